@@ -1,0 +1,193 @@
+package worktree
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/coppice/coppice/worktree/internal/git"
+)
+
+// A Baseline remembers a checkout as it was handed to an agent, so that later
+// snapshots depend on nothing that the agent can change: not its index, its
+// HEAD or its git settings. It lives in a folder, where any process can open it.
+type Baseline struct {
+	repo  Repo
+	dir   string
+	state baselineState
+}
+
+type baselineState struct {
+	Tree string `json:"tree"`
+	Head string `json:"head"`
+	// Since is when the baseline was taken, by the file system's clock.
+	Since    int64             `json:"since"`
+	Settings map[string]string `json:"settings"`
+	// Ignored and Oversized are outside Tree, so a stamp stands for their content.
+	Ignored   map[rawPath]stamp `json:"ignored"`
+	Oversized map[rawPath]stamp `json:"oversized"`
+	// Private paths enter no snapshot, whatever becomes of the ignore rules.
+	Private    []rawPath `json:"private"`
+	Submodules []rawPath `json:"submodules"`
+	// Nested repositories, submodules among them, have baselines of their own.
+	Nested []rawPath `json:"nested"`
+}
+
+// A stamp changes whenever its file does. The zero stamp is an absent file.
+type stamp struct {
+	Changed int64 `json:"changed"`
+	Size    int64 `json:"size"`
+}
+
+// A rawPath survives JSON even where it is not UTF-8.
+type rawPath struct{ path string }
+
+func (p rawPath) MarshalText() ([]byte, error) {
+	quoted := strconv.Quote(p.path)
+	return []byte(quoted[1 : len(quoted)-1]), nil
+}
+
+func (p *rawPath) UnmarshalText(text []byte) (err error) {
+	p.path, err = strconv.Unquote(`"` + string(text) + `"`)
+	return err
+}
+
+func toRaw(paths []string) (raw []rawPath) {
+	for _, path := range paths {
+		raw = append(raw, rawPath{path})
+	}
+	return raw
+}
+
+func fromRaw(raw []rawPath) (paths []string) {
+	for _, p := range raw {
+		paths = append(paths, p.path)
+	}
+	return paths
+}
+
+// SaveBaseline stores the snapshot in dir, in place of whatever was there. The
+// private paths will enter no later snapshot.
+func (f *Files) SaveBaseline(ctx context.Context, dir string, private []string) (*Baseline, error) {
+	r := f.index.repo
+	settings, err := r.contentSettings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o700)); err != nil {
+		return nil, err
+	}
+	b := &Baseline{repo: r, dir: dir, state: baselineState{
+		Tree: f.Tree, Head: f.Head, Settings: settings,
+		Ignored: r.stamps(f.Ignored), Oversized: r.stamps(f.Oversized),
+		Private: toRaw(private), Submodules: toRaw(f.submodules),
+	}}
+	for _, path := range slices.Concat(f.submodules, f.Repos) {
+		if err := b.addNested(ctx, path); err != nil {
+			return nil, err
+		}
+	}
+	if err := b.keep(f.index); err != nil {
+		return nil, err
+	}
+	b.state.Since = stampOf(b.indexFile()).Changed
+	data, err := json.Marshal(b.state)
+	if err != nil {
+		return nil, err
+	}
+	partial := filepath.Join(dir, "partial")
+	if err := os.WriteFile(partial, data, 0o600); err != nil {
+		return nil, err
+	}
+	return b, errors.Join(syncFile(partial), os.Rename(partial, filepath.Join(dir, "baseline.json")))
+}
+
+// OpenBaseline reads the baseline in dir. The error is fs.ErrNotExist if none
+// was saved there.
+func (r Repo) OpenBaseline(dir string) (*Baseline, error) {
+	data, err := os.ReadFile(filepath.Join(dir, "baseline.json"))
+	if err != nil {
+		return nil, err
+	}
+	b := &Baseline{repo: r, dir: dir}
+	if err := json.Unmarshal(data, &b.state); err != nil {
+		return nil, fmt.Errorf("read the baseline in %s: %w", dir, err)
+	}
+	return b, nil
+}
+
+func (b *Baseline) indexFile() string { return filepath.Join(b.dir, "index") }
+
+// keep makes ix the index that later snapshots start from.
+func (b *Baseline) keep(ix *index) error {
+	partial := b.indexFile() + ".partial"
+	_ = os.Remove(partial)
+	if err := copyFile(ix.file(), partial); err != nil {
+		return err
+	}
+	return errors.Join(os.Chmod(partial, 0o600), syncFile(partial), os.Rename(partial, b.indexFile()))
+}
+
+func syncFile(path string) error {
+	f, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+func (r Repo) stamps(paths []string) map[rawPath]stamp {
+	stamps := make(map[rawPath]stamp, len(paths))
+	for _, path := range paths {
+		stamps[rawPath{path}] = stampOf(r.abs(path))
+	}
+	return stamps
+}
+
+// contentSettings returns the settings that decide what git sees in a directory
+// and what it stores for a file, with the defaults filled in.
+func (r Repo) contentSettings(ctx context.Context) (map[string]string, error) {
+	configHome := os.Getenv("XDG_CONFIG_HOME")
+	if configHome == "" {
+		configHome = filepath.Join(os.Getenv("HOME"), ".config")
+	}
+	settings := map[string]string{
+		"core.filemode": "true", "core.symlinks": "true", "core.ignorecase": "false",
+		"core.autocrlf": "false", "core.eol": "native", "core.precomposeunicode": "false",
+		"core.sparsecheckout": "false", "sparse.expectfilesoutsideofpatterns": "false",
+		"core.excludesfile":   filepath.Join(configHome, "git", "ignore"),
+		"core.attributesfile": filepath.Join(configHome, "git", "attributes"),
+	}
+	entries, err := r.git().Fields(ctx, "config", "--list", "-z")
+	for _, entry := range entries {
+		key, value, hasValue := strings.Cut(entry, "\n")
+		if !hasValue {
+			value = "true"
+		}
+		if _, matters := settings[key]; matters || strings.HasPrefix(key, "filter.") {
+			settings[key] = value
+		}
+	}
+	return settings, err
+}
+
+// frozen returns g with the baseline's settings in force, and with every filter
+// that was defined since switched off.
+func (b *Baseline) frozen(ctx context.Context, g git.Git) (git.Git, error) {
+	now, err := b.repo.contentSettings(ctx)
+	for key, was := range b.state.Settings {
+		g = g.Config(key + "=" + was)
+	}
+	for key := range now {
+		if _, known := b.state.Settings[key]; !known {
+			g = g.Config(key + "=")
+		}
+	}
+	return g, err
+}

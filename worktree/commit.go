@@ -1,0 +1,58 @@
+package worktree
+
+import (
+	"context"
+
+	"github.com/coppice/coppice/worktree/internal/git"
+)
+
+var ownIdentity = []string{
+	"GIT_AUTHOR_NAME=Coppice", "GIT_AUTHOR_EMAIL=coppice@localhost",
+	"GIT_COMMITTER_NAME=Coppice", "GIT_COMMITTER_EMAIL=coppice@localhost",
+}
+
+// Record wraps a tree in a bookkeeping commit: unsigned, and by Coppice, so that
+// it needs no identity. An empty parent is left out.
+func (r Repo) Record(ctx context.Context, tree, message string, parents ...string) (Point, error) {
+	commit, err := commitTree(ctx, r.git().Env(ownIdentity...), tree, message, parents, "--no-gpg-sign")
+	return Point{Commit: commit, Tree: tree}, err
+}
+
+// An Author makes commits as the user would: with their identity, and signed if
+// they sign.
+type Author struct {
+	// Anonymous is set where git knows no identity, and Coppice's own stands in.
+	Anonymous bool
+
+	git  git.Git
+	sign string
+}
+
+// Author reads how the user commits in this checkout.
+func (r Repo) Author(ctx context.Context) (Author, error) {
+	a := Author{git: r.git(), sign: "--no-gpg-sign"}
+	signs, err := a.git.Lookup(ctx, "config", "--type=bool", "commit.gpgSign")
+	if signs == "true" {
+		a.sign = "--gpg-sign"
+	}
+	if a.git.Run(ctx, "var", "GIT_COMMITTER_IDENT") != nil {
+		a.Anonymous, a.git = true, a.git.Env(ownIdentity...)
+	}
+	return a, err
+}
+
+// Commit makes a commit and moves no ref. An empty parent is left out.
+func (a Author) Commit(ctx context.Context, tree, message string, parents ...string) (Point, error) {
+	commit, err := commitTree(ctx, a.git, tree, message, parents, a.sign)
+	return Point{Commit: commit, Tree: tree}, err
+}
+
+func commitTree(ctx context.Context, g git.Git, tree, message string, parents []string, sign string) (string, error) {
+	args := []string{"commit-tree", sign}
+	for _, parent := range parents {
+		if parent != "" {
+			args = append(args, "-p", parent)
+		}
+	}
+	return g.Stdin(message+"\n").Line(ctx, append(args, tree)...)
+}

@@ -1,0 +1,139 @@
+package worktree
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/coppice/coppice/worktree/internal/git"
+)
+
+// A Change is one file's difference between two trees.
+type Change struct {
+	Path string
+	// OldPath is set for a rename.
+	OldPath string
+	// Status is git's letter: A, D, M, R or T.
+	Status byte
+	// The modes are octal, and "000000" where the file is absent.
+	OldMode, NewMode string
+	OldID, NewID     string
+	// Added and Deleted count lines. Only Diff fills them and Binary.
+	Added, Deleted int
+	Binary         bool
+}
+
+// Submodule reports whether the change sets a submodule's commit.
+func (c Change) Submodule() bool { return c.NewMode == gitlinkMode }
+
+// diffTree uses plumbing, which the user's diff settings do not reach.
+func diffTree(from, to string, paths []string, flags ...string) []string {
+	return slices.Concat([]string{"diff-tree", "-r", "--no-abbrev", "--ignore-submodules=none"}, flags, []string{from, to, "--"}, paths)
+}
+
+// Changes lists the files that differ between two trees, without looking inside
+// them: a rename is a deletion and an addition.
+func (r Repo) Changes(ctx context.Context, from, to string) ([]Change, error) {
+	fields, err := r.git().Fields(ctx, diffTree(from, to, nil, "-z", "--raw")...)
+	if err != nil {
+		return nil, err
+	}
+	changes, _, err := parseRaw(fields)
+	return changes, err
+}
+
+// ChangedPaths returns the sorted paths of Changes.
+func (r Repo) ChangedPaths(ctx context.Context, from, to string) ([]string, error) {
+	paths, err := r.git().Fields(ctx, diffTree(from, to, nil, "-z", "--name-only")...)
+	return sortedUnion(paths), err
+}
+
+// Diff lists the changes under paths, or all of them, with renames and line counts.
+func (r Repo) Diff(ctx context.Context, from, to string, paths []string) ([]Change, error) {
+	fields, err := r.git().Fields(ctx, diffTree(from, to, paths, "-z", "-M", "--raw", "--numstat")...)
+	if err != nil {
+		return nil, err
+	}
+	changes, stats, err := parseRaw(fields)
+	for i := range changes {
+		c, width := &changes[i], 1
+		if c.OldPath != "" {
+			width = 3
+		}
+		if len(stats) < width {
+			return nil, fmt.Errorf("git diff-tree: no line counts for %q", c.Path)
+		}
+		counts := strings.SplitN(stats[0], "\t", 3)
+		c.Binary = counts[0] == "-"
+		c.Added, _ = strconv.Atoi(counts[0])
+		c.Deleted, _ = strconv.Atoi(counts[1])
+		stats = stats[width:]
+	}
+	return changes, err
+}
+
+func parseRaw(fields []string) (changes []Change, rest []string, err error) {
+	for len(fields) > 0 && strings.HasPrefix(fields[0], ":") {
+		about := strings.Fields(fields[0][1:])
+		if len(about) != 5 || len(fields) < 2 {
+			return nil, nil, fmt.Errorf("git diff-tree: unexpected entry %q", fields[0])
+		}
+		c := Change{OldMode: about[0], NewMode: about[1], OldID: about[2], NewID: about[3], Status: about[4][0], Path: fields[1]}
+		fields = fields[2:]
+		if c.Status == 'R' {
+			c.OldPath, c.Path, fields = c.Path, fields[0], fields[1:]
+		}
+		changes = append(changes, c)
+	}
+	return changes, fields, nil
+}
+
+// Patch returns a patch that git apply takes, binary files included. A text file
+// that is not UTF-8 is given in binary form too, so that the patch survives JSON.
+func (r Repo) Patch(ctx context.Context, from, to string, paths []string) (string, error) {
+	render := func(g git.Git) (string, error) {
+		patch, _, err := g.Config("core.quotePath=true", "diff.suppressBlankEmpty=false").Capture(ctx, diffTree(from, to, paths, "-M", "-p", "--binary")...)
+		return patch, err
+	}
+	patch, err := render(r.git())
+	if err != nil || utf8.ValidString(patch) {
+		return patch, err
+	}
+	binary, err := render(r.git().Config("core.bigFileThreshold=1"))
+	if err != nil {
+		return "", err
+	}
+	binaryByHeader := map[string]string{}
+	for _, section := range sections(binary) {
+		binaryByHeader[sectionHeader(section)] = section
+	}
+	parts := sections(patch)
+	for i, section := range parts {
+		if encoded, ok := binaryByHeader[sectionHeader(section)]; ok && !utf8.ValidString(section) {
+			parts[i] = encoded
+		}
+	}
+	return strings.Join(parts, ""), nil
+}
+
+// sections cuts a patch at the start of each file.
+func sections(patch string) (parts []string) {
+	for patch != "" {
+		end := strings.Index(patch, "\ndiff --git ") + 1
+		if end == 0 {
+			end = len(patch)
+		}
+		parts, patch = append(parts, patch[:end]), patch[end:]
+	}
+	return parts
+}
+
+// sectionHeader is two lines long, since a change of type repeats the first.
+func sectionHeader(section string) string {
+	first, rest, _ := strings.Cut(section, "\n")
+	second, _, _ := strings.Cut(rest, " ")
+	return first + "\n" + second
+}

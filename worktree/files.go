@@ -1,0 +1,87 @@
+package worktree
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// MaxUntrackedSize is the size in bytes above which an untracked file of the
+// user's stays out of a snapshot, and so out of their object store.
+const MaxUntrackedSize = 10 << 20
+
+// Files is a checkout's working files at one moment. It must be closed.
+type Files struct {
+	// Head is the commit that was checked out; "" if there is none yet.
+	Head string
+	// Tree holds the tracked and untracked files as they were on disk.
+	Tree string
+	// Uncommitted lists what was staged, modified or untracked.
+	Uncommitted []string
+	// Ignored, Oversized and Repos list what Tree leaves out: ignored files and
+	// folders (these end in a slash), large untracked files, and untracked
+	// repositories.
+	Ignored, Oversized, Repos []string
+
+	index      *index
+	submodules []string
+}
+
+// Files snapshots the checkout. Its files and its index stay as they are.
+func (r Repo) Files(ctx context.Context) (*Files, error) {
+	if r.Root == "" || !exists(r.Root) {
+		return nil, fmt.Errorf("there is no checkout at %q", r.Root)
+	}
+	ix, err := r.copyIndex(filepath.Join(r.GitDir, "index"))
+	if err != nil {
+		return nil, err
+	}
+	files, err := ix.files(ctx)
+	if err != nil {
+		ix.close()
+		return nil, fmt.Errorf("snapshot %s: %w", r.Root, err)
+	}
+	return files, nil
+}
+
+func (ix *index) files(ctx context.Context) (*Files, error) {
+	submodules, err := ix.unmask(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found, err := ix.scan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	f := &Files{
+		Head: found.head, Ignored: found.ignored, Repos: found.repos, index: ix, submodules: submodules,
+		Uncommitted: sortedUnion(found.staged, found.changed, found.untracked),
+	}
+	paths := slices.Clone(found.changed)
+	for _, path := range found.untracked {
+		if info, err := os.Lstat(ix.repo.abs(path)); err == nil && info.Size() > MaxUntrackedSize {
+			f.Oversized = append(f.Oversized, path)
+		} else {
+			paths = append(paths, path)
+		}
+	}
+	f.Tree, err = ix.stage(ctx, paths, submodules)
+	return f, err
+}
+
+// Include puts paths in Tree as they are on disk, even ignored or oversized ones.
+func (f *Files) Include(ctx context.Context, paths []string) (err error) {
+	left := newPathSet(slices.Concat(f.Ignored, f.Oversized))
+	if paths = slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !left.covers(path) }); len(paths) > 0 {
+		f.Tree, err = f.index.stage(ctx, paths, f.submodules)
+	}
+	return err
+}
+
+// Ignores reports whether path is ignored, or lies in an ignored folder.
+func (f *Files) Ignores(path string) bool { return newPathSet(f.Ignored).covers(path) }
+
+// Close frees the snapshot's scratch files. Its tree stays in the repository.
+func (f *Files) Close() { f.index.close() }

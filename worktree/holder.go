@@ -1,0 +1,81 @@
+package worktree
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/coppice/coppice/worktree/internal/git"
+)
+
+// Holder returns the checkout that has branch checked out, or is rebasing it.
+// Where there is none, it returns the repository without a Root.
+func (r Repo) Holder(ctx context.Context, branch string) (Repo, error) {
+	if r.Exists() {
+		if own, err := r.Branch(ctx); err != nil || own == branch {
+			return r, err
+		}
+	}
+	unlock, err := r.lockEntries(ctx)
+	if err != nil {
+		return Repo{}, err
+	}
+	out, _, err := r.git().Capture(ctx, "worktree", "list", "--porcelain", "-z")
+	unlock()
+	if err != nil {
+		return Repo{}, err
+	}
+	rebasing := slices.ContainsFunc(r.gitDirs(), func(dir string) bool { return rebases(dir, branch) })
+	for entry := range strings.SplitSeq(strings.TrimSuffix(out, "\x00\x00"), "\x00\x00") {
+		fields := git.Split(entry)
+		path, onBranch := strings.TrimPrefix(fields[0], "worktree "), slices.Contains(fields, "branch refs/heads/"+branch)
+		if !exists(path) || !onBranch && !rebasing {
+			continue
+		}
+		holder, err := Open(ctx, path, r.StateDir)
+		if err != nil || onBranch || rebases(holder.GitDir, branch) {
+			return holder, err
+		}
+	}
+	r.Root, r.GitDir = "", r.CommonDir
+	return r, nil
+}
+
+func (r Repo) gitDirs() []string {
+	dirs := []string{r.CommonDir}
+	entries, _ := os.ReadDir(filepath.Join(r.CommonDir, "worktrees"))
+	for _, entry := range entries {
+		dirs = append(dirs, filepath.Join(r.CommonDir, "worktrees", entry.Name()))
+	}
+	return dirs
+}
+
+// rebases reports whether a checkout is rebasing branch. Its HEAD is detached
+// meanwhile, and the rebase will overwrite whatever the branch has become.
+func rebases(gitDir, branch string) bool {
+	return slices.ContainsFunc([]string{"rebase-merge", "rebase-apply"}, func(dir string) bool {
+		name, _ := os.ReadFile(filepath.Join(gitDir, dir, "head-name"))
+		return strings.TrimSpace(string(name)) == "refs/heads/"+branch
+	})
+}
+
+// Busy names the operation that the checkout is in the middle of, or returns "".
+func (r Repo) Busy(ctx context.Context) (string, error) {
+	for _, sign := range [][2]string{{"rebase-merge", "rebase"}, {"rebase-apply", "rebase"}, {"MERGE_HEAD", "merge"}, {"sequencer", "cherry-pick or revert"}} {
+		if exists(filepath.Join(r.GitDir, sign[0])) {
+			return sign[1], nil
+		}
+	}
+	for _, sign := range [][2]string{{"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"}} {
+		if commit, err := r.Resolve(ctx, sign[0]); err != nil || commit != "" {
+			return sign[1], err
+		}
+	}
+	unmerged, err := r.git().Line(ctx, "ls-files", "--unmerged")
+	if unmerged != "" {
+		return "conflict", err
+	}
+	return "", err
+}

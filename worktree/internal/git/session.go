@@ -1,0 +1,56 @@
+package git
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"strings"
+	"sync"
+)
+
+// A Session is a git process that answers requests one by one.
+type Session struct {
+	*bufio.Reader
+	stdin io.WriteCloser
+	// Close ends git's input, waits for it and returns its failure, if any.
+	Close func() error
+}
+
+// Start begins a Session.
+func (g Git) Start(ctx context.Context, args ...string) (*Session, error) {
+	var diagnostics tail
+	cmd := g.command(ctx, args)
+	cmd.Stderr = &diagnostics
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, explain(ctx, err, args, &diagnostics)
+	}
+	return &Session{Reader: bufio.NewReader(stdout), stdin: stdin, Close: sync.OnceValue(func() error {
+		_ = stdin.Close()
+		_, _ = io.Copy(io.Discard, stdout)
+		return explain(ctx, cmd.Wait(), args, &diagnostics)
+	})}, nil
+}
+
+// Ask sends request and returns the next line of git's output.
+func (s *Session) Ask(request string) (string, error) {
+	var line string
+	_, err := io.WriteString(s.stdin, request)
+	if err == nil {
+		line, err = s.ReadString('\n')
+	}
+	if err != nil {
+		// A broken pipe only says that git has gone; its exit says why.
+		if cause := s.Close(); cause != nil {
+			return "", cause
+		}
+	}
+	return strings.TrimSuffix(line, "\n"), err
+}

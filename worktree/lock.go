@@ -1,0 +1,45 @@
+package worktree
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// LockTarget makes landings on one branch go one at a time, across processes.
+func (r Repo) LockTarget(ctx context.Context, branch string) (unlock func(), err error) {
+	return r.lock(ctx, "target-"+digest(branch), (*flock.Flock).TryLockContext)
+}
+
+// LockToRead holds off LockToWrite, so that a snapshot does not see half of a
+// landing. Any number of processes can hold it at once.
+func (r Repo) LockToRead(ctx context.Context) (unlock func(), err error) {
+	return r.lock(ctx, "files", (*flock.Flock).TryRLockContext)
+}
+
+// LockToWrite is held while a landing changes the user's files or branches.
+func (r Repo) LockToWrite(ctx context.Context) (unlock func(), err error) {
+	return r.lock(ctx, "files", (*flock.Flock).TryLockContext)
+}
+
+// lockEntries guards the list of worktrees: git fails at random when one
+// process reads an entry that another is still writing.
+func (r Repo) lockEntries(ctx context.Context) (unlock func(), err error) {
+	return r.lock(ctx, "entries", (*flock.Flock).TryLockContext)
+}
+
+func (r Repo) lock(ctx context.Context, purpose string, acquire func(*flock.Flock, context.Context, time.Duration) (bool, error)) (func(), error) {
+	dir := filepath.Join(r.StateDir, "locks")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(dir, digest(r.CommonDir)+"."+purpose))
+	if _, err := acquire(lock, ctx, 5*time.Millisecond); err != nil {
+		return nil, fmt.Errorf("lock the repository: %w", err)
+	}
+	return func() { _ = lock.Close() }, nil
+}

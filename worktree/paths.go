@@ -1,0 +1,45 @@
+package worktree
+
+import (
+	"iter"
+	"slices"
+	"strings"
+)
+
+// ancestors yields the folders that lead to path, outermost first.
+func ancestors(path string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for i := range len(path) - 1 {
+			if path[i] == '/' && !yield(path[:i]) {
+				return
+			}
+		}
+	}
+}
+
+// A pathSet holds files and folders, without a final slash.
+type pathSet map[string]bool
+
+func newPathSet(paths []string) pathSet {
+	set := make(pathSet, len(paths))
+	for _, path := range paths {
+		set[strings.TrimSuffix(path, "/")] = true
+	}
+	return set
+}
+
+// covers reports whether path, or a folder that leads to it, is in the set.
+func (s pathSet) covers(path string) bool {
+	for parent := range ancestors(path) {
+		if s[parent] {
+			return true
+		}
+	}
+	return s[strings.TrimSuffix(path, "/")]
+}
+
+func sortedUnion(lists ...[]string) []string {
+	all := slices.Concat(lists...)
+	slices.Sort(all)
+	return slices.Compact(all)
+}

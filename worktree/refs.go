@@ -1,0 +1,96 @@
+package worktree
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/coppice/coppice/worktree/internal/git"
+)
+
+// A Point is a commit together with its tree.
+type Point struct {
+	Commit string `json:"commit"`
+	Tree   string `json:"tree"`
+}
+
+// Resolve returns the commit that a revision names, or "" if there is none.
+func (r Repo) Resolve(ctx context.Context, revision string) (string, error) {
+	return r.git().Lookup(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", revision+"^{commit}")
+}
+
+// PointAt returns a commit with its tree. The commit "", the tip of a branch
+// that has none yet, has the empty tree.
+func (r Repo) PointAt(ctx context.Context, commit string) (Point, error) {
+	args := []string{"rev-parse", "--verify", "--end-of-options", commit + "^{tree}"}
+	if commit == "" {
+		args = []string{"mktree"}
+	}
+	tree, err := r.git().Line(ctx, args...)
+	return Point{Commit: commit, Tree: tree}, err
+}
+
+// Branch returns the branch that is checked out, or "" on a detached HEAD.
+func (r Repo) Branch(ctx context.Context) (string, error) {
+	ref, err := r.git().Lookup(ctx, "symbolic-ref", "--quiet", "HEAD")
+	return strings.TrimPrefix(ref, "refs/heads/"), err
+}
+
+// Tip returns a local branch's commit, or "" if there is no such branch.
+func (r Repo) Tip(ctx context.Context, branch string) (string, error) {
+	if valid, err := r.ValidBranch(ctx, branch); !valid {
+		return "", err
+	}
+	return r.Resolve(ctx, "refs/heads/"+branch)
+}
+
+// ValidBranch reports whether git would take name for a branch.
+func (r Repo) ValidBranch(ctx context.Context, name string) (bool, error) {
+	if strings.HasPrefix(name, "-") || name == "HEAD" || name == "@" {
+		return false, nil
+	}
+	return holds(r.git().Run(ctx, "check-ref-format", "refs/heads/"+name))
+}
+
+// Contains reports whether commit is tip or one of its ancestors.
+func (r Repo) Contains(ctx context.Context, tip, commit string) (bool, error) {
+	return holds(r.git().Run(ctx, "merge-base", "--is-ancestor", "--end-of-options", commit, tip))
+}
+
+// holds reads the result of a command that answers "no" with exit status 1.
+func holds(err error) (bool, error) {
+	if git.ExitCode(err) == 1 {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func pinPrefix(owner string) string { return "refs/coppice/" + owner + "/" }
+
+// Pin keeps commits from garbage collection as refs/coppice/<owner>/<name>, all
+// or none of them. The caller must be the only writer for owner.
+func (r Repo) Pin(ctx context.Context, owner string, commitByName map[string]string) error {
+	var commands strings.Builder
+	for name, commit := range commitByName {
+		fmt.Fprintf(&commands, "update %s %s\n", pinPrefix(owner)+name, commit)
+	}
+	return r.updateRefs(ctx, commands.String())
+}
+
+// Unpin deletes all of owner's pins.
+func (r Repo) Unpin(ctx context.Context, owner string) error {
+	commands, _, err := r.git().Capture(ctx, "for-each-ref", "--format=delete %(refname)", pinPrefix(owner))
+	if err != nil {
+		return err
+	}
+	return r.updateRefs(ctx, commands)
+}
+
+func (r Repo) updateRefs(ctx context.Context, commands string) error {
+	return r.patient().Stdin(commands).Run(ctx, "update-ref", "--stdin")
+}
+
+// patient waits for ref locks: reftable has one for the whole repository.
+func (r Repo) patient() git.Git {
+	return r.git().Config("core.filesRefLockTimeout=2000", "core.packedRefsTimeout=5000", "reftable.lockTimeout=10000")
+}

@@ -1,0 +1,117 @@
+// Package worktree is the only code in Coppice that runs git. It snapshots
+// directories into trees, makes and removes worktrees, diffs, merges and lands.
+//
+// Paths in a repository are slash-separated, relative to its root, and hold
+// whatever bytes git does. Until something is landed, the package adds only
+// objects, worktree entries and the refs that it is asked for.
+package worktree
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/coppice/coppice/worktree/internal/git"
+)
+
+// ErrNotRepository is Open's error for a directory that is outside git.
+var ErrNotRepository = errors.New("not in a git repository")
+
+// A Repo is a repository as seen from one of its checkouts.
+type Repo struct {
+	// Root is the checkout's top folder, and empty in a bare repository.
+	Root string `json:"root"`
+	// GitDir holds this checkout's HEAD and index.
+	GitDir string `json:"git_dir"`
+	// CommonDir holds what all checkouts share, and so identifies the repository.
+	CommonDir string `json:"common_dir"`
+	// StateDir is where this package keeps its locks and scratch files.
+	StateDir string `json:"-"`
+	// Env is added to the environment of every git command.
+	Env []string `json:"-"`
+}
+
+// Open finds the repository that holds dir.
+func Open(ctx context.Context, dir, stateDir string) (Repo, error) {
+	out, stderr, err := git.In(dir).Capture(ctx, "rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir", "--show-toplevel")
+	switch {
+	case strings.Contains(stderr, "not a git repository (or any"):
+		return Repo{}, ErrNotRepository
+	case strings.Contains(stderr, "must be run in a work tree"):
+		out += "\n"
+	case err != nil:
+		return Repo{}, err
+	}
+	if err := checkVersion(); err != nil {
+		return Repo{}, err
+	}
+	lines := strings.Split(strings.TrimSuffix(out, "\n"), "\n")
+	if len(lines) != 3 {
+		return Repo{}, fmt.Errorf("the repository's path holds a line break, which is not supported: %q", dir)
+	}
+	return Repo{GitDir: lines[0], CommonDir: lines[1], Root: lines[2], StateDir: stateDir}, nil
+}
+
+var checkVersion = sync.OnceValue(func() error {
+	version, err := git.In("").Line(context.Background(), "version")
+	if err != nil {
+		return err
+	}
+	var major, minor int
+	if _, err := fmt.Sscanf(version, "git version %d.%d", &major, &minor); err == nil && major == 2 && minor < 38 {
+		return fmt.Errorf("%s is too old: install git 2.38 or newer", version)
+	}
+	return nil
+})
+
+// Environ returns this process's environment without GIT_DIR and its kin, which
+// would point a child's git commands at another checkout.
+func Environ() []string { return git.Environ() }
+
+// Exists reports whether the checkout is on disk, with its link to the repository.
+func (r Repo) Exists() bool {
+	return r.Root != "" && exists(filepath.Join(r.Root, ".git")) && exists(r.GitDir)
+}
+
+// git names the repository outright, so that neither a deleted .git file nor a
+// core.worktree setting can send a command elsewhere. Objects and refs stay
+// within reach when the checkout has gone.
+func (r Repo) git() git.Git {
+	gitDir := r.GitDir
+	if !exists(gitDir) {
+		gitDir = r.CommonDir
+	}
+	if r.Root == "" || !exists(r.Root) {
+		return git.In(r.CommonDir).Env(r.Env...).Env("GIT_DIR=" + r.CommonDir)
+	}
+	return git.In(r.Root).Env(r.Env...).Env("GIT_DIR="+gitDir, "GIT_WORK_TREE="+r.Root)
+}
+
+func (r Repo) abs(path string) string {
+	return filepath.Join(r.Root, filepath.FromSlash(path))
+}
+
+// scratch makes a new private folder, which the caller removes.
+func (r Repo) scratch() (string, error) {
+	dir := filepath.Join(r.StateDir, "tmp")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(dir, "")
+}
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:8])
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

@@ -1,0 +1,134 @@
+package worktree
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// A Snapshot is a checkout some time after its Baseline.
+type Snapshot struct {
+	// Tree holds the files as they are on disk, committed or not.
+	Tree string
+	// Head is the commit that is checked out; "" if there is none.
+	Head string
+	// Ignored lists the ignored files and folders that appeared, changed or went.
+	// A folder ends in a slash, and only its own entries are looked at.
+	Ignored []string
+	// Beyond lists changed files that Tree cannot show: those inside nested
+	// repositories, and the oversized ones.
+	Beyond []string
+	// Repos lists the nested repositories and submodules that changed.
+	Repos []string
+	// Doubts says, in git's words, what could not be read.
+	Doubts []string
+}
+
+// Snapshot looks at the checkout without disturbing whoever works in it.
+func (b *Baseline) Snapshot(ctx context.Context) (Snapshot, error) {
+	return b.snapshot(ctx, func(*index) error { return nil })
+}
+
+// Checkpoint is Snapshot, and from then on counts its files as tracked: a later
+// ignore rule cannot make them look deleted. One process at a time may call it.
+func (b *Baseline) Checkpoint(ctx context.Context) (Snapshot, error) {
+	return b.snapshot(ctx, b.keep)
+}
+
+func (b *Baseline) snapshot(ctx context.Context, then func(*index) error) (s Snapshot, err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("snapshot %s: %w", b.repo.Root, err)
+		}
+	}()
+	for _, needed := range []string{b.repo.Root, b.indexFile()} {
+		if !exists(needed) {
+			return s, fmt.Errorf("%s is gone", needed)
+		}
+	}
+	ix, err := b.repo.copyIndex(b.indexFile())
+	if err != nil {
+		return s, err
+	}
+	defer ix.close()
+	if ix.git, err = b.frozen(ctx, ix.git); err != nil {
+		return s, err
+	}
+	found, err := ix.scan(ctx)
+	if err != nil {
+		return s, err
+	}
+	s = Snapshot{Head: found.head, Doubts: found.doubts}
+	forced, err := b.forceAdded(ctx, found.ignored)
+	if err != nil {
+		s.Doubts = append(s.Doubts, "ignored files that were added by force may be missed: "+err.Error())
+	}
+	added := b.sortOut(&s, slices.Concat(found.untracked, forced), found.ignored)
+	if s.Tree, err = ix.stage(ctx, slices.Concat(found.changed, added), fromRaw(b.state.Submodules)); err != nil {
+		return s, err
+	}
+	if err := b.lookInside(ctx, &s, found.repos); err != nil {
+		return s, err
+	}
+	s.Ignored, s.Beyond, s.Repos = sortedUnion(s.Ignored), sortedUnion(s.Beyond), sortedUnion(s.Repos)
+	return s, then(ix)
+}
+
+// forceAdded returns the ignored files that the checkout's own index tracks.
+func (b *Baseline) forceAdded(ctx context.Context, ignored []string) ([]string, error) {
+	if len(ignored) == 0 || !exists(b.repo.GitDir) {
+		return nil, nil
+	}
+	tracked, err := b.repo.git().Fields(ctx, "ls-files", "-z")
+	hidden := newPathSet(ignored)
+	return slices.DeleteFunc(tracked, func(path string) bool { return !hidden.covers(path) }), err
+}
+
+// sortOut returns the visible files that belong in the tree, and notes in s what
+// changed among the rest. A file that merely stopped being ignored is nobody's work.
+func (b *Baseline) sortOut(s *Snapshot, visible, ignored []string) (added []string) {
+	wasIgnored, private := b.ignoredSet(), newPathSet(fromRaw(b.state.Private))
+	for _, path := range visible {
+		_, oversized := b.state.Oversized[rawPath{path}]
+		switch {
+		case oversized, wasIgnored.covers(path) && b.unchanged(path):
+		case private.covers(path):
+			s.Ignored = append(s.Ignored, path)
+		default:
+			added = append(added, path)
+		}
+	}
+	inTree := newPathSet(added)
+	for p, was := range b.state.Ignored {
+		if !inTree[p.path] && stampOf(b.repo.abs(p.path)) != was {
+			s.Ignored = append(s.Ignored, p.path)
+		}
+	}
+	for _, path := range ignored {
+		_, oversized := b.state.Oversized[rawPath{path}]
+		seenBefore := oversized || wasIgnored.covers(path) && b.unchanged(path)
+		if !inTree[path] && !seenBefore {
+			s.Ignored = append(s.Ignored, path)
+		}
+	}
+	for p, was := range b.state.Oversized {
+		if stampOf(b.repo.abs(p.path)) != was {
+			s.Beyond = append(s.Beyond, p.path)
+		}
+	}
+	return added
+}
+
+// unchanged judges a path that was ignored, by itself or through its folder.
+func (b *Baseline) unchanged(path string) bool {
+	now := stampOf(b.repo.abs(path))
+	if was, stamped := b.state.Ignored[rawPath{path}]; stamped {
+		return now == was
+	}
+	return now.Changed < b.state.Since
+}
+
+func (b *Baseline) ignoredSet() pathSet {
+	return newPathSet(fromRaw(slices.Collect(maps.Keys(b.state.Ignored))))
+}
