@@ -1,0 +1,72 @@
+package agy
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/proc"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/worktree"
+)
+
+// A cli is an installed agy and the flags that its help lists.
+type cli struct {
+	path  string
+	flags []string
+}
+
+func (c cli) has(flag string) bool { return slices.Contains(c.flags, flag) }
+
+func (a agy) locate() (string, error) {
+	path, err := exec.LookPath(a.bin)
+	if err != nil {
+		return "", fmt.Errorf("the Antigravity CLI %q was %w: install it and run it once to sign in, or set AGY_BIN to its path", a.bin, backend.ErrNotInstalled)
+	}
+	return path, nil
+}
+
+var flagInHelp = regexp.MustCompile(`(?m)(?:^[ \t]*|, )--?([a-z][a-z-]*)`)
+
+// probe asks each build of agy for its help once. agy updates itself in place,
+// so the cache goes by the file's size and time as well as its path.
+func (a agy) probe(ctx context.Context) (cli, error) {
+	path, err := a.locate()
+	if err != nil {
+		return cli{}, err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return cli{}, err
+	}
+	build := sha256.Sum256(fmt.Append(nil, config.Resolve(path), info.Size(), info.ModTime().UnixNano()))
+	cache := filepath.Join(a.cacheDir, fmt.Sprintf("agy-%x.json", build[:8]))
+	c := cli{path: path}
+	if data, err := os.ReadFile(cache); err == nil && json.Unmarshal(data, &c.flags) == nil {
+		return c, nil
+	}
+	stdout, stderr, err := proc.Ask(ctx, os.TempDir(), worktree.Environ(), path, "--help")
+	for _, match := range flagInHelp.FindAllStringSubmatch(stdout+stderr, -1) {
+		c.flags = append(c.flags, match[1])
+	}
+	switch {
+	case c.has("output-format"):
+	case err != nil:
+		return cli{}, fmt.Errorf("%s --help: %w: %s", path, err, text.Line(stderr, 500))
+	default:
+		return cli{}, fmt.Errorf("%s has no --output-format: update the Antigravity CLI to 1.1.8 or newer, or set AGY_BIN to it", path)
+	}
+	// The cache only saves time, and a torn file fails to parse.
+	if os.MkdirAll(a.cacheDir, 0o700) == nil {
+		_ = os.WriteFile(cache, text.JSON(c.flags), 0o600)
+	}
+	return c, nil
+}

@@ -1,0 +1,204 @@
+package agy
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/proc"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// A wireEvent is one line of --output-format stream-json.
+type wireEvent struct {
+	Event          string `json:"event"`
+	ConversationID string `json:"conversation_id"`
+	Init           struct {
+		Cwd            string            `json:"cwd"`
+		PermissionMode string            `json:"permission_mode"`
+		Tools          []json.RawMessage `json:"tools"`
+	} `json:"init"`
+	Step   wireStep    `json:"step_update"`
+	Result *wireResult `json:"result"`
+}
+
+type wireStep struct {
+	Index     int        `json:"step_index"`
+	State     string     `json:"state"`
+	Type      string     `json:"step_type"`
+	TextDelta string     `json:"text_delta"`
+	ToolName  string     `json:"tool_name"`
+	Seconds   float64    `json:"duration_seconds"`
+	Usage     task.Usage `json:"usage"`
+	Tool      struct {
+		Name       string `json:"name"`
+		Parameters struct {
+			AbsolutePath, TargetFile, Path, DirectoryPath, CommandLine, Query, Pattern, URL string
+		} `json:"parameters"`
+		Output string `json:"output"`
+		Error  struct {
+			Message string `json:"message"`
+		} `json:"error"`
+	} `json:"tool_info"`
+}
+
+type wireResult struct {
+	ConversationID   string              `json:"conversation_id"`
+	Status           string              `json:"status"`
+	Response         string              `json:"response"`
+	Error            string              `json:"error"`
+	FinishedReason   string              `json:"finished_reason"`
+	DeniedActions    []task.DeniedAction `json:"denied_actions"`
+	Usage            task.Usage          `json:"usage"`
+	NumTurns         int                 `json:"num_turns"`
+	StructuredOutput json.RawMessage     `json:"structured_output"`
+}
+
+// A stream turns agy's output into events, and gathers what the outcome needs.
+type stream struct {
+	emit func(backend.Event)
+	// resumes is the conversation that was asked for, and stop ends agy.
+	resumes string
+	stop    func()
+
+	began, lost bool
+	result      *wireResult
+	// misread is set where the result did not have the shape that we know.
+	misread error
+	// complaints holds the lines of stderr that report a failure.
+	complaints text.Recent
+	lastStderr string
+	usage      task.Usage
+	// ended says, for recent steps, whether each has ended.
+	ended      map[int]bool
+	lastTarget map[task.StepKind]string
+	answer     text.Recent
+	answerStep int
+	spoke      bool
+}
+
+func newStream(resumes string, emit func(backend.Event), stop func()) *stream {
+	return &stream{
+		emit: emit, resumes: resumes, stop: stop, ended: map[int]bool{}, lastTarget: map[task.StepKind]string{},
+		complaints: text.Recent{Limit: 4000}, answer: text.Recent{Limit: backend.MaxAnswer},
+	}
+}
+
+func (s *stream) read(line proc.Line) {
+	if line.Stderr {
+		s.readStderr(line.Text)
+		return
+	}
+	var event wireEvent
+	err := json.Unmarshal([]byte(line.Text), &event)
+	// A field of a type that we did not expect costs that field, not the event.
+	_, mistyped := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case strings.TrimSpace(line.Text) == "":
+	case err != nil && !mistyped, event.Event == "":
+		s.emit(backend.Note{Text: line.Text})
+	case event.Event == "init":
+		s.open(event.ConversationID, "cwd="+event.Init.Cwd, "permission_mode="+event.Init.PermissionMode, fmt.Sprint("tools=", len(event.Init.Tools)))
+	case event.Event == "step_update":
+		s.step(event.Step)
+	case event.Event == "result" && event.Result != nil:
+		s.result, s.misread = event.Result, err
+		if id := event.Result.ConversationID; !s.began && id != "" {
+			s.open(id)
+		}
+	}
+}
+
+func (s *stream) readStderr(line string) {
+	if strings.TrimSpace(line) == "" {
+		return
+	}
+	s.lastStderr = text.Head(line, 1000)
+	if complaint.MatchString(s.lastStderr) {
+		s.complaints.Add(s.lastStderr + "\n")
+	}
+	s.emit(backend.Note{Text: line})
+}
+
+func (s *stream) open(conversation string, facts ...string) {
+	s.began = true
+	if s.resumes != "" && conversation != "" && conversation != s.resumes {
+		// agy has begun afresh, and would act on a follow-up without its context.
+		s.lost = true
+		s.stop()
+		return
+	}
+	s.emit(backend.Session{ConversationID: text.Head(conversation, 256), Facts: facts})
+}
+
+func (s *stream) step(w wireStep) {
+	const remembered = 4096
+	ended, started := s.ended[w.Index]
+	if !started {
+		if len(s.ended) >= remembered {
+			clear(s.ended)
+		}
+		s.start(w)
+	}
+	if w.TextDelta != "" {
+		if w.Type == "agent_response" {
+			s.say(w.Index, w.TextDelta)
+		}
+		s.emit(backend.Text{Text: w.TextDelta})
+	}
+	ends := !ended && (w.State == "DONE" || w.State == "ERROR")
+	s.ended[w.Index] = ended || ends
+	if ends {
+		s.usage.Add(w.Usage)
+		s.emit(backend.StepEnd{
+			ID: w.Index, Failed: w.State == "ERROR", Output: cmp.Or(w.Tool.Error.Message, w.Tool.Output),
+			Seconds: w.Seconds, Usage: w.Usage,
+		})
+	}
+}
+
+func (s *stream) start(w wireStep) {
+	start := backend.StepStart{ID: w.Index, Kind: task.PhaseStep, Label: cmp.Or(w.Type, "unknown")}
+	if tool := cmp.Or(w.ToolName, w.Tool.Name); tool != "" && tool != "finish" {
+		p := w.Tool.Parameters
+		start.Kind, start.Label = describeTool(tool)
+		start.Target = cmp.Or(p.CommandLine, p.TargetFile, p.AbsolutePath, p.Path, p.DirectoryPath, p.URL, p.Query, p.Pattern)
+		s.lastTarget[start.Kind] = text.Head(start.Target, 2000)
+		// What was said before a tool call was narration.
+		s.answer = text.Recent{Limit: backend.MaxAnswer}
+	}
+	s.emit(start)
+}
+
+func (s *stream) say(step int, delta string) {
+	if step != s.answerStep && strings.TrimSpace(delta) != "" {
+		s.answer, s.answerStep = text.Recent{Limit: backend.MaxAnswer}, step
+	}
+	s.spoke = true
+	s.answer.Add(delta)
+}
+
+// describeTool counts a tool that it does not know as one that can do anything.
+func describeTool(name string) (task.StepKind, string) {
+	switch name {
+	case "view_file", "read_file":
+		return task.ReadStep, "Read"
+	case "list_dir":
+		return task.ReadStep, "List"
+	case "grep_search", "find_by_name", "search_web":
+		return task.ReadStep, "Search"
+	case "read_url_content":
+		return task.ReadStep, "Fetch"
+	case "write_to_file", "write_file":
+		return task.WriteStep, "Write"
+	case "replace_file_content", "multi_replace_file_content", "edit_file", "sed_file", "notebook_edit":
+		return task.WriteStep, "Edit"
+	case "run_command":
+		return task.RunStep, "Run"
+	}
+	return task.RunStep, name
+}

@@ -1,0 +1,181 @@
+// Package config gathers the settings of the environment and the config file.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Variables that a task's agent inherits, and that a nested Coppice reads.
+const (
+	DepthVariable = "COPPICE_DEPTH"
+	TaskVariable  = "COPPICE_TASK_ID"
+)
+
+// Config is every setting, checked and with absolute paths.
+type Config struct {
+	File
+	// Path is where the config file is, or would be.
+	Path        string
+	Home        string
+	Transcripts string
+	Cwd         string
+	// Root is the jail for path arguments, with symlinks resolved; "" is none.
+	Root            string
+	AgyBin          string
+	Log             slog.Level
+	IdleTimeout     time.Duration
+	WallTimeout     time.Duration
+	Retention       time.Duration
+	DenyAutoApprove bool
+	// Depth counts the tasks that this process runs inside; Parent is the nearest.
+	Depth  int
+	Parent string
+}
+
+// File is what the user's config file can set.
+type File struct {
+	DefaultBackend string             `toml:"default_backend"`
+	MaxParallel    int                `toml:"max_parallel"`
+	MaxDepth       int                `toml:"max_depth"`
+	AllowCommands  []string           `toml:"allow_commands"`
+	ClientWaitMS   map[string]int     `toml:"client_wait_ms"`
+	Backends       map[string]Backend `toml:"backends"`
+}
+
+// A Backend is one table under [backends].
+type Backend struct {
+	Type string   `toml:"type" json:"type"`
+	Argv []string `toml:"argv" json:"argv,omitempty"`
+}
+
+// Load reads the config file, then the environment, which beats it.
+func Load() (Config, error) {
+	c := Config{File: File{DefaultBackend: "agy", MaxParallel: 8, MaxDepth: 2}}
+	var env environment
+	c.Path = env.path("COPPICE_CONFIG", userDir("XDG_CONFIG_HOME", ".config", "config.toml"))
+	if err := c.readFile(); err != nil {
+		return Config{}, err
+	}
+	c.Home = env.path("COPPICE_HOME", userDir("XDG_STATE_HOME", ".local/state", ""))
+	if c.Home == "" {
+		return Config{}, errors.New("there is no home folder to keep state in: set COPPICE_HOME")
+	}
+	c.Transcripts = env.path("AGY_MCP_STATE_DIR", filepath.Join(c.Home, "tasks"))
+	c.Cwd = env.dir("AGY_MCP_CWD")
+	if root := env.dir("AGY_MCP_ROOT"); root != "" {
+		c.Root = Resolve(root)
+	}
+	c.AgyBin = env.text("AGY_BIN", "agy")
+	if strings.ContainsRune(c.AgyBin, filepath.Separator) {
+		c.AgyBin = env.path("AGY_BIN", "")
+	}
+	c.DefaultBackend = env.text("COPPICE_BACKEND", c.DefaultBackend)
+	c.MaxParallel = env.number("COPPICE_MAX_PARALLEL", c.MaxParallel, 1, 1024)
+	c.IdleTimeout = time.Duration(env.number("AGY_MCP_IDLE_TIMEOUT_MS", 900_000, 0, 1<<31-1)) * time.Millisecond
+	c.WallTimeout = time.Duration(env.number("AGY_MCP_PRINT_TIMEOUT_MS", 0, 0, 1<<31-1)) * time.Millisecond
+	c.Retention = time.Duration(env.number("AGY_MCP_RETENTION_DAYS", 7, 0, 36500)) * 24 * time.Hour
+	c.DenyAutoApprove = env.flag("AGY_MCP_DENY_AUTO_APPROVE")
+	c.Depth, c.Parent = env.number(DepthVariable, 0, 0, 1000), env.text(TaskVariable, "")
+	if level := env.text("COPPICE_LOG", "warn"); c.Log.UnmarshalText([]byte(level)) != nil {
+		env.reject("COPPICE_LOG", "debug, info, warn or error")
+	}
+	return c, env.err
+}
+
+func (c *Config) readFile() error {
+	err := DecodeFile(c.Path, &c.File)
+	if errors.Is(err, fs.ErrNotExist) && os.Getenv("COPPICE_CONFIG") == "" {
+		return nil
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("COPPICE_CONFIG: %w", err)
+	case err != nil:
+		return err
+	case c.MaxParallel < 1:
+		return fmt.Errorf("%s: max_parallel must be 1 or more", c.Path)
+	case c.MaxDepth < 1:
+		return fmt.Errorf("%s: max_depth must be 1 or more", c.Path)
+	}
+	for client, ms := range c.ClientWaitMS {
+		if ms < 0 {
+			return fmt.Errorf("%s: client_wait_ms.%s must be 0 or more", c.Path, client)
+		}
+	}
+	return nil
+}
+
+// userDir follows the XDG rules, under which a relative path is ignored.
+func userDir(variable, underHome, name string) string {
+	if dir := os.Getenv(variable); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "coppice", name)
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(home, filepath.FromSlash(underHome), "coppice", name)
+}
+
+// An environment reads variables and collects what is wrong with them. An empty
+// variable counts as unset.
+type environment struct{ err error }
+
+func (e *environment) reject(name, wanted string) {
+	e.err = errors.Join(e.err, fmt.Errorf("%s must be %s, not %q", name, wanted, os.Getenv(name)))
+}
+
+func (e *environment) text(name, fallback string) string {
+	if value := strings.TrimSpace(os.Getenv(name)); value != "" {
+		return value
+	}
+	return fallback
+}
+
+func (e *environment) number(name string, fallback, least, most int) int {
+	value := e.text(name, "")
+	if value == "" {
+		return fallback
+	}
+	n, err := strconv.Atoi(value)
+	if err != nil || n < least || n > most {
+		e.reject(name, fmt.Sprintf("a whole number from %d to %d", least, most))
+	}
+	return n
+}
+
+func (e *environment) flag(name string) bool {
+	on, err := strconv.ParseBool(strings.ToLower(e.text(name, "0")))
+	if err != nil {
+		e.reject(name, "1, true, 0 or false")
+	}
+	return on
+}
+
+func (e *environment) path(name, fallback string) string {
+	value := e.text(name, fallback)
+	if value == "" {
+		return ""
+	}
+	path, err := filepath.Abs(ExpandHome(value))
+	if err != nil {
+		e.reject(name, "an absolute path")
+	}
+	return path
+}
+
+func (e *environment) dir(name string) string {
+	path := e.path(name, "")
+	if info, err := os.Stat(path); path != "" && (err != nil || !info.IsDir()) {
+		e.reject(name, "a folder that exists")
+	}
+	return path
+}

@@ -1,0 +1,176 @@
+// Package lookup finds the task that a caller means.
+package lookup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/supervisor"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/worktree"
+)
+
+// Latest names the task whose turn was submitted last.
+const Latest = "latest"
+
+// A Finder resolves names in the repository of the default folder, and in those
+// where this process has started tasks: a server's own folder is often none of
+// the repositories that its client works on.
+type Finder struct {
+	Store *store.Store
+
+	mu       sync.Mutex
+	started  []string
+	projects []string
+}
+
+// Remember notes a task that this process started.
+func (f *Finder) Remember(r *store.Record) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !slices.Contains(f.started, r.ID) {
+		f.started = append(f.started, r.ID)
+	}
+	if !slices.Contains(f.projects, r.Project()) {
+		f.projects = append(f.projects, r.Project())
+	}
+}
+
+// Started reports whether this process started the task.
+func (f *Finder) Started(id string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Contains(f.started, id)
+}
+
+// Project returns the key of the repository that a cwd argument is in.
+func (f *Finder) Project(ctx context.Context, cwd string) (string, error) {
+	dir, err := f.Store.Config.WorkDir(cwd)
+	if err != nil {
+		return "", err
+	}
+	repo, err := worktree.Open(ctx, dir, f.Store.Config.Home)
+	if errors.Is(err, worktree.ErrNotRepository) {
+		return dir, nil
+	}
+	return repo.CommonDir, err
+}
+
+// Projects returns where to look for a name: in cwd alone, if it is given.
+func (f *Finder) Projects(ctx context.Context, cwd string) ([]string, error) {
+	project, err := f.Project(ctx, cwd)
+	if cwd != "" {
+		return []string{project}, err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	projects := slices.Clone(f.projects)
+	if err == nil && !slices.Contains(projects, project) {
+		projects = append(projects, project)
+	}
+	if len(projects) == 0 {
+		return nil, err
+	}
+	return projects, nil
+}
+
+// Find returns the true state of the task that ref names. Where there is none,
+// the error is store.ErrNotFound.
+func (f *Finder) Find(ctx context.Context, ref, cwd string) (*store.Record, error) {
+	id, err := f.resolve(ctx, strings.TrimSpace(ref), cwd)
+	if err != nil {
+		return nil, err
+	}
+	record, err := supervisor.Settle(ctx, f.Store, id)
+	if err == nil && !f.Store.Config.Permits(record.Cwd) {
+		return nil, fmt.Errorf("%s ran outside AGY_MCP_ROOT", id)
+	}
+	return record, err
+}
+
+// Hold is Find for a caller that will change the task: it keeps the task's lock.
+func (f *Finder) Hold(ctx context.Context, ref, cwd string) (record *store.Record, unlock func(), err error) {
+	if record, err = f.Find(ctx, ref, cwd); err != nil {
+		return nil, nil, err
+	}
+	return supervisor.Hold(ctx, f.Store, record.ID)
+}
+
+func (f *Finder) resolve(ctx context.Context, ref, cwd string) (string, error) {
+	if filepath.Base(ref) != ref {
+		dir := f.Store.Config.Transcripts
+		if file := config.Resolve(ref); !filepath.IsAbs(ref) || filepath.Dir(file) != dir {
+			return "", fmt.Errorf("%q is not a file in the state folder %s", text.Line(ref, 200), dir)
+		}
+		ref = filepath.Base(ref)
+	}
+	if id, ok := ParseID(ref); ok {
+		return id, nil
+	}
+	projects, err := f.Projects(ctx, cwd)
+	if err != nil {
+		return "", err
+	}
+	if ref == Latest {
+		return f.latest(projects)
+	}
+	var ids []string
+	for _, project := range projects {
+		id, err := f.Store.Aliased(store.NameAlias(project, ref))
+		if err != nil {
+			return "", err
+		} else if id != "" {
+			ids = append(ids, id)
+		}
+	}
+	switch len(ids) {
+	case 0:
+		return "", fmt.Errorf("%w in this repository: %q", store.ErrNotFound, text.Line(ref, 100))
+	case 1:
+		return ids[0], nil
+	}
+	return "", fmt.Errorf("%q names a task in several repositories: use one of %s", ref, strings.Join(ids, ", "))
+}
+
+func (f *Finder) latest(projects []string) (string, error) {
+	newest, err := f.Store.Newest(projects...)
+	if err != nil {
+		return "", err
+	}
+	for listed := range newest {
+		if _, err := f.Store.LastSaved(listed.ID); err == nil {
+			return listed.ID, nil
+		}
+	}
+	return "", fmt.Errorf("%w: none has run in this repository", store.ErrNotFound)
+}
+
+// ParseID reads an id, its eight digits, or the name of one of its transcripts.
+func ParseID(ref string) (id string, ok bool) {
+	if id, ok := store.TranscriptID(ref); ok {
+		return id, true
+	}
+	id = "task_" + strings.TrimPrefix(ref, "task_")
+	return id, store.IsID(id)
+}
+
+var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._ -]*$`)
+
+// CheckName refuses a name that could be read as anything else.
+func CheckName(name string) error {
+	if _, isID := ParseID(name); isID || name == Latest {
+		return fmt.Errorf("name: %q is reserved, since it reads as a task id or as the latest task", name)
+	}
+	if !namePattern.MatchString(name) || name != strings.TrimSpace(name) {
+		return fmt.Errorf("name: %q must start with a letter or digit, and hold only those, spaces and . _ -", name)
+	}
+	return nil
+}

@@ -1,0 +1,190 @@
+package observe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/coppice/coppice/runner/internal/lookup"
+	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/supervisor"
+	"github.com/coppice/coppice/runner/internal/transcript"
+	"github.com/coppice/coppice/runner/task"
+)
+
+const (
+	defaultTailLines = 400
+	cursorPageBytes  = 16_000
+	maxCandidates    = 5
+)
+
+// Watch returns a task's state, after waiting or cancelling if asked to.
+func (o Observer) Watch(ctx context.Context, req task.WatchRequest, follow Follower) (*task.Watch, error) {
+	until := Deadline(req.WaitMS)
+	switch {
+	case req.Wait && req.Cancel:
+		return nil, errors.New("cancel: it cannot be combined with wait; a cancel returns when the task has ended")
+	case req.TaskID != "" && req.StreamFile != "":
+		return nil, errors.New("stream_file: give it or task_id, not both")
+	}
+	record, miss, err := o.pick(ctx, req)
+	if record == nil {
+		return miss, err
+	}
+	hint := ""
+	if req.Cancel && record.Finished() {
+		hint = "It had already ended, so nothing was cancelled. "
+	} else if req.Cancel {
+		o.cancel(record)
+	}
+	if req.Wait || req.Cancel || req.WaitMS != nil {
+		v := &vigil{records: []*store.Record{record}, until: until, follow: follow, onOutput: req.Cursor != nil && !req.Wait && !req.Cancel}
+		v.done = func() bool { return v.records[0].Finished() || v.onOutput && size(record.StreamFile) > int64(*req.Cursor) }
+		if follow != nil {
+			piece, _ := read(record, req)
+			v.offsets = []int64{piece.Start}
+		}
+		if err := o.keep(ctx, v); err != nil {
+			return nil, err
+		}
+		record = v.records[0]
+	}
+	return o.describe(record, req, hint)
+}
+
+func size(path string) int64 {
+	if info, err := os.Stat(path); err == nil {
+		return info.Size()
+	}
+	return 0
+}
+
+// pick returns the task to watch, or else the reply that offers candidates.
+func (o Observer) pick(ctx context.Context, req task.WatchRequest) (*store.Record, *task.Watch, error) {
+	argument, ref := "task_id", req.TaskID
+	if req.StreamFile != "" {
+		argument, ref = "stream_file", req.StreamFile
+	}
+	if ref == "" && req.Cancel {
+		return o.soleRunning(ctx)
+	}
+	record, err := o.Finder.Find(ctx, cmp.Or(ref, lookup.Latest), "")
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, &task.Watch{Candidates: o.recent(ctx), Hint: err.Error() + "; list_tasks shows what there is."}, nil
+	} else if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", argument, err)
+	}
+	return record, nil, nil
+}
+
+// soleRunning never guesses: a cancel without a name must not stop the wrong task.
+func (o Observer) soleRunning(ctx context.Context) (*store.Record, *task.Watch, error) {
+	all, err := o.unfinished(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	own := slices.DeleteFunc(slices.Clone(all), func(r *store.Record) bool { return !o.Finder.Started(r.ID) })
+	if len(own) == 1 {
+		return own[0], nil, nil
+	}
+	miss := &task.Watch{Candidates: []task.Summary{}, Hint: fmt.Sprintf("Nothing was cancelled: %d running tasks were started here. Name one in task_id.", len(own))}
+	for _, r := range all[:min(len(all), maxCandidates)] {
+		miss.Candidates = append(miss.Candidates, r.Summary())
+	}
+	return nil, miss, nil
+}
+
+// unfinished returns the running and queued tasks of the repositories at hand.
+func (o Observer) unfinished(ctx context.Context) (records []*store.Record, err error) {
+	projects, err := o.Finder.Projects(ctx, "")
+	for _, project := range projects {
+		found, err := o.Store.Unfinished(project)
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range found {
+			if r, err := supervisor.Settle(ctx, o.Store, r.ID); err == nil && !r.Finished() && o.Store.Config.Permits(r.Cwd) {
+				records = append(records, r)
+			}
+		}
+	}
+	return records, err
+}
+
+func (o Observer) recent(ctx context.Context) []task.Summary {
+	if projects, err := o.Finder.Projects(ctx, ""); err == nil {
+		if list, err := o.list(ctx, projects, task.ListRequest{Limit: new(maxCandidates)}); err == nil {
+			return list.Tasks
+		}
+	}
+	return []task.Summary{}
+}
+
+func read(r *store.Record, req task.WatchRequest) (transcript.Piece, error) {
+	if req.Cursor != nil {
+		return transcript.From(r.StreamFile, int64(*req.Cursor), cursorPageBytes)
+	}
+	return transcript.Tail(r.StreamFile, *cmp.Or(req.TailLines, new(defaultTailLines)))
+}
+
+func (o Observer) describe(r *store.Record, req task.WatchRequest, hint string) (*task.Watch, error) {
+	piece, err := read(r, req)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		hint += "The stream file has been deleted. "
+	case err != nil:
+		return nil, err
+	case req.Cursor != nil && int64(*req.Cursor) > piece.Size:
+		return nil, fmt.Errorf("cursor: %d is past the end of this task's transcript; use 0 or a next_cursor", *req.Cursor)
+	}
+	turn, progress := r.Turn(), transcript.ReadProgress(o.Store.Transcript(r).Progress)
+	w := &task.Watch{Found: true, TaskID: r.ID, Status: turn.Status, Result: r.Result(turn), State: &task.State{
+		File: r.StreamFile, Bytes: piece.Size, Modified: piece.Modified, NextCursor: piece.End,
+		Running: !r.Finished(), Finished: r.Finished(), ResultReady: r.Finished(),
+		StepCount: progress.Count, Phase: phase(r, progress), ElapsedSeconds: turn.Elapsed(), UsageLatest: progress.Usage,
+	}}
+	if req.Brief {
+		w.NextCursor = piece.Size
+		if w.Result != nil {
+			w.Prompt, w.Answer, w.Notes = "", nil, ""
+		}
+	} else {
+		w.Excerpt = &task.Excerpt{Content: piece.Text, ContentLen: utf8.RuneCountInString(piece.Text), Clipped: piece.Start > 0, Steps: progress.Since(0)}
+		if req.Cursor != nil {
+			w.Clipped, w.Steps = piece.End < piece.Size, progress.Since(piece.Start)
+		}
+	}
+	if req.Cursor != nil && w.NextCursor < piece.Size {
+		hint += "There is more: call again with next_cursor. "
+	}
+	w.Hint = hint + nextStep(r)
+	return w, nil
+}
+
+func phase(r *store.Record, progress transcript.Progress) string {
+	steps := progress.Since(r.Turn().Offset)
+	switch {
+	case r.Finished():
+		return "done"
+	case r.Turn().Status == task.Queued:
+		return "queued"
+	case len(steps) == 0:
+		return "starting"
+	}
+	return steps[len(steps)-1].Label
+}
+
+func nextStep(r *store.Record) string {
+	switch {
+	case !r.Finished():
+		return "Still " + string(r.Turn().Status) + ": call again with wait: true, or with cursor and wait_ms to follow it."
+	case r.Review == task.Pending:
+		return "Finished. Read diff_task, then call merge_task or discard_task."
+	}
+	return "Finished."
+}

@@ -1,0 +1,8 @@
+//go:build !unix
+
+package proc
+
+import "syscall"
+
+// NewSession has nothing to ask for on this system.
+func NewSession() *syscall.SysProcAttr { return nil }

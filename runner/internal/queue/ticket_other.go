@@ -1,0 +1,18 @@
+//go:build !unix
+
+package queue
+
+import "errors"
+
+func (Queue) issue(Entry) (*Ticket, error) {
+	return nil, errors.New("tasks run on Linux and macOS only; on Windows, use WSL")
+}
+
+// Inherit has no ticket to take up on this system.
+func Inherit(e Entry) *Ticket { return &Ticket{Entry: e} }
+
+// Alive is false on this system, where no task can start.
+func (Queue) Alive(Entry) bool { return false }
+
+// Ring has nobody to signal on this system.
+func (Queue) Ring(Entry, Signal) {}

@@ -1,0 +1,148 @@
+package review
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/internal/workspace"
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
+)
+
+// Diff returns one page of what a task changed.
+func (r Reviewer) Diff(ctx context.Context, req task.DiffRequest) (*task.Diff, error) {
+	record, err := r.Finder.Find(ctx, req.TaskID, "")
+	if err != nil {
+		return nil, fmt.Errorf("task_id: %w", err)
+	}
+	if record.Repo == nil {
+		return nil, fmt.Errorf("task_id: %s ran outside git, so there is no diff", record.Label())
+	}
+	paths, err := repoPaths(record, req.Paths)
+	if err != nil {
+		return nil, err
+	}
+	diff := &task.Diff{TaskID: record.ID, Status: record.Turn().Status, Warnings: []string{}}
+	at, ok := parsePlace(req.Cursor)
+	if req.Cursor == "" {
+		if at, err = r.firstPage(ctx, record, req.Turn, diff); err != nil {
+			return nil, err
+		}
+	} else if !ok {
+		return nil, fmt.Errorf("cursor: %q is not a next_cursor of diff_task", text.Line(req.Cursor, 100))
+	}
+	changes, err := record.Repo.Diff(ctx, at.from, at.to, paths)
+	if err != nil {
+		return nil, err
+	}
+	patch := ""
+	if !req.StatOnly {
+		if patch, err = record.Repo.Patch(ctx, at.from, at.to, paths); err != nil {
+			return nil, err
+		}
+	}
+	if at.change > len(changes) || at.offset > len(patch) {
+		return nil, errors.New("cursor: it does not fit this diff; repeat the first call's other arguments with it")
+	}
+	diff.Revision, diff.ChangesCount = at.to, len(changes)
+	diff.Changes, diff.Patch = describeChanges(changes[at.change:]), patch[at.offset:]
+	if !req.Whole {
+		cutPage(diff, at)
+	}
+	return diff, nil
+}
+
+// firstPage picks the trees to compare, and adds what only the first page has.
+func (r Reviewer) firstPage(ctx context.Context, record *store.Record, turn int, diff *task.Diff) (place, error) {
+	from, snapshot, err := r.span(ctx, record, turn, diff)
+	if err != nil {
+		return place{}, err
+	}
+	findings, err := workspace.Of(r.Store, record).Audit(ctx, from, snapshot)
+	if err != nil {
+		return place{}, err
+	}
+	if diff.ScopeViolations = text.Fit(findings.Report().ScopeViolations, 4000); len(diff.ScopeViolations) < len(findings.Violations) {
+		diff.Warnings = append(diff.Warnings, fmt.Sprintf("scope_violations shows %d of %d", len(diff.ScopeViolations), len(findings.Violations)))
+	}
+	if len(snapshot.Beyond) > 0 {
+		diff.Warnings = append(diff.Warnings, "changed, but not in the patch, being in a nested repository or too large: "+text.Some(snapshot.Beyond))
+	}
+	if len(findings.Ignored) > 0 {
+		diff.Warnings = append(diff.Warnings, "ignored, so in neither the patch nor a merge: "+text.Some(findings.Ignored))
+	}
+	return place{from: from, to: snapshot.Tree}, nil
+}
+
+// span returns the two ends of one turn, or of all that is pending.
+func (r Reviewer) span(ctx context.Context, record *store.Record, number int, diff *task.Diff) (from string, to worktree.Snapshot, err error) {
+	if number > len(record.Turns) {
+		return "", to, fmt.Errorf("turn: %s has had %d", record.Label(), len(record.Turns))
+	}
+	wt, turn := record.Worktree, record.Turns[cmp.Or(number, len(record.Turns))-1]
+	from = turn.Before.Tree
+	if wt != nil && number == 0 {
+		from = wt.Pending.Tree
+	} else if from == "" || turn.Status.Finished() && turn.After.Tree == "" {
+		return "", to, fmt.Errorf("turn: there is no diff, since the turn has not begun or was not audited (it is %s)", turn.Status)
+	} else if turn.Status.Finished() {
+		return from, worktree.Snapshot{Tree: turn.After.Tree}, nil
+	}
+	to, err = workspace.Of(r.Store, record).Peek(ctx)
+	if err == nil && record.Review == task.Merged && to.Tree == from {
+		diff.Warnings = append(diff.Warnings, "all of the task's work is merged, so nothing is pending; turn shows what one turn did")
+	}
+	return from, to, err
+}
+
+// repoPaths reads a paths argument as paths from the repository's root.
+func repoPaths(record *store.Record, given []string) (paths []string, err error) {
+	if given != nil && len(given) == 0 {
+		return nil, errors.New("paths: the list is empty; leave it out for all")
+	}
+	roots := []string{record.Repo.Root}
+	if record.Worktree != nil {
+		roots = append([]string{record.Worktree.Path}, roots...)
+	}
+	for _, name := range given {
+		var raw task.Path
+		_ = raw.UnmarshalText([]byte(name))
+		file := string(raw)
+		for _, root := range roots {
+			if relative, inside := config.Within(root, file); inside && filepath.IsAbs(file) {
+				file = filepath.ToSlash(relative)
+			}
+		}
+		if file = path.Clean(file); !filepath.IsLocal(file) {
+			return nil, fmt.Errorf("paths: %q is outside the repository", name)
+		}
+		paths = append(paths, file)
+	}
+	if slices.Contains(paths, ".") {
+		return nil, nil
+	}
+	return paths, nil
+}
+
+func describeChanges(changes []worktree.Change) []task.Change {
+	words := map[byte]string{'A': "added", 'D': "deleted", 'M': "modified", 'R': "renamed", 'T': "type_changed"}
+	described := make([]task.Change, len(changes))
+	for i, c := range changes {
+		described[i] = task.Change{
+			Path: task.Path(c.Path), OldPath: task.Path(c.OldPath), Status: words[c.Status],
+			Added: c.Added, Deleted: c.Deleted, Binary: c.Binary,
+		}
+		if c.OldMode != c.NewMode && c.Status != 'A' && c.Status != 'D' {
+			described[i].OldMode, described[i].NewMode = c.OldMode, c.NewMode
+		}
+	}
+	return described
+}

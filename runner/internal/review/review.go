@@ -1,0 +1,50 @@
+// Package review is what happens to a task's work after the turn: diff, merge,
+// discard and expiry.
+package review
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/coppice/coppice/runner/internal/lookup"
+	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// A Reviewer acts on the tasks of one store.
+type Reviewer struct {
+	Store  *store.Store
+	Finder *lookup.Finder
+}
+
+// A refusal is an error that is reported as a result, with its kind and paths.
+type refusal struct {
+	kind    task.Refusal
+	paths   []string
+	message string
+}
+
+func (r *refusal) Error() string { return r.message }
+
+func refuse(kind task.Refusal, paths []string, format string, args ...any) error {
+	return &refusal{kind: kind, paths: paths, message: fmt.Sprintf(format, args...)}
+}
+
+func (r Reviewer) hold(ctx context.Context, ref task.Ref) (*store.Record, func(), error) {
+	record, unlock, err := r.Finder.Hold(ctx, ref.TaskID, "")
+	if err != nil {
+		return nil, nil, fmt.Errorf("task_id: %w", err)
+	}
+	return record, unlock, nil
+}
+
+// checkAtRest refuses a task whose work cannot be landed or removed at all.
+func checkAtRest(record *store.Record) error {
+	switch {
+	case record.Worktree == nil:
+		return refuse(task.RefusedInPlace, nil, "%s ran in place, so its changes are in the checkout already; diff_task shows them", record.Label())
+	case !record.Finished():
+		return refuse(task.RefusedRunning, nil, "%s is still %s; wait for it or cancel it", record.Label(), record.Turn().Status)
+	}
+	return nil
+}

@@ -1,0 +1,105 @@
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
+)
+
+// A Landing is one change that a task made to the user's branch or files.
+type Landing struct {
+	Strategy string `json:"strategy"`
+	// Target is the branch that moved; "" if only files changed.
+	Target string `json:"target,omitempty"`
+	// Checkout is where files were written; it has no Root if none were.
+	Checkout worktree.Repo `json:"checkout"`
+	// From and To are the target before and after.
+	From worktree.Point `json:"from"`
+	To   worktree.Point `json:"to"`
+	// PendingWas and Pending are the task's pending base before and after.
+	PendingWas worktree.Point `json:"pending_was"`
+	Pending    worktree.Point `json:"pending"`
+	// Review is the task's state afterwards.
+	Review task.Review `json:"review"`
+}
+
+// An Intent is a landing that has begun. A repository has at most one, on disk
+// for just as long as its files may be half written.
+type Intent struct {
+	Task string `json:"task"`
+	// Index is the landing's place among the task's.
+	Index int `json:"index"`
+	// Mark finds the git processes of a merge that was killed.
+	Mark    string  `json:"mark"`
+	Landing Landing `json:"landing"`
+}
+
+func (s *Store) intentFile(repo worktree.Repo) string {
+	return s.path("locks", digest(repo.CommonDir)+".intent")
+}
+
+func (s *Store) landedFile(id string) string { return s.File(id, "landed.json") }
+
+// HasIntent reports whether a landing is under way in repo, or was cut short.
+func (s *Store) HasIntent(repo worktree.Repo) bool {
+	_, err := os.Lstat(s.intentFile(repo))
+	return err == nil
+}
+
+// Intend records a landing before it changes anything.
+func (s *Store) Intend(repo worktree.Repo, intent Intent) error {
+	return replaceFile(s.intentFile(repo), text.JSON(intent))
+}
+
+// Intent returns repo's unfinished landing, or nil.
+func (s *Store) Intent(repo worktree.Repo) (*Intent, error) { return readIntent(s.intentFile(repo)) }
+
+// Abandon forgets a landing that changed nothing, or was rolled back.
+func (s *Store) Abandon(repo worktree.Repo) error { return os.Remove(s.intentFile(repo)) }
+
+// Fulfil hands a finished landing to its task in one rename. That takes neither
+// the task's lock nor disk space, so whoever finds the landing done can do it.
+func (s *Store) Fulfil(repo worktree.Repo, intent Intent) error {
+	if _, err := os.Stat(s.Dir(intent.Task)); errors.Is(err, fs.ErrNotExist) {
+		return s.Abandon(repo)
+	}
+	defer syncDir(filepath.Dir(s.intentFile(repo)))
+	return os.Rename(s.intentFile(repo), s.landedFile(intent.Task))
+}
+
+// catchUp adds a landing that was fulfilled after the record was last saved.
+func (s *Store) catchUp(r *Record) error {
+	intent, err := readIntent(s.landedFile(r.ID))
+	if intent != nil && intent.Index == len(r.Worktree.Landings) {
+		r.Landed(intent.Landing)
+	}
+	return err
+}
+
+// Landed brings the record up to date with a landing.
+func (r *Record) Landed(l Landing) {
+	r.Worktree.Landings = append(r.Worktree.Landings, l)
+	r.Worktree.Pending, r.Review = l.Pending, l.Review
+}
+
+func readIntent(path string) (*Intent, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var intent Intent
+	if err == nil {
+		err = json.Unmarshal(data, &intent)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", path, err)
+	}
+	return &intent, nil
+}

@@ -1,0 +1,172 @@
+package store
+
+import (
+	"encoding/json"
+	"path/filepath"
+	"time"
+
+	"github.com/coppice/coppice/runner/internal/proc"
+	"github.com/coppice/coppice/runner/internal/queue"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
+)
+
+// Version is the format of the records that this build writes. Raise it for any
+// change that an older build would misread or drop, and migrate in Load.
+const Version = 1
+
+// A Record is all that is known of a task. While its last turn is unfinished
+// only the supervisor writes it; after that, whoever holds the task's lock.
+type Record struct {
+	Version int       `json:"version"`
+	ID      string    `json:"id"`
+	Name    string    `json:"name,omitempty"`
+	Created time.Time `json:"created"`
+	// Cwd is the caller's folder, and Subdir the same from the repository's root.
+	Cwd    string `json:"cwd"`
+	Subdir string `json:"subdir,omitempty"`
+	// Repo is the caller's checkout; nil outside git.
+	Repo           *worktree.Repo `json:"repo,omitempty"`
+	StreamFile     string         `json:"stream_file"`
+	TranscriptFile string         `json:"transcript_file"`
+	ConversationID string         `json:"conversation_id,omitempty"`
+	Review         task.Review    `json:"review"`
+	// Worktree is nil for a task that runs in place.
+	Worktree *Worktree `json:"worktree,omitempty"`
+	Turns    []*Turn   `json:"turns"`
+}
+
+// A Worktree is a task's own checkout and the work done in it.
+type Worktree struct {
+	Path   string `json:"path"`
+	Branch string `json:"branch,omitempty"`
+	// Target is the branch to land on; "" if the task began on a detached HEAD.
+	Target string `json:"target,omitempty"`
+	// Origin is the user's commit that the task began from, and Base is that with
+	// their uncommitted work. Neither moves once the agent has started.
+	Origin worktree.Point `json:"origin"`
+	Base   worktree.Point `json:"base"`
+	// Pending is what diff, scope and merge compare with. Landings advance it.
+	Pending worktree.Point `json:"pending"`
+	// Work is the last snapshot, and Head what the agent had checked out then.
+	Work worktree.Point `json:"work"`
+	Head string         `json:"head"`
+	// Ready is set while the folder is whole and has a baseline.
+	Ready bool `json:"ready"`
+	// Repos lists the nested repositories that hold work which Work cannot.
+	Repos []task.Path `json:"repos,omitempty"`
+	// Kept lists what moved to the attic when the folder was removed.
+	Kept     []task.Path `json:"kept,omitempty"`
+	Landings []Landing   `json:"landings,omitempty"`
+}
+
+// A Turn is one run of the agent.
+type Turn struct {
+	// Prompt is the start of it. The transcript has the whole.
+	Prompt   string `json:"prompt"`
+	ReadOnly bool   `json:"read_only,omitempty"`
+	Exec     string `json:"exec,omitempty"`
+	// Settings has absolute add_dirs, and an edit_scope that is relative to Cwd.
+	Settings     task.Settings   `json:"settings"`
+	OutputSchema json.RawMessage `json:"output_schema,omitempty"`
+	AutoApproved bool            `json:"auto_approved,omitempty"`
+	Warnings     []string        `json:"warnings,omitempty"`
+
+	Status    task.Status `json:"status"`
+	Entry     queue.Entry `json:"entry"`
+	Family    proc.Family `json:"family"`
+	Submitted time.Time   `json:"submitted"`
+	Started   time.Time   `json:"started,omitzero"`
+	// Offset is where the turn begins in the stream file.
+	Offset int64 `json:"offset"`
+	// Before and After are the snapshots on either side of the turn.
+	Before worktree.Point `json:"before,omitzero"`
+	After  worktree.Point `json:"after,omitzero"`
+	Result *task.Result   `json:"result,omitempty"`
+}
+
+// Turn returns the latest turn.
+func (r *Record) Turn() *Turn { return r.Turns[len(r.Turns)-1] }
+
+// Finished reports whether the latest turn has ended.
+func (r *Record) Finished() bool { return r.Turn().Status.Finished() }
+
+// Project identifies the repository, or the folder where there is none.
+func (r *Record) Project() string {
+	if r.Repo == nil {
+		return r.Cwd
+	}
+	return r.Repo.CommonDir
+}
+
+// WorkDir is the folder that the agent runs in.
+func (r *Record) WorkDir() string {
+	if r.Worktree == nil {
+		return r.Cwd
+	}
+	return filepath.Join(r.Worktree.Path, filepath.FromSlash(r.Subdir))
+}
+
+// InCheckout reports whether the task works in place, in the checkout at root.
+func (r *Record) InCheckout(root string) bool {
+	return r.Worktree == nil && r.Repo != nil && root != "" && r.Repo.Root == root
+}
+
+// Label is what messages call the task.
+func (r *Record) Label() string {
+	if r.Name == "" {
+		return r.ID
+	}
+	return r.ID + " (" + r.Name + ")"
+}
+
+// WorktreeInfo describes the worktree for a reply; nil if there is none.
+func (r *Record) WorktreeInfo() *task.Worktree {
+	w := r.Worktree
+	if w == nil {
+		return nil
+	}
+	return &task.Worktree{Path: w.Path, BaseCommit: w.Base.Commit, Branch: w.Branch, IncludedUncommitted: w.Carries()}
+}
+
+// Carries reports whether the base holds anything that is not committed.
+func (w *Worktree) Carries() bool { return w.Base.Tree != w.Origin.Tree }
+
+// Result returns a turn's result with the task's present review state, or nil
+// if the turn is unfinished.
+func (r *Record) Result(turn *Turn) *task.Result {
+	if turn.Result == nil {
+		return nil
+	}
+	result := *turn.Result
+	result.Review = r.Review
+	return &result
+}
+
+// Elapsed returns the seconds that the turn has run, or ran.
+func (t *Turn) Elapsed() float64 {
+	switch {
+	case t.Result != nil:
+		return t.Result.DurationSeconds
+	case t.Started.IsZero():
+		return 0
+	}
+	return float64(time.Since(t.Started).Milliseconds()) / 1000
+}
+
+// Summary describes the task for a list.
+func (r *Record) Summary() task.Summary {
+	turn := r.Turn()
+	s := task.Summary{
+		TaskID: r.ID, Name: r.Name, Status: turn.Status, Review: r.Review, Backend: turn.Settings.Backend,
+		Prompt: text.Line(r.Turns[0].Prompt, 80), Cwd: r.Cwd, Created: r.Created, DurationSeconds: turn.Elapsed(),
+	}
+	if turn.Result != nil {
+		s.FinishedReason = turn.Result.FinishedReason
+		if audit := turn.Result.Audit; audit != nil {
+			s.FilesTouchedCount, s.ScopeViolationsCount = &audit.FilesTouchedCount, audit.ScopeViolationsCount
+		}
+	}
+	return s
+}

@@ -1,0 +1,105 @@
+package submit
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/coppice/coppice/audit"
+	"github.com/coppice/coppice/runner/internal/backend/registry"
+	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/param"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// settle works out the turn's settings from the call, the last turn and the config.
+func (s *submission) settle() (err error) {
+	set := s.req.Settings
+	if set.EditScope, err = s.scope(set.EditScope); err != nil {
+		return fmt.Errorf("edit_scope: %w", err)
+	}
+	set.AddDirs = slices.Clone(set.AddDirs)
+	for i, dir := range set.AddDirs {
+		if set.AddDirs[i], err = s.config.LocateDir("add_dirs", s.record.Cwd, dir); err != nil {
+			return err
+		}
+	}
+	if s.turn.Exec != "" {
+		set.Backend = registry.Exec
+	}
+	if was := s.previous; was != nil {
+		if set.Backend != "" && set.Backend != was.Settings.Backend {
+			return fmt.Errorf("backend: %s runs on %s, which holds its conversation; start a new task to change", s.record.Label(), was.Settings.Backend)
+		}
+		set, s.turn.Exec = inherit(set, was.Settings), cmp.Or(s.turn.Exec, was.Exec)
+	}
+	set.Backend = cmp.Or(set.Backend, s.config.DefaultBackend)
+	if s.config.DenyAutoApprove {
+		set.AllowCommands = nil
+	}
+	if set.AllowCommands == nil && !s.turn.ReadOnly {
+		set.AllowCommands = s.config.AllowCommands
+	}
+	if wanted := set.AutoApprove != nil && *set.AutoApprove; wanted && s.config.DenyAutoApprove {
+		s.warn("auto_approve was ignored, because AGY_MCP_DENY_AUTO_APPROVE is set")
+	} else {
+		s.turn.AutoApproved = wanted
+	}
+	s.turn.Settings = set
+	return nil
+}
+
+// inherit fills in what a call leaves out. An empty list is given, not left out.
+func inherit(given, was task.Settings) task.Settings {
+	earlier := param.Of(&was)
+	for i, p := range param.Of(&given) {
+		if !p.Given() {
+			reflect.ValueOf(p.Field).Elem().Set(reflect.ValueOf(earlier[i].Field).Elem())
+		}
+	}
+	return given
+}
+
+// scope returns the patterns relative to cwd, so that they hold in a worktree too.
+func (s *submission) scope(patterns []string) ([]string, error) {
+	var relative []string
+	for _, pattern := range patterns {
+		path, excludes := strings.CutPrefix(strings.TrimSpace(pattern), "!")
+		path = strings.ReplaceAll(path, `\`, "/")
+		if filepath.IsAbs(path) {
+			full := s.inCheckout(config.Resolve(path))
+			s.relocate("edit_scope", full)
+			path, _ = filepath.Rel(s.record.Cwd, full)
+		}
+		if !s.config.Permits(config.Resolve(filepath.Join(s.record.Cwd, path))) {
+			return nil, fmt.Errorf("%q is outside AGY_MCP_ROOT (%s)", pattern, s.config.Root)
+		}
+		if excludes {
+			path = "!" + path
+		} else if strings.HasPrefix(path, "!") {
+			path = "./" + path
+		}
+		if _, err := audit.ParseScope(s.record.Subdir, []string{path}); err != nil {
+			if path != pattern {
+				err = fmt.Errorf("%q: %w", text.Line(pattern, 200), err)
+			}
+			return nil, err
+		}
+		relative = append(relative, path)
+	}
+	return relative, nil
+}
+
+// inCheckout maps a path in the task's worktree to the same one in the checkout.
+func (s *submission) inCheckout(path string) string {
+	if wt := s.record.Worktree; wt != nil {
+		if relative, inside := config.Within(wt.Path, path); inside {
+			return filepath.Join(cmp.Or(s.record.Repo.Root, s.record.Cwd), relative)
+		}
+	}
+	return path
+}

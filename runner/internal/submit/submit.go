@@ -1,0 +1,179 @@
+// Package submit turns a request into a running turn. Everything that can be
+// refused is refused here, before anything has started.
+package submit
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/backend/registry"
+	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/lookup"
+	"github.com/coppice/coppice/runner/internal/proc"
+	"github.com/coppice/coppice/runner/internal/schema"
+	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// A submission is a request on its way to becoming a turn.
+type submission struct {
+	store  *store.Store
+	config config.Config
+	finder *lookup.Finder
+	req    task.Request
+
+	record *store.Record
+	turn   *store.Turn
+	// previous is the turn that this one follows; nil in a new task.
+	previous *store.Turn
+}
+
+// Submit starts a turn and returns its task. For a dry run it returns the plan.
+func Submit(ctx context.Context, finder *lookup.Finder, req task.Request) (*store.Record, *task.Plan, error) {
+	s := &submission{store: finder.Store, config: finder.Store.Config, finder: finder, req: trimmed(req)}
+	s.turn = &store.Turn{
+		Prompt: text.Head(req.Prompt, 200), ReadOnly: req.ReadOnly, Exec: req.Exec,
+		Family: proc.Family{Mark: rand.Text()}, Submitted: time.Now(),
+	}
+	if err := s.check(); err != nil {
+		return nil, nil, err
+	}
+	if err := s.store.Init(); err != nil {
+		return nil, nil, err
+	}
+	unlock, err := s.findTask(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer unlock()
+	request, plan, err := s.plan(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := s.chooseBase(ctx); err != nil {
+		return nil, nil, err
+	}
+	if err := s.warnOfSharing(); err != nil {
+		return nil, nil, err
+	}
+	if req.DryRun {
+		return nil, s.dryRun(plan), s.checkClaims()
+	}
+	if err := s.start(ctx, request); err != nil {
+		return nil, nil, err
+	}
+	finder.Remember(s.record)
+	return s.record, nil, nil
+}
+
+func trimmed(req task.Request) task.Request {
+	for _, id := range []*string{&req.Name, &req.ContinueTask, &req.ConversationID, &req.Backend, &req.Model, &req.Agent, &req.Project} {
+		*id = strings.TrimSpace(*id)
+	}
+	return req
+}
+
+// check finds what is wrong with the request by itself.
+func (s *submission) check() (err error) {
+	req := s.req
+	switch {
+	case s.config.Depth >= s.config.MaxDepth:
+		return fmt.Errorf("delegation depth: this call comes from inside %d nested tasks, which is the limit (max_depth); do the work yourself", s.config.Depth)
+	case req.ReadOnly && req.Mode != "":
+		return errors.New("mode: a read-only task has none")
+	case req.EditScope != nil && len(req.EditScope) == 0:
+		return errors.New("edit_scope: an empty list is ambiguous; leave it out for no limit, or use explore_task for no edits")
+	case req.Exec != "" && req.Backend != "":
+		return errors.New("backend: it cannot be combined with --exec")
+	case s.config.DenyAutoApprove && len(req.AllowCommands) > 0:
+		return errors.New("allow_commands: refused, because AGY_MCP_DENY_AUTO_APPROVE is set")
+	}
+	if req.OutputSchema != nil {
+		if s.turn.OutputSchema, err = schema.Check(req.OutputSchema); err != nil {
+			return fmt.Errorf("output_schema %w", err)
+		}
+	}
+	if req.Name != "" {
+		return lookup.CheckName(req.Name)
+	}
+	return nil
+}
+
+// plan settles the turn's settings and has the back end check them.
+func (s *submission) plan(ctx context.Context) (request backend.Request, plan backend.Plan, err error) {
+	if err := s.settle(); err != nil {
+		return request, plan, err
+	}
+	name := s.turn.Settings.Backend
+	agent, err := registry.Open(s.config, name, s.turn.Exec)
+	if err != nil {
+		return request, plan, fmt.Errorf("backend: %w", err)
+	}
+	if request, err = s.request(); err != nil {
+		return request, plan, err
+	}
+	plan, err = agent.Plan(ctx, request)
+	s.turn.Warnings = append(s.turn.Warnings, plan.Warnings...)
+	return request, plan, registry.Advise(s.config, name, err)
+}
+
+func (s *submission) request() (backend.Request, error) {
+	set := s.turn.Settings
+	r := backend.Request{
+		Briefing: s.briefing(), Dir: s.record.WorkDir(), ReadOnly: s.turn.ReadOnly, ConversationID: s.record.ConversationID,
+		Model: set.Model, Effort: set.Effort, Agent: set.Agent, Project: set.Project, AllowCommands: set.AllowCommands,
+		Sandbox: set.Sandbox != nil && *set.Sandbox, AutoApprove: s.turn.AutoApproved,
+		OutputSchema: s.turn.OutputSchema, WallLimit: s.config.WallTimeout,
+	}
+	if !r.ReadOnly {
+		r.Mode = set.Mode
+	}
+	if set.MaxMS != nil {
+		r.WallLimit = time.Duration(*set.MaxMS) * time.Millisecond
+	}
+	for _, dir := range set.AddDirs {
+		r.AddDirs = append(r.AddDirs, s.relocate("add_dirs", dir))
+	}
+	var err error
+	r.Prompt, err = s.prompt()
+	return r, err
+}
+
+func (s *submission) warn(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(s.turn.Warnings, warning) {
+		s.turn.Warnings = append(s.turn.Warnings, warning)
+	}
+}
+
+func (s *submission) warnOfSharing() error {
+	if s.record.Repo == nil || s.record.Worktree != nil {
+		return nil
+	}
+	others, err := s.store.Unfinished(s.record.Project())
+	var sharers []string
+	for _, other := range others {
+		if other.InCheckout(s.record.Repo.Root) && s.store.Queue.Alive(other.Turn().Entry) {
+			sharers = append(sharers, other.ID)
+		}
+	}
+	if len(sharers) > 0 {
+		s.warn("this checkout is in use by %s: tasks that run in place can undo each other's edits, and their audits mix; pass worktree: true", text.Some(sharers))
+	}
+	return err
+}
+
+func (s *submission) dryRun(plan backend.Plan) *task.Plan {
+	p := &task.Plan{DryRun: true, Backend: s.turn.Settings.Backend, Command: plan.Argv, Cwd: s.record.WorkDir(), Warnings: text.List(s.turn.Warnings)}
+	if wt := s.record.Worktree; wt != nil {
+		p.BaseCommit, p.IncludedUncommitted = cmp.Or(wt.Origin.Commit, wt.Base.Commit), wt.Carries()
+	}
+	return p
+}

@@ -1,0 +1,195 @@
+package submit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+	"unicode/utf8"
+
+	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/internal/workspace"
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
+)
+
+// findTask locks the task that the request continues, or describes a new one.
+func (s *submission) findTask(ctx context.Context) (unlock func(), err error) {
+	argument, ref := "continue_task", s.req.ContinueTask
+	if ref == "" {
+		argument = "conversation_id"
+		if ref, err = s.worktreeOfConversation(ctx); err != nil {
+			return nil, fmt.Errorf("conversation_id: %w", err)
+		}
+	}
+	if ref == "" {
+		return func() {}, s.newTask(ctx)
+	}
+	if s.record, unlock, err = s.finder.Hold(ctx, ref, s.req.Cwd); err != nil {
+		return nil, fmt.Errorf("%s: %w", argument, err)
+	}
+	if err := s.continueTask(ctx, argument); err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}
+
+// worktreeOfConversation returns the worktree task that conversation_id belongs
+// to. Its agent remembers paths there, so the turn must not run anywhere else.
+func (s *submission) worktreeOfConversation(ctx context.Context) (id string, err error) {
+	if s.req.ConversationID == "" {
+		return "", nil
+	}
+	if id, err = s.store.Aliased(store.ConversationAlias(s.req.ConversationID)); id == "" {
+		return "", err
+	}
+	owner, err := s.finder.Find(ctx, id, "")
+	switch {
+	case errors.Is(err, store.ErrNotFound) && s.req.Worktree:
+		return "", nil
+	case errors.Is(err, store.ErrNotFound):
+		return "", fmt.Errorf("it ran in the worktree of %s, which has expired; pass worktree: true to resume it in a new one", id)
+	case err != nil || owner.Worktree == nil:
+		return "", err
+	}
+	return id, nil
+}
+
+func (s *submission) continueTask(ctx context.Context, argument string) error {
+	r, req := s.record, s.req
+	switch {
+	case !r.Finished():
+		return fmt.Errorf("%s: %s is still %s, and takes one turn at a time; wait for it or cancel it", argument, r.Label(), r.Turn().Status)
+	case req.Worktree && r.Worktree == nil:
+		return fmt.Errorf("worktree: %s ran in place and cannot move; start a new task", r.Label())
+	case req.Name != "" && req.Name != r.Name && r.Name != "":
+		return fmt.Errorf("name: %s has a name already", r.Label())
+	case argument == "continue_task" && req.ConversationID != "" && req.ConversationID != r.ConversationID:
+		return fmt.Errorf("conversation_id: it is not the conversation of %s; leave it out", r.Label())
+	}
+	if err := s.checkSamePlace(ctx); err != nil {
+		return err
+	}
+	if req.Name != "" {
+		r.Name = req.Name
+	}
+	if req.ConversationID != "" {
+		r.ConversationID = req.ConversationID
+	}
+	if s.previous = r.Turn(); r.ConversationID == "" && s.previous.Result.FinishedReason == task.ConversationLost {
+		s.warn("the earlier conversation is lost, so the agent knows only this prompt and the files")
+	}
+	if r.Worktree != nil {
+		r.Review = task.Pending
+	}
+	r.Turns = append(r.Turns, s.turn)
+	return nil
+}
+
+func (s *submission) checkSamePlace(ctx context.Context) error {
+	r := s.record
+	if r.Worktree == nil {
+		if _, err := s.config.WorkDir(r.Cwd); err != nil {
+			return err
+		}
+	}
+	if s.req.Cwd == "" {
+		return nil
+	}
+	project, err := s.finder.Project(ctx, s.req.Cwd)
+	if err == nil && project != r.Project() {
+		return fmt.Errorf("cwd: %s works in %s, and cannot move to another repository", r.Label(), r.Cwd)
+	}
+	if dir, _ := s.config.WorkDir(s.req.Cwd); err == nil && dir != r.Cwd && dir != r.WorkDir() {
+		s.warn("the turn runs where the task began, in %s, and relative paths are read from there", r.WorkDir())
+	}
+	return err
+}
+
+func (s *submission) newTask(ctx context.Context) error {
+	cwd, err := s.config.WorkDir(s.req.Cwd)
+	if err != nil {
+		return err
+	}
+	id := s.store.NewID()
+	r := &store.Record{
+		Version: store.Version, ID: id, Name: s.req.Name, Created: time.Now(), Cwd: cwd, ConversationID: s.req.ConversationID,
+		StreamFile: filepath.Join(s.config.Transcripts, id+".stream"), TranscriptFile: filepath.Join(s.config.Transcripts, id+".ndjson"),
+		Review: task.NoReview, Turns: []*store.Turn{s.turn},
+	}
+	s.record = r
+	repo, err := worktree.Open(ctx, cwd, s.config.Home)
+	switch {
+	case !utf8.ValidString(cwd + repo.GitDir):
+		return fmt.Errorf("cwd: %q is not valid UTF-8, which is not supported", cwd)
+	case errors.Is(err, worktree.ErrNotRepository) && s.req.Worktree:
+		return fmt.Errorf("worktree: %s is not in a git repository; run git init there, or leave worktree out", cwd)
+	case errors.Is(err, worktree.ErrNotRepository):
+		return nil
+	case err != nil:
+		return fmt.Errorf("cwd: %w", err)
+	case repo.Root == "" && !s.req.Worktree:
+		return fmt.Errorf("cwd: %s is a git folder with no files to work on; use a checkout, or pass worktree: true", cwd)
+	}
+	r.Repo = &repo
+	if subdir, inside := config.Within(repo.Root, cwd); inside && subdir != "." {
+		r.Subdir = filepath.ToSlash(subdir)
+	}
+	if s.req.Worktree {
+		r.Worktree, r.Review = &store.Worktree{Path: s.store.WorktreePath(repo, id)}, task.Pending
+	}
+	return nil
+}
+
+// chooseBase fixes where a new worktree starts. That happens now, not when the
+// task leaves the queue, because the caller goes on editing.
+func (s *submission) chooseBase(ctx context.Context) (err error) {
+	wt := s.record.Worktree
+	if wt == nil || s.previous != nil {
+		return nil
+	}
+	repo := *s.record.Repo
+	head, tree, err := s.callersState(ctx, repo)
+	if err != nil {
+		return err
+	}
+	if wt.Origin, err = repo.PointAt(ctx, head); err != nil {
+		return err
+	}
+	if wt.Target, err = repo.Branch(ctx); err != nil {
+		return err
+	}
+	if wt.Base = wt.Origin; head == "" || tree != "" && tree != wt.Origin.Tree {
+		wt.Base, err = repo.Record(ctx, cmp.Or(tree, wt.Origin.Tree), "Uncommitted work that the task started from", head)
+	}
+	wt.Pending, wt.Work, wt.Head = wt.Base, wt.Base, wt.Base.Commit
+	return err
+}
+
+// callersState returns HEAD, and the working files' tree unless the repository is bare.
+func (s *submission) callersState(ctx context.Context, repo worktree.Repo) (head, tree string, err error) {
+	if repo.Root == "" {
+		head, err = repo.Resolve(ctx, "HEAD")
+		return head, "", err
+	}
+	files, err := workspace.Files(ctx, s.store, repo)
+	if err != nil {
+		return "", "", err
+	}
+	defer files.Close()
+	if files.Ignores(s.record.Subdir) {
+		return "", "", fmt.Errorf("cwd: git ignores %s, so a worktree would not have it", s.record.Cwd)
+	}
+	if len(files.Oversized) > 0 {
+		s.warn("untracked files over %d MiB are left out of the worktree: %s", worktree.MaxUntrackedSize>>20, text.Some(files.Oversized))
+	}
+	if len(files.Repos) > 0 {
+		s.warn("untracked repositories are left out of the worktree: %s", text.Some(files.Repos))
+	}
+	return files.Head, files.Tree, nil
+}

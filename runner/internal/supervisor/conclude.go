@@ -1,0 +1,161 @@
+package supervisor
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/schema"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/internal/workspace"
+	"github.com/coppice/coppice/runner/task"
+)
+
+const maxResponse = 20_000
+
+// conclude audits the turn and records its result. No agent may be running.
+func (r *run) conclude(ctx context.Context, outcome backend.Outcome) error {
+	r.logInterruption(outcome.Reason)
+	if outcome.Reason == task.ConversationLost {
+		r.record.ConversationID = ""
+	}
+	result := r.describe(outcome)
+	r.checkOutput(result, outcome)
+	r.audit(ctx, result)
+	result.Status, result.Review, result.Worktree = result.FinishedReason.Status(), r.record.Review, r.record.WorktreeInfo()
+	result.Warnings = text.List(slices.Concat(r.turn.Warnings, outcome.Warnings, r.log.Problems()))
+	result.ResumeHint = r.resumeHint(result.FinishedReason, outcome.Remedy)
+	if !r.turn.Started.IsZero() {
+		result.DurationSeconds = float64(time.Since(r.turn.Started).Milliseconds()) / 1000
+	}
+	slog.Info("turn ended", "task", r.record.ID, "status", result.Status, "reason", result.FinishedReason)
+
+	// The record goes last: whoever sees the turn ended finds the transcript whole.
+	r.log.Log("task_end", struct {
+		Status task.Status `json:"status"`
+	}{result.Status})
+	r.log.Finish(result)
+	r.turn.Status, r.turn.Result = result.Status, result
+	return r.store.Save(r.record)
+}
+
+func (r *run) logInterruption(reason task.Reason) {
+	if reason == task.Cancelled {
+		r.log.Log("abort", struct{}{})
+	} else if kind, isTimeout := strings.CutSuffix(string(reason), "_timeout"); isTimeout {
+		r.log.Log("timeout", struct {
+			Kind string `json:"kind"`
+		}{kind})
+	}
+}
+
+func (r *run) describe(o backend.Outcome) *task.Result {
+	answer := strings.TrimRight(o.Answer, " \t\r\n")
+	response := text.Tail(answer, maxResponse)
+	result := &task.Result{
+		TaskID: r.record.ID, Name: r.record.Name, Backend: r.turn.Settings.Backend, Cwd: r.record.WorkDir(), Prompt: r.turn.Prompt,
+		FinishedReason: o.Reason, Error: o.Error, ExitCode: o.ExitCode, Notes: strings.TrimSpace(r.notes.String()),
+		Answer: &task.Answer{Response: response, ResponseTruncated: len(response) < len(answer), ResponseEmpty: answer == ""},
+		Usage:  o.Usage, NumTurns: o.Turns, ConversationID: r.record.ConversationID,
+		DeniedActions: text.List(o.Denied), AutoApproveApplied: r.turn.AutoApproved,
+		StreamFile: r.record.StreamFile, TranscriptFile: r.record.TranscriptFile,
+	}
+	if result.NumTurns == 0 {
+		result.NumTurns = len(r.record.Turns)
+	}
+	if result.ResponseEmpty {
+		result.ResponseEmptyNote = "the agent gave no final answer; files_touched and the transcript show what it did"
+	}
+	if o.Reason == task.Quota {
+		result.QuotaNote = "The account is out of quota or rate-limited, so an immediate retry will fail too. Wait for the reset, or choose another model or back end."
+	}
+	return result
+}
+
+func (r *run) checkOutput(result *task.Result, o backend.Outcome) {
+	result.StructuredOutput = o.StructuredOutput
+	if r.turn.OutputSchema == nil || result.FinishedReason != task.Completed {
+		return
+	}
+	var err error
+	if result.StructuredOutput, err = schema.Output(r.turn.OutputSchema, o.StructuredOutput, o.Answer); err != nil {
+		fail(result, task.InvalidOutput, err.Error())
+	}
+}
+
+// fail overturns a success. An earlier failure stays the reason.
+func fail(result *task.Result, reason task.Reason, message string) {
+	if result.FinishedReason == task.Completed {
+		result.FinishedReason, result.Error = reason, message
+	}
+}
+
+func (r *run) audit(ctx context.Context, result *task.Result) {
+	if r.record.Repo == nil {
+		result.AuditNote = "cwd is not in a git checkout, so there is no audit: what the agent changed is unknown, and no scope was checked"
+		return
+	}
+	wt := r.record.Worktree
+	if r.turn.Before.Commit == "" && (wt == nil || len(r.record.Turns) == 1) {
+		r.record.Review = task.NoReview
+		result.AuditNote = "the agent never started, so there is nothing to audit"
+		return
+	}
+	findings, err := r.findings(ctx)
+	if err != nil {
+		result.AuditNote = "the audit failed, so what the agent changed is unknown: " + err.Error()
+		fail(result, task.AuditFailed, result.AuditNote)
+		return
+	}
+	result.Audit = findings.Report()
+	r.log.Log("audit", result.Audit)
+	result.AuditNote = strings.Join(r.doubts(findings), "; ")
+	if wt != nil && len(findings.Touched)+len(findings.Ignored)+len(wt.Kept) == 0 {
+		r.record.Review = task.NoReview
+		if len(wt.Landings) > 0 {
+			r.record.Review = task.Merged
+		}
+	}
+}
+
+// findings still counts earlier turns' work when this turn's agent never started.
+func (r *run) findings(ctx context.Context) (workspace.Findings, error) {
+	w := workspace.Of(r.store, r.record)
+	if r.turn.Before.Commit != "" {
+		return w.Close(ctx)
+	}
+	snapshot, err := w.Capture(ctx)
+	if err != nil {
+		return workspace.Findings{}, err
+	}
+	return w.Audit(ctx, r.record.Worktree.Pending.Tree, snapshot)
+}
+
+// doubts says why the audit may not be exactly the agent's work.
+func (r *run) doubts(findings workspace.Findings) []string {
+	doubts := slices.Clone(findings.Doubts[:min(len(findings.Doubts), 5)])
+	notices, err := r.store.Notices(r.record)
+	if err != nil {
+		doubts = append(doubts, "whether others shared the checkout is unknown: "+err.Error())
+	}
+	var sharers []string
+	for _, notice := range notices {
+		if notice.Landing == nil {
+			sharers = append(sharers, notice.Task)
+		} else if r.record.InCheckout(notice.Landing.Checkout.Root) {
+			sharers = append(sharers, "the merge of "+notice.Task)
+		}
+	}
+	if slices.Sort(sharers); len(sharers) > 0 {
+		doubts = append(doubts, fmt.Sprintf("this checkout was shared with %s, so files_touched may include their changes; use worktree: true for an exact audit", text.Some(slices.Compact(sharers))))
+	}
+	if r.turn.After.Tree != r.turn.Before.Tree && !r.couldWrite {
+		doubts = append(doubts, "no step of the transcript explains the changes, so something other than the agent may have made them")
+	}
+	return doubts
+}
+

@@ -1,0 +1,181 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/backend/registry"
+	"github.com/coppice/coppice/runner/internal/queue"
+	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/internal/transcript"
+	"github.com/coppice/coppice/runner/internal/workspace"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// A run is a turn on its way to a result.
+type run struct {
+	store  *store.Store
+	record *store.Record
+	turn   *store.Turn
+	log    *transcript.Writer
+	// notes is the end of the agent's stderr.
+	notes text.Recent
+	// couldWrite is set once a step that can change files has been seen.
+	couldWrite bool
+}
+
+func openRun(s *store.Store, r *store.Record) (*run, error) {
+	if err := os.MkdirAll(filepath.Dir(r.StreamFile), 0o700); err != nil {
+		return nil, err
+	}
+	log, err := transcript.Open(s.Transcript(r))
+	return &run{store: s, record: r, turn: r.Turn(), log: log, notes: text.Recent{Limit: 4000}}, err
+}
+
+// An interruption is why Coppice stopped a turn.
+type interruption struct {
+	reason  task.Reason
+	message string
+}
+
+func (i interruption) Error() string { return i.message }
+
+var errCancelled = interruption{task.Cancelled, "task was cancelled"}
+
+func supervise(s *store.Store, ticket *queue.Ticket, request backend.Request) error {
+	// The place is given up whatever happens, so that other tasks are not held up.
+	defer func() { _ = s.Queue.Leave(ticket.Entry, s.Config.MaxParallel) }()
+	record, err := s.Load(ticket.Task)
+	if err != nil {
+		return err
+	}
+	r, err := openRun(s, record)
+	if err != nil {
+		return err
+	}
+	defer r.log.Close()
+
+	ctx, interrupt := context.WithCancelCause(context.Background())
+	defer interrupt(nil)
+	outcome := r.take(ctx, request, listen(ticket, interrupt))
+	return r.conclude(context.WithoutCancel(ctx), outcome)
+}
+
+// listen interrupts the turn when asked to, and reports moves of the queue.
+func listen(ticket *queue.Ticket, interrupt context.CancelCauseFunc) <-chan struct{} {
+	moved, signals := make(chan struct{}, 1), make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	go func() {
+		interrupt(interruption{task.Cancelled, fmt.Sprintf("task was cancelled: its supervisor got the signal %q", <-signals)})
+	}()
+	go func() {
+		for next, err := ticket.Next(); err == nil; next, err = ticket.Next() {
+			if next == queue.Cancel {
+				interrupt(errCancelled)
+			}
+			select {
+			case moved <- struct{}{}:
+			default:
+			}
+		}
+	}()
+	return moved
+}
+
+// take waits for a slot, readies the folder and runs the agent.
+func (r *run) take(ctx context.Context, request backend.Request, moved <-chan struct{}) backend.Outcome {
+	agent, err := registry.Open(r.store.Config, r.turn.Settings.Backend, r.turn.Exec)
+	if err == nil && r.record.Repo != nil {
+		err = workspace.Of(r.store, r.record).Pin(context.WithoutCancel(ctx))
+	}
+	if err == nil {
+		err = r.awaitSlot(ctx, moved)
+	}
+	if err == nil {
+		err = r.prepare(ctx)
+	}
+	if err != nil {
+		return interrupted(ctx, backend.Failure(task.SetupFailed, err))
+	}
+	return r.runAgent(ctx, agent, request)
+}
+
+// interrupted puts Coppice's reason for stopping a turn before the agent's.
+func interrupted(ctx context.Context, outcome backend.Outcome) backend.Outcome {
+	if why, ok := errors.AsType[interruption](context.Cause(ctx)); ok {
+		outcome.Reason, outcome.Error = why.reason, why.message
+	}
+	return outcome
+}
+
+func (r *run) awaitSlot(ctx context.Context, moved <-chan struct{}) error {
+	if r.turn.Status != task.Queued {
+		return nil
+	}
+	r.log.Say("queued · waiting for a free slot")
+	// A supervisor that dies rings nobody.
+	tick := time.NewTicker(2 * time.Second)
+	defer tick.Stop()
+	for {
+		line, err := r.store.Queue.Entries()
+		if err != nil {
+			return err
+		}
+		if !slices.Contains(line, r.turn.Entry) {
+			return errors.New("the task's place in the queue was deleted")
+		}
+		admitted := queue.Admitted(line, r.store.Config.MaxParallel)
+		if slices.Contains(admitted, r.turn.Entry) {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-moved:
+		case <-tick.C:
+			Reap(ctx, r.store, admitted)
+		}
+	}
+}
+
+func (r *run) prepare(ctx context.Context) error {
+	r.turn.Status, r.turn.Started = task.Running, time.Now()
+	slog.Info("turn started", "task", r.record.ID, "turn", len(r.record.Turns))
+	if err := r.store.Save(r.record); err != nil || r.record.Repo == nil {
+		return err
+	}
+	if err := r.announce(); err != nil {
+		return err
+	}
+	warnings, err := workspace.Of(r.store, r.record).Open(ctx)
+	r.turn.Warnings = append(r.turn.Warnings, warnings...)
+	if err != nil {
+		return err
+	}
+	return r.store.Save(r.record)
+}
+
+// announce tells this run and the others in its checkout about each other. Each
+// records itself as running before it looks, so at least one of a pair sees both.
+func (r *run) announce() error {
+	if r.record.Worktree != nil {
+		return nil
+	}
+	others, err := r.store.Unfinished(r.record.Project())
+	for _, other := range others {
+		if other.ID != r.record.ID && other.InCheckout(r.record.Repo.Root) && other.Turn().Status == task.Running {
+			err = errors.Join(err, r.store.Post(other, store.Notice{Task: r.record.ID}), r.store.Post(r.record, store.Notice{Task: other.ID}))
+		}
+	}
+	return err
+}

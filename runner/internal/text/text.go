@@ -1,0 +1,115 @@
+// Package text cuts strings and lists down to the size of a reply.
+package text
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/coppice/coppice/runner/task"
+)
+
+const (
+	// ReplyBytes is what a paged reply may take as JSON. Clients cut at 20 KB.
+	ReplyBytes = 19_000
+	// MaxPaths is the longest list of paths in a result.
+	MaxPaths = 200
+)
+
+// Head returns the first n characters of s.
+func Head(s string, n int) string {
+	for i := range s {
+		if n == 0 {
+			return s[:i]
+		}
+		n--
+	}
+	return s
+}
+
+// Tail returns the last n characters of s.
+func Tail(s string, n int) string {
+	start := len(s)
+	for ; n > 0 && start > 0; n-- {
+		_, width := utf8.DecodeLastRuneInString(s[:start])
+		start -= width
+	}
+	return s[start:]
+}
+
+// Line returns s as one printable line of at most n characters.
+func Line(s string, n int) string {
+	line := strings.Join(strings.Fields(task.Printable(Head(s, 8*n))), " ")
+	if utf8.RuneCountInString(line) > n {
+		return Head(line, n-1) + "…"
+	}
+	return line
+}
+
+// A Recent keeps the end of a stream of text in bounded memory.
+type Recent struct {
+	// Limit is the number of characters that String returns at most.
+	Limit int
+	kept  []byte
+}
+
+// Add appends s.
+func (r *Recent) Add(s string) {
+	keep := utf8.UTFMax * r.Limit
+	r.kept = append(r.kept, s[max(0, len(s)-keep):]...)
+	if len(r.kept) > 2*keep {
+		r.kept = append(r.kept[:0], r.kept[len(r.kept)-keep:]...)
+	}
+}
+
+func (r *Recent) String() string { return Tail(string(r.kept), r.Limit) }
+
+// Paths returns the first MaxPaths paths, and never nil.
+func Paths(paths []string) []task.Path {
+	list := make([]task.Path, min(len(paths), MaxPaths))
+	for i := range list {
+		list[i] = task.Path(paths[i])
+	}
+	return list
+}
+
+// Some names the first few paths for a message.
+func Some(paths []string) string {
+	const shown = 5
+	var names []string
+	for _, path := range paths[:min(len(paths), shown)] {
+		names = append(names, Line(task.Path(path).String(), 200))
+	}
+	if len(paths) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(paths)-shown)
+	}
+	return strings.Join(names, ", ")
+}
+
+// List returns a list that is [] in JSON when it is empty.
+func List[T any](items []T) []T {
+	return append([]T{}, items...)
+}
+
+// JSON encodes v as replies are: on one line, with <, > and & as they are.
+func JSON(v any) []byte {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(v); err != nil {
+		panic(err) // only plain data comes here
+	}
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
+}
+
+// Fit returns as many items from the front as take at most budget bytes of JSON.
+func Fit[T any](items []T, budget int) []T {
+	for i, item := range items {
+		if budget -= len(JSON(item)) + len(","); budget < 0 {
+			return items[:i]
+		}
+	}
+	return items
+}

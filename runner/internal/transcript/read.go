@@ -1,0 +1,84 @@
+package transcript
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"time"
+	"unicode/utf8"
+)
+
+// MaxTail is the most bytes that Tail returns.
+const MaxTail = 200_000
+
+// A Piece is a run of bytes from a stream file.
+type Piece struct {
+	Text       string
+	Start, End int64
+	// Size and Modified are the file's.
+	Size     int64
+	Modified time.Time
+}
+
+// From reads at most limit bytes from offset on. Where there is more, it ends at
+// a line's end if it can.
+func From(path string, offset int64, limit int) (Piece, error) {
+	piece, data, err := read(path, func(size int64) (int64, int64) {
+		start := min(offset, size)
+		return start, min(start+int64(limit), size)
+	})
+	if cut := bytes.LastIndexByte(data, '\n'); piece.End < piece.Size && cut >= 0 {
+		data = data[:cut+1]
+	}
+	return piece.holding(data), err
+}
+
+// Tail reads the last lines, or as many as fit if lines is 0.
+func Tail(path string, lines int) (Piece, error) {
+	piece, data, err := read(path, func(size int64) (int64, int64) { return max(0, size-MaxTail), size })
+	start := 0
+	for end := len(data) - 1; lines > 0 && end >= 0; lines-- {
+		end = bytes.LastIndexByte(data[:end], '\n')
+		start = end + 1
+	}
+	for start < len(data) && !utf8.RuneStart(data[start]) {
+		start++
+	}
+	piece.Start += int64(start)
+	return piece.holding(data[start:]), err
+}
+
+// holding leaves a character that is only partly there for the next read.
+func (p Piece) holding(data []byte) Piece {
+	for last := len(data) - 1; last >= max(0, len(data)-utf8.UTFMax); last-- {
+		if utf8.RuneStart(data[last]) {
+			if !utf8.FullRune(data[last:]) {
+				data = data[:last]
+			}
+			break
+		}
+	}
+	p.Text, p.End = string(data), p.Start+int64(len(data))
+	return p
+}
+
+func read(path string, span func(size int64) (start, end int64)) (Piece, []byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return Piece{}, nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return Piece{}, nil, err
+	}
+	piece := Piece{Size: info.Size(), Modified: info.ModTime()}
+	piece.Start, piece.End = span(piece.Size)
+	data := make([]byte, piece.End-piece.Start)
+	n, err := f.ReadAt(data, piece.Start)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return piece, data[:n], err
+}

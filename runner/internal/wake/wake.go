@@ -1,0 +1,125 @@
+// Package wake tells waiters that files have changed, through one fsnotify
+// watcher for the whole process.
+package wake
+
+import (
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+const (
+	// pollEvery is the pace where fsnotify cannot be used.
+	pollEvery = 250 * time.Millisecond
+	// checkEvery is the pace otherwise. The death of a supervisor frees a lock and
+	// changes no file, so nothing would announce it.
+	checkEvery = time.Second
+)
+
+// A Hub shares one watcher, which it opens on first use.
+type Hub struct {
+	mu      sync.Mutex
+	watcher *fsnotify.Watcher
+	waiters map[string]map[*Waiter]bool
+	warned  sync.Once
+}
+
+// A Waiter is woken when one of its paths changes, and now and then besides.
+type Waiter struct {
+	// Changed and Tick both mean "look again".
+	Changed chan struct{}
+	Tick    <-chan time.Time
+	Close   func()
+}
+
+// Watch follows files, and the entries of folders. Look at them after the call,
+// not before, or a change in between is missed.
+func (h *Hub) Watch(paths ...string) *Waiter {
+	w := &Waiter{Changed: make(chan struct{}, 1)}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	pace := checkEvery
+	for _, path := range paths {
+		if err := h.add(path, w); err != nil {
+			pace = pollEvery
+			h.warned.Do(func() { slog.Warn("cannot watch files, so polling instead", "error", err) })
+		}
+	}
+	ticker := time.NewTicker(pace)
+	w.Tick = ticker.C
+	w.Close = func() {
+		ticker.Stop()
+		h.remove(paths, w)
+	}
+	return w
+}
+
+func (h *Hub) add(path string, w *Waiter) error {
+	if h.watcher == nil {
+		watcher, err := fsnotify.NewWatcher()
+		if err != nil {
+			return err
+		}
+		h.watcher, h.waiters = watcher, map[string]map[*Waiter]bool{}
+		go h.dispatch(watcher)
+	}
+	if h.waiters[path] == nil {
+		if err := h.watcher.Add(path); err != nil {
+			return err
+		}
+		h.waiters[path] = map[*Waiter]bool{}
+	}
+	h.waiters[path][w] = true
+	return nil
+}
+
+func (h *Hub) remove(paths []string, w *Waiter) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, path := range paths {
+		if delete(h.waiters[path], w); h.waiters[path] != nil && len(h.waiters[path]) == 0 {
+			delete(h.waiters, path)
+			_ = h.watcher.Remove(path)
+		}
+	}
+}
+
+func (h *Hub) dispatch(watcher *fsnotify.Watcher) {
+	for {
+		select {
+		case event, open := <-watcher.Events:
+			if !open {
+				return
+			}
+			h.wake(event.Name, filepath.Dir(event.Name))
+		case <-watcher.Errors:
+			// Events were lost, and the next tick makes up for them.
+		}
+	}
+}
+
+func (h *Hub) wake(paths ...string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, path := range paths {
+		for w := range h.waiters[path] {
+			select {
+			case w.Changed <- struct{}{}:
+			default:
+			}
+		}
+	}
+}
+
+// Close ends the watcher. Waiters that remain get only their ticks.
+func (h *Hub) Close() {
+	h.mu.Lock()
+	watcher := h.watcher
+	h.mu.Unlock()
+	if watcher != nil {
+		_ = watcher.Close()
+	}
+}

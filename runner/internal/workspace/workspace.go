@@ -1,0 +1,171 @@
+// Package workspace looks after the folder that a task works in: it makes it,
+// snapshots and audits it, and removes it once the work is safe.
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/coppice/coppice/runner/internal/landing"
+	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
+)
+
+// A Workspace is a task in a git repository. Its methods change the record in
+// memory, and the caller saves it, unless they say otherwise.
+type Workspace struct {
+	store  *store.Store
+	record *store.Record
+	repo   worktree.Repo
+}
+
+// Of returns the workspace of a task whose record has a Repo.
+func Of(s *store.Store, r *store.Record) Workspace {
+	return Workspace{store: s, record: r, repo: *r.Repo}
+}
+
+// checkout is where the agent works: the worktree, or the user's own.
+func (w Workspace) checkout() worktree.Repo {
+	if w.record.Worktree == nil {
+		return w.repo
+	}
+	return w.repo.Linked(w.record.Worktree.Path)
+}
+
+func (w Workspace) baselineDir() string { return w.store.File(w.record.ID, "baseline") }
+func (w Workspace) attic() string       { return w.store.File(w.record.ID, "attic") }
+
+// Present reports whether the task has a worktree that is whole and on disk.
+func (w Workspace) Present() bool {
+	return w.record.Worktree != nil && w.record.Worktree.Ready && w.checkout().Exists()
+}
+
+// WorkRef is the ref that keeps a worktree task's latest snapshot.
+func (w Workspace) WorkRef() string { return "refs/coppice/" + w.record.ID + "/work" }
+
+// Pin makes the task's refs agree with its record.
+func (w Workspace) Pin(ctx context.Context) error {
+	pins := map[string]string{}
+	pin := func(name string, point worktree.Point) {
+		if point.Commit != "" {
+			pins[name] = point.Commit
+		}
+	}
+	if wt := w.record.Worktree; wt != nil {
+		pin("base", wt.Base)
+		pin("pending", wt.Pending)
+		pin("work", wt.Work)
+	}
+	pin(fmt.Sprint("before-", len(w.record.Turns)), w.record.Turn().Before)
+	pin(fmt.Sprint("turn-", len(w.record.Turns)), w.record.Turn().After)
+	return w.repo.Pin(ctx, w.record.ID, pins)
+}
+
+// Open readies the folder for a turn, and notes how the turn finds it.
+func (w Workspace) Open(ctx context.Context) (warnings []string, err error) {
+	if w.record.Worktree == nil {
+		return w.openInPlace(ctx)
+	}
+	if warnings, err = w.Restore(ctx); err != nil {
+		return warnings, err
+	}
+	w.record.Turn().Before = w.record.Worktree.Work
+	return warnings, errors.Join(os.MkdirAll(w.record.WorkDir(), 0o777), w.Pin(ctx))
+}
+
+func (w Workspace) openInPlace(ctx context.Context) ([]string, error) {
+	files, err := Files(ctx, w.store, w.repo)
+	if err != nil {
+		return nil, err
+	}
+	defer files.Close()
+	if _, err := files.SaveBaseline(ctx, w.baselineDir(), nil); err != nil {
+		return nil, err
+	}
+	if w.record.Turn().Before, err = w.repo.Record(ctx, files.Tree, w.record.ID+": before the turn", files.Head); err != nil {
+		return nil, err
+	}
+	var warnings []string
+	if files.Ignores(w.record.Subdir) {
+		warnings = append(warnings, "git ignores cwd, so changes there are not in files_touched or the diff")
+	}
+	return warnings, w.Pin(ctx)
+}
+
+// Files snapshots one of the user's checkouts, but not while work is landing.
+func Files(ctx context.Context, s *store.Store, repo worktree.Repo) (*worktree.Files, error) {
+	unlock, err := landing.LockToRead(ctx, s, repo)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	return repo.Files(ctx)
+}
+
+// Restore makes sure that the worktree is on disk with the task's latest work,
+// and saves the record.
+func (w Workspace) Restore(ctx context.Context) (warnings []string, err error) {
+	wt := w.record.Worktree
+	if w.Present() {
+		_, err := w.Capture(ctx)
+		return nil, err
+	}
+	if _, err := os.Lstat(wt.Path); err == nil {
+		if warnings, err = w.Remove(ctx); err != nil {
+			return warnings, err
+		}
+	}
+	// Until it is whole, the folder must not be mistaken for the task's work.
+	wt.Ready = false
+	if err := w.store.Save(w.record); err != nil {
+		return warnings, err
+	}
+	checkout, err := w.repo.Add(ctx, wt.Path, wt.Work.Commit)
+	if err != nil {
+		return warnings, fmt.Errorf("make the worktree: %w", err)
+	}
+	if err := w.furnish(ctx, checkout); err != nil {
+		return warnings, errors.Join(err, checkout.Remove(context.WithoutCancel(ctx), nil, ""))
+	}
+	wt.Ready = true
+	if err := errors.Join(w.store.Save(w.record), checkout.PutBack(rawPaths(wt.Kept), w.attic())); err != nil {
+		return warnings, err
+	}
+	wt.Kept = nil
+	return warnings, w.store.Save(w.record)
+}
+
+// furnish takes the baseline of a new checkout of the task's work, and puts
+// HEAD where the agent left it.
+func (w Workspace) furnish(ctx context.Context, checkout worktree.Repo) error {
+	wt := w.record.Worktree
+	files, err := checkout.Files(ctx)
+	if err != nil {
+		return err
+	}
+	defer files.Close()
+	if _, err := files.SaveBaseline(ctx, w.baselineDir(), nil); err != nil {
+		return err
+	}
+	if wt.Head == wt.Work.Commit {
+		return nil
+	}
+	return checkout.SetHead(ctx, wt.Head)
+}
+
+func rawPaths(paths []task.Path) (raw []string) {
+	for _, path := range paths {
+		raw = append(raw, string(path))
+	}
+	return raw
+}
+
+func storedPaths(raw []string) (paths []task.Path) {
+	for _, path := range raw {
+		paths = append(paths, task.Path(path))
+	}
+	return paths
+}

@@ -1,0 +1,119 @@
+// Package param describes the arguments of the request types in package task.
+// Tool schemas, command-line flags and range checks all come from this one
+// description, so they cannot drift apart.
+package param
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// maxItems bounds every list argument.
+const maxItems = 256
+
+// A Param is one argument: a struct field that has a help tag.
+type Param struct {
+	Name     string
+	Help     string
+	Required bool
+	// Editing marks an argument that only a task that may edit can take.
+	Editing bool
+	Enum    []string
+	// Max bounds a number, or a string's length in bytes; 0 sets no bound.
+	Max int
+	// Field points into the request. It is a *string, *bool, **bool, *int, **int,
+	// *[]string or *json.RawMessage.
+	Field any
+}
+
+// Of lists the arguments of a pointer to a request, in their declared order.
+func Of(request any) []Param {
+	var params []Param
+	value := reflect.ValueOf(request).Elem()
+	for _, field := range reflect.VisibleFields(value.Type()) {
+		help, isParam := field.Tag.Lookup("help")
+		if !isParam {
+			continue
+		}
+		p := Param{Help: help, Field: value.FieldByIndex(field.Index).Addr().Interface()}
+		p.Name, _, _ = strings.Cut(field.Tag.Get("json"), ",")
+		p.Required, p.Editing = field.Tag.Get("is") == "required", field.Tag.Get("is") == "editing"
+		p.Enum = strings.Fields(field.Tag.Get("enum"))
+		p.Max, _ = strconv.Atoi(field.Tag.Get("max"))
+		params = append(params, p)
+	}
+	return params
+}
+
+// Given reports whether the request has a value for the argument.
+func (p Param) Given() bool { return !reflect.ValueOf(p.Field).Elem().IsZero() }
+
+// Check returns an error that names the first argument which is missing or out
+// of range.
+func Check(request any) error {
+	for _, p := range Of(request) {
+		if text, isText := p.Field.(*string); p.Required && (!p.Given() || isText && strings.TrimSpace(*text) == "") {
+			return fmt.Errorf("missing required argument: %s", p.Name)
+		}
+		if !p.Given() {
+			continue
+		}
+		if problem := p.problem(); problem != "" {
+			return fmt.Errorf("%s %s", p.Name, problem)
+		}
+	}
+	return nil
+}
+
+func (p Param) problem() string {
+	switch field := p.Field.(type) {
+	case *int:
+		return p.numberProblem(*field)
+	case **int:
+		return p.numberProblem(**field)
+	case *string:
+		return p.textProblem(*field)
+	case *[]string:
+		if len(*field) > maxItems {
+			return fmt.Sprintf("has %d entries; the limit is %d", len(*field), maxItems)
+		}
+		for _, item := range *field {
+			if problem := p.textProblem(item); problem != "" {
+				return "has an entry that " + problem
+			}
+		}
+	}
+	return ""
+}
+
+func (p Param) numberProblem(n int) string {
+	switch {
+	case p.Max > 0 && (n < 0 || n > p.Max):
+		return fmt.Sprintf("must be from 0 to %d, not %d", p.Max, n)
+	case n < 0:
+		return fmt.Sprintf("must be 0 or more, not %d", n)
+	}
+	return ""
+}
+
+func (p Param) textProblem(text string) string {
+	const defaultMax = 4096
+	limit := p.Max
+	if limit == 0 {
+		limit = defaultMax
+	}
+	switch {
+	case strings.TrimSpace(text) == "":
+		return "is blank"
+	case len(text) > limit:
+		return fmt.Sprintf("is %d bytes long; the limit is %d", len(text), limit)
+	case strings.ContainsRune(text, 0):
+		return "holds a NUL byte"
+	case len(p.Enum) > 0 && !slices.Contains(p.Enum, text):
+		return fmt.Sprintf("must be one of %s, not %q", strings.Join(p.Enum, ", "), text)
+	}
+	return ""
+}

@@ -1,0 +1,193 @@
+// Package runner is a task's whole life behind one small facade: start, watch,
+// wait, diff, merge and discard. The MCP server and the CLI are both built on it.
+//
+// Each task runs under a detached supervisor, which is the calling program started
+// again. So a program that uses this package must begin its main with Supervise.
+package runner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+
+	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/backend/registry"
+	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/lookup"
+	"github.com/coppice/coppice/runner/internal/observe"
+	"github.com/coppice/coppice/runner/internal/proc"
+	"github.com/coppice/coppice/runner/internal/review"
+	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/submit"
+	"github.com/coppice/coppice/runner/internal/supervisor"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/internal/wake"
+	"github.com/coppice/coppice/runner/param"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// Supervise does a supervisor's work and exits, if this process was started as
+// one. Otherwise it returns at once.
+func Supervise() {
+	if len(os.Args) < 3 || os.Args[1] != proc.SupervisorCommand {
+		return
+	}
+	if err := supervisor.Main(os.Args[2:]); err != nil {
+		slog.Error("the supervisor failed", "error", err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// A Runner is safe for use from several goroutines, and alongside other processes.
+//
+// A method returns an error for a call that is wrong or cannot be carried out. A
+// task that fails and a merge that is refused are results.
+type Runner struct {
+	config   config.Config
+	finder   *lookup.Finder
+	observer observe.Observer
+	reviewer review.Reviewer
+	leave    func()
+}
+
+// Open reads the settings from the environment and the config file.
+func Open() (*Runner, error) {
+	c, err := config.Load()
+	if err != nil {
+		return nil, err
+	}
+	if err := registry.Check(c); err != nil {
+		return nil, err
+	}
+	s, leaving := store.New(c), make(chan struct{})
+	finder := &lookup.Finder{Store: s}
+	return &Runner{
+		config: c, finder: finder, leave: sync.OnceFunc(func() { close(leaving) }),
+		observer: observe.Observer{Store: s, Finder: finder, Hub: &wake.Hub{}, Leaving: leaving},
+		reviewer: review.Reviewer{Store: s, Finder: finder},
+	}, nil
+}
+
+// StopWaiting ends every wait, now and from now on, as if its time were up. The
+// tasks go on.
+func (r *Runner) StopWaiting() { r.leave() }
+
+// Close stops waiting and frees the file watcher.
+func (r *Runner) Close() {
+	r.StopWaiting()
+	r.observer.Hub.Close()
+}
+
+// LogLevel returns the level that COPPICE_LOG asks for.
+func (r *Runner) LogLevel() slog.Level { return r.config.Log }
+
+// DefaultWait returns the wait_ms that keeps a call inside the deadline of the
+// named MCP client, or nil where none is known.
+func (r *Runner) DefaultWait(client string) *int { return r.config.WaitFor(client) }
+
+// Run starts a turn and, unless it is a background or dry run, waits for it.
+// follow, which may be nil, is given the transcript as it is written. If ctx ends
+// during the wait, the turn is cancelled and its work is kept.
+func (r *Runner) Run(ctx context.Context, req task.Request, follow func(text string)) (task.Reply, error) {
+	if err := param.Check(&req); err != nil {
+		return nil, err
+	}
+	until := observe.Deadline(req.WaitMS)
+	record, plan, err := submit.Submit(ctx, r.finder, req)
+	switch {
+	case err != nil:
+		return nil, err
+	case plan != nil:
+		return plan, nil
+	case req.Background:
+		return observe.Handle(record), nil
+	}
+	return r.observer.Await(ctx, record, until, follow)
+}
+
+// Watch returns a task's transcript and state. While it waits, follow, which may
+// be nil, is given the transcript from the start of the excerpt on.
+func (r *Runner) Watch(ctx context.Context, req task.WatchRequest, follow func(text string)) (*task.Watch, error) {
+	if err := param.Check(&req); err != nil {
+		return nil, err
+	}
+	return r.observer.Watch(ctx, req, follow)
+}
+
+// Wait waits for several tasks. follow, which may be nil, is given what they write.
+func (r *Runner) Wait(ctx context.Context, req task.WaitRequest, follow func(text string)) (*task.Waited, error) {
+	if err := param.Check(&req); err != nil {
+		return nil, err
+	}
+	return r.observer.Wait(ctx, req, follow)
+}
+
+// List returns one page of tasks.
+func (r *Runner) List(ctx context.Context, req task.ListRequest) (*task.List, error) {
+	return checked(ctx, req, r.observer.List)
+}
+
+// Diff returns one page of what a task changed.
+func (r *Runner) Diff(ctx context.Context, req task.DiffRequest) (*task.Diff, error) {
+	return checked(ctx, req, r.reviewer.Diff)
+}
+
+// Merge lands a task's work, or refuses and changes nothing.
+func (r *Runner) Merge(ctx context.Context, req task.MergeRequest) (*task.Merge, error) {
+	return checked(ctx, req, r.reviewer.Merge)
+}
+
+// Discard frees a task's worktree after saving its work, or restores it.
+func (r *Runner) Discard(ctx context.Context, req task.DiscardRequest) (*task.Discard, error) {
+	return checked(ctx, req, r.reviewer.Discard)
+}
+
+// Sweep deletes tasks that are older than the retention time and hold no work.
+func (r *Runner) Sweep(ctx context.Context) error { return r.reviewer.Sweep(ctx) }
+
+// Models lists a back end's models.
+func (r *Runner) Models(ctx context.Context, req task.BackendRequest) (*task.Models, error) {
+	models := &task.Models{Backend: cmp.Or(req.Backend, r.config.DefaultBackend)}
+	err := r.ask(req, models.Backend, func(agent backend.Backend, dir string) (err error) {
+		models.Models, models.ModelIDs, err = agent.Models(ctx, dir)
+		return err
+	})
+	models.ModelIDs = text.List(models.ModelIDs)
+	return models, err
+}
+
+// Agents lists a back end's custom agents.
+func (r *Runner) Agents(ctx context.Context, req task.BackendRequest) (*task.Agents, error) {
+	agents := &task.Agents{Backend: cmp.Or(req.Backend, r.config.DefaultBackend)}
+	return agents, r.ask(req, agents.Backend, func(agent backend.Backend, dir string) (err error) {
+		agents.Agents, err = agent.Agents(ctx, dir)
+		return err
+	})
+}
+
+func (r *Runner) ask(req task.BackendRequest, name string, question func(agent backend.Backend, dir string) error) error {
+	if err := param.Check(&req); err != nil {
+		return err
+	}
+	agent, err := registry.Open(r.config, name, "")
+	if err != nil {
+		return fmt.Errorf("backend: %w", err)
+	}
+	// A project's own agents show only from its folder; any folder does for the rest.
+	dir, err := r.config.WorkDir("")
+	if err != nil {
+		dir = r.config.Root
+	}
+	return registry.Advise(r.config, name, question(agent, dir))
+}
+
+func checked[Request, Reply any](ctx context.Context, req Request, call func(context.Context, Request) (*Reply, error)) (*Reply, error) {
+	if err := param.Check(&req); err != nil {
+		return nil, err
+	}
+	return call(ctx, req)
+}

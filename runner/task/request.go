@@ -1,0 +1,117 @@
+// Package task holds the plain types that go into and come out of package
+// runner. Their JSON names are the tools' arguments and result fields.
+package task
+
+import "encoding/json"
+
+// A Request starts a task, or a further turn of one.
+type Request struct {
+	Prompt         string   `json:"prompt" is:"required" max:"1000000" help:"The whole brief: the agent sees nothing else."`
+	Cwd            string   `json:"cwd,omitempty" help:"Folder to work in. Default: the server's."`
+	Worktree       bool     `json:"worktree,omitempty" help:"Run in its own git worktree, from HEAD plus uncommitted work."`
+	Background     bool     `json:"background,omitempty" help:"Return a handle at once."`
+	Name           string   `json:"name,omitempty" max:"64" help:"A name to use in place of the task id."`
+	ContinueTask   string   `json:"continue_task,omitempty" help:"Id, name or \"latest\": one more turn of that task, with its settings."`
+	ConversationID string   `json:"conversation_id,omitempty" max:"256" help:"Resume the agent's conversation with this id."`
+	Acceptance     []string `json:"acceptance,omitempty" help:"Criteria that the result must meet."`
+	ContextFiles   []string `json:"context_files,omitempty" help:"Text files to add to the prompt."`
+	// OutputSchema holds for one turn only.
+	OutputSchema json.RawMessage `json:"output_schema,omitempty" help:"JSON Schema for structured_output."`
+	Settings
+	WaitMS *int `json:"wait_ms,omitempty" max:"86400000" help:"Stop waiting after this long; the task goes on."`
+	DryRun bool `json:"dry_run,omitempty" help:"Return the command line and base; start nothing."`
+
+	// ReadOnly makes this an explore_task.
+	ReadOnly bool `json:"-"`
+	// Exec is a shell command to run as the agent. No tool call can set it.
+	Exec string `json:"-"`
+}
+
+// Settings carry over to a task's later turns, unless those give others.
+type Settings struct {
+	EditScope     []string `json:"edit_scope,omitzero" help:"Files, folders or globs it may change; !pattern excludes."`
+	AllowCommands []string `json:"allow_commands,omitzero" help:"Command prefixes it may run, such as \"go test\"."`
+	AutoApprove   *bool    `json:"auto_approve,omitempty" help:"Approve every tool call, outside cwd too."`
+	Sandbox       *bool    `json:"sandbox,omitempty" help:"Use the agent's own shell sandbox."`
+	Backend       string   `json:"backend,omitempty" max:"256" help:"Which agent: a built-in or a name from the config."`
+	Model         string   `json:"model,omitempty" max:"256" help:"An id from list_models."`
+	Effort        string   `json:"effort,omitempty" enum:"low medium high xhigh max" help:"Reasoning effort."`
+	Mode          string   `json:"mode,omitempty" is:"editing" enum:"accept-edits auto" help:"agy's permission mode."`
+	Agent         string   `json:"agent,omitempty" max:"256" help:"A name from list_agents."`
+	Project       string   `json:"project,omitempty" max:"256" help:"agy project id or name."`
+	AddDirs       []string `json:"add_dirs,omitzero" help:"More folders for the agent to use."`
+	Instructions  string   `json:"instructions,omitempty" max:"32000" help:"Standing orders, repeated on every turn."`
+	TimeoutMS     *int     `json:"timeout_ms,omitempty" max:"3600000" help:"End the turn after this much silence; 0 is off."`
+	MaxMS         *int     `json:"max_ms,omitempty" max:"604800000" help:"End the turn after this long in all; 0 is off."`
+}
+
+// A Ref names a task.
+type Ref struct {
+	TaskID string `json:"task_id" is:"required" help:"Task id or name."`
+}
+
+// A WatchRequest reads a task's transcript and state.
+type WatchRequest struct {
+	TaskID     string `json:"task_id,omitempty" help:"Task id or name. Default: the latest."`
+	StreamFile string `json:"stream_file,omitempty" help:"The task's stream file, in place of task_id."`
+	TailLines  *int   `json:"tail_lines,omitempty" max:"2000" help:"Last lines to return: 400 by default, 0 for all."`
+	Cursor     *int   `json:"cursor,omitempty" help:"0, then next_cursor: return only what is new."`
+	Brief      bool   `json:"brief,omitempty" help:"Leave out prompt, transcript and answer."`
+	Wait       bool   `json:"wait,omitempty" help:"Block until the task ends."`
+	WaitMS     *int   `json:"wait_ms,omitempty" max:"86400000" help:"Wait at most this long; with cursor, only until there is news."`
+	Cancel     bool   `json:"cancel,omitempty" help:"Stop the task. Its work so far is kept."`
+}
+
+// A WaitRequest waits for several tasks.
+type WaitRequest struct {
+	TaskIDs []string `json:"task_ids,omitzero" help:"Ids or names. Default: this repository's unfinished tasks."`
+	Any     bool     `json:"any,omitempty" help:"Return when the first one ends."`
+	Cancel  bool     `json:"cancel,omitempty" help:"Stop the named tasks. Their work so far is kept."`
+	WaitMS  *int     `json:"wait_ms,omitempty" max:"86400000" help:"Stop waiting after this long; the tasks go on."`
+}
+
+// A ListRequest lists tasks, newest first.
+type ListRequest struct {
+	Cwd    string `json:"cwd,omitempty" help:"A folder of the repository. Default: the server's."`
+	All    bool   `json:"all,omitempty" help:"List the tasks of every repository."`
+	Status string `json:"status,omitempty" enum:"queued running success error timeout quota_error" help:"Only this status."`
+	Review string `json:"review,omitempty" enum:"none pending merged discarded" help:"Only this review state."`
+	Limit  *int   `json:"limit,omitempty" max:"200" help:"Tasks per page: 20 by default, 0 for as many as fit."`
+	Cursor string `json:"cursor,omitempty" help:"next_cursor of the last page."`
+}
+
+// A DiffRequest shows what a task changed.
+type DiffRequest struct {
+	Ref
+	Paths    []string `json:"paths,omitzero" help:"Only these files or folders, from the repository's root."`
+	StatOnly bool     `json:"stat_only,omitempty" help:"Leave out the patch."`
+	Turn     int      `json:"turn,omitempty" help:"Only this turn, from 1. Default: all that is pending."`
+	Cursor   string   `json:"cursor,omitempty" help:"next_cursor of the last page."`
+
+	// Whole asks for one reply of any size in place of pages.
+	Whole bool `json:"-"`
+}
+
+// A MergeRequest lands a task's work.
+type MergeRequest struct {
+	Ref
+	Strategy             string `json:"strategy,omitempty" enum:"squash apply" help:"squash (default): one commit. apply: into the working files, uncommitted."`
+	Target               string `json:"target,omitempty" max:"256" help:"Local branch. Default: the one the task started from."`
+	Message              string `json:"message,omitempty" max:"32000" help:"Commit message."`
+	Revision             string `json:"revision,omitempty" max:"64" help:"From diff_task: refuse if the work has changed since."`
+	AllowScopeViolations bool   `json:"allow_scope_violations,omitempty" help:"Land files outside edit_scope too."`
+	AllowUnfinished      bool   `json:"allow_unfinished,omitempty" help:"Land a task that did not succeed."`
+	KeepWorktree         bool   `json:"keep_worktree,omitempty" help:"Leave the task's folder in place."`
+	DryRun               bool   `json:"dry_run,omitempty" help:"Only say whether it would land."`
+}
+
+// A DiscardRequest frees a task's worktree and keeps its work under a ref.
+type DiscardRequest struct {
+	Ref
+	Restore bool `json:"restore,omitempty" help:"Bring a discarded task back, at the same path."`
+}
+
+// A BackendRequest asks a back end what it offers.
+type BackendRequest struct {
+	Backend string `json:"backend,omitempty" max:"256" help:"Default: the default back end."`
+}

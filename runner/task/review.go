@@ -1,0 +1,94 @@
+package task
+
+// A Diff is one page of a task's changes: first the list, then the patch.
+type Diff struct {
+	TaskID string `json:"task_id"`
+	Status Status `json:"status"`
+	// Revision is the id of the tree that the diff leads to.
+	Revision     string   `json:"revision"`
+	Changes      []Change `json:"changes"`
+	ChangesCount int      `json:"changes_count"`
+	// ScopeViolations is nil where no scope applies, and after the first page.
+	ScopeViolations []Path   `json:"scope_violations,omitzero"`
+	Warnings        []string `json:"warnings"`
+	Patch           string   `json:"patch"`
+	NextCursor      string   `json:"next_cursor,omitempty"`
+}
+
+// A Change is what happened to one file.
+type Change struct {
+	Path    Path `json:"path"`
+	OldPath Path `json:"old_path,omitempty"`
+	// Status is added, modified, deleted, renamed or type_changed.
+	Status  string `json:"status"`
+	Added   int    `json:"added"`
+	Deleted int    `json:"deleted"`
+	Binary  bool   `json:"binary"`
+	// The modes are set where the mode changed.
+	OldMode string `json:"old_mode,omitempty"`
+	NewMode string `json:"new_mode,omitempty"`
+}
+
+// The strategies of a MergeRequest.
+const (
+	Squash = "squash"
+	Apply  = "apply"
+)
+
+// Refusal is why work was not landed or removed. A refusal changes nothing.
+type Refusal string
+
+// The refusals. Later releases may add more.
+const (
+	RefusedConflict      Refusal = "conflict"
+	RefusedDirtyOverlap  Refusal = "dirty_overlap"
+	RefusedScope         Refusal = "scope"
+	RefusedStaleRevision Refusal = "stale_revision"
+	RefusedRunning       Refusal = "running"
+	RefusedUnfinished    Refusal = "unfinished"
+	RefusedInPlace       Refusal = "in_place"
+	RefusedSubmodule     Refusal = "submodule"
+	RefusedNoTarget      Refusal = "no_target"
+	RefusedEmpty         Refusal = "empty"
+	RefusedBusy          Refusal = "busy"
+)
+
+// A Merge is how a MergeRequest ended.
+type Merge struct {
+	TaskID  string  `json:"task_id"`
+	Merged  bool    `json:"merged"`
+	Refused Refusal `json:"refused,omitempty"`
+	Error   string  `json:"error,omitempty"`
+	// Paths are those that landed, would land, or caused the refusal.
+	Paths      []Path `json:"paths"`
+	PathsCount int    `json:"paths_count"`
+	Strategy   string `json:"strategy"`
+	Target     string `json:"target,omitempty"`
+	// Commit is empty where no commit was made.
+	Commit   string   `json:"commit,omitempty"`
+	Revision string   `json:"revision,omitempty"`
+	Review   Review   `json:"review"`
+	DryRun   bool     `json:"dry_run,omitempty"`
+	Warnings []string `json:"warnings"`
+}
+
+// Failed reports whether the merge was refused.
+func (m *Merge) Failed() bool { return m.Refused != "" }
+
+// A Discard is how a DiscardRequest ended.
+type Discard struct {
+	TaskID    string  `json:"task_id"`
+	Discarded bool    `json:"discarded"`
+	Restored  bool    `json:"restored,omitempty"`
+	Refused   Refusal `json:"refused,omitempty"`
+	Error     string  `json:"error,omitempty"`
+	Review    Review  `json:"review"`
+	// Ref is the git ref that keeps the work.
+	Ref string `json:"ref,omitempty"`
+	// Path is the worktree's, after a restore.
+	Path     string   `json:"path,omitempty"`
+	Warnings []string `json:"warnings"`
+}
+
+// Failed reports whether the discard was refused.
+func (d *Discard) Failed() bool { return d.Refused != "" }

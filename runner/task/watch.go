@@ -1,0 +1,111 @@
+package task
+
+import "time"
+
+// A Watch is a task as it is now. An unknown task has neither State nor Result.
+type Watch struct {
+	Found  bool   `json:"found"`
+	TaskID string `json:"task_id,omitempty"`
+	Status Status `json:"status,omitempty"`
+	*State
+	// Result is set once the turn has ended.
+	*Result
+	Candidates []Summary `json:"candidates,omitzero"`
+	Hint       string    `json:"hint"`
+}
+
+// Failed is false: a watch succeeds whatever became of the task.
+func (*Watch) Failed() bool { return false }
+
+// State is a task's transcript and progress.
+type State struct {
+	File        string    `json:"file"`
+	Bytes       int64     `json:"bytes"`
+	Modified    time.Time `json:"modified"`
+	Running     bool      `json:"running"`
+	Finished    bool      `json:"finished"`
+	ResultReady bool      `json:"result_ready"`
+	*Excerpt
+	NextCursor     int64   `json:"next_cursor"`
+	StepCount      int     `json:"step_count"`
+	Phase          string  `json:"phase"`
+	ElapsedSeconds float64 `json:"elapsed_seconds"`
+	UsageLatest    Usage   `json:"usage_latest"`
+}
+
+// An Excerpt is part of a transcript.
+type Excerpt struct {
+	Content    string `json:"content"`
+	ContentLen int    `json:"content_len"`
+	// Clipped says that there is more: before a tail, or after a cursor's page.
+	Clipped bool   `json:"clipped"`
+	Steps   []Step `json:"steps"`
+}
+
+// StepKind sorts steps by what they can do.
+type StepKind string
+
+// The kinds of step. A phase is the agent thinking, speaking or keeping house.
+const (
+	ReadStep  StepKind = "read"
+	WriteStep StepKind = "write"
+	RunStep   StepKind = "run"
+	PhaseStep StepKind = "phase"
+)
+
+// A Step is one thing that an agent did.
+type Step struct {
+	Kind           StepKind `json:"kind"`
+	Label          string   `json:"label"`
+	Target         string   `json:"target,omitempty"`
+	DurSeconds     float64  `json:"dur_seconds,omitempty"`
+	Output         string   `json:"output,omitempty"`
+	TotalTokens    int      `json:"total_tokens,omitempty"`
+	ThinkingTokens int      `json:"thinking_tokens,omitempty"`
+}
+
+// A Summary is a task in brief.
+type Summary struct {
+	TaskID               string    `json:"task_id"`
+	Name                 string    `json:"name,omitempty"`
+	Status               Status    `json:"status"`
+	FinishedReason       Reason    `json:"finished_reason,omitempty"`
+	Review               Review    `json:"review"`
+	Backend              string    `json:"backend"`
+	Prompt               string    `json:"prompt,omitempty"`
+	Cwd                  string    `json:"cwd,omitempty"`
+	Created              time.Time `json:"created,omitzero"`
+	DurationSeconds      float64   `json:"duration_seconds"`
+	FilesTouchedCount    *int      `json:"files_touched_count,omitempty"`
+	ScopeViolationsCount *int      `json:"scope_violations_count,omitempty"`
+}
+
+// A List is one page of tasks.
+type List struct {
+	Tasks      []Summary `json:"tasks"`
+	NextCursor string    `json:"next_cursor,omitempty"`
+	// Warnings names the tasks whose records cannot be read.
+	Warnings []string `json:"warnings"`
+}
+
+// A Waited holds the awaited tasks, in the order that they were named.
+type Waited struct {
+	// Finished says that all of them have ended.
+	Finished bool     `json:"finished"`
+	Tasks    []Report `json:"tasks"`
+	Hint     string   `json:"hint"`
+}
+
+// A Report is a Summary with as much of the result as fits in the reply.
+type Report struct {
+	Summary
+	Response        string   `json:"response,omitempty"`
+	Error           string   `json:"error,omitempty"`
+	ResumeHint      string   `json:"resume_hint,omitempty"`
+	FilesTouched    []Path   `json:"files_touched,omitzero"`
+	ScopeViolations []Path   `json:"scope_violations,omitzero"`
+	AuditNote       string   `json:"audit_note,omitempty"`
+	Warnings        []string `json:"warnings,omitempty"`
+	// Clipped says that watching the task gives more.
+	Clipped bool `json:"clipped,omitempty"`
+}
