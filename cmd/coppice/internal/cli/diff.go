@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coppice/coppice/runner/task"
+)
+
+func (a *app) diffCommand() *cobra.Command {
+	var req task.DiffRequest
+	cmd := &cobra.Command{
+		Use:     "diff TASK",
+		Short:   "Show what a task changed",
+		Long:    "Show what a task changed, even while it runs. Piped, it is a whole patch that\ngit apply takes.",
+		Example: "  coppice diff fix-auth\n  coppice diff latest --stat-only\n  coppice diff fix-auth > fix.patch",
+		Args:    oneTask,
+		RunE: a.withRunner(func(ctx context.Context, args []string) error {
+			req.TaskID, req.Whole = args[0], true
+			diff, err := a.runner.Diff(ctx, req)
+			switch {
+			case err != nil:
+				return err
+			case a.json:
+				printJSON(diff)
+				return nil
+			case req.StatOnly:
+				a.printChanges(diff.Changes)
+			case a.terminal:
+				fmt.Print(task.Printable(diff.Patch))
+			default:
+				_, err = os.Stdout.WriteString(diff.Patch)
+			}
+			for _, path := range diff.ScopeViolations {
+				remark("out of scope", path.String())
+			}
+			remark("warning", diff.Warnings...)
+			return err
+		}),
+	}
+	addFlags(cmd, &req, "task_id", "cursor")
+	return cmd
+}
+
+func (a *app) printChanges(changes []task.Change) {
+	var rows [][]string
+	for _, c := range changes {
+		lines, path := fmt.Sprintf("+%d -%d", c.Added, c.Deleted), c.Path.String()
+		if c.Binary {
+			lines = "binary"
+		}
+		if c.OldPath != "" {
+			path = c.OldPath.String() + " -> " + path
+		}
+		if c.NewMode != "" {
+			path += " (mode " + c.NewMode + ")"
+		}
+		rows = append(rows, []string{c.Status, lines, path})
+	}
+	a.printTable([]string{"CHANGE", "LINES", "PATH"}, rows)
+}

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coppice/coppice/runner"
+	"github.com/coppice/coppice/runner/task"
+)
+
+func (a *app) listCommand() *cobra.Command {
+	var req task.ListRequest
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List this repository's tasks, newest first",
+		Example: "  coppice list --review pending\n  coppice list --all --status running",
+		Args:    cobra.NoArgs,
+		RunE: a.withRunner(func(ctx context.Context, _ []string) error {
+			list, err := a.runner.List(ctx, req)
+			if err != nil {
+				return err
+			}
+			a.show(list, func() {
+				a.printSummaries(list.Tasks, "PROMPT", "no tasks; --all looks in every repository")
+				remark("warning", list.Warnings...)
+				if list.NextCursor != "" {
+					remark("more", "add --cursor "+list.NextCursor)
+				}
+			})
+			return nil
+		}),
+	}
+	addFlags(cmd, &req)
+	return cmd
+}
+
+func (a *app) printSummaries(tasks []task.Summary, lastColumn, ifNone string) {
+	if len(tasks) == 0 {
+		remark("coppice", ifNone)
+		return
+	}
+	var rows [][]string
+	for _, t := range tasks {
+		files := "-"
+		if t.FilesTouchedCount != nil {
+			files = strconv.Itoa(*t.FilesTouchedCount)
+		}
+		if n := t.ScopeViolationsCount; n != nil && *n > 0 {
+			files += fmt.Sprintf(" (%d out of scope)", *n)
+		}
+		rows = append(rows, []string{
+			t.TaskID, cmp.Or(t.Name, "-"), describeStatus(t.Status, t.FinishedReason), string(t.Review), seconds(t.DurationSeconds), files, t.Prompt,
+		})
+	}
+	a.printTable([]string{"TASK", "NAME", "STATUS", "REVIEW", "TIME", "FILES", lastColumn}, rows)
+}
+
+func (a *app) modelsCommand() *cobra.Command {
+	return listingCommand(a, "models", (*runner.Runner).Models, func(m *task.Models) string { return m.Models })
+}
+
+func (a *app) agentsCommand() *cobra.Command {
+	return listingCommand(a, "agents", (*runner.Runner).Agents, func(m *task.Agents) string { return m.Agents })
+}
+
+func listingCommand[Reply any](a *app, what string, ask func(*runner.Runner, context.Context, task.BackendRequest) (Reply, error), listing func(Reply) string) *cobra.Command {
+	var req task.BackendRequest
+	cmd := &cobra.Command{
+		Use:     what,
+		Short:   "List a back end's " + what,
+		Example: "  coppice " + what + " --backend agy",
+		Args:    cobra.NoArgs,
+		RunE: a.withRunner(func(ctx context.Context, _ []string) error {
+			reply, err := ask(a.runner, ctx, req)
+			if err != nil {
+				return err
+			}
+			a.show(reply, func() {
+				if text := listing(reply); text != "" {
+					say("%s", text)
+				} else {
+					remark("coppice", "this back end lists no "+what)
+				}
+			})
+			return nil
+		}),
+	}
+	addFlags(cmd, &req)
+	return cmd
+}

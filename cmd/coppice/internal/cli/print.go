@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/coppice/coppice/runner/task"
+)
+
+// printJSON escapes the C1 controls too, which encoding/json leaves for a terminal
+// to obey.
+func printJSON(reply any) {
+	var encoded, safe strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(reply)
+	for _, r := range encoded.String() {
+		if r >= 0x7f && r <= 0x9f {
+			fmt.Fprintf(&safe, `\u%04x`, r)
+		} else {
+			safe.WriteRune(r)
+		}
+	}
+	fmt.Print(safe.String())
+}
+
+// say prints a line. Nothing that an agent wrote can drive the terminal through it.
+func say(format string, args ...any) {
+	fmt.Println(task.Printable(fmt.Sprintf(format, args...)))
+}
+
+// remark is say for what is no part of a command's output.
+func remark(label string, lines ...string) {
+	for _, line := range lines {
+		if line != "" {
+			fmt.Fprintln(os.Stderr, label+":", task.Printable(line))
+		}
+	}
+}
+
+// show prints a reply as JSON, or else through forPeople.
+func (a *app) show(reply any, forPeople func()) {
+	if a.json {
+		printJSON(reply)
+	} else {
+		forPeople()
+	}
+}
+
+// follow returns what prints a live transcript, or nil where stdout is for JSON.
+func (a *app) follow() (follow func(string), finish func()) {
+	if a.json {
+		return nil, func() {}
+	}
+	last := "\n"
+	follow = func(text string) {
+		last = text
+		fmt.Print(task.Printable(text))
+	}
+	return follow, func() {
+		if !strings.HasSuffix(last, "\n") {
+			fmt.Println()
+		}
+	}
+}
+
+// printTable aligns columns under a header on a terminal, and separates them with
+// tabs otherwise.
+func (a *app) printTable(header []string, rows [][]string) {
+	if !a.terminal {
+		for _, row := range rows {
+			say("%s", strings.Join(row, "\t"))
+		}
+		return
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	for _, row := range append([][]string{header}, rows...) {
+		_, _ = fmt.Fprintln(table, task.Printable(strings.Join(row, "\t")))
+	}
+	_ = table.Flush()
+}
+
+func printResult(r *task.Result) {
+	say("\n%s: %s in %s", r.TaskID, describeStatus(r.Status, r.FinishedReason), seconds(r.DurationSeconds))
+	if r.Audit != nil {
+		printPaths("touched", r.FilesTouched, r.FilesTouchedCount)
+		if len(r.ScopeViolations) > 0 {
+			printPaths("out of scope", r.ScopeViolations, *r.ScopeViolationsCount)
+		}
+		if len(r.IgnoredTouched) > 0 {
+			printPaths("ignored", r.IgnoredTouched, r.IgnoredTouchedCount)
+		}
+	}
+	remark("error", r.Error)
+	remark("note", r.AuditNote, r.QuotaNote)
+	remark("warning", r.Warnings...)
+	if r.FinishedReason == task.Denied {
+		remark("next", r.ResumeHint+" (coppice run takes these as flags)")
+	}
+	if r.Review == task.Pending {
+		say("next: coppice diff %[1]s, then coppice merge %[1]s or coppice discard %[1]s", r.TaskID)
+	}
+}
+
+func printPaths(label string, paths []task.Path, count int) {
+	const shown = 20
+	say("%s: %s", label, plural(count, "file"))
+	for _, path := range paths[:min(len(paths), shown)] {
+		say("  %s", path)
+	}
+	if more := count - min(len(paths), shown); more > 0 {
+		say("  and %d more", more)
+	}
+}
+
+func describeStatus(status task.Status, reason task.Reason) string {
+	if reason == "" || reason == task.Completed {
+		return string(status)
+	}
+	return fmt.Sprintf("%s (%s)", status, reason)
+}
+
+func seconds(s float64) string {
+	d := time.Duration(s * float64(time.Second))
+	if d >= time.Minute {
+		return d.Round(time.Second).String()
+	}
+	return fmt.Sprintf("%.1fs", s)
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// exitFor returns nil for success, and the exit status of anything else.
+func exitFor(status task.Status) error {
+	switch {
+	case status == task.Success:
+		return nil
+	case status.Finished():
+		return exitFailed
+	}
+	return exitStillGoing
+}

@@ -1,0 +1,116 @@
+// Package cli parses the command line and prints replies. What the commands do is
+// in package runner.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/coppice/coppice/runner"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// An exitCode is an error that has been reported already. docs/cli.md lists them.
+type exitCode int
+
+const (
+	exitFailed      exitCode = 1
+	exitBadCall     exitCode = 2
+	exitStillGoing  exitCode = 3
+	exitInterrupted exitCode = 130
+)
+
+func (c exitCode) Error() string { return fmt.Sprint("exit status ", int(c)) }
+
+// An app is what every command shares.
+type app struct {
+	runner   *runner.Runner
+	json     bool
+	terminal bool
+}
+
+// Main runs a command line and returns its exit status.
+func Main(args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second Ctrl-C ends this process at once
+
+	a := &app{terminal: isTerminal(os.Stdout)}
+	root := a.root()
+	root.SetArgs(args)
+	err := root.ExecuteContext(ctx)
+	code, reported := errors.AsType[exitCode](err)
+	switch {
+	case err == nil:
+		return 0
+	case ctx.Err() != nil:
+		return int(exitInterrupted)
+	case reported:
+		return int(code)
+	}
+	if a.json {
+		printJSON(struct {
+			Error string `json:"error"`
+		}{err.Error()})
+	}
+	fmt.Fprintln(os.Stderr, "coppice:", task.Printable(err.Error()))
+	return int(exitBadCall)
+}
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+func (a *app) root() *cobra.Command {
+	serve := a.serveCommand()
+	root := &cobra.Command{
+		Use:   "coppice",
+		Short: "Hand coding tasks to sub-agents, each in its own git worktree",
+		Long: "Coppice hands coding tasks to sub-agents, each in its own git worktree, says\n" +
+			"exactly what they changed, and lands the work after review.\n\n" +
+			"With no command and input from a pipe, it serves MCP. To see it work: coppice demo",
+		Version: version(), SilenceErrors: true, SilenceUsage: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if isTerminal(os.Stdin) {
+				return cmd.Help()
+			}
+			return serve.RunE(cmd, args)
+		},
+	}
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "Print the MCP tool's result.")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	cobra.EnableCommandSorting = false
+	root.AddCommand(
+		a.runCommand(), a.listCommand(), a.watchCommand(), a.waitCommand(), a.cancelCommand(),
+		a.diffCommand(), a.mergeCommand(), a.discardCommand(), a.restoreCommand(),
+		a.modelsCommand(), a.agentsCommand(), serve, demoCommand(), a.versionCommand())
+	return root
+}
+
+// withRunner opens the runner only for commands that use it, so that help and
+// version work whatever is wrong with the settings.
+func (a *app) withRunner(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) (err error) {
+		if a.runner, err = runner.Open(); err != nil {
+			return err
+		}
+		defer a.runner.Close()
+		slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: a.runner.LogLevel()})))
+		return run(cmd.Context(), args)
+	}
+}
+
+// oneTask is the argument rule of commands that act on a task.
+func oneTask(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("%s takes one task: an id, a name or latest; coppice list shows them", cmd.Name())
+	}
+	return nil
+}

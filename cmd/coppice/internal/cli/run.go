@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coppice/coppice/runner/task"
+)
+
+func (a *app) runCommand() *cobra.Command {
+	var req task.Request
+	var tool string
+	cmd := &cobra.Command{
+		Use:   "run [flags] PROMPT",
+		Short: "Hand a task to an agent and follow it",
+		Long: "Hand a task to an agent, print its transcript as it is written, then the result:\n" +
+			"a summary on a terminal, else one last line of JSON. A PROMPT of - is read from\n" +
+			"stdin. Ctrl-C cancels the task and keeps its work.",
+		Example: `  coppice run --worktree --edit-scope internal/auth "Add tests for token expiry"
+  coppice run --continue-task latest "Cover clock skew too"
+  coppice run --tool explore "Where are sessions invalidated?"
+  coppice run --worktree --exec 'gofmt -w .'`,
+		RunE: a.withRunner(func(ctx context.Context, args []string) (err error) {
+			if req.ReadOnly = tool == "explore"; !req.ReadOnly && tool != "general" {
+				return fmt.Errorf("--tool must be general or explore, not %q", tool)
+			}
+			if req.Prompt, err = readPrompt(args); err != nil {
+				return err
+			}
+			req.Prompt = cmp.Or(req.Prompt, req.Exec)
+			return a.run(ctx, req)
+		}),
+	}
+	cmd.Flags().StringVar(&tool, "tool", "general", "general may edit; explore is read-only.")
+	cmd.Flags().StringVar(&req.Exec, "exec", "", "Run this shell command as the agent. It gets PROMPT on stdin.")
+	addFlags(cmd, &req, "prompt")
+	return cmd
+}
+
+func readPrompt(args []string) (string, error) {
+	if prompt := strings.Join(args, " "); prompt != "-" {
+		return prompt, nil
+	}
+	const wellOverTheLimit = 8 << 20
+	prompt, err := io.ReadAll(io.LimitReader(os.Stdin, wellOverTheLimit))
+	return string(prompt), err
+}
+
+func (a *app) run(ctx context.Context, req task.Request) error {
+	follow, finish := a.follow()
+	reply, err := a.runner.Run(ctx, req, follow)
+	finish()
+	a.json = a.json || !a.terminal
+	if err != nil {
+		return err
+	}
+	switch reply := reply.(type) {
+	case *task.Result:
+		a.show(reply, func() { printResult(reply) })
+		return exitFor(reply.Status)
+	case *task.Handle:
+		a.show(reply, func() {
+			remark("warning", reply.Warnings...)
+			say("%[1]s is %[2]s. Follow it with: coppice watch %[1]s", reply.TaskID, reply.Status)
+		})
+		if !req.Background {
+			return exitStillGoing
+		}
+	case *task.Plan:
+		a.show(reply, func() {
+			remark("warning", reply.Warnings...)
+			say("would run: %q\nin: %s", reply.Command, reply.Cwd)
+			if reply.BaseCommit != "" {
+				say("from: %s (with uncommitted work: %t)", reply.BaseCommit, reply.IncludedUncommitted)
+			}
+		})
+	}
+	return nil
+}

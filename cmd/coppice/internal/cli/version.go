@@ -1,0 +1,29 @@
+package cli
+
+import (
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+)
+
+// version is what the go command stamped on this build.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Print the version",
+		Example: "  coppice version",
+		Args:    cobra.NoArgs,
+		Run: func(*cobra.Command, []string) {
+			a.show(struct {
+				Version string `json:"version"`
+			}{version()}, func() { say("coppice %s", version()) })
+		},
+	}
+}

@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coppice/coppice/runner/task"
+)
+
+func (a *app) watchCommand() *cobra.Command {
+	var req task.WatchRequest
+	cmd := &cobra.Command{
+		Use:   "watch [TASK]",
+		Short: "Follow a task's transcript until it ends",
+		Long: "Follow a task's transcript until it ends; by default the latest task's. Ctrl-C\n" +
+			"leaves the task running. With --wait=false, --cursor or --json it looks once.",
+		Example: "  coppice watch\n  coppice watch fix-auth --wait=false --tail-lines 20",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	cmd.RunE = a.withRunner(func(ctx context.Context, args []string) error {
+		if !cmd.Flags().Changed("wait") {
+			req.Wait = !a.json && req.Cursor == nil
+		}
+		req.TaskID = strings.Join(args, "")
+		return a.watch(ctx, req)
+	})
+	addFlags(cmd, &req, "task_id", "cancel")
+	return cmd
+}
+
+func (a *app) watch(ctx context.Context, req task.WatchRequest) error {
+	follow, finish := a.follow()
+	live := follow
+	if !req.Wait || req.Brief {
+		live = nil
+	}
+	w, err := a.runner.Watch(ctx, req, live)
+	if err == nil && follow != nil && live == nil && w.Found && !req.Brief && w.Content != "" {
+		follow(w.Content)
+	}
+	finish()
+	switch {
+	case err != nil:
+		return err
+	case !w.Found && a.json:
+		printJSON(w)
+		return exitBadCall
+	case !w.Found:
+		cause, _, _ := strings.Cut(w.Hint, "; list_tasks")
+		return errors.New(cause + "; coppice list shows what there is")
+	}
+	a.show(w, func() {
+		if w.Result != nil {
+			printResult(w.Result)
+		} else {
+			remark(w.TaskID, fmt.Sprintf("%s, after %s", w.Status, seconds(w.ElapsedSeconds)))
+		}
+	})
+	if !req.Wait {
+		return nil
+	}
+	return exitFor(w.Status)
+}
+
+func (a *app) waitCommand() *cobra.Command {
+	var req task.WaitRequest
+	cmd := &cobra.Command{
+		Use:     "wait [TASK...]",
+		Short:   "Wait for tasks to end",
+		Long:    "Wait for tasks to end; by default, all that are unfinished in this repository.\nIt exits 0 only if they succeeded.",
+		Example: "  coppice wait\n  coppice wait fix-auth add-docs --any --wait-ms 60000",
+		RunE: a.withRunner(func(ctx context.Context, args []string) error {
+			waited, err := a.wait(ctx, req, args)
+			if err != nil {
+				return err
+			}
+			ended, failed := 0, false
+			for _, t := range waited.Tasks {
+				if t.Status.Finished() {
+					ended, failed = ended+1, failed || t.Status != task.Success
+				}
+			}
+			switch {
+			case failed:
+				return exitFailed
+			case !waited.Finished && (!req.Any || ended == 0):
+				return exitStillGoing
+			}
+			return nil
+		}),
+	}
+	addFlags(cmd, &req, "task_ids", "cancel")
+	return cmd
+}
+
+func (a *app) cancelCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "cancel TASK...",
+		Short:   "Stop tasks and keep their work so far",
+		Example: "  coppice cancel fix-auth",
+		RunE: a.withRunner(func(ctx context.Context, args []string) error {
+			if len(args) == 0 {
+				return errors.New("name the tasks to cancel; coppice list --status running shows them")
+			}
+			_, err := a.wait(ctx, task.WaitRequest{Cancel: true}, args)
+			return err
+		}),
+	}
+}
+
+func (a *app) wait(ctx context.Context, req task.WaitRequest, tasks []string) (*task.Waited, error) {
+	if len(tasks) > 0 {
+		req.TaskIDs = tasks
+	}
+	waited, err := a.runner.Wait(ctx, req, nil)
+	if err != nil {
+		return nil, err
+	}
+	a.show(waited, func() {
+		var summaries []task.Summary
+		for _, t := range waited.Tasks {
+			t.Prompt = strings.Join(strings.Fields(fmt.Sprintf("%.80s", cmp.Or(t.Error, t.Response))), " ")
+			summaries = append(summaries, t.Summary)
+		}
+		a.printSummaries(summaries, "RESULT", "no task is running in this repository")
+	})
+	return waited, nil
+}

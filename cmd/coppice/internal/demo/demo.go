@@ -1,0 +1,89 @@
+// Package demo plays a lead agent against the real MCP server, in a scratch
+// repository, with shell commands for sub-agents.
+package demo
+
+import (
+	"context"
+	"io"
+
+	"github.com/coppice/coppice/runner/task"
+)
+
+var shop = map[string]string{
+	"README.md":     "# Shop\n",
+	"src/prices.sh": "price() {\n\techo 100\n}\n",
+	"src/basket.sh": ". ./src/prices.sh\nprice\n",
+	"ci/deploy.sh":  "echo deploying to staging\n",
+}
+
+// A job is one sub-agent's work, and what must become of it.
+type job struct {
+	name, scope, script string
+	touches             []string
+	refused             task.Refusal
+}
+
+var jobs = []job{
+	{"raise-price", "src", `printf 'price() {\n\techo 120\n}\n' > src/prices.sh`, []string{"src/prices.sh"}, ""},
+	{"write-docs", "docs", `mkdir docs; echo 'Run src/basket.sh.' > docs/usage.md`, []string{"docs/usage.md"}, ""},
+	{"stray", "README.md", `echo 'Fast!' >> README.md; echo 'echo deploying to prod' > ci/deploy.sh`, []string{"README.md", "ci/deploy.sh"}, task.RefusedScope},
+	{"cut-price", "src", `printf 'price() {\n\techo 80\n}\n' > src/prices.sh`, []string{"src/prices.sh"}, task.RefusedConflict},
+}
+
+// Run narrates the demo on out. It fails if anything goes otherwise than it says.
+func Run(ctx context.Context, out io.Writer) error {
+	s, err := newStage(ctx, out, shop)
+	if err != nil {
+		return err
+	}
+	s.say("This demo drives the real MCP server in a scratch repository.")
+	s.say("Its agents are shell commands, not models, so it needs no account.")
+	s.write("shop/notes.txt", "my own uncommitted notes\n")
+	delegate(ctx, s)
+	review(ctx, s)
+
+	s.say("\n5. The branch has what landed, and your uncommitted file is as you left it.")
+	s.quote(s.shell(ctx, "git log --format='%h %s'; git status --short"))
+	s.expect("status", s.shell(ctx, "git status --short; cat notes.txt"), "?? notes.txt\nmy own uncommitted notes\n")
+	if err := s.close(); err != nil {
+		return err
+	}
+	s.say("\nThe scratch folder is deleted. Next: coppice run --help")
+	return nil
+}
+
+func delegate(ctx context.Context, s *stage) {
+	s.say("\n1. general_task: start %d tasks at once, each in its own worktree.", len(jobs))
+	var names []string
+	for _, j := range jobs {
+		handle := call[task.Handle](ctx, s, "general_task", task.Request{
+			Prompt: j.script, Name: j.name, Worktree: true, Background: true, Settings: task.Settings{EditScope: []string{j.scope}},
+		})
+		s.say("   %-12s %s, may edit %s", j.name, handle.TaskID, j.scope)
+		names = append(names, j.name)
+	}
+	s.say("\n2. wait_tasks: git, not the agent, says what each one touched.")
+	for i, t := range call[task.Waited](ctx, s, "wait_tasks", task.WaitRequest{TaskIDs: names}).Tasks {
+		s.say("   %-12s %s, touched %v, out of scope %v", t.Name, t.Status, t.FilesTouched, t.ScopeViolations)
+		s.expect(t.Name, t.FilesTouched, jobs[i].touches)
+	}
+	s.expect("status before any merge", s.shell(ctx, "git status --short"), "?? notes.txt\n")
+}
+
+func review(ctx context.Context, s *stage) {
+	s.say("\n3. diff_task: review %s.", jobs[0].name)
+	s.quote(call[task.Diff](ctx, s, "diff_task", task.DiffRequest{Ref: task.Ref{TaskID: jobs[0].name}}).Patch)
+
+	s.say("\n4. merge_task: land each one. A refusal changes nothing.")
+	for _, j := range jobs {
+		ref := task.Ref{TaskID: j.name}
+		merge := call[task.Merge](ctx, s, "merge_task", task.MergeRequest{Ref: ref, Message: j.name})
+		s.expect(j.name, merge.Refused, j.refused)
+		if merge.Merged {
+			s.say("   %-12s landed on %s as %.7s", j.name, merge.Target, merge.Commit)
+			continue
+		}
+		s.say("   %-12s refused: %s %v", j.name, merge.Refused, merge.Paths)
+		s.say("   %-12s discard_task keeps its work at %s", "", call[task.Discard](ctx, s, "discard_task", task.DiscardRequest{Ref: ref}).Ref)
+	}
+}

@@ -1,0 +1,84 @@
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/coppice/coppice/runner/param"
+)
+
+// An effect is the most that a tool can do to the user's files.
+type effect int
+
+const (
+	reads effect = iota
+	writes
+	destroys
+)
+
+type tool struct {
+	name, title, description string
+	effect                   effect
+	openWorld                bool
+	// terse leaves out the arguments' descriptions, where another tool has them.
+	terse bool
+}
+
+func (t tool) params(request any) []param.Param {
+	return slices.DeleteFunc(param.Of(request), func(p param.Param) bool { return p.Editing && t.effect == reads })
+}
+
+// define makes a tool whose arguments are the fields of Request.
+func define[Request, Reply any](t tool, call func(context.Context, Request) (Reply, error)) server.ServerTool {
+	definition := mcp.NewToolWithRawSchema(t.name, t.description, inputSchema(t.params(new(Request)), t.terse))
+	definition.Annotations = mcp.ToolAnnotation{
+		Title: t.title, ReadOnlyHint: new(t.effect == reads), DestructiveHint: new(t.effect == destroys), OpenWorldHint: &t.openWorld,
+	}
+	handler := func(ctx context.Context, message mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		began := time.Now()
+		ctx, stopProgress := withProgress(ctx, message)
+		defer stopProgress()
+		var request Request
+		var reply Reply
+		err := decodeArguments(message.Params.RawArguments, t.params(&request))
+		if err == nil {
+			reply, err = call(ctx, request)
+		}
+		slog.Info("call", "tool", t.name, "took", time.Since(began), "error", err)
+		if err != nil {
+			return result(refusedCall{err.Error()})
+		}
+		return result(reply)
+	}
+	return server.ServerTool{Tool: definition, Handler: handler}
+}
+
+type refusedCall struct {
+	Error string `json:"error"`
+}
+
+func (refusedCall) Failed() bool { return true }
+
+// result carries the reply twice, since some clients show a model only the text
+// and others only the structure.
+func result(reply any) (*mcp.CallToolResult, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(reply); err != nil {
+		return nil, err
+	}
+	data := bytes.TrimSpace(out.Bytes())
+	outcome, canFail := reply.(interface{ Failed() bool })
+	return &mcp.CallToolResult{
+		Content: []mcp.Content{mcp.NewTextContent(string(data))}, StructuredContent: json.RawMessage(data),
+		IsError: canFail && outcome.Failed(),
+	}, nil
+}

@@ -1,0 +1,150 @@
+// Package stdio carries an mcp-go server over a pair of pipes.
+//
+// mcp-go's own transport has a pool of at most 100 workers, which blocked calls
+// use up; takes messages of any size; and ends a call in the same way whether the
+// client cancelled it or went away. Tasks need each of those to be otherwise.
+package stdio
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+)
+
+type connection struct {
+	server  *server.MCPServer
+	replies chan mcp.JSONRPCMessage
+	// calls lasts until every tool call has returned; others ends with the input.
+	calls, others context.Context
+	handlers      sync.WaitGroup
+	// cancels holds a context.CancelFunc for each request's id.
+	cancels sync.Map
+}
+
+// Serve handles each request in a goroutine of its own. When in or ctx ends it
+// calls leaving, which must make blocked calls return, and sends their replies.
+func Serve(ctx context.Context, s *server.MCPServer, in io.Reader, out io.Writer, leaving func()) error {
+	client := &session{notifications: make(chan mcp.JSONRPCNotification, 1024)}
+	if err := s.RegisterSession(ctx, client); err != nil {
+		return err
+	}
+	defer s.UnregisterSession(ctx, client.SessionID())
+	c := &connection{server: s, replies: make(chan mcp.JSONRPCMessage, 64), calls: s.WithContext(context.WithoutCancel(ctx), client)}
+	others, endOthers := context.WithCancel(c.calls)
+	c.others = others
+	var writer sync.WaitGroup
+	writer.Go(func() { write(out, client.notifications, c.replies) })
+
+	err := c.dispatchAll(ctx, in)
+	leaving()
+	endOthers()
+	c.handlers.Wait()
+	close(c.replies)
+	writer.Wait()
+	return err
+}
+
+func (c *connection) dispatchAll(ctx context.Context, in io.Reader) error {
+	messages, ended := make(chan message), make(chan error, 1)
+	go func() {
+		reader := bufio.NewReaderSize(in, 1<<16)
+		for {
+			next, err := read(reader)
+			select {
+			case messages <- next:
+			case <-ctx.Done():
+				return
+			}
+			if err != nil {
+				ended <- err
+				return
+			}
+		}
+	}()
+	for {
+		select {
+		case next := <-messages:
+			c.dispatch(next)
+		case <-ctx.Done():
+			return nil
+		case err := <-ended:
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
+			return err
+		}
+	}
+}
+
+func (c *connection) dispatch(m message) {
+	if m.oversized {
+		c.replies <- mcp.NewJSONRPCError(m.guessID(), mcp.INVALID_REQUEST, fmt.Sprintf("the message is over the limit of %d MiB", maxMessage>>20), nil)
+		return
+	}
+	if len(bytes.TrimSpace(m.data)) == 0 {
+		return
+	}
+	var header struct {
+		ID     json.RawMessage `json:"id"`
+		Method mcp.MCPMethod   `json:"method"`
+		Params struct {
+			RequestID json.RawMessage `json:"requestId"`
+		} `json:"params"`
+	}
+	_ = json.Unmarshal(m.data, &header) // the server reports what is malformed
+	if cancel, ok := c.cancels.Load(string(header.Params.RequestID)); ok && header.Method == mcp.MethodNotificationCancelled {
+		cancel.(context.CancelFunc)()
+	}
+	// What follows a handshake depends on it, so that is not run on the side.
+	if header.ID == nil || header.Method == mcp.MethodInitialize {
+		if reply := c.server.HandleMessage(c.calls, m.data); reply != nil {
+			c.replies <- reply
+		}
+		return
+	}
+	parent := c.others
+	if header.Method == mcp.MethodToolsCall {
+		parent = c.calls
+	}
+	ctx, cancel := context.WithCancel(parent)
+	_, duplicate := c.cancels.LoadOrStore(string(header.ID), cancel)
+	c.handlers.Go(func() {
+		defer cancel()
+		reply := c.server.HandleMessage(ctx, m.data)
+		if !duplicate {
+			c.cancels.Delete(string(header.ID))
+		}
+		// A request that the client cancelled gets no reply.
+		if cancelled := ctx.Err() != nil && parent.Err() == nil; reply != nil && !cancelled {
+			c.replies <- reply
+		}
+	})
+}
+
+// write sends a call's notifications before its reply. It goes on after an error,
+// so that no handler is left blocked when the client has gone.
+func write(out io.Writer, notifications <-chan mcp.JSONRPCNotification, replies <-chan mcp.JSONRPCMessage) {
+	encoder := json.NewEncoder(out)
+	for {
+		select {
+		case notification := <-notifications:
+			_ = encoder.Encode(notification)
+		case reply, open := <-replies:
+			if !open {
+				return
+			}
+			for range len(notifications) {
+				_ = encoder.Encode(<-notifications)
+			}
+			_ = encoder.Encode(reply)
+		}
+	}
+}
