@@ -50,7 +50,7 @@ type Runner struct {
 	config   config.Config
 	finder   *lookup.Finder
 	observer observe.Observer
-	reviewer review.Reviewer
+	reviewer *review.Reviewer
 	leave    func()
 }
 
@@ -68,7 +68,7 @@ func Open() (*Runner, error) {
 	return &Runner{
 		config: c, finder: finder, leave: sync.OnceFunc(func() { close(leaving) }),
 		observer: observe.Observer{Store: s, Finder: finder, Hub: &wake.Hub{}, Leaving: leaving},
-		reviewer: review.Reviewer{Store: s, Finder: finder},
+		reviewer: &review.Reviewer{Store: s, Finder: finder},
 	}, nil
 }
 

@@ -3,6 +3,7 @@ package worktree
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -94,15 +95,11 @@ func parseRaw(fields []string) (changes []Change, rest []string, err error) {
 // Patch returns a patch that git apply takes, binary files included. A text file
 // that is not UTF-8 is given in binary form too, so that the patch survives JSON.
 func (r Repo) Patch(ctx context.Context, from, to string, paths []string) (string, error) {
-	render := func(g git.Git) (string, error) {
-		patch, _, err := g.Config("core.quotePath=true", "diff.suppressBlankEmpty=false").Capture(ctx, diffTree(from, to, paths, "-M", "-p", "--binary")...)
-		return patch, err
-	}
-	patch, err := render(r.git())
+	patch, err := renderPatch(ctx, r.git(), from, to, paths)
 	if err != nil || utf8.ValidString(patch) {
 		return patch, err
 	}
-	binary, err := render(r.git().Config("core.bigFileThreshold=1"))
+	binary, err := r.binaryPatch(ctx, from, to, paths)
 	if err != nil {
 		return "", err
 	}
@@ -117,6 +114,23 @@ func (r Repo) Patch(ctx context.Context, from, to string, paths []string) (strin
 		}
 	}
 	return strings.Join(parts, ""), nil
+}
+
+func renderPatch(ctx context.Context, g git.Git, from, to string, paths []string) (string, error) {
+	patch, _, err := g.Config("core.quotePath=true", "diff.suppressBlankEmpty=false").Capture(ctx, diffTree(from, to, paths, "-M", "-p", "--binary")...)
+	return patch, err
+}
+
+// binaryPatch runs git in an empty folder whose attributes call every file binary.
+func (r Repo) binaryPatch(ctx context.Context, from, to string, paths []string) (_ string, err error) {
+	if r.Root, err = r.scratch(); err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(r.Root)
+	if err := os.WriteFile(r.abs(".gitattributes"), []byte("* -diff\n"), 0o600); err != nil {
+		return "", err
+	}
+	return renderPatch(ctx, r.git().Env("GIT_INDEX_FILE="+r.abs("index")), from, to, paths)
 }
 
 // sections cuts a patch at the start of each file.

@@ -85,7 +85,7 @@ func (r Repo) Advance(ctx context.Context, branch string, from, to Point, reason
 	if err != nil {
 		return err
 	}
-	defer session.Close()
+	defer func() { _ = session.Close() }()
 	old := from.Commit
 	if old == "" {
 		old = strings.Repeat("0", len(to.Commit))

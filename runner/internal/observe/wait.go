@@ -25,7 +25,9 @@ func (o Observer) Wait(ctx context.Context, req task.WaitRequest, follow Followe
 			o.cancel(r)
 		}
 	}
-	allDone := func() bool { return !slices.ContainsFunc(v.records, func(r *store.Record) bool { return !r.Finished() }) }
+	allDone := func() bool {
+		return !slices.ContainsFunc(v.records, func(r *store.Record) bool { return !r.Finished() })
+	}
 	v.done = func() bool { return allDone() || req.Any && slices.ContainsFunc(v.records, (*store.Record).Finished) }
 	if err := o.keep(ctx, v); err != nil {
 		return nil, err

@@ -44,7 +44,9 @@ func (o Observer) Watch(ctx context.Context, req task.WatchRequest, follow Follo
 	}
 	if req.Wait || req.Cancel || req.WaitMS != nil {
 		v := &vigil{records: []*store.Record{record}, until: until, follow: follow, onOutput: req.Cursor != nil && !req.Wait && !req.Cancel}
-		v.done = func() bool { return v.records[0].Finished() || v.onOutput && size(record.StreamFile) > int64(*req.Cursor) }
+		v.done = func() bool {
+			return v.records[0].Finished() || v.onOutput && size(record.StreamFile) > int64(*req.Cursor)
+		}
 		if follow != nil {
 			piece, _ := read(record, req)
 			v.offsets = []int64{piece.Start}

@@ -18,7 +18,7 @@ import (
 )
 
 // Diff returns one page of what a task changed.
-func (r Reviewer) Diff(ctx context.Context, req task.DiffRequest) (*task.Diff, error) {
+func (r *Reviewer) Diff(ctx context.Context, req task.DiffRequest) (*task.Diff, error) {
 	record, err := r.Finder.Find(ctx, req.TaskID, "")
 	if err != nil {
 		return nil, fmt.Errorf("task_id: %w", err)
@@ -39,29 +39,49 @@ func (r Reviewer) Diff(ctx context.Context, req task.DiffRequest) (*task.Diff, e
 	} else if !ok {
 		return nil, fmt.Errorf("cursor: %q is not a next_cursor of diff_task", text.Line(req.Cursor, 100))
 	}
-	changes, err := record.Repo.Diff(ctx, at.from, at.to, paths)
+	whole, err := r.render(ctx, *record.Repo, at, paths, req.StatOnly)
 	if err != nil {
 		return nil, err
 	}
-	patch := ""
-	if !req.StatOnly {
-		if patch, err = record.Repo.Patch(ctx, at.from, at.to, paths); err != nil {
-			return nil, err
-		}
-	}
+	changes, patch := whole.changes, whole.patch
 	if at.change > len(changes) || at.offset > len(patch) {
 		return nil, errors.New("cursor: it does not fit this diff; repeat the first call's other arguments with it")
 	}
 	diff.Revision, diff.ChangesCount = at.to, len(changes)
-	diff.Changes, diff.Patch = describeChanges(changes[at.change:]), patch[at.offset:]
+	diff.Changes, diff.Patch = changes[at.change:], patch[at.offset:]
 	if !req.Whole {
 		cutPage(diff, at)
+	}
+	if diff.NextCursor != "" {
+		r.paged.Store(whole)
+	} else {
+		r.paged.CompareAndSwap(whole, nil)
 	}
 	return diff, nil
 }
 
+// A rendering is a whole diff.
+type rendering struct {
+	key     string
+	changes []task.Change
+	patch   string
+}
+
+func (r *Reviewer) render(ctx context.Context, repo worktree.Repo, at place, paths []string, statOnly bool) (*rendering, error) {
+	key := fmt.Sprintf("%s %s %q %t", at.from, at.to, paths, statOnly)
+	if last := r.paged.Load(); last != nil && last.key == key {
+		return last, nil
+	}
+	changes, err := repo.Diff(ctx, at.from, at.to, paths)
+	whole := &rendering{key: key, changes: describeChanges(changes)}
+	if err == nil && !statOnly {
+		whole.patch, err = repo.Patch(ctx, at.from, at.to, paths)
+	}
+	return whole, err
+}
+
 // firstPage picks the trees to compare, and adds what only the first page has.
-func (r Reviewer) firstPage(ctx context.Context, record *store.Record, turn int, diff *task.Diff) (place, error) {
+func (r *Reviewer) firstPage(ctx context.Context, record *store.Record, turn int, diff *task.Diff) (place, error) {
 	from, snapshot, err := r.span(ctx, record, turn, diff)
 	if err != nil {
 		return place{}, err
@@ -83,17 +103,18 @@ func (r Reviewer) firstPage(ctx context.Context, record *store.Record, turn int,
 }
 
 // span returns the two ends of one turn, or of all that is pending.
-func (r Reviewer) span(ctx context.Context, record *store.Record, number int, diff *task.Diff) (from string, to worktree.Snapshot, err error) {
+func (r *Reviewer) span(ctx context.Context, record *store.Record, number int, diff *task.Diff) (from string, to worktree.Snapshot, err error) {
 	if number > len(record.Turns) {
 		return "", to, fmt.Errorf("turn: %s has had %d", record.Label(), len(record.Turns))
 	}
 	wt, turn := record.Worktree, record.Turns[cmp.Or(number, len(record.Turns))-1]
 	from = turn.Before.Tree
-	if wt != nil && number == 0 {
+	switch {
+	case wt != nil && number == 0:
 		from = wt.Pending.Tree
-	} else if from == "" || turn.Status.Finished() && turn.After.Tree == "" {
+	case from == "" || turn.Status.Finished() && turn.After.Tree == "":
 		return "", to, fmt.Errorf("turn: there is no diff, since the turn has not begun or was not audited (it is %s)", turn.Status)
-	} else if turn.Status.Finished() {
+	case turn.Status.Finished():
 		return from, worktree.Snapshot{Tree: turn.After.Tree}, nil
 	}
 	to, err = workspace.Of(r.Store, record).Peek(ctx)

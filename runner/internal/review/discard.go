@@ -12,7 +12,7 @@ import (
 )
 
 // Discard frees a task's worktree and keeps its work under a ref, or brings it back.
-func (r Reviewer) Discard(ctx context.Context, req task.DiscardRequest) (*task.Discard, error) {
+func (r *Reviewer) Discard(ctx context.Context, req task.DiscardRequest) (*task.Discard, error) {
 	record, unlock, err := r.hold(ctx, req.Ref)
 	if err != nil {
 		return nil, err
@@ -42,7 +42,7 @@ func (r Reviewer) Discard(ctx context.Context, req task.DiscardRequest) (*task.D
 	return reply, nil
 }
 
-func (r Reviewer) discard(ctx context.Context, record *store.Record) ([]string, error) {
+func (r *Reviewer) discard(ctx context.Context, record *store.Record) ([]string, error) {
 	warnings, err := workspace.Of(r.Store, record).Remove(ctx)
 	if record.Review != task.Merged {
 		record.Review = task.Discarded
@@ -50,7 +50,7 @@ func (r Reviewer) discard(ctx context.Context, record *store.Record) ([]string, 
 	return warnings, err
 }
 
-func (r Reviewer) restore(ctx context.Context, record *store.Record) ([]string, error) {
+func (r *Reviewer) restore(ctx context.Context, record *store.Record) ([]string, error) {
 	warnings, err := workspace.Of(r.Store, record).Restore(ctx)
 	if err != nil || record.Review != task.Discarded {
 		return warnings, err

@@ -29,7 +29,7 @@ type merge struct {
 }
 
 // Merge lands a task's work, or refuses and changes nothing.
-func (r Reviewer) Merge(ctx context.Context, req task.MergeRequest) (*task.Merge, error) {
+func (r *Reviewer) Merge(ctx context.Context, req task.MergeRequest) (*task.Merge, error) {
 	if req.Strategy = cmp.Or(req.Strategy, task.Squash); req.Strategy == task.Apply && req.Message != "" {
 		return nil, errors.New("message: apply makes no commit; leave it out")
 	}

@@ -5,6 +5,7 @@ package review
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/coppice/coppice/runner/internal/lookup"
 	"github.com/coppice/coppice/runner/internal/store"
@@ -15,6 +16,9 @@ import (
 type Reviewer struct {
 	Store  *store.Store
 	Finder *lookup.Finder
+
+	// paged is the diff that is being read page by page.
+	paged atomic.Pointer[rendering]
 }
 
 // A refusal is an error that is reported as a result, with its kind and paths.
@@ -30,7 +34,7 @@ func refuse(kind task.Refusal, paths []string, format string, args ...any) error
 	return &refusal{kind: kind, paths: paths, message: fmt.Sprintf(format, args...)}
 }
 
-func (r Reviewer) hold(ctx context.Context, ref task.Ref) (*store.Record, func(), error) {
+func (r *Reviewer) hold(ctx context.Context, ref task.Ref) (*store.Record, func(), error) {
 	record, unlock, err := r.Finder.Hold(ctx, ref.TaskID, "")
 	if err != nil {
 		return nil, nil, fmt.Errorf("task_id: %w", err)

@@ -20,7 +20,7 @@ const keepDiscarded = 30 * 24 * time.Hour
 
 // Sweep deletes the tasks that nothing has touched for the retention time. It
 // never deletes one that is running or has pending work, nor one in doubt.
-func (r Reviewer) Sweep(ctx context.Context) error {
+func (r *Reviewer) Sweep(ctx context.Context) error {
 	retention := r.Store.Config.Retention
 	if retention == 0 {
 		return nil
@@ -53,7 +53,7 @@ func (r Reviewer) Sweep(ctx context.Context) error {
 	return r.Store.CompactIndex()
 }
 
-func (r Reviewer) expire(ctx context.Context, id string) (deleted bool, err error) {
+func (r *Reviewer) expire(ctx context.Context, id string) (deleted bool, err error) {
 	if record, err := r.Store.Load(id); err != nil || !r.expired(record) {
 		return false, err
 	}
@@ -71,7 +71,7 @@ func (r Reviewer) expire(ctx context.Context, id string) (deleted bool, err erro
 	return true, r.Store.Delete(record)
 }
 
-func (r Reviewer) expired(record *store.Record) bool {
+func (r *Reviewer) expired(record *store.Record) bool {
 	saved, err := r.Store.LastSaved(record.ID)
 	age := time.Since(saved)
 	return err == nil && record.Finished() && record.Review != task.Pending && age >= r.Store.Config.Retention &&
@@ -79,7 +79,7 @@ func (r Reviewer) expired(record *store.Record) bool {
 }
 
 // release gives up a task's worktree and refs, unless somebody has edited there.
-func (r Reviewer) release(ctx context.Context, record *store.Record) (gone bool, err error) {
+func (r *Reviewer) release(ctx context.Context, record *store.Record) (gone bool, err error) {
 	if record.Repo == nil {
 		return true, nil
 	}
@@ -106,7 +106,7 @@ func (r Reviewer) release(ctx context.Context, record *store.Record) (gone bool,
 
 // sweepStrays deletes old transcripts that have no record, such as those of the
 // server that used AGY_MCP_STATE_DIR before.
-func (r Reviewer) sweepStrays(retention time.Duration) {
+func (r *Reviewer) sweepStrays(retention time.Duration) {
 	dir := r.Store.Config.Transcripts
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {

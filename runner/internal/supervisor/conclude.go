@@ -158,4 +158,3 @@ func (r *run) doubts(findings workspace.Findings) []string {
 	}
 	return doubts
 }
-

@@ -80,7 +80,8 @@ func (h *Hub) remove(paths []string, w *Waiter) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, path := range paths {
-		if delete(h.waiters[path], w); h.waiters[path] != nil && len(h.waiters[path]) == 0 {
+		delete(h.waiters[path], w)
+		if h.waiters[path] != nil && len(h.waiters[path]) == 0 {
 			delete(h.waiters, path)
 			_ = h.watcher.Remove(path)
 		}
