@@ -1,0 +1,110 @@
+//go:build unix
+
+package e2e
+
+import (
+	"bufio"
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/coppice/coppice/runner/task"
+)
+
+func TestDemoRunsTheLoopAndCleansUp(t *testing.T) {
+	w := emptyWorld(t)
+	out := w.with("TMPDIR=" + w.repo).coppice("demo")
+	same(t, "exit status, with stderr "+out.stderr, out.code, 0)
+	contains(t, "the demo", out.stdout, "agents are shell commands", "landed on main", "refused: scope [ci/deploy.sh]", "refused: conflict [src/prices.sh]")
+	same(t, "what it left", w.sh("ls -A"), "")
+	same(t, "it used the user's state", w.has(w.state), false)
+}
+
+func lastLine[Reply any](t *testing.T, stdout string) (reply Reply) {
+	t.Helper()
+	all := strings.Split(strings.TrimSuffix(stdout, "\n"), "\n")
+	must(t, json.Unmarshal([]byte(all[len(all)-1]), &reply))
+	return reply
+}
+
+func TestTheWholeLoopFromTheCommandLine(t *testing.T) {
+	w := newWorld(t)
+	out := w.coppice("run", "--worktree", "--name", "note", "--edit-scope", "*.{md,txt}", "--exec", "cat >note.md; echo written", "Buy", "milk")
+	contains(t, "run", out.stdout, "\nwritten\n", "== done: status=SUCCESS")
+	r := lastLine[task.Result](t, out.stdout)
+	same(t, "scope_violations", r.ScopeViolations, paths())
+	contains(t, "list", w.coppice("list").stdout, r.TaskID+"\tnote\tsuccess\tpending\t")
+	contains(t, "watch", w.coppice("watch", "note").stdout, "\nwritten\n", "next: coppice diff")
+	contains(t, "diff", w.coppice("diff", "note").stdout, "+Buy milk")
+	same(t, "diff --stat-only", w.coppice("diff", "note", "--stat-only").stdout, "added\t+1 -0\tnote.md\n")
+	contains(t, "discard", w.coppice("discard", "note").stdout, "is discarded")
+	contains(t, "restore", w.coppice("restore", "note").stdout, r.Worktree.Path)
+	contains(t, "merge", w.coppice("merge", "note").stdout, "is on main as")
+	same(t, "the commit", w.sh("git log -1 --format=%s; cat note.md"), "Buy milk\nBuy milk")
+	contains(t, "version", w.coppice("version").stdout, "coppice ")
+}
+
+func TestExitStatuses(t *testing.T) {
+	w := newWorld(t)
+	for _, c := range []struct {
+		want int
+		args []string
+	}{
+		{0, []string{"run", "--exec", "true"}},
+		{1, []string{"run", "--name", "bad", "--exec", "exit 7"}},
+		{1, []string{"wait", "bad"}},
+		{1, []string{"watch", "bad"}},
+		{1, []string{"merge", "bad"}},
+		{0, []string{"run", "--background", "--name", "slow", forever}},
+		{3, []string{"run", "--wait-ms", "1", forever}},
+		{3, []string{"wait", "--wait-ms", "1"}},
+		{0, []string{"watch", "slow", "--wait=false"}},
+		{0, []string{"cancel", "slow"}},
+		{2, []string{"run"}},
+		{2, []string{"run", "--tool", "other", "x"}},
+		{2, []string{"run", "--timeout-ms", "soon", "x"}},
+		{2, []string{"watch", "nobody"}},
+		{2, []string{"diff"}},
+		{2, []string{"cancel"}},
+		{2, []string{"frobnicate"}},
+	} {
+		out := w.coppice(c.args...)
+		if out.code != c.want || c.want == 2 && !strings.HasPrefix(out.stderr, "coppice: ") {
+			t.Errorf("coppice %q: %+v; want exit %d", c.args, out, c.want)
+		}
+	}
+	same(t, "exit_code", *cli[task.Watch](w, "watch", "bad").ExitCode, 7)
+}
+
+func TestCtrlCCancelsARunButNotAWatch(t *testing.T) {
+	w := newWorld(t)
+	follow := func(args ...string) (interrupt func() (rest string, code int)) {
+		cmd := w.command("coppice", args...)
+		stdout, err := cmd.StdoutPipe()
+		must(t, err)
+		must(t, cmd.Start())
+		live := bufio.NewScanner(stdout)
+		for live.Scan() && live.Text() != "holding" {
+			continue
+		}
+		return func() (rest string, code int) {
+			must(t, cmd.Process.Signal(os.Interrupt))
+			for live.Scan() {
+				rest += live.Text() + "\n"
+			}
+			_ = cmd.Wait()
+			return rest, cmd.ProcessState.ExitCode()
+		}
+	}
+	interruptRun := follow("run", "--worktree", "echo kept >new; echo holding; "+forever)
+	_, code := follow("watch")()
+	same(t, "the watch's exit status", code, 130)
+	same(t, "status", cli[task.Watch](w, "watch").Status, task.Running)
+
+	rest, code := interruptRun()
+	r := lastLine[task.Result](t, rest)
+	ended(t, &r, task.Error, task.Cancelled)
+	same(t, "the run's exit status", code, 130)
+	same(t, "files_touched", r.FilesTouched, paths("new"))
+}

@@ -1,0 +1,157 @@
+//go:build linux
+
+package e2e
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/coppice/coppice/runner/task"
+)
+
+var (
+	faultTasks = flag.Int("faults.tasks", 36, "how many tasks the fault test runs")
+	faultSeed  = flag.Uint64("faults.seed", 1, "the seed of the fault test's choices")
+)
+
+// The agent notes each file in a ledger once it is written, and says when it is done.
+const ledgerAgent = `setsid sleep 3600 >/dev/null 2>&1 &
+for file in a b c d e f; do echo $COPPICE_TASK_ID >$file; echo $file >>~/ledger/$COPPICE_TASK_ID; sleep 0.05; done
+echo done >>~/ledger/$COPPICE_TASK_ID`
+
+type ownProcess struct {
+	pid        int
+	role, task string
+}
+
+// processes returns what this world has started: those with its scratch HOME.
+func (w *world) processes() (own []ownProcess) {
+	dirs, _ := filepath.Glob("/proc/[0-9]*")
+	for _, dir := range dirs {
+		environ, _ := os.ReadFile(dir + "/environ")
+		env := strings.Split(string(environ), "\x00")
+		if !slices.Contains(env, "HOME="+w.dir) {
+			continue
+		}
+		cmdline, _ := os.ReadFile(dir + "/cmdline")
+		argv := append(strings.Split(string(cmdline), "\x00"), "", "")
+		p := ownProcess{role: strings.Join(argv[:2], " ")}
+		p.pid, _ = strconv.Atoi(filepath.Base(dir))
+		if argv[1] == "_supervise" {
+			p.role, p.task = "supervisor", argv[2]
+		} else if _, after, found := bytes.Cut(environ, []byte("COPPICE_TASK_ID=")); found && argv[0] == "sh" {
+			p.role, p.task = "agent", string(after[:len("task_00000000")])
+		}
+		own = append(own, p)
+	}
+	return own
+}
+
+func TestRandomKillsLeaveOnlyTrueStates(t *testing.T) {
+	needs(t, "setsid")
+	w := newWorld(t)
+	w.sh("mkdir ../ledger")
+	before := w.fingerprint()
+	random := rand.New(rand.NewPCG(*faultSeed, 0))
+	servers := []*client{w.serve(), w.serve(), w.serve()}
+	hit, kills := map[string]bool{}, map[string]int{}
+	for started := 0; started < *faultTasks; {
+		for range 1 + random.IntN(3) {
+			servers[random.IntN(3)].begin("general_task", isolated, args{"prompt": ledgerAgent, "background": random.IntN(2) == 0})
+		}
+		// The pause is the fault's random moment, not a wait for anything.
+		<-time.After(time.Duration(random.IntN(300)) * time.Millisecond)
+		role := []string{"server", "supervisor", "agent"}[random.IntN(3)]
+		targets := slices.DeleteFunc(w.processes(), func(p ownProcess) bool { return p.role != role })
+		if pick := random.IntN(1 << 20); role == "server" {
+			servers[pick%3].kill()
+			servers[pick%3] = w.serve()
+			kills[role]++
+		} else if len(targets) > 0 {
+			target := targets[pick%len(targets)]
+			hit[target.task] = true
+			_ = syscall.Kill(target.pid, syscall.SIGKILL)
+			kills[role]++
+		}
+		if len(w.queue()) > 16 {
+			call[task.Waited](servers[0], "wait_tasks", args{"any": true})
+		}
+		records, _ := filepath.Glob(w.recordFile("*"))
+		started = len(records)
+	}
+	// Each server answers its last calls before it exits, so no more tasks appear.
+	for _, c := range servers[1:] {
+		c.quit()
+	}
+	c := servers[0]
+	eventually(t, "only the last server is left", func() bool {
+		call[task.Waited](c, "wait_tasks")
+		return len(w.processes()) == 1
+	})
+
+	reasons := map[task.Reason]int{}
+	records, _ := filepath.Glob(w.recordFile("*"))
+	for _, record := range records {
+		id := filepath.Base(filepath.Dir(record))
+		reasons[w.checkTruth(c, id, hit[id])]++
+	}
+	t.Logf("seed %d: %d tasks; kills %v; outcomes %v", *faultSeed, len(records), kills, reasons)
+	same(t, "the checkout", w.fingerprint(), before)
+	w.sh("git fsck --strict")
+	same(t, "git's lock files", w.sh("find .git -name '*.lock'"), "")
+	c.work("true")
+	eventually(t, "the queue is empty", func() bool { return len(w.queue()) == 0 })
+	w.checkLocksAreFree()
+
+	must(t, c.cmd.Process.Signal(syscall.SIGQUIT))
+	<-c.gone
+	_, goroutines, _ := strings.Cut(w.read(c.log), "SIGQUIT")
+	contains(t, "the server's goroutines", goroutines, "stdio.Serve")
+	lacks(t, "the server's goroutines", goroutines, "internal/observe", "internal/supervisor", "internal/submit", "os/exec")
+}
+
+func (w *world) checkTruth(c *client, id string, wasHit bool) task.Reason {
+	t := w.t
+	r := c.wait(id)
+	ledger, _ := os.ReadFile(w.dir + "/ledger/" + id)
+	written := strings.Fields(string(ledger))
+	switch done := slices.Contains(written, "done"); {
+	case r.Status == task.Success && done:
+	case wasHit && (r.FinishedReason == task.Lost || r.FinishedReason == task.Crashed):
+	case r.FinishedReason == task.Lost && len(written) == 0: // its server died while starting it
+	default:
+		t.Errorf("%s ended as %s (%s); it was hit: %t, and wrote %v", id, r.FinishedReason, r.Error, wasHit, written)
+	}
+	show := "true"
+	written = slices.DeleteFunc(written, func(entry string) bool { return entry == "done" })
+	for _, file := range written {
+		show += fmt.Sprintf("; git show refs/coppice/%s/work:%s", id, file)
+		if r.Audit == nil || !slices.Contains(r.FilesTouched, task.Path(file)) {
+			t.Errorf("%s wrote %s, which its audit lacks: %s", id, file, r.AuditNote)
+		}
+	}
+	same(t, "the files of "+id, w.sh(show), lines(slices.Repeat([]string{id}, len(written))))
+	return r.FinishedReason
+}
+
+func (w *world) checkLocksAreFree() {
+	locks, _ := filepath.Glob(w.state + "/locks/*")
+	for _, path := range locks {
+		f, err := os.Open(path)
+		must(w.t, err)
+		if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+			w.t.Errorf("%s is still held", path)
+		}
+		_ = f.Close()
+	}
+}

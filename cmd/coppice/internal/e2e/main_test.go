@@ -1,0 +1,78 @@
+//go:build unix
+
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"testing"
+
+	// Importing the product makes go test run again when it changes.
+	_ "github.com/coppice/coppice/cmd/coppice/internal/cli"
+)
+
+var update = flag.Bool("update", false, "rewrite the schema snapshot and the generated docs")
+
+// bin is the tests' whole PATH: the two programs that they build, and links to
+// the tools below. No agent that is installed on the machine can be reached.
+var bin string
+
+var toolbox = []string{
+	"git", "git-lfs", "sh", "awk", "basename", "cat", "chmod", "cp", "cut", "dd", "dirname", "env", "expr", "false", "find", "grep", "head",
+	"kill", "ln", "ls", "mkdir", "mkfifo", "mv", "printf", "rm", "rmdir", "sed", "seq", "setsid", "sleep", "sort", "tail",
+	"test", "touch", "tr", "true", "uname", "wc", "yes", "mount", "unshare",
+}
+
+func TestMain(m *testing.M) {
+	// These tests spend much of their time waiting for other processes.
+	_ = flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0)))
+	dir, err := os.MkdirTemp("", "coppice-e2e-")
+	if err == nil {
+		bin, err = filepath.EvalSymlinks(dir)
+	}
+	if err == nil {
+		err = build()
+	}
+	code := 1
+	if err == nil {
+		code = m.Run()
+	} else {
+		fmt.Fprintln(os.Stderr, err)
+	}
+	_ = os.RemoveAll(dir)
+	os.Exit(code)
+}
+
+func build() error {
+	product := []string{"build", "-o", bin}
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		product = append(product, "-race")
+	}
+	for _, args := range [][]string{append(product, "../.."), {"build", "-o", filepath.Join(bin, "agy"), "./standin"}} {
+		if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
+			return fmt.Errorf("go %s: %w\n%s", args, err, out)
+		}
+	}
+	for _, tool := range toolbox {
+		if path, err := exec.LookPath(tool); err == nil {
+			if err := os.Symlink(path, filepath.Join(bin, tool)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func needs(t *testing.T, tool string) {
+	t.Helper()
+	if _, err := os.Stat(filepath.Join(bin, tool)); err != nil {
+		t.Skipf("%s is not installed", tool)
+	}
+}

@@ -1,0 +1,131 @@
+//go:build unix
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/coppice/coppice/runner/task"
+)
+
+func TestABadSettingStopsStartUpByName(t *testing.T) {
+	w := emptyWorld(t)
+	for name, value := range map[string]string{
+		"COPPICE_MAX_PARALLEL": "0", "COPPICE_BACKEND": "nobody", "COPPICE_LOG": "loud", "COPPICE_CONFIG": "missing.toml",
+		"AGY_MCP_CWD": "missing", "AGY_MCP_ROOT": "missing", "AGY_MCP_IDLE_TIMEOUT_MS": "15m",
+		"AGY_MCP_PRINT_TIMEOUT_MS": "-1", "AGY_MCP_RETENTION_DAYS": "week", "AGY_MCP_DENY_AUTO_APPROVE": "maybe",
+	} {
+		out := w.with(name + "=" + value).coppice("serve")
+		if contains(t, name, out.stderr, name); out.code != 2 || out.stdout != "" {
+			t.Errorf("%s: %+v", name, out)
+		}
+	}
+	for config, want := range map[string]string{
+		"\n\nmax_agents = 2":                     `line 3: unknown key "max_agents"`,
+		"max_parallel = \"2\"":                   "line 1",
+		"max_parallel = 0":                       "max_parallel must be",
+		"[backends.x]\ntype = \"command\"":       "backends.x: argv",
+		"[backends.x]\ntype = \"robot\"":         "backends.x: type",
+		"[backends.x]\ntype = \"agy\"\nargs = 1": `line 3: unknown key "backends.x.args"`,
+	} {
+		w.write("config.toml", config)
+		contains(t, config, w.with("COPPICE_CONFIG=config.toml").coppice("list").stderr, "config.toml", want)
+	}
+}
+
+func TestWhereStateGoes(t *testing.T) {
+	w := newWorld(t)
+	for want, env := range map[string][]string{
+		".local/state/coppice/tasks": {"COPPICE_HOME="},
+		"xdg/coppice/tasks":          {"COPPICE_HOME=", "XDG_STATE_HOME=" + w.dir + "/xdg"},
+		"logs":                       {"AGY_MCP_STATE_DIR=~/logs"},
+		"repo/.agy":                  {"AGY_MCP_STATE_DIR=.agy"},
+		"repo/.state/tasks":          {"COPPICE_HOME=.state"},
+	} {
+		r := cli[task.Result](w.with(env...), "run", "echo hi")
+		same(t, "the stream's folder", filepath.Dir(r.StreamFile), filepath.Join(w.dir, want))
+		same(t, "Coppice's own files in the audit", fmt.Sprint(r.FilesTouched, r.IgnoredTouched), "[] []")
+		same(t, "seen without AGY_MCP_STATE_DIR", cli[task.Watch](w.with(env...).with("AGY_MCP_STATE_DIR="), "watch").File, r.StreamFile)
+	}
+	same(t, "AGY_MCP_CWD", w.with("AGY_MCP_CWD="+w.path("src")).serve().run("pwd").Response, w.path("src"))
+}
+
+func TestTheJailHolds(t *testing.T) {
+	w := newWorld(t)
+	w.sh("git clone -q . ../repo-sibling; ln -s ../repo-sibling door")
+	outsider := w.serve().work("touch x", args{"cwd": "../repo-sibling"})
+	c := w.with("AGY_MCP_ROOT=" + w.repo).serve()
+	for _, path := range []string{"..", "src/../..", w.repo + "-sibling", "door", "door/src", "door/../repo-sibling", "~"} {
+		for _, bad := range []args{{"cwd": path}, {"add_dirs": []string{path}}, {"context_files": []string{path + "/.gitignore"}}} {
+			contains(t, fmt.Sprint(bad), c.refusal("general_task", bad, args{"prompt": "true"}), "outside AGY_MCP_ROOT")
+		}
+		contains(t, "list_tasks", c.refusal("list_tasks", args{"cwd": path}), "outside AGY_MCP_ROOT")
+	}
+	contains(t, "edit_scope", c.refusal("general_task", args{"prompt": "true", "edit_scope": []string{"door/src"}}), "outside AGY_MCP_ROOT")
+	for _, tool := range []string{"watch_task", "diff_task", "merge_task", "discard_task"} {
+		contains(t, tool, c.refusal(tool, args{"task_id": outsider.TaskID}), "outside AGY_MCP_ROOT")
+	}
+	same(t, "tasks in sight", len(c.list(args{"all": true})), 0)
+	c.land(c.work("touch inside", args{"cwd": "src"}).TaskID)
+}
+
+func TestAutoApproveCanBeDenied(t *testing.T) {
+	w, c := agyWorld(t, "AGY_MCP_DENY_AUTO_APPROVE=true")
+	r := c.run("@run touch x", args{"auto_approve": true})
+	ended(t, r, task.Error, task.Denied)
+	same(t, "auto_approve_applied", r.AutoApproveApplied, false)
+	contains(t, "warnings", lines(r.Warnings), "auto_approve was ignored")
+	lacks(t, "resume_hint", r.ResumeHint, "allow_commands", "auto_approve")
+	contains(t, "allow_commands", c.refusal("general_task", args{"prompt": "x", "allow_commands": []string{"sh"}}), "AGY_MCP_DENY_AUTO_APPROVE")
+
+	w.configure(`allow_commands = ["touch"]`)
+	ended(t, w.serve().run("@run touch x"), task.Success, task.Completed)
+}
+
+// age makes a task look untouched for some days.
+func (w *world) age(id string, days int) {
+	w.t.Helper()
+	then := time.Now().AddDate(0, 0, -days)
+	must(w.t, os.Chtimes(filepath.Join(w.state, "records", id, "record.json"), then, then))
+}
+
+func TestRetentionNeverTakesRunningOrUnmergedWork(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	ids := map[string]string{
+		"in place": c.run("true").TaskID, "recent": c.run("true").TaskID, "idle": c.work("true").TaskID,
+		"running": c.hold("", forever, isolated).TaskID, "pending": c.work("touch p").TaskID,
+		"merged": c.work("touch m").TaskID, "merged, then edited": c.work("touch e").TaskID,
+		"discarded": c.work("touch d").TaskID, "discarded long ago": c.work("touch l").TaskID,
+	}
+	c.land(ids["merged"])
+	c.land(ids["merged, then edited"], args{"keep_worktree": true})
+	w.write(c.watch(ids["merged, then edited"]).Worktree.Path+"/by-hand", "work\n")
+	c.discard(ids["discarded"])
+	c.discard(ids["discarded long ago"])
+	for _, id := range ids {
+		w.age(id, 400)
+	}
+	w.age(ids["recent"], 6)
+	w.age(ids["discarded"], 29)
+	w.sh("cd ../state/tasks; touch -t 202001010000 task_0badf00d.stream notes.txt")
+
+	off := w.with("AGY_MCP_RETENTION_DAYS=0").serve()
+	same(t, "tasks with retention off", len(off.list()), len(ids))
+	sweeper := w.with("COPPICE_LOG=info").serve()
+	eventually(t, "the sweep", func() bool { return strings.Contains(w.read(sweeper.log), "swept old tasks") })
+	for name, id := range ids {
+		gone := slices.Contains([]string{"in place", "idle", "merged", "discarded long ago"}, name)
+		same(t, name+" is found", call[task.Watch](c, "watch_task", args{"task_id": id}).Found, !gone)
+		traces := w.sh(fmt.Sprintf("git for-each-ref refs/coppice/%s; find ../state .git/worktrees -name '%[1]s*'", id))
+		same(t, name+" left no trace", traces == "", gone)
+	}
+	same(t, "old strays", w.sh("ls ../state/tasks | grep -e notes -e 0badf00d"), "notes.txt")
+	contains(t, "the edit by hand", c.diff(ids["merged, then edited"]).Patch, "+work")
+}

@@ -1,0 +1,139 @@
+// Standin plays the Antigravity CLI in tests. It is as strict about flags as the
+// real one, and in place of a model it obeys the prompt's lines that start with @.
+//
+// STANDIN=old makes it a version without --input-format and --settings, and
+// STANDIN=signed-out one that nobody has signed in to. Every call is appended to
+// $HOME/agy-calls.
+package main
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+type options struct {
+	prompt, input, output, mode, model, effort, conversation, schema string
+	dirs                                                             []string
+	skipPermissions                                                  bool
+	settings                                                         struct {
+		AgentMode            *string `json:"agentMode"`
+		ToolPermission       string  `json:"toolPermission"`
+		ArtifactReviewPolicy string  `json:"artifactReviewPolicy"`
+		Permissions          struct {
+			Allow []string `json:"allow"`
+			Deny  []string `json:"deny"`
+		} `json:"permissions"`
+	}
+}
+
+func main() {
+	o, rest := parseFlags()
+	if o.input == "stream-json" {
+		o.prompt = readMessage()
+	}
+	logCall(o.prompt)
+	switch {
+	case os.Getenv("STANDIN") == "signed-out":
+		fmt.Fprintln(os.Stderr, "Error: authentication required. Run 'agy' to log in, then retry.")
+		finish(result{Status: "ERROR", Error: "authentication failed or timed out"}, 1)
+	case slices.Equal(rest, []string{"models"}):
+		fmt.Fprintln(os.Stderr, "Fetching available models...")
+		fmt.Print("swift-2-high\tSwift 2 (High)\nswift-2-low\tSwift 2 (Low)\nplain-1\tPlain 1\n")
+	case slices.Equal(rest, []string{"agents"}):
+		fmt.Println("reviewer")
+	case len(rest) > 0, o.output != "stream-json", o.prompt == "":
+		die(2, "usage: unexpected arguments %q", os.Args[1:])
+	case strings.HasPrefix(o.prompt, "/"), strings.HasPrefix(o.prompt, "--"):
+		die(2, "unknown command")
+	case o.effort != "" && o.model == "plain-1":
+		finish(result{Status: "ERROR", Error: "--effort is not supported for model plain-1"}, 1)
+	case o.effort != "" && strings.HasPrefix(o.model, "swift-2-") && o.model != "swift-2-"+o.effort:
+		finish(result{Status: "ERROR", Error: o.model + " conflicts with --effort"}, 1)
+	default:
+		converse(o)
+	}
+}
+
+func parseFlags() (o options, rest []string) {
+	flags := flag.NewFlagSet("agy", flag.ExitOnError)
+	oneOf := func(name string, into *string, values ...string) {
+		flags.Func(name, strings.Join(values, " or "), func(value string) error {
+			if *into = value; !slices.Contains(values, value) {
+				return fmt.Errorf("not one of %q", values)
+			}
+			return nil
+		})
+	}
+	oneOf("output-format", &o.output, "text", "json", "stream-json")
+	oneOf("mode", &o.mode, "accept-edits", "plan", "auto")
+	oneOf("effort", &o.effort, "low", "medium", "high", "xhigh", "max")
+	flags.StringVar(&o.prompt, "p", "", "prompt")
+	flags.StringVar(&o.model, "model", "", "model")
+	flags.StringVar(&o.conversation, "conversation", "", "conversation")
+	flags.StringVar(&o.schema, "json-schema", "", "schema")
+	flags.String("agent", "", "agent")
+	flags.String("project", "", "project")
+	flags.Bool("sandbox", false, "sandbox")
+	flags.BoolVar(&o.skipPermissions, "dangerously-skip-permissions", false, "approve all")
+	flags.Duration("print-timeout", 5*time.Minute, "limit")
+	flags.Func("add-dir", "workspace", func(dir string) error {
+		o.dirs = append(o.dirs, dir)
+		return nil
+	})
+	if os.Getenv("STANDIN") != "old" {
+		oneOf("input-format", &o.input, "text", "stream-json")
+		seen := false
+		flags.Func("settings", "JSON", func(value string) error {
+			decoder := json.NewDecoder(strings.NewReader(value))
+			decoder.DisallowUnknownFields()
+			if err := decoder.Decode(&o.settings); err != nil || seen {
+				die(1, "bad settings: %v", err)
+			}
+			seen = true
+			return nil
+		})
+	}
+	if slices.Contains(os.Args, "--help") {
+		logCall("")
+	}
+	_ = flags.Parse(os.Args[1:])
+	if o.input != "" && o.prompt != "" {
+		die(2, "-p cannot be used with stream input")
+	}
+	return o, flags.Args()
+}
+
+func readMessage() string {
+	var line struct {
+		Event   string `json:"event"`
+		Message struct {
+			Content string `json:"content"`
+		} `json:"message"`
+	}
+	if err := json.NewDecoder(os.Stdin).Decode(&line); err != nil || line.Event != "user" {
+		die(1, "bad stream input: %v", err)
+	}
+	const silentLimit = 192_000
+	return line.Message.Content[:min(len(line.Message.Content), silentLimit)]
+}
+
+func logCall(prompt string) {
+	f, err := os.OpenFile(filepath.Join(os.Getenv("HOME"), "agy-calls"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		die(1, "%v", err)
+	}
+	defer f.Close()
+	dir, _ := os.Getwd()
+	_ = json.NewEncoder(f).Encode(map[string]any{"Args": os.Args[1:], "Prompt": prompt, "Dir": dir})
+}
+
+func die(code int, format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "error: "+format+"\n", args...)
+	os.Exit(code)
+}
