@@ -16,6 +16,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/backend/registry"
 	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/confine"
 	"github.com/coppice/coppice/runner/internal/lookup"
 	"github.com/coppice/coppice/runner/internal/observe"
 	"github.com/coppice/coppice/runner/internal/proc"
@@ -29,14 +30,15 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// Supervise does a supervisor's work and exits, if this process was started as
-// one. Otherwise it returns at once.
+// Supervise does the work of a supervisor, or of its helper, and exits, if this
+// process was started as one. Otherwise it returns at once.
 func Supervise() {
-	if len(os.Args) < 3 || os.Args[1] != proc.SupervisorCommand {
+	mains := map[string]func([]string) error{proc.SupervisorCommand: supervisor.Main, confine.Command: confine.Main}
+	if len(os.Args) < 3 || mains[os.Args[1]] == nil {
 		return
 	}
-	if err := supervisor.Main(os.Args[2:]); err != nil {
-		slog.Error("the supervisor failed", "error", err)
+	if err := mains[os.Args[1]](os.Args[2:]); err != nil {
+		fmt.Fprintln(os.Stderr, "coppice:", err)
 		os.Exit(1)
 	}
 	os.Exit(0)

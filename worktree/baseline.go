@@ -23,9 +23,14 @@ type Baseline struct {
 	state baselineState
 }
 
+const baselineVersion = 1
+
 type baselineState struct {
-	Tree string `json:"tree"`
-	Head string `json:"head"`
+	Version int    `json:"version"`
+	Tree    string `json:"tree"`
+	Head    string `json:"head"`
+	// Refs is a digest of a nested repository's refs, which die with its worktree.
+	Refs string `json:"refs,omitempty"`
 	// Since is when the baseline was taken, by the file system's clock.
 	Since    int64             `json:"since"`
 	Settings map[string]string `json:"settings"`
@@ -72,9 +77,12 @@ func fromRaw(raw []rawPath) (paths []string) {
 	return paths
 }
 
-// SaveBaseline stores the snapshot in dir, in place of whatever was there. The
-// private paths will enter no later snapshot.
-func (f *Files) SaveBaseline(ctx context.Context, dir string, private []string) (*Baseline, error) {
+// SaveBaseline stores the snapshot in dir, in place of whatever was there.
+func (f *Files) SaveBaseline(ctx context.Context, dir string) (*Baseline, error) {
+	return f.saveBaseline(ctx, dir, "")
+}
+
+func (f *Files) saveBaseline(ctx context.Context, dir, refs string) (*Baseline, error) {
 	r := f.index.repo
 	settings, err := r.contentSettings(ctx)
 	if err != nil {
@@ -84,9 +92,9 @@ func (f *Files) SaveBaseline(ctx context.Context, dir string, private []string) 
 		return nil, err
 	}
 	b := &Baseline{repo: r, dir: dir, state: baselineState{
-		Tree: f.Tree, Head: f.Head, Settings: settings,
+		Version: baselineVersion, Tree: f.Tree, Head: f.Head, Refs: refs, Settings: settings,
 		Ignored: r.stamps(f.Ignored), Oversized: r.stamps(f.Oversized),
-		Private: toRaw(private), Submodules: toRaw(f.submodules),
+		Private: toRaw(f.Private), Submodules: toRaw(f.submodules),
 	}}
 	for _, path := range slices.Concat(f.submodules, f.Repos) {
 		if err := b.addNested(ctx, path); err != nil {
@@ -118,6 +126,8 @@ func (r Repo) OpenBaseline(dir string) (*Baseline, error) {
 	b := &Baseline{repo: r, dir: dir}
 	if err := json.Unmarshal(data, &b.state); err != nil {
 		return nil, fmt.Errorf("read the baseline in %s: %w", dir, err)
+	} else if b.state.Version > baselineVersion {
+		return nil, fmt.Errorf("a newer Coppice wrote the baseline in %s; upgrade", dir)
 	}
 	return b, nil
 }
@@ -177,10 +187,11 @@ func (r Repo) contentSettings(ctx context.Context) (map[string]string, error) {
 	return settings, err
 }
 
-// frozen returns g with the baseline's settings in force, and with every filter
+// frozen returns ix's git with the baseline's settings in force, and with every filter
 // that was defined since switched off.
-func (b *Baseline) frozen(ctx context.Context, g git.Git) (git.Git, error) {
-	now, err := b.repo.contentSettings(ctx)
+func (b *Baseline) frozen(ctx context.Context, ix *index) (git.Git, error) {
+	g := ix.git
+	now, err := ix.repo.contentSettings(ctx)
 	for key, was := range b.state.Settings {
 		g = g.Config(key + "=" + was)
 	}

@@ -20,17 +20,21 @@ type Files struct {
 	Tree string
 	// Uncommitted lists what was staged, modified or untracked.
 	Uncommitted []string
+	// Unmerged lists the files that had unresolved conflicts.
+	Unmerged []string
 	// Ignored, Oversized and Repos list what Tree leaves out: ignored files and
 	// folders (these end in a slash), large untracked files, and untracked
 	// repositories.
 	Ignored, Oversized, Repos []string
+	// Private paths enter no snapshot, now or after a baseline, unless git tracks them.
+	Private []string
 
 	index      *index
 	submodules []string
 }
 
 // Files snapshots the checkout. Its files and its index stay as they are.
-func (r Repo) Files(ctx context.Context) (*Files, error) {
+func (r Repo) Files(ctx context.Context, private ...string) (*Files, error) {
 	if r.Root == "" || !exists(r.Root) {
 		return nil, fmt.Errorf("there is no checkout at %q", r.Root)
 	}
@@ -38,7 +42,7 @@ func (r Repo) Files(ctx context.Context) (*Files, error) {
 	if err != nil {
 		return nil, err
 	}
-	files, err := ix.files(ctx)
+	files, err := ix.files(ctx, private)
 	if err != nil {
 		ix.close()
 		return nil, fmt.Errorf("snapshot %s: %w", r.Root, err)
@@ -46,22 +50,24 @@ func (r Repo) Files(ctx context.Context) (*Files, error) {
 	return files, nil
 }
 
-func (ix *index) files(ctx context.Context) (*Files, error) {
+func (ix *index) files(ctx context.Context, private []string) (*Files, error) {
 	submodules, err := ix.unmask(ctx)
 	if err != nil {
 		return nil, err
 	}
-	found, err := ix.scan(ctx)
+	found, err := ix.scan(ctx, "dirty")
 	if err != nil {
 		return nil, err
 	}
 	f := &Files{
-		Head: found.head, Ignored: found.ignored, Repos: found.repos, index: ix, submodules: submodules,
-		Uncommitted: sortedUnion(found.staged, found.changed, found.untracked),
+		Head: found.head, Ignored: found.ignored, Repos: found.repos, Private: private, index: ix, submodules: submodules,
+		Uncommitted: sortedUnion(found.staged, found.changed, found.untracked), Unmerged: found.unmerged,
 	}
-	paths := slices.Clone(found.changed)
+	paths, hidden := slices.Clone(found.changed), newPathSet(private)
 	for _, path := range found.untracked {
-		if info, err := os.Lstat(ix.repo.abs(path)); err == nil && info.Size() > MaxUntrackedSize {
+		if hidden.covers(path) {
+			f.Ignored = append(f.Ignored, path)
+		} else if info, err := os.Lstat(ix.repo.abs(path)); err == nil && info.Size() > MaxUntrackedSize {
 			f.Oversized = append(f.Oversized, path)
 		} else {
 			paths = append(paths, path)

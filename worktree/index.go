@@ -96,15 +96,17 @@ type status struct {
 	head      string
 	changed   []string // the disk differs from the index
 	staged    []string // the index differs from HEAD
+	unmerged  []string
 	untracked []string
 	ignored   []string // a folder ends in a slash and is not entered
 	repos     []string // untracked repositories
 	doubts    []string // git's warnings about what it could not read
 }
 
-func (ix *index) scan(ctx context.Context) (status, error) {
+// scan takes git's word for which changes in submodules to pass over.
+func (ix *index) scan(ctx context.Context, ignoreSubmodules string) (status, error) {
 	out, stderr, err := ix.git.Capture(ctx, "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind",
-		"--untracked-files=all", "--ignored=matching", "--no-renames", "--ignore-submodules=dirty")
+		"--untracked-files=all", "--ignored=matching", "--no-renames", "--ignore-submodules="+ignoreSubmodules)
 	if err != nil {
 		return status{}, err
 	}
@@ -134,7 +136,8 @@ func (ix *index) scan(ctx context.Context) (status, error) {
 				s.changed = append(s.changed, path)
 			}
 		case "u":
-			s.changed = append(s.changed, strings.SplitN(rest, " ", 10)[9])
+			path := strings.SplitN(rest, " ", 10)[9]
+			s.changed, s.unmerged = append(s.changed, path), append(s.unmerged, path)
 		case "?":
 			if dir, isRepo := strings.CutSuffix(rest, "/"); isRepo {
 				s.repos = append(s.repos, dir)

@@ -75,7 +75,11 @@ func (f *Files) Obstacles(changes []Change) (obstacles []string) {
 // a file that must change was edited since the snapshot, nothing is written.
 func (f *Files) Apply(ctx context.Context, tree string) error {
 	// With no index to hold it, a file outside a sparse cone must go to disk too.
-	return checkOut(ctx, f.index.git.Config("core.sparseCheckout=false"), f.Tree, tree)
+	err := checkOut(ctx, f.index.git.Config("core.sparseCheckout=false"), f.Tree, tree)
+	if err == nil {
+		f.Tree = tree
+	}
+	return err
 }
 
 // Advance moves branch from one commit to another, and with it the files and

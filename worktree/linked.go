@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 )
 
 // Add checks commit out in a new worktree at path, on a detached HEAD. If it
@@ -89,4 +91,47 @@ func (r Repo) SetHead(ctx context.Context, commit string) error {
 // user's worktrees on disks that are not mounted.
 func (r Repo) dropEntry(path string) error {
 	return os.RemoveAll(r.Linked(path).GitDir)
+}
+
+// Attach puts a worktree whose HEAD is at commit on a branch, which it first makes
+// if create is set. Making one fails if the name is taken.
+func (r Repo) Attach(ctx context.Context, branch, commit string, create bool) error {
+	if create {
+		if err := r.updateRefs(ctx, fmt.Sprintf("create refs/heads/%s %s\n", branch, commit)); err != nil {
+			return fmt.Errorf("make the branch %s: %w", branch, err)
+		}
+	}
+	return r.patient().Run(ctx, "symbolic-ref", "HEAD", "refs/heads/"+branch)
+}
+
+// CommitPlaces returns what must be writable to edit and commit in a worktree
+// with a detached HEAD. Hooks, config and shared refs are not among them.
+func (r Repo) CommitPlaces() []string {
+	return []string{r.Root, r.GitDir, filepath.Join(r.CommonDir, "objects"), filepath.Join(r.CommonDir, "lfs")}
+}
+
+// LeftBehind returns the commits that a worktree's HEAD was moved off, by a checkout
+// or a reset, and that no branch, no pin of owner and none of kept leads to. Only
+// the worktree's reflog has them, and that goes when the worktree does.
+func (r Repo) LeftBehind(ctx context.Context, owner string, kept ...string) ([]string, error) {
+	if !exists(r.GitDir) {
+		return nil, nil
+	}
+	log, err := r.git().Line(ctx, "log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--")
+	if err != nil {
+		return nil, err
+	}
+	var left []string
+	for entries := strings.Split(log, "\n"); len(entries) > 1; entries = entries[1:] {
+		to, action, _ := strings.Cut(entries[0], " ")
+		from, _, _ := strings.Cut(entries[1], " ")
+		if from != to && (strings.HasPrefix(action, "checkout:") || strings.HasPrefix(action, "reset:")) {
+			left = append(left, from)
+		}
+	}
+	if len(left) == 0 {
+		return nil, nil
+	}
+	unheld, err := r.git().Line(ctx, slices.Concat([]string{"rev-list"}, left, []string{"--not", "--branches", "--tags", "--remotes", "--glob=" + pinPrefix(owner)}, kept)...)
+	return slices.DeleteFunc(sortedUnion(left), func(commit string) bool { return !strings.Contains(unheld, commit) }), err
 }

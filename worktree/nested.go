@@ -2,7 +2,9 @@ package worktree
 
 import (
 	"context"
+	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 )
@@ -32,8 +34,23 @@ func (b *Baseline) addNested(ctx context.Context, path string) error {
 	}
 	defer files.Close()
 	b.state.Nested = append(b.state.Nested, rawPath{path})
-	_, err = files.SaveBaseline(ctx, b.nestedDir(path), nil)
+	refs, err := nested.refsDigest(ctx)
+	if err == nil {
+		_, err = files.saveBaseline(ctx, b.nestedDir(path), refs)
+	}
 	return err
+}
+
+func (r Repo) refsDigest(ctx context.Context) (string, error) {
+	refs, err := r.git().Line(ctx, "for-each-ref", "--format=%(refname) %(objectname)")
+	return digest(refs), err
+}
+
+// An inside is what happened in one nested repository.
+type inside struct {
+	// Beyond has every file that changed.
+	Snapshot
+	changed, loose bool
 }
 
 // lookInside adds to s what changed in nested repositories, old and new.
@@ -47,14 +64,17 @@ func (b *Baseline) lookInside(ctx context.Context, s *Snapshot, untrackedRepos [
 		if slices.Contains(b.state.Nested, rawPath{path}) {
 			look = b.lookInsideKnown
 		}
-		inner, changed, err := look(ctx, path)
+		inner, err := look(ctx, path)
 		if err != nil {
 			return err
 		}
-		if changed {
+		if inner.changed {
 			s.Repos = append(s.Repos, path)
 		}
-		if changed && len(inner.Beyond) == 0 {
+		if inner.changed && inner.loose {
+			s.Loose = append(s.Loose, path)
+		}
+		if inner.changed && inner.loose && len(inner.Beyond) == 0 {
 			s.Beyond = append(s.Beyond, path)
 		}
 		s.Beyond = append(s.Beyond, below(path, inner.Beyond)...)
@@ -64,48 +84,86 @@ func (b *Baseline) lookInside(ctx context.Context, s *Snapshot, untrackedRepos [
 	return nil
 }
 
-// lookInsideKnown returns a snapshot whose Beyond has every file that changed.
-func (b *Baseline) lookInsideKnown(ctx context.Context, path string) (inner Snapshot, changed bool, err error) {
+func (b *Baseline) lookInsideKnown(ctx context.Context, path string) (inner inside, err error) {
 	nested, ok := b.repo.openNested(ctx, path)
 	if !ok {
-		return inner, true, nil
+		entries, _ := os.ReadDir(b.repo.abs(path))
+		return inside{changed: true, loose: len(entries) > 0 || !slices.Contains(b.state.Submodules, rawPath{path})}, nil
 	}
 	baseline, err := nested.OpenBaseline(b.nestedDir(path))
 	if err != nil {
-		return inner, false, err
+		return inner, err
 	}
 	if nested.git().Run(ctx, "cat-file", "-e", baseline.state.Tree) != nil {
 		return b.lookInsideNew(ctx, path) // another repository has taken its place
 	}
-	if inner, err = baseline.Snapshot(ctx); err != nil {
-		return inner, false, err
+	if inner.Snapshot, err = baseline.Snapshot(ctx); err != nil {
+		return inner, err
 	}
-	paths, err := nested.ChangedPaths(ctx, baseline.state.Tree, inner.Tree)
+	paths, pathsErr := nested.ChangedPaths(ctx, baseline.state.Tree, inner.Tree)
+	refs, refsErr := nested.refsDigest(ctx)
+	head, headErr := nested.PointAt(ctx, inner.Head)
 	inner.Beyond = append(inner.Beyond, paths...)
-	return inner, len(inner.Beyond) > 0 || inner.Head != baseline.state.Head, err
+	inner.changed = len(inner.Beyond)+len(inner.Repos) > 0 || inner.Head != baseline.state.Head || refs != baseline.state.Refs
+	inner.loose = len(inner.Loose) > 0 || len(inner.Beyond) > 0 && head.Tree != inner.Tree || !slices.Contains(b.state.Submodules, rawPath{path})
+	return inner, errors.Join(pathsErr, refsErr, headErr)
 }
 
 // lookInsideNew lists the files written to a new repository, or to the empty
-// folder of a submodule that was never checked out, which git does not enter.
-func (b *Baseline) lookInsideNew(_ context.Context, path string) (inner Snapshot, changed bool, err error) {
+// folder of a submodule that was never checked out, which git does not enter. Of a
+// submodule that has been checked out since, it lists the uncommitted files.
+func (b *Baseline) lookInsideNew(ctx context.Context, path string) (inner inside, err error) {
+	if nested, ok := b.repo.openNested(ctx, path); ok && slices.Contains(b.state.Submodules, rawPath{path}) {
+		inner.Beyond, err = b.uncommitted(ctx, nested)
+		inner.changed, inner.loose = true, len(inner.Beyond) > 0
+		return inner, err
+	}
 	if info, err := b.repo.lstat(path); err != nil || !info.IsDir() {
-		return inner, false, nil //nolint:nilerr // the tree shows that it went
+		return inner, nil //nolint:nilerr // the tree shows that it went
 	}
 	root := b.repo.abs(path)
-	isSubmodule := slices.Contains(b.state.Submodules, rawPath{path})
+	isRepo := exists(filepath.Join(root, ".git"))
 	err = filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
 		case entry.Name() == ".git" && entry.IsDir():
 			return fs.SkipDir
-		case entry.Name() == ".git", entry.IsDir(), isSubmodule && stampOf(file).Changed < b.state.Since:
+		case entry.Name() == ".git", entry.IsDir(), !isRepo && stampOf(file).Changed < b.state.Since && b.repo.GitDir == b.repo.CommonDir:
 			return nil
 		}
 		inner.Beyond = append(inner.Beyond, filepath.ToSlash(file[len(root)+1:]))
 		return nil
 	})
-	return inner, len(inner.Beyond) > 0 || !isSubmodule, err
+	inner.changed, inner.loose = len(inner.Beyond) > 0 || isRepo, true
+	return inner, err
+}
+
+// uncommitted looks with the baseline's settings, since the agent may have written
+// the nested repository's own, and a filter there would run unconfined.
+func (b *Baseline) uncommitted(ctx context.Context, nested Repo) ([]string, error) {
+	ix, err := nested.copyIndex(filepath.Join(nested.GitDir, "index"))
+	if err != nil {
+		return nil, err
+	}
+	defer ix.close()
+	if ix.git, err = b.frozen(ctx, ix); err != nil {
+		return nil, err
+	}
+	submodules, err := ix.unmask(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found, err := ix.scan(ctx, "dirty")
+	paths := slices.Concat(found.staged, found.changed, found.untracked, found.repos)
+	for _, path := range submodules {
+		if deeper, ok := nested.openNested(ctx, path); ok && err == nil {
+			var more []string
+			more, err = b.uncommitted(ctx, deeper)
+			paths = append(paths, below(path, more)...)
+		}
+	}
+	return paths, err
 }
 
 func below(dir string, paths []string) []string {

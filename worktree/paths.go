@@ -30,12 +30,18 @@ func newPathSet(paths []string) pathSet {
 
 // covers reports whether path, or a folder that leads to it, is in the set.
 func (s pathSet) covers(path string) bool {
+	_, covered := s.covering(path)
+	return covered
+}
+
+func (s pathSet) covering(path string) (member string, found bool) {
 	for parent := range ancestors(path) {
 		if s[parent] {
-			return true
+			return parent, true
 		}
 	}
-	return s[strings.TrimSuffix(path, "/")]
+	path = strings.TrimSuffix(path, "/")
+	return path, s[path]
 }
 
 func sortedUnion(lists ...[]string) []string {

@@ -1,8 +1,10 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/coppice/coppice/worktree/internal/git"
@@ -38,14 +40,28 @@ func (r Repo) Branch(ctx context.Context) (string, error) {
 
 // Tip returns a local branch's commit, or "" if there is no such branch.
 func (r Repo) Tip(ctx context.Context, branch string) (string, error) {
-	if valid, err := r.ValidBranch(ctx, branch); !valid {
+	if valid, err := r.validBranch(ctx, branch); !valid {
 		return "", err
 	}
 	return r.Resolve(ctx, "refs/heads/"+branch)
 }
 
-// ValidBranch reports whether git would take name for a branch.
-func (r Repo) ValidBranch(ctx context.Context, name string) (bool, error) {
+// CheckNewBranch says why no branch could be made with this name, or returns nil.
+func (r Repo) CheckNewBranch(ctx context.Context, name string) error {
+	if valid, err := r.validBranch(ctx, name); !valid {
+		return cmp.Or(err, fmt.Errorf("%q is not a valid branch name", name))
+	}
+	top, _, _ := strings.Cut(name, "/")
+	taken, err := r.git().Line(ctx, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/"+top)
+	for other := range strings.FieldsSeq(taken) {
+		if strings.HasPrefix(other+"/", name+"/") || strings.HasPrefix(name, other+"/") {
+			return fmt.Errorf("the branch %s exists already; choose another name", other)
+		}
+	}
+	return err
+}
+
+func (r Repo) validBranch(ctx context.Context, name string) (bool, error) {
 	if strings.HasPrefix(name, "-") || name == "HEAD" || name == "@" {
 		return false, nil
 	}
@@ -93,4 +109,17 @@ func (r Repo) updateRefs(ctx context.Context, commands string) error {
 // patient waits for ref locks: reftable has one for the whole repository.
 func (r Repo) patient() git.Git {
 	return r.git().Config("core.filesRefLockTimeout=2000", "core.packedRefsTimeout=5000", "reftable.lockTimeout=10000")
+}
+
+// Read returns a file's content in a commit. The error is fs.ErrNotExist if the
+// commit has no file at path.
+func (r Repo) Read(ctx context.Context, commit, path string) ([]byte, error) {
+	entry, err := r.git().Line(ctx, "ls-tree", "--full-tree", commit, "--", path)
+	if err != nil {
+		return nil, err
+	} else if !strings.HasPrefix(entry, "100") {
+		return nil, fs.ErrNotExist
+	}
+	content, _, err := r.git().Capture(ctx, "cat-file", "blob", strings.Fields(entry)[2])
+	return []byte(content), err
 }

@@ -21,6 +21,10 @@ type Snapshot struct {
 	Beyond []string
 	// Repos lists the nested repositories and submodules that changed.
 	Repos []string
+	// Loose lists those of Repos with work that no submodule's commit stands for.
+	Loose []string
+	// Untreed changes whenever a file in Ignored or Beyond does.
+	Untreed string
 	// Doubts says, in git's words, what could not be read.
 	Doubts []string
 }
@@ -52,10 +56,10 @@ func (b *Baseline) snapshot(ctx context.Context, then func(*index) error) (s Sna
 		return s, err
 	}
 	defer ix.close()
-	if ix.git, err = b.frozen(ctx, ix.git); err != nil {
+	if ix.git, err = b.frozen(ctx, ix); err != nil {
 		return s, err
 	}
-	found, err := ix.scan(ctx)
+	found, err := ix.scan(ctx, "dirty")
 	if err != nil {
 		return s, err
 	}
@@ -71,7 +75,13 @@ func (b *Baseline) snapshot(ctx context.Context, then func(*index) error) (s Sna
 	if err := b.lookInside(ctx, &s, found.repos); err != nil {
 		return s, err
 	}
+	if info, err := b.repo.lstat(".git"); err == nil && info.IsDir() && b.repo.GitDir != b.repo.CommonDir {
+		s.Repos = append(s.Repos, ".git") // the agent has put a repository in place of the link
+	}
 	s.Ignored, s.Beyond, s.Repos = sortedUnion(s.Ignored), sortedUnion(s.Beyond), sortedUnion(s.Repos)
+	if untreed := slices.Concat(s.Ignored, s.Beyond); len(untreed) > 0 {
+		s.Untreed = digest(fmt.Sprint(b.repo.stamps(untreed)))
+	}
 	return s, then(ix)
 }
 

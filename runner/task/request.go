@@ -9,6 +9,8 @@ type Request struct {
 	Prompt         string   `json:"prompt" is:"required" max:"1000000" help:"The whole brief: the agent sees nothing else."`
 	Cwd            string   `json:"cwd,omitempty" help:"Folder to work in. Default: the server's."`
 	Worktree       bool     `json:"worktree,omitempty" help:"Run in its own git worktree, from HEAD plus uncommitted work."`
+	Base           string   `json:"base,omitempty" max:"256" help:"With worktree: start from this revision alone."`
+	Branch         string   `json:"branch,omitempty" is:"editing" max:"256" help:"With worktree: work on a new branch of this name."`
 	Background     bool     `json:"background,omitempty" help:"Return a handle at once."`
 	Name           string   `json:"name,omitempty" max:"64" help:"A name to use in place of the task id."`
 	ContinueTask   string   `json:"continue_task,omitempty" help:"Id, name or \"latest\": one more turn of that task, with its settings."`
@@ -33,6 +35,7 @@ type Settings struct {
 	AllowCommands []string `json:"allow_commands,omitzero" help:"Command prefixes it may run, such as \"go test\"."`
 	AutoApprove   *bool    `json:"auto_approve,omitempty" help:"Approve every tool call, outside cwd too."`
 	Sandbox       *bool    `json:"sandbox,omitempty" help:"Use the agent's own shell sandbox."`
+	Confine       *bool    `json:"confine,omitempty" help:"Linux: the kernel refuses writes outside the task's own places."`
 	Backend       string   `json:"backend,omitempty" max:"256" help:"Which agent: a built-in or a name from the config."`
 	Model         string   `json:"model,omitempty" max:"256" help:"An id from list_models."`
 	Effort        string   `json:"effort,omitempty" enum:"low medium high xhigh max" help:"Reasoning effort."`
@@ -114,4 +117,10 @@ type DiscardRequest struct {
 // A BackendRequest asks a back end what it offers.
 type BackendRequest struct {
 	Backend string `json:"backend,omitempty" max:"256" help:"Default: the default back end."`
+}
+
+// A TrustRequest lets a repository's own commands run.
+type TrustRequest struct {
+	Cwd    string `json:"cwd,omitempty" help:"A folder of the repository. Default: the server's."`
+	Revoke bool   `json:"revoke,omitempty" help:"Take the trust back."`
 }

@@ -110,6 +110,8 @@ type Result struct {
 	*Answer
 	*Audit
 	AuditNote string `json:"audit_note,omitempty"`
+	// OutsideChanges is nil where nothing changed outside the worktree.
+	OutsideChanges *OutsideChanges `json:"outside_changes,omitempty"`
 
 	// ExitCode is nil where the agent was ended by a signal, or never ran.
 	ExitCode           *int           `json:"exit_code"`
@@ -156,10 +158,39 @@ type Audit struct {
 	Revision string `json:"revision"`
 }
 
+// OutsideChanges is what changed in the user's checkout and in the repository's
+// shared state during a worktree run, other than by Coppice. It blames nobody.
+type OutsideChanges struct {
+	Files      []Path   `json:"files"`
+	FilesCount int      `json:"files_count"`
+	Refs       []string `json:"refs"`
+	Stash      bool     `json:"stash"`
+	// Config lists config keys, and files such as hooks/pre-commit.
+	Config []string `json:"config"`
+}
+
+// A Verify is how a check ended.
+type Verify struct {
+	Command string `json:"command"`
+	Passed  bool   `json:"passed"`
+	// ExitCode is nil where the command was signalled or ran out of time.
+	ExitCode   *int   `json:"exit_code"`
+	OutputTail string `json:"output_tail"`
+}
+
+// A Trust is the commands of a repository, and whether they may run.
+type Trust struct {
+	File    string `json:"file"`
+	Setup   string `json:"setup"`
+	Verify  string `json:"verify"`
+	Trusted bool   `json:"trusted"`
+}
+
 // A Worktree is where a task runs when it is not in the user's checkout.
 type Worktree struct {
-	Path                string `json:"path"`
-	BaseCommit          string `json:"base_commit"`
+	Path string `json:"path"`
+	// BaseCommit is empty until a repository's setup command has run.
+	BaseCommit          string `json:"base_commit,omitempty"`
 	Branch              string `json:"branch"`
 	IncludedUncommitted bool   `json:"included_uncommitted"`
 }

@@ -106,6 +106,8 @@ type Report struct {
 	ScopeViolations []Path   `json:"scope_violations,omitzero"`
 	AuditNote       string   `json:"audit_note,omitempty"`
 	Warnings        []string `json:"warnings,omitempty"`
+	// OutsideChanges has the counts even where the lists do not fit.
+	OutsideChanges *OutsideChanges `json:"outside_changes,omitempty"`
 	// Clipped says that watching the task gives more.
 	Clipped bool `json:"clipped,omitempty"`
 }

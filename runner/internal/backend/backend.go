@@ -71,8 +71,10 @@ func (r Request) Refuse(backend string, arguments ...string) error {
 
 // A Plan is what a turn would start.
 type Plan struct {
-	Argv     []string
-	Warnings []string
+	Argv []string
+	// StateDirs are where the agent keeps its own files.
+	StateDirs []string
+	Warnings  []string
 }
 
 // A Host is what a turn can use.
@@ -109,8 +111,10 @@ type Text struct {
 
 // A StepEnd ends a step. Some steps never get one.
 type StepEnd struct {
-	ID      int        `json:"id"`
-	Failed  bool       `json:"failed,omitempty"`
+	ID     int  `json:"id"`
+	Failed bool `json:"failed,omitempty"`
+	// Refused says that the step was not allowed, and so did nothing.
+	Refused bool       `json:"refused,omitempty"`
 	Output  string     `json:"output,omitempty"`
 	Seconds float64    `json:"seconds,omitempty"`
 	Usage   task.Usage `json:"usage,omitzero"`

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -42,12 +43,15 @@ type Config struct {
 
 // File is what the user's config file can set.
 type File struct {
-	DefaultBackend string             `toml:"default_backend"`
-	MaxParallel    int                `toml:"max_parallel"`
-	MaxDepth       int                `toml:"max_depth"`
-	AllowCommands  []string           `toml:"allow_commands"`
-	ClientWaitMS   map[string]int     `toml:"client_wait_ms"`
-	Backends       map[string]Backend `toml:"backends"`
+	DefaultBackend string   `toml:"default_backend"`
+	MaxParallel    int      `toml:"max_parallel"`
+	MaxDepth       int      `toml:"max_depth"`
+	AllowCommands  []string `toml:"allow_commands"`
+	// CommandTimeoutMS bounds each setup, check and hook.
+	CommandTimeoutMS int                `toml:"command_timeout_ms"`
+	ConfineWritable  []string           `toml:"confine_writable"`
+	ClientWaitMS     map[string]int     `toml:"client_wait_ms"`
+	Backends         map[string]Backend `toml:"backends"`
 }
 
 // A Backend is one table under [backends].
@@ -58,7 +62,7 @@ type Backend struct {
 
 // Load reads the config file, then the environment, which beats it.
 func Load() (Config, error) {
-	c := Config{File: File{DefaultBackend: "agy", MaxParallel: 8, MaxDepth: 2}}
+	c := Config{File: File{DefaultBackend: "agy", MaxParallel: 8, MaxDepth: 2, CommandTimeoutMS: 1_800_000}}
 	var env environment
 	c.Path = env.path("COPPICE_CONFIG", userDir("XDG_CONFIG_HOME", ".config", "config.toml"))
 	if err := c.readFile(); err != nil {
@@ -104,6 +108,10 @@ func (c *Config) readFile() error {
 		return fmt.Errorf("%s: max_parallel must be 1 or more", c.Path)
 	case c.MaxDepth < 1:
 		return fmt.Errorf("%s: max_depth must be 1 or more", c.Path)
+	case c.CommandTimeoutMS < 1 || c.CommandTimeoutMS >= 1<<31:
+		return fmt.Errorf("%s: command_timeout_ms must be from 1 to %d", c.Path, 1<<31-1)
+	case slices.ContainsFunc(c.ConfineWritable, func(path string) bool { return !filepath.IsAbs(ExpandHome(path)) }):
+		return fmt.Errorf("%s: confine_writable takes absolute paths, or ones that start with ~/", c.Path)
 	}
 	for client, ms := range c.ClientWaitMS {
 		if ms < 0 {

@@ -19,7 +19,12 @@ func ReadText(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return DecodeText(data)
+}
+
+// DecodeText is ReadText for a file's content.
+func DecodeText(data []byte) ([]byte, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	return bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), err
 }
 

@@ -121,7 +121,7 @@ func (w *Writer) resolve(ctx context.Context, intent store.Intent) (landed bool,
 	case l.Checkout.Exists() && (l.Target == "" || branch == l.Target && tip == l.From.Commit):
 		kept, err := l.Checkout.RollBack(ctx, l.From.Tree, l.To.Tree, l.Target != "")
 		if err != nil {
-			return false, fmt.Errorf("roll back %s to the tree %s: %w", l.Checkout.Root, l.From.Tree, err)
+			return false, fmt.Errorf("the merge of %s is half written in %s and cannot be rolled back to the tree %s; mend this, and the next command will: %w", intent.Task, l.Checkout.Root, l.From.Tree, err)
 		}
 		if len(kept) > 0 {
 			slog.Warn("files that were edited after an interrupted merge stay as they are", "paths", text.Some(kept))

@@ -133,7 +133,7 @@ func (f *Finder) resolve(ctx context.Context, ref, cwd string) (string, error) {
 	}
 	switch len(ids) {
 	case 0:
-		return "", fmt.Errorf("%w in this repository: %q", store.ErrNotFound, text.Line(ref, 100))
+		return "", fmt.Errorf("%w in this repository: %q (a task of another goes by its id)", store.ErrNotFound, text.Line(ref, 100))
 	case 1:
 		return ids[0], nil
 	}

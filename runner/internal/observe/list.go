@@ -23,7 +23,11 @@ func (o Observer) List(ctx context.Context, req task.ListRequest) (*task.List, e
 	if err != nil {
 		return nil, err
 	}
-	return o.list(ctx, projects, req)
+	list, err := o.list(ctx, projects, req)
+	if err == nil && len(list.Tasks) == 0 && req.Cursor == "" && o.elsewhere() != "" {
+		list.Warnings = append(list.Warnings, o.elsewhere())
+	}
+	return list, err
 }
 
 func (o Observer) list(ctx context.Context, projects []string, req task.ListRequest) (*task.List, error) {

@@ -1,12 +1,14 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/coppice/coppice/runner/internal/queue"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
@@ -35,7 +37,7 @@ func (o Observer) Wait(ctx context.Context, req task.WaitRequest, follow Followe
 	waited := &task.Waited{Finished: allDone(), Hint: "Some are still going: call wait_tasks again with those."}
 	switch {
 	case len(v.records) == 0:
-		waited.Hint = "No task is running in this repository; list_tasks shows those that have ended."
+		waited.Hint = cmp.Or(o.elsewhere(), "No task is running in this repository; list_tasks shows those that have ended.")
 	case waited.Finished:
 		waited.Hint = "For each whose review is pending, read diff_task, then call merge_task or discard_task. watch_task has a task's whole result."
 	}
@@ -56,7 +58,8 @@ func (o Observer) awaited(ctx context.Context, req task.WaitRequest) (records []
 	case req.Cancel && len(req.TaskIDs) == 0:
 		return nil, errors.New("task_ids: name the tasks to cancel")
 	case req.TaskIDs == nil:
-		return o.unfinished(ctx)
+		records, err = o.unfinished(ctx)
+		return slices.DeleteFunc(records, o.isCaller), err
 	case len(req.TaskIDs) == 0:
 		return nil, errors.New("task_ids: the list is empty; leave it out to wait for every unfinished task")
 	}
@@ -65,11 +68,36 @@ func (o Observer) awaited(ctx context.Context, req task.WaitRequest) (records []
 		if err != nil {
 			return nil, fmt.Errorf("task_ids: %w", err)
 		}
+		if o.isCaller(r) && !req.Cancel {
+			return nil, fmt.Errorf("task_ids: this call comes from inside %s, which cannot end while it waits", r.Label())
+		}
 		if !slices.ContainsFunc(records, func(other *store.Record) bool { return other.ID == r.ID }) {
 			records = append(records, r)
 		}
 	}
 	return records, nil
+}
+
+// isCaller reports whether this process runs inside r, or inside a task that r started.
+func (o Observer) isCaller(r *store.Record) bool {
+	line, _ := o.Store.Queue.Entries()
+	caller := o.Store.Config.Parent
+	for _, entry := range slices.Backward(line) {
+		if entry.Task == caller && caller != r.ID {
+			caller = entry.Parent
+		}
+	}
+	return caller == r.ID && !r.Finished()
+}
+
+// elsewhere points to unfinished tasks that a look at one repository misses. A
+// client that is told of none would start them again.
+func (o Observer) elsewhere() string {
+	line, _ := o.Store.Queue.Entries()
+	if line = slices.DeleteFunc(line, func(e queue.Entry) bool { return !o.Store.Queue.Alive(e) }); len(line) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d unfinished tasks are not shown; list_tasks with all finds those of other repositories", len(line))
 }
 
 // report gives each long field about room characters.
@@ -91,6 +119,11 @@ func report(r *store.Record, room int) task.Report {
 	report.Clipped = report.Clipped || len(report.Warnings) < len(result.Warnings) || result.StructuredOutput != nil
 	if result.FinishedReason == task.Denied && len(result.ResumeHint) <= room {
 		report.ResumeHint = result.ResumeHint
+	}
+	if result.OutsideChanges != nil {
+		o := *result.OutsideChanges
+		o.Files, o.Refs, o.Config = text.Fit(o.Files, room), text.Fit(o.Refs, room), text.Fit(o.Config, room)
+		report.OutsideChanges = &o
 	}
 	if a := result.Audit; a != nil {
 		report.FilesTouched, report.ScopeViolations = fitPaths(a.FilesTouched, room), fitPaths(a.ScopeViolations, room)

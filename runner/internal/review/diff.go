@@ -20,6 +20,9 @@ import (
 // Diff returns one page of what a task changed.
 func (r *Reviewer) Diff(ctx context.Context, req task.DiffRequest) (*task.Diff, error) {
 	record, err := r.Finder.Find(ctx, req.TaskID, "")
+	if err == nil {
+		err = record.CheckRepo()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("task_id: %w", err)
 	}
@@ -30,7 +33,7 @@ func (r *Reviewer) Diff(ctx context.Context, req task.DiffRequest) (*task.Diff, 
 	if err != nil {
 		return nil, err
 	}
-	diff := &task.Diff{TaskID: record.ID, Status: record.Turn().Status, Warnings: []string{}}
+	diff := &task.Diff{TaskID: record.ID, Status: record.Turn().Status, Warnings: text.List(workspace.Of(r.Store, record).Caveats())}
 	at, ok := parsePlace(req.Cursor)
 	if req.Cursor == "" {
 		if at, err = r.firstPage(ctx, record, req.Turn, diff); err != nil {
@@ -46,6 +49,9 @@ func (r *Reviewer) Diff(ctx context.Context, req task.DiffRequest) (*task.Diff, 
 	changes, patch := whole.changes, whole.patch
 	if at.change > len(changes) || at.offset > len(patch) {
 		return nil, errors.New("cursor: it does not fit this diff; repeat the first call's other arguments with it")
+	}
+	if len(paths) > 0 && len(changes) == 0 {
+		diff.Warnings = append(diff.Warnings, "nothing changed under paths, which are files or folders from the repository's root, not globs")
 	}
 	diff.Revision, diff.ChangesCount = at.to, len(changes)
 	diff.Changes, diff.Patch = changes[at.change:], patch[at.offset:]
@@ -82,7 +88,7 @@ func (r *Reviewer) render(ctx context.Context, repo worktree.Repo, at place, pat
 
 // firstPage picks the trees to compare, and adds what only the first page has.
 func (r *Reviewer) firstPage(ctx context.Context, record *store.Record, turn int, diff *task.Diff) (place, error) {
-	from, snapshot, err := r.span(ctx, record, turn, diff)
+	from, snapshot, err := r.span(ctx, record, turn)
 	if err != nil {
 		return place{}, err
 	}
@@ -99,28 +105,29 @@ func (r *Reviewer) firstPage(ctx context.Context, record *store.Record, turn int
 	if len(findings.Ignored) > 0 {
 		diff.Warnings = append(diff.Warnings, "ignored, so in neither the patch nor a merge: "+text.Some(findings.Ignored))
 	}
+	if turn == 0 && record.Review == task.Merged && from == snapshot.Tree {
+		diff.Warnings = append(diff.Warnings, "all of the task's work is merged, so nothing is pending; turn shows what one turn did")
+	}
 	return place{from: from, to: snapshot.Tree}, nil
 }
 
 // span returns the two ends of one turn, or of all that is pending.
-func (r *Reviewer) span(ctx context.Context, record *store.Record, number int, diff *task.Diff) (from string, to worktree.Snapshot, err error) {
+func (r *Reviewer) span(ctx context.Context, record *store.Record, number int) (from string, to worktree.Snapshot, err error) {
 	if number > len(record.Turns) {
-		return "", to, fmt.Errorf("turn: %s has had %d", record.Label(), len(record.Turns))
+		return "", to, fmt.Errorf("turn: the last turn of %s is %d", record.Label(), len(record.Turns))
 	}
-	wt, turn := record.Worktree, record.Turns[cmp.Or(number, len(record.Turns))-1]
-	from = turn.Before.Tree
+	space, turn := workspace.Of(r.Store, record), record.Turns[cmp.Or(number, len(record.Turns))-1]
+	unseen := turn.Before.Tree == "" || turn.Status.Finished() && turn.After.Tree == ""
 	switch {
-	case wt != nil && number == 0:
-		from = wt.Pending.Tree
-	case from == "" || turn.Status.Finished() && turn.After.Tree == "":
+	case unseen && (number > 0 || record.Worktree == nil):
 		return "", to, fmt.Errorf("turn: there is no diff, since the turn has not begun or was not audited (it is %s)", turn.Status)
-	case turn.Status.Finished():
-		return from, worktree.Snapshot{Tree: turn.After.Tree}, nil
+	case number > 0 && turn.Status.Finished():
+		return turn.Before.Tree, worktree.Snapshot{Tree: turn.After.Tree}, nil
 	}
-	to, err = workspace.Of(r.Store, record).Peek(ctx)
-	if err == nil && record.Review == task.Merged && to.Tree == from {
-		diff.Warnings = append(diff.Warnings, "all of the task's work is merged, so nothing is pending; turn shows what one turn did")
+	if to, err = space.Peek(ctx); err != nil || number > 0 {
+		return turn.Before.Tree, to, err
 	}
+	from, err = space.PendingBase(ctx, to.Tree)
 	return from, to, err
 }
 

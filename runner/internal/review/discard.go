@@ -19,7 +19,7 @@ func (r *Reviewer) Discard(ctx context.Context, req task.DiscardRequest) (*task.
 	}
 	defer unlock()
 	reply := &task.Discard{TaskID: record.ID, Review: record.Review, Warnings: []string{}}
-	if refused, ok := errors.AsType[*refusal](checkAtRest(record)); ok {
+	if refused, ok := errors.AsType[*refusal](checkAtRest(r.Store, record)); ok {
 		reply.Refused, reply.Error = refused.kind, refused.message
 		return reply, nil
 	}
@@ -43,11 +43,12 @@ func (r *Reviewer) Discard(ctx context.Context, req task.DiscardRequest) (*task.
 }
 
 func (r *Reviewer) discard(ctx context.Context, record *store.Record) ([]string, error) {
-	warnings, err := workspace.Of(r.Store, record).Remove(ctx)
+	space := workspace.Of(r.Store, record)
+	warnings, err := space.Remove(ctx)
 	if record.Review != task.Merged {
 		record.Review = task.Discarded
 	}
-	return warnings, err
+	return append(warnings, space.Caveats()...), err
 }
 
 func (r *Reviewer) restore(ctx context.Context, record *store.Record) ([]string, error) {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/store"
@@ -64,7 +66,7 @@ func (m *merge) warn(format string, args ...any) {
 }
 
 func (m *merge) run(ctx context.Context) error {
-	if err := checkAtRest(m.record); err != nil {
+	if err := checkAtRest(m.store, m.record); err != nil {
 		return err
 	}
 	m.repo, m.space = *m.record.Repo, workspace.Of(m.store, m.record)
@@ -109,22 +111,54 @@ func (m *merge) admit(ctx context.Context) error {
 	if m.changes, err = m.repo.Changes(ctx, wt.Pending.Tree, m.work.Tree); err != nil {
 		return err
 	}
-	result := m.record.Turn().Result
+	m.reply.Warnings = append(m.reply.Warnings, m.space.Caveats()...)
+	result := m.decisiveResult()
 	switch {
 	case m.req.Revision != "" && m.req.Revision != wt.Work.Tree:
 		return refuse(task.RefusedStaleRevision, nil, "the work of %s is at revision %s, not the one given; read diff_task again", label, wt.Work.Tree)
-	case len(findings.Touched) == 0:
+	case len(m.changes)+len(snapshot.Loose) == 0:
 		return refuse(task.RefusedEmpty, nil, "%s has no changes that are not merged", label)
 	case result.Failed() && !m.req.AllowUnfinished:
 		return refuse(task.RefusedUnfinished, nil, "%s ended as %s (%s), so its work may be half done; continue it, or pass allow_unfinished", label, result.Status, result.FinishedReason)
 	case len(findings.Violations) > 0 && !m.req.AllowScopeViolations:
 		return refuse(task.RefusedScope, findings.Violations, "%s changed %s, outside its scope (%s); have it undo that, or pass allow_scope_violations",
-			label, text.Some(findings.Violations), text.Some(m.record.Turn().Settings.EditScope))
-	case len(snapshot.Repos) > 0:
-		return refuse(task.RefusedSubmodule, snapshot.Repos, "%s has work in a nested repository or submodule, which a merge would leave behind: %s", label, text.Some(snapshot.Repos))
+			label, text.Some(findings.Violations), text.Some(findings.Patterns))
+	case len(snapshot.Loose) > 0:
+		return refuse(task.RefusedSubmodule, snapshot.Loose, "%s has work in a nested repository, or uncommitted work in a submodule, which a merge would leave behind: %s", label, text.Some(snapshot.Loose))
 	}
-	if result.Audit != nil && result.Revision != wt.Work.Tree {
+	if err := m.checkSubmodules(ctx); err != nil {
+		return err
+	}
+	if after := m.record.Turn().After.Tree; after != "" && after != wt.Work.Tree {
 		m.warn("the worktree was edited after the run, and those edits are included")
+	}
+	return nil
+}
+
+// decisiveResult passes over questions that were asked afterwards: a good answer
+// does not finish the work.
+func (m *merge) decisiveResult() *task.Result {
+	for _, turn := range slices.Backward(m.record.Turns) {
+		if !turn.ReadOnly || turn.After.Tree != turn.Before.Tree {
+			return turn.Result
+		}
+	}
+	return m.record.Turn().Result
+}
+
+// checkSubmodules refuses a commit that only the task's own copy of a submodule has.
+func (m *merge) checkSubmodules(ctx context.Context) error {
+	for _, c := range m.changes {
+		switch paths := []string{c.Path}; {
+		case !c.Submodule():
+		case m.req.Strategy == task.Apply:
+			return refuse(task.RefusedSubmodule, paths, "apply cannot move the submodule %s; use squash", text.Some(paths))
+		case !m.repo.SubmoduleHas(ctx, c.Path, c.NewID):
+			return refuse(task.RefusedSubmodule, paths, "your copy of the submodule %s lacks the task's commit; in it, run: git fetch %s %s",
+				text.Some(paths), filepath.Join(m.record.Worktree.Path, c.Path), c.NewID)
+		default:
+			m.warn("the submodule %s has moved; run git submodule update, and push its commit before this one", text.Some(paths))
+		}
 	}
 	return nil
 }

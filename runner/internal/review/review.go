@@ -9,6 +9,7 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/lookup"
 	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -36,6 +37,11 @@ func refuse(kind task.Refusal, paths []string, format string, args ...any) error
 
 func (r *Reviewer) hold(ctx context.Context, ref task.Ref) (*store.Record, func(), error) {
 	record, unlock, err := r.Finder.Hold(ctx, ref.TaskID, "")
+	if err == nil {
+		if err = record.CheckRepo(); err != nil {
+			unlock()
+		}
+	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("task_id: %w", err)
 	}
@@ -43,12 +49,15 @@ func (r *Reviewer) hold(ctx context.Context, ref task.Ref) (*store.Record, func(
 }
 
 // checkAtRest refuses a task whose work cannot be landed or removed at all.
-func checkAtRest(record *store.Record) error {
+func checkAtRest(s *store.Store, record *store.Record) error {
 	switch {
 	case record.Worktree == nil:
 		return refuse(task.RefusedInPlace, nil, "%s ran in place, so its changes are in the checkout already; diff_task shows them", record.Label())
 	case !record.Finished():
 		return refuse(task.RefusedRunning, nil, "%s is still %s; wait for it or cancel it", record.Label(), record.Turn().Status)
+	}
+	if err := workspace.Of(s, record).CheckVacant(); err != nil {
+		return refuse(task.RefusedRunning, nil, "%v", err)
 	}
 	return nil
 }

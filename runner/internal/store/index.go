@@ -81,6 +81,11 @@ type Alias string
 // NameAlias is the key of a task's name, which is per project.
 func NameAlias(project, name string) Alias { return Alias("name\x00" + project + "\x00" + name) }
 
+// BranchAlias is the key of the branch that a task works on.
+func BranchAlias(project, branch string) Alias {
+	return Alias("branch\x00" + project + "\x00" + branch)
+}
+
 // ConversationAlias is the key of an agent's conversation.
 func ConversationAlias(id string) Alias { return Alias("conversation\x00" + id) }
 
@@ -104,6 +109,8 @@ func (s *Store) dropAliases(r *Record) {
 	aliases := []Alias{NameAlias(r.Project(), r.Name)}
 	if r.Worktree == nil {
 		aliases = append(aliases, ConversationAlias(r.ConversationID))
+	} else {
+		aliases = append(aliases, BranchAlias(r.Project(), r.Worktree.Branch))
 	}
 	for _, a := range aliases {
 		if id, _ := s.Aliased(a); id == r.ID {

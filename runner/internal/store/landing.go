@@ -33,7 +33,8 @@ type Landing struct {
 // An Intent is a landing that has begun. A repository has at most one, on disk
 // for just as long as its files may be half written.
 type Intent struct {
-	Task string `json:"task"`
+	Version int    `json:"version"`
+	Task    string `json:"task"`
 	// Index is the landing's place among the task's.
 	Index int `json:"index"`
 	// Mark finds the git processes of a merge that was killed.
@@ -55,6 +56,7 @@ func (s *Store) HasIntent(repo worktree.Repo) bool {
 
 // Intend records a landing before it changes anything.
 func (s *Store) Intend(repo worktree.Repo, intent Intent) error {
+	intent.Version = Version
 	return replaceFile(s.intentFile(repo), text.JSON(intent))
 }
 
@@ -86,7 +88,7 @@ func (s *Store) catchUp(r *Record) error {
 // Landed brings the record up to date with a landing.
 func (r *Record) Landed(l Landing) {
 	r.Worktree.Landings = append(r.Worktree.Landings, l)
-	r.Worktree.Pending, r.Review = l.Pending, l.Review
+	r.Worktree.Pending, r.Worktree.Left, r.Review = l.Pending, nil, l.Review
 }
 
 func readIntent(path string) (*Intent, error) {
@@ -97,6 +99,9 @@ func readIntent(path string) (*Intent, error) {
 	var intent Intent
 	if err == nil {
 		err = json.Unmarshal(data, &intent)
+	}
+	if intent.Version > Version {
+		err = errors.New("a newer Coppice wrote it; upgrade")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", path, err)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"time"
 
 	"github.com/coppice/coppice/runner/internal/text"
 )
@@ -14,7 +15,8 @@ import (
 // A Notice tells an unfinished turn that another task was at work in its
 // repository, so that its audit neither hides that nor raises a false alarm.
 type Notice struct {
-	Task string `json:"task"`
+	Task string    `json:"task"`
+	At   time.Time `json:"at"`
 	// Landing is set for a merge. Otherwise the task ran in the same checkout.
 	Landing *Landing `json:"landing,omitempty"`
 }
@@ -37,7 +39,10 @@ func (s *Store) noticeFile(r *Record) string {
 }
 
 // Post leaves a notice for r's latest turn.
-func (s *Store) Post(r *Record, n Notice) error { return appendLine(s.noticeFile(r), text.JSON(n)) }
+func (s *Store) Post(r *Record, n Notice) error {
+	n.At = time.Now()
+	return appendLine(s.noticeFile(r), text.JSON(n))
+}
 
 // Notices returns what was posted for r's latest turn, oldest first.
 func (s *Store) Notices(r *Record) ([]Notice, error) {

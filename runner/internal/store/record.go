@@ -2,6 +2,8 @@ package store
 
 import (
 	"encoding/json"
+	"fmt"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -32,6 +34,7 @@ type Record struct {
 	TranscriptFile string         `json:"transcript_file"`
 	ConversationID string         `json:"conversation_id,omitempty"`
 	Review         task.Review    `json:"review"`
+	Port           int            `json:"port,omitempty"`
 	// Worktree is nil for a task that runs in place.
 	Worktree *Worktree `json:"worktree,omitempty"`
 	Turns    []*Turn   `json:"turns"`
@@ -43,10 +46,18 @@ type Worktree struct {
 	Branch string `json:"branch,omitempty"`
 	// Target is the branch to land on; "" if the task began on a detached HEAD.
 	Target string `json:"target,omitempty"`
-	// Origin is the user's commit that the task began from, and Base is that with
-	// their uncommitted work. Neither moves once the agent has started.
+	// Origin is the user's commit that the task began from. Start is that with their
+	// uncommitted work, and Base is Start with what setup changed.
 	Origin worktree.Point `json:"origin"`
+	Start  worktree.Point `json:"start"`
 	Base   worktree.Point `json:"base"`
+	// Pinned says that the caller named the base, so no uncommitted work is wanted.
+	Pinned bool `json:"pinned,omitempty"`
+	// Setup says that there is a setup command, so Base is unknown until HandedOut.
+	Setup     bool `json:"setup,omitempty"`
+	HandedOut bool `json:"handed_out"`
+	// Private lists what .worktreeinclude copied, which must enter no commit.
+	Private []task.Path `json:"private,omitempty"`
 	// Pending is what diff, scope and merge compare with. Landings advance it.
 	Pending worktree.Point `json:"pending"`
 	// Work is the last snapshot, and Head what the agent had checked out then.
@@ -54,8 +65,10 @@ type Worktree struct {
 	Head string         `json:"head"`
 	// Ready is set while the folder is whole and has a baseline.
 	Ready bool `json:"ready"`
-	// Repos lists the nested repositories that hold work which Work cannot.
-	Repos []task.Path `json:"repos,omitempty"`
+	// Loose lists the nested repositories that hold work which Work cannot.
+	Loose []task.Path `json:"loose,omitempty"`
+	// Left lists commits that the agent made and moved off since the last landing.
+	Left []string `json:"left,omitempty"`
 	// Kept lists what moved to the attic when the folder was removed.
 	Kept     []task.Path `json:"kept,omitempty"`
 	Landings []Landing   `json:"landings,omitempty"`
@@ -72,6 +85,11 @@ type Turn struct {
 	OutputSchema json.RawMessage `json:"output_schema,omitempty"`
 	AutoApproved bool            `json:"auto_approved,omitempty"`
 	Warnings     []string        `json:"warnings,omitempty"`
+	// Protect is the repository's list as the turn began.
+	Protect []string `json:"protect,omitempty"`
+	// Writable is what a confined turn may write besides its worktree; nil if the
+	// turn is not confined.
+	Writable []string `json:"writable,omitzero"`
 
 	Status    task.Status `json:"status"`
 	Entry     queue.Entry `json:"entry"`
@@ -113,6 +131,17 @@ func (r *Record) InCheckout(root string) bool {
 	return r.Worktree == nil && r.Repo != nil && root != "" && r.Repo.Root == root
 }
 
+// CheckRepo returns an error if the task's repository has been moved or deleted.
+func (r *Record) CheckRepo() error {
+	if r.Repo == nil {
+		return nil
+	}
+	if _, err := os.Stat(r.Repo.CommonDir); err != nil {
+		return fmt.Errorf("the repository of %s is no longer at %s; move it back, or take the work from refs/coppice/%s/ in it", r.Label(), r.Repo.CommonDir, r.ID)
+	}
+	return nil
+}
+
 // Label is what messages call the task.
 func (r *Record) Label() string {
 	if r.Name == "" {
@@ -127,7 +156,11 @@ func (r *Record) WorktreeInfo() *task.Worktree {
 	if w == nil {
 		return nil
 	}
-	return &task.Worktree{Path: w.Path, BaseCommit: w.Base.Commit, Branch: w.Branch, IncludedUncommitted: w.Carries()}
+	info := &task.Worktree{Path: w.Path, Branch: w.Branch, IncludedUncommitted: w.Start.Tree != w.Origin.Tree}
+	if w.HandedOut || !w.Setup {
+		info.BaseCommit = w.Base.Commit
+	}
+	return info
 }
 
 // Carries reports whether the base holds anything that is not committed.

@@ -73,6 +73,14 @@ func (s *Store) WorktreePath(repo worktree.Repo, id string) string {
 	return s.path("worktrees", digest(repo.CommonDir)[:8], id)
 }
 
+// IsWorktree reports whether path is where Coppice puts a worktree.
+func (s *Store) IsWorktree(path string) bool {
+	return filepath.Dir(filepath.Dir(path)) == s.path("worktrees")
+}
+
+// TrustFile holds the commands that the user trusts in a repository.
+func (s *Store) TrustFile(repo worktree.Repo) string { return s.path("trust", digest(repo.CommonDir)) }
+
 var idPattern = regexp.MustCompile(`^task_[0-9a-f]{8}$`)
 
 // IsID reports whether s has the form of a task id.

@@ -29,13 +29,13 @@ func (s *submission) settle() (err error) {
 		}
 	}
 	if s.turn.Exec != "" {
-		set.Backend = registry.Exec
+		set.Backend, s.turn.Exec = registry.Exec, s.relocate("--exec", s.turn.Exec)
 	}
 	if was := s.previous; was != nil {
 		if set.Backend != "" && set.Backend != was.Settings.Backend {
 			return fmt.Errorf("backend: %s runs on %s, which holds its conversation; start a new task to change", s.record.Label(), was.Settings.Backend)
 		}
-		set, s.turn.Exec = inherit(set, was.Settings), cmp.Or(s.turn.Exec, was.Exec)
+		set, s.turn.Exec = inherit(set, s.heritage()), cmp.Or(s.turn.Exec, was.Exec)
 	}
 	set.Backend = cmp.Or(set.Backend, s.config.DefaultBackend)
 	if s.config.DenyAutoApprove {
@@ -51,6 +51,23 @@ func (s *submission) settle() (err error) {
 	}
 	s.turn.Settings = set
 	return nil
+}
+
+// heritage is what the turn takes over from earlier ones. Permissions pass only
+// between turns of one kind, so that a read-only turn gains none by following an edit.
+func (s *submission) heritage() task.Settings {
+	var ofKind task.Settings
+	for _, turn := range s.record.Turns[:len(s.record.Turns)-1] {
+		if turn.ReadOnly == s.turn.ReadOnly {
+			ofKind = turn.Settings
+		}
+	}
+	was := s.previous.Settings
+	was.AllowCommands, was.AutoApprove = ofKind.AllowCommands, ofKind.AutoApprove
+	if s.req.Model != "" {
+		was.Effort = ""
+	}
+	return was
 }
 
 // inherit fills in what a call leaves out. An empty list is given, not left out.
@@ -92,14 +109,4 @@ func (s *submission) scope(patterns []string) ([]string, error) {
 		relative = append(relative, path)
 	}
 	return relative, nil
-}
-
-// inCheckout maps a path in the task's worktree to the same one in the checkout.
-func (s *submission) inCheckout(path string) string {
-	if wt := s.record.Worktree; wt != nil {
-		if relative, inside := config.Within(wt.Path, path); inside {
-			return filepath.Join(cmp.Or(s.record.Repo.Root, s.record.Cwd), relative)
-		}
-	}
-	return path
 }

@@ -35,6 +35,9 @@ func (s *submission) claims() map[string]store.Alias {
 	if s.record.Name != "" && (s.previous == nil || s.req.Name != "") {
 		claims["name"] = store.NameAlias(s.record.Project(), s.record.Name)
 	}
+	if s.req.Branch != "" {
+		claims["branch"] = store.BranchAlias(s.record.Project(), s.req.Branch)
+	}
 	if s.record.ConversationID != "" {
 		claims["conversation_id"] = store.ConversationAlias(s.record.ConversationID)
 	}

@@ -34,6 +34,8 @@ type submission struct {
 	turn   *store.Turn
 	// previous is the turn that this one follows; nil in a new task.
 	previous *store.Turn
+	// earlier holds the prompts of turns that are in no conversation.
+	earlier []string
 }
 
 // Submit starts a turn and returns its task. For a dry run it returns the plan.
@@ -54,6 +56,9 @@ func Submit(ctx context.Context, finder *lookup.Finder, req task.Request) (*stor
 		return nil, nil, err
 	}
 	defer unlock()
+	if err := s.readProject(); err != nil {
+		return nil, nil, err
+	}
 	request, plan, err := s.plan(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -75,7 +80,7 @@ func Submit(ctx context.Context, finder *lookup.Finder, req task.Request) (*stor
 }
 
 func trimmed(req task.Request) task.Request {
-	for _, id := range []*string{&req.Name, &req.ContinueTask, &req.ConversationID, &req.Backend, &req.Model, &req.Agent, &req.Project} {
+	for _, id := range []*string{&req.Name, &req.ContinueTask, &req.ConversationID, &req.Base, &req.Branch, &req.Backend, &req.Model, &req.Agent, &req.Project} {
 		*id = strings.TrimSpace(*id)
 	}
 	return req
@@ -91,6 +96,8 @@ func (s *submission) check() (err error) {
 		return errors.New("mode: a read-only task has none")
 	case req.EditScope != nil && len(req.EditScope) == 0:
 		return errors.New("edit_scope: an empty list is ambiguous; leave it out for no limit, or use explore_task for no edits")
+	case req.ReadOnly && req.Branch != "":
+		return errors.New("branch: a read-only task has none")
 	case req.Exec != "" && req.Backend != "":
 		return errors.New("backend: it cannot be combined with --exec")
 	case s.config.DenyAutoApprove && len(req.AllowCommands) > 0:
@@ -117,15 +124,21 @@ func (s *submission) plan(ctx context.Context) (request backend.Request, plan ba
 	if err != nil {
 		return request, plan, fmt.Errorf("backend: %w", err)
 	}
-	if request, err = s.request(); err != nil {
+	if request, err = s.request(ctx); err != nil {
 		return request, plan, err
 	}
 	plan, err = agent.Plan(ctx, request)
 	s.turn.Warnings = append(s.turn.Warnings, plan.Warnings...)
-	return request, plan, registry.Advise(s.config, name, err)
+	if err != nil {
+		return request, plan, registry.Advise(s.config, name, err)
+	}
+	if err := s.confine(request, plan); err != nil {
+		return request, plan, fmt.Errorf("confine: %w", err)
+	}
+	return request, plan, nil
 }
 
-func (s *submission) request() (backend.Request, error) {
+func (s *submission) request(ctx context.Context) (backend.Request, error) {
 	set := s.turn.Settings
 	r := backend.Request{
 		Briefing: s.briefing(), Dir: s.record.WorkDir(), ReadOnly: s.turn.ReadOnly, ConversationID: s.record.ConversationID,
@@ -143,7 +156,7 @@ func (s *submission) request() (backend.Request, error) {
 		r.AddDirs = append(r.AddDirs, s.relocate("add_dirs", dir))
 	}
 	var err error
-	r.Prompt, err = s.prompt()
+	r.Prompt, err = s.prompt(ctx)
 	return r, err
 }
 
@@ -173,7 +186,7 @@ func (s *submission) warnOfSharing() error {
 func (s *submission) dryRun(plan backend.Plan) *task.Plan {
 	p := &task.Plan{DryRun: true, Backend: s.turn.Settings.Backend, Command: plan.Argv, Cwd: s.record.WorkDir(), Warnings: text.List(s.turn.Warnings)}
 	if wt := s.record.Worktree; wt != nil {
-		p.BaseCommit, p.IncludedUncommitted = cmp.Or(wt.Origin.Commit, wt.Base.Commit), wt.Carries()
+		p.BaseCommit, p.IncludedUncommitted = cmp.Or(wt.Origin.Commit, wt.Base.Commit), wt.Start.Tree != wt.Origin.Tree
 	}
 	return p
 }

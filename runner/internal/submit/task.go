@@ -1,7 +1,6 @@
 package submit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,8 +9,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/internal/store"
-	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/internal/transcript"
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
@@ -54,6 +54,8 @@ func (s *submission) worktreeOfConversation(ctx context.Context) (id string, err
 		return "", nil
 	case errors.Is(err, store.ErrNotFound):
 		return "", fmt.Errorf("it ran in the worktree of %s, which has expired; pass worktree: true to resume it in a new one", id)
+	case err == nil && owner.Worktree == nil && s.req.Worktree:
+		return "", fmt.Errorf("it ran in place as %s, and its agent would go on editing the checkout; leave worktree out, or start afresh", id)
 	case err != nil || owner.Worktree == nil:
 		return "", err
 	}
@@ -65,6 +67,10 @@ func (s *submission) continueTask(ctx context.Context, argument string) error {
 	switch {
 	case !r.Finished():
 		return fmt.Errorf("%s: %s is still %s, and takes one turn at a time; wait for it or cancel it", argument, r.Label(), r.Turn().Status)
+	case req.Base != "":
+		return fmt.Errorf("base: %s has one already; leave it out", r.Label())
+	case req.Branch != "" && (r.Worktree == nil || req.Branch != r.Worktree.Branch):
+		return fmt.Errorf("branch: %s cannot change branch; leave it out", r.Label())
 	case req.Worktree && r.Worktree == nil:
 		return fmt.Errorf("worktree: %s ran in place and cannot move; start a new task", r.Label())
 	case req.Name != "" && req.Name != r.Name && r.Name != "":
@@ -81,8 +87,12 @@ func (s *submission) continueTask(ctx context.Context, argument string) error {
 	if req.ConversationID != "" {
 		r.ConversationID = req.ConversationID
 	}
-	if s.previous = r.Turn(); r.ConversationID == "" && s.previous.Result.FinishedReason == task.ConversationLost {
-		s.warn("the earlier conversation is lost, so the agent knows only this prompt and the files")
+	if s.previous = r.Turn(); r.ConversationID == "" {
+		// The agent has never seen, or has forgotten, what this prompt follows on.
+		s.earlier = transcript.Prompts(r.TranscriptFile)
+		if s.previous.Result.FinishedReason == task.ConversationLost {
+			s.warn("the earlier conversation is lost, so the agent starts from the earlier prompts and the files")
+		}
 	}
 	if r.Worktree != nil {
 		r.Review = task.Pending
@@ -93,6 +103,9 @@ func (s *submission) continueTask(ctx context.Context, argument string) error {
 
 func (s *submission) checkSamePlace(ctx context.Context) error {
 	r := s.record
+	if err := r.CheckRepo(); err != nil {
+		return err
+	}
 	if r.Worktree == nil {
 		if _, err := s.config.WorkDir(r.Cwd); err != nil {
 			return err
@@ -113,8 +126,13 @@ func (s *submission) checkSamePlace(ctx context.Context) error {
 
 func (s *submission) newTask(ctx context.Context) error {
 	cwd, err := s.config.WorkDir(s.req.Cwd)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
+	case s.req.Base != "" && !s.req.Worktree:
+		return errors.New("base: it needs worktree: true")
+	case s.req.Branch != "" && !s.req.Worktree:
+		return errors.New("branch: it needs worktree: true")
 	}
 	id := s.store.NewID()
 	r := &store.Record{
@@ -140,56 +158,27 @@ func (s *submission) newTask(ctx context.Context) error {
 	if subdir, inside := config.Within(repo.Root, cwd); inside && subdir != "." {
 		r.Subdir = filepath.ToSlash(subdir)
 	}
-	if s.req.Worktree {
-		r.Worktree, r.Review = &store.Worktree{Path: s.store.WorktreePath(repo, id)}, task.Pending
-	}
-	return nil
-}
-
-// chooseBase fixes where a new worktree starts. That happens now, not when the
-// task leaves the queue, because the caller goes on editing.
-func (s *submission) chooseBase(ctx context.Context) (err error) {
-	wt := s.record.Worktree
-	if wt == nil || s.previous != nil {
+	if !s.req.Worktree {
 		return nil
 	}
-	repo := *s.record.Repo
-	head, tree, err := s.callersState(ctx, repo)
-	if err != nil {
-		return err
-	}
-	if wt.Origin, err = repo.PointAt(ctx, head); err != nil {
-		return err
-	}
-	if wt.Target, err = repo.Branch(ctx); err != nil {
-		return err
-	}
-	if wt.Base = wt.Origin; head == "" || tree != "" && tree != wt.Origin.Tree {
-		wt.Base, err = repo.Record(ctx, cmp.Or(tree, wt.Origin.Tree), "Uncommitted work that the task started from", head)
-	}
-	wt.Pending, wt.Work, wt.Head = wt.Base, wt.Base, wt.Base.Commit
-	return err
+	r.Worktree, r.Review = &store.Worktree{Path: s.store.WorktreePath(repo, id), Branch: s.req.Branch}, task.Pending
+	return s.resolveNames(ctx)
 }
 
-// callersState returns HEAD, and the working files' tree unless the repository is bare.
-func (s *submission) callersState(ctx context.Context, repo worktree.Repo) (head, tree string, err error) {
-	if repo.Root == "" {
-		head, err = repo.Resolve(ctx, "HEAD")
-		return head, "", err
+// readProject takes in the repository's own settings.
+func (s *submission) readProject() error {
+	if s.record.Repo == nil {
+		return nil
 	}
-	files, err := workspace.Files(ctx, s.store, repo)
+	p, err := project.Load(s.store, *s.record.Repo)
 	if err != nil {
-		return "", "", err
+		return err
 	}
-	defer files.Close()
-	if files.Ignores(s.record.Subdir) {
-		return "", "", fmt.Errorf("cwd: git ignores %s, so a worktree would not have it", s.record.Cwd)
+	s.turn.Protect = p.Protect
+	wt := s.record.Worktree
+	if wt == nil || workspace.Of(s.store, s.record).Present() {
+		return nil
 	}
-	if len(files.Oversized) > 0 {
-		s.warn("untracked files over %d MiB are left out of the worktree: %s", worktree.MaxUntrackedSize>>20, text.Some(files.Oversized))
-	}
-	if len(files.Repos) > 0 {
-		s.warn("untracked repositories are left out of the worktree: %s", text.Some(files.Repos))
-	}
-	return files.Head, files.Tree, nil
+	wt.Setup = p.Setup != ""
+	return p.Trusted(p.Setup)
 }

@@ -2,7 +2,6 @@ package supervisor
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/schema"
 	"github.com/coppice/coppice/runner/internal/text"
-	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -92,69 +90,4 @@ func fail(result *task.Result, reason task.Reason, message string) {
 	if result.FinishedReason == task.Completed {
 		result.FinishedReason, result.Error = reason, message
 	}
-}
-
-func (r *run) audit(ctx context.Context, result *task.Result) {
-	if r.record.Repo == nil {
-		result.AuditNote = "cwd is not in a git checkout, so there is no audit: what the agent changed is unknown, and no scope was checked"
-		return
-	}
-	wt := r.record.Worktree
-	if r.turn.Before.Commit == "" && (wt == nil || len(r.record.Turns) == 1) {
-		r.record.Review = task.NoReview
-		result.AuditNote = "the agent never started, so there is nothing to audit"
-		return
-	}
-	findings, err := r.findings(ctx)
-	if err != nil {
-		result.AuditNote = "the audit failed, so what the agent changed is unknown: " + err.Error()
-		fail(result, task.AuditFailed, result.AuditNote)
-		return
-	}
-	result.Audit = findings.Report()
-	r.log.Log("audit", result.Audit)
-	result.AuditNote = strings.Join(r.doubts(findings), "; ")
-	if wt != nil && len(findings.Touched)+len(findings.Ignored)+len(wt.Kept) == 0 {
-		r.record.Review = task.NoReview
-		if len(wt.Landings) > 0 {
-			r.record.Review = task.Merged
-		}
-	}
-}
-
-// findings still counts earlier turns' work when this turn's agent never started.
-func (r *run) findings(ctx context.Context) (workspace.Findings, error) {
-	w := workspace.Of(r.store, r.record)
-	if r.turn.Before.Commit != "" {
-		return w.Close(ctx)
-	}
-	snapshot, err := w.Capture(ctx)
-	if err != nil {
-		return workspace.Findings{}, err
-	}
-	return w.Audit(ctx, r.record.Worktree.Pending.Tree, snapshot)
-}
-
-// doubts says why the audit may not be exactly the agent's work.
-func (r *run) doubts(findings workspace.Findings) []string {
-	doubts := slices.Clone(findings.Doubts[:min(len(findings.Doubts), 5)])
-	notices, err := r.store.Notices(r.record)
-	if err != nil {
-		doubts = append(doubts, "whether others shared the checkout is unknown: "+err.Error())
-	}
-	var sharers []string
-	for _, notice := range notices {
-		if notice.Landing == nil {
-			sharers = append(sharers, notice.Task)
-		} else if r.record.InCheckout(notice.Landing.Checkout.Root) {
-			sharers = append(sharers, "the merge of "+notice.Task)
-		}
-	}
-	if slices.Sort(sharers); len(sharers) > 0 {
-		doubts = append(doubts, fmt.Sprintf("this checkout was shared with %s, so files_touched may include their changes; use worktree: true for an exact audit", text.Some(slices.Compact(sharers))))
-	}
-	if r.turn.After.Tree != r.turn.Before.Tree && !r.couldWrite {
-		doubts = append(doubts, "no step of the transcript explains the changes, so something other than the agent may have made them")
-	}
-	return doubts
 }

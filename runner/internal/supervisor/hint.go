@@ -25,7 +25,7 @@ func (r *run) resumeHint(reason task.Reason, remedy backend.Remedy) string {
 			lead, call.Prompt = "To allow it and go on, call", "That action is allowed now. Carry on with the task."
 			call.AllowCommands, call.AddDirs = extend(was.AllowCommands, remedy.AllowCommands), extend(was.AddDirs, remedy.AddDirs)
 			if remedy.AutoApprove {
-				call.AutoApprove = new(true)
+				lead, call.AutoApprove = "No narrower rule covers it. To approve every action from now on and go on, call", new(true)
 			}
 		}
 	}

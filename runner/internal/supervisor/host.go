@@ -6,15 +6,12 @@ import (
 	"io"
 	"log/slog"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/backend"
-	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/task"
-	"github.com/coppice/coppice/worktree"
 )
 
 // A host is the backend.Host of one turn.
@@ -24,6 +21,8 @@ type host struct {
 	limit     context.CancelCauseFunc
 	wallLimit time.Duration
 	deadline  time.Time
+	// lastWriter is the id of the latest step that counts among writers.
+	lastWriter *int
 }
 
 func (r *run) runAgent(ctx context.Context, agent backend.Backend, request backend.Request) backend.Outcome {
@@ -38,7 +37,13 @@ func (h *host) Emit(event backend.Event) {
 	case backend.Session:
 		h.adoptConversation(e.ConversationID)
 	case backend.StepStart:
-		h.couldWrite = h.couldWrite || e.Kind == task.WriteStep || e.Kind == task.RunStep
+		if e.Kind == task.WriteStep || e.Kind == task.RunStep {
+			h.writers, h.lastWriter = h.writers+1, &e.ID
+		}
+	case backend.StepEnd:
+		if e.Refused && h.lastWriter != nil && *h.lastWriter == e.ID {
+			h.writers--
+		}
 	case backend.Note:
 		h.notes.Add(e.Text + "\n")
 	}
@@ -59,26 +64,28 @@ func (h *host) adoptConversation(id string) {
 }
 
 func (h *host) Exec(ctx context.Context, argv []string, stdin io.Reader, output func(proc.Line)) (proc.Exit, error) {
-	active, stopClocks := h.startClocks()
-	defer stopClocks()
-	exit, err := proc.Run(ctx, proc.Command{
-		Argv: argv, Dir: h.record.WorkDir(), Env: h.environment(), Stdin: stdin, Mark: h.turn.Family.Mark,
-		Active: active, Exited: stopClocks,
-		Started: func(leader proc.Identity) {
-			h.turn.Family.Leader = leader
-			h.saveOrLog()
-			h.log.Log("spawn", struct {
-				PID     int    `json:"pid"`
-				Program string `json:"program"`
-			}{leader.PID, argv[0]})
-		},
-		Output: func(line proc.Line) {
-			if line.Cut {
-				h.warn(fmt.Sprintf("the agent printed a line of more than %d MiB, and the rest of it was dropped", proc.MaxLine>>20))
-			}
-			output(line)
-		},
-	})
+	command, err := h.space.Command(h.space.Checkout(), h.record.WorkDir(), argv, h.turn.Writable)
+	if err != nil {
+		return proc.Exit{}, err
+	}
+	command.Stdin = stdin
+	command.Active, command.Exited = h.startClocks()
+	defer command.Exited()
+	command.Started = func(leader proc.Identity) {
+		h.turn.Family.Leader = leader
+		h.saveOrLog()
+		h.log.Log("spawn", struct {
+			PID     int    `json:"pid"`
+			Program string `json:"program"`
+		}{leader.PID, argv[0]})
+	}
+	command.Output = func(line proc.Line) {
+		if line.Cut {
+			h.warn(fmt.Sprintf("the agent printed a line of more than %d MiB, and the rest of it was dropped", proc.MaxLine>>20))
+		}
+		output(line)
+	}
+	exit, err := proc.Run(ctx, command)
 	if err != nil {
 		h.log.Log("spawn_error", problem{err.Error()})
 		return exit, err
@@ -119,15 +126,6 @@ func (h *host) startClocks() (active, stop func()) {
 	}
 	idle := after(idleLimit, task.IdleTimeout, fmt.Sprintf("the agent was silent for %s (timeout_ms)", idleLimit))
 	return func() { idle.Reset(idleLimit) }, stop
-}
-
-func (r *run) environment() []string {
-	return append(worktree.Environ(),
-		"PWD="+r.record.WorkDir(),
-		config.TaskVariable+"="+r.record.ID,
-		config.DepthVariable+"="+strconv.Itoa(r.store.Config.Depth+1),
-		// A nested Coppice must find the same state, from another folder.
-		"COPPICE_HOME="+r.store.Config.Home)
 }
 
 func (r *run) warn(warning string) {

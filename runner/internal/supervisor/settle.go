@@ -53,7 +53,8 @@ func load(ctx context.Context, s *store.Store, id string) (*store.Record, error)
 		return record, err
 	}
 	if err := landing.Recover(ctx, s, *record.Repo); err != nil {
-		return nil, err
+		// Landings and snapshots will fail on it too. Reading and cancelling must not.
+		slog.Warn(err.Error())
 	}
 	return s.Load(id)
 }
@@ -68,7 +69,7 @@ func recoverLost(ctx context.Context, s *store.Store, record *store.Record) erro
 	r, err := openRun(s, record)
 	if err == nil {
 		defer r.log.Close()
-		r.couldWrite = true
+		r.writers = 1 // its steps are not known
 		err = r.conclude(ctx, backend.Outcome{
 			Reason: task.Lost,
 			Error:  fmt.Sprintf("the task's supervisor ended without a result (a kill, a reboot or a full disk; see %s)", s.File(record.ID, "supervisor.log")),

@@ -6,6 +6,7 @@ package supervisor
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -22,10 +23,16 @@ import (
 
 // A job is what a supervisor is told on stdin, so that none of it is on disk.
 type job struct {
+	// Shape is jobShape in the process that wrote the job.
+	Shape   string          `json:"shape"`
 	Config  config.Config   `json:"config"`
 	Entry   queue.Entry     `json:"entry"`
 	Request backend.Request `json:"request"`
 }
+
+// jobShape names the job's fields. After an upgrade a running server starts the new
+// binary, which must not read a renamed field as false.
+func jobShape() string { return string(text.JSON(job{})) }
 
 const detachStage = "detach"
 
@@ -44,7 +51,7 @@ func Spawn(s *store.Store, r *store.Record, ticket *queue.Ticket, request backen
 		return err
 	}
 	cmd.Env = append(worktree.Environ(), proc.MarkVariable+"="+r.Turn().Family.Mark)
-	cmd.Stdin, cmd.Stderr = bytes.NewReader(text.JSON(job{s.Config, ticket.Entry, request})), log
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(text.JSON(job{jobShape(), s.Config, ticket.Entry, request})), log
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("start the supervisor: %w", err)
 	}
@@ -75,6 +82,9 @@ func Main(args []string) error {
 	var j job
 	if err := json.NewDecoder(os.Stdin).Decode(&j); err != nil {
 		return fmt.Errorf("read the job: %w", err)
+	}
+	if j.Shape != jobShape() {
+		return errors.New("another version of Coppice is installed than the one that started this task; restart the server")
 	}
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: j.Config.Log})))
 	ticket := queue.Inherit(j.Entry)

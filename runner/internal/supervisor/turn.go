@@ -30,8 +30,12 @@ type run struct {
 	log    *transcript.Writer
 	// notes is the end of the agent's stderr.
 	notes text.Recent
-	// couldWrite is set once a step that can change files has been seen.
-	couldWrite bool
+	space workspace.Workspace
+	// writers counts the steps that could have changed files.
+	writers int
+	// untreed is Snapshot.Untreed as a read-only turn found it.
+	untreed string
+	lookout *workspace.Lookout
 }
 
 func openRun(s *store.Store, r *store.Record) (*run, error) {
@@ -39,7 +43,9 @@ func openRun(s *store.Store, r *store.Record) (*run, error) {
 		return nil, err
 	}
 	log, err := transcript.Open(s.Transcript(r))
-	return &run{store: s, record: r, turn: r.Turn(), log: log, notes: text.Recent{Limit: 4000}}, err
+	space := workspace.Of(s, r)
+	space.Emit = log.Agent
+	return &run{store: s, record: r, turn: r.Turn(), log: log, notes: text.Recent{Limit: 4000}, space: space}, err
 }
 
 // An interruption is why Coppice stopped a turn.
@@ -96,7 +102,7 @@ func listen(ticket *queue.Ticket, interrupt context.CancelCauseFunc) <-chan stru
 func (r *run) take(ctx context.Context, request backend.Request, moved <-chan struct{}) backend.Outcome {
 	agent, err := registry.Open(r.store.Config, r.turn.Settings.Backend, r.turn.Exec)
 	if err == nil && r.record.Repo != nil {
-		err = workspace.Of(r.store, r.record).Pin(context.WithoutCancel(ctx))
+		err = r.space.Pin(context.WithoutCancel(ctx))
 	}
 	if err == nil {
 		err = r.awaitSlot(ctx, moved)
@@ -150,6 +156,7 @@ func (r *run) awaitSlot(ctx context.Context, moved <-chan struct{}) error {
 
 func (r *run) prepare(ctx context.Context) error {
 	r.turn.Status, r.turn.Started = task.Running, time.Now()
+	r.choosePort(ctx)
 	slog.Info("turn started", "task", r.record.ID, "turn", len(r.record.Turns))
 	if err := r.store.Save(r.record); err != nil || r.record.Repo == nil {
 		return err
@@ -157,12 +164,22 @@ func (r *run) prepare(ctx context.Context) error {
 	if err := r.announce(); err != nil {
 		return err
 	}
-	warnings, err := workspace.Of(r.store, r.record).Open(ctx)
+	warnings, err := r.space.Open(ctx)
 	r.turn.Warnings = append(r.turn.Warnings, warnings...)
 	if err != nil {
 		return err
 	}
-	return r.store.Save(r.record)
+	if err := r.store.Save(r.record); err != nil || r.record.Worktree == nil {
+		return err
+	}
+	if r.turn.ReadOnly && len(r.record.Turns) > 1 {
+		found, err := r.space.Peek(ctx)
+		if r.untreed = found.Untreed; err != nil {
+			return err
+		}
+	}
+	r.lookout, err = r.space.Lookout(ctx)
+	return err
 }
 
 // announce tells this run and the others in its checkout about each other. Each

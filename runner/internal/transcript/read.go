@@ -1,7 +1,9 @@
 package transcript
 
 import (
+	"bufio"
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"os"
@@ -81,4 +83,24 @@ func read(path string, span func(size int64) (start, end int64)) (Piece, []byte,
 		err = nil
 	}
 	return piece, data[:n], err
+}
+
+// Prompts returns the prompt of each turn in an events file, as far as it can be read.
+func Prompts(path string) (prompts []string) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	lines := bufio.NewScanner(f)
+	lines.Buffer(nil, MaxBytes)
+	for lines.Scan() {
+		var start struct {
+			Prompt string `json:"prompt"`
+		}
+		if bytes.HasPrefix(lines.Bytes(), []byte(`{"event":"task_start"`)) && json.Unmarshal(lines.Bytes(), &start) == nil {
+			prompts = append(prompts, start.Prompt)
+		}
+	}
+	return prompts
 }

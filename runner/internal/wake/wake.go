@@ -96,8 +96,8 @@ func (h *Hub) dispatch(watcher *fsnotify.Watcher) {
 				return
 			}
 			h.wake(event.Name, filepath.Dir(event.Name))
-		case <-watcher.Errors:
-			// Events were lost, and the next tick makes up for them.
+		case err := <-watcher.Errors:
+			slog.Debug("file events were lost; the next tick makes up for them", "error", err)
 		}
 	}
 }

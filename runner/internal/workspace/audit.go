@@ -7,6 +7,7 @@ import (
 
 	"github.com/coppice/coppice/audit"
 	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
@@ -19,6 +20,8 @@ type Findings struct {
 	Touched []string
 	// Violations is nil where no scope applies.
 	Violations []string
+	// Patterns describes the scope.
+	Patterns []string
 }
 
 // Audit compares a snapshot with a tree, under the task's scope.
@@ -29,25 +32,43 @@ func (w Workspace) Audit(ctx context.Context, baseTree string, snapshot worktree
 	}
 	touched = append(touched, snapshot.Beyond...)
 	slices.Sort(touched)
-	f := Findings{Snapshot: snapshot, Touched: slices.DeleteFunc(slices.Compact(touched), w.isOwnFile)}
-	f.Ignored = slices.DeleteFunc(slices.Clone(f.Ignored), w.isOwnFile)
-	scope, err := audit.ParseScope(w.record.Subdir, w.record.Turn().Settings.EditScope)
+	f := Findings{Snapshot: snapshot, Touched: slices.Compact(touched)}
+	if w.record.Worktree == nil {
+		f.Touched, f.Ignored = slices.DeleteFunc(f.Touched, w.isStateFile), slices.DeleteFunc(slices.Clone(f.Ignored), w.isStateFile)
+	}
+	scope, err := w.scope(&f)
 	if err == nil && scope.Limited() {
 		f.Violations = scope.Violations(f.Touched)
 	}
 	return f, err
 }
 
-// isOwnFile spots Coppice's state, for those who keep it inside their checkout.
-func (w Workspace) isOwnFile(path string) bool {
-	if w.record.Worktree != nil {
-		return false
+// scope takes in what the repository protects now, and what it did when the turn
+// began, since an agent that runs in place can edit the list.
+func (w Workspace) scope(f *Findings) (audit.Scope, error) {
+	turn := w.record.Turn()
+	scope, err := audit.ParseScope(w.record.Subdir, turn.Settings.EditScope)
+	if err != nil {
+		return scope, err
 	}
+	protect := turn.Protect
+	if p, err := project.Load(w.store, w.repo); err == nil {
+		protect = slices.Compact(slices.Sorted(slices.Values(slices.Concat(protect, p.Protect))))
+	}
+	f.Patterns = slices.Clone(turn.Settings.EditScope)
+	for _, pattern := range protect {
+		f.Patterns = append(f.Patterns, "protect "+pattern)
+	}
+	return scope.Without(protect)
+}
+
+// isStateFile spots Coppice's state, for those who keep it inside their checkout.
+func (w Workspace) isStateFile(path string) bool {
 	file, c := filepath.Join(w.repo.Root, filepath.FromSlash(path)), w.store.Config
 	_, inHome := config.Within(c.Home, file)
 	_, repoInHome := config.Within(c.Home, w.repo.Root)
 	_, isTranscript := store.TranscriptID(filepath.Base(file))
-	return inHome && !repoInHome || isTranscript && filepath.Dir(file) == c.Transcripts
+	return inHome && !repoInHome || file == c.Transcripts || isTranscript && filepath.Dir(file) == c.Transcripts
 }
 
 // Touched lists the paths that differ between two trees.

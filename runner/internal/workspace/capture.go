@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/coppice/coppice/runner/internal/landing"
 	"github.com/coppice/coppice/runner/task"
@@ -20,7 +21,7 @@ func (w Workspace) Peek(ctx context.Context) (worktree.Snapshot, error) {
 	if w.record.Worktree != nil && !w.Present() {
 		return w.pinned(), nil
 	}
-	baseline, err := w.checkout().OpenBaseline(w.baselineDir())
+	baseline, err := w.Checkout().OpenBaseline(w.baselineDir())
 	if err != nil {
 		return worktree.Snapshot{}, err
 	}
@@ -30,7 +31,7 @@ func (w Workspace) Peek(ctx context.Context) (worktree.Snapshot, error) {
 // pinned is the work of a worktree task that has no folder.
 func (w Workspace) pinned() worktree.Snapshot {
 	wt := w.record.Worktree
-	return worktree.Snapshot{Tree: wt.Work.Tree, Head: wt.Head, Repos: rawPaths(wt.Repos), Beyond: rawPaths(wt.Repos)}
+	return worktree.Snapshot{Tree: wt.Work.Tree, Head: wt.Head, Loose: rawPaths(wt.Loose), Beyond: rawPaths(wt.Loose)}
 }
 
 // Capture pins what is in a task's worktree now, such as a person's edits after
@@ -39,12 +40,15 @@ func (w Workspace) Capture(ctx context.Context) (worktree.Snapshot, error) {
 	if !w.Present() {
 		return w.pinned(), nil
 	}
+	if err := w.putBack(); err != nil {
+		return worktree.Snapshot{}, err
+	}
 	was := w.record.Worktree.Work
 	snapshot, err := w.captureWorktree(ctx)
 	if err != nil {
 		return snapshot, err
 	}
-	if w.record.Review != task.Discarded && (snapshot.Tree != w.record.Worktree.Pending.Tree || len(snapshot.Repos) > 0) {
+	if w.record.Review != task.Discarded && (snapshot.Tree != w.record.Worktree.Pending.Tree || len(snapshot.Loose)+len(w.record.Worktree.Left) > 0) {
 		w.record.Review = task.Pending
 	}
 	if w.record.Worktree.Work == was {
@@ -73,12 +77,47 @@ func (w Workspace) captureWorktree(ctx context.Context) (worktree.Snapshot, erro
 		}
 		wt.Work, wt.Head = work, head
 	}
-	wt.Repos = storedPaths(snapshot.Repos)
-	return snapshot, nil
+	wt.Loose = storedPaths(snapshot.Loose)
+	if snapshot.Head == "" {
+		return snapshot, nil
+	}
+	return snapshot, w.pinLeftBehind(ctx)
+}
+
+func (w Workspace) pinLeftBehind(ctx context.Context) error {
+	wt := w.record.Worktree
+	left, err := w.Checkout().LeftBehind(ctx, w.record.ID, wt.Work.Commit)
+	if len(left) == 0 {
+		return err
+	}
+	pins := map[string]string{}
+	for _, commit := range left {
+		pins["left-"+commit[:12]] = commit
+	}
+	wt.Left = append(wt.Left, left...)
+	return w.repo.Pin(ctx, w.record.ID, pins)
+}
+
+// Caveats says what work of the task's the diff does not show.
+func (w Workspace) Caveats() (caveats []string) {
+	wt, result := w.record.Worktree, w.record.Turn().Result
+	if result != nil && result.Audit == nil && w.record.Turn().Before.Commit != "" && !w.Present() {
+		caveats = append(caveats, "the last turn could not be audited, so its changes may be missing")
+	}
+	if wt == nil {
+		return caveats
+	}
+	if len(wt.Left) > 0 {
+		caveats = append(caveats, fmt.Sprintf("the agent moved off commits of its own, which are in no diff or merge; they are kept as refs/coppice/%s/left-*", w.record.ID))
+	}
+	if wt.Ready && w.record.Finished() && exists(wt.Path) && !w.Present() {
+		caveats = append(caveats, "the worktree has lost its link to the repository, so this is its last snapshot, without any later edits")
+	}
+	return caveats
 }
 
 func (w Workspace) checkpoint(ctx context.Context) (worktree.Snapshot, error) {
-	baseline, err := w.checkout().OpenBaseline(w.baselineDir())
+	baseline, err := w.Checkout().OpenBaseline(w.baselineDir())
 	if err != nil {
 		return worktree.Snapshot{}, err
 	}
@@ -87,10 +126,9 @@ func (w Workspace) checkpoint(ctx context.Context) (worktree.Snapshot, error) {
 
 // Close pins and audits what the turn left. No agent may be running.
 func (w Workspace) Close(ctx context.Context) (Findings, error) {
-	turn, wt := w.record.Turn(), w.record.Worktree
-	closeFolder, base := w.closeInPlace, turn.Before
-	if wt != nil {
-		closeFolder, base = w.closeWorktree, wt.Pending
+	closeFolder := w.closeInPlace
+	if w.record.Worktree != nil {
+		closeFolder = w.closeWorktree
 	}
 	snapshot, err := closeFolder(ctx)
 	if err == nil {
@@ -99,12 +137,39 @@ func (w Workspace) Close(ctx context.Context) (Findings, error) {
 	if err != nil {
 		return Findings{}, err
 	}
-	return w.Audit(ctx, base.Tree, snapshot)
+	base, err := w.PendingBase(ctx, snapshot.Tree)
+	if err != nil {
+		return Findings{}, err
+	}
+	return w.Audit(ctx, base, snapshot)
+}
+
+// PendingBase returns the tree that all of the task's unmerged work, now at the tree
+// latest, is measured from. In place, that is latest with each file as it was before
+// the first turn that touched it, which leaves out what the user did between turns.
+func (w Workspace) PendingBase(ctx context.Context, latest string) (base string, err error) {
+	if wt := w.record.Worktree; wt != nil {
+		return wt.Pending.Tree, nil
+	}
+	base = cmp.Or(w.record.Turn().Before.Tree, latest)
+	for _, turn := range slices.Backward(w.record.Turns[:len(w.record.Turns)-1]) {
+		if turn.After.Tree == "" {
+			continue
+		}
+		reverse, err := w.repo.Changes(ctx, turn.After.Tree, turn.Before.Tree)
+		if err == nil {
+			base, err = w.repo.Graft(ctx, base, reverse)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	return base, nil
 }
 
 func (w Workspace) closeWorktree(ctx context.Context) (worktree.Snapshot, error) {
 	wt := w.record.Worktree
-	relinkErr := w.checkout().Relink(ctx, wt.Head)
+	relinkErr := w.Checkout().Relink(ctx, wt.Head)
 	snapshot, err := w.captureWorktree(ctx)
 	if err == nil {
 		w.record.Turn().After = wt.Work

@@ -2,11 +2,13 @@ package workspace
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/worktree"
@@ -19,33 +21,27 @@ const maxKeptIgnored = 100 << 20
 // first; nested repositories and ignored files move to the task's attic.
 func (w Workspace) Remove(ctx context.Context) (warnings []string, err error) {
 	wt := w.record.Worktree
+	if err := w.CheckVacant(); err != nil {
+		return nil, fmt.Errorf("the worktree stays: %w", err)
+	}
 	var keep []string
-	if _, err := os.Lstat(wt.Path); err == nil && wt.Ready {
-		save := w.Capture
-		if !w.Present() {
-			save = w.pinRemains
-		}
-		snapshot, err := save(ctx)
-		if err != nil {
+	switch {
+	case exists(wt.Path) && wt.Ready:
+		if keep, warnings, err = w.save(ctx); err != nil {
 			return nil, fmt.Errorf("the worktree stays, because its work could not be saved: %w", err)
 		}
-		if len(snapshot.Doubts) > 0 {
-			return nil, fmt.Errorf("the worktree stays, because not all of it could be read: %s", snapshot.Doubts[0])
-		}
-		ignored, dropped := affordable(wt.Path, snapshot.Ignored)
-		if len(dropped) > 0 {
-			warnings = append(warnings, fmt.Sprintf("dropped ignored files beyond the %d MiB that are kept: %s", maxKeptIgnored>>20, text.Some(dropped)))
-		}
-		keep = slices.Concat(snapshot.Repos, ignored)
-		wt.Kept = storedPaths(keep)
-		if err := worktree.RemoveAll(w.attic()); err != nil {
+	case exists(wt.Path) && !exists(filepath.Join(wt.Path, ".git")):
+		// Coppice did not make this: perhaps an editor saved a file that was still open.
+		aside := w.store.File(w.record.ID, fmt.Sprint("found-", time.Now().UnixNano()))
+		if err := os.Rename(wt.Path, aside); err != nil {
 			return nil, err
 		}
+		warnings = append(warnings, "something had written to the worktree's path after it was removed; those files are now in "+aside)
 	}
 	if err := w.store.Save(w.record); err != nil {
 		return nil, err
 	}
-	if err := w.checkout().Remove(ctx, keep, w.attic()); err != nil {
+	if err := w.Checkout().Remove(ctx, keep, w.attic()); err != nil {
 		return warnings, fmt.Errorf("remove the worktree: %w", err)
 	}
 	if len(keep) > 0 {
@@ -55,18 +51,54 @@ func (w Workspace) Remove(ctx context.Context) (warnings []string, err error) {
 	return warnings, w.store.Save(w.record)
 }
 
+// CheckVacant returns an error if another task is running in place in the worktree.
+func (w Workspace) CheckVacant() error {
+	others, err := w.store.Unfinished(w.record.Project())
+	for _, other := range others {
+		if other.InCheckout(w.record.Worktree.Path) && w.store.Queue.Alive(other.Turn().Entry) {
+			return fmt.Errorf("%s is still %s in the worktree of %s; wait for it or cancel it", other.Label(), other.Turn().Status, w.record.Label())
+		}
+	}
+	return err
+}
+
+// save pins the worktree's files, and returns what must move to the attic.
+func (w Workspace) save(ctx context.Context) (keep, warnings []string, err error) {
+	var snapshot worktree.Snapshot
+	if w.Present() {
+		snapshot, err = w.Capture(ctx)
+	} else if err = w.putBack(); err == nil {
+		snapshot, warnings, err = w.pinRemains(ctx)
+	}
+	if err != nil {
+		return nil, nil, err
+	} else if len(snapshot.Doubts) > 0 {
+		return nil, nil, errors.New(snapshot.Doubts[0])
+	}
+	wt := w.record.Worktree
+	ignored, dropped := affordable(wt.Path, snapshot.Ignored)
+	if len(dropped) > 0 {
+		warnings = append(warnings, fmt.Sprintf("dropped ignored files beyond the %d MiB that are kept: %s", maxKeptIgnored>>20, text.Some(dropped)))
+	}
+	keep = slices.Concat(snapshot.Repos, ignored)
+	wt.Kept = storedPaths(keep)
+	return keep, warnings, worktree.RemoveAll(w.attic())
+}
+
 // pinRemains saves a folder that something else has begun to delete. Its missing
 // files are not the task's doing, so it does not become the task's work.
-func (w Workspace) pinRemains(ctx context.Context) (worktree.Snapshot, error) {
-	snapshot, err := w.checkpoint(ctx)
-	if err != nil {
-		return snapshot, err
+func (w Workspace) pinRemains(ctx context.Context) (snapshot worktree.Snapshot, warnings []string, err error) {
+	work := w.record.Worktree.Work
+	if snapshot, err = w.checkpoint(ctx); err != nil || snapshot.Tree == work.Tree {
+		return snapshot, nil, err
 	}
-	remains, err := w.repo.Record(ctx, snapshot.Tree, w.record.ID+": what was left of the worktree", w.record.Worktree.Work.Commit)
+	remains, err := w.repo.Record(ctx, snapshot.Tree, w.record.ID+": what was left of the worktree", work.Commit)
 	if err != nil {
-		return snapshot, err
+		return snapshot, nil, err
 	}
-	return snapshot, w.repo.Pin(ctx, w.record.ID, map[string]string{"remains-" + remains.Commit[:8]: remains.Commit})
+	name := "remains-" + remains.Commit[:12]
+	warnings = []string{fmt.Sprintf("the worktree was damaged from outside; what it held is at refs/coppice/%s/%s", w.record.ID, name)}
+	return snapshot, warnings, w.repo.Pin(ctx, w.record.ID, map[string]string{name: remains.Commit})
 }
 
 // affordable picks paths until they reach maxKeptIgnored, files before folders.
@@ -77,7 +109,7 @@ func affordable(root string, paths []string) (kept, dropped []string) {
 	folders := slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !isFolder(path) })
 	for _, path := range slices.Concat(files, folders) {
 		file := filepath.Join(root, filepath.FromSlash(path))
-		if _, err := os.Lstat(file); err != nil {
+		if !exists(file) {
 			continue
 		}
 		if size := sizeOf(file, room); size <= room {

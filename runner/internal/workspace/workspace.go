@@ -7,28 +7,39 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
+	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/landing"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 )
 
-// A Workspace is a task in a git repository. Its methods change the record in
-// memory, and the caller saves it, unless they say otherwise.
+// A Workspace is a task's folder. Its methods change the record in memory, and the
+// caller saves it, unless they say otherwise. Outside git, only Command works.
 type Workspace struct {
+	// Emit gets the steps and the output of setup and of checks.
+	Emit func(backend.Event)
+	// Mark is that of the processes which the workspace starts.
+	Mark string
+
 	store  *store.Store
 	record *store.Record
 	repo   worktree.Repo
 }
 
-// Of returns the workspace of a task whose record has a Repo.
+// Of returns a task's workspace.
 func Of(s *store.Store, r *store.Record) Workspace {
-	return Workspace{store: s, record: r, repo: *r.Repo}
+	w := Workspace{store: s, record: r, Emit: func(backend.Event) {}, Mark: r.Turn().Family.Mark}
+	if r.Repo != nil {
+		w.repo = *r.Repo
+	}
+	return w
 }
 
-// checkout is where the agent works: the worktree, or the user's own.
-func (w Workspace) checkout() worktree.Repo {
+// Checkout is where the agent works: the worktree, or the user's own.
+func (w Workspace) Checkout() worktree.Repo {
 	if w.record.Worktree == nil {
 		return w.repo
 	}
@@ -40,7 +51,7 @@ func (w Workspace) attic() string       { return w.store.File(w.record.ID, "atti
 
 // Present reports whether the task has a worktree that is whole and on disk.
 func (w Workspace) Present() bool {
-	return w.record.Worktree != nil && w.record.Worktree.Ready && w.checkout().Exists()
+	return w.record.Worktree != nil && w.record.Worktree.Ready && w.Checkout().Exists()
 }
 
 // WorkRef is the ref that keeps a worktree task's latest snapshot.
@@ -82,7 +93,7 @@ func (w Workspace) openInPlace(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	defer files.Close()
-	if _, err := files.SaveBaseline(ctx, w.baselineDir(), nil); err != nil {
+	if _, err := files.SaveBaseline(ctx, w.baselineDir()); err != nil {
 		return nil, err
 	}
 	if w.record.Turn().Before, err = w.repo.Record(ctx, files.Tree, w.record.ID+": before the turn", files.Head); err != nil {
@@ -105,57 +116,6 @@ func Files(ctx context.Context, s *store.Store, repo worktree.Repo) (*worktree.F
 	return repo.Files(ctx)
 }
 
-// Restore makes sure that the worktree is on disk with the task's latest work,
-// and saves the record.
-func (w Workspace) Restore(ctx context.Context) (warnings []string, err error) {
-	wt := w.record.Worktree
-	if w.Present() {
-		_, err := w.Capture(ctx)
-		return nil, err
-	}
-	if _, err := os.Lstat(wt.Path); err == nil {
-		if warnings, err = w.Remove(ctx); err != nil {
-			return warnings, err
-		}
-	}
-	// Until it is whole, the folder must not be mistaken for the task's work.
-	wt.Ready = false
-	if err := w.store.Save(w.record); err != nil {
-		return warnings, err
-	}
-	checkout, err := w.repo.Add(ctx, wt.Path, wt.Work.Commit)
-	if err != nil {
-		return warnings, fmt.Errorf("make the worktree: %w", err)
-	}
-	if err := w.furnish(ctx, checkout); err != nil {
-		return warnings, errors.Join(err, checkout.Remove(context.WithoutCancel(ctx), nil, ""))
-	}
-	wt.Ready = true
-	if err := errors.Join(w.store.Save(w.record), checkout.PutBack(rawPaths(wt.Kept), w.attic())); err != nil {
-		return warnings, err
-	}
-	wt.Kept = nil
-	return warnings, w.store.Save(w.record)
-}
-
-// furnish takes the baseline of a new checkout of the task's work, and puts
-// HEAD where the agent left it.
-func (w Workspace) furnish(ctx context.Context, checkout worktree.Repo) error {
-	wt := w.record.Worktree
-	files, err := checkout.Files(ctx)
-	if err != nil {
-		return err
-	}
-	defer files.Close()
-	if _, err := files.SaveBaseline(ctx, w.baselineDir(), nil); err != nil {
-		return err
-	}
-	if wt.Head == wt.Work.Commit {
-		return nil
-	}
-	return checkout.SetHead(ctx, wt.Head)
-}
-
 func rawPaths(paths []task.Path) (raw []string) {
 	for _, path := range paths {
 		raw = append(raw, string(path))
@@ -164,7 +124,7 @@ func rawPaths(paths []task.Path) (raw []string) {
 }
 
 func storedPaths(raw []string) (paths []task.Path) {
-	for _, path := range raw {
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(raw))) {
 		paths = append(paths, task.Path(path))
 	}
 	return paths

@@ -37,7 +37,7 @@ func (a *app) diffCommand() *cobra.Command {
 			for _, path := range diff.ScopeViolations {
 				remark("out of scope", path.String())
 			}
-			remark("warning", diff.Warnings...)
+			warn(diff.Warnings)
 			return err
 		}),
 	}

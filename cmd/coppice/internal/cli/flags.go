@@ -28,7 +28,7 @@ func addFlags(cmd *cobra.Command, request any, except ...string) {
 		if slices.Contains(except, p.Name) {
 			continue
 		}
-		name, help := strings.ReplaceAll(p.Name, "_", "-"), forPeople.Replace(p.Help)
+		name, help := flagName(p), forPeople.Replace(p.Help)
 		switch field := p.Field.(type) {
 		case *string:
 			if len(p.Enum) > 0 {
@@ -50,6 +50,8 @@ func addFlags(cmd *cobra.Command, request any, except ...string) {
 		}
 	}
 }
+
+func flagName(p param.Param) string { return strings.ReplaceAll(p.Name, "_", "-") }
 
 type funcValue struct {
 	typeName string

@@ -25,8 +25,8 @@ func (a *app) listCommand() *cobra.Command {
 				return err
 			}
 			a.show(list, func() {
-				a.printSummaries(list.Tasks, "PROMPT", "no tasks; --all looks in every repository")
-				remark("warning", list.Warnings...)
+				a.printSummaries(list.Tasks, "PROMPT", "no tasks")
+				warn(list.Warnings)
 				if list.NextCursor != "" {
 					remark("more", "add --cursor "+list.NextCursor)
 				}

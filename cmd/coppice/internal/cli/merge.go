@@ -33,7 +33,7 @@ func (a *app) showMerge(m *task.Merge, err error) error {
 		files := plural(m.PathsCount, "file")
 		switch {
 		case m.Failed():
-			remark("refused ("+string(m.Refused)+")", m.Error)
+			remark("refused ("+string(m.Refused)+")", asCommands.Replace(m.Error))
 		case m.DryRun:
 			say("%s would land on %s: %s", m.TaskID, m.Target, files)
 		case m.Commit == "":
@@ -41,7 +41,7 @@ func (a *app) showMerge(m *task.Merge, err error) error {
 		default:
 			say("%s is on %s as %.12s: %s", m.TaskID, m.Target, m.Commit, files)
 		}
-		remark("warning", m.Warnings...)
+		warn(m.Warnings)
 	})
 	return exitIf(m.Failed())
 }
@@ -72,13 +72,13 @@ func (a *app) discarding(req *task.DiscardRequest, cmd *cobra.Command) *cobra.Co
 		a.show(d, func() {
 			switch {
 			case d.Failed():
-				remark("refused ("+string(d.Refused)+")", d.Error)
+				remark("refused ("+string(d.Refused)+")", asCommands.Replace(d.Error))
 			case d.Restored:
 				say("%s is back in %s", d.TaskID, d.Path)
 			default:
 				say("%[1]s is discarded. Its work is at %[2]s; coppice restore %[1]s brings it back.", d.TaskID, d.Ref)
 			}
-			remark("warning", d.Warnings...)
+			warn(d.Warnings)
 		})
 		return exitIf(d.Failed())
 	})

@@ -95,14 +95,29 @@ func printResult(r *task.Result) {
 			printPaths("ignored", r.IgnoredTouched, r.IgnoredTouchedCount)
 		}
 	}
-	remark("error", r.Error)
-	remark("note", r.AuditNote, r.QuotaNote)
-	remark("warning", r.Warnings...)
-	if r.FinishedReason == task.Denied {
-		remark("next", r.ResumeHint+" (coppice run takes these as flags)")
+	if o := r.OutsideChanges; o != nil {
+		say("changed outside the worktree meanwhile: %s, refs %v, config %v, stash %t", plural(o.FilesCount, "file"), o.Refs, o.Config, o.Stash)
+		for _, path := range o.Files[:min(len(o.Files), 5)] {
+			say("  %s", path)
+		}
 	}
-	if r.Review == task.Pending {
+	remark("error", r.Error)
+	remark("note", asCommands.Replace(r.AuditNote), r.QuotaNote)
+	warn(r.Warnings)
+	switch {
+	case r.FinishedReason == task.Denied:
+		remark("next", resumeCommand(r.ResumeHint))
+	case r.Review != task.Pending:
+	case r.Failed() || r.Audit == nil || len(r.ScopeViolations) > 0:
+		say("next: coppice diff %[1]s, then coppice run --continue-task %[1]s PROMPT or coppice discard %[1]s", r.TaskID)
+	default:
 		say("next: coppice diff %[1]s, then coppice merge %[1]s or coppice discard %[1]s", r.TaskID)
+	}
+}
+
+func warn(warnings []string) {
+	for _, warning := range warnings {
+		remark("warning", asCommands.Replace(warning))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -60,7 +61,7 @@ func Main(args []string) int {
 			Error string `json:"error"`
 		}{err.Error()})
 	}
-	fmt.Fprintln(os.Stderr, "coppice:", task.Printable(err.Error()))
+	fmt.Fprintln(os.Stderr, "coppice:", task.Printable(asCommands.Replace(err.Error())))
 	return int(exitBadCall)
 }
 
@@ -90,7 +91,7 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(
 		a.runCommand(), a.listCommand(), a.watchCommand(), a.waitCommand(), a.cancelCommand(),
 		a.diffCommand(), a.mergeCommand(), a.discardCommand(), a.restoreCommand(),
-		a.modelsCommand(), a.agentsCommand(), serve, demoCommand(), a.versionCommand())
+		a.trustCommand(), a.modelsCommand(), a.agentsCommand(), serve, demoCommand(), a.versionCommand())
 	return root
 }
 
@@ -102,7 +103,8 @@ func (a *app) withRunner(run func(ctx context.Context, args []string) error) fun
 			return err
 		}
 		defer a.runner.Close()
-		slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: a.runner.LogLevel()})))
+		slog.SetLogLoggerLevel(a.runner.LogLevel())
+		log.SetFlags(0)
 		return run(cmd.Context(), args)
 	}
 }

@@ -30,7 +30,7 @@ func (a *app) runCommand() *cobra.Command {
 			if req.ReadOnly = tool == "explore"; !req.ReadOnly && tool != "general" {
 				return fmt.Errorf("--tool must be general or explore, not %q", tool)
 			}
-			if req.Prompt, err = readPrompt(args); err != nil {
+			if req.Prompt, err = readPrompt(ctx, args); err != nil {
 				return err
 			}
 			req.Prompt = cmp.Or(req.Prompt, req.Exec)
@@ -43,16 +43,19 @@ func (a *app) runCommand() *cobra.Command {
 	return cmd
 }
 
-func readPrompt(args []string) (string, error) {
+func readPrompt(ctx context.Context, args []string) (string, error) {
 	if prompt := strings.Join(args, " "); prompt != "-" {
 		return prompt, nil
 	}
+	// A read from the terminal cannot be interrupted, and nothing has started yet.
+	defer context.AfterFunc(ctx, func() { os.Exit(int(exitInterrupted)) })()
 	const wellOverTheLimit = 8 << 20
 	prompt, err := io.ReadAll(io.LimitReader(os.Stdin, wellOverTheLimit))
 	return string(prompt), err
 }
 
 func (a *app) run(ctx context.Context, req task.Request) error {
+	defer context.AfterFunc(ctx, func() { remark("coppice", "cancelling the task; its work is kept") })()
 	follow, finish := a.follow()
 	reply, err := a.runner.Run(ctx, req, follow)
 	finish()
@@ -66,7 +69,7 @@ func (a *app) run(ctx context.Context, req task.Request) error {
 		return exitFor(reply.Status)
 	case *task.Handle:
 		a.show(reply, func() {
-			remark("warning", reply.Warnings...)
+			warn(reply.Warnings)
 			say("%[1]s is %[2]s. Follow it with: coppice watch %[1]s", reply.TaskID, reply.Status)
 		})
 		if !req.Background {
@@ -74,7 +77,7 @@ func (a *app) run(ctx context.Context, req task.Request) error {
 		}
 	case *task.Plan:
 		a.show(reply, func() {
-			remark("warning", reply.Warnings...)
+			warn(reply.Warnings)
 			say("would run: %q\nin: %s", reply.Command, reply.Cwd)
 			if reply.BaseCommit != "" {
 				say("from: %s (with uncommitted work: %t)", reply.BaseCommit, reply.IncludedUncommitted)

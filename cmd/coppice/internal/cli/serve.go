@@ -25,6 +25,7 @@ func (a *app) serveCommand() *cobra.Command {
 			defer stop()
 			// A client that has gone must not end this process half way through a merge.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+			slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: a.runner.LogLevel()})))
 			slog.Info("serving MCP on stdio", "version", version())
 			return mcp.ServeStdio(ctx, a.runner, version(), os.Stdin, os.Stdout)
 		}),

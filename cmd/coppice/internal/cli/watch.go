@@ -72,7 +72,7 @@ func (a *app) waitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "wait [TASK...]",
 		Short:   "Wait for tasks to end",
-		Long:    "Wait for tasks to end; by default, all that are unfinished in this repository.\nIt exits 0 only if they succeeded.",
+		Long:    "Wait for tasks to end; by default, all that are unfinished in this repository.\nIt exits 0 only if those succeeded. In a script, name the tasks: one that has\nfailed already is not unfinished.",
 		Example: "  coppice wait\n  coppice wait fix-auth add-docs --any --wait-ms 60000",
 		RunE: a.withRunner(func(ctx context.Context, args []string) error {
 			waited, err := a.wait(ctx, req, args)
@@ -127,7 +127,7 @@ func (a *app) wait(ctx context.Context, req task.WaitRequest, tasks []string) (*
 			t.Prompt = strings.Join(strings.Fields(fmt.Sprintf("%.80s", cmp.Or(t.Error, t.Response))), " ")
 			summaries = append(summaries, t.Summary)
 		}
-		a.printSummaries(summaries, "RESULT", "no task is running in this repository")
+		a.printSummaries(summaries, "RESULT", asCommands.Replace(waited.Hint))
 	})
 	return waited, nil
 }

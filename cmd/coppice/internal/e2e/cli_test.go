@@ -108,3 +108,17 @@ func TestCtrlCCancelsARunButNotAWatch(t *testing.T) {
 	same(t, "the run's exit status", code, 130)
 	same(t, "files_touched", r.FilesTouched, paths("new"))
 }
+
+func TestADenialPrintsACommandThatCarriesOn(t *testing.T) {
+	w := newWorld(t, "COPPICE_BACKEND=agy")
+	w.coppice("run", "@run touch ran")
+	_, command, _ := strings.Cut(w.coppice("watch").stderr, "go on: ")
+	w.sh(command)
+	same(t, "it ran", w.has("ran"), true)
+}
+
+func TestExecIsKeptOutOfTheCheckoutToo(t *testing.T) {
+	w := newWorld(t)
+	same(t, "files_touched", cli[task.Result](w, "run", "--worktree", "--exec", "touch "+w.path("new")).FilesTouched, paths("new"))
+	same(t, "it is in the checkout", w.has("new"), false)
+}

@@ -64,6 +64,7 @@ func TestAnInPlaceConversationResumesAsANewTask(t *testing.T) {
 	first := c.run("@write one 1")
 	second := c.run("@write two 2", args{"conversation_id": first.ConversationID})
 	same(t, "the second run", fmt.Sprint(second.TaskID != first.TaskID, second.NumTurns, second.FilesTouched), "true 2 [two]")
+	contains(t, "moving its conversation", c.refusal("general_task", isolated, args{"prompt": "x", "conversation_id": first.ConversationID}), "conversation_id: ")
 	contains(t, "moving it", c.refusal("general_task", isolated, args{"prompt": "x", "continue_task": second.TaskID}), "worktree: ")
 }
 
@@ -94,11 +95,12 @@ func TestOneTurnAtATime(t *testing.T) {
 func TestAConversationThatAgyForgotIsStopped(t *testing.T) {
 	w, c := agyWorld(t)
 	first := c.work("@write one 1")
-	must(t, os.Remove(w.dir+"/conversation-"+first.ConversationID))
+	must(t, os.Remove(w.dir+"/.gemini/conversation-"+first.ConversationID))
 	again := args{"continue_task": first.TaskID}
 	lost := c.run("@secretly "+forever, again)
 	ended(t, lost, task.Error, task.ConversationLost)
 	same(t, "files_touched", lost.FilesTouched, paths("one"))
+	w.write(lost.TranscriptFile, "") // or the agent would be told to wait for ever again
 	fresh := c.run("the whole brief", again)
 	ended(t, fresh, task.Success, task.Completed)
 	contains(t, "warnings", lines(fresh.Warnings), "conversation is lost")
@@ -170,4 +172,35 @@ func TestStructuredOutputIsHeldToItsSchema(t *testing.T) {
 		same(t, "invalid_output", r.FinishedReason == task.InvalidOutput, want == "")
 	}
 	same(t, "from a command", string(c.run(`echo '{"ok": true}'`, schema, args{"backend": "sh"}).StructuredOutput), `{"ok":true}`)
+}
+
+func TestABriefThatNeverArrivedIsSentAgain(t *testing.T) {
+	w, c := agyWorld(t)
+	first := w.with("STANDIN=signed-out").serve().run("@write asked-for 1", isolated)
+	ended(t, first, task.Error, task.Auth)
+	same(t, "files_touched", c.run("Carry on.", args{"continue_task": first.TaskID}).FilesTouched, paths("asked-for"))
+	c.run("And again.", args{"continue_task": first.TaskID})
+	lacks(t, "the prompt once there is a conversation", w.lastAgyCall().Prompt, "asked-for")
+}
+
+func TestAQuestionGainsNoPermissionAndFinishesNoWork(t *testing.T) {
+	w, c := agyWorld(t)
+	first := c.run("@write half 1\n@quota", isolated, args{"allow_commands": []string{"sed"}, "auto_approve": true, "effort": "high"})
+	again := args{"continue_task": first.TaskID}
+	ended(t, call[task.Result](c, "explore_task", again, args{"prompt": "What did you do?", "model": "swift-2-low"}), task.Success, task.Completed)
+	lacks(t, "the question's flags", lines(w.lastAgyCall().Args), "command(sed)", "--dangerously")
+	w.refusesMerge(c, first.TaskID, nil, task.RefusedUnfinished)
+	c.run("Finish it.", again)
+	contains(t, "the next edit's flags", lines(w.lastAgyCall().Args), "command(sed)", "--dangerously")
+	c.land(first.TaskID)
+}
+
+func TestTurnsInPlaceAddUpWithoutTheUsersEdits(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	first := c.run("echo 1 >stray", args{"edit_scope": []string{"src"}})
+	w.write("the-users", "between turns\n")
+	second := c.run("echo 2 >src/new", args{"continue_task": first.TaskID})
+	same(t, "the audit", fmt.Sprint(second.FilesTouched, second.ScopeViolations), "[src/new stray] [stray]")
+	same(t, "changes", fmt.Sprint(c.diff(first.TaskID).ChangesCount, c.diff(first.TaskID, args{"turn": 2}).ChangesCount), "2 1")
 }

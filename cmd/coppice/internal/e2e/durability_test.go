@@ -224,12 +224,12 @@ func TestAFullDiskGivesClearErrorsAndLosesNothing(t *testing.T) {
 		cat /dev/zero >"$COPPICE_HOME/filler" 2>/dev/null
 		coppice run 'touch started' 2>&1 >/dev/null | sed 's/^/new: /'
 		echo >~/gate
-		coppice wait during 2>&1 | sed 's/^/during: /'
+		coppice watch during 2>&1 | sed 's/^/during: /'
 		coppice list 2>&1 | sed 's/^/list: /'
 		rm "$COPPICE_HOME/filler"
 		coppice merge earlier && coppice merge during --allow-unfinished
 		ls "$COPPICE_HOME/queue" | sed 's/^/left: /'`)
-	for _, want := range []string{`new: .*state folder.*no space left`, `during: .*no space left`, `list: task_\w+\tearlier\tsuccess`} {
+	for _, want := range []string{`new: .*state folder.*no space left`, `during: .*[nN]o space left`, `list: task_\w+\tearlier\tsuccess`} {
 		if !regexp.MustCompile(want).MatchString(out.stdout) {
 			t.Errorf("no line like %q in:\n%s%s", want, out.stdout, out.stderr)
 		}

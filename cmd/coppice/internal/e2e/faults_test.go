@@ -47,7 +47,12 @@ func (w *world) processes() (own []ownProcess) {
 		argv := append(strings.Split(string(cmdline), "\x00"), "", "")
 		p := ownProcess{role: strings.Join(argv[:2], " ")}
 		p.pid, _ = strconv.Atoi(filepath.Base(dir))
-		if argv[1] == "_supervise" {
+		status, _ := os.ReadFile(dir + "/status")
+		_, parent, _ := strings.Cut(string(status), "PPid:")
+		// Until it has started its program, a child looks just like its parent.
+		if forked, _ := os.ReadFile("/proc/" + strings.Fields(parent + " 0")[0] + "/cmdline"); bytes.Equal(forked, cmdline) {
+			p.role = "fork"
+		} else if argv[1] == "_supervise" {
 			p.role, p.task = "supervisor", argv[2]
 		} else if _, after, found := bytes.Cut(environ, []byte("COPPICE_TASK_ID=")); found && argv[0] == "sh" {
 			p.role, p.task = "agent", string(after[:len("task_00000000")])

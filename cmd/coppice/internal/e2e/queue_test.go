@@ -95,3 +95,21 @@ func TestANestedTaskOutlivesTheAgentThatStartedIt(t *testing.T) {
 	open()
 	same(t, "response", c.wait("inner").Response, "survived")
 }
+
+func TestAnAgentNeverWaitsForItself(t *testing.T) {
+	c := newWorld(t).serve()
+	r := c.run("coppice run --background 'coppice wait'; coppice wait; coppice wait $COPPICE_TASK_ID 2>&1 || true")
+	contains(t, "the answer", r.Response, "cannot end while it waits")
+}
+
+func TestAWorktreeStaysWhileAnotherTaskRunsInIt(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	wait, open := w.gate()
+	host := c.work("touch own; coppice run --background --name guest '" + wait + "; touch late'")
+	w.refusesMerge(c, host.TaskID, nil, task.RefusedRunning)
+	same(t, "discard", c.discard(host.TaskID).Refused, task.RefusedRunning)
+	open()
+	ended(t, c.wait("guest"), task.Success, task.Completed)
+	same(t, "what landed", c.land(host.TaskID).Paths, paths("late", "own"))
+}

@@ -273,3 +273,60 @@ func TestALargeDiffComesInPagesThatJoin(t *testing.T) {
 	same(t, "the pages applied", w.applied(patch.String()), r.Revision)
 	same(t, "the last page's revision", revision, r.Revision)
 }
+
+func TestCommitsThatTheAgentMovedOffAreKept(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	r := c.work("echo work >w; git add w; git commit -qm mine; git checkout -q HEAD~")
+	same(t, "review", r.Review, task.Pending)
+	contains(t, "warnings", lines(r.Warnings), "refs/coppice/"+r.TaskID+"/left-")
+	c.discard(r.TaskID)
+	same(t, "the commit", w.sh("git gc -q --prune=now; git show $(git for-each-ref --format='%(refname)' 'refs/coppice/*/left-*'):w"), "work")
+}
+
+func TestAFolderThatCoppiceDidNotMakeIsMovedAside(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	r := c.work("touch x")
+	c.discard(r.TaskID)
+	w.write(r.Worktree.Path+"/saved-by-an-editor", "precious\n")
+	contains(t, "warnings", lines(c.discard(r.TaskID, args{"restore": true}).Warnings), "found-")
+	same(t, "the file", w.sh("cat ../state/records/*/found-*/saved-by-an-editor"), "precious")
+}
+
+func TestARestoreThatWasCutShortIsFinished(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	r := c.work("git init -q nested; echo only-copy >nested/file")
+	c.discard(r.TaskID)
+	record, attic := w.read(w.recordFile(r.TaskID)), w.state+"/records/"+r.TaskID+"/attic"
+	c.discard(r.TaskID, args{"restore": true})
+	w.sh(fmt.Sprintf("mkdir -p %s/files; mv %s/nested %[1]s/files", attic, r.Worktree.Path))
+	w.write(w.recordFile(r.TaskID), strings.Replace(record, `"ready":false`, `"ready":true`, 1))
+	c.discard(r.TaskID)
+	c.discard(r.TaskID, args{"restore": true})
+	same(t, "the file", w.read(r.Worktree.Path+"/nested/file"), "only-copy\n")
+}
+
+func TestARollbackThatFailsBlocksOnlyWrites(t *testing.T) {
+	w := newWorld(t)
+	w.sh("echo 'z* filter=picky' >.gitattributes; echo old >zzz; git add -A; git commit -qm attributes")
+	c := w.serve()
+	r, other := c.work("echo new >zzz"), c.hold("", forever, isolated)
+	w.sh("git config filter.picky.clean cat; git config filter.picky.smudge false; git config filter.picky.required true")
+	contains(t, "error", c.refusal("merge_task", args{"task_id": r.TaskID}), "half written", "picky")
+	same(t, "tasks", len(c.list()), 2)
+	ended(t, c.cancel(other.TaskID), task.Error, task.Cancelled)
+	w.sh("git config filter.picky.smudge cat")
+	c.list()
+	same(t, "the checkout", w.sh("cat zzz; git status --short"), "old")
+}
+
+func TestAMovedRepositoryIsNamed(t *testing.T) {
+	w := newWorld(t)
+	r := w.serve().work("touch x")
+	w.sh("mv ../repo ../moved")
+	for _, command := range []string{"diff", "merge", "discard"} {
+		contains(t, command, w.in("../moved").coppice(command, r.TaskID).stderr, "no longer at", "refs/coppice/"+r.TaskID)
+	}
+}

@@ -179,3 +179,11 @@ func TestAgentTextStaysText(t *testing.T) {
 		lacks(t, command[0], out.stdout+out.stderr, "\x1b", "\a", "\u009b", "\r", "\xff")
 	}
 }
+
+func TestAServerElsewherePointsToRunningTasks(t *testing.T) {
+	w := newWorld(t)
+	w.serve().hold("", forever)
+	desktop := w.in(w.dir).serve()
+	contains(t, "wait_tasks", call[task.Waited](desktop, "wait_tasks").Hint, "list_tasks with all")
+	contains(t, "list_tasks", lines(call[task.List](desktop, "list_tasks").Warnings), "list_tasks with all")
+}

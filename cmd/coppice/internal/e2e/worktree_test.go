@@ -141,6 +141,7 @@ func TestAnAuditThatFailsIsNoSuccess(t *testing.T) {
 		ended(t, r, task.Error, task.AuditFailed)
 		same(t, "audit", r.Audit, nil)
 	}
+	contains(t, "the diff's warnings", lines(c.diff(c.list()[1].TaskID).Warnings), "could not be audited")
 }
 
 func TestLongListsAndAnswersAreCutAndCounted(t *testing.T) {

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -131,9 +130,7 @@ func (w *world) has(name string) bool {
 }
 
 func (w *world) command(program string, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), 10*patience)
-	w.t.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, filepath.Join(bin, program), args...)
+	cmd := exec.Command(filepath.Join(bin, program), args...)
 	cmd.Dir, cmd.Env = w.repo, w.env
 	return cmd
 }
@@ -205,7 +202,7 @@ type agyCall struct {
 
 func (w *world) agyCalls() (calls []agyCall) {
 	w.t.Helper()
-	data, _ := os.ReadFile(filepath.Join(w.dir, "agy-calls"))
+	data, _ := os.ReadFile(filepath.Join(w.dir, ".gemini/calls"))
 	for line := range bytes.Lines(data) {
 		var call agyCall
 		must(w.t, json.Unmarshal(line, &call))

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -37,7 +38,17 @@ func (a agy) Plan(ctx context.Context, r backend.Request) (backend.Plan, error) 
 		return backend.Plan{}, err
 	}
 	call, err := cli.invocation(r, true)
-	return backend.Plan{Argv: call.argv, Warnings: call.warnings}, err
+	return backend.Plan{Argv: call.argv, StateDirs: stateDirs(), Warnings: call.warnings}, err
+}
+
+func stateDirs() (dirs []string) {
+	if home, err := os.UserHomeDir(); err == nil {
+		dirs = append(dirs, filepath.Join(home, ".gemini"), filepath.Join(home, ".config", "antigravity"))
+	}
+	if cache, err := os.UserCacheDir(); err == nil {
+		dirs = append(dirs, cache)
+	}
+	return dirs
 }
 
 var effortRejected = regexp.MustCompile(`--effort is not supported|conflicts with --effort|invalid model selection.*--effort "\w`)

@@ -49,7 +49,7 @@ func (s *stream) judge(exit proc.Exit, result wireResult, o backend.Outcome) (ta
 	failed := !exit.OK() || result.Status != "SUCCESS" || result.FinishedReason != "" || s.misread != nil || strings.Contains(complaints, "AGY_ERROR: ")
 	switch {
 	case s.lost:
-		return task.ConversationLost, fmt.Sprintf("agy does not know the conversation %s, so the turn was stopped; start again with the whole brief", s.resumes)
+		return task.ConversationLost, fmt.Sprintf("agy does not know the conversation %s, so the turn was stopped; a further turn starts a new one", s.resumes)
 	case result.FinishedReason == "print_timeout", timedOut.MatchString(complaints):
 		return task.WallTimeout, "agy reached its print timeout before the turn was done"
 	case (failed || empty) && signedOut.MatchString(evidence):

@@ -60,7 +60,7 @@ func (a agy) probe(ctx context.Context) (cli, error) {
 	switch {
 	case c.has("output-format"):
 	case err != nil:
-		return cli{}, fmt.Errorf("%s --help: %w: %s", path, err, text.Line(stderr, 500))
+		return cli{}, fmt.Errorf("%s --help failed (%w); try it in a terminal, and check AGY_BIN. %s", path, err, text.Line(stderr, 500))
 	default:
 		return cli{}, fmt.Errorf("%s has no --output-format: update the Antigravity CLI to 1.1.8 or newer, or set AGY_BIN to it", path)
 	}

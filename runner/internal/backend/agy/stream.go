@@ -156,7 +156,7 @@ func (s *stream) step(w wireStep) {
 		s.usage.Add(w.Usage)
 		s.emit(backend.StepEnd{
 			ID: w.Index, Failed: w.State == "ERROR", Output: cmp.Or(w.Tool.Error.Message, w.Tool.Output),
-			Seconds: w.Seconds, Usage: w.Usage,
+			Refused: w.State == "ERROR" && strings.HasPrefix(w.Tool.Error.Message, "Permission denied for"), Seconds: w.Seconds, Usage: w.Usage,
 		})
 	}
 }

@@ -3,7 +3,7 @@
 //
 // STANDIN=old makes it a version without --input-format and --settings, and
 // STANDIN=signed-out one that nobody has signed in to. Every call is appended to
-// $HOME/agy-calls.
+// ~/.gemini/calls.
 package main
 
 import (
@@ -124,7 +124,7 @@ func readMessage() string {
 }
 
 func logCall(prompt string) {
-	f, err := os.OpenFile(filepath.Join(os.Getenv("HOME"), "agy-calls"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	f, err := os.OpenFile(ownFile("calls"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		die(1, "%v", err)
 	}
@@ -136,4 +136,10 @@ func logCall(prompt string) {
 func die(code int, format string, args ...any) {
 	fmt.Fprintf(os.Stderr, "error: "+format+"\n", args...)
 	os.Exit(code)
+}
+
+func ownFile(name string) string {
+	dir := filepath.Join(os.Getenv("HOME"), ".gemini")
+	_ = os.MkdirAll(dir, 0o700)
+	return filepath.Join(dir, name)
 }

@@ -72,7 +72,9 @@ func converse(o options) {
 	}})
 	t.step(object{"step_type": "user_input", "state": "DONE"})
 	for i, order := range orders {
-		t.Owed = orders[i:]
+		if t.Owed = nil; strings.HasPrefix(order, "run ") {
+			t.Owed = orders[i:]
+		}
 		t.obey(order)
 	}
 	if t.Owed = nil; len(orders) == 0 || !strings.HasPrefix(orders[len(orders)-1], "say ") {
@@ -196,7 +198,7 @@ func (t *turn) step(step object) {
 }
 
 func (t *turn) memory() string {
-	return filepath.Join(os.Getenv("HOME"), "conversation-"+t.result.Conversation)
+	return ownFile("conversation-" + t.result.Conversation)
 }
 
 func (t *turn) remember() {

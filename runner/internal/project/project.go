@@ -1,0 +1,107 @@
+// Package project reads what a repository asks of Coppice, from the user's own
+// checkout, and knows whether the user trusts its commands.
+package project
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/coppice/coppice/audit"
+	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/worktree"
+)
+
+// The files that a repository can have at its root.
+const (
+	ConfigName  = ".coppice.toml"
+	IncludeName = ".worktreeinclude"
+)
+
+// A Project is a repository's ConfigName, which may be absent.
+type Project struct {
+	File
+	// Checkout is where it was read.
+	Checkout worktree.Repo
+	store    *store.Store
+}
+
+// File is what ConfigName can set.
+type File struct {
+	Setup   string   `toml:"setup"`
+	Verify  string   `toml:"verify"`
+	Protect []string `toml:"protect"`
+}
+
+// Load reads the project of a checkout.
+func Load(s *store.Store, repo worktree.Repo) (Project, error) {
+	p := Project{Checkout: usersCheckout(s, repo), store: s}
+	if p.Checkout.Root == "" {
+		return p, nil
+	}
+	path := filepath.Join(p.Checkout.Root, ConfigName)
+	if err := config.DecodeFile(path, &p.File); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return p, err
+	}
+	if _, err := (audit.Scope{}).Without(p.Protect); err != nil {
+		return p, fmt.Errorf("%s: protect: %w", path, err)
+	}
+	return p, nil
+}
+
+// usersCheckout leads from a task's worktree, whose agent may have rewritten the
+// files, back to the checkout that the task came from.
+func usersCheckout(s *store.Store, repo worktree.Repo) worktree.Repo {
+	for s.IsWorktree(repo.Root) {
+		parent, err := s.Load(filepath.Base(repo.Root))
+		if err != nil || parent.Repo == nil || parent.Repo.Root == repo.Root {
+			repo.Root = ""
+			return repo
+		}
+		repo = *parent.Repo
+	}
+	return repo
+}
+
+// Includes returns the patterns of IncludeName, or nil.
+func (p Project) Includes() ([]byte, error) {
+	if !p.Checkout.Exists() {
+		return nil, nil
+	}
+	patterns, err := config.ReadText(filepath.Join(p.Checkout.Root, IncludeName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return patterns, err
+}
+
+func (p Project) commands() string {
+	return fmt.Sprintf("setup = %q\nverify = %q\n", p.Setup, p.Verify)
+}
+
+func (p Project) trustFile() string { return p.store.TrustFile(p.Checkout) }
+
+// Trusted returns an error, with the remedy, if command is one of the project's
+// and the user has not trusted them as they now are.
+func (p Project) Trusted(command string) error {
+	if trusted, _ := os.ReadFile(p.trustFile()); command == "" || string(trusted) == p.commands() {
+		return nil
+	}
+	return fmt.Errorf("%s has commands that are new or have changed, and this call needs %q; the user must read them and run coppice trust in %s",
+		ConfigName, text.Line(command, 200), p.Checkout.Root)
+}
+
+// Trust lets the project's commands run until they change.
+func (p Project) Trust() error {
+	if err := os.MkdirAll(filepath.Dir(p.trustFile()), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(p.trustFile(), []byte(p.commands()), 0o600)
+}
+
+// Distrust takes Trust back.
+func (p Project) Distrust() error { return os.RemoveAll(p.trustFile()) }

@@ -1,0 +1,96 @@
+package submit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/internal/workspace"
+	"github.com/coppice/coppice/worktree"
+)
+
+// resolveNames checks base and branch against the repository.
+func (s *submission) resolveNames(ctx context.Context) (err error) {
+	repo, wt := *s.record.Repo, s.record.Worktree
+	if wt.Target, err = repo.Branch(ctx); err != nil {
+		return err
+	}
+	if wt.Branch != "" {
+		if err := repo.CheckNewBranch(ctx, wt.Branch); err != nil {
+			return fmt.Errorf("branch: %w", err)
+		}
+	}
+	if wt.Pinned = s.req.Base != ""; !wt.Pinned {
+		return nil
+	}
+	local := strings.TrimPrefix(s.req.Base, "refs/heads/")
+	commit, err := repo.Tip(ctx, local)
+	if commit != "" {
+		wt.Target = local
+	} else if err == nil {
+		commit, _ = repo.Resolve(ctx, s.req.Base) // git fails in many ways on a bad name
+	}
+	if commit == "" {
+		return cmp.Or(err, fmt.Errorf("base: %q is no commit of this repository", s.req.Base))
+	}
+	wt.Origin, err = repo.PointAt(ctx, commit)
+	return err
+}
+
+// chooseBase fixes where a new worktree starts. That happens now, not when the
+// task leaves the queue, because the caller goes on editing.
+func (s *submission) chooseBase(ctx context.Context) (err error) {
+	wt := s.record.Worktree
+	if wt == nil || s.previous != nil {
+		return nil
+	}
+	if wt.Start = wt.Origin; !wt.Pinned {
+		err = s.carry(ctx)
+	}
+	wt.Base, wt.Pending, wt.Work, wt.Head = wt.Start, wt.Start, wt.Start, wt.Start.Commit
+	return err
+}
+
+// carry starts from the caller's HEAD, with a commit on top for what is uncommitted.
+func (s *submission) carry(ctx context.Context) error {
+	repo, wt := *s.record.Repo, s.record.Worktree
+	head, tree, err := s.callersState(ctx, repo)
+	if err != nil {
+		return err
+	}
+	if wt.Origin, err = repo.PointAt(ctx, head); err != nil {
+		return err
+	}
+	if wt.Start = wt.Origin; head == "" || tree != "" && tree != wt.Origin.Tree {
+		wt.Start, err = repo.Record(ctx, cmp.Or(tree, wt.Origin.Tree), "Uncommitted work that the task started from", head)
+	}
+	return err
+}
+
+// callersState returns HEAD, and the working files' tree unless the repository is bare.
+func (s *submission) callersState(ctx context.Context, repo worktree.Repo) (head, tree string, err error) {
+	if repo.Root == "" {
+		head, err = repo.Resolve(ctx, "HEAD")
+		return head, "", err
+	}
+	files, err := workspace.Files(ctx, s.store, repo)
+	if err != nil {
+		return "", "", err
+	}
+	defer files.Close()
+	if files.Ignores(s.record.Subdir) {
+		return "", "", fmt.Errorf("cwd: git ignores %s, so a worktree would not have it", s.record.Cwd)
+	}
+	if len(files.Oversized) > 0 {
+		s.warn("untracked files over %d MiB are left out of the worktree: %s; git add those that the task needs", worktree.MaxUntrackedSize>>20, text.Some(files.Oversized))
+	}
+	if len(files.Unmerged) > 0 {
+		s.warn("the checkout has unresolved conflicts, which the worktree has as they are on disk: %s", text.Some(files.Unmerged))
+	}
+	if len(files.Repos) > 0 {
+		s.warn("untracked repositories are left out of the worktree: %s", text.Some(files.Repos))
+	}
+	return files.Head, files.Tree, nil
+}

@@ -1,0 +1,78 @@
+package workspace
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/confine"
+	"github.com/coppice/coppice/runner/internal/proc"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
+)
+
+// Command returns argv as it runs for this task in dir, a folder of checkout. It
+// is confined to writable and to the checkout's own places, unless writable is nil.
+func (w Workspace) Command(checkout worktree.Repo, dir string, argv, writable []string) (proc.Command, error) {
+	c, r := w.store.Config, w.record
+	own := ""
+	if r.Worktree != nil {
+		own = checkout.Root
+	}
+	// An empty value hides what the task of a calling agent had set.
+	env := append(worktree.Environ(),
+		"PWD="+dir, "COPPICE_WORKTREE="+own, "COPPICE_CHECKOUT="+w.repo.Root, "COPPICE_PORT="+strconv.Itoa(r.Port),
+		config.TaskVariable+"="+r.ID, config.DepthVariable+"="+strconv.Itoa(c.Depth+1), "COPPICE_HOME="+c.Home)
+	command := proc.Command{Argv: argv, Dir: dir, Env: env, Mark: w.Mark}
+	if writable == nil {
+		return command, nil
+	}
+	temp := w.store.File(r.ID, "tmp")
+	places := append([]string{temp}, writable...)
+	if own != "" && (!r.Turn().ReadOnly || own != r.Worktree.Path) {
+		places = append(places, checkout.CommitPlaces()...)
+	}
+	if err := os.MkdirAll(temp, 0o700); err != nil {
+		return command, err
+	}
+	var err error
+	command.Argv, err = confine.Wrap(places, argv)
+	command.Env = append(env, "TMPDIR="+temp)
+	return command, err
+}
+
+// shell runs a command of the user's, such as setup, with its output in the transcript.
+func (w Workspace) shell(ctx context.Context, label, line string, checkout worktree.Repo, dir string, writable []string) (*task.Verify, error) {
+	limit := time.Duration(w.store.Config.CommandTimeoutMS) * time.Millisecond
+	limited, stop := context.WithTimeout(ctx, limit)
+	defer stop()
+	command, err := w.Command(checkout, dir, []string{"sh", "-c", "--", line}, writable)
+	if err != nil {
+		return nil, err
+	}
+	output := text.Recent{Limit: 4000}
+	command.Output = func(line proc.Line) {
+		output.Add(line.Text + "\n")
+		w.Emit(backend.Text{Text: line.Text + "\n"})
+	}
+	const step = -1 // no agent numbers a step so
+	began := time.Now()
+	w.Emit(backend.StepStart{ID: step, Kind: task.RunStep, Label: label, Target: line})
+	exit, err := proc.Run(limited, command)
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	} else if err != nil {
+		return nil, fmt.Errorf("run %q: %w", text.Line(line, 100), err)
+	}
+	if limited.Err() != nil {
+		exit.Code, exit.How = nil, fmt.Sprintf("stopped after %s (command_timeout_ms)", limit)
+		output.Add(exit.How + "\n")
+	}
+	w.Emit(backend.StepEnd{ID: step, Failed: !exit.OK(), Output: exit.How, Seconds: time.Since(began).Seconds()})
+	return &task.Verify{Command: line, Passed: exit.OK(), ExitCode: exit.Code, OutputTail: task.Printable(output.String())}, nil
+}

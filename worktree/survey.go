@@ -1,0 +1,189 @@
+package worktree
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A Survey notes the state of a checkout and of all that it shares with its
+// worktrees, to tell later what changed. It stores none of the user's files.
+type Survey struct {
+	index *index
+	// loose has a stamp for each file that the index does not describe.
+	loose  map[string]stamp
+	shared sharedState
+}
+
+type sharedState struct {
+	// refs holds the checkout's own HEAD too.
+	refs   map[string]string
+	stash  string
+	config map[string]string
+	// holders has the path of the worktree that each branch is checked out in.
+	holders map[string]string
+}
+
+// A Drift is what changed after a Survey.
+type Drift struct {
+	Files []DriftedFile
+	Refs  []DriftedRef
+	Stash bool
+	// Config lists config keys, and files such as hooks/pre-commit.
+	Config []string
+}
+
+// A DriftedFile has the time of its last change, or the zero time if it is gone.
+type DriftedFile struct {
+	Path    string
+	Changed time.Time
+}
+
+// A DriftedRef has "" on the side where it did not exist.
+type DriftedRef struct {
+	Name, Was, Now string
+	// Holder is the worktree that has it checked out, if any.
+	Holder string
+}
+
+// Survey keeps a copy of the index below dir until the survey is closed.
+func (r Repo) Survey(ctx context.Context, dir string) (_ *Survey, err error) {
+	s := &Survey{}
+	if s.shared, err = r.sharedState(ctx); err != nil {
+		return nil, err
+	}
+	if !r.Exists() {
+		s.index = &index{repo: r}
+		return s, nil
+	}
+	private := r
+	private.StateDir = dir
+	if s.index, err = private.copyIndex(filepath.Join(r.GitDir, "index")); err != nil {
+		return nil, err
+	}
+	s.index.repo = r
+	if _, err = s.index.unmask(ctx); err == nil {
+		s.loose, err = s.looseFiles(ctx)
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close frees the survey's scratch files.
+func (s *Survey) Close() { s.index.close() }
+
+// looseFiles compares with the index as it first was, so that committing a change
+// does not hide it.
+func (s *Survey) looseFiles(ctx context.Context) (map[string]stamp, error) {
+	found, err := s.index.scan(ctx, "none")
+	stamps := map[string]stamp{}
+	for _, path := range slices.Concat(found.changed, found.untracked, found.ignored, found.repos) {
+		stamps[path] = stampOf(s.index.repo.abs(path))
+	}
+	return stamps, err
+}
+
+// Drift looks again.
+func (s *Survey) Drift(ctx context.Context) (d Drift, err error) {
+	r := s.index.repo
+	now, err := r.sharedState(ctx)
+	if err != nil {
+		return d, err
+	}
+	for _, name := range differing(s.shared.refs, now.refs) {
+		d.Refs = append(d.Refs, DriftedRef{Name: name, Was: s.shared.refs[name], Now: now.refs[name], Holder: now.holders[name]})
+	}
+	d.Stash, d.Config = now.stash != s.shared.stash, differing(s.shared.config, now.config)
+	if s.loose == nil {
+		return d, nil
+	}
+	if !r.Exists() {
+		return d, fmt.Errorf("the checkout %s is gone", r.Root)
+	}
+	loose, err := s.looseFiles(ctx)
+	for _, path := range differing(s.loose, loose) {
+		was, wasLoose := s.loose[path]
+		file := DriftedFile{Path: path}
+		if now := stampOf(r.abs(path)); wasLoose && now == was {
+			continue // only the ignore rules changed
+		} else if now.Changed != 0 {
+			file.Changed = time.Unix(0, now.Changed)
+		}
+		d.Files = append(d.Files, file)
+	}
+	return d, err
+}
+
+func differing[V comparable](was, now map[string]V) []string {
+	return slices.DeleteFunc(sortedUnion(slices.Collect(maps.Keys(was)), slices.Collect(maps.Keys(now))), func(key string) bool {
+		before, wasThere := was[key]
+		after, isThere := now[key]
+		return wasThere == isThere && before == after
+	})
+}
+
+func (r Repo) sharedState(ctx context.Context) (s sharedState, err error) {
+	if s.refs, s.holders, err = r.listRefs(ctx); err != nil {
+		return s, err
+	}
+	if _, stashed := s.refs["refs/stash"]; stashed {
+		delete(s.refs, "refs/stash")
+		if s.stash, err = r.git().Line(ctx, "rev-list", "--walk-reflogs", "refs/stash"); err != nil {
+			return s, err
+		}
+	}
+	entries, err := r.git().Fields(ctx, "config", "--list", "-z")
+	s.config = map[string]string{}
+	for _, entry := range entries {
+		key, _, _ := strings.Cut(entry, "\n")
+		s.config[key] += entry + "\x00"
+	}
+	for _, place := range []string{"hooks", "info/exclude", "info/attributes", "objects/info/alternates"} {
+		_ = filepath.WalkDir(filepath.Join(r.CommonDir, place), func(file string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() {
+				s.config[filepath.ToSlash(file[len(r.CommonDir)+1:])] = fmt.Sprint(stampOf(file))
+			}
+			return nil
+		})
+	}
+	return s, err
+}
+
+func (r Repo) listRefs(ctx context.Context) (refs, holders map[string]string, err error) {
+	unlock, err := r.lockEntries(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	out, _, err := r.git().Capture(ctx, "for-each-ref", "--format=%(refname) %(objectname) %(HEAD) %(worktreepath)%00")
+	unlock()
+	if err != nil {
+		return nil, nil, err
+	}
+	refs, holders = map[string]string{}, map[string]string{}
+	for line := range strings.SplitSeq(out, "\x00\n") {
+		name, rest, _ := strings.Cut(line, " ")
+		if name == "" || strings.HasPrefix(name, "refs/coppice/") || strings.HasPrefix(name, "refs/prefetch/") {
+			continue
+		}
+		refs[name], rest, _ = strings.Cut(rest, " ")
+		if holders[name] = rest[2:]; rest[0] == '*' {
+			refs["HEAD"] = name
+		}
+	}
+	if refs["HEAD"] == "" {
+		if branch, _ := r.Branch(ctx); branch != "" {
+			refs["HEAD"] = "refs/heads/" + branch
+		} else {
+			refs["HEAD"], err = r.Resolve(ctx, "HEAD")
+		}
+	}
+	return refs, holders, err
+}
