@@ -222,7 +222,7 @@ func TestANestedRepositoryIsReportedFileByFile(t *testing.T) {
 
 func TestASubmoduleThatTheAgentChecksOutIsNoChange(t *testing.T) {
 	w := emptyWorld(t)
-	w.sh(strings.TrimSuffix(withSubmodule, "rm -rf ../deep ../lib") + "git submodule --quiet deinit -f lib")
+	w.sh(strings.TrimSuffix(withSubmodule, "rm -rf ../deep ../lib") + "git config -f .gitmodules submodule.lib.url ~/lib; git commit -qam url; git submodule --quiet deinit -f lib")
 	c := w.serve()
 	same(t, "files in its empty folder", c.work("echo x >lib/stray").FilesTouched, paths("lib/stray"))
 	const checkOut = "git submodule update -q --init --recursive; "
