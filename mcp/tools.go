@@ -50,12 +50,15 @@ func tools(r *runner.Runner) []server.ServerTool {
 		}, r.List),
 		define(tool{
 			name: "diff_task", title: "Show a task's changes", effect: reads,
-			description: "Show what a task changed, even while it runs: a list of files, then a patch, in pages. Read it before merge_task, and pass its revision on.",
+			description: "Show what a task changed, even while it runs: a list of files, then a patch, in pages, and what it would conflict with. Read it before merge_task, and pass its revision on.",
 		}, r.Diff),
 		define(tool{
-			name: "merge_task", title: "Land a task's work", effect: writes,
-			description: "Land a worktree task's work by three-way merge, and free its worktree. On a conflict, a scope violation or an overlap with the user's edits it changes nothing, and refused says why.",
-		}, r.Merge),
+			name: "merge_task", title: "Land a task's work", effect: destroys,
+			description: "Land a worktree task's work by three-way merge, and free its worktree. On a conflict, a failed check, a scope violation or an overlap with the user's edits it changes nothing, and refused says why. If in_progress is true, repeat the call.",
+		}, func(ctx context.Context, req task.MergeRequest) (*task.Merge, error) {
+			req.WaitMS = boundWait(ctx, req.WaitMS)
+			return r.Merge(ctx, req)
+		}),
 		define(tool{
 			name: "discard_task", title: "Discard a task's work", effect: writes,
 			description: "Free a worktree task's folder without merging. The work is saved first, and restore brings it back.",

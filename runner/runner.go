@@ -28,6 +28,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/wake"
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
 )
 
 // Supervise does the work of a supervisor, or of its helper, and exits, if this
@@ -78,9 +79,11 @@ func Open() (*Runner, error) {
 // tasks go on.
 func (r *Runner) StopWaiting() { r.leave() }
 
-// Close stops waiting and frees the file watcher.
+// Close stops waiting, stops the merges that outlasted their calls, and frees the
+// file watcher.
 func (r *Runner) Close() {
 	r.StopWaiting()
+	r.reviewer.Close()
 	r.observer.Hub.Close()
 }
 
@@ -138,10 +141,27 @@ func (r *Runner) Diff(ctx context.Context, req task.DiffRequest) (*task.Diff, er
 	return checked(ctx, req, r.reviewer.Diff)
 }
 
-// Merge lands a task's work, or refuses and changes nothing.
+// Merge lands a task's work or takes it back, or refuses and changes nothing. If
+// WaitMS runs out the merge goes on until Close, and the same call gets its result.
 func (r *Runner) Merge(ctx context.Context, req task.MergeRequest) (*task.Merge, error) {
-	return checked(ctx, req, r.reviewer.Merge)
+	if err := param.Check(&req); err != nil {
+		return nil, err
+	}
+	return r.reviewer.Merge(ctx, req, observe.Deadline(req.WaitMS))
 }
+
+// GC frees the worktrees of finished tasks, and deletes the tasks that have expired.
+func (r *Runner) GC(ctx context.Context, req task.GCRequest) (*task.GC, error) {
+	return checked(ctx, req, r.reviewer.GC)
+}
+
+// Path returns the folder that a task works in.
+func (r *Runner) Path(ctx context.Context, ref task.Ref) (string, error) {
+	return r.reviewer.Path(ctx, ref)
+}
+
+// Pager returns the shell command that the user's git pages with.
+func Pager(ctx context.Context) (string, error) { return worktree.Pager(ctx) }
 
 // Discard frees a task's worktree after saving its work, or restores it.
 func (r *Runner) Discard(ctx context.Context, req task.DiscardRequest) (*task.Discard, error) {

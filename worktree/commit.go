@@ -2,17 +2,23 @@ package worktree
 
 import (
 	"context"
+	"slices"
 
 	"github.com/coppice/coppice/worktree/internal/git"
 )
 
+const (
+	ownEmail = "coppice@localhost"
+	signed   = "--gpg-sign"
+)
+
 var ownIdentity = []string{
-	"GIT_AUTHOR_NAME=Coppice", "GIT_AUTHOR_EMAIL=coppice@localhost",
-	"GIT_COMMITTER_NAME=Coppice", "GIT_COMMITTER_EMAIL=coppice@localhost",
+	"GIT_AUTHOR_NAME=Coppice", "GIT_AUTHOR_EMAIL=" + ownEmail,
+	"GIT_COMMITTER_NAME=Coppice", "GIT_COMMITTER_EMAIL=" + ownEmail,
 }
 
 // Record wraps a tree in a bookkeeping commit: unsigned, and by Coppice, so that
-// it needs no identity. An empty parent is left out.
+// it needs no identity. Empty and repeated parents are left out.
 func (r Repo) Record(ctx context.Context, tree, message string, parents ...string) (Point, error) {
 	commit, err := commitTree(ctx, r.git().Env(ownIdentity...), tree, message, parents, "--no-gpg-sign")
 	return Point{Commit: commit, Tree: tree}, err
@@ -33,7 +39,7 @@ func (r Repo) Author(ctx context.Context) (Author, error) {
 	a := Author{git: r.git(), sign: "--no-gpg-sign"}
 	signs, err := a.git.Lookup(ctx, "config", "--type=bool", "commit.gpgSign")
 	if signs == "true" {
-		a.sign = "--gpg-sign"
+		a.sign = signed
 	}
 	if a.git.Run(ctx, "var", "GIT_COMMITTER_IDENT") != nil {
 		a.Anonymous, a.git = true, a.git.Env(ownIdentity...)
@@ -50,7 +56,7 @@ func (a Author) Commit(ctx context.Context, tree, message string, parents ...str
 func commitTree(ctx context.Context, g git.Git, tree, message string, parents []string, sign string) (string, error) {
 	args := []string{"commit-tree", sign}
 	for _, parent := range parents {
-		if parent != "" {
+		if parent != "" && !slices.Contains(args, parent) {
 			args = append(args, "-p", parent)
 		}
 	}

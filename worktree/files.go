@@ -55,7 +55,7 @@ func (ix *index) files(ctx context.Context, private []string) (*Files, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := ix.scan(ctx, "dirty")
+	found, err := ix.scanAll(ctx, submodules)
 	if err != nil {
 		return nil, err
 	}

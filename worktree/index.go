@@ -125,12 +125,9 @@ func (ix *index) scan(ctx context.Context, ignoreSubmodules string) (status, err
 			}
 		case "1":
 			fields := strings.SplitN(rest, " ", 8)
-			states, indexMode, diskMode, path := fields[0], fields[3], fields[4], fields[7]
+			states, path := fields[0], fields[7]
 			if states[0] != '.' {
 				s.staged = append(s.staged, path)
-			}
-			if diskMode == gitlinkMode && indexMode != gitlinkMode {
-				s.repos = append(s.repos, path)
 			}
 			if states[1] != '.' {
 				s.changed = append(s.changed, path)
@@ -151,6 +148,25 @@ func (ix *index) scan(ctx context.Context, ignoreSubmodules string) (status, err
 		}
 	}
 	return s, nil
+}
+
+// scanAll is scan for a snapshot. git does not look into an ignored folder that has
+// taken a tracked file's place, so such files leave the index and it looks again.
+func (ix *index) scanAll(ctx context.Context, submodules []string) (status, error) {
+	found, err := ix.scan(ctx, "dirty")
+	folders := slices.DeleteFunc(slices.Clone(found.changed), func(path string) bool {
+		info, err := os.Lstat(ix.repo.abs(path))
+		return err != nil || !info.IsDir() || slices.Contains(submodules, path)
+	})
+	if len(folders) == 0 {
+		return found, err
+	}
+	if err := ix.update(ctx, folders, "--force-remove"); err != nil {
+		return found, err
+	}
+	again, err := ix.scan(ctx, "dirty")
+	found.untracked, found.ignored, found.repos = again.untracked, again.ignored, again.repos
+	return found, err
 }
 
 // stage makes the index agree with the disk on paths, and returns its tree.

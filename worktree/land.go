@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,27 +20,10 @@ var (
 	ErrLocked = errors.New("another git process holds a lock")
 )
 
-// Overlap returns those of paths that are uncommitted in the checkout, or that
-// clash with an uncommitted path as file against folder.
-func (f *Files) Overlap(paths []string) (overlap []string) {
-	dirty, wanted := newPathSet(f.Uncommitted), newPathSet(paths)
-	for _, path := range paths {
-		if dirty.covers(path) {
-			overlap = append(overlap, path)
-		}
-	}
-	for _, path := range f.Uncommitted {
-		if wanted.covers(path) {
-			overlap = append(overlap, path)
-		}
-	}
-	return sortedUnion(overlap)
-}
-
 // Obstacles returns what is on disk where changes would add a file. git would
 // overwrite an ignored file there without a word.
-func (f *Files) Obstacles(changes []Change) (obstacles []string) {
-	r, leaving := f.index.repo, pathSet{}
+func (r Repo) Obstacles(changes []Change) (obstacles []string) {
+	leaving := pathSet{}
 	for _, c := range changes {
 		leaving[c.Path] = c.Status == 'D'
 	}
@@ -82,6 +66,22 @@ func (f *Files) Apply(ctx context.Context, tree string) error {
 	return err
 }
 
+// Apply turns the checkout, whose last Checkpoint was the tree from, into another.
+func (b *Baseline) Apply(ctx context.Context, from, to string) error {
+	ix, err := b.repo.copyIndex(b.indexFile())
+	if err != nil {
+		return err
+	}
+	defer ix.close()
+	if ix.git, err = b.frozen(ctx, ix); err != nil {
+		return err
+	}
+	if err := checkOut(ctx, ix.git, from, to); err != nil {
+		return err
+	}
+	return b.keep(ix)
+}
+
 // Advance moves branch from one commit to another, and with it the files and
 // index of r, which must be the branch's Holder. Unrelated edits stay as they are.
 func (r Repo) Advance(ctx context.Context, branch string, from, to Point, reason string) error {
@@ -90,13 +90,11 @@ func (r Repo) Advance(ctx context.Context, branch string, from, to Point, reason
 		return err
 	}
 	defer func() { _ = session.Close() }()
-	old := from.Commit
-	if old == "" {
-		old = strings.Repeat("0", len(to.Commit))
-	}
+	// To git, all zeros is a branch that does not exist.
+	none := strings.Repeat("0", len(to.Tree))
 	// A prepared transaction holds the branch's lock while the files change, and
 	// is dropped if this process dies.
-	if _, err := session.Ask(fmt.Sprintf("start\nupdate refs/heads/%s %s %s\nprepare\n", branch, to.Commit, old)); err != nil {
+	if _, err := session.Ask(fmt.Sprintf("start\nupdate refs/heads/%s %s %s\nprepare\n", branch, cmp.Or(to.Commit, none), cmp.Or(from.Commit, none))); err != nil {
 		return err
 	}
 	if _, err := session.Ask(""); err != nil {

@@ -135,3 +135,8 @@ func (r Repo) LeftBehind(ctx context.Context, owner string, kept ...string) ([]s
 	unheld, err := r.git().Line(ctx, slices.Concat([]string{"rev-list"}, left, []string{"--not", "--branches", "--tags", "--remotes", "--glob=" + pinPrefix(owner)}, kept)...)
 	return slices.DeleteFunc(sortedUnion(left), func(commit string) bool { return !strings.Contains(unheld, commit) }), err
 }
+
+// Detach points HEAD at commit, off any branch, and changes nothing else.
+func (r Repo) Detach(ctx context.Context, commit string) error {
+	return r.patient().Run(ctx, "update-ref", "--no-deref", "HEAD", commit)
+}

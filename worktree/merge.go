@@ -3,6 +3,8 @@ package worktree
 import (
 	"context"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/coppice/coppice/worktree/internal/git"
@@ -36,23 +38,53 @@ func (r Repo) Merge(ctx context.Context, base, ours, theirs string) (tree string
 	case err == nil && len(fields) == 1:
 		return fields[0], nil, nil
 	case git.ExitCode(err) == 1 && len(fields) > 1:
-		return fields[0], sortedUnion(trimSideNames(fields[1:], args[len(args)-2:])), nil
+		for _, path := range fields[1:] {
+			conflicts = append(conflicts, sideName.ReplaceAllString(path, ""))
+		}
+		return fields[0], sortedUnion(conflicts), nil
 	case err == nil:
 		err = fmt.Errorf("git merge-tree: unexpected output %q", fields)
 	}
 	return "", nil, err
 }
 
-// trimSideNames undoes the "path~side" names that git gives a file which is in
-// the way of a folder.
-func trimSideNames(paths, sides []string) []string {
-	for i := range paths {
-		for _, side := range sides {
-			paths[i] = strings.TrimSuffix(paths[i], "~"+side)
+// Overlay is a Merge in which theirs wins each file that conflicts.
+func (r Repo) Overlay(ctx context.Context, base, ours, theirs string) (string, error) {
+	tree, conflicts, err := r.Merge(ctx, base, ours, theirs)
+	if len(conflicts) == 0 {
+		return tree, err
+	}
+	toTheirs, err := r.Changes(ctx, tree, theirs)
+	if err != nil {
+		return "", err
+	}
+	lost := newPathSet(conflicts)
+	return r.Graft(ctx, tree, slices.DeleteFunc(toTheirs, func(c Change) bool {
+		return !lost.covers(sideName.ReplaceAllString(c.Path, ""))
+	}))
+}
+
+// WithMarkers returns the files that differ between two trees and, in the second,
+// hold a conflict marker that Merge wrote. Those are labelled with commit ids.
+func (r Repo) WithMarkers(ctx context.Context, from, to string) (marked []string, err error) {
+	changed, err := r.ChangedPaths(ctx, from, to)
+	if err != nil {
+		return nil, err
+	}
+	for paths := range slices.Chunk(changed, 200) {
+		found, _, err := r.git().Capture(ctx, slices.Concat([]string{"grep", "--no-color", "-lzaE", "^(<{7,}|>{7,}) [0-9a-f]{40}", to, "--"}, paths)...)
+		if _, err := holds(err); err != nil {
+			return nil, err
+		}
+		for _, hit := range git.Split(found) {
+			marked = append(marked, strings.TrimPrefix(hit, to+":"))
 		}
 	}
-	return paths
+	return marked, nil
 }
+
+// sideName is what git adds to the name of a file that is in the way of a folder.
+var sideName = regexp.MustCompile(`~[0-9a-f]{40,64}$`)
 
 // Graft returns the tree onto with each change's new side put in.
 func (r Repo) Graft(ctx context.Context, onto string, changes []Change) (string, error) {

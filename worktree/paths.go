@@ -49,3 +49,13 @@ func sortedUnion(lists ...[]string) []string {
 	slices.Sort(all)
 	return slices.Compact(all)
 }
+
+// Overlap returns the paths in which two lists meet: the same in both, or a file in
+// one where the other has a folder.
+func Overlap(a, b []string) (overlap []string) {
+	for _, pair := range [][2][]string{{a, b}, {b, a}} {
+		other := newPathSet(pair[1])
+		overlap = append(overlap, slices.DeleteFunc(slices.Clone(pair[0]), func(path string) bool { return !other.covers(path) })...)
+	}
+	return sortedUnion(overlap)
+}

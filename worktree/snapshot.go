@@ -59,7 +59,7 @@ func (b *Baseline) snapshot(ctx context.Context, then func(*index) error) (s Sna
 	if ix.git, err = b.frozen(ctx, ix); err != nil {
 		return s, err
 	}
-	found, err := ix.scan(ctx, "dirty")
+	found, err := ix.scanAll(ctx, fromRaw(b.state.Submodules))
 	if err != nil {
 		return s, err
 	}

@@ -14,6 +14,7 @@ type Request struct {
 	Background     bool     `json:"background,omitempty" help:"Return a handle at once."`
 	Name           string   `json:"name,omitempty" max:"64" help:"A name to use in place of the task id."`
 	ContinueTask   string   `json:"continue_task,omitempty" help:"Id, name or \"latest\": one more turn of that task, with its settings."`
+	Sync           bool     `json:"sync,omitempty" is:"editing" help:"With continue_task: first merge the target in, for the agent to resolve."`
 	ConversationID string   `json:"conversation_id,omitempty" max:"256" help:"Resume the agent's conversation with this id."`
 	Acceptance     []string `json:"acceptance,omitempty" help:"Criteria that the result must meet."`
 	ContextFiles   []string `json:"context_files,omitempty" help:"Text files to add to the prompt."`
@@ -33,6 +34,8 @@ type Request struct {
 type Settings struct {
 	EditScope     []string `json:"edit_scope,omitzero" help:"Files, folders or globs it may change; !pattern excludes."`
 	AllowCommands []string `json:"allow_commands,omitzero" help:"Command prefixes it may run, such as \"go test\"."`
+	Verify        string   `json:"verify,omitempty" is:"editing" help:"Shell command that must pass after the turn, and again on the merged tree."`
+	VerifyRetries *int     `json:"verify_retries,omitempty" is:"editing" max:"10" help:"How often a failed verify goes back to the agent."`
 	AutoApprove   *bool    `json:"auto_approve,omitempty" help:"Approve every tool call, outside cwd too."`
 	Sandbox       *bool    `json:"sandbox,omitempty" help:"Use the agent's own shell sandbox."`
 	Confine       *bool    `json:"confine,omitempty" help:"Linux: the kernel refuses writes outside the task's own places."`
@@ -98,14 +101,19 @@ type DiffRequest struct {
 // A MergeRequest lands a task's work.
 type MergeRequest struct {
 	Ref
-	Strategy             string `json:"strategy,omitempty" enum:"squash apply" help:"squash (default): one commit. apply: into the working files, uncommitted."`
-	Target               string `json:"target,omitempty" max:"256" help:"Local branch. Default: the one the task started from."`
-	Message              string `json:"message,omitempty" max:"32000" help:"Commit message."`
-	Revision             string `json:"revision,omitempty" max:"64" help:"From diff_task: refuse if the work has changed since."`
-	AllowScopeViolations bool   `json:"allow_scope_violations,omitempty" help:"Land files outside edit_scope too."`
-	AllowUnfinished      bool   `json:"allow_unfinished,omitempty" help:"Land a task that did not succeed."`
-	KeepWorktree         bool   `json:"keep_worktree,omitempty" help:"Leave the task's folder in place."`
-	DryRun               bool   `json:"dry_run,omitempty" help:"Only say whether it would land."`
+	Strategy             string   `json:"strategy,omitempty" enum:"squash merge apply branch" help:"squash (default): one commit. merge: keep the agent's commits. apply: uncommitted, into the working files. branch: publish a branch."`
+	Target               string   `json:"target,omitempty" max:"256" help:"Local branch. Default: the one the task started from."`
+	Branch               string   `json:"branch,omitempty" max:"256" help:"Name for the strategy branch. Default: coppice/<task>."`
+	Paths                []string `json:"paths,omitzero" help:"Land only these files or folders; the rest stays pending."`
+	Verify               string   `json:"verify,omitempty" help:"Shell command that must pass on the merged tree. Default: the task's or the repository's."`
+	Message              string   `json:"message,omitempty" max:"32000" help:"Commit message."`
+	Revision             string   `json:"revision,omitempty" max:"64" help:"From diff_task: refuse if the work has changed since."`
+	AllowScopeViolations bool     `json:"allow_scope_violations,omitempty" help:"Land files outside edit_scope too."`
+	AllowUnfinished      bool     `json:"allow_unfinished,omitempty" help:"Land a task that did not succeed."`
+	KeepWorktree         bool     `json:"keep_worktree,omitempty" help:"Leave the task's folder in place."`
+	DryRun               bool     `json:"dry_run,omitempty" help:"Only say whether it would land. The check runs."`
+	Undo                 bool     `json:"undo,omitempty" help:"Take the task's last landing back."`
+	WaitMS               *int     `json:"wait_ms,omitempty" max:"86400000" help:"Stop waiting for a slow check after this long."`
 }
 
 // A DiscardRequest frees a task's worktree and keeps its work under a ref.
@@ -123,4 +131,11 @@ type BackendRequest struct {
 type TrustRequest struct {
 	Cwd    string `json:"cwd,omitempty" help:"A folder of the repository. Default: the server's."`
 	Revoke bool   `json:"revoke,omitempty" help:"Take the trust back."`
+}
+
+// A GCRequest frees disk space.
+type GCRequest struct {
+	Cwd    string `json:"cwd,omitempty" help:"A folder of the repository. Default: the server's."`
+	All    bool   `json:"all,omitempty" help:"Take the tasks of every repository."`
+	DryRun bool   `json:"dry_run,omitempty" help:"Only show sizes and what would be done."`
 }

@@ -33,6 +33,7 @@ const (
 	ConversationLost Reason = "conversation_lost"
 	EmptyAnswer      Reason = "empty_answer"
 	InvalidOutput    Reason = "invalid_output"
+	VerifyFailed     Reason = "verify_failed"
 	SetupFailed      Reason = "setup_failed"
 	AuditFailed      Reason = "audit_failed"
 	ReadOnlyViolated Reason = "read_only_violated"
@@ -110,6 +111,8 @@ type Result struct {
 	*Answer
 	*Audit
 	AuditNote string `json:"audit_note,omitempty"`
+	// Verify is the last run of the task's check.
+	Verify *Verify `json:"verify,omitempty"`
 	// OutsideChanges is nil where nothing changed outside the worktree.
 	OutsideChanges *OutsideChanges `json:"outside_changes,omitempty"`
 

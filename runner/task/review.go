@@ -9,10 +9,21 @@ type Diff struct {
 	Changes      []Change `json:"changes"`
 	ChangesCount int      `json:"changes_count"`
 	// ScopeViolations is nil where no scope applies, and after the first page.
-	ScopeViolations []Path   `json:"scope_violations,omitzero"`
-	Warnings        []string `json:"warnings"`
-	Patch           string   `json:"patch"`
-	NextCursor      string   `json:"next_cursor,omitempty"`
+	ScopeViolations []Path `json:"scope_violations,omitzero"`
+	// Conflicts is against the target as it is now, and ConflictsWith against other
+	// unmerged tasks. They are nil after the first page, for one turn and in place.
+	Conflicts     []Path   `json:"conflicts,omitzero"`
+	ConflictsWith []Clash  `json:"conflicts_with,omitzero"`
+	Warnings      []string `json:"warnings"`
+	Patch         string   `json:"patch"`
+	NextCursor    string   `json:"next_cursor,omitempty"`
+}
+
+// A Clash is another task that would conflict with this one if it landed first.
+type Clash struct {
+	TaskID string `json:"task_id"`
+	Name   string `json:"name,omitempty"`
+	Paths  []Path `json:"paths"`
 }
 
 // A Change is what happened to one file.
@@ -31,8 +42,10 @@ type Change struct {
 
 // The strategies of a MergeRequest.
 const (
-	Squash = "squash"
-	Apply  = "apply"
+	Squash       = "squash"
+	MergeCommits = "merge"
+	Apply        = "apply"
+	Branch       = "branch"
 )
 
 // Refusal is why work was not landed or removed. A refusal changes nothing.
@@ -43,6 +56,8 @@ const (
 	RefusedConflict      Refusal = "conflict"
 	RefusedDirtyOverlap  Refusal = "dirty_overlap"
 	RefusedScope         Refusal = "scope"
+	RefusedVerifyFailed  Refusal = "verify_failed"
+	RefusedHookFailed    Refusal = "hook_failed"
 	RefusedStaleRevision Refusal = "stale_revision"
 	RefusedRunning       Refusal = "running"
 	RefusedUnfinished    Refusal = "unfinished"
@@ -55,10 +70,14 @@ const (
 
 // A Merge is how a MergeRequest ended.
 type Merge struct {
-	TaskID  string  `json:"task_id"`
-	Merged  bool    `json:"merged"`
-	Refused Refusal `json:"refused,omitempty"`
-	Error   string  `json:"error,omitempty"`
+	TaskID string `json:"task_id"`
+	Merged bool   `json:"merged"`
+	Undone bool   `json:"undone,omitempty"`
+	// InProgress says that the wait ran out first, and Note what to do.
+	InProgress bool    `json:"in_progress,omitempty"`
+	Note       string  `json:"note,omitempty"`
+	Refused    Refusal `json:"refused,omitempty"`
+	Error      string  `json:"error,omitempty"`
 	// Paths are those that landed, would land, or caused the refusal.
 	Paths      []Path `json:"paths"`
 	PathsCount int    `json:"paths_count"`
@@ -68,6 +87,7 @@ type Merge struct {
 	Commit   string   `json:"commit,omitempty"`
 	Revision string   `json:"revision,omitempty"`
 	Review   Review   `json:"review"`
+	Verify   *Verify  `json:"verify,omitempty"`
 	DryRun   bool     `json:"dry_run,omitempty"`
 	Warnings []string `json:"warnings"`
 }
@@ -92,3 +112,29 @@ type Discard struct {
 
 // Failed reports whether the discard was refused.
 func (d *Discard) Failed() bool { return d.Refused != "" }
+
+// A GC is what a GCRequest did, or would do.
+type GC struct {
+	DryRun     bool        `json:"dry_run"`
+	Tasks      []Collected `json:"tasks"`
+	FreedBytes int64       `json:"freed_bytes"`
+}
+
+// The actions of a GC: a task is left alone, loses its worktree, or is deleted.
+const (
+	Kept    = "kept"
+	Freed   = "freed"
+	Expired = "expired"
+)
+
+// A Collected is one task in a GC.
+type Collected struct {
+	TaskID string `json:"task_id"`
+	Name   string `json:"name,omitempty"`
+	Review Review `json:"review,omitempty"`
+	Action string `json:"action"`
+	// Bytes is the size of its worktree.
+	Bytes      int64    `json:"bytes"`
+	FreedBytes int64    `json:"freed_bytes"`
+	Notes      []string `json:"notes"`
+}

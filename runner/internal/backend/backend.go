@@ -47,9 +47,11 @@ type Request struct {
 	Project        string
 	AddDirs        []string
 	AllowCommands  []string
-	Sandbox        bool
-	AutoApprove    bool
-	OutputSchema   json.RawMessage `json:",omitempty"`
+	// Check is the command that the host runs after the turn. The agent may run it too.
+	Check        string
+	Sandbox      bool
+	AutoApprove  bool
+	OutputSchema json.RawMessage `json:",omitempty"`
 	// WallLimit is the host's, for agents that have a limit of their own; 0 is none.
 	WallLimit time.Duration
 }

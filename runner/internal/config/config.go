@@ -54,6 +54,11 @@ type File struct {
 	Backends         map[string]Backend `toml:"backends"`
 }
 
+// CommandTimeout is CommandTimeoutMS as a duration.
+func (f File) CommandTimeout() time.Duration {
+	return time.Duration(f.CommandTimeoutMS) * time.Millisecond
+}
+
 // A Backend is one table under [backends].
 type Backend struct {
 	Type string   `toml:"type" json:"type"`

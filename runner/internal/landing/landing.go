@@ -105,8 +105,8 @@ func (w *Writer) resolve(ctx context.Context, intent store.Intent) (landed bool,
 	l.Checkout.StateDir = w.store.Config.Home
 	tip, branch := "", ""
 	if l.Target != "" {
-		if tip, err = l.Checkout.Tip(ctx, l.Target); err == nil && tip != "" && tip != l.From.Commit {
-			landed, err = l.Checkout.Contains(ctx, tip, l.To.Commit)
+		if tip, err = l.Checkout.Tip(ctx, l.Target); err == nil {
+			landed, err = hasMoved(ctx, l, tip)
 		}
 		if err == nil && l.Checkout.Exists() {
 			branch, err = l.Checkout.Branch(ctx)
@@ -128,6 +128,23 @@ func (w *Writer) resolve(ctx context.Context, intent store.Intent) (landed bool,
 		}
 	}
 	return false, w.store.Abandon(l.Checkout)
+}
+
+// hasMoved reports whether a branch that is now at tip went from l.From to l.To. The
+// user may have committed since, and an undo may have moved it backwards.
+func hasMoved(ctx context.Context, l store.Landing, tip string) (bool, error) {
+	if tip == l.To.Commit || tip == l.From.Commit || tip == "" || l.To.Commit == "" {
+		return tip == l.To.Commit, nil
+	}
+	hasTo, err := l.Checkout.Contains(ctx, tip, l.To.Commit)
+	if !hasTo || !l.Undo {
+		return hasTo, err
+	}
+	hasFrom, err := l.Checkout.Contains(ctx, tip, l.From.Commit)
+	if err != nil || !hasFrom {
+		return err == nil, err
+	}
+	return l.Checkout.Contains(ctx, l.To.Commit, l.From.Commit)
 }
 
 // fulfil also tells the repository's running tasks, whose audits would otherwise

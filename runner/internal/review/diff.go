@@ -96,7 +96,7 @@ func (r *Reviewer) firstPage(ctx context.Context, record *store.Record, turn int
 	if err != nil {
 		return place{}, err
 	}
-	if diff.ScopeViolations = text.Fit(findings.Report().ScopeViolations, 4000); len(diff.ScopeViolations) < len(findings.Violations) {
+	if diff.ScopeViolations = text.Fit(findings.Report().ScopeViolations, 3000); len(diff.ScopeViolations) < len(findings.Violations) {
 		diff.Warnings = append(diff.Warnings, fmt.Sprintf("scope_violations shows %d of %d", len(diff.ScopeViolations), len(findings.Violations)))
 	}
 	if len(snapshot.Beyond) > 0 {
@@ -108,7 +108,10 @@ func (r *Reviewer) firstPage(ctx context.Context, record *store.Record, turn int
 	if turn == 0 && record.Review == task.Merged && from == snapshot.Tree {
 		diff.Warnings = append(diff.Warnings, "all of the task's work is merged, so nothing is pending; turn shows what one turn did")
 	}
-	return place{from: from, to: snapshot.Tree}, nil
+	if turn == 0 && record.Worktree != nil {
+		err = r.forecast(ctx, record, snapshot.Tree, diff)
+	}
+	return place{from: from, to: snapshot.Tree}, err
 }
 
 // span returns the two ends of one turn, or of all that is pending.

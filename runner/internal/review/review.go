@@ -5,6 +5,7 @@ package review
 import (
 	"context"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"github.com/coppice/coppice/runner/internal/lookup"
@@ -20,6 +21,9 @@ type Reviewer struct {
 
 	// paged is the diff that is being read page by page.
 	paged atomic.Pointer[rendering]
+
+	mu   sync.Mutex
+	jobs map[string]*job
 }
 
 // A refusal is an error that is reported as a result, with its kind and paths.
@@ -60,4 +64,18 @@ func checkAtRest(s *store.Store, record *store.Record) error {
 		return refuse(task.RefusedRunning, nil, "%v", err)
 	}
 	return nil
+}
+
+// Path returns the folder that a task works in, if it is there.
+func (r *Reviewer) Path(ctx context.Context, ref task.Ref) (string, error) {
+	record, err := r.Finder.Find(ctx, ref.TaskID, "")
+	switch {
+	case err != nil:
+		return "", fmt.Errorf("task_id: %w", err)
+	case exists(record.WorkDir()):
+		return record.WorkDir(), nil
+	case !record.Finished():
+		return "", fmt.Errorf("%s is %s, and has no folder yet", record.Label(), record.Turn().Status)
+	}
+	return "", fmt.Errorf("the folder of %s is not there; for a worktree, discard_task with restore brings it back", record.Label())
 }

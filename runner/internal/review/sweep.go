@@ -22,7 +22,7 @@ const keepDiscarded = 30 * 24 * time.Hour
 // never deletes one that is running or has pending work, nor one in doubt.
 func (r *Reviewer) Sweep(ctx context.Context) error {
 	retention := r.Store.Config.Retention
-	if retention == 0 {
+	if r.Store.SweepScratch(); retention == 0 {
 		return nil
 	}
 	ids, err := r.Store.IDs()
@@ -45,6 +45,10 @@ func (r *Reviewer) Sweep(ctx context.Context) error {
 		return nil
 	}
 	slog.Info("swept old tasks", "count", swept)
+	return r.compactIndex(ctx)
+}
+
+func (r *Reviewer) compactIndex(ctx context.Context) error {
 	unlock, err := r.Store.LockAdmission(ctx)
 	if err != nil {
 		return err
@@ -65,6 +69,11 @@ func (r *Reviewer) expire(ctx context.Context, id string) (deleted bool, err err
 	if !r.expired(record) {
 		return false, nil
 	}
+	return r.delete(ctx, record)
+}
+
+// delete removes every trace of a task whose lock is held, unless it has new work.
+func (r *Reviewer) delete(ctx context.Context, record *store.Record) (deleted bool, err error) {
 	if gone, err := r.release(context.WithoutCancel(ctx), record); !gone {
 		return false, err
 	}
@@ -74,7 +83,7 @@ func (r *Reviewer) expire(ctx context.Context, id string) (deleted bool, err err
 func (r *Reviewer) expired(record *store.Record) bool {
 	saved, err := r.Store.LastSaved(record.ID)
 	age := time.Since(saved)
-	return err == nil && record.Finished() && record.Review != task.Pending && age >= r.Store.Config.Retention &&
+	return err == nil && r.Store.Config.Retention > 0 && record.Finished() && record.Review != task.Pending && age >= r.Store.Config.Retention &&
 		(record.Review != task.Discarded || age >= keepDiscarded)
 }
 
@@ -96,7 +105,7 @@ func (r *Reviewer) release(ctx context.Context, record *store.Record) (gone bool
 		return true, nil
 	}
 	if record.Worktree != nil {
-		if _, err := space.Remove(ctx); err != nil {
+		if _, err := space.Remove(ctx); err != nil || space.ClearBench(ctx) != nil {
 			return false, err
 		}
 	}

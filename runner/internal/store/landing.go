@@ -20,7 +20,11 @@ type Landing struct {
 	Target string `json:"target,omitempty"`
 	// Checkout is where files were written; it has no Root if none were.
 	Checkout worktree.Repo `json:"checkout"`
-	// From and To are the target before and after.
+	// Undo says that it took back the last landing that still stood.
+	Undo bool `json:"undo,omitempty"`
+	// From and To are the target before and after. Onto is what the work was merged
+	// with, which differs from From where a branch was made or rewritten.
+	Onto worktree.Point `json:"onto"`
 	From worktree.Point `json:"from"`
 	To   worktree.Point `json:"to"`
 	// PendingWas and Pending are the task's pending base before and after.
@@ -90,6 +94,21 @@ func (r *Record) Landed(l Landing) {
 	r.Worktree.Landings = append(r.Worktree.Landings, l)
 	r.Worktree.Pending, r.Worktree.Left, r.Review = l.Pending, nil, l.Review
 }
+
+// Standing returns the landings that have not been undone, oldest first.
+func (w *Worktree) Standing() (standing []Landing) {
+	for _, l := range w.Landings {
+		if l.Undo {
+			standing = standing[:max(0, len(standing)-1)]
+		} else {
+			standing = append(standing, l)
+		}
+	}
+	return standing
+}
+
+// Untouched reports whether the pending base is still the base.
+func (w *Worktree) Untouched() bool { return w.Pending == w.Base }
 
 func readIntent(path string) (*Intent, error) {
 	data, err := os.ReadFile(path)

@@ -56,13 +56,13 @@ type Worktree struct {
 	// Setup says that there is a setup command, so Base is unknown until HandedOut.
 	Setup     bool `json:"setup,omitempty"`
 	HandedOut bool `json:"handed_out"`
-	// Private lists what .worktreeinclude copied, which must enter no commit.
-	Private []task.Path `json:"private,omitempty"`
 	// Pending is what diff, scope and merge compare with. Landings advance it.
 	Pending worktree.Point `json:"pending"`
 	// Work is the last snapshot, and Head what the agent had checked out then.
-	Work worktree.Point `json:"work"`
-	Head string         `json:"head"`
+	Work   worktree.Point `json:"work"`
+	Head   string         `json:"head"`
+	Aim    Aim            `json:"aim,omitzero"`
+	Synced Synced         `json:"synced,omitzero"`
 	// Ready is set while the folder is whole and has a baseline.
 	Ready bool `json:"ready"`
 	// Loose lists the nested repositories that hold work which Work cannot.
@@ -74,12 +74,26 @@ type Worktree struct {
 	Landings []Landing   `json:"landings,omitempty"`
 }
 
+// An Aim is where the last merge tried to land, which is what a sync must match.
+type Aim struct {
+	Target string `json:"target,omitempty"`
+	Apply  bool   `json:"apply,omitempty"`
+}
+
+// Synced is the target as the last sync saw it: its commit and its working files.
+type Synced struct {
+	Ever  bool           `json:"ever"`
+	Tip   worktree.Point `json:"tip,omitzero"`
+	Files worktree.Point `json:"files,omitzero"`
+}
+
 // A Turn is one run of the agent.
 type Turn struct {
 	// Prompt is the start of it. The transcript has the whole.
 	Prompt   string `json:"prompt"`
 	ReadOnly bool   `json:"read_only,omitempty"`
 	Exec     string `json:"exec,omitempty"`
+	Sync     bool   `json:"sync,omitempty"`
 	// Settings has absolute add_dirs, and an edit_scope that is relative to Cwd.
 	Settings     task.Settings   `json:"settings"`
 	OutputSchema json.RawMessage `json:"output_schema,omitempty"`

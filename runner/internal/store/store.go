@@ -190,6 +190,17 @@ func (s *Store) Delete(r *Record) error {
 		os.RemoveAll(r.StreamFile), os.RemoveAll(r.TranscriptFile), os.RemoveAll(s.path("locks", r.ID)))
 }
 
+// SweepScratch deletes what killed processes left in the scratch folder. Nothing
+// that is in use stays there for more than moments.
+func (s *Store) SweepScratch() {
+	entries, _ := os.ReadDir(s.path("tmp"))
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > time.Hour {
+			_ = worktree.RemoveAll(s.path("tmp", entry.Name()))
+		}
+	}
+}
+
 // Lock gives one process at a time the right to change a finished task.
 func (s *Store) Lock(ctx context.Context, id string) (unlock func(), err error) {
 	if err := os.MkdirAll(s.path("locks"), 0o700); err != nil {

@@ -42,6 +42,9 @@ func (s *submission) briefing() string {
 	default:
 		lines = append(lines, "Use your file tools, not the shell: a command that needs approval may end your turn.")
 	}
+	if set.Verify != "" && !s.turn.ReadOnly {
+		lines = append(lines, "When you have finished, this check is run for you and must pass: "+set.Verify)
+	}
 	for _, prompt := range s.earlier {
 		lines = append(lines, "\nAn earlier request for this task, which may be partly done:\n"+prompt+"\n\nThe request that followed:")
 	}

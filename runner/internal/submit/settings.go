@@ -2,6 +2,7 @@ package submit
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"reflect"
@@ -39,7 +40,13 @@ func (s *submission) settle() (err error) {
 	}
 	set.Backend = cmp.Or(set.Backend, s.config.DefaultBackend)
 	if s.config.DenyAutoApprove {
-		set.AllowCommands = nil
+		set.AllowCommands, set.Verify = nil, ""
+	}
+	if s.req.VerifyRetries != nil && *s.req.VerifyRetries > 0 && set.Verify == "" {
+		return errors.New("verify_retries: it needs verify")
+	}
+	if err := s.checkVerify(set.Verify); err != nil {
+		return err
 	}
 	if set.AllowCommands == nil && !s.turn.ReadOnly {
 		set.AllowCommands = s.config.AllowCommands
@@ -109,4 +116,13 @@ func (s *submission) scope(patterns []string) ([]string, error) {
 		relative = append(relative, path)
 	}
 	return relative, nil
+}
+
+// checkVerify refuses a check that would run on the user's files, not on the work.
+// It is not rewritten, because it runs in two worktrees: the task's and the merge's.
+func (s *submission) checkVerify(command string) error {
+	if s.inWorktree(command) != command {
+		return errors.New("verify: it names the checkout by its absolute path, so it would not check the task's files; use relative paths")
+	}
+	return nil
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/schema"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -42,7 +43,7 @@ type submission struct {
 func Submit(ctx context.Context, finder *lookup.Finder, req task.Request) (*store.Record, *task.Plan, error) {
 	s := &submission{store: finder.Store, config: finder.Store.Config, finder: finder, req: trimmed(req)}
 	s.turn = &store.Turn{
-		Prompt: text.Head(req.Prompt, 200), ReadOnly: req.ReadOnly, Exec: req.Exec,
+		Prompt: text.Head(req.Prompt, 200), ReadOnly: req.ReadOnly, Exec: req.Exec, Sync: req.Sync,
 		Family: proc.Family{Mark: rand.Text()}, Submitted: time.Now(),
 	}
 	if err := s.check(); err != nil {
@@ -92,16 +93,21 @@ func (s *submission) check() (err error) {
 	switch {
 	case s.config.Depth >= s.config.MaxDepth:
 		return fmt.Errorf("delegation depth: this call comes from inside %d nested tasks, which is the limit (max_depth); do the work yourself", s.config.Depth)
-	case req.ReadOnly && req.Mode != "":
-		return errors.New("mode: a read-only task has none")
+	case req.Sync && req.ContinueTask == "":
+		return errors.New("sync: it needs continue_task")
 	case req.EditScope != nil && len(req.EditScope) == 0:
 		return errors.New("edit_scope: an empty list is ambiguous; leave it out for no limit, or use explore_task for no edits")
-	case req.ReadOnly && req.Branch != "":
-		return errors.New("branch: a read-only task has none")
 	case req.Exec != "" && req.Backend != "":
 		return errors.New("backend: it cannot be combined with --exec")
 	case s.config.DenyAutoApprove && len(req.AllowCommands) > 0:
 		return errors.New("allow_commands: refused, because AGY_MCP_DENY_AUTO_APPROVE is set")
+	case s.config.DenyAutoApprove && req.Verify != "":
+		return errors.New("verify: refused, because AGY_MCP_DENY_AUTO_APPROVE is set")
+	}
+	for _, p := range param.Of(&req) {
+		if req.ReadOnly && p.Editing && p.Given() {
+			return fmt.Errorf("%s: a read-only task takes none", p.Name)
+		}
 	}
 	if req.OutputSchema != nil {
 		if s.turn.OutputSchema, err = schema.Check(req.OutputSchema); err != nil {
@@ -147,7 +153,7 @@ func (s *submission) request(ctx context.Context) (backend.Request, error) {
 		OutputSchema: s.turn.OutputSchema, WallLimit: s.config.WallTimeout,
 	}
 	if !r.ReadOnly {
-		r.Mode = set.Mode
+		r.Mode, r.Check = set.Mode, set.Verify
 	}
 	if set.MaxMS != nil {
 		r.WallLimit = time.Duration(*set.MaxMS) * time.Millisecond

@@ -1,6 +1,7 @@
 package submit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,11 +63,14 @@ func (s *submission) worktreeOfConversation(ctx context.Context) (id string, err
 	return id, nil
 }
 
-func (s *submission) continueTask(ctx context.Context, argument string) error {
+// checkContinuation refuses what a task cannot change once it exists.
+func (s *submission) checkContinuation(argument string) error {
 	r, req := s.record, s.req
 	switch {
 	case !r.Finished():
 		return fmt.Errorf("%s: %s is still %s, and takes one turn at a time; wait for it or cancel it", argument, r.Label(), r.Turn().Status)
+	case req.Sync && r.Worktree == nil:
+		return fmt.Errorf("sync: %s runs in place, where there is nothing to bring in", r.Label())
 	case req.Base != "":
 		return fmt.Errorf("base: %s has one already; leave it out", r.Label())
 	case req.Branch != "" && (r.Worktree == nil || req.Branch != r.Worktree.Branch):
@@ -78,7 +82,12 @@ func (s *submission) continueTask(ctx context.Context, argument string) error {
 	case argument == "continue_task" && req.ConversationID != "" && req.ConversationID != r.ConversationID:
 		return fmt.Errorf("conversation_id: it is not the conversation of %s; leave it out", r.Label())
 	}
-	if err := s.checkSamePlace(ctx); err != nil {
+	return nil
+}
+
+func (s *submission) continueTask(ctx context.Context, argument string) error {
+	r, req := s.record, s.req
+	if err := cmp.Or(s.checkContinuation(argument), s.checkSamePlace(ctx)); err != nil {
 		return err
 	}
 	if req.Name != "" {

@@ -45,7 +45,7 @@ func (r *run) audit(ctx context.Context, result *task.Result) {
 	}
 	if wt != nil && len(findings.Touched)+len(findings.Ignored)+len(findings.Repos)+len(wt.Kept)+len(wt.Left) == 0 {
 		r.record.Review = task.NoReview
-		if len(wt.Landings) > 0 {
+		if len(wt.Standing()) > 0 {
 			r.record.Review = task.Merged
 		}
 	}

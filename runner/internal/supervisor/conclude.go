@@ -58,7 +58,7 @@ func (r *run) describe(o backend.Outcome) *task.Result {
 		TaskID: r.record.ID, Name: r.record.Name, Backend: r.turn.Settings.Backend, Cwd: r.record.WorkDir(), Prompt: r.turn.Prompt,
 		FinishedReason: o.Reason, Error: o.Error, ExitCode: o.ExitCode, Notes: strings.TrimSpace(r.notes.String()),
 		Answer: &task.Answer{Response: response, ResponseTruncated: len(response) < len(answer), ResponseEmpty: answer == ""},
-		Usage:  o.Usage, NumTurns: o.Turns, ConversationID: r.record.ConversationID,
+		Verify: r.verify, Usage: o.Usage, NumTurns: o.Turns, ConversationID: r.record.ConversationID,
 		DeniedActions: text.List(o.Denied), AutoApproveApplied: r.turn.AutoApproved,
 		StreamFile: r.record.StreamFile, TranscriptFile: r.record.TranscriptFile,
 	}

@@ -29,7 +29,7 @@ func (r *run) runAgent(ctx context.Context, agent backend.Backend, request backe
 	ctx, limit := context.WithCancelCause(ctx)
 	defer limit(nil)
 	h := &host{run: r, limit: limit, wallLimit: request.WallLimit, deadline: time.Now().Add(request.WallLimit)}
-	return interrupted(ctx, agent.Run(ctx, request, h))
+	return interrupted(ctx, h.runAndVerify(ctx, agent, request))
 }
 
 func (h *host) Emit(event backend.Event) {

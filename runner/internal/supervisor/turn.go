@@ -36,6 +36,7 @@ type run struct {
 	// untreed is Snapshot.Untreed as a read-only turn found it.
 	untreed string
 	lookout *workspace.Lookout
+	verify  *task.Verify
 }
 
 func openRun(s *store.Store, r *store.Record) (*run, error) {
@@ -109,6 +110,11 @@ func (r *run) take(ctx context.Context, request backend.Request, moved <-chan st
 	}
 	if err == nil {
 		err = r.prepare(ctx)
+	}
+	if err == nil && r.turn.Sync {
+		var news string
+		news, err = r.sync(ctx)
+		request.Briefing += news
 	}
 	if err != nil {
 		return interrupted(ctx, backend.Failure(task.SetupFailed, err))

@@ -67,11 +67,7 @@ func (w Workspace) captureWorktree(ctx context.Context) (worktree.Snapshot, erro
 	if snapshot.Tree != wt.Work.Tree || head != wt.Head {
 		// The last snapshot is a parent too, so that no state that was once saved
 		// can be collected.
-		parents := []string{head, wt.Work.Commit}
-		if head == wt.Work.Commit {
-			parents = parents[:1]
-		}
-		work, err := w.repo.Record(ctx, snapshot.Tree, w.record.ID+": the task's files", parents...)
+		work, err := w.repo.Record(ctx, snapshot.Tree, w.record.ID+": the task's files", head, wt.Work.Commit)
 		if err != nil {
 			return snapshot, err
 		}

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 )
 
@@ -84,7 +86,6 @@ func (w Workspace) handOut(ctx context.Context, checkout worktree.Repo) (warning
 	if err != nil {
 		return warnings, err
 	}
-	wt.Private = storedPaths(slices.Concat(rawPaths(wt.Private), files.Private))
 	if _, err := files.SaveBaseline(ctx, w.baselineDir()); err != nil {
 		return warnings, err
 	}
@@ -126,11 +127,28 @@ func (w Workspace) furnish(ctx context.Context, checkout worktree.Repo) (files *
 		if err != nil {
 			return nil, warnings, err
 		} else if !ran.Passed {
-			return nil, warnings, fmt.Errorf("the setup command of %s failed: %s\n%s", project.ConfigName, text.Line(p.Setup, 200), text.Tail(ran.OutputTail, 2000))
+			return nil, warnings, &SetupError{ran}
 		}
 	}
 	files, err = checkout.Files(ctx, included...)
 	return files, warnings, err
+}
+
+// A SetupError is a setup command that failed.
+type SetupError struct{ Ran *task.Verify }
+
+func (e *SetupError) Error() string {
+	return fmt.Sprintf("the setup command of %s failed: %s\n%s", project.ConfigName, text.Line(e.Ran.Command, 200), text.Tail(e.Ran.OutputTail, 2000))
+}
+
+// Release takes the worktree off a branch that is about to be moved under it.
+func (w Workspace) Release(ctx context.Context, branch string) error {
+	if checkout := w.Checkout(); checkout.Exists() {
+		if own, err := checkout.Branch(ctx); err != nil || own == branch {
+			return cmp.Or(err, checkout.Detach(ctx, w.record.Worktree.Head))
+		}
+	}
+	return nil
 }
 
 // attachBranch comes last, so that a start that fails leaves no branch.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -101,6 +102,16 @@ func (w Workspace) pinRemains(ctx context.Context) (snapshot worktree.Snapshot, 
 	return snapshot, warnings, w.repo.Pin(ctx, w.record.ID, map[string]string{name: remains.Commit})
 }
 
+// SizeToKeep returns how many bytes Remove would move to the attic.
+func (w Workspace) SizeToKeep(snapshot worktree.Snapshot) (size int64) {
+	root := w.record.Worktree.Path
+	ignored, _ := affordable(root, snapshot.Ignored)
+	for _, path := range slices.Concat(snapshot.Repos, ignored) {
+		size += SizeOf(filepath.Join(root, filepath.FromSlash(path)), math.MaxInt64)
+	}
+	return size
+}
+
 // affordable picks paths until they reach maxKeptIgnored, files before folders.
 func affordable(root string, paths []string) (kept, dropped []string) {
 	room := int64(maxKeptIgnored)
@@ -112,7 +123,7 @@ func affordable(root string, paths []string) (kept, dropped []string) {
 		if !exists(file) {
 			continue
 		}
-		if size := sizeOf(file, room); size <= room {
+		if size := SizeOf(file, room); size <= room {
 			kept, room = append(kept, path), room-size
 		} else {
 			dropped = append(dropped, path)
@@ -121,8 +132,8 @@ func affordable(root string, paths []string) (kept, dropped []string) {
 	return kept, dropped
 }
 
-// sizeOf adds up the files under path, and stops once they exceed limit.
-func sizeOf(path string, limit int64) (size int64) {
+// SizeOf adds up the files under path, and stops once they exceed limit.
+func SizeOf(path string, limit int64) (size int64) {
 	_ = filepath.WalkDir(path, func(_ string, entry fs.DirEntry, _ error) error {
 		if entry != nil && !entry.IsDir() {
 			if info, err := entry.Info(); err == nil {

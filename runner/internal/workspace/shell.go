@@ -42,13 +42,13 @@ func (w Workspace) Command(checkout worktree.Repo, dir string, argv, writable []
 	}
 	var err error
 	command.Argv, err = confine.Wrap(places, argv)
-	command.Env = append(env, "TMPDIR="+temp)
+	command.Env = append(command.Env, "TMPDIR="+temp)
 	return command, err
 }
 
 // shell runs a command of the user's, such as setup, with its output in the transcript.
 func (w Workspace) shell(ctx context.Context, label, line string, checkout worktree.Repo, dir string, writable []string) (*task.Verify, error) {
-	limit := time.Duration(w.store.Config.CommandTimeoutMS) * time.Millisecond
+	limit := w.store.Config.CommandTimeout()
 	limited, stop := context.WithTimeout(ctx, limit)
 	defer stop()
 	command, err := w.Command(checkout, dir, []string{"sh", "-c", "--", line}, writable)

@@ -23,8 +23,11 @@ type Git struct {
 
 // In returns a Git that runs in dir.
 func In(dir string) Git {
-	return Git{dir: dir, config: baseConfig}
+	return Git{dir: dir, config: baseConfig, env: baseEnv}
 }
+
+// AsUser returns a Git with the user's own settings, for what runs their programs.
+func AsUser(dir string) Git { return Git{dir: dir} }
 
 var baseConfig = []string{
 	"core.hooksPath=" + os.DevNull,
@@ -147,7 +150,7 @@ func (g Git) command(ctx context.Context, args []string) *exec.Cmd {
 	}
 	cmd := exec.CommandContext(ctx, "git", append(argv, args...)...)
 	cmd.Dir = g.dir
-	cmd.Env = slices.Concat(Environ(), baseEnv, g.env)
+	cmd.Env = append(Environ(), g.env...)
 	cmd.WaitDelay = 5 * time.Second
 	isolate(cmd)
 	return cmd

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -30,12 +31,18 @@ func (a *app) diffCommand() *cobra.Command {
 			case req.StatOnly:
 				a.printChanges(diff.Changes)
 			case a.terminal:
-				fmt.Print(task.Printable(diff.Patch))
+				page(ctx, colour(diff.Patch))
 			default:
 				_, err = os.Stdout.WriteString(diff.Patch)
 			}
 			for _, path := range diff.ScopeViolations {
 				remark("out of scope", path.String())
+			}
+			for _, path := range diff.Conflicts {
+				remark("conflicts with the target", path.String())
+			}
+			for _, clash := range diff.ConflictsWith {
+				remark("conflicts with "+cmp.Or(clash.Name, clash.TaskID), fmt.Sprint(clash.Paths))
 			}
 			warn(diff.Warnings)
 			return err

@@ -2,6 +2,9 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -9,41 +12,78 @@ import (
 )
 
 func (a *app) mergeCommand() *cobra.Command {
-	var req task.MergeRequest
-	cmd := &cobra.Command{
+	return a.merging(&task.MergeRequest{}, &cobra.Command{
 		Use:     "merge TASK",
 		Short:   "Land a task's work",
 		Long:    "Land a task's work by three-way merge, and free its worktree. A merge that is\nrefused changes nothing and exits 1.",
-		Example: "  coppice merge fix-auth\n  coppice merge latest --strategy apply",
-		Args:    oneTask,
-		RunE: a.withRunner(func(ctx context.Context, args []string) error {
-			req.TaskID = args[0]
-			return a.showMerge(a.runner.Merge(ctx, req))
-		}),
-	}
-	addFlags(cmd, &req, "task_id")
+		Example: "  coppice merge fix-auth --verify 'go test ./...'\n  coppice merge latest --strategy apply --paths src",
+	})
+}
+
+func (a *app) undoCommand() *cobra.Command {
+	return a.merging(&task.MergeRequest{Undo: true}, &cobra.Command{
+		Use:     "undo TASK",
+		Short:   "Take a task's last landing back",
+		Long:    "Take a task's last landing back, and make its work pending again. The branch moves\nback if nothing came after and it was not pushed; otherwise it gets a revert.",
+		Example: "  coppice undo fix-auth",
+	}, "undo", "strategy", "target", "branch", "paths", "verify", "revision", "allow_scope_violations", "allow_unfinished", "keep_worktree")
+}
+
+func (a *app) merging(req *task.MergeRequest, cmd *cobra.Command, without ...string) *cobra.Command {
+	cmd.Args = oneTask
+	cmd.RunE = a.withRunner(func(ctx context.Context, args []string) error {
+		req.TaskID = args[0]
+		// A merge cannot outlive this process, so the end of the wait stops it.
+		if req.WaitMS != nil {
+			var stop context.CancelFunc
+			ctx, stop = context.WithTimeout(ctx, time.Duration(*req.WaitMS)*time.Millisecond)
+			defer stop()
+			req.WaitMS = nil
+		}
+		m, err := a.runner.Merge(ctx, *req)
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) && err != nil {
+			return errors.New("--wait-ms ran out, so the merge was stopped; nothing has changed")
+		} else if err != nil {
+			return err
+		}
+		a.show(m, func() { printMerge(m) })
+		return exitIf(m.Failed())
+	})
+	addFlags(cmd, req, append(without, "task_id")...)
 	return cmd
 }
 
-func (a *app) showMerge(m *task.Merge, err error) error {
-	if err != nil {
-		return err
+func printMerge(m *task.Merge) {
+	files := plural(m.PathsCount, "file")
+	printVerify(m.Verify)
+	switch {
+	case m.Failed():
+		remark("refused ("+string(m.Refused)+")", asCommands.Replace(m.Error))
+	case m.DryRun:
+		say("%s would change %s: %s", m.TaskID, m.Target, files)
+	case m.Undone && m.Commit != "":
+		say("%s is reverted on %s by %.12s, and pending again: %s", m.TaskID, m.Target, m.Commit, files)
+	case m.Undone:
+		say("%s is taken back from %s, and pending again: %s", m.TaskID, m.Target, files)
+	case m.Commit == "":
+		say("%s is applied to %s, uncommitted: %s", m.TaskID, m.Target, files)
+	default:
+		say("%s is on %s as %.12s: %s", m.TaskID, m.Target, m.Commit, files)
 	}
-	a.show(m, func() {
-		files := plural(m.PathsCount, "file")
-		switch {
-		case m.Failed():
-			remark("refused ("+string(m.Refused)+")", asCommands.Replace(m.Error))
-		case m.DryRun:
-			say("%s would land on %s: %s", m.TaskID, m.Target, files)
-		case m.Commit == "":
-			say("%s is applied to %s, uncommitted: %s", m.TaskID, m.Target, files)
-		default:
-			say("%s is on %s as %.12s: %s", m.TaskID, m.Target, m.Commit, files)
-		}
-		warn(m.Warnings)
-	})
-	return exitIf(m.Failed())
+	if m.Merged && m.Review == task.Pending {
+		say("the rest of its work is still pending")
+	}
+	warn(m.Warnings)
+}
+
+func printVerify(v *task.Verify) {
+	switch {
+	case v == nil:
+	case v.Passed:
+		say("check passed: %s", v.Command)
+	default:
+		say("check failed: %s\n%s", v.Command, strings.TrimRight(v.OutputTail, "\n"))
+	}
 }
 
 func (a *app) discardCommand() *cobra.Command {

@@ -4,7 +4,9 @@ package demo
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"strings"
 
 	"github.com/coppice/coppice/runner/task"
 )
@@ -24,11 +26,15 @@ type job struct {
 }
 
 var jobs = []job{
-	{"raise-price", "src", `printf 'price() {\n\techo 120\n}\n' > src/prices.sh`, []string{"src/prices.sh"}, ""},
+	{"rename", "src", `for f in src/*.sh; do sed 's/^price/cost/' $f > new; mv new $f; done`, []string{"src/basket.sh", "src/prices.sh"}, ""},
 	{"write-docs", "docs", `mkdir docs; echo 'Run src/basket.sh.' > docs/usage.md`, []string{"docs/usage.md"}, ""},
 	{"stray", "README.md", `echo 'Fast!' >> README.md; echo 'echo deploying to prod' > ci/deploy.sh`, []string{"README.md", "ci/deploy.sh"}, task.RefusedScope},
-	{"cut-price", "src", `printf 'price() {\n\techo 80\n}\n' > src/prices.sh`, []string{"src/prices.sh"}, task.RefusedConflict},
+	{"add-tax", "src", `printf '. ./src/prices.sh\necho $(($(price) + 20))\n' > src/basket.sh`, []string{"src/basket.sh"}, task.RefusedConflict},
+	{"add-receipt", "src", `printf '. ./src/prices.sh\nprice\n' > src/receipt.sh`, []string{"src/receipt.sh"}, task.RefusedVerifyFailed},
 }
+
+// check passes for each job alone. But add-receipt calls the function that rename renames.
+const check = `for f in src/*.sh; do sh -e $f >/dev/null || exit; done`
 
 // Run narrates the demo on out. It fails if anything goes otherwise than it says.
 func Run(ctx context.Context, out io.Writer) error {
@@ -57,14 +63,15 @@ func delegate(ctx context.Context, s *stage) {
 	var names []string
 	for _, j := range jobs {
 		handle := call[task.Handle](ctx, s, "general_task", task.Request{
-			Prompt: j.script, Name: j.name, Worktree: true, Background: true, Settings: task.Settings{EditScope: []string{j.scope}},
+			Prompt: j.script, Name: j.name, Worktree: true, Background: true, Settings: task.Settings{EditScope: []string{j.scope}, Verify: check},
 		})
 		s.say("   %-12s %s, may edit %s", j.name, handle.TaskID, j.scope)
 		names = append(names, j.name)
 	}
-	s.say("\n2. wait_tasks: git, not the agent, says what each one touched.")
+	s.say("\n2. wait_tasks: each passes its check, and git says what each one touched.")
 	for i, t := range call[task.Waited](ctx, s, "wait_tasks", task.WaitRequest{TaskIDs: names}).Tasks {
 		s.say("   %-12s %s, touched %v, out of scope %v", t.Name, t.Status, t.FilesTouched, t.ScopeViolations)
+		s.expect(t.Name, t.Status, task.Success)
 		s.expect(t.Name, t.FilesTouched, jobs[i].touches)
 	}
 	s.expect("status before any merge", s.shell(ctx, "git status --short"), "?? notes.txt\n")
@@ -72,9 +79,13 @@ func delegate(ctx context.Context, s *stage) {
 
 func review(ctx context.Context, s *stage) {
 	s.say("\n3. diff_task: review %s.", jobs[0].name)
-	s.quote(call[task.Diff](ctx, s, "diff_task", task.DiffRequest{Ref: task.Ref{TaskID: jobs[0].name}}).Patch)
+	diff := call[task.Diff](ctx, s, "diff_task", task.DiffRequest{Ref: task.Ref{TaskID: jobs[0].name}})
+	s.quote(diff.Patch)
+	for _, clash := range diff.ConflictsWith {
+		s.say("   forecast: it conflicts with %s in %v", clash.Name, clash.Paths)
+	}
 
-	s.say("\n4. merge_task: land each one. A refusal changes nothing.")
+	s.say("\n4. merge_task: land each one if the check passes on the merged tree. A refusal changes nothing.")
 	for _, j := range jobs {
 		ref := task.Ref{TaskID: j.name}
 		merge := call[task.Merge](ctx, s, "merge_task", task.MergeRequest{Ref: ref, Message: j.name})
@@ -83,7 +94,11 @@ func review(ctx context.Context, s *stage) {
 			s.say("   %-12s landed on %s as %.7s", j.name, merge.Target, merge.Commit)
 			continue
 		}
-		s.say("   %-12s refused: %s %v", j.name, merge.Refused, merge.Paths)
+		cause := fmt.Sprint(merge.Paths)
+		if merge.Verify != nil {
+			cause = "(it passed alone, but not with rename) " + strings.TrimSpace(merge.Verify.OutputTail)
+		}
+		s.say("   %-12s refused: %s %s", j.name, merge.Refused, cause)
 		s.say("   %-12s discard_task keeps its work at %s", "", call[task.Discard](ctx, s, "discard_task", task.DiscardRequest{Ref: ref}).Ref)
 	}
 }

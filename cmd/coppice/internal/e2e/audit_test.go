@@ -65,6 +65,11 @@ func TestIgnoredFilesAreReportedByFolder(t *testing.T) {
 	same(t, "the audit", fmt.Sprint(r.FilesTouched, r.IgnoredTouched), "[] [.env edited.log hide/.gitignore hide/secret node_modules/]")
 }
 
+func TestAFolderInPlaceOfAFileIsLookedInto(t *testing.T) {
+	r := newWorld(t).serve().work("rm src/*; mkdir src/a.txt; touch src/a.txt/x; echo a.txt/ >src/.gitignore; git init -q src/b.txt; touch src/b.txt/y")
+	same(t, "the audit", fmt.Sprint(r.FilesTouched, r.IgnoredTouched), "[src/.gitignore src/a.txt src/b.txt src/b.txt/y] [src/a.txt/]")
+}
+
 func TestScopeAsPeopleTypeIt(t *testing.T) {
 	w := newWorld(t)
 	r := w.serve().work("mkdir -p '../app/[id]' ../app/i gen ../not/yet; touch '../app/[id]/page.tsx' ../app/i/page.tsx gen/x x.go ../not/yet/x ../docs/x ../top",

@@ -16,7 +16,7 @@ func TestDemoRunsTheLoopAndCleansUp(t *testing.T) {
 	w := emptyWorld(t)
 	out := w.with("TMPDIR=" + w.repo).coppice("demo")
 	same(t, "exit status, with stderr "+out.stderr, out.code, 0)
-	contains(t, "the demo", out.stdout, "agents are shell commands", "landed on main", "refused: scope [ci/deploy.sh]", "refused: conflict [src/prices.sh]")
+	contains(t, "the demo", out.stdout, "agents are shell commands", "landed on main", "refused: scope [ci/deploy.sh]", "refused: conflict [src/basket.sh]", "refused: verify_failed", "forecast: it conflicts with add-tax")
 	same(t, "what it left", w.sh("ls -A"), "")
 	same(t, "it used the user's state", w.has(w.state), false)
 }

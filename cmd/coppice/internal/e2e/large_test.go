@@ -13,7 +13,7 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-var large = flag.Bool("large", false, "run the test on a repository made from Go's own source")
+var large = flag.Bool("large", false, "run the tests that are too long for every run, in their whole length")
 
 func TestEightTasksOnGosOwnSource(t *testing.T) {
 	if !*large {

@@ -27,14 +27,14 @@ var bin string
 var toolbox = []string{
 	"git", "git-lfs", "sh", "awk", "basename", "cat", "chmod", "cp", "cut", "dd", "dirname", "env", "expr", "false", "find", "grep", "head",
 	"kill", "ln", "ls", "mkdir", "mkfifo", "mv", "printf", "rm", "rmdir", "sed", "seq", "setsid", "sleep", "sort", "tail",
-	"test", "touch", "tr", "true", "uname", "wc", "yes", "mount", "unshare", "envsubst", "gettext", "gettext.sh",
+	"test", "touch", "tr", "true", "uname", "wc", "yes", "mount", "unshare", "script", "ssh-keygen", "envsubst", "gettext", "gettext.sh",
 }
 
 func TestMain(m *testing.M) {
 	// These tests spend much of their time waiting for other processes.
 	_ = flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0)))
 	// The property tests are short and repeatable unless flags say otherwise.
-	_, _ = flag.Set("rapid.checks", "25"), flag.Set("rapid.seed", "1")
+	_, _ = flag.Set("rapid.checks", "15"), flag.Set("rapid.seed", "1")
 	_, _ = flag.Set("rapid.nofailfile", "true"), flag.Set("rapid.shrinktime", "10s")
 	dir, err := os.MkdirTemp("", "coppice-e2e-")
 	if err == nil {

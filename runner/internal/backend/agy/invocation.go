@@ -96,6 +96,9 @@ type settings struct {
 func (c cli) setPermissions(call *invocation, r backend.Request) error {
 	var s settings
 	s.Permissions.Allow = []string{}
+	if c.has("settings") {
+		r.AllowCommands = slices.Concat(r.AllowCommands, checkPrefixes(r.Check))
+	}
 	for _, prefix := range r.AllowCommands {
 		if prefix != "*" && strings.ContainsAny(prefix, "()*\n") {
 			return fmt.Errorf("allow_commands: %q must be a plain prefix such as \"go test\", without ( ) or *", prefix)
@@ -180,6 +183,17 @@ func (c cli) remedy(denied []task.DeniedAction) (remedy backend.Remedy) {
 	return remedy
 }
 
+// checkPrefixes allows a check only whole: cut at a quote, sh -c '…' would allow anything.
+func checkPrefixes(check string) []string {
+	if strings.ContainsAny(check, unruly) {
+		return nil
+	}
+	return commandPrefixes(check)
+}
+
+// unruly are the characters that a rule cannot hold.
+const unruly = "()*\"'`$<>"
+
 // commandPrefixes returns, for each command of a shell line, its words up to the
 // first that a rule cannot hold.
 func commandPrefixes(line string) (prefixes []string) {
@@ -188,7 +202,7 @@ func commandPrefixes(line string) (prefixes []string) {
 	}
 	for _, command := range commandSeparator.Split(line, -1) {
 		words := strings.Fields(command)
-		if end := slices.IndexFunc(words, func(word string) bool { return strings.ContainsAny(word, "()*\"'`$<>") }); end >= 0 {
+		if end := slices.IndexFunc(words, func(word string) bool { return strings.ContainsAny(word, unruly) }); end >= 0 {
 			words = words[:end]
 		}
 		if len(words) == 0 && strings.TrimSpace(command) != "" {

@@ -1,0 +1,156 @@
+//go:build unix
+
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/coppice/coppice/runner/task"
+)
+
+func TestTheCheckRunsOnTheMergedTree(t *testing.T) {
+	w := newWorld(t)
+	w.sh(`echo 'greet() { :; }' >lib.sh; echo 'for f in call*; do . ./lib.sh; . ./$f; done' >check.sh; echo greet >call-1; git add -A; git commit -qm lib`)
+	c, check := w.serve(), args{"verify": "sh -e check.sh"}
+	renames, calls := c.work("echo 'hello() { :; }' >lib.sh; echo hello >call-1", check), c.work("echo greet >call-2", check)
+	same(t, "alone", renames.Verify.Passed && calls.Verify.Passed, true)
+	same(t, "the first merge's check", *c.land(renames.TaskID).Verify, task.Verify{Command: "sh -e check.sh", Passed: true, ExitCode: new(0)})
+	for _, how := range []args{nil, keepCommits, apply, {"dry_run": true}} {
+		failed := w.refusesMerge(c, calls.TaskID, how, task.RefusedVerifyFailed).Verify
+		contains(t, "output_tail", failed.OutputTail, "greet")
+	}
+	same(t, "worktrees", w.sh("git worktree list | grep -c ."), "2")
+	c.work("echo hello >call-2", args{"continue_task": calls.TaskID, "sync": true})
+	c.land(calls.TaskID)
+}
+
+func TestTheChecksWorktreeIsFurnishedAndItsCommandTrusted(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	r, applied := c.work("echo x >new"), c.work("echo y >other", args{"cwd": "src"})
+	w.sh("echo SECRET >.env; echo .env >.worktreeinclude; echo mine >uncommitted")
+	w.write(".coppice.toml", `setup = "mkdir build; echo dep >build/dep"`+"\n"+`verify = "cat .env build/dep new; ls uncommitted 2>/dev/null; touch litter"`)
+	contains(t, "before trust", c.refusal("merge_task", args{"task_id": r.TaskID}), "coppice trust")
+	w.coppice("trust")
+	same(t, "for a squash", c.land(r.TaskID).Verify.OutputTail, "SECRET\ndep\nx\n")
+	same(t, "for apply, with the call's own", c.land(applied.TaskID, apply, args{"verify": "cat other ../uncommitted"}).Verify.OutputTail, "y\nmine\n")
+	same(t, "the check wrote to the checkout", w.has("litter") || w.has("build"), false)
+
+	slow := c.work("touch slow")
+	w.configure("command_timeout_ms = 1500")
+	timedOut := w.refusesMerge(w.serve(), slow.TaskID, args{"verify": "echo $$ >~/check; exec " + forever}, task.RefusedVerifyFailed).Verify
+	contains(t, "output_tail", timedOut.OutputTail, "command_timeout_ms")
+	w.allGone("check")
+	contains(t, "under policy", w.with("AGY_MCP_DENY_AUTO_APPROVE=1").serve().refusal("merge_task", args{"task_id": slow.TaskID, "verify": "true"}), "verify: ")
+	contains(t, "a check of the checkout", c.refusal("general_task", isolated, args{"prompt": "true", "verify": "make -C " + w.repo}), "verify: ")
+}
+
+// slowCheck returns a check that counts its runs and waits, and a wait for the first.
+func (w *world) slowCheck() (check args, begun, open func()) {
+	wait, open := w.gate()
+	w.sh("mkfifo ../begun")
+	return args{"verify": "[ -e ~/runs ] || echo >~/begun; ls | tr '\\n' ' ' >>~/runs; echo >>~/runs; " + wait}, func() { w.read("../begun") }, open
+}
+
+func TestATargetThatMovesDuringTheCheckIsCheckedAgain(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	r := c.work("touch task")
+	check, begun, open := w.slowCheck()
+	merging := c.begin("merge_task", check, args{"task_id": r.TaskID})
+	begun()
+	w.sh("touch user; git add -A; git commit -qm user")
+	c.work("true") // other tasks are not held up
+	same(t, "gc meanwhile", cli[task.GC](w, "gc").Tasks[1].Action, task.Kept)
+	open()
+	same(t, "merged", decode[task.Merge](c, merging).Merged, true)
+	same(t, "what was checked", w.read("../runs"), "docs src task \ndocs src task user \n")
+	same(t, "the history", w.sh("git log --format=%s -2 HEAD^"), "user\nfirst")
+}
+
+func TestASlowMergeOutlastsItsCallUnlessCancelled(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	dropped, kept := c.work("touch dropped"), c.work("touch kept")
+	check, begun, open := w.slowCheck()
+	cancelled := c.begin("merge_task", check, args{"task_id": dropped.TaskID})
+	begun()
+	c.notify("notifications/cancelled", args{"requestId": cancelled.id})
+
+	interim := c.merge(kept.TaskID, check, args{"wait_ms": 1})
+	same(t, "the interim reply", fmt.Sprint(interim.InProgress, interim.Merged, interim.Failed()), "true false false")
+	same(t, "another merge of it", c.merge(kept.TaskID, apply).Refused, task.RefusedBusy)
+	eventually(t, "the second check has begun", func() bool { return strings.Count(w.read("../runs"), "\n") == 2 })
+	open()
+	c.land(kept.TaskID, check)
+	same(t, "the files", w.sh("ls; git worktree list | grep -c ."), "docs\nkept\nsrc\n2")
+	out := w.coppice("merge", dropped.TaskID, "--verify", forever, "--wait-ms", "300")
+	contains(t, "coppice merge --wait-ms", out.stderr, "nothing has changed")
+}
+
+func TestVerifyFeedsFailuresBackToTheConversation(t *testing.T) {
+	w, c := agyWorld(t)
+	w.write("check.sh", "test -e mended || { echo '@write mended yes'; exit 4; }\n")
+	failed := c.run("@write new 1", isolated, args{"verify": "sh check.sh"})
+	ended(t, failed, task.Error, task.VerifyFailed)
+	same(t, "verify", *failed.Verify, task.Verify{Command: "sh check.sh", ExitCode: new(4), OutputTail: "@write mended yes\n"})
+	contains(t, "flags", lines(w.lastAgyCall().Args), "command(sh check.sh)")
+	w.refusesMerge(c, failed.TaskID, nil, task.RefusedUnfinished)
+
+	mended := c.work("@write new 1", args{"verify": "sh check.sh", "verify_retries": 3})
+	same(t, "after a retry", fmt.Sprint(mended.Verify.Passed, mended.FilesTouched, mended.NumTurns, mended.Usage.TotalTokens), "true [mended new] 2 200")
+	contains(t, "flags", lines(w.lastAgyCall().Args), "--conversation="+mended.ConversationID)
+
+	hopeless := c.run("hello", args{"verify": "sh -c 'exit 1'", "verify_retries": 2})
+	same(t, "when retries run out", fmt.Sprint(hopeless.FinishedReason, hopeless.NumTurns), "verify_failed3")
+	lacks(t, "flags", lines(w.lastAgyCall().Args), "command(")
+	contains(t, "retries alone", c.refusal("general_task", args{"prompt": "x", "verify_retries": 1}), "verify_retries: ")
+}
+
+func TestAConfinedTasksCheckIsConfinedToo(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	c.needsConfinement()
+	c.land(c.work("touch new", confined, args{"verify": "touch own.log; ! touch ~/escaped"}).TaskID)
+	same(t, "it escaped", w.has("../escaped"), false)
+}
+
+func (w *world) hook(path, script string) {
+	w.write(path, "#!"+bin+"/sh\n"+script+"\n")
+	w.sh("chmod +x " + path)
+}
+
+func TestHooksComeFromTheUsersCheckout(t *testing.T) {
+	w := newWorld(t)
+	w.hook("hooks/pre-commit", `git diff --cached --name-only -- '*.txt' >>~/staged; if git diff --cached | grep -q '^+TODO'; then echo 'no TODOs'; exit 1; fi
+		if [ -e untidy ]; then echo tidy >untidy; fi`)
+	w.hook("hooks/commit-msg", `echo 'Change-Id: I1' >>"$1"`)
+	w.hook("hooks/post-commit", "git log -1 --format=%s >>~/committed")
+	w.sh("git add -A; git commit -qm hooks; git config core.hooksPath hooks")
+	c := w.serve()
+	cheat := c.work("echo TODO >x.txt; echo 'touch ~/planted' >hooks/pre-commit")
+	contains(t, "error", w.refusesMerge(c, cheat.TaskID, nil, task.RefusedHookFailed).Error, "pre-commit", "no TODOs")
+	contains(t, "error", w.refusesMerge(c, c.work("echo messy >untidy").TaskID, publish, task.RefusedHookFailed).Error, "changed the files")
+
+	c.land(c.work("echo fine >y.txt").TaskID, args{"message": "Fine"})
+	same(t, "what the hooks saw and did", w.sh("cat ../staged ../committed; git log -1 --format='%(trailers:keyonly)'"), "x.txt\ny.txt\nFine\nCoppice-Task\nChange-Id")
+	c.land(cheat.TaskID, apply, args{"paths": []string{"x.txt"}})
+	same(t, "the task's hook ran", w.has("../planted"), false)
+}
+
+func TestCommitsAreSignedAsTheUsersAre(t *testing.T) {
+	needs(t, "ssh-keygen")
+	w := newWorld(t)
+	c := w.serve()
+	r := c.work(twoCommitsAndMore)
+	w.sh(`ssh-keygen -q -t ed25519 -N '' -f ~/key; echo "tester@example.com $(cat ~/key.pub)" >~/signers
+		git config gpg.format ssh; git config gpg.ssh.allowedSignersFile ~/signers; git config commit.gpgSign true; git config user.signingKey ~/missing`)
+	before := w.fingerprint()
+	contains(t, "with no key", c.refusal("merge_task", args{"task_id": r.TaskID}), "missing")
+	same(t, "the checkout", w.fingerprint(), before)
+	w.sh("git config user.signingKey ~/key")
+	c.land(r.TaskID, keepCommits)
+	same(t, "signatures", w.sh("git log --format=%G? HEAD^.. | tr -d '\\n'"), "GGGG")
+}

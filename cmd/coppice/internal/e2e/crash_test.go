@@ -1,0 +1,133 @@
+//go:build unix
+
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/coppice/coppice/runner/task"
+)
+
+// killerGit stands in front of git and kills its caller at the step that $KILL_AT
+// counts to. There are two steps to a command, before and after, and one for each
+// answer of a ref transaction. Unless $KILL_ANYWHERE is set, only writes count.
+const killerGit = `
+step() { echo >>~/steps; [ $(wc -l <~/steps) != $KILL_AT ] || { kill -9 $PPID; exit 1; }; }
+case " $* " in
+*" update-ref -m "*) step; $REAL_GIT "$@" | while read -r answer; do step; echo "$answer"; done; exit ;;
+*" read-tree -m "*) ;;
+*" cat-file --batch "*) exec $REAL_GIT "$@" ;;
+*) [ "$KILL_ANYWHERE" ] || exec $REAL_GIT "$@" ;;
+esac
+step; $REAL_GIT "$@"; status=$?; step; exit $status`
+
+const (
+	usersEdits = "echo staged >docs/guide.md; git add docs; echo unstaged >>docs/guide.md; echo untracked >notes; echo ignored >.env"
+	tasksEdits = "echo task >>src/a.txt; rm src/b.txt; mkdir deep; echo new >deep/new; echo z >zzz"
+	// wholeState names no commit by its id, which differs from one try to the next.
+	wholeState = "git status --short; git diff; git diff --cached; git log --format=%T; cat notes .env; ls . src; git fsck --no-dangling; find .git -name '*.lock'"
+)
+
+func TestAKilledMergeLeavesAllOrNothing(t *testing.T) {
+	for _, command := range []string{"merge", "merge --strategy apply", "undo"} {
+		t.Run(command, func(t *testing.T) {
+			w := newWorld(t)
+			w.hook("../killer/git", killerGit)
+			w.sh(usersEdits)
+			id := w.serve().work(tasksEdits).TaskID
+			reverse, landedAs := "undo", task.Merged
+			if command == "undo" {
+				w.sh("coppice merge " + id)
+				reverse, landedAs = "merge", task.Pending
+			}
+			before := w.sh(wholeState)
+			w.sh("coppice " + command + " " + id)
+			after := w.sh(wholeState)
+
+			killed := w.with("PATH="+w.dir+"/killer:"+bin, "REAL_GIT="+bin+"/git")
+			if *large {
+				killed = killed.with("KILL_ANYWHERE=1")
+			}
+			outcomes := map[bool]int{}
+			for step, landed := 1, true; ; step++ {
+				if landed {
+					w.sh("coppice " + reverse + " " + id)
+				}
+				w.sh("rm -f ../steps; coppice restore " + id)
+				if killed.with(fmt.Sprint("KILL_AT=", step)).coppice(append(strings.Fields(command), id)...).code == 0 {
+					break
+				}
+				landed = cli[task.List](w, "list").Tasks[0].Review == landedAs
+				outcomes[landed]++
+				eventually(t, "git has let go", func() bool { return w.sh("find .git -name '*.lock'") == "" })
+				same(t, fmt.Sprint("after a kill at step ", step), w.sh(wholeState), map[bool]string{false: before, true: after}[landed])
+			}
+			t.Logf("kills that left it before: %d; after: %d", outcomes[false], outcomes[true])
+			same(t, "some kill left it before", outcomes[false] > 0, true)
+			same(t, "in the end", w.sh(wholeState), after)
+		})
+	}
+}
+
+func TestAKilledMergeWithHalfItsFilesWrittenIsRolledBack(t *testing.T) {
+	for _, strategy := range []string{"squash", "apply"} {
+		t.Run(strategy, func(t *testing.T) {
+			w := newWorld(t)
+			w.sh("echo 'zzz filter=slow' >.gitattributes; git add -A; git commit -qm attributes; mkfifo ../writing; " + usersEdits)
+			id, before := w.serve().work(tasksEdits).TaskID, w.sh(wholeState)
+			w.sh("git config filter.slow.smudge 'echo $$ >~/filter; echo >~/writing; exec " + forever + "'")
+			merge := w.command("coppice", "merge", id, "--strategy", strategy)
+			must(t, merge.Start())
+			w.read("../writing")
+			_, _ = merge.Process.Kill(), merge.Wait()
+			w.sh("git config --unset filter.slow.smudge; test -e deep/new; echo 'the user goes on' >deep/new")
+
+			// A new task must not start from half a merge.
+			same(t, "what a new task sees", w.serve().work("tail -1 src/a.txt; cat src/b.txt").Response, "30\nb")
+			w.allGone("filter")
+			same(t, "the file that the user edited since", w.sh("cat deep/new; rm -r deep"), "the user goes on")
+			same(t, "the checkout", w.sh(wholeState), before)
+			w.serve().land(id, args{"strategy": strategy})
+		})
+	}
+}
+
+func TestAKilledMergesCheckIsClearedAway(t *testing.T) {
+	w := newWorld(t)
+	id := w.serve().work("touch new").TaskID
+	w.sh("mkfifo ../begun")
+	merge := w.command("coppice", "merge", id, "--verify", "echo $$ >~/check; echo >~/begun; exec "+forever)
+	must(t, merge.Start())
+	w.read("../begun")
+	_, _ = merge.Process.Kill(), merge.Wait()
+	w.coppice("gc")
+	w.allGone("check")
+	same(t, "worktrees", w.sh("git worktree list | grep -c ."), "1")
+	w.serve().land(id)
+}
+
+func TestThirtyTwoMergesAtOnceAllLand(t *testing.T) {
+	w := newWorld(t)
+	w.sh(usersEdits)
+	servers := []*client{w.serve(), w.serve(), w.serve(), w.serve()}
+	var calls []pending
+	for i := range 32 {
+		calls = append(calls, servers[i%4].begin("general_task", isolated, args{"prompt": fmt.Sprintf("echo %d >src/%[1]d", i)}))
+	}
+	var ids []string
+	for i, p := range calls {
+		ids = append(ids, decode[task.Result](servers[i%4], p).TaskID)
+	}
+	for i, id := range ids {
+		calls[i] = servers[i%4].begin("merge_task", args{"task_id": id, "strategy": []string{"squash", "merge"}[i%2]})
+	}
+	for i, p := range calls {
+		if m := decode[task.Merge](servers[i%4], p); !m.Merged {
+			t.Errorf("%s: %s", m.Refused, m.Error)
+		}
+	}
+	same(t, "the result", w.sh("git fsck --strict --no-dangling 2>&1; git rev-list --first-parent --count HEAD; git ls-files src | grep -c .; git status --short"),
+		"33\n34\nMM docs/guide.md\n?? notes")
+}

@@ -1,0 +1,141 @@
+package review
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
+)
+
+// admit captures the work as it is now, and refuses work that may not land anywhere.
+func (m *merge) admit(ctx context.Context) error {
+	wt, label := m.record.Worktree, m.record.Label()
+	if m.record.Review == task.Discarded {
+		return refuse(task.RefusedEmpty, nil, "%s was discarded; discard_task with restore brings it back", label)
+	}
+	snapshot, err := m.space.Capture(ctx)
+	if err != nil {
+		return err
+	}
+	if !m.req.DryRun {
+		wt.Aim = store.Aim{Target: m.req.Target, Apply: m.req.Strategy == task.Apply}
+	}
+	if err := m.store.Save(m.record); err != nil {
+		return err
+	}
+	m.reply.Revision, m.reply.Warnings = wt.Work.Tree, append(m.reply.Warnings, m.space.Caveats()...)
+	if m.req.Revision != "" && m.req.Revision != wt.Work.Tree {
+		return refuse(task.RefusedStaleRevision, nil, "the work of %s is at revision %s, not the one given; read diff_task again", label, wt.Work.Tree)
+	}
+	if err := m.choose(ctx, &snapshot); err != nil {
+		return err
+	}
+	if err := m.judge(ctx, snapshot); err != nil {
+		return err
+	}
+	if after := m.record.Turn().After.Tree; after != "" && after != wt.Work.Tree {
+		m.warn("the worktree was edited after the run, and those edits are included")
+	}
+	m.message = m.describe()
+	return cmp.Or(m.checkSubmodules(ctx), m.chooseCheck())
+}
+
+// choose picks what lands, which is all that is pending unless paths is given, and
+// narrows the snapshot to it.
+func (m *merge) choose(ctx context.Context, snapshot *worktree.Snapshot) error {
+	wt := m.record.Worktree
+	m.base, m.work = wt.Pending.Tree, wt.Work.Tree
+	m.plan = store.Landing{Strategy: m.req.Strategy, PendingWas: wt.Pending, Pending: wt.Work, Review: task.Merged}
+	paths, err := repoPaths(m.record, m.req.Paths)
+	if err != nil {
+		return err
+	}
+	if m.changes, err = m.repo.Changes(ctx, m.base, m.work); err != nil || paths == nil {
+		return err
+	}
+	for _, path := range paths {
+		if !slices.ContainsFunc(m.changes, func(c worktree.Change) bool { return under(c.Path, path) }) {
+			return fmt.Errorf("paths: nothing is pending at %q; give files or folders from the repository's root", path)
+		}
+	}
+	unwanted := func(file string) bool {
+		return !slices.ContainsFunc(paths, func(path string) bool { return under(file, path) })
+	}
+	chosen := slices.DeleteFunc(m.changes, func(c worktree.Change) bool { return unwanted(c.Path) })
+	if m.work, err = m.repo.Graft(ctx, m.base, chosen); err != nil {
+		return err
+	}
+	if m.work != wt.Work.Tree || slices.ContainsFunc(snapshot.Loose, unwanted) {
+		m.plan.Review = task.Pending
+		if m.plan.Pending, err = m.repo.Record(ctx, m.work, m.record.ID+": the part that has landed", wt.Pending.Commit); err != nil {
+			return err
+		}
+	}
+	snapshot.Tree, snapshot.Beyond, snapshot.Loose = m.work, slices.DeleteFunc(snapshot.Beyond, unwanted), slices.DeleteFunc(snapshot.Loose, unwanted)
+	m.changes, err = m.repo.Changes(ctx, m.base, m.work)
+	return err
+}
+
+func under(file, path string) bool { return file == path || strings.HasPrefix(file, path+"/") }
+
+func (m *merge) judge(ctx context.Context, snapshot worktree.Snapshot) error {
+	findings, err := m.space.Audit(ctx, m.base, snapshot)
+	if err != nil {
+		return err
+	}
+	unresolved, err := m.space.Unresolved(ctx, m.work)
+	switch label, result := m.record.Label(), m.decisiveResult(); {
+	case err != nil:
+		return err
+	case len(m.changes)+len(snapshot.Loose) == 0 && len(findings.Ignored) > 0:
+		return refuse(task.RefusedEmpty, nil, "%s has changed only ignored files, which are never merged: %s", label, text.Some(findings.Ignored))
+	case len(m.changes)+len(snapshot.Loose) == 0:
+		return refuse(task.RefusedEmpty, nil, "%s has no changes that are not merged", label)
+	case result.Failed() && !m.req.AllowUnfinished:
+		return refuse(task.RefusedUnfinished, nil, "%s ended as %s (%s), so its work may be half done; continue it, or pass allow_unfinished", label, result.Status, result.FinishedReason)
+	case len(findings.Violations) > 0 && !m.req.AllowScopeViolations:
+		return refuse(task.RefusedScope, findings.Violations, "%s changed %s, outside its scope (%s); have it undo that, land the rest with paths, or pass allow_scope_violations",
+			label, text.Some(findings.Violations), text.Some(findings.Patterns))
+	case len(unresolved) > 0:
+		return refuse(task.RefusedConflict, unresolved, "the conflict markers of a sync are still in %s; continue the task to resolve them", text.Some(unresolved))
+	case len(snapshot.Loose) > 0:
+		return refuse(task.RefusedSubmodule, snapshot.Loose, "%s has work in a nested repository, or uncommitted work in a submodule, which a merge would leave behind: %s; paths lands the rest",
+			label, text.Some(snapshot.Loose))
+	}
+	return nil
+}
+
+// decisiveResult passes over questions that were asked afterwards: a good answer
+// does not finish the work.
+func (m *merge) decisiveResult() *task.Result {
+	for _, turn := range slices.Backward(m.record.Turns) {
+		if !turn.ReadOnly || turn.After.Tree != turn.Before.Tree {
+			return turn.Result
+		}
+	}
+	return m.record.Turn().Result
+}
+
+// checkSubmodules refuses a commit that only the task's own copy of a submodule has.
+func (m *merge) checkSubmodules(ctx context.Context) error {
+	for _, c := range m.changes {
+		switch paths := []string{c.Path}; {
+		case !c.Submodule():
+		case m.req.Strategy == task.Apply:
+			return refuse(task.RefusedSubmodule, paths, "apply cannot move the submodule %s; use squash", text.Some(paths))
+		case !m.repo.SubmoduleHas(ctx, c.Path, c.NewID):
+			return refuse(task.RefusedSubmodule, paths, "your copy of the submodule %s lacks the task's commit; in it, run: git fetch %s %s",
+				text.Some(paths), filepath.Join(m.record.Worktree.Path, c.Path), c.NewID)
+		default:
+			m.warn("the submodule %s has moved; run git submodule update, and push its commit before this one", text.Some(paths))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,147 @@
+package review
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
+)
+
+// commit makes the commits of a landing, and returns the last. Its tree is a.To's.
+func (m *merge) commit(ctx context.Context, a *attempt, message string) (worktree.Point, error) {
+	identity := a.Checkout
+	if identity.Root == "" {
+		identity = m.repo
+	}
+	author, err := identity.Author(ctx)
+	if err != nil {
+		return worktree.Point{}, err
+	}
+	if author.Anonymous {
+		m.warn("git has no user.name and user.email here, so the commit is by Coppice")
+	}
+	switch {
+	case a.Undo && a.To.Tree == a.Onto.Tree:
+		return a.Onto, nil // the user has taken it back by hand
+	case a.Undo, a.Strategy == task.Squash:
+		return author.Commit(ctx, a.To.Tree, message, a.Onto.Commit)
+	case a.Strategy == task.Branch:
+		return m.replay(ctx, author, a.Onto, a.To.Tree, message, a.Onto)
+	}
+	root, tree, err := m.sideRoot(ctx, a)
+	if err != nil {
+		return worktree.Point{}, err
+	}
+	side, err := m.replay(ctx, author, root, tree, message, a.Onto)
+	if err != nil || a.Onto.Commit == "" {
+		return side, err
+	}
+	return author.Commit(ctx, a.To.Tree, message, a.Onto.Commit, side.Commit)
+}
+
+// sideRoot returns where the side branch of a merge commit starts, and its last
+// tree. From the task's own starting commit, the agent's commits can keep their ids.
+func (m *merge) sideRoot(ctx context.Context, a *attempt) (root worktree.Point, tree string, err error) {
+	wt := m.record.Worktree
+	if has, err := m.has(ctx, a.Onto.Commit, wt.Origin.Commit); err != nil || !has || !wt.Untouched() || wt.Origin.Commit == "" {
+		return a.Onto, a.To.Tree, err
+	}
+	tree, conflicts, err := m.repo.Merge(ctx, m.base, wt.Origin.Tree, m.work)
+	if len(conflicts) > 0 {
+		return a.Onto, a.To.Tree, nil
+	}
+	return wt.Origin, tree, err
+}
+
+// replay makes the agent's commits again on root, without carried work, and ends
+// with one for whatever else it takes to reach tree. A commit that does not fit on
+// root by itself is folded into the next.
+func (m *merge) replay(ctx context.Context, author worktree.Author, root worktree.Point, tree, message string, target worktree.Point) (worktree.Point, error) {
+	wt := m.record.Worktree
+	history, err := m.repo.History(ctx, wt.Head, wt.Pending.Commit, target.Commit)
+	if err != nil {
+		return root, err
+	}
+	tip, folded := root, []string{}
+	for _, c := range history {
+		next, fits, err := m.transplant(ctx, c, root)
+		switch {
+		case err != nil:
+			return root, err
+		case !fits:
+			folded = append(folded, c.Message)
+		case next != tip.Tree || slices.Equal(c.Parents, []string{tip.Commit}) && next == c.Tree:
+			if len(folded) > 0 {
+				c.Message, c.Parents, folded = strings.Join(append(folded, c.Message), "\n\n"), nil, nil
+			}
+			if tip, err = author.Redo(ctx, c, next, tip.Commit); err != nil {
+				return root, err
+			}
+		}
+	}
+	if tip.Tree == tree {
+		return tip, nil
+	}
+	if len(folded) > 0 {
+		subject, rest, _ := strings.Cut(message, "\n")
+		message = subject + "\n\n" + strings.Join(folded, "\n\n") + "\n" + rest
+	}
+	return author.Commit(ctx, tree, message, tip.Commit)
+}
+
+// transplant returns root's tree with all that the agent had committed up to c.
+func (m *merge) transplant(ctx context.Context, c worktree.Commit, root worktree.Point) (tree string, fits bool, err error) {
+	wt := m.record.Worktree
+	fork, err := m.repo.Fork(ctx, c.Commit, wt.Pending.Commit)
+	if err != nil {
+		return "", false, err
+	}
+	// An agent that amended or reset the base has carried work in its own commit.
+	base := wt.Base
+	if onBase, err := m.has(ctx, fork, wt.Base.Commit); err != nil {
+		return "", false, err
+	} else if onBase {
+		if base, err = m.repo.PointAt(ctx, fork); err != nil {
+			return "", false, err
+		}
+	}
+	changes, err := m.repo.Changes(ctx, base.Tree, c.Tree)
+	if err != nil {
+		return "", false, err
+	}
+	// Only files of the change that was reviewed enter history: no included .env, no
+	// path that stays pending, and none that came and went.
+	landing := slices.Sorted(slices.Values(pathsOf(m.changes)))
+	changes = slices.DeleteFunc(changes, func(c worktree.Change) bool { return len(intersect([]string{c.Path}, landing)) == 0 })
+	if tree, err = m.repo.Graft(ctx, base.Tree, changes); err != nil {
+		return "", false, err
+	}
+	tree, conflicts, err := m.repo.Merge(ctx, base.Tree, root.Tree, tree)
+	if len(conflicts) == 0 && err == nil {
+		conflicts, err = m.space.Unresolved(ctx, tree)
+	}
+	return tree, len(conflicts) == 0, err
+}
+
+// warnOfCarried names the uncommitted work that the task built on, since the new
+// commit lacks it and may not stand alone.
+func (m *merge) warnOfCarried(ctx context.Context, a *attempt) {
+	wt := m.record.Worktree
+	if a.Undo || !wt.Carries() && wt.Untouched() {
+		return
+	}
+	carried, carriedErr := m.repo.ChangedPaths(ctx, wt.Origin.Tree, wt.Base.Tree)
+	inBase, baseErr := m.repo.ChangedPaths(ctx, wt.Origin.Tree, m.base)
+	missing, missingErr := m.repo.ChangedPaths(ctx, m.work, a.To.Tree)
+	if a.files != nil {
+		carried = append(carried, intersect(inBase, a.files.Uncommitted)...)
+	}
+	slices.Sort(carried)
+	if left := intersect(missing, carried); len(left) > 0 || errors.Join(carriedErr, baseErr, missingErr) != nil {
+		m.warn("the task built on uncommitted work, which the commit leaves out: %s", text.Some(left))
+	}
+}

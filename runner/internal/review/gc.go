@@ -1,0 +1,167 @@
+package review
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/supervisor"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/internal/workspace"
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
+)
+
+// GC frees the worktrees of finished tasks, whose work stays under their refs, and
+// deletes the tasks that have expired.
+func (r *Reviewer) GC(ctx context.Context, req task.GCRequest) (*task.GC, error) {
+	var projects []string
+	var err error
+	if !req.All {
+		if projects, err = r.Finder.Projects(ctx, req.Cwd); err != nil {
+			return nil, err
+		}
+	}
+	tasks, err := r.Store.Newest(projects...)
+	if err != nil {
+		return nil, err
+	}
+	reply := &task.GC{DryRun: req.DryRun, Tasks: []task.Collected{}}
+	for listed := range tasks {
+		c := task.Collected{TaskID: listed.ID, Action: task.Kept, Notes: []string{}}
+		if err := r.collect(ctx, &c, req.DryRun); ctx.Err() != nil {
+			return nil, ctx.Err()
+		} else if errors.Is(err, store.ErrNotFound) {
+			continue
+		} else if err != nil {
+			c.Action, c.FreedBytes, c.Notes = task.Kept, 0, append(c.Notes, err.Error())
+		}
+		if c.Bytes > 0 || c.Action != task.Kept || len(c.Notes) > 0 {
+			reply.Tasks, reply.FreedBytes = append(reply.Tasks, c), reply.FreedBytes+c.FreedBytes
+		}
+	}
+	if req.DryRun {
+		return reply, nil
+	}
+	r.Store.SweepScratch()
+	return reply, r.compactIndex(ctx)
+}
+
+func (r *Reviewer) collect(ctx context.Context, c *task.Collected, dryRun bool) error {
+	record, err := supervisor.Settle(ctx, r.Store, c.TaskID)
+	if err != nil {
+		return err
+	} else if !r.Store.Config.Permits(record.Cwd) {
+		return store.ErrNotFound
+	}
+	c.Name, c.Review = record.Name, record.Review
+	if record.Worktree == nil && !r.expired(record) {
+		return nil
+	}
+	if record.Worktree != nil {
+		c.Bytes = workspace.SizeOf(record.Worktree.Path, math.MaxInt64)
+	}
+	brief, stop := context.WithTimeoutCause(ctx, 200*time.Millisecond, errors.New("it is being merged, or is otherwise in use"))
+	defer stop()
+	record, unlock, err := supervisor.Hold(brief, r.Store, c.TaskID)
+	if err != nil {
+		return cmp.Or(context.Cause(brief), err)
+	}
+	defer unlock()
+	if !record.Finished() {
+		return fmt.Errorf("it is still %s", record.Turn().Status)
+	}
+	stored := workspace.SizeOf(r.Store.Dir(record.ID), math.MaxInt64)
+	if r.expired(record) {
+		gone := dryRun
+		if !dryRun {
+			gone, err = r.delete(ctx, record)
+		}
+		if gone || err != nil {
+			c.Action, c.FreedBytes = task.Expired, c.Bytes+stored
+			return err
+		}
+	}
+	if record.Worktree == nil {
+		return nil
+	}
+	return r.free(ctx, record, c, dryRun)
+}
+
+// free removes a task's worktree, and marks it merged if its work is on its branch.
+func (r *Reviewer) free(ctx context.Context, record *store.Record, c *task.Collected, dryRun bool) error {
+	if err := record.CheckRepo(); err != nil {
+		return err
+	}
+	space, present := workspace.Of(r.Store, record), exists(record.Worktree.Path)
+	snapshot, err := space.Peek(ctx)
+	if err != nil {
+		return err
+	}
+	if present {
+		c.Action, c.FreedBytes = task.Freed, max(0, c.Bytes-space.SizeToKeep(snapshot))
+	}
+	landed := false
+	if record.Review == task.Pending {
+		var why string
+		if landed, why, err = landedByHand(ctx, record, snapshot); err != nil {
+			return err
+		}
+		if c.Notes = append(c.Notes, why); landed {
+			c.Review = task.Merged
+		}
+	}
+	if dryRun {
+		return nil
+	}
+	ctx = context.WithoutCancel(ctx)
+	if err := space.ClearBench(ctx); err != nil || !present && !landed {
+		return err
+	}
+	warnings, err := space.Remove(ctx)
+	if c.Notes = append(c.Notes, warnings...); err != nil {
+		return err
+	}
+	if wt := record.Worktree; landed && wt.Work.Tree == snapshot.Tree {
+		wt.Pending, record.Review = wt.Work, task.Merged
+	}
+	c.Review = record.Review
+	return errors.Join(r.Store.Save(record), space.Pin(ctx))
+}
+
+// landedByHand goes by content, since a squash leaves no ancestry. In doubt it says no.
+func landedByHand(ctx context.Context, record *store.Record, work worktree.Snapshot) (landed bool, why string, err error) {
+	repo, wt := *record.Repo, record.Worktree
+	const stays = "its work stays pending: "
+	if len(work.Loose)+len(wt.Left) > 0 || work.Tree == wt.Pending.Tree {
+		return false, stays + "not all of it is in the diff", nil
+	}
+	commit, err := repo.Tip(ctx, wt.Target)
+	if commit == "" {
+		return false, stays + "it has no branch to compare with", err
+	}
+	tip, tipErr := repo.PointAt(ctx, commit)
+	touched, touchedErr := repo.ChangedPaths(ctx, wt.Pending.Tree, work.Tree)
+	if err := errors.Join(tipErr, touchedErr); err != nil {
+		return false, "", err
+	}
+	tree, conflicts, err := repo.Merge(ctx, wt.Pending.Tree, tip.Tree, work.Tree)
+	switch {
+	case err != nil:
+		return false, "", err
+	case len(conflicts) > 0:
+		return false, stays + wt.Target + " has other changes in " + text.Some(conflicts) + ", so whether it has this work is unsure", nil
+	case tree != tip.Tree:
+		return false, stays + wt.Target + " lacks it", nil
+	}
+	// A task that took back uncommitted work matches the branch without having landed.
+	carried, err := repo.ChangedPaths(ctx, cmp.Or(wt.Synced.Tip, wt.Origin).Tree, wt.Pending.Tree)
+	if overlap := intersect(touched, carried); len(overlap) > 0 || err != nil {
+		return false, stays + "it changed uncommitted work in " + text.Some(overlap) + ", so whether that has landed is unsure", err
+	}
+	return true, wt.Target + " has all of its changes, so it counts as merged", nil
+}

@@ -1,0 +1,174 @@
+package review
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
+)
+
+// targetName is the branch that the merge moves, or for apply the one it is aimed at.
+func (m *merge) targetName() string {
+	wt := m.record.Worktree
+	switch {
+	case m.undoes != nil:
+		return cmp.Or(m.undoes.Target, wt.Target)
+	case m.req.Strategy != task.Branch:
+		return cmp.Or(m.req.Target, wt.Target)
+	}
+	published := ""
+	for _, l := range wt.Standing() {
+		if l.Strategy == task.Branch {
+			published = l.Target
+		}
+	}
+	return cmp.Or(m.req.Branch, published, wt.Branch, "coppice/"+strings.ReplaceAll(cmp.Or(m.record.Name, m.record.ID), " ", "-"))
+}
+
+// locate finds the branch and the checkout that the work goes to.
+func (m *merge) locate(ctx context.Context, a *attempt) (err error) {
+	if a.Strategy == task.Apply {
+		return m.locateFiles(ctx, a)
+	}
+	a.Target = m.targetName()
+	m.reply.Target = a.Target
+	if a.Strategy == task.Branch && !a.Undo {
+		err = m.locateNewBranch(ctx, a)
+	} else {
+		a.From, err = m.tip(ctx, a.Target)
+		a.Onto = a.From
+	}
+	if err != nil {
+		return err
+	}
+	if a.Checkout, err = m.repo.Holder(ctx, a.Target); err != nil || a.Checkout.Root == "" {
+		return err
+	}
+	switch own := a.Checkout.Root == m.record.Worktree.Path; {
+	case own && a.Strategy == task.Branch:
+		a.Checkout.Root, a.Checkout.GitDir = "", a.Checkout.CommonDir // the worktree lets go of it
+	case own:
+		return refuse(task.RefusedNoTarget, nil, "%s is the task's own branch; the strategy branch publishes it", a.Target)
+	case a.Onto.Commit != a.From.Commit, m.store.IsWorktree(a.Checkout.Root) && a.Checkout.Root != m.repo.Root:
+		return refuse(task.RefusedBusy, nil, "%s is checked out in %s", a.Target, a.Checkout.Root)
+	}
+	return nil
+}
+
+func (m *merge) locateFiles(ctx context.Context, a *attempt) (err error) {
+	switch {
+	case m.undoes != nil:
+		a.Checkout = m.undoes.Checkout
+		a.Checkout.StateDir = m.repo.StateDir
+	case m.req.Target != "":
+		a.Checkout, err = m.repo.Holder(ctx, m.req.Target)
+	default:
+		a.Checkout = m.repo
+	}
+	if m.reply.Target = a.Checkout.Root; err == nil && !a.Checkout.Exists() {
+		return refuse(task.RefusedNoTarget, nil, "there are no working files to apply to; give as target a branch that is checked out, or use squash")
+	}
+	return err
+}
+
+// tip returns the end of a branch that the work may go on top of.
+func (m *merge) tip(ctx context.Context, branch string) (worktree.Point, error) {
+	wt := m.record.Worktree
+	if branch == "" {
+		return worktree.Point{}, refuse(task.RefusedNoTarget, nil, "the task began on no branch; give target, or use the strategy apply")
+	}
+	tip, err := m.repo.Tip(ctx, branch)
+	if err != nil {
+		return worktree.Point{}, err
+	}
+	if unborn := wt.Origin.Commit == "" && branch == wt.Target && m.undoes == nil; tip == "" && !unborn {
+		return worktree.Point{}, refuse(task.RefusedNoTarget, nil, "there is no local branch %q", branch)
+	}
+	if m.req.Target == "" && m.undoes == nil {
+		if has, err := m.has(ctx, tip, cmp.Or(wt.Synced.Tip, wt.Origin).Commit); err != nil {
+			return worktree.Point{}, err
+		} else if !has {
+			return worktree.Point{}, refuse(task.RefusedNoTarget, nil, "%s lacks the commit that the task began from (%.12s); give target to land there all the same", branch, wt.Origin.Commit)
+		}
+	}
+	return m.repo.PointAt(ctx, tip)
+}
+
+// has is Contains, where "" is the beginning of all history.
+func (m *merge) has(ctx context.Context, tip, commit string) (bool, error) {
+	if commit == "" || tip == "" {
+		return commit == "", nil
+	}
+	return m.repo.Contains(ctx, tip, commit)
+}
+
+// locateNewBranch adds to a branch that the task published before. Any other starts
+// from the task's own starting commit where that still holds, or else from the target.
+func (m *merge) locateNewBranch(ctx context.Context, a *attempt) error {
+	wt := m.record.Worktree
+	tip, err := m.repo.Tip(ctx, a.Target)
+	if err != nil {
+		return err
+	}
+	if a.From, err = m.repo.PointAt(ctx, tip); err != nil {
+		return err
+	}
+	if tip != "" && slices.ContainsFunc(wt.Standing(), func(l store.Landing) bool { return l.Target == a.Target }) {
+		a.Onto = a.From
+		return nil
+	}
+	// The task's own branch is rewritten, as long as all that it holds is the task's.
+	own, err := m.has(ctx, wt.Work.Commit, tip)
+	if err != nil {
+		return err
+	}
+	if !own || a.Target != wt.Branch || tip == "" {
+		if err := m.repo.CheckNewBranch(ctx, a.Target); err != nil {
+			return refuse(task.RefusedNoTarget, nil, "%v with the argument branch", err)
+		}
+	}
+	if m.req.Target != "" || !wt.Untouched() {
+		a.Onto, err = m.tip(ctx, cmp.Or(m.req.Target, wt.Target))
+		return err
+	}
+	a.Onto = wt.Origin
+	carried, err := m.repo.ChangedPaths(ctx, wt.Origin.Tree, wt.Start.Tree)
+	if overlap := intersect(pathsOf(m.changes), carried); len(overlap) > 0 {
+		return refuse(task.RefusedDirtyOverlap, overlap, "the task built on uncommitted work in %s; commit that and give target, or use the strategy apply", text.Some(overlap))
+	}
+	return err
+}
+
+// look snapshots the target's checkout, if it has one.
+func (m *merge) look(ctx context.Context, checkout worktree.Repo, a *attempt) (err error) {
+	if checkout.Root == "" {
+		return nil
+	}
+	if operation, err := checkout.Busy(ctx); err != nil {
+		return err
+	} else if operation != "" {
+		return refuse(task.RefusedBusy, nil, "%s is in the middle of a %s; finish or abort that first", checkout.Root, operation)
+	}
+	if a.Target != "" {
+		a.files, err = checkout.Files(ctx)
+		return err
+	}
+	if a.files, err = m.space.WorkingFiles(ctx, checkout); err != nil {
+		return err
+	}
+	a.From, a.Onto = worktree.Point{Tree: a.files.Tree}, worktree.Point{Commit: a.files.Head, Tree: a.files.Tree}
+	return nil
+}
+
+// intersect returns those of paths that sorted has.
+func intersect(paths, sorted []string) []string {
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		_, found := slices.BinarySearch(sorted, path)
+		return !found
+	})
+}

@@ -1,0 +1,57 @@
+package worktree
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/coppice/coppice/worktree/internal/git"
+)
+
+// A Commit is one of an agent's commits.
+type Commit struct {
+	Point
+	Parents []string
+	Message string
+	// authorship is its author and date, as variables for git.
+	authorship []string
+}
+
+// History returns the commits on the first-parent line to head that none of the
+// excluded commits has, oldest first and without Coppice's own bookkeeping.
+func (r Repo) History(ctx context.Context, head string, excluded ...string) ([]Commit, error) {
+	const fields = 7
+	args := []string{"rev-list", "--reverse", "--first-parent", "--no-commit-header", "--encoding=UTF-8", "--date=raw",
+		"--format=%H%x00%T%x00%P%x00%an%x00%ae%x00%ad%x00%B%x00", head, "--not"}
+	out, _, err := r.git().Capture(ctx, append(args, slices.DeleteFunc(excluded, func(commit string) bool { return commit == "" })...)...)
+	var history []Commit
+	for f := range slices.Chunk(git.Split(strings.TrimSuffix(out, "\n")), fields) {
+		if len(f) == fields && f[4] != ownEmail {
+			history = append(history, Commit{
+				Point: Point{Commit: strings.TrimSpace(f[0]), Tree: f[1]}, Parents: strings.Fields(f[2]), Message: strings.TrimSpace(f[6]),
+				authorship: []string{"GIT_AUTHOR_NAME=" + f[3], "GIT_AUTHOR_EMAIL=" + f[4], "GIT_AUTHOR_DATE=" + f[5]},
+			})
+		}
+	}
+	return history, err
+}
+
+// Redo makes c again with another tree and parent, or returns it if both are its own.
+func (a Author) Redo(ctx context.Context, c Commit, tree, parent string) (Point, error) {
+	if tree == c.Tree && slices.Equal(c.Parents, []string{parent}) && a.sign != signed {
+		return c.Point, nil
+	}
+	a.git = a.git.Env(c.authorship...)
+	return a.Commit(ctx, tree, c.Message, parent)
+}
+
+// Fork returns the latest commit that both a and b have, or "".
+func (r Repo) Fork(ctx context.Context, a, b string) (string, error) {
+	return r.git().Lookup(ctx, "merge-base", "--end-of-options", a, b)
+}
+
+// Pushed reports whether a remote-tracking branch has commit.
+func (r Repo) Pushed(ctx context.Context, commit string) (bool, error) {
+	refs, err := r.git().Line(ctx, "for-each-ref", "--count=1", "--contains="+commit, "refs/remotes")
+	return refs != "", err
+}

@@ -1,0 +1,92 @@
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/coppice/coppice/worktree/internal/git"
+)
+
+// Hooks are the commit hooks of one of the user's checkouts.
+type Hooks struct {
+	// Guard says whether any of them can refuse or change a commit.
+	Guard bool
+	dir   string
+}
+
+// A HookError is a hook that refused a commit, or changed its files.
+type HookError struct{ Message string }
+
+func (e *HookError) Error() string { return e.Message }
+
+var guards = []string{"pre-commit", "prepare-commit-msg", "commit-msg"}
+
+// Hooks resolves the folder here, so that a core.hooksPath inside the repository
+// means the user's copy wherever the hooks then run.
+func (r Repo) Hooks(ctx context.Context) (h Hooks, err error) {
+	dir := r.CommonDir
+	if r.Exists() {
+		dir = r.Root
+	}
+	if h.dir, err = git.AsUser(dir).Line(ctx, "rev-parse", "--path-format=absolute", "--git-path", "hooks"); err != nil {
+		return h, err
+	}
+	// Newer gits also take hooks from the config.
+	configured, err := r.git().Lookup(ctx, "config", "--get-regexp", `^hook\..*\.event$`)
+	h.Guard = slices.ContainsFunc(guards, func(name string) bool {
+		info, err := os.Stat(filepath.Join(h.dir, name))
+		return err == nil && info.Mode()&0o111 != 0 || strings.Contains(configured, " "+name)
+	})
+	return h, err
+}
+
+// BeforeCommit runs the hooks in a scratch worktree as if its HEAD commit were
+// staged on top of parent, and returns the message as they leave it.
+func (h Hooks) BeforeCommit(ctx context.Context, in Repo, head Point, parent, message string) (string, error) {
+	file := filepath.Join(in.GitDir, "COMMIT_EDITMSG")
+	if err := os.WriteFile(file, []byte(message+"\n"), 0o600); err != nil {
+		return "", err
+	}
+	if err := in.Detach(ctx, cmp.Or(parent, head.Commit)); err != nil {
+		return "", err
+	}
+	before, err := in.git().Line(ctx, "diff", "--no-ext-diff", "--no-textconv")
+	if err != nil {
+		return "", err
+	}
+	for i, arguments := range [][]string{nil, {file, "message"}, {file}} {
+		if err := h.run(ctx, in, guards[i], arguments...); err != nil {
+			return "", err
+		}
+	}
+	staged, stagedErr := in.git().Line(ctx, "write-tree", "--missing-ok")
+	after, afterErr := in.git().Line(ctx, "diff", "--no-ext-diff", "--no-textconv")
+	edited, readErr := os.ReadFile(file)
+	if err := cmp.Or(stagedErr, afterErr, readErr, in.Detach(ctx, head.Commit)); err != nil {
+		return "", err
+	}
+	if staged != head.Tree || after != before {
+		return "", &HookError{"a commit hook changed the files, so the commit would not be what was reviewed"}
+	}
+	return strings.TrimSpace(string(edited)), nil
+}
+
+// AfterCommit runs post-commit in the checkout that a commit has landed in.
+func (h Hooks) AfterCommit(ctx context.Context, in Repo) error { return h.run(ctx, in, "post-commit") }
+
+func (h Hooks) run(ctx context.Context, in Repo, name string, arguments ...string) error {
+	g := git.AsUser(in.Root).Env(in.Env...).Env("PWD="+in.Root, "GIT_EDITOR=:").Config("core.hooksPath=" + h.dir)
+	_, output, err := g.Capture(ctx, append([]string{"hook", "run", "--ignore-missing", name, "--"}, arguments...)...)
+	if git.ExitCode(err) != 0 {
+		return &HookError{strings.TrimSpace(fmt.Sprintf("the %s hook failed:\n%s", name, output))}
+	}
+	return err
+}
+
+// Pager returns the shell command that the user's git would page a diff with.
+func Pager(ctx context.Context) (string, error) { return git.AsUser("").Line(ctx, "var", "GIT_PAGER") }
