@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -28,6 +29,8 @@ func DecodeText(data []byte) ([]byte, error) {
 	return bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), err
 }
 
+var wrongType = regexp.MustCompile(`cannot decode TOML (\w+) into .*`)
+
 // DecodeFile reads TOML into v. Its errors name the file, the line and the key.
 func DecodeFile(path string, v any) error {
 	data, err := ReadText(path)
@@ -42,8 +45,9 @@ func DecodeFile(path string, v any) error {
 	if malformed, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := malformed.Position()
 		source := strings.Split(string(data), "\n")
-		return fmt.Errorf("%s, line %d: %s: %s", path, line,
-			strings.TrimPrefix(malformed.Error(), "toml: "), strings.TrimSpace(source[min(line, len(source))-1]))
+		problem := wrongType.ReplaceAllString(strings.TrimPrefix(malformed.Error(), "toml: "), "this key does not take a value of type $1")
+		// Quoting shows a stray carriage return or no-break space for what it is.
+		return fmt.Errorf("%s, line %d: %s, in %.120q", path, line, problem, source[min(line, len(source))-1])
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)

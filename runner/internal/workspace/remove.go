@@ -49,6 +49,7 @@ func (w Workspace) Remove(ctx context.Context) (warnings []string, err error) {
 		warnings = append(warnings, fmt.Sprintf("kept in %s, since git does not hold them: %s", filepath.Join(w.attic(), "files"), text.Some(keep)))
 	}
 	wt.Ready = false
+	_ = worktree.RemoveAll(w.tempDir())
 	return warnings, w.store.Save(w.record)
 }
 

@@ -32,7 +32,7 @@ func (w Workspace) Command(checkout worktree.Repo, dir string, argv, writable []
 	if writable == nil {
 		return command, nil
 	}
-	temp := w.store.File(r.ID, "tmp")
+	temp := w.tempDir()
 	places := append([]string{temp}, writable...)
 	if own != "" && (!r.Turn().ReadOnly || own != r.Worktree.Path) {
 		places = append(places, checkout.CommitPlaces()...)

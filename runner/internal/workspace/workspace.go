@@ -47,6 +47,7 @@ func (w Workspace) Checkout() worktree.Repo {
 }
 
 func (w Workspace) baselineDir() string { return w.store.File(w.record.ID, "baseline") }
+func (w Workspace) tempDir() string     { return w.store.File(w.record.ID, "confined") }
 func (w Workspace) attic() string       { return w.store.File(w.record.ID, "attic") }
 
 // Present reports whether the task has a worktree that is whole and on disk.

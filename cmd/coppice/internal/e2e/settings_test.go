@@ -28,7 +28,8 @@ func TestABadSettingStopsStartUpByName(t *testing.T) {
 	}
 	for config, want := range map[string]string{
 		"\n\nmax_agents = 2":                     `line 3: unknown key "max_agents"`,
-		"max_parallel = \"2\"":                   "line 1",
+		"max_parallel = \"2\"":                   "line 1: this key does not take a value of type string",
+		"max_depth =\u00a02":                     `in "max_depth =\u00a02"`,
 		"max_parallel = 0":                       "max_parallel must be",
 		"[backends.x]\ntype = \"command\"":       "backends.x: argv",
 		"[backends.x]\ntype = \"robot\"":         "backends.x: type",
