@@ -43,6 +43,24 @@ func (r Repo) Holder(ctx context.Context, branch string) (Repo, error) {
 	return r, nil
 }
 
+// Checkouts returns the repository's main checkout and its worktrees, some of which
+// may not exist.
+func (r Repo) Checkouts() (checkouts []Repo) {
+	for _, gitDir := range r.gitDirs() {
+		link := gitDir
+		if text, err := os.ReadFile(filepath.Join(gitDir, "gitdir")); err == nil {
+			if link = strings.TrimSuffix(string(text), "\n"); !filepath.IsAbs(link) {
+				link = filepath.Join(gitDir, link)
+			}
+		}
+		if filepath.Base(link) == ".git" {
+			r.Root, r.GitDir = filepath.Dir(link), gitDir
+			checkouts = append(checkouts, r)
+		}
+	}
+	return checkouts
+}
+
 func (r Repo) gitDirs() []string {
 	dirs := []string{r.CommonDir}
 	entries, _ := os.ReadDir(filepath.Join(r.CommonDir, "worktrees"))

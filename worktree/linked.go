@@ -110,9 +110,9 @@ func (r Repo) CommitPlaces() []string {
 	return []string{r.Root, r.GitDir, filepath.Join(r.CommonDir, "objects"), filepath.Join(r.CommonDir, "lfs")}
 }
 
-// LeftBehind returns the commits that a worktree's HEAD was moved off, by a checkout
-// or a reset, and that no branch, no pin of owner and none of kept leads to. Only
-// the worktree's reflog has them, and that goes when the worktree does.
+// LeftBehind returns the commits that a worktree's HEAD was moved off, by a checkout,
+// a reset or an unfinished rebase, and that no branch, no pin of owner and none of
+// kept leads to. Only the worktree's reflog has them, and that goes when it does.
 func (r Repo) LeftBehind(ctx context.Context, owner string, kept ...string) ([]string, error) {
 	if !exists(r.GitDir) {
 		return nil, nil
@@ -122,6 +122,13 @@ func (r Repo) LeftBehind(ctx context.Context, owner string, kept ...string) ([]s
 		return nil, err
 	}
 	var left []string
+	for _, rebase := range []string{"rebase-merge", "rebase-apply"} {
+		if original, err := os.ReadFile(filepath.Join(r.GitDir, rebase, "orig-head")); err == nil {
+			if commit, _ := r.Resolve(ctx, strings.TrimSpace(string(original))); commit != "" {
+				left = append(left, commit)
+			}
+		}
+	}
 	for entries := strings.Split(log, "\n"); len(entries) > 1; entries = entries[1:] {
 		to, action, _ := strings.Cut(entries[0], " ")
 		from, _, _ := strings.Cut(entries[1], " ")

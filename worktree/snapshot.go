@@ -19,6 +19,8 @@ type Snapshot struct {
 	// Beyond lists changed files that Tree cannot show: those inside nested
 	// repositories, and the oversized ones.
 	Beyond []string
+	// Oversized lists the latter.
+	Oversized []string
 	// Repos lists the nested repositories and submodules that changed.
 	Repos []string
 	// Loose lists those of Repos with work that no submodule's commit stands for.
@@ -124,7 +126,7 @@ func (b *Baseline) sortOut(s *Snapshot, visible, ignored []string) (added []stri
 	}
 	for p, was := range b.state.Oversized {
 		if stampOf(b.repo.abs(p.path)) != was {
-			s.Beyond = append(s.Beyond, p.path)
+			s.Beyond, s.Oversized = append(s.Beyond, p.path), append(s.Oversized, p.path)
 		}
 	}
 	return added

@@ -103,22 +103,22 @@ func (w *Writer) Land(ctx context.Context, record *store.Record, l store.Landing
 func (w *Writer) resolve(ctx context.Context, intent store.Intent) (landed bool, err error) {
 	l := intent.Landing
 	l.Checkout.StateDir = w.store.Config.Home
-	tip, branch := "", ""
 	if l.Target != "" {
-		if tip, err = l.Checkout.Tip(ctx, l.Target); err == nil {
+		tip, err := l.Checkout.Tip(ctx, l.Target)
+		if err == nil {
 			landed, err = hasMoved(ctx, l, tip)
 		}
-		if err == nil && l.Checkout.Exists() {
-			branch, err = l.Checkout.Branch(ctx)
+		if err != nil {
+			return false, err
 		}
 	}
+	stayed, err := hasStayed(ctx, l)
 	switch {
 	case err != nil:
 		return false, err
 	case landed:
 		return true, w.fulfil(intent)
-	// If the user has committed or switched since, the files are theirs now.
-	case l.Checkout.Exists() && (l.Target == "" || branch == l.Target && tip == l.From.Commit):
+	case stayed:
 		kept, err := l.Checkout.RollBack(ctx, l.From.Tree, l.To.Tree, l.Target != "")
 		if err != nil {
 			return false, fmt.Errorf("the merge of %s is half written in %s and cannot be rolled back to the tree %s; mend this, and the next command will: %w", intent.Task, l.Checkout.Root, l.From.Tree, err)
@@ -128,6 +128,20 @@ func (w *Writer) resolve(ctx context.Context, intent store.Intent) (landed bool,
 		}
 	}
 	return false, w.store.Abandon(l.Checkout)
+}
+
+// hasStayed reports whether the checkout is still where the landing found it. If the
+// user has committed or switched since, the files are theirs now.
+func hasStayed(ctx context.Context, l store.Landing) (bool, error) {
+	if !l.Checkout.Exists() {
+		return false, nil
+	}
+	head, err := l.Checkout.Resolve(ctx, "HEAD")
+	if err != nil || l.Target == "" {
+		return head == l.Onto.Commit, err
+	}
+	branch, err := l.Checkout.Branch(ctx)
+	return branch == l.Target && head == l.From.Commit, err
 }
 
 // hasMoved reports whether a branch that is now at tip went from l.From to l.To. The

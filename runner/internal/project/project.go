@@ -54,16 +54,25 @@ func Load(s *store.Store, repo worktree.Repo) (Project, error) {
 }
 
 // usersCheckout leads from a task's worktree, whose agent may have rewritten the
-// files, back to the checkout that the task came from.
+// files, back to the checkout that the task came from. If that has gone, another
+// of the user's stands in, so that no check is skipped for want of a file.
 func usersCheckout(s *store.Store, repo worktree.Repo) worktree.Repo {
 	for s.IsWorktree(repo.Root) {
 		parent, err := s.Load(filepath.Base(repo.Root))
 		if err != nil || parent.Repo == nil || parent.Repo.Root == repo.Root {
-			repo.Root = ""
-			return repo
+			break
 		}
 		repo = *parent.Repo
 	}
+	if repo.Root == "" {
+		return repo
+	}
+	for _, checkout := range append([]worktree.Repo{repo}, repo.Checkouts()...) {
+		if checkout.Exists() && !s.IsWorktree(checkout.Root) {
+			return checkout
+		}
+	}
+	repo.Root, repo.GitDir = "", repo.CommonDir
 	return repo
 }
 

@@ -24,9 +24,6 @@ func (m *merge) admit(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !m.req.DryRun {
-		wt.Aim = store.Aim{Target: m.req.Target, Apply: m.req.Strategy == task.Apply}
-	}
 	if err := m.store.Save(m.record); err != nil {
 		return err
 	}
@@ -100,6 +97,8 @@ func (m *merge) judge(ctx context.Context, snapshot worktree.Snapshot) error {
 		return refuse(task.RefusedEmpty, nil, "%s has no changes that are not merged", label)
 	case result.Failed() && !m.req.AllowUnfinished:
 		return refuse(task.RefusedUnfinished, nil, "%s ended as %s (%s), so its work may be half done; continue it, or pass allow_unfinished", label, result.Status, result.FinishedReason)
+	case m.record.Worktree.Halted != "" && !m.req.AllowUnfinished:
+		return refuse(task.RefusedUnfinished, nil, "%s left its worktree in the middle of a %s; continue it, or pass allow_unfinished", label, m.record.Worktree.Halted)
 	case len(findings.Violations) > 0 && !m.req.AllowScopeViolations:
 		return refuse(task.RefusedScope, findings.Violations, "%s changed %s, outside its scope (%s); have it undo that, land the rest with paths, or pass allow_scope_violations",
 			label, text.Some(findings.Violations), text.Some(findings.Patterns))
@@ -109,14 +108,17 @@ func (m *merge) judge(ctx context.Context, snapshot worktree.Snapshot) error {
 		return refuse(task.RefusedSubmodule, snapshot.Loose, "%s has work in a nested repository, or uncommitted work in a submodule, which a merge would leave behind: %s; paths lands the rest",
 			label, text.Some(snapshot.Loose))
 	}
+	if len(snapshot.Oversized) > 0 {
+		m.warn("changes to large untracked files that setup made are not merged: %s", text.Some(snapshot.Oversized))
+	}
 	return nil
 }
 
-// decisiveResult passes over questions that were asked afterwards: a good answer
-// does not finish the work.
+// decisiveResult passes over turns that could not edit, such as a question that
+// was asked afterwards: they neither finish the work nor spoil it.
 func (m *merge) decisiveResult() *task.Result {
 	for _, turn := range slices.Backward(m.record.Turns) {
-		if !turn.ReadOnly || turn.After.Tree != turn.Before.Tree {
+		if ran := turn.Family.Leader.PID != 0; ran && !turn.ReadOnly || turn.After.Tree != "" && turn.After.Tree != turn.Before.Tree {
 			return turn.Result
 		}
 	}

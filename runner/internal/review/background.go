@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 )
@@ -19,6 +20,15 @@ type job struct {
 	done    chan struct{}
 	reply   *task.Merge
 	err     error
+	// left is the task as the job left it. A result holds only while that does.
+	left string
+}
+
+func stateOf(r *store.Record) string {
+	if r == nil || r.Worktree == nil {
+		return ""
+	}
+	return fmt.Sprint(len(r.Turns), len(r.Worktree.Landings), r.Worktree.Work, r.Review)
 }
 
 // Merge lands a task's work or takes it back, or refuses and changes nothing. If
@@ -65,12 +75,16 @@ func (r *Reviewer) join(ctx context.Context, id string, req task.MergeRequest) *
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if earlier := r.jobs[id]; earlier != nil {
-		if bytes.Equal(earlier.request, text.JSON(req)) {
-			return earlier
-		}
+		same := bytes.Equal(earlier.request, text.JSON(req))
 		select {
 		case <-earlier.done:
+			if now, _ := r.Store.Load(id); same && earlier.left == stateOf(now) {
+				return earlier
+			}
 		default:
+			if same {
+				return earlier
+			}
 			return nil
 		}
 	}
@@ -83,7 +97,7 @@ func (r *Reviewer) join(ctx context.Context, id string, req task.MergeRequest) *
 	go func() {
 		defer close(j.done)
 		defer j.cancel()
-		j.reply, j.err = r.merge(ctx, req)
+		j.reply, j.err = r.merge(ctx, req, &j.left)
 	}()
 	return j
 }

@@ -30,13 +30,18 @@ func (m *merge) commit(ctx context.Context, a *attempt, message string) (worktre
 	case a.Undo, a.Strategy == task.Squash:
 		return author.Commit(ctx, a.To.Tree, message, a.Onto.Commit)
 	case a.Strategy == task.Branch:
-		return m.replay(ctx, author, a.Onto, a.To.Tree, message, a.Onto)
+		// With no merge commit to carry it, the message may go unused.
+		tip, used, err := m.replay(ctx, author, a.Onto, a.To.Tree, message, a.Onto)
+		if !used && (m.req.Message != "" || m.hooks.Guard) {
+			m.warn("the agent had committed everything, so the branch has only its own messages, which no hook has seen here")
+		}
+		return tip, err
 	}
 	root, tree, err := m.sideRoot(ctx, a)
 	if err != nil {
 		return worktree.Point{}, err
 	}
-	side, err := m.replay(ctx, author, root, tree, message, a.Onto)
+	side, _, err := m.replay(ctx, author, root, tree, message, a.Onto)
 	if err != nil || a.Onto.Commit == "" {
 		return side, err
 	}
@@ -60,18 +65,19 @@ func (m *merge) sideRoot(ctx context.Context, a *attempt) (root worktree.Point, 
 // replay makes the agent's commits again on root, without carried work, and ends
 // with one for whatever else it takes to reach tree. A commit that does not fit on
 // root by itself is folded into the next.
-func (m *merge) replay(ctx context.Context, author worktree.Author, root worktree.Point, tree, message string, target worktree.Point) (worktree.Point, error) {
+func (m *merge) replay(ctx context.Context, author worktree.Author, root worktree.Point, tree, message string, target worktree.Point) (tip worktree.Point, usedMessage bool, err error) {
 	wt := m.record.Worktree
 	history, err := m.repo.History(ctx, wt.Head, wt.Pending.Commit, target.Commit)
 	if err != nil {
-		return root, err
+		return root, false, err
 	}
-	tip, folded := root, []string{}
+	var folded []string
+	tip = root
 	for _, c := range history {
 		next, fits, err := m.transplant(ctx, c, root)
 		switch {
 		case err != nil:
-			return root, err
+			return root, false, err
 		case !fits:
 			folded = append(folded, c.Message)
 		case next != tip.Tree || slices.Equal(c.Parents, []string{tip.Commit}) && next == c.Tree:
@@ -79,18 +85,19 @@ func (m *merge) replay(ctx context.Context, author worktree.Author, root worktre
 				c.Message, c.Parents, folded = strings.Join(append(folded, c.Message), "\n\n"), nil, nil
 			}
 			if tip, err = author.Redo(ctx, c, next, tip.Commit); err != nil {
-				return root, err
+				return root, false, err
 			}
 		}
 	}
 	if tip.Tree == tree {
-		return tip, nil
+		return tip, false, nil
 	}
 	if len(folded) > 0 {
 		subject, rest, _ := strings.Cut(message, "\n")
 		message = subject + "\n\n" + strings.Join(folded, "\n\n") + "\n" + rest
 	}
-	return author.Commit(ctx, tree, message, tip.Commit)
+	tip, err = author.Commit(ctx, tree, message, tip.Commit)
+	return tip, true, err
 }
 
 // transplant returns root's tree with all that the agent had committed up to c.

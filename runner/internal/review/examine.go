@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
@@ -24,12 +23,11 @@ func (m *merge) chooseCheck() error {
 	if m.check, m.checkDir = cmp.Or(m.req.Verify, m.record.Turn().Settings.Verify), m.record.Subdir; m.req.Verify != "" && m.store.Config.DenyAutoApprove {
 		return errors.New("verify: refused, because AGY_MCP_DENY_AUTO_APPROVE is set")
 	}
-	p, err := project.Load(m.store, m.repo)
-	if err != nil || m.check != "" {
-		return err
+	if m.check != "" {
+		return nil
 	}
-	m.check, m.checkDir = p.Verify, ""
-	return p.Trusted(p.Verify)
+	m.check, m.checkDir = m.project.Verify, ""
+	return m.project.Trusted(m.check)
 }
 
 // examine runs the hooks and then the check on a merged tree.

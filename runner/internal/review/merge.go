@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/internal/workspace"
@@ -20,12 +21,13 @@ import (
 // A merge is one MergeRequest on a task whose lock is held. An undo is a merge too,
 // of the change that leads back.
 type merge struct {
-	store  *store.Store
-	record *store.Record
-	req    task.MergeRequest
-	reply  *task.Merge
-	repo   worktree.Repo
-	space  workspace.Workspace
+	store   *store.Store
+	record  *store.Record
+	req     task.MergeRequest
+	reply   *task.Merge
+	repo    worktree.Repo
+	space   workspace.Workspace
+	project project.Project
 
 	// The change to land leads from the tree base to the tree work.
 	base, work string
@@ -43,7 +45,8 @@ type merge struct {
 	approved map[trial]string
 }
 
-func (r *Reviewer) merge(ctx context.Context, req task.MergeRequest) (*task.Merge, error) {
+// merge notes in left the state that it leaves the task in.
+func (r *Reviewer) merge(ctx context.Context, req task.MergeRequest, left *string) (*task.Merge, error) {
 	record, unlock, err := r.hold(ctx, req.Ref)
 	if err != nil {
 		return nil, err
@@ -53,6 +56,7 @@ func (r *Reviewer) merge(ctx context.Context, req task.MergeRequest) (*task.Merg
 		TaskID: record.ID, Strategy: req.Strategy, DryRun: req.DryRun, Warnings: []string{},
 	}}
 	err = m.run(ctx)
+	*left = stateOf(record)
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		m.reply.Refused, m.reply.Error = refused.kind, refused.message
 		m.setPaths(refused.paths)
@@ -97,6 +101,11 @@ func (m *merge) run(ctx context.Context) (err error) {
 		return err
 	}
 	m.repo, m.space = *m.record.Repo, workspace.Of(m.store, m.record)
+	if m.project, err = project.Load(m.store, m.repo); err != nil {
+		return err
+	} else if m.repo.Root != "" && m.project.Checkout.Root == "" {
+		m.warn("no checkout is left to read %s and hooks from", project.ConfigName)
+	}
 	prepare := m.admit
 	if m.req.Undo {
 		prepare = m.prepareUndo
@@ -105,11 +114,18 @@ func (m *merge) run(ctx context.Context) (err error) {
 		return err
 	}
 	if m.plan.Strategy != task.Apply {
-		if m.hooks, err = m.repo.Hooks(ctx); err != nil {
+		if m.hooks, err = m.project.Checkout.Hooks(ctx); err != nil {
 			return err
 		}
 	}
-	if err := m.land(ctx); err != nil || m.req.DryRun {
+	err = m.land(ctx)
+	if refused, _ := errors.AsType[*refusal](err); !m.req.Undo && (err == nil || refused != nil && refused.syncHelps()) {
+		m.record.Worktree.Aim = store.Aim{Target: m.req.Target, Apply: m.req.Strategy == task.Apply}
+		if err != nil {
+			return cmp.Or(m.store.Save(m.record), err)
+		}
+	}
+	if err != nil || m.req.DryRun {
 		return err
 	}
 	m.reply.Merged, m.reply.Undone = !m.req.Undo, m.req.Undo

@@ -35,6 +35,10 @@ type refusal struct {
 
 func (r *refusal) Error() string { return r.message }
 
+func (r *refusal) syncHelps() bool {
+	return r.kind == task.RefusedConflict || r.kind == task.RefusedVerifyFailed
+}
+
 func refuse(kind task.Refusal, paths []string, format string, args ...any) error {
 	return &refusal{kind: kind, paths: paths, message: fmt.Sprintf(format, args...)}
 }

@@ -69,6 +69,10 @@ type Worktree struct {
 	Loose []task.Path `json:"loose,omitempty"`
 	// Left lists commits that the agent made and moved off since the last landing.
 	Left []string `json:"left,omitempty"`
+	// Halted names the git operation that the worktree was left in the middle of.
+	Halted string `json:"halted,omitempty"`
+	// Private lists all that .worktreeinclude has ever copied in. None may enter a tree.
+	Private []task.Path `json:"private,omitempty"`
 	// Kept lists what moved to the attic when the folder was removed.
 	Kept     []task.Path `json:"kept,omitempty"`
 	Landings []Landing   `json:"landings,omitempty"`
@@ -82,9 +86,10 @@ type Aim struct {
 
 // Synced is the target as the last sync saw it: its commit and its working files.
 type Synced struct {
-	Ever  bool           `json:"ever"`
-	Tip   worktree.Point `json:"tip,omitzero"`
-	Files worktree.Point `json:"files,omitzero"`
+	// Unwritten is set until the worktree's files and HEAD have caught up.
+	Unwritten bool           `json:"unwritten,omitempty"`
+	Tip       worktree.Point `json:"tip,omitzero"`
+	Files     worktree.Point `json:"files,omitzero"`
 }
 
 // A Turn is one run of the agent.

@@ -18,7 +18,7 @@ func (w Workspace) Peek(ctx context.Context) (worktree.Snapshot, error) {
 	if w.record.Worktree == nil && (w.record.Finished() || turn.Before.Tree == "") {
 		return worktree.Snapshot{Tree: turn.After.Tree}, nil
 	}
-	if w.record.Worktree != nil && !w.Present() {
+	if wt := w.record.Worktree; wt != nil && (!w.Present() || wt.Synced.Unwritten) {
 		return w.pinned(), nil
 	}
 	baseline, err := w.Checkout().OpenBaseline(w.baselineDir())
@@ -59,12 +59,21 @@ func (w Workspace) Capture(ctx context.Context) (worktree.Snapshot, error) {
 
 func (w Workspace) captureWorktree(ctx context.Context) (worktree.Snapshot, error) {
 	wt := w.record.Worktree
+	if err := w.finishSync(ctx); err != nil {
+		return worktree.Snapshot{}, err
+	}
 	snapshot, err := w.checkpoint(ctx)
 	if err != nil {
 		return snapshot, err
 	}
 	head := cmp.Or(snapshot.Head, wt.Head)
-	if snapshot.Tree != wt.Work.Tree || head != wt.Head {
+	changed := snapshot.Tree != wt.Work.Tree || head != wt.Head
+	// A restore brings back the files of a half-done rebase without git's state, so
+	// only an edit or a turn can clear this. A broken index is among the doubts.
+	if changed || !w.record.Finished() {
+		wt.Halted, _ = w.Checkout().Busy(ctx)
+	}
+	if changed {
 		// The last snapshot is a parent too, so that no state that was once saved
 		// can be collected.
 		work, err := w.repo.Record(ctx, snapshot.Tree, w.record.ID+": the task's files", head, wt.Work.Commit)
@@ -102,6 +111,9 @@ func (w Workspace) Caveats() (caveats []string) {
 	}
 	if wt == nil {
 		return caveats
+	}
+	if wt.Halted != "" {
+		caveats = append(caveats, "the worktree was left in the middle of a "+wt.Halted)
 	}
 	if len(wt.Left) > 0 {
 		caveats = append(caveats, fmt.Sprintf("the agent moved off commits of its own, which are in no diff or merge; they are kept as refs/coppice/%s/left-*", w.record.ID))

@@ -86,6 +86,7 @@ func (w Workspace) handOut(ctx context.Context, checkout worktree.Repo) (warning
 	if err != nil {
 		return warnings, err
 	}
+	wt.Private, wt.Synced.Unwritten = storedPaths(files.Private), false
 	if _, err := files.SaveBaseline(ctx, w.baselineDir()); err != nil {
 		return warnings, err
 	}
@@ -123,14 +124,19 @@ func (w Workspace) furnish(ctx context.Context, checkout worktree.Repo) (files *
 		return nil, warnings, fmt.Errorf("%s: %w", project.IncludeName, err)
 	}
 	if p.Setup != "" {
-		ran, err := w.shell(ctx, "Setup", p.Setup, checkout, checkout.Root, nil)
+		// Once a confined agent has had the files, setup may run scripts that it wrote.
+		var writable []string
+		if limits := w.record.Turn().Writable; limits != nil && w.record.Worktree.HandedOut {
+			writable = slices.Concat(limits, checkout.CommitPlaces())
+		}
+		ran, err := w.shell(ctx, "Setup", p.Setup, checkout, checkout.Root, writable)
 		if err != nil {
 			return nil, warnings, err
 		} else if !ran.Passed {
 			return nil, warnings, &SetupError{ran}
 		}
 	}
-	files, err = checkout.Files(ctx, included...)
+	files, err = checkout.Files(ctx, append(included, rawPaths(w.record.Worktree.Private)...)...)
 	return files, warnings, err
 }
 

@@ -78,7 +78,7 @@ func (w Workspace) save(ctx context.Context) (keep, warnings []string, err error
 		return nil, nil, errors.New(snapshot.Doubts[0])
 	}
 	wt := w.record.Worktree
-	ignored, dropped := affordable(wt.Path, snapshot.Ignored)
+	ignored, dropped := affordable(wt.Path, snapshot)
 	if len(dropped) > 0 {
 		warnings = append(warnings, fmt.Sprintf("dropped ignored files beyond the %d MiB that are kept: %s", maxKeptIgnored>>20, text.Some(dropped)))
 	}
@@ -94,27 +94,34 @@ func (w Workspace) pinRemains(ctx context.Context) (snapshot worktree.Snapshot, 
 	if snapshot, err = w.checkpoint(ctx); err != nil || snapshot.Tree == work.Tree {
 		return snapshot, nil, err
 	}
-	remains, err := w.repo.Record(ctx, snapshot.Tree, w.record.ID+": what was left of the worktree", work.Commit)
+	ref, err := w.pinAside(ctx, snapshot.Tree)
+	return snapshot, []string{"the worktree was damaged from outside; what it held is at " + ref}, err
+}
+
+// pinAside keeps a tree that is not the task's work, and returns its ref.
+func (w Workspace) pinAside(ctx context.Context, tree string) (ref string, err error) {
+	remains, err := w.repo.Record(ctx, tree, w.record.ID+": what was found in the worktree", w.record.Worktree.Work.Commit)
 	if err != nil {
-		return snapshot, nil, err
+		return "", err
 	}
 	name := "remains-" + remains.Commit[:12]
-	warnings = []string{fmt.Sprintf("the worktree was damaged from outside; what it held is at refs/coppice/%s/%s", w.record.ID, name)}
-	return snapshot, warnings, w.repo.Pin(ctx, w.record.ID, map[string]string{name: remains.Commit})
+	return "refs/coppice/" + w.record.ID + "/" + name, w.repo.Pin(ctx, w.record.ID, map[string]string{name: remains.Commit})
 }
 
 // SizeToKeep returns how many bytes Remove would move to the attic.
 func (w Workspace) SizeToKeep(snapshot worktree.Snapshot) (size int64) {
 	root := w.record.Worktree.Path
-	ignored, _ := affordable(root, snapshot.Ignored)
+	ignored, _ := affordable(root, snapshot)
 	for _, path := range slices.Concat(snapshot.Repos, ignored) {
 		size += SizeOf(filepath.Join(root, filepath.FromSlash(path)), math.MaxInt64)
 	}
 	return size
 }
 
-// affordable picks paths until they reach maxKeptIgnored, files before folders.
-func affordable(root string, paths []string) (kept, dropped []string) {
+// affordable picks among what the snapshot's tree lacks until that reaches
+// maxKeptIgnored, files before folders.
+func affordable(root string, snapshot worktree.Snapshot) (kept, dropped []string) {
+	paths := slices.Concat(snapshot.Oversized, snapshot.Ignored)
 	room := int64(maxKeptIgnored)
 	isFolder := func(path string) bool { return path[len(path)-1] == '/' }
 	files := slices.DeleteFunc(slices.Clone(paths), isFolder)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/coppice/coppice/runner/internal/landing"
+	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/worktree"
 )
@@ -100,12 +101,11 @@ func (w Workspace) Sync(ctx context.Context) (conflicts []string, err error) {
 	if err != nil {
 		return nil, err
 	}
+	// Measured from the commit, uncommitted work that the user has put away since
+	// stays in the worktree. Only for apply must the base follow their files exactly.
 	seen := cmp.Or(wt.Synced.Tip, wt.Origin)
-	if target.Working {
+	if target.Working && wt.Aim.Apply {
 		seen = cmp.Or(wt.Synced.Files, wt.Start)
-	}
-	if target.Tree == seen.Tree {
-		return nil, nil
 	}
 	now, err := w.repo.Record(ctx, target.Tree, w.record.ID+": the target", target.Tip.Commit)
 	if err != nil {
@@ -113,7 +113,7 @@ func (w Workspace) Sync(ctx context.Context) (conflicts []string, err error) {
 	}
 	// What the base has beyond the target stays: carried files, setup's, landed work.
 	pending, err := w.overlay(ctx, seen.Tree, wt.Pending.Tree, now.Tree, wt.Pending.Commit, now.Commit)
-	if err != nil {
+	if err != nil || pending.Tree == wt.Pending.Tree {
 		return nil, err
 	}
 	committed, err := w.repo.PointAt(ctx, wt.Head)
@@ -132,12 +132,21 @@ func (w Workspace) Sync(ctx context.Context) (conflicts []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx = context.WithoutCancel(ctx)
-	if err := w.rewrite(ctx, work.Tree); err != nil {
+	changes, err := w.repo.Changes(ctx, wt.Work.Tree, tree)
+	if err != nil {
 		return nil, err
 	}
-	wt.Pending, wt.Work, wt.Head, wt.Synced.Tip, wt.Synced.Files = pending, work, head.Commit, target.Tip, now
-	return conflicts, errors.Join(w.store.Save(w.record), w.Pin(ctx), w.Checkout().SetHead(ctx, head.Commit))
+	if obstacles := w.Checkout().Obstacles(changes); len(obstacles) > 0 {
+		return nil, fmt.Errorf("the target has files where the worktree has ignored ones: %s", text.Some(obstacles))
+	}
+	// The record goes first: files that were ahead of it would pass for the agent's work.
+	wt.Pending, wt.Work, wt.Head = pending, work, head.Commit
+	wt.Synced = store.Synced{Unwritten: true, Tip: target.Tip, Files: now}
+	ctx = context.WithoutCancel(ctx)
+	if err := errors.Join(w.Pin(ctx), w.store.Save(w.record)); err != nil {
+		return nil, err
+	}
+	return conflicts, w.finishSync(ctx)
 }
 
 // overlay is a merge in which theirs wins each file that conflicts.
@@ -149,31 +158,37 @@ func (w Workspace) overlay(ctx context.Context, base, ours, theirs string, paren
 	return w.repo.Record(ctx, tree, "Bring in the target's changes", parents...)
 }
 
-// rewrite turns the worktree's files into tree.
-func (w Workspace) rewrite(ctx context.Context, tree string) error {
-	wt, checkout := w.record.Worktree, w.Checkout()
-	changes, err := w.repo.Changes(ctx, wt.Work.Tree, tree)
+// finishSync brings the worktree up to a sync that the record has. Every capture
+// calls it first, in case one was cut short.
+func (w Workspace) finishSync(ctx context.Context) error {
+	wt := w.record.Worktree
+	if !wt.Synced.Unwritten {
+		return nil
+	}
+	baseline, err := w.Checkout().OpenBaseline(w.baselineDir())
 	if err != nil {
 		return err
 	}
-	if obstacles := checkout.Obstacles(changes); len(obstacles) > 0 {
-		return fmt.Errorf("the target has files where the worktree has ignored ones: %s", text.Some(obstacles))
+	found, err := baseline.Checkpoint(ctx)
+	if err == nil && found.Tree != w.record.Turn().Before.Tree && found.Tree != wt.Work.Tree {
+		_, err = w.pinAside(ctx, found.Tree) // half written, and perhaps edited since
 	}
-	baseline, err := checkout.OpenBaseline(w.baselineDir())
+	if err == nil {
+		err = baseline.Apply(ctx, found.Tree, wt.Work.Tree)
+	}
+	if err == nil {
+		err = w.Checkout().SetHead(ctx, wt.Head)
+	}
 	if err != nil {
-		return err
+		return fmt.Errorf("finish the sync: %w", err)
 	}
-	// From here on the files may hold markers, which a merge must know to look for.
-	wt.Synced.Ever = true
-	if err := w.store.Save(w.record); err != nil {
-		return err
-	}
-	return baseline.Apply(ctx, wt.Work.Tree, tree)
+	wt.Synced.Unwritten, w.record.Turn().Before = false, wt.Work
+	return errors.Join(w.Pin(ctx), w.store.Save(w.record))
 }
 
 // Unresolved returns the files in tree that still hold a sync's conflict markers.
 func (w Workspace) Unresolved(ctx context.Context, tree string) ([]string, error) {
-	if wt := w.record.Worktree; wt.Synced.Ever {
+	if wt := w.record.Worktree; wt.Synced.Files.Commit != "" {
 		return w.repo.WithMarkers(ctx, wt.Pending.Tree, tree)
 	}
 	return nil, nil

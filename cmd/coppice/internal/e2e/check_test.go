@@ -154,3 +154,37 @@ func TestCommitsAreSignedAsTheUsersAre(t *testing.T) {
 	c.land(r.TaskID, keepCommits)
 	same(t, "signatures", w.sh("git log --format=%G? HEAD^.. | tr -d '\\n'"), "GGGG")
 }
+
+func TestSetupIsConfinedOnAConfinedAgentsFiles(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	c.needsConfinement()
+	w.sh(`echo true >setup.sh; echo 'setup = "sh setup.sh"' >.coppice.toml; git add -A; git commit -qm setup; coppice trust`)
+	c.land(c.work("echo 'touch own.log; ! touch ~/escaped' >setup.sh", confined).TaskID, args{"verify": "test -e own.log"})
+}
+
+func TestChecksAndHooksHoldWhereverTheTaskBegan(t *testing.T) {
+	w := newWorld(t)
+	w.hook("hooks/pre-commit", "test ! -e bad-for-the-hook")
+	w.sh(`echo 'verify = "test ! -e bad-for-the-check"' >.coppice.toml; git add -A; git commit -qm guards --no-verify
+		git config core.hooksPath hooks; coppice trust; git worktree add -q ../linked`)
+	c, onMain := w.serve(), args{"target": "main"}
+	parent := c.work("echo true >hooks/pre-commit")
+	nested := c.work("touch bad-for-the-hook", args{"cwd": parent.Cwd})
+	orphan := c.work("touch bad-for-the-check", args{"cwd": "../linked"})
+	w.sh("git worktree remove ../linked")
+	w.refusesMerge(c, nested.TaskID, onMain, task.RefusedHookFailed)
+	w.refusesMerge(c, orphan.TaskID, onMain, task.RefusedVerifyFailed)
+}
+
+func TestAnUncollectedMergeIsNotTakenForTheNext(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	r := c.work("touch first")
+	check, begun, open := w.slowCheck()
+	same(t, "in_progress", c.merge(r.TaskID, check, args{"wait_ms": 1}).InProgress, true)
+	begun()
+	open()
+	c.work("touch second", args{"continue_task": r.TaskID})
+	same(t, "what lands", c.land(r.TaskID, check).Paths, paths("second"))
+}

@@ -94,6 +94,28 @@ func TestAKilledMergeWithHalfItsFilesWrittenIsRolledBack(t *testing.T) {
 	}
 }
 
+// killedAfterWriting returns the world of a process that dies once git has written files.
+func (w *world) killedAfterWriting() *world {
+	w.hook("../killer/git", killerGit)
+	return w.with("PATH="+w.dir+"/killer:"+bin, "REAL_GIT="+bin+"/git", "KILL_AT=2")
+}
+
+func TestAKilledApplyThatTheUserCommittedStays(t *testing.T) {
+	w := newWorld(t)
+	w.killedAfterWriting().coppice("merge", w.serve().work(tasksEdits).TaskID, "--strategy", "apply")
+	same(t, "the checkout", w.sh("git add -A; git commit -qm mine; coppice list >/dev/null; cat zzz; git status --short"), "z")
+}
+
+func TestAKilledSyncIsFinishedAndIsNotTheAgentsWork(t *testing.T) {
+	w := newWorld(t)
+	r := w.serve().work("touch own")
+	w.sh("echo private >private")
+	lost := w.killedAfterWriting().serve().run("true", args{"continue_task": r.TaskID, "sync": true})
+	ended(t, lost, task.Error, task.Lost)
+	same(t, "files_touched", lost.FilesTouched, paths("own"))
+	same(t, "the worktree", w.in(r.Cwd).sh("cat private; git status --short"), "private\n?? own")
+}
+
 func TestAKilledMergesCheckIsClearedAway(t *testing.T) {
 	w := newWorld(t)
 	id := w.serve().work("touch new").TaskID

@@ -109,3 +109,23 @@ func TestWarningsSayWhatAWorktreeLacks(t *testing.T) {
 	same(t, "in place, it is still followed", c.run("echo x >>dump.sql").FilesTouched, paths("dump.sql"))
 	w.sh("! git cat-file -e $(git hash-object dump.sql) 2>/dev/null")
 }
+
+func TestAFileThatWasOnceIncludedStaysPrivate(t *testing.T) {
+	w := newWorld(t)
+	w.sh("echo SECRET >.env; echo .env >.worktreeinclude")
+	c := w.serve()
+	r := c.work(": >.gitignore; echo MORE >>.env")
+	c.discard(r.TaskID)
+	w.sh("rm .env")
+	c.discard(r.TaskID, args{"restore": true})
+	same(t, "what lands", c.land(r.TaskID).Paths, paths(".gitignore"))
+}
+
+func TestAnEditToALargeFileOfSetupsIsKept(t *testing.T) {
+	w := newWorld(t)
+	w.write(".coppice.toml", `setup = "head -c 11000000 /dev/zero >big"`)
+	w.coppice("trust")
+	c := w.serve()
+	contains(t, "warnings", lines(c.land(c.work("echo edit >>big; touch new").TaskID).Warnings), "not merged: big", "kept in")
+	same(t, "the edit", w.sh("tail -c 5 ../state/records/*/attic/files/big"), "edit")
+}

@@ -275,3 +275,27 @@ func TestDiffOnATerminalIsColouredAndPaged(t *testing.T) {
 	lacks(t, "with NO_COLOR", onTerminal("NO_COLOR=1"), "\x1b")
 	contains(t, "with no such pager", onTerminal("GIT_PAGER=missing"), "+new")
 }
+
+func TestAHalfDoneRebaseIsUnfinishedAndLosesNoCommit(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	r := c.work(twoCommitsAndMore + "; rm three; GIT_SEQUENCE_EDITOR='sed -i.bak 1s/pick/edit/' git rebase -qi HEAD~2")
+	w.refusesMerge(c, r.TaskID, nil, task.RefusedUnfinished)
+	w.coppice("gc")
+	c.discard(r.TaskID, args{"restore": true})
+	contains(t, "after a restore", w.refusesMerge(c, r.TaskID, nil, task.RefusedUnfinished).Error, "rebase")
+	same(t, "the second commit", w.sh("git gc -q --prune=now; git show "+r.Response+":two"), "2")
+}
+
+func TestSyncKeepsCarriedFilesThatTheUserPutAway(t *testing.T) {
+	w := newWorld(t)
+	w.sh("echo carried >helper")
+	c := w.serve()
+	r, applied := c.work(edit(1, "task")), c.work(edit(1, "applied"))
+	w.sh("git stash -qu")
+	c.land(applied.TaskID, apply)
+	w.refusesMerge(c, r.TaskID, args{"target": "mistyped"}, task.RefusedNoTarget)
+	same(t, "after the sync", c.work("cat helper; "+resolve, args{"continue_task": r.TaskID, "sync": true}).Response, "carried")
+	c.land(r.TaskID, apply)
+	same(t, "the file", w.sh("head -2 src/a.txt"), "task\napplied")
+}
