@@ -30,6 +30,9 @@ type Change struct {
 // Submodule reports whether the change sets a submodule's commit.
 func (c Change) Submodule() bool { return c.NewMode == gitlinkMode }
 
+// WasSubmodule reports whether there was a submodule before the change.
+func (c Change) WasSubmodule() bool { return c.OldMode == gitlinkMode }
+
 // diffTree uses plumbing, which the user's diff settings do not reach.
 func diffTree(from, to string, paths []string, flags ...string) []string {
 	return slices.Concat([]string{"diff-tree", "-r", "--no-abbrev", "--ignore-submodules=none"}, flags, []string{from, to, "--"}, paths)

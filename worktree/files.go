@@ -20,6 +20,8 @@ type Files struct {
 	Tree string
 	// Uncommitted lists what was staged, modified or untracked.
 	Uncommitted []string
+	// Staged lists what differed between HEAD and the index.
+	Staged []string
 	// Unmerged lists the files that had unresolved conflicts.
 	Unmerged []string
 	// Ignored, Oversized and Repos list what Tree leaves out: ignored files and
@@ -61,7 +63,7 @@ func (ix *index) files(ctx context.Context, private []string) (*Files, error) {
 	}
 	f := &Files{
 		Head: found.head, Ignored: found.ignored, Repos: found.repos, Private: private, index: ix, submodules: submodules,
-		Uncommitted: sortedUnion(found.staged, found.changed, found.untracked), Unmerged: found.unmerged,
+		Uncommitted: sortedUnion(found.staged, found.changed, found.untracked), Staged: found.staged, Unmerged: found.unmerged,
 	}
 	paths, hidden := slices.Clone(found.changed), newPathSet(private)
 	for _, path := range found.untracked {

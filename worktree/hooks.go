@@ -46,14 +46,20 @@ func (r Repo) Hooks(ctx context.Context) (h Hooks, err error) {
 }
 
 // BeforeCommit runs the hooks in a scratch worktree as if its HEAD commit were
-// staged on top of parent, and returns the message as they leave it.
-func (h Hooks) BeforeCommit(ctx context.Context, in Repo, head Point, parent, message string) (string, error) {
+// staged on top of parent, the tip of branch if that is given, and returns the message as they leave it.
+func (h Hooks) BeforeCommit(ctx context.Context, in Repo, head Point, parent, branch, message string) (string, error) {
 	file := filepath.Join(in.GitDir, "COMMIT_EDITMSG")
 	if err := os.WriteFile(file, []byte(message+"\n"), 0o600); err != nil {
 		return "", err
 	}
 	if err := in.Detach(ctx, cmp.Or(parent, head.Commit)); err != nil {
 		return "", err
+	}
+	if branch != "" {
+		// Hooks guard branches, and take ticket numbers from their names.
+		if err := in.Attach(ctx, branch, parent, false); err != nil {
+			return "", err
+		}
 	}
 	before, err := in.git().Line(ctx, "diff", "--no-ext-diff", "--no-textconv")
 	if err != nil {

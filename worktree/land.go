@@ -34,7 +34,7 @@ func (r Repo) Obstacles(changes []Change) (obstacles []string) {
 	}
 	for _, c := range changes {
 		// A file that replaces a submodule would wipe the submodule's folder.
-		if c.Status != 'A' && (c.Status != 'T' || c.OldMode != gitlinkMode) {
+		if c.Status != 'A' && (c.Status != 'T' || !c.WasSubmodule()) {
 			continue
 		}
 		for parent := range ancestors(c.Path) {

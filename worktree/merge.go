@@ -49,18 +49,25 @@ func (r Repo) Merge(ctx context.Context, base, ours, theirs string) (tree string
 }
 
 // Overlay is a Merge in which theirs wins each file that conflicts.
-func (r Repo) Overlay(ctx context.Context, base, ours, theirs string) (string, error) {
-	tree, conflicts, err := r.Merge(ctx, base, ours, theirs)
-	if len(conflicts) == 0 {
-		return tree, err
+func (r Repo) Overlay(ctx context.Context, base, ours, theirs string) (tree string, overridden []string, err error) {
+	if tree, overridden, err = r.Merge(ctx, base, ours, theirs); err == nil {
+		tree, err = r.Take(ctx, tree, theirs, overridden)
 	}
-	toTheirs, err := r.Changes(ctx, tree, theirs)
+	return tree, overridden, err
+}
+
+// Take returns tree with paths as they are in source.
+func (r Repo) Take(ctx context.Context, tree, source string, paths []string) (string, error) {
+	if len(paths) == 0 {
+		return tree, nil
+	}
+	changes, err := r.Changes(ctx, tree, source)
 	if err != nil {
 		return "", err
 	}
-	lost := newPathSet(conflicts)
-	return r.Graft(ctx, tree, slices.DeleteFunc(toTheirs, func(c Change) bool {
-		return !lost.covers(sideName.ReplaceAllString(c.Path, ""))
+	wanted := newPathSet(paths)
+	return r.Graft(ctx, tree, slices.DeleteFunc(changes, func(c Change) bool {
+		return !wanted.covers(sideName.ReplaceAllString(c.Path, ""))
 	}))
 }
 

@@ -31,7 +31,7 @@ func (r Repo) CloneSubmodules(ctx context.Context, source Repo) (warnings []stri
 			continue
 		}
 		if !source.SubmoduleHas(ctx, path, commit) {
-			warnings = append(warnings, fmt.Sprintf("the submodule %q is left empty, because your copy lacks the commit %.12s", path, commit))
+			warnings = append(warnings, fmt.Sprintf("the submodule %q was not cloned from your copy, which lacks the commit %.12s", path, commit))
 			continue
 		}
 		more, err := local.cloneTo(ctx, r.abs(path), commit)

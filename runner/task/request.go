@@ -111,7 +111,7 @@ type MergeRequest struct {
 	AllowScopeViolations bool     `json:"allow_scope_violations,omitempty" help:"Land files outside edit_scope too."`
 	AllowUnfinished      bool     `json:"allow_unfinished,omitempty" help:"Land a task that did not succeed."`
 	KeepWorktree         bool     `json:"keep_worktree,omitempty" help:"Leave the task's folder in place."`
-	DryRun               bool     `json:"dry_run,omitempty" help:"Only say whether it would land. The check runs."`
+	DryRun               bool     `json:"dry_run,omitempty" help:"Change nothing. Hooks and any check still run."`
 	Undo                 bool     `json:"undo,omitempty" help:"Take the task's last landing back."`
 	WaitMS               *int     `json:"wait_ms,omitempty" max:"86400000" help:"Stop waiting for a slow check after this long."`
 }

@@ -93,8 +93,10 @@ func (m *merge) judge(ctx context.Context, snapshot worktree.Snapshot) error {
 		return err
 	case len(m.changes)+len(snapshot.Loose) == 0 && len(findings.Ignored) > 0:
 		return refuse(task.RefusedEmpty, nil, "%s has changed only ignored files, which are never merged: %s", label, text.Some(findings.Ignored))
+	case len(m.changes)+len(snapshot.Loose) == 0 && m.record.Review == task.Merged:
+		return refuse(task.RefusedEmpty, nil, "%s is merged already; if that landing was dropped, merge_task with undo makes its work pending again", label)
 	case len(m.changes)+len(snapshot.Loose) == 0:
-		return refuse(task.RefusedEmpty, nil, "%s has no changes that are not merged", label)
+		return refuse(task.RefusedEmpty, nil, "%s has no changes", label)
 	case result.Failed() && !m.req.AllowUnfinished:
 		return refuse(task.RefusedUnfinished, nil, "%s ended as %s (%s), so its work may be half done; continue it, or pass allow_unfinished", label, result.Status, result.FinishedReason)
 	case m.record.Worktree.Halted != "" && !m.req.AllowUnfinished:
@@ -132,6 +134,8 @@ func (m *merge) checkSubmodules(ctx context.Context) error {
 		case !c.Submodule():
 		case m.req.Strategy == task.Apply:
 			return refuse(task.RefusedSubmodule, paths, "apply cannot move the submodule %s; use squash", text.Some(paths))
+		case !m.space.Present() && !m.repo.SubmoduleHas(ctx, c.Path, c.NewID):
+			return refuse(task.RefusedSubmodule, paths, "your copy of the submodule %s lacks the task's commit; discard_task with restore brings back the copy to fetch it from", text.Some(paths))
 		case !m.repo.SubmoduleHas(ctx, c.Path, c.NewID):
 			return refuse(task.RefusedSubmodule, paths, "your copy of the submodule %s lacks the task's commit; in it, run: git fetch %s %s",
 				text.Some(paths), filepath.Join(m.record.Worktree.Path, c.Path), c.NewID)

@@ -25,8 +25,6 @@ func (m *merge) commit(ctx context.Context, a *attempt, message string) (worktre
 		m.warn("git has no user.name and user.email here, so the commit is by Coppice")
 	}
 	switch {
-	case a.Undo && a.To.Tree == a.Onto.Tree:
-		return a.Onto, nil // the user has taken it back by hand
 	case a.Undo, a.Strategy == task.Squash:
 		return author.Commit(ctx, a.To.Tree, message, a.Onto.Commit)
 	case a.Strategy == task.Branch:

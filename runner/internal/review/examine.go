@@ -14,7 +14,11 @@ import (
 
 // A trial is a merged tree on its parent. As an error, it says that hooks and check
 // have yet to see it.
-type trial struct{ tree, parent string }
+type trial struct {
+	tree, parent string
+	// branch is the one whose tip parent is, if any.
+	branch string
+}
 
 func (trial) Error() string { return "the merged tree has not been checked" }
 
@@ -49,9 +53,9 @@ func (m *merge) examine(ctx context.Context, t trial) (err error) {
 		limit := m.store.Config.CommandTimeout()
 		limited, stop := context.WithTimeoutCause(ctx, limit, &worktree.HookError{Message: fmt.Sprintf("a commit hook was stopped after %s (command_timeout_ms)", limit)})
 		defer stop()
-		message, err = m.hooks.BeforeCommit(limited, bench.Checkout, bench.Head, t.parent, message)
+		message, err = m.hooks.BeforeCommit(limited, bench.Checkout, bench.Head, t.parent, t.branch, message)
 		if failed, ok := errors.AsType[*worktree.HookError](err); ok {
-			return refuse(task.RefusedHookFailed, nil, "%s", failed.Message)
+			return refuse(task.RefusedHookFailed, nil, "%s\nHooks run in a scratch worktree, which has only the ignored files that setup and .worktreeinclude give it. continue_task can have the agent meet them.", failed.Message)
 		} else if err != nil {
 			return err
 		}

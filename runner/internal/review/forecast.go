@@ -74,7 +74,7 @@ func (r *Reviewer) clash(ctx context.Context, record *store.Record, work string,
 		return nil, err
 	}
 	// The two may have begun from different commits, so theirs moves to our base first.
-	moved, err := repo.Overlay(ctx, otherBase, base, theirs.Tree)
+	moved, _, err := repo.Overlay(ctx, otherBase, base, theirs.Tree)
 	if err != nil {
 		return nil, err
 	}

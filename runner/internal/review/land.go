@@ -65,14 +65,24 @@ func (m *merge) try(ctx context.Context) error {
 	if a.files != nil {
 		defer a.files.Close()
 	}
-	if err := m.combine(ctx, a); err != nil {
+	if err := cmp.Or(m.checkPublished(ctx, a), m.combine(ctx, a)); err != nil {
 		return err
 	}
 	rewinds, err := m.canRewind(ctx, a)
 	if err != nil {
 		return err
 	}
-	this := trial{a.To.Tree, a.Onto.Commit}
+	if a.Undo && !rewinds && a.To.Tree == a.Onto.Tree {
+		m.warn("%s no longer had these changes, so nothing was written", m.reply.Target)
+		if !m.req.DryRun {
+			m.record.Landed(a.Landing)
+		}
+		return nil
+	}
+	this := trial{tree: a.To.Tree, parent: a.Onto.Commit}
+	if a.From.Commit == a.Onto.Commit {
+		this.branch = a.Target
+	}
 	message, approved := m.approved[this]
 	switch {
 	case !approved && !rewinds && (m.check != "" || m.hooks.Guard):
@@ -150,6 +160,9 @@ func (m *merge) combine(ctx context.Context, a *attempt) error {
 	m.setPaths(pathsOf(effects))
 	if err := checkOverlap(a, effects); err != nil || a.files == nil {
 		return err
+	}
+	if staged := worktree.Overlap(a.files.Staged, pathsOf(effects)); a.Undo && len(staged) > 0 {
+		m.warn("your index is left as it is, and may still have the work staged: %s", text.Some(staged))
 	}
 	if obstacles := a.Checkout.Obstacles(effects); len(obstacles) > 0 {
 		return refuse(task.RefusedDirtyOverlap, obstacles, "files that git does not track are in the way in %s: %s; move them first", a.Checkout.Root, text.Some(obstacles))

@@ -110,7 +110,7 @@ func (m *merge) run(ctx context.Context) (err error) {
 	if m.req.Undo {
 		prepare = m.prepareUndo
 	}
-	if err := prepare(ctx); err != nil {
+	if err := cmp.Or(m.space.ClearBench(ctx), prepare(ctx)); err != nil {
 		return err
 	}
 	if m.plan.Strategy != task.Apply {

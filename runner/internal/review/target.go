@@ -86,14 +86,17 @@ func (m *merge) tip(ctx context.Context, branch string) (worktree.Point, error) 
 	if err != nil {
 		return worktree.Point{}, err
 	}
-	if unborn := wt.Origin.Commit == "" && branch == wt.Target && m.undoes == nil; tip == "" && !unborn {
-		return worktree.Point{}, refuse(task.RefusedNoTarget, nil, "there is no local branch %q", branch)
+	if tip == "" && m.undoes != nil {
+		return worktree.Point{Tree: m.work}, nil // the landing went with its branch
+	}
+	if unborn := wt.Origin.Commit == "" && branch == wt.Target; tip == "" && !unborn {
+		return worktree.Point{}, refuse(task.RefusedNoTarget, nil, "there is no local branch %q; give another as target", branch)
 	}
 	if m.req.Target == "" && m.undoes == nil {
 		if has, err := m.has(ctx, tip, cmp.Or(wt.Synced.Tip, wt.Origin).Commit); err != nil {
 			return worktree.Point{}, err
 		} else if !has {
-			return worktree.Point{}, refuse(task.RefusedNoTarget, nil, "%s lacks the commit that the task began from (%.12s); give target to land there all the same", branch, wt.Origin.Commit)
+			return worktree.Point{}, refuse(task.RefusedNoTarget, nil, "%s lacks the commit that the task began from (%.12s); give it as target to land there all the same", branch, wt.Origin.Commit)
 		}
 	}
 	return m.repo.PointAt(ctx, tip)
@@ -140,6 +143,25 @@ func (m *merge) locateNewBranch(ctx context.Context, a *attempt) error {
 	carried, err := m.repo.ChangedPaths(ctx, wt.Origin.Tree, wt.Start.Tree)
 	if overlap := intersect(pathsOf(m.changes), carried); len(overlap) > 0 {
 		return refuse(task.RefusedDirtyOverlap, overlap, "the task built on uncommitted work in %s; commit that and give target, or use the strategy apply", text.Some(overlap))
+	}
+	return err
+}
+
+// checkPublished keeps a later turn from landing without the work that it builds on,
+// where that has only gone to a pull request's branch.
+func (m *merge) checkPublished(ctx context.Context, a *attempt) error {
+	published := m.record.Worktree.Published()
+	if len(published) == 0 || a.Undo || a.Strategy == task.Branch {
+		return nil
+	}
+	first, last := published[0], published[len(published)-1]
+	tree, conflicts, err := m.repo.Merge(ctx, first.PendingWas.Tree, a.Onto.Tree, last.Pending.Tree)
+	switch {
+	case err != nil || tree == a.Onto.Tree:
+	case len(conflicts) > 0:
+		m.warn("the task's earlier work went to %s, and whether %s has it is unsure", last.Target, m.reply.Target)
+	default:
+		return refuse(task.RefusedNoTarget, nil, "the task's earlier work is only on %s; add to that with the strategy branch, or merge it first, or make it pending again by merge_task with undo", last.Target)
 	}
 	return err
 }

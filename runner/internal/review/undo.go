@@ -22,7 +22,7 @@ func (m *merge) prepareUndo(ctx context.Context) (err error) {
 	m.plan = store.Landing{Strategy: last.Strategy, Undo: true, PendingWas: wt.Pending, Pending: last.PendingWas, Review: task.Pending}
 	if wt.Pending != last.Pending {
 		// A sync has advanced the base since, and that part stays.
-		tree, err := m.repo.Overlay(ctx, last.Pending.Tree, wt.Pending.Tree, last.PendingWas.Tree)
+		tree, _, err := m.repo.Overlay(ctx, last.Pending.Tree, wt.Pending.Tree, last.PendingWas.Tree)
 		if err != nil {
 			return err
 		}

@@ -107,6 +107,17 @@ func (w *Worktree) Standing() (standing []Landing) {
 	return standing
 }
 
+// Published returns the latest landings, as far back as they only went to a branch
+// of the task's own.
+func (w *Worktree) Published() []Landing {
+	standing := w.Standing()
+	first := len(standing)
+	for first > 0 && standing[first-1].Strategy == task.Branch {
+		first--
+	}
+	return standing[first:]
+}
+
 // Untouched reports whether the pending base is still the base.
 func (w *Worktree) Untouched() bool { return w.Pending == w.Base }
 

@@ -84,12 +84,14 @@ type Aim struct {
 	Apply  bool   `json:"apply,omitempty"`
 }
 
-// Synced is the target as the last sync saw it: its commit and its working files.
+// Synced is what the last sync left.
 type Synced struct {
+	// Ever is set once the files may hold conflict markers.
+	Ever bool `json:"ever,omitempty"`
 	// Unwritten is set until the worktree's files and HEAD have caught up.
-	Unwritten bool           `json:"unwritten,omitempty"`
-	Tip       worktree.Point `json:"tip,omitzero"`
-	Files     worktree.Point `json:"files,omitzero"`
+	Unwritten bool `json:"unwritten,omitempty"`
+	// Tip is the target's commit at the time.
+	Tip worktree.Point `json:"tip,omitzero"`
 }
 
 // A Turn is one run of the agent.

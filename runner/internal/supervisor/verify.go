@@ -7,6 +7,7 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -22,7 +23,7 @@ func (h *host) runAndVerify(ctx context.Context, agent backend.Backend, request 
 			return outcome
 		}
 		var err error
-		if h.verify, err = h.space.Verify(ctx, request.Check); err == nil && h.verify.Passed {
+		if h.verify, err = h.check(ctx, request.Check); err == nil && h.verify.Passed {
 			return outcome
 		}
 		outcome.Reason, outcome.Error = task.VerifyFailed, "the check failed: "+text.Line(request.Check, 200)
@@ -39,4 +40,20 @@ func (h *host) runAndVerify(ctx context.Context, agent backend.Backend, request 
 			request.Prompt += "\n\n" + feedback
 		}
 	}
+}
+
+// check warns of the files that the check itself writes, since they join the work.
+func (r *run) check(ctx context.Context, command string) (*task.Verify, error) {
+	if r.record.Repo == nil {
+		return r.space.Verify(ctx, command)
+	}
+	// A snapshot that fails here will fail the audit too, which reports it.
+	before, beforeErr := r.space.Peek(ctx)
+	verify, err := r.space.Verify(ctx, command)
+	if after, afterErr := r.space.Peek(ctx); beforeErr == nil && afterErr == nil {
+		if written, _ := workspace.Touched(ctx, *r.record.Repo, before.Tree, after.Tree); len(written) > 0 {
+			r.warn("the check itself changed files, which count as the task's work unless git ignores them: " + text.Some(written))
+		}
+	}
+	return verify, err
 }

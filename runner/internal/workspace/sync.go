@@ -6,91 +6,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/coppice/coppice/runner/internal/landing"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/worktree"
 )
-
-// ErrNoTarget is the error for a task whose branch and checkout have both gone.
-var ErrNoTarget = errors.New("the task has no target: its branch is gone, or it began on none")
-
-// A Target is what a task's work must fit, as it is now.
-type Target struct {
-	// Tip is the branch's commit, or the checkout's HEAD.
-	Tip worktree.Point
-	// Tree is the user's working files if Working is set, and else Tip's.
-	Tree    string
-	Working bool
-}
-
-// Target looks where the last merge was aimed, or else where the task came from:
-// the working files, as long as they are on its branch and it named no base.
-func (w Workspace) Target(ctx context.Context) (t Target, err error) {
-	wt := w.record.Worktree
-	branch, checkout := cmp.Or(wt.Aim.Target, wt.Target), w.repo
-	if wt.Aim.Target != "" {
-		if checkout, err = w.repo.Holder(ctx, branch); err != nil {
-			return t, err
-		}
-	}
-	if checkout.Exists() {
-		current, err := checkout.Branch(ctx)
-		if err != nil {
-			return t, err
-		}
-		if wt.Aim.Apply || !wt.Pinned && (current == branch || branch == "") {
-			return w.workingFiles(ctx, checkout)
-		}
-	}
-	tip, err := w.repo.Tip(ctx, branch)
-	if tip == "" {
-		return t, cmp.Or(err, ErrNoTarget)
-	}
-	t.Tip, err = w.repo.PointAt(ctx, tip)
-	t.Tree = t.Tip.Tree
-	return t, err
-}
-
-func (w Workspace) workingFiles(ctx context.Context, checkout worktree.Repo) (t Target, err error) {
-	unlock, err := landing.LockToRead(ctx, w.store, w.repo)
-	if err != nil {
-		return t, err
-	}
-	defer unlock()
-	files, err := w.WorkingFiles(ctx, checkout)
-	if err != nil {
-		return t, err
-	}
-	defer files.Close()
-	t.Tree, t.Working = files.Tree, true
-	t.Tip, err = w.repo.PointAt(ctx, files.Head)
-	return t, err
-}
-
-// WorkingFiles snapshots a checkout as a target of apply: with the files that an
-// earlier apply of this task left there, even if git ignores them.
-func (w Workspace) WorkingFiles(ctx context.Context, checkout worktree.Repo) (*worktree.Files, error) {
-	var applied []string
-	for _, l := range w.record.Worktree.Landings {
-		if l.Target == "" {
-			paths, err := w.repo.ChangedPaths(ctx, l.From.Tree, l.To.Tree)
-			if err != nil {
-				return nil, err
-			}
-			applied = append(applied, paths...)
-		}
-	}
-	files, err := checkout.Files(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := files.Include(ctx, applied); err != nil {
-		files.Close()
-		return nil, err
-	}
-	return files, nil
-}
 
 // Sync merges the target into the worktree, which must have just been captured, and
 // returns the conflicts that it leaves there. The target's changes go into the
@@ -101,26 +20,23 @@ func (w Workspace) Sync(ctx context.Context) (conflicts []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	// Measured from the commit, uncommitted work that the user has put away since
-	// stays in the worktree. Only for apply must the base follow their files exactly.
-	seen := cmp.Or(wt.Synced.Tip, wt.Origin)
-	if target.Working && wt.Aim.Apply {
-		seen = cmp.Or(wt.Synced.Files, wt.Start)
-	}
-	now, err := w.repo.Record(ctx, target.Tree, w.record.ID+": the target", target.Tip.Commit)
+	pending, err := w.advancedBase(ctx, target)
 	if err != nil {
 		return nil, err
 	}
-	// What the base has beyond the target stays: carried files, setup's, landed work.
-	pending, err := w.overlay(ctx, seen.Tree, wt.Pending.Tree, now.Tree, wt.Pending.Commit, now.Commit)
-	if err != nil || pending.Tree == wt.Pending.Tree {
-		return nil, err
+	if pending.Tree == wt.Pending.Tree {
+		wt.Synced.Tip = target.Tip // the user may have amended or rebased
+		return nil, nil
 	}
 	committed, err := w.repo.PointAt(ctx, wt.Head)
 	if err != nil {
 		return nil, err
 	}
-	head, err := w.overlay(ctx, wt.Pending.Tree, committed.Tree, pending.Tree, wt.Head, pending.Commit)
+	headTree, _, err := w.repo.Overlay(ctx, wt.Pending.Tree, committed.Tree, pending.Tree)
+	if err != nil {
+		return nil, err
+	}
+	head, err := w.repo.Record(ctx, headTree, syncMessage, wt.Head, pending.Commit)
 	if err != nil {
 		return nil, err
 	}
@@ -136,26 +52,73 @@ func (w Workspace) Sync(ctx context.Context) (conflicts []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if obstacles := w.Checkout().Obstacles(changes); len(obstacles) > 0 {
-		return nil, fmt.Errorf("the target has files where the worktree has ignored ones: %s", text.Some(obstacles))
+	remake, err := w.makeWay(ctx, changes)
+	if err != nil {
+		return nil, err
 	}
 	// The record goes first: files that were ahead of it would pass for the agent's work.
 	wt.Pending, wt.Work, wt.Head = pending, work, head.Commit
-	wt.Synced = store.Synced{Unwritten: true, Tip: target.Tip, Files: now}
-	ctx = context.WithoutCancel(ctx)
-	if err := errors.Join(w.Pin(ctx), w.store.Save(w.record)); err != nil {
+	wt.Synced = store.Synced{Ever: true, Unwritten: true, Tip: target.Tip}
+	if err := errors.Join(w.Pin(context.WithoutCancel(ctx)), w.store.Save(w.record)); err != nil {
 		return nil, err
 	}
-	return conflicts, w.finishSync(ctx)
+	if !remake {
+		return conflicts, w.finishSync(context.WithoutCancel(ctx))
+	}
+	w.record.Turn().Before = worktree.Point{}
+	warnings, err := w.Open(ctx)
+	w.record.Turn().Warnings = append(w.record.Turn().Warnings, warnings...)
+	return conflicts, err
 }
 
-// overlay is a merge in which theirs wins each file that conflicts.
-func (w Workspace) overlay(ctx context.Context, base, ours, theirs string, parents ...string) (worktree.Point, error) {
-	tree, err := w.repo.Overlay(ctx, base, ours, theirs)
+// advancedBase returns the pending base with the target's changes. What it has beyond
+// the target stays: carried files, even if the user has put them away since, what
+// setup changed, and landed work.
+func (w Workspace) advancedBase(ctx context.Context, target Target) (base worktree.Point, err error) {
+	wt := w.record.Worktree
+	tree, overridden, err := w.repo.Overlay(ctx, cmp.Or(wt.Synced.Tip, wt.Origin).Tree, wt.Pending.Tree, target.Tree)
 	if err != nil {
-		return worktree.Point{}, err
+		return base, err
 	}
-	return w.repo.Record(ctx, tree, "Bring in the target's changes", parents...)
+	if published := wt.Published(); len(published) > 0 && len(overridden) > 0 {
+		return base, fmt.Errorf("the work on %s conflicts with the target in %s; make it pending again by merge_task with undo, then sync", published[0].Target, text.Some(overridden))
+	}
+	// Where the work cannot land, the base must become the target's own, or the same
+	// conflict would come back: one with a lock file that setup had changed, say.
+	_, stuck, err := w.repo.Merge(ctx, wt.Pending.Tree, target.Tree, wt.Work.Tree)
+	if err == nil {
+		tree, err = w.repo.Take(ctx, tree, target.Tree, stuck)
+	}
+	if err != nil {
+		return base, err
+	}
+	return w.repo.Record(ctx, tree, syncMessage, wt.Pending.Commit, target.Tip.Commit)
+}
+
+const syncMessage = "Bring in the target's changes"
+
+// makeWay checks that the worktree can take the changes. If a submodule moves, it
+// removes the worktree to be made again: left behind, that would read as moved back.
+func (w Workspace) makeWay(ctx context.Context, changes []worktree.Change) (removed bool, err error) {
+	if obstacles := w.Checkout().Obstacles(changes); len(obstacles) > 0 {
+		return false, fmt.Errorf("the target has files where the worktree has ignored ones: %s", text.Some(obstacles))
+	}
+	var moved []string
+	for _, c := range changes {
+		if c.Submodule() || c.WasSubmodule() {
+			moved = append(moved, c.Path)
+		}
+	}
+	if len(moved) == 0 {
+		return false, nil
+	}
+	snapshot, err := w.Peek(ctx)
+	if both := worktree.Overlap(moved, snapshot.Repos); err != nil || len(both) > 0 {
+		return false, cmp.Or(err, fmt.Errorf("the target has moved a submodule that the task worked in: %s", text.Some(both)))
+	}
+	warnings, err := w.Remove(ctx)
+	w.record.Turn().Warnings = append(w.record.Turn().Warnings, warnings...)
+	return true, err
 }
 
 // finishSync brings the worktree up to a sync that the record has. Every capture
@@ -188,7 +151,7 @@ func (w Workspace) finishSync(ctx context.Context) error {
 
 // Unresolved returns the files in tree that still hold a sync's conflict markers.
 func (w Workspace) Unresolved(ctx context.Context, tree string) ([]string, error) {
-	if wt := w.record.Worktree; wt.Synced.Files.Commit != "" {
+	if wt := w.record.Worktree; wt.Synced.Ever {
 		return w.repo.WithMarkers(ctx, wt.Pending.Tree, tree)
 	}
 	return nil, nil

@@ -188,3 +188,18 @@ func TestAnUncollectedMergeIsNotTakenForTheNext(t *testing.T) {
 	c.work("touch second", args{"continue_task": r.TaskID})
 	same(t, "what lands", c.land(r.TaskID, check).Paths, paths("second"))
 }
+
+func TestHooksSeeTheTargetAsTheirBranch(t *testing.T) {
+	w := newWorld(t)
+	w.sh("git branch topic")
+	w.hook(".git/hooks/pre-commit", `test "$(git symbolic-ref --short HEAD)" = topic`)
+	c := w.serve()
+	id := c.work("touch new").TaskID
+	w.refusesMerge(c, id, nil, task.RefusedHookFailed)
+	c.land(id, args{"target": "topic"})
+}
+
+func TestFilesThatTheCheckWritesAreNamed(t *testing.T) {
+	r := newWorld(t).serve().work("touch new", args{"verify": "touch coverage.txt run.log"})
+	same(t, "warnings", len(r.Warnings) == 1 && strings.HasSuffix(r.Warnings[0], ": coverage.txt"), true)
+}

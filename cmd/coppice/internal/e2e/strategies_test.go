@@ -299,3 +299,56 @@ func TestSyncKeepsCarriedFilesThatTheUserPutAway(t *testing.T) {
 	c.land(r.TaskID, apply)
 	same(t, "the file", w.sh("head -2 src/a.txt"), "task\napplied")
 }
+
+func TestSyncMovesASubmoduleWithTheTarget(t *testing.T) {
+	w := emptyWorld(t)
+	w.sh(withSubmodule)
+	c := w.serve()
+	r := c.work("touch own run.log")
+	w.sh("echo bumped >lib/file; git -C lib commit -qam bump; git commit -qam bump")
+	synced := c.work("cat lib/file; ls run.log", args{"continue_task": r.TaskID, "sync": true})
+	same(t, "after the sync", fmt.Sprint(synced.Response, synced.FilesTouched), "bumped\nrun.log[own]")
+	same(t, "what lands", c.land(r.TaskID).Paths, paths("own"))
+}
+
+func TestSyncEndsAConflictWithWhatSetupChanged(t *testing.T) {
+	w := newWorld(t)
+	w.sh(`echo 'setup = "echo installed >src/b.txt"' >.coppice.toml; git add -A; git commit -qm setup; coppice trust`)
+	c := w.serve()
+	r := c.work("echo dependency >>src/b.txt")
+	w.refusesMerge(c, r.TaskID, nil, task.RefusedConflict, "src/b.txt")
+	w.sh("git commit -q --amend -m reworded")
+	c.work("grep -q '^<<<<<<<' src/b.txt; echo resolved >src/b.txt", args{"continue_task": r.TaskID, "sync": true})
+	c.land(r.TaskID)
+	same(t, "the file", w.read("src/b.txt"), "resolved\n")
+}
+
+func TestPublishedWorkIsNeitherLeftOutNorStranded(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	r := c.work(edit(1, "feature"))
+	branch, again := c.land(r.TaskID, publish).Target, args{"continue_task": r.TaskID}
+	c.work("touch user-of-it", again)
+	contains(t, "error", w.refusesMerge(c, r.TaskID, nil, task.RefusedNoTarget).Error, "only on "+branch)
+	w.sh("git merge -q --squash " + branch + "; git commit -qm 'the pull request'")
+	same(t, "once the target has it", c.merge(r.TaskID, args{"dry_run": true}).Paths, paths("user-of-it"))
+
+	w.sh("git reset -q --hard HEAD~; " + edit(1, "rival") + "git commit -qam rival; git branch -qD " + branch)
+	contains(t, "a sync", c.run("true", again, args{"sync": true}).Error, "conflicts with the target", "undo")
+	contains(t, "warnings", lines(c.undo(r.TaskID).Warnings), "nothing was written")
+	c.work(resolve, again, args{"sync": true})
+	same(t, "what lands", c.land(r.TaskID).Paths, paths("src/a.txt", "user-of-it"))
+}
+
+func TestUndoSaysWhatItCouldNotTakeBack(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	id := c.work("touch new").TaskID
+	c.land(id)
+	w.sh("git reset -q --hard HEAD~")
+	dropped := c.undo(id)
+	contains(t, "warnings", lines(dropped.Warnings)+"|"+dropped.Commit+"|", "nothing was written||")
+	c.land(id, apply)
+	w.sh("git add -A")
+	contains(t, "warnings", lines(c.undo(id).Warnings), "staged: new")
+}

@@ -1,0 +1,89 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/coppice/coppice/runner/internal/landing"
+	"github.com/coppice/coppice/worktree"
+)
+
+// errNoTarget is the error for a task whose branch and checkout have both gone.
+var errNoTarget = errors.New("the task has no target: its branch is gone, or it began on none")
+
+// A Target is what a task's work must fit, as it is now.
+type Target struct {
+	// Tip is the branch's commit, or the checkout's HEAD.
+	Tip worktree.Point
+	// Tree is the user's working files, or else Tip's.
+	Tree string
+}
+
+// Target looks where the last merge was aimed, or else where the task came from:
+// the working files, as long as they are on its branch and it named no base.
+func (w Workspace) Target(ctx context.Context) (t Target, err error) {
+	wt := w.record.Worktree
+	branch, checkout := cmp.Or(wt.Aim.Target, wt.Target), w.repo
+	if wt.Aim.Target != "" {
+		if checkout, err = w.repo.Holder(ctx, branch); err != nil {
+			return t, err
+		}
+	}
+	if checkout.Exists() {
+		current, err := checkout.Branch(ctx)
+		if err != nil {
+			return t, err
+		}
+		if wt.Aim.Apply || !wt.Pinned && (current == branch || branch == "") {
+			return w.workingFiles(ctx, checkout)
+		}
+	}
+	tip, err := w.repo.Tip(ctx, branch)
+	if tip == "" {
+		return t, cmp.Or(err, errNoTarget)
+	}
+	t.Tip, err = w.repo.PointAt(ctx, tip)
+	t.Tree = t.Tip.Tree
+	return t, err
+}
+
+func (w Workspace) workingFiles(ctx context.Context, checkout worktree.Repo) (t Target, err error) {
+	unlock, err := landing.LockToRead(ctx, w.store, w.repo)
+	if err != nil {
+		return t, err
+	}
+	defer unlock()
+	files, err := w.WorkingFiles(ctx, checkout)
+	if err != nil {
+		return t, err
+	}
+	defer files.Close()
+	t.Tree = files.Tree
+	t.Tip, err = w.repo.PointAt(ctx, files.Head)
+	return t, err
+}
+
+// WorkingFiles snapshots a checkout as a target of apply: with the files that an
+// earlier apply of this task left there, even if git ignores them.
+func (w Workspace) WorkingFiles(ctx context.Context, checkout worktree.Repo) (*worktree.Files, error) {
+	var applied []string
+	for _, l := range w.record.Worktree.Landings {
+		if l.Target == "" && !l.Undo {
+			paths, err := w.repo.ChangedPaths(ctx, l.From.Tree, l.To.Tree)
+			if err != nil {
+				return nil, err
+			}
+			applied = append(applied, paths...)
+		}
+	}
+	files, err := checkout.Files(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := files.Include(ctx, applied); err != nil {
+		files.Close()
+		return nil, err
+	}
+	return files, nil
+}
