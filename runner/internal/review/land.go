@@ -68,6 +68,11 @@ func (m *merge) try(ctx context.Context) error {
 	if err := cmp.Or(m.checkPublished(ctx, a), m.combine(ctx, a)); err != nil {
 		return err
 	}
+	return m.finish(ctx, writer, checkout, a)
+}
+
+// finish lands a merged tree, unless hooks and check must see it first.
+func (m *merge) finish(ctx context.Context, writer *landing.Writer, checkout worktree.Repo, a *attempt) error {
 	rewinds, err := m.canRewind(ctx, a)
 	if err != nil {
 		return err
