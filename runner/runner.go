@@ -17,6 +17,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend/registry"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/confine"
+	"github.com/coppice/coppice/runner/internal/keeper"
 	"github.com/coppice/coppice/runner/internal/lookup"
 	"github.com/coppice/coppice/runner/internal/observe"
 	"github.com/coppice/coppice/runner/internal/proc"
@@ -26,6 +27,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/supervisor"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/internal/wake"
+	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
@@ -34,7 +36,7 @@ import (
 // Supervise does the work of a supervisor, or of its helper, and exits, if this
 // process was started as one. Otherwise it returns at once.
 func Supervise() {
-	mains := map[string]func([]string) error{proc.SupervisorCommand: supervisor.Main, confine.Command: confine.Main}
+	mains := map[string]func([]string) error{proc.SupervisorCommand: supervisor.Main, proc.KeeperCommand: keeper.Main, confine.Command: confine.Main}
 	if len(os.Args) < 3 || mains[os.Args[1]] == nil {
 		return
 	}
@@ -54,6 +56,7 @@ type Runner struct {
 	finder   *lookup.Finder
 	observer observe.Observer
 	reviewer *review.Reviewer
+	camera   workspace.Camera
 	leave    func()
 }
 
@@ -102,7 +105,7 @@ func (r *Runner) Run(ctx context.Context, req task.Request, follow func(text str
 		return nil, err
 	}
 	until := observe.Deadline(req.WaitMS)
-	record, plan, err := submit.Submit(ctx, r.finder, req)
+	record, plan, err := submit.Submit(ctx, r.finder, &r.camera, req)
 	switch {
 	case err != nil:
 		return nil, err

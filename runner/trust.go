@@ -8,7 +8,6 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/task"
-	"github.com/coppice/coppice/worktree"
 )
 
 // Trust lets the commands in a repository's .coppice.toml run, as they are now.
@@ -18,15 +17,7 @@ func (r *Runner) Trust(ctx context.Context, req task.TrustRequest) (*task.Trust,
 	if s.Config.Depth > 0 {
 		return nil, errors.New("only the user can trust a repository, and this call comes from inside a task")
 	}
-	dir, err := s.Config.WorkDir(req.Cwd)
-	if err != nil {
-		return nil, err
-	}
-	repo, err := worktree.Open(ctx, dir, s.Config.Home)
-	if err != nil {
-		return nil, fmt.Errorf("cwd: %w", err)
-	}
-	p, err := project.Load(s, repo)
+	p, err := project.At(ctx, s, req.Cwd)
 	if err != nil {
 		return nil, err
 	}

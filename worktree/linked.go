@@ -13,21 +13,25 @@ import (
 // Add checks commit out in a new worktree at path, on a detached HEAD. If it
 // fails, nothing is left behind. It is safe to call from several processes.
 func (r Repo) Add(ctx context.Context, path, commit string) (Repo, error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return Repo{}, err
-	}
 	added, err := r.register(ctx, path, commit)
 	if err != nil {
 		return Repo{}, err
 	}
 	// The slow part runs outside the lock.
-	if err := added.git().Config("core.splitIndex=false").Run(ctx, "reset", "--quiet", "--hard"); err != nil {
+	if err := added.checkOutHead(ctx); err != nil {
 		return Repo{}, errors.Join(err, added.Remove(context.WithoutCancel(ctx), nil, ""))
 	}
 	return added, nil
 }
 
+func (r Repo) checkOutHead(ctx context.Context) error {
+	return r.git().Config("core.splitIndex=false").Run(ctx, "reset", "--quiet", "--hard")
+}
+
 func (r Repo) register(ctx context.Context, path, commit string) (Repo, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return Repo{}, err
+	}
 	unlock, err := r.lockEntries(ctx)
 	if err != nil {
 		return Repo{}, err

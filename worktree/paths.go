@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -58,4 +59,15 @@ func Overlap(a, b []string) (overlap []string) {
 		overlap = append(overlap, slices.DeleteFunc(slices.Clone(pair[0]), func(path string) bool { return !other.covers(path) })...)
 	}
 	return sortedUnion(overlap)
+}
+
+// outermost returns the paths that lie in no other, without a final slash.
+func outermost(paths []string) (outer []string) {
+	set := newPathSet(paths)
+	for _, path := range slices.Sorted(maps.Keys(set)) {
+		if member, _ := set.covering(path); member == path {
+			outer = append(outer, path)
+		}
+	}
+	return outer
 }

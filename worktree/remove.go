@@ -2,97 +2,99 @@ package worktree
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 )
 
-// Remove deletes a worktree that Add made, and its entry. The caller snapshots
-// it first. The paths to keep, which no tree can hold, move to the folder attic
-// for PutBack, along with the repositories of its submodules.
+// Remove takes away a worktree that Add made, and its entry. The caller snapshots
+// it first. The paths to keep, which no tree can hold, move to the folder attic for
+// PutBack, along with the repositories of its submodules. Of a large worktree, the
+// rest stays in the trash until EmptyTrash.
 func (r Repo) Remove(ctx context.Context, keep []string, attic string) error {
-	trash, err := r.scratch()
-	if err != nil {
-		return err
-	}
-	defer func() { _ = RemoveAll(trash) }()
+	return r.remove(ctx, keep, attic, r.trash)
+}
+
+func (r Repo) remove(ctx context.Context, keep []string, attic string, dispose func(files string)) (err error) {
 	if len(keep) == 0 {
-		attic = trash
-	}
-	if err := os.MkdirAll(attic, 0o700); err != nil {
-		return err
+		if attic, err = r.scratch(); err != nil {
+			return err
+		}
+		defer r.trash(attic)
 	}
 	// Renaming the whole first means that a crash leaves no half-emptied worktree,
 	// whose missing files would read as the task's deletions.
-	for _, move := range r.atticMoves(attic) {
-		if err := os.Rename(move[0], move[1]); err != nil && exists(move[0]) {
+	leaving := filepath.Join(attic, "leaving")
+	if err := move(r.Root, leaving); err != nil {
+		return err
+	}
+	if err := move(filepath.Join(r.GitDir, "modules"), filepath.Join(attic, "modules")); err != nil {
+		return err
+	}
+	for _, path := range outermost(keep) {
+		if _, err := (Repo{Root: leaving}).lstat(path); err != nil {
+			continue // a link in the way must not lead the move elsewhere
+		}
+		if err := move(filepath.Join(leaving, path), filepath.Join(attic, "files", path)); err != nil {
 			return err
 		}
 	}
+	dispose(leaving)
 	unlock, err := r.lockEntries(ctx)
 	if err != nil {
 		return err
 	}
-	err = r.dropEntry(r.Root)
-	unlock()
-	if err != nil || len(keep) == 0 {
-		return err
-	}
-	return pruneTo(filepath.Join(attic, "files"), keep)
+	defer unlock()
+	return r.dropEntry(r.Root)
 }
 
-func (r Repo) atticMoves(attic string) [][2]string {
-	return [][2]string{
-		{r.Root, filepath.Join(attic, "files")},
-		{filepath.Join(r.GitDir, "modules"), filepath.Join(attic, "modules")},
+// move renames source, if it is there, in place of whatever is at target.
+func move(source, target string) error {
+	if !exists(source) {
+		return nil
 	}
-}
-
-// pruneTo deletes everything under root but the paths to keep.
-func pruneTo(root string, keep []string) error {
-	kept, leading := newPathSet(keep), pathSet{}
-	for _, path := range keep {
-		for parent := range ancestors(path) {
-			leading[parent] = true
-		}
-	}
-	return filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
-		if err != nil || file == root {
-			return err
-		}
-		path := filepath.ToSlash(file[len(root)+1:])
-		if leading[path] && !kept[path] {
-			return nil
-		}
-		if !kept[path] {
-			err = RemoveAll(file)
-		}
-		if err == nil && entry.IsDir() {
-			return fs.SkipDir
-		}
-		return err
-	})
+	return errors.Join(RemoveAll(target), os.MkdirAll(filepath.Dir(target), 0o777), os.Rename(source, target))
 }
 
 // PutBack moves what Remove kept into a new worktree at the same path.
 func (r Repo) PutBack(kept []string, attic string) error {
-	moves := r.atticMoves(attic)[1:]
-	for _, path := range kept {
-		path = strings.TrimSuffix(path, "/")
-		moves = append(moves, [2]string{r.abs(path), filepath.Join(attic, "files", filepath.FromSlash(path))})
+	if err := move(filepath.Join(attic, "modules"), filepath.Join(r.GitDir, "modules")); err != nil {
+		return err
 	}
-	for _, move := range moves {
-		home, stored := move[0], move[1]
-		if !exists(stored) {
-			continue
-		}
-		if err := errors.Join(RemoveAll(home), os.MkdirAll(filepath.Dir(home), 0o777), os.Rename(stored, home)); err != nil {
-			return err
+	for _, path := range outermost(kept) {
+		// A removal that was cut short left some of it with the rest.
+		for _, place := range []string{"leaving", "files"} {
+			if err := move(filepath.Join(attic, place, path), r.abs(path)); err != nil {
+				return err
+			}
 		}
 	}
 	return RemoveAll(attic)
+}
+
+// trash makes path go at once. What is small is simply deleted.
+func (r Repo) trash(path string) {
+	const few = 500
+	entries := 0
+	_ = filepath.WalkDir(path, func(string, fs.DirEntry, error) error {
+		if entries++; entries > few {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	if entries <= few || move(path, filepath.Join(r.StateDir, "trash", rand.Text())) != nil {
+		_ = RemoveAll(path)
+	}
+}
+
+// EmptyTrash deletes what was removed. Several processes may call it at once.
+func EmptyTrash(stateDir string) {
+	entries, _ := os.ReadDir(filepath.Join(stateDir, "trash"))
+	for _, entry := range entries {
+		_ = RemoveAll(filepath.Join(stateDir, "trash", entry.Name()))
+	}
 }
 
 // RemoveAll is os.RemoveAll that also gets through read-only folders, which
@@ -108,4 +110,21 @@ func RemoveAll(path string) error {
 		return nil
 	})
 	return os.RemoveAll(path)
+}
+
+// SizeOf adds up the files under path. It stops once they exceed limit, unless that
+// is negative.
+func SizeOf(path string, limit int64) (size int64) {
+	_ = filepath.WalkDir(path, func(_ string, entry fs.DirEntry, _ error) error {
+		if entry != nil && !entry.IsDir() {
+			if info, err := entry.Info(); err == nil {
+				size += info.Size()
+			}
+		}
+		if limit >= 0 && size > limit {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return size
 }

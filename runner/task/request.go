@@ -139,3 +139,9 @@ type GCRequest struct {
 	All    bool   `json:"all,omitempty" help:"Take the tasks of every repository."`
 	DryRun bool   `json:"dry_run,omitempty" help:"Only show sizes and what would be done."`
 }
+
+// A WarmRequest fills a repository's pool of spare worktrees.
+type WarmRequest struct {
+	Cwd   string `json:"cwd,omitempty" help:"A folder of the repository. Default: the server's."`
+	Count int    `json:"count,omitempty" max:"64" help:"How many. Default: pool_size."`
+}

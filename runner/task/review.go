@@ -117,7 +117,15 @@ func (d *Discard) Failed() bool { return d.Refused != "" }
 type GC struct {
 	DryRun     bool        `json:"dry_run"`
 	Tasks      []Collected `json:"tasks"`
+	Pools      []Pool      `json:"pools"`
 	FreedBytes int64       `json:"freed_bytes"`
+}
+
+// A Pool is a repository's spare worktrees.
+type Pool struct {
+	Repository string `json:"repository"`
+	Spares     int    `json:"spares"`
+	Bytes      int64  `json:"bytes"`
 }
 
 // The actions of a GC: a task is left alone, loses its worktree, or is deleted.

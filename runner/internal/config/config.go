@@ -49,6 +49,8 @@ type File struct {
 	AllowCommands  []string `toml:"allow_commands"`
 	// CommandTimeoutMS bounds each setup, check and hook.
 	CommandTimeoutMS int                `toml:"command_timeout_ms"`
+	PoolSize         int                `toml:"pool_size"`
+	PoolMaxMB        int                `toml:"pool_max_mb"`
 	ConfineWritable  []string           `toml:"confine_writable"`
 	ClientWaitMS     map[string]int     `toml:"client_wait_ms"`
 	Backends         map[string]Backend `toml:"backends"`
@@ -67,7 +69,7 @@ type Backend struct {
 
 // Load reads the config file, then the environment, which beats it.
 func Load() (Config, error) {
-	c := Config{File: File{DefaultBackend: "agy", MaxParallel: 8, MaxDepth: 2, CommandTimeoutMS: 1_800_000}}
+	c := Config{File: File{DefaultBackend: "agy", MaxParallel: 8, MaxDepth: 2, CommandTimeoutMS: 1_800_000, PoolSize: 4, PoolMaxMB: 4096}}
 	var env environment
 	c.Path = env.path("COPPICE_CONFIG", userDir("XDG_CONFIG_HOME", ".config", "config.toml"))
 	if err := c.readFile(); err != nil {
@@ -115,6 +117,8 @@ func (c *Config) readFile() error {
 		return fmt.Errorf("%s: max_depth must be 1 or more", c.Path)
 	case c.CommandTimeoutMS < 1 || c.CommandTimeoutMS >= 1<<31:
 		return fmt.Errorf("%s: command_timeout_ms must be from 1 to %d", c.Path, 1<<31-1)
+	case c.PoolSize < 0 || c.PoolSize > 64 || c.PoolMaxMB < 1 || c.PoolMaxMB >= 1<<31:
+		return fmt.Errorf("%s: pool_size must be from 0 to 64, and pool_max_mb 1 or more", c.Path)
 	case slices.ContainsFunc(c.ConfineWritable, func(path string) bool { return !filepath.IsAbs(ExpandHome(path)) }):
 		return fmt.Errorf("%s: confine_writable takes absolute paths, or ones that start with ~/", c.Path)
 	}

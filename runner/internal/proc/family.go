@@ -16,6 +16,8 @@ const (
 	// SupervisorCommand is a supervisor's first argument. A task outlives whoever
 	// started it, so a supervisor belongs to no family but its own.
 	SupervisorCommand = "_supervise"
+	// KeeperCommand is the same for the process that tends a pool of worktrees.
+	KeeperCommand = "_keep"
 	// Grace is the time between SIGTERM and SIGKILL.
 	Grace = 5 * time.Second
 )
@@ -61,7 +63,7 @@ func (f Family) members(own bool) ([]process, error) {
 		table = slices.DeleteFunc(table, func(p process) bool {
 			related := p.Identity == f.Leader || pids[p.parent] || sessions[p.session] ||
 				round == 0 && !adopted && f.Mark != "" && slices.Contains(environment(p.PID), MarkVariable+"="+f.Mark)
-			if related && !isSupervisor(p.PID) {
+			if related && !standsAlone(p.PID) {
 				family, grew = append(family, p), true
 				pids[p.PID], sessions[p.session] = true, p.session > 0
 			}
@@ -71,9 +73,9 @@ func (f Family) members(own bool) ([]process, error) {
 	return family, nil
 }
 
-func isSupervisor(pid int) bool {
+func standsAlone(pid int) bool {
 	args := arguments(pid)
-	return len(args) > 1 && args[1] == SupervisorCommand
+	return len(args) > 1 && (args[1] == SupervisorCommand || args[1] == KeeperCommand)
 }
 
 // End ends a family whose parent has died: SIGTERM, then SIGKILL after Grace.

@@ -6,3 +6,6 @@ import "syscall"
 
 // NewSession starts a process away from the caller's terminal and process group.
 func NewSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+// Demote gives the lowest priority to a child that has a session of its own.
+func Demote(child int) { _ = syscall.Setpriority(syscall.PRIO_PGRP, child, 19) }

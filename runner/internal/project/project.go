@@ -3,6 +3,7 @@
 package project
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -35,6 +36,8 @@ type File struct {
 	Setup   string   `toml:"setup"`
 	Verify  string   `toml:"verify"`
 	Protect []string `toml:"protect"`
+	// Cache lists folders that a recycled worktree keeps.
+	Cache []string `toml:"cache"`
 }
 
 // Load reads the project of a checkout.
@@ -50,7 +53,31 @@ func Load(s *store.Store, repo worktree.Repo) (Project, error) {
 	if _, err := (audit.Scope{}).Without(p.Protect); err != nil {
 		return p, fmt.Errorf("%s: protect: %w", path, err)
 	}
+	for i, folder := range p.Cache {
+		if p.Cache[i] = filepath.ToSlash(filepath.Clean(folder)); !filepath.IsLocal(folder) || p.Cache[i] == "." || filepath.Base(folder) == ".git" {
+			return p, fmt.Errorf("%s: cache: %q must be a folder inside the repository", path, folder)
+		}
+	}
 	return p, nil
+}
+
+// At loads the project that a cwd argument is in.
+func At(ctx context.Context, s *store.Store, cwd string) (Project, error) {
+	dir, err := s.Config.WorkDir(cwd)
+	if err != nil {
+		return Project{}, err
+	}
+	repo, err := worktree.Open(ctx, dir, s.Config.Home)
+	if err != nil {
+		return Project{}, fmt.Errorf("cwd: %w", err)
+	}
+	return Load(s, repo)
+}
+
+// Pool returns the pool of spare worktrees, as seen from one of the checkouts.
+func (p Project) Pool(repo worktree.Repo) worktree.Pool {
+	c := p.store.Config
+	return worktree.Pool{Repo: repo, Size: c.PoolSize, MaxBytes: int64(c.PoolMaxMB) << 20, Caches: p.Cache}
 }
 
 // usersCheckout leads from a task's worktree, whose agent may have rewritten the

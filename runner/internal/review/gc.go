@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
+	"maps"
+	"slices"
 	"time"
 
+	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/supervisor"
 	"github.com/coppice/coppice/runner/internal/text"
@@ -30,7 +32,18 @@ func (r *Reviewer) GC(ctx context.Context, req task.GCRequest) (*task.GC, error)
 	if err != nil {
 		return nil, err
 	}
-	reply := &task.GC{DryRun: req.DryRun, Tasks: []task.Collected{}}
+	reply := &task.GC{DryRun: req.DryRun, Tasks: []task.Collected{}, Pools: []task.Pool{}}
+	repos := map[string]worktree.Repo{}
+	if p, err := project.At(ctx, r.Store, req.Cwd); err == nil {
+		repos[p.Checkout.CommonDir] = p.Checkout
+	}
+	for listed := range tasks {
+		if record, err := r.Store.Load(listed.ID); err == nil && record.Worktree != nil && r.Store.Config.Permits(record.Cwd) {
+			repos[record.Project()] = *record.Repo
+		}
+	}
+	// The pools go first, so that no worktree is freed only to be recycled.
+	drainPools(reply, repos)
 	for listed := range tasks {
 		c := task.Collected{TaskID: listed.ID, Action: task.Kept, Notes: []string{}}
 		if err := r.collect(ctx, &c, req.DryRun); ctx.Err() != nil {
@@ -51,6 +64,18 @@ func (r *Reviewer) GC(ctx context.Context, req task.GCRequest) (*task.GC, error)
 	return reply, r.compactIndex(ctx)
 }
 
+func drainPools(reply *task.GC, repos map[string]worktree.Repo) {
+	for _, name := range slices.Sorted(maps.Keys(repos)) {
+		pool := worktree.Pool{Repo: repos[name]}
+		if spares, bytes := pool.Stock(); spares > 0 {
+			reply.Pools, reply.FreedBytes = append(reply.Pools, task.Pool{Repository: name, Spares: spares, Bytes: bytes}), reply.FreedBytes+bytes
+		}
+		if !reply.DryRun {
+			pool.Drain()
+		}
+	}
+}
+
 func (r *Reviewer) collect(ctx context.Context, c *task.Collected, dryRun bool) error {
 	record, err := supervisor.Settle(ctx, r.Store, c.TaskID)
 	if err != nil {
@@ -63,7 +88,7 @@ func (r *Reviewer) collect(ctx context.Context, c *task.Collected, dryRun bool) 
 		return nil
 	}
 	if record.Worktree != nil {
-		c.Bytes = workspace.SizeOf(record.Worktree.Path, math.MaxInt64)
+		c.Bytes = worktree.SizeOf(record.Worktree.Path, -1)
 	}
 	brief, stop := context.WithTimeoutCause(ctx, 200*time.Millisecond, errors.New("it is being merged, or is otherwise in use"))
 	defer stop()
@@ -75,7 +100,7 @@ func (r *Reviewer) collect(ctx context.Context, c *task.Collected, dryRun bool) 
 	if !record.Finished() {
 		return fmt.Errorf("it is still %s", record.Turn().Status)
 	}
-	stored := workspace.SizeOf(r.Store.Dir(record.ID), math.MaxInt64)
+	stored := worktree.SizeOf(r.Store.Dir(record.ID), -1)
 	if r.expired(record) {
 		gone := dryRun
 		if !dryRun {

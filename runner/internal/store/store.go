@@ -190,9 +190,11 @@ func (s *Store) Delete(r *Record) error {
 		os.RemoveAll(r.StreamFile), os.RemoveAll(r.TranscriptFile), os.RemoveAll(s.path("locks", r.ID)))
 }
 
-// SweepScratch deletes what killed processes left in the scratch folder. Nothing
-// that is in use stays there for more than moments.
+// SweepScratch deletes unused pools, the trash, and what killed processes left in the
+// scratch folder. Nothing that is in use stays there for more than moments.
 func (s *Store) SweepScratch() {
+	worktree.ExpirePools(s.Config.Home, 3*24*time.Hour)
+	worktree.EmptyTrash(s.Config.Home)
 	entries, _ := os.ReadDir(s.path("tmp"))
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > time.Hour {

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/text"
-	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/worktree"
 )
 
@@ -75,11 +74,10 @@ func (s *submission) callersState(ctx context.Context, repo worktree.Repo) (head
 		head, err = repo.Resolve(ctx, "HEAD")
 		return head, "", err
 	}
-	files, err := workspace.Files(ctx, s.store, repo)
+	files, err := s.camera.Files(ctx, s.store, repo)
 	if err != nil {
 		return "", "", err
 	}
-	defer files.Close()
 	if files.Ignores(s.record.Subdir) {
 		return "", "", fmt.Errorf("cwd: git ignores %s, so a worktree would not have it", s.record.Cwd)
 	}

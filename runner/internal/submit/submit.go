@@ -20,6 +20,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/schema"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
 )
@@ -29,6 +30,7 @@ type submission struct {
 	store  *store.Store
 	config config.Config
 	finder *lookup.Finder
+	camera *workspace.Camera
 	req    task.Request
 
 	record *store.Record
@@ -40,8 +42,8 @@ type submission struct {
 }
 
 // Submit starts a turn and returns its task. For a dry run it returns the plan.
-func Submit(ctx context.Context, finder *lookup.Finder, req task.Request) (*store.Record, *task.Plan, error) {
-	s := &submission{store: finder.Store, config: finder.Store.Config, finder: finder, req: trimmed(req)}
+func Submit(ctx context.Context, finder *lookup.Finder, camera *workspace.Camera, req task.Request) (*store.Record, *task.Plan, error) {
+	s := &submission{store: finder.Store, config: finder.Store.Config, finder: finder, camera: camera, req: trimmed(req)}
 	s.turn = &store.Turn{
 		Prompt: text.Head(req.Prompt, 200), ReadOnly: req.ReadOnly, Exec: req.Exec, Sync: req.Sync,
 		Family: proc.Family{Mark: rand.Text()}, Submitted: time.Now(),

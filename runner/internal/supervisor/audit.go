@@ -67,7 +67,6 @@ func (r *run) lookOutside(ctx context.Context) (changes *task.OutsideChanges, do
 		}
 		return nil, doubts
 	}
-	defer r.lookout.Close()
 	changes, err := r.lookout.Changes(ctx)
 	if err != nil {
 		doubts = []string{"what changed outside the worktree is unknown: " + err.Error()}

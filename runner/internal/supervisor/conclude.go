@@ -24,6 +24,9 @@ func (r *run) conclude(ctx context.Context, outcome backend.Outcome) error {
 	result := r.describe(outcome)
 	r.checkOutput(result, outcome)
 	r.audit(ctx, result)
+	if r.lookout != nil {
+		r.lookout.Close()
+	}
 	result.Status, result.Review, result.Worktree = result.FinishedReason.Status(), r.record.Review, r.record.WorktreeInfo()
 	result.Warnings = text.List(slices.Concat(r.turn.Warnings, outcome.Warnings, r.log.Problems()))
 	result.ResumeHint = r.resumeHint(result.FinishedReason, outcome.Remedy)

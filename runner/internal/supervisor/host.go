@@ -74,6 +74,7 @@ func (h *host) Exec(ctx context.Context, argv []string, stdin io.Reader, output 
 	command.Started = func(leader proc.Identity) {
 		h.turn.Family.Leader = leader
 		h.saveOrLog()
+		h.space.TendPool()
 		h.log.Log("spawn", struct {
 			PID     int    `json:"pid"`
 			Program string `json:"program"`

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -170,9 +172,15 @@ func (r *run) prepare(ctx context.Context) error {
 	if err := r.announce(); err != nil {
 		return err
 	}
+	var surveying sync.WaitGroup
+	var surveyErr error
+	if r.record.Worktree != nil && !r.record.Worktree.Setup {
+		surveying.Go(func() { r.lookout, surveyErr = r.space.Lookout(ctx) })
+	}
 	warnings, err := r.space.Open(ctx)
+	surveying.Wait()
 	r.turn.Warnings = append(r.turn.Warnings, warnings...)
-	if err != nil {
+	if err := cmp.Or(err, surveyErr); err != nil {
 		return err
 	}
 	if err := r.store.Save(r.record); err != nil || r.record.Worktree == nil {
@@ -184,7 +192,10 @@ func (r *run) prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	r.lookout, err = r.space.Lookout(ctx)
+	if r.lookout == nil {
+		// Setup may install hooks or set config, which is no escape, so it goes first.
+		r.lookout, err = r.space.Lookout(ctx)
+	}
 	return err
 }
 

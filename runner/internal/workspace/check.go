@@ -51,12 +51,13 @@ func (w Workspace) OpenBench(ctx context.Context, tree, parent string) (_ *Bench
 	if b.Head, err = w.repo.Record(ctx, tree, w.record.ID+": merged, to be checked", parent); err != nil {
 		return nil, err
 	}
-	marked := w.repo
-	marked.Env = b.Checkout.Env
-	if _, err := marked.Add(ctx, b.Checkout.Root, b.Head.Commit); err != nil {
+	pool := w.pool()
+	pool.Repo.Env = b.Checkout.Env
+	_, bare, err := pool.Add(ctx, b.Checkout.Root, b.Head)
+	if err != nil {
 		return nil, fmt.Errorf("make a worktree for the check: %w", err)
 	}
-	files, _, err := b.w.furnish(ctx, b.Checkout)
+	files, _, err := b.w.furnish(ctx, b.Checkout, bare)
 	if err != nil {
 		return nil, errors.Join(err, b.Close(ctx))
 	}
@@ -75,5 +76,5 @@ func (b *Bench) Verify(ctx context.Context, command, subdir string) (*task.Verif
 
 // Close ends what still runs on the bench, and removes it.
 func (b *Bench) Close(ctx context.Context) error {
-	return errors.Join(proc.Family{Mark: b.w.Mark}.End(), b.Checkout.Remove(context.WithoutCancel(ctx), nil, ""))
+	return errors.Join(proc.Family{Mark: b.w.Mark}.End(), b.w.dispose(context.WithoutCancel(ctx), b.Checkout, nil))
 }

@@ -34,13 +34,13 @@ func (w Workspace) Restore(ctx context.Context) (warnings []string, err error) {
 	if err := w.store.Save(w.record); err != nil {
 		return warnings, err
 	}
-	checkout, err := w.repo.Add(ctx, wt.Path, wt.Work.Commit)
+	checkout, bare, err := w.pool().Add(ctx, wt.Path, wt.Work)
 	if err != nil {
 		return warnings, fmt.Errorf("make the worktree: %w", err)
 	}
-	more, err := w.handOut(ctx, checkout)
+	more, err := w.handOut(ctx, checkout, bare)
 	if warnings = append(warnings, more...); err != nil {
-		return warnings, errors.Join(err, checkout.Remove(context.WithoutCancel(ctx), nil, ""))
+		return warnings, errors.Join(err, w.dispose(context.WithoutCancel(ctx), checkout, nil))
 	}
 	wt.Ready, wt.HandedOut = true, true
 	if err := w.store.Save(w.record); err != nil {
@@ -65,9 +65,9 @@ func (w Workspace) putBack() error {
 
 // handOut furnishes a new checkout of the task's work, takes its baseline, and
 // puts HEAD where the agent left it.
-func (w Workspace) handOut(ctx context.Context, checkout worktree.Repo) (warnings []string, err error) {
+func (w Workspace) handOut(ctx context.Context, checkout worktree.Repo, bare *worktree.Files) (warnings []string, err error) {
 	wt := w.record.Worktree
-	files, warnings, err := w.furnish(ctx, checkout)
+	files, warnings, err := w.furnish(ctx, checkout, bare)
 	if err != nil {
 		return warnings, err
 	}
@@ -103,8 +103,14 @@ func (w Workspace) handOut(ctx context.Context, checkout worktree.Repo) (warning
 }
 
 // furnish gives a new checkout what it needs to run: submodules, included files
-// and setup. It returns the files as they are after that.
-func (w Workspace) furnish(ctx context.Context, checkout worktree.Repo) (files *worktree.Files, warnings []string, err error) {
+// and setup. It returns the files as they are after that, which is bare, a snapshot
+// from before that may be nil, if there was nothing to add.
+func (w Workspace) furnish(ctx context.Context, checkout worktree.Repo, bare *worktree.Files) (files *worktree.Files, warnings []string, err error) {
+	defer func() {
+		if bare != nil && bare != files {
+			bare.Close()
+		}
+	}()
 	p, err := project.Load(w.store, w.repo)
 	if err == nil {
 		err = p.Trusted(p.Setup)
@@ -136,7 +142,11 @@ func (w Workspace) furnish(ctx context.Context, checkout worktree.Repo) (files *
 			return nil, warnings, &SetupError{ran}
 		}
 	}
-	files, err = checkout.Files(ctx, append(included, rawPaths(w.record.Worktree.Private)...)...)
+	private := slices.Concat(included, rawPaths(w.record.Worktree.Private))
+	if bare != nil && p.Setup == "" && len(private) == 0 && !exists(filepath.Join(checkout.Root, ".gitmodules")) {
+		return bare, warnings, nil
+	}
+	files, err = checkout.Files(ctx, private...)
 	return files, warnings, err
 }
 

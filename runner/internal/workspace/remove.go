@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/text"
@@ -42,7 +41,7 @@ func (w Workspace) Remove(ctx context.Context) (warnings []string, err error) {
 	if err := w.store.Save(w.record); err != nil {
 		return nil, err
 	}
-	if err := w.Checkout().Remove(ctx, keep, w.attic()); err != nil {
+	if err := w.dispose(ctx, w.Checkout(), keep); err != nil {
 		return warnings, fmt.Errorf("remove the worktree: %w", err)
 	}
 	if len(keep) > 0 {
@@ -51,6 +50,12 @@ func (w Workspace) Remove(ctx context.Context) (warnings []string, err error) {
 	wt.Ready = false
 	_ = worktree.RemoveAll(w.tempDir())
 	return warnings, w.store.Save(w.record)
+}
+
+// dispose takes away a worktree whose work is safe.
+func (w Workspace) dispose(ctx context.Context, checkout worktree.Repo, keep []string) error {
+	defer w.TendPool()
+	return w.pool().Remove(ctx, checkout, keep, w.attic())
 }
 
 // CheckVacant returns an error if another task is running in place in the worktree.
@@ -78,7 +83,7 @@ func (w Workspace) save(ctx context.Context) (keep, warnings []string, err error
 		return nil, nil, errors.New(snapshot.Doubts[0])
 	}
 	wt := w.record.Worktree
-	ignored, dropped := affordable(wt.Path, snapshot)
+	ignored, dropped := w.affordable(snapshot)
 	if len(dropped) > 0 {
 		warnings = append(warnings, fmt.Sprintf("dropped ignored files beyond the %d MiB that are kept: %s", maxKeptIgnored>>20, text.Some(dropped)))
 	}
@@ -111,17 +116,20 @@ func (w Workspace) pinAside(ctx context.Context, tree string) (ref string, err e
 // SizeToKeep returns how many bytes Remove would move to the attic.
 func (w Workspace) SizeToKeep(snapshot worktree.Snapshot) (size int64) {
 	root := w.record.Worktree.Path
-	ignored, _ := affordable(root, snapshot)
+	ignored, _ := w.affordable(snapshot)
 	for _, path := range slices.Concat(snapshot.Repos, ignored) {
-		size += SizeOf(filepath.Join(root, filepath.FromSlash(path)), math.MaxInt64)
+		size += worktree.SizeOf(filepath.Join(root, filepath.FromSlash(path)), -1)
 	}
 	return size
 }
 
 // affordable picks among what the snapshot's tree lacks until that reaches
 // maxKeptIgnored, files before folders.
-func affordable(root string, snapshot worktree.Snapshot) (kept, dropped []string) {
-	paths := slices.Concat(snapshot.Oversized, snapshot.Ignored)
+func (w Workspace) affordable(snapshot worktree.Snapshot) (kept, dropped []string) {
+	root, caches := w.record.Worktree.Path, w.pool().Caches
+	paths := slices.DeleteFunc(slices.Concat(snapshot.Oversized, snapshot.Ignored), func(path string) bool {
+		return slices.ContainsFunc(caches, func(cache string) bool { return strings.HasPrefix(path, cache+"/") })
+	})
 	room := int64(maxKeptIgnored)
 	isFolder := func(path string) bool { return path[len(path)-1] == '/' }
 	files := slices.DeleteFunc(slices.Clone(paths), isFolder)
@@ -131,27 +139,11 @@ func affordable(root string, snapshot worktree.Snapshot) (kept, dropped []string
 		if !exists(file) {
 			continue
 		}
-		if size := SizeOf(file, room); size <= room {
+		if size := worktree.SizeOf(file, room); size <= room {
 			kept, room = append(kept, path), room-size
 		} else {
 			dropped = append(dropped, path)
 		}
 	}
 	return kept, dropped
-}
-
-// SizeOf adds up the files under path, and stops once they exceed limit.
-func SizeOf(path string, limit int64) (size int64) {
-	_ = filepath.WalkDir(path, func(_ string, entry fs.DirEntry, _ error) error {
-		if entry != nil && !entry.IsDir() {
-			if info, err := entry.Info(); err == nil {
-				size += info.Size()
-			}
-		}
-		if size > limit {
-			return fs.SkipAll
-		}
-		return nil
-	})
-	return size
 }

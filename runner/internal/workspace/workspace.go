@@ -10,7 +10,9 @@ import (
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/keeper"
 	"github.com/coppice/coppice/runner/internal/landing"
+	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
@@ -55,6 +57,22 @@ func (w Workspace) Present() bool {
 	return w.record.Worktree != nil && w.record.Worktree.Ready && w.Checkout().Exists()
 }
 
+// pool does without the cache folders if the repository's file cannot be read.
+func (w Workspace) pool() worktree.Pool {
+	p, err := project.Load(w.store, w.repo)
+	if err != nil {
+		p.Cache = nil
+	}
+	return p.Pool(w.repo)
+}
+
+// TendPool has the pool refilled and cleaned in the background, if it needs that.
+func (w Workspace) TendPool() {
+	if w.record.Worktree != nil {
+		keeper.Wake(w.pool())
+	}
+}
+
 // WorkRef is the ref that keeps a worktree task's latest snapshot.
 func (w Workspace) WorkRef() string { return "refs/coppice/" + w.record.ID + "/work" }
 
@@ -89,7 +107,7 @@ func (w Workspace) Open(ctx context.Context) (warnings []string, err error) {
 }
 
 func (w Workspace) openInPlace(ctx context.Context) ([]string, error) {
-	files, err := Files(ctx, w.store, w.repo)
+	files, err := checkoutFiles(ctx, w.store, w.repo)
 	if err != nil {
 		return nil, err
 	}
@@ -107,8 +125,8 @@ func (w Workspace) openInPlace(ctx context.Context) ([]string, error) {
 	return warnings, w.Pin(ctx)
 }
 
-// Files snapshots one of the user's checkouts, but not while work is landing.
-func Files(ctx context.Context, s *store.Store, repo worktree.Repo) (*worktree.Files, error) {
+// checkoutFiles snapshots one of the user's checkouts, but not while work is landing.
+func checkoutFiles(ctx context.Context, s *store.Store, repo worktree.Repo) (*worktree.Files, error) {
 	unlock, err := landing.LockToRead(ctx, s, repo)
 	if err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -33,12 +34,43 @@ func (a *app) gcCommand() *cobra.Command {
 				if len(rows) > 0 {
 					a.printTable([]string{"TASK", "NAME", "REVIEW", "SIZE", "ACTION", "NOTE"}, rows)
 				}
+				for _, pool := range gc.Pools {
+					printPool(pool)
+				}
 				say("%s %s", map[bool]string{true: "would free", false: "freed"}[gc.DryRun], size(gc.FreedBytes))
 			})
 			return nil
 		}),
 	}
 	addFlags(cmd, &req)
+	return cmd
+}
+
+func printPool(pool task.Pool) {
+	say("pool of %s: %s, %s", pool.Repository, plural(pool.Spares, "spare worktree"), size(pool.Bytes))
+}
+
+func (a *app) warmCommand() *cobra.Command {
+	var req task.WarmRequest
+	cmd := &cobra.Command{
+		Use:     "warm [N]",
+		Short:   "Check out spare worktrees ahead of a batch",
+		Example: "  coppice warm 8",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: a.withRunner(func(ctx context.Context, args []string) (err error) {
+			if len(args) == 1 {
+				if req.Count, err = strconv.Atoi(args[0]); err != nil || req.Count < 1 {
+					return fmt.Errorf("N must be a whole number from 1 up, not %q", args[0])
+				}
+			}
+			pool, err := a.runner.Warm(ctx, req)
+			if err == nil {
+				a.show(pool, func() { printPool(*pool) })
+			}
+			return err
+		}),
+	}
+	addFlags(cmd, &req, "count")
 	return cmd
 }
 

@@ -1,0 +1,119 @@
+//go:build unix
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/coppice/coppice/runner/task"
+)
+
+func (w *world) spares(state string) []string {
+	dirs, _ := filepath.Glob(w.state + "/pool/*/" + state + "-*")
+	return dirs
+}
+
+// onlySpare waits until the pool is at rest, and leaves it just the spare whose
+// src/a.txt has this inode.
+func (w *world) onlySpare(inode string) {
+	w.t.Helper()
+	eventually(w.t, "the pool is at rest", func() bool { return len(w.spares("used"))+len(w.spares("making")) == 0 && len(w.spares("ready")) >= 2 })
+	for _, spare := range w.spares("ready") {
+		if w.in(spare+"/files").sh(inodeOfA) != inode {
+			must(w.t, os.RemoveAll(spare))
+		}
+	}
+	same(w.t, "spares with that file", len(w.spares("ready")), 1)
+}
+
+const (
+	inodeOfA = "ls -i src/a.txt"
+	// everything describes a worktree, and git's state in it, in full.
+	everything = `find . -name .git -print -prune -o -print | sort | while read -r f; do ls -ld "$f" | cut -c1-10; echo "$f"; [ ! -f "$f" ] || [ "$f" = ./.git ] || git hash-object --no-filters "$f"; done
+		git ls-files -v --stage; git status --porcelain --ignored; ls "$(git rev-parse --git-dir)" | grep -v -e ORIG_HEAD -e logs`
+)
+
+func TestARecycledWorktreeIsPristine(t *testing.T) {
+	w := newWorld(t)
+	w.sh("echo '*.md text' >.gitattributes; git add -A; git commit -qm attributes; coppice warm 1")
+	c := w.serve()
+	messy := c.work(inodeOfA + `
+		printf 'guide\r\n' >docs/guide.md; chmod 400 .gitignore; chmod 700 docs; echo x >src/b.txt; git update-index --skip-worktree src/b.txt
+		git init -q src; mkfifo pipe; mkdir empty build; echo x >build/out; echo x >new; git bisect start >/dev/null`)
+	c.discard(messy.TaskID)
+	w.onlySpare(messy.Response)
+	w.sh("echo moved >>src/b.txt; git commit -qam moved; echo carried >carried")
+
+	recycled := c.work(inodeOfA + "\n" + everything)
+	inode, state, _ := strings.Cut(recycled.Response, "\n")
+	same(t, "it is the same folder", inode, messy.Response)
+	same(t, "the audit", fmt.Sprint(recycled.FilesTouched, recycled.IgnoredTouched), "[] []")
+	same(t, "against a fresh worktree", state, w.with("COPPICE_HOME="+w.dir+"/fresh").serve().work(everything).Response)
+	same(t, "the first task's work", c.run("cat new build/out", args{"continue_task": messy.TaskID}).Response, "x\nx")
+}
+
+func TestASpareThatNoLongerFitsIsNotUsed(t *testing.T) {
+	for name, c := range map[string]struct{ change, want string }{
+		"edited":     {"echo tampered >$(echo ../state/pool/*/ready-*/files)/src/b.txt", "2"},
+		"littered":   {"touch $(echo ../state/pool/*/ready-*/files)/x.log", "2"},
+		"config":     {"git config core.autocrlf true", "3"},
+		"attributes": {"echo '*.txt eol=crlf' >.gitattributes; git add .gitattributes; git commit -qm crlf", "3"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.sh("coppice warm 1; " + c.change)
+			r := w.serve().work("wc -c <src/b.txt | tr -d ' '; test ! -e x.log")
+			same(t, "the run", fmt.Sprint(r.Response, r.FilesTouched), c.want+"[]")
+		})
+	}
+}
+
+func TestCacheFoldersStayAndChecksDrawOnThePool(t *testing.T) {
+	w := newWorld(t)
+	w.sh(`echo 'cache = ["build/"]' >.coppice.toml; git add -A; git commit -qm cache; coppice warm 1`)
+	c := w.serve()
+	first := c.work(inodeOfA + "; mkdir build; echo compiled >build/out; touch new")
+	c.discard(first.TaskID)
+	w.onlySpare(first.Response)
+	w.configure("pool_size = 0")
+	off := w.serve().work("test ! -e build; touch other")
+	contains(t, "warm with the pool off", w.coppice("warm").stderr, "pool_size = 0")
+	same(t, "the check", c.land(off.TaskID, args{"verify": "cat build/out"}).Verify.OutputTail, "compiled\n")
+}
+
+func TestALargeRepositoryGetsAPoolThatIsSharedBoundedAndFreed(t *testing.T) {
+	small := newWorld(t)
+	small.serve().work("true")
+	same(t, "a small repository has a pool", small.has(small.state+"/pool"), false)
+
+	w := small.with("COPPICE_HOME=" + small.dir + "/large")
+	w.state = small.dir + "/large"
+	w.sh("mkdir many; cd many; seq 2000 | while read -r n; do : >$n; done; head -c 400000 /dev/zero >big; git add -A; git commit -qm many")
+	servers := []*client{w.serve(), w.serve()}
+	c := servers[0]
+	c.discard(c.work("touch x").TaskID)
+	eventually(t, "the pool is filled", func() bool { return len(w.spares("ready")) >= 2 && len(w.spares("used"))+len(w.spares("making")) == 0 })
+	var starts []pending
+	for i := range 4 {
+		starts = append(starts, servers[i%2].begin("general_task", isolated, args{"prompt": fmt.Sprint("ls own-* 2>/dev/null || touch own-", i)}))
+	}
+	for i, p := range starts {
+		same(t, "files_touched", decode[task.Result](servers[i%2], p).FilesTouched, paths(task.Path(fmt.Sprint("own-", i))))
+	}
+	w.sh("coppice warm 2")
+	same(t, "pools in a dry run", len(cli[task.GC](w, "gc", "--dry-run").Pools), 1)
+	w.coppice("gc")
+	eventually(t, "all is freed", func() bool { return w.sh("find ../large -name big 2>/dev/null || echo unsure") == "" })
+
+	w.configure("pool_max_mb = 1")
+	contains(t, "warm beyond the bound", w.coppice("warm", "3").stderr, "only 1 of 3", "pool_max_mb")
+	old := time.Now().AddDate(0, 0, -4)
+	must(t, os.Chtimes(filepath.Dir(w.spares("ready")[0]), old, old))
+	w.serve()
+	eventually(t, "the pool expires", func() bool { return len(w.spares("ready")) == 0 })
+}

@@ -1,0 +1,36 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/coppice/coppice/runner/internal/project"
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
+)
+
+// Warm fills a repository's pool of spare worktrees, ahead of a batch.
+func (r *Runner) Warm(ctx context.Context, req task.WarmRequest) (*task.Pool, error) {
+	return checked(ctx, req, func(ctx context.Context, req task.WarmRequest) (*task.Pool, error) {
+		if r.config.PoolSize == 0 {
+			return nil, fmt.Errorf("the pool is off: %s has pool_size = 0", r.config.Path)
+		}
+		p, err := project.At(ctx, r.finder.Store, req.Cwd)
+		if err != nil {
+			return nil, err
+		}
+		pool, wanted := p.Pool(p.Checkout), cmp.Or(req.Count, r.config.PoolSize)
+		defer worktree.EmptyTrash(pool.Repo.StateDir)
+		if err := r.finder.Store.Init(); err != nil {
+			return nil, err
+		}
+		if ready, err := pool.Warm(ctx, wanted); err != nil {
+			return nil, err
+		} else if ready < wanted {
+			return nil, fmt.Errorf("only %d of %d fit in pool_max_mb (%d)", ready, wanted, r.config.PoolMaxMB)
+		}
+		spares, bytes := pool.Stock()
+		return &task.Pool{Repository: pool.Repo.CommonDir, Spares: spares, Bytes: bytes}, nil
+	})
+}

@@ -1,0 +1,185 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/coppice/coppice/worktree/internal/git"
+)
+
+// floor is how many spares are made unasked. The rest come back from finished tasks.
+func (p Pool) floor() int { return min(p.capacity(), 2) }
+
+// NeedsTending reports whether Tend has anything to do.
+func (p Pool) NeedsTending() bool {
+	trash, _ := os.ReadDir(filepath.Join(p.Repo.StateDir, "trash"))
+	return len(trash)+len(p.spares(used)) > 0 || len(p.spares(ready)) < p.floor() && !exists(filepath.Join(p.dir(), "full"))
+}
+
+// Tend cleans the spares that came back, makes up the number and empties the trash.
+func (p Pool) Tend(ctx context.Context) error {
+	defer EmptyTrash(p.Repo.StateDir)
+	_, err := p.fill(ctx, p.floor())
+	return err
+}
+
+// Warm fills the pool with n spares, as far as MaxBytes allows, and returns how many
+// it has. It keeps room for that many until it expires.
+func (p Pool) Warm(ctx context.Context, n int) (int, error) {
+	if rules, err := p.rules(ctx); err != nil || rules == "" {
+		return 0, errors.Join(err, errors.New("a sparse checkout has no pool"))
+	}
+	if err := p.open(n); err != nil {
+		return 0, err
+	}
+	return p.fill(ctx, n)
+}
+
+func (p Pool) fill(ctx context.Context, wanted int) (int, error) {
+	if p.capacity() == 0 {
+		return 0, nil
+	}
+	unlock, err := p.Repo.lock(ctx, "pool", (*flock.Flock).TryLockContext)
+	if err != nil {
+		return 0, err
+	}
+	defer unlock()
+	for _, abandoned := range p.spares(making) {
+		p.Repo.trash(abandoned)
+	}
+	commit, err := p.Repo.Resolve(ctx, "HEAD")
+	if err != nil {
+		return 0, err
+	}
+	head, err := p.Repo.PointAt(ctx, commit)
+	if err != nil {
+		return 0, err
+	}
+	full := filepath.Join(p.dir(), "full")
+	_ = os.Remove(full)
+	for returned := p.spares(used); len(returned) > 0 || len(p.spares(ready)) < wanted; returned = p.spares(used) {
+		spare := p.newName(making)
+		if len(returned) > 0 {
+			if err = os.Rename(returned[0], spare); err == nil && p.clean(ctx, spare, head.Tree) != nil {
+				p.Repo.trash(spare)
+				continue
+			}
+		} else {
+			err = p.make(ctx, spare, head.Tree)
+		}
+		fits := err == nil && SizeOf(spare, p.MaxBytes)*int64(len(p.spares(ready))+1) <= p.MaxBytes
+		if fits {
+			err = os.Rename(spare, p.newName(ready))
+		}
+		if err != nil || !fits {
+			p.Repo.trash(spare)
+			if err != nil || len(returned) == 0 {
+				// Trying again after every task would only waste a checkout each time.
+				_ = os.WriteFile(full, nil, 0o600)
+				break
+			}
+		}
+	}
+	return len(p.spares(ready)), err
+}
+
+func (p Pool) git(spare string) git.Git {
+	r := p.Repo
+	r.Root = filepath.Join(spare, "files")
+	return r.git().Env("GIT_INDEX_FILE="+filepath.Join(spare, "index")).Config("core.splitIndex=false", "core.sparseCheckout=false")
+}
+
+func (p Pool) make(ctx context.Context, spare, tree string) error {
+	rules, err := p.rules(ctx)
+	if err != nil || rules == "" {
+		return errors.Join(errStale, err)
+	}
+	if err := errors.Join(os.Mkdir(spare, 0o700), os.Mkdir(filepath.Join(spare, "files"), 0o777)); err != nil {
+		return err
+	}
+	return p.checkOut(ctx, spare, note{Tree: tree, Rules: rules})
+}
+
+func (p Pool) checkOut(ctx context.Context, spare string, n note) error {
+	if err := p.git(spare).Run(ctx, "read-tree", "--reset", "-u", n.Tree); err != nil {
+		return err
+	}
+	// git reads again every file that is as new as its index, until that is a second newer.
+	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second + 20*time.Millisecond)))
+	if err := p.git(spare).Run(ctx, "update-index", "-q", "--refresh", "--force-write-index"); err != nil {
+		return err
+	}
+	return writeNote(spare, n)
+}
+
+// clean deletes all that is not a tracked file or was touched in any way since it
+// was lent, and has git write those files again. git clean would leave nested .git
+// folders, named pipes, permissions, and edits that a filter hides.
+func (p Pool) clean(ctx context.Context, spare, tree string) error {
+	n, err := p.fits(ctx, spare, tree)
+	if err != nil {
+		return err
+	}
+	tracked, err := p.git(spare).Fields(ctx, "ls-files", "-z")
+	if err != nil {
+		return err
+	}
+	root, folderMode, err := newRoot(spare)
+	if err != nil {
+		return err
+	}
+	files, folders, caches := newPathSet(tracked), pathSet{}, newPathSet(p.Caches)
+	for _, path := range append(tracked, p.Caches...) {
+		for parent := range ancestors(path) {
+			folders[parent] = true
+		}
+	}
+	err = filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
+		if err != nil || file == root {
+			return err
+		}
+		path, touched := filepath.ToSlash(strings.TrimPrefix(file, root)[1:]), stampOf(file).Changed >= n.Since
+		switch {
+		case entry.IsDir() && folders[path] && touched:
+			return os.Chmod(file, folderMode)
+		case entry.IsDir() && folders[path], !entry.IsDir() && files[path] && !touched:
+			return nil
+		case !entry.IsDir():
+			return os.Remove(file)
+		case !caches[path]:
+			if err := RemoveAll(file); err != nil {
+				return err
+			}
+		}
+		return fs.SkipDir
+	})
+	if err != nil {
+		return err
+	}
+	return p.checkOut(ctx, spare, note{Tree: tree, Rules: n.Rules})
+}
+
+// newRoot moves a spare's files to a new top folder, so that a shell which is still
+// in the old one cannot write into the next task. It returns a new folder's mode.
+func newRoot(spare string) (root string, mode fs.FileMode, err error) {
+	root, old := filepath.Join(spare, "files"), filepath.Join(spare, "old")
+	if err := errors.Join(os.Rename(root, old), os.Mkdir(root, 0o777)); err != nil {
+		return "", 0, err
+	}
+	entries, err := os.ReadDir(old)
+	for _, entry := range entries {
+		err = errors.Join(err, os.Rename(filepath.Join(old, entry.Name()), filepath.Join(root, entry.Name())))
+	}
+	info, statErr := os.Stat(root)
+	if err := errors.Join(err, statErr, os.Remove(old)); err != nil {
+		return "", 0, err
+	}
+	return root, info.Mode(), nil
+}
