@@ -60,7 +60,7 @@ func (a *app) warmCommand() *cobra.Command {
 		RunE: a.withRunner(func(ctx context.Context, args []string) (err error) {
 			if len(args) == 1 {
 				if req.Count, err = strconv.Atoi(args[0]); err != nil || req.Count < 1 {
-					return fmt.Errorf("N must be a whole number from 1 up, not %q", args[0])
+					return fmt.Errorf("the count must be a whole number from 1 up, not %q", args[0])
 				}
 			}
 			pool, err := a.runner.Warm(ctx, req)
