@@ -20,7 +20,7 @@ func (r *Runner) Warm(ctx context.Context, req task.WarmRequest) (*task.Pool, er
 		if err != nil {
 			return nil, err
 		}
-		pool, wanted := p.Pool(p.Checkout), cmp.Or(req.Count, r.config.PoolSize)
+		pool, wanted := r.finder.Store.Pool(p.Checkout), cmp.Or(req.Count, r.config.PoolSize)
 		defer worktree.EmptyTrash(pool.Repo.StateDir)
 		if err := r.finder.Store.Init(); err != nil {
 			return nil, err

@@ -27,8 +27,6 @@ type Pool struct {
 	// Size is the most spares to keep, unless Warm asked for more; 0 is no pool.
 	Size     int   `json:"size"`
 	MaxBytes int64 `json:"max_bytes"`
-	// Caches are ignored folders that a spare keeps from one task to the next.
-	Caches []string `json:"caches"`
 }
 
 const (
@@ -48,6 +46,7 @@ type note struct {
 	Rules string `json:"rules"`
 	// Since is when it was lent, by the file system's clock.
 	Since int64 `json:"since"`
+	Bytes int64 `json:"bytes"`
 }
 
 func (p Pool) dir() string { return filepath.Join(p.Repo.StateDir, "pool", digest(p.Repo.CommonDir)) }
@@ -92,7 +91,7 @@ func (p Pool) rules(ctx context.Context) (string, error) {
 		return "", err
 	}
 	attributes := []stamp{stampOf(filepath.Join(p.Repo.CommonDir, "info", "attributes")), stampOf(settings["core.attributesfile"])}
-	return digest(fmt.Sprint(settings, attributes, p.Caches)), nil
+	return digest(fmt.Sprint(settings, attributes, os.Getenv("GIT_LFS_SKIP_SMUDGE"))), nil
 }
 
 // Add is Repo.Add from a spare where there is one. It has then checked every file,
@@ -149,8 +148,7 @@ func (p Pool) claim(ctx context.Context, path string, at Point) (added Repo, fil
 	if files, err = added.Files(ctx); err != nil {
 		return added, nil, err
 	}
-	caches := newPathSet(p.Caches)
-	if files.Tree != at.Tree || slices.ContainsFunc(slices.Concat(files.Ignored, files.Oversized, files.Repos), func(path string) bool { return !caches.covers(path) }) {
+	if files.Tree != at.Tree || len(files.Ignored)+len(files.Oversized)+len(files.Repos) > 0 {
 		err = errStale
 	} else {
 		err = p.lend(added, note{Tree: at.Tree, Rules: was.Rules})

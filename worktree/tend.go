@@ -1,11 +1,13 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -51,9 +53,6 @@ func (p Pool) fill(ctx context.Context, wanted int) (int, error) {
 		return 0, err
 	}
 	defer unlock()
-	for _, abandoned := range p.spares(making) {
-		p.Repo.trash(abandoned)
-	}
 	commit, err := p.Repo.Resolve(ctx, "HEAD")
 	if err != nil {
 		return 0, err
@@ -62,6 +61,7 @@ func (p Pool) fill(ctx context.Context, wanted int) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	room := p.MaxBytes - p.cull(ctx, head.Tree)
 	full := filepath.Join(p.dir(), "full")
 	_ = os.Remove(full)
 	for returned := p.spares(used); len(returned) > 0 || len(p.spares(ready)) < wanted; returned = p.spares(used) {
@@ -74,9 +74,10 @@ func (p Pool) fill(ctx context.Context, wanted int) (int, error) {
 		} else {
 			err = p.make(ctx, spare, head.Tree)
 		}
-		fits := err == nil && SizeOf(spare, p.MaxBytes)*int64(len(p.spares(ready))+1) <= p.MaxBytes
+		n, _ := p.fits(ctx, spare, head.Tree)
+		fits := err == nil && n.Bytes <= room
 		if fits {
-			err = os.Rename(spare, p.newName(ready))
+			room, err = room-n.Bytes, os.Rename(spare, p.newName(ready))
 		}
 		if err != nil || !fits {
 			p.Repo.trash(spare)
@@ -88,6 +89,27 @@ func (p Pool) fill(ctx context.Context, wanted int) (int, error) {
 		}
 	}
 	return len(p.spares(ready)), err
+}
+
+// cull drops what crashes left and the spares that no longer fit tree, and returns
+// the size of the rest.
+func (p Pool) cull(ctx context.Context, tree string) (bytes int64) {
+	for _, abandoned := range p.spares(making) {
+		p.Repo.trash(abandoned)
+	}
+	for _, loan := range p.spares(lent) {
+		if exists(filepath.Join(loan, "files")) && time.Since(time.Unix(0, stampOf(loan).Changed)) > time.Hour {
+			p.Repo.trash(loan)
+		}
+	}
+	for _, spare := range p.spares(ready) {
+		if n, err := p.fits(ctx, spare, tree); err == nil {
+			bytes += n.Bytes
+		} else if stale := p.newName(making); os.Rename(spare, stale) == nil {
+			p.Repo.trash(stale)
+		}
+	}
+	return bytes
 }
 
 func (p Pool) git(spare string) git.Git {
@@ -116,6 +138,7 @@ func (p Pool) checkOut(ctx context.Context, spare string, n note) error {
 	if err := p.git(spare).Run(ctx, "update-index", "-q", "--refresh", "--force-write-index"); err != nil {
 		return err
 	}
+	n.Bytes = SizeOf(spare, -1)
 	return writeNote(spare, n)
 }
 
@@ -131,12 +154,21 @@ func (p Pool) clean(ctx context.Context, spare, tree string) error {
 	if err != nil {
 		return err
 	}
-	root, folderMode, err := newRoot(spare)
+	root, probe := filepath.Join(spare, "files"), filepath.Join(spare, "probe")
+	if occupied(root) {
+		return errStale
+	}
+	// A new folder shows the mode that git would give one.
+	_ = os.Mkdir(probe, 0o777)
+	fresh, err := os.Stat(probe)
 	if err != nil {
 		return err
 	}
-	files, folders, caches := newPathSet(tracked), pathSet{}, newPathSet(p.Caches)
-	for _, path := range append(tracked, p.Caches...) {
+	if err := errors.Join(os.Remove(probe), os.Chmod(root, fresh.Mode())); err != nil {
+		return err
+	}
+	files, folders := newPathSet(tracked), pathSet{}
+	for _, path := range tracked {
 		for parent := range ancestors(path) {
 			folders[parent] = true
 		}
@@ -148,17 +180,13 @@ func (p Pool) clean(ctx context.Context, spare, tree string) error {
 		path, touched := filepath.ToSlash(strings.TrimPrefix(file, root)[1:]), stampOf(file).Changed >= n.Since
 		switch {
 		case entry.IsDir() && folders[path] && touched:
-			return os.Chmod(file, folderMode)
+			return os.Chmod(file, fresh.Mode())
 		case entry.IsDir() && folders[path], !entry.IsDir() && files[path] && !touched:
 			return nil
 		case !entry.IsDir():
 			return os.Remove(file)
-		case !caches[path]:
-			if err := RemoveAll(file); err != nil {
-				return err
-			}
 		}
-		return fs.SkipDir
+		return cmp.Or(RemoveAll(file), fs.SkipDir)
 	})
 	if err != nil {
 		return err
@@ -166,20 +194,12 @@ func (p Pool) clean(ctx context.Context, spare, tree string) error {
 	return p.checkOut(ctx, spare, note{Tree: tree, Rules: n.Rules})
 }
 
-// newRoot moves a spare's files to a new top folder, so that a shell which is still
-// in the old one cannot write into the next task. It returns a new folder's mode.
-func newRoot(spare string) (root string, mode fs.FileMode, err error) {
-	root, old := filepath.Join(spare, "files"), filepath.Join(spare, "old")
-	if err := errors.Join(os.Rename(root, old), os.Mkdir(root, 0o777)); err != nil {
-		return "", 0, err
-	}
-	entries, err := os.ReadDir(old)
-	for _, entry := range entries {
-		err = errors.Join(err, os.Rename(filepath.Join(old, entry.Name()), filepath.Join(root, entry.Name())))
-	}
-	info, statErr := os.Stat(root)
-	if err := errors.Join(err, statErr, os.Remove(old)); err != nil {
-		return "", 0, err
-	}
-	return root, info.Mode(), nil
+// occupied reports whether a process, such as the user's shell, is still in a folder
+// below root, and would write into the next task. Without /proc it cannot say no.
+func occupied(root string) bool {
+	links, _ := filepath.Glob("/proc/[0-9]*/cwd")
+	return len(links) == 0 || slices.ContainsFunc(links, func(link string) bool {
+		cwd, _ := os.Readlink(link)
+		return strings.HasPrefix(cwd+"/", root+"/")
+	})
 }

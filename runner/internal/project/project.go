@@ -36,8 +36,6 @@ type File struct {
 	Setup   string   `toml:"setup"`
 	Verify  string   `toml:"verify"`
 	Protect []string `toml:"protect"`
-	// Cache lists folders that a recycled worktree keeps.
-	Cache []string `toml:"cache"`
 }
 
 // Load reads the project of a checkout.
@@ -53,11 +51,6 @@ func Load(s *store.Store, repo worktree.Repo) (Project, error) {
 	if _, err := (audit.Scope{}).Without(p.Protect); err != nil {
 		return p, fmt.Errorf("%s: protect: %w", path, err)
 	}
-	for i, folder := range p.Cache {
-		if p.Cache[i] = filepath.ToSlash(filepath.Clean(folder)); !filepath.IsLocal(folder) || p.Cache[i] == "." || filepath.Base(folder) == ".git" {
-			return p, fmt.Errorf("%s: cache: %q must be a folder inside the repository", path, folder)
-		}
-	}
 	return p, nil
 }
 
@@ -72,12 +65,6 @@ func At(ctx context.Context, s *store.Store, cwd string) (Project, error) {
 		return Project{}, fmt.Errorf("cwd: %w", err)
 	}
 	return Load(s, repo)
-}
-
-// Pool returns the pool of spare worktrees, as seen from one of the checkouts.
-func (p Project) Pool(repo worktree.Repo) worktree.Pool {
-	c := p.store.Config
-	return worktree.Pool{Repo: repo, Size: c.PoolSize, MaxBytes: int64(c.PoolMaxMB) << 20, Caches: p.Cache}
 }
 
 // usersCheckout leads from a task's worktree, whose agent may have rewritten the

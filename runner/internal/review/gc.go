@@ -43,7 +43,7 @@ func (r *Reviewer) GC(ctx context.Context, req task.GCRequest) (*task.GC, error)
 		}
 	}
 	// The pools go first, so that no worktree is freed only to be recycled.
-	drainPools(reply, repos)
+	r.drainPools(reply, repos)
 	for listed := range tasks {
 		c := task.Collected{TaskID: listed.ID, Action: task.Kept, Notes: []string{}}
 		if err := r.collect(ctx, &c, req.DryRun); ctx.Err() != nil {
@@ -64,9 +64,9 @@ func (r *Reviewer) GC(ctx context.Context, req task.GCRequest) (*task.GC, error)
 	return reply, r.compactIndex(ctx)
 }
 
-func drainPools(reply *task.GC, repos map[string]worktree.Repo) {
+func (r *Reviewer) drainPools(reply *task.GC, repos map[string]worktree.Repo) {
 	for _, name := range slices.Sorted(maps.Keys(repos)) {
-		pool := worktree.Pool{Repo: repos[name]}
+		pool := r.Store.Pool(repos[name])
 		if spares, bytes := pool.Stock(); spares > 0 {
 			reply.Pools, reply.FreedBytes = append(reply.Pools, task.Pool{Repository: name, Spares: spares, Bytes: bytes}), reply.FreedBytes+bytes
 		}

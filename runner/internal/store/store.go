@@ -78,6 +78,11 @@ func (s *Store) IsWorktree(path string) bool {
 	return filepath.Dir(filepath.Dir(path)) == s.path("worktrees")
 }
 
+// Pool returns a repository's pool of spare worktrees.
+func (s *Store) Pool(repo worktree.Repo) worktree.Pool {
+	return worktree.Pool{Repo: repo, Size: s.Config.PoolSize, MaxBytes: int64(s.Config.PoolMaxMB) << 20}
+}
+
 // TrustFile holds the commands that the user trusts in a repository.
 func (s *Store) TrustFile(repo worktree.Repo) string { return s.path("trust", digest(repo.CommonDir)) }
 

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/text"
@@ -126,10 +125,7 @@ func (w Workspace) SizeToKeep(snapshot worktree.Snapshot) (size int64) {
 // affordable picks among what the snapshot's tree lacks until that reaches
 // maxKeptIgnored, files before folders.
 func (w Workspace) affordable(snapshot worktree.Snapshot) (kept, dropped []string) {
-	root, caches := w.record.Worktree.Path, w.pool().Caches
-	paths := slices.DeleteFunc(slices.Concat(snapshot.Oversized, snapshot.Ignored), func(path string) bool {
-		return slices.ContainsFunc(caches, func(cache string) bool { return strings.HasPrefix(path, cache+"/") })
-	})
+	root, paths := w.record.Worktree.Path, slices.Concat(snapshot.Oversized, snapshot.Ignored)
 	room := int64(maxKeptIgnored)
 	isFolder := func(path string) bool { return path[len(path)-1] == '/' }
 	files := slices.DeleteFunc(slices.Clone(paths), isFolder)

@@ -12,7 +12,6 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/keeper"
 	"github.com/coppice/coppice/runner/internal/landing"
-	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
@@ -57,14 +56,7 @@ func (w Workspace) Present() bool {
 	return w.record.Worktree != nil && w.record.Worktree.Ready && w.Checkout().Exists()
 }
 
-// pool does without the cache folders if the repository's file cannot be read.
-func (w Workspace) pool() worktree.Pool {
-	p, err := project.Load(w.store, w.repo)
-	if err != nil {
-		p.Cache = nil
-	}
-	return p.Pool(w.repo)
-}
+func (w Workspace) pool() worktree.Pool { return w.store.Pool(w.repo) }
 
 // TendPool has the pool refilled and cleaned in the background, if it needs that.
 func (w Workspace) TendPool() {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -39,6 +40,9 @@ const (
 )
 
 func TestARecycledWorktreeIsPristine(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("worktrees are recycled on Linux only")
+	}
 	w := newWorld(t)
 	w.sh("echo '*.md text' >.gitattributes; git add -A; git commit -qm attributes; coppice warm 1")
 	c := w.serve()
@@ -73,17 +77,31 @@ func TestASpareThatNoLongerFitsIsNotUsed(t *testing.T) {
 	}
 }
 
-func TestCacheFoldersStayAndChecksDrawOnThePool(t *testing.T) {
+func TestChecksDrawOnThePoolUnlessItIsOff(t *testing.T) {
 	w := newWorld(t)
-	w.sh(`echo 'cache = ["build/"]' >.coppice.toml; git add -A; git commit -qm cache; coppice warm 1`)
 	c := w.serve()
-	first := c.work(inodeOfA + "; mkdir build; echo compiled >build/out; touch new")
-	c.discard(first.TaskID)
-	w.onlySpare(first.Response)
+	w.sh("coppice warm 2")
+	inodes := w.sh("for spare in ../state/pool/*/ready-*/files; do (cd $spare; " + inodeOfA + "); done")
 	w.configure("pool_size = 0")
-	off := w.serve().work("test ! -e build; touch other")
+	off := w.serve().work("touch new; " + inodeOfA)
+	lacks(t, "the spares' files", inodes, off.Response)
 	contains(t, "warm with the pool off", w.coppice("warm").stderr, "pool_size = 0")
-	same(t, "the check", c.land(off.TaskID, args{"verify": "cat build/out"}).Verify.OutputTail, "compiled\n")
+	contains(t, "the spares' files", inodes+"\n", c.land(off.TaskID, args{"verify": inodeOfA}).Verify.OutputTail)
+}
+
+func TestAWorktreeThatSomeoneIsStillInIsNotRecycled(t *testing.T) {
+	w := newWorld(t)
+	w.sh("coppice warm 1")
+	c := w.serve()
+	r := c.work("true")
+	shell := w.in(r.Cwd+"/src").command("sleep", "3600")
+	must(t, shell.Start())
+	defer func() { _, _ = shell.Process.Kill(), shell.Wait() }()
+	c.discard(r.TaskID)
+	eventually(t, "the shell's folder is deleted", func() bool {
+		cwd, err := os.Readlink(fmt.Sprintf("/proc/%d/cwd", shell.Process.Pid))
+		return err != nil || strings.HasSuffix(cwd, "(deleted)")
+	})
 }
 
 func TestALargeRepositoryGetsAPoolThatIsSharedBoundedAndFreed(t *testing.T) {
