@@ -90,7 +90,7 @@ func (r *Reviewer) collect(ctx context.Context, c *task.Collected, dryRun bool) 
 	if record.Worktree != nil {
 		c.Bytes = worktree.SizeOf(record.Worktree.Path, -1)
 	}
-	brief, stop := context.WithTimeoutCause(ctx, 200*time.Millisecond, errors.New("it is being merged, or is otherwise in use"))
+	brief, stop := context.WithTimeoutCause(ctx, time.Second, errors.New("it is being merged, or is otherwise in use"))
 	defer stop()
 	record, unlock, err := supervisor.Hold(brief, r.Store, c.TaskID)
 	if err != nil {

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package e2e
 
@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -19,11 +19,18 @@ func (w *world) spares(state string) []string {
 	return dirs
 }
 
+func (w *world) awaitKeepers() {
+	w.t.Helper()
+	eventually(w.t, "the pool is at rest", func() bool {
+		return !slices.ContainsFunc(w.processes(), func(p ownProcess) bool { return strings.HasSuffix(p.role, " _keep") })
+	})
+}
+
 // onlySpare waits until the pool is at rest, and leaves it just the spare whose
 // src/a.txt has this inode.
 func (w *world) onlySpare(inode string) {
 	w.t.Helper()
-	eventually(w.t, "the pool is at rest", func() bool { return len(w.spares("used"))+len(w.spares("making")) == 0 && len(w.spares("ready")) >= 2 })
+	w.awaitKeepers()
 	for _, spare := range w.spares("ready") {
 		if w.in(spare+"/files").sh(inodeOfA) != inode {
 			must(w.t, os.RemoveAll(spare))
@@ -40,9 +47,6 @@ const (
 )
 
 func TestARecycledWorktreeIsPristine(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("worktrees are recycled on Linux only")
-	}
 	w := newWorld(t)
 	w.sh("echo '*.md text' >.gitattributes; git add -A; git commit -qm attributes; coppice warm 1")
 	c := w.serve()
@@ -115,7 +119,8 @@ func TestALargeRepositoryGetsAPoolThatIsSharedBoundedAndFreed(t *testing.T) {
 	servers := []*client{w.serve(), w.serve()}
 	c := servers[0]
 	c.discard(c.work("touch x").TaskID)
-	eventually(t, "the pool is filled", func() bool { return len(w.spares("ready")) >= 2 && len(w.spares("used"))+len(w.spares("making")) == 0 })
+	w.awaitKeepers()
+	same(t, "the pool is filled", len(w.spares("ready")) >= 2, true)
 	var starts []pending
 	for i := range 4 {
 		starts = append(starts, servers[i%2].begin("general_task", isolated, args{"prompt": fmt.Sprint("ls own-* 2>/dev/null || touch own-", i)}))
@@ -123,10 +128,11 @@ func TestALargeRepositoryGetsAPoolThatIsSharedBoundedAndFreed(t *testing.T) {
 	for i, p := range starts {
 		same(t, "files_touched", decode[task.Result](servers[i%2], p).FilesTouched, paths(task.Path(fmt.Sprint("own-", i))))
 	}
-	w.sh("coppice warm 2")
+	w.awaitKeepers()
 	same(t, "pools in a dry run", len(cli[task.GC](w, "gc", "--dry-run").Pools), 1)
 	w.coppice("gc")
-	eventually(t, "all is freed", func() bool { return w.sh("find ../large -name big 2>/dev/null || echo unsure") == "" })
+	w.awaitKeepers()
+	same(t, "what gc left", w.sh("find ../large -name big"), "")
 
 	w.configure("pool_max_mb = 1")
 	contains(t, "warm beyond the bound", w.coppice("warm", "3").stderr, "only 1 of 3", "pool_max_mb")
