@@ -68,8 +68,8 @@ func (w Workspace) workingFiles(ctx context.Context, checkout worktree.Repo) (t 
 // earlier apply of this task left there, even if git ignores them.
 func (w Workspace) WorkingFiles(ctx context.Context, checkout worktree.Repo) (*worktree.Files, error) {
 	var applied []string
-	for _, l := range w.record.Worktree.Landings {
-		if l.Target == "" && !l.Undo {
+	for _, l := range w.record.Worktree.Standing() {
+		if l.Target == "" {
 			paths, err := w.repo.ChangedPaths(ctx, l.From.Tree, l.To.Tree)
 			if err != nil {
 				return nil, err
