@@ -53,11 +53,10 @@ func (r Repo) Files(ctx context.Context, private ...string) (*Files, error) {
 }
 
 func (ix *index) files(ctx context.Context, private []string) (*Files, error) {
-	submodules, err := ix.unmask(ctx)
-	if err != nil {
-		return nil, err
+	found, submodules, err := ix.unmaskAndScan(ctx, "dirty")
+	if err == nil {
+		found, err = ix.complete(ctx, found, submodules)
 	}
-	found, err := ix.scanAll(ctx, submodules)
 	if err != nil {
 		return nil, err
 	}

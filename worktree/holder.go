@@ -87,6 +87,9 @@ func (r Repo) Busy(ctx context.Context) (string, error) {
 		}
 	}
 	for _, sign := range [][2]string{{"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"}} {
+		if !exists(filepath.Join(r.GitDir, sign[0])) && !exists(filepath.Join(r.CommonDir, "reftable")) {
+			continue
+		}
 		if commit, err := r.Resolve(ctx, sign[0]); err != nil || commit != "" {
 			return sign[1], err
 		}

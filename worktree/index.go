@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/coppice/coppice/worktree/internal/git"
 )
@@ -64,10 +66,10 @@ const gitlinkMode = "160000"
 
 // unmask clears the flags that hide a file's edits from git, and returns the
 // submodules. A skipped file that is absent keeps its flag: it is no deletion.
-func (ix *index) unmask(ctx context.Context) (submodules []string, err error) {
+func (ix *index) unmask(ctx context.Context) (submodules []string, cleared bool, err error) {
 	entries, err := ix.git.Fields(ctx, "ls-files", "-z", "--stage", "-v")
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	masked := map[string][]string{}
 	for _, entry := range entries {
@@ -85,10 +87,22 @@ func (ix *index) unmask(ctx context.Context) (submodules []string, err error) {
 	}
 	for flag, paths := range masked {
 		if err := ix.update(ctx, paths, flag); err != nil {
-			return nil, err
+			return nil, false, err
 		}
 	}
-	return slices.Compact(submodules), nil
+	return slices.Compact(submodules), len(masked) > 0, nil
+}
+
+// unmaskAndScan does both side by side, since few indexes have a flag to clear.
+func (ix *index) unmaskAndScan(ctx context.Context, ignoreSubmodules string) (found status, submodules []string, err error) {
+	var scanning sync.WaitGroup
+	var scanErr error
+	scanning.Go(func() { found, scanErr = ix.scan(ctx, ignoreSubmodules) })
+	submodules, cleared, err := ix.unmask(ctx)
+	if scanning.Wait(); cleared {
+		found, scanErr = ix.scan(ctx, ignoreSubmodules)
+	}
+	return found, submodules, cmp.Or(err, scanErr)
 }
 
 // A status is what one pass over a directory found.
@@ -150,16 +164,15 @@ func (ix *index) scan(ctx context.Context, ignoreSubmodules string) (status, err
 	return s, nil
 }
 
-// scanAll is scan for a snapshot. git does not look into an ignored folder that has
-// taken a tracked file's place, so such files leave the index and it looks again.
-func (ix *index) scanAll(ctx context.Context, submodules []string) (status, error) {
-	found, err := ix.scan(ctx, "dirty")
+// complete finishes a scan for a snapshot. git does not look into an ignored folder that
+// has taken a tracked file's place, so such files leave the index and it looks again.
+func (ix *index) complete(ctx context.Context, found status, submodules []string) (status, error) {
 	folders := slices.DeleteFunc(slices.Clone(found.changed), func(path string) bool {
 		info, err := os.Lstat(ix.repo.abs(path))
 		return err != nil || !info.IsDir() || slices.Contains(submodules, path)
 	})
 	if len(folders) == 0 {
-		return found, err
+		return found, nil
 	}
 	if err := ix.update(ctx, folders, "--force-remove"); err != nil {
 		return found, err

@@ -25,7 +25,7 @@ func (r Repo) Add(ctx context.Context, path, commit string) (Repo, error) {
 }
 
 func (r Repo) checkOutHead(ctx context.Context) error {
-	return r.git().Config("core.splitIndex=false").Run(ctx, "reset", "--quiet", "--hard")
+	return r.git().Config("core.splitIndex=false", "checkout.workers=0").Run(ctx, "reset", "--quiet", "--hard")
 }
 
 func (r Repo) register(ctx context.Context, path, commit string) (Repo, error) {

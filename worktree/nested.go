@@ -150,7 +150,7 @@ func (b *Baseline) uncommitted(ctx context.Context, nested Repo) ([]string, erro
 	if ix.git, err = b.frozen(ctx, ix); err != nil {
 		return nil, err
 	}
-	submodules, err := ix.unmask(ctx)
+	submodules, _, err := ix.unmask(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -163,11 +163,10 @@ func (p Pool) claim(ctx context.Context, path string, at Point) (added Repo, fil
 // fits returns a spare's note if moving it to tree gives the files that a fresh
 // checkout would. git leaves a file alone when only the rules for it have changed.
 func (p Pool) fits(ctx context.Context, spare, tree string) (n note, err error) {
-	data, err := os.ReadFile(filepath.Join(spare, "note.json"))
-	if err != nil {
+	if n, err = readNote(spare); err != nil {
 		return n, err
 	}
-	if rules, err := p.rules(ctx); err != nil || json.Unmarshal(data, &n) != nil || rules == "" || rules != n.Rules {
+	if rules, err := p.rules(ctx); err != nil || rules == "" || rules != n.Rules {
 		return n, errors.Join(errStale, err)
 	}
 	if n.Tree == tree {
@@ -191,16 +190,26 @@ func (p Pool) lend(worktree Repo, n note) error {
 	return writeNote(loan, n)
 }
 
+func readNote(spare string) (n note, err error) {
+	data, err := os.ReadFile(filepath.Join(spare, "note.json"))
+	if err != nil {
+		return n, err
+	}
+	return n, json.Unmarshal(data, &n)
+}
+
 func writeNote(spare string, n note) error {
 	data, err := json.Marshal(n)
 	return errors.Join(err, os.WriteFile(filepath.Join(spare, "note.json"), data, 0o600))
 }
 
-// Remove is Repo.Remove, with the files going back to the pool if it has room.
-func (p Pool) Remove(ctx context.Context, worktree Repo, keep []string, attic string) error {
+// Remove is Repo.Remove, with the files and the cache folders going back to the pool
+// if it has room.
+func (p Pool) Remove(ctx context.Context, worktree Repo, keep []string, attic string, caches ...string) error {
 	loan := p.loan(worktree.Root)
 	defer p.Repo.trash(loan)
 	return worktree.remove(ctx, keep, attic, func(files string) {
+		p.shelve(files, caches)
 		room := len(p.spares(ready))+len(p.spares(used)) < p.capacity()
 		if !room || os.Rename(files, filepath.Join(loan, "files")) != nil || os.Rename(loan, p.newName(used)) != nil {
 			p.Repo.trash(files)
@@ -208,9 +217,12 @@ func (p Pool) Remove(ctx context.Context, worktree Repo, keep []string, attic st
 	})
 }
 
-// Stock returns how many spares there are, and their size.
+// Stock returns how many spares there are, and their size with that of the caches.
 func (p Pool) Stock() (spares int, bytes int64) {
-	return len(p.spares(ready)) + len(p.spares(used)), SizeOf(p.dir(), -1)
+	if spares = len(p.spares(ready)) + len(p.spares(used)); spares+len(p.spares(shelved)) == 0 {
+		return 0, 0
+	}
+	return spares, SizeOf(p.dir(), -1)
 }
 
 // Drain moves the whole pool to the trash.

@@ -61,7 +61,10 @@ func (b *Baseline) snapshot(ctx context.Context, then func(*index) error) (s Sna
 	if ix.git, err = b.frozen(ctx, ix); err != nil {
 		return s, err
 	}
-	found, err := ix.scanAll(ctx, fromRaw(b.state.Submodules))
+	found, err := ix.scan(ctx, "dirty")
+	if err == nil {
+		found, err = ix.complete(ctx, found, fromRaw(b.state.Submodules))
+	}
 	if err != nil {
 		return s, err
 	}

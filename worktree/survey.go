@@ -67,28 +67,24 @@ func (r Repo) Survey(ctx context.Context, dir string) (_ *Survey, err error) {
 		return nil, err
 	}
 	s.index.repo = r
-	if _, err = s.index.unmask(ctx); err == nil {
-		s.loose, err = s.looseFiles(ctx)
-	}
+	found, _, err := s.index.unmaskAndScan(ctx, "none")
 	if err != nil {
 		s.Close()
 		return nil, err
 	}
+	s.loose = s.looseFiles(found)
 	return s, nil
 }
 
 // Close frees the survey's scratch files.
 func (s *Survey) Close() { s.index.close() }
 
-// looseFiles compares with the index as it first was, so that committing a change
-// does not hide it.
-func (s *Survey) looseFiles(ctx context.Context) (map[string]stamp, error) {
-	found, err := s.index.scan(ctx, "none")
+func (s *Survey) looseFiles(found status) map[string]stamp {
 	stamps := map[string]stamp{}
 	for _, path := range slices.Concat(found.changed, found.untracked, found.ignored, found.repos) {
 		stamps[path] = stampOf(s.index.repo.abs(path))
 	}
-	return stamps, err
+	return stamps
 }
 
 // Drift looks again.
@@ -108,8 +104,9 @@ func (s *Survey) Drift(ctx context.Context) (d Drift, err error) {
 	if !r.Exists() {
 		return d, fmt.Errorf("the checkout %s is gone", r.Root)
 	}
-	loose, err := s.looseFiles(ctx)
-	for _, path := range differing(s.loose, loose) {
+	// The index is as it first was, so that committing a change does not hide it.
+	found, err := s.index.scan(ctx, "none")
+	for _, path := range differing(s.loose, s.looseFiles(found)) {
 		was, wasLoose := s.loose[path]
 		file := DriftedFile{Path: path}
 		if now := stampOf(r.abs(path)); wasLoose && now == was {

@@ -22,13 +22,19 @@ func (p Pool) floor() int { return min(p.capacity(), 2) }
 // NeedsTending reports whether Tend has anything to do.
 func (p Pool) NeedsTending() bool {
 	trash, _ := os.ReadDir(filepath.Join(p.Repo.StateDir, "trash"))
-	return len(trash)+len(p.spares(used)) > 0 || len(p.spares(ready)) < p.floor() && !exists(filepath.Join(p.dir(), "full"))
+	return len(trash)+len(p.spares(used))+len(p.spares(shelved)) > 0 || len(p.spares(ready)) < p.floor() && !exists(filepath.Join(p.dir(), "full"))
 }
 
 // Tend cleans the spares that came back, makes up the number and empties the trash.
 func (p Pool) Tend(ctx context.Context) error {
 	defer EmptyTrash(p.Repo.StateDir)
 	_, err := p.fill(ctx, p.floor())
+	room := p.MaxBytes
+	for _, spare := range p.spares(ready) {
+		n, _ := readNote(spare)
+		room -= n.Bytes
+	}
+	p.cullCaches(max(room, 0))
 	return err
 }
 

@@ -98,6 +98,7 @@ func (b *bench) rest() {
 	for len(b.processes("_keep"))+len(b.processes("_supervise")) > 0 {
 		time.Sleep(20 * time.Millisecond)
 	}
+	b.run(b.dir, "sync")
 }
 
 // noted returns a time that the agent wrote down.

@@ -79,7 +79,7 @@ func (b *bench) medium() {
 	defer them.stop()
 	for _, atOnce := range []bool{false, true} {
 		var ours, theirs series
-		for range min(*runs, 2) {
+		for range min(*runs, 3) {
 			b.run(repo, *coppice, "warm", "8")
 			b.rest()
 			ours.time(func() { eight(atOnce, func() { delegate(us) }) })

@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/coppice/coppice/audit"
 	"github.com/coppice/coppice/runner/internal/config"
@@ -36,6 +38,7 @@ type File struct {
 	Setup   string   `toml:"setup"`
 	Verify  string   `toml:"verify"`
 	Protect []string `toml:"protect"`
+	Cache   []string `toml:"cache"`
 }
 
 // Load reads the project of a checkout.
@@ -51,6 +54,14 @@ func Load(s *store.Store, repo worktree.Repo) (Project, error) {
 	if _, err := (audit.Scope{}).Without(p.Protect); err != nil {
 		return p, fmt.Errorf("%s: protect: %w", path, err)
 	}
+	for i, given := range p.Cache {
+		folder := filepath.ToSlash(filepath.Clean(strings.ReplaceAll(strings.TrimSpace(given), `\`, "/")))
+		if !filepath.IsLocal(folder) || folder == "." || strings.ContainsAny(folder, "*?") || slices.Contains(strings.Split(strings.ToLower(folder), "/"), ".git") {
+			return p, fmt.Errorf("%s: cache: %q must be a folder inside the repository, from its root and with no wildcard", path, given)
+		}
+		p.Cache[i] = folder
+	}
+	slices.Sort(p.Cache) // a folder moves before those inside it
 	return p, nil
 }
 

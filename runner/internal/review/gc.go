@@ -67,7 +67,7 @@ func (r *Reviewer) GC(ctx context.Context, req task.GCRequest) (*task.GC, error)
 func (r *Reviewer) drainPools(reply *task.GC, repos map[string]worktree.Repo) {
 	for _, name := range slices.Sorted(maps.Keys(repos)) {
 		pool := r.Store.Pool(repos[name])
-		if spares, bytes := pool.Stock(); spares > 0 {
+		if spares, bytes := pool.Stock(); bytes > 0 {
 			reply.Pools, reply.FreedBytes = append(reply.Pools, task.Pool{Repository: name, Spares: spares, Bytes: bytes}), reply.FreedBytes+bytes
 		}
 		if !reply.DryRun {

@@ -104,7 +104,7 @@ func listen(ticket *queue.Ticket, interrupt context.CancelCauseFunc) <-chan stru
 // take waits for a slot, readies the folder and runs the agent.
 func (r *run) take(ctx context.Context, request backend.Request, moved <-chan struct{}) backend.Outcome {
 	agent, err := registry.Open(r.store.Config, r.turn.Settings.Backend, r.turn.Exec)
-	if err == nil && r.record.Repo != nil {
+	if err == nil && r.record.Repo != nil && (r.turn.Status == task.Queued || r.record.Worktree != nil && r.record.Worktree.Carries()) {
 		err = r.space.Pin(context.WithoutCancel(ctx))
 	}
 	if err == nil {

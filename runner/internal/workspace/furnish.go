@@ -102,8 +102,8 @@ func (w Workspace) handOut(ctx context.Context, checkout worktree.Repo, bare *wo
 	return append(warnings, warning...), err
 }
 
-// furnish gives a new checkout what it needs to run: submodules, included files
-// and setup. It returns the files as they are after that, which is bare, a snapshot
+// furnish gives a new checkout what it needs to run: submodules, included files,
+// caches and setup. It returns the files as they are after that, which is bare, a snapshot
 // from before that may be nil, if there was nothing to add.
 func (w Workspace) furnish(ctx context.Context, checkout worktree.Repo, bare *worktree.Files) (files *worktree.Files, warnings []string, err error) {
 	defer func() {
@@ -129,6 +129,8 @@ func (w Workspace) furnish(ctx context.Context, checkout worktree.Repo, bare *wo
 	if err != nil {
 		return nil, warnings, fmt.Errorf("%s: %w", project.IncludeName, err)
 	}
+	// A check must not pass on what another task built.
+	cached := checkout.Root == w.record.Worktree.Path && w.pool().Unshelve(ctx, checkout, p.Cache)
 	if p.Setup != "" {
 		// Once a confined agent has had the files, setup may run scripts that it wrote.
 		var writable []string
@@ -143,7 +145,7 @@ func (w Workspace) furnish(ctx context.Context, checkout worktree.Repo, bare *wo
 		}
 	}
 	private := slices.Concat(included, rawPaths(w.record.Worktree.Private))
-	if bare != nil && p.Setup == "" && len(private) == 0 && !exists(filepath.Join(checkout.Root, ".gitmodules")) {
+	if bare != nil && p.Setup == "" && !cached && len(private) == 0 && !exists(filepath.Join(checkout.Root, ".gitmodules")) {
 		return bare, warnings, nil
 	}
 	files, err = checkout.Files(ctx, private...)

@@ -7,9 +7,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/coppice/coppice/runner/internal/project"
+	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 )
 
@@ -23,10 +27,11 @@ func (w Workspace) Remove(ctx context.Context) (warnings []string, err error) {
 	if err := w.CheckVacant(); err != nil {
 		return nil, fmt.Errorf("the worktree stays: %w", err)
 	}
-	var keep []string
+	var keep, caches []string
 	switch {
 	case exists(wt.Path) && wt.Ready:
-		if keep, warnings, err = w.save(ctx); err != nil {
+		caches = w.caches(ctx)
+		if keep, warnings, err = w.save(ctx, caches); err != nil {
 			return nil, fmt.Errorf("the worktree stays, because its work could not be saved: %w", err)
 		}
 	case exists(wt.Path) && !exists(filepath.Join(wt.Path, ".git")):
@@ -40,7 +45,7 @@ func (w Workspace) Remove(ctx context.Context) (warnings []string, err error) {
 	if err := w.store.Save(w.record); err != nil {
 		return nil, err
 	}
-	if err := w.dispose(ctx, w.Checkout(), keep); err != nil {
+	if err := w.dispose(ctx, w.Checkout(), keep, caches...); err != nil {
 		return warnings, fmt.Errorf("remove the worktree: %w", err)
 	}
 	if len(keep) > 0 {
@@ -52,9 +57,28 @@ func (w Workspace) Remove(ctx context.Context) (warnings []string, err error) {
 }
 
 // dispose takes away a worktree whose work is safe.
-func (w Workspace) dispose(ctx context.Context, checkout worktree.Repo, keep []string) error {
+func (w Workspace) dispose(ctx context.Context, checkout worktree.Repo, keep []string, caches ...string) error {
 	defer w.TendPool()
-	return w.pool().Remove(ctx, checkout, keep, w.attic())
+	return w.pool().Remove(ctx, checkout, keep, w.attic(), caches...)
+}
+
+// caches returns the folders to hand on to a later task. A confined agent's would
+// run unconfined there, and included files are the user's to give afresh.
+func (w Workspace) caches(ctx context.Context) []string {
+	p, err := project.Load(w.store, w.repo)
+	confined := slices.ContainsFunc(w.record.Turns, func(turn *store.Turn) bool { return turn.Writable != nil })
+	if err != nil || confined || !w.Present() || w.pool().Size == 0 {
+		return nil
+	}
+	return slices.DeleteFunc(w.Checkout().Cacheable(ctx, p.Cache), func(folder string) bool {
+		return slices.ContainsFunc(w.record.Worktree.Private, func(included task.Path) bool {
+			return inFolder(string(included), folder) || inFolder(folder, string(included))
+		})
+	})
+}
+
+func inFolder(path, folder string) bool {
+	return strings.HasPrefix(path+"/", strings.TrimSuffix(folder, "/")+"/")
 }
 
 // CheckVacant returns an error if another task is running in place in the worktree.
@@ -69,7 +93,7 @@ func (w Workspace) CheckVacant() error {
 }
 
 // save pins the worktree's files, and returns what must move to the attic.
-func (w Workspace) save(ctx context.Context) (keep, warnings []string, err error) {
+func (w Workspace) save(ctx context.Context, caches []string) (keep, warnings []string, err error) {
 	var snapshot worktree.Snapshot
 	if w.Present() {
 		snapshot, err = w.Capture(ctx)
@@ -82,6 +106,17 @@ func (w Workspace) save(ctx context.Context) (keep, warnings []string, err error
 		return nil, nil, errors.New(snapshot.Doubts[0])
 	}
 	wt := w.record.Worktree
+	var cached []string
+	snapshot.Ignored = slices.DeleteFunc(snapshot.Ignored, func(path string) bool {
+		if !slices.ContainsFunc(caches, func(folder string) bool { return inFolder(path, folder) }) {
+			return false
+		}
+		cached = append(cached, path)
+		return true
+	})
+	if len(cached) > 0 {
+		warnings = append(warnings, "not kept with the task, being a cache in "+project.ConfigName+": "+text.Some(cached))
+	}
 	ignored, dropped := w.affordable(snapshot)
 	if len(dropped) > 0 {
 		warnings = append(warnings, fmt.Sprintf("dropped ignored files beyond the %d MiB that are kept: %s", maxKeptIgnored>>20, text.Some(dropped)))

@@ -141,3 +141,49 @@ func TestALargeRepositoryGetsAPoolThatIsSharedBoundedAndFreed(t *testing.T) {
 	w.serve()
 	eventually(t, "the pool expires", func() bool { return len(w.spares("ready")) == 0 })
 }
+
+func TestCacheFoldersGoToTheNextTaskAndToNoCheck(t *testing.T) {
+	w := newWorld(t)
+	w.write(".coppice.toml", `cache = ["build/", "src", "docs/out"]`)
+	w.sh("git add -A; git commit -qm cache")
+	c := w.serve()
+	first := c.work("mkdir build docs/out; echo built >build/out; echo work >docs/out/page; echo x >src/x.log")
+	contains(t, "the discard's warnings", lines(c.discard(first.TaskID).Warnings), "being a cache in .coppice.toml: build/", "src/x.log")
+
+	second := c.work("cat build/out; test ! -e docs/out; test ! -e src/x.log; touch new")
+	same(t, "the second task", fmt.Sprint(second.Response, second.FilesTouched, second.IgnoredTouched), "built[new] []")
+	c.discard(second.TaskID)
+	w.sh("git checkout -q -b unignored; : >.gitignore; git commit -qam 'ignore nothing'; git checkout -q main")
+	pending := w.with("COPPICE_CONFIG=" + w.dir + "/off.toml")
+	w.write("../off.toml", "pool_size = 0\n"+userConfig)
+	c.land(pending.serve().work("test ! -e build; touch other").TaskID, args{"verify": "test ! -e build"})
+	same(t, "shelves", len(w.spares("cache")), 1)
+	same(t, "where git would see the cache", c.work("test ! -e build", args{"base": "unignored"}).FilesTouched, paths())
+
+	w.sh("mkdir build; echo mine >build/out; echo build/ >.worktreeinclude")
+	included := c.work("cat build/out; echo changed >build/new")
+	c.discard(included.TaskID)
+	same(t, "an included folder", fmt.Sprint(included.Response, w.spares("cache")), "mine[]")
+
+	w.write(".coppice.toml", `cache = ["../elsewhere"]`)
+	contains(t, "a bad folder", c.refusal("general_task", isolated, args{"prompt": "true"}), "cache", "../elsewhere")
+}
+
+func TestAHalfMadeSpareIsNeverClaimedAndIsSweptAway(t *testing.T) {
+	w := newWorld(t)
+	wait, open := w.gate()
+	w.write("../filter", "[ ! -e "+w.dir+"/slow ] || { touch "+w.dir+"/reached; "+wait+"; exit 1; }; cat")
+	w.sh("echo 'src/b.txt filter=f' >.gitattributes; git add -A; git commit -qm filter; git config filter.f.smudge 'sh " + w.dir + "/filter'; touch ../slow")
+	warm := w.command("coppice", "warm", "1")
+	must(t, warm.Start())
+	eventually(t, "the checkout is half done", func() bool { return w.has("../reached") })
+	_, _ = warm.Process.Kill(), warm.Wait()
+	w.sh("rm ../slow")
+	same(t, "half-made spares", len(w.spares("making")), 1)
+
+	r := w.serve().work("cat src/b.txt")
+	same(t, "the next task", fmt.Sprint(r.Response, r.FilesTouched), "b[]")
+	open()
+	w.awaitKeepers()
+	same(t, "half-made and ready spares", fmt.Sprint(len(w.spares("making")), len(w.spares("ready"))), "0 2")
+}
