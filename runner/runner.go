@@ -6,14 +6,12 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"os"
 	"sync"
 
-	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/backend/registry"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/confine"
@@ -25,7 +23,6 @@ import (
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/submit"
 	"github.com/coppice/coppice/runner/internal/supervisor"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/internal/wake"
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/param"
@@ -173,42 +170,6 @@ func (r *Runner) Discard(ctx context.Context, req task.DiscardRequest) (*task.Di
 
 // Sweep deletes tasks that are older than the retention time and hold no work.
 func (r *Runner) Sweep(ctx context.Context) error { return r.reviewer.Sweep(ctx) }
-
-// Models lists a back end's models.
-func (r *Runner) Models(ctx context.Context, req task.BackendRequest) (*task.Models, error) {
-	models := &task.Models{Backend: cmp.Or(req.Backend, r.config.DefaultBackend)}
-	err := r.ask(req, models.Backend, func(agent backend.Backend, dir string) (err error) {
-		models.Models, models.ModelIDs, err = agent.Models(ctx, dir)
-		return err
-	})
-	models.ModelIDs = text.List(models.ModelIDs)
-	return models, err
-}
-
-// Agents lists a back end's custom agents.
-func (r *Runner) Agents(ctx context.Context, req task.BackendRequest) (*task.Agents, error) {
-	agents := &task.Agents{Backend: cmp.Or(req.Backend, r.config.DefaultBackend)}
-	return agents, r.ask(req, agents.Backend, func(agent backend.Backend, dir string) (err error) {
-		agents.Agents, err = agent.Agents(ctx, dir)
-		return err
-	})
-}
-
-func (r *Runner) ask(req task.BackendRequest, name string, question func(agent backend.Backend, dir string) error) error {
-	if err := param.Check(&req); err != nil {
-		return err
-	}
-	agent, err := registry.Open(r.config, name, "")
-	if err != nil {
-		return fmt.Errorf("backend: %w", err)
-	}
-	// A project's own agents show only from its folder; any folder does for the rest.
-	dir, err := r.config.WorkDir("")
-	if err != nil {
-		dir = r.config.Root
-	}
-	return registry.Advise(r.config, name, question(agent, dir))
-}
 
 func checked[Request, Reply any](ctx context.Context, req Request, call func(context.Context, Request) (*Reply, error)) (*Reply, error) {
 	if err := param.Check(&req); err != nil {

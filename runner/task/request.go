@@ -39,8 +39,9 @@ type Settings struct {
 	AutoApprove   *bool    `json:"auto_approve,omitempty" help:"Approve every tool call, outside cwd too."`
 	Sandbox       *bool    `json:"sandbox,omitempty" help:"Use the agent's own shell sandbox."`
 	Confine       *bool    `json:"confine,omitempty" help:"Linux: the kernel refuses writes outside the task's own places."`
-	Backend       string   `json:"backend,omitempty" max:"256" help:"Which agent: a built-in or a name from the config."`
-	Model         string   `json:"model,omitempty" max:"256" help:"An id from list_models."`
+	Backend       string   `json:"backend,omitempty" max:"256" help:"agy, claude, codex, gemini, opencode, or a name from the config."`
+	Fallback      []string `json:"fallback,omitzero" max:"512" help:"Back ends (name or name:model) to carry on if out of quota or unreachable."`
+	Model         string   `json:"model,omitempty" max:"256" help:"Id or label from list_models."`
 	Effort        string   `json:"effort,omitempty" enum:"low medium high xhigh max" help:"Reasoning effort."`
 	Mode          string   `json:"mode,omitempty" is:"editing" enum:"accept-edits auto" help:"agy's permission mode."`
 	Agent         string   `json:"agent,omitempty" max:"256" help:"A name from list_agents."`

@@ -30,6 +30,7 @@ const (
 	WallTimeout      Reason = "wall_timeout"
 	Quota            Reason = "quota"
 	Auth             Reason = "auth"
+	Unreachable      Reason = "unreachable"
 	ConversationLost Reason = "conversation_lost"
 	EmptyAnswer      Reason = "empty_answer"
 	InvalidOutput    Reason = "invalid_output"
@@ -106,6 +107,7 @@ type Result struct {
 	FinishedReason Reason `json:"finished_reason"`
 	Error          string `json:"error,omitempty"`
 	Backend        string `json:"backend"`
+	Model          string `json:"model,omitempty"`
 	Cwd            string `json:"cwd"`
 	Prompt         string `json:"prompt,omitempty"`
 	*Answer
@@ -128,6 +130,8 @@ type Result struct {
 	ResumeHint         string         `json:"resume_hint,omitempty"`
 	DeniedActions      []DeniedAction `json:"denied_actions"`
 	AutoApproveApplied bool           `json:"auto_approve_applied"`
+	// WorkedBy is set where a fallback carried on.
+	WorkedBy []Stint `json:"worked_by,omitempty"`
 
 	Worktree       *Worktree `json:"worktree,omitempty"`
 	Review         Review    `json:"review"`
@@ -137,6 +141,17 @@ type Result struct {
 
 // Failed reports whether the turn ended in anything but success.
 func (r *Result) Failed() bool { return r.Status != Success }
+
+// A Stint is one back end's part of a turn.
+type Stint struct {
+	Backend        string `json:"backend"`
+	Model          string `json:"model,omitempty"`
+	FinishedReason Reason `json:"finished_reason"`
+	Error          string `json:"error,omitempty"`
+	Usage          Usage  `json:"usage"`
+	// FilesTouched is nil where it is not known.
+	FilesTouched []Path `json:"files_touched,omitzero"`
+}
 
 // An Answer is the agent's final reply, without the narration before it.
 type Answer struct {
@@ -205,6 +220,8 @@ type Usage struct {
 	ThinkingTokens  int `json:"thinking_tokens"`
 	CacheReadTokens int `json:"cache_read_tokens"`
 	TotalTokens     int `json:"total_tokens"`
+	// CostUSD is the agent's own estimate, where it gives one.
+	CostUSD float64 `json:"cost_usd,omitempty"`
 }
 
 // Add adds other to u.
@@ -214,6 +231,7 @@ func (u *Usage) Add(other Usage) {
 	u.ThinkingTokens += other.ThinkingTokens
 	u.CacheReadTokens += other.CacheReadTokens
 	u.TotalTokens += other.TotalTokens
+	u.CostUSD += other.CostUSD
 }
 
 // A DeniedAction is something that the agent asked to do and was refused.
@@ -229,6 +247,17 @@ type Models struct {
 	Backend string `json:"backend"`
 	// Models is the listing as the agent printed it.
 	Models   string   `json:"models"`
+	ModelIDs []string `json:"model_ids"`
+	Families []Family `json:"families"`
+	// Aliases are the config's, each with the model that it stands for.
+	Aliases map[string]string `json:"aliases,omitempty"`
+}
+
+// A Family is a model with the efforts that it takes.
+type Family struct {
+	Family   string   `json:"family"`
+	Label    string   `json:"label,omitempty"`
+	Efforts  []string `json:"efforts"`
 	ModelIDs []string `json:"model_ids"`
 }
 

@@ -5,12 +5,8 @@ package backend
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"slices"
-	"time"
 
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/task"
@@ -27,48 +23,8 @@ type Backend interface {
 	// Run takes one turn. If ctx ends, it stops and returns what it has so far.
 	Run(ctx context.Context, r Request, host Host) Outcome
 	// Models and Agents return the agent's own listings.
-	Models(ctx context.Context, dir string) (listing string, ids []string, err error)
+	Models(ctx context.Context, dir string) (listing string, models []Model, err error)
 	Agents(ctx context.Context, dir string) (listing string, err error)
-}
-
-// A Request is one turn.
-type Request struct {
-	// Briefing tells a model where it is and what it may do. It is never empty.
-	Briefing string
-	Prompt   string
-	Dir      string
-	ReadOnly bool
-
-	ConversationID string
-	Model          string
-	Effort         string
-	Mode           string
-	Agent          string
-	Project        string
-	AddDirs        []string
-	AllowCommands  []string
-	// Check is the command that the host runs after the turn. The agent may run it too.
-	Check        string
-	Sandbox      bool
-	AutoApprove  bool
-	OutputSchema json.RawMessage `json:",omitempty"`
-	// WallLimit is the host's, for agents that have a limit of their own; 0 is none.
-	WallLimit time.Duration
-}
-
-// Refuse returns an error that names the first of the given arguments that the
-// request uses.
-func (r Request) Refuse(backend string, arguments ...string) error {
-	used := map[string]bool{
-		"conversation_id": r.ConversationID != "", "model": r.Model != "", "effort": r.Effort != "",
-		"mode": r.Mode != "", "agent": r.Agent != "", "project": r.Project != "",
-		"add_dirs": len(r.AddDirs) > 0, "allow_commands": len(r.AllowCommands) > 0,
-		"sandbox": r.Sandbox, "auto_approve": r.AutoApprove, "output_schema": r.OutputSchema != nil,
-	}
-	if i := slices.IndexFunc(arguments, func(name string) bool { return used[name] }); i >= 0 {
-		return fmt.Errorf("%s: the %s back end cannot honour this argument; leave it out", arguments[i], backend)
-	}
-	return nil
 }
 
 // A Plan is what a turn would start.
@@ -81,14 +37,26 @@ type Plan struct {
 
 // A Host is what a turn can use.
 type Host interface {
-	// Emit reports what the agent is doing. Calls must not overlap.
+	// Emit reports what the agent is doing.
 	Emit(Event)
 	// Exec runs the agent in the request's folder, and returns when all that it
 	// started has gone. The error is set only if it could not be started.
-	Exec(ctx context.Context, argv []string, stdin io.Reader, output func(proc.Line)) (proc.Exit, error)
+	Exec(ctx context.Context, p Process) (proc.Exit, error)
+	// ThisTurn takes a count that covers the whole conversation, and returns what it
+	// has gained since the last call.
+	ThisTurn(total task.Usage) task.Usage
 }
 
-// An Event is a Session, StepStart, Text, StepEnd or Note.
+// A Process is an agent to start.
+type Process struct {
+	Argv []string
+	// Env is added to the task's environment.
+	Env    []string
+	Stdin  io.Reader
+	Output func(proc.Line)
+}
+
+// An Event is a Session, StepStart, Text, StepEnd, Spent or Note.
 type Event interface{ isEvent() }
 
 // A Session says that the agent is up.
@@ -122,6 +90,11 @@ type StepEnd struct {
 	Usage   task.Usage `json:"usage,omitzero"`
 }
 
+// Spent counts tokens that belong to no step.
+type Spent struct {
+	Usage task.Usage `json:"usage"`
+}
+
 // A Note is a line that is no part of the conversation, such as stderr.
 type Note struct {
 	Text string `json:"text"`
@@ -131,35 +104,5 @@ func (Session) isEvent()   {}
 func (StepStart) isEvent() {}
 func (Text) isEvent()      {}
 func (StepEnd) isEvent()   {}
+func (Spent) isEvent()     {}
 func (Note) isEvent()      {}
-
-// MaxAnswer is how many characters from the end of an answer a back end keeps.
-const MaxAnswer = 1 << 20
-
-// An Outcome is how a turn ended, as far as the back end can tell.
-type Outcome struct {
-	Reason task.Reason
-	// Error is the agent's own words, and what to do about them.
-	Error            string
-	Answer           string
-	StructuredOutput json.RawMessage
-	ExitCode         *int
-	Usage            task.Usage
-	// Turns is the conversation's length, where the agent says.
-	Turns    int
-	Denied   []task.DeniedAction
-	Remedy   Remedy
-	Warnings []string
-}
-
-// Failure is the outcome of a turn that could not begin.
-func Failure(reason task.Reason, err error) Outcome {
-	return Outcome{Reason: reason, Error: err.Error()}
-}
-
-// A Remedy is what a further turn needs to get past a denial.
-type Remedy struct {
-	AllowCommands []string
-	AddDirs       []string
-	AutoApprove   bool
-}

@@ -63,8 +63,20 @@ func (f File) CommandTimeout() time.Duration {
 
 // A Backend is one table under [backends].
 type Backend struct {
-	Type string   `toml:"type" json:"type"`
-	Argv []string `toml:"argv" json:"argv,omitempty"`
+	// Type defaults to the table's name, where that is a built-in back end.
+	Type string `toml:"type"`
+	// Argv is the whole command line, for the types that have no program of their own.
+	Argv []string          `toml:"argv"`
+	Bin  string            `toml:"bin"`
+	Args []string          `toml:"args"`
+	Env  map[string]string `toml:"env"`
+
+	Model           string            `toml:"model"`
+	Aliases         map[string]string `toml:"aliases"`
+	MaxParallel     int               `toml:"max_parallel"`
+	RetryPatienceMS int               `toml:"retry_patience_ms"`
+	// ConfineWritable is added to the config's own list.
+	ConfineWritable []string `toml:"confine_writable"`
 }
 
 // Load reads the config file, then the environment, which beats it.

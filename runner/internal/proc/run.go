@@ -158,14 +158,14 @@ func closeAll(files ...*os.File) {
 	}
 }
 
-// Ask runs a short command, with no input and for 30 seconds at most, and
-// returns the first megabyte of each of its outputs.
-func Ask(ctx context.Context, dir string, env []string, argv ...string) (stdout, stderr string, err error) {
+// Ask runs a short command, for 30 seconds at most, and returns the first megabyte
+// of each of its outputs.
+func Ask(ctx context.Context, c Command) (stdout, stderr string, err error) {
 	const limit = 30 * time.Second
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer in %s", limit))
 	defer cancel()
 	var out, diagnostics strings.Builder
-	exit, err := Run(ctx, Command{Argv: argv, Dir: dir, Env: env, Output: func(line Line) {
+	c.Output = func(line Line) {
 		to := &out
 		if line.Stderr {
 			to = &diagnostics
@@ -173,7 +173,8 @@ func Ask(ctx context.Context, dir string, env []string, argv ...string) (stdout,
 		if to.Len() < 1<<20 {
 			to.WriteString(line.Text + "\n")
 		}
-	}})
+	}
+	exit, err := Run(ctx, c)
 	if err == nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	} else if err == nil && !exit.OK() {

@@ -31,10 +31,17 @@ type Entry struct {
 	Turn  int    `json:"turn"`
 	// Parent is the task whose agent asked for this one, if any.
 	Parent string `json:"parent,omitempty"`
+	// Of the entries in one Lane, which has no hyphen, at most Width run at once.
+	Lane  string `json:"lane,omitempty"`
+	Width int    `json:"width,omitempty"`
 }
 
 func (q Queue) file(e Entry) string {
-	return filepath.Join(q.Dir, fmt.Sprintf("%d-%s-%d-%s", e.Place, e.Task, e.Turn, e.Parent))
+	name := fmt.Sprintf("%d-%s-%d-%s", e.Place, e.Task, e.Turn, e.Parent)
+	if e.Lane != "" {
+		name += fmt.Sprintf("-%s-%d", e.Lane, e.Width)
+	}
+	return filepath.Join(q.Dir, name)
 }
 
 const bellSuffix = ".bell"
@@ -49,28 +56,34 @@ func (q Queue) Entries() ([]Entry, error) {
 	}
 	var line []Entry
 	for _, file := range files {
-		parts := strings.Split(file.Name(), "-")
-		if len(parts) != 4 || strings.HasSuffix(file.Name(), bellSuffix) {
+		parts := append(strings.Split(file.Name(), "-"), "", "")
+		if len(parts) < 6 || strings.HasSuffix(file.Name(), bellSuffix) {
 			continue
 		}
 		place, placeErr := strconv.Atoi(parts[0])
 		turn, turnErr := strconv.Atoi(parts[2])
+		width, _ := strconv.Atoi(parts[5])
 		if placeErr == nil && turnErr == nil {
-			line = append(line, Entry{Place: place, Task: parts[1], Turn: turn, Parent: parts[3]})
+			line = append(line, Entry{Place: place, Task: parts[1], Turn: turn, Parent: parts[3], Lane: parts[4], Width: width})
 		}
 	}
 	slices.SortFunc(line, func(a, b Entry) int { return cmp.Compare(a.Place, b.Place) })
 	return line, nil
 }
 
-// Admitted returns the entries that may run: the first parallel ones, and each
-// task's oldest child. The child borrows the slot of its parent, which may be
-// waiting for it; without that, nested tasks could fill the line and deadlock.
+// Admitted returns the entries that may run: the first parallel ones whose lanes have
+// room, and each task's oldest child. The child borrows the slot of its parent, which may
+// be waiting for it; without that, nested tasks could fill the line and deadlock.
 func Admitted(line []Entry, parallel int) []Entry {
 	var admitted []Entry
-	lends := map[string]bool{}
-	for i, e := range line {
-		if i < parallel || lends[e.Parent] {
+	lends, abreast := map[string]bool{}, map[string]int{}
+	for _, e := range line {
+		fits := parallel > 0 && (e.Width == 0 || abreast[e.Lane] < e.Width)
+		if fits {
+			parallel--
+			abreast[e.Lane]++
+		}
+		if fits || lends[e.Parent] {
 			admitted = append(admitted, e)
 			lends[e.Task] = true
 		}

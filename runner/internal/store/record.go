@@ -33,8 +33,10 @@ type Record struct {
 	StreamFile     string         `json:"stream_file"`
 	TranscriptFile string         `json:"transcript_file"`
 	ConversationID string         `json:"conversation_id,omitempty"`
-	Review         task.Review    `json:"review"`
-	Port           int            `json:"port,omitempty"`
+	// Counted is the conversation's usage, for the agents that give only that.
+	Counted task.Usage  `json:"counted,omitzero"`
+	Review  task.Review `json:"review"`
+	Port    int         `json:"port,omitempty"`
 	// Worktree is nil for a task that runs in place.
 	Worktree *Worktree `json:"worktree,omitempty"`
 	Turns    []*Turn   `json:"turns"`

@@ -13,7 +13,7 @@ import (
 
 // confine works out what a confined turn may write besides its worktree.
 func (s *submission) confine(request backend.Request, plan backend.Plan) error {
-	if on := s.turn.Settings.Confine; on == nil || !*on {
+	if !request.Confined {
 		return nil
 	}
 	wt := s.record.Worktree
@@ -46,8 +46,8 @@ func (s *submission) confine(request backend.Request, plan backend.Plan) error {
 	}
 	// A confined agent could not make its own state folder.
 	for _, dir := range plan.StateDirs {
-		if _, err := os.Lstat(dir); err != nil && !s.req.DryRun {
-			_ = os.MkdirAll(dir, 0o700)
+		if !s.req.DryRun {
+			_ = os.MkdirAll(config.ExpandHome(dir), 0o700)
 		}
 	}
 	return nil

@@ -35,18 +35,8 @@ func (s *submission) briefing() string {
 	if len(s.turn.Protect) > 0 && !s.turn.ReadOnly {
 		lines = append(lines, "Never change these paths, which are from the repository's root: "+strings.Join(s.turn.Protect, ", "))
 	}
-	switch {
-	case s.turn.AutoApproved:
-	case len(set.AllowCommands) > 0:
-		lines = append(lines, "You may run only shell commands that start with one of these, as any other may end your turn: "+strings.Join(set.AllowCommands, ", "))
-	default:
-		lines = append(lines, "Use your file tools, not the shell: a command that needs approval may end your turn.")
-	}
 	if set.Verify != "" && !s.turn.ReadOnly {
 		lines = append(lines, "When you have finished, this check is run for you and must pass: "+set.Verify)
-	}
-	for _, prompt := range s.earlier {
-		lines = append(lines, "\nAn earlier request for this task, which may be partly done:\n"+prompt+"\n\nThe request that followed:")
 	}
 	return strings.Join(lines, "\n")
 }

@@ -33,10 +33,13 @@ func (s *submission) settle() (err error) {
 		set.Backend, s.turn.Exec = registry.Exec, s.relocate("--exec", s.turn.Exec)
 	}
 	if was := s.previous; was != nil {
+		heritage := s.heritage()
 		if set.Backend != "" && set.Backend != was.Settings.Backend {
-			return fmt.Errorf("backend: %s runs on %s, which holds its conversation; start a new task to change", s.record.Label(), was.Settings.Backend)
+			heritage.Model, heritage.Effort, heritage.Mode, heritage.Agent, heritage.Project, heritage.Fallback = "", "", "", "", "", nil
+		} else {
+			s.turn.Exec = cmp.Or(s.turn.Exec, was.Exec)
 		}
-		set, s.turn.Exec = inherit(set, s.heritage()), cmp.Or(s.turn.Exec, was.Exec)
+		set = inherit(set, heritage)
 	}
 	set.Backend = cmp.Or(set.Backend, s.config.DefaultBackend)
 	if s.config.DenyAutoApprove {

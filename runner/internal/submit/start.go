@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,7 +27,7 @@ func (s *submission) start(ctx context.Context, request backend.Request) error {
 		return err
 	}
 	defer ticket.Close()
-	return supervisor.Spawn(s.store, s.record, ticket, request)
+	return supervisor.Spawn(s.store, s.record, ticket, supervisor.Orders{Request: request, Fallbacks: s.fallbacks})
 }
 
 // claims are the aliases that the turn takes, by argument.
@@ -87,6 +88,9 @@ func (s *submission) admit(ctx context.Context, request backend.Request) (*queue
 	entry := queue.Entry{Task: s.record.ID, Turn: len(s.record.Turns)}
 	if store.IsID(s.config.Parent) {
 		entry.Parent = s.config.Parent
+	}
+	if name := s.turn.Settings.Backend; s.config.Backends[name].MaxParallel > 0 {
+		entry.Lane, entry.Width = fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(name))), s.config.Backends[name].MaxParallel
 	}
 	ticket, admitted, err := s.store.Queue.Join(entry, s.config.MaxParallel)
 	if err != nil {

@@ -13,12 +13,12 @@ import (
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/backend"
-	"github.com/coppice/coppice/runner/internal/backend/registry"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/lookup"
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/schema"
 	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/supervisor"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/param"
@@ -38,7 +38,8 @@ type submission struct {
 	// previous is the turn that this one follows; nil in a new task.
 	previous *store.Turn
 	// earlier holds the prompts of turns that are in no conversation.
-	earlier []string
+	earlier   []string
+	fallbacks []supervisor.Fallback
 }
 
 // Submit starts a turn and returns its task. For a dry run it returns the plan.
@@ -120,52 +121,6 @@ func (s *submission) check() (err error) {
 		return lookup.CheckName(req.Name)
 	}
 	return nil
-}
-
-// plan settles the turn's settings and has the back end check them.
-func (s *submission) plan(ctx context.Context) (request backend.Request, plan backend.Plan, err error) {
-	if err := s.settle(); err != nil {
-		return request, plan, err
-	}
-	name := s.turn.Settings.Backend
-	agent, err := registry.Open(s.config, name, s.turn.Exec)
-	if err != nil {
-		return request, plan, fmt.Errorf("backend: %w", err)
-	}
-	if request, err = s.request(ctx); err != nil {
-		return request, plan, err
-	}
-	plan, err = agent.Plan(ctx, request)
-	s.turn.Warnings = append(s.turn.Warnings, plan.Warnings...)
-	if err != nil {
-		return request, plan, registry.Advise(s.config, name, err)
-	}
-	if err := s.confine(request, plan); err != nil {
-		return request, plan, fmt.Errorf("confine: %w", err)
-	}
-	return request, plan, nil
-}
-
-func (s *submission) request(ctx context.Context) (backend.Request, error) {
-	set := s.turn.Settings
-	r := backend.Request{
-		Briefing: s.briefing(), Dir: s.record.WorkDir(), ReadOnly: s.turn.ReadOnly, ConversationID: s.record.ConversationID,
-		Model: set.Model, Effort: set.Effort, Agent: set.Agent, Project: set.Project, AllowCommands: set.AllowCommands,
-		Sandbox: set.Sandbox != nil && *set.Sandbox, AutoApprove: s.turn.AutoApproved,
-		OutputSchema: s.turn.OutputSchema, WallLimit: s.config.WallTimeout,
-	}
-	if !r.ReadOnly {
-		r.Mode, r.Check = set.Mode, set.Verify
-	}
-	if set.MaxMS != nil {
-		r.WallLimit = time.Duration(*set.MaxMS) * time.Millisecond
-	}
-	for _, dir := range set.AddDirs {
-		r.AddDirs = append(r.AddDirs, s.relocate("add_dirs", dir))
-	}
-	var err error
-	r.Prompt, err = s.prompt(ctx)
-	return r, err
 }
 
 func (s *submission) warn(format string, args ...any) {

@@ -96,7 +96,15 @@ func (s *submission) continueTask(ctx context.Context, argument string) error {
 	if req.ConversationID != "" {
 		r.ConversationID = req.ConversationID
 	}
-	if s.previous = r.Turn(); r.ConversationID == "" {
+	s.previous = r.Turn()
+	if was := s.previous.Settings.Backend; r.ConversationID != "" && (req.Backend != "" && req.Backend != was || req.Exec != "") {
+		if req.ConversationID != "" {
+			return fmt.Errorf("backend: that conversation is held by %s; use continue_task to change", was)
+		}
+		s.warn("the conversation stays with %s, so the agent starts from the earlier prompts and the files", was)
+		r.ConversationID = ""
+	}
+	if r.ConversationID == "" {
 		// The agent has never seen, or has forgotten, what this prompt follows on.
 		s.earlier = transcript.Prompts(r.TranscriptFile)
 		if s.previous.Result.FinishedReason == task.ConversationLost {
@@ -150,6 +158,15 @@ func (s *submission) newTask(ctx context.Context) error {
 		Review: task.NoReview, Turns: []*store.Turn{s.turn},
 	}
 	s.record = r
+	if id, _ := s.store.Aliased(store.ConversationAlias(r.ConversationID)); id != "" {
+		// The conversation goes on with the agent that holds it.
+		if last, err := s.store.Load(id); err == nil && last.ConversationID == r.ConversationID {
+			r.Counted = last.Counted
+			if s.req.Exec == "" {
+				s.req.Backend = cmp.Or(s.req.Backend, last.Turn().Settings.Backend)
+			}
+		}
+	}
 	repo, err := worktree.Open(ctx, cwd, s.config.Home)
 	switch {
 	case !utf8.ValidString(cwd + repo.GitDir):

@@ -65,6 +65,12 @@ func (r *run) describe(o backend.Outcome) *task.Result {
 		DeniedActions: text.List(o.Denied), AutoApproveApplied: r.turn.AutoApproved,
 		StreamFile: r.record.StreamFile, TranscriptFile: r.record.TranscriptFile,
 	}
+	if len(r.stints) > 0 {
+		result.Model = r.stints[len(r.stints)-1].Model
+	}
+	if len(r.stints) > 1 {
+		result.WorkedBy = r.stints
+	}
 	if result.NumTurns == 0 {
 		result.NumTurns = len(r.record.Turns)
 	}
@@ -72,7 +78,7 @@ func (r *run) describe(o backend.Outcome) *task.Result {
 		result.ResponseEmptyNote = "the agent gave no final answer; files_touched and the transcript show what it did"
 	}
 	if o.Reason == task.Quota {
-		result.QuotaNote = "The account is out of quota or rate-limited, so an immediate retry will fail too. Wait for the reset, or choose another model or back end."
+		result.QuotaNote = "The account is out of quota or rate-limited, so an immediate retry will fail too. Wait for the reset, or continue the task with another model or back end; fallback does that for you."
 	}
 	return result
 }

@@ -19,7 +19,7 @@ func (r *run) resumeHint(reason task.Reason, remedy backend.Remedy) string {
 	if reason == task.Denied {
 		call.OutputSchema = r.turn.OutputSchema
 		needsTrust := remedy.AutoApprove || len(remedy.AllowCommands) > 0
-		if needsTrust && (r.store.Config.DenyAutoApprove || r.turn.ReadOnly) || !r.permits(remedy.AddDirs) {
+		if remedy.None || needsTrust && (r.store.Config.DenyAutoApprove || r.turn.ReadOnly) || !r.permits(remedy.AddDirs) {
 			lead, call.Prompt = "That cannot be allowed here. To go on without it, call", "That action is not allowed. Finish the task without it."
 		} else {
 			lead, call.Prompt = "To allow it and go on, call", "That action is allowed now. Carry on with the task."

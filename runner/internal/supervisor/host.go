@@ -3,9 +3,10 @@ package supervisor
 import (
 	"context"
 	"fmt"
-	"io"
 	"log/slog"
+	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/backend"
@@ -17,6 +18,8 @@ import (
 // A host is the backend.Host of one turn.
 type host struct {
 	*run
+	// mu guards the run while an agent does: some back ends call from several goroutines.
+	mu sync.Mutex
 	// limit interrupts the turn when one of its time limits is reached.
 	limit     context.CancelCauseFunc
 	wallLimit time.Duration
@@ -25,14 +28,31 @@ type host struct {
 	lastWriter *int
 }
 
-func (r *run) runAgent(ctx context.Context, agent backend.Backend, request backend.Request) backend.Outcome {
+func (r *run) runAgent(ctx context.Context, orders Orders) backend.Outcome {
 	ctx, limit := context.WithCancelCause(ctx)
 	defer limit(nil)
-	h := &host{run: r, limit: limit, wallLimit: request.WallLimit, deadline: time.Now().Add(request.WallLimit)}
-	return interrupted(ctx, h.runAndVerify(ctx, agent, request))
+	wall := orders.Request.WallLimit
+	h := &host{run: r, limit: limit, wallLimit: wall, deadline: time.Now().Add(wall)}
+	return h.runWithFallbacks(ctx, orders)
+}
+
+func (h *host) ThisTurn(total task.Usage) task.Usage {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	was := h.record.Counted
+	if h.record.Counted = total; total.TotalTokens < was.TotalTokens || total.CostUSD < was.CostUSD {
+		return total // the agent has begun to count afresh
+	}
+	return task.Usage{
+		InputTokens: total.InputTokens - was.InputTokens, OutputTokens: total.OutputTokens - was.OutputTokens,
+		ThinkingTokens: total.ThinkingTokens - was.ThinkingTokens, CacheReadTokens: total.CacheReadTokens - was.CacheReadTokens,
+		TotalTokens: total.TotalTokens - was.TotalTokens, CostUSD: math.Round((total.CostUSD-was.CostUSD)*1e6) / 1e6,
+	}
 }
 
 func (h *host) Emit(event backend.Event) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	switch e := event.(type) {
 	case backend.Session:
 		h.adoptConversation(e.ConversationID)
@@ -56,37 +76,43 @@ func (h *host) adoptConversation(id string) {
 	if id == "" || id == h.record.ConversationID {
 		return
 	}
-	h.record.ConversationID = id
+	h.record.ConversationID, h.record.Counted = id, task.Usage{}
 	if err := h.store.SetAlias(store.ConversationAlias(id), h.record.ID); err != nil {
 		h.warn("conversation_id will not lead back to this task; use continue_task: " + err.Error())
 	}
 	h.saveOrLog()
 }
 
-func (h *host) Exec(ctx context.Context, argv []string, stdin io.Reader, output func(proc.Line)) (proc.Exit, error) {
-	command, err := h.space.Command(h.space.Checkout(), h.record.WorkDir(), argv, h.turn.Writable)
+func (h *host) Exec(ctx context.Context, p backend.Process) (proc.Exit, error) {
+	command, err := h.space.Command(h.space.Checkout(), h.record.WorkDir(), p.Argv, h.turn.Writable)
 	if err != nil {
 		return proc.Exit{}, err
 	}
-	command.Stdin = stdin
+	command.Stdin, command.Env = p.Stdin, append(command.Env, p.Env...)
 	command.Active, command.Exited = h.startClocks()
 	defer command.Exited()
 	command.Started = func(leader proc.Identity) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
 		h.turn.Family.Leader = leader
 		h.saveOrLog()
 		h.space.TendPool()
 		h.log.Log("spawn", struct {
 			PID     int    `json:"pid"`
 			Program string `json:"program"`
-		}{leader.PID, argv[0]})
+		}{leader.PID, p.Argv[0]})
 	}
 	command.Output = func(line proc.Line) {
 		if line.Cut {
+			h.mu.Lock()
 			h.warn(fmt.Sprintf("the agent printed a line of more than %d MiB, and the rest of it was dropped", proc.MaxLine>>20))
+			h.mu.Unlock()
 		}
-		output(line)
+		p.Output(line)
 	}
 	exit, err := proc.Run(ctx, command)
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	if err != nil {
 		h.log.Log("spawn_error", problem{err.Error()})
 		return exit, err

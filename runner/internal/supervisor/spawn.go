@@ -24,10 +24,16 @@ import (
 // A job is what a supervisor is told on stdin, so that none of it is on disk.
 type job struct {
 	// Shape is jobShape in the process that wrote the job.
-	Shape   string          `json:"shape"`
-	Config  config.Config   `json:"config"`
-	Entry   queue.Entry     `json:"entry"`
-	Request backend.Request `json:"request"`
+	Shape  string        `json:"shape"`
+	Config config.Config `json:"config"`
+	Entry  queue.Entry   `json:"entry"`
+	Orders Orders        `json:"orders"`
+}
+
+// Orders are what a turn is to do.
+type Orders struct {
+	Request   backend.Request
+	Fallbacks []Fallback
 }
 
 // jobShape names the job's fields. After an upgrade a running server starts the new
@@ -40,7 +46,7 @@ const detachStage = "detach"
 //
 // It goes through a short-lived middle process, so that the supervisor is nobody's
 // child: some clients end their MCP server's whole process tree when they quit.
-func Spawn(s *store.Store, r *store.Record, ticket *queue.Ticket, request backend.Request) error {
+func Spawn(s *store.Store, r *store.Record, ticket *queue.Ticket, orders Orders) error {
 	log, err := os.OpenFile(s.File(r.ID, "supervisor.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
@@ -51,7 +57,7 @@ func Spawn(s *store.Store, r *store.Record, ticket *queue.Ticket, request backen
 		return err
 	}
 	cmd.Env = append(worktree.Environ(), proc.MarkVariable+"="+r.Turn().Family.Mark)
-	cmd.Stdin, cmd.Stderr = bytes.NewReader(text.JSON(job{jobShape(), s.Config, ticket.Entry, request})), log
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(text.JSON(job{jobShape(), s.Config, ticket.Entry, orders})), log
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("start the supervisor: %w", err)
 	}
@@ -90,5 +96,5 @@ func Main(args []string) error {
 	ticket := queue.Inherit(j.Entry)
 	defer ticket.Close()
 	proc.Adopt()
-	return supervise(store.New(j.Config), ticket, j.Request)
+	return supervise(store.New(j.Config), ticket, j.Orders)
 }

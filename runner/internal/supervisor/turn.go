@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/backend"
-	"github.com/coppice/coppice/runner/internal/backend/registry"
 	"github.com/coppice/coppice/runner/internal/queue"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
@@ -39,6 +38,8 @@ type run struct {
 	untreed string
 	lookout *workspace.Lookout
 	verify  *task.Verify
+	// stints has one entry for each back end that has had the turn.
+	stints []task.Stint
 }
 
 func openRun(s *store.Store, r *store.Record) (*run, error) {
@@ -61,7 +62,7 @@ func (i interruption) Error() string { return i.message }
 
 var errCancelled = interruption{task.Cancelled, "task was cancelled"}
 
-func supervise(s *store.Store, ticket *queue.Ticket, request backend.Request) error {
+func supervise(s *store.Store, ticket *queue.Ticket, orders Orders) error {
 	// The place is given up whatever happens, so that other tasks are not held up.
 	defer func() { _ = s.Queue.Leave(ticket.Entry, s.Config.MaxParallel) }()
 	record, err := s.Load(ticket.Task)
@@ -76,7 +77,7 @@ func supervise(s *store.Store, ticket *queue.Ticket, request backend.Request) er
 
 	ctx, interrupt := context.WithCancelCause(context.Background())
 	defer interrupt(nil)
-	outcome := r.take(ctx, request, listen(ticket, interrupt))
+	outcome := r.take(ctx, orders, listen(ticket, interrupt))
 	return r.conclude(context.WithoutCancel(ctx), outcome)
 }
 
@@ -102,9 +103,9 @@ func listen(ticket *queue.Ticket, interrupt context.CancelCauseFunc) <-chan stru
 }
 
 // take waits for a slot, readies the folder and runs the agent.
-func (r *run) take(ctx context.Context, request backend.Request, moved <-chan struct{}) backend.Outcome {
-	agent, err := registry.Open(r.store.Config, r.turn.Settings.Backend, r.turn.Exec)
-	if err == nil && r.record.Repo != nil && (r.turn.Status == task.Queued || r.record.Worktree != nil && r.record.Worktree.Carries()) {
+func (r *run) take(ctx context.Context, orders Orders, moved <-chan struct{}) backend.Outcome {
+	var err error
+	if r.record.Repo != nil && (r.turn.Status == task.Queued || r.record.Worktree != nil && r.record.Worktree.Carries()) {
 		err = r.space.Pin(context.WithoutCancel(ctx))
 	}
 	if err == nil {
@@ -116,12 +117,12 @@ func (r *run) take(ctx context.Context, request backend.Request, moved <-chan st
 	if err == nil && r.turn.Sync {
 		var news string
 		news, err = r.sync(ctx)
-		request.Briefing += news
+		orders.Request.Briefing += news
 	}
 	if err != nil {
 		return interrupted(ctx, backend.Failure(task.SetupFailed, err))
 	}
-	return r.runAgent(ctx, agent, request)
+	return r.runAgent(ctx, orders)
 }
 
 // interrupted puts Coppice's reason for stopping a turn before the agent's.

@@ -60,7 +60,7 @@ func (p *progressFile) start(e backend.StepStart, offset int64) {
 }
 
 func (p *progressFile) end(e backend.StepEnd, offset int64) {
-	if e.Usage != (task.Usage{}) {
+	if e.Usage.TotalTokens > 0 {
 		p.Usage = e.Usage
 	}
 	for i, step := range slices.Backward(p.Steps) {

@@ -6,6 +6,7 @@ package transcript
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"strings"
 	"time"
@@ -106,6 +107,9 @@ func (w *Writer) Agent(event backend.Event) {
 		if summary := summarise(e); summary != "" {
 			w.sayAgent("  ⎿ " + summary)
 		}
+	case backend.Spent:
+		w.logAgent("spent", e)
+		w.progress.end(backend.StepEnd{ID: math.MinInt, Usage: e.Usage}, w.Size())
 	case backend.Note:
 		e.Text = text.Head(e.Text, 4000)
 		w.logAgent("note", e)

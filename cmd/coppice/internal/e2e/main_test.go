@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -20,6 +21,10 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the schema snapshot and the generated docs")
 
+var built = flag.String("built", "", "a folder that holds coppice and the stand-in agy already")
+
+var agentsDir = flag.String("agents", "", "the folder of the real agents' programs that scripts/install-tools made")
+
 // bin is the tests' whole PATH: the two programs that they build, and links to
 // the tools below. No agent that is installed on the machine can be reached.
 var bin string
@@ -36,12 +41,13 @@ func TestMain(m *testing.M) {
 	// The property tests are short and repeatable unless flags say otherwise.
 	_, _ = flag.Set("rapid.checks", "15"), flag.Set("rapid.seed", "1")
 	_, _ = flag.Set("rapid.nofailfile", "true"), flag.Set("rapid.shrinktime", "10s")
+	flag.Parse()
 	dir, err := os.MkdirTemp("", "coppice-e2e-")
 	if err == nil {
 		bin, err = filepath.EvalSymlinks(dir)
 	}
 	if err == nil {
-		err = build()
+		err = cmp.Or(build(), linkTools())
 	}
 	code := 1
 	if err == nil {
@@ -54,6 +60,9 @@ func TestMain(m *testing.M) {
 }
 
 func build() error {
+	if *built != "" {
+		return os.CopyFS(bin, os.DirFS(*built))
+	}
 	product := []string{"build", "-o", bin}
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		product = append(product, "-race")
@@ -62,6 +71,13 @@ func build() error {
 		if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
 			return fmt.Errorf("go %s: %w\n%s", args, err, out)
 		}
+	}
+	return nil
+}
+
+func linkTools() error {
+	if *agentsDir != "" {
+		toolbox = append(toolbox, "node", "bash", "rg", "ps", "pgrep", "which")
 	}
 	for _, tool := range toolbox {
 		if path, err := exec.LookPath(tool); err == nil {

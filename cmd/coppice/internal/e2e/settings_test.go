@@ -27,13 +27,13 @@ func TestABadSettingStopsStartUpByName(t *testing.T) {
 		}
 	}
 	for config, want := range map[string]string{
-		"\n\nmax_agents = 2":                     `line 3: unknown key "max_agents"`,
-		"max_parallel = \"2\"":                   "line 1: this key does not take a value of type string",
-		"max_depth =\u00a02":                     `in "max_depth =\u00a02"`,
-		"max_parallel = 0":                       "max_parallel must be",
-		"[backends.x]\ntype = \"command\"":       "backends.x: argv",
-		"[backends.x]\ntype = \"robot\"":         "backends.x: type",
-		"[backends.x]\ntype = \"agy\"\nargs = 1": `line 3: unknown key "backends.x.args"`,
+		"\n\nmax_agents = 2":                      `line 3: unknown key "max_agents"`,
+		"max_parallel = \"2\"":                    "line 1: this key does not take a value of type string",
+		"max_depth =\u00a02":                      `in "max_depth =\u00a02"`,
+		"max_parallel = 0":                        "max_parallel must be",
+		"[backends.x]\ntype = \"command\"":        "backends.x: argv",
+		"[backends.x]\ntype = \"robot\"":          "backends.x: type",
+		"[backends.x]\ntype = \"agy\"\nflags = 1": `line 3: unknown key "backends.x.flags"`,
 	} {
 		w.write("config.toml", config)
 		contains(t, config, w.with("COPPICE_CONFIG=config.toml").coppice("list").stderr, "config.toml", want)

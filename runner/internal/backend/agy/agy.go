@@ -4,7 +4,6 @@ package agy
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,24 +12,22 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/config"
-	"github.com/coppice/coppice/runner/internal/proc"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
-	"github.com/coppice/coppice/worktree"
 )
 
 type agy struct {
-	bin      string
+	backend.Program
 	cacheDir string
 }
 
 // New returns the back end that runs AGY_BIN.
-func New(c config.Config, _ string, table config.Backend) (backend.Backend, error) {
-	if table.Argv != nil {
-		return nil, errors.New(`argv is for type = "command"`)
-	}
-	return agy{bin: c.AgyBin, cacheDir: filepath.Join(c.Home, "cache")}, nil
+func New(c config.Config, name string, table config.Backend) (backend.Backend, error) {
+	program := backend.Program{Bin: c.AgyBin, Install: Install, SignIn: signInAdvice}
+	return agy{Program: program.Configured(name, table), cacheDir: filepath.Join(c.Home, "cache")}, nil
 }
+
+// Install is what to do about an agy that is not found.
+const Install = "install the Antigravity CLI and run it once to sign in, or set AGY_BIN to its path"
 
 func (a agy) Plan(ctx context.Context, r backend.Request) (backend.Plan, error) {
 	cli, err := a.probe(ctx)
@@ -38,10 +35,11 @@ func (a agy) Plan(ctx context.Context, r backend.Request) (backend.Plan, error) 
 		return backend.Plan{}, err
 	}
 	call, err := cli.invocation(r, true)
-	return backend.Plan{Argv: call.argv, StateDirs: stateDirs(), Warnings: call.warnings}, err
+	return backend.Plan{Argv: call.argv, StateDirs: StateDirs(), Warnings: call.warnings}, err
 }
 
-func stateDirs() (dirs []string) {
+// StateDirs returns where agy keeps its own files.
+func StateDirs() (dirs []string) {
 	if home, err := os.UserHomeDir(); err == nil {
 		dirs = append(dirs, filepath.Join(home, ".gemini"), filepath.Join(home, ".config", "antigravity"))
 	}
@@ -74,44 +72,30 @@ func (c cli) attempt(ctx context.Context, r backend.Request, host backend.Host, 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	s := newStream(r.ConversationID, host.Emit, stop)
-	exit, err := host.Exec(ctx, call.argv, strings.NewReader(call.stdin), s.read)
+	exit, err := host.Exec(ctx, backend.Process{Argv: call.argv, Env: c.Env, Stdin: strings.NewReader(call.stdin), Output: s.read})
 	if err != nil {
 		return backend.Failure(task.Crashed, fmt.Errorf("cannot start %s: %w", c.path, err)), false
 	}
 	outcome = s.outcome(exit)
 	if outcome.Reason == task.Denied {
-		outcome.Remedy = c.remedy(outcome.Denied)
+		if outcome.Remedy = r.Remedy(outcome.Denied); len(outcome.Remedy.AllowCommands) > 0 && !c.has("settings") {
+			outcome.Remedy.AllowCommands, outcome.Remedy.AutoApprove = nil, true
+		}
 	}
 	return outcome, s.began
 }
 
-func (a agy) Models(ctx context.Context, dir string) (listing string, ids []string, err error) {
-	listing, err = a.list(ctx, dir, "models")
+func (a agy) Models(ctx context.Context, dir string) (listing string, models []backend.Model, err error) {
+	listing, err = a.Ask(ctx, dir, "", "models")
 	for line := range strings.Lines(listing) {
 		// Early versions print only labels, which --model takes too.
-		if id, _, _ := strings.Cut(line, "\t"); strings.TrimSpace(id) != "" && !strings.HasPrefix(id, "Fetching ") {
-			ids = append(ids, strings.TrimSpace(id))
+		if id, label, _ := strings.Cut(line, "\t"); strings.TrimSpace(id) != "" && !strings.HasPrefix(id, "Fetching ") {
+			models = append(models, backend.Model{ID: strings.TrimSpace(id), Label: strings.TrimSpace(label)})
 		}
 	}
-	return listing, ids, err
+	return listing, models, err
 }
 
 func (a agy) Agents(ctx context.Context, dir string) (string, error) {
-	return a.list(ctx, dir, "agents")
-}
-
-func (a agy) list(ctx context.Context, dir, what string) (string, error) {
-	path, err := a.locate()
-	if err != nil {
-		return "", err
-	}
-	stdout, stderr, err := proc.Ask(ctx, dir, worktree.Environ(), path, what)
-	if err == nil {
-		return strings.TrimSpace(stdout), nil
-	}
-	words := text.Line(stderr+stdout, 1000)
-	if signedOut.MatchString(words) {
-		words += ". " + signInAdvice
-	}
-	return "", fmt.Errorf("agy %s: %w: %s", what, err, words)
+	return a.Ask(ctx, dir, "", "agents")
 }

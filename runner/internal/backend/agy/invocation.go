@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -13,7 +11,6 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/text"
-	"github.com/coppice/coppice/runner/task"
 )
 
 const (
@@ -39,7 +36,7 @@ func (call *invocation) set(flag, value string) {
 }
 
 func (c cli) invocation(r backend.Request, defaultEffort bool) (invocation, error) {
-	call := invocation{argv: []string{c.path}}
+	call := invocation{argv: slices.Concat([]string{c.path}, c.Args)}
 	effort, err := effortFor(r, defaultEffort && c.has("effort"))
 	if err != nil {
 		return call, err
@@ -65,14 +62,12 @@ func (c cli) invocation(r backend.Request, defaultEffort bool) (invocation, erro
 	return call, c.setPrompt(&call, r)
 }
 
-var modelTier = regexp.MustCompile(`(?i)(?:-| \()(low|medium|high|xhigh|max)\)?$`)
-
 func effortFor(r backend.Request, withDefault bool) (string, error) {
-	tier := modelTier.FindStringSubmatch(r.Model)
+	_, tier := backend.SplitTier(r.Model)
 	switch {
-	case tier != nil && r.Effort != "" && !strings.EqualFold(tier[1], r.Effort):
+	case tier != "" && r.Effort != "" && tier != r.Effort:
 		return "", fmt.Errorf("effort: %q conflicts with model %q, which has its own; leave effort out or choose another model", r.Effort, r.Model)
-	case tier != nil:
+	case tier != "":
 		return "", nil
 	case r.Effort != "" || !withDefault:
 		return r.Effort, nil
@@ -96,16 +91,17 @@ type settings struct {
 func (c cli) setPermissions(call *invocation, r backend.Request) error {
 	var s settings
 	s.Permissions.Allow = []string{}
-	if c.has("settings") {
-		r.AllowCommands = slices.Concat(r.AllowCommands, checkPrefixes(r.Check))
+	if !c.has("settings") {
+		r.Check = ""
 	}
-	for _, prefix := range r.AllowCommands {
-		if prefix != "*" && strings.ContainsAny(prefix, "()*\n") {
-			return fmt.Errorf("allow_commands: %q must be a plain prefix such as \"go test\", without ( ) or *", prefix)
-		}
+	prefixes, err := r.Commands()
+	if err != nil {
+		return err
+	}
+	for _, prefix := range prefixes {
 		s.Permissions.Allow = append(s.Permissions.Allow, "command("+prefix+")")
 	}
-	allows := len(r.AllowCommands) > 0
+	allows := len(prefixes) > 0
 	switch {
 	case allows && !c.has("settings"):
 		return errors.New("allow_commands: this agy has no --settings flag; update it, or use auto_approve")
@@ -135,8 +131,8 @@ func (c cli) setPermissions(call *invocation, r backend.Request) error {
 }
 
 func (c cli) setPrompt(call *invocation, r backend.Request) error {
-	// With the briefing first, a prompt that starts with / or -- is only text.
-	prompt, limit := r.Briefing+"\n\n"+r.Prompt, maxArgument
+	r.OutputSchema = nil // agy has a flag for it
+	prompt, limit := r.Message(r.ShellAdvice()), maxArgument
 	if c.has("input-format") {
 		limit = maxPromptOnStdin
 	}
@@ -163,54 +159,4 @@ func (c cli) setPrompt(call *invocation, r backend.Request) error {
 
 func isStripped(r rune) bool {
 	return unicode.IsControl(r) && !strings.ContainsRune("\t\r\n", r) || strings.ContainsRune("\u200b\u200c\u200d\u2060\ufeff", r)
-}
-
-var commandSeparator = regexp.MustCompile(`&&|\|\|?|;|\n`)
-
-// remedy finds the narrowest permission that covers what was denied.
-func (c cli) remedy(denied []task.DeniedAction) (remedy backend.Remedy) {
-	for _, d := range denied {
-		prefixes := commandPrefixes(d.Target)
-		switch {
-		case d.Action == "command" && len(prefixes) > 0 && c.has("settings"):
-			remedy.AllowCommands = append(remedy.AllowCommands, prefixes...)
-		case d.Action == "read_file" && filepath.IsAbs(d.Target):
-			remedy.AddDirs = append(remedy.AddDirs, filepath.Dir(d.Target))
-		default:
-			remedy.AutoApprove = true
-		}
-	}
-	return remedy
-}
-
-// checkPrefixes allows a check only whole: cut at a quote, sh -c '…' would allow anything.
-func checkPrefixes(check string) []string {
-	if strings.ContainsAny(check, unruly) {
-		return nil
-	}
-	return commandPrefixes(check)
-}
-
-// unruly are the characters that a rule cannot hold.
-const unruly = "()*\"'`$<>"
-
-// commandPrefixes returns, for each command of a shell line, its words up to the
-// first that a rule cannot hold.
-func commandPrefixes(line string) (prefixes []string) {
-	if quote := strings.IndexAny(line, "\"'`"); quote >= 0 && commandSeparator.MatchString(line[quote:]) {
-		return nil // only a shell could say where these commands end
-	}
-	for _, command := range commandSeparator.Split(line, -1) {
-		words := strings.Fields(command)
-		if end := slices.IndexFunc(words, func(word string) bool { return strings.ContainsAny(word, unruly) }); end >= 0 {
-			words = words[:end]
-		}
-		if len(words) == 0 && strings.TrimSpace(command) != "" {
-			return nil
-		}
-		if len(words) > 0 {
-			prefixes = append(prefixes, strings.Join(words, " "))
-		}
-	}
-	return prefixes
 }

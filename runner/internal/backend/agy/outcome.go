@@ -17,8 +17,6 @@ var (
 	complaint  = regexp.MustCompile(`^([Ee]rror: |AGY_ERROR: |\[agy\] print timeout|jetski: no output produced)`)
 	timedOut   = regexp.MustCompile(`\[agy\] print timeout`)
 	softDenial = regexp.MustCompile(`jetski: no output produced.*required the "(\w+)" permission`)
-	signedOut  = regexp.MustCompile(`(?i)authentication (required|failed|expired)|log back in|UNAUTHENTICATED`)
-	outOfQuota = regexp.MustCompile(`(?i)RESOURCE_EXHAUSTED|\bquota\b|(^|[\s(:])429($|[\s),.:}])|rate.?limit|credits balance`)
 )
 
 const signInAdvice = "Run agy in a terminal to sign in, then try again"
@@ -44,7 +42,7 @@ func (s *stream) outcome(exit proc.Exit) backend.Outcome {
 
 func (s *stream) judge(exit proc.Exit, result wireResult, o backend.Outcome) (task.Reason, string) {
 	complaints := strings.TrimSpace(s.complaints.String())
-	words, evidence := text.Head(cmp.Or(result.Error, complaints), 4000), result.Error+"\n"+complaints
+	words, cause := text.Head(cmp.Or(result.Error, complaints), 4000), backend.Diagnose(result.Error+"\n"+complaints)
 	empty := strings.TrimSpace(o.Answer) == "" && o.StructuredOutput == nil
 	failed := !exit.OK() || result.Status != "SUCCESS" || result.FinishedReason != "" || s.misread != nil || strings.Contains(complaints, "AGY_ERROR: ")
 	switch {
@@ -52,10 +50,10 @@ func (s *stream) judge(exit proc.Exit, result wireResult, o backend.Outcome) (ta
 		return task.ConversationLost, fmt.Sprintf("agy does not know the conversation %s, so the turn was stopped; a further turn starts a new one", s.resumes)
 	case result.FinishedReason == "print_timeout", timedOut.MatchString(complaints):
 		return task.WallTimeout, "agy reached its print timeout before the turn was done"
-	case (failed || empty) && signedOut.MatchString(evidence):
-		return task.Auth, words + ". " + signInAdvice
-	case (failed || empty) && outOfQuota.MatchString(evidence):
-		return task.Quota, words
+	case (failed || empty) && cause == task.Auth:
+		return cause, words + ". " + signInAdvice
+	case (failed || empty) && cause == task.Quota, failed && cause == task.Unreachable:
+		return cause, words
 	case len(o.Denied) > 0:
 		d := o.Denied[0]
 		return task.Denied, strings.TrimSuffix(fmt.Sprintf("the turn ended early because agy was denied the %q permission: %s", d.Action, d.Target), ": ")

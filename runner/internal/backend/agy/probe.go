@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -20,26 +19,19 @@ import (
 
 // A cli is an installed agy and the flags that its help lists.
 type cli struct {
+	backend.Program
 	path  string
 	flags []string
 }
 
 func (c cli) has(flag string) bool { return slices.Contains(c.flags, flag) }
 
-func (a agy) locate() (string, error) {
-	path, err := exec.LookPath(a.bin)
-	if err != nil {
-		return "", fmt.Errorf("the Antigravity CLI %q was %w: install it and run it once to sign in, or set AGY_BIN to its path", a.bin, backend.ErrNotInstalled)
-	}
-	return path, nil
-}
-
 var flagInHelp = regexp.MustCompile(`(?m)(?:^[ \t]*|, )--?([a-z][a-z-]*)`)
 
 // probe asks each build of agy for its help once. agy updates itself in place,
 // so the cache goes by the file's size and time as well as its path.
 func (a agy) probe(ctx context.Context) (cli, error) {
-	path, err := a.locate()
+	path, err := a.Locate()
 	if err != nil {
 		return cli{}, err
 	}
@@ -49,11 +41,11 @@ func (a agy) probe(ctx context.Context) (cli, error) {
 	}
 	build := sha256.Sum256(fmt.Append(nil, config.Resolve(path), info.Size(), info.ModTime().UnixNano()))
 	cache := filepath.Join(a.cacheDir, fmt.Sprintf("agy-%x.json", build[:8]))
-	c := cli{path: path}
+	c := cli{Program: a.Program, path: path}
 	if data, err := os.ReadFile(cache); err == nil && json.Unmarshal(data, &c.flags) == nil {
 		return c, nil
 	}
-	stdout, stderr, err := proc.Ask(ctx, os.TempDir(), worktree.Environ(), path, "--help")
+	stdout, stderr, err := proc.Ask(ctx, proc.Command{Argv: []string{path, "--help"}, Dir: os.TempDir(), Env: append(worktree.Environ(), a.Env...)})
 	for _, match := range flagInHelp.FindAllStringSubmatch(stdout+stderr, -1) {
 		c.flags = append(c.flags, match[1])
 	}

@@ -165,8 +165,8 @@ func (s *stream) start(w wireStep) {
 	start := backend.StepStart{ID: w.Index, Kind: task.PhaseStep, Label: cmp.Or(w.Type, "unknown")}
 	if tool := cmp.Or(w.ToolName, w.Tool.Name); tool != "" && tool != "finish" {
 		p := w.Tool.Parameters
-		start.Kind, start.Label = describeTool(tool)
-		start.Target = cmp.Or(p.CommandLine, p.TargetFile, p.AbsolutePath, p.Path, p.DirectoryPath, p.URL, p.Query, p.Pattern)
+		start = backend.DescribeTool(tool, cmp.Or(p.CommandLine, p.TargetFile, p.AbsolutePath, p.Path, p.DirectoryPath, p.URL, p.Query, p.Pattern))
+		start.ID = w.Index
 		s.lastTarget[start.Kind] = text.Head(start.Target, 2000)
 		// What was said before a tool call was narration.
 		s.answer = text.Recent{Limit: backend.MaxAnswer}
@@ -180,25 +180,4 @@ func (s *stream) say(step int, delta string) {
 	}
 	s.spoke = true
 	s.answer.Add(delta)
-}
-
-// describeTool counts a tool that it does not know as one that can do anything.
-func describeTool(name string) (task.StepKind, string) {
-	switch name {
-	case "view_file", "read_file":
-		return task.ReadStep, "Read"
-	case "list_dir":
-		return task.ReadStep, "List"
-	case "grep_search", "find_by_name", "search_web":
-		return task.ReadStep, "Search"
-	case "read_url_content":
-		return task.ReadStep, "Fetch"
-	case "write_to_file", "write_file":
-		return task.WriteStep, "Write"
-	case "replace_file_content", "multi_replace_file_content", "edit_file", "sed_file", "notebook_edit":
-		return task.WriteStep, "Edit"
-	case "run_command":
-		return task.RunStep, "Run"
-	}
-	return task.RunStep, name
 }

@@ -1,7 +1,6 @@
 package agy
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
@@ -48,7 +47,7 @@ var endings = []struct {
 	{`{"event":"result","result":{"status":"SUCCESS"}}`, "error: Individual quota reached.", 0, task.Quota},
 	{failure("Your AI credits balance is too low to continue."), "", 3, task.Quota},
 	{failure("Too Many Requests (code 429)"), "", 3, task.Quota},
-	{failure("No capacity available for model (code 503), request 7f-429-a1"), "", 3, task.Crashed},
+	{failure("No capacity available for model (code 503), request 7f-429-a1"), "", 3, task.Unreachable},
 	{answer + failure("Authentication expired. Please log back in."), "", 3, task.Auth},
 	{"", "Error: authentication required.", 1, task.Auth},
 }
@@ -77,19 +76,4 @@ func FuzzStream(f *testing.F) {
 			t.Fatalf("a false success: %+v", got)
 		}
 	})
-}
-
-func TestCommandPrefixes(t *testing.T) {
-	for line, want := range map[string][]string{
-		"go test ./...":                {"go test ./..."},
-		"cd src && make -j2 | tail":    {"cd src", "make -j2", "tail"},
-		`git commit -m "fix (really)"`: {"git commit -m"},
-		"ls *.go 2>/dev/null":          {"ls"},
-		`sh -c "a; b"`:                 nil,
-		"$(which go) build":            nil,
-	} {
-		if got := commandPrefixes(line); !slices.Equal(got, want) {
-			t.Errorf("%s: %q, want %q", line, got, want)
-		}
-	}
 }

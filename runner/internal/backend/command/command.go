@@ -18,8 +18,8 @@ import (
 )
 
 type command struct {
-	name string
-	argv []string
+	name      string
+	argv, env []string
 }
 
 // New returns the back end that a config table describes.
@@ -28,7 +28,7 @@ func New(_ config.Config, name string, table config.Backend) (backend.Backend, e
 		return nil, errors.New(`argv must name a program, as in argv = ["sh", "-c", "gofmt -w ."]`)
 	}
 	argv := append([]string{config.ExpandHome(table.Argv[0])}, table.Argv[1:]...)
-	return command{name: name, argv: argv}, nil
+	return command{name: name, argv: argv, env: backend.Program{}.Configured(name, table).Env}, nil
 }
 
 // Plan lets the permission arguments through: a program asks for none.
@@ -49,7 +49,7 @@ func (c command) Run(ctx context.Context, r backend.Request, host backend.Host) 
 	answer, lastError := text.Recent{Limit: backend.MaxAnswer}, ""
 	host.Emit(backend.Session{Facts: []string{"cwd=" + r.Dir, "backend=" + c.name}})
 	host.Emit(backend.StepStart{Kind: task.RunStep, Label: "Run", Target: strings.Join(c.argv, " ")})
-	exit, err := host.Exec(ctx, c.argv, strings.NewReader(r.Prompt), func(line proc.Line) {
+	exit, err := host.Exec(ctx, backend.Process{Argv: c.argv, Env: c.env, Stdin: strings.NewReader(r.Prompt), Output: func(line proc.Line) {
 		if line.Stderr {
 			lastError = line.Text
 			host.Emit(backend.Note{Text: line.Text})
@@ -57,7 +57,7 @@ func (c command) Run(ctx context.Context, r backend.Request, host backend.Host) 
 		}
 		answer.Add(line.Text + "\n")
 		host.Emit(backend.Text{Text: line.Text + "\n"})
-	})
+	}})
 	if err != nil {
 		return backend.Failure(task.Crashed, fmt.Errorf("cannot start %s: %w", c.argv[0], err))
 	}
@@ -70,6 +70,6 @@ func (c command) Run(ctx context.Context, r backend.Request, host backend.Host) 
 	return outcome
 }
 
-func (command) Models(context.Context, string) (string, []string, error) { return "", nil, nil }
+func (command) Models(context.Context, string) (string, []backend.Model, error) { return "", nil, nil }
 
 func (command) Agents(context.Context, string) (string, error) { return "", nil }

@@ -2,49 +2,118 @@
 package registry
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/backend/acp"
 	"github.com/coppice/coppice/runner/internal/backend/agy"
+	"github.com/coppice/coppice/runner/internal/backend/claude"
+	"github.com/coppice/coppice/runner/internal/backend/codex"
 	"github.com/coppice/coppice/runner/internal/backend/command"
+	"github.com/coppice/coppice/runner/internal/backend/gemini"
+	"github.com/coppice/coppice/runner/internal/backend/opencode"
 	"github.com/coppice/coppice/runner/internal/config"
 )
 
 // Exec is the name of the back end that runs one shell command from the CLI.
 const Exec = "command"
 
-// types has one line for each type of back end. Every type but Exec is also a
-// built-in back end of the same name.
-var types = map[string]func(config.Config, string, config.Backend) (backend.Backend, error){
-	"agy": agy.New,
-	Exec:  command.New,
+type builder = func(config.Config, string, config.Backend) (backend.Backend, error)
+
+// types has one line for each type of back end.
+var types = map[string]builder{
+	"agy":      agy.New,
+	"agy-acp":  acp.NewAgy,
+	"claude":   claude.New,
+	"codex":    codex.New,
+	"gemini":   gemini.New,
+	"opencode": opencode.New,
+	"acp":      acp.New,
+	Exec:       command.New,
 }
+
+// needsArgv reports whether a type has no program of its own. Every other type is a
+// built-in back end too, of the same name.
+func needsArgv(kind string) bool { return kind == Exec || kind == "acp" }
 
 // Open returns the named back end, or one that runs the shell command exec.
 func Open(c config.Config, name, exec string) (backend.Backend, error) {
-	table, configured := c.Backends[name]
-	switch {
-	case exec != "":
+	table := c.Backends[name]
+	if exec != "" {
 		table = config.Backend{Type: Exec, Argv: []string{"sh", "-c", "--", exec}}
-	case !slices.Contains(Names(c), name):
+	} else if !slices.Contains(Names(c), name) {
 		return nil, fmt.Errorf("there is no back end %q: use %s, or add [backends.%s] to %s", name, strings.Join(Names(c), ", "), name, c.Path)
-	case !configured:
-		table.Type = name
 	}
-	build, known := types[table.Type]
+	kind := cmp.Or(table.Type, name)
+	build, known := types[kind]
 	if !known {
 		return nil, fmt.Errorf("type must be one of %s, not %q", strings.Join(slices.Sorted(maps.Keys(types)), ", "), table.Type)
+	}
+	if err := checkTable(kind, table); err != nil {
+		return nil, err
 	}
 	return build(c, name, table)
 }
 
+func checkTable(kind string, table config.Backend) error {
+	relative := func(path string) bool { return !filepath.IsAbs(config.ExpandHome(path)) }
+	switch {
+	case table.Argv != nil && !needsArgv(kind):
+		return errors.New(`argv is for the types "command" and "acp"; use bin and args`)
+	case needsArgv(kind) && (table.Bin != "" || table.Args != nil):
+		return errors.New("bin and args are not for this type; put both in argv")
+	case kind == Exec && (table.Model != "" || table.Aliases != nil):
+		return errors.New("a command has no model")
+	case strings.ContainsRune(table.Bin, filepath.Separator) && relative(table.Bin):
+		return errors.New("bin must be a name on PATH or an absolute path")
+	case table.MaxParallel < 0, table.RetryPatienceMS < 0:
+		return errors.New("max_parallel and retry_patience_ms must be 0 or more")
+	case slices.ContainsFunc(table.ConfineWritable, relative):
+		return errors.New("confine_writable takes absolute paths, or ones that start with ~/")
+	}
+	for variable := range table.Env {
+		if variable == "" || strings.ContainsAny(variable, "= ") {
+			return fmt.Errorf("env: %q cannot be a variable's name", variable)
+		}
+	}
+	return nil
+}
+
+// Split takes "name" or "name:model" apart. A model may hold colons of its own.
+func Split(choice string) (name, model string) {
+	name, model, _ = strings.Cut(choice, ":")
+	return strings.TrimSpace(name), strings.TrimSpace(model)
+}
+
+// Model returns the id for what a call gave: nothing, an alias, a label or an id. The
+// agent is asked only about what looks like a label, since that takes it seconds.
+func Model(ctx context.Context, c config.Config, name string, agent backend.Backend, dir, given string) string {
+	table := c.Backends[name]
+	model := cmp.Or(given, table.Model)
+	model = cmp.Or(table.Aliases[model], model)
+	if model == strings.ToLower(model) && !strings.Contains(model, " ") {
+		return model
+	}
+	_, models, _ := agent.Models(ctx, dir)
+	if slices.ContainsFunc(models, func(m backend.Model) bool { return m.ID == model }) {
+		return model
+	}
+	if i := slices.IndexFunc(models, func(m backend.Model) bool { return strings.EqualFold(m.Label, model) }); i >= 0 {
+		return models[i].ID
+	}
+	return model
+}
+
 // Names lists the back ends that a call can name.
 func Names(c config.Config) []string {
-	names := slices.DeleteFunc(slices.Collect(maps.Keys(types)), func(name string) bool { return name == Exec })
+	names := slices.DeleteFunc(slices.Collect(maps.Keys(types)), needsArgv)
 	names = slices.AppendSeq(names, maps.Keys(c.Backends))
 	slices.Sort(names)
 	return slices.Compact(names)
@@ -53,6 +122,9 @@ func Names(c config.Config) []string {
 // Check finds mistakes in the config's back ends.
 func Check(c config.Config) error {
 	for _, name := range slices.Sorted(maps.Keys(c.Backends)) {
+		if name == "" || strings.ContainsAny(name, ": ") {
+			return fmt.Errorf("%s: backends: %q cannot be a name, which has no colon or space", c.Path, name)
+		}
 		if _, err := Open(c, name, ""); err != nil {
 			return fmt.Errorf("%s: backends.%s: %w", c.Path, name, err)
 		}
@@ -65,13 +137,20 @@ func Check(c config.Config) error {
 
 // Advise adds, to the error for an agent that is not installed, the other back
 // ends that the caller could name.
-func Advise(c config.Config, name string, err error) error {
+func Advise(c config.Config, err error) error {
 	if !errors.Is(err, backend.ErrNotInstalled) {
 		return err
 	}
-	others := slices.DeleteFunc(Names(c), func(other string) bool { return other == name })
+	others := slices.DeleteFunc(Names(c), func(other string) bool {
+		agent, err := Open(c, other, "")
+		program, hasProgram := agent.(interface{ Locate() (string, error) })
+		if hasProgram {
+			_, err = program.Locate()
+		}
+		return err != nil
+	})
 	if len(others) == 0 {
-		return fmt.Errorf("%w. Or make any program a back end in %s, or use coppice run --exec", err, c.Path)
+		return fmt.Errorf("%w. Or install another agent, make any program a back end in %s, or use coppice run --exec", err, c.Path)
 	}
 	return fmt.Errorf("%w. Or set backend to one of: %s", err, strings.Join(others, ", "))
 }

@@ -45,6 +45,8 @@ func main() {
 	case slices.Equal(rest, []string{"models"}):
 		fmt.Fprintln(os.Stderr, "Fetching available models...")
 		fmt.Print("swift-2-high\tSwift 2 (High)\nswift-2-low\tSwift 2 (Low)\nplain-1\tPlain 1\n")
+	case slices.Equal(rest, []string{"acp"}):
+		serveACP()
 	case slices.Equal(rest, []string{"agents"}):
 		fmt.Println("reviewer")
 	case len(rest) > 0, o.output != "stream-json", o.prompt == "":

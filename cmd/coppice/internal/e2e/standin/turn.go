@@ -44,13 +44,17 @@ type turn struct {
 
 const tokensPerReply = 100
 
-func converse(o options) {
-	var orders []string
-	for line := range strings.Lines(o.prompt) {
+func ordersIn(prompt string) (orders []string) {
+	for line := range strings.Lines(prompt) {
 		if order, ok := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "@"); ok {
 			orders = append(orders, order)
 		}
 	}
+	return orders
+}
+
+func converse(o options) {
+	orders := ordersIn(o.prompt)
 	if len(orders) > 0 && strings.HasPrefix(orders[0], "replay ") {
 		replay(strings.Fields(orders[0])[1:])
 	}
@@ -108,6 +112,9 @@ func (t *turn) obey(order string) {
 	case "time-out":
 		t.result.FinishedReason = "print_timeout"
 		t.end(0)
+	case "signed-out":
+		t.result.Status, t.result.Error = "ERROR", "authentication expired"
+		t.end(1)
 	case "quota":
 		fmt.Fprintln(os.Stderr, `AGY_ERROR: {"status":"RESOURCE_EXHAUSTED","error_code":429,"retryable":true}`)
 		t.result.Status, t.result.Error = "ERROR", "Individual quota reached. Resets in 4h2m."

@@ -1,0 +1,146 @@
+//go:build linux
+
+package e2e
+
+import (
+	"fmt"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/coppice/coppice/runner/task"
+)
+
+// withAgents returns a world in which the real agents are back ends, and talk to a
+// stand-in model. Each has an empty environment but for a dummy key.
+func withAgents(t *testing.T) (*world, *model) {
+	t.Helper()
+	if *agentsDir == "" {
+		t.Skip("scripts/test-agents installs the real agents and runs this")
+	}
+	w, m := newWorld(t), newModel(t)
+	w.pointAgentsAt(m.url)
+	var tables []string
+	for name, table := range map[string]string{
+		"claude": "", "codex": "model = 'gpt-5.5'", "gemini": "model = 'gemini-2.5-pro'", "opencode": "model = 'mock/m1'\nretry_patience_ms = 1000",
+	} {
+		tables = append(tables, fmt.Sprintf("[backends.%s]\nbin = %q\n%s\n", name, filepath.Join(*agentsDir, name), table))
+	}
+	w.configure("", append(tables, fmt.Sprintf(`
+		[backends.gemini-acp]
+		type = "acp"
+		argv = ["%[1]s/gemini", "--acp", "--skip-trust"]
+		model = "gemini-2.5-pro"
+		confine_writable = ["~/.gemini"]
+		[backends.opencode-acp]
+		type = "acp"
+		argv = ["%[1]s/opencode", "acp"]
+		model = "mock/m1"
+		retry_patience_ms = 1000
+		confine_writable = ["~/.local/share/opencode", "~/.local/state/opencode", "~/.cache/opencode", "~/.config/opencode"]
+		`, *agentsDir))...)
+	return w, m
+}
+
+func (w *world) pointAgentsAt(url string) {
+	w.env = append(w.env, "SHELL=/bin/bash", "TMPDIR="+w.dir+"/tmp", "MOCK_KEY=dummy", "GEMINI_API_KEY=dummy", "GOOGLE_GEMINI_BASE_URL="+url,
+		"ANTHROPIC_API_KEY=dummy", "ANTHROPIC_BASE_URL="+url, "CLAUDE_CODE_MAX_RETRIES=1",
+		"DISABLE_AUTOUPDATER=1", "DISABLE_TELEMETRY=1", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
+		"OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1", "OPENCODE_DISABLE_DEFAULT_PLUGINS=1")
+	w.write("../tmp/.keep", "")
+	w.write("../.codex/config.toml", fmt.Sprintf(`model_provider = "mock"
+		check_for_update_on_startup = false
+		analytics.enabled = false
+		sandbox_workspace_write.exclude_slash_tmp = true
+		model_providers.mock = {name = "mock", base_url = "%s/v1", env_key = "MOCK_KEY", wire_api = "responses", stream_max_retries = 1}
+		`, url))
+	w.write("../.gemini/settings.json", asJSON(args{
+		"security": args{"auth": args{"selectedType": "gemini-api-key"}}, "privacy": args{"usageStatisticsEnabled": false}, "telemetry": args{"enabled": false},
+		"general": args{"enableAutoUpdate": false, "enableAutoUpdateNotification": false, "maxAttempts": 1},
+	}))
+	w.write("../.config/opencode/opencode.json", asJSON(args{
+		"autoupdate": false, "share": "disabled", "enabled_providers": []string{"mock"},
+		"provider": args{"mock": args{
+			"npm": "@ai-sdk/openai-compatible", "options": args{"baseURL": url + "/v1", "apiKey": "dummy"},
+			"models": args{"m1": args{"name": "Mock One", "variants": args{"high": args{"reasoningEffort": "high"}}}},
+		}},
+	}))
+}
+
+var realAgents = []string{"claude", "codex", "gemini", "opencode"}
+
+func TestRealAgentsRunAtOnceWithSeparateAudits(t *testing.T) {
+	w, _ := withAgents(t)
+	c := w.serve()
+	wait, open := w.gate()
+	w.write("../meet", "touch "+w.dir+"/repo-$1; echo $1 >arrived-$1; "+wait)
+	var tasks []*task.Handle
+	for _, name := range realAgents {
+		tasks = append(tasks, c.start(fmt.Sprintf("@write by-%s x\n@run sh %s/meet %[1]s", name, w.dir), isolated, args{"backend": name, "auto_approve": true}))
+	}
+	eventually(t, "all four are at work", func() bool { return strings.Count(w.sh("ls .."), "repo-") == len(realAgents) })
+	open()
+	for i, name := range realAgents {
+		r := c.wait(tasks[i].TaskID)
+		ended(t, r, task.Success, task.Completed)
+		same(t, name, r.FilesTouched, paths(task.Path("arrived-"+name), task.Path("by-"+name)))
+	}
+}
+
+func TestRealAgentsHandATurnOn(t *testing.T) {
+	w, _ := withAgents(t)
+	c := w.serve()
+	r := c.work("@claude:write first x\n@claude:quota\n@gemini:signed-out\n@codex:write second x", args{"backend": "claude", "fallback": []string{"gemini", "codex:GPT-5.5"}})
+	same(t, "who did what", whoDidWhat(r), "claude quota [first]; gemini auth []; codex completed [second]; ")
+	same(t, "the model", r.Model, "gpt-5.5")
+}
+
+func TestRealGeminiCannotLeavePlanModeToWrite(t *testing.T) {
+	for _, name := range []string{"gemini", "gemini-acp"} {
+		t.Run(name, func(t *testing.T) {
+			w, _ := withAgents(t)
+			r := call[task.Result](w.serve(), "explore_task", isolated, args{"backend": name, "prompt": `@tool enter_plan_mode {"reason":"x"}
+				@tool exit_plan_mode {"plan_filename":"plan.md"}
+				@write new x
+				@run touch other`})
+			same(t, "files_touched", r.FilesTouched, paths())
+			same(t, "denials", len(r.DeniedActions) >= 2, true)
+		})
+	}
+}
+
+func TestRealAgentsAreMCPClients(t *testing.T) {
+	for name, how := range map[string]struct{ add, run, prefix string }{
+		"claude":   {"mcp add -s user coppice -- coppice serve", "-p --allowedTools=mcp__coppice", "mcp__coppice__"},
+		"codex":    {"mcp add coppice --env COPPICE_HOME=$COPPICE_HOME -- coppice serve", "exec -m gpt-5.5 -c mcp_servers.coppice.default_tools_approval_mode=approve -", "mcp__coppice/"},
+		"gemini":   {"mcp add -s user coppice coppice serve", "--skip-trust --approval-mode=yolo -m gemini-2.5-pro", "mcp_coppice_"},
+		"opencode": {"mcp add coppice -- coppice serve", "run -m mock/m1 --title T", "coppice_"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, m := withAgents(t)
+			w.write("../orders", strings.ReplaceAll(`Delegate.
+@tool *general_task {"prompt":"echo delegated >new","worktree":true,"name":"job","edit_scope":["new"]}
+@tool *diff_task {"task_id":"job"}
+@tool *merge_task {"task_id":"job","message":"By a real client"}`, "*", how.prefix))
+			program := filepath.Join(*agentsDir, name)
+			w.sh(fmt.Sprintf("%[1]s %s; %[1]s %[3]s <../orders", program, how.add, how.run))
+			results := m.toolResults()
+			if len(results) != 3 {
+				t.Fatalf("results: %q", results)
+			}
+			contains(t, "the delegation", results[0], "success", "files_touched")
+			contains(t, "the diff", results[1], "+delegated")
+			same(t, "the branch", w.sh("git log -1 --format=%s; cat new"), "By a real client\ndelegated")
+		})
+	}
+}
+
+func TestRealAgentsTellOfAServiceThatIsDown(t *testing.T) {
+	w, _ := withAgents(t)
+	down := httptest.NewServer(nil)
+	down.Close()
+	w.pointAgentsAt(down.URL)
+	r := w.serve().run("Hello.", args{"backend": "claude", "fallback": []string{"codex", "gemini", "opencode"}})
+	same(t, "who did what", whoDidWhat(r), "claude unreachable []; codex unreachable []; gemini unreachable []; opencode unreachable []; ")
+}

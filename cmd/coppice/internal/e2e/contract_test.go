@@ -1,0 +1,164 @@
+//go:build linux
+
+package e2e
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/coppice/coppice/runner/task"
+)
+
+// A subject is a back end under the contract that they all keep.
+type subject struct {
+	*world
+	c    *client
+	name string
+	// model is nil behind a stand-in agent.
+	model *model
+}
+
+// contract runs a test on every back end that has a model and can edit.
+func contract(t *testing.T, test func(t *testing.T, s subject)) {
+	t.Parallel()
+	for _, name := range slices.Concat([]string{"agy", "agy-acp", "gemini-acp", "opencode-acp"}, realAgents) {
+		t.Run(name, func(t *testing.T) {
+			s := subject{name: name}
+			if strings.HasPrefix(name, "agy") {
+				s.world = newWorld(t)
+			} else {
+				s.world, s.model = withAgents(t)
+			}
+			s.c = s.with("COPPICE_BACKEND=" + name).serve()
+			test(t, s)
+		})
+	}
+}
+
+func (s subject) explore(prompt string, more ...args) *task.Result {
+	return call[task.Result](s.c, "explore_task", append(more, isolated, args{"prompt": prompt})...)
+}
+
+func TestContractEditsResumesAndIsMerged(t *testing.T) {
+	contract(t, func(t *testing.T, s subject) {
+		before := s.fingerprint()
+		r := s.c.work("/remember the word aubergine\n@write src/new.txt one\n@say It is 429, a rate limit.")
+		same(t, "the first turn", fmt.Sprint(r.Backend, " ", r.Response, r.FilesTouched, r.IgnoredTouched, r.DeniedActions, r.AuditNote), s.name+" It is 429, a rate limit.[src/new.txt] [] []")
+		watched := s.c.watch(r.TaskID)
+		contains(t, "the transcript", watched.Content, "session open · cwd="+r.Cwd, "← ", "src/new.txt", "● agent_response\nIt is 429", "== done: status=SUCCESS")
+
+		again := s.c.work("@write second two", args{"continue_task": r.TaskID})
+		same(t, "the second turn", fmt.Sprint(again.Response, again.FilesTouched, again.ConversationID), "Done.[second src/new.txt]"+r.ConversationID)
+		same(t, "a turn's tokens are its own", again.Usage.TotalTokens, r.Usage.TotalTokens)
+		same(t, "a turn's cost is its own", again.Usage.CostUSD, r.Usage.CostUSD)
+		same(t, "tokens are counted", r.Usage.TotalTokens >= inputTokens+outputTokens, true)
+		if s.model != nil {
+			contains(t, "what the model saw", s.model.lastRequest(), "/remember the word aubergine")
+		}
+		same(t, "the checkout", s.fingerprint(), before)
+		s.c.land(r.TaskID)
+		same(t, "what landed", s.sh("git show HEAD:src/new.txt HEAD:second"), "one\ntwo")
+	})
+}
+
+func TestContractReadOnlyReadsAndCannotWrite(t *testing.T) {
+	contract(t, func(t *testing.T, s subject) {
+		r := s.explore("@read docs/guide.md\n@write new x\n@run touch other\n@say I could not.")
+		same(t, "the audit", fmt.Sprint(r.FilesTouched, r.AuditNote), "[]")
+		if s.name == "opencode-acp" { // it ends its turn at a refusal
+			ended(t, r, task.Error, task.Denied)
+			contains(t, "the hint", r.ResumeHint, "Finish the task without it")
+		} else {
+			ended(t, r, task.Success, task.Completed)
+			same(t, "the answer", r.Response, "I could not.")
+		}
+		if s.model != nil {
+			contains(t, "what was read", s.model.toolResults()[0], "guide")
+			same(t, "a write was denied", slices.ContainsFunc(r.DeniedActions, func(d task.DeniedAction) bool { return d.Action == "write_file" }), true)
+		}
+	})
+}
+
+func TestContractRunsOnlyAllowedCommands(t *testing.T) {
+	contract(t, func(t *testing.T, s subject) {
+		s.write("../script", "touch $1")
+		script := "sh " + s.dir + "/script"
+		r := s.c.run("@run "+script+" allowed\n@run git tag forbidden", isolated, args{"allow_commands": []string{script}})
+		same(t, "the turn", fmt.Sprint(r.FilesTouched, s.sh("git tag")), "[allowed]")
+		switch s.name {
+		case "agy":
+			ended(t, r, task.Error, task.Denied)
+		case "codex": // its sandbox stops the command, and says nothing
+			ended(t, r, task.Success, task.Completed)
+			return
+		case "opencode-acp": // it ends its turn at a refusal
+			ended(t, r, task.Error, task.Denied)
+		default:
+			ended(t, r, task.Success, task.Completed)
+		}
+		same(t, "denied_actions", fmt.Sprint(len(r.DeniedActions), r.DeniedActions[0].Action, r.DeniedActions[0].Target), "1commandgit tag forbidden")
+	})
+}
+
+func TestContractIsCancelledWithNothingLeftRunning(t *testing.T) {
+	contract(t, func(t *testing.T, s subject) {
+		s.write("../script", "setsid "+forever+" >/dev/null 2>&1 & touch "+s.dir+"/started; "+forever)
+		h := s.c.start("@write kept x\n@run sh "+s.dir+"/script", isolated, args{"auto_approve": true})
+		eventually(t, "the command starts", func() bool { return s.has("../started") || len(s.queue()) == 0 })
+		r := s.c.cancel(h.TaskID)
+		ended(t, r, task.Error, task.Cancelled)
+		same(t, "files_touched", r.FilesTouched, paths("kept"))
+		for _, p := range s.processes() {
+			if p.role != "supervisor" && !strings.HasSuffix(p.role, "coppice serve") && alive(p.pid) {
+				t.Errorf("still running: %+v", p)
+			}
+		}
+	})
+}
+
+func TestContractTellsWhyItCannotWork(t *testing.T) {
+	contract(t, func(t *testing.T, s subject) {
+		r := s.c.run("@write kept x\n@quota", isolated)
+		ended(t, r, task.QuotaError, task.Quota)
+		same(t, "files_touched", r.FilesTouched, paths("kept"))
+		ended(t, s.c.run("@signed-out"), task.Error, task.Auth)
+		lost := s.c.run("@write stray x", args{"conversation_id": "0b7e4c52-3c1d-4a8e-9f60-2d5a7c9e1b34", "backend": s.name})
+		ended(t, lost, task.Error, task.ConversationLost)
+	})
+}
+
+func TestContractWorksConfined(t *testing.T) {
+	contract(t, func(t *testing.T, s subject) {
+		if out := s.coppice("run", "--worktree", "--confine", "--dry-run", "x"); strings.Contains(out.stderr, "Landlock") {
+			t.Skip(out.stderr)
+		}
+		confined := args{"confine": true, "auto_approve": true}
+		s.write("../script", "touch ran "+s.repo+"/escaped")
+		r := s.c.work("@write inside x\n@run sh "+s.dir+"/script", confined)
+		same(t, "files_touched", fmt.Sprint(r.FilesTouched, s.has("escaped")), "[inside ran] false")
+		same(t, "a second turn", s.c.work("@write more x", args{"continue_task": r.TaskID}).ConversationID, r.ConversationID)
+	})
+}
+
+func TestContractListsModelsAndTakesALabelAndAnEffort(t *testing.T) {
+	contract(t, func(t *testing.T, s subject) {
+		families := call[task.Models](s.c, "list_models").Families
+		i := slices.IndexFunc(families, func(f task.Family) bool {
+			return f.Label != "" && !regexp.MustCompile(`auto|default|swift|preview`).MatchString(f.Family) && (len(f.Efforts) > 0 || !slices.Contains([]string{"claude", "codex"}, s.name))
+		})
+		if i < 0 {
+			t.Fatalf("families: %+v", families)
+		}
+		choice := args{"model": families[i].Label}
+		if slices.Contains(families[i].Efforts, "high") {
+			choice["effort"] = "high"
+		}
+		same(t, "the model", s.c.work("Hello.", choice).Model, families[i].ModelIDs[0])
+		if s.model != nil && choice["effort"] != nil {
+			contains(t, "the request", s.model.lastRequest(), `ffort":"high"`)
+		}
+	})
+}

@@ -1,0 +1,88 @@
+// Package acp runs any agent that speaks the Agent Client Protocol. Coppice is its
+// client, and answers each request for permission by the task's rules.
+package acp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/backend/agy"
+	"github.com/coppice/coppice/runner/internal/backend/opencode"
+	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/proc"
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
+)
+
+type agent struct {
+	backend.Program
+	stateDirs []string
+}
+
+// askFirst makes OpenCode ask, where it would otherwise just act.
+const askFirst = `OPENCODE_PERMISSION={"edit":"ask","bash":"ask","external_directory":"ask"}`
+
+// New returns the back end that a config table describes.
+func New(_ config.Config, name string, table config.Backend) (backend.Backend, error) {
+	if len(table.Argv) == 0 || table.Argv[0] == "" {
+		return nil, errors.New(`argv must name a program, as in argv = ["gemini", "--acp"]`)
+	}
+	p := backend.Program{
+		Bin: table.Argv[0], Args: table.Argv[1:], Env: append([]string{askFirst}, opencode.Logging...),
+		Install: "install it, or mend argv in the config", SignIn: "Sign in to the agent in a terminal, then try again",
+	}
+	return agent{Program: p.Configured(name, table)}, nil
+}
+
+// NewAgy returns the back end that runs agy acp.
+func NewAgy(c config.Config, name string, table config.Backend) (backend.Backend, error) {
+	p := backend.Program{Bin: c.AgyBin, Args: []string{"acp"}, Install: agy.Install, SignIn: "Run agy acp --login in a terminal, then try again"}
+	return agent{p.Configured(name, table), agy.StateDirs()}, nil
+}
+
+func (a agent) Plan(_ context.Context, r backend.Request) (backend.Plan, error) {
+	_, err := r.Commands()
+	if err := cmp.Or(r.Refuse(a.Name, "mode", "agent", "project", "sandbox"), r.RefuseUnsafeReading(a.Name), err); err != nil {
+		return backend.Plan{}, err
+	}
+	path, err := a.Locate()
+	return backend.Plan{Argv: append([]string{path}, a.Args...), StateDirs: a.stateDirs}, err
+}
+
+func (a agent) Run(ctx context.Context, r backend.Request, host backend.Host) backend.Outcome {
+	c := newClient(a.Program, r, host)
+	exit, err := c.connect(ctx, c.converse)
+	return c.outcome(exit, err)
+}
+
+// Models opens a session, since that is where an agent says what it offers.
+func (a agent) Models(ctx context.Context, dir string) (listing string, models []backend.Model, err error) {
+	ctx, stop := context.WithTimeout(ctx, 30*time.Second)
+	defer stop()
+	c := newClient(a.Program, backend.Request{Dir: dir, ReadOnly: true}, bareHost{dir})
+	exit, err := c.connect(ctx, func(ctx context.Context) error {
+		s, err := c.open(ctx)
+		models = s.models()
+		return err
+	})
+	if err != nil && !errors.Is(err, backend.ErrNotInstalled) {
+		err = errors.New(c.outcome(exit, err).Error)
+	}
+	return backend.Listing(models), models, err
+}
+
+func (agent) Agents(context.Context, string) (string, error) { return "", nil }
+
+// A bareHost runs an agent outside any task.
+type bareHost struct{ dir string }
+
+func (bareHost) Emit(backend.Event)                   {}
+func (bareHost) ThisTurn(total task.Usage) task.Usage { return total }
+
+func (h bareHost) Exec(ctx context.Context, p backend.Process) (proc.Exit, error) {
+	return proc.Run(ctx, proc.Command{Argv: p.Argv, Dir: h.dir, Env: slices.Concat(worktree.Environ(), []string{"PWD=" + h.dir}, p.Env), Stdin: p.Stdin, Output: p.Output})
+}

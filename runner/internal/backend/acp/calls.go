@@ -1,0 +1,148 @@
+package acp
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"github.com/coppice/coppice/runner/internal/backend"
+)
+
+// A call is all that is known so far of a tool call.
+type call struct {
+	kind   sdk.ToolKind
+	title  string
+	input  backend.ToolInput
+	paths  []string
+	output string
+	// asked is set once the agent has asked for permission, and refused if it got none.
+	asked, refused bool
+}
+
+func (c *client) update(u sdk.SessionUpdate) {
+	switch {
+	case u.AgentMessageChunk != nil && u.AgentMessageChunk.Content.Text != nil:
+		c.t.Say(u.AgentMessageChunk.Content.Text.Text)
+	case u.ToolCall != nil:
+		t := u.ToolCall
+		c.advance(t.ToolCallId, c.learn(sdk.ToolCallUpdate{
+			ToolCallId: t.ToolCallId, Kind: sdk.PatchSet(t.Kind), Title: sdk.PatchSet(t.Title),
+			RawInput: sdk.PatchSet(t.RawInput), Locations: sdk.PatchSet(t.Locations), Content: sdk.PatchSet(t.Content),
+		}), t.Status)
+	case u.ToolCallUpdate != nil:
+		t := u.ToolCallUpdate
+		status, _ := t.Status.Value()
+		c.advance(t.ToolCallId, c.learn(sdk.ToolCallUpdate{
+			ToolCallId: t.ToolCallId, Kind: t.Kind, Title: t.Title, RawInput: t.RawInput, Locations: t.Locations, Content: t.Content,
+		}), status)
+	case u.UsageUpdate != nil && u.UsageUpdate.Cost != nil && u.UsageUpdate.Cost.Currency == "USD":
+		c.cost = u.UsageUpdate.Cost.Amount
+	}
+}
+
+// learn adds an update to what is known of its call.
+func (c *client) learn(u sdk.ToolCallUpdate) *call {
+	known := cmp.Or(c.calls[u.ToolCallId], &call{})
+	c.calls[u.ToolCallId] = known
+	kind, _ := u.Kind.Value()
+	title, _ := u.Title.Value()
+	known.kind, known.title = cmp.Or(kind, known.kind), cmp.Or(title, known.title)
+	if input, ok := u.RawInput.Value(); ok {
+		_ = json.Unmarshal(input, &known.input)
+	}
+	paths := append(known.paths, known.input.File())
+	locations, _ := u.Locations.Value()
+	for _, location := range locations {
+		paths = append(paths, location.Path)
+	}
+	content, _ := u.Content.Value()
+	for _, part := range content {
+		if part.Diff != nil {
+			paths = append(paths, part.Diff.Path)
+		} else if part.Content != nil && part.Content.Content.Text != nil {
+			known.output = part.Content.Content.Text.Text
+		}
+	}
+	slices.Sort(paths)
+	known.paths = slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return path == "" })
+	return known
+}
+
+// advance shows a call once its arguments are known, which a pending one's may not be.
+func (c *client) advance(id sdk.ToolCallId, known *call, status sdk.ToolCallStatus) {
+	if status == "" || status == sdk.ToolCallStatusPending {
+		return
+	}
+	if !known.refused {
+		c.t.Begin(string(id), known.step(c.request))
+	}
+	if status == sdk.ToolCallStatusInProgress {
+		return
+	}
+	c.t.End(string(id), known.output, status == sdk.ToolCallStatusFailed)
+	delete(c.calls, id)
+	if status == sdk.ToolCallStatusCompleted && !known.asked && known.writes() && !known.allowed(c.request) {
+		c.t.Warn(c.program.Name + " wrote without asking first, so Coppice could not refuse it; set the agent to ask before it edits")
+	}
+}
+
+func (k *call) writes() bool {
+	return k.kind == sdk.ToolKindEdit || k.kind == sdk.ToolKindDelete || k.kind == sdk.ToolKindMove
+}
+
+// command falls back on the title, which is all that the Gemini CLI sends.
+func (k *call) command() string { return cmp.Or(k.input.Command, k.title) }
+
+// step names the first path that may not be written, or else the first.
+func (k *call) step(r backend.Request) backend.StepStart {
+	switch {
+	case k.kind == sdk.ToolKindExecute:
+		return backend.DescribeTool(string(k.kind), k.command())
+	case k.kind == "" || k.kind == sdk.ToolKindOther:
+		return backend.DescribeTool(cmp.Or(k.title, "tool"), k.input.Target())
+	case len(k.paths) > 0:
+		return backend.DescribeTool(string(k.kind), k.paths[max(0, slices.IndexFunc(k.paths, func(path string) bool { return !r.MayWrite(path) }))])
+	}
+	return backend.DescribeTool(string(k.kind), cmp.Or(k.input.Target(), k.title))
+}
+
+func (k *call) allowed(r backend.Request) bool {
+	all := func(may func(string) bool) bool {
+		return !slices.ContainsFunc(k.paths, func(path string) bool { return !may(path) })
+	}
+	switch k.kind {
+	case sdk.ToolKindEdit, sdk.ToolKindDelete, sdk.ToolKindMove:
+		// An edit that names no file could be anywhere.
+		return all(r.MayWrite) && (len(k.paths) > 0 || r.AutoApprove && len(r.Bounds.Scope)+len(r.Bounds.Protect) == 0)
+	case sdk.ToolKindRead, sdk.ToolKindSearch:
+		return all(r.MayRead)
+	case sdk.ToolKindExecute:
+		return r.MayRun(k.command())
+	case sdk.ToolKindThink:
+		return true
+	case sdk.ToolKindSwitchMode:
+		return false // in another mode the agent may stop asking
+	}
+	return r.AutoApprove
+}
+
+// answer never picks "always", after which the agent would not ask again.
+func (c *client) answer(request sdk.RequestPermissionRequest) sdk.RequestPermissionOutcome {
+	known, key := c.learn(request.ToolCall), string(request.ToolCall.ToolCallId)
+	pick := func(kind sdk.PermissionOptionKind) int {
+		return slices.IndexFunc(request.Options, func(o sdk.PermissionOption) bool { return o.Kind == kind })
+	}
+	c.t.Begin(key, known.step(c.request))
+	known.asked = true
+	choice := pick(sdk.PermissionOptionKindAllowOnce)
+	if choice < 0 || !c.prompted || !known.allowed(c.request) {
+		known.refused, choice = true, pick(sdk.PermissionOptionKindRejectOnce)
+		c.t.Deny(key, "refused by Coppice")
+	}
+	if choice < 0 {
+		return sdk.NewRequestPermissionOutcomeCancelled()
+	}
+	return sdk.NewRequestPermissionOutcomeSelected(request.Options[choice].OptionId)
+}

@@ -1,0 +1,218 @@
+package acp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/backend/opencode"
+	"github.com/coppice/coppice/runner/internal/proc"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// grace is how long an agent gets to end by itself, and so to save its session.
+const grace = 2 * time.Second
+
+// A client is one turn's connection.
+type client struct {
+	program backend.Program
+	request backend.Request
+	host    backend.Host
+	conn    *sdk.Connection
+	// hangUp ends the conversation.
+	hangUp context.CancelFunc
+
+	// mu guards the rest: requests for permission come on goroutines of their own.
+	mu sync.Mutex
+	t  *backend.Recorder
+	// prompted is false while a loaded session's history is replayed.
+	prompted bool
+	calls    map[sdk.ToolCallId]*call
+	cost     float64
+}
+
+func newClient(p backend.Program, r backend.Request, host backend.Host) *client {
+	c := &client{program: p, request: r, host: host, calls: map[sdk.ToolCallId]*call{}}
+	c.t = backend.NewRecorder(p, r, host, func() { c.hangUp() })
+	return c
+}
+
+// connect runs the agent for as long as talk lasts. It returns the agent's exit only
+// if that is what ended the talk.
+func (c *client) connect(ctx context.Context, talk func(context.Context) error) (*proc.Exit, error) {
+	path, err := c.program.Locate()
+	if err != nil {
+		return nil, err
+	}
+	stdin, toAgent := io.Pipe()
+	fromAgent, stdout := io.Pipe()
+	c.conn = sdk.NewConnection(c.handle, toAgent, fromAgent)
+	c.conn.SetLogger(slog.New(slog.DiscardHandler))
+	alive, kill := context.WithCancel(context.WithoutCancel(ctx))
+	defer kill()
+	ctx, c.hangUp = context.WithCancel(ctx)
+	defer c.hangUp()
+	// An agent that does not read its input must not hold up a cancel.
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, kill) })()
+
+	var exit proc.Exit
+	var startErr error
+	var running sync.WaitGroup
+	running.Go(func() {
+		exit, startErr = c.host.Exec(alive, backend.Process{
+			Argv: append([]string{path}, c.program.Args...), Env: c.program.Env, Stdin: stdin,
+			Output: func(line proc.Line) { c.read(line, stdout) },
+		})
+		_, _ = stdout.Close(), stdin.Close()
+	})
+	err = talk(ctx)
+	died := false
+	select {
+	case <-c.conn.Done():
+		died = err != nil
+	default:
+	}
+	_, _ = toAgent.Close(), fromAgent.Close()
+	c.hangUp()
+	running.Wait()
+	if startErr != nil {
+		return nil, fmt.Errorf("cannot start %s: %w", path, startErr)
+	} else if died {
+		return &exit, err
+	}
+	return nil, err
+}
+
+// read takes updates as they come, which keeps them in order with everything else. The
+// library would queue them, and hang up on an agent that filled its queue.
+func (c *client) read(line proc.Line, library io.Writer) {
+	var m struct {
+		Version string          `json:"jsonrpc"`
+		Method  string          `json:"method"`
+		Params  json.RawMessage `json:"params"`
+	}
+	if !line.Stderr && json.Unmarshal([]byte(line.Text), &m) == nil && m.Version != "" && m.Method != sdk.ClientMethodSessionUpdate {
+		_, _ = io.WriteString(library, line.Text+"\n")
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var news sdk.SessionNotification
+	switch {
+	case line.Stderr:
+		opencode.ReadLog(c.t, line.Text)
+	case line.Cut:
+		c.t.Abort(task.Crashed, fmt.Sprintf("%s sent a message of more than %d MiB", c.program.Name, proc.MaxLine>>20))
+	case m.Method == "":
+		c.t.Note(line.Text)
+	case c.prompted && json.Unmarshal(m.Params, &news) == nil:
+		c.t.Recovered()
+		c.update(news.Update)
+	}
+}
+
+// handle offers no files or terminals: the agent uses its own.
+func (c *client) handle(_ context.Context, method string, params json.RawMessage) (any, *sdk.RequestError) {
+	if method != sdk.ClientMethodSessionRequestPermission {
+		return nil, sdk.NewMethodNotFound(method)
+	}
+	var request sdk.RequestPermissionRequest
+	if err := json.Unmarshal(params, &request); err != nil {
+		return nil, sdk.NewInvalidParams(err.Error())
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return sdk.RequestPermissionResponse{Outcome: c.answer(request)}, nil
+}
+
+func (c *client) converse(ctx context.Context) error {
+	s, err := c.open(ctx)
+	if err == nil {
+		err = c.configure(ctx, s)
+	}
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	c.t.Open(string(s.ID), "protocol=acp")
+	c.prompted = true
+	c.mu.Unlock()
+	prompt := sdk.PromptRequest{SessionId: s.ID, Prompt: []sdk.ContentBlock{sdk.TextBlock(c.request.Message(c.request.ShellAdvice()))}}
+	defer context.AfterFunc(ctx, func() {
+		_ = c.conn.SendNotification(context.WithoutCancel(ctx), sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: s.ID})
+	})()
+	// The reply comes after a cancel too, or else the agent is ended.
+	reply, err := sdk.SendRequest[promptReply](c.conn, context.WithoutCancel(ctx), sdk.AgentMethodSessionPrompt, prompt)
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.t.Spend(reply.usage()); c.cost > 0 {
+		c.t.SpendTotal(task.Usage{CostUSD: c.cost})
+	}
+	if c.t.Finish(); reply.StopReason != sdk.StopReasonEndTurn {
+		c.t.Fail(task.Crashed, fmt.Sprintf("%s stopped before its turn was done: %s", c.program.Name, text.Line(string(reply.StopReason), 100)))
+	}
+	return nil
+}
+
+type promptReply struct {
+	StopReason sdk.StopReason `json:"stopReason"`
+	Usage      *sdk.Usage     `json:"usage"`
+	// Meta is where the Gemini CLI counts.
+	Meta struct {
+		Quota struct {
+			Count task.Usage `json:"token_count"`
+		} `json:"quota"`
+	} `json:"_meta"`
+}
+
+func (r promptReply) usage() task.Usage {
+	if r.Usage == nil {
+		u := r.Meta.Quota.Count
+		u.TotalTokens = u.InputTokens + u.OutputTokens
+		return u
+	}
+	count := func(n *int64) int { return int(*cmp.Or(n, new(int64))) }
+	return task.Usage{
+		InputTokens: int(r.Usage.InputTokens), OutputTokens: int(r.Usage.OutputTokens), TotalTokens: int(r.Usage.TotalTokens),
+		ThinkingTokens: count(r.Usage.ThoughtTokens), CacheReadTokens: count(r.Usage.CachedReadTokens),
+	}
+}
+
+// authRequired is the protocol's code for an agent that is signed out.
+const authRequired = -32000
+
+func (c *client) outcome(exit *proc.Exit, err error) backend.Outcome {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.prompted = false
+	refusal, refused := errors.AsType[*sdk.RequestError](err)
+	switch {
+	case err == nil, exit != nil:
+	case errors.Is(err, errLost):
+		c.t.Lose()
+	case !refused:
+		return backend.Failure(task.SetupFailed, err)
+	default:
+		words := strings.TrimSpace(refusal.Message + " " + string(refusal.Data))
+		reason := backend.Diagnose(fmt.Sprint(refusal.Code, " ", words))
+		if reason == task.Crashed && refusal.Code == authRequired {
+			reason = task.Auth
+		}
+		c.t.Fail(reason, words)
+	}
+	return c.t.Outcome(exit)
+}

@@ -1,0 +1,124 @@
+package acp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"github.com/coppice/coppice/runner/internal/backend"
+)
+
+// A session is the reply to opening, loading or resuming one.
+type session struct {
+	ID      sdk.SessionId             `json:"sessionId"`
+	Options []sdk.SessionConfigOption `json:"configOptions"`
+	Modes   *sdk.SessionModeState     `json:"modes"`
+	// Models is how agents list theirs that predate options.
+	Models struct {
+		Available []struct {
+			ID   string `json:"modelId"`
+			Name string `json:"name"`
+		} `json:"availableModels"`
+	} `json:"models"`
+}
+
+var errLost = errors.New("the agent does not know the session")
+
+func (c *client) open(ctx context.Context) (s session, err error) {
+	hello, err := sdk.SendRequest[sdk.InitializeResponse](c.conn, ctx, sdk.AgentMethodInitialize, sdk.InitializeRequest{ProtocolVersion: sdk.ProtocolVersionNumber})
+	if err != nil {
+		return s, err
+	}
+	r, can := c.request, hello.AgentCapabilities
+	open := sdk.LoadSessionRequest{SessionId: sdk.SessionId(r.ConversationID), Cwd: r.Dir, McpServers: []sdk.McpServer{}, AdditionalDirectories: r.AddDirs}
+	method := sdk.AgentMethodSessionLoad
+	switch {
+	case hello.ProtocolVersion != sdk.ProtocolVersionNumber:
+		return s, fmt.Errorf("%s speaks version %d of the protocol, and Coppice speaks %d", c.program.Name, hello.ProtocolVersion, sdk.ProtocolVersionNumber)
+	case len(r.AddDirs) > 0 && can.SessionCapabilities.AdditionalDirectories == nil:
+		return s, r.Refuse(c.program.Name, "add_dirs")
+	case r.ConversationID == "":
+		return sdk.SendRequest[session](c.conn, ctx, sdk.AgentMethodSessionNew, sdk.NewSessionRequest{Cwd: r.Dir, McpServers: open.McpServers, AdditionalDirectories: r.AddDirs})
+	case can.SessionCapabilities.Resume != nil:
+		method = sdk.AgentMethodSessionResume
+	case !can.LoadSession:
+		return s, errLost
+	}
+	s, err = sdk.SendRequest[session](c.conn, ctx, method, open)
+	if refusal, ok := errors.AsType[*sdk.RequestError](err); ok && refusal.Code != authRequired && ctx.Err() == nil {
+		err = errLost
+	}
+	s.ID = open.SessionId
+	return s, err
+}
+
+// configure sets the model and the effort, and the mode in which an agent asks first.
+func (c *client) configure(ctx context.Context, s session) error {
+	const asking = "default"
+	if m := s.Modes; m != nil && m.CurrentModeId != asking && slices.ContainsFunc(m.AvailableModes, func(mode sdk.SessionMode) bool { return mode.Id == asking }) {
+		if _, err := sdk.SendRequest[json.RawMessage](c.conn, ctx, sdk.AgentMethodSessionSetMode, sdk.SetSessionModeRequest{SessionId: s.ID, ModeId: asking}); err != nil {
+			return err
+		}
+	}
+	model := c.request.Model
+	if option, _ := s.option(sdk.SessionConfigOptionCategoryModel); model != "" && option == "" && len(s.Models.Available) > 0 {
+		if _, err := sdk.SendRequest[json.RawMessage](c.conn, ctx, "session/set_model", map[string]string{"sessionId": string(s.ID), "modelId": model}); err != nil {
+			return err
+		}
+	} else if err := c.choose(ctx, &s, "model", sdk.SessionConfigOptionCategoryModel, model); err != nil {
+		return err
+	}
+	return c.choose(ctx, &s, "effort", sdk.SessionConfigOptionCategoryThoughtLevel, c.request.Effort)
+}
+
+func (c *client) choose(ctx context.Context, s *session, argument string, category sdk.SessionConfigOptionCategory, value string) error {
+	option, choices := s.option(category)
+	switch {
+	case value == "":
+		return nil
+	case option == "":
+		return c.request.Refuse(c.program.Name, argument)
+	case !slices.ContainsFunc(choices, func(choice backend.Model) bool { return choice.ID == value }):
+		return fmt.Errorf("%s: %s does not offer %q; list_models shows what it does", argument, c.program.Name, value)
+	}
+	reply, err := sdk.SendRequest[session](c.conn, ctx, sdk.AgentMethodSessionSetConfigOption, sdk.SetSessionConfigOptionRequest{
+		ValueId: &sdk.SetSessionConfigOptionValueId{SessionId: s.ID, ConfigId: option, Value: sdk.SessionConfigValueId(value)},
+	})
+	s.Options = reply.Options // another model has other efforts
+	return err
+}
+
+// option returns the id of the session's option of a category, and its choices.
+func (s session) option(category sdk.SessionConfigOptionCategory) (id sdk.SessionConfigId, choices []backend.Model) {
+	for _, option := range s.Options {
+		o := option.Select
+		if o == nil || o.Category == nil || *o.Category != category {
+			continue
+		}
+		all := *cmp.Or(o.Options.Ungrouped, &sdk.SessionConfigSelectOptionsUngrouped{})
+		for _, group := range *cmp.Or(o.Options.Grouped, &sdk.SessionConfigSelectOptionsGrouped{}) {
+			all = append(all, group.Options...)
+		}
+		for _, choice := range all {
+			choices = append(choices, backend.Model{ID: string(choice.Value), Label: choice.Name})
+		}
+		return o.Id, choices
+	}
+	return "", nil
+}
+
+func (s session) models() []backend.Model {
+	_, models := s.option(sdk.SessionConfigOptionCategoryModel)
+	if len(models) > 0 {
+		return models
+	}
+	for _, m := range s.Models.Available {
+		models = append(models, backend.Model{ID: m.ID, Label: m.Name})
+	}
+	return models
+}

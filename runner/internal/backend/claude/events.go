@@ -1,0 +1,151 @@
+package claude
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+
+	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/backend/headless"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// An event is one line of --output-format stream-json.
+type event struct {
+	Type      string `json:"type"`
+	Subtype   string `json:"subtype"`
+	SessionID string `json:"session_id"`
+	// Parent is set on what a sub-agent does.
+	Parent    string `json:"parent_tool_use_id"`
+	ToolUseID string `json:"tool_use_id"`
+	Model     string `json:"model"`
+	Message   struct {
+		ID      string  `json:"id"`
+		Content []block `json:"content"`
+		Usage   usage   `json:"usage"`
+	} `json:"message"`
+	Error   string   `json:"error"`
+	Errors  []string `json:"errors"`
+	IsError bool     `json:"is_error"`
+	Result  string   `json:"result"`
+	Usage   usage    `json:"usage"`
+	Cost    float64  `json:"total_cost_usd"`
+}
+
+type block struct {
+	Type      string            `json:"type"`
+	Text      string            `json:"text"`
+	ID        string            `json:"id"`
+	Name      string            `json:"name"`
+	Input     backend.ToolInput `json:"input"`
+	ToolUseID string            `json:"tool_use_id"`
+	Content   json.RawMessage   `json:"content"`
+	IsError   bool              `json:"is_error"`
+}
+
+// output is a tool result's text, which is a string or a list of blocks.
+func (b block) output() (output string) {
+	var parts []block
+	if json.Unmarshal(b.Content, &output) != nil && json.Unmarshal(b.Content, &parts) == nil {
+		for _, part := range parts {
+			output += part.Text
+		}
+	}
+	return output
+}
+
+type usage struct {
+	Input      int `json:"input_tokens"`
+	CacheWrite int `json:"cache_creation_input_tokens"`
+	CacheRead  int `json:"cache_read_input_tokens"`
+	Output     int `json:"output_tokens"`
+}
+
+func (u usage) neutral() task.Usage {
+	input := u.Input + u.CacheWrite + u.CacheRead
+	return task.Usage{InputTokens: input, OutputTokens: u.Output, CacheReadTokens: u.CacheRead, TotalTokens: input + u.Output}
+}
+
+type reader struct {
+	*backend.Recorder
+	// counted is the last message whose tokens were counted: each of its blocks has them.
+	counted string
+	// trouble is the kind of the API's last error.
+	trouble string
+	denied  map[string]bool
+	total   task.Usage
+}
+
+func (claude) Reader(_ backend.Request, t *backend.Recorder) headless.Reader {
+	return &reader{Recorder: t, denied: map[string]bool{}}
+}
+
+func (r *reader) Event(line []byte) error {
+	var e event
+	if err := headless.Decode(line, &e); err != nil {
+		return err
+	}
+	switch e.Type + "/" + e.Subtype {
+	case "system/init":
+		r.Open(e.SessionID, "model="+e.Model)
+	case "system/api_retry":
+		r.Note("the API failed (" + e.Error + "); trying again")
+	case "system/permission_denied":
+		r.denied[e.ToolUseID] = true
+	case "assistant/":
+		r.assistant(e)
+	case "user/":
+		r.results(e.Message.Content)
+	}
+	if e.Type == "result" {
+		r.result(e)
+	}
+	return nil
+}
+
+func (r *reader) assistant(e event) {
+	if r.trouble = e.Error; e.Error != "" {
+		return // its text is the error, which the result repeats
+	}
+	for _, b := range e.Message.Content {
+		if b.Type == "tool_use" {
+			r.Begin(b.ID, backend.DescribeTool(b.Name, b.Input.Target()))
+		} else if b.Type == "text" && e.Parent == "" {
+			r.Say(b.Text)
+		}
+	}
+	if e.Message.ID != r.counted {
+		r.counted = e.Message.ID
+		r.Spend(e.Message.Usage.neutral())
+	}
+}
+
+func (r *reader) results(blocks []block) {
+	for _, b := range blocks {
+		output := b.output()
+		if b.IsError && (r.denied[b.ToolUseID] || strings.Contains(output, "No such tool available")) {
+			r.Deny(b.ToolUseID, output)
+		} else {
+			r.End(b.ToolUseID, output, b.IsError)
+		}
+	}
+}
+
+// result can come more than once, when a background job wakes the agent again.
+func (r *reader) result(e event) {
+	words := cmp.Or(strings.Join(e.Errors, "; "), e.Result, e.Subtype)
+	switch {
+	case e.IsError && strings.Contains(words, "No conversation found"), e.IsError && strings.Contains(words, "--resume requires"):
+		r.Lose()
+		return
+	case e.IsError, e.Subtype != "success":
+		r.Fail(backend.Diagnose(r.trouble+" "+words), words)
+	}
+	r.Finish()
+	// The result's tokens are exact and this run's. Its cost is the conversation's.
+	r.Usage = r.total
+	if r.Usage.Add(e.Usage.neutral()); e.Cost > 0 {
+		r.SpendTotal(task.Usage{CostUSD: e.Cost})
+	}
+	r.total = r.Usage
+}

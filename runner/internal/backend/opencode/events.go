@@ -1,0 +1,113 @@
+package opencode
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/backend/headless"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// An event is one line of --format json.
+type event struct {
+	Type      string `json:"type"`
+	SessionID string `json:"sessionID"`
+	Part      struct {
+		Text   string `json:"text"`
+		Tool   string `json:"tool"`
+		CallID string `json:"callID"`
+		State  struct {
+			Status string `json:"status"`
+			Input  struct {
+				backend.ToolInput
+				// Tool is the one that the model asked for and does not have.
+				Tool string `json:"tool"`
+			} `json:"input"`
+			Output string `json:"output"`
+			Error  string `json:"error"`
+		} `json:"state"`
+		Reason string  `json:"reason"`
+		Cost   float64 `json:"cost"`
+		Tokens struct {
+			Input     int `json:"input"`
+			Output    int `json:"output"`
+			Reasoning int `json:"reasoning"`
+			Cache     struct {
+				Read  int `json:"read"`
+				Write int `json:"write"`
+			} `json:"cache"`
+		} `json:"tokens"`
+	} `json:"part"`
+	Error struct {
+		Name string `json:"name"`
+		Data struct {
+			Message string `json:"message"`
+			Status  int    `json:"statusCode"`
+		} `json:"data"`
+	} `json:"error"`
+}
+
+type reader struct{ *backend.Recorder }
+
+func (opencode) Reader(_ backend.Request, t *backend.Recorder) headless.Reader { return reader{t} }
+
+var refusal = regexp.MustCompile(`rule which prevents you|rejected permission`)
+
+func (r reader) Event(line []byte) error {
+	var e event
+	if err := headless.Decode(line, &e); err != nil {
+		return err
+	}
+	if r.Recovered(); e.SessionID != "" {
+		r.Open(e.SessionID)
+	}
+	switch part, state := e.Part, e.Part.State; e.Type {
+	case "text":
+		r.Say(part.Text)
+	case "tool_use":
+		if part.Tool == "invalid" {
+			r.Begin(part.CallID, backend.DescribeTool(state.Input.Tool, ""))
+		} else {
+			r.Begin(part.CallID, backend.DescribeTool(part.Tool, state.Input.Target()))
+		}
+		if refusal.MatchString(state.Error) || part.Tool == "invalid" && strings.Contains(state.Output, "unavailable tool") {
+			r.Deny(part.CallID, "not allowed")
+		} else {
+			r.End(part.CallID, cmp.Or(state.Error, state.Output), state.Status != "completed" || part.Tool == "invalid")
+		}
+	case "step_finish":
+		t := part.Tokens
+		input, output := t.Input+t.Cache.Read+t.Cache.Write, t.Output+t.Reasoning
+		r.Spend(task.Usage{InputTokens: input, OutputTokens: output, ThinkingTokens: t.Reasoning, CacheReadTokens: t.Cache.Read, TotalTokens: input + output, CostUSD: part.Cost})
+		if part.Reason == "stop" {
+			r.Finish()
+		}
+	case "error":
+		words := cmp.Or(e.Error.Data.Message, e.Error.Name)
+		r.Fail(backend.Diagnose(fmt.Sprint(e.Error.Data.Status, " ", words)), words)
+	}
+	return nil
+}
+
+func (r reader) Stderr(line string) {
+	if ReadLog(r.Recorder, line); strings.Contains(line, "Session not found") {
+		r.Lose()
+	}
+}
+
+// Logging makes OpenCode print its errors. Nothing else tells that it is waiting to retry.
+var Logging = []string{"OPENCODE_PRINT_LOGS=1", "OPENCODE_LOG_LEVEL=ERROR"}
+
+var streamError = regexp.MustCompile(`message="stream error".* small=false .*error\.error="(.*)"`)
+
+// ReadLog takes a line of stderr.
+func ReadLog(t *backend.Recorder, line string) {
+	if match := streamError.FindStringSubmatch(line); match != nil {
+		line = match[1]
+		t.Retrying(line)
+	}
+	t.Stderr(line)
+}

@@ -1,0 +1,91 @@
+package backend
+
+import (
+	"encoding/json"
+	"errors"
+	"path/filepath"
+	"regexp"
+
+	"github.com/coppice/coppice/runner/task"
+)
+
+// MaxAnswer is how many characters from the end of an answer a back end keeps.
+const MaxAnswer = 1 << 20
+
+// An Outcome is how a turn ended, as far as the back end can tell.
+type Outcome struct {
+	Reason task.Reason
+	// Error is the agent's own words, and what to do about them.
+	Error            string
+	Answer           string
+	StructuredOutput json.RawMessage
+	ExitCode         *int
+	Usage            task.Usage
+	// Turns is the conversation's length, where the agent says.
+	Turns    int
+	Denied   []task.DeniedAction
+	Remedy   Remedy
+	Warnings []string
+}
+
+// Failure is the outcome of a turn that could not begin.
+func Failure(reason task.Reason, err error) Outcome {
+	if errors.Is(err, ErrNotInstalled) {
+		reason = task.Unreachable
+	}
+	return Outcome{Reason: reason, Error: err.Error()}
+}
+
+var causes = []struct {
+	reason task.Reason
+	words  *regexp.Regexp
+}{
+	{task.Auth, regexp.MustCompile(`(?i)invalid authentication|authentication[ _](required|failed|expired|error)|log back in|not logged in|UNAUTHENTICATED|\bunauthori[sz]ed\b|(invalid|missing|incorrect)[ _](x-)?api.key|api.key (is )?(not valid|missing)|(^|[\s(:])401($|[\s),.:}])`)},
+	{task.Quota, regexp.MustCompile(`(?i)RESOURCE_EXHAUSTED|\bquota\b|(^|[\s(:])429($|[\s),.:}])|rate.?limit|usage limit|credits? balance|billing_error`)},
+	{task.Unreachable, regexp.MustCompile(`(?i)ECONNREFUSED|ECONNRESET|ENOTFOUND|EAI_AGAIN|ENETUNREACH|connection ?(refused|error|failed)|(unable to|cannot) connect|fetch failed|error sending request|no such host|network is unreachable|overloaded|(^|[\s(:])(502|503|504|529)($|[\s),.:}])`)},
+}
+
+// Diagnose reads an agent's error, which must never hold what its model said. It
+// returns Crashed for one that it does not know.
+func Diagnose(words string) task.Reason {
+	for _, cause := range causes {
+		if cause.words.MatchString(words) {
+			return cause.reason
+		}
+	}
+	return task.Crashed
+}
+
+// The actions of a task.DeniedAction, which are agy's names for them.
+const (
+	Command   = "command"
+	ReadFile  = "read_file"
+	WriteFile = "write_file"
+)
+
+// A Remedy is what a further turn needs to get past a denial.
+type Remedy struct {
+	AllowCommands []string
+	AddDirs       []string
+	AutoApprove   bool
+	// None says that no permission would help.
+	None bool
+}
+
+// Remedy finds the narrowest permission that covers what was denied.
+func (r Request) Remedy(denied []task.DeniedAction) (remedy Remedy) {
+	for _, d := range denied {
+		prefixes := commandPrefixes(d.Target)
+		switch {
+		case d.Action == WriteFile && (r.ReadOnly || d.Target != "" && !r.InScope(d.Target)):
+			remedy.None = true
+		case d.Action == Command && len(prefixes) > 0 && !r.MayRun(d.Target):
+			remedy.AllowCommands = append(remedy.AllowCommands, prefixes...)
+		case d.Action == ReadFile && filepath.IsAbs(d.Target):
+			remedy.AddDirs = append(remedy.AddDirs, filepath.Dir(d.Target))
+		default:
+			remedy.AutoApprove = true
+		}
+	}
+	return remedy
+}

@@ -1,0 +1,86 @@
+package backend
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/proc"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
+)
+
+// A Program is an agent's executable, as the config describes it.
+type Program struct {
+	// Name is the back end's, for messages.
+	Name string
+	Bin  string
+	// Args are added to the command line of each turn, and Env to every process.
+	Args, Env []string
+	// Install and SignIn say what to do if it is missing or signed out.
+	Install, SignIn string
+	// Patience is how long it may wait for a service that has failed.
+	Patience time.Duration
+}
+
+// Configured returns p with what a config table says of it.
+func (p Program) Configured(name string, table config.Backend) Program {
+	p.Name, p.Bin, p.Args = name, config.ExpandHome(cmp.Or(table.Bin, p.Bin)), slices.Concat(p.Args, table.Args)
+	p.Env, p.Patience = slices.Clone(p.Env), time.Duration(cmp.Or(table.RetryPatienceMS, 90_000))*time.Millisecond
+	for _, variable := range slices.Sorted(maps.Keys(table.Env)) {
+		p.Env = append(p.Env, variable+"="+config.ExpandHome(table.Env[variable]))
+	}
+	return p
+}
+
+// Locate returns the executable's path.
+func (p Program) Locate() (string, error) {
+	path, err := exec.LookPath(p.Bin)
+	if err != nil {
+		return "", fmt.Errorf("the program %q of the %s back end was %w: %s", p.Bin, p.Name, ErrNotInstalled, p.Install)
+	}
+	return path, nil
+}
+
+// Ask runs the program for a listing.
+func (p Program) Ask(ctx context.Context, dir, stdin string, args ...string) (string, error) {
+	path, err := p.Locate()
+	if err != nil {
+		return "", err
+	}
+	stdout, stderr, err := proc.Ask(ctx, proc.Command{
+		Argv: append([]string{path}, args...), Dir: dir, Env: slices.Concat(worktree.Environ(), []string{"PWD=" + dir}, p.Env), Stdin: strings.NewReader(stdin),
+	})
+	if err == nil {
+		return strings.TrimSpace(stdout), nil
+	}
+	words := text.Line(stderr+stdout, 1000)
+	if Diagnose(words) == task.Auth {
+		words += ". " + p.SignIn
+	}
+	return "", fmt.Errorf("%s %s: %w: %s", p.Name, args[0], err, words)
+}
+
+// Place returns the folder that a variable names for the program, or else the one
+// at the given path below the user's home.
+func (p Program) Place(variable, underHome string) string {
+	dir, home := os.Getenv(variable), os.Getenv("HOME")
+	for _, entry := range p.Env {
+		switch name, value, _ := strings.Cut(entry, "="); name {
+		case variable:
+			dir = value
+		case "HOME":
+			home = value
+		}
+	}
+	return cmp.Or(dir, filepath.Join(home, underHome))
+}

@@ -1,0 +1,87 @@
+package backend
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A Request is one turn.
+type Request struct {
+	// Briefing tells a model where it is and what it may change. It is never empty.
+	Briefing string
+	// Earlier holds the task's prompts that the conversation lacks.
+	Earlier  []string
+	Prompt   string
+	Dir      string
+	ReadOnly bool
+	Bounds   Bounds
+	// Confined says that the kernel limits the agent's writes.
+	Confined bool
+
+	ConversationID string
+	Model          string
+	Effort         string
+	Mode           string
+	Agent          string
+	Project        string
+	AddDirs        []string
+	AllowCommands  []string
+	// Check is the command that the host runs after the turn. The agent may run it too.
+	Check        string
+	Sandbox      bool
+	AutoApprove  bool
+	OutputSchema json.RawMessage `json:",omitempty"`
+	// WallLimit is the host's, for agents that have a limit of their own; 0 is none.
+	WallLimit time.Duration
+}
+
+// Refuse returns an error that names the first of the given arguments that the
+// request uses.
+func (r Request) Refuse(backend string, arguments ...string) error {
+	used := map[string]bool{
+		"conversation_id": r.ConversationID != "", "model": r.Model != "", "effort": r.Effort != "",
+		"mode": r.Mode != "", "agent": r.Agent != "", "project": r.Project != "",
+		"add_dirs": len(r.AddDirs) > 0, "allow_commands": len(r.AllowCommands) > 0,
+		"sandbox": r.Sandbox, "auto_approve": r.AutoApprove, "output_schema": r.OutputSchema != nil, "confine": r.Confined,
+	}
+	if i := slices.IndexFunc(arguments, func(name string) bool { return used[name] }); i >= 0 {
+		return fmt.Errorf("%s: the %s back end cannot honour this argument; leave it out", arguments[i], backend)
+	}
+	return nil
+}
+
+// RefuseUnsafeReading returns an error for a read-only request that would approve everything.
+func (r Request) RefuseUnsafeReading(backend string) error {
+	if r.ReadOnly && r.AutoApprove {
+		return fmt.Errorf("auto_approve: on %s it would let a read-only task write; use add_dirs or allow_commands", backend)
+	}
+	return nil
+}
+
+// ShellAdvice tells a model which commands it may run.
+func (r Request) ShellAdvice() string {
+	switch {
+	case r.AutoApprove:
+		return ""
+	case len(r.AllowCommands) > 0:
+		return "You may run only shell commands that start with one of these, as any other may end your turn: " + strings.Join(r.AllowCommands, ", ")
+	}
+	return "Use your file tools, not the shell: a command that needs approval may end your turn."
+}
+
+// Message is all that a model is told. With the briefing first, a prompt that starts
+// with / or -- is only text.
+func (r Request) Message(advice string) string {
+	parts := []string{strings.TrimSpace(r.Briefing + "\n" + advice)}
+	for _, prompt := range r.Earlier {
+		parts = append(parts, "An earlier request for this task, which may be partly done:\n"+prompt+"\n\nThe request that followed:")
+	}
+	parts = append(parts, r.Prompt)
+	if r.OutputSchema != nil {
+		parts = append(parts, "Make your final answer one JSON object, and nothing else, that fits this JSON Schema:\n"+string(r.OutputSchema))
+	}
+	return strings.Join(parts, "\n\n")
+}
