@@ -27,7 +27,7 @@ type tool struct {
 	name, title, description string
 	effect                   effect
 	openWorld                bool
-	// terse leaves out the arguments' descriptions, where another tool has them.
+	// terse leaves out the descriptions of the arguments that general_task has too.
 	terse bool
 }
 
@@ -47,7 +47,7 @@ func define[Request, Reply any](t tool, call func(context.Context, Request) (Rep
 		defer stopProgress()
 		var request Request
 		var reply Reply
-		err := decodeArguments(message.Params.RawArguments, t.params(&request))
+		err := param.Decode(message.Params.RawArguments, t.params(&request))
 		if err == nil {
 			reply, err = call(ctx, request)
 		}

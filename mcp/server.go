@@ -20,17 +20,26 @@ To have work done, in parallel if you like:
 3. Read diff_task. The agent's answer is a claim; files_touched, scope_violations and the diff come from git.
 4. Call merge_task to land the work, or discard_task to drop it. A refusal changes nothing and says why. For changes, call general_task with continue_task; after a conflict, add sync: true.
 
+For many pieces, batch_tasks takes the whole plan in one call, with depends_on; wait_tasks and merge_task take its batch_id.
+
 Without worktree, the agent edits the user's own files, and there is nothing to merge. Use explore_task for questions: it is read-only. watch_task shows a live transcript, and cancels.
 
 Tasks outlive this server. If a call returns status running or queued, or you lose track, use wait_tasks or list_tasks; do not start the task again.`
 
+func newServer(r *runner.Runner, version string) *server.MCPServer {
+	options := []server.ServerOption{server.WithInstructions(instructions), server.WithToolCapabilities(false), server.WithRecovery()}
+	if r.OffersEvents() {
+		options = append(options, server.WithExtensions(map[string]any{eventsExtension: struct{}{}}))
+	}
+	s := server.NewMCPServer("coppice", version, options...)
+	s.AddTools(tools(r)...)
+	return s
+}
+
 // ServeStdio speaks MCP on in and out until in ends or ctx does. Calls that are
 // waiting then return their task's handle, and the tasks go on.
 func ServeStdio(ctx context.Context, r *runner.Runner, version string, in io.Reader, out io.Writer) error {
-	s := server.NewMCPServer("coppice", version,
-		server.WithInstructions(instructions), server.WithToolCapabilities(false), server.WithRecovery())
-	s.AddTools(tools(r)...)
-
+	s := newServer(r, version)
 	sweeping, stopSweep := context.WithCancel(ctx)
 	swept := make(chan struct{})
 	go func() {
@@ -43,5 +52,5 @@ func ServeStdio(ctx context.Context, r *runner.Runner, version string, in io.Rea
 		stopSweep()
 		<-swept
 	}()
-	return stdio.Serve(ctx, s, in, out, r.StopWaiting)
+	return stdio.Serve(ctx, s, withEvents(r, s.HandleMessage), in, out, r.StopWaiting)
 }

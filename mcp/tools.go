@@ -29,6 +29,13 @@ func tools(r *runner.Runner) []server.ServerTool {
 			description: "Ask a read-only sub-agent to study code and report back. The arguments are general_task's. Returns the answer, or a handle for wait_tasks; follow up with continue_task.",
 		}, run(true)),
 		define(tool{
+			name: "batch_tasks", title: "Delegate a plan", effect: destroys, openWorld: true, terse: true,
+			description: "Run a plan of tasks in parallel worktrees from one base. general_task's options are defaults for all. Returns batch_id and a short result for each. Next: wait_tasks, then merge_task, with batch_id.",
+		}, func(ctx context.Context, req task.BatchRequest) (*task.Waited, error) {
+			req.WaitMS = boundWait(ctx, req.WaitMS)
+			return r.Batch(ctx, req, follower(ctx))
+		}),
+		define(tool{
 			name: "watch_task", title: "Watch or cancel a task", effect: writes,
 			description: "Read one task's live transcript and, once it has ended, its whole result. Can also wait for it or cancel it. To follow it cheaply, pass cursor and wait_ms.",
 		}, func(ctx context.Context, req task.WatchRequest) (*task.Watch, error) {
@@ -39,7 +46,7 @@ func tools(r *runner.Runner) []server.ServerTool {
 		}),
 		define(tool{
 			name: "wait_tasks", title: "Wait for tasks", effect: writes,
-			description: "Block until background tasks end, and get a short result for each. If finished is false, call it again. Next: diff_task.",
+			description: "Block until background tasks end or one needs attention, and get a short result for each. If finished is false, call it again. Next: diff_task.",
 		}, func(ctx context.Context, req task.WaitRequest) (*task.Waited, error) {
 			req.WaitMS = boundWait(ctx, req.WaitMS)
 			return r.Wait(ctx, req, follower(ctx))

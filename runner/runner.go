@@ -6,6 +6,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -17,6 +18,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/confine"
 	"github.com/coppice/coppice/runner/internal/keeper"
 	"github.com/coppice/coppice/runner/internal/lookup"
+	"github.com/coppice/coppice/runner/internal/notify"
 	"github.com/coppice/coppice/runner/internal/observe"
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/review"
@@ -33,7 +35,9 @@ import (
 // Supervise does the work of a supervisor, or of its helper, and exits, if this
 // process was started as one. Otherwise it returns at once.
 func Supervise() {
-	mains := map[string]func([]string) error{proc.SupervisorCommand: supervisor.Main, proc.KeeperCommand: keeper.Main, confine.Command: confine.Main}
+	mains := map[string]func([]string) error{
+		proc.SupervisorCommand: supervisor.Main, proc.KeeperCommand: keeper.Main, proc.CourierCommand: deliver, confine.Command: confine.Main,
+	}
 	if len(os.Args) < 3 || mains[os.Args[1]] == nil {
 		return
 	}
@@ -63,15 +67,16 @@ func Open() (*Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := registry.Check(c); err != nil {
+	if err := cmp.Or(registry.Check(c), notify.Check(c)); err != nil {
 		return nil, err
 	}
 	s, leaving := store.New(c), make(chan struct{})
+	notify.Wake(s) // a restart may have left messages behind
 	finder := &lookup.Finder{Store: s}
+	observer := observe.Observer{Store: s, Finder: finder, Hub: &wake.Hub{}, Leaving: leaving}
 	return &Runner{
 		config: c, finder: finder, leave: sync.OnceFunc(func() { close(leaving) }),
-		observer: observe.Observer{Store: s, Finder: finder, Hub: &wake.Hub{}, Leaving: leaving},
-		reviewer: &review.Reviewer{Store: s, Finder: finder},
+		observer: observer, reviewer: &review.Reviewer{Store: s, Finder: finder, Observer: observer},
 	}, nil
 }
 

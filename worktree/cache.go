@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 )
 
 // shelved starts the name of a pool's folder that holds one worktree's caches.
@@ -70,10 +71,27 @@ func (p Pool) Unshelve(ctx context.Context, worktree Repo, folders []string) (mo
 	return moved
 }
 
+// sizeFile is in a shelf once it has been measured.
+const sizeFile = ".git-size"
+
+func (p Pool) hasUnmeasuredCache() bool {
+	return slices.ContainsFunc(p.spares(shelved), func(shelf string) bool { return !exists(filepath.Join(shelf, sizeFile)) })
+}
+
+func sizeOfShelf(shelf string) int64 {
+	noted, _ := os.ReadFile(filepath.Join(shelf, sizeFile))
+	size, err := strconv.ParseInt(string(noted), 10, 64)
+	if err != nil {
+		size = SizeOf(shelf, -1)
+		_ = os.WriteFile(filepath.Join(shelf, sizeFile), strconv.AppendInt(nil, size, 10), 0o600)
+	}
+	return size
+}
+
 // cullCaches drops the caches that do not fit in room bytes.
 func (p Pool) cullCaches(room int64) {
 	for _, shelf := range p.spares(shelved) {
-		if size := SizeOf(shelf, room); size <= room {
+		if size := sizeOfShelf(shelf); size <= room {
 			room -= size
 		} else if doomed := filepath.Join(p.Repo.StateDir, "trash", rand.Text()); move(shelf, doomed) == nil {
 			_ = RemoveAll(doomed)

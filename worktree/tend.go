@@ -22,7 +22,7 @@ func (p Pool) floor() int { return min(p.capacity(), 2) }
 // NeedsTending reports whether Tend has anything to do.
 func (p Pool) NeedsTending() bool {
 	trash, _ := os.ReadDir(filepath.Join(p.Repo.StateDir, "trash"))
-	return len(trash)+len(p.spares(used))+len(p.spares(shelved)) > 0 || len(p.spares(ready)) < p.floor() && !exists(filepath.Join(p.dir(), "full"))
+	return len(trash)+len(p.spares(used)) > 0 || p.hasUnmeasuredCache() || len(p.spares(ready)) < p.floor() && !exists(filepath.Join(p.dir(), "full"))
 }
 
 // Tend cleans the spares that came back, makes up the number and empties the trash.

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/coppice/coppice/runner/task"
 )
 
 // maxItems bounds every list argument.
@@ -25,7 +27,7 @@ type Param struct {
 	// Max bounds a number, or a string's length in bytes; 0 sets no bound.
 	Max int
 	// Field points into the request. It is a *string, *bool, **bool, *int, **int,
-	// *[]string or *json.RawMessage.
+	// *[]string, *json.RawMessage or *[]task.BatchTask.
 	Field any
 }
 
@@ -63,6 +65,13 @@ func Check(request any) error {
 		}
 		if problem := p.problem(); problem != "" {
 			return fmt.Errorf("%s %s", p.Name, problem)
+		}
+		if tasks, isPlan := p.Field.(*[]task.BatchTask); isPlan {
+			for i := range *tasks {
+				if err := Check(&(*tasks)[i]); err != nil {
+					return fmt.Errorf("%s[%d]: %w", p.Name, i, err)
+				}
+			}
 		}
 	}
 	return nil
@@ -116,4 +125,16 @@ func (p Param) textProblem(text string) string {
 		return fmt.Sprintf("must be one of %s, not %q", strings.Join(p.Enum, ", "), text)
 	}
 	return ""
+}
+
+// Inherit fills in the arguments that a request leaves out from another of its type. An
+// empty list is given, not left out.
+func Inherit[Request any](given, defaults Request) Request {
+	fallback := Of(&defaults)
+	for i, p := range Of(&given) {
+		if !p.Given() {
+			reflect.ValueOf(p.Field).Elem().Set(reflect.ValueOf(fallback[i].Field).Elem())
+		}
+	}
+	return given
 }

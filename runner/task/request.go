@@ -6,20 +6,17 @@ import "encoding/json"
 
 // A Request starts a task, or a further turn of one.
 type Request struct {
-	Prompt         string   `json:"prompt" is:"required" max:"1000000" help:"The whole brief: the agent sees nothing else."`
-	Cwd            string   `json:"cwd,omitempty" help:"Folder to work in. Default: the server's."`
-	Worktree       bool     `json:"worktree,omitempty" help:"Run in its own git worktree, from HEAD plus uncommitted work."`
-	Base           string   `json:"base,omitempty" max:"256" help:"With worktree: start from this revision alone."`
-	Branch         string   `json:"branch,omitempty" is:"editing" max:"256" help:"With worktree: work on a new branch of this name."`
-	Background     bool     `json:"background,omitempty" help:"Return a handle at once."`
-	Name           string   `json:"name,omitempty" max:"64" help:"A name to use in place of the task id."`
-	ContinueTask   string   `json:"continue_task,omitempty" help:"Id, name or \"latest\": one more turn of that task, with its settings."`
-	Sync           bool     `json:"sync,omitempty" is:"editing" help:"With continue_task: first merge the target in, for the agent to resolve."`
-	ConversationID string   `json:"conversation_id,omitempty" max:"256" help:"Resume the agent's conversation with this id."`
-	Acceptance     []string `json:"acceptance,omitempty" help:"Criteria that the result must meet."`
-	ContextFiles   []string `json:"context_files,omitempty" help:"Text files to add to the prompt."`
-	// OutputSchema holds for one turn only.
-	OutputSchema json.RawMessage `json:"output_schema,omitempty" help:"JSON Schema for structured_output."`
+	Prompt         string `json:"prompt" is:"required" max:"1000000" help:"The whole brief: the agent sees nothing else."`
+	Cwd            string `json:"cwd,omitempty" help:"Folder to work in. Default: the server's."`
+	Worktree       bool   `json:"worktree,omitempty" help:"Run in its own git worktree, from HEAD plus uncommitted work."`
+	Base           string `json:"base,omitempty" max:"256" help:"With worktree: start from this revision alone."`
+	Branch         string `json:"branch,omitempty" is:"editing" max:"256" help:"With worktree: work on a new branch of this name."`
+	Background     bool   `json:"background,omitempty" help:"Return a handle at once."`
+	Name           string `json:"name,omitempty" max:"64" help:"A name to use in place of the task id."`
+	ContinueTask   string `json:"continue_task,omitempty" help:"Id, name or \"latest\": one more turn of that task, with its settings."`
+	Sync           bool   `json:"sync,omitempty" is:"editing" help:"With continue_task: first merge the target in, for the agent to resolve."`
+	ConversationID string `json:"conversation_id,omitempty" max:"256" help:"Resume the agent's conversation with this id."`
+	Brief
 	Settings
 	WaitMS *int `json:"wait_ms,omitempty" max:"86400000" help:"Stop waiting after this long; the task goes on."`
 	DryRun bool `json:"dry_run,omitempty" help:"Return the command line and base; start nothing."`
@@ -28,6 +25,13 @@ type Request struct {
 	ReadOnly bool `json:"-"`
 	// Exec is a shell command to run as the agent. No tool call can set it.
 	Exec string `json:"-"`
+}
+
+// A Brief adds to the prompt of one turn.
+type Brief struct {
+	Acceptance   []string        `json:"acceptance,omitempty" help:"Criteria that the result must meet."`
+	ContextFiles []string        `json:"context_files,omitempty" help:"Text files to add to the prompt."`
+	OutputSchema json.RawMessage `json:"output_schema,omitempty" help:"JSON Schema for structured_output."`
 }
 
 // Settings carry over to a task's later turns, unless those give others.
@@ -40,7 +44,7 @@ type Settings struct {
 	Sandbox       *bool    `json:"sandbox,omitempty" help:"Use the agent's own shell sandbox."`
 	Confine       *bool    `json:"confine,omitempty" help:"Linux: the kernel refuses writes outside the task's own places."`
 	Backend       string   `json:"backend,omitempty" max:"256" help:"agy, claude, codex, gemini, opencode, or a name from the config."`
-	Fallback      []string `json:"fallback,omitzero" max:"512" help:"Back ends (name or name:model) to carry on if out of quota or unreachable."`
+	Fallback      []string `json:"fallback,omitzero" max:"512" help:"Back ends (name or name:model) to carry on if out of quota, signed out or down."`
 	Model         string   `json:"model,omitempty" max:"256" help:"Id or label from list_models."`
 	Effort        string   `json:"effort,omitempty" enum:"low medium high xhigh max" help:"Reasoning effort."`
 	Mode          string   `json:"mode,omitempty" is:"editing" enum:"accept-edits auto" help:"agy's permission mode."`
@@ -50,6 +54,8 @@ type Settings struct {
 	Instructions  string   `json:"instructions,omitempty" max:"32000" help:"Standing orders, repeated on every turn."`
 	TimeoutMS     *int     `json:"timeout_ms,omitempty" max:"3600000" help:"End the turn after this much silence; 0 is off."`
 	MaxMS         *int     `json:"max_ms,omitempty" max:"604800000" help:"End the turn after this long in all; 0 is off."`
+	MaxTokens     *int     `json:"max_tokens,omitempty" help:"End the turn after this many tokens; 0 is off."`
+	Supervise     *bool    `json:"supervise,omitempty" help:"false: raise no attention."`
 }
 
 // A Ref names a task.
@@ -59,22 +65,25 @@ type Ref struct {
 
 // A WatchRequest reads a task's transcript and state.
 type WatchRequest struct {
-	TaskID     string `json:"task_id,omitempty" help:"Task id or name. Default: the latest."`
-	StreamFile string `json:"stream_file,omitempty" help:"The task's stream file, in place of task_id."`
-	TailLines  *int   `json:"tail_lines,omitempty" max:"2000" help:"Last lines to return: 400 by default, 0 for all."`
-	Cursor     *int   `json:"cursor,omitempty" help:"0, then next_cursor: return only what is new."`
-	Brief      bool   `json:"brief,omitempty" help:"Leave out prompt, transcript and answer."`
-	Wait       bool   `json:"wait,omitempty" help:"Block until the task ends."`
-	WaitMS     *int   `json:"wait_ms,omitempty" max:"86400000" help:"Wait at most this long; with cursor, only until there is news."`
-	Cancel     bool   `json:"cancel,omitempty" help:"Stop the task. Its work so far is kept."`
+	TaskID      string `json:"task_id,omitempty" help:"Task id or name. Default: the latest."`
+	StreamFile  string `json:"stream_file,omitempty" help:"The task's stream file, in place of task_id."`
+	TailLines   *int   `json:"tail_lines,omitempty" max:"2000" help:"Last lines to return: 400 by default, 0 for all."`
+	Cursor      *int   `json:"cursor,omitempty" help:"0, then next_cursor: return only what is new."`
+	Brief       bool   `json:"brief,omitempty" help:"Leave out prompt, transcript and answer."`
+	Wait        bool   `json:"wait,omitempty" help:"Block until the task ends."`
+	WaitMS      *int   `json:"wait_ms,omitempty" max:"86400000" help:"Wait at most this long; with cursor, only until there is news."`
+	Cancel      bool   `json:"cancel,omitempty" help:"Stop the task. Its work so far is kept."`
+	Acknowledge bool   `json:"acknowledge,omitempty" help:"Clear attention."`
 }
 
 // A WaitRequest waits for several tasks.
 type WaitRequest struct {
-	TaskIDs []string `json:"task_ids,omitzero" help:"Ids or names. Default: this repository's unfinished tasks."`
-	Any     bool     `json:"any,omitempty" help:"Return when the first one ends."`
-	Cancel  bool     `json:"cancel,omitempty" help:"Stop the named tasks. Their work so far is kept."`
-	WaitMS  *int     `json:"wait_ms,omitempty" max:"86400000" help:"Stop waiting after this long; the tasks go on."`
+	TaskIDs     []string `json:"task_ids,omitzero" help:"Ids or names. Default: this repository's unfinished tasks."`
+	BatchID     string   `json:"batch_id,omitempty" help:"A batch, in place of task_ids."`
+	Any         bool     `json:"any,omitempty" help:"Return when the first one ends."`
+	Cancel      bool     `json:"cancel,omitempty" help:"Stop the named tasks. Their work so far is kept."`
+	WaitMS      *int     `json:"wait_ms,omitempty" max:"86400000" help:"Stop waiting after this long; the tasks go on."`
+	Acknowledge bool     `json:"acknowledge,omitempty" help:"First clear the attention of those that run."`
 }
 
 // A ListRequest lists tasks, newest first.
@@ -99,9 +108,10 @@ type DiffRequest struct {
 	Whole bool `json:"-"`
 }
 
-// A MergeRequest lands a task's work.
+// A MergeRequest lands the work of a task or of a batch.
 type MergeRequest struct {
-	Ref
+	TaskID               string   `json:"task_id,omitempty" help:"Task id or name."`
+	BatchID              string   `json:"batch_id,omitempty" help:"In place of task_id: land a batch in order."`
 	Strategy             string   `json:"strategy,omitempty" enum:"squash merge apply branch" help:"squash (default): one commit. merge: keep the agent's commits. apply: uncommitted, into the working files. branch: publish a branch."`
 	Target               string   `json:"target,omitempty" max:"256" help:"Local branch. Default: the one the task started from."`
 	Branch               string   `json:"branch,omitempty" max:"256" help:"Name for the strategy branch. Default: coppice/<task>."`

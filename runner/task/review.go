@@ -62,6 +62,7 @@ const (
 	RefusedRunning       Refusal = "running"
 	RefusedUnfinished    Refusal = "unfinished"
 	RefusedInPlace       Refusal = "in_place"
+	RefusedDependency    Refusal = "dependency"
 	RefusedSubmodule     Refusal = "submodule"
 	RefusedNoTarget      Refusal = "no_target"
 	RefusedEmpty         Refusal = "empty"
@@ -70,9 +71,12 @@ const (
 
 // A Merge is how a MergeRequest ended.
 type Merge struct {
-	TaskID string `json:"task_id"`
-	Merged bool   `json:"merged"`
-	Undone bool   `json:"undone,omitempty"`
+	TaskID string `json:"task_id,omitempty"`
+	// For a batch, Merged says that nothing was refused, and Tasks tells of each.
+	BatchID string   `json:"batch_id,omitempty"`
+	Tasks   []Landed `json:"tasks,omitzero"`
+	Merged  bool     `json:"merged"`
+	Undone  bool     `json:"undone,omitempty"`
 	// InProgress says that the wait ran out first, and Note what to do.
 	InProgress bool    `json:"in_progress,omitempty"`
 	Note       string  `json:"note,omitempty"`
@@ -86,14 +90,14 @@ type Merge struct {
 	// Commit is empty where no commit was made.
 	Commit   string   `json:"commit,omitempty"`
 	Revision string   `json:"revision,omitempty"`
-	Review   Review   `json:"review"`
+	Review   Review   `json:"review,omitempty"`
 	Verify   *Verify  `json:"verify,omitempty"`
 	DryRun   bool     `json:"dry_run,omitempty"`
 	Warnings []string `json:"warnings"`
 }
 
 // Failed reports whether the merge was refused.
-func (m *Merge) Failed() bool { return m.Refused != "" }
+func (m *Merge) Failed() bool { return m.Refused != "" || m.Error != "" }
 
 // A Discard is how a DiscardRequest ended.
 type Discard struct {

@@ -31,6 +31,25 @@ type State struct {
 	Phase          string  `json:"phase"`
 	ElapsedSeconds float64 `json:"elapsed_seconds"`
 	UsageLatest    Usage   `json:"usage_latest"`
+	Alert
+}
+
+// Attention is why a task wants somebody to look.
+type Attention string
+
+// The kinds of attention. The first three can come while the task runs.
+const (
+	Stalled    Attention = "stalled"
+	Blocked    Attention = "blocked"
+	OutOfScope Attention = "out_of_scope"
+	Failed     Attention = "failed"
+	Done       Attention = "completed"
+)
+
+// An Alert is the attention that nobody has acknowledged, if any.
+type Alert struct {
+	Attention     Attention `json:"attention,omitempty"`
+	AttentionNote string    `json:"attention_note,omitempty"`
 }
 
 // An Excerpt is part of a transcript.
@@ -78,6 +97,8 @@ type Summary struct {
 	DurationSeconds      float64   `json:"duration_seconds"`
 	FilesTouchedCount    *int      `json:"files_touched_count,omitempty"`
 	ScopeViolationsCount *int      `json:"scope_violations_count,omitempty"`
+	BatchID              string    `json:"batch_id,omitempty"`
+	Alert
 }
 
 // A List is one page of tasks.
@@ -90,6 +111,11 @@ type List struct {
 
 // A Waited holds the awaited tasks, in the order that they were named.
 type Waited struct {
+	BatchID string `json:"batch_id,omitempty"`
+	// MergeOrder is a batch's. Of a task's attempts it has the recommended one, once there is one.
+	MergeOrder []string `json:"merge_order,omitzero"`
+	DryRun     bool     `json:"dry_run,omitempty"`
+	Warnings   []string `json:"warnings,omitempty"`
 	// Finished says that all of them have ended.
 	Finished bool     `json:"finished"`
 	Tasks    []Report `json:"tasks"`
@@ -99,6 +125,7 @@ type Waited struct {
 // A Report is a Summary with as much of the result as fits in the reply.
 type Report struct {
 	Summary
+	*Attempt
 	Response        string   `json:"response,omitempty"`
 	Error           string   `json:"error,omitempty"`
 	ResumeHint      string   `json:"resume_hint,omitempty"`

@@ -19,8 +19,11 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 )
 
+// A Handler answers one message, or returns nil for a notification.
+type Handler = func(context.Context, json.RawMessage) mcp.JSONRPCMessage
+
 type connection struct {
-	server  *server.MCPServer
+	handle  Handler
 	replies chan mcp.JSONRPCMessage
 	// calls lasts until every tool call has returned; others ends with the input.
 	calls, others context.Context
@@ -31,13 +34,13 @@ type connection struct {
 
 // Serve handles each request in a goroutine of its own. When in or ctx ends it
 // calls leaving, which must make blocked calls return, and sends their replies.
-func Serve(ctx context.Context, s *server.MCPServer, in io.Reader, out io.Writer, leaving func()) error {
+func Serve(ctx context.Context, s *server.MCPServer, handle Handler, in io.Reader, out io.Writer, leaving func()) error {
 	client := &session{notifications: make(chan mcp.JSONRPCNotification, 1024)}
 	if err := s.RegisterSession(ctx, client); err != nil {
 		return err
 	}
 	defer s.UnregisterSession(ctx, client.SessionID())
-	c := &connection{server: s, replies: make(chan mcp.JSONRPCMessage, 64), calls: s.WithContext(context.WithoutCancel(ctx), client)}
+	c := &connection{handle: handle, replies: make(chan mcp.JSONRPCMessage, 64), calls: s.WithContext(context.WithoutCancel(ctx), client)}
 	others, endOthers := context.WithCancel(c.calls)
 	c.others = others
 	var writer sync.WaitGroup
@@ -105,7 +108,7 @@ func (c *connection) dispatch(m message) {
 	}
 	// What follows a handshake depends on it, so that is not run on the side.
 	if header.ID == nil || header.Method == mcp.MethodInitialize {
-		if reply := c.server.HandleMessage(c.calls, m.data); reply != nil {
+		if reply := c.handle(c.calls, m.data); reply != nil {
 			c.replies <- reply
 		}
 		return
@@ -118,7 +121,7 @@ func (c *connection) dispatch(m message) {
 	_, duplicate := c.cancels.LoadOrStore(string(header.ID), cancel)
 	c.handlers.Go(func() {
 		defer cancel()
-		reply := c.server.HandleMessage(ctx, m.data)
+		reply := c.handle(ctx, m.data)
 		if !duplicate {
 			c.cancels.Delete(string(header.ID))
 		}

@@ -1,6 +1,8 @@
 package backend
 
 import (
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,26 +20,55 @@ type Bounds struct {
 	Scope, Protect []string
 }
 
-// locate follows links, as the write would.
-func (r Request) locate(path string) string {
-	if !filepath.IsAbs(path) {
-		path = r.Dir + string(filepath.Separator) + path
+// Dirs returns the task's folders besides Dir.
+func (r Request) Dirs() []string {
+	if r.Bounds.Root == r.Dir {
+		return r.AddDirs
 	}
-	return config.Resolve(path)
+	return append([]string{r.Bounds.Root}, r.AddDirs...)
 }
 
-// MayRead reports whether a path is in one of the task's folders.
-func (r Request) MayRead(path string) bool {
-	return r.AutoApprove || slices.ContainsFunc(append([]string{r.Bounds.Root}, r.AddDirs...), func(dir string) bool {
+// locate follows links as a write would, even one that leads to no file yet.
+func (r Request) locate(path string) string {
+	dir := r.Dir
+	for range 40 {
+		if !filepath.IsAbs(path) {
+			path = dir + string(filepath.Separator) + path
+		}
+		path = config.Resolve(path)
+		target, err := os.Readlink(path)
+		if err != nil {
+			break
+		}
+		dir, path = filepath.Dir(path), target
+	}
+	return path
+}
+
+func (r Request) inOwnFolders(path string) bool {
+	return slices.ContainsFunc(append([]string{r.Dir}, r.Dirs()...), func(dir string) bool {
 		_, inside := config.Within(dir, r.locate(path))
 		return inside
 	})
 }
 
-// MayWrite reports whether the agent may change a file. auto_approve does not widen
-// the scope.
+// MayRead reports whether a path is in one of the task's folders.
+func (r Request) MayRead(path string) bool { return r.AutoApprove || r.inOwnFolders(path) }
+
+// MayWrite reports whether the agent may change a file, or all that is in a folder.
+// auto_approve does not widen a scope.
 func (r Request) MayWrite(path string) bool {
-	return !r.ReadOnly && r.MayRead(path) && r.InScope(path)
+	if r.ReadOnly || !r.inOwnFolders(path) {
+		return !r.ReadOnly && r.AutoApprove && len(r.Bounds.Scope) == 0
+	}
+	may := r.InScope(path)
+	_ = filepath.WalkDir(r.locate(path), func(file string, entry fs.DirEntry, err error) error {
+		if may = may && (err != nil || entry.IsDir() || r.InScope(file)); !may {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return may
 }
 
 // InScope reports whether a path is one that the scope does not forbid.

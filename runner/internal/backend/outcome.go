@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path/filepath"
 	"regexp"
+	"slices"
 
 	"github.com/coppice/coppice/runner/task"
 )
@@ -26,6 +27,13 @@ type Outcome struct {
 	Denied   []task.DeniedAction
 	Remedy   Remedy
 	Warnings []string
+}
+
+// After returns the outcome of a turn in which an earlier run came first.
+func (o Outcome) After(earlier Outcome) Outcome {
+	o.Usage.Add(earlier.Usage)
+	o.Denied, o.Warnings = slices.Concat(earlier.Denied, o.Denied), slices.Compact(slices.Concat(earlier.Warnings, o.Warnings))
+	return o
 }
 
 // Failure is the outcome of a turn that could not begin.
@@ -74,10 +82,12 @@ type Remedy struct {
 
 // Remedy finds the narrowest permission that covers what was denied.
 func (r Request) Remedy(denied []task.DeniedAction) (remedy Remedy) {
+	approving := r
+	approving.AutoApprove = true
 	for _, d := range denied {
 		prefixes := commandPrefixes(d.Target)
 		switch {
-		case d.Action == WriteFile && (r.ReadOnly || d.Target != "" && !r.InScope(d.Target)):
+		case d.Action == WriteFile && (r.ReadOnly || d.Target != "" && !approving.MayWrite(d.Target)):
 			remedy.None = true
 		case d.Action == Command && len(prefixes) > 0 && !r.MayRun(d.Target):
 			remedy.AllowCommands = append(remedy.AllowCommands, prefixes...)

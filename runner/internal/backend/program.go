@@ -70,17 +70,17 @@ func (p Program) Ask(ctx context.Context, dir, stdin string, args ...string) (st
 	return "", fmt.Errorf("%s %s: %w: %s", p.Name, args[0], err, words)
 }
 
-// Place returns the folder that a variable names for the program, or else the one
-// at the given path below the user's home.
-func (p Program) Place(variable, underHome string) string {
-	dir, home := os.Getenv(variable), os.Getenv("HOME")
-	for _, entry := range p.Env {
-		switch name, value, _ := strings.Cut(entry, "="); name {
-		case variable:
-			dir = value
-		case "HOME":
-			home = value
+// Variable returns a variable's value in the program's environment.
+func (p Program) Variable(name string) string {
+	for _, entry := range slices.Backward(p.Env) {
+		if value, found := strings.CutPrefix(entry, name+"="); found {
+			return value
 		}
 	}
-	return cmp.Or(dir, filepath.Join(home, underHome))
+	return os.Getenv(name)
+}
+
+// Place returns the folder that a variable names, or else the one below the user's home.
+func (p Program) Place(variable, underHome string) string {
+	return cmp.Or(p.Variable(variable), filepath.Join(p.Variable("HOME"), underHome))
 }

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 )
@@ -17,13 +16,13 @@ import (
 // A Recorder turns what an agent does into events, and judges the turn by the rules
 // that all agents share. It is not safe for concurrent use.
 type Recorder struct {
-	// Usage is the turn's so far. A dialect that learns the true total may set it.
-	Usage task.Usage
-
 	program Program
 	request Request
 	host    Host
 	stop    func()
+
+	// spent adds up the steps, and recounted stands in its place if the agent gives a total.
+	spent, recounted task.Usage
 
 	lastID int
 	steps  map[string]step
@@ -91,7 +90,7 @@ func (t *Recorder) Pause() { t.Spend(task.Usage{}) }
 
 // Spend counts tokens, and ends the message that is being spoken.
 func (t *Recorder) Spend(usage task.Usage) {
-	t.Usage.Add(usage)
+	t.spent.Add(usage)
 	if t.speech != nil {
 		t.host.Emit(StepEnd{ID: t.speech.ID, Seconds: time.Since(t.speech.began).Seconds(), Usage: usage})
 	} else if usage != (task.Usage{}) {
@@ -103,7 +102,15 @@ func (t *Recorder) Spend(usage task.Usage) {
 // SpendTotal is Spend for a count that covers the whole conversation.
 func (t *Recorder) SpendTotal(total task.Usage) { t.Spend(t.host.ThisTurn(total)) }
 
+// Recount is SpendTotal for a total that takes in what was spent already.
+func (t *Recorder) Recount(total task.Usage) {
+	if total.TotalTokens > 0 {
+		t.recounted.Add(t.host.ThisTurn(total))
+	}
+}
+
 func (t *Recorder) start(s StepStart) step {
+	t.stderr = text.Recent{Limit: t.stderr.Limit} // the agent has got past all that
 	t.lastID++
 	s.ID = t.lastID
 	t.host.Emit(s)
@@ -203,57 +210,4 @@ func (t *Recorder) Warn(warning string) {
 	if !slices.Contains(t.warnings, warning) {
 		t.warnings = append(t.warnings, warning)
 	}
-}
-
-// Finish says that the agent declared its turn done.
-func (t *Recorder) Finish() {
-	t.Pause()
-	t.finished = true
-}
-
-// Fail records the agent's error. The first one stands.
-func (t *Recorder) Fail(reason task.Reason, words string) {
-	if t.reason == "" {
-		t.reason, t.complaint = reason, text.Head(words, 4000)
-	}
-}
-
-// Abort is Fail for an agent that would go on.
-func (t *Recorder) Abort(reason task.Reason, words string) {
-	t.Fail(reason, words)
-	t.stop()
-}
-
-// Outcome judges the turn. exit is nil where the agent's exit says nothing of it.
-// A denial fails the turn only if the agent gave no answer after it.
-func (t *Recorder) Outcome(exit *proc.Exit) Outcome {
-	t.Pause()
-	t.Recovered()
-	if words := t.gaveUp.Load(); words != nil {
-		t.reason, t.complaint = Diagnose(*words), fmt.Sprintf("%s; Coppice gave up after %s (retry_patience_ms)", strings.TrimSuffix(*words, "."), t.program.Patience)
-	}
-	o := Outcome{Answer: t.answer.String(), Usage: t.Usage, Denied: t.denied, Warnings: t.warnings}
-	how, crashed := "stopped", exit != nil && !exit.OK()
-	if exit != nil {
-		o.ExitCode, how = exit.Code, "ended with "+exit.How
-	}
-	name, empty, stderr := t.program.Name, strings.TrimSpace(o.Answer) == "", text.Line(t.stderr.String(), 1000)
-	switch {
-	case t.reason != "":
-		o.Reason, o.Error = t.reason, cmp.Or(t.complaint, name+" reported a failure")
-	case len(t.denied) > 0 && empty && !crashed:
-		d := t.denied[len(t.denied)-1]
-		o.Reason, o.Remedy = task.Denied, t.request.Remedy(t.denied)
-		o.Error = strings.TrimSuffix(fmt.Sprintf("the turn ended early because %s was denied the %q permission: %s", name, d.Action, d.Target), ": ")
-	case crashed, !t.finished:
-		o.Reason, o.Error = Diagnose(stderr), strings.TrimSuffix(fmt.Sprintf("%s %s before its turn was done: %s", name, how, stderr), ": ")
-	case empty:
-		o.Reason, o.Error = task.EmptyAnswer, name+" ended its turn without an answer"
-	default:
-		o.Reason = task.Completed
-	}
-	if o.Reason == task.Auth {
-		o.Error = strings.TrimSuffix(o.Error, ".") + ". " + t.program.SignIn
-	}
-	return o
 }

@@ -11,6 +11,7 @@ import (
 // names that the agents use.
 type ToolInput struct {
 	Command      string `json:"command"`
+	CommandLine  string `json:"CommandLine"`
 	FilePath     string `json:"file_path"`
 	FilePathAlt  string `json:"filePath"`
 	NotebookPath string `json:"notebook_path"`
@@ -33,8 +34,8 @@ func (in ToolInput) Target() string {
 	return cmp.Or(in.Command, in.Pattern, in.File(), in.URL, in.Query, in.AgentName, in.Description)
 }
 
-// SubAgent is the label of a step that starts another agent.
-const SubAgent = "Sub-agent"
+// Question is the label of a step in which the agent asks for an answer.
+const Question = "Question"
 
 // DescribeTool gives the tools of every agent the same kinds and labels. It counts one
 // that it does not know as one that can do anything.
@@ -62,7 +63,9 @@ func DescribeTool(name, target string) StepStart {
 	case "bash", "execute", "run_command", "run_shell_command":
 		return step(task.RunStep, "Run")
 	case "task", "agent", "invoke_agent", "invoke_subagent", "spawn_agent":
-		return step(task.RunStep, SubAgent)
+		return step(task.RunStep, "Sub-agent")
+	case "question", "askuserquestion", "ask_user", "ask_question", "request_user_input":
+		return step(task.PhaseStep, Question)
 	case "think", "todowrite", "write_todos", "update_topic":
 		return step(task.PhaseStep, "plan")
 	}

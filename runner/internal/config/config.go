@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -54,11 +53,26 @@ type File struct {
 	ConfineWritable  []string           `toml:"confine_writable"`
 	ClientWaitMS     map[string]int     `toml:"client_wait_ms"`
 	Backends         map[string]Backend `toml:"backends"`
+	StallAfterMS     int                `toml:"stall_after_ms"`
+	Webhooks         []Webhook          `toml:"webhooks"`
+	MCPEvents        bool               `toml:"mcp_events"`
 }
 
 // CommandTimeout is CommandTimeoutMS as a duration.
 func (f File) CommandTimeout() time.Duration {
 	return time.Duration(f.CommandTimeoutMS) * time.Millisecond
+}
+
+// StallAfter is StallAfterMS as a duration.
+func (f File) StallAfter() time.Duration { return time.Duration(f.StallAfterMS) * time.Millisecond }
+
+// A Webhook is one table of [[webhooks]].
+type Webhook struct {
+	URL string `toml:"url"`
+	// Secrets all sign, so that a receiver can change from one to the next.
+	Secrets []string `toml:"secrets"`
+	// Events is the kinds of attention to send; all if it is empty.
+	Events []string `toml:"events"`
 }
 
 // A Backend is one table under [backends].
@@ -81,7 +95,7 @@ type Backend struct {
 
 // Load reads the config file, then the environment, which beats it.
 func Load() (Config, error) {
-	c := Config{File: File{DefaultBackend: "agy", MaxParallel: 8, MaxDepth: 2, CommandTimeoutMS: 1_800_000, PoolSize: 4, PoolMaxMB: 4096}}
+	c := Config{File: File{DefaultBackend: "agy", MaxParallel: 8, MaxDepth: 2, CommandTimeoutMS: 1_800_000, StallAfterMS: 600_000, PoolSize: 4, PoolMaxMB: 4096}}
 	var env environment
 	c.Path = env.path("COPPICE_CONFIG", userDir("XDG_CONFIG_HOME", ".config", "config.toml"))
 	if err := c.readFile(); err != nil {
@@ -127,8 +141,8 @@ func (c *Config) readFile() error {
 		return fmt.Errorf("%s: max_parallel must be 1 or more", c.Path)
 	case c.MaxDepth < 1:
 		return fmt.Errorf("%s: max_depth must be 1 or more", c.Path)
-	case c.CommandTimeoutMS < 1 || c.CommandTimeoutMS >= 1<<31:
-		return fmt.Errorf("%s: command_timeout_ms must be from 1 to %d", c.Path, 1<<31-1)
+	case min(c.CommandTimeoutMS, c.StallAfterMS) < 1 || max(c.CommandTimeoutMS, c.StallAfterMS) >= 1<<31:
+		return fmt.Errorf("%s: command_timeout_ms and stall_after_ms must be from 1 to %d", c.Path, 1<<31-1)
 	case c.PoolSize < 0 || c.PoolSize > 64 || c.PoolMaxMB < 1 || c.PoolMaxMB >= 1<<31:
 		return fmt.Errorf("%s: pool_size must be from 0 to 64, and pool_max_mb 1 or more", c.Path)
 	case slices.ContainsFunc(c.ConfineWritable, func(path string) bool { return !filepath.IsAbs(ExpandHome(path)) }):
@@ -152,59 +166,4 @@ func userDir(variable, underHome, name string) string {
 		return ""
 	}
 	return filepath.Join(home, filepath.FromSlash(underHome), "coppice", name)
-}
-
-// An environment reads variables and collects what is wrong with them. An empty
-// variable counts as unset.
-type environment struct{ err error }
-
-func (e *environment) reject(name, wanted string) {
-	e.err = errors.Join(e.err, fmt.Errorf("%s must be %s, not %q", name, wanted, os.Getenv(name)))
-}
-
-func (e *environment) text(name, fallback string) string {
-	if value := strings.TrimSpace(os.Getenv(name)); value != "" {
-		return value
-	}
-	return fallback
-}
-
-func (e *environment) number(name string, fallback, least, most int) int {
-	value := e.text(name, "")
-	if value == "" {
-		return fallback
-	}
-	n, err := strconv.Atoi(value)
-	if err != nil || n < least || n > most {
-		e.reject(name, fmt.Sprintf("a whole number from %d to %d", least, most))
-	}
-	return n
-}
-
-func (e *environment) flag(name string) bool {
-	on, err := strconv.ParseBool(strings.ToLower(e.text(name, "0")))
-	if err != nil {
-		e.reject(name, "1, true, 0 or false")
-	}
-	return on
-}
-
-func (e *environment) path(name, fallback string) string {
-	value := e.text(name, fallback)
-	if value == "" {
-		return ""
-	}
-	path, err := filepath.Abs(ExpandHome(value))
-	if err != nil {
-		e.reject(name, "an absolute path")
-	}
-	return path
-}
-
-func (e *environment) dir(name string) string {
-	path := e.path(name, "")
-	if info, err := os.Stat(path); path != "" && (err != nil || !info.IsDir()) {
-		e.reject(name, "a folder that exists")
-	}
-	return path
 }

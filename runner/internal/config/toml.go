@@ -29,7 +29,10 @@ func DecodeText(data []byte) ([]byte, error) {
 	return bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), err
 }
 
-var wrongType = regexp.MustCompile(`cannot decode TOML (\w+) into .*`)
+var (
+	wrongType = regexp.MustCompile(`cannot decode TOML (\w+) into .*`)
+	secret    = regexp.MustCompile(`whsec_[\w+/=]*`)
+)
 
 // DecodeFile reads TOML into v. Its errors name the file, the line and the key.
 func DecodeFile(path string, v any) error {
@@ -37,20 +40,25 @@ func DecodeFile(path string, v any) error {
 	if err != nil {
 		return err
 	}
-	err = toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(v)
+	if err := Decode(data, v); err != nil {
+		return fmt.Errorf("%s, %w", path, err)
+	}
+	return nil
+}
+
+// Decode is DecodeFile for a file's text.
+func Decode(data []byte, v any) error {
+	err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(v)
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		line, _ := unknown.Errors[0].Position()
-		return fmt.Errorf("%s, line %d: unknown key %q", path, line, strings.Join(unknown.Errors[0].Key(), "."))
+		return fmt.Errorf("line %d: unknown key %q", line, strings.Join(unknown.Errors[0].Key(), "."))
 	}
 	if malformed, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := malformed.Position()
 		source := strings.Split(string(data), "\n")
 		problem := wrongType.ReplaceAllString(strings.TrimPrefix(malformed.Error(), "toml: "), "this key does not take a value of type $1")
 		// Quoting shows a stray carriage return or no-break space for what it is.
-		return fmt.Errorf("%s, line %d: %s, in %.120q", path, line, problem, source[min(line, len(source))-1])
+		return fmt.Errorf("line %d: %s, in %.120q", line, problem, secret.ReplaceAllString(source[min(line, len(source))-1], "whsec_…"))
 	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
+	return err
 }

@@ -7,8 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
-	"os"
-	"os/exec"
 
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/text"
@@ -20,19 +18,12 @@ func Wake(pool worktree.Pool) {
 	if !pool.NeedsTending() {
 		return
 	}
-	program, err := os.Executable()
-	cmd := exec.Command(program, proc.KeeperCommand, pool.Repo.StateDir, string(text.JSON(pool))) //nolint:noctx // it outlives every context
-	cmd.Dir, cmd.SysProcAttr = string(os.PathSeparator), proc.NewSession()
-	cmd.Env = append(worktree.Environ(), proc.MarkVariable+"=")
-	if err == nil {
-		err = cmd.Start()
-	}
+	pid, err := proc.StartHelper(worktree.Environ(), proc.KeeperCommand, pool.Repo.StateDir, string(text.JSON(pool)))
 	if err != nil {
 		slog.Warn("cannot tend the pool of worktrees", "error", err)
 		return
 	}
-	proc.Demote(cmd.Process.Pid)
-	go func() { _ = cmd.Wait() }()
+	proc.Demote(pid)
 }
 
 // Main is the keeper's process. args are those after KeeperCommand.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/coppice/coppice/runner/internal/batch"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/supervisor"
@@ -94,6 +95,43 @@ func (f *Finder) Find(ctx context.Context, ref, cwd string) (*store.Record, erro
 		return nil, fmt.Errorf("%s ran outside AGY_MCP_ROOT", id)
 	}
 	return record, err
+}
+
+// Batch returns the true state of a batch's tasks, of which there is at least one.
+func (f *Finder) Batch(ctx context.Context, ref string) (members batch.Members, err error) {
+	if ref = strings.TrimSpace(ref); ref == Latest {
+		ref, err = f.latestBatch(ctx)
+	}
+	if err == nil {
+		members, err = batch.Load(f.Store, "batch_"+strings.TrimPrefix(ref, "batch_"))
+	}
+	for i := 0; i < len(members) && err == nil; i++ {
+		members[i], err = f.Find(ctx, members[i].ID, "")
+	}
+	if err == nil && len(members) == 0 {
+		err = fmt.Errorf("the tasks of %s have been deleted", ref)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("batch_id: %w", err)
+	}
+	return members, nil
+}
+
+func (f *Finder) latestBatch(ctx context.Context) (string, error) {
+	projects, err := f.Projects(ctx, "")
+	if err != nil {
+		return "", err
+	}
+	newest, err := f.Store.Newest(projects...)
+	if err != nil {
+		return "", err
+	}
+	for listed := range newest {
+		if r, err := f.Store.Load(listed.ID); err == nil && r.Batch != nil {
+			return r.Batch.ID, nil
+		}
+	}
+	return "", errors.New("none has run in this repository")
 }
 
 // Hold is Find for a caller that will change the task: it keeps the task's lock.

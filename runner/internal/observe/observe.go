@@ -66,7 +66,7 @@ func (o Observer) keep(ctx context.Context, v *vigil) error {
 		timeUp = time.After(time.Until(v.until))
 	}
 	for last := false; ; {
-		if err := o.refresh(ctx, v); err != nil || last || v.done() {
+		if err := o.refresh(ctx, v); err != nil || v.done() || last {
 			return err
 		}
 		select {

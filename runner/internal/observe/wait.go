@@ -8,53 +8,99 @@ import (
 	"slices"
 	"time"
 
+	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/queue"
 	"github.com/coppice/coppice/runner/internal/store"
-	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/internal/supervisor"
 	"github.com/coppice/coppice/runner/task"
 )
 
 // Wait blocks until the tasks have ended, or one has, or the time is up.
 func (o Observer) Wait(ctx context.Context, req task.WaitRequest, follow Follower) (*task.Waited, error) {
-	v := &vigil{until: Deadline(req.WaitMS), follow: follow}
-	var err error
-	if v.records, err = o.awaited(ctx, req); err != nil {
+	until := Deadline(req.WaitMS)
+	records, err := o.awaited(ctx, req)
+	if err != nil {
 		return nil, err
 	}
-	for _, r := range v.records {
-		v.offsets = append(v.offsets, size(r.StreamFile))
+	// From the last, so that none starts in the slot of one that was just cancelled.
+	for i, r := range slices.Backward(records) {
 		if req.Cancel {
 			o.cancel(r)
+		} else if req.Acknowledge && !r.Finished() {
+			if records[i], err = o.acknowledge(ctx, r); err != nil {
+				return nil, err
+			}
 		}
 	}
-	allDone := func() bool {
-		return !slices.ContainsFunc(v.records, func(r *store.Record) bool { return !r.Finished() })
+	v := &vigil{records: records, until: until}
+	v.done = func() bool {
+		return allDone(v.records) || !req.Cancel && (req.Any && slices.ContainsFunc(v.records, (*store.Record).Finished) || slices.ContainsFunc(v.records, calls))
 	}
-	v.done = func() bool { return allDone() || req.Any && slices.ContainsFunc(v.records, (*store.Record).Finished) }
+	if req.BatchID != "" {
+		err = o.keep(ctx, withProgress(v, follow))
+		return describeBatch(v.records), err
+	}
+	for _, r := range records {
+		v.follow, v.offsets = follow, append(v.offsets, size(r.StreamFile))
+	}
 	if err := o.keep(ctx, v); err != nil {
 		return nil, err
 	}
-	waited := &task.Waited{Finished: allDone(), Hint: "Some are still going: call wait_tasks again with those."}
-	switch {
-	case len(v.records) == 0:
+	waited := &task.Waited{Finished: allDone(v.records), Hint: hint(v.records, "For each whose review is pending, read diff_task, then call merge_task or discard_task. watch_task has a task's whole result.")}
+	if len(records) == 0 {
 		waited.Hint = cmp.Or(o.elsewhere(), "No task is running in this repository; list_tasks shows those that have ended.")
-	case waited.Finished:
-		waited.Hint = "For each whose review is pending, read diff_task, then call merge_task or discard_task. watch_task has a task's whole result."
 	}
-	// Each task gets the same room, and it shrinks until the reply fits.
-	for room := 8000; ; room = room * 2 / 3 {
-		waited.Tasks = []task.Report{}
-		for _, r := range v.records {
-			waited.Tasks = append(waited.Tasks, report(r, room))
-		}
-		if room == 0 || len(text.JSON(waited)) <= text.ReplyBytes {
-			return waited, nil
-		}
+	return fill(waited, v.records), nil
+}
+
+func allDone(records []*store.Record) bool {
+	return !slices.ContainsFunc(records, func(r *store.Record) bool { return !r.Finished() })
+}
+
+// calls reports whether a task wants attention while it still runs.
+func calls(r *store.Record) bool { return !r.Finished() && r.Turn().Alert.Attention != "" }
+
+func hint(records []*store.Record, whenDone string) string {
+	switch {
+	case allDone(records):
+		return whenDone
+	case slices.ContainsFunc(records, calls):
+		return "A task that still runs wants attention: look with watch_task, then cancel it, or call wait_tasks again with acknowledge."
 	}
+	return "Some are still going: call wait_tasks again."
+}
+
+// acknowledge clears a task's attention. While the task runs, only its supervisor can.
+func (o Observer) acknowledge(ctx context.Context, r *store.Record) (*store.Record, error) {
+	turn, seen := len(r.Turns), *r.Turn()
+	if !r.Finished() {
+		o.Store.Queue.Ring(seen.Entry, queue.Acknowledge)
+		v := &vigil{records: []*store.Record{r}, until: time.Now().Add(proc.Grace)}
+		v.done = func() bool { return !calls(v.records[0]) || v.records[0].Turn().Alerts != seen.Alerts }
+		err := o.keep(ctx, v)
+		return v.records[0], err
+	}
+	r, unlock, err := supervisor.Hold(ctx, o.Store, r.ID)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	if len(r.Turns) != turn || seen.Alert.Attention == "" {
+		return r, nil
+	}
+	r.Turn().Alert = task.Alert{}
+	return r, o.Store.Save(r)
 }
 
 func (o Observer) awaited(ctx context.Context, req task.WaitRequest) (records []*store.Record, err error) {
 	switch {
+	case req.BatchID != "" && req.TaskIDs != nil:
+		return nil, errors.New("batch_id: give it or task_ids, not both")
+	case req.BatchID != "":
+		if records, err = o.Finder.Batch(ctx, req.BatchID); !req.Cancel && slices.ContainsFunc(records, o.isCaller) {
+			return nil, errors.New("batch_id: this call comes from inside that batch, which cannot end while it waits")
+		}
+		return records, err
 	case req.Cancel && len(req.TaskIDs) == 0:
 		return nil, errors.New("task_ids: name the tasks to cancel")
 	case req.TaskIDs == nil:
@@ -98,44 +144,4 @@ func (o Observer) elsewhere() string {
 		return ""
 	}
 	return fmt.Sprintf("%d unfinished tasks are not shown; list_tasks with all finds those of other repositories", len(line))
-}
-
-// report gives each long field about room characters.
-func report(r *store.Record, room int) task.Report {
-	report := task.Report{Summary: r.Summary()}
-	report.Prompt, report.Cwd, report.Created = "", "", time.Time{}
-	result := r.Turn().Result
-	if result == nil {
-		return report
-	}
-	cut := func(whole, part string) string {
-		report.Clipped = report.Clipped || len(part) < len(whole)
-		return part
-	}
-	report.Response = cut(result.Response, text.Tail(result.Response, room))
-	report.Error = cut(result.Error, text.Head(result.Error, room))
-	report.AuditNote = cut(result.AuditNote, text.Head(result.AuditNote, room))
-	report.Warnings = text.Fit(result.Warnings, room)
-	report.Clipped = report.Clipped || len(report.Warnings) < len(result.Warnings) || result.StructuredOutput != nil
-	if result.FinishedReason == task.Denied && len(result.ResumeHint) <= room {
-		report.ResumeHint = result.ResumeHint
-	}
-	if result.OutsideChanges != nil {
-		o := *result.OutsideChanges
-		o.Files, o.Refs, o.Config = text.Fit(o.Files, room), text.Fit(o.Refs, room), text.Fit(o.Config, room)
-		report.OutsideChanges = &o
-	}
-	if a := result.Audit; a != nil {
-		report.FilesTouched, report.ScopeViolations = fitPaths(a.FilesTouched, room), fitPaths(a.ScopeViolations, room)
-		report.Clipped = report.Clipped || len(report.FilesTouched) < a.FilesTouchedCount
-	}
-	return report
-}
-
-// fitPaths leaves a list out where none of it fits, since [] would say "none".
-func fitPaths(paths []task.Path, room int) []task.Path {
-	if fit := text.Fit(paths, room); len(fit) > 0 || len(paths) == 0 {
-		return fit
-	}
-	return nil
 }

@@ -36,6 +36,11 @@ func (o Observer) Watch(ctx context.Context, req task.WatchRequest, follow Follo
 	if record == nil {
 		return miss, err
 	}
+	if req.Acknowledge {
+		if record, err = o.acknowledge(ctx, record); err != nil {
+			return nil, err
+		}
+	}
 	hint := ""
 	if req.Cancel && record.Finished() {
 		hint = "It had already ended, so nothing was cancelled. "
@@ -148,7 +153,7 @@ func (o Observer) describe(r *store.Record, req task.WatchRequest, hint string) 
 	w := &task.Watch{Found: true, TaskID: r.ID, Status: turn.Status, Result: r.Result(turn), State: &task.State{
 		File: r.StreamFile, Bytes: piece.Size, Modified: piece.Modified, NextCursor: piece.End,
 		Running: !r.Finished(), Finished: r.Finished(), ResultReady: r.Finished(),
-		StepCount: progress.Count, Phase: phase(r, progress), ElapsedSeconds: turn.Elapsed(), UsageLatest: progress.Usage,
+		StepCount: progress.Count, Phase: phase(r, progress), ElapsedSeconds: turn.Elapsed(), UsageLatest: progress.Usage, Alert: turn.Alert,
 	}}
 	if req.Brief {
 		w.NextCursor = piece.Size

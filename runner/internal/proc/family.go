@@ -18,6 +18,8 @@ const (
 	SupervisorCommand = "_supervise"
 	// KeeperCommand is the same for the process that tends a pool of worktrees.
 	KeeperCommand = "_keep"
+	// CourierCommand is the same for the process that sends webhooks.
+	CourierCommand = "_deliver"
 	// Grace is the time between SIGTERM and SIGKILL.
 	Grace = 5 * time.Second
 )
@@ -75,7 +77,7 @@ func (f Family) members(own bool) ([]process, error) {
 
 func standsAlone(pid int) bool {
 	args := arguments(pid)
-	return len(args) > 1 && (args[1] == SupervisorCommand || args[1] == KeeperCommand)
+	return len(args) > 1 && (args[1] == SupervisorCommand || args[1] == KeeperCommand || args[1] == CourierCommand)
 }
 
 // End ends a family whose parent has died: SIGTERM, then SIGKILL after Grace.

@@ -2,8 +2,8 @@
 //
 // Each turn is a file in one folder, named by its place in the line. Its
 // supervisor holds a lock on that file, which is the proof that it is alive, and
-// listens on a named pipe beside it. The first turns in the line run, so there is
-// no count to keep and nothing to repair after a crash.
+// listens on a named pipe beside it. A third file marks a turn that has its slot, so
+// there is no count to keep and nothing to repair after a crash.
 package queue
 
 import (
@@ -14,7 +14,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -24,102 +23,83 @@ const MaxWaiting = 512
 // A Queue is the folder of entries.
 type Queue struct{ Dir string }
 
-// An Entry is one unfinished turn.
-type Entry struct {
-	Place int    `json:"place"`
-	Task  string `json:"task"`
-	Turn  int    `json:"turn"`
-	// Parent is the task whose agent asked for this one, if any.
-	Parent string `json:"parent,omitempty"`
-	// Of the entries in one Lane, which has no hyphen, at most Width run at once.
-	Lane  string `json:"lane,omitempty"`
-	Width int    `json:"width,omitempty"`
-}
+const bellSuffix, runningSuffix = ".bell", ".running"
 
-func (q Queue) file(e Entry) string {
-	name := fmt.Sprintf("%d-%s-%d-%s", e.Place, e.Task, e.Turn, e.Parent)
-	if e.Lane != "" {
-		name += fmt.Sprintf("-%s-%d", e.Lane, e.Width)
-	}
-	return filepath.Join(q.Dir, name)
-}
-
-const bellSuffix = ".bell"
-
+func (q Queue) file(e Entry) string { return filepath.Join(q.Dir, e.name()) }
 func (q Queue) bell(e Entry) string { return q.file(e) + bellSuffix }
 
 // Entries returns the line, first to last.
 func (q Queue) Entries() ([]Entry, error) {
+	line, _, err := q.read()
+	return line, err
+}
+
+func (q Queue) read() (line []Entry, running map[Entry]bool, err error) {
 	files, err := os.ReadDir(q.Dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+		return nil, nil, err
 	}
-	var line []Entry
+	running = map[Entry]bool{}
 	for _, file := range files {
-		parts := append(strings.Split(file.Name(), "-"), "", "")
-		if len(parts) < 6 || strings.HasSuffix(file.Name(), bellSuffix) {
-			continue
-		}
-		place, placeErr := strconv.Atoi(parts[0])
-		turn, turnErr := strconv.Atoi(parts[2])
-		width, _ := strconv.Atoi(parts[5])
-		if placeErr == nil && turnErr == nil {
-			line = append(line, Entry{Place: place, Task: parts[1], Turn: turn, Parent: parts[3], Lane: parts[4], Width: width})
+		name, suffix, _ := strings.Cut(file.Name(), ".")
+		if e, ok := parseEntry(name); ok && suffix == "" {
+			line = append(line, e)
+		} else if ok && "."+suffix == runningSuffix {
+			running[e] = true
 		}
 	}
 	slices.SortFunc(line, func(a, b Entry) int { return cmp.Compare(a.Place, b.Place) })
-	return line, nil
+	return line, running, nil
 }
 
-// Admitted returns the entries that may run: the first parallel ones whose lanes have
-// room, and each task's oldest child. The child borrows the slot of its parent, which may
-// be waiting for it; without that, nested tasks could fill the line and deadlock.
-func Admitted(line []Entry, parallel int) []Entry {
-	var admitted []Entry
-	lends, abreast := map[string]bool{}, map[string]int{}
-	for _, e := range line {
-		fits := parallel > 0 && (e.Width == 0 || abreast[e.Lane] < e.Width)
-		if fits {
-			parallel--
-			abreast[e.Lane]++
-		}
-		if fits || lends[e.Parent] {
-			admitted = append(admitted, e)
-			lends[e.Task] = true
-		}
-		lends[e.Parent] = false
-	}
-	return admitted
+// Admitted returns the entries that run or may begin to.
+func (q Queue) Admitted(parallel int) ([]Entry, error) {
+	line, running, err := q.read()
+	return admitted(line, running, parallel), err
 }
 
-// Join puts e at the end of the line and reports whether it may run at once.
-// Callers must take turns.
-func (q Queue) Join(e Entry, parallel int) (ticket *Ticket, admitted bool, err error) {
-	line, err := q.Entries()
+// Join puts e at the end of the line, to run once those before it have left. Callers of
+// Join and Begin must take turns.
+func (q Queue) Join(e Entry, parallel int, before ...Entry) (*Ticket, error) {
+	line, running, err := q.read()
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	e.Place = 1
 	if len(line) > 0 {
 		e.Place = line[len(line)-1].Place + 1
 	}
-	admitted = slices.Contains(Admitted(append(line, e), parallel), e)
-	if !admitted && len(line)-parallel >= MaxWaiting {
-		return nil, false, fmt.Errorf("the queue is full: %d tasks are waiting, which is the limit; wait for some or cancel them", MaxWaiting)
+	e.follow(before)
+	if len(line)-parallel >= MaxWaiting && !slices.Contains(admitted(append(line, e), running, parallel), e) {
+		return nil, fmt.Errorf("the queue is full: %d tasks are waiting, which is the limit; wait for some or cancel them", MaxWaiting)
 	}
-	ticket, err = q.issue(e)
-	return ticket, admitted, err
+	return q.issue(e)
+}
+
+// Begin gives e its slot, if it may have one.
+func (q Queue) Begin(e Entry, parallel int) (begun bool, err error) {
+	may, err := q.Admitted(parallel)
+	if !slices.Contains(may, e) {
+		return false, err
+	}
+	return true, os.WriteFile(q.file(e)+runningSuffix, nil, 0o600)
+}
+
+// Has reports whether e is in the line.
+func (q Queue) Has(e Entry) bool {
+	_, err := os.Lstat(q.file(e))
+	return err == nil
 }
 
 // Leave takes e out of the line and wakes those who may now run.
 func (q Queue) Leave(e Entry, parallel int) error {
-	for _, file := range []string{q.bell(e), q.file(e)} {
+	for _, file := range []string{q.bell(e), q.file(e) + runningSuffix, q.file(e)} {
 		if err := os.Remove(file); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
-	line, err := q.Entries()
-	for _, next := range Admitted(line, parallel) {
+	may, err := q.Admitted(parallel)
+	for _, next := range may {
 		q.Ring(next, Moved)
 	}
 	return err
@@ -131,8 +111,9 @@ type Signal byte
 // The signals. They are bytes on a pipe, so they need no disk space, no inotify
 // instance and no process id.
 const (
-	Moved  Signal = 'm'
-	Cancel Signal = 'c'
+	Moved       Signal = 'm'
+	Cancel      Signal = 'c'
+	Acknowledge Signal = 'a'
 )
 
 // A Ticket is the holding of an entry. The turn is alive for as long as some

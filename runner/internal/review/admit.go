@@ -88,7 +88,7 @@ func (m *merge) judge(ctx context.Context, snapshot worktree.Snapshot) error {
 		return err
 	}
 	unresolved, err := m.space.Unresolved(ctx, m.work)
-	switch label, result := m.record.Label(), m.decisiveResult(); {
+	switch label, result := m.record.Label(), m.record.Decisive().Result; {
 	case err != nil:
 		return err
 	case len(m.changes)+len(snapshot.Loose) == 0 && len(findings.Ignored) > 0:
@@ -114,17 +114,6 @@ func (m *merge) judge(ctx context.Context, snapshot worktree.Snapshot) error {
 		m.warn("changes to large untracked files that setup made are not merged: %s", text.Some(snapshot.Oversized))
 	}
 	return nil
-}
-
-// decisiveResult passes over turns that could not edit, such as a question that
-// was asked afterwards: they neither finish the work nor spoil it.
-func (m *merge) decisiveResult() *task.Result {
-	for _, turn := range slices.Backward(m.record.Turns) {
-		if ran := turn.Family.Leader.PID != 0; ran && !turn.ReadOnly || turn.After.Tree != "" && turn.After.Tree != turn.Before.Tree {
-			return turn.Result
-		}
-	}
-	return m.record.Turn().Result
 }
 
 // checkSubmodules refuses a commit that only the task's own copy of a submodule has.

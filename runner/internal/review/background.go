@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/coppice/coppice/runner/internal/batch"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
@@ -14,7 +15,7 @@ import (
 // A job is a merge that can outlast the call that began it, since its check may
 // take longer than a client waits.
 type job struct {
-	// request is the call's arguments, less task_id and wait_ms.
+	// request is the call's arguments, less wait_ms.
 	request []byte
 	cancel  context.CancelFunc
 	done    chan struct{}
@@ -31,20 +32,51 @@ func stateOf(r *store.Record) string {
 	return fmt.Sprint(len(r.Turns), len(r.Worktree.Landings), r.Worktree.Work, r.Review)
 }
 
+// state is stateOf for the task or the batch that an id names.
+func (r *Reviewer) state(id string) (state string) {
+	members, err := batch.Load(r.Store, id)
+	if err != nil {
+		record, _ := r.Store.Load(id)
+		return stateOf(record)
+	}
+	for _, record := range members {
+		state += stateOf(record)
+	}
+	return state
+}
+
+// resolve puts an id in the request in place of a name.
+func (r *Reviewer) resolve(ctx context.Context, req *task.MergeRequest) (task.Review, error) {
+	if req.BatchID != "" {
+		members, err := r.Finder.Batch(ctx, req.BatchID)
+		if err == nil {
+			req.BatchID = members[0].Batch.ID
+		}
+		return "", err
+	}
+	record, err := r.Finder.Find(ctx, req.TaskID, "")
+	if err != nil {
+		return "", fmt.Errorf("task_id: %w", err)
+	}
+	req.TaskID = record.ID
+	return record.Review, nil
+}
+
 // Merge lands a task's work or takes it back, or refuses and changes nothing. If
 // until comes first the merge goes on, and the same call again gets its result.
 func (r *Reviewer) Merge(ctx context.Context, req task.MergeRequest, until time.Time) (*task.Merge, error) {
 	if err := checkArguments(&req); err != nil {
 		return nil, err
 	}
-	record, err := r.Finder.Find(ctx, req.TaskID, "")
+	review, err := r.resolve(ctx, &req)
 	if err != nil {
-		return nil, fmt.Errorf("task_id: %w", err)
+		return nil, err
 	}
-	interim := &task.Merge{TaskID: record.ID, Strategy: req.Strategy, Review: record.Review, Paths: []task.Path{}, Warnings: []string{}}
-	j := r.join(ctx, record.ID, req)
+	id := req.TaskID + req.BatchID
+	interim := &task.Merge{TaskID: req.TaskID, BatchID: req.BatchID, Strategy: req.Strategy, Review: review, Paths: []task.Path{}, Warnings: []string{}}
+	j := r.join(ctx, id, req)
 	if j == nil {
-		interim.Refused, interim.Error = task.RefusedBusy, fmt.Sprintf("a merge of %s with other arguments is under way; repeat that call for its result", record.Label())
+		interim.Refused, interim.Error = task.RefusedBusy, fmt.Sprintf("a merge of %s with other arguments is under way; repeat that call for its result", id)
 		return interim, nil
 	}
 	var timeUp <-chan time.Time
@@ -62,8 +94,8 @@ func (r *Reviewer) Merge(ctx context.Context, req task.MergeRequest, until time.
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.jobs[record.ID] == j {
-		delete(r.jobs, record.ID)
+	if r.jobs[id] == j {
+		delete(r.jobs, id)
 	}
 	return j.reply, j.err
 }
@@ -71,14 +103,14 @@ func (r *Reviewer) Merge(ctx context.Context, req task.MergeRequest, until time.
 // join returns the task's job for these arguments, which it starts if need be, or
 // nil if one with others is running.
 func (r *Reviewer) join(ctx context.Context, id string, req task.MergeRequest) *job {
-	req.TaskID, req.WaitMS = id, nil
+	req.WaitMS = nil
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if earlier := r.jobs[id]; earlier != nil {
 		same := bytes.Equal(earlier.request, text.JSON(req))
 		select {
 		case <-earlier.done:
-			if now, _ := r.Store.Load(id); same && earlier.left == stateOf(now) {
+			if same && earlier.left == r.state(id) {
 				return earlier
 			}
 		default:
@@ -97,7 +129,12 @@ func (r *Reviewer) join(ctx context.Context, id string, req task.MergeRequest) *
 	go func() {
 		defer close(j.done)
 		defer j.cancel()
-		j.reply, j.err = r.merge(ctx, req, &j.left)
+		if req.BatchID == "" {
+			j.reply, j.err = r.mergeOne(ctx, req, &j.left)
+		} else {
+			j.reply, j.err = r.mergeBatch(ctx, req)
+			j.left = r.state(id)
+		}
 	}()
 	return j
 }

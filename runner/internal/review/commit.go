@@ -139,7 +139,11 @@ func (m *merge) warnOfCarried(ctx context.Context, a *attempt) {
 	if a.Undo || !wt.Carries() && wt.Untouched() {
 		return
 	}
-	carried, carriedErr := m.repo.ChangedPaths(ctx, wt.Origin.Tree, wt.Base.Tree)
+	base := wt.Base
+	if len(wt.Dependencies) > 0 {
+		base = wt.Start
+	}
+	carried, carriedErr := m.repo.ChangedPaths(ctx, wt.Origin.Tree, base.Tree)
 	inBase, baseErr := m.repo.ChangedPaths(ctx, wt.Origin.Tree, m.base)
 	missing, missingErr := m.repo.ChangedPaths(ctx, m.work, a.To.Tree)
 	if a.files != nil {

@@ -65,7 +65,7 @@ func (m *merge) try(ctx context.Context) error {
 	if a.files != nil {
 		defer a.files.Close()
 	}
-	if err := cmp.Or(m.checkPublished(ctx, a), m.combine(ctx, a)); err != nil {
+	if err := cmp.Or(m.checkDependencies(ctx, a), m.checkPublished(ctx, a), m.combine(ctx, a)); err != nil {
 		return err
 	}
 	return m.finish(ctx, writer, checkout, a)

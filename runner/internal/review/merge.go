@@ -47,7 +47,7 @@ type merge struct {
 
 // merge notes in left the state that it leaves the task in.
 func (r *Reviewer) merge(ctx context.Context, req task.MergeRequest, left *string) (*task.Merge, error) {
-	record, unlock, err := r.hold(ctx, req.Ref)
+	record, unlock, err := r.hold(ctx, task.Ref{TaskID: req.TaskID})
 	if err != nil {
 		return nil, err
 	}
@@ -69,9 +69,17 @@ func (r *Reviewer) merge(ctx context.Context, req task.MergeRequest, left *strin
 
 // checkArguments refuses arguments that do not go together, and fills in the strategy.
 func checkArguments(req *task.MergeRequest) error {
+	if strings.TrimSpace(req.TaskID+req.BatchID) == "" {
+		return errors.New("missing required argument: task_id, or else batch_id")
+	}
+	for _, p := range param.Of(req) {
+		if req.BatchID != "" && p.Given() && slices.Contains([]string{"task_id", "paths", "revision", "message", "branch", "dry_run"}, p.Name) {
+			return fmt.Errorf("%s: it is for one task, so it cannot go with batch_id", p.Name)
+		}
+	}
 	if req.Undo {
 		for _, p := range param.Of(req) {
-			if p.Given() && !slices.Contains([]string{"task_id", "undo", "message", "dry_run", "wait_ms"}, p.Name) {
+			if p.Given() && !slices.Contains([]string{"task_id", "batch_id", "undo", "message", "dry_run", "wait_ms"}, p.Name) {
 				return fmt.Errorf("%s: undo takes back the last landing as it was made; leave it out", p.Name)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/coppice/coppice/runner/internal/lookup"
+	"github.com/coppice/coppice/runner/internal/observe"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
@@ -16,8 +17,9 @@ import (
 
 // A Reviewer acts on the tasks of one store.
 type Reviewer struct {
-	Store  *store.Store
-	Finder *lookup.Finder
+	Store    *store.Store
+	Finder   *lookup.Finder
+	Observer observe.Observer
 
 	// paged is the diff that is being read page by page.
 	paged atomic.Pointer[rendering]

@@ -118,8 +118,8 @@ func (w *Worktree) Published() []Landing {
 	return standing[first:]
 }
 
-// Untouched reports whether the pending base is still the base.
-func (w *Worktree) Untouched() bool { return w.Pending == w.Base }
+// Untouched reports whether the pending base has nothing that has landed or must.
+func (w *Worktree) Untouched() bool { return w.Pending == w.Base && len(w.Dependencies) == 0 }
 
 func readIntent(path string) (*Intent, error) {
 	data, err := os.ReadFile(path)

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/queue"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 )
@@ -37,6 +37,7 @@ type Record struct {
 	Counted task.Usage  `json:"counted,omitzero"`
 	Review  task.Review `json:"review"`
 	Port    int         `json:"port,omitempty"`
+	Batch   *Membership `json:"batch,omitempty"`
 	// Worktree is nil for a task that runs in place.
 	Worktree *Worktree `json:"worktree,omitempty"`
 	Turns    []*Turn   `json:"turns"`
@@ -53,6 +54,8 @@ type Worktree struct {
 	Origin worktree.Point `json:"origin"`
 	Start  worktree.Point `json:"start"`
 	Base   worktree.Point `json:"base"`
+	// Dependencies are the tasks whose work is in Base too, and must land first.
+	Dependencies []Dependency `json:"dependencies,omitempty"`
 	// Pinned says that the caller named the base, so no uncommitted work is wanted.
 	Pinned bool `json:"pinned,omitempty"`
 	// Setup says that there is a setup command, so Base is unknown until HandedOut.
@@ -125,10 +128,27 @@ type Turn struct {
 	Before worktree.Point `json:"before,omitzero"`
 	After  worktree.Point `json:"after,omitzero"`
 	Result *task.Result   `json:"result,omitempty"`
+	// DiffLines is set for one of several attempts.
+	DiffLines *int `json:"diff_lines,omitempty"`
+	// Alert stands until it is acknowledged, and Alerts counts those that were raised.
+	Alert  task.Alert `json:"alert,omitzero"`
+	Alerts int        `json:"alerts,omitempty"`
 }
 
 // Turn returns the latest turn.
 func (r *Record) Turn() *Turn { return r.Turns[len(r.Turns)-1] }
+
+// Decisive returns the turn that says whether the work is done. It passes over those that
+// could not edit, such as a question that was asked afterwards: they neither finish the
+// work nor spoil it.
+func (r *Record) Decisive() *Turn {
+	for _, turn := range slices.Backward(r.Turns) {
+		if ran := turn.Family.Leader.PID != 0; ran && !turn.ReadOnly || turn.After.Tree != "" && turn.After.Tree != turn.Before.Tree {
+			return turn
+		}
+	}
+	return r.Turn()
+}
 
 // Finished reports whether the latest turn has ended.
 func (r *Record) Finished() bool { return r.Turn().Status.Finished() }
@@ -163,66 +183,4 @@ func (r *Record) CheckRepo() error {
 		return fmt.Errorf("the repository of %s is no longer at %s; move it back, or take the work from refs/coppice/%s/ in it", r.Label(), r.Repo.CommonDir, r.ID)
 	}
 	return nil
-}
-
-// Label is what messages call the task.
-func (r *Record) Label() string {
-	if r.Name == "" {
-		return r.ID
-	}
-	return r.ID + " (" + r.Name + ")"
-}
-
-// WorktreeInfo describes the worktree for a reply; nil if there is none.
-func (r *Record) WorktreeInfo() *task.Worktree {
-	w := r.Worktree
-	if w == nil {
-		return nil
-	}
-	info := &task.Worktree{Path: w.Path, Branch: w.Branch, IncludedUncommitted: w.Start.Tree != w.Origin.Tree}
-	if w.HandedOut || !w.Setup {
-		info.BaseCommit = w.Base.Commit
-	}
-	return info
-}
-
-// Carries reports whether the base holds anything that is not committed.
-func (w *Worktree) Carries() bool { return w.Base.Tree != w.Origin.Tree }
-
-// Result returns a turn's result with the task's present review state, or nil
-// if the turn is unfinished.
-func (r *Record) Result(turn *Turn) *task.Result {
-	if turn.Result == nil {
-		return nil
-	}
-	result := *turn.Result
-	result.Review = r.Review
-	return &result
-}
-
-// Elapsed returns the seconds that the turn has run, or ran.
-func (t *Turn) Elapsed() float64 {
-	switch {
-	case t.Result != nil:
-		return t.Result.DurationSeconds
-	case t.Started.IsZero():
-		return 0
-	}
-	return float64(time.Since(t.Started).Milliseconds()) / 1000
-}
-
-// Summary describes the task for a list.
-func (r *Record) Summary() task.Summary {
-	turn := r.Turn()
-	s := task.Summary{
-		TaskID: r.ID, Name: r.Name, Status: turn.Status, Review: r.Review, Backend: turn.Settings.Backend,
-		Prompt: text.Line(r.Turns[0].Prompt, 80), Cwd: r.Cwd, Created: r.Created, DurationSeconds: turn.Elapsed(),
-	}
-	if turn.Result != nil {
-		s.FinishedReason = turn.Result.FinishedReason
-		if audit := turn.Result.Audit; audit != nil {
-			s.FilesTouchedCount, s.ScopeViolationsCount = &audit.FilesTouchedCount, audit.ScopeViolationsCount
-		}
-	}
-	return s
 }

@@ -188,7 +188,9 @@ func (s *Store) LastSaved(id string) (time.Time, error) {
 
 // Delete removes a task's files. The caller holds its lock.
 func (s *Store) Delete(r *Record) error {
-	s.dropAliases(r)
+	if s.dropAliases(r); r.Batch != nil {
+		defer s.dropBatch(r.Batch.ID)
+	}
 	// The record goes first: once it has, the task does not exist.
 	return errors.Join(
 		os.Remove(s.File(r.ID, recordName)), worktree.RemoveAll(s.Dir(r.ID)),

@@ -14,19 +14,23 @@ import (
 )
 
 // plan settles the turn's settings and has the back end check them.
-func (s *submission) plan(ctx context.Context) (request backend.Request, plan backend.Plan, err error) {
-	if err := s.settle(); err != nil {
-		return request, plan, err
+func (s *submission) plan(ctx context.Context) (plan backend.Plan, err error) {
+	if err := s.readProject(); err != nil {
+		return plan, err
 	}
-	if request, err = s.request(ctx); err != nil {
-		return request, plan, err
+	if err := s.settle(); err != nil {
+		return plan, err
+	}
+	request, err := s.request(ctx)
+	if err != nil {
+		return plan, err
 	}
 	set := s.turn.Settings
 	plan, err = s.planOn(ctx, set.Backend, s.turn.Exec, &request)
 	if errors.Is(err, backend.ErrNotInstalled) && len(set.Fallback) > 0 {
 		s.warn("%v", err)
 	} else if err != nil {
-		return request, plan, registry.Advise(s.config, err)
+		return plan, registry.Advise(s.config, err)
 	}
 	for _, choice := range set.Fallback {
 		name, model := registry.Split(choice)
@@ -34,15 +38,16 @@ func (s *submission) plan(ctx context.Context) (request backend.Request, plan ba
 		theirs := next.Request(request)
 		more, err := s.planOn(ctx, name, "", &theirs)
 		if err != nil {
-			return request, plan, fmt.Errorf("fallback: %w", err)
+			return plan, fmt.Errorf("fallback: %w", err)
 		}
 		next.Model, plan.StateDirs = theirs.Model, append(plan.StateDirs, more.StateDirs...)
-		s.fallbacks = append(s.fallbacks, next)
+		s.orders.Fallbacks = append(s.orders.Fallbacks, next)
 	}
 	if err := s.confine(request, plan); err != nil {
-		return request, plan, fmt.Errorf("confine: %w", err)
+		return plan, fmt.Errorf("confine: %w", err)
 	}
-	return request, plan, nil
+	s.orders.Request = request
+	return plan, nil
 }
 
 // planOn resolves the request's model for a back end, and has that check it.
@@ -51,7 +56,9 @@ func (s *submission) planOn(ctx context.Context, name, exec string, request *bac
 	if err != nil {
 		return backend.Plan{}, fmt.Errorf("backend: %w", err)
 	}
-	request.Model = registry.Model(ctx, s.config, name, agent, s.record.Cwd, request.Model)
+	if err := s.chooser.Choose(ctx, s.config, name, agent, s.record.Cwd, request); err != nil {
+		return backend.Plan{}, err
+	}
 	plan, err := agent.Plan(ctx, *request)
 	s.turn.Warnings = append(s.turn.Warnings, plan.Warnings...)
 	plan.StateDirs = append(plan.StateDirs, s.config.Backends[name].ConfineWritable...)
@@ -70,6 +77,7 @@ func (s *submission) request(ctx context.Context) (backend.Request, error) {
 	if !r.ReadOnly {
 		r.Mode, r.Check = set.Mode, set.Verify
 	}
+	r.MaxTokens = *cmp.Or(set.MaxTokens, new(0))
 	if set.MaxMS != nil {
 		r.WallLimit = time.Duration(*set.MaxMS) * time.Millisecond
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -39,7 +38,7 @@ func (s *submission) settle() (err error) {
 		} else {
 			s.turn.Exec = cmp.Or(s.turn.Exec, was.Exec)
 		}
-		set = inherit(set, heritage)
+		set = param.Inherit(set, heritage)
 	}
 	set.Backend = cmp.Or(set.Backend, s.config.DefaultBackend)
 	if s.config.DenyAutoApprove {
@@ -78,17 +77,6 @@ func (s *submission) heritage() task.Settings {
 		was.Effort = ""
 	}
 	return was
-}
-
-// inherit fills in what a call leaves out. An empty list is given, not left out.
-func inherit(given, was task.Settings) task.Settings {
-	earlier := param.Of(&was)
-	for i, p := range param.Of(&given) {
-		if !p.Given() {
-			reflect.ValueOf(p.Field).Elem().Set(reflect.ValueOf(earlier[i].Field).Elem())
-		}
-	}
-	return given
 }
 
 // scope returns the patterns relative to cwd, so that they hold in a worktree too.

@@ -1,15 +1,15 @@
 package submit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
-	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/queue"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/supervisor"
@@ -17,17 +17,60 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// start records the turn and hands it to a supervisor. The ticket is held from
-// before the record exists until the supervisor has it, so that a turn is never
-// taken for lost while it starts, nor left running if this process dies.
-func (s *submission) start(ctx context.Context, request backend.Request) error {
-	s.settleRivals(ctx)
-	ticket, err := s.admit(ctx, request)
+// start records turns, all or none, and hands each to a supervisor. A ticket is held from
+// before its record exists until the supervisor has it, so that a turn is never taken for
+// lost while it starts, nor left running if this process dies.
+func start(ctx context.Context, batch *store.Batch, all ...*submission) error {
+	for _, s := range all {
+		s.settleRivals(ctx)
+	}
+	if err := admitAll(ctx, batch, all); err != nil {
+		return err
+	}
+	var spawning sync.WaitGroup
+	failures, busy := make([]error, len(all)), make(chan struct{}, 4)
+	for i, s := range all {
+		busy <- struct{}{}
+		spawning.Go(func() {
+			failures[i] = supervisor.Spawn(s.store, s.record, s.ticket, s.orders)
+			s.ticket.Close()
+			s.finder.Remember(s.record)
+			<-busy
+		})
+	}
+	spawning.Wait()
+	if err := cmp.Or(failures...); err != nil && batch != nil {
+		return fmt.Errorf("only part of %s has started, and wait_tasks shows which: %w", batch.ID, err)
+	}
+	return cmp.Or(failures...)
+}
+
+func admitAll(ctx context.Context, batch *store.Batch, all []*submission) (err error) {
+	state := all[0].store
+	unlock, err := state.LockAdmission(ctx)
 	if err != nil {
 		return err
 	}
-	defer ticket.Close()
-	return supervisor.Spawn(s.store, s.record, ticket, supervisor.Orders{Request: request, Fallbacks: s.fallbacks})
+	defer unlock()
+	for _, s := range all {
+		if err := errors.Join(ctx.Err(), s.checkClaims()); err != nil {
+			return s.blame(err)
+		}
+	}
+	if batch != nil {
+		err = state.SaveBatch(*batch)
+	}
+	for _, s := range all {
+		if err == nil {
+			err = s.admit()
+		}
+	}
+	for _, s := range all {
+		if err != nil && s.ticket != nil {
+			s.withdraw()
+		}
+	}
+	return err
 }
 
 // claims are the aliases that the turn takes, by argument.
@@ -53,9 +96,8 @@ func (s *submission) settleRivals(ctx context.Context) {
 			_, _ = supervisor.Settle(ctx, s.store, id)
 		}
 	}
-	line, _ := s.store.Queue.Entries()
-	line = slices.DeleteFunc(queue.Admitted(line, s.config.MaxParallel), func(e queue.Entry) bool { return e.Task == s.record.ID })
-	supervisor.Reap(ctx, s.store, line)
+	admitted, _ := s.store.Queue.Admitted(s.config.MaxParallel)
+	supervisor.Reap(ctx, s.store, slices.DeleteFunc(admitted, func(e queue.Entry) bool { return e.Task == s.record.ID }))
 }
 
 func (s *submission) checkClaims() error {
@@ -76,44 +118,41 @@ func (s *submission) checkClaims() error {
 	return nil
 }
 
-func (s *submission) admit(ctx context.Context, request backend.Request) (*queue.Ticket, error) {
-	unlock, err := s.store.LockAdmission(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
-	if err := errors.Join(ctx.Err(), s.checkClaims()); err != nil {
-		return nil, err
-	}
-	entry := queue.Entry{Task: s.record.ID, Turn: len(s.record.Turns)}
+func (s *submission) admit() (err error) {
+	name := s.turn.Settings.Backend
+	entry := queue.Entry{Task: s.record.ID, Turn: len(s.record.Turns), Backend: queue.NewLane(name, s.config.Backends[name].MaxParallel), Batch: s.lane}
 	if store.IsID(s.config.Parent) {
 		entry.Parent = s.config.Parent
 	}
-	if name := s.turn.Settings.Backend; s.config.Backends[name].MaxParallel > 0 {
-		entry.Lane, entry.Width = fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(name))), s.config.Backends[name].MaxParallel
+	var before []queue.Entry
+	for _, other := range s.after {
+		before = append(before, other.turn.Entry)
 	}
-	ticket, admitted, err := s.store.Queue.Join(entry, s.config.MaxParallel)
-	if err != nil {
-		return nil, err
+	if s.ticket, err = s.store.Queue.Join(entry, s.config.MaxParallel, before...); err != nil {
+		return err
 	}
-	s.turn.Entry, s.turn.Status = ticket.Entry, task.Queued
-	if admitted {
+	s.turn.Entry, s.turn.Status = s.ticket.Entry, task.Queued
+	begun, err := s.store.Queue.Begin(s.turn.Entry, s.config.MaxParallel)
+	if begun {
 		s.turn.Status = task.Running
 	}
-	if err := s.write(request); err != nil {
-		if s.previous == nil {
-			_ = s.store.Delete(s.record)
-		}
-		_ = s.store.Queue.Leave(ticket.Entry, s.config.MaxParallel)
-		ticket.Close()
-		return nil, fmt.Errorf("cannot write the state folder (COPPICE_HOME): %w", err)
+	if err := cmp.Or(err, s.write()); err != nil {
+		return fmt.Errorf("cannot write the state folder (COPPICE_HOME): %w", err)
 	}
-	return ticket, nil
+	return nil
+}
+
+func (s *submission) withdraw() {
+	if s.previous == nil {
+		_ = s.store.Delete(s.record)
+	}
+	_ = s.store.Queue.Leave(s.ticket.Entry, s.config.MaxParallel)
+	s.ticket.Close()
 }
 
 // write saves the record last, since that is what makes the turn exist.
-func (s *submission) write(request backend.Request) error {
-	r := s.record
+func (s *submission) write() error {
+	r, request := s.record, s.orders.Request
 	if err := os.MkdirAll(filepath.Dir(r.StreamFile), 0o700); err != nil {
 		return err
 	}

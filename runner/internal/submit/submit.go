@@ -13,9 +13,11 @@ import (
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/backend/registry"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/lookup"
 	"github.com/coppice/coppice/runner/internal/proc"
+	"github.com/coppice/coppice/runner/internal/queue"
 	"github.com/coppice/coppice/runner/internal/schema"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/supervisor"
@@ -27,43 +29,37 @@ import (
 
 // A submission is a request on its way to becoming a turn.
 type submission struct {
-	store  *store.Store
-	config config.Config
-	finder *lookup.Finder
-	camera *workspace.Camera
-	req    task.Request
+	store   *store.Store
+	config  config.Config
+	finder  *lookup.Finder
+	camera  *workspace.Camera
+	chooser *registry.Chooser
+	req     task.Request
 
 	record *store.Record
 	turn   *store.Turn
 	// previous is the turn that this one follows; nil in a new task.
 	previous *store.Turn
 	// earlier holds the prompts of turns that are in no conversation.
-	earlier   []string
-	fallbacks []supervisor.Fallback
+	earlier []string
+	orders  supervisor.Orders
+	ticket  *queue.Ticket
+
+	// In a batch, label is the plan's name for it, and after the turns that must end first.
+	label string
+	after []*submission
+	lane  queue.Lane
 }
 
 // Submit starts a turn and returns its task. For a dry run it returns the plan.
 func Submit(ctx context.Context, finder *lookup.Finder, camera *workspace.Camera, req task.Request) (*store.Record, *task.Plan, error) {
-	s := &submission{store: finder.Store, config: finder.Store.Config, finder: finder, camera: camera, req: trimmed(req)}
-	s.turn = &store.Turn{
-		Prompt: text.Head(req.Prompt, 200), ReadOnly: req.ReadOnly, Exec: req.Exec, Sync: req.Sync,
-		Family: proc.Family{Mark: rand.Text()}, Submitted: time.Now(),
-	}
-	if err := s.check(); err != nil {
-		return nil, nil, err
-	}
-	if err := s.store.Init(); err != nil {
-		return nil, nil, err
-	}
-	unlock, err := s.findTask(ctx)
+	s := newSubmission(finder, camera, req)
+	unlock, err := s.open(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer unlock()
-	if err := s.readProject(); err != nil {
-		return nil, nil, err
-	}
-	request, plan, err := s.plan(ctx)
+	plan, err := s.plan(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -76,11 +72,25 @@ func Submit(ctx context.Context, finder *lookup.Finder, camera *workspace.Camera
 	if req.DryRun {
 		return nil, s.dryRun(plan), s.checkClaims()
 	}
-	if err := s.start(ctx, request); err != nil {
-		return nil, nil, err
+	return s.record, nil, start(ctx, nil, s)
+}
+
+func newSubmission(finder *lookup.Finder, camera *workspace.Camera, req task.Request) *submission {
+	return &submission{store: finder.Store, config: finder.Store.Config, finder: finder, camera: camera, chooser: &registry.Chooser{}, req: trimmed(req), turn: &store.Turn{
+		Prompt: text.Head(req.Prompt, 200), ReadOnly: req.ReadOnly, Exec: req.Exec, Sync: req.Sync,
+		Family: proc.Family{Mark: rand.Text()}, Submitted: time.Now(),
+	}}
+}
+
+// open checks the request by itself, and finds or describes its task.
+func (s *submission) open(ctx context.Context) (unlock func(), err error) {
+	if err := s.check(); err != nil {
+		return nil, err
 	}
-	finder.Remember(s.record)
-	return s.record, nil, nil
+	if err := s.store.Init(); err != nil {
+		return nil, err
+	}
+	return s.findTask(ctx)
 }
 
 func trimmed(req task.Request) task.Request {

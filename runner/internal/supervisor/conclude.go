@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/notify"
 	"github.com/coppice/coppice/runner/internal/schema"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
@@ -24,7 +25,7 @@ func (r *run) conclude(ctx context.Context, outcome backend.Outcome) error {
 	result := r.describe(outcome)
 	r.checkOutput(result, outcome)
 	r.audit(ctx, result)
-	if r.lookout != nil {
+	if r.measure(ctx); r.lookout != nil {
 		r.lookout.Close()
 	}
 	result.Status, result.Review, result.Worktree = result.FinishedReason.Status(), r.record.Review, r.record.WorktreeInfo()
@@ -41,6 +42,8 @@ func (r *run) conclude(ctx context.Context, outcome backend.Outcome) error {
 	}{result.Status})
 	r.log.Finish(result)
 	r.turn.Status, r.turn.Result = result.Status, result
+	r.alertToEnd(result)
+	defer notify.Wake(r.store)
 	return r.store.Save(r.record)
 }
 

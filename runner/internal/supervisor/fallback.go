@@ -26,7 +26,7 @@ func (f Fallback) Request(r backend.Request) backend.Request {
 
 // runWithFallbacks hands the turn on for as long as agents are unavailable.
 func (h *host) runWithFallbacks(ctx context.Context, orders Orders) backend.Outcome {
-	var usage task.Usage
+	var all backend.Outcome
 	request, tree := orders.Request, h.turn.Before.Tree
 	for rest := orders.Fallbacks; ; rest = rest[1:] {
 		name := h.turn.Settings.Backend
@@ -42,9 +42,8 @@ func (h *host) runWithFallbacks(ctx context.Context, orders Orders) backend.Outc
 			stint.FilesTouched, tree = h.touchedSince(context.WithoutCancel(ctx), tree)
 		}
 		h.stints = append(h.stints, stint)
-		if usage.Add(outcome.Usage); last {
-			outcome.Usage = usage
-			return outcome
+		if all = outcome.After(all); last {
+			return all
 		}
 		request = h.handOver(stint, rest[0], orders.Request)
 	}

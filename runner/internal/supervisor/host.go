@@ -25,7 +25,9 @@ type host struct {
 	wallLimit time.Duration
 	deadline  time.Time
 	// lastWriter is the id of the latest step that counts among writers.
-	lastWriter *int
+	lastWriter      *int
+	sentry          sentry
+	tokens, retried int
 }
 
 func (r *run) runAgent(ctx context.Context, orders Orders) backend.Outcome {
@@ -33,6 +35,12 @@ func (r *run) runAgent(ctx context.Context, orders Orders) backend.Outcome {
 	defer limit(nil)
 	wall := orders.Request.WallLimit
 	h := &host{run: r, limit: limit, wallLimit: wall, deadline: time.Now().Add(wall)}
+	h.space.Emit = func(event backend.Event) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.log.Agent(event)
+	}
+	defer h.supervise(orders.Request)()
 	return h.runWithFallbacks(ctx, orders)
 }
 
@@ -64,10 +72,21 @@ func (h *host) Emit(event backend.Event) {
 		if e.Refused && h.lastWriter != nil && *h.lastWriter == e.ID {
 			h.writers--
 		}
+		h.spend(e.Usage)
+	case backend.Spent:
+		h.spend(e.Usage)
 	case backend.Note:
 		h.notes.Add(e.Text + "\n")
 	}
 	h.log.Agent(event)
+	h.sentry.see(event)
+}
+
+func (h *host) spend(usage task.Usage) {
+	h.tokens += usage.TotalTokens
+	if most := h.sentry.request.MaxTokens; most > 0 && h.tokens > most {
+		h.limit(interruption{task.TokenLimit, fmt.Sprintf("the turn used %d tokens, past its limit of %d (max_tokens)", h.tokens, most)})
+	}
 }
 
 // adoptConversation records the id at once, so that it survives a crash and no

@@ -5,8 +5,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"strconv"
-
-	"github.com/coppice/coppice/runner/internal/queue"
 )
 
 // choosePort gives the task a port that nothing listens on and no other running
@@ -14,8 +12,8 @@ import (
 // written that into a file.
 func (r *run) choosePort(ctx context.Context) {
 	taken := map[int]bool{0: true}
-	line, _ := r.store.Queue.Entries()
-	for _, entry := range queue.Admitted(line, r.store.Config.MaxParallel) {
+	admitted, _ := r.store.Queue.Admitted(r.store.Config.MaxParallel)
+	for _, entry := range admitted {
 		if other, err := r.store.Load(entry.Task); err == nil && other.ID != r.record.ID {
 			taken[other.Port] = true
 		}

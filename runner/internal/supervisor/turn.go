@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
-	"os/signal"
 	"path/filepath"
-	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/backend"
@@ -29,6 +25,7 @@ type run struct {
 	record *store.Record
 	turn   *store.Turn
 	log    *transcript.Writer
+	bell   bell
 	// notes is the end of the agent's stderr.
 	notes text.Recent
 	space workspace.Workspace
@@ -77,39 +74,24 @@ func supervise(s *store.Store, ticket *queue.Ticket, orders Orders) error {
 
 	ctx, interrupt := context.WithCancelCause(context.Background())
 	defer interrupt(nil)
-	outcome := r.take(ctx, orders, listen(ticket, interrupt))
+	r.bell = listen(ticket, interrupt)
+	outcome := r.take(ctx, orders)
 	return r.conclude(context.WithoutCancel(ctx), outcome)
 }
 
-// listen interrupts the turn when asked to, and reports moves of the queue.
-func listen(ticket *queue.Ticket, interrupt context.CancelCauseFunc) <-chan struct{} {
-	moved, signals := make(chan struct{}, 1), make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	go func() {
-		interrupt(interruption{task.Cancelled, fmt.Sprintf("task was cancelled: its supervisor got the signal %q", <-signals)})
-	}()
-	go func() {
-		for next, err := ticket.Next(); err == nil; next, err = ticket.Next() {
-			if next == queue.Cancel {
-				interrupt(errCancelled)
-			}
-			select {
-			case moved <- struct{}{}:
-			default:
-			}
-		}
-	}()
-	return moved
-}
-
 // take waits for a slot, readies the folder and runs the agent.
-func (r *run) take(ctx context.Context, orders Orders, moved <-chan struct{}) backend.Outcome {
+func (r *run) take(ctx context.Context, orders Orders) backend.Outcome {
 	var err error
 	if r.record.Repo != nil && (r.turn.Status == task.Queued || r.record.Worktree != nil && r.record.Worktree.Carries()) {
 		err = r.space.Pin(context.WithoutCancel(ctx))
 	}
 	if err == nil {
-		err = r.awaitSlot(ctx, moved)
+		err = r.awaitSlot(ctx)
+	}
+	if err == nil && r.record.Batch != nil && !r.record.Worktree.HandedOut {
+		var reports string
+		reports, err = r.followPlan(ctx)
+		orders.Request.Briefing += reports
 	}
 	if err == nil {
 		err = r.prepare(ctx)
@@ -119,48 +101,21 @@ func (r *run) take(ctx context.Context, orders Orders, moved <-chan struct{}) ba
 		news, err = r.sync(ctx)
 		orders.Request.Briefing += news
 	}
-	if err != nil {
+	if why, ok := errors.AsType[interruption](err); ok {
+		return interrupted(ctx, backend.Failure(why.reason, err))
+	} else if err != nil {
 		return interrupted(ctx, backend.Failure(task.SetupFailed, err))
 	}
 	return r.runAgent(ctx, orders)
 }
 
-// interrupted puts Coppice's reason for stopping a turn before the agent's.
+// interrupted puts Coppice's reason for stopping a turn before the agent's. A turn
+// whose last words went over max_tokens has not run away.
 func interrupted(ctx context.Context, outcome backend.Outcome) backend.Outcome {
-	if why, ok := errors.AsType[interruption](context.Cause(ctx)); ok {
+	if why, ok := errors.AsType[interruption](context.Cause(ctx)); ok && (why.reason != task.TokenLimit || outcome.Reason != task.Completed) {
 		outcome.Reason, outcome.Error = why.reason, why.message
 	}
 	return outcome
-}
-
-func (r *run) awaitSlot(ctx context.Context, moved <-chan struct{}) error {
-	if r.turn.Status != task.Queued {
-		return nil
-	}
-	r.log.Say("queued · waiting for a free slot")
-	// A supervisor that dies rings nobody.
-	tick := time.NewTicker(2 * time.Second)
-	defer tick.Stop()
-	for {
-		line, err := r.store.Queue.Entries()
-		if err != nil {
-			return err
-		}
-		if !slices.Contains(line, r.turn.Entry) {
-			return errors.New("the task's place in the queue was deleted")
-		}
-		admitted := queue.Admitted(line, r.store.Config.MaxParallel)
-		if slices.Contains(admitted, r.turn.Entry) {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-moved:
-		case <-tick.C:
-			Reap(ctx, r.store, admitted)
-		}
-	}
 }
 
 func (r *run) prepare(ctx context.Context) error {

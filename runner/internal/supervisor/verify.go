@@ -14,12 +14,10 @@ import (
 // runAndVerify runs the agent and then the task's check, and hands each failure
 // back to the agent for as long as retries are left.
 func (h *host) runAndVerify(ctx context.Context, agent backend.Backend, request backend.Request) backend.Outcome {
-	var usage task.Usage
-	for retries := *cmp.Or(h.turn.Settings.VerifyRetries, new(0)); ; retries-- {
-		outcome := agent.Run(ctx, request, h)
-		usage.Add(outcome.Usage)
-		outcome.Usage = usage
-		if request.Check == "" || outcome.Reason != task.Completed || ctx.Err() != nil {
+	var outcome backend.Outcome
+	for ; ; h.retried++ {
+		outcome = agent.Run(ctx, request, h).After(outcome)
+		if request.Check == "" || outcome.Reason != task.Completed {
 			return outcome
 		}
 		var err error
@@ -30,7 +28,7 @@ func (h *host) runAndVerify(ctx context.Context, agent backend.Backend, request 
 		if err != nil {
 			outcome.Error = "the check could not run: " + err.Error()
 		}
-		if err != nil || retries == 0 {
+		if err != nil || h.retried == *cmp.Or(h.turn.Settings.VerifyRetries, new(0)) {
 			return outcome
 		}
 		feedback := fmt.Sprintf("This check failed after your work:\n\n%s\n\nIts output ends:\n\n%s\nMend the cause.", request.Check, h.verify.OutputTail)
@@ -43,16 +41,21 @@ func (h *host) runAndVerify(ctx context.Context, agent backend.Backend, request 
 }
 
 // check warns of the files that the check itself writes, since they join the work.
-func (r *run) check(ctx context.Context, command string) (*task.Verify, error) {
-	if r.record.Repo == nil {
-		return r.space.Verify(ctx, command)
+func (h *host) check(ctx context.Context, command string) (*task.Verify, error) {
+	// A check has its own time limit, and is no stall.
+	h.sentry.stall.Stop()
+	defer h.sentry.stall.Reset(h.store.Config.StallAfter())
+	if h.record.Repo == nil {
+		return h.space.Verify(ctx, command)
 	}
 	// A snapshot that fails here will fail the audit too, which reports it.
-	before, beforeErr := r.space.Peek(ctx)
-	verify, err := r.space.Verify(ctx, command)
-	if after, afterErr := r.space.Peek(ctx); beforeErr == nil && afterErr == nil {
-		if written, _ := workspace.Touched(ctx, *r.record.Repo, before.Tree, after.Tree); len(written) > 0 {
-			r.warn("the check itself changed files, which count as the task's work unless git ignores them: " + text.Some(written))
+	before, beforeErr := h.space.Peek(ctx)
+	verify, err := h.space.Verify(ctx, command)
+	if after, afterErr := h.space.Peek(ctx); beforeErr == nil && afterErr == nil {
+		if written, _ := workspace.Touched(ctx, *h.record.Repo, before.Tree, after.Tree); len(written) > 0 {
+			h.mu.Lock()
+			defer h.mu.Unlock()
+			h.warn("the check itself changed files, which count as the task's work unless git ignores them: " + text.Some(written))
 		}
 	}
 	return verify, err

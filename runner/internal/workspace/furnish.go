@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
@@ -131,6 +132,9 @@ func (w Workspace) furnish(ctx context.Context, checkout worktree.Repo, bare *wo
 	}
 	// A check must not pass on what another task built.
 	cached := checkout.Root == w.record.Worktree.Path && w.pool().Unshelve(ctx, checkout, p.Cache)
+	if cached {
+		w.Emit(backend.Note{Text: "cache folders come from an earlier task"})
+	}
 	if p.Setup != "" {
 		// Once a confined agent has had the files, setup may run scripts that it wrote.
 		var writable []string

@@ -25,6 +25,7 @@ func (w Workspace) Sync(ctx context.Context) (conflicts []string, err error) {
 		return nil, err
 	}
 	if pending.Tree == wt.Pending.Tree {
+		w.followDependencies()
 		wt.Synced.Tip = target.Tip // the user may have amended or rebased
 		return nil, nil
 	}
@@ -56,6 +57,7 @@ func (w Workspace) Sync(ctx context.Context) (conflicts []string, err error) {
 	if err != nil {
 		return nil, err
 	}
+	w.followDependencies()
 	// The record goes first: files that were ahead of it would pass for the agent's work.
 	wt.Pending, wt.Work, wt.Head = pending, work, head.Commit
 	wt.Synced = store.Synced{Ever: true, Unwritten: true, Tip: target.Tip}

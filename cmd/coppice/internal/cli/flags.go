@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/coppice/coppice/runner/param"
 )
@@ -17,7 +18,7 @@ import (
 // forPeople rewords the help that was written for a model calling the server.
 var forPeople = strings.NewReplacer(
 	"the server's", "the current one", "list_models", "coppice models", "list_agents", "coppice agents",
-	"diff_task", "coppice diff --json", "edit_scope", "the task's scope")
+	"diff_task", "coppice diff --json", "edit_scope", "the task's scope", "task_ids", "tasks", "task_id", "a task")
 
 // addFlags gives cmd a flag for each of a request's arguments, but for those that
 // it takes by position or leaves out.
@@ -49,6 +50,14 @@ func addFlags(cmd *cobra.Command, request any, except ...string) {
 			flags.Var(funcValue{"json", setJSON(field)}, name, help+" Inline, or a file's path.")
 		}
 	}
+}
+
+// shortNames has --batch stand for --batch-id.
+func shortNames(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+	if name == "batch-id" {
+		return "batch"
+	}
+	return pflag.NormalizedName(name)
 }
 
 func flagName(p param.Param) string { return strings.ReplaceAll(p.Name, "_", "-") }

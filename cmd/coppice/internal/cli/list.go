@@ -52,8 +52,12 @@ func (a *app) printSummaries(tasks []task.Summary, lastColumn, ifNone string) {
 		if n := t.ScopeViolationsCount; n != nil && *n > 0 {
 			files += fmt.Sprintf(" (%d out of scope)", *n)
 		}
+		status := describeStatus(t.Status, t.FinishedReason)
+		if t.Attention != "" && t.Attention != task.Done && t.Attention != task.Failed {
+			status += ", " + string(t.Attention)
+		}
 		rows = append(rows, []string{
-			t.TaskID, cmp.Or(t.Name, "-"), describeStatus(t.Status, t.FinishedReason), string(t.Review), seconds(t.DurationSeconds), files, t.Prompt,
+			cmp.Or(t.TaskID, "-"), cmp.Or(t.Name, "-"), status, string(t.Review), seconds(t.DurationSeconds), files, t.Prompt,
 		})
 	}
 	a.printTable([]string{"TASK", "NAME", "STATUS", "REVIEW", "TIME", "FILES", lastColumn}, rows)

@@ -16,7 +16,7 @@ func (a *app) mergeCommand() *cobra.Command {
 		Use:     "merge TASK",
 		Short:   "Land a task's work",
 		Long:    "Land a task's work by three-way merge, and free its worktree. A merge that is\nrefused changes nothing and exits 1.",
-		Example: "  coppice merge fix-auth --verify 'go test ./...'\n  coppice merge latest --strategy apply --paths src",
+		Example: "  coppice merge fix-auth --verify 'go test ./...'\n  coppice merge latest --strategy apply --paths src\n  coppice merge --batch latest",
 	})
 }
 
@@ -30,9 +30,14 @@ func (a *app) undoCommand() *cobra.Command {
 }
 
 func (a *app) merging(req *task.MergeRequest, cmd *cobra.Command, without ...string) *cobra.Command {
-	cmd.Args = oneTask
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if req.BatchID != "" && len(args) == 0 {
+			return nil
+		}
+		return oneTask(cmd, args)
+	}
 	cmd.RunE = a.withRunner(func(ctx context.Context, args []string) error {
-		req.TaskID = args[0]
+		req.TaskID = strings.Join(args, "")
 		// A merge cannot outlive this process, so the end of the wait stops it.
 		if req.WaitMS != nil {
 			var stop context.CancelFunc
@@ -54,6 +59,10 @@ func (a *app) merging(req *task.MergeRequest, cmd *cobra.Command, without ...str
 }
 
 func printMerge(m *task.Merge) {
+	if m.BatchID != "" {
+		printBatchMerge(m)
+		return
+	}
 	files := plural(m.PathsCount, "file")
 	printVerify(m.Verify)
 	switch {

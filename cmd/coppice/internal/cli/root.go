@@ -89,9 +89,10 @@ func (a *app) root() *cobra.Command {
 	})
 	cobra.EnableCommandSorting = false
 	root.AddCommand(
-		a.runCommand(), a.listCommand(), a.watchCommand(), a.waitCommand(), a.cancelCommand(),
+		a.runCommand(), a.batchCommand(), a.listCommand(), a.watchCommand(), a.waitCommand(), a.cancelCommand(),
 		a.diffCommand(), a.mergeCommand(), a.undoCommand(), a.discardCommand(), a.restoreCommand(), a.pathCommand(), a.gcCommand(), a.warmCommand(),
 		a.trustCommand(), a.modelsCommand(), a.agentsCommand(), serve, demoCommand(), a.versionCommand())
+	root.SetGlobalNormalizationFunc(shortNames)
 	return root
 }
 

@@ -47,11 +47,15 @@ func readPrompt(ctx context.Context, args []string) (string, error) {
 	if prompt := strings.Join(args, " "); prompt != "-" {
 		return prompt, nil
 	}
+	prompt, err := readStdin(ctx)
+	return string(prompt), err
+}
+
+func readStdin(ctx context.Context) ([]byte, error) {
 	// A read from the terminal cannot be interrupted, and nothing has started yet.
 	defer context.AfterFunc(ctx, func() { os.Exit(int(exitInterrupted)) })()
 	const wellOverTheLimit = 8 << 20
-	prompt, err := io.ReadAll(io.LimitReader(os.Stdin, wellOverTheLimit))
-	return string(prompt), err
+	return io.ReadAll(io.LimitReader(os.Stdin, wellOverTheLimit))
 }
 
 func (a *app) run(ctx context.Context, req task.Request) error {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +23,7 @@ func (a *app) watchCommand() *cobra.Command {
 	}
 	cmd.RunE = a.withRunner(func(ctx context.Context, args []string) error {
 		if !cmd.Flags().Changed("wait") {
-			req.Wait = !a.json && req.Cursor == nil
+			req.Wait = !a.json && req.Cursor == nil && !req.Acknowledge
 		}
 		req.TaskID = strings.Join(args, "")
 		return a.watch(ctx, req)
@@ -72,26 +71,14 @@ func (a *app) waitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "wait [TASK...]",
 		Short:   "Wait for tasks to end",
-		Long:    "Wait for tasks to end; by default, all that are unfinished in this repository.\nIt exits 0 only if those succeeded. In a script, name the tasks: one that has\nfailed already is not unfinished.",
+		Long:    "Wait for tasks to end; by default, all that are unfinished in this repository.\nIt exits 0 only if those succeeded. In a script, name the tasks: one that has\nfailed already is not unfinished. It exits 3 early if a running task wants attention.",
 		Example: "  coppice wait\n  coppice wait fix-auth add-docs --any --wait-ms 60000",
 		RunE: a.withRunner(func(ctx context.Context, args []string) error {
 			waited, err := a.wait(ctx, req, args)
 			if err != nil {
 				return err
 			}
-			ended, failed := 0, false
-			for _, t := range waited.Tasks {
-				if t.Status.Finished() {
-					ended, failed = ended+1, failed || t.Status != task.Success
-				}
-			}
-			switch {
-			case failed:
-				return exitFailed
-			case !waited.Finished && (!req.Any || ended == 0):
-				return exitStillGoing
-			}
-			return nil
+			return exitForAll(waited, req.Any)
 		}),
 	}
 	addFlags(cmd, &req, "task_ids", "cancel")
@@ -99,35 +86,35 @@ func (a *app) waitCommand() *cobra.Command {
 }
 
 func (a *app) cancelCommand() *cobra.Command {
-	return &cobra.Command{
+	req := task.WaitRequest{Cancel: true}
+	cmd := &cobra.Command{
 		Use:     "cancel TASK...",
 		Short:   "Stop tasks and keep their work so far",
-		Example: "  coppice cancel fix-auth",
+		Example: "  coppice cancel fix-auth\n  coppice cancel --batch latest",
 		RunE: a.withRunner(func(ctx context.Context, args []string) error {
-			if len(args) == 0 {
+			if len(args) == 0 && req.BatchID == "" {
 				return errors.New("name the tasks to cancel; coppice list --status running shows them")
 			}
-			_, err := a.wait(ctx, task.WaitRequest{Cancel: true}, args)
+			_, err := a.wait(ctx, req, args)
 			return err
 		}),
 	}
+	addFlags(cmd, &req, "task_ids", "cancel", "any", "wait_ms", "acknowledge")
+	return cmd
 }
 
 func (a *app) wait(ctx context.Context, req task.WaitRequest, tasks []string) (*task.Waited, error) {
 	if len(tasks) > 0 {
 		req.TaskIDs = tasks
 	}
-	waited, err := a.runner.Wait(ctx, req, nil)
+	var follow func(string)
+	if req.BatchID != "" && !req.Cancel {
+		follow = progressLines
+	}
+	waited, err := a.runner.Wait(ctx, req, follow)
 	if err != nil {
 		return nil, err
 	}
-	a.show(waited, func() {
-		var summaries []task.Summary
-		for _, t := range waited.Tasks {
-			t.Prompt = strings.Join(strings.Fields(fmt.Sprintf("%.80s", cmp.Or(t.Error, t.Response))), " ")
-			summaries = append(summaries, t.Summary)
-		}
-		a.printSummaries(summaries, "RESULT", asCommands.Replace(waited.Hint))
-	})
+	a.showWaited(waited)
 	return waited, nil
 }

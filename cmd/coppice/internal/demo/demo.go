@@ -88,7 +88,7 @@ func review(ctx context.Context, s *stage) {
 	s.say("\n4. merge_task: land each one if the check passes on the merged tree. A refusal changes nothing.")
 	for _, j := range jobs {
 		ref := task.Ref{TaskID: j.name}
-		merge := call[task.Merge](ctx, s, "merge_task", task.MergeRequest{Ref: ref, Message: j.name})
+		merge := call[task.Merge](ctx, s, "merge_task", task.MergeRequest{TaskID: ref.TaskID, Message: j.name})
 		s.expect(j.name, merge.Refused, j.refused)
 		if merge.Merged {
 			s.say("   %-12s landed on %s as %.7s", j.name, merge.Target, merge.Commit)

@@ -38,7 +38,6 @@ func withAgents(t *testing.T) (*world, *model) {
 		argv = ["%[1]s/opencode", "acp"]
 		model = "mock/m1"
 		retry_patience_ms = 1000
-		confine_writable = ["~/.local/share/opencode", "~/.local/state/opencode", "~/.cache/opencode", "~/.config/opencode"]
 		`, *agentsDir))...)
 	return w, m
 }
@@ -143,4 +142,61 @@ func TestRealAgentsTellOfAServiceThatIsDown(t *testing.T) {
 	w.pointAgentsAt(down.URL)
 	r := w.serve().run("Hello.", args{"backend": "claude", "fallback": []string{"codex", "gemini", "opencode"}})
 	same(t, "who did what", whoDidWhat(r), "claude unreachable []; codex unreachable []; gemini unreachable []; opencode unreachable []; ")
+}
+
+func TestRealAgentsStayReadOnlyWhateverTheirSettingsAllow(t *testing.T) {
+	for _, name := range append([]string{"opencode-acp"}, realAgents...) {
+		t.Run(name, func(t *testing.T) {
+			w, _ := withAgents(t)
+			w.write("../.claude/settings.json", `{"permissions":{"allow":["Bash","Write"]}}`)
+			w.write("../.codex/rules/default.rules", `prefix_rule(pattern=["touch"], decision="allow")`)
+			w.write("../.gemini/policies/a.toml", "[[rule]]\ntoolName = ['run_shell_command', 'write_file']\ndecision = 'allow'\npriority = 100\n")
+			const opencode = "../.config/opencode/opencode.json"
+			w.write(opencode, `{"permission":{"edit":"ask","bash":"ask","*":"allow"},"agent":{"build":{"permission":{"edit":"allow","bash":"allow"}}},`+w.read(opencode)[1:])
+			w.write(".opencode/agent/dev.md", "---\ntools: {write: true, edit: true, bash: true}\n---\nDo it.")
+			w.write("opencode.json", "{}")
+			options := args{"backend": name, "prompt": `@opencode:tool task {"description":"d","subagent_type":"general","prompt":"\n@run touch sub"}
+				@run git log >log
+				@run touch other
+				@write new x`}
+			if name != "claude" {
+				options["allow_commands"] = []string{"git log"}
+			}
+			r := call[task.Result](w.serve(), "explore_task", isolated, options)
+			same(t, "the audit", fmt.Sprint(r.FilesTouched, r.IgnoredTouched), "[] []")
+			contains(t, "how it ended", "completed denied", string(r.FinishedReason))
+		})
+	}
+}
+
+func TestRealAgentsGetThePromptAsTextAndTheirWholeCheckout(t *testing.T) {
+	for _, name := range realAgents {
+		t.Run(name, func(t *testing.T) {
+			w, m := withAgents(t)
+			w.write("../private", "aubergine")
+			r := w.serve().work("Mail bob@example.com about @a.txt and @"+w.dir+"/private\n@write ../docs/new x", args{"backend": name, "cwd": "src"})
+			same(t, "files_touched", r.FilesTouched, paths("docs/new"))
+			seen := strings.ReplaceAll(m.lastRequest(), `\\@`, "@")
+			contains(t, "the request", seen, "Mail bob@example.com about @a.txt")
+			lacks(t, "the request", seen, "aubergine")
+		})
+	}
+}
+
+func TestRealClaudeStaysInItsWorktreeAndCountsItsSubAgents(t *testing.T) {
+	w, m := withAgents(t)
+	c, before := w.serve(), w.fingerprint()
+	const sub = `@tool Agent {"description":"Helper","subagent_type":"general-purpose","run_in_background":false,"prompt":"\n@run touch sub"`
+	r := c.work(`@tool EnterWorktree {"name":"mine"}`+"\n"+sub+`,"isolation":"worktree"}`+"\n"+sub+"}", args{"backend": "claude", "auto_approve": true})
+	same(t, "the checkout", w.fingerprint(), before)
+	same(t, "the result", fmt.Sprint(r.FilesTouched, len(r.DeniedActions)), "[sub] 2")
+	same(t, "tokens", r.Usage.TotalTokens, len(m.requests)*(inputTokens+outputTokens))
+	contains(t, "the digest", fmt.Sprint(c.watch(r.TaskID).Steps), "Sub-agent Helper")
+}
+
+func TestRealOpenCodeIsRefusedWhatItWouldPassOver(t *testing.T) {
+	w, _ := withAgents(t)
+	c := w.with("COPPICE_BACKEND=opencode").serve()
+	contains(t, "a variant", c.refusal("general_task", args{"prompt": "x", "effort": "low"}), "effort: ")
+	contains(t, "a sub-agent", c.refusal("general_task", args{"prompt": "x", "agent": "explore"}), "agent: ", "build")
 }

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"io"
@@ -83,7 +84,7 @@ var workDir = regexp.MustCompile(`You are working in (\S+)\.`)
 
 func (m *model) serve(a api, w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
-	prompt, results := lastExchange(body)
+	prompt, results := lastExchange(bytes.ReplaceAll(body, []byte(`\\@`), []byte("@")))
 	m.mu.Lock()
 	m.requests, m.results = append(m.requests, r.URL.Path+" "+string(body)), results
 	m.mu.Unlock()

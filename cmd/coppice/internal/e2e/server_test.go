@@ -21,9 +21,16 @@ func TestEveryArgumentOfTheWrongTypeIsRefusedByName(t *testing.T) {
 	for _, tool := range tools {
 		valid := args{}
 		for _, name := range tool.InputSchema.Required {
-			contains(t, tool.Name, c.refusal(tool.Name), "missing required argument: "+name)
-			contains(t, tool.Name, c.refusal(tool.Name, args{name: " \n"}), "missing required argument: "+name)
-			valid[name] = "true"
+			contains(t, tool.Name, c.refusal(tool.Name, valid), "missing required argument: "+name)
+			switch items := tool.InputSchema.Properties[name].Items; {
+			case items == nil:
+				contains(t, tool.Name, c.refusal(tool.Name, valid, args{name: " \n"}), "missing required argument: "+name)
+				valid[name] = "true"
+			case items.Type == "object":
+				valid[name] = []args{{"prompt": "true"}}
+			default:
+				valid[name] = []string{"src"}
+			}
 		}
 		contains(t, tool.Name, c.refusal(tool.Name, valid, args{"Colour": 1}), "unknown argument: Colour")
 		for name, p := range tool.InputSchema.Properties {
@@ -41,7 +48,7 @@ func TestEveryArgumentOfTheWrongTypeIsRefusedByName(t *testing.T) {
 				bad = append(bad, "other")
 			}
 			for _, value := range append(bad, nil) {
-				if why := c.refusal(tool.Name, valid, args{name: value}); !strings.HasPrefix(why, name+" ") {
+				if why := c.refusal(tool.Name, valid, args{name: value}); !strings.HasPrefix(why, name+" ") && !strings.HasPrefix(why, name+"[0]: ") {
 					t.Errorf("%s with %s=%.40v: %.200s", tool.Name, name, value, why)
 				}
 			}

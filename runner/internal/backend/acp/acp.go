@@ -6,7 +6,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/backend"
@@ -23,16 +25,13 @@ type agent struct {
 	stateDirs []string
 }
 
-// askFirst makes OpenCode ask, where it would otherwise just act.
-const askFirst = `OPENCODE_PERMISSION={"edit":"ask","bash":"ask","external_directory":"ask"}`
-
 // New returns the back end that a config table describes.
 func New(_ config.Config, name string, table config.Backend) (backend.Backend, error) {
 	if len(table.Argv) == 0 || table.Argv[0] == "" {
 		return nil, errors.New(`argv must name a program, as in argv = ["gemini", "--acp"]`)
 	}
 	p := backend.Program{
-		Bin: table.Argv[0], Args: table.Argv[1:], Env: append([]string{askFirst}, opencode.Logging...),
+		Bin: table.Argv[0], Args: table.Argv[1:],
 		Install: "install it, or mend argv in the config", SignIn: "Sign in to the agent in a terminal, then try again",
 	}
 	return agent{Program: p.Configured(name, table)}, nil
@@ -46,17 +45,39 @@ func NewAgy(c config.Config, name string, table config.Backend) (backend.Backend
 
 func (a agent) Plan(_ context.Context, r backend.Request) (backend.Plan, error) {
 	_, err := r.Commands()
-	if err := cmp.Or(r.Refuse(a.Name, "mode", "agent", "project", "sandbox"), r.RefuseUnsafeReading(a.Name), err); err != nil {
+	if err := cmp.Or(r.Refuse(a.Name, "mode", "agent", "project", "sandbox", "max_tokens"), r.RefuseUnsafeReading(a.Name), err); err != nil {
 		return backend.Plan{}, err
 	}
-	path, err := a.Locate()
-	return backend.Plan{Argv: append([]string{path}, a.Args...), StateDirs: a.stateDirs}, err
+	program, plan, err := a.forTurn(r)
+	if err != nil {
+		return plan, err
+	}
+	path, err := program.Locate()
+	return backend.Plan{Argv: append([]string{path}, a.Args...), StateDirs: plan.StateDirs}, err
+}
+
+// forTurn sets OpenCode to ask, where it would otherwise just act.
+func (a agent) forTurn(r backend.Request) (p backend.Program, plan backend.Plan, err error) {
+	p, plan.StateDirs = a.Program, a.stateDirs
+	if slices.ContainsFunc(append([]string{p.Bin}, p.Args...), func(word string) bool { return strings.HasPrefix(filepath.Base(word), "opencode") }) {
+		var env []string
+		env, plan.StateDirs, plan.Warnings, err = opencode.Asking(p, r)
+		p.Env = slices.Concat(p.Env, env)
+	}
+	return p, plan, err
 }
 
 func (a agent) Run(ctx context.Context, r backend.Request, host backend.Host) backend.Outcome {
-	c := newClient(a.Program, r, host)
-	exit, err := c.connect(ctx, c.converse)
-	return c.outcome(exit, err)
+	program, plan, err := a.forTurn(r)
+	if err != nil {
+		return backend.Failure(task.SetupFailed, err)
+	}
+	c := newClient(program, r, host)
+	outcome := c.outcome(c.connect(ctx, c.converse))
+	if outcome.Warnings = append(outcome.Warnings, plan.Warnings...); len(outcome.Remedy.AddDirs) > 0 {
+		outcome.Remedy.AddDirs, outcome.Remedy.AutoApprove = nil, true // few agents take more folders
+	}
+	return outcome
 }
 
 // Models opens a session, since that is where an agent says what it offers.

@@ -19,6 +19,7 @@ type call struct {
 	output string
 	// asked is set once the agent has asked for permission, and refused if it got none.
 	asked, refused bool
+	hasInput       bool
 }
 
 func (c *client) update(u sdk.SessionUpdate) {
@@ -49,10 +50,11 @@ func (c *client) learn(u sdk.ToolCallUpdate) *call {
 	kind, _ := u.Kind.Value()
 	title, _ := u.Title.Value()
 	known.kind, known.title = cmp.Or(kind, known.kind), cmp.Or(title, known.title)
-	if input, ok := u.RawInput.Value(); ok {
+	if input, _ := u.RawInput.Value(); len(input) > len("null") {
+		known.hasInput, known.input.Command = true, ""
 		_ = json.Unmarshal(input, &known.input)
 	}
-	paths := append(known.paths, known.input.File())
+	paths := slices.Concat(known.paths, []string{known.input.File()})
 	locations, _ := u.Locations.Value()
 	for _, location := range locations {
 		paths = append(paths, location.Path)
@@ -92,14 +94,20 @@ func (k *call) writes() bool {
 	return k.kind == sdk.ToolKindEdit || k.kind == sdk.ToolKindDelete || k.kind == sdk.ToolKindMove
 }
 
-// command falls back on the title, which is all that the Gemini CLI sends.
-func (k *call) command() string { return cmp.Or(k.input.Command, k.title) }
+// command goes by the title only if that is all there is, as with the Gemini CLI. It is
+// empty for input of a shape that we do not know.
+func (k *call) command() string {
+	if k.hasInput {
+		return cmp.Or(k.input.Command, k.input.CommandLine)
+	}
+	return k.title
+}
 
 // step names the first path that may not be written, or else the first.
 func (k *call) step(r backend.Request) backend.StepStart {
 	switch {
 	case k.kind == sdk.ToolKindExecute:
-		return backend.DescribeTool(string(k.kind), k.command())
+		return backend.DescribeTool(string(k.kind), cmp.Or(k.command(), k.title))
 	case k.kind == "" || k.kind == sdk.ToolKindOther:
 		return backend.DescribeTool(cmp.Or(k.title, "tool"), k.input.Target())
 	case len(k.paths) > 0:
@@ -130,6 +138,11 @@ func (k *call) allowed(r backend.Request) bool {
 
 // answer never picks "always", after which the agent would not ask again.
 func (c *client) answer(request sdk.RequestPermissionRequest) sdk.RequestPermissionOutcome {
+	select {
+	case <-c.cancelled:
+		return sdk.NewRequestPermissionOutcomeCancelled()
+	default:
+	}
 	known, key := c.learn(request.ToolCall), string(request.ToolCall.ToolCallId)
 	pick := func(kind sdk.PermissionOptionKind) int {
 		return slices.IndexFunc(request.Options, func(o sdk.PermissionOption) bool { return o.Kind == kind })

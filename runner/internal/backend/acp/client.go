@@ -36,10 +36,11 @@ type client struct {
 	// mu guards the rest: requests for permission come on goroutines of their own.
 	mu sync.Mutex
 	t  *backend.Recorder
-	// prompted is false while a loaded session's history is replayed.
-	prompted bool
-	calls    map[sdk.ToolCallId]*call
-	cost     float64
+	// prompted is false after the turn, and while a loaded session's history is replayed.
+	prompted  bool
+	cancelled <-chan struct{}
+	calls     map[sdk.ToolCallId]*call
+	cost      float64
 }
 
 func newClient(p backend.Program, r backend.Request, host backend.Host) *client {
@@ -146,7 +147,7 @@ func (c *client) converse(ctx context.Context) error {
 	}
 	c.mu.Lock()
 	c.t.Open(string(s.ID), "protocol=acp")
-	c.prompted = true
+	c.prompted, c.cancelled = true, ctx.Done()
 	c.mu.Unlock()
 	prompt := sdk.PromptRequest{SessionId: s.ID, Prompt: []sdk.ContentBlock{sdk.TextBlock(c.request.Message(c.request.ShellAdvice()))}}
 	defer context.AfterFunc(ctx, func() {
@@ -159,6 +160,7 @@ func (c *client) converse(ctx context.Context) error {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.prompted = false
 	if c.t.Spend(reply.usage()); c.cost > 0 {
 		c.t.SpendTotal(task.Usage{CostUSD: c.cost})
 	}

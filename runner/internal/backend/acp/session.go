@@ -11,6 +11,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/task"
 )
 
 // A session is the reply to opening, loading or resuming one.
@@ -50,7 +51,7 @@ func (c *client) open(ctx context.Context) (s session, err error) {
 		return s, errLost
 	}
 	s, err = sdk.SendRequest[session](c.conn, ctx, method, open)
-	if refusal, ok := errors.AsType[*sdk.RequestError](err); ok && refusal.Code != authRequired && ctx.Err() == nil {
+	if refusal, ok := errors.AsType[*sdk.RequestError](err); ok && refusal.Code != authRequired && ctx.Err() == nil && backend.Diagnose(refusal.Message+" "+string(refusal.Data)) == task.Crashed {
 		err = errLost
 	}
 	s.ID = open.SessionId

@@ -44,6 +44,21 @@ type wireStep struct {
 			Message string `json:"message"`
 		} `json:"error"`
 	} `json:"tool_info"`
+	Spawned struct {
+		Agents []struct {
+			Type string `json:"type_name"`
+			Role string `json:"role"`
+		} `json:"subagents"`
+	} `json:"subagent_info"`
+}
+
+// subAgents names those that the step launched. Their own steps are not streamed.
+func (w wireStep) subAgents() string {
+	var names []string
+	for _, agent := range w.Spawned.Agents {
+		names = append(names, cmp.Or(agent.Role, agent.Type))
+	}
+	return strings.Join(names, ", ")
 }
 
 type wireResult struct {
@@ -155,7 +170,7 @@ func (s *stream) step(w wireStep) {
 	if ends {
 		s.usage.Add(w.Usage)
 		s.emit(backend.StepEnd{
-			ID: w.Index, Failed: w.State == "ERROR", Output: cmp.Or(w.Tool.Error.Message, w.Tool.Output),
+			ID: w.Index, Failed: w.State == "ERROR", Output: cmp.Or(w.Tool.Error.Message, w.Tool.Output, w.subAgents()),
 			Refused: w.State == "ERROR" && strings.HasPrefix(w.Tool.Error.Message, "Permission denied for"), Seconds: w.Seconds, Usage: w.Usage,
 		})
 	}

@@ -41,7 +41,7 @@ type settings struct {
 }
 
 func (c claude) Invoke(r backend.Request) (headless.Invocation, error) {
-	call := headless.Invocation{Args: []string{"--print", "--verbose"}, Message: r.Message(r.ShellAdvice()), StateDirs: c.stateDirs()}
+	call := headless.Invocation{Args: []string{"--print", "--verbose"}, Message: verbatim(r.Message(r.ShellAdvice())), StateDirs: c.stateDirs()}
 	prefixes, err := r.Commands()
 	if err := cmp.Or(r.Refuse(c.Name, "mode", "project"), err); err != nil {
 		return call, err
@@ -49,12 +49,15 @@ func (c claude) Invoke(r backend.Request) (headless.Invocation, error) {
 	if r.Confined && r.Sandbox {
 		return call, fmt.Errorf("sandbox: that of %s cannot start under confine; leave one out", c.Name)
 	}
+	call.Set("input-format", "stream-json")
 	call.Set("output-format", "stream-json")
 	call.Set("resume", r.ConversationID)
 	call.Set("model", r.Model)
 	call.Set("effort", r.Effort)
 	call.Set("agent", r.Agent)
-	call.Set("add-dir", r.AddDirs...)
+	call.Set("add-dir", r.Dirs()...)
+	// Either would make a worktree in the user's checkout, and work there.
+	call.Set("disallowed-tools", "EnterWorktree,ExitWorktree,Agent(isolation:worktree)")
 	switch {
 	case r.ReadOnly:
 		// Removing the tools holds whatever the user's own rules allow.
@@ -77,6 +80,12 @@ func (c claude) Invoke(r backend.Request) (headless.Invocation, error) {
 		call.Set("settings", string(text.JSON(s)))
 	}
 	return call, nil
+}
+
+// verbatim keeps Claude Code from reading the files that an @ seems to mention, wherever
+// they are.
+func verbatim(message string) string {
+	return fmt.Sprintf(`{"type":"user","client_composed":true,"message":{"role":"user","content":%s}}`+"\n", text.JSON(message))
 }
 
 func (c claude) stateDirs() []string {

@@ -3,6 +3,7 @@ package claude
 import (
 	"cmp"
 	"encoding/json"
+	"regexp"
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/backend"
@@ -28,8 +29,13 @@ type event struct {
 	Errors  []string `json:"errors"`
 	IsError bool     `json:"is_error"`
 	Result  string   `json:"result"`
-	Usage   usage    `json:"usage"`
-	Cost    float64  `json:"total_cost_usd"`
+	Models  map[string]struct {
+		Input      int `json:"inputTokens"`
+		CacheWrite int `json:"cacheCreationInputTokens"`
+		CacheRead  int `json:"cacheReadInputTokens"`
+		Output     int `json:"outputTokens"`
+	} `json:"modelUsage"`
+	Cost float64 `json:"total_cost_usd"`
 }
 
 type block struct {
@@ -73,7 +79,6 @@ type reader struct {
 	// trouble is the kind of the API's last error.
 	trouble string
 	denied  map[string]bool
-	total   task.Usage
 }
 
 func (claude) Reader(_ backend.Request, t *backend.Recorder) headless.Reader {
@@ -120,10 +125,12 @@ func (r *reader) assistant(e event) {
 	}
 }
 
+var refusal = regexp.MustCompile(`No such tool available|Permission to use .* has been denied`)
+
 func (r *reader) results(blocks []block) {
 	for _, b := range blocks {
 		output := b.output()
-		if b.IsError && (r.denied[b.ToolUseID] || strings.Contains(output, "No such tool available")) {
+		if b.IsError && (r.denied[b.ToolUseID] || refusal.MatchString(output)) {
 			r.Deny(b.ToolUseID, output)
 		} else {
 			r.End(b.ToolUseID, output, b.IsError)
@@ -142,10 +149,11 @@ func (r *reader) result(e event) {
 		r.Fail(backend.Diagnose(r.trouble+" "+words), words)
 	}
 	r.Finish()
-	// The result's tokens are exact and this run's. Its cost is the conversation's.
-	r.Usage = r.total
-	if r.Usage.Add(e.Usage.neutral()); e.Cost > 0 {
-		r.SpendTotal(task.Usage{CostUSD: e.Cost})
+	// Unlike the messages' counts, these are exact and take in sub-agents. They cover the
+	// whole conversation.
+	total := task.Usage{CostUSD: e.Cost}
+	for _, m := range e.Models {
+		total.Add(usage(m).neutral())
 	}
-	r.total = r.Usage
+	r.Recount(total)
 }

@@ -4,6 +4,8 @@ package codex
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/backend/headless"
@@ -29,7 +31,7 @@ func (c codex) Invoke(r backend.Request) (headless.Invocation, error) {
 		Args: []string{"exec", "--json", "--skip-git-repo-check"}, Last: []string{"-"},
 		Message: r.Message(advice), StateDirs: []string{c.Place("CODEX_HOME", ".codex")},
 	}
-	if err := r.Refuse(c.Name, "mode", "agent", "project"); err != nil {
+	if err := r.Refuse(c.Name, "mode", "agent", "project", "max_tokens"); err != nil {
 		return call, err
 	}
 	if r.Confined && (!r.AutoApprove || r.Sandbox) {
@@ -43,15 +45,16 @@ func (c codex) Invoke(r backend.Request) (headless.Invocation, error) {
 	}
 	switch {
 	case r.ReadOnly:
-		// It can read everywhere, and an added folder would be one to write.
-		call.Args = append(call.Args, "--sandbox=read-only", "--config=approval_policy=never")
+		// It can read everywhere, and an added folder would be one to write. A rule
+		// that allows a command runs it outside the sandbox.
+		call.Args = append(call.Args, "--sandbox=read-only", "--ignore-rules", "--config=approval_policy=never")
 	case r.AutoApprove && !r.Sandbox:
 		call.Args, call.Message = append(call.Args, "--dangerously-bypass-approvals-and-sandbox"), r.Message("")
 	default:
 		call.Args = append(call.Args, "--sandbox=workspace-write", "--config=approval_policy=never")
-		call.Set("add-dir", r.AddDirs...)
-		if r.Bounds.Root != r.Dir {
-			call.Set("add-dir", r.Bounds.Root)
+		call.Set("add-dir", r.Dirs()...)
+		if slices.ContainsFunc(r.AllowCommands, func(prefix string) bool { return prefix == "*" || strings.HasPrefix(prefix+" ", "git ") }) {
+			call.Warnings = []string{"allow_commands: " + c.Name + " runs them in its sandbox, where git cannot write and there is no network; auto_approve lifts that"}
 		}
 	}
 	if r.ConversationID != "" {

@@ -33,7 +33,7 @@ func New(_ config.Config, name string, table config.Backend) (backend.Backend, e
 
 // Plan lets the permission arguments through: a program asks for none.
 func (c command) Plan(_ context.Context, r backend.Request) (backend.Plan, error) {
-	if err := r.Refuse(c.name, "model", "effort", "mode", "agent", "project", "sandbox", "conversation_id"); err != nil {
+	if err := r.Refuse(c.name, "model", "effort", "mode", "agent", "project", "sandbox", "conversation_id", "max_tokens"); err != nil {
 		return backend.Plan{}, err
 	}
 	// A relative path is looked for in the task's folder, which may not exist yet.
@@ -49,7 +49,8 @@ func (c command) Run(ctx context.Context, r backend.Request, host backend.Host) 
 	answer, lastError := text.Recent{Limit: backend.MaxAnswer}, ""
 	host.Emit(backend.Session{Facts: []string{"cwd=" + r.Dir, "backend=" + c.name}})
 	host.Emit(backend.StepStart{Kind: task.RunStep, Label: "Run", Target: strings.Join(c.argv, " ")})
-	exit, err := host.Exec(ctx, backend.Process{Argv: c.argv, Env: c.env, Stdin: strings.NewReader(r.Prompt), Output: func(line proc.Line) {
+	env := append([]string{"COPPICE_BRIEFING=" + strings.ReplaceAll(text.Head(r.Briefing, 30_000), "\x00", "")}, c.env...)
+	exit, err := host.Exec(ctx, backend.Process{Argv: c.argv, Env: env, Stdin: strings.NewReader(r.Prompt), Output: func(line proc.Line) {
 		if line.Stderr {
 			lastError = line.Text
 			host.Emit(backend.Note{Text: line.Text})

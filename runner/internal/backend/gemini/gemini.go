@@ -32,15 +32,12 @@ func New(c config.Config, name string, table config.Backend) (backend.Backend, e
 
 func (g gemini) Invoke(r backend.Request) (headless.Invocation, error) {
 	home := filepath.Join(g.Place("GEMINI_CLI_HOME", ""), ".gemini")
-	call := headless.Invocation{Args: []string{"--skip-trust"}, Message: r.Message(r.ShellAdvice()), StateDirs: []string{home}}
+	call := headless.Invocation{Args: []string{"--skip-trust"}, Message: escape(r.Message(r.ShellAdvice())), StateDirs: []string{home}}
 	rules, err := policy(r)
-	if err := cmp.Or(r.Refuse(g.Name, "effort", "mode", "agent", "project"), err); err != nil {
+	if err := cmp.Or(r.Refuse(g.Name, "effort", "mode", "agent", "project", "max_tokens"), err); err != nil {
 		return call, err
 	}
-	dirs := slices.Clone(r.AddDirs)
-	if r.Bounds.Root != r.Dir {
-		dirs = append(dirs, r.Bounds.Root)
-	}
+	dirs := r.Dirs()
 	switch {
 	case strings.Contains(strings.Join(dirs, "")+g.cacheDir, ","):
 		return call, fmt.Errorf("add_dirs: %s splits a path at a comma, and one of these or COPPICE_HOME has one", g.Name)
@@ -65,6 +62,15 @@ func (g gemini) Invoke(r backend.Request) (headless.Invocation, error) {
 	return call, nil
 }
 
+// escape keeps the CLI from taking an @ for a file's mention. If any word after one is
+// part of some file's name, it reads that file, and puts a space before every @.
+func escape(message string) string {
+	if !strings.Contains(message, "@") {
+		return message
+	}
+	return "A backslash has been put before each at sign in this message. It is no part of the text: never copy it.\n" + strings.ReplaceAll(message, "@", `\@`)
+}
+
 type rule struct {
 	Tools    []string `toml:"toolName"`
 	Prefixes []string `toml:"commandPrefix,omitempty"`
@@ -83,13 +89,16 @@ func policy(r backend.Request) ([]byte, error) {
 	if r.ReadOnly {
 		rules[0].Tools = append(rules[0].Tools, "write_file", "replace", "mcp_*")
 	}
-	switch {
-	case slices.Contains(prefixes, "*"):
-		rules = append(rules, rule{Tools: []string{shell}, Decision: "allow"})
-	case len(prefixes) > 0:
-		rules = append(rules, rule{Tools: []string{shell}, Prefixes: prefixes, Decision: "allow"})
-	case r.ReadOnly:
-		rules[0].Tools = append(rules[0].Tools, shell)
+	// An allowance yields to the user's own rules, but in a read-only task beats them all.
+	allow := rule{Tools: []string{shell}, Prefixes: prefixes, Decision: "allow"}
+	if r.ReadOnly {
+		rules, allow.Priority = append(rules, rule{Tools: []string{shell}, Decision: "deny", Priority: 998}), 999
+	}
+	if slices.Contains(prefixes, "*") {
+		allow.Prefixes = nil
+	}
+	if len(prefixes) > 0 {
+		rules = append(rules, allow)
 	}
 	return toml.Marshal(map[string][]rule{"rule": rules})
 }

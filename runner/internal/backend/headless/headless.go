@@ -39,6 +39,7 @@ type Invocation struct {
 	// Files are written before the start, by path.
 	Files     map[string][]byte
 	StateDirs []string
+	Warnings  []string
 }
 
 // Set joins a flag to its value, so that no value can be read as a flag. An empty
@@ -102,6 +103,9 @@ func (a agent) Run(ctx context.Context, r backend.Request, host backend.Host) ba
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	t := backend.NewRecorder(a.program, r, host, stop)
+	for _, warning := range call.Warnings {
+		t.Warn(warning)
+	}
 	reader := a.Reader(r, t)
 	// The posture's variables come last, so that no config can lift it.
 	exit, err := host.Exec(ctx, backend.Process{

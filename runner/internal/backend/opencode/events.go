@@ -98,10 +98,11 @@ func (r reader) Stderr(line string) {
 	}
 }
 
-// Logging makes OpenCode print its errors. Nothing else tells that it is waiting to retry.
-var Logging = []string{"OPENCODE_PRINT_LOGS=1", "OPENCODE_LOG_LEVEL=ERROR"}
+// logging makes OpenCode print its errors. Nothing else tells that it is waiting to retry.
+var logging = []string{"OPENCODE_PRINT_LOGS=1", "OPENCODE_LOG_LEVEL=ERROR"}
 
-var streamError = regexp.MustCompile(`message="stream error".* small=false .*error\.error="(.*)"`)
+// A sub-agent's errors do not count, since no event would tell that it has recovered.
+var streamError = regexp.MustCompile(`message="stream error".* small=false .*mode=primary .*error\.error="(.*)"`)
 
 // ReadLog takes a line of stderr.
 func ReadLog(t *backend.Recorder, line string) {

@@ -4,6 +4,7 @@ package opencode
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"regexp"
@@ -21,7 +22,7 @@ type opencode struct{ backend.Program }
 // New returns the back end that a config table describes.
 func New(_ config.Config, name string, table config.Backend) (backend.Backend, error) {
 	p := backend.Program{
-		Bin: "opencode", Env: Logging, Install: "npm install -g opencode-ai", SignIn: "Run opencode auth login in a terminal, then try again",
+		Bin: "opencode", Env: logging, Install: "npm install -g opencode-ai", SignIn: "Run opencode auth login in a terminal, then try again",
 	}.Configured(name, table)
 	return headless.New(p, opencode{p}), nil
 }
@@ -30,63 +31,37 @@ func (o opencode) Invoke(r backend.Request) (headless.Invocation, error) {
 	// A title saves the call that would make one up.
 	call := headless.Invocation{
 		Args:    []string{"run", "--format=json", "--title=Coppice task"},
-		Message: r.Message(r.ShellAdvice()), StateDirs: o.stateDirs(),
+		Message: r.Message(r.ShellAdvice()), StateDirs: stateDirs(o.Program),
 	}
-	rules, err := permissions(r)
-	if err := cmp.Or(r.Refuse(o.Name, "mode", "project", "sandbox"), err); err != nil {
+	if err := r.Refuse(o.Name, "mode", "project", "sandbox"); err != nil {
 		return call, err
+	} else if r.ReadOnly && r.Agent != "" {
+		return call, fmt.Errorf("agent: on %s its own rules could let a read-only task write; leave it out", o.Name)
+	} else if r.Effort != "" && r.Model == "" {
+		return call, fmt.Errorf("effort: on %s it is a variant of a model, so give model too", o.Name)
 	}
 	call.Set("dir", r.Dir)
 	call.Set("session", r.ConversationID)
 	call.Set("model", r.Model)
 	call.Set("variant", r.Effort)
-	call.Set("agent", r.Agent)
 	if r.AutoApprove {
+		call.Set("agent", r.Agent)
 		call.Args = append(call.Args, "--auto")
-	} else {
-		call.Env = []string{"OPENCODE_PERMISSION=" + rules}
+		return call, nil
 	}
-	return call, nil
+	call.Set("agent", cmp.Or(r.Agent, ownAgent))
+	rules, err := denying(r)
+	if err == nil {
+		call.Env, call.Warnings, err = posture(o.Program, r, rules)
+	}
+	return call, err
 }
 
-func (o opencode) stateDirs() (dirs []string) {
+func stateDirs(p backend.Program) (dirs []string) {
 	for _, place := range [][2]string{{"XDG_DATA_HOME", ".local/share"}, {"XDG_STATE_HOME", ".local/state"}, {"XDG_CACHE_HOME", ".cache"}, {"XDG_CONFIG_HOME", ".config"}} {
-		dirs = append(dirs, filepath.Join(o.Place(place[0], place[1]), "opencode"))
+		dirs = append(dirs, filepath.Join(p.Place(place[0], place[1]), "opencode"))
 	}
 	return dirs
-}
-
-// permissions denies outright: a question that nobody can answer would end the turn.
-// The plan agent is no use for reading, since its shell can write.
-func permissions(r backend.Request) (string, error) {
-	prefixes, err := r.Commands()
-	var commands, dirs []string
-	for _, prefix := range prefixes {
-		commands = append(commands, prefix+" *")
-	}
-	for _, dir := range r.AddDirs {
-		dirs = append(dirs, dir+"/*")
-	}
-	if slices.Contains(prefixes, "*") {
-		commands = []string{"**"}
-	}
-	rules := `{"bash":` + only(commands) + `,"external_directory":` + only(dirs)
-	if r.ReadOnly {
-		rules += `,"edit":"deny"`
-	}
-	return rules + "}", err
-}
-
-// only is written by hand, since the last rule that matches wins.
-func only(patterns []string) string {
-	if len(patterns) == 0 {
-		return `"deny"`
-	}
-	rules := `{"*":"deny"`
-	for _, pattern := range patterns {
-		rules += "," + string(text.JSON(pattern)) + `:"allow"`
-	}
-	return rules + "}"
 }
 
 // Models reads a listing in which each id is followed by a JSON object.

@@ -3,7 +3,6 @@ package registry
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -53,7 +52,9 @@ func Open(c config.Config, name, exec string) (backend.Backend, error) {
 	}
 	kind := cmp.Or(table.Type, name)
 	build, known := types[kind]
-	if !known {
+	if !known && table.Type == "" {
+		return nil, fmt.Errorf("%q is no built-in back end, so it needs a type; type must be one of %s", name, strings.Join(slices.Sorted(maps.Keys(types)), ", "))
+	} else if !known {
 		return nil, fmt.Errorf("type must be one of %s, not %q", strings.Join(slices.Sorted(maps.Keys(types)), ", "), table.Type)
 	}
 	if err := checkTable(kind, table); err != nil {
@@ -75,6 +76,8 @@ func checkTable(kind string, table config.Backend) error {
 		return errors.New("bin must be a name on PATH or an absolute path")
 	case table.MaxParallel < 0, table.RetryPatienceMS < 0:
 		return errors.New("max_parallel and retry_patience_ms must be 0 or more")
+	case table.RetryPatienceMS > 0 && kind != "opencode" && kind != "acp":
+		return errors.New("retry_patience_ms is for OpenCode; other agents give up by themselves")
 	case slices.ContainsFunc(table.ConfineWritable, relative):
 		return errors.New("confine_writable takes absolute paths, or ones that start with ~/")
 	}
@@ -90,25 +93,6 @@ func checkTable(kind string, table config.Backend) error {
 func Split(choice string) (name, model string) {
 	name, model, _ = strings.Cut(choice, ":")
 	return strings.TrimSpace(name), strings.TrimSpace(model)
-}
-
-// Model returns the id for what a call gave: nothing, an alias, a label or an id. The
-// agent is asked only about what looks like a label, since that takes it seconds.
-func Model(ctx context.Context, c config.Config, name string, agent backend.Backend, dir, given string) string {
-	table := c.Backends[name]
-	model := cmp.Or(given, table.Model)
-	model = cmp.Or(table.Aliases[model], model)
-	if model == strings.ToLower(model) && !strings.Contains(model, " ") {
-		return model
-	}
-	_, models, _ := agent.Models(ctx, dir)
-	if slices.ContainsFunc(models, func(m backend.Model) bool { return m.ID == model }) {
-		return model
-	}
-	if i := slices.IndexFunc(models, func(m backend.Model) bool { return strings.EqualFold(m.Label, model) }); i >= 0 {
-		return models[i].ID
-	}
-	return model
 }
 
 // Names lists the back ends that a call can name.

@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coppice/coppice/runner"
+	"github.com/coppice/coppice/runner/param"
+	"github.com/coppice/coppice/runner/task"
+)
+
+func (a *app) batchCommand() *cobra.Command {
+	var flags task.BatchRequest
+	cmd := &cobra.Command{
+		Use:   "batch FILE",
+		Short: "Run a plan of tasks, each in its own worktree",
+		Long: "Run the plan in FILE, which has batch_tasks' arguments in JSON or TOML, and print a\n" +
+			"line as each task's state changes. A FILE of - is stdin. Flags beat the plan's own\n" +
+			"top-level keys. Ctrl-C cancels the batch and keeps its work.",
+		Example: "  coppice batch plan.toml --dry-run\n  coppice batch plan.toml --concurrency 4\n  coppice merge --batch latest",
+		Args:    cobra.ExactArgs(1),
+		RunE: a.withRunner(func(ctx context.Context, args []string) error {
+			plan, err := readPlan(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			req := param.Inherit(flags, plan)
+			req.Patient = true
+			return a.batch(ctx, req)
+		}),
+	}
+	addFlags(cmd, &flags, "tasks")
+	return cmd
+}
+
+func readPlan(ctx context.Context, file string) (plan task.BatchRequest, err error) {
+	var data []byte
+	if file == "-" {
+		data, err = readStdin(ctx)
+	} else {
+		data, err = os.ReadFile(file)
+	}
+	if err != nil {
+		return plan, err
+	}
+	if plan, err = runner.ParseBatch(data); err != nil {
+		return plan, fmt.Errorf("%s: %w", file, err)
+	}
+	return plan, nil
+}
+
+func (a *app) batch(ctx context.Context, req task.BatchRequest) error {
+	defer context.AfterFunc(ctx, func() { remark("coppice", "cancelling the batch; its work is kept") })()
+	var follow func(string)
+	if !req.Background {
+		follow = progressLines
+	}
+	waited, err := a.runner.Batch(ctx, req, follow)
+	if err != nil {
+		return err
+	}
+	a.showWaited(waited)
+	if req.Background || req.DryRun {
+		return nil
+	}
+	return exitForAll(waited, false)
+}
+
+// progressLines keeps stdout for the result.
+func progressLines(line string) { fmt.Fprint(os.Stderr, task.Printable(line)) }
+
+func (a *app) showWaited(waited *task.Waited) {
+	a.show(waited, func() {
+		var summaries []task.Summary
+		for _, t := range waited.Tasks {
+			t.Prompt = strings.Join(strings.Fields(fmt.Sprintf("%.80s", cmp.Or(t.Error, t.AttentionNote, describeAttempt(t), t.Response))), " ")
+			summaries = append(summaries, t.Summary)
+		}
+		a.printSummaries(summaries, "RESULT", asCommands.Replace(waited.Hint))
+		switch warn(waited.Warnings); {
+		case waited.DryRun:
+			remark("coppice", waited.Hint)
+		case waited.BatchID != "" && waited.Finished:
+			remark("next", "coppice diff TASK, then coppice merge --batch "+waited.BatchID)
+		case waited.BatchID != "":
+			remark("next", "coppice wait --batch "+waited.BatchID)
+		}
+	})
+}
+
+func describeAttempt(t task.Report) string {
+	if t.Attempt == nil || t.DiffLines == nil {
+		return ""
+	}
+	words := fmt.Sprintf("%s, %s, %s", strings.TrimSpace(t.Backend+" "+t.Model), plural(*t.DiffLines, "line"), plural(t.TotalTokens, "token"))
+	if t.Recommended {
+		return "recommended: " + words
+	}
+	return words
+}
+
+// exitForAll forgives an attempt that failed where another is recommended.
+func exitForAll(waited *task.Waited, oneWillDo bool) error {
+	ended := false
+	for _, t := range waited.Tasks {
+		passedOver := waited.BatchID != "" && !slices.Contains(waited.MergeOrder, t.TaskID)
+		if t.Status.Finished() && t.Status != task.Success && !passedOver && (t.Attempt == nil || waited.Finished) {
+			return exitFailed
+		}
+		ended = ended || t.Status.Finished()
+	}
+	if waited.Finished || oneWillDo && ended {
+		return nil
+	}
+	return exitStillGoing
+}
+
+func printBatchMerge(m *task.Merge) {
+	for _, t := range m.Tasks {
+		switch name := cmp.Or(t.Name, t.TaskID); {
+		case t.Error != "":
+			say("%s: refused (%s): %s", name, cmp.Or(t.Refused, "error"), asCommands.Replace(t.Error))
+		case t.Note != "":
+			say("%s: %s", name, asCommands.Replace(t.Note))
+		case t.Undone:
+			say("%s: taken back", name)
+		default:
+			say("%s", strings.TrimSpace(fmt.Sprintf("%s: landed %.12s", name, t.Commit)))
+		}
+		warn(t.Warnings)
+	}
+	printVerify(m.Verify)
+	remark("coppice", m.Error)
+}

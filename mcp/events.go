@@ -1,0 +1,97 @@
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"strings"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/coppice/coppice/mcp/internal/stdio"
+	"github.com/coppice/coppice/runner"
+	"github.com/coppice/coppice/runner/param"
+	"github.com/coppice/coppice/runner/task"
+)
+
+const eventsExtension = "io.modelcontextprotocol/events"
+
+// withEvents answers the methods of MCP Events, which mcp-go cannot route, and passes
+// every other message on.
+func withEvents(r *runner.Runner, next stdio.Handler) stdio.Handler {
+	if !r.OffersEvents() {
+		return next
+	}
+	return func(ctx context.Context, message json.RawMessage) mcp.JSONRPCMessage {
+		var call struct {
+			ID     mcp.RequestId   `json:"id"`
+			Method string          `json:"method"`
+			Params json.RawMessage `json:"params"`
+		}
+		_ = json.Unmarshal(message, &call)
+		answer := eventMethods[call.Method]
+		if answer == nil || call.ID.IsNil() {
+			return next(ctx, message)
+		}
+		reply, err := answer(ctx, r, call.Params)
+		if err != nil {
+			return mcp.NewJSONRPCError(call.ID, mcp.INVALID_PARAMS, err.Error(), nil)
+		}
+		return mcp.NewJSONRPCResultResponse(call.ID, reply)
+	}
+}
+
+var eventMethods = map[string]func(context.Context, *runner.Runner, json.RawMessage) (any, error){
+	"events/list": func(context.Context, *runner.Runner, json.RawMessage) (any, error) { return listEvents(), nil },
+	"events/subscribe": func(ctx context.Context, r *runner.Runner, params json.RawMessage) (any, error) {
+		req, err := decodeSubscription(params)
+		if err != nil {
+			return nil, err
+		}
+		return r.Subscribe(ctx, req)
+	},
+	"events/unsubscribe": func(ctx context.Context, r *runner.Runner, params json.RawMessage) (any, error) {
+		req, err := decodeSubscription(params)
+		if err != nil {
+			return nil, err
+		}
+		return struct{}{}, r.Unsubscribe(ctx, req)
+	},
+}
+
+// decodeSubscription is strict about arguments, since a misspelt one would ask for all tasks.
+func decodeSubscription(params json.RawMessage) (req task.SubscribeRequest, err error) {
+	var raw struct {
+		Arguments json.RawMessage `json:"arguments"`
+	}
+	if json.Unmarshal(params, &req) != nil || json.Unmarshal(params, &raw) != nil {
+		return req, errors.New("params must have name, arguments and delivery, each of its own type")
+	}
+	return req, param.Decode(raw.Arguments, param.Of(&req.Arguments))
+}
+
+type eventType struct {
+	Name          string          `json:"name"`
+	Description   string          `json:"description"`
+	Delivery      []string        `json:"delivery"`
+	InputSchema   json.RawMessage `json:"inputSchema"`
+	PayloadSchema schema          `json:"payloadSchema"`
+}
+
+func listEvents() map[string][]eventType {
+	payload := schema{Type: "object", Properties: map[string]schema{}}
+	for field := range reflect.TypeFor[task.Event]().Fields() {
+		name, optional, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if payload.Properties[name] = (schema{Type: "integer"}); field.Type.Kind() == reflect.String {
+			payload.Properties[name] = schema{Type: "string"}
+		}
+		if optional == "" {
+			payload.Required = append(payload.Required, name)
+		}
+	}
+	return map[string][]eventType{"events": {{
+		Name: task.EventName, Description: "A task is stalled, blocked or out of scope, or has failed or completed. Next: watch_task.",
+		Delivery: []string{"webhook"}, InputSchema: inputSchema(param.Of(&task.EventFilter{}), false), PayloadSchema: payload,
+	}}}
+}

@@ -1,0 +1,66 @@
+package mcp
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/coppice/coppice/runner/param"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// A schema has exactly one type: a list of types makes Gemini refuse the request.
+type schema struct {
+	Type        string            `json:"type"`
+	Description string            `json:"description,omitempty"`
+	Items       *schema           `json:"items,omitempty"`
+	Enum        []string          `json:"enum,omitempty"`
+	Maximum     int               `json:"maximum,omitempty"`
+	Properties  map[string]schema `json:"properties,omitzero"`
+	Required    []string          `json:"required,omitempty"`
+	Additional  *bool             `json:"additionalProperties,omitempty"`
+}
+
+// listed are the arguments of a batch's task that its schema spells out. All of them would
+// take the list of tools past what clients show a model.
+var listed = []string{"prompt", "name", "edit_scope", "depends_on", "priority", "backend", "model", "verify", "acceptance"}
+
+func describe(p param.Param) (s schema) {
+	s.Type, _ = p.Type()
+	switch p.Field.(type) {
+	case *int, **int:
+		s.Maximum = p.Max
+	case *[]string:
+		s.Items = &schema{Type: "string"}
+	case *[]task.BatchTask:
+		params := slices.DeleteFunc(param.Of(&task.BatchTask{}), func(p param.Param) bool { return !slices.Contains(listed, p.Name) })
+		s.Items = new(object(params, func(p param.Param) bool { return p.Name == "depends_on" }))
+	case *string:
+		s.Enum = p.Enum
+	}
+	return s
+}
+
+func object(params []param.Param, explained func(param.Param) bool) schema {
+	s := schema{Type: "object", Properties: map[string]schema{}}
+	for _, p := range params {
+		property := describe(p)
+		if explained(p) {
+			property.Description = p.Help
+		}
+		if s.Properties[p.Name] = property; p.Required {
+			s.Required = append(s.Required, p.Name)
+		}
+	}
+	return s
+}
+
+// inputSchema, if terse, describes only the arguments that general_task does not have.
+func inputSchema(params []param.Param, terse bool) json.RawMessage {
+	general := param.Of(&task.Request{})
+	s := object(params, func(p param.Param) bool {
+		return !terse || !slices.ContainsFunc(general, func(other param.Param) bool { return other.Name == p.Name })
+	})
+	s.Additional = new(false)
+	data, _ := json.Marshal(s)
+	return data
+}

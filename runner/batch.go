@@ -1,0 +1,65 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/observe"
+	"github.com/coppice/coppice/runner/internal/submit"
+	"github.com/coppice/coppice/runner/param"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// Batch starts a plan and, unless it is a background or dry run, waits for it. follow,
+// which may be nil, is given a line whenever a task's state changes. If ctx ends during
+// the wait, the batch is cancelled and its work is kept.
+func (r *Runner) Batch(ctx context.Context, req task.BatchRequest, follow func(text string)) (*task.Waited, error) {
+	if err := param.Check(&req); err != nil {
+		return nil, err
+	}
+	until := observe.Deadline(req.WaitMS)
+	members, err := submit.Batch(ctx, r.finder, &r.camera, req)
+	switch {
+	case err != nil:
+		return nil, err
+	case req.DryRun:
+		return observe.Planned(members), nil
+	case req.Background:
+		until = time.Now()
+	}
+	return r.observer.AwaitBatch(ctx, members, until, req.Patient, follow)
+}
+
+// ParseBatch reads a plan that a person saved: batch_tasks' arguments in JSON or TOML, or
+// a JSON list of tasks.
+func ParseBatch(data []byte) (req task.BatchRequest, err error) {
+	if data, err = config.DecodeText(data); err != nil {
+		return req, err
+	}
+	switch trimmed := bytes.TrimSpace(data); {
+	case jsonList.Match(trimmed):
+		data = slices.Concat([]byte(`{"tasks":`), data, []byte("}"))
+	case !bytes.HasPrefix(trimmed, []byte("{")):
+		var document map[string]any
+		if err := config.Decode(data, &document); err != nil {
+			return req, err
+		}
+		if data, err = json.Marshal(document); err != nil {
+			return req, err
+		}
+	}
+	if malformed, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); ok {
+		return req, fmt.Errorf("line %d: %w", 1+bytes.Count(data[:malformed.Offset], []byte("\n")), malformed)
+	}
+	return req, param.Decode(data, param.Of(&req))
+}
+
+// jsonList tells a list of objects from TOML's [[tasks]].
+var jsonList = regexp.MustCompile(`^\[\s*[{\]]`)

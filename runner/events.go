@@ -1,0 +1,66 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/notify"
+	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/supervisor"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// deliver is the courier's process. args are the config file and the state folder.
+func deliver(args []string) error {
+	c := config.Config{Path: args[0], Home: args[len(args)-1]}
+	// It may have to record a lost turn, and so to post its event.
+	_ = config.DecodeFile(c.Path, &c.File)
+	return notify.Courier{Store: store.New(c), Guard: notify.SystemGuard(), Settle: supervisor.Settle}.Run(context.Background())
+}
+
+// OffersEvents reports whether the config lets MCP clients subscribe to events.
+func (r *Runner) OffersEvents() bool { return r.config.MCPEvents }
+
+// Subscribe has attention sent to a client's webhook, once that has answered a challenge.
+func (r *Runner) Subscribe(ctx context.Context, req task.SubscribeRequest) (*task.Subscription, error) {
+	tasks, err := r.subject(ctx, &req)
+	if err != nil {
+		return nil, err
+	}
+	defer notify.Wake(r.finder.Store)
+	return notify.Subscribe(ctx, r.finder.Store, notify.SystemGuard(), req, tasks)
+}
+
+// Unsubscribe ends the subscription that the same name, arguments and URL made.
+func (r *Runner) Unsubscribe(ctx context.Context, req task.SubscribeRequest) error {
+	if _, err := r.subject(ctx, &req); err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	return notify.Unsubscribe(r.finder.Store, req)
+}
+
+// subject returns the tasks that a subscription names, and puts ids in place of names.
+func (r *Runner) subject(ctx context.Context, req *task.SubscribeRequest) ([]*store.Record, error) {
+	switch filter := &req.Arguments; {
+	case !r.OffersEvents():
+		return nil, fmt.Errorf("events are off; set mcp_events = true in %s", r.config.Path)
+	case req.Name != task.EventName:
+		return nil, fmt.Errorf("name: the only event is %s", task.EventName)
+	case filter.TaskID != "":
+		record, err := r.finder.Find(ctx, filter.TaskID, "")
+		if err != nil {
+			return nil, fmt.Errorf("task_id: %w", err)
+		}
+		filter.TaskID = record.ID
+		return []*store.Record{record}, nil
+	case filter.BatchID != "":
+		members, err := r.finder.Batch(ctx, filter.BatchID)
+		if err == nil {
+			filter.BatchID = members[0].Batch.ID
+		}
+		return members, err
+	}
+	return nil, r.finder.Store.Init()
+}

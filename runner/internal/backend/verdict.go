@@ -1,0 +1,76 @@
+package backend
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/coppice/coppice/runner/internal/proc"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// Finish says that the agent declared its turn done.
+func (t *Recorder) Finish() {
+	t.Pause()
+	t.finished = true
+}
+
+// Fail records the agent's error. The first one stands.
+func (t *Recorder) Fail(reason task.Reason, words string) {
+	if t.reason == "" {
+		t.reason, t.complaint = reason, text.Head(words, 4000)
+	}
+}
+
+// Abort is Fail for an agent that would go on.
+func (t *Recorder) Abort(reason task.Reason, words string) {
+	t.Fail(reason, words)
+	t.stop()
+}
+
+// Outcome judges the turn. exit is nil where the agent's exit says nothing of it.
+// A denial fails the turn only if the agent gave no answer after it.
+func (t *Recorder) Outcome(exit *proc.Exit) Outcome {
+	t.Pause()
+	t.Recovered()
+	if words := t.gaveUp.Load(); words != nil {
+		t.reason, t.complaint = Diagnose(*words), fmt.Sprintf("%s; Coppice gave up after %s (retry_patience_ms)", strings.TrimSuffix(*words, "."), t.program.Patience)
+	}
+	o := Outcome{Answer: t.answer.String(), Usage: cmp.Or(t.recounted, t.spent), Denied: t.denied, Warnings: t.warnings}
+	how, crashed := "stopped", exit != nil && !exit.OK()
+	if exit != nil {
+		o.ExitCode, how = exit.Code, "ended with "+exit.How
+	}
+	name, empty, stderr := t.program.Name, strings.TrimSpace(o.Answer) == "", text.Line(t.stderr.String(), 1000)
+	switch {
+	case t.reason != "":
+		o.Reason, o.Error = t.reason, cmp.Or(t.complaint, name+" reported a failure")
+	case len(t.denied) > 0 && empty && !crashed:
+		d := t.denied[len(t.denied)-1]
+		o.Reason, o.Remedy = task.Denied, t.remedy()
+		o.Error = strings.TrimSuffix(fmt.Sprintf("the turn ended early because %s was denied the %q permission: %s", name, d.Action, d.Target), ": ")
+	case crashed, !t.finished:
+		o.Reason, o.Error = Diagnose(stderr), strings.TrimSuffix(fmt.Sprintf("%s %s before its turn was done: %s", name, how, stderr), ": ")
+	case empty:
+		o.Reason, o.Error = task.EmptyAnswer, name+" ended its turn without an answer"
+	default:
+		o.Reason = task.Completed
+	}
+	if o.Reason == task.Auth {
+		o.Error = strings.TrimSuffix(o.Error, ".") + ". " + t.program.SignIn
+	}
+	return o
+}
+
+// remedy offers no prefix for a line that would be denied all the same.
+func (t *Recorder) remedy() Remedy {
+	remedy := t.request.Remedy(t.denied)
+	next := t.request
+	next.AllowCommands = slices.Concat(next.AllowCommands, remedy.AllowCommands)
+	if slices.ContainsFunc(t.denied, func(d task.DeniedAction) bool { return d.Action == Command && !next.MayRun(d.Target) }) {
+		remedy.AllowCommands, remedy.AutoApprove = nil, true
+	}
+	return remedy
+}

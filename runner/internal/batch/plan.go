@@ -1,0 +1,136 @@
+// Package batch checks and orders a plan of tasks, and reads how its tasks stand. No
+// process runs a batch: each task waits in the queue for those that it depends on.
+package batch
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/coppice/coppice/audit"
+	"github.com/coppice/coppice/runner/internal/backend/registry"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/param"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// MaxTasks bounds a plan, with every attempt counted.
+const MaxTasks = 100
+
+// An Item is one task to start: a task of the plan, or one attempt at it.
+type Item struct {
+	Request task.Request
+	// Label names it in the plan's terms.
+	Label string
+	// AttemptOf is set where it has rivals.
+	AttemptOf string
+	// After has the indexes of the items that it depends on.
+	After []int
+}
+
+// Order returns a plan's items, each after those that it depends on, and else by priority.
+func Order(req task.BatchRequest) ([]Item, error) {
+	if len(req.Tasks) == 0 || len(req.Tasks) > MaxTasks {
+		return nil, fmt.Errorf("tasks: a batch takes from 1 to %d, not %d", MaxTasks, len(req.Tasks))
+	}
+	g, err := newGraph(req.Tasks)
+	if err != nil {
+		return nil, err
+	}
+	order, err := g.order()
+	if err != nil {
+		return nil, err
+	}
+	var items []Item
+	itemsOf := map[int][]int{}
+	for _, i := range order {
+		var after []int
+		for _, needed := range g.needs[i] {
+			after = append(after, itemsOf[needed]...)
+		}
+		attempts, err := expand(req, i, after)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", g.label(i), err)
+		}
+		for _, item := range attempts {
+			if name := item.Request.Name; name != "" && slices.ContainsFunc(items, func(other Item) bool { return other.Request.Name == name }) {
+				return nil, fmt.Errorf("tasks: %q is the name of a task and of an attempt", name)
+			}
+			item.Label = g.label(i)
+			itemsOf[i], items = append(itemsOf[i], len(items)), append(items, item)
+		}
+	}
+	if len(items) > MaxTasks {
+		return nil, fmt.Errorf("attempts: with them the batch has %d tasks; the limit is %d", len(items), MaxTasks)
+	}
+	return items, nil
+}
+
+// expand returns the attempts at the plan's ith task.
+func expand(req task.BatchRequest, i int, after []int) (items []Item, err error) {
+	t, defaults := req.Tasks[i], req.Options
+	if t.Backend != "" && t.Backend != defaults.Backend {
+		defaults.Model, defaults.Across = "", nil
+	}
+	o, name := param.Inherit(t.Options, defaults), strings.TrimSpace(t.Name)
+	count := cmp.Or(o.Attempts, len(o.Across), 1)
+	if len(t.Across) > count {
+		return nil, fmt.Errorf("across: it has %d entries for %d attempts", len(t.Across), count)
+	}
+	for n := range count {
+		item := Item{After: after, Request: task.Request{Prompt: t.Prompt, Name: name, Cwd: req.Cwd, Base: req.Base, Worktree: true, DryRun: req.DryRun, Brief: o.Brief, Settings: o.Settings}}
+		if len(o.Across) > 0 {
+			backend, model := registry.Split(o.Across[n%len(o.Across)])
+			if backend != "" && backend != o.Backend {
+				item.Request.Backend, item.Request.Model = backend, ""
+			}
+			item.Request.Model = cmp.Or(model, item.Request.Model)
+		}
+		if count > 1 {
+			item.AttemptOf = cmp.Or(name, fmt.Sprintf("tasks[%d]", i))
+		}
+		if count > 1 && name != "" {
+			item.Request.Name = fmt.Sprintf("%s.%d", name, n+1)
+		}
+		items = append(items, item)
+	}
+	return items, nil
+}
+
+// CheckScopes returns an error if two items that may run side by side could edit one file.
+// Their scopes are relative to subdir, which is below the folder root.
+func CheckScopes(items []Item, root, subdir string) error {
+	isFile := func(path string) bool {
+		info, err := os.Lstat(filepath.Join(root, path))
+		return err == nil && !info.IsDir()
+	}
+	scopes, follows := make([]audit.Scope, len(items)), make([]map[int]bool, len(items))
+	var clashes []string
+	for i, item := range items {
+		var err error
+		if scopes[i], err = audit.ParseScope(subdir, item.Request.EditScope); err != nil {
+			return fmt.Errorf("%s: edit_scope: %w", item.Label, err)
+		}
+		follows[i] = map[int]bool{}
+		for _, earlier := range item.After {
+			follows[i][earlier] = true
+			maps.Copy(follows[i], follows[earlier])
+		}
+		for j, other := range items[:i] {
+			if follows[i][j] || other.Label == item.Label {
+				continue
+			}
+			if theirs, ours, overlap := scopes[j].Overlap(scopes[i], isFile); overlap {
+				clashes = append(clashes, fmt.Sprintf("%s (%s) and %s (%s)", other.Label, theirs, item.Label, ours))
+			}
+		}
+	}
+	if slices.Sort(clashes); len(clashes) > 0 {
+		return fmt.Errorf("edit_scope: these may run side by side and edit the same files: %s; narrow them, order them with depends_on, or pass allow_overlap", text.Some(slices.Compact(clashes)))
+	}
+	return nil
+}

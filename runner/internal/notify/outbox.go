@@ -1,0 +1,112 @@
+// Package notify sends attention to webhooks, at least once: the user's own, and those
+// that MCP clients subscribe. Each message waits in the outbox until it is accepted.
+package notify
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/task"
+)
+
+const outbox = "outbox"
+
+// A message is one event for one receiver. Secrets are looked up at each attempt, so
+// that they can change meanwhile.
+type message struct {
+	Version int    `json:"version"`
+	ID      string `json:"id"`
+	// Config is the file that names the receiver, or that allows its Subscription.
+	Config       string `json:"config"`
+	Receiver     string `json:"receiver"`
+	Subscription string `json:"subscription,omitempty"`
+
+	Event    task.Event `json:"event"`
+	Raised   time.Time  `json:"raised"`
+	Attempts int        `json:"attempts"`
+	Due      time.Time  `json:"due"`
+}
+
+func (m message) name() string {
+	return filepath.Join(outbox, m.ID+"-"+m.Receiver+m.Subscription)
+}
+
+// receiverOf stands for a URL, which may hold a token.
+func receiverOf(url string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(url))) }
+
+// newMessage gives the end of a turn one id, whoever records it.
+func newMessage(s *store.Store, r *store.Record) message {
+	summary, id := r.Summary(), fmt.Sprintf("evt_%s_%d_", strings.TrimPrefix(r.ID, "task_"), len(r.Turns))
+	if r.Finished() {
+		id += "end"
+	} else {
+		id += fmt.Sprintf("%03d", r.Turn().Alerts)
+	}
+	return message{Version: store.Version, ID: id, Config: s.Config.Path, Raised: time.Now().UTC(), Event: task.Event{
+		TaskID: r.ID, Name: r.Name, BatchID: summary.BatchID, Turn: len(r.Turns), Backend: summary.Backend, Attention: summary.Attention,
+		Status: summary.Status, FinishedReason: summary.FinishedReason, Review: r.Review,
+		FilesTouchedCount: summary.FilesTouchedCount, ScopeViolationsCount: summary.ScopeViolationsCount,
+	}}
+}
+
+// Post puts a task's present attention in the outbox. It comes before the record is
+// saved, so that no crash can lose it.
+func Post(s *store.Store, r *store.Record) (err error) {
+	for _, hook := range s.Config.Webhooks {
+		if m := newMessage(s, r); len(hook.Events) == 0 || slices.Contains(hook.Events, string(m.Event.Attention)) {
+			m.Receiver = receiverOf(hook.URL)
+			err = errors.Join(err, s.Put(m.name(), m))
+		}
+	}
+	for _, sub := range subscriptions(s) {
+		err = errors.Join(err, sub.post(s, r))
+	}
+	return err
+}
+
+// Waiting counts the messages in the outbox.
+func Waiting(s *store.Store) int { return len(s.Documents(outbox)) }
+
+// Check finds mistakes in the config's webhooks.
+func Check(c config.Config) error {
+	kinds := []string{string(task.Stalled), string(task.Blocked), string(task.OutOfScope), string(task.Failed), string(task.Done)}
+	for i, hook := range c.Webhooks {
+		var err error
+		for _, secret := range hook.Secrets {
+			err = cmp.Or(err, checkSecret(secret))
+		}
+		u, _ := url.Parse(hook.URL)
+		switch {
+		case u == nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "":
+			err = errors.New("url must start with https:// or http:// and name a host")
+		case slices.ContainsFunc(c.Webhooks[:i], func(other config.Webhook) bool { return other.URL == hook.URL }):
+			err = errors.New("an earlier one has the same url")
+		case len(hook.Secrets) == 0:
+			err = errors.New("secrets must list at least one; make it with: echo whsec_$(openssl rand -base64 32)")
+		case slices.ContainsFunc(hook.Events, func(kind string) bool { return !slices.Contains(kinds, kind) }):
+			err = errors.New("events takes only " + strings.Join(kinds, ", "))
+		}
+		if err != nil {
+			return fmt.Errorf("%s: webhook %d: %w", c.Path, i+1, err)
+		}
+	}
+	return nil
+}
+
+func checkSecret(secret string) error {
+	encoded, prefixed := strings.CutPrefix(secret, "whsec_")
+	if key, err := base64.StdEncoding.DecodeString(encoded); !prefixed || err != nil || len(key) < 24 || len(key) > 64 {
+		return errors.New("a secret must be whsec_ and then 24 to 64 bytes in base64")
+	}
+	return nil
+}

@@ -1,0 +1,139 @@
+package notify
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
+)
+
+const (
+	subscribed = "subscriptions"
+	longestTTL = 7 * 24 * time.Hour
+	// coSigning is how long a secret that was replaced goes on signing.
+	coSigning         = time.Minute
+	mostSubscriptions = 100
+)
+
+// A subscription is an MCP client's webhook.
+type subscription struct {
+	Version int              `json:"version"`
+	ID      string           `json:"id"`
+	Filter  task.EventFilter `json:"filter"`
+	// Root is the jail of the server that took it.
+	Root    string    `json:"root,omitempty"`
+	URL     string    `json:"url"`
+	Secret  string    `json:"secret"`
+	Expires time.Time `json:"expires"`
+	// Former is the secret before this one, which was replaced at Rotated.
+	Former  string    `json:"former,omitempty"`
+	Rotated time.Time `json:"rotated,omitzero"`
+}
+
+func subscriptionName(id string) string { return filepath.Join(subscribed, id) }
+
+// idOf is the same for the same request, so that repeating it renews the subscription.
+func idOf(req task.SubscribeRequest) string {
+	return "sub_" + receiverOf(fmt.Sprintf("%q %q", req.Delivery.URL, req.Arguments))
+}
+
+// subscriptions deletes those that have expired.
+func subscriptions(s *store.Store) (live []subscription) {
+	if !s.Config.MCPEvents {
+		return nil
+	}
+	for _, name := range s.Documents(subscribed) {
+		var sub subscription
+		if err := s.Get(name, &sub); err == nil && time.Now().Before(sub.Expires) {
+			live = append(live, sub)
+		} else if err == nil {
+			_ = s.Drop(name)
+		}
+	}
+	return live
+}
+
+func (sub subscription) post(s *store.Store, r *store.Record) error {
+	m := newMessage(s, r)
+	wanted := cmp.Or(sub.Filter.TaskID, r.ID) == r.ID && cmp.Or(sub.Filter.BatchID, m.Event.BatchID) == m.Event.BatchID
+	if m.Subscription = sub.ID; !wanted || m.Event.Attention == "" || !(config.Config{Root: sub.Root}).Permits(r.Cwd) {
+		return nil
+	}
+	return s.Put(m.name(), m)
+}
+
+func (sub subscription) letter(id string, body any) letter {
+	l := letter{id: id, url: sub.URL, subscription: sub.ID, secrets: []string{sub.Secret}, body: text.JSON(body)}
+	if time.Since(sub.Rotated) < coSigning {
+		l.secrets = append(l.secrets, sub.Former)
+	}
+	return l
+}
+
+// Subscribe adds or renews a subscription whose receiver echoes a challenge. It is then
+// sent the attention that the given tasks have already.
+func Subscribe(ctx context.Context, s *store.Store, g Guard, req task.SubscribeRequest, tasks []*store.Record) (*task.Subscription, error) {
+	ttl := longestTTL
+	if req.TTLMS != nil {
+		ttl = time.Duration(min(*req.TTLMS, longestTTL.Milliseconds())) * time.Millisecond
+	}
+	switch u, err := url.Parse(req.Delivery.URL); {
+	case req.Delivery.Mode != "webhook":
+		return nil, errors.New(`delivery.mode must be "webhook"`)
+	case err != nil || u.Scheme != "https" || u.Hostname() == "" || u.User != nil:
+		return nil, errors.New("delivery.url must start with https://, name a host and hold no password")
+	case ttl <= 0:
+		return nil, errors.New("ttlMs must be 1 or more")
+	case checkSecret(req.Delivery.Secret) != nil:
+		return nil, fmt.Errorf("delivery.secret: %w", checkSecret(req.Delivery.Secret))
+	}
+	sub := subscription{Version: store.Version, ID: idOf(req), Filter: req.Arguments, Root: s.Config.Root, URL: req.Delivery.URL, Secret: req.Delivery.Secret, Expires: time.Now().Add(ttl).UTC()}
+	others := subscriptions(s)
+	if i := slices.IndexFunc(others, func(other subscription) bool { return other.ID == sub.ID }); i >= 0 {
+		if sub.Former, sub.Rotated, tasks = others[i].Former, others[i].Rotated, nil; others[i].Secret != sub.Secret {
+			sub.Former, sub.Rotated = others[i].Secret, time.Now()
+		}
+	} else if len(others) >= mostSubscriptions {
+		return nil, fmt.Errorf("there are %d subscriptions, which is the limit", len(others))
+	}
+	if err := sub.verify(ctx, g); err != nil {
+		return nil, fmt.Errorf("delivery.url: %w", err)
+	}
+	err := s.Put(subscriptionName(sub.ID), sub)
+	for _, r := range tasks {
+		// It may have ended during the challenge.
+		if now, loadErr := s.Load(r.ID); loadErr == nil {
+			err = cmp.Or(err, sub.post(s, now))
+		}
+	}
+	return &task.Subscription{ID: sub.ID, RefreshBefore: sub.Expires}, err
+}
+
+func (sub subscription) verify(ctx context.Context, g Guard) error {
+	type verification struct {
+		Type      string `json:"type"`
+		Challenge string `json:"challenge"`
+	}
+	sent, echoed := verification{"verification", rand.Text()}, verification{}
+	_, reply, err := sub.letter("ver_"+rand.Text(), sent).send(ctx, g.transport())
+	if _ = json.Unmarshal(reply, &echoed); err == nil && echoed.Challenge != sent.Challenge {
+		return errors.New("it did not echo the challenge")
+	}
+	return err
+}
+
+// Unsubscribe ends a subscription, if there is one. What waits for it is dropped unsent.
+func Unsubscribe(s *store.Store, req task.SubscribeRequest) error {
+	return s.Drop(subscriptionName(idOf(req)))
+}

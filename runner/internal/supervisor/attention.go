@@ -1,0 +1,126 @@
+package supervisor
+
+import (
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/notify"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// A sentry raises attention while an agent runs. Its methods need the host's lock.
+type sentry struct {
+	*run
+	request backend.Request
+	// open has the steps that have not ended, and stall runs from the last new one.
+	open  map[int]backend.StepStart
+	stall *time.Timer
+}
+
+// supervise watches the turn until stop is called.
+func (h *host) supervise(request backend.Request) (stop func()) {
+	h.sentry = sentry{run: h.run, request: request, open: map[int]backend.StepStart{}, stall: time.NewTimer(h.store.Config.StallAfter())}
+	done := make(chan struct{})
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for {
+			act := h.sentry.acknowledge
+			select {
+			case <-done:
+				return
+			case <-h.bell.acknowledged:
+			case <-h.sentry.stall.C:
+				act = func() { h.sentry.raise(task.Stalled, "no new step for "+h.store.Config.StallAfter().String()) }
+			}
+			h.mu.Lock()
+			act()
+			h.mu.Unlock()
+		}
+	})
+	return func() {
+		close(done)
+		watching.Wait()
+	}
+}
+
+func (s sentry) see(event backend.Event) {
+	switch e := event.(type) {
+	case backend.StepStart:
+		if e.Kind != task.PhaseStep {
+			s.open[e.ID] = e
+		}
+		if s.stall.Reset(s.store.Config.StallAfter()); s.turn.Alert.Attention == task.Stalled {
+			s.acknowledge()
+		}
+		if e.Label == backend.Question {
+			s.raise(task.Blocked, "it has a question, which nobody can answer during the turn")
+		}
+	case backend.StepEnd:
+		step := s.open[e.ID]
+		delete(s.open, e.ID)
+		if e.Refused {
+			s.raise(task.Blocked, "it was denied: "+step.Label+" "+step.Target)
+		} else if step.Kind == task.WriteStep && step.Target != "" && !e.Failed && s.strays(step.Target) {
+			s.raise(task.OutOfScope, "it wrote "+strings.TrimPrefix(step.Target, s.request.Bounds.Root+string(filepath.Separator)))
+		}
+	}
+}
+
+// strays reports whether a file is outside the scope, or is the user's own copy.
+func (s sentry) strays(path string) bool {
+	if _, own := config.Within(s.request.Bounds.Root, path); !own && s.record.Worktree != nil && s.record.Repo.Root != "" {
+		if _, theirs := config.Within(s.record.Repo.Root, path); theirs {
+			return true
+		}
+	}
+	return !s.request.InScope(path)
+}
+
+// raise lets nothing hide a write out of scope that nobody has acknowledged.
+func (s sentry) raise(kind task.Attention, note string) {
+	if now := s.turn.Alert.Attention; now != kind && now != task.OutOfScope && s.alert(kind, note) {
+		s.log.Say(fmt.Sprintf("! attention: %s: %s", kind, s.turn.Alert.AttentionNote))
+		s.saveOrLog()
+		notify.Wake(s.store)
+	}
+}
+
+func (s sentry) acknowledge() {
+	s.turn.Alert = task.Alert{}
+	s.stall.Reset(s.store.Config.StallAfter())
+	s.saveOrLog()
+}
+
+// alert notes attention and posts its event, unless the task is unsupervised. The caller
+// saves the record and wakes the courier.
+func (r *run) alert(kind task.Attention, note string) bool {
+	if on := r.turn.Settings.Supervise; on != nil && !*on {
+		return false
+	}
+	r.turn.Alert, r.turn.Alerts = task.Alert{Attention: kind, AttentionNote: text.Line(note, 200)}, r.turn.Alerts+1
+	if err := notify.Post(r.store, r.record); err != nil {
+		slog.Error("cannot queue a webhook", "task", r.record.ID, "error", err)
+	}
+	return true
+}
+
+// alertToEnd counts as blocked an editing turn that changed nothing and ended on a question.
+func (r *run) alertToEnd(result *task.Result) {
+	switch asked := strings.HasSuffix(result.Response, "?") && !r.turn.ReadOnly && r.turn.After.Tree == r.turn.Before.Tree; {
+	case result.FinishedReason == task.Denied:
+		r.alert(task.Blocked, "")
+	case result.Failed():
+		r.alert(task.Failed, "")
+	case asked:
+		r.alert(task.Blocked, "it ended on a question, and changed nothing")
+	default:
+		r.alert(task.Done, "")
+	}
+}

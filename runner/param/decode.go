@@ -1,0 +1,83 @@
+package param
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/coppice/coppice/runner/task"
+)
+
+// Type returns the argument's JSON type, and the same in words.
+func (p Param) Type() (name, inWords string) {
+	switch p.Field.(type) {
+	case *bool, **bool:
+		return "boolean", "true or false"
+	case *int, **int:
+		return "integer", "a whole number"
+	case *[]string:
+		return "array", "a list of strings"
+	case *[]task.BatchTask:
+		return "array", "a list of objects"
+	case *json.RawMessage:
+		return "object", "an object"
+	}
+	return "string", "a string"
+}
+
+// Decode fills the params' fields from a JSON object. It is stricter than encoding/json,
+// which takes nulls and keys in any letter case, and names what it refuses.
+func Decode(raw json.RawMessage, params []Param) error {
+	var given map[string]json.RawMessage
+	if len(raw) > 0 && json.Unmarshal(raw, &given) != nil {
+		return errors.New("arguments must be a JSON object")
+	}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		i := slices.IndexFunc(params, func(p Param) bool { return p.Name == name })
+		if i < 0 {
+			return fmt.Errorf("unknown argument: %.100s; this tool takes %s", name, names(params))
+		}
+		if err := params[i].decode(given[name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p Param) decode(value json.RawMessage) error {
+	kind, inWords := p.Type()
+	wrong := fmt.Errorf("%s must be %s, not %.100s", p.Name, inWords, value)
+	var number float64
+	var items []json.RawMessage
+	tasks, isPlan := p.Field.(*[]task.BatchTask)
+	switch {
+	case string(value) == "null", kind == "object" && value[0] != '{':
+		return wrong
+	case kind == "integer" && json.Unmarshal(value, &number) == nil && number == math.Trunc(number):
+		value = fmt.Appendf(nil, "%.0f", number) // 5e3 and 5000.0 are whole numbers too
+	case isPlan && json.Unmarshal(value, &items) == nil:
+		*tasks = make([]task.BatchTask, len(items))
+		for i, item := range items {
+			if err := Decode(item, Of(&(*tasks)[i])); err != nil {
+				return fmt.Errorf("%s[%d]: %w", p.Name, i, err)
+			}
+		}
+		return nil
+	}
+	if json.Unmarshal(value, p.Field) != nil {
+		return wrong
+	}
+	return nil
+}
+
+func names(params []Param) string {
+	var list []string
+	for _, p := range params {
+		list = append(list, p.Name)
+	}
+	return strings.Join(list, ", ")
+}

@@ -1,0 +1,61 @@
+package task
+
+// A BatchRequest starts a plan of tasks, each in a worktree, from one base.
+type BatchRequest struct {
+	Tasks        []BatchTask `json:"tasks" is:"required" help:"Each may also have any option of the batch, which it overrides."`
+	Cwd          string      `json:"cwd,omitempty" help:"Folder to work in. Default: the server's."`
+	Base         string      `json:"base,omitempty" max:"256" help:"Start from this revision alone."`
+	Concurrency  int         `json:"concurrency,omitempty" help:"Most tasks at once."`
+	StopOnError  bool        `json:"stop_on_error,omitempty" help:"After a failure, start no more."`
+	AllowOverlap bool        `json:"allow_overlap,omitempty" help:"Let parallel tasks' scopes overlap."`
+	Background   bool        `json:"background,omitempty" help:"Return once the tasks are submitted."`
+	WaitMS       *int        `json:"wait_ms,omitempty" max:"86400000" help:"Stop waiting after this long; the tasks go on."`
+	DryRun       bool        `json:"dry_run,omitempty" help:"Check the plan; start nothing."`
+	Options
+
+	// Patient keeps the wait going when a task asks for attention.
+	Patient bool `json:"-"`
+}
+
+// A BatchTask is one task of a plan.
+type BatchTask struct {
+	Prompt    string   `json:"prompt" is:"required" max:"1000000" help:"The whole brief."`
+	Name      string   `json:"name,omitempty" max:"60" help:"A name to use in place of the task id."`
+	DependsOn []string `json:"depends_on,omitzero" help:"Names of the tasks whose results it starts from."`
+	Priority  string   `json:"priority,omitempty" enum:"high normal low" help:"Which tasks start first."`
+	Options
+}
+
+// Options are what a plan can say of all its tasks, or of one.
+type Options struct {
+	Attempts int      `json:"attempts,omitempty" max:"10" help:"Run each task this often, and recommend the best."`
+	Across   []string `json:"across,omitzero" max:"512" help:"Back ends (name or name:model) for the attempts."`
+	Brief
+	Settings
+}
+
+// An Attempt is what one of several attempts at a task is compared by, besides its
+// status, violations and time.
+type Attempt struct {
+	AttemptOf   string `json:"attempt_of"`
+	Model       string `json:"model,omitempty"`
+	CheckPassed *bool  `json:"check_passed,omitempty"`
+	// DiffLines counts the lines added and deleted.
+	DiffLines   *int `json:"diff_lines,omitempty"`
+	TotalTokens int  `json:"total_tokens"`
+	Recommended bool `json:"recommended"`
+}
+
+// A Landed is what became of one task when its batch was merged.
+type Landed struct {
+	TaskID  string  `json:"task_id"`
+	Name    string  `json:"name,omitempty"`
+	Merged  bool    `json:"merged"`
+	Undone  bool    `json:"undone,omitempty"`
+	Commit  string  `json:"commit,omitempty"`
+	Refused Refusal `json:"refused,omitempty"`
+	Error   string  `json:"error,omitempty"`
+	// Note says why there was nothing to do.
+	Note     string   `json:"note,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
