@@ -2,6 +2,7 @@ package audit
 
 import (
 	"cmp"
+	"io/fs"
 	"path"
 	"regexp"
 	"slices"
@@ -11,15 +12,15 @@ import (
 )
 
 // Overlap returns a pattern of each of two scopes that let in one same path, whatever
-// its letter case. isFile says whether a path is known to be no folder.
-func (s Scope) Overlap(other Scope, isFile func(path string) bool) (ours, theirs string, overlap bool) {
+// its letter case. files is the checkout, which tells a file from a folder.
+func (s Scope) Overlap(other Scope, files fs.FS) (ours, theirs string, overlap bool) {
 	if !s.Limited() || !other.Limited() {
 		return "", "", false
 	}
 	a, b := s.lower(), other.lower()
 	for _, mine := range s.admitting() {
 		for _, yours := range other.admitting() {
-			for _, path := range witnesses(mine, yours, isFile) {
+			for _, path := range witnesses(mine, yours, files) {
 				if a.Allows(path) && b.Allows(path) {
 					return mine.literal, yours.literal, true
 				}
@@ -48,9 +49,9 @@ func (s Scope) lower() Scope {
 
 // witnesses returns paths that both rules may match: one of each rule's own, and one that
 // fits both.
-func witnesses(a, b rule, isFile func(string) bool) (paths []string) {
-	for _, x := range a.shapes(isFile) {
-		for _, y := range b.shapes(isFile) {
+func witnesses(a, b rule, files fs.FS) (paths []string) {
+	for _, x := range a.shapes(files) {
+		for _, y := range b.shapes(files) {
 			for _, pair := range [][2][]string{{x, y}, {x, x}, {y, y}} {
 				if segments, ok := meet(pair[0], pair[1], "**", "*", meetSegments); ok {
 					paths = append(paths, cmp.Or(strings.Join(segments, "/"), "x"))
@@ -65,7 +66,7 @@ var braces = regexp.MustCompile(`(^|[^\\])\{([^{}]*)\}`)
 
 // shapes returns the rule's segments for each choice in its braces. A rule covers all
 // that is below it, unless it names files: *.go and *.md do not meet in a.go/b.md.
-func (r rule) shapes(isFile func(string) bool) (shapes [][]string) {
+func (r rule) shapes(files fs.FS) (shapes [][]string) {
 	const most = 64
 	for globs := []string{strings.ToLower(r.glob)}; len(globs) > 0 && len(globs) < most*most && len(shapes) < most; globs = globs[1:] {
 		glob := globs[0]
@@ -76,7 +77,7 @@ func (r rule) shapes(isFile func(string) bool) (shapes [][]string) {
 			continue
 		}
 		segments := slices.DeleteFunc(strings.Split(glob, "/"), func(segment string) bool { return segment == "." })
-		if strings.LastIndex(path.Base(glob), ".") <= 0 && !isFile(r.literal) {
+		if info, err := fs.Stat(files, r.literal); err == nil && info.IsDir() || err != nil && strings.LastIndex(path.Base(glob), ".") <= 0 {
 			segments = append(segments, "**")
 		}
 		shapes = append(shapes, segments)

@@ -24,9 +24,9 @@ const (
 )
 
 type tool struct {
-	name, title, description string
-	effect                   effect
-	openWorld                bool
+	name, description string
+	effect            effect
+	openWorld         bool
 	// terse leaves out the descriptions of the arguments that general_task has too.
 	terse bool
 }
@@ -39,7 +39,10 @@ func (t tool) params(request any) []param.Param {
 func define[Request, Reply any](t tool, call func(context.Context, Request) (Reply, error)) server.ServerTool {
 	definition := mcp.NewToolWithRawSchema(t.name, t.description, inputSchema(t.params(new(Request)), t.terse))
 	definition.Annotations = mcp.ToolAnnotation{
-		Title: t.title, ReadOnlyHint: new(t.effect == reads), DestructiveHint: new(t.effect == destroys), OpenWorldHint: &t.openWorld,
+		ReadOnlyHint: new(t.effect == reads), DestructiveHint: new(t.effect == destroys),
+	}
+	if !t.openWorld { // the default is true, and the list of tools must stay small
+		definition.Annotations.OpenWorldHint = new(false)
 	}
 	handler := func(ctx context.Context, message mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		began := time.Now()

@@ -17,7 +17,6 @@ type schema struct {
 	Maximum     int               `json:"maximum,omitempty"`
 	Properties  map[string]schema `json:"properties,omitzero"`
 	Required    []string          `json:"required,omitempty"`
-	Additional  *bool             `json:"additionalProperties,omitempty"`
 }
 
 // listed are the arguments of a batch's task that its schema spells out. All of them would
@@ -28,7 +27,9 @@ func describe(p param.Param) (s schema) {
 	s.Type, _ = p.Type()
 	switch p.Field.(type) {
 	case *int, **int:
-		s.Maximum = p.Max
+		if p.Max <= 3_600_000 { // nobody meets the larger ones
+			s.Maximum = p.Max
+		}
 	case *[]string:
 		s.Items = &schema{Type: "string"}
 	case *[]task.BatchTask:
@@ -60,7 +61,6 @@ func inputSchema(params []param.Param, terse bool) json.RawMessage {
 	s := object(params, func(p param.Param) bool {
 		return !terse || !slices.ContainsFunc(general, func(other param.Param) bool { return other.Name == p.Name })
 	})
-	s.Additional = new(false)
 	data, _ := json.Marshal(s)
 	return data
 }

@@ -58,7 +58,9 @@ func ParseBatch(data []byte) (req task.BatchRequest, err error) {
 	if malformed, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); ok {
 		return req, fmt.Errorf("line %d: %w", 1+bytes.Count(data[:malformed.Offset], []byte("\n")), malformed)
 	}
-	return req, param.Decode(data, param.Of(&req))
+	// These come with a plan that Plan made, and are for people.
+	remarks := []param.Param{{Name: "summary", Field: new(string)}, {Name: "risks", Field: new([]string)}, {Name: "open_questions", Field: new([]string)}}
+	return req, param.Decode(data, append(param.Of(&req), remarks...))
 }
 
 // jsonList tells a list of objects from TOML's [[tasks]].

@@ -21,6 +21,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/notify"
 	"github.com/coppice/coppice/runner/internal/observe"
 	"github.com/coppice/coppice/runner/internal/proc"
+	"github.com/coppice/coppice/runner/internal/recipe"
 	"github.com/coppice/coppice/runner/internal/review"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/submit"
@@ -106,8 +107,12 @@ func (r *Runner) Run(ctx context.Context, req task.Request, follow func(text str
 	if err := param.Check(&req); err != nil {
 		return nil, err
 	}
+	return r.run(ctx, req, nil, follow)
+}
+
+func (r *Runner) run(ctx context.Context, req task.Request, job *recipe.Job, follow func(text string)) (task.Reply, error) {
 	until := observe.Deadline(req.WaitMS)
-	record, plan, err := submit.Submit(ctx, r.finder, &r.camera, req)
+	record, plan, err := submit.Submit(ctx, r.finder, &r.camera, req, job)
 	switch {
 	case err != nil:
 		return nil, err

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/coppice/coppice/worktree/internal/git"
 )
@@ -73,21 +72,12 @@ func (r Repo) Take(ctx context.Context, tree, source string, paths []string) (st
 
 // WithMarkers returns the files that differ between two trees and, in the second,
 // hold a conflict marker that Merge wrote. Those are labelled with commit ids.
-func (r Repo) WithMarkers(ctx context.Context, from, to string) (marked []string, err error) {
+func (r Repo) WithMarkers(ctx context.Context, from, to string) ([]string, error) {
 	changed, err := r.ChangedPaths(ctx, from, to)
 	if err != nil {
 		return nil, err
 	}
-	for paths := range slices.Chunk(changed, 200) {
-		found, _, err := r.git().Capture(ctx, slices.Concat([]string{"grep", "--no-color", "-lzaE", "^(<{7,}|>{7,}) [0-9a-f]{40}", to, "--"}, paths)...)
-		if _, err := holds(err); err != nil {
-			return nil, err
-		}
-		for _, hit := range git.Split(found) {
-			marked = append(marked, strings.TrimPrefix(hit, to+":"))
-		}
-	}
-	return marked, nil
+	return r.Grep(ctx, to, "^(<{7,}|>{7,}) [0-9a-f]{40}", changed)
 }
 
 // sideName is what git adds to the name of a file that is in the way of a folder.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io/fs"
 	"strings"
 
 	"github.com/coppice/coppice/worktree/internal/git"
@@ -109,17 +108,4 @@ func (r Repo) updateRefs(ctx context.Context, commands string) error {
 // patient waits for ref locks: reftable has one for the whole repository.
 func (r Repo) patient() git.Git {
 	return r.git().Config("core.filesRefLockTimeout=2000", "core.packedRefsTimeout=5000", "reftable.lockTimeout=10000")
-}
-
-// Read returns a file's content in a commit. The error is fs.ErrNotExist if the
-// commit has no file at path.
-func (r Repo) Read(ctx context.Context, commit, path string) ([]byte, error) {
-	entry, err := r.git().Line(ctx, "ls-tree", "--full-tree", commit, "--", path)
-	if err != nil {
-		return nil, err
-	} else if !strings.HasPrefix(entry, "100") {
-		return nil, fs.ErrNotExist
-	}
-	content, _, err := r.git().Capture(ctx, "cat-file", "blob", strings.Fields(entry)[2])
-	return []byte(content), err
 }

@@ -37,7 +37,7 @@ type Options struct {
 // An Attempt is what one of several attempts at a task is compared by, besides its
 // status, violations and time.
 type Attempt struct {
-	AttemptOf   string `json:"attempt_of"`
+	AttemptOf   string `json:"attempt_of,omitempty"`
 	Model       string `json:"model,omitempty"`
 	CheckPassed *bool  `json:"check_passed,omitempty"`
 	// DiffLines counts the lines added and deleted.

@@ -8,18 +8,18 @@ import "encoding/json"
 type Request struct {
 	Prompt         string `json:"prompt" is:"required" max:"1000000" help:"The whole brief: the agent sees nothing else."`
 	Cwd            string `json:"cwd,omitempty" help:"Folder to work in. Default: the server's."`
-	Worktree       bool   `json:"worktree,omitempty" help:"Run in its own git worktree, from HEAD plus uncommitted work."`
+	Worktree       bool   `json:"worktree,omitempty" help:"Run in its own worktree, from HEAD plus uncommitted work."`
 	Base           string `json:"base,omitempty" max:"256" help:"With worktree: start from this revision alone."`
 	Branch         string `json:"branch,omitempty" is:"editing" max:"256" help:"With worktree: work on a new branch of this name."`
 	Background     bool   `json:"background,omitempty" help:"Return a handle at once."`
-	Name           string `json:"name,omitempty" max:"64" help:"A name to use in place of the task id."`
-	ContinueTask   string `json:"continue_task,omitempty" help:"Id, name or \"latest\": one more turn of that task, with its settings."`
-	Sync           bool   `json:"sync,omitempty" is:"editing" help:"With continue_task: first merge the target in, for the agent to resolve."`
-	ConversationID string `json:"conversation_id,omitempty" max:"256" help:"Resume the agent's conversation with this id."`
+	Name           string `json:"name,omitempty" max:"64" help:"A name to use as its id."`
+	ContinueTask   string `json:"continue_task,omitempty" help:"A task to give one more turn, with its settings."`
+	Sync           bool   `json:"sync,omitempty" is:"editing" help:"With continue_task: first merge the target in."`
+	ConversationID string `json:"conversation_id,omitempty" max:"256" help:"Resume this conversation."`
 	Brief
 	Settings
 	WaitMS *int `json:"wait_ms,omitempty" max:"86400000" help:"Stop waiting after this long; the task goes on."`
-	DryRun bool `json:"dry_run,omitempty" help:"Return the command line and base; start nothing."`
+	DryRun bool `json:"dry_run,omitempty" help:"Show the command line; start nothing."`
 
 	// ReadOnly makes this an explore_task.
 	ReadOnly bool `json:"-"`
@@ -38,23 +38,23 @@ type Brief struct {
 type Settings struct {
 	EditScope     []string `json:"edit_scope,omitzero" help:"Files, folders or globs it may change; !pattern excludes."`
 	AllowCommands []string `json:"allow_commands,omitzero" help:"Command prefixes it may run, such as \"go test\"."`
-	Verify        string   `json:"verify,omitempty" is:"editing" help:"Shell command that must pass after the turn, and again on the merged tree."`
-	VerifyRetries *int     `json:"verify_retries,omitempty" is:"editing" max:"10" help:"How often a failed verify goes back to the agent."`
+	Verify        string   `json:"verify,omitempty" is:"editing" help:"Command that must pass after the turn and when merged."`
+	VerifyRetries *int     `json:"verify_retries,omitempty" is:"editing" max:"10" help:"Retries after a failed verify."`
 	AutoApprove   *bool    `json:"auto_approve,omitempty" help:"Approve every tool call, outside cwd too."`
 	Sandbox       *bool    `json:"sandbox,omitempty" help:"Use the agent's own shell sandbox."`
-	Confine       *bool    `json:"confine,omitempty" help:"Linux: the kernel refuses writes outside the task's own places."`
-	Backend       string   `json:"backend,omitempty" max:"256" help:"agy, claude, codex, gemini, opencode, or a name from the config."`
-	Fallback      []string `json:"fallback,omitzero" max:"512" help:"Back ends (name or name:model) to carry on if out of quota, signed out or down."`
+	Confine       *bool    `json:"confine,omitempty" help:"Linux: refuse writes outside the worktree."`
+	Backend       string   `json:"backend,omitempty" max:"256" help:"agy, claude, codex, gemini, opencode, or a configured name."`
+	Fallback      []string `json:"fallback,omitzero" max:"512" help:"Back ends (name[:model]) to try if it is unavailable."`
 	Model         string   `json:"model,omitempty" max:"256" help:"Id or label from list_models."`
 	Effort        string   `json:"effort,omitempty" enum:"low medium high xhigh max" help:"Reasoning effort."`
 	Mode          string   `json:"mode,omitempty" is:"editing" enum:"accept-edits auto" help:"agy's permission mode."`
 	Agent         string   `json:"agent,omitempty" max:"256" help:"A name from list_agents."`
 	Project       string   `json:"project,omitempty" max:"256" help:"agy project id or name."`
-	AddDirs       []string `json:"add_dirs,omitzero" help:"More folders for the agent to use."`
-	Instructions  string   `json:"instructions,omitempty" max:"32000" help:"Standing orders, repeated on every turn."`
-	TimeoutMS     *int     `json:"timeout_ms,omitempty" max:"3600000" help:"End the turn after this much silence; 0 is off."`
-	MaxMS         *int     `json:"max_ms,omitempty" max:"604800000" help:"End the turn after this long in all; 0 is off."`
-	MaxTokens     *int     `json:"max_tokens,omitempty" help:"End the turn after this many tokens; 0 is off."`
+	AddDirs       []string `json:"add_dirs,omitzero" help:"More folders it may use."`
+	Instructions  string   `json:"instructions,omitempty" max:"32000" help:"Orders for every turn."`
+	TimeoutMS     *int     `json:"timeout_ms,omitempty" max:"3600000" help:"Limit on silence; 0 is off."`
+	MaxMS         *int     `json:"max_ms,omitempty" max:"604800000" help:"Limit on the turn's time."`
+	MaxTokens     *int     `json:"max_tokens,omitempty" help:"Limit on the turn's tokens."`
 	Supervise     *bool    `json:"supervise,omitempty" help:"false: raise no attention."`
 }
 
@@ -66,8 +66,8 @@ type Ref struct {
 // A WatchRequest reads a task's transcript and state.
 type WatchRequest struct {
 	TaskID      string `json:"task_id,omitempty" help:"Task id or name. Default: the latest."`
-	StreamFile  string `json:"stream_file,omitempty" help:"The task's stream file, in place of task_id."`
-	TailLines   *int   `json:"tail_lines,omitempty" max:"2000" help:"Last lines to return: 400 by default, 0 for all."`
+	StreamFile  string `json:"stream_file,omitempty" help:"In place of task_id."`
+	TailLines   *int   `json:"tail_lines,omitempty" max:"2000" help:"Default 400; 0 is all."`
 	Cursor      *int   `json:"cursor,omitempty" help:"0, then next_cursor: return only what is new."`
 	Brief       bool   `json:"brief,omitempty" help:"Leave out prompt, transcript and answer."`
 	Wait        bool   `json:"wait,omitempty" help:"Block until the task ends."`
@@ -92,14 +92,14 @@ type ListRequest struct {
 	All    bool   `json:"all,omitempty" help:"List the tasks of every repository."`
 	Status string `json:"status,omitempty" enum:"queued running success error timeout quota_error" help:"Only this status."`
 	Review string `json:"review,omitempty" enum:"none pending merged discarded" help:"Only this review state."`
-	Limit  *int   `json:"limit,omitempty" max:"200" help:"Tasks per page: 20 by default, 0 for as many as fit."`
+	Limit  *int   `json:"limit,omitempty" max:"200" help:"Default 20; 0 is as many as fit."`
 	Cursor string `json:"cursor,omitempty" help:"next_cursor of the last page."`
 }
 
 // A DiffRequest shows what a task changed.
 type DiffRequest struct {
 	Ref
-	Paths    []string `json:"paths,omitzero" help:"Only these files or folders, from the repository's root."`
+	Paths    []string `json:"paths,omitzero" help:"Only these files or folders."`
 	StatOnly bool     `json:"stat_only,omitempty" help:"Leave out the patch."`
 	Turn     int      `json:"turn,omitempty" help:"Only this turn, from 1. Default: all that is pending."`
 	Cursor   string   `json:"cursor,omitempty" help:"next_cursor of the last page."`
@@ -112,19 +112,19 @@ type DiffRequest struct {
 type MergeRequest struct {
 	TaskID               string   `json:"task_id,omitempty" help:"Task id or name."`
 	BatchID              string   `json:"batch_id,omitempty" help:"In place of task_id: land a batch in order."`
-	Strategy             string   `json:"strategy,omitempty" enum:"squash merge apply branch" help:"squash (default): one commit. merge: keep the agent's commits. apply: uncommitted, into the working files. branch: publish a branch."`
+	Strategy             string   `json:"strategy,omitempty" enum:"squash merge apply branch" help:"Default squash. merge keeps the agent's commits; apply commits nothing; branch publishes one."`
 	Target               string   `json:"target,omitempty" max:"256" help:"Local branch. Default: the one the task started from."`
 	Branch               string   `json:"branch,omitempty" max:"256" help:"Name for the strategy branch. Default: coppice/<task>."`
-	Paths                []string `json:"paths,omitzero" help:"Land only these files or folders; the rest stays pending."`
-	Verify               string   `json:"verify,omitempty" help:"Shell command that must pass on the merged tree. Default: the task's or the repository's."`
+	Paths                []string `json:"paths,omitzero" help:"Land only these; the rest stays pending."`
+	Verify               string   `json:"verify,omitempty" help:"Command that must pass on the merged tree. Default: the task's."`
 	Message              string   `json:"message,omitempty" max:"32000" help:"Commit message."`
 	Revision             string   `json:"revision,omitempty" max:"64" help:"From diff_task: refuse if the work has changed since."`
 	AllowScopeViolations bool     `json:"allow_scope_violations,omitempty" help:"Land files outside edit_scope too."`
 	AllowUnfinished      bool     `json:"allow_unfinished,omitempty" help:"Land a task that did not succeed."`
-	KeepWorktree         bool     `json:"keep_worktree,omitempty" help:"Leave the task's folder in place."`
+	KeepWorktree         bool     `json:"keep_worktree,omitempty" help:"Do not free the worktree."`
 	DryRun               bool     `json:"dry_run,omitempty" help:"Change nothing. Hooks and any check still run."`
 	Undo                 bool     `json:"undo,omitempty" help:"Take the task's last landing back."`
-	WaitMS               *int     `json:"wait_ms,omitempty" max:"86400000" help:"Stop waiting for a slow check after this long."`
+	WaitMS               *int     `json:"wait_ms,omitempty" max:"86400000" help:"Stop waiting after this long."`
 }
 
 // A DiscardRequest frees a task's worktree and keeps its work under a ref.

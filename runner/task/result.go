@@ -114,6 +114,7 @@ type Result struct {
 	Cwd            string `json:"cwd"`
 	Prompt         string `json:"prompt,omitempty"`
 	*Answer
+	Yield
 	*Audit
 	AuditNote string `json:"audit_note,omitempty"`
 	// Verify is the last run of the task's check.

@@ -12,11 +12,13 @@ type Diff struct {
 	ScopeViolations []Path `json:"scope_violations,omitzero"`
 	// Conflicts is against the target as it is now, and ConflictsWith against other
 	// unmerged tasks. They are nil after the first page, for one turn and in place.
-	Conflicts     []Path   `json:"conflicts,omitzero"`
-	ConflictsWith []Clash  `json:"conflicts_with,omitzero"`
-	Warnings      []string `json:"warnings"`
-	Patch         string   `json:"patch"`
-	NextCursor    string   `json:"next_cursor,omitempty"`
+	Conflicts     []Path  `json:"conflicts,omitzero"`
+	ConflictsWith []Clash `json:"conflicts_with,omitzero"`
+	// Reviews has the latest few, on the first page.
+	Reviews    []Opinion `json:"reviews,omitempty"`
+	Warnings   []string  `json:"warnings"`
+	Patch      string    `json:"patch"`
+	NextCursor string    `json:"next_cursor,omitempty"`
 }
 
 // A Clash is another task that would conflict with this one if it landed first.
@@ -88,12 +90,14 @@ type Merge struct {
 	Strategy   string `json:"strategy"`
 	Target     string `json:"target,omitempty"`
 	// Commit is empty where no commit was made.
-	Commit   string   `json:"commit,omitempty"`
-	Revision string   `json:"revision,omitempty"`
-	Review   Review   `json:"review,omitempty"`
-	Verify   *Verify  `json:"verify,omitempty"`
-	DryRun   bool     `json:"dry_run,omitempty"`
-	Warnings []string `json:"warnings"`
+	Commit   string  `json:"commit,omitempty"`
+	Revision string  `json:"revision,omitempty"`
+	Review   Review  `json:"review,omitempty"`
+	Verify   *Verify `json:"verify,omitempty"`
+	// DiscardedRivals are those of the attempts that landed.
+	DiscardedRivals []string `json:"discarded_rivals,omitempty"`
+	DryRun          bool     `json:"dry_run,omitempty"`
+	Warnings        []string `json:"warnings"`
 }
 
 // Failed reports whether the merge was refused.

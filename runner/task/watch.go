@@ -131,6 +131,7 @@ type Report struct {
 	ResumeHint      string   `json:"resume_hint,omitempty"`
 	FilesTouched    []Path   `json:"files_touched,omitzero"`
 	ScopeViolations []Path   `json:"scope_violations,omitzero"`
+	Verdict         string   `json:"verdict,omitempty"`
 	AuditNote       string   `json:"audit_note,omitempty"`
 	Warnings        []string `json:"warnings,omitempty"`
 	// OutsideChanges has the counts even where the lists do not fit.

@@ -42,6 +42,9 @@ type Host interface {
 	// Exec runs the agent in the request's folder, and returns when all that it
 	// started has gone. The error is set only if it could not be started.
 	Exec(ctx context.Context, p Process) (proc.Exit, error)
+	// Attend starts the time limits for an agent that is no process; Exec does it itself.
+	// The agent calls active at each sign of life.
+	Attend() (active, stop func())
 	// ThisTurn takes a count that covers the whole conversation, and returns what it
 	// has gained since the last call.
 	ThisTurn(total task.Usage) task.Usage

@@ -28,6 +28,14 @@ func Load(s *store.Store, id string) (Members, error) {
 	return members, err
 }
 
+// Gaps returns a warning if some of the batch's tasks are missing.
+func (m Members) Gaps() []string {
+	if size := m[0].Batch.Size; len(m) < size {
+		return []string{fmt.Sprintf("%d of the batch's %d tasks are missing: they have expired, or its submission was cut short", size-len(m), size)}
+	}
+	return []string{}
+}
+
 // Attempts returns r with its rivals.
 func (m Members) Attempts(r *store.Record) Members {
 	return slices.DeleteFunc(slices.Clone(m), func(other *store.Record) bool {
@@ -35,34 +43,62 @@ func (m Members) Attempts(r *store.Record) Members {
 	})
 }
 
-func succeeded(r *store.Record) bool { return r.Decisive().Status == task.Success }
+// Landed returns the task with this id, or a rival, if one of them has landed.
+func (m Members) Landed(id string) *store.Record {
+	i := slices.IndexFunc(m, func(r *store.Record) bool { return r.ID == id })
+	if i < 0 {
+		return nil
+	}
+	for _, attempt := range slices.Insert(m.Attempts(m[i]), 0, m[i]) {
+		if len(attempt.Worktree.Standing()) > 0 {
+			return attempt
+		}
+	}
+	return nil
+}
 
-// Best returns the attempt to keep of those that r is one of: the one that was merged, or
-// else the best that succeeded. It is nil while any is unfinished, and if none will do.
+// Dependants returns the tasks that were built on r.
+func (m Members) Dependants(r *store.Record) Members {
+	return slices.DeleteFunc(slices.Clone(m), func(other *store.Record) bool {
+		return !slices.ContainsFunc(other.Worktree.Dependencies, func(d store.Dependency) bool { return d.Task == r.ID })
+	})
+}
+
+// Succeeded does not count a turn that only asked a question.
+func Succeeded(r *store.Record) bool {
+	return r.Decisive().Status == task.Success && !r.Decisive().Asked
+}
+
+// Best returns the attempt to keep of those that r is one of: the one that has landed or
+// was built on, or else the best that succeeded. It is nil while any is unfinished, and
+// if none will do.
 func (m Members) Best(r *store.Record) *store.Record {
 	attempts := m.Attempts(r)
-	if i := slices.IndexFunc(attempts, func(a *store.Record) bool { return len(a.Worktree.Standing()) > 0 }); i >= 0 {
+	if landed := m.Landed(attempts[0].ID); landed != nil {
+		return landed
+	}
+	attempts = slices.DeleteFunc(attempts, func(a *store.Record) bool { return a.Review == task.Discarded })
+	if i := slices.IndexFunc(attempts, func(a *store.Record) bool { return len(m.Dependants(a)) > 0 }); i >= 0 {
 		return attempts[i]
 	}
 	if slices.ContainsFunc(attempts, func(a *store.Record) bool { return !a.Decisive().Status.Finished() }) {
 		return nil
 	}
-	attempts = slices.DeleteFunc(attempts, func(a *store.Record) bool { return !succeeded(a) || a.Review == task.Discarded })
-	if len(attempts) == 0 {
+	if attempts = slices.DeleteFunc(attempts, func(a *store.Record) bool { return !Succeeded(a) }); len(attempts) == 0 {
 		return nil
 	}
 	return slices.MinFunc(attempts, func(a, b *store.Record) int { return slices.Compare(faults(a), faults(b)) })
 }
 
 // faults ranks an attempt that succeeded, gravest first. Changing nothing is not the
-// smallest diff but the least work.
+// smallest diff but the least work, and one that somebody has worked on further is wanted.
 func faults(r *store.Record) []int {
-	turn, idle := r.Decisive(), 0
+	turn, one := r.Decisive(), map[bool]int{true: 1}
 	result := turn.Result
-	if result.FilesTouchedCount == 0 {
-		idle = 1
+	return []int{
+		one[result.FilesTouchedCount == 0], one[turn == r.Turns[0]], *cmp.Or(result.ScopeViolationsCount, new(0)),
+		*cmp.Or(turn.DiffLines, new(math.MaxInt)), result.Usage.TotalTokens, int(1000 * result.DurationSeconds),
 	}
-	return []int{idle, *cmp.Or(result.ScopeViolationsCount, new(0)), *cmp.Or(turn.DiffLines, new(math.MaxInt)), result.Usage.TotalTokens, int(1000 * result.DurationSeconds)}
 }
 
 // Compare returns nil for a task that has no rivals.
@@ -91,8 +127,8 @@ func (m Members) MergeOrder() Members {
 // Failure returns a task that has failed in all its attempts, if there is one.
 func (m Members) Failure() *store.Record {
 	for _, r := range m {
-		hopeful := func(a *store.Record) bool { return succeeded(a) || !a.Finished() }
-		if !slices.ContainsFunc(m.Attempts(r), hopeful) && r.Turn().Result.FinishedReason != task.Skipped {
+		hopeful := func(a *store.Record) bool { return Succeeded(a) || !a.Finished() }
+		if !slices.ContainsFunc(m.Attempts(r), hopeful) && r.Turn().Result.FinishedReason != task.Skipped && r.Turn().Result.FinishedReason != task.Cancelled {
 			return r
 		}
 	}
@@ -108,7 +144,7 @@ func (m Members) Needed(r *store.Record) (Members, error) {
 			continue
 		}
 		wanted = slices.DeleteFunc(wanted, func(id string) bool { return id == other.ID })
-		if best := m.Best(other); best == nil || !succeeded(best) {
+		if best := m.Best(other); best == nil || !Succeeded(best) {
 			return nil, fmt.Errorf("it depends on %s, %s", other.Label(), trouble(other))
 		} else if best == other {
 			needed, wanted = slices.Insert(needed, 0, other), append(wanted, other.Batch.DependsOn...)
@@ -126,6 +162,8 @@ func trouble(r *store.Record) string {
 		return "and no attempt at that has succeeded"
 	case r.Review == task.Discarded:
 		return "which was discarded"
+	case turn.Asked:
+		return "which ended on a question"
 	case turn.Result == nil:
 		return "which is " + string(turn.Status) + " again"
 	default:

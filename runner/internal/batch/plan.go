@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -104,10 +103,6 @@ func expand(req task.BatchRequest, i int, after []int) (items []Item, err error)
 // CheckScopes returns an error if two items that may run side by side could edit one file.
 // Their scopes are relative to subdir, which is below the folder root.
 func CheckScopes(items []Item, root, subdir string) error {
-	isFile := func(path string) bool {
-		info, err := os.Lstat(filepath.Join(root, path))
-		return err == nil && !info.IsDir()
-	}
 	scopes, follows := make([]audit.Scope, len(items)), make([]map[int]bool, len(items))
 	var clashes []string
 	for i, item := range items {
@@ -124,7 +119,7 @@ func CheckScopes(items []Item, root, subdir string) error {
 			if follows[i][j] || other.Label == item.Label {
 				continue
 			}
-			if theirs, ours, overlap := scopes[j].Overlap(scopes[i], isFile); overlap {
+			if theirs, ours, overlap := scopes[j].Overlap(scopes[i], os.DirFS(root)); overlap {
 				clashes = append(clashes, fmt.Sprintf("%s (%s) and %s (%s)", other.Label, theirs, item.Label, ours))
 			}
 		}

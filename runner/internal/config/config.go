@@ -89,6 +89,7 @@ type Backend struct {
 	Aliases         map[string]string `toml:"aliases"`
 	MaxParallel     int               `toml:"max_parallel"`
 	RetryPatienceMS int               `toml:"retry_patience_ms"`
+	Enabled         bool              `toml:"enabled"`
 	// ConfineWritable is added to the config's own list.
 	ConfineWritable []string `toml:"confine_writable"`
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -18,9 +17,6 @@ import (
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/worktree"
 )
-
-// Latest names the task whose turn was submitted last.
-const Latest = "latest"
 
 // A Finder resolves names in the repository of the default folder, and in those
 // where this process has started tasks: a server's own folder is often none of
@@ -99,7 +95,7 @@ func (f *Finder) Find(ctx context.Context, ref, cwd string) (*store.Record, erro
 
 // Batch returns the true state of a batch's tasks, of which there is at least one.
 func (f *Finder) Batch(ctx context.Context, ref string) (members batch.Members, err error) {
-	if ref = strings.TrimSpace(ref); ref == Latest {
+	if ref = strings.TrimSpace(ref); ref == store.Latest {
 		ref, err = f.latestBatch(ctx)
 	}
 	if err == nil {
@@ -117,6 +113,7 @@ func (f *Finder) Batch(ctx context.Context, ref string) (members batch.Members, 
 	return members, nil
 }
 
+// latestBatch passes over those that other callers' agents started.
 func (f *Finder) latestBatch(ctx context.Context) (string, error) {
 	projects, err := f.Projects(ctx, "")
 	if err != nil {
@@ -127,7 +124,7 @@ func (f *Finder) latestBatch(ctx context.Context) (string, error) {
 		return "", err
 	}
 	for listed := range newest {
-		if r, err := f.Store.Load(listed.ID); err == nil && r.Batch != nil {
+		if r, err := f.Store.Load(listed.ID); err == nil && r.Batch != nil && r.Turns[0].Entry.Parent == f.Store.Config.Parent {
 			return r.Batch.ID, nil
 		}
 	}
@@ -150,14 +147,14 @@ func (f *Finder) resolve(ctx context.Context, ref, cwd string) (string, error) {
 		}
 		ref = filepath.Base(ref)
 	}
-	if id, ok := ParseID(ref); ok {
+	if id, ok := store.ParseID(ref); ok {
 		return id, nil
 	}
 	projects, err := f.Projects(ctx, cwd)
 	if err != nil {
 		return "", err
 	}
-	if ref == Latest {
+	if ref == store.Latest {
 		return f.latest(projects)
 	}
 	var ids []string
@@ -189,26 +186,4 @@ func (f *Finder) latest(projects []string) (string, error) {
 		}
 	}
 	return "", fmt.Errorf("%w: none has run in this repository", store.ErrNotFound)
-}
-
-// ParseID reads an id, its eight digits, or the name of one of its transcripts.
-func ParseID(ref string) (id string, ok bool) {
-	if id, ok := store.TranscriptID(ref); ok {
-		return id, true
-	}
-	id = "task_" + strings.TrimPrefix(ref, "task_")
-	return id, store.IsID(id)
-}
-
-var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._ -]*$`)
-
-// CheckName refuses a name that could be read as anything else.
-func CheckName(name string) error {
-	if _, isID := ParseID(name); isID || name == Latest {
-		return fmt.Errorf("name: %q is reserved, since it reads as a task id or as the latest task", name)
-	}
-	if !namePattern.MatchString(name) || name != strings.TrimSpace(name) {
-		return fmt.Errorf("name: %q must start with a letter or digit, and hold only those, spaces and . _ -", name)
-	}
-	return nil
 }

@@ -97,8 +97,8 @@ func (c Courier) waiting() map[string][]message {
 	return byReceiver
 }
 
-// round tries what is due, and reports whether anything is left. A receiver that does not
-// answer gets one attempt, so that it holds up the others for one time-out at most.
+// round tries what is due, and reports whether anything is left. A receiver's round ends
+// at its first failure, so that it holds up the others for one time-out at most.
 func (c Courier) round(ctx context.Context) bool {
 	var sending sync.WaitGroup
 	for _, messages := range c.waiting() {
@@ -128,19 +128,21 @@ func (c Courier) recorded(ctx context.Context, m *message) bool {
 
 var errUnwanted = errors.New("its receiver is no longer configured or subscribed")
 
-// attempt reports whether the receiver could be reached.
-func (c Courier) attempt(ctx context.Context, m message) (reached bool) {
+// attempt reports whether the message is done with.
+func (c Courier) attempt(ctx context.Context, m message) (done bool) {
 	status, err := c.send(ctx, m)
 	if status == http.StatusGone && m.Subscription != "" {
 		_ = c.Store.Drop(subscriptionName(m.Subscription))
 	}
 	m.Attempts++
-	final := errors.Is(err, errUnwanted) || status == http.StatusGone || status == http.StatusRequestEntityTooLarge ||
+	// A config that lacks the receiver may be half saved.
+	final := errors.Is(err, errUnwanted) && (m.Subscription != "" || m.Attempts >= leastAttempts) || status == http.StatusGone || status == http.StatusRequestEntityTooLarge ||
 		m.Attempts >= leastAttempts && time.Since(m.Raised) > longestWait
 	if err != nil {
 		c.log(m, err, final)
 	}
-	if m.Due = time.Now().Add(min(firstPause<<min(m.Attempts-1, 20), longestPause)); err == nil || final {
+	done = err == nil || final
+	if m.Due = time.Now().Add(min(firstPause<<min(m.Attempts-1, 20), longestPause)); done {
 		err = c.Store.Drop(m.name())
 	} else {
 		err = c.Store.Put(m.name(), m)
@@ -148,7 +150,7 @@ func (c Courier) attempt(ctx context.Context, m message) (reached bool) {
 	if err != nil {
 		time.Sleep(time.Minute) // it would be sent again at once, for as long as the disk fails
 	}
-	return status != 0 || final
+	return done
 }
 
 func (c Courier) send(ctx context.Context, m message) (status int, err error) {

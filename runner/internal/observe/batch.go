@@ -31,11 +31,10 @@ func withProgress(v *vigil, follow Follower) *vigil {
 	}
 	told, done := map[string]string{}, v.done
 	v.done = func() bool {
-		ended := len(slices.DeleteFunc(slices.Clone(v.records), func(r *store.Record) bool { return !r.Finished() }))
 		for _, r := range v.records {
 			if state := describeState(r); told[r.ID] != state {
 				told[r.ID] = state
-				follow(fmt.Sprintf("[%d/%d] %s: %s\n", ended, len(v.records), cmp.Or(r.Name, r.ID), state))
+				follow(fmt.Sprintf("[%d/%d] %s: %s\n", ended(v.records), len(v.records), cmp.Or(r.Name, r.ID), state))
 			}
 		}
 		return done()
@@ -56,7 +55,7 @@ func describeState(r *store.Record) string {
 	}
 }
 
-func describeBatch(members batch.Members) *task.Waited {
+func describeBatch(members batch.Members, notes ...string) *task.Waited {
 	waited := &task.Waited{
 		BatchID: members[0].Batch.ID, Finished: allDone(members),
 		Hint: hint(members, "Read diff_task for each, then call merge_task with batch_id. watch_task has a task's whole result."),
@@ -64,8 +63,10 @@ func describeBatch(members batch.Members) *task.Waited {
 	for _, r := range members.MergeOrder() {
 		waited.MergeOrder = append(waited.MergeOrder, r.ID)
 	}
-	if !waited.Finished {
-		waited.Warnings = warnings(members)
+	if waited.Warnings = append(members.Gaps(), notes...); !waited.Finished {
+		waited.Warnings = append(waited.Warnings, warnings(members)...)
+	} else if slices.ContainsFunc(members.MergeOrder(), func(r *store.Record) bool { return !batch.Succeeded(r) }) {
+		waited.Hint = "Not all have succeeded: continue_task mends one, or starts one that was skipped. merge_task with batch_id lands the rest."
 	}
 	return fill(waited, members)
 }

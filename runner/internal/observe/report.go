@@ -18,11 +18,27 @@ func fill(waited *task.Waited, records batch.Members) *task.Waited {
 			if waited.BatchID != "" {
 				report.BatchID, report.Attempt = "", records.Compare(r)
 			}
+			if room == 0 {
+				dropRepeats(&report)
+			}
 			waited.Tasks = append(waited.Tasks, report)
 		}
 		if room == 0 || len(text.JSON(waited)) <= text.ReplyBytes {
 			return waited
 		}
+	}
+}
+
+// dropRepeats leaves out what the other fields imply.
+func dropRepeats(r *task.Report) {
+	if r.Attention == task.Done || r.Attention == task.Failed {
+		r.Attention = ""
+	}
+	if r.ScopeViolations = nil; r.FinishedReason == task.Completed {
+		r.FinishedReason = ""
+	}
+	if r.Attempt != nil && r.Name != "" {
+		r.AttemptOf = ""
 	}
 }
 
@@ -40,10 +56,11 @@ func report(r *store.Record, room int) task.Report {
 		return part
 	}
 	report.Response = cut(result.Response, text.Tail(result.Response, room))
-	report.Error = cut(result.Error, text.Head(result.Error, 3*room))
+	report.Error = cut(result.Error, text.Head(result.Error, max(3*room, 60)))
 	report.AuditNote = cut(result.AuditNote, text.Head(result.AuditNote, room))
 	report.Warnings = text.Fit(result.Warnings, room)
-	report.Clipped = report.Clipped || len(report.Warnings) < len(result.Warnings) || result.StructuredOutput != nil
+	report.Clipped = report.Clipped || len(report.Warnings) < len(result.Warnings) || result.StructuredOutput != nil || result.Plan != nil || len(result.Findings) > 0
+	report.Verdict = result.Verdict
 	if result.FinishedReason == task.Denied && len(result.ResumeHint) <= room {
 		report.ResumeHint = result.ResumeHint
 	}

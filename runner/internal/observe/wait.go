@@ -12,6 +12,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/queue"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/supervisor"
+	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -23,22 +24,29 @@ func (o Observer) Wait(ctx context.Context, req task.WaitRequest, follow Followe
 		return nil, err
 	}
 	// From the last, so that none starts in the slot of one that was just cancelled.
+	var cleared []string
 	for i, r := range slices.Backward(records) {
 		if req.Cancel {
 			o.cancel(r)
-		} else if req.Acknowledge && !r.Finished() {
+		} else if req.Acknowledge && calls(r) {
+			// It may have come since the caller last looked.
+			cleared = append(cleared, fmt.Sprintf("acknowledged: %s: %s", r.Label(), describeState(r)))
 			if records[i], err = o.acknowledge(ctx, r); err != nil {
 				return nil, err
 			}
 		}
 	}
-	v := &vigil{records: records, until: until}
+	// The caller can leave ended tasks out of a list, but not out of a batch.
+	v, before := &vigil{records: records, until: until}, 0
+	if cleared = text.Fit(cleared, 1500); req.BatchID != "" {
+		before = ended(records)
+	}
 	v.done = func() bool {
-		return allDone(v.records) || !req.Cancel && (req.Any && slices.ContainsFunc(v.records, (*store.Record).Finished) || slices.ContainsFunc(v.records, calls))
+		return allDone(v.records) || !req.Cancel && (req.Any && ended(v.records) > before || slices.ContainsFunc(v.records, calls))
 	}
 	if req.BatchID != "" {
 		err = o.keep(ctx, withProgress(v, follow))
-		return describeBatch(v.records), err
+		return describeBatch(v.records, cleared...), err
 	}
 	for _, r := range records {
 		v.follow, v.offsets = follow, append(v.offsets, size(r.StreamFile))
@@ -46,16 +54,18 @@ func (o Observer) Wait(ctx context.Context, req task.WaitRequest, follow Followe
 	if err := o.keep(ctx, v); err != nil {
 		return nil, err
 	}
-	waited := &task.Waited{Finished: allDone(v.records), Hint: hint(v.records, "For each whose review is pending, read diff_task, then call merge_task or discard_task. watch_task has a task's whole result.")}
+	waited := &task.Waited{Finished: allDone(v.records), Warnings: cleared, Hint: hint(v.records, "For each whose review is pending, read diff_task, then call merge_task or discard_task. watch_task has a task's whole result.")}
 	if len(records) == 0 {
 		waited.Hint = cmp.Or(o.elsewhere(), "No task is running in this repository; list_tasks shows those that have ended.")
 	}
 	return fill(waited, v.records), nil
 }
 
-func allDone(records []*store.Record) bool {
-	return !slices.ContainsFunc(records, func(r *store.Record) bool { return !r.Finished() })
+func ended(records []*store.Record) int {
+	return len(slices.DeleteFunc(slices.Clone(records), func(r *store.Record) bool { return !r.Finished() }))
 }
+
+func allDone(records []*store.Record) bool { return ended(records) == len(records) }
 
 // calls reports whether a task wants attention while it still runs.
 func calls(r *store.Record) bool { return !r.Finished() && r.Turn().Alert.Attention != "" }

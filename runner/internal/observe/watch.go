@@ -10,7 +10,6 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/coppice/coppice/runner/internal/lookup"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/supervisor"
 	"github.com/coppice/coppice/runner/internal/transcript"
@@ -80,7 +79,7 @@ func (o Observer) pick(ctx context.Context, req task.WatchRequest) (*store.Recor
 	if ref == "" && req.Cancel {
 		return o.soleRunning(ctx)
 	}
-	record, err := o.Finder.Find(ctx, cmp.Or(ref, lookup.Latest), "")
+	record, err := o.Finder.Find(ctx, cmp.Or(ref, store.Latest), "")
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, &task.Watch{Candidates: o.recent(ctx), Hint: err.Error() + "; list_tasks shows what there is."}, nil
 	} else if err != nil {
@@ -158,7 +157,7 @@ func (o Observer) describe(r *store.Record, req task.WatchRequest, hint string) 
 	if req.Brief {
 		w.NextCursor = piece.Size
 		if w.Result != nil {
-			w.Prompt, w.Answer, w.Notes = "", nil, ""
+			w.Prompt, w.Answer, w.Notes, w.Yield = "", nil, "", task.Yield{Verdict: w.Verdict}
 		}
 	} else {
 		w.Excerpt = &task.Excerpt{Content: piece.Text, ContentLen: utf8.RuneCountInString(piece.Text), Clipped: piece.Start > 0, Steps: progress.Since(0)}

@@ -2,9 +2,16 @@
 
 package proc
 
-import "errors"
+import (
+	"context"
+	"errors"
+)
 
 func processes() ([]process, error) { return nil, errors.ErrUnsupported }
 func lookUp(int) (process, bool)    { return process{}, false }
 func arguments(int) []string        { return nil }
 func environment(int) []string      { return nil }
+func owner(int) int                 { return -1 }
+
+// Listeners knows of none on this system.
+func Listeners(context.Context, int) []int { return nil }

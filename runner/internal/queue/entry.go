@@ -80,7 +80,7 @@ func (e Entry) waits(taken map[int]bool) bool {
 // admitted returns the running entries, the first of the rest for which there is room,
 // and each task's oldest child. The child borrows the slot of its parent, which may be
 // waiting for it; without that, nested tasks could fill the line and deadlock.
-func admitted(line []Entry, running map[Entry]bool, parallel int) (may []Entry) {
+func admitted(line []Entry, marks map[Entry]string, parallel int) (may []Entry) {
 	abreast, taken, lends := map[Lane]int{}, map[int]bool{}, map[string]bool{}
 	take := func(e Entry) {
 		parallel--
@@ -89,16 +89,16 @@ func admitted(line []Entry, running map[Entry]bool, parallel int) (may []Entry) 
 	}
 	room := func(lane Lane) bool { return lane.Width == 0 || abreast[lane] < lane.Width }
 	for _, e := range line {
-		if taken[e.Place] = true; running[e] {
+		if taken[e.Place] = true; marks[e] == runningSuffix {
 			take(e)
 		}
 	}
 	for _, e := range line {
-		begins := !running[e] && !e.waits(taken) && (lends[e.Parent] || parallel > 0 && room(e.Backend) && room(e.Batch))
+		begins := marks[e] == "" && !e.waits(taken) && (lends[e.Parent] || parallel > 0 && room(e.Backend) && room(e.Batch))
 		if begins {
 			take(e)
 		}
-		if begins || running[e] {
+		if begins || marks[e] == runningSuffix {
 			may, lends[e.Task] = append(may, e), true
 		}
 		lends[e.Parent] = false

@@ -23,7 +23,7 @@ const MaxWaiting = 512
 // A Queue is the folder of entries.
 type Queue struct{ Dir string }
 
-const bellSuffix, runningSuffix = ".bell", ".running"
+const bellSuffix, runningSuffix, heldSuffix = ".bell", ".running", ".held"
 
 func (q Queue) file(e Entry) string { return filepath.Join(q.Dir, e.name()) }
 func (q Queue) bell(e Entry) string { return q.file(e) + bellSuffix }
@@ -34,34 +34,35 @@ func (q Queue) Entries() ([]Entry, error) {
 	return line, err
 }
 
-func (q Queue) read() (line []Entry, running map[Entry]bool, err error) {
+// read returns with the line the suffix of each entry's mark, if it has one.
+func (q Queue) read() (line []Entry, marks map[Entry]string, err error) {
 	files, err := os.ReadDir(q.Dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, err
 	}
-	running = map[Entry]bool{}
+	marks = map[Entry]string{}
 	for _, file := range files {
 		name, suffix, _ := strings.Cut(file.Name(), ".")
 		if e, ok := parseEntry(name); ok && suffix == "" {
 			line = append(line, e)
-		} else if ok && "."+suffix == runningSuffix {
-			running[e] = true
+		} else if ok && "."+suffix != bellSuffix {
+			marks[e] = "." + suffix
 		}
 	}
 	slices.SortFunc(line, func(a, b Entry) int { return cmp.Compare(a.Place, b.Place) })
-	return line, running, nil
+	return line, marks, nil
 }
 
 // Admitted returns the entries that run or may begin to.
 func (q Queue) Admitted(parallel int) ([]Entry, error) {
-	line, running, err := q.read()
-	return admitted(line, running, parallel), err
+	line, marks, err := q.read()
+	return admitted(line, marks, parallel), err
 }
 
 // Join puts e at the end of the line, to run once those before it have left. Callers of
 // Join and Begin must take turns.
 func (q Queue) Join(e Entry, parallel int, before ...Entry) (*Ticket, error) {
-	line, running, err := q.read()
+	line, marks, err := q.read()
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +71,7 @@ func (q Queue) Join(e Entry, parallel int, before ...Entry) (*Ticket, error) {
 		e.Place = line[len(line)-1].Place + 1
 	}
 	e.follow(before)
-	if len(line)-parallel >= MaxWaiting && !slices.Contains(admitted(append(line, e), running, parallel), e) {
+	if len(line)-parallel >= MaxWaiting && !slices.Contains(admitted(append(line, e), marks, parallel), e) {
 		return nil, fmt.Errorf("the queue is full: %d tasks are waiting, which is the limit; wait for some or cancel them", MaxWaiting)
 	}
 	return q.issue(e)
@@ -93,11 +94,21 @@ func (q Queue) Has(e Entry) bool {
 
 // Leave takes e out of the line and wakes those who may now run.
 func (q Queue) Leave(e Entry, parallel int) error {
-	for _, file := range []string{q.bell(e), q.file(e) + runningSuffix, q.file(e)} {
+	for _, file := range []string{q.bell(e), q.file(e) + runningSuffix, q.file(e) + heldSuffix, q.file(e)} {
 		if err := os.Remove(file); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
+	return q.wake(parallel)
+}
+
+// Hold lets others pass an entry that has not begun, until it is released.
+func (q Queue) Hold(e Entry, parallel int) (release func(), err error) {
+	mark := q.file(e) + heldSuffix
+	return func() { _ = os.Remove(mark) }, cmp.Or(os.WriteFile(mark, nil, 0o600), q.wake(parallel))
+}
+
+func (q Queue) wake(parallel int) error {
 	may, err := q.Admitted(parallel)
 	for _, next := range may {
 		q.Ring(next, Moved)

@@ -9,7 +9,7 @@ func (Queue) issue(Entry) (*Ticket, error) {
 }
 
 // Inherit has no ticket to take up on this system.
-func Inherit(e Entry) *Ticket { return &Ticket{Entry: e} }
+func Inherit(e Entry, _ int) *Ticket { return &Ticket{Entry: e} }
 
 // Alive is false on this system, where no task can start.
 func (Queue) Alive(Entry) bool { return false }

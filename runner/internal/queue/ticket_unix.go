@@ -39,13 +39,13 @@ func (q Queue) issue(e Entry) (_ *Ticket, err error) {
 	return t, err
 }
 
-// Inherit takes up the ticket whose Files the parent process passed on.
-func Inherit(e Entry) *Ticket {
-	const first = 3
+// Inherit takes up the nth ticket, from 0, whose Files the parent process passed on.
+func Inherit(e Entry, n int) *Ticket {
+	first := 3 + 2*n
 	// An agent that inherited the lock would keep a dead supervisor looking alive.
 	syscall.CloseOnExec(first)
 	syscall.CloseOnExec(first + 1)
-	return &Ticket{Entry: e, lock: os.NewFile(first, "lock"), bell: os.NewFile(first+1, "bell")}
+	return &Ticket{Entry: e, lock: os.NewFile(uintptr(first), "lock"), bell: os.NewFile(uintptr(first+1), "bell")}
 }
 
 // Alive reports whether a process holds e's ticket. In doubt it says yes.

@@ -18,13 +18,13 @@ import (
 func (r *Reviewer) mergeOne(ctx context.Context, req task.MergeRequest, left *string) (*task.Merge, error) {
 	reply, err := r.merge(ctx, req, left)
 	if err == nil && reply.Merged && reply.Review == task.Merged {
-		reply.Warnings = append(reply.Warnings, r.discardRivals(context.WithoutCancel(ctx), reply.TaskID)...)
+		reply.Warnings = append(reply.Warnings, r.discardRivals(context.WithoutCancel(ctx), reply)...)
 	}
 	return reply, err
 }
 
-func (r *Reviewer) discardRivals(ctx context.Context, id string) (notes []string) {
-	winner, err := r.Store.Load(id)
+func (r *Reviewer) discardRivals(ctx context.Context, merged *task.Merge) (notes []string) {
+	winner, err := r.Store.Load(merged.TaskID)
 	// A rival that was restored since the first landing is wanted.
 	if err != nil || winner.Batch == nil || winner.Batch.AttemptOf == "" || len(winner.Worktree.Standing()) > 1 {
 		return nil
@@ -44,7 +44,10 @@ func (r *Reviewer) discardRivals(ctx context.Context, id string) (notes []string
 		} else if reply.Failed() {
 			notes = append(notes, "its rival stays: "+reply.Error)
 		} else {
-			discarded = append(discarded, cmp.Or(rival.Name, rival.ID))
+			discarded, merged.DiscardedRivals = append(discarded, cmp.Or(rival.Name, rival.ID)), append(merged.DiscardedRivals, rival.ID)
+		}
+		for _, dependant := range members.Dependants(rival) {
+			notes = append(notes, fmt.Sprintf("%s was built on a rival, and needs continue_task with sync", dependant.Label()))
 		}
 	}
 	if len(discarded) > 0 {
@@ -59,51 +62,77 @@ func (r *Reviewer) mergeBatch(ctx context.Context, req task.MergeRequest) (*task
 	if err != nil {
 		return nil, err
 	}
-	reply := &task.Merge{BatchID: req.BatchID, Strategy: req.Strategy, Tasks: []task.Landed{}, Paths: []task.Path{}, Warnings: []string{}}
-	order, done := members.MergeOrder(), 0
+	if req.Strategy == task.Branch && slices.ContainsFunc(members, func(m *store.Record) bool { return len(m.Batch.DependsOn) > 0 }) {
+		return nil, errors.New("strategy: branch would part tasks from their dependencies; make one branch, and give that as target")
+	}
+	reply := &task.Merge{BatchID: req.BatchID, Strategy: req.Strategy, Tasks: []task.Landed{}, Paths: []task.Path{}, Warnings: members.Gaps()}
+	order := members.MergeOrder()
 	if req.Undo {
-		order = members
+		order = slices.Clone(members)
 		slices.Reverse(order)
 	}
-	var refused []string
+	var through, refused []string
 	for _, record := range order {
-		landed := task.Landed{TaskID: record.ID, Name: record.Name}
 		req.TaskID = record.ID
-		switch m, err := r.mergeMember(ctx, req, record); {
-		case err != nil:
-			landed.Error = err.Error()
-		case m.Refused == task.RefusedEmpty && (req.Undo || record.Review == task.Discarded || record.Decisive().Status == task.Success):
-			landed.Merged, landed.Note = record.Review == task.Merged && !req.Undo, m.Error
-		default:
-			landed.Merged, landed.Undone, landed.Commit, landed.Refused, landed.Error, landed.Warnings = m.Merged, m.Undone, m.Commit, m.Refused, m.Error, m.Warnings
-			reply.Target, reply.Commit, reply.Refused = cmp.Or(m.Target, reply.Target), cmp.Or(m.Commit, reply.Commit), cmp.Or(reply.Refused, m.Refused)
-			if m.Refused == task.RefusedVerifyFailed && reply.Verify == nil {
-				reply.Verify = m.Verify
-			}
+		landed := r.mergeMember(ctx, req, members, record, reply)
+		if reply.Tasks = append(reply.Tasks, landed); landed.Error != "" {
+			refused, reply.Refused = append(refused, cmp.Or(record.Name, record.ID)), cmp.Or(reply.Refused, landed.Refused)
+		} else if landed.Merged || landed.Undone {
+			through = append(through, record.ID)
 		}
-		if landed.Error != "" {
-			refused = append(refused, cmp.Or(record.Name, record.ID))
-		} else if landed.Note == "" {
-			done++
-		}
-		reply.Tasks = append(reply.Tasks, landed)
 	}
-	if len(refused) > 0 {
-		reply.Error = fmt.Sprintf("%d of %d went through, and stay so; these did not: %s", done, done+len(refused), text.Some(refused))
+	switch {
+	case len(refused) > 0:
+		reply.Error = fmt.Sprintf("%d of %d went through, and stay so; these did not: %s", len(through), len(through)+len(refused), text.Some(refused))
+	case len(through) == 0:
+		reply.Refused, reply.Error = task.RefusedEmpty, "no task of the batch has anything to land or take back"
+	default:
+		reply.Merged, reply.Undone = !req.Undo, req.Undo
 	}
-	reply.Merged, reply.Undone = len(refused) == 0 && !req.Undo, len(refused) == 0 && req.Undo
 	shorten(reply)
 	return reply, nil
 }
 
-// mergeMember tells a task that never started from one that had nothing to change.
-func (r *Reviewer) mergeMember(ctx context.Context, req task.MergeRequest, record *store.Record) (*task.Merge, error) {
-	if result := record.Turn().Result; !req.Undo && result != nil && result.Failed() && record.Review == task.NoReview {
-		return &task.Merge{Refused: task.RefusedUnfinished, Error: fmt.Sprintf("it ended as %s, with no changes: %s", result.FinishedReason, result.Error)}, nil
-	} else if ctx.Err() != nil {
-		return nil, errors.New("the merge was stopped before this task")
+// mergeMember adds to whole what holds for the batch.
+func (r *Reviewer) mergeMember(ctx context.Context, req task.MergeRequest, members batch.Members, record *store.Record, whole *task.Merge) task.Landed {
+	landed, times := task.Landed{TaskID: record.ID, Name: record.Name}, 1
+	if req.Undo {
+		times = max(1, len(record.Worktree.Standing()))
+	} else if landed.Refused, landed.Error = unready(members, record); landed.Error != "" {
+		return landed
 	}
-	return r.mergeOne(ctx, req, new(string))
+	for ; times > 0 && landed.Error == ""; times-- {
+		switch m, err := r.mergeOne(ctx, req, new(string)); {
+		case err != nil:
+			landed.Undone, landed.Error = false, err.Error()
+		case m.Refused == task.RefusedEmpty:
+			landed.Merged, landed.Note = record.Review == task.Merged && !req.Undo, m.Error
+		default:
+			landed.Merged, landed.Undone, landed.Commit, landed.Refused, landed.Error, landed.Warnings = m.Merged, m.Undone, m.Commit, m.Refused, m.Error, m.Warnings
+			whole.Target, whole.Commit, whole.DiscardedRivals = cmp.Or(m.Target, whole.Target), cmp.Or(m.Commit, whole.Commit), append(whole.DiscardedRivals, m.DiscardedRivals...)
+			if m.Refused == task.RefusedVerifyFailed {
+				whole.Verify = cmp.Or(whole.Verify, m.Verify)
+			}
+		}
+	}
+	return landed
+}
+
+// unready refuses what a merge of the task alone would land too soon, or pass over as empty.
+func unready(members batch.Members, r *store.Record) (task.Refusal, string) {
+	undecided := r.Batch.AttemptOf != "" && members.Best(r) == nil
+	switch result := r.Turn().Result; {
+	case r.Review == task.Discarded:
+	case undecided && slices.ContainsFunc(members.Attempts(r), func(a *store.Record) bool { return !a.Finished() }):
+		return task.RefusedRunning, "not all attempts have ended; wait, or merge the one that you want by its name"
+	case undecided:
+		return task.RefusedUnfinished, "no attempt has succeeded; merge the one that you want by its name"
+	case r.Turn().Asked:
+		return task.RefusedUnfinished, "it ended on a question, with no changes"
+	case result != nil && result.Failed() && r.Review == task.NoReview:
+		return task.RefusedUnfinished, fmt.Sprintf("it ended as %s, with no changes: %s", result.FinishedReason, result.Error)
+	}
+	return "", ""
 }
 
 func shorten(reply *task.Merge) {

@@ -2,7 +2,6 @@ package review
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/batch"
@@ -16,38 +15,52 @@ func (m *merge) checkDependencies(ctx context.Context, a *attempt) error {
 	if a.Undo {
 		return m.checkDependants()
 	}
+	if len(m.record.Worktree.Dependencies) == 0 {
+		return nil
+	}
+	members, err := batch.Load(m.store, m.record.Batch.ID)
 	for _, d := range m.record.Worktree.Dependencies {
-		if err := m.checkDependency(ctx, a, d); err != nil {
-			return err
+		if err == nil {
+			err = m.checkDependency(ctx, a, d, members.Landed(d.Task))
 		}
 	}
-	return nil
+	return err
 }
 
 // checkDependency goes by the other task's landings, and by content where those do not
 // tell: it may have been landed by hand, rebased, or deleted.
-func (m *merge) checkDependency(ctx context.Context, a *attempt, d store.Dependency) error {
-	label, standing := d.Task, []store.Landing(nil)
+func (m *merge) checkDependency(ctx context.Context, a *attempt, d store.Dependency, landed *store.Record) error {
+	label, there := d.Task, false
 	if other, err := m.store.Load(d.Task); err == nil {
-		label, standing = other.Label(), other.Worktree.Standing()
-	} else if !errors.Is(err, store.ErrNotFound) {
-		return err
+		label = other.Label()
 	}
-	i := slices.IndexFunc(standing, func(l store.Landing) bool { return l.Pending.Tree == d.Revision })
-	if i < 0 && len(standing) > 0 {
-		return refuse(task.RefusedDependency, nil, "%s has not landed as it was when %s started from it; land all of it, then continue_task with sync brings this task up to date", label, m.record.Label())
-	}
-	if i >= 0 {
-		there := standing[i].Target == "" && a.Target == "" && standing[i].Checkout.Root == a.Checkout.Root
-		if has, _ := m.has(ctx, a.Onto.Commit, standing[i].To.Commit); there || has {
-			return nil
+	if landed != nil {
+		standing := landed.Worktree.Standing()
+		i := slices.IndexFunc(standing, func(l store.Landing) bool { return l.Pending.Tree == d.Revision })
+		if i < 0 {
+			return refuse(task.RefusedDependency, nil, "%s was built on %s, which has landed in another form, in part or as a rival; continue_task with sync brings it up to date", m.record.Label(), label)
 		}
+		there, _ = m.has(ctx, a.Onto.Commit, standing[i].To.Commit)
+		there = there || standing[i].Target == "" && a.Target == "" && standing[i].Checkout.Root == a.Checkout.Root
 	}
-	tree, conflicts, err := m.repo.Merge(ctx, d.Base, a.Onto.Tree, d.Revision)
-	if err == nil && (len(conflicts) > 0 || tree != a.Onto.Tree) {
-		return refuse(task.RefusedDependency, nil, "%s depends on %s, whose work %s does not have; merge that first", m.record.Label(), label, m.reply.Target)
+	var err error
+	if !there {
+		there, err = m.hasChange(ctx, a, d.Base, d.Revision)
+	} else if slices.Contains(m.record.Batch.DependsOn, d.Task) {
+		var reverted bool
+		reverted, err = m.hasChange(ctx, a, d.Revision, d.Base)
+		there = !reverted
+	}
+	if err == nil && !there {
+		return refuse(task.RefusedDependency, nil, "%s depends on %s, whose work %s does not have; merge that there first", m.record.Label(), label, m.reply.Target)
 	}
 	return err
+}
+
+// hasChange reports whether the target already has all that leads from one tree to another.
+func (m *merge) hasChange(ctx context.Context, a *attempt, from, to string) (bool, error) {
+	tree, conflicts, err := m.repo.Merge(ctx, from, a.Onto.Tree, to)
+	return len(conflicts) == 0 && tree == a.Onto.Tree, err
 }
 
 func (m *merge) checkDependants() error {
@@ -55,9 +68,8 @@ func (m *merge) checkDependants() error {
 		return nil
 	}
 	members, err := batch.Load(m.store, m.record.Batch.ID)
-	for _, other := range slices.Backward(members) {
-		builtOn := func(d store.Dependency) bool { return d.Task == m.record.ID }
-		if len(other.Worktree.Standing()) > 0 && slices.ContainsFunc(other.Worktree.Dependencies, builtOn) {
+	for _, other := range slices.Backward(members.Dependants(m.record)) {
+		if len(other.Worktree.Standing()) > 0 {
 			return refuse(task.RefusedDependency, nil, "%s has landed, and depends on %s; undo that first", other.Label(), m.record.Label())
 		}
 	}

@@ -108,10 +108,23 @@ func (r *Reviewer) firstPage(ctx context.Context, record *store.Record, turn int
 	if turn == 0 && record.Review == task.Merged && from == snapshot.Tree {
 		diff.Warnings = append(diff.Warnings, "all of the task's work is merged, so nothing is pending; turn shows what one turn did")
 	}
-	if turn == 0 && record.Worktree != nil {
+	if r.showOpinions(record, snapshot.Tree, diff); turn == 0 && record.Worktree != nil {
 		err = r.forecast(ctx, record, snapshot.Tree, diff)
 	}
 	return place{from: from, to: snapshot.Tree}, err
+}
+
+func (r *Reviewer) showOpinions(record *store.Record, revision string, diff *task.Diff) {
+	opinions, err := r.Store.Opinions(record.ID)
+	if err != nil {
+		diff.Warnings = append(diff.Warnings, "a review cannot be read: "+err.Error())
+	}
+	for _, o := range opinions[:min(len(opinions), 3)] {
+		if o.Stale, o.Findings = o.Revision != revision, text.Fit(o.Findings, 1500); o.Stale {
+			o.Findings = []task.Finding{}
+		}
+		diff.Reviews = append(diff.Reviews, o)
+	}
 }
 
 // span returns the two ends of one turn, or of all that is pending.

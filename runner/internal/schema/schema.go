@@ -60,7 +60,7 @@ func Output(schema, given json.RawMessage, answer string) (json.RawMessage, erro
 		}
 		start := strings.IndexByte(answer, '{')
 		if start < 0 || json.NewDecoder(strings.NewReader(answer[start:])).Decode(&given) != nil {
-			return nil, errors.New("output_schema was given, but the answer holds no JSON object; the text is in response")
+			return nil, errors.New("the answer holds no JSON object for output_schema; the text is in response")
 		}
 	}
 	compiled, err := compile(schema)

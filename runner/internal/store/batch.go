@@ -22,7 +22,9 @@ type Batch struct {
 
 // A Membership is a task's part in a batch.
 type Membership struct {
-	ID string `json:"id"`
+	ID          string `json:"id"`
+	Size        int    `json:"size"`
+	Concurrency int    `json:"concurrency,omitempty"`
 	// AttemptOf is shared by the attempts at one task of the plan.
 	AttemptOf string `json:"attempt_of,omitempty"`
 	// DependsOn has every attempt of the tasks that the plan names.

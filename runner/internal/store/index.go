@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"iter"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -89,6 +90,9 @@ func BranchAlias(project, branch string) Alias {
 // ConversationAlias is the key of an agent's conversation.
 func ConversationAlias(id string) Alias { return Alias("conversation\x00" + id) }
 
+// HistoryName is the document of a conversation that its back end does not keep.
+func HistoryName(id string) string { return filepath.Join("conversations", digest(id)) }
+
 func (s *Store) aliasFile(a Alias) string { return s.path("aliases", digest(string(a))) }
 
 // SetAlias points a at a task.
@@ -106,6 +110,9 @@ func (s *Store) Aliased(a Alias) (string, error) {
 // dropAliases leaves a worktree task's conversation pointing at nothing, so that
 // it can never be resumed in the user's checkout by mistake.
 func (s *Store) dropAliases(r *Record) {
+	if id, _ := s.Aliased(ConversationAlias(r.ConversationID)); id == r.ID {
+		_ = s.Drop(HistoryName(r.ConversationID))
+	}
 	aliases := []Alias{NameAlias(r.Project(), r.Name)}
 	if r.Worktree == nil {
 		aliases = append(aliases, ConversationAlias(r.ConversationID))

@@ -128,11 +128,15 @@ type Turn struct {
 	Before worktree.Point `json:"before,omitzero"`
 	After  worktree.Point `json:"after,omitzero"`
 	Result *task.Result   `json:"result,omitempty"`
+	// Yield is what is known of the result from the start, until there is a Result.
+	Yield task.Yield `json:"yield,omitzero"`
 	// DiffLines is set for one of several attempts.
 	DiffLines *int `json:"diff_lines,omitempty"`
 	// Alert stands until it is acknowledged, and Alerts counts those that were raised.
 	Alert  task.Alert `json:"alert,omitzero"`
-	Alerts int        `json:"alerts,omitempty"`
+	Alerts int        `json:"alert_count,omitempty"`
+	// Asked says that a turn which was to edit changed nothing, and ended on a question.
+	Asked bool `json:"asked,omitempty"`
 }
 
 // Turn returns the latest turn.

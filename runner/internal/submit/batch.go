@@ -8,7 +8,6 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend/registry"
 	"github.com/coppice/coppice/runner/internal/batch"
 	"github.com/coppice/coppice/runner/internal/lookup"
-	"github.com/coppice/coppice/runner/internal/queue"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
@@ -49,8 +48,8 @@ func Batch(ctx context.Context, finder *lookup.Finder, camera *workspace.Camera,
 	for i, s := range all {
 		wt := *first.record.Worktree
 		wt.Path = s.record.Worktree.Path
-		s.record.Worktree, s.lane = &wt, queue.NewLane(b.ID, req.Concurrency)
-		s.record.Batch = &store.Membership{ID: b.ID, AttemptOf: items[i].AttemptOf, StopOnError: req.StopOnError}
+		s.record.Worktree = &wt
+		s.record.Batch = &store.Membership{ID: b.ID, Size: len(all), Concurrency: req.Concurrency, AttemptOf: items[i].AttemptOf, StopOnError: req.StopOnError}
 		for _, earlier := range items[i].After {
 			s.after, s.record.Batch.DependsOn = append(s.after, all[earlier]), append(s.record.Batch.DependsOn, ids[earlier])
 		}

@@ -13,6 +13,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/secret"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
 )
 
 // maxPrompt bounds the prompt with all that is added to it. A back end may take less.
@@ -72,6 +75,9 @@ func (s *submission) contextFile(ctx context.Context, name string, room int) (st
 	if filepath.IsAbs(name) {
 		s.relocate("context_files", source)
 	}
+	if why := cmp.Or(secret.ByName(name), secret.ByName(source)); why != "" {
+		return s.withhold(name, why), nil
+	}
 	content, err := s.readAsTheAgentWill(ctx, source, room)
 	if err == nil {
 		content, err = config.DecodeText(content)
@@ -83,8 +89,17 @@ func (s *submission) contextFile(ctx context.Context, name string, room int) (st
 		return "", fmt.Errorf("context_files: %q: %w", name, err)
 	case !utf8.Valid(content) || bytes.IndexByte(content, 0) >= 0:
 		return "", fmt.Errorf("context_files: %q is not UTF-8 or UTF-16 text", name)
+	case secret.ByContent(content) != "":
+		return s.withhold(name, secret.ByContent(content)), nil
 	}
 	return fmt.Sprintf("<file path=%q>\n%s\n</file>", s.inWorktree(source), bytes.TrimSuffix(content, []byte("\n"))), nil
+}
+
+func (s *submission) withhold(name, why string) string {
+	s.warn("context_files: %s was withheld: %s", text.Line(name, 200), why)
+	s.turn.Yield.Withheld = append(s.turn.Yield.Withheld, task.Omitted{Path: task.Path(name), Reason: why})
+	s.turn.Yield.WithheldCount++
+	return fmt.Sprintf("The file %q was withheld, since it may hold credentials. Do not open it.", name)
 }
 
 // readAsTheAgentWill prefers the task's own version of a file of the checkout: the

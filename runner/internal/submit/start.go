@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 
 	"github.com/coppice/coppice/runner/internal/queue"
 	"github.com/coppice/coppice/runner/internal/store"
@@ -27,22 +26,17 @@ func start(ctx context.Context, batch *store.Batch, all ...*submission) error {
 	if err := admitAll(ctx, batch, all); err != nil {
 		return err
 	}
-	var spawning sync.WaitGroup
-	failures, busy := make([]error, len(all)), make(chan struct{}, 4)
-	for i, s := range all {
-		busy <- struct{}{}
-		spawning.Go(func() {
-			failures[i] = supervisor.Spawn(s.store, s.record, s.ticket, s.orders)
-			s.ticket.Close()
-			s.finder.Remember(s.record)
-			<-busy
-		})
+	var starts []supervisor.Start
+	for _, s := range all {
+		defer s.ticket.Close()
+		s.finder.Remember(s.record)
+		starts = append(starts, supervisor.Start{Record: s.record, Ticket: s.ticket, Orders: s.orders})
 	}
-	spawning.Wait()
-	if err := cmp.Or(failures...); err != nil && batch != nil {
-		return fmt.Errorf("only part of %s has started, and wait_tasks shows which: %w", batch.ID, err)
+	err := supervisor.Spawn(all[0].store, starts...)
+	if err != nil && batch != nil {
+		return fmt.Errorf("part of %s may have started, and wait_tasks shows which: %w", batch.ID, err)
 	}
-	return cmp.Or(failures...)
+	return err
 }
 
 func admitAll(ctx context.Context, batch *store.Batch, all []*submission) (err error) {
@@ -120,7 +114,10 @@ func (s *submission) checkClaims() error {
 
 func (s *submission) admit() (err error) {
 	name := s.turn.Settings.Backend
-	entry := queue.Entry{Task: s.record.ID, Turn: len(s.record.Turns), Backend: queue.NewLane(name, s.config.Backends[name].MaxParallel), Batch: s.lane}
+	entry := queue.Entry{Task: s.record.ID, Turn: len(s.record.Turns), Backend: queue.NewLane(name, s.config.Backends[name].MaxParallel)}
+	if b := s.record.Batch; b != nil {
+		entry.Batch = queue.NewLane(b.ID, b.Concurrency)
+	}
 	if store.IsID(s.config.Parent) {
 		entry.Parent = s.config.Parent
 	}
@@ -132,7 +129,11 @@ func (s *submission) admit() (err error) {
 		return err
 	}
 	s.turn.Entry, s.turn.Status = s.ticket.Entry, task.Queued
-	begun, err := s.store.Queue.Begin(s.turn.Entry, s.config.MaxParallel)
+	begun := false
+	// One that has yet to take in its dependencies decides for itself when.
+	if b := s.record.Batch; b == nil || len(b.DependsOn) == 0 || s.record.Worktree.HandedOut {
+		begun, err = s.store.Queue.Begin(s.turn.Entry, s.config.MaxParallel)
+	}
 	if begun {
 		s.turn.Status = task.Running
 	}

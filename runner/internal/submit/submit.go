@@ -18,6 +18,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/lookup"
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/queue"
+	"github.com/coppice/coppice/runner/internal/recipe"
 	"github.com/coppice/coppice/runner/internal/schema"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/supervisor"
@@ -48,12 +49,15 @@ type submission struct {
 	// In a batch, label is the plan's name for it, and after the turns that must end first.
 	label string
 	after []*submission
-	lane  queue.Lane
 }
 
-// Submit starts a turn and returns its task. For a dry run it returns the plan.
-func Submit(ctx context.Context, finder *lookup.Finder, camera *workspace.Camera, req task.Request) (*store.Record, *task.Plan, error) {
+// Submit starts a turn, which may follow a recipe, and returns its task. For a dry run it
+// returns the plan.
+func Submit(ctx context.Context, finder *lookup.Finder, camera *workspace.Camera, req task.Request, job *recipe.Job) (*store.Record, *task.Plan, error) {
 	s := newSubmission(finder, camera, req)
+	if s.orders.Recipe = job; job != nil {
+		s.turn.Prompt, s.turn.Yield, s.turn.Warnings = text.Head(job.Title, 200), job.Yield, job.Warnings
+	}
 	unlock, err := s.open(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -128,7 +132,7 @@ func (s *submission) check() (err error) {
 		}
 	}
 	if req.Name != "" {
-		return lookup.CheckName(req.Name)
+		return store.CheckName(req.Name)
 	}
 	return nil
 }

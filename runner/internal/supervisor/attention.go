@@ -20,13 +20,14 @@ type sentry struct {
 	*run
 	request backend.Request
 	// open has the steps that have not ended, and stall runs from the last new one.
-	open  map[int]backend.StepStart
-	stall *time.Timer
+	open   map[int]backend.StepStart
+	stall  *time.Timer
+	raised map[task.Attention]bool
 }
 
 // supervise watches the turn until stop is called.
 func (h *host) supervise(request backend.Request) (stop func()) {
-	h.sentry = sentry{run: h.run, request: request, open: map[int]backend.StepStart{}, stall: time.NewTimer(h.store.Config.StallAfter())}
+	h.sentry = sentry{run: h.run, request: request, open: map[int]backend.StepStart{}, raised: map[task.Attention]bool{}, stall: time.NewTimer(h.store.Config.StallAfter())}
 	done := make(chan struct{})
 	var watching sync.WaitGroup
 	watching.Go(func() {
@@ -56,6 +57,7 @@ func (s sentry) see(event backend.Event) {
 		if e.Kind != task.PhaseStep {
 			s.open[e.ID] = e
 		}
+		delete(s.raised, task.Stalled)
 		if s.stall.Reset(s.store.Config.StallAfter()); s.turn.Alert.Attention == task.Stalled {
 			s.acknowledge()
 		}
@@ -83,16 +85,24 @@ func (s sentry) strays(path string) bool {
 	return !s.request.InScope(path)
 }
 
-// raise lets nothing hide a write out of scope that nobody has acknowledged.
+// raise tells of each kind once until it is acknowledged, and lets none hide a write out
+// of scope.
 func (s sentry) raise(kind task.Attention, note string) {
-	if now := s.turn.Alert.Attention; now != kind && now != task.OutOfScope && s.alert(kind, note) {
-		s.log.Say(fmt.Sprintf("! attention: %s: %s", kind, s.turn.Alert.AttentionNote))
-		s.saveOrLog()
-		notify.Wake(s.store)
+	was := s.turn.Alert
+	if s.raised[kind] || !s.alert(kind, note) {
+		return
 	}
+	s.raised[kind] = true
+	s.log.Say(fmt.Sprintf("! attention: %s: %s", kind, s.turn.Alert.AttentionNote))
+	if was.Attention == task.OutOfScope {
+		s.turn.Alert = was
+	}
+	s.saveOrLog()
+	notify.Wake(s.store)
 }
 
 func (s sentry) acknowledge() {
+	clear(s.raised)
 	s.turn.Alert = task.Alert{}
 	s.stall.Reset(s.store.Config.StallAfter())
 	s.saveOrLog()
@@ -113,12 +123,13 @@ func (r *run) alert(kind task.Attention, note string) bool {
 
 // alertToEnd counts as blocked an editing turn that changed nothing and ended on a question.
 func (r *run) alertToEnd(result *task.Result) {
-	switch asked := strings.HasSuffix(result.Response, "?") && !r.turn.ReadOnly && r.turn.After.Tree == r.turn.Before.Tree; {
+	r.turn.Asked = strings.HasSuffix(result.Response, "?") && !r.turn.ReadOnly && r.record.Review == task.NoReview && r.turn.After.Tree == r.turn.Before.Tree
+	switch {
 	case result.FinishedReason == task.Denied:
 		r.alert(task.Blocked, "")
 	case result.Failed():
 		r.alert(task.Failed, "")
-	case asked:
+	case r.turn.Asked:
 		r.alert(task.Blocked, "it ended on a question, and changed nothing")
 	default:
 		r.alert(task.Done, "")

@@ -25,11 +25,12 @@ func (r *run) conclude(ctx context.Context, outcome backend.Outcome) error {
 	result := r.describe(outcome)
 	r.checkOutput(result, outcome)
 	r.audit(ctx, result)
+	r.completeRecipe(result)
 	if r.measure(ctx); r.lookout != nil {
 		r.lookout.Close()
 	}
 	result.Status, result.Review, result.Worktree = result.FinishedReason.Status(), r.record.Review, r.record.WorktreeInfo()
-	result.Warnings = text.List(slices.Concat(r.turn.Warnings, outcome.Warnings, r.log.Problems()))
+	result.Warnings = text.List(slices.Concat(r.turn.Warnings, outcome.Warnings, result.Warnings, r.log.Problems()))
 	result.ResumeHint = r.resumeHint(result.FinishedReason, outcome.Remedy)
 	if !r.turn.Started.IsZero() {
 		result.DurationSeconds = float64(time.Since(r.turn.Started).Milliseconds()) / 1000
@@ -41,7 +42,7 @@ func (r *run) conclude(ctx context.Context, outcome backend.Outcome) error {
 		Status task.Status `json:"status"`
 	}{result.Status})
 	r.log.Finish(result)
-	r.turn.Status, r.turn.Result = result.Status, result
+	r.turn.Status, r.turn.Result, r.turn.Yield = result.Status, result, task.Yield{}
 	r.alertToEnd(result)
 	defer notify.Wake(r.store)
 	return r.store.Save(r.record)
@@ -64,7 +65,7 @@ func (r *run) describe(o backend.Outcome) *task.Result {
 		TaskID: r.record.ID, Name: r.record.Name, Backend: r.turn.Settings.Backend, Cwd: r.record.WorkDir(), Prompt: r.turn.Prompt,
 		FinishedReason: o.Reason, Error: o.Error, ExitCode: o.ExitCode, Notes: strings.TrimSpace(r.notes.String()),
 		Answer: &task.Answer{Response: response, ResponseTruncated: len(response) < len(answer), ResponseEmpty: answer == ""},
-		Verify: r.verify, Usage: o.Usage, NumTurns: o.Turns, ConversationID: r.record.ConversationID,
+		Yield:  r.turn.Yield, Verify: r.verify, Usage: o.Usage, NumTurns: o.Turns, ConversationID: r.record.ConversationID,
 		DeniedActions: text.List(o.Denied), AutoApproveApplied: r.turn.AutoApproved,
 		StreamFile: r.record.StreamFile, TranscriptFile: r.record.TranscriptFile,
 	}

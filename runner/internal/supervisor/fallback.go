@@ -34,7 +34,11 @@ func (h *host) runWithFallbacks(ctx context.Context, orders Orders) backend.Outc
 		if err != nil {
 			return backend.Failure(task.SetupFailed, err)
 		}
-		outcome := interrupted(ctx, h.runAndVerify(ctx, agent, request))
+		work := h.runAndVerify
+		if h.recipe != nil {
+			work = h.runRecipe
+		}
+		outcome := interrupted(ctx, work(ctx, agent, request))
 		unavailable := slices.Contains([]task.Reason{task.Quota, task.Unreachable, task.Auth}, outcome.Reason)
 		last := !unavailable || len(rest) == 0
 		stint := task.Stint{Backend: name, Model: request.Model, FinishedReason: outcome.Reason, Error: text.Line(outcome.Error, 300), Usage: outcome.Usage}

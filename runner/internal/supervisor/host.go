@@ -85,7 +85,9 @@ func (h *host) Emit(event backend.Event) {
 func (h *host) spend(usage task.Usage) {
 	h.tokens += usage.TotalTokens
 	if most := h.sentry.request.MaxTokens; most > 0 && h.tokens > most {
-		h.limit(interruption{task.TokenLimit, fmt.Sprintf("the turn used %d tokens, past its limit of %d (max_tokens)", h.tokens, most)})
+		message := fmt.Sprintf("the turn went past its limit of %d tokens (max_tokens)", most)
+		h.warn(message)
+		h.limit(interruption{task.TokenLimit, message})
 	}
 }
 
@@ -108,7 +110,7 @@ func (h *host) Exec(ctx context.Context, p backend.Process) (proc.Exit, error) {
 		return proc.Exit{}, err
 	}
 	command.Stdin, command.Env = p.Stdin, append(command.Env, p.Env...)
-	command.Active, command.Exited = h.startClocks()
+	command.Active, command.Exited = h.Attend()
 	defer command.Exited()
 	command.Started = func(leader proc.Identity) {
 		h.mu.Lock()
@@ -148,30 +150,6 @@ func (h *host) Exec(ctx context.Context, p backend.Process) (proc.Exit, error) {
 
 type problem struct {
 	Error string `json:"error"`
-}
-
-// startClocks runs the time limits only while the agent does.
-func (h *host) startClocks() (active, stop func()) {
-	idleLimit := h.store.Config.IdleTimeout
-	if ms := h.turn.Settings.TimeoutMS; ms != nil {
-		idleLimit = time.Duration(*ms) * time.Millisecond
-	}
-	clocks, stop := context.WithCancel(context.Background())
-	after := func(wait time.Duration, reason task.Reason, message string) *time.Timer {
-		return time.AfterFunc(wait, func() {
-			if clocks.Err() == nil {
-				h.limit(interruption{reason, message})
-			}
-		})
-	}
-	if h.wallLimit > 0 {
-		after(time.Until(h.deadline), task.WallTimeout, fmt.Sprintf("the turn reached its limit of %s (max_ms)", h.wallLimit))
-	}
-	if idleLimit == 0 {
-		return nil, stop
-	}
-	idle := after(idleLimit, task.IdleTimeout, fmt.Sprintf("the agent was silent for %s (timeout_ms)", idleLimit))
-	return func() { idle.Reset(idleLimit) }, stop
 }
 
 func (r *run) warn(warning string) {

@@ -62,7 +62,12 @@ func (r *run) awaitSlot(ctx context.Context) error {
 		if !r.store.Queue.Has(r.turn.Entry) {
 			return errors.New("the task's place in the queue was deleted")
 		}
-		if slices.Contains(admitted, r.turn.Entry) {
+		if slices.Contains(admitted, r.turn.Entry) && r.dependencyAtWork(ctx) {
+			if err := r.standAside(ctx); err != nil {
+				return err
+			}
+			continue
+		} else if slices.Contains(admitted, r.turn.Entry) {
 			if begun, err := r.begin(ctx); begun || err != nil {
 				return err
 			}
@@ -84,4 +89,27 @@ func (r *run) begin(ctx context.Context) (bool, error) {
 	}
 	defer unlock()
 	return r.store.Queue.Begin(r.turn.Entry, r.store.Config.MaxParallel)
+}
+
+// dependencyAtWork reports whether a task that this one is to start from has been given
+// another turn. The queue knows only of their first.
+func (r *run) dependencyAtWork(ctx context.Context) bool {
+	return r.record.Batch != nil && !r.record.Worktree.HandedOut && slices.ContainsFunc(r.record.Batch.DependsOn, func(id string) bool {
+		other, err := Settle(ctx, r.store, id)
+		return err == nil && !other.Finished()
+	})
+}
+
+// standAside leaves the slot to others, since the dependency may need it.
+func (r *run) standAside(ctx context.Context) error {
+	release, err := r.store.Queue.Hold(r.turn.Entry, r.store.Config.MaxParallel)
+	defer release()
+	for err == nil && r.dependencyAtWork(ctx) {
+		select {
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		case <-time.After(500 * time.Millisecond):
+		}
+	}
+	return err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/queue"
+	"github.com/coppice/coppice/runner/internal/recipe"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/worktree"
@@ -34,6 +35,7 @@ type job struct {
 type Orders struct {
 	Request   backend.Request
 	Fallbacks []Fallback
+	Recipe    *recipe.Job
 }
 
 // jobShape names the job's fields. After an upgrade a running server starts the new
@@ -42,48 +44,98 @@ func jobShape() string { return string(text.JSON(job{})) }
 
 const detachStage = "detach"
 
-// Spawn starts the supervisor of r's latest turn and hands it the ticket.
+// A Start is a turn that is recorded and has no supervisor yet.
+type Start struct {
+	Record *store.Record
+	Ticket *queue.Ticket
+	Orders Orders
+}
+
+// A launch is what the middle process needs to start one supervisor.
+type launch struct {
+	Task, Log, Mark string
+	Job             json.RawMessage
+}
+
+// Spawn starts a supervisor for each turn, and hands it its ticket.
 //
-// It goes through a short-lived middle process, so that the supervisor is nobody's
-// child: some clients end their MCP server's whole process tree when they quit.
-func Spawn(s *store.Store, r *store.Record, ticket *queue.Ticket, orders Orders) error {
-	log, err := os.OpenFile(s.File(r.ID, "supervisor.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+// It goes through a short-lived middle process, so that a supervisor is nobody's child:
+// some clients end their MCP server's whole process tree when they quit. That process has
+// all the turns at once, so the caller's death cannot cut a batch short.
+func Spawn(s *store.Store, starts ...Start) error {
+	var launches []launch
+	var tickets []*os.File
+	for _, start := range starts {
+		id := start.Record.ID
+		launches = append(launches, launch{id, s.File(id, "supervisor.log"), start.Record.Turn().Family.Mark, text.JSON(job{jobShape(), s.Config, start.Ticket.Entry, start.Orders})})
+		tickets = append(tickets, start.Ticket.Files()...)
+	}
+	cmd, err := self(tickets, launches[0].Task, detachStage)
 	if err != nil {
 		return err
 	}
-	defer log.Close()
-	cmd, err := self(ticket, r.ID, detachStage)
-	if err != nil {
-		return err
-	}
-	cmd.Env = append(worktree.Environ(), proc.MarkVariable+"="+r.Turn().Family.Mark)
-	cmd.Stdin, cmd.Stderr = bytes.NewReader(text.JSON(job{jobShape(), s.Config, ticket.Entry, orders})), log
-	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("start the supervisor: %w", err)
+	cmd.Env, cmd.Stdin = append(worktree.Environ(), proc.MarkVariable+"="+launches[0].Mark), bytes.NewReader(text.JSON(launches))
+	if complaint, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("start the supervisor: %w: %s", err, text.Line(string(complaint), 300))
 	}
 	return nil
 }
 
-func self(ticket *queue.Ticket, args ...string) (*exec.Cmd, error) {
+func self(tickets []*os.File, args ...string) (*exec.Cmd, error) {
 	program, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
 	cmd := exec.Command(program, append([]string{proc.SupervisorCommand}, args...)...) //nolint:noctx // it outlives every context
-	cmd.Dir, cmd.ExtraFiles, cmd.SysProcAttr = string(os.PathSeparator), ticket.Files(), proc.NewSession()
+	cmd.Dir, cmd.ExtraFiles, cmd.SysProcAttr = string(os.PathSeparator), tickets, proc.NewSession()
 	return cmd, nil
+}
+
+// detach is the middle process.
+func detach() error {
+	var launches []launch
+	if err := json.NewDecoder(os.Stdin).Decode(&launches); err != nil {
+		return fmt.Errorf("read the jobs: %w", err)
+	}
+	var tickets []*queue.Ticket
+	for i := range launches {
+		tickets = append(tickets, queue.Inherit(queue.Entry{}, i))
+	}
+	var err error
+	for i, l := range launches {
+		err = errors.Join(err, l.start(tickets[i]))
+		tickets[i].Close()
+	}
+	return err
+}
+
+func (l launch) start(ticket *queue.Ticket) error {
+	log, err := os.OpenFile(l.Log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd, err := self(ticket.Files(), l.Task)
+	if err != nil {
+		return err
+	}
+	cmd.Env, cmd.Stderr = append(os.Environ(), proc.MarkVariable+"="+l.Mark), log
+	stdin, err := cmd.StdinPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return err
+	}
+	_, err = stdin.Write(l.Job)
+	return errors.Join(err, stdin.Close())
 }
 
 // Main is the supervisor's process. args are those after SupervisorCommand: the
 // task's id, which is there for ps to show, and perhaps detachStage.
 func Main(args []string) error {
 	if len(args) == 2 && args[1] == detachStage {
-		cmd, err := self(queue.Inherit(queue.Entry{}), args[0])
-		if err != nil {
-			return err
-		}
-		cmd.Stdin, cmd.Stderr = os.Stdin, os.Stderr
-		return cmd.Start()
+		return detach()
 	}
 	var j job
 	if err := json.NewDecoder(os.Stdin).Decode(&j); err != nil {
@@ -93,7 +145,7 @@ func Main(args []string) error {
 		return errors.New("another version of Coppice is installed than the one that started this task; restart the server")
 	}
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: j.Config.Log})))
-	ticket := queue.Inherit(j.Entry)
+	ticket := queue.Inherit(j.Entry, 0)
 	defer ticket.Close()
 	proc.Adopt()
 	return supervise(store.New(j.Config), ticket, j.Orders)

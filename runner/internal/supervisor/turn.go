@@ -3,6 +3,7 @@ package supervisor
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"log/slog"
 	"os"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/queue"
+	"github.com/coppice/coppice/runner/internal/recipe"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/internal/transcript"
@@ -37,6 +39,9 @@ type run struct {
 	verify  *task.Verify
 	// stints has one entry for each back end that has had the turn.
 	stints []task.Stint
+	// outputs are the checked answers to a recipe's parts.
+	recipe  *recipe.Job
+	outputs []json.RawMessage
 }
 
 func openRun(s *store.Store, r *store.Record) (*run, error) {
@@ -74,7 +79,7 @@ func supervise(s *store.Store, ticket *queue.Ticket, orders Orders) error {
 
 	ctx, interrupt := context.WithCancelCause(context.Background())
 	defer interrupt(nil)
-	r.bell = listen(ticket, interrupt)
+	r.bell, r.recipe = listen(ticket, interrupt), orders.Recipe
 	outcome := r.take(ctx, orders)
 	return r.conclude(context.WithoutCancel(ctx), outcome)
 }

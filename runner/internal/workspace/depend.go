@@ -2,7 +2,9 @@ package workspace
 
 import (
 	"context"
+	"slices"
 
+	"github.com/coppice/coppice/runner/internal/batch"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/task"
 )
@@ -13,17 +15,22 @@ func (w Workspace) BuildOn(ctx context.Context, others []*store.Record) (culprit
 	wt := w.record.Worktree
 	tree, parents := wt.Start.Tree, []string{wt.Start.Commit}
 	var dependencies []store.Dependency
-	for _, other := range others {
-		// Each one's own change is merged, so what two of them share counts once.
-		base, work := other.Worktree.Base, other.Decisive().After
-		if base.Tree == work.Tree {
+	// One that was synced with another's work fits only after it, so each gets more tries.
+	for rest, passedOver := slices.Clone(others), 0; len(rest) > 0; rest = rest[1:] {
+		theirs := rest[0].Worktree
+		next, conflicts, err := w.addWork(ctx, tree, theirs)
+		if err != nil {
+			return nil, nil, err
+		} else if len(conflicts) > 0 && passedOver == len(rest) {
+			return rest[0], conflicts, nil
+		} else if len(conflicts) > 0 {
+			rest, passedOver = append(rest, rest[0]), passedOver+1
 			continue
 		}
-		if tree, conflicts, err = w.repo.Merge(ctx, base.Tree, tree, work.Tree); err != nil || len(conflicts) > 0 {
-			return other, conflicts, err
+		if tree, passedOver = next, 0; theirs.Base.Tree != theirs.Work.Tree {
+			parents = append(parents, theirs.Base.Commit, theirs.Work.Commit)
+			dependencies = append(dependencies, store.Dependency{Task: rest[0].ID, Base: theirs.Base.Tree, Revision: theirs.Work.Tree})
 		}
-		parents = append(parents, base.Commit, work.Commit)
-		dependencies = append(dependencies, store.Dependency{Task: other.ID, Base: base.Tree, Revision: work.Tree})
 	}
 	if len(dependencies) == 0 {
 		return nil, nil, nil
@@ -36,13 +43,35 @@ func (w Workspace) BuildOn(ctx context.Context, others []*store.Record) (culprit
 	return nil, nil, w.Pin(ctx)
 }
 
-// followDependencies notes, after a sync, that the task has its dependencies as they landed.
-func (w Workspace) followDependencies() {
-	for i, d := range w.record.Worktree.Dependencies {
-		if other, err := w.store.Load(d.Task); err == nil && other.Review == task.Merged {
-			if standing := other.Worktree.Standing(); len(standing) > 0 {
-				w.record.Worktree.Dependencies[i].Revision = standing[len(standing)-1].Pending.Tree
-			}
+// addWork merges into tree a task's own changes, landed and pending, without what it
+// started from or was synced with.
+func (w Workspace) addWork(ctx context.Context, tree string, theirs *store.Worktree) (_ string, conflicts []string, err error) {
+	for _, change := range append(theirs.Standing(), store.Landing{PendingWas: theirs.Pending, Pending: theirs.Work}) {
+		if tree, conflicts, err = w.repo.Merge(ctx, change.PendingWas.Tree, tree, change.Pending.Tree); err != nil || len(conflicts) > 0 {
+			break
 		}
 	}
+	return tree, conflicts, err
+}
+
+// asLanded is for a sync. It returns the pending base without each dependency that has
+// landed in another form, in part or as a rival, and the dependencies as they landed.
+func (w Workspace) asLanded(ctx context.Context) (tree string, dependencies []store.Dependency, err error) {
+	tree, dependencies = w.record.Worktree.Pending.Tree, slices.Clone(w.record.Worktree.Dependencies)
+	if len(dependencies) == 0 {
+		return tree, nil, nil
+	}
+	members, err := batch.Load(w.store, w.record.Batch.ID)
+	for i, d := range slices.Backward(dependencies) {
+		landed := members.Landed(d.Task)
+		if err != nil || landed == nil {
+			continue
+		}
+		standing := landed.Worktree.Standing()
+		if last := standing[len(standing)-1]; last.Strategy != task.Branch && last.Pending.Tree != d.Revision {
+			tree, _, err = w.repo.Overlay(ctx, d.Revision, tree, d.Base)
+			dependencies[i] = store.Dependency{Task: landed.ID, Base: landed.Worktree.Base.Tree, Revision: last.Pending.Tree}
+		}
+	}
+	return tree, dependencies, err
 }

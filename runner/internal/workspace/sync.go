@@ -20,12 +20,16 @@ func (w Workspace) Sync(ctx context.Context) (conflicts []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	pending, err := w.advancedBase(ctx, target)
+	base, dependencies, err := w.asLanded(ctx)
+	if err != nil {
+		return nil, err
+	}
+	pending, err := w.advancedBase(ctx, base, target)
 	if err != nil {
 		return nil, err
 	}
 	if pending.Tree == wt.Pending.Tree {
-		w.followDependencies()
+		wt.Dependencies = dependencies
 		wt.Synced.Tip = target.Tip // the user may have amended or rebased
 		return nil, nil
 	}
@@ -57,7 +61,7 @@ func (w Workspace) Sync(ctx context.Context) (conflicts []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	w.followDependencies()
+	wt.Dependencies = dependencies
 	// The record goes first: files that were ahead of it would pass for the agent's work.
 	wt.Pending, wt.Work, wt.Head = pending, work, head.Commit
 	wt.Synced = store.Synced{Ever: true, Unwritten: true, Tip: target.Tip}
@@ -76,9 +80,9 @@ func (w Workspace) Sync(ctx context.Context) (conflicts []string, err error) {
 // advancedBase returns the pending base with the target's changes. What it has beyond
 // the target stays: carried files, even if the user has put them away since, what
 // setup changed, and landed work.
-func (w Workspace) advancedBase(ctx context.Context, target Target) (base worktree.Point, err error) {
+func (w Workspace) advancedBase(ctx context.Context, pending string, target Target) (base worktree.Point, err error) {
 	wt := w.record.Worktree
-	tree, overridden, err := w.repo.Overlay(ctx, cmp.Or(wt.Synced.Tip, wt.Origin).Tree, wt.Pending.Tree, target.Tree)
+	tree, overridden, err := w.repo.Overlay(ctx, cmp.Or(wt.Synced.Tip, wt.Origin).Tree, pending, target.Tree)
 	if err != nil {
 		return base, err
 	}

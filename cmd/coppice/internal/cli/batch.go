@@ -86,6 +86,8 @@ func (a *app) showWaited(waited *task.Waited) {
 		switch warn(waited.Warnings); {
 		case waited.DryRun:
 			remark("coppice", waited.Hint)
+		case waited.BatchID != "" && waited.Finished && exitForAll(waited, false) != nil:
+			remark("next", "coppice run --continue-task TASK mends one, and coppice merge --batch "+waited.BatchID+" lands the rest")
 		case waited.BatchID != "" && waited.Finished:
 			remark("next", "coppice diff TASK, then coppice merge --batch "+waited.BatchID)
 		case waited.BatchID != "":

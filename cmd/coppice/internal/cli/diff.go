@@ -44,6 +44,10 @@ func (a *app) diffCommand() *cobra.Command {
 			for _, clash := range diff.ConflictsWith {
 				remark("conflicts with "+cmp.Or(clash.Name, clash.TaskID), fmt.Sprint(clash.Paths))
 			}
+			for _, o := range diff.Reviews {
+				remark("review by "+o.Backend, fmt.Sprintf("%s, with %s%s; coppice watch %s shows it",
+					o.Verdict, plural(o.FindingsCount, "finding"), map[bool]string{true: ", of an older revision"}[o.Stale], o.TaskID))
+			}
 			warn(diff.Warnings)
 			return err
 		}),

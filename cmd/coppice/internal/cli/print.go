@@ -86,6 +86,10 @@ func (a *app) printTable(header []string, rows [][]string) {
 
 func printResult(r *task.Result) {
 	say("\n%s: %s in %s", r.TaskID, describeStatus(r.Status, r.FinishedReason), seconds(r.DurationSeconds))
+	if r.Plan != nil || r.Verdict != "" || r.Ideas != nil {
+		printYield(r)
+		return
+	}
 	if r.Audit != nil {
 		printPaths("touched", r.FilesTouched, r.FilesTouchedCount)
 		if len(r.ScopeViolations) > 0 {

@@ -92,6 +92,7 @@ func (a *app) root() *cobra.Command {
 		a.runCommand(), a.batchCommand(), a.listCommand(), a.watchCommand(), a.waitCommand(), a.cancelCommand(),
 		a.diffCommand(), a.mergeCommand(), a.undoCommand(), a.discardCommand(), a.restoreCommand(), a.pathCommand(), a.gcCommand(), a.warmCommand(),
 		a.trustCommand(), a.modelsCommand(), a.agentsCommand(), serve, demoCommand(), a.versionCommand())
+	root.AddCommand(a.recipeCommands()...)
 	root.SetGlobalNormalizationFunc(shortNames)
 	return root
 }

@@ -67,16 +67,21 @@ func (a *app) run(ctx context.Context, req task.Request) error {
 	if err != nil {
 		return err
 	}
+	if result, ended := reply.(*task.Result); ended {
+		a.show(result, func() { printResult(result) })
+		return exitFor(result.Status)
+	}
+	return a.showUnfinished(reply, req.Background)
+}
+
+func (a *app) showUnfinished(reply task.Reply, background bool) error {
 	switch reply := reply.(type) {
-	case *task.Result:
-		a.show(reply, func() { printResult(reply) })
-		return exitFor(reply.Status)
 	case *task.Handle:
 		a.show(reply, func() {
 			warn(reply.Warnings)
 			say("%[1]s is %[2]s. Follow it with: coppice watch %[1]s", reply.TaskID, reply.Status)
 		})
-		if !req.Background {
+		if !background {
 			return exitStillGoing
 		}
 	case *task.Plan:

@@ -92,8 +92,8 @@ func TestAPlanWithADiamondOutlivesItsServerAndLandsGreen(t *testing.T) {
 func TestAResultOfFiftyTasksStaysSmall(t *testing.T) {
 	w := newWorld(t)
 	plan := []args{step("first", "seq 9000 | tr '\n' ' ' >&2; exit 1")}
-	for i := range 49 {
-		plan = append(plan, step(fmt.Sprint(strings.Repeat("long-name-", 5), i), "true", "first"))
+	for i := range 7 {
+		plan = append(plan, with(step(fmt.Sprint(strings.Repeat("long-name-", 4), i), "true", "first"), "attempts", 7))
 	}
 	c := w.serve()
 	for _, reply := range []toolResult{c.result(c.begin("batch_tasks", args{"tasks": plan})), c.result(c.begin("merge_task", args{"batch_id": "latest"}))} {
@@ -228,4 +228,52 @@ func TestTheBatchCommandReadsJSONAndTOML(t *testing.T) {
 		w.write("../bad", content)
 		contains(t, "the error", w.coppice("batch", "../bad").stderr, want)
 	}
+}
+
+func TestADependantIsBroughtUpToDateWithWhatLandedInstead(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	c.batch(args{"concurrency": 1}, with(step("a", "mkdir "+w.dir+"/once && echo short >a || { seq 2 >a; touch extra; }"), "attempts", 2), step("b", "cp a b", "a"),
+		with(step("p", "touch p stray"), "edit_scope", []string{"p"}), step("q", "touch q", "p"))
+	c.work("seq 5 >>a", args{"continue_task": "a.2"})
+	same(t, "the one that was built on", call[task.Waited](c, "wait_tasks", args{"batch_id": "latest"}).Tasks[0].Recommended, true)
+	m := c.land("a.2")
+	contains(t, "the merge", fmt.Sprint(len(m.DiscardedRivals), m.Warnings), "1 [", "(b) was built on a rival")
+	c.land("p", args{"paths": []string{"p"}})
+	for name, script := range map[string]string{"b": "cp a b; ls extra", "q": "test ! -e stray"} {
+		w.refusesMerge(c, name, nil, task.RefusedDependency)
+		c.work(script, args{"continue_task": name, "sync": true})
+		c.land(name)
+	}
+	same(t, "what landed", w.sh("git ls-files p q stray extra; wc -l <b"), "extra\np\nq\n7")
+}
+
+func TestAConflictOfDependenciesCanBeResolvedAndARevertIsNoticed(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	c.batch(nil, step("a", "echo a >src/b.txt"), step("b", "echo b2 >src/b.txt"), step("both", "true", "a", "b"), step("base", "touch base"), step("top", "touch top", "base"))
+	c.land("b")
+	c.work("echo both >src/b.txt", args{"continue_task": "a", "sync": true})
+	same(t, "what it starts from", c.work("cat src/b.txt", args{"continue_task": "both"}).Response, "both")
+	c.land("base")
+	w.sh("git revert --no-edit HEAD")
+	w.refusesMerge(c, "top", nil, task.RefusedDependency)
+}
+
+func TestABatchWaitsForAnAnswerAndForAllAttempts(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	wait, open := w.gate()
+	id := c.batch(args{"background": true, "concurrency": 1}, step("ask", "echo 'Which one?'"), step("early", "true", "ask"),
+		with(step("try", "mkdir "+w.dir+"/once || { echo holding; "+wait+"; }; touch try"), "attempts", 2), step("late", "cp answer late", "ask")).BatchID
+	c.held("try.2")
+	contains(t, "a dependant of a question", c.wait("early").Error, "ended on a question")
+	same(t, "the landings", landings(c.mergeBatch(id)), "ask false unfinished; early false unfinished; try.1 false running; try.2 false running; late false running; ")
+	same(t, "a further turn, past the concurrency", c.start("touch answer", args{"continue_task": "ask"}).Status, task.Queued)
+	open()
+	same(t, "one that was still waiting", c.wait("late").FilesTouched, paths("late"))
+
+	dropped := c.batch(nil, step("dropped", "touch x"))
+	c.discard("dropped")
+	same(t, "a batch with nothing to land", c.mergeBatch(dropped.BatchID).Refused, task.RefusedEmpty)
 }

@@ -21,15 +21,31 @@ type subject struct {
 	model *model
 }
 
-// contract runs a test on every back end that has a model and can edit.
-func contract(t *testing.T, test func(t *testing.T, s subject)) {
+// The back ends that cannot edit, and that run no process.
+var (
+	toolless = []string{"gemini-api"}
+	remote   = []string{"gemini-api", "antigravity-ide"}
+)
+
+// contract runs a test on every back end that has a model, but for those named.
+func contract(t *testing.T, except []string, test func(t *testing.T, s subject)) {
 	t.Parallel()
-	for _, name := range slices.Concat([]string{"agy", "agy-acp", "gemini-acp", "opencode-acp"}, realAgents) {
+	for _, name := range slices.Concat([]string{"agy", "agy-acp", "gemini-acp", "opencode-acp"}, remote, realAgents) {
+		if slices.Contains(except, name) {
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			s := subject{name: name}
-			if strings.HasPrefix(name, "agy") {
+			switch name {
+			case "agy", "agy-acp":
 				s.world = newWorld(t)
-			} else {
+			case "gemini-api":
+				s.world, s.model = newWorld(t), newModel(t)
+				s.env = append(s.env, "GEMINI_API_KEY=dummy", "GOOGLE_GEMINI_BASE_URL="+s.model.url)
+			case "antigravity-ide":
+				s.world = newWorld(t)
+				s.withIDE(true)
+			default:
 				s.world, s.model = withAgents(t)
 			}
 			s.c = s.with("COPPICE_BACKEND=" + name).serve()
@@ -43,7 +59,7 @@ func (s subject) explore(prompt string, more ...args) *task.Result {
 }
 
 func TestContractEditsResumesAndIsMerged(t *testing.T) {
-	contract(t, func(t *testing.T, s subject) {
+	contract(t, toolless, func(t *testing.T, s subject) {
 		before := s.fingerprint()
 		r := s.c.work("/remember the word aubergine\n@write src/new.txt one\n@say It is 429, a rate limit.")
 		same(t, "the first turn", fmt.Sprint(r.Backend, " ", r.Response, r.FilesTouched, r.IgnoredTouched, r.DeniedActions, r.AuditNote), s.name+" It is 429, a rate limit.[src/new.txt] [] []")
@@ -65,7 +81,7 @@ func TestContractEditsResumesAndIsMerged(t *testing.T) {
 }
 
 func TestContractReadOnlyReadsAndCannotWrite(t *testing.T) {
-	contract(t, func(t *testing.T, s subject) {
+	contract(t, toolless, func(t *testing.T, s subject) {
 		r := s.explore("@read docs/guide.md\n@write new x\n@run touch other\n@say I could not.")
 		same(t, "the audit", fmt.Sprint(r.FilesTouched, r.AuditNote), "[]")
 		if s.name == "opencode-acp" { // it ends its turn at a refusal
@@ -83,7 +99,7 @@ func TestContractReadOnlyReadsAndCannotWrite(t *testing.T) {
 }
 
 func TestContractRunsOnlyAllowedCommands(t *testing.T) {
-	contract(t, func(t *testing.T, s subject) {
+	contract(t, toolless, func(t *testing.T, s subject) {
 		s.write("../script", "touch $1")
 		script := "sh " + s.dir + "/script"
 		r := s.c.run("@run "+script+" allowed\n@run git tag forbidden", isolated, args{"allow_commands": []string{script}})
@@ -104,7 +120,7 @@ func TestContractRunsOnlyAllowedCommands(t *testing.T) {
 }
 
 func TestContractIsCancelledWithNothingLeftRunning(t *testing.T) {
-	contract(t, func(t *testing.T, s subject) {
+	contract(t, remote, func(t *testing.T, s subject) {
 		s.write("../script", "setsid "+forever+" >/dev/null 2>&1 & touch "+s.dir+"/started; "+forever)
 		h := s.c.start("@write kept x\n@run sh "+s.dir+"/script", isolated, args{"auto_approve": true})
 		eventually(t, "the command starts", func() bool { return s.has("../started") || len(s.queue()) == 0 })
@@ -120,18 +136,15 @@ func TestContractIsCancelledWithNothingLeftRunning(t *testing.T) {
 }
 
 func TestContractTellsWhyItCannotWork(t *testing.T) {
-	contract(t, func(t *testing.T, s subject) {
-		r := s.c.run("@write kept x\n@quota", isolated)
-		ended(t, r, task.QuotaError, task.Quota)
-		same(t, "files_touched", r.FilesTouched, paths("kept"))
-		ended(t, s.c.run("@signed-out"), task.Error, task.Auth)
-		lost := s.c.run("@write stray x", args{"conversation_id": "0b7e4c52-3c1d-4a8e-9f60-2d5a7c9e1b34", "backend": s.name})
-		ended(t, lost, task.Error, task.ConversationLost)
+	contract(t, nil, func(t *testing.T, s subject) {
+		ended(t, s.explore("@quota"), task.QuotaError, task.Quota)
+		ended(t, s.explore("@signed-out"), task.Error, task.Auth)
+		ended(t, s.explore("Go on.", args{"conversation_id": "0b7e4c52-3c1d-4a8e-9f60-2d5a7c9e1b34"}), task.Error, task.ConversationLost)
 	})
 }
 
 func TestContractWorksConfined(t *testing.T) {
-	contract(t, func(t *testing.T, s subject) {
+	contract(t, remote, func(t *testing.T, s subject) {
 		if out := s.coppice("run", "--worktree", "--confine", "--dry-run", "x"); strings.Contains(out.stderr, "Landlock") {
 			t.Skip(out.stderr)
 		}
@@ -144,7 +157,7 @@ func TestContractWorksConfined(t *testing.T) {
 }
 
 func TestContractListsModelsAndTakesALabelAndAnEffort(t *testing.T) {
-	contract(t, func(t *testing.T, s subject) {
+	contract(t, nil, func(t *testing.T, s subject) {
 		families := call[task.Models](s.c, "list_models").Families
 		i := slices.IndexFunc(families, func(f task.Family) bool {
 			return f.Label != "" && !regexp.MustCompile(`auto|default|swift|preview`).MatchString(f.Family) && (len(f.Efforts) > 0 || !slices.Contains([]string{"claude", "codex"}, s.name))
@@ -156,9 +169,15 @@ func TestContractListsModelsAndTakesALabelAndAnEffort(t *testing.T) {
 		if slices.Contains(families[i].Efforts, "high") {
 			choice["effort"] = "high"
 		}
-		same(t, "the model", s.c.work("Hello.", choice).Model, families[i].ModelIDs[0])
+		r := s.explore("Mind the aubergine.", choice)
+		same(t, "the turn", r.Response+r.Model, "Done."+families[i].ModelIDs[0])
 		if s.model != nil && choice["effort"] != nil {
 			contains(t, "the request", s.model.lastRequest(), `ffort":"high"`)
+		}
+		if s.name == "gemini-api" { // the others' further turns are tested with their edits
+			again := s.explore("@say More.", args{"continue_task": r.TaskID})
+			same(t, "a further turn", fmt.Sprint(again.Response, again.Usage.TotalTokens, len(families)), "More.100 2")
+			contains(t, "the request", s.model.lastRequest(), "aubergine", `"role":"model"`)
 		}
 	})
 }

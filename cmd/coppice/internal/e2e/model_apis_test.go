@@ -133,3 +133,12 @@ var chatAPI = api{
 	},
 	refusal: openAIRefusal,
 }
+
+// listGeminiModels gives two pages, with a model that cannot generate on each.
+func listGeminiModels(w http.ResponseWriter, r *http.Request) {
+	n := len(r.URL.Query().Get("pageToken"))
+	_ = json.NewEncoder(w).Encode(args{"nextPageToken": []string{"+", ""}[n], "models": []args{
+		{"name": "models/embedder", "supportedGenerationMethods": []string{"embedContent"}},
+		{"name": fmt.Sprint("models/flash-", n), "displayName": fmt.Sprint("Flash ", n), "supportedGenerationMethods": []string{"generateContent"}},
+	}})
+}

@@ -59,6 +59,7 @@ func newModel(t *testing.T) *model {
 	for route, a := range apis {
 		routes.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) { m.serve(a, w, r) })
 	}
+	routes.HandleFunc("GET /v1beta/models", listGeminiModels)
 	server := httptest.NewServer(routes)
 	t.Cleanup(func() {
 		server.CloseClientConnections()
@@ -99,7 +100,8 @@ func (m *model) serve(a api, w http.ResponseWriter, r *http.Request) {
 		if verb == "say" && isOrder {
 			next.say = rest
 		}
-		if !isOrder || verb == "say" {
+		// One who is asked for JSON is reading a diff, whose lines may look like orders.
+		if !isOrder || verb == "say" || bytes.Contains(body, []byte("responseJsonSchema")) {
 			continue
 		}
 		if done--; done >= 0 {

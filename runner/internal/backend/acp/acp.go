@@ -102,6 +102,7 @@ func (agent) Agents(context.Context, string) (string, error) { return "", nil }
 type bareHost struct{ dir string }
 
 func (bareHost) Emit(backend.Event)                   {}
+func (bareHost) Attend() (active, stop func())        { return func() {}, func() {} }
 func (bareHost) ThisTurn(total task.Usage) task.Usage { return total }
 
 func (h bareHost) Exec(ctx context.Context, p backend.Process) (proc.Exit, error) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -17,6 +16,8 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend/codex"
 	"github.com/coppice/coppice/runner/internal/backend/command"
 	"github.com/coppice/coppice/runner/internal/backend/gemini"
+	"github.com/coppice/coppice/runner/internal/backend/geminiapi"
+	"github.com/coppice/coppice/runner/internal/backend/ide"
 	"github.com/coppice/coppice/runner/internal/backend/opencode"
 	"github.com/coppice/coppice/runner/internal/config"
 )
@@ -24,18 +25,22 @@ import (
 // Exec is the name of the back end that runs one shell command from the CLI.
 const Exec = "command"
 
+const ideType = "antigravity-ide"
+
 type builder = func(config.Config, string, config.Backend) (backend.Backend, error)
 
 // types has one line for each type of back end.
 var types = map[string]builder{
-	"agy":      agy.New,
-	"agy-acp":  acp.NewAgy,
-	"claude":   claude.New,
-	"codex":    codex.New,
-	"gemini":   gemini.New,
-	"opencode": opencode.New,
-	"acp":      acp.New,
-	Exec:       command.New,
+	"agy":        agy.New,
+	"agy-acp":    acp.NewAgy,
+	"claude":     claude.New,
+	"codex":      codex.New,
+	"gemini":     gemini.New,
+	"opencode":   opencode.New,
+	"acp":        acp.New,
+	"gemini-api": geminiapi.New,
+	ideType:      ide.New,
+	Exec:         command.New,
 }
 
 // needsArgv reports whether a type has no program of its own. Every other type is a
@@ -57,36 +62,10 @@ func Open(c config.Config, name, exec string) (backend.Backend, error) {
 	} else if !known {
 		return nil, fmt.Errorf("type must be one of %s, not %q", strings.Join(slices.Sorted(maps.Keys(types)), ", "), table.Type)
 	}
-	if err := checkTable(kind, table); err != nil {
+	if err := cmp.Or(checkKeys(kind, table), checkValues(table)); err != nil {
 		return nil, err
 	}
 	return build(c, name, table)
-}
-
-func checkTable(kind string, table config.Backend) error {
-	relative := func(path string) bool { return !filepath.IsAbs(config.ExpandHome(path)) }
-	switch {
-	case table.Argv != nil && !needsArgv(kind):
-		return errors.New(`argv is for the types "command" and "acp"; use bin and args`)
-	case needsArgv(kind) && (table.Bin != "" || table.Args != nil):
-		return errors.New("bin and args are not for this type; put both in argv")
-	case kind == Exec && (table.Model != "" || table.Aliases != nil):
-		return errors.New("a command has no model")
-	case strings.ContainsRune(table.Bin, filepath.Separator) && relative(table.Bin):
-		return errors.New("bin must be a name on PATH or an absolute path")
-	case table.MaxParallel < 0, table.RetryPatienceMS < 0:
-		return errors.New("max_parallel and retry_patience_ms must be 0 or more")
-	case table.RetryPatienceMS > 0 && kind != "opencode" && kind != "acp":
-		return errors.New("retry_patience_ms is for OpenCode; other agents give up by themselves")
-	case slices.ContainsFunc(table.ConfineWritable, relative):
-		return errors.New("confine_writable takes absolute paths, or ones that start with ~/")
-	}
-	for variable := range table.Env {
-		if variable == "" || strings.ContainsAny(variable, "= ") {
-			return fmt.Errorf("env: %q cannot be a variable's name", variable)
-		}
-	}
-	return nil
 }
 
 // Split takes "name" or "name:model" apart. A model may hold colons of its own.

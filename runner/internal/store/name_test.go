@@ -1,4 +1,4 @@
-package lookup
+package store
 
 import (
 	"path/filepath"

@@ -1,0 +1,139 @@
+package geminiapi
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
+)
+
+type client struct {
+	base, key string
+	patience  time.Duration
+}
+
+func (a api) client() (client, error) {
+	p := a.program
+	base := cmp.Or(p.Variable("GOOGLE_GEMINI_BASE_URL"), "https://generativelanguage.googleapis.com")
+	c := client{strings.TrimSuffix(base, "/") + "/v1beta", strings.TrimSpace(cmp.Or(p.Variable("GOOGLE_API_KEY"), p.Variable("GEMINI_API_KEY"))), p.Patience}
+	if c.key == "" {
+		return c, fmt.Errorf("the key of the %s back end was %w: set GEMINI_API_KEY", p.Name, backend.ErrNotInstalled)
+	}
+	if u, err := url.Parse(base); err != nil || u.Scheme != "https" && u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback() {
+		return c, errors.New("GOOGLE_GEMINI_BASE_URL must start with https://, unless it is on loopback")
+	}
+	return c, nil
+}
+
+// redact is for errors, which can quote the request.
+func (c client) redact(err error) string { return strings.ReplaceAll(err.Error(), c.key, "[key]") }
+
+// call posts body, or gets if that is nil. It follows no redirect, which would take the key along.
+func (c client) call(ctx context.Context, path string, body []byte, read func(io.Reader) error) error {
+	request, err := http.NewRequestWithContext(ctx, map[bool]string{true: http.MethodGet, false: http.MethodPost}[body == nil], c.base+path, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("X-Goog-Api-Key", c.key)
+	response, err := (&http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}).Do(request)
+	if err != nil {
+		return &failure{Code: noConnection, Message: err.Error()}
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode == http.StatusOK {
+		return read(response.Body)
+	}
+	var reply chunk
+	_ = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&reply)
+	f := cmp.Or(reply.Error, &failure{Message: response.Status})
+	f.Code = response.StatusCode
+	return f
+}
+
+// A failure is the API's error object.
+type failure struct {
+	Code    int    `json:"code"`
+	Message string `json:"message"`
+	Status  string `json:"status"`
+	Details []struct {
+		RetryDelay string `json:"retryDelay"`
+		Violations []struct {
+			QuotaID string `json:"quotaId"`
+		} `json:"violations"`
+	} `json:"details"`
+}
+
+// noConnection is the Code of a failure that brought no whole reply.
+const noConnection = -1
+
+func (f *failure) Error() string { return strings.TrimPrefix(f.Status+": "+f.Message, ": ") }
+
+var noAllowance = regexp.MustCompile(`limit: 0\b`)
+
+// pause returns how long to wait, and false if trying again is no use.
+func (f *failure) pause(backOff time.Duration) (time.Duration, bool) {
+	for _, detail := range f.Details {
+		if delay, err := time.ParseDuration(detail.RetryDelay); err == nil {
+			backOff = delay
+		}
+		for _, violation := range detail.Violations {
+			if strings.Contains(violation.QuotaID, "PerDay") {
+				return 0, false
+			}
+		}
+	}
+	return backOff, slices.Contains([]int{noConnection, 408, 429, 500, 502, 503, 504, 529}, f.Code) && !noAllowance.MatchString(f.Message)
+}
+
+// retry makes five attempts at most, and waits no longer in all than its patience.
+func (c client) retry(ctx context.Context, note func(string), attempt func() error) error {
+	for tries, left := 1, c.patience; ; tries++ {
+		err := attempt()
+		f, ok := errors.AsType[*failure](err)
+		if !ok || ctx.Err() != nil {
+			return err
+		}
+		pause, worthwhile := f.pause(time.Second<<(tries-1) + rand.N(time.Second/4))
+		if left -= pause; !worthwhile || tries == 5 || left < 0 {
+			return err
+		}
+		note(fmt.Sprintf("%s; trying again in %s", text.Line(c.redact(err), 300), pause.Round(time.Millisecond)))
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+func reasonFor(err error) task.Reason {
+	switch f, ok := errors.AsType[*failure](err); {
+	case errors.Is(err, errEmpty):
+		return task.EmptyAnswer
+	case !ok:
+		return task.Crashed
+	case f.Code == http.StatusTooManyRequests:
+		return task.Quota
+	case f.Code == http.StatusUnauthorized, f.Code == http.StatusForbidden, strings.Contains(f.Message, "API key"):
+		return task.Auth
+	case f.Code == noConnection, f.Code == http.StatusRequestTimeout, f.Code >= 500:
+		return task.Unreachable
+	}
+	return task.Crashed
+}

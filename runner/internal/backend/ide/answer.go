@@ -1,0 +1,81 @@
+package ide
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// A consent has the fields of every kind of interaction; the IDE drops those that a kind lacks.
+type consent struct {
+	Confirm   bool       `json:"confirm"`
+	Allow     bool       `json:"allow"`
+	Scope     string     `json:"scope,omitempty"`
+	File      string     `json:"absolutePathUri,omitempty"`
+	Proposed  string     `json:"proposedCommandLine,omitempty"`
+	Submitted string     `json:"submittedCommandLine,omitempty"`
+	Responses []response `json:"responses,omitempty"`
+}
+
+type response struct {
+	Question string `json:"question"`
+	Words    string `json:"writeInResponse"`
+}
+
+// answer replies to a waiting step by the call's policy. Only the step itself tells whether
+// that was taken, so the reply is repeated each second for a while.
+func (c *cascade) answer(ctx context.Context, index int, s step, p *progress) error {
+	const every, most = 5, 4
+	if p.answers++; p.answers > every*most {
+		return fmt.Errorf("the IDE does not take an answer to step %d (%s)", index, s.kind())
+	} else if p.answers%every != 1 {
+		return nil
+	}
+	interaction := map[string]json.RawMessage{"trajectoryId": text.JSON(c.trajectory), "stepIndex": text.JSON(index)}
+	for kind, request := range s.Wants {
+		if kind == "askQuestion" && p.answers == 1 && !c.mayGoAhead() {
+			return errors.New("too many questions")
+		}
+		reply := c.decide(kind, request, s)
+		if interaction[kind] = text.JSON(reply); !reply.Allow {
+			c.t.Deny(strconv.Itoa(index), "refused by Coppice")
+		}
+	}
+	_ = c.call(ctx, "HandleCascadeUserInteraction", struct {
+		cascadeRef
+		Interaction map[string]json.RawMessage `json:"interaction"`
+	}{cascadeRef{ID: c.id}, interaction}, nil)
+	return nil
+}
+
+func (c *cascade) decide(kind string, request json.RawMessage, s step) (reply consent) {
+	var asked struct {
+		place
+		Questions []response `json:"questions"`
+	}
+	_ = json.Unmarshal(request, &asked)
+	switch what := s.describe(); {
+	case kind == "askQuestion":
+		for _, q := range asked.Questions {
+			reply.Responses = append(reply.Responses, response{q.Question, goAhead})
+		}
+		reply.Allow = true
+	case kind == "runCommand", s.kind() == "RUN_COMMAND":
+		reply.Allow, reply.Proposed, reply.Submitted = c.request.MayRun(s.Command.Line), s.Command.Line, s.Command.Line
+	case what.Kind == task.ReadStep:
+		reply.Allow = true
+	case what.Kind == task.WriteStep, kind == "filePermission":
+		reply.Allow = what.Target != "" && c.request.MayWrite(what.Target)
+	default:
+		reply.Allow = c.request.AutoApprove
+	}
+	if reply.Confirm = reply.Allow; kind == "filePermission" {
+		reply.Scope, reply.File = "PERMISSION_SCOPE_ONCE", asked.File
+	}
+	return reply
+}

@@ -1,0 +1,138 @@
+package ide
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/proc"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// A candidate is a process of the user's, with the loopback ports that it listens on.
+type candidate struct {
+	args  []string
+	ports []int
+}
+
+func isLanguageServer(args []string) bool {
+	return len(args) > 0 && strings.Contains(filepath.Base(args[0]), "language_server")
+}
+
+func runningServers(ctx context.Context) (found []candidate) {
+	for pid, args := range proc.Mine() {
+		if isLanguageServer(args) {
+			found = append(found, candidate{args, proc.Listeners(ctx, pid)})
+		}
+	}
+	return found
+}
+
+func (c candidate) flag(name string) string {
+	for i, arg := range c.args {
+		if value, joined := strings.CutPrefix(arg, name+"="); joined {
+			return value
+		} else if arg == name && i+1 < len(c.args) {
+			return c.args[i+1]
+		}
+	}
+	return ""
+}
+
+// servers returns the one that the variables name, or else all that may be one.
+func (i ide) servers(ctx context.Context) (servers []server, err error) {
+	port, token := i.program.Variable("ANTIGRAVITY_PORT"), i.program.Variable("ANTIGRAVITY_CSRF")
+	if port+token != "" {
+		number, portErr := strconv.ParseUint(port, 10, 16)
+		secure, tlsErr := strconv.ParseBool(cmp.Or(i.program.Variable("ANTIGRAVITY_TLS"), "true"))
+		if portErr != nil || tlsErr != nil || token == "" {
+			return nil, errors.New("ANTIGRAVITY_PORT must be a port and go with ANTIGRAVITY_CSRF, and ANTIGRAVITY_TLS must be true or false")
+		}
+		return []server{onLoopback(secure, int(number), token)}, nil
+	}
+	for _, c := range i.candidates(ctx) {
+		for _, port := range c.ports {
+			if token := c.flag("--csrf_token"); isLanguageServer(c.args) && token != "" && strconv.Itoa(port) != c.flag("--extension_server_port") {
+				servers = append(servers, onLoopback(true, port, token), onLoopback(false, port, token))
+			}
+		}
+	}
+	return servers, nil
+}
+
+// find returns the server that has dir open. If none has, it returns with its error one
+// that answered.
+func (i ide) find(ctx context.Context, dir, root string) (other server, err error) {
+	if _, err := i.Locate(); err != nil {
+		return other, err
+	}
+	servers, err := i.servers(ctx)
+	if err != nil {
+		return other, err
+	}
+	var open []string
+	problem := fmt.Errorf("a running Antigravity IDE was %w: open %s in it", backend.ErrNotInstalled, dir)
+	for _, s := range servers {
+		folders, err := s.workspaces(ctx)
+		if err == nil && i.fits(folders, dir, root) {
+			return s, nil
+		} else if err == nil {
+			other, open = s, append(open, folders...)
+		} else if reasonFor(err) == task.Auth {
+			problem = fmt.Errorf("%w. %s", err, i.program.SignIn)
+		}
+	}
+	if _, isWorktree := config.Within(i.worktrees, dir); other.url != "" && isWorktree {
+		return other, fmt.Errorf("worktree: the IDE would edit its own workspace instead; leave worktree out, or open a window on %s alone", i.worktrees)
+	} else if other.url != "" {
+		return other, fmt.Errorf("cwd: no IDE window has %s open; they have: %s", dir, cmp.Or(text.Some(slices.Compact(open)), "no folder"))
+	}
+	return other, problem
+}
+
+func (s server) workspaces(ctx context.Context) (folders []string, err error) {
+	ctx, stop := context.WithTimeout(ctx, 3*time.Second)
+	defer stop()
+	var reply struct {
+		Infos []struct {
+			URI string `json:"workspaceUri"`
+		} `json:"workspaceInfos"`
+	}
+	err = s.call(ctx, "GetWorkspaceInfos", struct{}{}, &reply)
+	for _, info := range reply.Infos {
+		folders = append(folders, config.Resolve(pathOf(info.URI)))
+	}
+	return folders, err
+}
+
+func pathOf(uri string) string {
+	if u, err := url.Parse(uri); err == nil && u.Scheme == "file" {
+		return filepath.FromSlash(u.Path)
+	}
+	return uri
+}
+
+// fits wants a workspace from the checkout's root down to dir. For a worktree it may be
+// higher, but the window must have nothing open besides worktrees.
+func (i ide) fits(folders []string, dir, root string) bool {
+	holds := func(outer, inner string) bool {
+		_, inside := config.Within(outer, inner)
+		return inside
+	}
+	if holds(i.worktrees, dir) {
+		if root = i.worktrees; slices.ContainsFunc(folders, func(folder string) bool { return !holds(root, folder) }) {
+			return false
+		}
+	}
+	return slices.ContainsFunc(folders, func(folder string) bool { return holds(root, folder) && holds(folder, dir) })
+}

@@ -1,0 +1,138 @@
+// Package ide works through the language server of a running Antigravity IDE. Its protocol
+// is private, and docs/backends.md gives Google's terms.
+package ide
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/config"
+)
+
+type ide struct {
+	program backend.Program
+	enabled bool
+	// configPath is for the hint, and worktrees is the folder of all tasks' worktrees.
+	configPath, worktrees string
+	candidates            func(context.Context) []candidate
+}
+
+// New returns the back end that a config table describes.
+func New(c config.Config, name string, table config.Backend) (backend.Backend, error) {
+	p := backend.Program{SignIn: "Sign in to the IDE, and check ANTIGRAVITY_CSRF if you set it"}.Configured(name, table)
+	return ide{p, table.Enabled, c.Path, config.Resolve(filepath.Join(c.Home, "worktrees")), runningServers}, nil
+}
+
+// Locate only says whether the back end is enabled.
+func (i ide) Locate() (string, error) {
+	if !i.enabled {
+		return "", fmt.Errorf("backend: %[1]s is off, since Google's terms may forbid it; read its part of the manual, then put enabled = true under [backends.%[1]s] in %s", i.program.Name, i.configPath)
+	}
+	return i.program.Name, nil
+}
+
+func (i ide) Plan(ctx context.Context, r backend.Request) (backend.Plan, error) {
+	s, _, err := i.prepare(ctx, r)
+	return backend.Plan{Argv: []string{"POST", s.url}}, err
+}
+
+func (i ide) prepare(ctx context.Context, r backend.Request) (s server, model string, err error) {
+	_, err = r.Commands()
+	if err := cmp.Or(r.Refuse(i.program.Name, "effort", "mode", "agent", "project", "add_dirs", "sandbox", "confine"), r.RefuseUnsafeReading(i.program.Name), err); err != nil {
+		return s, "", err
+	}
+	if s, err = i.find(ctx, r.Dir, r.Bounds.Root); err != nil {
+		return s, "", err
+	}
+	models, err := s.models(ctx)
+	if err != nil {
+		return s, "", err
+	}
+	model, err = choose(models, r.Model)
+	return s, model, err
+}
+
+func (i ide) Run(ctx context.Context, r backend.Request, host backend.Host) backend.Outcome {
+	s, model, err := i.prepare(ctx, r)
+	if err != nil {
+		return backend.Failure(reasonFor(err), err)
+	}
+	active, stop := host.Attend()
+	defer stop()
+	c := &cascade{server: s, request: r, model: model, active: active, t: backend.NewRecorder(i.program, r, host, func() {})}
+	if err := c.converse(ctx); err != nil {
+		c.t.Fail(reasonFor(err), err.Error())
+		c.cancel(context.WithoutCancel(ctx))
+	}
+	return c.t.Outcome(nil)
+}
+
+// Models takes any of the user's IDEs if none has dir open: the account is the same.
+func (i ide) Models(ctx context.Context, dir string) (listing string, models []backend.Model, err error) {
+	s, err := i.find(ctx, dir, "")
+	if s.url == "" {
+		return "", nil, err
+	}
+	models, err = s.models(ctx)
+	return backend.Listing(models), models, err
+}
+
+func (ide) Agents(context.Context, string) (string, error) { return "", nil }
+
+func (s server) models(ctx context.Context) (models []backend.Model, err error) {
+	type list struct {
+		Configs []struct {
+			Label  string `json:"label"`
+			Choice struct {
+				Model string `json:"model"`
+			} `json:"modelOrAlias"`
+		} `json:"clientModelConfigs"`
+	}
+	var status struct {
+		User struct {
+			Models list `json:"cascadeModelConfigData"`
+		} `json:"userStatus"`
+	}
+	if err = s.call(ctx, "GetUserStatus", struct{}{}, &status); len(status.User.Models.Configs) == 0 {
+		if fallback := s.call(ctx, "GetCascadeModelConfigData", struct{}{}, &status.User.Models); fallback != nil {
+			return nil, cmp.Or(err, fallback)
+		}
+	}
+	for _, m := range status.User.Models.Configs {
+		if m.Choice.Model != "" {
+			models = append(models, backend.Model{ID: m.Choice.Model, Label: m.Label})
+		}
+	}
+	return models, nil
+}
+
+var word = regexp.MustCompile(`[a-z0-9.]+`)
+
+// choose takes an id, a label, or words that only one label has, such as gemini-high. The
+// ids drift, so none is built in, and no other model ever stands in.
+func choose(models []backend.Model, wanted string) (string, error) {
+	var labels, fitting []string
+	words, id := word.FindAllString(strings.ToLower(wanted), -1), ""
+	for _, m := range models {
+		if m.ID == wanted || wanted != "" && strings.EqualFold(m.Label, wanted) {
+			return m.ID, nil
+		}
+		has := word.FindAllString(strings.ToLower(m.Label), -1)
+		if labels = append(labels, m.Label); len(words) > 0 && !slices.ContainsFunc(words, func(w string) bool { return !slices.Contains(has, w) }) {
+			id, fitting = m.ID, append(fitting, m.Label)
+		}
+	}
+	switch {
+	case len(fitting) == 1:
+		return id, nil
+	case len(fitting) > 1:
+		return "", fmt.Errorf("model: %q fits several: %s", wanted, strings.Join(fitting, ", "))
+	}
+	return "", fmt.Errorf("model: the IDE needs one of these, not %q: %s", wanted, strings.Join(labels, ", "))
+}

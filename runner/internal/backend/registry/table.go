@@ -1,0 +1,72 @@
+package registry
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/coppice/coppice/runner/internal/config"
+)
+
+// checkKeys refuses a key that would do nothing for this type.
+func checkKeys(kind string, table config.Backend) error {
+	is := func(kinds ...string) bool { return slices.Contains(kinds, kind) }
+	switch hasBin := table.Bin != "" || table.Args != nil; {
+	case table.Argv != nil && !needsArgv(kind):
+		return errors.New(`argv is for the types "command" and "acp"; use bin and args`)
+	case hasBin && needsArgv(kind):
+		return errors.New("bin and args are not for this type; put both in argv")
+	case hasBin && is(ideType, "gemini-api"):
+		return errors.New("bin and args are not for this type, which runs no program")
+	case kind == Exec && (table.Model != "" || table.Aliases != nil):
+		return errors.New("a command has no model")
+	case table.RetryPatienceMS > 0 && !is("opencode", "acp", "gemini-api"):
+		return errors.New("retry_patience_ms is for OpenCode and gemini-api; other agents give up by themselves")
+	case table.Enabled && kind != ideType:
+		return errors.New("enabled is for " + ideType + " alone")
+	}
+	return nil
+}
+
+func checkValues(table config.Backend) error {
+	relative := func(path string) bool { return !filepath.IsAbs(config.ExpandHome(path)) }
+	switch {
+	case strings.ContainsRune(table.Bin, filepath.Separator) && relative(table.Bin):
+		return errors.New("bin must be a name on PATH or an absolute path")
+	case table.MaxParallel < 0, table.RetryPatienceMS < 0:
+		return errors.New("max_parallel and retry_patience_ms must be 0 or more")
+	case slices.ContainsFunc(table.ConfineWritable, relative):
+		return errors.New("confine_writable takes absolute paths, or ones that start with ~/")
+	}
+	for variable := range table.Env {
+		if variable == "" || strings.ContainsAny(variable, "= ") {
+			return fmt.Errorf("env: %q cannot be a variable's name", variable)
+		}
+	}
+	return nil
+}
+
+// Traits are what a recipe must know of a back end.
+type Traits struct {
+	// Room is how many bytes of files go in one prompt, with some to spare for orders.
+	Room int
+	// InCheckout says that it gains nothing from a task's worktree, or cannot use one.
+	InCheckout bool
+}
+
+// TraitsOf takes "" for the default back end.
+func TraitsOf(c config.Config, name string) Traits {
+	name = cmp.Or(strings.TrimSpace(name), c.DefaultBackend)
+	switch cmp.Or(c.Backends[name].Type, name) {
+	case "agy", "agy-acp":
+		return Traits{Room: 110_000}
+	case ideType:
+		return Traits{Room: 110_000, InCheckout: true}
+	case "gemini-api":
+		return Traits{Room: 900_000, InCheckout: true}
+	}
+	return Traits{Room: 300_000}
+}

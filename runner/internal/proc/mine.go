@@ -1,0 +1,15 @@
+package proc
+
+import "os"
+
+// Mine returns the arguments of each of this user's processes, by id.
+func Mine() map[int][]string {
+	table, _ := processes()
+	mine := map[int][]string{}
+	for _, p := range table {
+		if !p.zombie && owner(p.PID) == os.Getuid() {
+			mine[p.PID] = arguments(p.PID)
+		}
+	}
+	return mine
+}

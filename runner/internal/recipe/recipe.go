@@ -1,0 +1,139 @@
+// Package recipe makes explore tasks that plan, review, digest and brainstorm: their
+// prompts before the turn, and their results after it.
+package recipe
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// A Job is what a supervisor needs to see a recipe through. The request's prompt is the
+// first part; each part is a conversation of its own.
+type Job struct {
+	// Title stands for the prompt in lists.
+	Title     string
+	MoreParts []string
+	// Combine, if set, is asked last, with the parts' answers after it.
+	Combine string
+	// Yield and Warnings are what is known before any agent runs.
+	Yield    task.Yield
+	Warnings []string
+
+	Plan       *planJob
+	Review     *reviewJob
+	Brainstorm *brainstormJob
+}
+
+// Check returns what is wrong with an answer that fits its schema.
+func (j *Job) Check(s *store.Store, r *store.Record, output json.RawMessage) error {
+	if j.Plan != nil {
+		return checkPlan(s, r, output)
+	}
+	return nil
+}
+
+// Complete puts the parts' checked answers into a result.
+func (j *Job) Complete(s *store.Store, outputs []json.RawMessage, result *task.Result) error {
+	switch {
+	case j.Plan != nil:
+		return j.Plan.complete(outputs[0], result)
+	case j.Review != nil:
+		return j.Review.complete(s, outputs, result)
+	case j.Brainstorm != nil:
+		return j.Brainstorm.complete(outputs[0], result)
+	}
+	return nil
+}
+
+func explore(ask task.Ask, schema string, paragraphs ...string) task.Request {
+	req := task.Request{
+		ReadOnly: true, Prompt: join(paragraphs...), Cwd: ask.Cwd, Background: ask.Background, WaitMS: ask.WaitMS,
+		Settings: task.Settings{Backend: ask.Backend, Model: ask.Model, Effort: ask.Effort},
+	}
+	if schema != "" {
+		req.OutputSchema = json.RawMessage(schema)
+	}
+	return req
+}
+
+func join(paragraphs ...string) string {
+	return strings.Join(slices.DeleteFunc(paragraphs, func(p string) bool { return p == "" }), "\n\n")
+}
+
+// labelled is empty if its text is.
+func labelled(label, text string) string {
+	if text == "" {
+		return ""
+	}
+	return label + ":\n" + text
+}
+
+func bullets(items []string) string {
+	if len(items) == 0 {
+		return ""
+	}
+	return "- " + strings.Join(items, "\n- ")
+}
+
+// A piece is a file's text or patch. Where it is split, each share gets head and foot.
+type piece struct{ head, body, foot string }
+
+// pack fills parts of about room bytes, and splits only a piece that is larger by itself.
+func pack(pieces []piece, room int) (parts []string) {
+	var part strings.Builder
+	for _, p := range pieces {
+		for rest, first := p.body, true; first || rest != ""; first = false {
+			share := rest
+			if len(rest) > room {
+				share = cut(rest, room)
+				if end := strings.LastIndexByte(share, '\n'); end > room/2 {
+					share = share[:end+1]
+				}
+			}
+			if part.Len() > 0 && part.Len()+len(p.head)+len(share) > room {
+				parts = append(parts, part.String())
+				part.Reset()
+			}
+			if part.WriteString(p.head); !first {
+				part.WriteString("(continued from the last part)\n")
+			}
+			part.WriteString(share + p.foot)
+			rest = rest[len(share):]
+		}
+	}
+	return append(parts, part.String())
+}
+
+// cut returns at most n bytes from the start of s, ending between characters.
+func cut(s string, n int) string {
+	for n > 0 && n < len(s) && !utf8.RuneStart(s[n]) {
+		n--
+	}
+	return s[:min(n, len(s))]
+}
+
+// inParts gives the request the first of the prompts, and the job the rest.
+func (j *Job) inParts(req *task.Request, parts []string, note string) {
+	lead := req.Prompt
+	if len(parts) == 1 {
+		req.Prompt = join(lead, parts[0])
+		return
+	}
+	for i, part := range parts {
+		parts[i] = join(lead, fmt.Sprintf("This is part %d of %d. %s", i+1, len(parts), note), part)
+	}
+	req.Prompt, j.MoreParts, j.Yield.Parts = parts[0], parts[1:], len(parts)
+}
+
+// omit notes the files that stay out of the prompt, as many as fit in a reply.
+func (j *Job) omit(withheld, skipped []task.Omitted) {
+	j.Yield.Withheld, j.Yield.WithheldCount = text.Fit(text.List(withheld), 2000), len(withheld)
+	j.Yield.Skipped, j.Yield.SkippedCount = text.Fit(text.List(skipped), 2000), len(skipped)
+}

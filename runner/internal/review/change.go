@@ -1,0 +1,84 @@
+package review
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/coppice/coppice/runner/internal/recipe"
+	"github.com/coppice/coppice/runner/internal/workspace"
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
+)
+
+// Change finds what a review is to see, and the folder to see it from. That is a finished
+// task's own worktree, unless the reviewer must stay in the user's checkout.
+func (r *Reviewer) Change(ctx context.Context, req task.ReviewRequest, inCheckout bool) (c recipe.Change, cwd string, err error) {
+	if given := slices.DeleteFunc([]string{req.TaskID, req.Commit, req.Base}, func(s string) bool { return s == "" }); len(given) > 1 {
+		return c, "", errors.New("task_id, commit and base: give at most one")
+	} else if req.TaskID != "" {
+		return r.workOf(ctx, req, inCheckout)
+	}
+	if cwd, err = r.Store.Config.WorkDir(req.Cwd); err != nil {
+		return c, "", err
+	}
+	if c.Repo, err = worktree.Open(ctx, cwd, r.Store.Config.Home); err != nil {
+		return c, "", fmt.Errorf("cwd: %w", err)
+	}
+	if req.Commit+req.Base != "" {
+		return c, cwd, committed(ctx, req, &c)
+	}
+	files, err := new(workspace.Camera).Files(ctx, r.Store, c.Repo)
+	if err != nil {
+		return c, "", err
+	}
+	head, err := c.Repo.PointAt(ctx, files.Head)
+	c.Name, c.From, c.To, c.OnDisk, c.Beyond = "the working tree", head.Tree, files.Tree, true, slices.Concat(files.Oversized, files.Repos)
+	return c, cwd, err
+}
+
+func committed(ctx context.Context, req task.ReviewRequest, c *recipe.Change) error {
+	argument, revision := "commit", req.Commit
+	if req.Base != "" {
+		argument, revision = "base", req.Base
+	}
+	to, _ := c.Repo.Resolve(ctx, revision) // git fails in many ways on a bad name
+	if to == "" {
+		return fmt.Errorf("%s: %q is no commit of this repository", argument, revision)
+	}
+	from, err := c.Repo.Resolve(ctx, to+"^")
+	if c.Name = "commit " + revision; req.Base != "" {
+		if from, err = c.Repo.Fork(ctx, to, "HEAD"); from == "" {
+			return cmp.Or(err, fmt.Errorf("base: %q shares no history with HEAD", revision))
+		}
+		c.Name, to = "HEAD since "+revision, "HEAD"
+	}
+	before, beforeErr := c.Repo.PointAt(ctx, from)
+	after, afterErr := c.Repo.PointAt(ctx, to)
+	c.From, c.To = before.Tree, after.Tree
+	return cmp.Or(err, beforeErr, afterErr)
+}
+
+func (r *Reviewer) workOf(ctx context.Context, req task.ReviewRequest, inCheckout bool) (c recipe.Change, cwd string, err error) {
+	record, err := r.Finder.Find(ctx, req.TaskID, req.Cwd)
+	if err == nil {
+		err = record.CheckRepo()
+	}
+	if err != nil {
+		return c, "", fmt.Errorf("task_id: %w", err)
+	} else if record.Repo == nil {
+		return c, "", fmt.Errorf("task_id: %s ran outside git, so there is no diff", record.Label())
+	}
+	from, to, err := r.span(ctx, record, 0)
+	c = recipe.Change{
+		Repo: *record.Repo, From: from, To: to.Tree, Beyond: to.Beyond, Name: record.Label(), Task: record.ID,
+		Intent: record.Turns[0].Prompt, OnDisk: record.Worktree == nil,
+	}
+	if space := workspace.Of(r.Store, record); !inCheckout && record.Finished() && space.Present() && r.Store.Config.Permits(record.Worktree.Path) {
+		c.Repo, c.OnDisk = space.Checkout(), true
+		return c, c.Repo.Root, err
+	}
+	return c, record.Cwd, err
+}

@@ -1,0 +1,32 @@
+package store
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// Latest names the task whose turn was submitted last.
+const Latest = "latest"
+
+// ParseID reads an id, its eight digits, or the name of one of its transcripts.
+func ParseID(ref string) (id string, ok bool) {
+	if id, ok := TranscriptID(ref); ok {
+		return id, true
+	}
+	id = "task_" + strings.TrimPrefix(ref, "task_")
+	return id, IsID(id)
+}
+
+var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._ -]*$`)
+
+// CheckName refuses a name that could be read as anything else.
+func CheckName(name string) error {
+	if _, isID := ParseID(name); isID || name == Latest {
+		return fmt.Errorf("name: %q is reserved, since it reads as a task id or as the latest task", name)
+	}
+	if !namePattern.MatchString(name) || name != strings.TrimSpace(name) {
+		return fmt.Errorf("name: %q must start with a letter or digit, and hold only those, spaces and . _ -", name)
+	}
+	return nil
+}

@@ -1,0 +1,83 @@
+package supervisor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/schema"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// runRecipe asks each part in turn, and stops at the first that fails.
+func (h *host) runRecipe(ctx context.Context, agent backend.Backend, request backend.Request) (outcome backend.Outcome) {
+	parts, notes := append([]string{request.Prompt}, h.recipe.MoreParts...), h.recipe.Combine
+	h.outputs = nil
+	for i, part := range parts {
+		if request.Prompt = part; len(parts) > 1 {
+			h.Emit(backend.StepStart{ID: -1, Kind: task.PhaseStep, Label: "part", Target: fmt.Sprintf("%d of %d", i+1, len(parts))})
+		}
+		if outcome = h.askAndRepair(ctx, agent, request).After(outcome); outcome.Reason != task.Completed {
+			return outcome
+		}
+		h.outputs, notes = append(h.outputs, outcome.StructuredOutput), fmt.Sprintf("%s\n\n<notes part=\"%d\">\n%s\n</notes>", notes, i+1, outcome.Answer)
+	}
+	if request.Prompt = notes; h.recipe.Combine == "" {
+		return outcome
+	}
+	return agent.Run(ctx, request, h).After(outcome)
+}
+
+// askAndRepair gives an answer that does not pass one more try.
+func (h *host) askAndRepair(ctx context.Context, agent backend.Backend, request backend.Request) backend.Outcome {
+	first := agent.Run(ctx, request, h)
+	fault := h.vet(request, &first)
+	if fault == nil {
+		return first
+	}
+	h.Emit(backend.Note{Text: "the answer does not pass, so it goes back once: " + fault.Error()})
+	repair := "Your answer cannot be used: " + fault.Error() + "\nGive the whole of it again, mended."
+	if request.ConversationID = h.record.ConversationID; request.ConversationID != "" {
+		request.Prompt = repair
+	} else {
+		request.Prompt += "\n\nYou answered:\n" + first.Answer + "\n\n" + repair
+	}
+	second := agent.Run(ctx, request, h).After(first)
+	if fault := h.vet(request, &second); fault != nil {
+		second.Reason, second.Error = task.InvalidOutput, "even after a repair turn: "+fault.Error()
+	}
+	if second.Reason != task.Completed {
+		second.Answer = strings.TrimSpace(first.Answer + "\n\n" + second.Answer)
+	}
+	return second
+}
+
+// vet leaves a structured output in the outcome only if it passes.
+func (h *host) vet(request backend.Request, o *backend.Outcome) error {
+	if request.OutputSchema == nil || o.Reason != task.Completed {
+		return nil
+	}
+	output, err := schema.Output(request.OutputSchema, o.StructuredOutput, o.Answer)
+	if err == nil {
+		err = h.recipe.Check(h.store, h.record, output)
+	}
+	if err != nil {
+		o.Answer, output = cmp.Or(o.Answer, string(o.StructuredOutput)), nil
+	}
+	o.StructuredOutput = output
+	return err
+}
+
+// completeRecipe comes after the audit, so that a turn which failed that yields nothing.
+func (r *run) completeRecipe(result *task.Result) {
+	if r.recipe == nil || result.FinishedReason != task.Completed {
+		return
+	}
+	if err := r.recipe.Complete(r.store, r.outputs, result); err != nil {
+		fail(result, task.InvalidOutput, "the answer cannot be read: "+err.Error())
+	} else if r.turn.OutputSchema != nil {
+		result.Answer = &task.Answer{Response: result.Response, ResponseEmpty: result.Response == ""}
+	}
+}
