@@ -46,7 +46,7 @@ func TestAnEmbeddedServerLeavesNoGoroutine(t *testing.T) {
 	defer r.Close()
 	in, requests := io.Pipe()
 	replies, out := io.Pipe()
-	go func() { _ = out.CloseWithError(mcp.ServeStdio(t.Context(), r, "test", in, out)) }()
+	go func() { _ = out.CloseWithError(mcp.ServeStdio(t.Context(), r, mcp.Options{Version: "test"}, in, out)) }()
 
 	lines := bufio.NewScanner(replies)
 	for script, want := range map[string]string{"echo hello": "completed", "exit 1": "crashed", "kill -9 $PPID; read _ </dev/zero": "lost"} {

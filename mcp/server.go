@@ -3,8 +3,13 @@ package mcp
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
 
 	"github.com/mark3labs/mcp-go/server"
 
@@ -26,31 +31,74 @@ Without worktree, the agent edits the user's own files, and there is nothing to 
 
 Tasks outlive this server. If a call returns status running or queued, or you lose track, use wait_tasks or list_tasks; do not start the task again.`
 
-func newServer(r *runner.Runner, version string) *server.MCPServer {
-	options := []server.ServerOption{server.WithInstructions(instructions), server.WithToolCapabilities(false), server.WithRecovery()}
+// Options are for either transport.
+type Options struct {
+	Version string
+	// Toolsets has keys of the package's Toolsets; with none, all tools are offered.
+	Toolsets []string
+}
+
+// Toolsets returns the tools of each set.
+func Toolsets() map[string][]string {
+	return map[string][]string{
+		"tasks":   {"general_task", "explore_task", "watch_task", "wait_tasks", "list_tasks"},
+		"review":  {"diff_task", "merge_task", "discard_task"},
+		"batch":   {"batch_tasks", "wait_tasks", "watch_task"},
+		"recipes": {"plan_task", "review_changes", "digest_files", "brainstorm", "wait_tasks", "watch_task"},
+		"info":    {"list_models", "list_agents", "health"},
+	}
+}
+
+func newServer(r *runner.Runner, o Options) (*server.MCPServer, error) {
+	var offered []string
+	for _, set := range o.Toolsets {
+		names, known := Toolsets()[strings.TrimSpace(set)]
+		if !known {
+			return nil, fmt.Errorf("there is no toolset %q: use %s", set, strings.Join(slices.Sorted(maps.Keys(Toolsets())), ", "))
+		}
+		offered = append(offered, names...)
+	}
+	advice := instructions
+	if offered != nil {
+		advice += "\n\nThis server offers only some of these tools."
+	}
+	options := []server.ServerOption{
+		server.WithInstructions(advice), server.WithToolCapabilities(false), server.WithPromptCapabilities(false), server.WithResourceCapabilities(false, false),
+		server.WithCompletions(), server.WithPromptCompletionProvider(completer{r}), server.WithResourceCompletionProvider(completer{r}),
+		server.WithRecovery(), server.WithResourceRecovery(),
+	}
 	if r.OffersEvents() {
 		options = append(options, server.WithExtensions(map[string]any{eventsExtension: struct{}{}}))
 	}
-	s := server.NewMCPServer("coppice", version, options...)
-	s.AddTools(tools(r)...)
-	return s
+	s := server.NewMCPServer("coppice", o.Version, options...)
+	s.AddTools(slices.DeleteFunc(tools(r), func(t server.ServerTool) bool { return offered != nil && !slices.Contains(offered, t.Tool.Name) })...)
+	addPrompts(s)
+	addResources(s, r)
+	return s, nil
+}
+
+// sweep deletes old tasks on the side, until stop is called.
+func sweep(ctx context.Context, r *runner.Runner) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var sweeping sync.WaitGroup
+	sweeping.Go(func() {
+		if err := r.Sweep(ctx); err != nil && ctx.Err() == nil {
+			slog.Warn("cannot sweep old tasks", "error", err)
+		}
+	})
+	return func() {
+		cancel()
+		sweeping.Wait()
+	}
 }
 
 // ServeStdio speaks MCP on in and out until in ends or ctx does. Calls that are
 // waiting then return their task's handle, and the tasks go on.
-func ServeStdio(ctx context.Context, r *runner.Runner, version string, in io.Reader, out io.Writer) error {
-	s := newServer(r, version)
-	sweeping, stopSweep := context.WithCancel(ctx)
-	swept := make(chan struct{})
-	go func() {
-		defer close(swept)
-		if err := r.Sweep(sweeping); err != nil && sweeping.Err() == nil {
-			slog.Warn("cannot sweep old tasks", "error", err)
-		}
-	}()
-	defer func() {
-		stopSweep()
-		<-swept
-	}()
+func ServeStdio(ctx context.Context, r *runner.Runner, o Options, in io.Reader, out io.Writer) error {
+	s, err := newServer(r, o)
+	if err != nil {
+		return err
+	}
+	defer sweep(ctx, r)()
 	return stdio.Serve(ctx, s, withEvents(r, s.HandleMessage), in, out, r.StopWaiting)
 }

@@ -87,6 +87,10 @@ func tools(r *runner.Runner) []server.ServerTool {
 			name: "list_agents", effect: reads, openWorld: true, terse: true,
 			description: "List a back end's custom agents.",
 		}, r.Agents),
+		define(tool{
+			name: "health", effect: reads, openWorld: true, terse: true,
+			description: "Check git, back ends, sign-in, quota, queue and disk; gives fixes.",
+		}, r.Health),
 	}
 }
 

@@ -52,3 +52,6 @@ func (r *Runner) ask(req task.BackendRequest, name string, question func(agent b
 	}
 	return registry.Advise(r.config, question(agent, dir))
 }
+
+// Backends lists the names that a call can give as its back end.
+func (r *Runner) Backends() []string { return registry.Names(r.config) }

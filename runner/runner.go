@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/coppice/coppice/runner/internal/backend/registry"
@@ -145,6 +147,31 @@ func (r *Runner) Wait(ctx context.Context, req task.WaitRequest, follow func(tex
 func (r *Runner) List(ctx context.Context, req task.ListRequest) (*task.List, error) {
 	return checked(ctx, req, r.observer.List)
 }
+
+// TaskNames returns the names and ids of recent tasks that start with prefix.
+func (r *Runner) TaskNames(ctx context.Context, prefix string) (names []string) {
+	list, err := r.List(ctx, task.ListRequest{Limit: new(0)})
+	if err != nil {
+		return nil
+	}
+	for _, t := range list.Tasks {
+		for _, name := range []string{t.Name, t.TaskID} {
+			if name != "" && strings.HasPrefix(name, prefix) && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+// Changes calls changed whenever any process has saved a task, and once a second besides
+// while tasks are unfinished. It returns when ctx ends.
+func (r *Runner) Changes(ctx context.Context, changed func()) error {
+	return r.observer.Changes(ctx, changed)
+}
+
+// HTTPToken returns the bearer token that is kept in the state folder, and its file.
+func (r *Runner) HTTPToken() (token, file string, err error) { return r.finder.Store.HTTPToken() }
 
 // Diff returns one page of what a task changed.
 func (r *Runner) Diff(ctx context.Context, req task.DiffRequest) (*task.Diff, error) {

@@ -59,16 +59,19 @@ func Open(ctx context.Context, dir, stateDir string) (Repo, error) {
 }
 
 var checkVersion = sync.OnceValue(func() error {
-	version, err := git.In("").Line(context.Background(), "version")
-	if err != nil {
-		return err
-	}
+	_, err := GitVersion(context.Background())
+	return err
+})
+
+// GitVersion returns what git calls itself, and an error if it is too old.
+func GitVersion(ctx context.Context) (string, error) {
+	version, err := git.In("").Line(ctx, "version")
 	var major, minor int
 	if _, err := fmt.Sscanf(version, "git version %d.%d", &major, &minor); err == nil && major == 2 && minor < 38 {
-		return fmt.Errorf("%s is too old: install git 2.38 or newer", version)
+		return version, fmt.Errorf("%s is too old: install git 2.38 or newer", version)
 	}
-	return nil
-})
+	return version, err
+}
 
 // Environ returns this process's environment without GIT_DIR and its kin, which
 // would point a child's git commands at another checkout.

@@ -35,14 +35,13 @@ type Options struct {
 }
 
 // An Attempt is what one of several attempts at a task is compared by, besides its
-// status, violations and time.
+// status, violations, time and tokens.
 type Attempt struct {
 	AttemptOf   string `json:"attempt_of,omitempty"`
 	Model       string `json:"model,omitempty"`
 	CheckPassed *bool  `json:"check_passed,omitempty"`
 	// DiffLines counts the lines added and deleted.
 	DiffLines   *int `json:"diff_lines,omitempty"`
-	TotalTokens int  `json:"total_tokens"`
 	Recommended bool `json:"recommended"`
 }
 

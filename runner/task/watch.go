@@ -95,9 +95,11 @@ type Summary struct {
 	Cwd                  string    `json:"cwd,omitempty"`
 	Created              time.Time `json:"created,omitzero"`
 	DurationSeconds      float64   `json:"duration_seconds"`
+	TotalTokens          int       `json:"total_tokens,omitempty"`
 	FilesTouchedCount    *int      `json:"files_touched_count,omitempty"`
 	ScopeViolationsCount *int      `json:"scope_violations_count,omitempty"`
 	BatchID              string    `json:"batch_id,omitempty"`
+	ReadOnly             bool      `json:"read_only,omitempty"`
 	Alert
 }
 

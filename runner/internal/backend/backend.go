@@ -25,6 +25,25 @@ type Backend interface {
 	// Models and Agents return the agent's own listings.
 	Models(ctx context.Context, dir string) (listing string, models []Model, err error)
 	Agents(ctx context.Context, dir string) (listing string, err error)
+	// Inspect asks only what costs no tokens.
+	Inspect(ctx context.Context) Inspection
+}
+
+// An Inspection is whether an agent is ready for work.
+type Inspection struct {
+	Found          bool
+	Version, Quota string
+	SignedIn       *bool
+	// Problem says what to do, if it is not.
+	Problem error
+}
+
+// WithListing adds what a call for the agent's models showed.
+func (i Inspection) WithListing(err error) Inspection {
+	if i.Problem = err; err == nil || Diagnose(err.Error()) == task.Auth {
+		i.SignedIn = new(err == nil)
+	}
+	return i
 }
 
 // A Plan is what a turn would start.

@@ -3,6 +3,7 @@ package backend
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -83,4 +84,10 @@ func (p Program) Variable(name string) string {
 // Place returns the folder that a variable names, or else the one below the user's home.
 func (p Program) Place(variable, underHome string) string {
 	return cmp.Or(p.Variable(variable), filepath.Join(p.Variable("HOME"), underHome))
+}
+
+// Inspect finds the program and its version.
+func (p Program) Inspect(ctx context.Context) Inspection {
+	version, err := p.Ask(ctx, os.TempDir(), "", "--version")
+	return Inspection{Found: !errors.Is(err, ErrNotInstalled), Version: text.Line(version, 60), Problem: err}
 }

@@ -109,7 +109,7 @@ func (m Members) Compare(r *store.Record) *task.Attempt {
 	turn := r.Decisive()
 	a := &task.Attempt{AttemptOf: r.Batch.AttemptOf, Model: turn.Settings.Model, DiffLines: turn.DiffLines, Recommended: m.Best(r) == r}
 	if result := turn.Result; result != nil {
-		if a.Model, a.TotalTokens = result.Model, result.Usage.TotalTokens; result.Verify != nil {
+		if a.Model = result.Model; result.Verify != nil {
 			a.CheckPassed = &result.Verify.Passed
 		}
 	}

@@ -58,13 +58,13 @@ func (r *Record) Summary() task.Summary {
 	turn := r.Turn()
 	s := task.Summary{
 		TaskID: r.ID, Name: r.Name, Status: turn.Status, Review: r.Review, Backend: turn.Settings.Backend,
-		Prompt: text.Line(r.Turns[0].Prompt, 80), Cwd: r.Cwd, Created: r.Created, DurationSeconds: turn.Elapsed(),
+		Prompt: text.Line(r.Turns[0].Prompt, 80), Cwd: r.Cwd, Created: r.Created, DurationSeconds: turn.Elapsed(), ReadOnly: turn.ReadOnly,
 	}
 	if s.Alert = turn.Alert; r.Batch != nil {
 		s.BatchID = r.Batch.ID
 	}
 	if turn.Result != nil {
-		s.FinishedReason = turn.Result.FinishedReason
+		s.FinishedReason, s.TotalTokens = turn.Result.FinishedReason, turn.Result.Usage.TotalTokens
 		if audit := turn.Result.Audit; audit != nil {
 			s.FilesTouchedCount, s.ScopeViolationsCount = &audit.FilesTouchedCount, audit.ScopeViolationsCount
 		}

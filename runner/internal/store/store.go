@@ -3,9 +3,7 @@
 package store
 
 import (
-	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -16,8 +14,6 @@ import (
 	"regexp"
 	"strings"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/queue"
@@ -174,7 +170,19 @@ func (s *Store) Save(r *Record) error {
 	if err != nil {
 		return fmt.Errorf("save the record of %s: %w", r.ID, err)
 	}
+	s.Pulse()
 	return nil
+}
+
+// PulseFile changes with any record, so that one watch can follow them all.
+func (s *Store) PulseFile() string { return s.path("pulse") }
+
+// Pulse changes PulseFile.
+func (s *Store) Pulse() {
+	if f, err := os.OpenFile(s.PulseFile(), os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
+		_, _ = f.WriteString("\n")
+		_ = f.Close()
+	}
 }
 
 // LastSaved returns when a task's record was last written.
@@ -191,6 +199,7 @@ func (s *Store) Delete(r *Record) error {
 	if s.dropAliases(r); r.Batch != nil {
 		defer s.dropBatch(r.Batch.ID)
 	}
+	defer s.Pulse()
 	// The record goes first: once it has, the task does not exist.
 	return errors.Join(
 		os.Remove(s.File(r.ID, recordName)), worktree.RemoveAll(s.Dir(r.ID)),
@@ -208,64 +217,6 @@ func (s *Store) SweepScratch() {
 			_ = worktree.RemoveAll(s.path("tmp", entry.Name()))
 		}
 	}
-}
-
-// Lock gives one process at a time the right to change a finished task.
-func (s *Store) Lock(ctx context.Context, id string) (unlock func(), err error) {
-	if err := os.MkdirAll(s.path("locks"), 0o700); err != nil {
-		return nil, err
-	}
-	lock := flock.New(s.path("locks", id))
-	if _, err := lock.TryLockContext(ctx, 3*time.Millisecond); err != nil {
-		return nil, fmt.Errorf("lock %s: %w", id, err)
-	}
-	return func() { _ = lock.Close() }, nil
-}
-
-// LockAdmission guards the queue's order, the index and the names. Take it after
-// a task's lock, never before.
-func (s *Store) LockAdmission(ctx context.Context) (unlock func(), err error) {
-	return s.Lock(ctx, "admission")
-}
-
-// replaceFile leaves the old content or the new, even across a power cut.
-func replaceFile(path string, data []byte) error {
-	draft, err := os.CreateTemp(filepath.Dir(path), ".draft")
-	if err != nil {
-		return err
-	}
-	_, err = draft.Write(data)
-	if err = errors.Join(err, draft.Sync(), draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(draft.Name())
-		return err
-	}
-	syncDir(filepath.Dir(path))
-	return nil
-}
-
-// syncDir is a best effort: some file systems cannot sync a folder.
-func syncDir(path string) {
-	if dir, err := os.Open(path); err == nil {
-		_, _ = dir.Sync(), dir.Close()
-	}
-}
-
-// appendLine starts with a newline, to end what a full disk left of the last line.
-func appendLine(path string, line []byte) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(append([]byte("\n"), line...))
-	return errors.Join(err, f.Sync(), f.Close())
-}
-
-func digest(key string) string {
-	sum := sha256.Sum256([]byte(key))
-	return hex.EncodeToString(sum[:12])
 }
 
 // Transcript returns the paths of a task's transcript.

@@ -3,6 +3,7 @@
 package wake
 
 import (
+	"errors"
 	"log/slog"
 	"path/filepath"
 	"sync"
@@ -123,4 +124,13 @@ func (h *Hub) Close() {
 	if watcher != nil {
 		_ = watcher.Close()
 	}
+}
+
+// Check says why a folder cannot be watched, or returns nil.
+func Check(path string) error {
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil {
+		return err
+	}
+	return errors.Join(watcher.Add(path), watcher.Close())
 }

@@ -59,7 +59,7 @@ func (a *app) batch(ctx context.Context, req task.BatchRequest) error {
 	defer context.AfterFunc(ctx, func() { remark("coppice", "cancelling the batch; its work is kept") })()
 	var follow func(string)
 	if !req.Background {
-		follow = progressLines
+		follow = a.progressLines
 	}
 	waited, err := a.runner.Batch(ctx, req, follow)
 	if err != nil {
@@ -73,7 +73,10 @@ func (a *app) batch(ctx context.Context, req task.BatchRequest) error {
 }
 
 // progressLines keeps stdout for the result.
-func progressLines(line string) { fmt.Fprint(os.Stderr, task.Printable(line)) }
+func (a *app) progressLines(line string) {
+	a.idle()
+	fmt.Fprint(os.Stderr, task.Printable(line))
+}
 
 func (a *app) showWaited(waited *task.Waited) {
 	a.show(waited, func() {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/coppice/coppice/cmd/coppice/internal/paint"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -22,7 +23,7 @@ func (a *app) diffCommand() *cobra.Command {
 		RunE: a.withRunner(func(ctx context.Context, args []string) error {
 			req.TaskID, req.Whole = args[0], true
 			diff, err := a.runner.Diff(ctx, req)
-			switch {
+			switch a.idle(); {
 			case err != nil:
 				return err
 			case a.json:
@@ -31,7 +32,7 @@ func (a *app) diffCommand() *cobra.Command {
 			case req.StatOnly:
 				a.printChanges(diff.Changes)
 			case a.terminal:
-				page(ctx, colour(diff.Patch))
+				page(ctx, paint.Patch(diff.Patch))
 			default:
 				_, err = os.Stdout.WriteString(diff.Patch)
 			}

@@ -35,7 +35,9 @@ func addFlags(cmd *cobra.Command, request any, except ...string) {
 			if len(p.Enum) > 0 {
 				help += " (" + strings.Join(p.Enum, ", ") + ")"
 			}
-			flags.StringVar(field, name, *field, help)
+			if flags.StringVar(field, name, *field, help); len(p.Enum) > 0 {
+				_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(p.Enum, cobra.ShellCompDirectiveNoFileComp))
+			}
 		case *bool:
 			flags.BoolVar(field, name, *field, help)
 		case *int:

@@ -8,28 +8,7 @@ import (
 	"strings"
 
 	"github.com/coppice/coppice/runner"
-	"github.com/coppice/coppice/runner/task"
 )
-
-// colour makes a patch safe for a terminal, and colours it as git does.
-func colour(patch string) string {
-	var out strings.Builder
-	plain, inHunk := os.Getenv("NO_COLOR") != "", false
-	for line := range strings.Lines(patch) {
-		// Each line is cleaned alone, so that no file can forge a line of the patch.
-		line = strings.ReplaceAll(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\r", "^M"), "\x1b", "^[")
-		inHunk = strings.HasPrefix(line, "@@") || inHunk && !strings.HasPrefix(line, "diff ")
-		code := "1"
-		if inHunk {
-			code = map[string]string{"+": "32", "-": "31", "@": "36"}[line[:min(1, len(line))]]
-		}
-		if line = task.Printable(line); !plain && code != "" {
-			line = "\x1b[" + code + "m" + line + "\x1b[m"
-		}
-		out.WriteString(line + "\n")
-	}
-	return out.String()
-}
 
 // page shows text in the pager that git would use, or prints it if that fails.
 func page(ctx context.Context, text string) {

@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"text/tabwriter"
 	"time"
+
+	"github.com/charmbracelet/x/ansi"
 
 	"github.com/coppice/coppice/runner/task"
 )
@@ -44,7 +45,7 @@ func remark(label string, lines ...string) {
 
 // show prints a reply as JSON, or else through forPeople.
 func (a *app) show(reply any, forPeople func()) {
-	if a.json {
+	if a.idle(); a.json {
 		printJSON(reply)
 	} else {
 		forPeople()
@@ -58,6 +59,7 @@ func (a *app) follow() (follow func(string), finish func()) {
 	}
 	last := "\n"
 	follow = func(text string) {
+		a.idle()
 		last = text
 		fmt.Print(task.Printable(text))
 	}
@@ -77,11 +79,20 @@ func (a *app) printTable(header []string, rows [][]string) {
 		}
 		return
 	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	for _, row := range append([][]string{header}, rows...) {
-		_, _ = fmt.Fprintln(table, task.Printable(strings.Join(row, "\t")))
+	rows = append([][]string{header}, rows...)
+	widths := make([]int, len(header))
+	for _, row := range rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], ansi.StringWidth(cell))
+		}
 	}
-	_ = table.Flush()
+	for _, row := range rows {
+		line := ""
+		for i, cell := range row {
+			line += cell + strings.Repeat(" ", widths[i]+2-ansi.StringWidth(cell))
+		}
+		say("%s", strings.TrimRight(line, " "))
+	}
 }
 
 func printResult(r *task.Result) {

@@ -26,7 +26,7 @@ func recipeCommand[Request any](a *app, cmd *cobra.Command, call recipeCall[Requ
 		}
 		var follow func(string)
 		if isTerminal(os.Stderr) {
-			follow = progressLines
+			follow = a.progressLines
 		}
 		reply, err := call(a.runner, ctx, req, follow)
 		if err != nil {

@@ -35,6 +35,8 @@ type app struct {
 	runner   *runner.Runner
 	json     bool
 	terminal bool
+	// idle takes away the sign that the command is busy.
+	idle func()
 }
 
 // Main runs a command line and returns its exit status.
@@ -43,7 +45,7 @@ func Main(args []string) int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends this process at once
 
-	a := &app{terminal: isTerminal(os.Stdout)}
+	a := &app{terminal: isTerminal(os.Stdout), idle: func() {}}
 	root := a.root()
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
@@ -67,6 +69,9 @@ func Main(args []string) int {
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
+// Commands returns the command tree, for the manual's pages.
+func Commands() *cobra.Command { return new(app).root() }
+
 func (a *app) root() *cobra.Command {
 	serve := a.serveCommand()
 	root := &cobra.Command{
@@ -75,6 +80,7 @@ func (a *app) root() *cobra.Command {
 		Long: "Coppice hands coding tasks to sub-agents, each in its own git worktree, says\n" +
 			"exactly what they changed, and lands the work after review.\n\n" +
 			"With no command and input from a pipe, it serves MCP. To see it work: coppice demo",
+		Example: "  coppice setup claude --write\n  coppice run --worktree \"Add tests for token expiry\"\n  coppice ui",
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if isTerminal(os.Stdin) {
@@ -88,11 +94,25 @@ func (a *app) root() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	cobra.EnableCommandSorting = false
-	root.AddCommand(
-		a.runCommand(), a.batchCommand(), a.listCommand(), a.watchCommand(), a.waitCommand(), a.cancelCommand(),
-		a.diffCommand(), a.mergeCommand(), a.undoCommand(), a.discardCommand(), a.restoreCommand(), a.pathCommand(), a.gcCommand(), a.warmCommand(),
-		a.trustCommand(), a.modelsCommand(), a.agentsCommand(), serve, demoCommand(), a.versionCommand())
-	root.AddCommand(a.recipeCommands()...)
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Delegate:", []*cobra.Command{a.runCommand(), a.batchCommand(), a.uiCommand(), a.listCommand(), a.watchCommand(), a.waitCommand(), a.cancelCommand()}},
+		{"Review:", []*cobra.Command{a.diffCommand(), a.mergeCommand(), a.undoCommand(), a.discardCommand(), a.restoreCommand(), a.pathCommand()}},
+		{"Ask:", a.recipeCommands()},
+		{"Set up and maintain:", []*cobra.Command{
+			a.setupCommand(), a.doctorCommand(), serve, a.trustCommand(), a.modelsCommand(), a.agentsCommand(),
+			a.gcCommand(), a.warmCommand(), a.metricsCommand(), a.demoCommand(), a.versionCommand(),
+		}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, cmd := range group.commands {
+			cmd.GroupID = group.title
+			addCompletion(cmd)
+			root.AddCommand(cmd)
+		}
+	}
 	root.SetGlobalNormalizationFunc(shortNames)
 	return root
 }
@@ -107,6 +127,8 @@ func (a *app) withRunner(run func(ctx context.Context, args []string) error) fun
 		defer a.runner.Close()
 		slog.SetLogLoggerLevel(a.runner.LogLevel())
 		log.SetFlags(0)
+		a.idle = showBusy(doing[cmd.Name()])
+		defer a.idle()
 		return run(cmd.Context(), args)
 	}
 }

@@ -6,8 +6,14 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// version is what the go command stamped on this build.
+// released is set by the linker in a release's build.
+var released string
+
+// version is otherwise what the go command stamped on this build.
 func version() string {
+	if released != "" {
+		return released
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}

@@ -109,7 +109,7 @@ func (a *app) wait(ctx context.Context, req task.WaitRequest, tasks []string) (*
 	}
 	var follow func(string)
 	if req.BatchID != "" && !req.Cancel {
-		follow = progressLines
+		follow = a.progressLines
 	}
 	waited, err := a.runner.Wait(ctx, req, follow)
 	if err != nil {

@@ -108,3 +108,9 @@ func (bareHost) ThisTurn(total task.Usage) task.Usage { return total }
 func (h bareHost) Exec(ctx context.Context, p backend.Process) (proc.Exit, error) {
 	return proc.Run(ctx, proc.Command{Argv: p.Argv, Dir: h.dir, Env: slices.Concat(worktree.Environ(), []string{"PWD=" + h.dir}, p.Env), Stdin: p.Stdin, Output: p.Output})
 }
+
+// Inspect starts nothing, since any program may stand behind argv.
+func (a agent) Inspect(context.Context) backend.Inspection {
+	_, err := a.Locate()
+	return backend.Inspection{Found: err == nil, Problem: err}
+}

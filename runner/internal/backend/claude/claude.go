@@ -4,6 +4,7 @@ package claude
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -145,4 +146,15 @@ func (c claude) Agents(ctx context.Context, dir string) (string, error) {
 		names = append(names, agent.Name)
 	}
 	return strings.Join(names, "\n"), err
+}
+
+func (c claude) Inspect(ctx context.Context) backend.Inspection {
+	found := c.Program.Inspect(ctx)
+	if found.Problem == nil {
+		_, err := c.Ask(ctx, os.TempDir(), "", "auth", "status")
+		if found.SignedIn = new(err == nil); err != nil {
+			found.Problem = errors.New(c.SignIn)
+		}
+	}
+	return found
 }

@@ -4,6 +4,7 @@ package codex
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -94,3 +95,12 @@ func (c codex) Models(ctx context.Context, dir string) (models []backend.Model, 
 }
 
 func (codex) Agents(context.Context, string) (string, error) { return "", nil }
+
+// Inspect cannot tell that Codex is signed out, since another provider's key needs no login.
+func (c codex) Inspect(ctx context.Context) backend.Inspection {
+	found := c.Program.Inspect(ctx)
+	if _, err := c.Ask(ctx, os.TempDir(), "", "login", "status"); err == nil {
+		found.SignedIn = new(true)
+	}
+	return found
+}

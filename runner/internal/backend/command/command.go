@@ -74,3 +74,8 @@ func (c command) Run(ctx context.Context, r backend.Request, host backend.Host) 
 func (command) Models(context.Context, string) (string, []backend.Model, error) { return "", nil, nil }
 
 func (command) Agents(context.Context, string) (string, error) { return "", nil }
+
+func (c command) Inspect(ctx context.Context) backend.Inspection {
+	_, err := c.Plan(ctx, backend.Request{})
+	return backend.Inspection{Found: err == nil, Problem: err}
+}

@@ -124,3 +124,8 @@ func (a api) Models(ctx context.Context, _ string) (listing string, models []bac
 }
 
 func (api) Agents(context.Context, string) (string, error) { return "", nil }
+
+func (a api) Inspect(ctx context.Context) backend.Inspection {
+	_, _, err := a.Models(ctx, "")
+	return backend.Inspection{Found: !errors.Is(err, backend.ErrNotInstalled)}.WithListing(err)
+}

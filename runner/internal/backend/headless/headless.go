@@ -27,6 +27,7 @@ type Dialect interface {
 	Reader(r backend.Request, t *backend.Recorder) Reader
 	Models(ctx context.Context, dir string) ([]backend.Model, error)
 	Agents(ctx context.Context, dir string) (string, error)
+	Inspect(ctx context.Context) backend.Inspection
 }
 
 // An Invocation is how a turn is started.

@@ -5,6 +5,7 @@ package ide
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -135,4 +136,9 @@ func choose(models []backend.Model, wanted string) (string, error) {
 		return "", fmt.Errorf("model: %q fits several: %s", wanted, strings.Join(fitting, ", "))
 	}
 	return "", fmt.Errorf("model: the IDE needs one of these, not %q: %s", wanted, strings.Join(labels, ", "))
+}
+
+func (i ide) Inspect(ctx context.Context) backend.Inspection {
+	_, _, err := i.Models(ctx, "")
+	return backend.Inspection{Found: i.enabled && !errors.Is(err, backend.ErrNotInstalled)}.WithListing(err)
 }

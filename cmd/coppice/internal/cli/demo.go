@@ -1,0 +1,30 @@
+package cli
+
+import (
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coppice/coppice/cmd/coppice/internal/demo"
+)
+
+func (a *app) demoCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "demo",
+		Short:   "Show the whole loop in a scratch repository; needs no account",
+		Example: "  coppice demo",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if !a.json {
+				return demo.Run(cmd.Context(), os.Stdout)
+			}
+			var story strings.Builder
+			err := demo.Run(cmd.Context(), &story)
+			if err == nil {
+				printJSON(map[string]string{"transcript": story.String()})
+			}
+			return err
+		},
+	}
+}

@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coppice/coppice/cmd/coppice/internal/ui"
+	"github.com/coppice/coppice/runner/task"
+)
+
+func (a *app) uiCommand() *cobra.Command {
+	var req task.ListRequest
+	cmd := &cobra.Command{
+		Use:     "ui",
+		Short:   "Watch and review tasks in a dashboard",
+		Example: "  coppice ui\n  coppice ui --all",
+		Args:    cobra.NoArgs,
+		RunE: a.withRunner(func(ctx context.Context, _ []string) error {
+			if a.json || !a.terminal || !isTerminal(os.Stdin) {
+				return errors.New("the dashboard needs a terminal; coppice list shows the same tasks")
+			}
+			slog.SetDefault(slog.New(slog.DiscardHandler))
+			return ui.Run(ctx, a.runner, req)
+		}),
+	}
+	addFlags(cmd, &req, "status", "review", "limit", "cursor")
+	return cmd
+}

@@ -1,0 +1,63 @@
+package setup
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"reflect"
+	"regexp"
+	"slices"
+
+	"github.com/pelletier/go-toml/v2"
+)
+
+// A table is TOML whose keys are the client's business.
+type table = map[string]any
+
+var (
+	tableHeader = regexp.MustCompile(`^\s*\[`)
+	ownHeader   = regexp.MustCompile(`^\s*\[\s*mcp_servers\s*\.\s*["']?` + serverName + `["']?\s*[.\]]`)
+)
+
+// addToTOML rewrites only Coppice's own tables, and proves that the rest reads as before.
+func (r *Registration) addToTOML(config []byte) ([]byte, error) {
+	before, after, addition := table{}, table{}, table{}
+	ours, _ := toml.Marshal(map[string]map[string]entry{r.section: {serverName: r.entry}})
+	if err := cmp.Or(toml.Unmarshal(config, &before), toml.Unmarshal(ours, &addition)); err != nil {
+		return nil, err
+	}
+	overlayTable(before, addition)
+	own, _ := toml.Marshal(table{r.section: table{serverName: before[r.section].(table)[serverName]}})
+	var kept []byte
+	inOwn := false
+	for line := range bytes.Lines(config) {
+		if tableHeader.Match(line) {
+			inOwn = ownHeader.Match(line)
+		}
+		if !inOwn || bytes.HasPrefix(bytes.TrimSpace(line), []byte("#")) {
+			kept = append(kept, line...)
+		}
+	}
+	if kept = bytes.TrimRight(kept, "\r\n"); len(kept) > 0 {
+		kept = append(kept, "\n\n"...)
+	}
+	changed := append(kept, bytes.TrimPrefix(own, []byte("["+r.section+"]\n"))...)
+	if err := toml.Unmarshal(changed, &after); err != nil || !reflect.DeepEqual(before, after) {
+		return nil, errors.New("its servers are not written as [mcp_servers.NAME] tables")
+	}
+	return changed, nil
+}
+
+// overlayTable keeps the variables that the user passes on already.
+func overlayTable(into, from table) {
+	for key, value := range from {
+		inner, isTable := value.(table)
+		if existing, wasTable := into[key].(table); isTable && wasTable {
+			overlayTable(existing, inner)
+		} else if had, wasList := into[key].([]any); wasList && key == "env_vars" {
+			into[key] = append(had, slices.DeleteFunc(value.([]any), func(name any) bool { return slices.Contains(had, name) })...)
+		} else {
+			into[key] = value
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package ui
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/coppice/coppice/runner/task"
+)
+
+// finished is how an action ended. Trouble stays on screen until a key is pressed.
+type finished struct {
+	words, trouble string
+	started        string
+}
+
+func (m *model) conclude(f finished) {
+	if m.message = f.words; f.trouble != "" {
+		m.dialog = &dialog{title: cmp.Or(f.words, "That did not work"), body: f.trouble}
+	}
+	if f.started != "" && !slices.ContainsFunc(m.all, func(t task.Summary) bool { return t.TaskID == f.started }) {
+		m.all = slices.Insert(m.all, 0, task.Summary{TaskID: f.started, Status: task.Queued})
+	}
+	if f.started != "" {
+		m.selected, m.filter, m.pane.onDiff = f.started, "", false
+	}
+	m.pane.about = ""
+}
+
+func failed(err error) finished { return finished{trouble: err.Error()} }
+
+func (m *model) act(key string, t task.Summary) tea.Cmd {
+	id, name := t.TaskID, cmp.Or(t.Name, t.TaskID)
+	confirm := func(question string, action tea.Cmd) { m.dialog = &dialog{title: question, confirm: action} }
+	if id == "" {
+		return nil
+	}
+	switch key {
+	case "c":
+		m.ask("Continue "+name, task.Request{ContinueTask: id, ReadOnly: t.ReadOnly})
+	case "x":
+		confirm("Cancel "+name+"? Its work is kept.", m.watch(task.WatchRequest{TaskID: id, Cancel: true}, name+" has ended"))
+	case "a":
+		return m.watch(task.WatchRequest{TaskID: id, Acknowledge: true}, "acknowledged")
+	case "m":
+		if diff := m.pane.diff; m.pane.onDiff && diff != nil && diff.TaskID == id {
+			confirm(fmt.Sprintf("Merge %s at %.7s, as shown?", name, diff.Revision), m.merge(task.MergeRequest{TaskID: id, Revision: diff.Revision}))
+		} else {
+			m.pane.onDiff, m.message = true, "read the diff, then press m again"
+		}
+	case "u":
+		confirm("Undo the last merge of "+name+"?", m.merge(task.MergeRequest{TaskID: id, Undo: true}))
+	case "d":
+		confirm("Discard "+name+"? R restores it.", m.discard(task.DiscardRequest{Ref: task.Ref{TaskID: id}}))
+	case "R":
+		return m.discard(task.DiscardRequest{Ref: task.Ref{TaskID: id}, Restore: true})
+	case "s":
+		return m.shell(id)
+	}
+	return nil
+}
+
+func (m *model) ask(title string, req task.Request) {
+	m.dialog = &dialog{title: title, answer: func(prompt string) tea.Cmd {
+		req.Prompt, req.Background, m.message = prompt, true, "starting…"
+		return func() tea.Msg {
+			reply, err := m.runner.Run(m.ctx, req, nil)
+			if err != nil {
+				return finished{trouble: err.Error() + "\n\nYour prompt was:\n" + prompt}
+			}
+			handle := reply.(*task.Handle)
+			return finished{words: strings.Join(handle.Warnings, "; "), started: handle.TaskID}
+		}
+	}}
+}
+
+func (m *model) watch(req task.WatchRequest, words string) tea.Cmd {
+	return func() tea.Msg {
+		if _, err := m.runner.Watch(m.ctx, req, nil); err != nil {
+			return failed(err)
+		}
+		return finished{words: words}
+	}
+}
+
+func (m *model) merge(req task.MergeRequest) tea.Cmd {
+	return func() tea.Msg {
+		switch merge, err := m.runner.Merge(m.ctx, req); {
+		case err != nil:
+			return failed(err)
+		case merge.Failed():
+			return finished{words: "Refused: " + string(merge.Refused), trouble: merge.Error + "\n\n" + cmp.Or(merge.Verify, &task.Verify{}).OutputTail}
+		case merge.Undone:
+			return finished{words: "taken back from " + merge.Target, trouble: strings.Join(merge.Warnings, "\n")}
+		default:
+			return finished{words: fmt.Sprintf("merged into %s as %.7s", merge.Target, merge.Commit), trouble: strings.Join(merge.Warnings, "\n")}
+		}
+	}
+}
+
+func (m *model) discard(req task.DiscardRequest) tea.Cmd {
+	return func() tea.Msg {
+		switch d, err := m.runner.Discard(m.ctx, req); {
+		case err != nil:
+			return failed(err)
+		case d.Failed():
+			return finished{words: "Refused: " + string(d.Refused), trouble: d.Error}
+		default:
+			return finished{words: map[bool]string{true: "restored", false: "discarded"}[d.Restored], trouble: strings.Join(d.Warnings, "\n")}
+		}
+	}
+}
+
+func (m *model) shell(id string) tea.Cmd {
+	dir, err := m.runner.Path(m.ctx, task.Ref{TaskID: id})
+	if err != nil {
+		return func() tea.Msg { return failed(err) }
+	}
+	// Ctrl-C in the shell is the shell's.
+	shell := exec.CommandContext(context.WithoutCancel(m.ctx), cmp.Or(os.Getenv("SHELL"), "sh"))
+	shell.Dir = dir
+	return tea.ExecProcess(shell, func(err error) tea.Msg {
+		if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {
+			return failed(err)
+		}
+		return finished{}
+	})
+}

@@ -1,0 +1,182 @@
+package ui
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/coppice/coppice/cmd/coppice/internal/paint"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// Besides list and pane there are the title, the columns' names, the pane's bar and the footer.
+const furniture = 4
+
+func (m *model) listHeight() int { return max(1, min(len(m.shown), (m.height-furniture)*2/5)) }
+func (m *model) paneHeight() int { return max(0, m.height-furniture-m.listHeight()) }
+
+func (m *model) visible() []task.Summary {
+	first := max(0, min(m.index()-m.listHeight()/2, len(m.shown)-m.listHeight()))
+	return m.shown[first:min(len(m.shown), first+m.listHeight())]
+}
+
+func (m *model) View() tea.View {
+	lines := slices.Concat([]string{m.title()}, m.list(), []string{m.bar()}, fill(m.pane.lines(m.width, m.paneHeight()), m.paneHeight()))
+	if d := m.dialog; d != nil && d.body != "" {
+		body := wrap(strings.Split(strings.TrimSpace(task.Printable(d.body)), "\n"), m.width)
+		if room := max(6, m.height-3); len(body) > room { // the end of a check's output says most
+			body = slices.Concat(body[:4], []string{"…"}, body[len(body)-room+5:])
+		}
+		lines = fill(slices.Concat([]string{paint.Bold.On(oneLine(d.title)), ""}, body), m.height-1)
+	}
+	lines = append(fill(lines, m.height-1), m.footer())
+	for i, line := range lines {
+		lines[i] = ansi.Truncate(line, m.width, "…")
+	}
+	view := tea.NewView(strings.Join(lines, "\n"))
+	view.AltScreen = true
+	return view
+}
+
+func (m *model) title() string {
+	var running, queued, pending int
+	for _, t := range m.all {
+		switch {
+		case t.Status == task.Running:
+			running++
+		case t.Status == task.Queued:
+			queued++
+		case t.Review == task.Pending:
+			pending++
+		}
+	}
+	title := fmt.Sprintf("%s  %d tasks · %d running · %d queued · %d to review", paint.Bold.On("Coppice"), len(m.all), running, queued, pending)
+	if m.filter != "" {
+		title += paint.Yellow.On(fmt.Sprintf(" · %d match", len(m.shown)))
+	}
+	return title
+}
+
+func (m *model) list() []string {
+	room := max(10, m.width-53)
+	columns := func(marks, name, state, agent, elapsed, tokens, files string) string {
+		return fmt.Sprintf("%s %s %s %s %7s %6s %5s", cell(marks, 4), cell(name, room), state, cell(agent, 10), elapsed, tokens, files)
+	}
+	lines := []string{paint.Faint.On(columns("", "TASK", cell("STATE", 14), "AGENT", "TIME", "TOKENS", "FILES"))}
+	for _, t := range m.visible() {
+		state, style := describe(t)
+		if t.TaskID == m.selected {
+			style = paint.Plain
+		}
+		files := ""
+		if t.FilesTouchedCount != nil {
+			files = strconv.Itoa(*t.FilesTouchedCount)
+		}
+		line := columns(m.marks(t), oneLine(strings.TrimPrefix(t.Name+": ", ": ")+t.Prompt), style.On(cell(state, 14)), t.Backend,
+			time.Duration(t.DurationSeconds*1e9).Round(time.Second).String(), compact(t.TotalTokens), files)
+		if t.TaskID == m.selected {
+			line = paint.Inverse.On(cell(line, m.width))
+		}
+		lines = append(lines, line)
+	}
+	switch {
+	case len(m.shown) > 0:
+		return lines
+	case !m.loaded:
+		return append(lines, "     loading…")
+	case len(m.all) > 0:
+		return append(lines, "     No task matches. Press esc.")
+	}
+	return append(lines, "     No tasks here yet. Press n to start one.")
+}
+
+func describe(t task.Summary) (string, paint.Style) {
+	switch {
+	case t.Status == task.Running:
+		return string(cmp.Or(t.Attention, task.Attention(t.Status))), paint.Cyan
+	case t.Status == task.Queued:
+		return string(t.Status), paint.Faint
+	case t.Review == task.Merged, t.Review == task.Discarded:
+		return string(t.Review), paint.Faint
+	case t.Status != task.Success:
+		return string(t.FinishedReason), paint.Red
+	case t.Review == task.Pending:
+		return "to review", paint.Green
+	}
+	return "done", paint.Plain
+}
+
+func (m *model) marks(t task.Summary) (marks string) {
+	settled := t.Review == task.Merged || t.Review == task.Discarded
+	for i, on := range []bool{t.Attention != "" && t.Attention != task.Done, *cmp.Or(t.ScopeViolationsCount, new(0)) > 0, m.conflicts[t.TaskID]} {
+		marks += map[bool]string{true: "!SC"[i : i+1], false: " "}[on && !settled]
+	}
+	return " " + marks
+}
+
+func (m *model) bar() string {
+	t, tabs := m.current(), paint.Inverse.On(" Transcript ")+" Diff "
+	about := strings.TrimSuffix(t.TaskID+" · "+t.AttentionNote, " · ")
+	if p := m.pane; p.onDiff {
+		if tabs = " Transcript " + paint.Inverse.On(" Diff "); p.diff != nil {
+			about = fmt.Sprintf("%s · revision %.7s · file %d of %d", t.TaskID, p.diff.Revision, min(p.file+1, len(p.files)), len(p.files))
+		}
+	}
+	bar := "─" + tabs + "─ " + about + " "
+	return bar + paint.Faint.On(strings.Repeat("─", max(0, m.width-ansi.StringWidth(bar))))
+}
+
+func (m *model) footer() string {
+	switch d := m.dialog; {
+	case d == nil && m.message != "":
+		return paint.Yellow.On(oneLine(m.message))
+	case d == nil:
+		return paint.Faint.On("n new  c continue  tab diff  m merge  d discard  / filter  ? help  q quit")
+	case d.answer != nil:
+		label, text := ansi.Truncate(d.title, m.width/2, "…")+": ", oneLine(d.text)
+		return paint.Bold.On(label) + ansi.TruncateLeft(text, ansi.StringWidth(label+text)+3-m.width, "…") + paint.Inverse.On(" ")
+	case d.confirm != nil:
+		return paint.Yellow.On("y/n  " + d.title)
+	}
+	return paint.Faint.On("press any key")
+}
+
+func compact(n int) string {
+	switch {
+	case n == 0:
+		return ""
+	case n < 10_000:
+		return strconv.Itoa(n)
+	case n < 10_000_000:
+		return fmt.Sprintf("%dk", n/1000)
+	}
+	return fmt.Sprintf("%dM", n/1_000_000)
+}
+
+func oneLine(text string) string {
+	return strings.NewReplacer("\n", " ", "\t", " ").Replace(task.Printable(text))
+}
+
+// cell counts the columns that characters take, not the characters.
+func cell(text string, width int) string {
+	text = ansi.Truncate(text, width, "…")
+	return text + strings.Repeat(" ", max(0, width-ansi.StringWidth(text)))
+}
+
+func wrap(lines []string, width int) (wrapped []string) {
+	for _, line := range lines {
+		wrapped = append(wrapped, strings.Split(ansi.Hardwrap(strings.ReplaceAll(line, "\t", "    "), max(1, width), true), "\n")...)
+	}
+	return wrapped
+}
+
+func fill(lines []string, height int) []string {
+	height = max(0, height)
+	return append(lines[:min(len(lines), height):min(len(lines), height)], make([]string, max(0, height-len(lines)))...)
+}

@@ -1,0 +1,107 @@
+package mcp
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/coppice/coppice/runner"
+)
+
+const maxRequest = 8 << 20
+
+// ServeHTTP speaks streamable HTTP at /mcp, and serves /metrics, until ctx ends. Every
+// request needs the bearer token.
+func ServeHTTP(ctx context.Context, r *runner.Runner, o Options, listener net.Listener, token string) error {
+	s, err := newServer(r, o)
+	if token == "" || err != nil {
+		return cmp.Or(err, errors.New("a token is required"))
+	}
+	defer sweep(ctx, r)()
+	routes := http.NewServeMux()
+	// Nothing is ever sent unasked, so there is no stream to listen on.
+	routes.Handle("/mcp", outlasting(r, server.NewStreamableHTTPServer(s, server.WithDisableStreaming(true), server.WithSessionIdleTTL(48*time.Hour))))
+	routes.HandleFunc("GET /metrics", func(w http.ResponseWriter, req *http.Request) {
+		if metrics, err := r.Metrics(req.Context()); err == nil {
+			w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+			_, _ = io.WriteString(w, metrics.Prometheus())
+		}
+	})
+	web := &http.Server{Handler: guarded(token, routes), ReadHeaderTimeout: 10 * time.Second}
+	failed := make(chan error, 1)
+	go func() { failed <- web.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	r.StopWaiting()
+	patience, stop := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer stop()
+	if web.Shutdown(patience) != nil {
+		return web.Close()
+	}
+	return nil
+}
+
+func guarded(token string, next http.Handler) http.Handler {
+	want := sha256.Sum256([]byte(token))
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		scheme, given, _ := strings.Cut(req.Header.Get("Authorization"), " ")
+		switch got := sha256.Sum256([]byte(given)); {
+		case foreign(req.Header.Get("Origin")):
+			http.Error(w, "a page of another origin may not call this server", http.StatusForbidden)
+		case !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) == 0:
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			http.Error(w, "send the header Authorization: Bearer TOKEN", http.StatusUnauthorized)
+		default:
+			next.ServeHTTP(w, req)
+		}
+	})
+}
+
+func foreign(origin string) bool {
+	u, err := url.Parse(origin)
+	return origin != "" && (err != nil || u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback())
+}
+
+// outlasting keeps a dropped connection from cancelling its call, as only the client's own
+// word may. It also answers the methods of MCP Events.
+func outlasting(r *runner.Runner, next http.Handler) http.Handler {
+	events := withEvents(r, func(context.Context, json.RawMessage) mcp.JSONRPCMessage { return nil })
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		body, err := io.ReadAll(http.MaxBytesReader(w, req.Body, maxRequest))
+		if err != nil {
+			http.Error(w, fmt.Sprintf("the message was cut short, or is over the limit of %d MiB", maxRequest>>20), http.StatusRequestEntityTooLarge)
+			return
+		}
+		if reply := events(req.Context(), body); reply != nil {
+			w.Header().Set("Content-Type", "application/json")
+			_ = json.NewEncoder(w).Encode(reply)
+			return
+		}
+		var call struct {
+			Method mcp.MCPMethod `json:"method"`
+		}
+		if req.Body = io.NopCloser(bytes.NewReader(body)); json.Unmarshal(body, &call) == nil && call.Method == mcp.MethodToolsCall {
+			ctx, cancel := context.WithCancel(context.WithoutCancel(req.Context()))
+			defer cancel()
+			req = req.WithContext(ctx)
+		}
+		next.ServeHTTP(w, req)
+	})
+}

@@ -1,0 +1,46 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"strings"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/coppice/coppice/runner"
+	"github.com/coppice/coppice/runner/task"
+)
+
+const taskPrefix = "coppice://tasks/"
+
+func addResources(s *server.MCPServer, r *runner.Runner) {
+	add := func(name, mimeType, description string, read func(ctx context.Context, id string) (string, error)) {
+		template := mcp.NewResourceTemplate(taskPrefix+"{task_id}/"+name, name, mcp.WithTemplateDescription(description), mcp.WithTemplateMIMEType(mimeType))
+		s.AddResourceTemplate(template, func(ctx context.Context, req mcp.ReadResourceRequest) ([]mcp.ResourceContents, error) {
+			id, _ := url.PathUnescape(strings.TrimSuffix(strings.TrimPrefix(req.Params.URI, taskPrefix), "/"+name))
+			if strings.TrimSpace(id) == "" {
+				return nil, errors.New("the address names no task")
+			}
+			content, err := read(ctx, id)
+			return []mcp.ResourceContents{mcp.TextResourceContents{URI: req.Params.URI, MIMEType: mimeType, Text: content}}, err
+		})
+	}
+	add("transcript", "text/plain", "A task's transcript: its last 200,000 bytes", func(ctx context.Context, id string) (string, error) {
+		w, err := r.Watch(ctx, task.WatchRequest{TaskID: id, TailLines: new(0)}, nil)
+		if err != nil {
+			return "", err
+		} else if !w.Found {
+			return "", errors.New(w.Hint)
+		}
+		return w.Content, nil
+	})
+	add("diff", "text/x-diff", "A task's unmerged work, as one patch", func(ctx context.Context, id string) (string, error) {
+		diff, err := r.Diff(ctx, task.DiffRequest{Ref: task.Ref{TaskID: id}, Whole: true})
+		if err != nil {
+			return "", err
+		}
+		return diff.Patch, nil
+	})
+}

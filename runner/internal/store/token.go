@@ -1,0 +1,26 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+)
+
+// HTTPToken makes the token on first use.
+func (s *Store) HTTPToken() (token, file string, err error) {
+	file = s.path("http-token")
+	unlock, err := s.Lock(context.Background(), "http-token")
+	if err != nil {
+		return "", file, err
+	}
+	defer unlock()
+	data, err := os.ReadFile(file)
+	if token = strings.TrimSpace(string(data)); token == "" && (err == nil || errors.Is(err, fs.ErrNotExist)) {
+		token = rand.Text()
+		err = replaceFile(file, []byte(token+"\n"))
+	}
+	return token, file, err
+}

@@ -1,0 +1,104 @@
+package task
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// A HealthRequest checks this installation.
+type HealthRequest struct {
+	Backend string `json:"backend,omitempty" max:"256" help:"Check only this back end. Default: the default one and those in the config."`
+}
+
+// Level is how a check went.
+type Level string
+
+// The levels. With a Fault, tasks cannot run.
+const (
+	Fine    Level = "ok"
+	Warning Level = "warning"
+	Fault   Level = "error"
+)
+
+// Health is the state of this installation.
+type Health struct {
+	// Status is that of the worst check.
+	Status   Level           `json:"status"`
+	Checks   []Check         `json:"checks"`
+	Backends []BackendHealth `json:"backends"`
+	Counters []Counters      `json:"counters"`
+}
+
+// A Check is one thing that was looked at. Unless it is Fine, it has a Fix.
+type Check struct {
+	Name   string `json:"name"`
+	Status Level  `json:"status"`
+	Detail string `json:"detail"`
+	Fix    string `json:"fix,omitempty"`
+}
+
+// BackendHealth is what an agent says of itself for free.
+type BackendHealth struct {
+	Backend string `json:"backend"`
+	Default bool   `json:"default"`
+	Found   bool   `json:"found"`
+	Version string `json:"version,omitempty"`
+	// SignedIn is nil where only a task would tell.
+	SignedIn *bool  `json:"signed_in,omitempty"`
+	Quota    string `json:"quota,omitempty"`
+}
+
+// Counters add up one back end's tasks that have not expired.
+type Counters struct {
+	Backend string         `json:"backend"`
+	Tasks   map[Status]int `json:"tasks"`
+	// Turns counts those that have ended, which took Seconds in all.
+	Turns   int     `json:"turns"`
+	Seconds float64 `json:"seconds"`
+	Usage   Usage   `json:"usage"`
+	// Merges counts landings by strategy, and Undos those taken back.
+	Merges map[string]int `json:"merges"`
+	Undos  int            `json:"undos"`
+}
+
+// Metrics are all back ends' counters.
+type Metrics struct {
+	Counters []Counters `json:"counters"`
+}
+
+// Prometheus returns the text format. All are gauges, since tasks expire.
+func (m Metrics) Prometheus() string {
+	var out strings.Builder
+	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+	family := func(name, help string, samples func(c Counters, add func(label string, value float64))) {
+		fmt.Fprintf(&out, "# HELP coppice_%s %s\n# TYPE coppice_%[1]s gauge\n", name, help)
+		for _, c := range m.Counters {
+			samples(c, func(label string, value float64) {
+				fmt.Fprintf(&out, "coppice_%s{backend=\"%s\"%s} %s\n", name, escape.Replace(c.Backend), label, strconv.FormatFloat(value, 'f', -1, 64))
+			})
+		}
+	}
+	type add = func(string, float64)
+	family("tasks", "Tasks by their latest turn's status.", func(c Counters, add add) {
+		for _, status := range []Status{Queued, Running, Success, Error, Timeout, QuotaError} {
+			add(`,status="`+string(status)+`"`, float64(c.Tasks[status]))
+		}
+	})
+	family("turns", "Turns that have ended.", func(c Counters, add add) { add("", float64(c.Turns)) })
+	family("turn_duration_seconds", "The time that those turns took in all.", func(c Counters, add add) { add("", c.Seconds) })
+	family("tokens", "Tokens that those turns used.", func(c Counters, add add) {
+		add(`,kind="input"`, float64(c.Usage.InputTokens))
+		add(`,kind="output"`, float64(c.Usage.OutputTokens))
+		add(`,kind="thinking"`, float64(c.Usage.ThinkingTokens))
+		add(`,kind="cache_read"`, float64(c.Usage.CacheReadTokens))
+	})
+	family("cost_usd", "Their cost, where the agent gives it.", func(c Counters, add add) { add("", c.Usage.CostUSD) })
+	family("merges", "Landings by strategy.", func(c Counters, add add) {
+		for _, strategy := range []string{Squash, MergeCommits, Apply, Branch} {
+			add(`,strategy="`+strategy+`"`, float64(c.Merges[strategy]))
+		}
+	})
+	family("undos", "Landings that were taken back.", func(c Counters, add add) { add("", float64(c.Undos)) })
+	return out.String()
+}
