@@ -14,7 +14,10 @@ func (r *Runner) Plan(ctx context.Context, req task.PlanRequest, follow func(tex
 	if err := param.Check(&req); err != nil {
 		return nil, err
 	}
-	explore, job := recipe.Plan(req)
+	explore, job, err := recipe.Plan(ctx, r.config, req, registry.TraitsOf(r.config, req.Backend).Blind)
+	if err != nil {
+		return nil, err
+	}
 	return r.run(ctx, explore, job, follow)
 }
 

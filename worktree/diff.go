@@ -98,7 +98,7 @@ func parseRaw(fields []string) (changes []Change, rest []string, err error) {
 // Patch returns a patch that git apply takes, binary files included. A text file
 // that is not UTF-8 is given in binary form too, so that the patch survives JSON.
 func (r Repo) Patch(ctx context.Context, from, to string, paths []string) (string, error) {
-	patch, err := renderPatch(ctx, r.git(), from, to, paths)
+	patch, err := renderPatch(ctx, r.git(), "--binary", from, to, paths)
 	if err != nil || utf8.ValidString(patch) {
 		return patch, err
 	}
@@ -119,8 +119,23 @@ func (r Repo) Patch(ctx context.Context, from, to string, paths []string) (strin
 	return strings.Join(parts, ""), nil
 }
 
-func renderPatch(ctx context.Context, g git.Git, from, to string, paths []string) (string, error) {
-	patch, _, err := g.Config("core.quotePath=true", "diff.suppressBlankEmpty=false").Capture(ctx, diffTree(from, to, paths, "-M", "-p", "--binary")...)
+// TextPatches returns a patch for each of Diff's changes, with every file as text, so that
+// no attribute can hide one.
+func (r Repo) TextPatches(ctx context.Context, from, to string, paths []string) (patches []string, err error) {
+	patch, err := renderPatch(ctx, r.git(), "--text", from, to, paths)
+	previous := ""
+	for _, section := range sections(patch) {
+		if first, _, _ := strings.Cut(section, "\n"); first == previous { // a change of type has two
+			patches[len(patches)-1] += section
+		} else {
+			patches, previous = append(patches, section), first
+		}
+	}
+	return patches, err
+}
+
+func renderPatch(ctx context.Context, g git.Git, form, from, to string, paths []string) (string, error) {
+	patch, _, err := g.Config("core.quotePath=true", "diff.suppressBlankEmpty=false").Capture(ctx, diffTree(from, to, paths, "-M", "-p", form)...)
 	return patch, err
 }
 
@@ -133,7 +148,7 @@ func (r Repo) binaryPatch(ctx context.Context, from, to string, paths []string) 
 	if err := os.WriteFile(r.abs(".gitattributes"), []byte("* -diff\n"), 0o600); err != nil {
 		return "", err
 	}
-	return renderPatch(ctx, r.git().Env("GIT_INDEX_FILE="+r.abs("index")), from, to, paths)
+	return renderPatch(ctx, r.git().Env("GIT_INDEX_FILE="+r.abs("index")), "--binary", from, to, paths)
 }
 
 // sections cuts a patch at the start of each file.

@@ -87,6 +87,14 @@ func (f *Files) Include(ctx context.Context, paths []string) (err error) {
 	return err
 }
 
+// ChangedSubmodules lists those that have edits, or another commit than the index has.
+func (f *Files) ChangedSubmodules(ctx context.Context) ([]string, error) {
+	if len(f.submodules) == 0 {
+		return nil, nil
+	}
+	return f.index.repo.git().Fields(ctx, append([]string{"diff-files", "-z", "--name-only", "--ignore-submodules=none", "--"}, f.submodules...)...)
+}
+
 // Ignores reports whether path is ignored, or lies in an ignored folder.
 func (f *Files) Ignores(path string) bool { return newPathSet(f.Ignored).covers(path) }
 

@@ -41,3 +41,9 @@ func (r Repo) Visible(ctx context.Context) ([]string, error) {
 	paths, err := r.git().Fields(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
 	return sortedUnion(paths), err
 }
+
+// Shallow reports whether the repository lacks some of its history.
+func (r Repo) Shallow(ctx context.Context) (bool, error) {
+	answer, err := r.git().Line(ctx, "rev-parse", "--is-shallow-repository")
+	return answer == "true", err
+}

@@ -1,5 +1,7 @@
 package task
 
+import "fmt"
+
 // Ask is what the read-only recipes share. Each runs as an ordinary explore task.
 type Ask struct {
 	Cwd        string `json:"cwd,omitempty" help:"Folder to work in. Default: the server's."`
@@ -53,12 +55,15 @@ type BrainstormRequest struct {
 
 // Yield is what a recipe adds to a Result.
 type Yield struct {
-	Plan *WorkPlan `json:"plan,omitempty"`
+	Plan *Plan `json:"plan,omitempty"`
 	// Verdict is ship, ship_with_fixes or block, of the tree ReviewedRevision.
 	Verdict          string    `json:"verdict,omitempty"`
 	Findings         []Finding `json:"findings,omitzero"`
 	ReviewedRevision string    `json:"reviewed_revision,omitempty"`
-	Ideas            []Idea    `json:"ideas,omitzero"`
+	// FindingsFile has all FindingsCount of them, where Findings cannot.
+	FindingsCount int    `json:"findings_count,omitempty"`
+	FindingsFile  string `json:"findings_file,omitempty"`
+	Ideas         []Idea `json:"ideas,omitzero"`
 	// Parts is set where the material did not fit in one prompt.
 	Parts int `json:"parts,omitempty"`
 
@@ -71,8 +76,8 @@ type Yield struct {
 	SkippedCount  int        `json:"skipped_count,omitempty"`
 }
 
-// A WorkPlan's tasks go into a BatchRequest as they are.
-type WorkPlan struct {
+// A Plan's tasks go into a BatchRequest as they are.
+type Plan struct {
 	Summary       string      `json:"summary"`
 	Tasks         []BatchTask `json:"tasks"`
 	Risks         []string    `json:"risks"`
@@ -94,17 +99,28 @@ type Finding struct {
 
 // An Opinion is a review of a task, as its diff shows it.
 type Opinion struct {
-	// TaskID is the reviewer's task, whose result has all the findings.
-	TaskID   string `json:"task_id"`
-	Backend  string `json:"backend"`
-	Revision string `json:"revision"`
+	// ReviewTaskID is the reviewer's task, whose result has all the findings.
+	ReviewTaskID string `json:"review_task_id"`
+	Backend      string `json:"backend"`
+	Revision     string `json:"revision"`
 	// Stale says that the work has changed since.
-	Stale         bool      `json:"stale"`
+	Stale         bool      `json:"stale,omitempty"`
 	Verdict       string    `json:"verdict"`
 	Findings      []Finding `json:"findings"`
 	FindingsCount int       `json:"findings_count"`
 	// Unseen counts the changed files that the reviewer was not shown.
 	Unseen int `json:"unseen,omitempty"`
+}
+
+func (o Opinion) String() string {
+	words := fmt.Sprintf("%s, findings: %d", o.Verdict, o.FindingsCount)
+	if o.Unseen > 0 {
+		words += fmt.Sprintf(", files not seen: %d", o.Unseen)
+	}
+	if o.Stale {
+		words += ", of an older revision"
+	}
+	return words
 }
 
 // An Idea has scores from 1 to 5.

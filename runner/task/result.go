@@ -70,12 +70,12 @@ const (
 	Discarded Review = "discarded"
 )
 
-// A Reply answers a Request. It is a *Result, a *Handle or a *Plan.
+// A Reply answers a Request. It is a *Result, a *Handle or a *DryRun.
 type Reply interface{ isReply() }
 
 func (*Result) isReply() {}
 func (*Handle) isReply() {}
-func (*Plan) isReply()   {}
+func (*DryRun) isReply() {}
 
 // A Handle stands for a task that is still going on.
 type Handle struct {
@@ -90,8 +90,8 @@ type Handle struct {
 	Note           string    `json:"note"`
 }
 
-// A Plan is what a dry run would have started.
-type Plan struct {
+// A DryRun is what a dry run would have started.
+type DryRun struct {
 	DryRun     bool     `json:"dry_run"`
 	Backend    string   `json:"backend"`
 	Command    []string `json:"command"`

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/coppice/coppice/runner/internal/secret"
 	"github.com/coppice/coppice/runner/task"
@@ -22,47 +23,76 @@ type diff struct {
 	withheld, skipped []task.Omitted
 }
 
-var (
-	sectionStart = regexp.MustCompile(`(?m)^diff --git `)
-	hunkHeader   = regexp.MustCompile(`(?m)^@@ -\S+ \+(\d+)(?:,(\d+))? @@`)
-)
+var hunkHeader = regexp.MustCompile(`(?m)^@@ -\S+ \+(\d+)(?:,(\d+))? @@`)
 
 func readDiff(ctx context.Context, c Change) (d diff, err error) {
-	changes, err := c.Repo.Diff(ctx, c.From, c.To, nil)
+	changes, err := c.Repo.Diff(ctx, c.From, c.To, c.Paths)
 	if err != nil {
 		return d, err
 	}
-	patch, err := c.Repo.Patch(ctx, c.From, c.To, nil)
+	patches, err := c.Repo.TextPatches(ctx, c.From, c.To, c.Paths)
+	if err != nil || len(patches) != len(changes) {
+		return d, cmp.Or(err, fmt.Errorf("git gave %d patches for %d files", len(patches), len(changes)))
+	}
+	reasons, err := findKeys(ctx, c, changes)
 	if err != nil {
 		return d, err
 	}
-	keys, err := findKeys(ctx, c, changes)
-	if err != nil {
-		return d, err
-	}
-	// The patch has a section for each change in order, and two where the type changed.
-	sections := sectionStart.Split(patch, -1)[1:]
+	findCredentials(changes, patches, reasons)
 	d.shown = map[task.Path][][2]int{}
-	for _, change := range changes {
-		path, count := task.Path(change.Path), map[bool]int{false: 1, true: 2}[change.Status == 'T']
-		if len(sections) < count {
-			return d, fmt.Errorf("git's patch has no section for %s", path)
-		}
-		section := "diff --git " + strings.Join(sections[:count], "diff --git ")
-		sections = sections[count:]
-		if why := cmp.Or(secret.ByName(change.Path), secret.ByName(change.OldPath), keys[change.Path], keys[change.OldPath]); why != "" {
+	for i, change := range changes {
+		path, patch := task.Path(change.Path), patches[i]
+		if why := cmp.Or(reasons[change.Path], reasons[change.OldPath]); why != "" {
 			d.withheld = append(d.withheld, task.Omitted{Path: path, Reason: why})
-		} else if change.Binary || strings.Contains(section, "\nGIT binary patch\n") || strings.ContainsRune(section, 0) {
-			d.skipped = append(d.skipped, task.Omitted{Path: path, Reason: "it is binary, or not UTF-8"})
+		} else if strings.ContainsRune(patch, 0) || change.Binary && !utf8.ValidString(patch) {
+			d.skipped = append(d.skipped, task.Omitted{Path: path, Reason: "it is binary"})
 		} else {
-			head, body, _ := strings.Cut(section, "\n")
-			d.pieces, d.shown[path] = append(d.pieces, piece{head: head + "\n", body: body}), hunks(section)
+			head, body, _ := strings.Cut(strings.ToValidUTF8(patch, "\ufffd"), "\n")
+			d.pieces, d.shown[path] = append(d.pieces, piece{head: head + "\n", body: body, resume: resumeHunk}), hunks(patch)
 		}
 	}
 	for _, path := range c.Beyond {
-		d.skipped = append(d.skipped, task.Omitted{Path: task.Path(path), Reason: "it is in a nested repository, or too large"})
+		d.skipped = append(d.skipped, task.Omitted{Path: task.Path(path), Reason: "it is in a submodule or nested repository, or too large"})
 	}
 	return d, nil
+}
+
+// findCredentials goes by name, and follows a deleted file's lines into a new one: a rename
+// with many edits is no rename to git.
+func findCredentials(changes []worktree.Change, patches []string, reasons map[string]string) {
+	const telling = 8
+	moved := map[string]bool{}
+	for i, change := range changes {
+		why := cmp.Or(secret.ByName(change.Path), secret.ByName(change.OldPath))
+		if reasons[change.Path] = cmp.Or(why, reasons[change.Path]); why == "" || change.Status != 'D' {
+			continue
+		}
+		for line := range strings.Lines(patches[i]) {
+			if content, removed := strings.CutPrefix(line, "-"); removed && len(content) > telling {
+				moved["+"+content] = true
+			}
+		}
+	}
+	for i, change := range changes {
+		if len(moved) > 0 && change.Status == 'A' && slices.ContainsFunc(slices.Collect(strings.Lines(patches[i])), func(line string) bool { return moved[line] }) {
+			reasons[change.Path] = cmp.Or(reasons[change.Path], "it has lines of a credential file that was deleted")
+		}
+	}
+}
+
+// resumeHunk numbers the line that follows the part of a patch that was sent.
+func resumeHunk(sent string) string {
+	next := 0
+	for line := range strings.Lines(sent) {
+		if line[0] == '@' {
+			if header := hunkHeader.FindStringSubmatch(line); header != nil {
+				next, _ = strconv.Atoi(header[1])
+			}
+		} else if (line[0] == '+' || line[0] == ' ') && strings.HasSuffix(line, "\n") {
+			next++
+		}
+	}
+	return fmt.Sprintf("@@ goes on at new line %d @@\n", next)
 }
 
 // findKeys reads whole files, since a hunk can show part of a key without its header.

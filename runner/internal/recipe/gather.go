@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
 
@@ -53,7 +52,7 @@ func gather(ctx context.Context, c config.Config, req task.DigestRequest) (*haul
 		if file := filepath.Join(root, filepath.FromSlash(path)); !c.Permits(file) {
 			return nil, fmt.Errorf("paths: %q is outside AGY_MCP_ROOT (%s)", path, c.Root)
 		} else if ctx.Err() == nil {
-			h.take(task.Path(path), file, cmp.Or(req.MaxBytesPerFile, 200_000))
+			h.take(root, path, cmp.Or(req.MaxBytesPerFile, 200_000))
 		}
 	}
 	if len(h.taken) == 0 {
@@ -137,7 +136,7 @@ func (h *haul) choose(root, cwd string, visible []string, req task.DigestRequest
 }
 
 func hasExtension(path string, extensions []string) bool {
-	return len(extensions) == 0 || slices.ContainsFunc(extensions, func(extension string) bool {
+	return len(extensions) == 0 || slices.ContainsFunc(strings.Split(strings.Join(extensions, ","), ","), func(extension string) bool {
 		return strings.HasSuffix(strings.ToLower(path), "."+strings.ToLower(strings.TrimLeft(extension, "*. ")))
 	})
 }
@@ -146,9 +145,10 @@ func (h *haul) skip(path task.Path, why string) {
 	h.skipped = append(h.skipped, task.Omitted{Path: path, Reason: why})
 }
 
-func (h *haul) take(path task.Path, file string, most int) {
+func (h *haul) take(root, name string, most int) {
 	var content []byte
-	why, problem := secret.ByName(file), ""
+	path, file := task.Path(name), filepath.Join(root, name)
+	why, problem := secret.ByName(filepath.Join(filepath.Base(root), name)), ""
 	switch {
 	case why == "" && h.room <= 0:
 		h.crowdedOut++
@@ -187,10 +187,10 @@ func readText(file string) (content []byte, problem string) {
 	content, err := config.ReadText(file)
 	if err != nil {
 		return nil, "it cannot be read"
-	} else if bytes.IndexByte(content, 0) >= 0 || !utf8.Valid(content) {
-		return nil, "it is binary, or neither UTF-8 nor UTF-16"
+	} else if bytes.IndexByte(content, 0) >= 0 {
+		return nil, "it is binary"
 	}
-	return content, ""
+	return bytes.ToValidUTF8(content, []byte("\ufffd")), ""
 }
 
 func (h *haul) warnings() (warnings []string) {

@@ -2,17 +2,23 @@ package recipe
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/coppice/coppice/runner/internal/batch"
+	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 )
 
-const planOrders = `Plan the work below for a team of coding agents, and change nothing yourself. Read the code first, so that the plan names real files.
+const planOrders = `Plan the work below for a team of coding agents, and change nothing yourself. The plan must name real files.
 
 Each task goes to one agent, who works in a copy of the repository, sees only its own prompt and cannot ask questions. So:
 - Write each prompt as a whole brief: what to do, where, and why.
@@ -31,12 +37,36 @@ const planSchema = `{"type":"object","additionalProperties":false,"required":["s
 
 type planJob struct{ Markdown bool }
 
-// Plan returns the task that makes a plan.
-func Plan(req task.PlanRequest) (task.Request, *Job) {
-	r := explore(req.Ask, planSchema, planOrders, labelled("The goal", req.Goal), labelled("Constraints", req.Constraints),
+// Plan returns the task that makes a plan. An agent that cannot open files gets their names.
+func Plan(ctx context.Context, c config.Config, req task.PlanRequest, blind bool) (task.Request, *Job, error) {
+	code := "Read the code first."
+	if blind {
+		names, err := fileNames(ctx, c, req.Cwd)
+		if err != nil {
+			return task.Request{}, nil, err
+		}
+		shown := text.Fit(names, 200_000)
+		code = labelled(fmt.Sprintf("These are %d of the folder's %d files", len(shown), len(names)), strings.Join(shown, "\n"))
+	}
+	r := explore(req.Ask, planSchema, planOrders, code, labelled("The goal", req.Goal), labelled("Constraints", req.Constraints),
 		labelled("The finished work must meet these, so share them out as the tasks' acceptance", bullets(req.Acceptance)))
 	r.ContextFiles = req.ContextFiles
-	return r, &Job{Title: "Plan: " + req.Goal, Plan: &planJob{req.Format == "markdown"}}
+	return r, &Job{Title: "Plan: " + req.Goal, Plan: &planJob{req.Format == "markdown"}}, nil
+}
+
+// fileNames lists the files under cwd, the shallowest first.
+func fileNames(ctx context.Context, c config.Config, cwd string) (names []string, err error) {
+	if cwd, err = c.WorkDir(cwd); err != nil {
+		return nil, err
+	}
+	root, visible, err := listFiles(ctx, c, cwd)
+	for _, path := range visible {
+		if name, inside := config.Within(cwd, filepath.Join(root, path)); inside {
+			names = append(names, task.Path(filepath.ToSlash(name)).String())
+		}
+	}
+	slices.SortStableFunc(names, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
+	return names, err
 }
 
 // checkPlan applies the rules of a batch that starts in the same folder.
@@ -62,7 +92,7 @@ func checkPlan(s *store.Store, r *store.Record, output json.RawMessage) error {
 }
 
 func (j planJob) complete(output json.RawMessage, result *task.Result) error {
-	plan := &task.WorkPlan{}
+	plan := &task.Plan{}
 	if err := json.Unmarshal(output, plan); err != nil {
 		return err
 	}

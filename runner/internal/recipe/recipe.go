@@ -22,6 +22,8 @@ type Job struct {
 	MoreParts []string
 	// Combine, if set, is asked last, with the parts' answers after it.
 	Combine string
+	// NoteBytes is what each of those answers may take there.
+	NoteBytes int
 	// Yield and Warnings are what is known before any agent runs.
 	Yield    task.Yield
 	Warnings []string
@@ -50,6 +52,18 @@ func (j *Job) Complete(s *store.Store, outputs []json.RawMessage, result *task.R
 		return j.Brainstorm.complete(outputs[0], result)
 	}
 	return nil
+}
+
+// Salvage puts what the finished parts gave into the result of a turn that failed.
+func (j *Job) Salvage(s *store.Store, outputs []json.RawMessage, result *task.Result) {
+	if j.Review != nil && len(outputs) > 0 {
+		_, _, _ = j.Review.collect(s, outputs, result) // the failure is what the result tells of
+	}
+}
+
+// Note returns a part's answer as the combining prompt has it.
+func (j *Job) Note(part int, answer string) (note string, whole bool) {
+	return fmt.Sprintf("<notes part=\"%d\">\n%s\n</notes>\n", part, cut(answer, j.NoteBytes)), len(answer) <= j.NoteBytes
 }
 
 func explore(ask task.Ask, schema string, paragraphs ...string) task.Request {
@@ -83,7 +97,11 @@ func bullets(items []string) string {
 }
 
 // A piece is a file's text or patch. Where it is split, each share gets head and foot.
-type piece struct{ head, body, foot string }
+type piece struct {
+	head, body, foot string
+	// resume, if set, says where a later share begins.
+	resume func(sent string) string
+}
 
 // pack fills parts of about room bytes, and splits only a piece that is larger by itself.
 func pack(pieces []piece, room int) (parts []string) {
@@ -103,6 +121,9 @@ func pack(pieces []piece, room int) (parts []string) {
 			}
 			if part.WriteString(p.head); !first {
 				part.WriteString("(continued from the last part)\n")
+			}
+			if !first && p.resume != nil {
+				part.WriteString(p.resume(p.body[:len(p.body)-len(rest)]))
 			}
 			part.WriteString(share + p.foot)
 			rest = rest[len(share):]

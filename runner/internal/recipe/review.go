@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -43,6 +44,8 @@ type Change struct {
 	OnDisk bool
 	// Beyond lists changed files that the trees do not hold.
 	Beyond []string
+	// Paths, if set, is the only folder that may be read.
+	Paths []string
 }
 
 type reviewJob struct {
@@ -70,32 +73,56 @@ func Review(ctx context.Context, req task.ReviewRequest, c Change, room int) (ta
 	case len(d.pieces) == 0 && len(unseen) == 0:
 		return task.Request{}, nil, fmt.Errorf("there is nothing to review: %s has no changes", c.Name)
 	case len(d.pieces) == 0:
-		return task.Request{}, nil, fmt.Errorf("there is nothing to review: %s has only binary or credential files: %s", c.Name, text.Some(unseen))
+		return task.Request{}, nil, fmt.Errorf("there is nothing to review: %s has only files that cannot be shown (binaries, credentials or submodules): %s", c.Name, text.Some(unseen))
 	case len(unseen) > 0:
 		j.Warnings = []string{"the verdict does not cover these, which the reviewer was not shown: " + text.Some(unseen)}
+	}
+	if c.Paths != nil {
+		j.Warnings = append(j.Warnings, "the review covers only what is inside AGY_MCP_ROOT: "+text.Some(c.Paths))
 	}
 	place := "Your folder may hold another version of these files, so go by the diff."
 	if c.OnDisk {
 		place = "Your folder has the new version, so read around the diff where you need to."
 	}
-	r := explore(req.Ask, reviewSchema, reviewOrders, place, labelled("Its author was asked", text.Head(c.Intent, 2000)), labelled("Look most at", req.Focus),
+	r := explore(req.Ask, reviewSchema, reviewOrders, place, labelled("Its author was asked", text.Head(c.Intent, 6000)), labelled("Look most at", req.Focus),
 		labelled("These changed too, but are binary or may hold credentials; do not open them", text.Some(unseen)))
 	j.inParts(&r, pack(d.pieces, room), "Judge only what it shows; the rest is reviewed separately.")
 	return r, j, nil
 }
 
 func (j reviewJob) complete(s *store.Store, outputs []json.RawMessage, result *task.Result) error {
-	var summaries []string
-	findings, verdict := []task.Finding{}, len(verdicts)-1
+	verdict, summary, err := j.collect(s, outputs, result)
+	if err != nil {
+		return err
+	}
+	if verdict == "ship" && len(result.Findings) > 0 && result.Findings[0].Severity == "critical" {
+		verdict, result.Warnings = "ship_with_fixes", append(result.Warnings, "the reviewer said ship in spite of a critical finding")
+	}
+	if result.Verdict, result.Response = verdict, summary; j.Task == "" {
+		return nil
+	}
+	if err := s.KeepOpinion(j.Task, task.Opinion{
+		ReviewTaskID: result.TaskID, Backend: result.Backend, Revision: result.ReviewedRevision, Verdict: result.Verdict,
+		Findings: result.Findings, FindingsCount: result.FindingsCount, Unseen: result.WithheldCount + result.SkippedCount,
+	}); err != nil {
+		result.Warnings = append(result.Warnings, "the review could not be kept with its task: "+err.Error())
+	}
+	return nil
+}
+
+// collect puts the parts' findings in the result, and in a file too if they do not all fit.
+func (j reviewJob) collect(s *store.Store, outputs []json.RawMessage, result *task.Result) (verdict, summary string, err error) {
+	findings, gravest := []task.Finding{}, len(verdicts)-1
 	for _, output := range outputs {
 		var part struct {
 			Summary, Verdict string
 			Findings         []task.Finding
 		}
 		if err := json.Unmarshal(output, &part); err != nil {
-			return err
+			return "", "", err
 		}
-		summaries, findings, verdict = append(summaries, part.Summary), append(findings, part.Findings...), min(verdict, slices.Index(verdicts, part.Verdict))
+		summary = join(summary, text.Head(part.Summary, 3000/len(outputs)))
+		findings, gravest = append(findings, part.Findings...), min(gravest, slices.Index(verdicts, part.Verdict))
 	}
 	for i := range findings {
 		j.place(&findings[i])
@@ -103,17 +130,11 @@ func (j reviewJob) complete(s *store.Store, outputs []json.RawMessage, result *t
 	slices.SortStableFunc(findings, func(a, b task.Finding) int {
 		return slices.Index(severities, a.Severity) - slices.Index(severities, b.Severity)
 	})
-	result.Verdict, result.Findings, result.Response = verdicts[verdict], findings, join(summaries...)
-	if j.Task == "" {
-		return nil
+	if result.Findings, result.FindingsCount = text.Fit(findings, 11_000), len(findings); len(result.Findings) < len(findings) {
+		result.FindingsFile = s.File(result.TaskID, "findings.json")
+		err = os.WriteFile(result.FindingsFile, text.JSON(findings), 0o600)
 	}
-	if err := s.KeepOpinion(j.Task, task.Opinion{
-		TaskID: result.TaskID, Backend: result.Backend, Revision: result.ReviewedRevision, Verdict: result.Verdict,
-		Findings: findings, FindingsCount: len(findings), Unseen: result.WithheldCount + result.SkippedCount,
-	}); err != nil {
-		result.Warnings = append(result.Warnings, "the review could not be kept with its task: "+err.Error())
-	}
-	return nil
+	return verdicts[gravest], summary, err
 }
 
 // place puts a finding's file in the diff's terms, and says whether the diff shows its line.

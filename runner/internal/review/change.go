@@ -5,9 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/recipe"
+	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/transcript"
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
@@ -27,6 +32,9 @@ func (r *Reviewer) Change(ctx context.Context, req task.ReviewRequest, inCheckou
 	if c.Repo, err = worktree.Open(ctx, cwd, r.Store.Config.Home); err != nil {
 		return c, "", fmt.Errorf("cwd: %w", err)
 	}
+	if jail, inside := config.Within(c.Repo.Root, r.Store.Config.Root); inside && !r.Store.Config.Permits(c.Repo.Root) {
+		c.Paths = []string{filepath.ToSlash(jail)}
+	}
 	if req.Commit+req.Base != "" {
 		return c, cwd, committed(ctx, req, &c)
 	}
@@ -35,8 +43,12 @@ func (r *Reviewer) Change(ctx context.Context, req task.ReviewRequest, inCheckou
 		return c, "", err
 	}
 	head, err := c.Repo.PointAt(ctx, files.Head)
-	c.Name, c.From, c.To, c.OnDisk, c.Beyond = "the working tree", head.Tree, files.Tree, true, slices.Concat(files.Oversized, files.Repos)
-	return c, cwd, err
+	submodules, submodulesErr := files.ChangedSubmodules(ctx)
+	c.Name, c.From, c.To, c.OnDisk = "the working tree", head.Tree, files.Tree, true
+	c.Beyond = slices.DeleteFunc(slices.Concat(files.Oversized, files.Repos, submodules), func(path string) bool {
+		return !r.Store.Config.Permits(filepath.Join(c.Repo.Root, path))
+	})
+	return c, cwd, cmp.Or(err, submodulesErr)
 }
 
 func committed(ctx context.Context, req task.ReviewRequest, c *recipe.Change) error {
@@ -54,6 +66,9 @@ func committed(ctx context.Context, req task.ReviewRequest, c *recipe.Change) er
 			return cmp.Or(err, fmt.Errorf("base: %q shares no history with HEAD", revision))
 		}
 		c.Name, to = "HEAD since "+revision, "HEAD"
+	}
+	if shallow, _ := c.Repo.Shallow(ctx); shallow && from == "" {
+		return fmt.Errorf("commit: this shallow clone lacks the parent of %q; run git fetch --deepen=1", revision)
 	}
 	before, beforeErr := c.Repo.PointAt(ctx, from)
 	after, afterErr := c.Repo.PointAt(ctx, to)
@@ -74,11 +89,20 @@ func (r *Reviewer) workOf(ctx context.Context, req task.ReviewRequest, inCheckou
 	from, to, err := r.span(ctx, record, 0)
 	c = recipe.Change{
 		Repo: *record.Repo, From: from, To: to.Tree, Beyond: to.Beyond, Name: record.Label(), Task: record.ID,
-		Intent: record.Turns[0].Prompt, OnDisk: record.Worktree == nil,
+		Intent: intent(record), OnDisk: record.Worktree == nil,
 	}
 	if space := workspace.Of(r.Store, record); !inCheckout && record.Finished() && space.Present() && r.Store.Config.Permits(record.Worktree.Path) {
 		c.Repo, c.OnDisk = space.Checkout(), true
 		return c, c.Repo.Root, err
 	}
 	return c, record.Cwd, err
+}
+
+// intent is what the task was asked in all its turns, without the context files.
+func intent(record *store.Record) string {
+	prompts := transcript.Prompts(record.TranscriptFile)
+	for i := range prompts {
+		prompts[i], _, _ = strings.Cut(prompts[i], "\n\n<file path=")
+	}
+	return cmp.Or(strings.Join(prompts, "\n\nAnd then:\n"), record.Turns[0].Prompt)
 }

@@ -5,26 +5,40 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 )
+
+// lazy spares each start of the binary the time to compile.
+func lazy(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
 
 var (
-	credentialName = regexp.MustCompile(`(?i)(^|/)(` + strings.Join([]string{
-		`\.env(\.[^/]*)?`, `[^/]+\.env`, `\.(envrc|npmrc|pypirc|netrc|pgpass|htpasswd|git-credentials|yarnrc\.yml|dev\.vars|s3cfg)`, `_netrc`,
-		`id_(rsa|dsa|ecdsa|ed25519)(_sk)?`, `[^/]+\.(pem|key|p12|pfx|p8|ppk|jks|keystore|kdbx)`, `[^/]+\.(tfvars|tfstate)(\.json|\.backup)?`,
-		`\.?(credentials|secrets?|service[-_]account[^/]*|client_secret[^/]*)\.(json|ya?ml|toml)`, `kubeconfig`, `\.docker/config\.json`,
-		`(\.ssh|\.aws|\.gnupg|\.kube|\.azure|\.config/gcloud)/.*`,
+	credentialName = lazy(`(?i)(^|/)(` + strings.Join([]string{
+		`\.env(rc)?([._-][^/]*)?`, `[^/]+\.env`, `\.(npmrc|pypirc|netrc|pgpass|htpasswd|git-credentials|yarnrc\.yml|dev\.vars|s3cfg)`, `_netrc`,
+		`id_(rsa|dsa|ecdsa|ed25519)(_sk)?`, `[^/]+\.(pem|key|p12|pfx|p8|ppk|jks|keystore|kdbx)`, `[^/]+\.(tfvars|tfstate)(\.json)?`,
+		`([^/]*[._-])?(credentials|secrets?|service[-_]account|client_secret)([._-][^/]*)?\.(json|ya?ml|toml)`, `\.?(credentials|secrets)`,
+		`kubeconfig`, `\.docker/config\.json`, `(\.env\.d|\.ssh|\.aws|\.gnupg|\.kube|\.azure|\.config/gcloud)/.*`,
 	}, "|") + `)$`)
-	specimenName = regexp.MustCompile(`(?i)\.(example|sample|template|dist)$`)
-	// A key has a body, even inside a string. Code that only names the header has none.
-	privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----.{0,300}?[A-Za-z0-9+/\\]{40}|PuTTY-User-Key-File-\d: \w|AGE-SECRET-KEY-1[0-9A-Z]{50}`)
+	specimenName = lazy(`(?i)[._-](example|sample|template|dist)(\.(json|ya?ml|toml))?$`)
+	// Editors and merges leave such copies, which ignore rules often miss.
+	copyMarks = lazy(`(?i)(~|#|\.(bak|backup|old|orig|save|sw[op]))+$`)
+
+	pemHeader = lazy(`-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----`)
+	base64Run = lazy(`[A-Za-z0-9+/\\]{40,}`)
+	otherKey  = lazy(`PuTTY-User-Key-File-\d: \w|AGE-SECRET-KEY-1[0-9A-Z]{50}|LS0tLS1CRUdJTi[A-Za-z0-9+/]{0,20}(` + inBase64 + `)[A-Za-z0-9+/]{20}`)
 )
 
+// inBase64 is PRIVATE KEY at each alignment, as in a Kubernetes Secret.
+const inBase64 = "UFJJVkFURSBLRV|BSSVZBVEUgS0VZ|QUklWQVRFIEtFW"
+
 // KeyHint is an extended regular expression that every file with a private key matches.
-const KeyHint = "PRIVATE KEY|PuTTY-User-Key|AGE-SECRET-KEY"
+const KeyHint = "PRIVATE KEY|PuTTY-User-Key|AGE-SECRET-KEY|" + inBase64
 
 // ByName says why a path is withheld, or returns "".
 func ByName(path string) string {
-	if path = filepath.ToSlash(path); credentialName.MatchString(path) && !specimenName.MatchString(path) {
+	path = copyMarks().ReplaceAllString(strings.ReplaceAll("/"+filepath.ToSlash(path), "/#", "/"), "")
+	if credentialName().MatchString(path) && !specimenName().MatchString(path) {
 		return "its name is that of a credential file"
 	}
 	return ""
@@ -32,8 +46,27 @@ func ByName(path string) string {
 
 // ByContent says why a text is withheld, or returns "".
 func ByContent(content []byte) string {
-	if privateKey.Match(content) {
+	if otherKey().Match(content) || hasPEMKey(content) {
 		return "it holds a private key"
 	}
 	return ""
+}
+
+// hasPEMKey wants a body, even inside a string. Code that only names the header has none,
+// and its paths and hashes have few capitals.
+func hasPEMKey(content []byte) bool {
+	for _, header := range pemHeader().FindAllIndex(content, -1) {
+		for _, run := range base64Run().FindAll(content[header[1]:min(len(content), header[1]+400)], -1) {
+			capitals := 0
+			for _, c := range run {
+				if 'A' <= c && c <= 'Z' {
+					capitals++
+				}
+			}
+			if capitals >= 6 {
+				return true
+			}
+		}
+	}
+	return false
 }

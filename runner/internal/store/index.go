@@ -91,7 +91,9 @@ func BranchAlias(project, branch string) Alias {
 func ConversationAlias(id string) Alias { return Alias("conversation\x00" + id) }
 
 // HistoryName is the document of a conversation that its back end does not keep.
-func HistoryName(id string) string { return filepath.Join("conversations", digest(id)) }
+func HistoryName(id string) string {
+	return filepath.Join("conversations", digest(string(ConversationAlias(id))))
+}
 
 func (s *Store) aliasFile(a Alias) string { return s.path("aliases", digest(string(a))) }
 
@@ -110,8 +112,10 @@ func (s *Store) Aliased(a Alias) (string, error) {
 // dropAliases leaves a worktree task's conversation pointing at nothing, so that
 // it can never be resumed in the user's checkout by mistake.
 func (s *Store) dropAliases(r *Record) {
-	if id, _ := s.Aliased(ConversationAlias(r.ConversationID)); id == r.ID {
-		_ = s.Drop(HistoryName(r.ConversationID))
+	for _, history := range s.Documents("conversations") { // a task can have had many
+		if id, _ := os.ReadFile(s.path("aliases", filepath.Base(history))); string(id) == r.ID {
+			_ = s.Drop(history)
+		}
 	}
 	aliases := []Alias{NameAlias(r.Project(), r.Name)}
 	if r.Worktree == nil {

@@ -53,7 +53,7 @@ type submission struct {
 
 // Submit starts a turn, which may follow a recipe, and returns its task. For a dry run it
 // returns the plan.
-func Submit(ctx context.Context, finder *lookup.Finder, camera *workspace.Camera, req task.Request, job *recipe.Job) (*store.Record, *task.Plan, error) {
+func Submit(ctx context.Context, finder *lookup.Finder, camera *workspace.Camera, req task.Request, job *recipe.Job) (*store.Record, *task.DryRun, error) {
 	s := newSubmission(finder, camera, req)
 	if s.orders.Recipe = job; job != nil {
 		s.turn.Prompt, s.turn.Yield, s.turn.Warnings = text.Head(job.Title, 200), job.Yield, job.Warnings
@@ -160,8 +160,8 @@ func (s *submission) warnOfSharing() error {
 	return err
 }
 
-func (s *submission) dryRun(plan backend.Plan) *task.Plan {
-	p := &task.Plan{DryRun: true, Backend: s.turn.Settings.Backend, Command: plan.Argv, Cwd: s.record.WorkDir(), Warnings: text.List(s.turn.Warnings)}
+func (s *submission) dryRun(plan backend.Plan) *task.DryRun {
+	p := &task.DryRun{DryRun: true, Backend: s.turn.Settings.Backend, Command: plan.Argv, Cwd: s.record.WorkDir(), Warnings: text.List(s.turn.Warnings)}
 	if wt := s.record.Worktree; wt != nil {
 		p.BaseCommit, p.IncludedUncommitted = cmp.Or(wt.Origin.Commit, wt.Base.Commit), wt.Start.Tree != wt.Origin.Tree
 	}

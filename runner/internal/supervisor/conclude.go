@@ -32,6 +32,9 @@ func (r *run) conclude(ctx context.Context, outcome backend.Outcome) error {
 	result.Status, result.Review, result.Worktree = result.FinishedReason.Status(), r.record.Review, r.record.WorktreeInfo()
 	result.Warnings = text.List(slices.Concat(r.turn.Warnings, outcome.Warnings, result.Warnings, r.log.Problems()))
 	result.ResumeHint = r.resumeHint(result.FinishedReason, outcome.Remedy)
+	if result.Failed() && (r.recipe != nil || result.Parts > 0) {
+		result.ResumeHint = "Make the same call again: a further turn would not finish this one's work."
+	}
 	if !r.turn.Started.IsZero() {
 		result.DurationSeconds = float64(time.Since(r.turn.Started).Milliseconds()) / 1000
 	}
@@ -82,7 +85,7 @@ func (r *run) describe(o backend.Outcome) *task.Result {
 		result.ResponseEmptyNote = "the agent gave no final answer; files_touched and the transcript show what it did"
 	}
 	if o.Reason == task.Quota {
-		result.QuotaNote = "The account is out of quota or rate-limited, so an immediate retry will fail too. Wait for the reset, or continue the task with another model or back end; fallback does that for you."
+		result.QuotaNote = "The account is out of quota or rate-limited, so an immediate retry will fail too. Wait for the reset, or use another model or back end; general_task's fallback does that for you."
 	}
 	return result
 }

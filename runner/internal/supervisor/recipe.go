@@ -13,21 +13,34 @@ import (
 
 // runRecipe asks each part in turn, and stops at the first that fails.
 func (h *host) runRecipe(ctx context.Context, agent backend.Backend, request backend.Request) (outcome backend.Outcome) {
-	parts, notes := append([]string{request.Prompt}, h.recipe.MoreParts...), h.recipe.Combine
-	h.outputs = nil
-	for i, part := range parts {
-		if request.Prompt = part; len(parts) > 1 {
-			h.Emit(backend.StepStart{ID: -1, Kind: task.PhaseStep, Label: "part", Target: fmt.Sprintf("%d of %d", i+1, len(parts))})
-		}
-		if outcome = h.askAndRepair(ctx, agent, request).After(outcome); outcome.Reason != task.Completed {
-			return outcome
-		}
-		h.outputs, notes = append(h.outputs, outcome.StructuredOutput), fmt.Sprintf("%s\n\n<notes part=\"%d\">\n%s\n</notes>", notes, i+1, outcome.Answer)
-	}
-	if request.Prompt = notes; h.recipe.Combine == "" {
+	parts, notes := append([]string{request.Prompt}, h.recipe.MoreParts...), ""
+	if h.outputs = nil; len(parts) == 1 {
+		outcome = h.askAndRepair(ctx, agent, request)
+		h.outputs = append(h.outputs, outcome.StructuredOutput)
 		return outcome
 	}
-	return agent.Run(ctx, request, h).After(outcome)
+	for i, part := range parts {
+		request.Prompt, h.stage = part, fmt.Sprintf("part %d of %d", i+1, len(parts))
+		h.Emit(backend.StepStart{ID: -1, Kind: task.PhaseStep, Label: h.stage})
+		if outcome = h.askAndRepair(ctx, agent, request).After(outcome); outcome.Reason != task.Completed {
+			outcome.Answer = notes + outcome.Answer
+			return outcome
+		}
+		if h.outputs = append(h.outputs, outcome.StructuredOutput); h.recipe.Combine != "" {
+			note, whole := h.recipe.Note(i+1, outcome.Answer)
+			if notes += note; !whole {
+				outcome.Warnings = append(outcome.Warnings, "the notes on a part were too long to combine whole; the transcript has them")
+			}
+		}
+	}
+	if h.recipe.Combine == "" {
+		return outcome
+	}
+	request.Prompt, h.stage = h.recipe.Combine+"\n\n"+notes, "the turn that combines the parts"
+	if outcome = h.askAndRepair(ctx, agent, request).After(outcome); outcome.Reason != task.Completed {
+		outcome.Answer = notes + outcome.Answer
+	}
+	return outcome
 }
 
 // askAndRepair gives an answer that does not pass one more try.
@@ -56,6 +69,9 @@ func (h *host) askAndRepair(ctx context.Context, agent backend.Backend, request 
 
 // vet leaves a structured output in the outcome only if it passes.
 func (h *host) vet(request backend.Request, o *backend.Outcome) error {
+	if o.Reason == task.Completed && o.StructuredOutput == nil && strings.TrimSpace(o.Answer) == "" {
+		o.Reason, o.Error = task.EmptyAnswer, "the agent gave no answer"
+	}
 	if request.OutputSchema == nil || o.Reason != task.Completed {
 		return nil
 	}
@@ -70,12 +86,18 @@ func (h *host) vet(request backend.Request, o *backend.Outcome) error {
 	return err
 }
 
-// completeRecipe comes after the audit, so that a turn which failed that yields nothing.
+// completeRecipe comes after the audit, so that a turn which failed that yields no verdict.
 func (r *run) completeRecipe(result *task.Result) {
-	if r.recipe == nil || result.FinishedReason != task.Completed {
+	if r.recipe == nil {
 		return
 	}
-	if err := r.recipe.Complete(r.store, r.outputs, result); err != nil {
+	result.StructuredOutput = nil // the recipe's own fields have it
+	if result.FinishedReason != task.Completed {
+		if r.stage != "" {
+			result.Error = "in " + r.stage + ": " + result.Error
+			r.recipe.Salvage(r.store, r.outputs, result)
+		}
+	} else if err := r.recipe.Complete(r.store, r.outputs, result); err != nil {
 		fail(result, task.InvalidOutput, "the answer cannot be read: "+err.Error())
 	} else if r.turn.OutputSchema != nil {
 		result.Answer = &task.Answer{Response: result.Response, ResponseEmpty: result.Response == ""}

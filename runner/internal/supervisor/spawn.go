@@ -11,6 +11,8 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
+	"reflect"
+	"slices"
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/config"
@@ -40,7 +42,21 @@ type Orders struct {
 
 // jobShape names the job's fields. After an upgrade a running server starts the new
 // binary, which must not read a renamed field as false.
-func jobShape() string { return string(text.JSON(job{})) }
+func jobShape() string { return shapeOf(reflect.TypeFor[job]()) }
+
+func shapeOf(t reflect.Type) (shape string) {
+	if slices.Contains([]reflect.Kind{reflect.Pointer, reflect.Slice, reflect.Map}, t.Kind()) {
+		return shapeOf(t.Elem())
+	} else if t.Kind() != reflect.Struct {
+		return t.Kind().String()
+	}
+	for field := range t.Fields() {
+		if field.IsExported() {
+			shape += field.Name + " " + field.Tag.Get("json") + "(" + shapeOf(field.Type) + ")"
+		}
+	}
+	return shape
+}
 
 const detachStage = "detach"
 

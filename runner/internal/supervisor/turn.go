@@ -39,9 +39,10 @@ type run struct {
 	verify  *task.Verify
 	// stints has one entry for each back end that has had the turn.
 	stints []task.Stint
-	// outputs are the checked answers to a recipe's parts.
+	// outputs are the checked answers to a recipe's parts, and stage names the last one asked.
 	recipe  *recipe.Job
 	outputs []json.RawMessage
+	stage   string
 }
 
 func openRun(s *store.Store, r *store.Record) (*run, error) {

@@ -46,8 +46,7 @@ func (a *app) diffCommand() *cobra.Command {
 				remark("conflicts with "+cmp.Or(clash.Name, clash.TaskID), fmt.Sprint(clash.Paths))
 			}
 			for _, o := range diff.Reviews {
-				remark("review by "+o.Backend, fmt.Sprintf("%s, with %s%s; coppice watch %s shows it",
-					o.Verdict, plural(o.FindingsCount, "finding"), map[bool]string{true: ", of an older revision"}[o.Stale], o.TaskID))
+				remark("review by "+o.Backend, o.String()+"; coppice watch "+o.ReviewTaskID+" shows it")
 			}
 			warn(diff.Warnings)
 			return err

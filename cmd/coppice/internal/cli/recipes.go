@@ -47,7 +47,7 @@ func (a *app) recipeCommands() []*cobra.Command {
 	return []*cobra.Command{
 		recipeCommand(a, &cobra.Command{
 			Use: "plan GOAL", Short: "Have an agent make a plan that coppice batch runs",
-			Example: "  coppice plan \"Move the config to TOML\" >plan.json\n  coppice batch plan.json",
+			Example: "  coppice plan \"Move the config to TOML\" >../plan.json\n  coppice batch ../plan.json",
 		}, (*runner.Runner).Plan, func(ctx context.Context, req *task.PlanRequest, args []string) (err error) {
 			req.Goal, err = readPrompt(ctx, args)
 			return err
@@ -93,11 +93,20 @@ func printYield(r *task.Result) {
 	for _, f := range r.Findings {
 		say("%s", describeFinding(f))
 	}
+	if r.FindingsFile != "" {
+		say("and %d more, in %s", r.FindingsCount-len(r.Findings), r.FindingsFile)
+	}
 	if r.Verdict != "" {
 		say("verdict: %s", r.Verdict)
 	}
 	for _, file := range r.Withheld {
 		remark("withheld", fmt.Sprintf("%s: %s", file.Path, file.Reason))
+	}
+	for _, file := range r.Skipped[:min(len(r.Skipped), 10)] {
+		remark("skipped", fmt.Sprintf("%s: %s", file.Path, file.Reason))
+	}
+	if r.ResponseTruncated {
+		remark("warning", "this is only the end of the answer; all of it is in "+r.StreamFile)
 	}
 	if r.IngestedCount > 0 {
 		remark("read", fmt.Sprintf("%s; %d withheld, %d skipped", plural(r.IngestedCount, "file"), r.WithheldCount, r.SkippedCount))

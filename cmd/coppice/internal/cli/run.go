@@ -84,7 +84,7 @@ func (a *app) showUnfinished(reply task.Reply, background bool) error {
 		if !background {
 			return exitStillGoing
 		}
-	case *task.Plan:
+	case *task.DryRun:
 		a.show(reply, func() {
 			warn(reply.Warnings)
 			say("would run: %q\nin: %s", reply.Command, reply.Cwd)

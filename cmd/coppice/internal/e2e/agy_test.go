@@ -86,7 +86,7 @@ func TestAgyGetsTheArgumentsAsFlags(t *testing.T) {
 	c.run("hello", args{"model": "swift-2-low", "effort": "low"})
 	lacks(t, "flags for a model with a tier", lines(w.lastAgyCall().Args), "--effort", "--dangerously")
 
-	plan := call[task.Plan](c, "general_task", isolated, args{"prompt": "hello", "dry_run": true})
+	plan := call[task.DryRun](c, "general_task", isolated, args{"prompt": "hello", "dry_run": true})
 	same(t, "the dry run's base", plan.BaseCommit, w.sh("git rev-parse HEAD"))
 	contains(t, "the dry run's command", lines(plan.Command), filepath.Join(bin, "agy"), "--add-dir="+plan.Cwd)
 	same(t, "calls: one for the help, and one for each real run", len(w.agyCalls()), 4)

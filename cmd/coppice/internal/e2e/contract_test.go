@@ -44,7 +44,7 @@ func contract(t *testing.T, except []string, test func(t *testing.T, s subject))
 				s.env = append(s.env, "GEMINI_API_KEY=dummy", "GOOGLE_GEMINI_BASE_URL="+s.model.url)
 			case "antigravity-ide":
 				s.world = newWorld(t)
-				s.withIDE(true)
+				s.withIDE()
 			default:
 				s.world, s.model = withAgents(t)
 			}
@@ -55,13 +55,21 @@ func contract(t *testing.T, except []string, test func(t *testing.T, s subject))
 }
 
 func (s subject) explore(prompt string, more ...args) *task.Result {
-	return call[task.Result](s.c, "explore_task", append(more, isolated, args{"prompt": prompt})...)
+	return call[task.Result](s.c, "explore_task", append(more, args{"prompt": prompt, "worktree": s.name != "antigravity-ide"})...)
+}
+
+// isolated gives the IDE, which works only in a folder that it has open, a task to continue.
+func (s subject) isolated() args {
+	if s.name == "antigravity-ide" {
+		return args{"backend": s.name, "continue_task": s.c.work("true", args{"backend": "sh"}).TaskID}
+	}
+	return isolated
 }
 
 func TestContractEditsResumesAndIsMerged(t *testing.T) {
 	contract(t, toolless, func(t *testing.T, s subject) {
 		before := s.fingerprint()
-		r := s.c.work("/remember the word aubergine\n@write src/new.txt one\n@say It is 429, a rate limit.")
+		r := s.c.work("/remember the word aubergine\n@write src/new.txt one\n@say It is 429, a rate limit.", s.isolated())
 		same(t, "the first turn", fmt.Sprint(r.Backend, " ", r.Response, r.FilesTouched, r.IgnoredTouched, r.DeniedActions, r.AuditNote), s.name+" It is 429, a rate limit.[src/new.txt] [] []")
 		watched := s.c.watch(r.TaskID)
 		contains(t, "the transcript", watched.Content, "session open · cwd="+r.Cwd, "← ", "src/new.txt", "● agent_response\nIt is 429", "== done: status=SUCCESS")
@@ -102,7 +110,7 @@ func TestContractRunsOnlyAllowedCommands(t *testing.T) {
 	contract(t, toolless, func(t *testing.T, s subject) {
 		s.write("../script", "touch $1")
 		script := "sh " + s.dir + "/script"
-		r := s.c.run("@run "+script+" allowed\n@run git tag forbidden", isolated, args{"allow_commands": []string{script}})
+		r := s.c.run("@run "+script+" allowed\n@run git tag forbidden", s.isolated(), args{"allow_commands": []string{script}})
 		same(t, "the turn", fmt.Sprint(r.FilesTouched, s.sh("git tag")), "[allowed]")
 		switch s.name {
 		case "agy":

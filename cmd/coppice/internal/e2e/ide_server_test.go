@@ -23,10 +23,9 @@ type ide struct {
 	*httptest.Server
 	w *world
 
-	mu         sync.Mutex
-	workspaces []string
-	cascades   map[string]*cascade
-	messages   []string
+	mu       sync.Mutex
+	cascades map[string]*cascade
+	messages []string
 	// ignoring counts the answers that it will yet refuse as stale.
 	ignoring int
 }
@@ -40,9 +39,9 @@ type cascade struct {
 
 const ideToken, ideModel = "the-token", "MODEL_PLACEHOLDER_M7"
 
-// withIDE has a window open on the checkout, or else on the folder of all worktrees.
-func (w *world) withIDE(onWorktrees bool) *ide {
-	i := &ide{w: w, cascades: map[string]*cascade{}, workspaces: []string{map[bool]string{false: w.repo, true: w.state + "/worktrees"}[onWorktrees]}}
+// withIDE has a window open on the checkout, on the folder of all worktrees, and on each that exists.
+func (w *world) withIDE() *ide {
+	i := &ide{w: w, cascades: map[string]*cascade{}}
 	i.Server = httptest.NewTLSServer(i)
 	w.t.Cleanup(i.Close)
 	w.env = append(w.env, fmt.Sprint("ANTIGRAVITY_PORT=", i.Listener.Addr().(*net.TCPAddr).Port), "ANTIGRAVITY_CSRF="+ideToken)
@@ -79,7 +78,12 @@ func (i *ide) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (i *ide) answer(method string, call ideCall) (int, args) {
 	switch c := i.cascades[call.CascadeID]; {
 	case method == "GetWorkspaceInfos":
-		return 200, args{"workspaceInfos": []args{{"workspaceUri": "file://" + i.workspaces[0]}}}
+		var infos []args
+		worktrees, _ := filepath.Glob(i.w.state + "/worktrees/*/*")
+		for _, folder := range append(worktrees, i.w.repo, i.w.state+"/worktrees") {
+			infos = append(infos, args{"workspaceUri": "file://" + folder})
+		}
+		return 200, args{"workspaceInfos": infos}
 	case method == "GetUserStatus":
 		return 200, args{"userStatus": args{"cascadeModelConfigData": args{"clientModelConfigs": []args{
 			{"label": "Gemini 9 Pro (High)", "modelOrAlias": args{"model": ideModel}}, {"label": "Gemini 9 Pro (Low)", "modelOrAlias": args{"model": "MODEL_PLACEHOLDER_M6"}},
@@ -183,6 +187,12 @@ func (i *ide) work(ctx context.Context, c *cascade, message string) {
 			ask("CODE_ACTION", args{"requestedInteraction": args{"filePermission": args{"absolutePathUri": "file://" + file}}}, func() { _ = os.WriteFile(file, []byte(content+"\n"), 0o644) })
 		case "@run":
 			ask("RUN_COMMAND", args{"runCommand": args{"commandLine": rest}, "requestedInteraction": args{"runCommand": args{}}}, func() { _ = i.w.in(dir).command("sh", "-c", rest).Run() })
+		case "@open":
+			ask("VIEW_FILE", args{"requestedInteraction": args{"filePermission": args{"absolutePathUri": "file://" + file}}}, func() { answer += " " + name })
+		case "@sum-up":
+			add("PLANNER_RESPONSE", "DONE", args{"plannerResponse": args{"response": "Let me start."}})
+			add("TASK_BOUNDARY", "DONE", args{"taskBoundary": args{"taskSummary": "In sum."}})
+			return
 		case "@ask":
 			ask("ASK_QUESTION", args{"requestedInteraction": args{"askQuestion": args{"questions": []args{{"question": "Which?"}}}}}, func() {})
 		case "@notify":
@@ -194,9 +204,11 @@ func (i *ide) work(ctx context.Context, c *cascade, message string) {
 			return
 		case "@quota", "@signed-out":
 			add("ERROR_MESSAGE", "DONE", args{"errorMessage": args{"error": args{"shortError": map[string]string{"@quota": "RESOURCE_EXHAUSTED", "@signed-out": "UNAUTHENTICATED"}[verb]}}})
+			add("SUGGESTED_RESPONSES", "DONE", args{})
 			return
 		}
 	}
 	add("PLANNER_RESPONSE", "DONE", args{"plannerResponse": args{"response": "Draft.", "modifiedResponse": answer}, "metadata": args{"modelUsage": args{"inputTokens": "90", "outputTokens": "10"}}})
+	add("SUGGESTED_RESPONSES", "DONE", args{})
 	add("CHECKPOINT", "DONE", args{})
 }

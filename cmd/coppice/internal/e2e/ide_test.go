@@ -13,7 +13,7 @@ var onIDE = args{"backend": "antigravity-ide"}
 
 func TestTheIDEIsUsedOnlyWhenEnabledAndOnItsOwnWorkspace(t *testing.T) {
 	w := newWorld(t)
-	i := w.withIDE(false)
+	i := w.withIDE()
 	c, hello := w.serve(), args{"prompt": "Hello."}
 	contains(t, "a worktree", c.refusal("general_task", onIDE, hello, isolated), "worktree: ")
 	contains(t, "another folder", c.refusal("general_task", onIDE, hello, args{"cwd": w.dir}), "cwd: no IDE window", w.repo)
@@ -40,6 +40,8 @@ func TestTheIDEsWaysOfNotFinishing(t *testing.T) {
 	}{
 		"a question":        {"@ask\n@notify", task.Completed, "Done."},
 		"endless questions": {"@ask\n@ask\n@notify", task.Denied, "still asks after 3"},
+		"only a summary":    {"@sum-up", task.Completed, "In sum."},
+		"guarded files":     {"@open .env\n@open ../private\n@open run.log", task.Completed, "Done. run.log"},
 		"no answer":         {"@mute", task.EmptyAnswer, "without an answer"},
 		"deaf":              {"@write x x", task.Crashed, "does not take an answer"},
 		"a stall":           {"@hang", task.IdleTimeout, "silent"},
@@ -48,7 +50,7 @@ func TestTheIDEsWaysOfNotFinishing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			i, limit := w.withIDE(false), args{}
+			i, limit := w.withIDE(), args{}
 			w.write("../habit", map[bool]string{true: "nag"}[name == "endless questions"])
 			switch name {
 			case "deaf":

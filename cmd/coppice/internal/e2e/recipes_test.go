@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -97,7 +98,7 @@ func TestAReviewMarksStrayFindingsAndStaysWithItsRevision(t *testing.T) {
 	same(t, "the findings", places, "docs/guide.md 1 false\nsrc/a.txt 20 false\nsrc/b.txt 1 true\nsrc/a.txt 2 true\n")
 	same(t, "where it ran, and on what", r.Cwd+r.ReviewedRevision, work.Cwd+work.Revision)
 	kept := c.diff(work.TaskID).Reviews[0]
-	same(t, "the diff's review", fmt.Sprint(kept.TaskID, kept.Verdict, kept.Stale, len(kept.Findings)), r.TaskID+"ship_with_fixesfalse 4")
+	same(t, "the diff's review", fmt.Sprint(kept.ReviewTaskID, kept.Verdict, kept.Stale, len(kept.Findings)), r.TaskID+"ship_with_fixesfalse 4")
 	contains(t, "coppice diff", w.coppice("diff", work.TaskID).stderr, "ship_with_fixes")
 	c.work("touch more", args{"continue_task": work.TaskID})
 	same(t, "after another turn", c.diff(work.TaskID).Reviews[0].Stale, true)
@@ -189,4 +190,56 @@ func TestBrainstormGivesScoredIdeas(t *testing.T) {
 	out := w.coppice("brainstorm", "Faster tests", "--backend", "scripted", "--methodology", "scamper", "--idea-count", "2", "--domain", "Go")
 	contains(t, "the prompt", prompts()[0], "Give 2 ideas", "substitute", "Faster tests", "Its field:\nGo")
 	contains(t, "the output", out.stdout+out.stderr, "1. Cache it (feasibility 5, impact 3, novelty 1)", "gave 1 ideas, not 2")
+}
+
+func TestAPartThatFailsKeepsWhatWasFoundAndGivesNoVerdict(t *testing.T) {
+	w := newWorld(t)
+	w.sh("seq 70000 >big")
+	prompts := w.scripted(verdictOf("ship", slices.Repeat([]args{finding("big", 1, "critical")}, 300)...), " ")
+	c := w.serve()
+	reply := c.result(c.begin("review_changes", byScript))
+	r := c.wait(reply.fields["task_id"].(string))
+	ended(t, r, task.Error, task.EmptyAnswer)
+	same(t, "the review", fmt.Sprint(r.Verdict, r.FindingsCount, len(reply.text) < 20_000, strings.Count(w.read(r.FindingsFile), "critical")), "300 true 300")
+	contains(t, "what to do", r.Error+r.ResumeHint, "in part 2 of 2", "same call again")
+	resumed := regexp.MustCompile(`new line (\d+) @@\n\+(\d+)\n`).FindStringSubmatch(prompts()[1])
+	same(t, "the number of the second part's first line", resumed[1], resumed[2])
+
+	w.scripted("Noted.", " ")
+	r = call[task.Result](w.serve(), "digest_files", byScript, args{"question": "What?", "paths": []string{"big"}, "max_bytes_per_file": 500_000})
+	ended(t, r, task.Error, task.EmptyAnswer)
+	contains(t, "a digest", r.Response, "Noted.")
+}
+
+func TestAReviewHidesNothingThatItDoesNotOwnUpTo(t *testing.T) {
+	w := newWorld(t)
+	prompts := w.scripted(verdictOf("ship", finding("evil.sh", 1, "critical")))
+	w.sh(`echo PASSWORD=aubergine >prod.env; git add -A; git commit -qm oops; git clone -q --depth 1 file://$PWD ../shallow
+		git submodule -q add ../shallow lib; git commit -qm lib; echo edit >>lib/src/a.txt
+		mv prod.env conf.txt; seq 50 >>conf.txt; echo 'evil.sh binary' >.gitattributes; echo plain >evil.sh; printf 'caf\351\n' >src/latin.py`)
+	c := w.serve()
+	r := call[task.Result](c, "review_changes", byScript)
+	same(t, "the review", fmt.Sprint(r.Verdict, " ", r.Withheld[0].Path, " ", r.Skipped[0].Path), "ship_with_fixes conf.txt lib")
+	contains(t, "the prompt", prompts()[0], "+plain", "+caf")
+	lacks(t, "the prompt", prompts()[0], "aubergine")
+	contains(t, "a shallow clone", c.refusal("review_changes", byScript, args{"cwd": w.dir + "/shallow", "commit": "HEAD"}), "--deepen")
+
+	r = call[task.Result](w.with("AGY_MCP_ROOT="+w.path("src")).in("src").serve(), "review_changes", byScript)
+	contains(t, "in a jail", prompts()[1]+lines(r.Warnings), "+caf", "AGY_MCP_ROOT")
+	lacks(t, "in a jail", prompts()[1], "evil.sh")
+
+	work := c.work("@write new x\n"+strings.Repeat(".", 300), onAgy, args{"acceptance": []string{"It is thorough."}})
+	call[task.Result](c, "review_changes", byScript, args{"task_id": work.TaskID})
+	contains(t, "a task's brief", prompts()[2], "It is thorough.")
+}
+
+func TestABlindPlannerGetsTheFileNamesAndNoHistoryOutlivesItsTask(t *testing.T) {
+	w, m := newWorld(t), newModel(t)
+	c := w.with("COPPICE_BACKEND=gemini-api", "GEMINI_API_KEY=dummy", "GOOGLE_GEMINI_BASE_URL="+m.url).serve()
+	call[task.Result](c, "plan_task", args{"goal": "Go.\n@say " + planOf(args{"name": "a", "prompt": "x", "edit_scope": []string{"src"}})})
+	contains(t, "the request", m.lastRequest(), "docs/guide.md")
+	w.sh("seq 200000 >big")
+	same(t, "parts", call[task.Result](c, "review_changes", args{"focus": "All.\n@say " + verdictOf("ship")}).Parts, 2)
+	w.sh("find ../state -type f -exec touch -d 2001-01-01 {} +; coppice gc")
+	same(t, "what is left", fmt.Sprint(len(c.list()), w.sh("ls ../state/conversations")), "0")
 }

@@ -150,7 +150,7 @@ func (p *pane) diffLines() (lines []string) {
 		note(paint.Yellow, "conflicts with %s: %v", cmp.Or(clash.Name, clash.TaskID), clash.Paths)
 	}
 	for _, o := range p.diff.Reviews {
-		note(paint.Cyan, "review by %s: %s, %d findings%s", o.Backend, o.Verdict, o.FindingsCount, map[bool]string{true: " (stale)"}[o.Stale])
+		note(paint.Cyan, "review by %s: %s", o.Backend, o)
 	}
 	for _, warning := range p.diff.Warnings {
 		note(paint.Yellow, "%s", warning)

@@ -82,7 +82,15 @@ type failure struct {
 // noConnection is the Code of a failure that brought no whole reply.
 const noConnection = -1
 
-func (f *failure) Error() string { return strings.TrimPrefix(f.Status+": "+f.Message, ": ") }
+func (f *failure) Error() string {
+	words := strings.TrimPrefix(f.Status+": "+f.Message, ": ")
+	for _, detail := range f.Details {
+		if detail.RetryDelay != "" {
+			words += " (retry after " + detail.RetryDelay + ")"
+		}
+	}
+	return words
+}
 
 var noAllowance = regexp.MustCompile(`limit: 0\b`)
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/coppice/coppice/runner/internal/secret"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 )
@@ -67,8 +68,9 @@ func (c *cascade) decide(kind string, request json.RawMessage, s step) (reply co
 		reply.Allow = true
 	case kind == "runCommand", s.kind() == "RUN_COMMAND":
 		reply.Allow, reply.Proposed, reply.Submitted = c.request.MayRun(s.Command.Line), s.Command.Line, s.Command.Line
-	case what.Kind == task.ReadStep:
-		reply.Allow = true
+	case what.Kind == task.ReadStep && what.Label != "Fetch" && s.kind() != "SEARCH_WEB":
+		// The IDE asks only for a file that is ignored or outside the workspace.
+		reply.Allow = c.request.AutoApprove || c.request.MayRead(what.Target) && secret.ByName(what.Target) == ""
 	case what.Kind == task.WriteStep, kind == "filePermission":
 		reply.Allow = what.Target != "" && c.request.MayWrite(what.Target)
 	default:

@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/backend"
@@ -35,10 +38,12 @@ type cascade struct {
 	next, total int
 	seen        map[int]*progress
 	// heard is set by the IDE's first step after our message, and trouble by an error that
-	// nothing has followed. asking says that the last step waits for a reply.
+	// no words have followed. asking says that the last step waits for a reply.
 	heard, asking bool
 	trouble       string
 	goAheads      int
+	// summary is the answer, unless words or work follow it.
+	summary string
 }
 
 type cascadeRef struct {
@@ -64,6 +69,7 @@ func (c *cascade) converse(ctx context.Context) error {
 		case c.asking && c.mayGoAhead():
 			continue
 		}
+		c.t.Say(c.summary)
 		c.t.Finish()
 		return nil
 	}
@@ -78,9 +84,11 @@ func (c *cascade) mayGoAhead() bool {
 	return true
 }
 
+var unknownCascade = regexp.MustCompile(`(?i)not.found|no such|unknown (cascade|trajectory)`)
+
 func (c *cascade) open(ctx context.Context) (known bool, err error) {
 	if c.id, c.seen = c.request.ConversationID, map[int]*progress{}; c.id != "" {
-		if _, err = c.status(ctx); err != nil && reasonFor(err) == task.Crashed {
+		if _, err = c.status(ctx); err != nil && unknownCascade.MatchString(err.Error()) {
 			c.id = ""
 			c.t.Lose()
 			return false, nil
@@ -182,7 +190,7 @@ func (c *cascade) status(ctx context.Context) (idle bool, err error) {
 		s = summary{whole.Status, whole.Steps, whole.Trajectory.ID}
 	}
 	c.total, c.trajectory = s.Steps, s.ID
-	return s.Status == "CASCADE_RUN_STATUS_IDLE", nil
+	return slices.Contains([]string{"IDLE", "COMPLETED", "FAILED", "CANCELLED", "ERROR"}, strings.TrimPrefix(s.Status, "CASCADE_RUN_STATUS_")), nil
 }
 
 // readSteps starts at the first unfinished step, since steps change in place.

@@ -84,7 +84,7 @@ func (i ide) find(ctx context.Context, dir, root string) (other server, err erro
 	problem := fmt.Errorf("a running Antigravity IDE was %w: open %s in it", backend.ErrNotInstalled, dir)
 	for _, s := range servers {
 		folders, err := s.workspaces(ctx)
-		if err == nil && i.fits(folders, dir, root) {
+		if err == nil && fits(folders, dir, root) {
 			return s, nil
 		} else if err == nil {
 			other, open = s, append(open, folders...)
@@ -93,7 +93,7 @@ func (i ide) find(ctx context.Context, dir, root string) (other server, err erro
 		}
 	}
 	if _, isWorktree := config.Within(i.worktrees, dir); other.url != "" && isWorktree {
-		return other, fmt.Errorf("worktree: the IDE would edit its own workspace instead; leave worktree out, or open a window on %s alone", i.worktrees)
+		return other, errors.New("worktree: the IDE would edit its own workspace instead; leave worktree out, or continue a task whose worktree a window has open")
 	} else if other.url != "" {
 		return other, fmt.Errorf("cwd: no IDE window has %s open; they have: %s", dir, cmp.Or(text.Some(slices.Compact(open)), "no folder"))
 	}
@@ -122,17 +122,11 @@ func pathOf(uri string) string {
 	return uri
 }
 
-// fits wants a workspace from the checkout's root down to dir. For a worktree it may be
-// higher, but the window must have nothing open besides worktrees.
-func (i ide) fits(folders []string, dir, root string) bool {
-	holds := func(outer, inner string) bool {
-		_, inside := config.Within(outer, inner)
-		return inside
-	}
-	if holds(i.worktrees, dir) {
-		if root = i.worktrees; slices.ContainsFunc(folders, func(folder string) bool { return !holds(root, folder) }) {
-			return false
-		}
-	}
-	return slices.ContainsFunc(folders, func(folder string) bool { return holds(root, folder) && holds(folder, dir) })
+// fits wants a workspace from the checkout's root down to dir.
+func fits(folders []string, dir, root string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool {
+		_, belowRoot := config.Within(root, folder)
+		_, aboveDir := config.Within(folder, dir)
+		return belowRoot && aboveDir
+	})
 }

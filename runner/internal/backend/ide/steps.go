@@ -32,6 +32,9 @@ type step struct {
 		Content  string `json:"notificationContent"`
 		Blocking bool   `json:"isBlocking"`
 	} `json:"notifyUser"`
+	Boundary struct {
+		Summary string `json:"taskSummary"`
+	} `json:"taskBoundary"`
 	Command struct {
 		Line string `json:"commandLine"`
 	} `json:"runCommand"`
@@ -103,16 +106,24 @@ func (c *cascade) take(ctx context.Context, index int, s step) (changed bool, er
 
 func (c *cascade) tell(key string, s step, words string, p *progress) {
 	switch s.kind() {
-	case "USER_INPUT", "CONVERSATION_HISTORY", "CHECKPOINT", "TASK_BOUNDARY", "EPHEMERAL_MESSAGE", "KNOWLEDGE_ARTIFACTS", "KNOWLEDGE_GENERATION":
+	case "USER_INPUT", "CONVERSATION_HISTORY", "CHECKPOINT", "EPHEMERAL_MESSAGE", "KNOWLEDGE_ARTIFACTS", "KNOWLEDGE_GENERATION":
 		return
+	case "TASK_BOUNDARY":
+		c.summary = s.Boundary.Summary
 	case "ERROR_MESSAGE":
 		c.trouble = cmp.Or(s.Message.Error.String(), "the IDE reported an error")
 		c.t.Note(c.trouble)
 	case "PLANNER_RESPONSE", "NOTIFY_USER":
 		c.speak(s, words, p)
 	default:
-		if c.trouble, c.asking = "", false; s.state() != "GENERATING" && s.state() != "PENDING" {
-			c.t.Begin(key, s.describe())
+		what := s.describe()
+		if what.Label == strings.ToLower(s.kind()) {
+			what.Kind = task.PhaseStep // most of the unknown types are bookkeeping, which must not undo an answer
+		} else {
+			c.asking, c.summary = false, ""
+		}
+		if s.state() != "GENERATING" && s.state() != "PENDING" {
+			c.t.Begin(key, what)
 		}
 		if s.finished() {
 			c.t.End(key, s.Failure.String(), s.state() != "DONE")
@@ -133,6 +144,6 @@ func (c *cascade) speak(s step, words string, p *progress) {
 	if s.state() != "DONE" {
 		c.trouble = cmp.Or(s.Failure.String(), "the reply was stopped in the IDE: "+s.state())
 	} else if strings.TrimSpace(words) != "" {
-		c.trouble, c.asking = "", s.Notice.Blocking
+		c.trouble, c.summary, c.asking = "", "", s.Notice.Blocking
 	}
 }

@@ -27,20 +27,37 @@ const Exec = "command"
 
 const ideType = "antigravity-ide"
 
-type builder = func(config.Config, string, config.Backend) (backend.Backend, error)
+// Traits are what a recipe must know of a back end.
+type Traits struct {
+	// Room is how many bytes of files go in one prompt, with some to spare for orders.
+	Room int
+	// InCheckout says that it gains nothing from a task's worktree, or cannot use one.
+	InCheckout bool
+	// Blind says that it sees only the prompt.
+	Blind bool
+}
 
 // types has one line for each type of back end.
-var types = map[string]builder{
-	"agy":        agy.New,
-	"agy-acp":    acp.NewAgy,
-	"claude":     claude.New,
-	"codex":      codex.New,
-	"gemini":     gemini.New,
-	"opencode":   opencode.New,
-	"acp":        acp.New,
-	"gemini-api": geminiapi.New,
-	ideType:      ide.New,
-	Exec:         command.New,
+var types = map[string]struct {
+	build  func(config.Config, string, config.Backend) (backend.Backend, error)
+	traits Traits
+}{
+	"agy":        {agy.New, Traits{Room: 110_000}},
+	"agy-acp":    {acp.NewAgy, Traits{Room: 110_000}},
+	"claude":     {claude.New, Traits{Room: 300_000}},
+	"codex":      {codex.New, Traits{Room: 300_000}},
+	"gemini":     {gemini.New, Traits{Room: 300_000}},
+	"opencode":   {opencode.New, Traits{Room: 300_000}},
+	"acp":        {acp.New, Traits{Room: 300_000}},
+	"gemini-api": {geminiapi.New, Traits{Room: 900_000, InCheckout: true, Blind: true}},
+	ideType:      {ide.New, Traits{Room: 110_000, InCheckout: true}},
+	Exec:         {command.New, Traits{Room: 300_000}},
+}
+
+// TraitsOf takes "" for the default back end. A name that Open will refuse gets a command's.
+func TraitsOf(c config.Config, name string) Traits {
+	name = cmp.Or(strings.TrimSpace(name), c.DefaultBackend)
+	return cmp.Or(types[cmp.Or(c.Backends[name].Type, name)].traits, types[Exec].traits)
 }
 
 // needsArgv reports whether a type has no program of its own. Every other type is a
@@ -56,7 +73,7 @@ func Open(c config.Config, name, exec string) (backend.Backend, error) {
 		return nil, fmt.Errorf("there is no back end %q: use %s, or add [backends.%s] to %s", name, strings.Join(Names(c), ", "), name, c.Path)
 	}
 	kind := cmp.Or(table.Type, name)
-	build, known := types[kind]
+	registered, known := types[kind]
 	if !known && table.Type == "" {
 		return nil, fmt.Errorf("%q is no built-in back end, so it needs a type; type must be one of %s", name, strings.Join(slices.Sorted(maps.Keys(types)), ", "))
 	} else if !known {
@@ -65,7 +82,7 @@ func Open(c config.Config, name, exec string) (backend.Backend, error) {
 	if err := cmp.Or(checkKeys(kind, table), checkValues(table)); err != nil {
 		return nil, err
 	}
-	return build(c, name, table)
+	return registered.build(c, name, table)
 }
 
 // Split takes "name" or "name:model" apart. A model may hold colons of its own.

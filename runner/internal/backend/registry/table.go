@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -47,26 +46,4 @@ func checkValues(table config.Backend) error {
 		}
 	}
 	return nil
-}
-
-// Traits are what a recipe must know of a back end.
-type Traits struct {
-	// Room is how many bytes of files go in one prompt, with some to spare for orders.
-	Room int
-	// InCheckout says that it gains nothing from a task's worktree, or cannot use one.
-	InCheckout bool
-}
-
-// TraitsOf takes "" for the default back end.
-func TraitsOf(c config.Config, name string) Traits {
-	name = cmp.Or(strings.TrimSpace(name), c.DefaultBackend)
-	switch cmp.Or(c.Backends[name].Type, name) {
-	case "agy", "agy-acp":
-		return Traits{Room: 110_000}
-	case ideType:
-		return Traits{Room: 110_000, InCheckout: true}
-	case "gemini-api":
-		return Traits{Room: 900_000, InCheckout: true}
-	}
-	return Traits{Room: 300_000}
 }
