@@ -11,6 +11,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/supervisor"
 	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/internal/transcript"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -56,7 +57,8 @@ func (o Observer) list(ctx context.Context, projects []string, req task.ListRequ
 		if err != nil {
 			list.Warnings, room = append(list.Warnings, err.Error()), room-len(err.Error())
 		} else {
-			list.Tasks, room = append(list.Tasks, r.Summary()), room-len(text.JSON(r.Summary()))
+			summary := o.summarize(r)
+			list.Tasks, room = append(list.Tasks, summary), room-len(text.JSON(summary))
 		}
 	}
 	return list, ctx.Err()
@@ -65,4 +67,15 @@ func (o Observer) list(ctx context.Context, projects []string, req task.ListRequ
 func (o Observer) matches(r *store.Record, req task.ListRequest) bool {
 	return (req.Status == "" || req.Status == string(r.Turn().Status)) &&
 		(req.Review == "" || req.Review == string(r.Review)) && o.Store.Config.Permits(r.Cwd)
+}
+
+// summarize counts a running turn's tokens so far.
+func (o Observer) summarize(r *store.Record) task.Summary {
+	summary := r.Summary()
+	if summary.Status == task.Running {
+		if progress := transcript.ReadProgress(o.Store.Transcript(r).Progress); len(progress.Since(r.Turn().Offset)) > 0 {
+			summary.TotalTokens = progress.Tokens
+		}
+	}
+	return summary
 }

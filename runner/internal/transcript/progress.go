@@ -18,6 +18,8 @@ type Progress struct {
 	Count int    `json:"count"`
 	// Usage is that of the latest step that reported any.
 	Usage task.Usage `json:"usage"`
+	// Tokens adds up the turn of the latest step.
+	Tokens int `json:"tokens"`
 }
 
 // A Step is a step with its place in the stream file.
@@ -61,7 +63,7 @@ func (p *progressFile) start(e backend.StepStart, offset int64) {
 
 func (p *progressFile) end(e backend.StepEnd, offset int64) {
 	if e.Usage.TotalTokens > 0 {
-		p.Usage = e.Usage
+		p.Usage, p.Tokens = e.Usage, p.Tokens+e.Usage.TotalTokens
 	}
 	for i, step := range slices.Backward(p.Steps) {
 		if step.ID == e.ID {

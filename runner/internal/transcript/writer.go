@@ -42,6 +42,7 @@ type Writer struct {
 // Open opens the files for appending, and makes them if need be.
 func Open(files Files) (*Writer, error) {
 	w := &Writer{progress: progressFile{path: files.Progress, Progress: ReadProgress(files.Progress)}}
+	w.progress.Tokens = 0
 	if err := errors.Join(w.stream.open(files.Stream), w.events.open(files.Events)); err != nil {
 		w.Close()
 		return nil, fmt.Errorf("open the transcript: %w", err)

@@ -110,11 +110,11 @@ func TestRealGeminiCannotLeavePlanModeToWrite(t *testing.T) {
 }
 
 func TestRealAgentsAreMCPClients(t *testing.T) {
-	for name, how := range map[string]struct{ add, run, prefix string }{
-		"claude":   {"mcp add -s user coppice -- coppice serve", "-p --allowedTools=mcp__coppice", "mcp__coppice__"},
-		"codex":    {"mcp add coppice --env COPPICE_HOME=$COPPICE_HOME -- coppice serve", "exec -m gpt-5.5 -c mcp_servers.coppice.default_tools_approval_mode=approve -", "mcp__coppice/"},
-		"gemini":   {"mcp add -s user coppice coppice serve", "--skip-trust --approval-mode=yolo -m gemini-2.5-pro", "mcp_coppice_"},
-		"opencode": {"mcp add coppice -- coppice serve", "run -m mock/m1 --title T", "coppice_"},
+	for name, how := range map[string]struct{ run, prefix string }{
+		"claude":   {"-p --allowedTools=mcp__coppice", "mcp__coppice__"},
+		"codex":    {"exec -m gpt-5.5 -c mcp_servers.coppice.default_tools_approval_mode=approve -", "mcp__coppice/"},
+		"gemini":   {"--skip-trust --approval-mode=yolo -m gemini-2.5-pro", "mcp_coppice_"},
+		"opencode": {"run -m mock/m1 --title T", "coppice_"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, m := withAgents(t)
@@ -122,8 +122,7 @@ func TestRealAgentsAreMCPClients(t *testing.T) {
 @tool *general_task {"prompt":"echo delegated >new","worktree":true,"name":"job","edit_scope":["new"]}
 @tool *diff_task {"task_id":"job"}
 @tool *merge_task {"task_id":"job","message":"By a real client"}`, "*", how.prefix))
-			program := filepath.Join(*agentsDir, name)
-			w.sh(fmt.Sprintf("%[1]s %s; %[1]s %[3]s <../orders", program, how.add, how.run))
+			w.sh(fmt.Sprintf("coppice setup %s --backend sh --write; %s %s <../orders", name, filepath.Join(*agentsDir, name), how.run))
 			results := m.toolResults()
 			if len(results) != 3 {
 				t.Fatalf("results: %q", results)

@@ -32,7 +32,7 @@ var bin string
 var toolbox = []string{
 	"git", "git-lfs", "sh", "awk", "basename", "cat", "chmod", "cp", "cut", "dd", "dirname", "env", "expr", "false", "find", "grep", "head",
 	"kill", "ln", "ls", "mkdir", "mkfifo", "mv", "printf", "rm", "rmdir", "sed", "seq", "setsid", "sleep", "sort", "tail",
-	"test", "touch", "tr", "true", "uname", "wc", "yes", "mount", "unshare", "script", "ssh-keygen", "envsubst", "gettext", "gettext.sh",
+	"test", "touch", "tr", "true", "uname", "wc", "yes", "mount", "unshare", "script", "tmux", "ssh-keygen", "envsubst", "gettext", "gettext.sh",
 }
 
 func TestMain(m *testing.M) {

@@ -11,11 +11,6 @@ import (
 	"strings"
 )
 
-func asJSON(value any) string {
-	data, _ := json.Marshal(value)
-	return string(data)
-}
-
 func sendEvents(w io.Writer, events ...args) {
 	for _, event := range events {
 		if name, named := event["type"]; named {

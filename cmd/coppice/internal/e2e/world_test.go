@@ -288,3 +288,8 @@ func ended(t *testing.T, r *task.Result, status task.Status, reason task.Reason)
 		t.Fatalf("ended as %s (%s): %s\n%s\nwant %s (%s)", r.Status, r.FinishedReason, r.Error, r.Notes, status, reason)
 	}
 }
+
+func asJSON(value any) string {
+	data, _ := json.Marshal(value)
+	return string(data)
+}

@@ -82,7 +82,10 @@ func (m *model) transcribe(req task.WatchRequest) tea.Cmd {
 	}
 }
 
-var fileStart = regexp.MustCompile(`(?m)^diff --git `)
+var (
+	fileStart = regexp.MustCompile(`(?m)^diff --git `)
+	forGit    = regexp.MustCompile(`\n(index|---|\+\+\+) .*`)
+)
 
 // fill passes over the replies that were meant for an earlier pane.
 func (m *model) fill(msg tea.Msg) tea.Cmd {
@@ -106,10 +109,19 @@ func (m *model) fill(msg tea.Msg) tea.Cmd {
 			return nil
 		}
 		for _, section := range fileStart.Split(c.diff.Patch, -1)[1:] {
-			p.files = append(p.files, strings.Split(strings.TrimSuffix(paint.Patch("diff --git "+section), "\n"), "\n"))
+			p.files = append(p.files, strings.Split(strings.TrimSuffix(paint.Patch(shorten("diff --git "+section)), "\n"), "\n"))
 		}
 	}
 	return nil
+}
+
+// shorten leaves out what only git apply needs of one file's patch.
+func shorten(section string) string {
+	if head, _, binary := strings.Cut(section, "\nGIT binary patch\n"); binary {
+		section = head + "\nbinary, or not UTF-8\n"
+	}
+	head, _, _ := strings.Cut(section, "\n@@ ")
+	return forGit.ReplaceAllString(head, "") + section[len(head):]
 }
 
 // lines returns what fits, after wrapping, and keeps the scroll within it.

@@ -20,7 +20,7 @@ import (
 type options struct {
 	prompt, input, output, mode, model, effort, conversation, schema string
 	dirs                                                             []string
-	skipPermissions                                                  bool
+	skipPermissions, version                                         bool
 	settings                                                         struct {
 		AgentMode            *string `json:"agentMode"`
 		ToolPermission       string  `json:"toolPermission"`
@@ -39,6 +39,10 @@ func main() {
 	}
 	logCall(o.prompt)
 	switch {
+	case o.version:
+		fmt.Println(map[bool]string{true: "1.0.9", false: "1.5.2"}[os.Getenv("STANDIN") == "old"])
+	case o.prompt == "/usage":
+		fmt.Println(`{"command":{"data":{"groups":[{"buckets":[{"window":"5h","remaining_fraction":0.9},{"window":"weekly","remaining_fraction":0.25,"reset_time":"Monday"}]}]}}}`)
 	case os.Getenv("STANDIN") == "signed-out":
 		fmt.Fprintln(os.Stderr, "Error: authentication required. Run 'agy' to log in, then retry.")
 		finish(result{Status: "ERROR", Error: "authentication failed or timed out"}, 1)
@@ -81,6 +85,7 @@ func parseFlags() (o options, rest []string) {
 	flags.StringVar(&o.schema, "json-schema", "", "schema")
 	flags.String("agent", "", "agent")
 	flags.String("project", "", "project")
+	flags.BoolVar(&o.version, "version", false, "version")
 	flags.Bool("sandbox", false, "sandbox")
 	flags.BoolVar(&o.skipPermissions, "dangerously-skip-permissions", false, "approve all")
 	flags.Duration("print-timeout", 5*time.Minute, "limit")

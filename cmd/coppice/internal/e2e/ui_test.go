@@ -1,0 +1,146 @@
+//go:build unix
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/coppice/coppice/runner/task"
+)
+
+// A screen is a program in a terminal of tmux's.
+type screen struct{ *world }
+
+func (w *world) terminal(command string) screen {
+	w.t.Helper()
+	needs(w.t, "tmux")
+	s := screen{w.with("LC_ALL=C.UTF-8", "SHELL="+filepath.Join(bin, "sh"))}
+	s.tmux("new-session", "-d", "-x", "80", "-y", "24", command+"; echo ended with $?; read _")
+	w.t.Cleanup(func() { s.tmux("kill-server") })
+	return s
+}
+
+func (s screen) tmux(args ...string) string {
+	s.t.Helper()
+	out := run(s.command("tmux", append([]string{"-u", "-f", os.DevNull, "-S", s.dir + "/tmux"}, args...)...))
+	if out.code != 0 {
+		s.t.Fatalf("tmux %q: %+v", args, out)
+	}
+	return out.stdout
+}
+
+func (s screen) press(keys ...string) screen {
+	for _, key := range keys {
+		s.tmux("send-keys", key)
+	}
+	return s
+}
+
+// shows waits until the screen matches, and returns it.
+func (s screen) shows(pattern string) (text string) {
+	s.t.Helper()
+	shown := false
+	defer func() {
+		if !shown {
+			s.t.Log(text)
+		}
+	}()
+	eventually(s.t, "the screen shows "+pattern, func() bool {
+		text = s.tmux("capture-pane", "-p")
+		shown = regexp.MustCompile(pattern).MatchString(text)
+		return shown
+	})
+	return text
+}
+
+func TestTheDashboardTakesATaskFromStartToMerge(t *testing.T) {
+	w := newWorld(t)
+	s := w.terminal("coppice ui")
+	s.shows("No tasks here yet")
+	wait, open := w.gate()
+	s.press("n", "echo one >new; echo hold''ing; "+wait, "Enter").shows(`(?s)running +sh.*\nholding\n`)
+	open()
+	s.shows(`(?s)to review +sh .* 1\n.*== done`)
+	s.press("c", "echo two >other", "Enter").shows(`to review +sh .* 2\n`)
+	s.press("m").shows(`(?s)file 1 of 2.*\+one.*press m again`)
+	s.press("]").shows(`\+two`)
+
+	s.press("m").shows("y/n +Merge")
+	w.in(w.sh("coppice path latest")).write("unseen", "x")
+	s.press("y").shows("Refused: stale_revision")
+	s.press("Space").shows("file 1 of 3")
+	s.press("m").shows("y/n +Merge")
+	s.press("y").shows("merged into main")
+	same(t, "what landed", w.sh("cat new other unseen"), "one\ntwo\nx")
+
+	s.press("Space", "u", "y").shows("taken back")
+	same(t, "after an undo", w.has("new"), false)
+	s.press("d", "y").shows(`discarded +sh`)
+	s.press("R").shows("to review +sh")
+	s.press("s").shows(`^[^C]*[$#] *\n`)
+	s.press("cat new >~/seen; exit", "Enter").shows("to review +sh")
+	same(t, "what the shell saw", w.read("../seen"), "one\n")
+	s.press("q").shows("ended with 0")
+}
+
+func TestTheDashboardMarksTasksOfOtherProcessesAndCancelsThem(t *testing.T) {
+	w := newWorld(t)
+	s, c := w.terminal("coppice ui"), w.serve()
+	c.work(`echo x >src/b.txt; printf '\033[2J\033]0;owned\007' >docs/guide.md; cat docs/guide.md # 日本語の題名はとても長いので途中で切れます`, args{"name": "stray", "edit_scope": []string{"src"}})
+	c.work("echo y >src/b.txt", args{"name": "rival"})
+	id := c.start("@say Thinking.\n@run "+forever, onAgy, isolated, args{"name": "busy", "auto_approve": true}).TaskID
+	s.shows(`(?s)busy.*running +agy .* 100.* C rival`)
+	s.press("g", "x").shows("Cancel busy")
+	s.press("y").shows("cancelled +agy")
+	ended(t, c.wait(id), task.Error, task.Cancelled)
+	s.press("/", "stray", "Enter").shows(`(?s)1 match.*SC stray`)
+	s.press("Escape").shows("rival")
+	s.press("?").shows("open a shell")
+}
+
+func TestTheDashboardFitsAnySizeWideCharactersAndAThousandTasks(t *testing.T) {
+	w := newWorld(t)
+	id := w.serve().run("# 日本語の題名はとても長いので途中で切れます 🌳 and so on, and so on").TaskID
+	record, index := w.read(w.state+"/records/"+id+"/record.json"), w.read(w.state+"/index")
+	for i, line := 0, index; i < 999; i++ {
+		twin := fmt.Sprintf("task_%08x", i)
+		w.write(w.state+"/records/"+twin+"/record.json", strings.ReplaceAll(record, id, twin))
+		index += fmt.Sprintf("\n%d %s %s", time.Now().UnixNano(), twin, strings.Fields(line)[2])
+	}
+	w.write(w.state+"/index", index)
+	s := w.terminal("coppice ui")
+	s.shows("1000 tasks")
+	s.press("G").shows(id)
+	for _, size := range [][2]int{{80, 24}, {20, 4}, {131, 40}} {
+		s.tmux("resize-window", "-x", strconv.Itoa(size[0]), "-y", strconv.Itoa(size[1]))
+		if size[0] < 80 {
+			s.shows("^Coppice  1000 tasks…\n")
+			continue
+		}
+		rows := strings.Split(s.shows(fmt.Sprintf(`^.*\n.{%d}FILES\n(.*\n){%d}n new`, size[0]-6, size[1]-3)), "\n")
+		column := func(row, word string) int { return ansi.StringWidth(row[:strings.Index(row, word)]) }
+		same(t, "where the state is, after wide characters", column(rows[2], "done"), column(rows[1], "STATE"))
+	}
+}
+
+func TestATerminalGetsHeadersColourAndSignsOfLife(t *testing.T) {
+	w := newWorld(t)
+	wait, open := w.gate()
+	w.serve().hold("echo new >new", wait, isolated)
+	s := w.with("GIT_PAGER=cat").terminal("coppice wait; coppice diff latest; NO_COLOR=1 coppice diff latest")
+	s.shows(`waiting… \d+s`)
+	open()
+	lacks(t, "the screen", s.shows(`(?s)TASK +NAME +STATUS.*ended with 0`), "waiting…")
+	coloured := s.tmux("capture-pane", "-p", "-e")
+	same(t, "added lines in all, and in green", fmt.Sprint(strings.Count(coloured, "+new"), strings.Count(coloured, "32m+new")), "2 1")
+	contains(t, "piped", w.coppice("ui").stderr, "needs a terminal")
+}
