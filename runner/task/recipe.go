@@ -76,7 +76,7 @@ type Yield struct {
 	SkippedCount  int        `json:"skipped_count,omitempty"`
 }
 
-// A Plan's tasks go into a BatchRequest as they are.
+// A Plan has tasks that go into a BatchRequest as they are.
 type Plan struct {
 	Summary       string      `json:"summary"`
 	Tasks         []BatchTask `json:"tasks"`

@@ -19,11 +19,12 @@ func (w Workspace) BuildOn(ctx context.Context, others []*store.Record) (culprit
 	for rest, passedOver := slices.Clone(others), 0; len(rest) > 0; rest = rest[1:] {
 		theirs := rest[0].Worktree
 		next, conflicts, err := w.addWork(ctx, tree, theirs)
-		if err != nil {
+		switch {
+		case err != nil:
 			return nil, nil, err
-		} else if len(conflicts) > 0 && passedOver == len(rest) {
+		case len(conflicts) > 0 && passedOver == len(rest):
 			return rest[0], conflicts, nil
-		} else if len(conflicts) > 0 {
+		case len(conflicts) > 0:
 			rest, passedOver = append(rest, rest[0]), passedOver+1
 			continue
 		}

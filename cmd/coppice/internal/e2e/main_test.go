@@ -37,7 +37,7 @@ var toolbox = []string{
 
 func TestMain(m *testing.M) {
 	// These tests spend much of their time waiting for other processes.
-	_ = flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0)))
+	_ = flag.Set("test.parallel", strconv.Itoa(4*runtime.GOMAXPROCS(0)))
 	// The property tests are short and repeatable unless flags say otherwise.
 	_, _ = flag.Set("rapid.checks", "15"), flag.Set("rapid.seed", "1")
 	_, _ = flag.Set("rapid.nofailfile", "true"), flag.Set("rapid.shrinktime", "10s")

@@ -32,7 +32,7 @@ func TestSetupKeepsTheRestOfAClientsConfig(t *testing.T) {
 			if c.before != "" {
 				w.write(file, c.before)
 			}
-			added := append(c.added, filepath.Join(bin, "coppice"), "COPPICE_BACKEND", w.state)
+			added := append([]string{filepath.Join(bin, "coppice"), "COPPICE_BACKEND", w.state}, c.added...)
 			contains(t, "what it prints", w.coppice("setup", client, "--backend", "sh").stdout, added...)
 			same(t, "without --write", w.sh("cat "+file+" 2>/dev/null || true"), strings.TrimRight(c.before, "\n"))
 

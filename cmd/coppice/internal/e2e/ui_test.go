@@ -127,7 +127,7 @@ func TestTheDashboardFitsAnySizeWideCharactersAndAThousandTasks(t *testing.T) {
 			continue
 		}
 		rows := strings.Split(s.shows(fmt.Sprintf(`^.*\n.{%d}FILES\n(.*\n){%d}n new`, size[0]-6, size[1]-3)), "\n")
-		column := func(row, word string) int { return ansi.StringWidth(row[:strings.Index(row, word)]) }
+		column := func(row, word string) int { return ansi.StringWidth(strings.Split(row, word)[0]) }
 		same(t, "where the state is, after wide characters", column(rows[2], "done"), column(rows[1], "STATE"))
 	}
 }

@@ -41,7 +41,7 @@ func (r *Registration) addToTOML(config []byte) ([]byte, error) {
 	if kept = bytes.TrimRight(kept, "\r\n"); len(kept) > 0 {
 		kept = append(kept, "\n\n"...)
 	}
-	changed := append(kept, bytes.TrimPrefix(own, []byte("["+r.section+"]\n"))...)
+	changed := slices.Concat(kept, bytes.TrimPrefix(own, []byte("["+r.section+"]\n")))
 	if err := toml.Unmarshal(changed, &after); err != nil || !reflect.DeepEqual(before, after) {
 		return nil, errors.New("its servers are not written as [mcp_servers.NAME] tables")
 	}

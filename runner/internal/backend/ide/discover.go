@@ -83,12 +83,12 @@ func (i ide) find(ctx context.Context, dir, root string) (other server, err erro
 	var open []string
 	problem := fmt.Errorf("a running Antigravity IDE was %w: open %s in it", backend.ErrNotInstalled, dir)
 	for _, s := range servers {
-		folders, err := s.workspaces(ctx)
-		if err == nil && fits(folders, dir, root) {
+		switch folders, err := s.workspaces(ctx); {
+		case err == nil && fits(folders, dir, root):
 			return s, nil
-		} else if err == nil {
+		case err == nil:
 			other, open = s, append(open, folders...)
-		} else if reasonFor(err) == task.Auth {
+		case reasonFor(err) == task.Auth:
 			problem = fmt.Errorf("%w. %s", err, i.program.SignIn)
 		}
 	}

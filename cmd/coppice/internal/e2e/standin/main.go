@@ -1,9 +1,9 @@
 // Standin plays the Antigravity CLI in tests. It is as strict about flags as the
 // real one, and in place of a model it obeys the prompt's lines that start with @.
 //
-// STANDIN=old makes it a version without --input-format and --settings, and
-// STANDIN=signed-out one that nobody has signed in to. Every call is appended to
-// ~/.gemini/calls.
+// STANDIN=old makes it a version without --input-format and --settings, signed-out
+// one that nobody has signed in to, and willing one that does some work for any
+// prompt. Every call is appended to ~/.gemini/calls.
 package main
 
 import (

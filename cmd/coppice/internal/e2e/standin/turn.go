@@ -46,11 +46,26 @@ const tokensPerReply = 100
 
 func ordersIn(prompt string) (orders []string) {
 	for line := range strings.Lines(prompt) {
-		if order, ok := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "@"); ok {
+		if order, ok := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "@"); ok && !strings.HasPrefix(order, "@") {
 			orders = append(orders, order)
 		}
 	}
 	return orders
+}
+
+// willing makes up orders for a prompt that has none.
+func willing(o options) []string {
+	for field, answer := range map[string]string{
+		"open_questions": `{"summary":"One.","tasks":[{"name":"one","prompt":"Do it.","edit_scope":["internal"]}],"risks":[],"open_questions":[]}`,
+		"verdict":        `{"summary":"Fine.","verdict":"ship","findings":[]}`,
+		"novelty":        `{"ideas":[{"title":"One","description":"It.","feasibility":1,"impact":1,"novelty":1}]}`,
+	} {
+		if strings.Contains(o.schema, field) {
+			return []string{"output " + answer}
+		}
+	}
+	name := rand.Text()
+	return []string{"write internal/auth/" + name + " " + name}
 }
 
 func converse(o options) {
@@ -67,6 +82,9 @@ func converse(o options) {
 	}
 	if orders == nil {
 		orders = t.Owed
+	}
+	if orders == nil && os.Getenv("STANDIN") == "willing" {
+		orders = willing(o)
 	}
 	t.Turns, t.Owed = t.Turns+1, nil
 	t.remember()

@@ -1,0 +1,115 @@
+//go:build unix
+
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	commands "github.com/coppice/coppice/cmd/coppice/internal/cli"
+)
+
+// manual returns each page by its path.
+func manual(t *testing.T) map[string]string {
+	files, _ := filepath.Glob("../../../../docs/*.md")
+	pages := map[string]string{}
+	for _, file := range append(files, "../../../../README.md") {
+		text, err := os.ReadFile(file)
+		must(t, err)
+		pages[file] = string(text)
+	}
+	return pages
+}
+
+var (
+	example   = regexp.MustCompile(`(?m)^(?:  |    |    \$ )((?:coppice|cd|git) .*)\n( +refused)?`)
+	tomlBlock = regexp.MustCompile("(?s)```toml\n(.*?)```")
+	// These hold a terminal or a fixed port, or run in tests of their own.
+	elsewhere = regexp.MustCompile(`^coppice (ui|demo|serve --http)`)
+)
+
+// forExamples has a stand-in behind every agent's name, and whatever the text speaks of.
+func (w *world) forExamples(text string) *world {
+	w.configure("", "[backends.claude]\ntype = 'agy'\n[backends.codex]\ntype = 'agy'\n[backends.gemini]\ntype = 'agy'")
+	w.write("../bin/go", "#!/bin/sh\n")
+	w.write("internal/auth/token.go", "package auth\n")
+	w.write("src/prices.sh", "price=100\n")
+	w.write("plan.toml", tomlBlock.FindStringSubmatch(manual(w.t)["../../../../docs/fleets.md"])[1])
+	w.write(".coppice.toml", "verify = 'true'")
+	w.sh("chmod +x ../bin/go; cp ../bin/go ../bin/gofmt; git add -A; git commit -qm more; coppice trust")
+	for _, need := range [][2]string{
+		{"--base main", "git checkout -qb side; echo more >more; git add more; git commit -qm more"},
+		{"(cancel|merge) --batch", "echo '{\"tasks\":[{\"prompt\":\"touch batched\"}]}' | coppice batch -"},
+		{"fix-auth", "coppice run --worktree --name fix-auth 'touch fixed'"},
+		{"latest|add-docs", "coppice run --worktree --name add-docs 'touch docs/new src/new'"},
+		{"undo fix-auth", "coppice merge fix-auth"},
+		{"restore fix-auth", "coppice discard fix-auth"},
+		{"diff raise", "coppice run --worktree --name raise 'echo price=120 >src/prices.sh'; coppice run --worktree --name cut 'echo price=80 >src/prices.sh'"},
+	} {
+		if regexp.MustCompile(need[0]).MatchString(text) {
+			w.sh(need[1])
+		}
+	}
+	return w.with("COPPICE_BACKEND=agy", "STANDIN=willing", "PATH="+bin+":"+w.dir+"/bin")
+}
+
+func runExamples(t *testing.T, text string) {
+	examples := slices.DeleteFunc(example.FindAllStringSubmatch(text, -1), func(e []string) bool { return elsewhere.MatchString(e[1]) })
+	if len(examples) == 0 {
+		return
+	}
+	w := newWorld(t).forExamples(fmt.Sprint(examples))
+	for _, e := range examples {
+		if out := run(w.command("sh", "-c", e[1])); out.code != min(1, len(e[2])) {
+			t.Errorf("%s: %+v", e[1], out)
+		}
+	}
+}
+
+func TestTheManualsCommandsRun(t *testing.T) {
+	t.Parallel()
+	for file, page := range manual(t) {
+		t.Run(filepath.Base(file), func(t *testing.T) { runExamples(t, page) })
+	}
+}
+
+func TestEveryCommandsHelpHasExamplesThatRun(t *testing.T) {
+	t.Parallel()
+	for _, cmd := range append(commands.Commands().Commands(), commands.Commands()) {
+		t.Run(cmd.Name(), func(t *testing.T) {
+			contains(t, "the examples", cmd.Example, cmd.CommandPath())
+			contains(t, "the manual", manual(t)["../../../../docs/cli.md"], "`"+cmd.Name())
+			runExamples(t, cmd.Example+"\n")
+		})
+	}
+}
+
+func TestTheManualsConfigsLoadAndItsLinksLead(t *testing.T) {
+	w, pages := newWorld(t), manual(t)
+	for file, page := range pages {
+		for _, block := range tomlBlock.FindAllStringSubmatch(page, -1) {
+			switch filepath.Base(file) {
+			case "fleets.md": // its commands run it
+			case "worktrees.md":
+				w.write(".coppice.toml", block[1])
+				w.sh("coppice trust")
+			default:
+				w.write("../example.toml", block[1])
+				w.sh("COPPICE_CONFIG=../example.toml coppice list")
+			}
+		}
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`).FindAllStringSubmatch(page, -1) {
+			target, err := os.ReadFile(filepath.Join(filepath.Dir(file), cmp.Or(link[1], filepath.Base(file))))
+			headings := strings.NewReplacer(" ", "-", ".", "").Replace(strings.ToLower(string(target)))
+			if err != nil || link[2] != "" && !strings.Contains(headings, "#-"+link[2]+"\n") {
+				t.Errorf("%s: the link %s leads nowhere", file, link[0])
+			}
+		}
+	}
+}
