@@ -85,3 +85,13 @@ func result(reply any) (*mcp.CallToolResult, error) {
 		IsError: canFail && outcome.Failed(),
 	}, nil
 }
+
+// A protocolError gives the failure of a prompt or a resource its JSON-RPC code.
+type protocolError struct {
+	error
+	code int
+}
+
+func (e protocolError) JSONRPCError() mcp.JSONRPCError {
+	return mcp.NewJSONRPCError(mcp.RequestId{}, e.code, e.Error(), nil)
+}

@@ -27,6 +27,7 @@ const maxRequest = 8 << 20
 // ServeHTTP speaks streamable HTTP at /mcp, and serves /metrics, until ctx ends. Every
 // request needs the bearer token.
 func ServeHTTP(ctx context.Context, r *runner.Runner, o Options, listener net.Listener, token string) error {
+	o.shared = true
 	s, err := newServer(r, o)
 	if token == "" || err != nil {
 		return cmp.Or(err, errors.New("a token is required"))
@@ -34,12 +35,15 @@ func ServeHTTP(ctx context.Context, r *runner.Runner, o Options, listener net.Li
 	defer sweep(ctx, r)()
 	routes := http.NewServeMux()
 	// Nothing is ever sent unasked, so there is no stream to listen on.
-	routes.Handle("/mcp", outlasting(r, server.NewStreamableHTTPServer(s, server.WithDisableStreaming(true), server.WithSessionIdleTTL(48*time.Hour))))
+	routes.Handle("/mcp", outlasting(r, server.NewStreamableHTTPServer(s, server.WithStateful(true), server.WithDisableStreaming(true), server.WithSessionIdleTTL(48*time.Hour))))
 	routes.HandleFunc("GET /metrics", func(w http.ResponseWriter, req *http.Request) {
-		if metrics, err := r.Metrics(req.Context()); err == nil {
-			w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-			_, _ = io.WriteString(w, metrics.Prometheus())
+		metrics, err := r.Metrics(req.Context())
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+			return
 		}
+		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+		_, _ = io.WriteString(w, metrics.Prometheus())
 	})
 	web := &http.Server{Handler: guarded(token, routes), ReadHeaderTimeout: 10 * time.Second}
 	failed := make(chan error, 1)
@@ -97,7 +101,15 @@ func outlasting(r *runner.Runner, next http.Handler) http.Handler {
 		var call struct {
 			Method mcp.MCPMethod `json:"method"`
 		}
-		if req.Body = io.NopCloser(bytes.NewReader(body)); json.Unmarshal(body, &call) == nil && call.Method == mcp.MethodToolsCall {
+		_ = json.Unmarshal(body, &call)
+		req.Body = io.NopCloser(bytes.NewReader(body))
+		sessionless := req.Header.Get(server.HeaderKeySessionID) == "" || req.Header.Get(server.HeaderKeyProtocolVersion) >= mcp.ProtocolVersion20260728
+		switch {
+		case call.Method == "notifications/cancelled" && sessionless:
+			// Its request id could be any client's.
+			w.WriteHeader(http.StatusAccepted)
+			return
+		case call.Method == mcp.MethodToolsCall:
 			ctx, cancel := context.WithCancel(context.WithoutCancel(req.Context()))
 			defer cancel()
 			req = req.WithContext(ctx)

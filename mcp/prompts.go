@@ -32,7 +32,7 @@ func addPrompts(s *server.MCPServer) {
 		s.AddPrompt(prompt, func(_ context.Context, req mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
 			for _, argument := range prompt.Arguments {
 				if argument.Required && strings.TrimSpace(req.Params.Arguments[argument.Name]) == "" {
-					return nil, fmt.Errorf("missing required argument: %s", argument.Name)
+					return nil, server.NewHandlerError(protocolError{fmt.Errorf("missing required argument: %s", argument.Name), mcp.INVALID_PARAMS})
 				}
 			}
 			return mcp.NewGetPromptResult(prompt.Description, []mcp.PromptMessage{mcp.NewPromptMessage(mcp.RoleUser, mcp.NewTextContent(write(req.Params.Arguments)))}), nil

@@ -21,10 +21,13 @@ func addResources(s *server.MCPServer, r *runner.Runner) {
 		s.AddResourceTemplate(template, func(ctx context.Context, req mcp.ReadResourceRequest) ([]mcp.ResourceContents, error) {
 			id, _ := url.PathUnescape(strings.TrimSuffix(strings.TrimPrefix(req.Params.URI, taskPrefix), "/"+name))
 			if strings.TrimSpace(id) == "" {
-				return nil, errors.New("the address names no task")
+				return nil, notFound(ctx, errors.New("the address names no task"))
 			}
 			content, err := read(ctx, id)
-			return []mcp.ResourceContents{mcp.TextResourceContents{URI: req.Params.URI, MIMEType: mimeType, Text: content}}, err
+			if err != nil {
+				return nil, notFound(ctx, err)
+			}
+			return []mcp.ResourceContents{mcp.TextResourceContents{URI: req.Params.URI, MIMEType: mimeType, Text: content}}, nil
 		})
 	}
 	add("transcript", "text/plain", "A task's transcript: its last 200,000 bytes", func(ctx context.Context, id string) (string, error) {
@@ -43,4 +46,11 @@ func addResources(s *server.MCPServer, r *runner.Runner) {
 		}
 		return diff.Patch, nil
 	})
+}
+
+func notFound(ctx context.Context, err error) error {
+	if mcp.IsModernProtocol(server.RequestProtocolVersion(ctx)) {
+		return server.NewHandlerError(protocolError{err, mcp.INVALID_PARAMS})
+	}
+	return server.NewHandlerError(protocolError{err, mcp.RESOURCE_NOT_FOUND})
 }

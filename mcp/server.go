@@ -36,6 +36,8 @@ type Options struct {
 	Version string
 	// Toolsets has keys of the package's Toolsets; with none, all tools are offered.
 	Toolsets []string
+	// shared says that the server has many clients.
+	shared bool
 }
 
 // Toolsets returns the tools of each set.
@@ -43,7 +45,7 @@ func Toolsets() map[string][]string {
 	return map[string][]string{
 		"tasks":   {"general_task", "explore_task", "watch_task", "wait_tasks", "list_tasks"},
 		"review":  {"diff_task", "merge_task", "discard_task"},
-		"batch":   {"batch_tasks", "wait_tasks", "watch_task"},
+		"batch":   {"batch_tasks", "wait_tasks", "watch_task", "diff_task", "merge_task"},
 		"recipes": {"plan_task", "review_changes", "digest_files", "brainstorm", "wait_tasks", "watch_task"},
 		"info":    {"list_models", "list_agents", "health"},
 	}
@@ -60,7 +62,7 @@ func newServer(r *runner.Runner, o Options) (*server.MCPServer, error) {
 	}
 	advice := instructions
 	if offered != nil {
-		advice += "\n\nThis server offers only some of these tools."
+		advice += "\n\nThis server offers only " + strings.Join(slices.Compact(slices.Sorted(slices.Values(offered))), ", ") + "; leave other steps to the user."
 	}
 	options := []server.ServerOption{
 		server.WithInstructions(advice), server.WithToolCapabilities(false), server.WithPromptCapabilities(false), server.WithResourceCapabilities(false, false),
@@ -71,8 +73,10 @@ func newServer(r *runner.Runner, o Options) (*server.MCPServer, error) {
 		options = append(options, server.WithExtensions(map[string]any{eventsExtension: struct{}{}}))
 	}
 	s := server.NewMCPServer("coppice", o.Version, options...)
-	s.AddTools(slices.DeleteFunc(tools(r), func(t server.ServerTool) bool { return offered != nil && !slices.Contains(offered, t.Tool.Name) })...)
-	addPrompts(s)
+	s.AddTools(slices.DeleteFunc(tools(r, o), func(t server.ServerTool) bool { return offered != nil && !slices.Contains(offered, t.Tool.Name) })...)
+	if offered == nil { // they call for tools of every set
+		addPrompts(s)
+	}
 	addResources(s, r)
 	return s, nil
 }

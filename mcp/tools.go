@@ -3,6 +3,7 @@ package mcp
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/mark3labs/mcp-go/server"
 
@@ -11,7 +12,7 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-func tools(r *runner.Runner) []server.ServerTool {
+func tools(r *runner.Runner, o Options) []server.ServerTool {
 	run := func(readOnly bool) func(context.Context, task.Request) (task.Reply, error) {
 		return blocking(r, func(ctx context.Context, req task.Request, follow func(string)) (task.Reply, error) {
 			req.ReadOnly = readOnly
@@ -35,6 +36,9 @@ func tools(r *runner.Runner) []server.ServerTool {
 			name: "watch_task", effect: writes,
 			description: "Read a task's live transcript and whole result, wait for it, or cancel it.",
 		}, func(ctx context.Context, req task.WatchRequest) (*task.Watch, error) {
+			if o.shared && req.Cancel && req.TaskID+req.StreamFile == "" {
+				return nil, errors.New("task_id: this server has many clients, so name the task to cancel")
+			}
 			if req.Wait || req.Cancel {
 				req.WaitMS = cmp.Or(req.WaitMS, r.DefaultWait(clientName(ctx)))
 			}
@@ -90,7 +94,10 @@ func tools(r *runner.Runner) []server.ServerTool {
 		define(tool{
 			name: "health", effect: reads, openWorld: true, terse: true,
 			description: "Check git, back ends, sign-in, quota, queue and disk; gives fixes.",
-		}, r.Health),
+		}, func(ctx context.Context, req task.HealthRequest) (*task.Health, error) {
+			req.Version = o.Version
+			return r.Health(ctx, req)
+		}),
 	}
 }
 

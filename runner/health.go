@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"strings"
 
 	"github.com/coppice/coppice/runner/internal/health"
 	"github.com/coppice/coppice/runner/task"
@@ -11,7 +10,7 @@ import (
 // Health checks this installation. A problem is part of the result, with its fix.
 func (r *Runner) Health(ctx context.Context, req task.HealthRequest) (*task.Health, error) {
 	return checked(ctx, req, func(ctx context.Context, req task.HealthRequest) (*task.Health, error) {
-		return health.Examine(ctx, r.finder.Store, strings.TrimSpace(req.Backend))
+		return health.Examine(ctx, r.finder.Store, req)
 	})
 }
 

@@ -24,12 +24,15 @@ const EventName = "task.attention"
 type SubscribeRequest struct {
 	Name      string      `json:"name"`
 	Arguments EventFilter `json:"arguments"`
-	Delivery  struct {
-		Mode   string `json:"mode"`
-		URL    string `json:"url"`
-		Secret string `json:"secret"`
-	} `json:"delivery"`
-	TTLMS *int64 `json:"ttlMs"`
+	Delivery  Delivery    `json:"delivery"`
+	TTLMS     *int64      `json:"ttlMs"`
+}
+
+// A Delivery is where a subscriber's events go.
+type Delivery struct {
+	Mode   string `json:"mode"`
+	URL    string `json:"url"`
+	Secret string `json:"secret"`
 }
 
 // An EventFilter narrows a subscription.

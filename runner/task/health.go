@@ -9,6 +9,9 @@ import (
 // A HealthRequest checks this installation.
 type HealthRequest struct {
 	Backend string `json:"backend,omitempty" max:"256" help:"Check only this back end. Default: the default one and those in the config."`
+
+	// Version is the calling program's, for the result.
+	Version string `json:"-"`
 }
 
 // Level is how a check went.
@@ -24,10 +27,20 @@ const (
 // Health is the state of this installation.
 type Health struct {
 	// Status is that of the worst check.
-	Status   Level           `json:"status"`
-	Checks   []Check         `json:"checks"`
-	Backends []BackendHealth `json:"backends"`
-	Counters []Counters      `json:"counters"`
+	Status        Level           `json:"status"`
+	Version       string          `json:"version"`
+	Checks        []Check         `json:"checks"`
+	Queue         Queue           `json:"queue"`
+	DiskFreeBytes uint64          `json:"disk_free_bytes"`
+	Backends      []BackendHealth `json:"backends"`
+	Counters      []Counters      `json:"counters"`
+}
+
+// A Queue counts the unfinished turns of every process.
+type Queue struct {
+	Running     int `json:"running"`
+	Waiting     int `json:"waiting"`
+	MaxParallel int `json:"max_parallel"`
 }
 
 // A Check is one thing that was looked at. Unless it is Fine, it has a Fix.

@@ -35,9 +35,10 @@ func checkState(s *store.Store) task.Check {
 	return fine("state", "%s", s.Config.Home)
 }
 
-func checkDisk(s *store.Store) task.Check {
+func checkDisk(s *store.Store, h *task.Health) task.Check {
 	const gib = 1 << 30
 	free, err := freeBytes(s.Config.Home)
+	h.DiskFreeBytes = free
 	check := fine("disk", "%.1f GiB free", float64(free)/gib)
 	if err != nil {
 		check.Status, check.Detail, check.Fix = task.Warning, err.Error(), "look at the disk that COPPICE_HOME is on"
@@ -54,30 +55,34 @@ func checkConfinement() task.Check {
 	return fine("confine", "available")
 }
 
-func checkWatches(s *store.Store) task.Check {
+func checkWatches() task.Check {
 	check := fine("watches", "working")
 	if limit, err := os.ReadFile("/proc/sys/fs/inotify/max_user_watches"); err == nil {
 		check.Detail += ", up to " + strings.TrimSpace(string(limit))
 	}
-	if err := wake.Check(s.Config.Home); err != nil {
+	if err := wake.Check(os.TempDir()); err != nil {
 		check.Status, check.Detail, check.Fix = task.Warning, "waits will poll: "+err.Error(), "raise fs.inotify.max_user_instances and max_user_watches with sysctl"
 	}
 	return check
 }
 
-func checkQueue(s *store.Store) task.Check {
+func checkQueue(s *store.Store, h *task.Health) task.Check {
 	line, _ := s.Queue.Entries()
 	running, err := s.Queue.Admitted(s.Config.MaxParallel)
-	check := fine("queue", "%d running, %d waiting, %d at once", len(running), max(0, len(line)-len(running)), s.Config.MaxParallel)
+	h.Queue = task.Queue{Running: len(running), Waiting: max(0, len(line)-len(running)), MaxParallel: s.Config.MaxParallel}
+	check := fine("queue", "%d running, %d waiting, %d at once", h.Queue.Running, h.Queue.Waiting, h.Queue.MaxParallel)
 	if err != nil {
 		check.Status, check.Detail, check.Fix = task.Fault, err.Error(), "make "+s.Queue.Dir+" a folder that you can read"
-	} else if len(line)-len(running) > queue.MaxWaiting/2 {
+	} else if h.Queue.Waiting > queue.MaxWaiting/2 {
 		check.Status, check.Fix = task.Warning, "raise COPPICE_MAX_PARALLEL, or cancel some"
 	}
 	return check
 }
 
-func checkRecords(records []*store.Record, unreadable []string) task.Check {
+func checkRecords(records []*store.Record, unreadable []string, err error) task.Check {
+	if err != nil {
+		return task.Check{Name: "tasks", Status: task.Fault, Detail: err.Error(), Fix: "make the folder records under COPPICE_HOME readable"}
+	}
 	if len(unreadable) > 0 {
 		return task.Check{Name: "tasks", Status: task.Warning, Detail: "unreadable: " + text.Some(unreadable), Fix: "coppice list --all says why, and where their work is"}
 	}

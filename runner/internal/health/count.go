@@ -15,12 +15,12 @@ import (
 
 // Count adds up every task that this process may see.
 func Count(ctx context.Context, s *store.Store) (*task.Metrics, error) {
-	records, _ := load(ctx, s)
-	return &task.Metrics{Counters: count(records)}, ctx.Err()
+	records, _, err := load(ctx, s)
+	return &task.Metrics{Counters: count(records)}, cmp.Or(err, ctx.Err())
 }
 
-func load(ctx context.Context, s *store.Store) (records []*store.Record, unreadable []string) {
-	ids, _ := s.IDs()
+func load(ctx context.Context, s *store.Store) (records []*store.Record, unreadable []string, err error) {
+	ids, err := s.IDs()
 	for _, id := range ids {
 		if r, err := supervisor.Settle(ctx, s, id); err == nil && s.Config.Permits(r.Cwd) {
 			records = append(records, r)
@@ -28,7 +28,7 @@ func load(ctx context.Context, s *store.Store) (records []*store.Record, unreada
 			unreadable = append(unreadable, id)
 		}
 	}
-	return records, unreadable
+	return records, unreadable, err
 }
 
 func count(records []*store.Record) []task.Counters {

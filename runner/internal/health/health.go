@@ -17,12 +17,13 @@ import (
 )
 
 // Examine runs every check. It changes nothing but that it makes the state folder.
-func Examine(ctx context.Context, s *store.Store, only string) (*task.Health, error) {
+func Examine(ctx context.Context, s *store.Store, req task.HealthRequest) (*task.Health, error) {
+	only := strings.TrimSpace(req.Backend)
 	names := slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq([]string{s.Config.DefaultBackend}, maps.Keys(s.Config.Backends)))))
 	if only != "" {
 		names = []string{only}
 	}
-	h := &task.Health{Status: task.Fine, Backends: make([]task.BackendHealth, len(names))}
+	h := &task.Health{Status: task.Fine, Version: req.Version, Backends: make([]task.BackendHealth, len(names))}
 	checks := make([]task.Check, len(names))
 	var asking sync.WaitGroup
 	defer asking.Wait()
@@ -34,8 +35,11 @@ func Examine(ctx context.Context, s *store.Store, only string) (*task.Health, er
 		asking.Go(func() { h.Backends[i], checks[i] = checkBackend(ctx, s.Config, name, agent, only != "") })
 	}
 	state := checkState(s)
-	records, unreadable := load(ctx, s)
-	h.Checks = []task.Check{checkGit(ctx), state, checkDisk(s), checkConfinement(), checkWatches(s), checkQueue(s), checkRecords(records, unreadable), checkWorktrees(s, records), checkOutbox(s)}
+	records, unreadable, err := load(ctx, s)
+	h.Checks = []task.Check{
+		fine("coppice", "%s", req.Version), checkGit(ctx), state, checkDisk(s, h), checkConfinement(), checkWatches(), checkQueue(s, h),
+		checkRecords(records, unreadable, err), checkWorktrees(s, records), checkOutbox(s),
+	}
 	asking.Wait()
 	h.Checks, h.Counters = append(h.Checks, checks...), count(records)
 	for _, c := range h.Checks {
@@ -58,9 +62,14 @@ func checkBackend(ctx context.Context, c config.Config, name string, agent backe
 	}
 	found := agent.Inspect(ctx)
 	b.Found, b.Version, b.SignedIn, b.Quota = found.Found, found.Version, found.SignedIn, found.Quota
-	facts := []string{map[bool]string{true: "found", false: "not found"}[b.Found], b.Version}
-	if b.SignedIn != nil {
-		facts = append(facts, map[bool]string{true: "signed in", false: "signed out"}[*b.SignedIn])
+	facts := []string{"not found"}
+	if b.Found {
+		facts = []string{"found", b.Version}
+	}
+	if b.SignedIn != nil && *b.SignedIn {
+		facts = append(facts, "signed in")
+	} else if b.SignedIn != nil {
+		facts = append(facts, "signed out")
 	}
 	check := fine("backend "+name, "%s", strings.Join(slices.DeleteFunc(append(facts, b.Quota), func(fact string) bool { return fact == "" }), ", "))
 	if found.Problem != nil {

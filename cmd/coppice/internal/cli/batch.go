@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -25,16 +26,21 @@ func (a *app) batchCommand() *cobra.Command {
 			"top-level keys. Ctrl-C cancels the batch and keeps its work.",
 		Example: "  coppice batch plan.toml --dry-run\n  coppice batch plan.toml --concurrency 4\n  coppice merge --batch latest",
 		Args:    cobra.ExactArgs(1),
-		RunE: a.withRunner(func(ctx context.Context, args []string) error {
-			plan, err := readPlan(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			req := param.Inherit(flags, plan)
-			req.Patient = true
-			return a.batch(ctx, req)
-		}),
 	}
+	cmd.RunE = a.withRunner(func(ctx context.Context, args []string) error {
+		plan, err := readPlan(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		given := param.Of(&flags)
+		for i, p := range param.Of(&plan) {
+			if cmd.Flags().Changed(flagName(p)) {
+				reflect.ValueOf(p.Field).Elem().Set(reflect.ValueOf(given[i].Field).Elem())
+			}
+		}
+		plan.Patient = true
+		return a.batch(ctx, plan)
+	})
 	addFlags(cmd, &flags, "tasks")
 	return cmd
 }

@@ -2,10 +2,13 @@ package cli
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/coppice/coppice/mcp"
 	"github.com/coppice/coppice/runner"
 )
 
@@ -17,6 +20,7 @@ func addCompletion(cmd *cobra.Command) {
 	backends := completing(func(r *runner.Runner, _ context.Context, _ string) []string { return r.Backends() })
 	for flag, complete := range map[string]cobra.CompletionFunc{
 		"continue-task": completing((*runner.Runner).TaskNames), "backend": backends, "fallback": backends, "across": backends,
+		"tool": oneOf("general", "explore"), "batch": oneOf("latest"), "toolsets": oneOf(slices.Sorted(maps.Keys(mcp.Toolsets()))...),
 	} {
 		_ = cmd.RegisterFlagCompletionFunc(flag, complete) // most commands lack most of them
 	}
@@ -31,4 +35,8 @@ func completing(list func(r *runner.Runner, ctx context.Context, prefix string) 
 		defer r.Close()
 		return list(r, cmd.Context(), prefix), cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
 	}
+}
+
+func oneOf(choices ...string) cobra.CompletionFunc {
+	return cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func (a *app) doctorCommand() *cobra.Command {
-	var req task.HealthRequest
+	req := task.HealthRequest{Version: version()}
 	cmd := &cobra.Command{
 		Use:     "doctor",
 		Short:   "Check this installation, and say how to fix it",

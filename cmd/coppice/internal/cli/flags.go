@@ -35,8 +35,9 @@ func addFlags(cmd *cobra.Command, request any, except ...string) {
 			if len(p.Enum) > 0 {
 				help += " (" + strings.Join(p.Enum, ", ") + ")"
 			}
-			if flags.StringVar(field, name, *field, help); len(p.Enum) > 0 {
-				_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(p.Enum, cobra.ShellCompDirectiveNoFileComp))
+			flags.StringVar(field, name, *field, help)
+			if len(p.Enum) > 0 {
+				_ = cmd.RegisterFlagCompletionFunc(name, oneOf(p.Enum...))
 			}
 		case *bool:
 			flags.BoolVar(field, name, *field, help)

@@ -37,7 +37,11 @@ func (a *app) gcCommand() *cobra.Command {
 				for _, pool := range gc.Pools {
 					printPool(pool)
 				}
-				say("%s %s", map[bool]string{true: "would free", false: "freed"}[gc.DryRun], size(gc.FreedBytes))
+				if gc.DryRun {
+					say("would free %s", size(gc.FreedBytes))
+				} else {
+					say("freed %s", size(gc.FreedBytes))
+				}
 			})
 			return nil
 		}),

@@ -39,7 +39,9 @@ func (a *app) merging(req *task.MergeRequest, cmd *cobra.Command, without ...str
 	cmd.RunE = a.withRunner(func(ctx context.Context, args []string) error {
 		req.TaskID = strings.Join(args, "")
 		// A merge cannot outlive this process, so the end of the wait stops it.
-		if req.WaitMS != nil {
+		if req.WaitMS != nil && req.BatchID != "" {
+			return errors.New("--wait-ms would stop a batch half way; leave it out")
+		} else if req.WaitMS != nil && *req.WaitMS >= 0 {
 			var stop context.CancelFunc
 			ctx, stop = context.WithTimeout(ctx, time.Duration(*req.WaitMS)*time.Millisecond)
 			defer stop()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
+	"golang.org/x/term"
 
 	"github.com/coppice/coppice/runner/task"
 )
@@ -90,6 +91,9 @@ func (a *app) printTable(header []string, rows [][]string) {
 		line := ""
 		for i, cell := range row {
 			line += cell + strings.Repeat(" ", widths[i]+2-ansi.StringWidth(cell))
+		}
+		if width, _, _ := term.GetSize(int(os.Stdout.Fd())); header[len(header)-1] == "PROMPT" && width > 0 {
+			line = ansi.Truncate(strings.TrimRight(line, " "), width, "…")
 		}
 		say("%s", strings.TrimRight(line, " "))
 	}

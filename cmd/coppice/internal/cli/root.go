@@ -10,8 +10,11 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
 	"github.com/coppice/coppice/runner"
@@ -58,7 +61,7 @@ func Main(args []string) int {
 	case reported:
 		return int(code)
 	}
-	if a.json {
+	if a.json || slices.Contains(args, "--json") { // a bad flag may have come first
 		printJSON(struct {
 			Error string `json:"error"`
 		}{err.Error()})
@@ -110,8 +113,13 @@ func (a *app) root() *cobra.Command {
 		for _, cmd := range group.commands {
 			cmd.GroupID = group.title
 			addCompletion(cmd)
+			cmd.Args = strictly(cmd.Args)
 			root.AddCommand(cmd)
 		}
+	}
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Example = "  coppice completion bash >~/.coppice.bash"
 	}
 	root.SetGlobalNormalizationFunc(shortNames)
 	return root
@@ -139,4 +147,29 @@ func oneTask(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("%s takes one task: an id, a name or latest; coppice list shows them", cmd.Name())
 	}
 	return nil
+}
+
+// strictly adds to a command's rule that nothing may be empty. That is most often an unset
+// variable, and as left out it would start a task in place, or merge without a guard.
+func strictly(rule cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) (err error) {
+		if rule != nil {
+			err = rule(cmd, args)
+		}
+		if err != nil && strings.HasPrefix(err.Error(), "unknown command") {
+			err = fmt.Errorf("%s takes no argument, but got %q", cmd.Name(), args[0])
+		}
+		if slices.Contains(args, "") {
+			err = errors.New("an argument is empty")
+		}
+		cmd.Flags().Visit(func(flag *pflag.Flag) {
+			if flag.Value.Type() == "string" && strings.TrimSpace(flag.Value.String()) == "" {
+				err = fmt.Errorf("--%s is empty", flag.Name)
+			}
+		})
+		if err != nil {
+			return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+		}
+		return nil
+	}
 }

@@ -24,7 +24,7 @@ func (a *app) uiCommand() *cobra.Command {
 				return errors.New("the dashboard needs a terminal; coppice list shows the same tasks")
 			}
 			slog.SetDefault(slog.New(slog.DiscardHandler))
-			return ui.Run(ctx, a.runner, req)
+			return ui.Run(ctx, a.runner, req, asCommands.Replace)
 		}),
 	}
 	addFlags(cmd, &req, "status", "review", "limit", "cursor")

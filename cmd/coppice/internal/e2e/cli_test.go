@@ -65,6 +65,10 @@ func TestExitStatuses(t *testing.T) {
 		{2, []string{"run", "--tool", "other", "x"}},
 		{2, []string{"run", "--timeout-ms", "soon", "x"}},
 		{2, []string{"watch", "nobody"}},
+		{2, []string{"run", "--continue-task", "", "touch stray"}},
+		{2, []string{"wait", "--batch="}},
+		{2, []string{"review", ""}},
+		{2, []string{"merge", "bad", "--wait-ms", "-1"}},
 		{2, []string{"diff"}},
 		{2, []string{"cancel"}},
 		{2, []string{"frobnicate"}},
@@ -121,4 +125,10 @@ func TestExecIsKeptOutOfTheCheckoutToo(t *testing.T) {
 	w := newWorld(t)
 	same(t, "files_touched", cli[task.Result](w, "run", "--worktree", "--exec", "touch "+w.path("new")).FilesTouched, paths("new"))
 	same(t, "it is in the checkout", w.has("new"), false)
+}
+
+func TestAFlagThatIsFalseBeatsThePlan(t *testing.T) {
+	w := newWorld(t)
+	w.write("../plan.json", `{"background":true,"tasks":[{"prompt":"exit 1"}]}`)
+	same(t, "the exit status", w.coppice("batch", "../plan.json", "--background=false").code, 1)
 }

@@ -41,8 +41,11 @@ type message struct {
 	ID      *int            `json:"id"`
 	Method  string          `json:"method"`
 	Result  json.RawMessage `json:"result"`
-	Error   struct{ Message string }
-	Params  struct {
+	Error   struct {
+		Code    int
+		Message string
+	}
+	Params struct {
 		ProgressToken string
 		Progress      int
 		Message       string

@@ -116,11 +116,31 @@ func TestOverHTTPOnlyTheClientsWordCancelsATask(t *testing.T) {
 	drop()
 	<-dropped
 	cancelled := begin(t.Context(), 2, "cancelled")
-	s.post(t.Context(), args{"method": "notifications/cancelled", "params": args{"requestId": 2}})
+	cancel := func(id int) args { return args{"method": "notifications/cancelled", "params": args{"requestId": id}} }
+	other := &site{world: w, url: s.url, token: s.token}
+	other.post(t.Context(), args{"id": 0, "method": "initialize", "params": args{"protocolVersion": "2025-06-18"}})
+	other.post(t.Context(), cancel(1))
+	_, reply := other.post(t.Context(), args{"id": 1, "method": "tools/call", "params": args{"name": "watch_task", "arguments": args{"cancel": true}}})
+	contains(t, "a cancel that names no task", reply, "name the task")
+	other.request(t.Context(), http.MethodDelete, "/mcp", "")
+	status, _ := other.post(t.Context(), args{"id": 2, "method": "ping"})
+	same(t, "a session that has ended", status, http.StatusNotFound)
+
+	meta := args{"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": args{}}
+	modern, noSession := delegation(3, args{"name": "modern", "prompt": "echo holding; " + wait}), []string{"Mcp-Session-Id", "", "Mcp-Protocol-Version", "2026-07-28"}
+	modern["params"].(args)["_meta"] = meta
+	go s.post(t.Context(), modern, append(noSession, "Mcp-Method", "tools/call", "Mcp-Name", "general_task")...)
+	eventually(t, "a call without a session starts", func() bool { return len(c.list()) == 3 })
+	anybody := cancel(3)
+	anybody["params"].(args)["_meta"] = meta
+	s.post(t.Context(), anybody, append(noSession, "Mcp-Method", "notifications/cancelled")...)
+
+	s.post(t.Context(), cancel(2))
 	ended(t, c.wait("cancelled"), task.Error, task.Cancelled)
 	<-cancelled
 	open()
 	ended(t, c.wait("dropped"), task.Success, task.Completed)
+	ended(t, c.wait("modern"), task.Success, task.Completed)
 }
 
 // The suite's other scenarios need its own server's tools, prompts and resources, or logging

@@ -2,12 +2,15 @@
 
 package e2e
 
-import "testing"
+import (
+	"fmt"
+	"testing"
+)
 
 func (c *client) ask(method string, params args) string {
 	c.t.Helper()
 	reply := c.await(c.send(method, params))
-	return string(reply.Result) + reply.Error.Message
+	return fmt.Sprint(string(reply.Result), reply.Error)
 }
 
 func TestPromptsResourcesAndTheirCompletion(t *testing.T) {
@@ -16,12 +19,12 @@ func TestPromptsResourcesAndTheirCompletion(t *testing.T) {
 	id := c.work("echo hello >new; echo said", args{"name": "greet"}).TaskID
 	contains(t, "the prompts", c.ask("prompts/list", args{}), "parallel_work", "review_task")
 	contains(t, "a prompt", c.ask("prompts/get", args{"name": "parallel_work", "arguments": args{"goal": "Paint it."}}), "Paint it.", "batch_tasks")
-	contains(t, "one without its argument", c.ask("prompts/get", args{"name": "review_task"}), "missing required argument: task_id")
+	contains(t, "one without its argument", c.ask("prompts/get", args{"name": "review_task"}), "-32602 missing required argument: task_id")
 
 	contains(t, "the templates", c.ask("resources/templates/list", args{}), "coppice://tasks/{task_id}/diff")
 	contains(t, "a diff", c.ask("resources/read", args{"uri": "coppice://tasks/greet/diff"}), "+hello")
 	contains(t, "a transcript", c.ask("resources/read", args{"uri": "coppice://tasks/" + id + "/transcript"}), `\nsaid\n`)
-	contains(t, "an unknown task", c.ask("resources/read", args{"uri": "coppice://tasks/nobody/transcript"}), "list_tasks")
+	contains(t, "an unknown task", c.ask("resources/read", args{"uri": "coppice://tasks/nobody/transcript"}), "-32002", "list_tasks")
 
 	complete := func(ref args, name, value string) string {
 		return c.ask("completion/complete", args{"ref": ref, "argument": args{"name": name, "value": value}})

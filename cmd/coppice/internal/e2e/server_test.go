@@ -34,8 +34,12 @@ func TestEveryArgumentOfTheWrongTypeIsRefusedByName(t *testing.T) {
 		}
 		contains(t, tool.Name, c.refusal(tool.Name, valid, args{"Colour": 1}), "unknown argument: Colour")
 		for name, p := range tool.InputSchema.Properties {
+			tooLong := 100_001
+			if name == "prompt" {
+				tooLong = 1_000_001
+			}
 			bad := map[string][]any{
-				"string":  {7, []string{"a"}, "a\x00b", strings.Repeat("x", 1_000_001)},
+				"string":  {7, []string{"a"}, "a\x00b", strings.Repeat("x", tooLong)},
 				"boolean": {"true", 1},
 				"integer": {"1", 1.5, -1, 1e30},
 				"array":   {"a", []int{1}, []any{nil}, []string{" "}, slices.Repeat([]string{"a"}, 257)},

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -11,8 +12,8 @@ import (
 
 func TestSetupKeepsTheRestOfAClientsConfig(t *testing.T) {
 	t.Parallel()
-	const other = "\ufeff{\n  // mine\n  \"big\": 12345678901234567890,\n  \"%s\": {\"other\": {\"command\": \"x\"}, \"coppice\": {\"command\": \"old\", \"trust\": true}},\n}\n"
-	kept := []string{"// mine", "12345678901234567890", `"other": {"command": "x"}`, `"trust": true`}
+	const other = "\ufeff{\n  // mine\n  \"big\": 12345678901234567890,\n  \"%s\": {\"other\": {\"command\": \"x\"}, \"coppice\": {\"command\": \"old\", \"args\": [\"serve\", \"--toolsets=info\"], \"trust\": true}},\n}\n"
+	kept := []string{"// mine", "12345678901234567890", `"other": {"command": "x"}`, `"trust": true`, "--toolsets=info"}
 	for client, c := range map[string]struct {
 		file, before string
 		kept, added  []string
@@ -23,8 +24,8 @@ func TestSetupKeepsTheRestOfAClientsConfig(t *testing.T) {
 		"gemini":      {".gemini/settings.json", fmt.Sprintf(other, "mcpServers"), kept, []string{`"timeout": 900000`, `"$GEMINI_API_KEY"`}},
 		"opencode":    {".config/opencode/opencode.jsonc", fmt.Sprintf(other, "mcp"), kept, []string{`"local"`, `"timeout": 900000`}},
 		"codex": {
-			".codex/config.toml", "# mine\nmodel = 'm'\n[mcp_servers.coppice]\ncommand = 'old'\nenv_vars = ['MINE']\n[mcp_servers.other]\ncommand = \"x\" # too\n",
-			[]string{"# mine\nmodel = 'm'", "command = \"x\" # too", "'MINE'"}, []string{"tool_timeout_sec = 900", "'GEMINI_API_KEY'"},
+			".codex/config.toml", "# mine\nmodel = 'm'\n[mcp_servers.coppice]\ncommand = 'old'\nargs = ['serve', '--toolsets=info']\nenv_vars = ['MINE']\n[mcp_servers.other]\ncommand = \"x\" # too\n",
+			[]string{"# mine\nmodel = 'm'", "command = \"x\" # too", "'MINE'", "--toolsets=info"}, []string{"tool_timeout_sec = 900", "'GEMINI_API_KEY'"},
 		},
 	} {
 		t.Run(client, func(t *testing.T) {
@@ -42,7 +43,8 @@ func TestSetupKeepsTheRestOfAClientsConfig(t *testing.T) {
 			lacks(t, "the config", after, "aubergine", `"old"`, "'old'")
 			w.sh("coppice setup " + client + " --backend sh --write")
 			same(t, "after a second time", w.read(file), after)
-			same(t, "the copy", w.sh("cat "+file+".before-coppice 2>/dev/null || true"), strings.TrimRight(c.before, "\n"))
+			w.sh("coppice setup " + client + " --backend agy --write")
+			same(t, "the first copy", w.sh("cat "+file+".before-coppice"), strings.TrimRight(cmp.Or(c.before, after), "\n"))
 
 			w.write(file, "[ {broken")
 			contains(t, "a broken config", w.coppice("setup", client, "--write").stderr, "left as it is")
@@ -55,4 +57,26 @@ func TestSetupNamesWhatItTakes(t *testing.T) {
 	w := emptyWorld(t)
 	contains(t, "a client", w.coppice("setup", "emacs").stderr, "claude, codex, cursor")
 	contains(t, "a back end", w.coppice("setup", "codex", "--backend", "gpt").stderr, "--backend must be one of agy")
+}
+
+func TestSetupKeepsLimitsAndLeavesWhatItWouldSpoil(t *testing.T) {
+	w := emptyWorld(t)
+	const codex, cursor = "../.codex/config.toml", "../.cursor/mcp.json"
+	w.write(codex, "[mcp_servers.coppice]\r\ntool_timeout_sec = 7200\r\n")
+	w.sh("COPPICE_HOME=../state AGY_MCP_ROOT=. AGY_MCP_DENY_AUTO_APPROVE=1 coppice setup codex --write")
+	contains(t, "the config", w.read(codex), "= 7200\r\n", "COPPICE_HOME = '"+w.state+"'\r\n", "AGY_MCP_ROOT = '"+w.repo, "DENY_AUTO_APPROVE = '1'")
+
+	w.write(cursor, "{\"mcpServers\": {\n\"other\": {} // about it\n}}")
+	w.sh("coppice setup cursor --write")
+	contains(t, "a comment", w.read(cursor), "{}, // about it\n")
+
+	for spoil, why := range map[string]string{
+		`echo '{"mcpServers":{"coppice":{"url":"http://localhost"}}}' >$f`: "at a URL",
+		`echo '{"mcpServers":{"coppice":{"disabled":true}}}' >$f`:          "turned off",
+		`echo {} >$f; chmod 444 $f`:                                        "read-only",
+		`ln -s nowhere $f`:                                                 "no such file",
+	} {
+		w.sh("f=" + cursor + "; rm -f $f; " + spoil)
+		contains(t, spoil, w.coppice("setup", "cursor", "--write").stderr, "left as it is", why)
+	}
 }

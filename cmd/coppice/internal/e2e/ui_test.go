@@ -77,12 +77,12 @@ func TestTheDashboardTakesATaskFromStartToMerge(t *testing.T) {
 	s.press("m").shows("y/n +Merge")
 	w.in(w.sh("coppice path latest")).write("unseen", "x")
 	s.press("y").shows("Refused: stale_revision")
-	s.press("Space").shows("file 1 of 3")
+	s.press("Enter").shows("file 1 of 3")
 	s.press("m").shows("y/n +Merge")
 	s.press("y").shows("merged into main")
 	same(t, "what landed", w.sh("cat new other unseen"), "one\ntwo\nx")
 
-	s.press("Space", "u", "y").shows("taken back")
+	s.press("Enter", "u", "y").shows("taken back")
 	same(t, "after an undo", w.has("new"), false)
 	s.press("d", "y").shows(`discarded +sh`)
 	s.press("R").shows("to review +sh")
@@ -143,4 +143,36 @@ func TestATerminalGetsHeadersColourAndSignsOfLife(t *testing.T) {
 	coloured := s.tmux("capture-pane", "-p", "-e")
 	same(t, "added lines in all, and in green", fmt.Sprint(strings.Count(coloured, "+new"), strings.Count(coloured, "32m+new")), "2 1")
 	contains(t, "piped", w.coppice("ui").stderr, "needs a terminal")
+}
+
+func TestTheDashboardLosesNoPromptAndActsOnNoOtherTask(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	wait, open := w.gate()
+	w.write("../check", "if [ -e ~/strict ]; then "+wait+"; exit 1; fi")
+	work := c.work("seq -f '%0200g' 9 >wide", args{"verify": "sh ~/check"})
+	w.write("../strict", "")
+	s := w.terminal("coppice ui")
+	s.shows("to review +sh")
+	s.press("m").shows(`added wide  \+9 -0`)
+	s.press("Space").shows(`(?s)100%.*09\n`)
+	s.press("m", "y").shows("working…")
+	s.press("q").shows("quitting when")
+	s.press("n", "echo rea").shows("New task: echo rea")
+	open()
+	same(t, "a merge that waits for the first", c.merge(work.TaskID).Refused, task.RefusedVerifyFailed)
+	s.press("dy; "+forever, "Enter").shows("Refused: verify_failed")
+	s.press("d", "y", "Enter").shows(`(?s)running +sh.*\nready\n`)
+	same(t, "the first task", c.wait(work.TaskID).Review, task.Pending)
+
+	first := c.list()[0].TaskID
+	s.press("/", "running", "Enter").shows("1 match")
+	second := c.hold("true", forever).TaskID
+	c.cancel(first)
+	s.shows(`(?s)running +sh.*cancelled +sh`)
+	s.press("x", "y").shows("has ended")
+	same(t, "the task that was not selected", c.watch(second).Status, task.Running)
+
+	s.press("n", " ", "Enter").shows("missing required argument")
+	s.press("Enter", "n", "x").shows("New task:  x")
 }

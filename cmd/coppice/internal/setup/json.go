@@ -2,6 +2,7 @@ package setup
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -23,12 +24,22 @@ func (r *Registration) addToJSON(config []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var wanted bytes.Buffer
-	_ = json.Indent(&wanted, toJSON(map[string]map[string]entry{r.section: {serverName: r.entry}}), "", "  ")
-	addition, _ := hujson.Parse(wanted.Bytes())
 	if _, isObject := root.Value.(*hujson.Object); !isObject {
 		return nil, errors.New("it is not a JSON object")
 	}
+	var old earlier
+	if found := root.Find("/" + r.section + "/" + serverName); found != nil {
+		plain := found.Clone()
+		plain.Standardize()
+		err = json.Unmarshal(plain.Pack(), &old)
+	}
+	ours, refusal := r.entry.respecting(old)
+	if err := cmp.Or(err, refusal); err != nil {
+		return nil, err
+	}
+	var wanted bytes.Buffer
+	_ = json.Indent(&wanted, toJSON(map[string]map[string]entry{r.section: {serverName: ours}}), "", "  ")
+	addition, _ := hujson.Parse(wanted.Bytes())
 	overlay(&root, addition)
 	return root.Pack(), nil
 }
@@ -46,7 +57,9 @@ func overlay(target *hujson.Value, source hujson.Value) {
 		if i := slices.IndexFunc(into.Members, func(m hujson.ObjectMember) bool { return name(m) == name(member) }); i >= 0 {
 			overlay(&into.Members[i].Value, member.Value)
 		} else {
-			into.Members = append(into.Members, member)
+			// A comment after the last member stays with that one.
+			member.Name.BeforeExtra = slices.Concat(bytes.TrimRight(into.AfterExtra, " \t\n"), member.Name.BeforeExtra)
+			into.Members, into.AfterExtra = append(into.Members, member), from.AfterExtra
 		}
 	}
 }

@@ -2,12 +2,10 @@
 package setup
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"os/exec"
@@ -56,7 +54,9 @@ func Clients() []string {
 
 var (
 	// places are written out, so that a client started from a desktop finds the same tasks.
-	places = []string{"COPPICE_HOME", "COPPICE_CONFIG", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "AGY_BIN"}
+	places = []string{"COPPICE_HOME", "COPPICE_CONFIG", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "AGY_BIN", "AGY_MCP_STATE_DIR", "AGY_MCP_ROOT"}
+	// limits are too, so that no client runs with fewer than the user has set.
+	limits = []string{"AGY_MCP_DENY_AUTO_APPROVE", "AGY_MCP_RETENTION_DAYS", "AGY_MCP_IDLE_TIMEOUT_MS", "AGY_MCP_PRINT_TIMEOUT_MS", "COPPICE_MAX_PARALLEL"}
 	// needed are passed on by name, for the clients that would hold them back.
 	needed = []string{
 		"ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "OPENAI_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY",
@@ -76,7 +76,8 @@ func For(client, backend string) (*Registration, error) {
 		return filepath.Join(cmp.Or(os.Getenv(variable), filepath.Join(home, dir)), file)
 	}
 	r := &Registration{Client: strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(client), "-code"), "-cli"), section: "mcpServers"}
-	e := entry{Command: toJSON(program), Program: program, Args: []string{"serve"}, Env: variables(places, os.Getenv)}
+	e := entry{Command: toJSON(program), Program: program, Args: []string{"serve"}, Env: variables(places, place)}
+	maps.Copy(e.Env, variables(limits, os.Getenv))
 	if backend != "" {
 		e.Env["COPPICE_BACKEND"] = backend
 	}
@@ -92,7 +93,7 @@ func For(client, backend string) (*Registration, error) {
 		if _, err := os.Stat(r.File + "c"); err == nil {
 			r.File += "c"
 		}
-		e = entry{Type: "local", Command: toJSON([]string{program, "serve"}), TimeoutMS: int(timeout.Milliseconds()), Environment: e.Env}
+		e = entry{Type: "local", Program: program, Command: toJSON([]string{program, "serve"}), TimeoutMS: int(timeout.Milliseconds()), Environment: e.Env}
 	case "gemini":
 		r.File, e.TimeoutMS = in("GEMINI_CLI_HOME", "", ".gemini/settings.json"), int(timeout.Milliseconds())
 		maps.Copy(e.Env, variables(needed, func(name string) string { return "$" + name }))
@@ -118,6 +119,16 @@ func variables(names []string, value func(name string) string) map[string]string
 	return set
 }
 
+// place makes a path absolute, since a client starts the server in any folder.
+func place(variable string) string {
+	value := os.Getenv(variable)
+	if strings.HasPrefix(value, "~") || variable == "AGY_BIN" && filepath.Base(value) == value {
+		return value
+	}
+	absolute, _ := filepath.Abs(value)
+	return absolute
+}
+
 // locateSelf prefers the name on PATH, which a package manager keeps across upgrades.
 func locateSelf() (string, error) {
 	self, err := os.Executable()
@@ -139,39 +150,33 @@ func (r *Registration) addTo(config []byte) ([]byte, error) {
 	return r.addToJSON(config)
 }
 
-// Write changes the client's config in one step, and keeps the old one beside it.
-func (r *Registration) Write() error {
-	file, mode := r.File, fs.FileMode(0o600)
-	if target, err := filepath.EvalSymlinks(file); err == nil {
-		file = target
+// An earlier is what matters of an entry that the config has already.
+type earlier struct {
+	URL       string          `json:"url" toml:"url"`
+	HTTPURL   string          `json:"httpUrl" toml:"-"`
+	ServerURL string          `json:"serverUrl" toml:"-"`
+	Command   json.RawMessage `json:"command" toml:"-"`
+	Args      []string        `json:"args" toml:"args"`
+	TimeoutMS float64         `json:"timeout" toml:"-"`
+	TimeoutS  float64         `json:"-" toml:"tool_timeout_sec"`
+	Enabled   *bool           `json:"enabled" toml:"enabled"`
+	Disabled  bool            `json:"disabled" toml:"-"`
+}
+
+// respecting keeps the user's own arguments, which may limit the server, and longer time-outs.
+func (e entry) respecting(old earlier) (entry, error) {
+	switch {
+	case old.URL+old.HTTPURL+old.ServerURL != "":
+		return e, errors.New("it has Coppice at a URL")
+	case old.Disabled, old.Enabled != nil && !*old.Enabled:
+		return e, errors.New("it has Coppice turned off")
 	}
-	if info, err := os.Stat(file); err == nil {
-		mode = info.Mode().Perm()
+	var command []string
+	if json.Unmarshal(old.Command, &command) == nil && len(command) > 1 && command[1] == "serve" {
+		e.Command = toJSON(append([]string{e.Program}, command[1:]...))
+	} else if len(old.Args) > 0 && old.Args[0] == "serve" {
+		e.Args = old.Args
 	}
-	old, err := os.ReadFile(file)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	body, hasMark := bytes.CutPrefix(old, []byte("\ufeff"))
-	changed, err := r.addTo(body)
-	if err != nil {
-		return fmt.Errorf("%s is left as it is: %w; run without --write, and add that by hand", r.File, err)
-	} else if hasMark {
-		changed = append([]byte("\ufeff"), changed...)
-	}
-	if r.Written = true; bytes.Equal(changed, old) {
-		return nil
-	}
-	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
-		return err
-	}
-	if len(old) > 0 {
-		if err := os.WriteFile(file+".before-coppice", old, mode); err != nil {
-			return err
-		}
-	}
-	if err := os.WriteFile(file+".coppice-draft", changed, mode); err != nil {
-		return err
-	}
-	return os.Rename(file+".coppice-draft", file)
+	e.TimeoutMS, e.TimeoutS = max(e.TimeoutMS, int(old.TimeoutMS)), max(e.TimeoutS, int(old.TimeoutS))
+	return e, nil
 }

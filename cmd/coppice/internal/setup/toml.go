@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"reflect"
 	"regexp"
 	"slices"
@@ -22,8 +23,19 @@ var (
 // addToTOML rewrites only Coppice's own tables, and proves that the rest reads as before.
 func (r *Registration) addToTOML(config []byte) ([]byte, error) {
 	before, after, addition := table{}, table{}, table{}
-	ours, _ := toml.Marshal(map[string]map[string]entry{r.section: {serverName: r.entry}})
-	if err := cmp.Or(toml.Unmarshal(config, &before), toml.Unmarshal(ours, &addition)); err != nil {
+	var old struct {
+		Servers struct {
+			Coppice earlier `toml:"coppice"`
+		} `toml:"mcp_servers"`
+	}
+	err := cmp.Or(toml.Unmarshal(config, &before), toml.Unmarshal(config, &old))
+	if broken, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := broken.Position()
+		return nil, fmt.Errorf("line %d: %w", line, err)
+	}
+	ours, refusal := r.entry.respecting(old.Servers.Coppice)
+	encoded, _ := toml.Marshal(map[string]map[string]entry{r.section: {serverName: ours}})
+	if err := cmp.Or(err, refusal, toml.Unmarshal(encoded, &addition)); err != nil {
 		return nil, err
 	}
 	overlayTable(before, addition)

@@ -12,46 +12,65 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/coppice/coppice/runner/task"
 )
 
-// finished is how an action ended. Trouble stays on screen until a key is pressed.
+// finished is how an action ended. Trouble stays on screen until it is dismissed.
 type finished struct {
 	words, trouble string
-	started        string
+	// started is a new turn's task, and draft the prompt of one that was refused.
+	started, draft string
+}
+
+// begin counts an action, which must end in finished, so that quitting can wait for it.
+func (m *model) begin(action tea.Cmd) tea.Cmd {
+	if action != nil {
+		m.working++
+	}
+	return action
 }
 
 func (m *model) conclude(f finished) {
-	if m.message = f.words; f.trouble != "" {
-		m.dialog = &dialog{title: cmp.Or(f.words, "That did not work"), body: f.trouble}
+	m.working--
+	m.message, m.pane.about, m.draft = f.words, "", cmp.Or(f.draft, m.draft)
+	if f.trouble != "" {
+		// It waits its turn: in place of a prompt, it would turn the rest of that into commands.
+		m.notices = append(m.notices, &dialog{title: cmp.Or(f.words, "That did not work"), body: m.reword(f.trouble)})
+		m.quitting = false
 	}
 	if f.started != "" && !slices.ContainsFunc(m.all, func(t task.Summary) bool { return t.TaskID == f.started }) {
 		m.all = slices.Insert(m.all, 0, task.Summary{TaskID: f.started, Status: task.Queued})
 	}
-	if f.started != "" {
+	if f.started != "" && (m.dialog == nil || m.dialog.body != "") {
 		m.selected, m.filter, m.pane.onDiff = f.started, "", false
 	}
-	m.pane.about = ""
 }
 
 func failed(err error) finished { return finished{trouble: err.Error()} }
 
 func (m *model) act(key string, t task.Summary) tea.Cmd {
-	id, name := t.TaskID, cmp.Or(t.Name, t.TaskID)
+	id, name := t.TaskID, cmp.Or(t.Name, `"`+ansi.Truncate(t.Prompt, 28, "…")+`"`)
 	confirm := func(question string, action tea.Cmd) { m.dialog = &dialog{title: question, confirm: action} }
 	if id == "" {
+		return nil
+	} else if (key == "c" || key == "C") && !t.Status.Finished() {
+		m.message = "its turn has not ended; wait, or cancel it with x"
 		return nil
 	}
 	switch key {
 	case "c":
 		m.ask("Continue "+name, task.Request{ContinueTask: id, ReadOnly: t.ReadOnly})
+	case "C":
+		m.ask("Sync and continue "+name, task.Request{ContinueTask: id, Sync: true})
 	case "x":
 		confirm("Cancel "+name+"? Its work is kept.", m.watch(task.WatchRequest{TaskID: id, Cancel: true}, name+" has ended"))
 	case "a":
 		return m.watch(task.WatchRequest{TaskID: id, Acknowledge: true}, "acknowledged")
 	case "m":
 		if diff := m.pane.diff; m.pane.onDiff && diff != nil && diff.TaskID == id {
-			confirm(fmt.Sprintf("Merge %s at %.7s, as shown?", name, diff.Revision), m.merge(task.MergeRequest{TaskID: id, Revision: diff.Revision}))
+			confirm(fmt.Sprintf("Merge %s at %.7s? Files: %d", name, diff.Revision, diff.ChangesCount), m.merge(task.MergeRequest{TaskID: id, Revision: diff.Revision}))
 		} else {
 			m.pane.onDiff, m.message = true, "read the diff, then press m again"
 		}
@@ -68,12 +87,12 @@ func (m *model) act(key string, t task.Summary) tea.Cmd {
 }
 
 func (m *model) ask(title string, req task.Request) {
-	m.dialog = &dialog{title: title, answer: func(prompt string) tea.Cmd {
-		req.Prompt, req.Background, m.message = prompt, true, "starting…"
+	m.dialog = &dialog{title: title, text: m.draft, answer: func(prompt string) tea.Cmd {
+		req.Prompt, req.Background, m.draft = prompt, true, ""
 		return func() tea.Msg {
 			reply, err := m.runner.Run(m.ctx, req, nil)
 			if err != nil {
-				return finished{trouble: err.Error() + "\n\nYour prompt was:\n" + prompt}
+				return finished{trouble: err.Error() + "\n\nPress n or c to have your prompt back.", draft: prompt}
 			}
 			handle := reply.(*task.Handle)
 			return finished{words: strings.Join(handle.Warnings, "; "), started: handle.TaskID}
@@ -112,8 +131,10 @@ func (m *model) discard(req task.DiscardRequest) tea.Cmd {
 			return failed(err)
 		case d.Failed():
 			return finished{words: "Refused: " + string(d.Refused), trouble: d.Error}
+		case d.Restored:
+			return finished{words: "restored", trouble: strings.Join(d.Warnings, "\n")}
 		default:
-			return finished{words: map[bool]string{true: "restored", false: "discarded"}[d.Restored], trouble: strings.Join(d.Warnings, "\n")}
+			return finished{words: "discarded", trouble: strings.Join(d.Warnings, "\n")}
 		}
 	}
 }

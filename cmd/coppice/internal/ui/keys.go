@@ -1,6 +1,9 @@
 package ui
 
 import (
+	"path/filepath"
+	"slices"
+	"strings"
 	"unicode/utf8"
 
 	tea "charm.land/bubbletea/v2"
@@ -15,7 +18,7 @@ const help = `Move
   /        filter; esc clears it   r        compare again
 
 Act
-  n  start a task in a worktree    c  continue the task
+  n  start a task in a worktree    c  continue it; C after a sync
   x  cancel it                     a  acknowledge its attention
   m  merge the diff on screen      u  undo its last merge
   d  discard it                    R  restore it
@@ -35,24 +38,50 @@ type dialog struct {
 }
 
 func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
-	name, page := key.String(), max(1, m.paneHeight()-1)
-	if m.message = ""; name == "ctrl+c" {
+	name := key.String()
+	again := m.quitting
+	m.message, m.quitting = "", false
+	switch {
+	case m.dialog != nil:
+		return m.begin(m.reply(key))
+	case name == "ctrl+c" && again:
 		return tea.Quit
-	} else if m.dialog != nil {
-		return m.reply(key)
+	case name == "ctrl+c", name == "q":
+		m.quitting = true
+		return nil
 	}
-	if by, moves := map[string]int{"j": 1, "down": 1, "k": -1, "up": -1, "g": -len(m.shown), "home": -len(m.shown), "G": len(m.shown), "end": len(m.shown)}[name]; moves {
-		m.move(by)
+	m.navigate(name)
+	return m.begin(m.command(name))
+}
+
+func (m *model) navigate(key string) {
+	p, page := &m.pane, max(1, m.paneHeight()-1)
+	switch key {
+	case "j", "down":
+		m.move(1)
+	case "k", "up":
+		m.move(-1)
+	case "g", "home":
+		m.move(-len(m.shown))
+	case "G", "end":
+		m.move(len(m.shown))
+	case "J":
+		p.scrollDown(1)
+	case "K":
+		p.scrollDown(-1)
+	case "space", "pgdown":
+		p.scrollDown(page)
+	case "b", "pgup":
+		p.scrollDown(-page)
+	case "]", "right":
+		p.turnFile(1)
+	case "[", "left":
+		p.turnFile(-1)
 	}
-	if by, scrolls := map[string]int{"J": 1, "K": -1, "space": page, "pgdown": page, "b": -page, "pgup": -page}[name]; scrolls {
-		m.pane.scroll += by * map[bool]int{true: 1, false: -1}[m.pane.onDiff]
-	}
-	if by, turns := map[string]int{"]": 1, "right": 1, "[": -1, "left": -1}[name]; turns && len(m.pane.files) > 0 {
-		m.pane.file, m.pane.scroll = (m.pane.file+by+len(m.pane.files))%len(m.pane.files), 0
-	}
+}
+
+func (m *model) command(name string) tea.Cmd {
 	switch name {
-	case "q":
-		return tea.Quit
 	case "tab", "enter":
 		m.pane.onDiff = !m.pane.onDiff
 	case "r":
@@ -65,7 +94,11 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	case "esc":
 		m.filter = ""
 	case "n":
-		m.ask("New task", task.Request{Worktree: true, Cwd: m.scope.Cwd})
+		if cwd := m.current().Cwd; m.scope.All && cwd != "" {
+			m.ask("New task in "+filepath.Base(cwd), task.Request{Worktree: true, Cwd: cwd})
+		} else {
+			m.ask("New task", task.Request{Worktree: true, Cwd: m.scope.Cwd})
+		}
 	default:
 		return m.act(name, m.current())
 	}
@@ -75,21 +108,28 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 func (m *model) reply(key tea.KeyPressMsg) tea.Cmd {
 	d := m.dialog
 	switch name := key.String(); {
-	case d.answer == nil:
-		if m.dialog = nil; name == "y" && d.confirm != nil {
-			m.message = "working…"
+	case d.confirm != nil:
+		m.dialog = nil
+		if name == "y" {
 			return d.confirm
+		}
+	case d.answer == nil:
+		if slices.Contains([]string{"esc", "enter", "q", "ctrl+c"}, name) {
+			m.dialog = nil
 		}
 	case name == "enter":
 		m.dialog = nil
 		return d.answer(d.text)
-	case name == "esc":
+	case name == "esc", name == "ctrl+c":
 		if m.dialog = nil; d.live {
 			m.filter = ""
 		}
 	case name == "backspace":
 		_, size := utf8.DecodeLastRuneInString(d.text)
 		d.text = d.text[:len(d.text)-size]
+		m.typed("")
+	case name == "ctrl+w":
+		d.text = d.text[:strings.LastIndex(strings.TrimRight(d.text, " "), " ")+1]
 		m.typed("")
 	case name == "ctrl+u":
 		d.text = ""

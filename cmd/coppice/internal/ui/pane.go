@@ -1,11 +1,9 @@
 package ui
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -25,10 +23,13 @@ type pane struct {
 
 	transcript string
 	diff       *task.Diff
-	// files has each file's coloured lines, and file is the one on screen.
-	files [][]string
+	// files has each file's patch, and file is the one on screen.
+	files []string
 	file  int
-	// scroll counts lines from the end of a transcript, or from the top of a file.
+	// rows is the content wrapped to width, or nil once that has changed.
+	rows  []string
+	width int
+	// scroll counts rows from the end of a transcript, or from the top of a file.
 	scroll  int
 	problem string
 }
@@ -82,93 +83,74 @@ func (m *model) transcribe(req task.WatchRequest) tea.Cmd {
 	}
 }
 
-var (
-	fileStart = regexp.MustCompile(`(?m)^diff --git `)
-	forGit    = regexp.MustCompile(`\n(index|---|\+\+\+) .*`)
-)
-
 // fill passes over the replies that were meant for an earlier pane.
 func (m *model) fill(msg tea.Msg) tea.Cmd {
 	const kept = 400_000
 	p := &m.pane
 	if t, ok := msg.(transcribed); ok && t.ctx == p.ctx {
+		p.rows = nil
 		if t.err != nil {
 			p.problem = t.err.Error()
 			return nil
 		}
-		if p.transcript += t.watch.Content; p.scroll > 0 {
-			p.scroll += strings.Count(t.watch.Content, "\n")
+		if p.scroll > 0 && t.watch.Content != "" {
+			p.scroll += len(wrap(strings.Split(t.watch.Content, "\n"), p.width)) - 1
 		}
+		p.transcript += t.watch.Content
 		p.transcript = p.transcript[max(0, len(p.transcript)-kept):]
 		if !t.watch.Finished || t.watch.NextCursor < t.watch.Bytes {
 			return m.transcribe(task.WatchRequest{TaskID: t.watch.TaskID, Cursor: new(int(t.watch.NextCursor)), WaitMS: new(60_000)})
 		}
 	} else if c, ok := msg.(compared); ok && c.ctx == p.ctx {
-		if p.diff = c.diff; c.err != nil {
+		if c.err != nil {
 			p.problem = c.err.Error()
 			return nil
 		}
-		for _, section := range fileStart.Split(c.diff.Patch, -1)[1:] {
-			p.files = append(p.files, strings.Split(strings.TrimSuffix(paint.Patch(shorten("diff --git "+section)), "\n"), "\n"))
-		}
+		p.diff, p.files, p.rows = c.diff, byFile(c.diff), nil
 	}
 	return nil
 }
 
-// shorten leaves out what only git apply needs of one file's patch.
-func shorten(section string) string {
-	if head, _, binary := strings.Cut(section, "\nGIT binary patch\n"); binary {
-		section = head + "\nbinary, or not UTF-8\n"
+func (p *pane) scrollDown(lines int) {
+	if p.onDiff {
+		p.scroll += lines
+	} else {
+		p.scroll -= lines
 	}
-	head, _, _ := strings.Cut(section, "\n@@ ")
-	return forGit.ReplaceAllString(head, "") + section[len(head):]
 }
 
-// lines returns what fits, after wrapping, and keeps the scroll within it.
+func (p *pane) turnFile(by int) {
+	if len(p.files) > 0 {
+		p.file, p.scroll, p.rows = (p.file+by+len(p.files))%len(p.files), 0, nil
+	}
+}
+
+// lines returns the rows that are in view, and keeps the scroll within them.
 func (p *pane) lines(width, height int) []string {
 	if p.problem != "" {
 		return wrap([]string{paint.Red.On(task.Printable(p.problem))}, width)
 	}
+	if p.rows == nil || p.width != width {
+		p.rows, p.width = wrap(p.content(), width), width
+	}
+	hidden := max(0, len(p.rows)-height)
+	p.scroll = max(0, min(p.scroll, hidden))
 	if p.onDiff {
-		all := p.diffLines()
-		p.scroll = max(0, min(p.scroll, len(all)-1))
-		return wrap(all[p.scroll:min(len(all), p.scroll+height)], width)
+		return p.rows[p.scroll:]
 	}
-	all := strings.Split(strings.TrimSuffix(task.Printable(p.transcript), "\n"), "\n")
-	p.scroll = max(0, min(p.scroll, len(all)-1))
-	all = all[max(0, len(all)-p.scroll-height) : len(all)-p.scroll]
-	for i, line := range all {
-		mark, _, _ := strings.Cut(strings.TrimLeft(line, " "), " ")
-		all[i] = map[string]paint.Style{"←": paint.Green, "→": paint.Cyan, "$": paint.Cyan, "!": paint.Yellow, "⎿": paint.Faint, "●": paint.Faint, "==": paint.Bold}[mark].On(line)
-	}
-	all = wrap(all, width)
-	return all[max(0, len(all)-height):]
+	return p.rows[hidden-p.scroll:]
 }
 
-func (p *pane) diffLines() (lines []string) {
-	if p.diff == nil {
-		return []string{paint.Faint.On("comparing…")}
+var stepStyles = map[string]paint.Style{"←": paint.Green, "→": paint.Cyan, "$": paint.Cyan, "!": paint.Yellow, "⎿": paint.Faint, "●": paint.Faint, "==": paint.Bold}
+
+func (p *pane) content() []string {
+	if p.onDiff {
+		return p.diffLines()
 	}
-	note := func(style paint.Style, format string, args ...any) {
-		lines = append(lines, style.On(oneLine(fmt.Sprintf(format, args...))))
+	lines := strings.Split(strings.TrimSuffix(task.Printable(p.transcript), "\n"), "\n")
+	for i, line := range lines {
+		mark, _, _ := strings.Cut(strings.TrimLeft(line, " "), " ")
+		lines[i] = stepStyles[mark].On(line)
 	}
-	if len(p.diff.ScopeViolations) > 0 {
-		note(paint.Red, "out of scope: %v", p.diff.ScopeViolations)
-	}
-	if len(p.diff.Conflicts) > 0 {
-		note(paint.Red, "conflicts with the target: %v", p.diff.Conflicts)
-	}
-	for _, clash := range p.diff.ConflictsWith {
-		note(paint.Yellow, "conflicts with %s: %v", cmp.Or(clash.Name, clash.TaskID), clash.Paths)
-	}
-	for _, o := range p.diff.Reviews {
-		note(paint.Cyan, "review by %s: %s", o.Backend, o)
-	}
-	for _, warning := range p.diff.Warnings {
-		note(paint.Yellow, "%s", warning)
-	}
-	if len(p.files) == 0 {
-		return append(lines, "no changes")
-	}
-	return append(lines, p.files[p.file]...)
+	return lines
 }

@@ -24,7 +24,8 @@ type model struct {
 	// all is every task, and shown those that pass the filter.
 	all, shown []task.Summary
 	loaded     bool
-	filter     string
+	// filter is what has been typed, and applied what shown was made with.
+	filter, applied string
 	// selected is an id, so that it stays put when the list changes.
 	selected string
 	// conflicts is known for some pending tasks; forecasting says that one is being found.
@@ -36,16 +37,25 @@ type model struct {
 	pane    pane
 	dialog  *dialog
 	message string
+	// draft is a prompt that was refused, for the next one to begin with.
+	draft string
+	// notices are dialogs that wait for the open one to close.
+	notices []*dialog
+	// working counts the actions under way, for which quitting waits.
+	working  int
+	quitting bool
+	reword   func(string) string
 }
 
-// Run shows the dashboard until the user quits. Tasks go on after it.
-func Run(ctx context.Context, r *runner.Runner, scope task.ListRequest) error {
+// Run shows the dashboard until the user quits. Tasks go on after it. reword puts the
+// runner's advice in a person's terms.
+func Run(ctx context.Context, r *runner.Runner, scope task.ListRequest, reword func(string) string) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	if _, err := r.List(ctx, scope); err != nil {
 		return err
 	}
-	program := tea.NewProgram(&model{ctx: ctx, runner: r, scope: scope, conflicts: map[string]bool{}, pane: pane{stop: func() {}}}, tea.WithContext(ctx))
+	program := tea.NewProgram(&model{ctx: ctx, runner: r, scope: scope, reword: reword, conflicts: map[string]bool{}, pane: pane{stop: func() {}}}, tea.WithContext(ctx))
 	go func() {
 		if err := r.Changes(ctx, func() { program.Send(load(ctx, r, scope)) }); err != nil {
 			program.Send(listed{err: err})
@@ -97,6 +107,12 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case finished:
 		m.conclude(msg)
 	}
+	if m.quitting && m.working == 0 {
+		return m, tea.Quit
+	}
+	if m.dialog == nil && len(m.notices) > 0 {
+		m.dialog, m.notices = m.notices[0], m.notices[1:]
+	}
 	m.narrow()
 	return m, tea.Batch(cmd, m.follow(), m.forecast())
 }
@@ -121,15 +137,21 @@ func stamp(t task.Summary) string {
 	return fmt.Sprint(t.TaskID, t.Status, t.Review, t.DurationSeconds)
 }
 
-// narrow applies the filter, and keeps the selection on a task that is shown.
+// narrow applies the filter. A selected task that stops matching stays, or the next key
+// would act on another.
 func (m *model) narrow() {
 	words := strings.Fields(strings.ToLower(m.filter))
 	m.shown = slices.DeleteFunc(slices.Clone(m.all), func(t task.Summary) bool {
-		return slices.ContainsFunc(words, func(word string) bool {
-			return !strings.Contains(strings.ToLower(fmt.Sprintln(t.TaskID, t.Name, t.Status, t.FinishedReason, t.Review, t.Backend, t.Attention, t.BatchID, t.Prompt)), word)
-		})
+		return len(words) > 0 && !matches(t, words) && (t.TaskID != m.selected || m.filter != m.applied)
 	})
+	m.applied = m.filter
 	m.move(0)
+}
+
+func matches(t task.Summary, words []string) bool {
+	state, _ := describe(t)
+	text := strings.ToLower(fmt.Sprintln(t.TaskID, t.Name, state, t.Status, t.Review, t.Backend, t.BatchID, t.Prompt))
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }
 
 func (m *model) index() int {

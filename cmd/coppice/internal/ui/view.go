@@ -3,6 +3,7 @@ package ui
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,7 +28,8 @@ func (m *model) visible() []task.Summary {
 }
 
 func (m *model) View() tea.View {
-	lines := slices.Concat([]string{m.title()}, m.list(), []string{m.bar()}, fill(m.pane.lines(m.width, m.paneHeight()), m.paneHeight()))
+	pane := fill(m.pane.lines(m.width, m.paneHeight()), m.paneHeight())
+	lines := slices.Concat([]string{m.title()}, m.list(), []string{m.bar()}, pane)
 	if d := m.dialog; d != nil && d.body != "" {
 		body := wrap(strings.Split(strings.TrimSpace(task.Printable(d.body)), "\n"), m.width)
 		if room := max(6, m.height-3); len(body) > room { // the end of a check's output says most
@@ -78,7 +80,7 @@ func (m *model) list() []string {
 		if t.FilesTouchedCount != nil {
 			files = strconv.Itoa(*t.FilesTouchedCount)
 		}
-		line := columns(m.marks(t), oneLine(strings.TrimPrefix(t.Name+": ", ": ")+t.Prompt), style.On(cell(state, 14)), t.Backend,
+		line := columns(m.marks(t), oneLine(m.caption(t)), style.On(cell(state, 14)), t.Backend,
 			time.Duration(t.DurationSeconds*1e9).Round(time.Second).String(), compact(t.TotalTokens), files)
 		if t.TaskID == m.selected {
 			line = paint.Inverse.On(cell(line, m.width))
@@ -94,6 +96,14 @@ func (m *model) list() []string {
 		return append(lines, "     No task matches. Press esc.")
 	}
 	return append(lines, "     No tasks here yet. Press n to start one.")
+}
+
+func (m *model) caption(t task.Summary) string {
+	caption := strings.TrimPrefix(t.Name+": ", ": ") + t.Prompt
+	if m.scope.All {
+		return "[" + filepath.Base(t.Cwd) + "] " + caption
+	}
+	return caption
 }
 
 func describe(t task.Summary) (string, paint.Style) {
@@ -112,12 +122,14 @@ func describe(t task.Summary) (string, paint.Style) {
 	return "done", paint.Plain
 }
 
-func (m *model) marks(t task.Summary) (marks string) {
-	settled := t.Review == task.Merged || t.Review == task.Discarded
-	for i, on := range []bool{t.Attention != "" && t.Attention != task.Done, *cmp.Or(t.ScopeViolationsCount, new(0)) > 0, m.conflicts[t.TaskID]} {
-		marks += map[bool]string{true: "!SC"[i : i+1], false: " "}[on && !settled]
+func (m *model) marks(t task.Summary) string {
+	mark := func(letter string, on bool) string {
+		if !on || t.Review == task.Merged || t.Review == task.Discarded {
+			return " "
+		}
+		return letter
 	}
-	return " " + marks
+	return " " + mark("!", t.Attention != "" && t.Attention != task.Done) + mark("S", *cmp.Or(t.ScopeViolationsCount, new(0)) > 0) + mark("C", m.conflicts[t.TaskID])
 }
 
 func (m *model) bar() string {
@@ -125,7 +137,10 @@ func (m *model) bar() string {
 	about := strings.TrimSuffix(t.TaskID+" · "+t.AttentionNote, " · ")
 	if p := m.pane; p.onDiff {
 		if tabs = " Transcript " + paint.Inverse.On(" Diff "); p.diff != nil {
-			about = fmt.Sprintf("%s · revision %.7s · file %d of %d", t.TaskID, p.diff.Revision, min(p.file+1, len(p.files)), len(p.files))
+			about = fmt.Sprintf("%s · %.7s · file %d of %d", t.TaskID, p.diff.Revision, min(p.file+1, len(p.files)), len(p.files))
+			if len(p.rows) > m.paneHeight() {
+				about += fmt.Sprintf(" · %d%%", 100*(p.scroll+m.paneHeight())/len(p.rows))
+			}
 		}
 	}
 	bar := "─" + tabs + "─ " + about + " "
@@ -134,6 +149,10 @@ func (m *model) bar() string {
 
 func (m *model) footer() string {
 	switch d := m.dialog; {
+	case m.quitting && m.working > 0:
+		return paint.Yellow.On("quitting when the work in hand is done; ctrl+c stops that now")
+	case d == nil && m.message == "" && m.working > 0:
+		return paint.Yellow.On("working…")
 	case d == nil && m.message != "":
 		return paint.Yellow.On(oneLine(m.message))
 	case d == nil:
@@ -142,9 +161,9 @@ func (m *model) footer() string {
 		label, text := ansi.Truncate(d.title, m.width/2, "…")+": ", oneLine(d.text)
 		return paint.Bold.On(label) + ansi.TruncateLeft(text, ansi.StringWidth(label+text)+3-m.width, "…") + paint.Inverse.On(" ")
 	case d.confirm != nil:
-		return paint.Yellow.On("y/n  " + d.title)
+		return paint.Yellow.On("y/n  " + oneLine(d.title))
 	}
-	return paint.Faint.On("press any key")
+	return paint.Faint.On("press enter")
 }
 
 func compact(n int) string {
