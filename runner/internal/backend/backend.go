@@ -40,7 +40,8 @@ type Inspection struct {
 
 // WithListing adds what a call for the agent's models showed.
 func (i Inspection) WithListing(err error) Inspection {
-	if i.Problem = err; err == nil || Diagnose(err.Error()) == task.Auth {
+	i.Problem = err
+	if err == nil || Diagnose(err.Error()) == task.Auth {
 		i.SignedIn = new(err == nil)
 	}
 	return i

@@ -63,7 +63,8 @@ func (r Request) MayWrite(path string) bool {
 	}
 	may := r.InScope(path)
 	_ = filepath.WalkDir(r.locate(path), func(file string, entry fs.DirEntry, err error) error {
-		if may = may && (err != nil || entry.IsDir() || r.InScope(file)); !may {
+		may = may && (err != nil || entry.IsDir() || r.InScope(file))
+		if !may {
 			return fs.SkipAll
 		}
 		return nil

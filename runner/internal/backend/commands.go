@@ -24,7 +24,8 @@ func (r Request) Commands() ([]string, error) {
 // allowed, and a line that redirects or substitutes is not taken apart at all.
 func (r Request) MayRun(line string) bool {
 	prefixes, _ := r.Commands()
-	if line = strings.TrimSpace(line); r.AutoApprove || slices.Contains(prefixes, "*") || line != "" && line == r.Check {
+	line = strings.TrimSpace(line)
+	if r.AutoApprove || slices.Contains(prefixes, "*") || line != "" && line == r.Check {
 		return true
 	}
 	for _, command := range commandSeparator.Split(strings.ReplaceAll(line, " 2>&1", ""), -1) {

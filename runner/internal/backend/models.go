@@ -47,7 +47,8 @@ func Families(models []Model) []task.Family {
 		if i < 0 {
 			i, families = len(families), append(families, task.Family{Family: name, Label: label, Efforts: []string{}})
 		}
-		families[i].ModelIDs, families[i].Efforts = append(families[i].ModelIDs, m.ID), append(families[i].Efforts, m.Efforts...)
+		families[i].ModelIDs = append(families[i].ModelIDs, m.ID)
+		families[i].Efforts = append(families[i].Efforts, m.Efforts...)
 	}
 	return families
 }

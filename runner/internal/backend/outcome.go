@@ -66,9 +66,9 @@ func Diagnose(words string) task.Reason {
 
 // The actions of a task.DeniedAction, which are agy's names for them.
 const (
-	Command   = "command"
-	ReadFile  = "read_file"
-	WriteFile = "write_file"
+	commandAction = "command"
+	readAction    = "read_file"
+	writeAction   = "write_file"
 )
 
 // A Remedy is what a further turn needs to get past a denial.
@@ -87,11 +87,11 @@ func (r Request) Remedy(denied []task.DeniedAction) (remedy Remedy) {
 	for _, d := range denied {
 		prefixes := commandPrefixes(d.Target)
 		switch {
-		case d.Action == WriteFile && (r.ReadOnly || d.Target != "" && !approving.MayWrite(d.Target)):
+		case d.Action == writeAction && (r.ReadOnly || d.Target != "" && !approving.MayWrite(d.Target)):
 			remedy.None = true
-		case d.Action == Command && len(prefixes) > 0 && !r.MayRun(d.Target):
+		case d.Action == commandAction && len(prefixes) > 0 && !r.MayRun(d.Target):
 			remedy.AllowCommands = append(remedy.AllowCommands, prefixes...)
-		case d.Action == ReadFile && filepath.IsAbs(d.Target):
+		case d.Action == readAction && filepath.IsAbs(d.Target):
 			remedy.AddDirs = append(remedy.AddDirs, filepath.Dir(d.Target))
 		default:
 			remedy.AutoApprove = true

@@ -1,7 +1,6 @@
 package backend
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -150,14 +149,20 @@ func (t *Recorder) Denial(s StepStart, why string) {
 
 func (t *Recorder) deny(s StepStart) {
 	const most = 20
-	if len(t.denied) < most {
-		action := map[task.StepKind]string{task.ReadStep: ReadFile, task.WriteStep: WriteFile}[s.Kind]
-		if s.Label == "Run" {
-			action = Command
-		}
-		label := text.Line(s.Label, 100)
-		t.denied = append(t.denied, task.DeniedAction{Action: cmp.Or(action, label), DisplayName: label, Target: text.Head(s.Target, 2000)})
+	if len(t.denied) == most {
+		return
 	}
+	label := text.Line(s.Label, 100)
+	action := label
+	switch {
+	case s.Label == "Run":
+		action = commandAction
+	case s.Kind == task.ReadStep:
+		action = readAction
+	case s.Kind == task.WriteStep:
+		action = writeAction
+	}
+	t.denied = append(t.denied, task.DeniedAction{Action: action, DisplayName: label, Target: text.Head(s.Target, 2000)})
 }
 
 func (t *Recorder) end(key string, e StepEnd) {

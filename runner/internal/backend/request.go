@@ -47,7 +47,7 @@ func (r Request) Refuse(backend string, arguments ...string) error {
 		"conversation_id": r.ConversationID != "", "model": r.Model != "", "effort": r.Effort != "",
 		"mode": r.Mode != "", "agent": r.Agent != "", "project": r.Project != "",
 		"add_dirs": len(r.AddDirs) > 0, "allow_commands": len(r.AllowCommands) > 0,
-		"sandbox": r.Sandbox, "auto_approve": r.AutoApprove, "output_schema": r.OutputSchema != nil, "max_tokens": r.MaxTokens > 0, "confine": r.Confined,
+		"sandbox": r.Sandbox, "auto_approve": r.AutoApprove, "max_tokens": r.MaxTokens > 0, "confine": r.Confined,
 	}
 	if i := slices.IndexFunc(arguments, func(name string) bool { return used[name] }); i >= 0 {
 		return fmt.Errorf("%s: the %s back end cannot honour this argument; leave it out", arguments[i], backend)

@@ -69,7 +69,7 @@ func (t *Recorder) remedy() Remedy {
 	remedy := t.request.Remedy(t.denied)
 	next := t.request
 	next.AllowCommands = slices.Concat(next.AllowCommands, remedy.AllowCommands)
-	if slices.ContainsFunc(t.denied, func(d task.DeniedAction) bool { return d.Action == Command && !next.MayRun(d.Target) }) {
+	if slices.ContainsFunc(t.denied, func(d task.DeniedAction) bool { return d.Action == commandAction && !next.MayRun(d.Target) }) {
 		remedy.AllowCommands, remedy.AutoApprove = nil, true
 	}
 	return remedy

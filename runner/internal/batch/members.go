@@ -93,10 +93,17 @@ func (m Members) Best(r *store.Record) *store.Record {
 // faults ranks an attempt that succeeded, gravest first. Changing nothing is not the
 // smallest diff but the least work, and one that somebody has worked on further is wanted.
 func faults(r *store.Record) []int {
-	turn, one := r.Decisive(), map[bool]int{true: 1}
+	turn := r.Decisive()
 	result := turn.Result
+	var changedNothing, neverContinued int
+	if result.FilesTouchedCount == 0 {
+		changedNothing = 1
+	}
+	if turn == r.Turns[0] {
+		neverContinued = 1
+	}
 	return []int{
-		one[result.FilesTouchedCount == 0], one[turn == r.Turns[0]], *cmp.Or(result.ScopeViolationsCount, new(0)),
+		changedNothing, neverContinued, *cmp.Or(result.ScopeViolationsCount, new(0)),
 		*cmp.Or(turn.DiffLines, new(math.MaxInt)), result.Usage.TotalTokens, int(1000 * result.DurationSeconds),
 	}
 }
@@ -109,7 +116,8 @@ func (m Members) Compare(r *store.Record) *task.Attempt {
 	turn := r.Decisive()
 	a := &task.Attempt{AttemptOf: r.Batch.AttemptOf, Model: turn.Settings.Model, DiffLines: turn.DiffLines, Recommended: m.Best(r) == r}
 	if result := turn.Result; result != nil {
-		if a.Model = result.Model; result.Verify != nil {
+		a.Model = result.Model
+		if result.Verify != nil {
 			a.CheckPassed = &result.Verify.Passed
 		}
 	}

@@ -17,8 +17,8 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// MaxTasks bounds a plan, with every attempt counted.
-const MaxTasks = 100
+// maxTasks bounds a plan, with every attempt counted.
+const maxTasks = 100
 
 // An Item is one task to start: a task of the plan, or one attempt at it.
 type Item struct {
@@ -33,8 +33,8 @@ type Item struct {
 
 // Order returns a plan's items, each after those that it depends on, and else by priority.
 func Order(req task.BatchRequest) ([]Item, error) {
-	if len(req.Tasks) == 0 || len(req.Tasks) > MaxTasks {
-		return nil, fmt.Errorf("tasks: a batch takes from 1 to %d, not %d", MaxTasks, len(req.Tasks))
+	if len(req.Tasks) == 0 || len(req.Tasks) > maxTasks {
+		return nil, fmt.Errorf("tasks: a batch takes from 1 to %d, not %d", maxTasks, len(req.Tasks))
 	}
 	g, err := newGraph(req.Tasks)
 	if err != nil {
@@ -63,8 +63,8 @@ func Order(req task.BatchRequest) ([]Item, error) {
 			itemsOf[i], items = append(itemsOf[i], len(items)), append(items, item)
 		}
 	}
-	if len(items) > MaxTasks {
-		return nil, fmt.Errorf("attempts: with them the batch has %d tasks; the limit is %d", len(items), MaxTasks)
+	if len(items) > maxTasks {
+		return nil, fmt.Errorf("attempts: with them the batch has %d tasks; the limit is %d", len(items), maxTasks)
 	}
 	return items, nil
 }
@@ -124,7 +124,8 @@ func CheckScopes(items []Item, root, subdir string) error {
 			}
 		}
 	}
-	if slices.Sort(clashes); len(clashes) > 0 {
+	slices.Sort(clashes)
+	if len(clashes) > 0 {
 		return fmt.Errorf("edit_scope: these may run side by side and edit the same files: %s; narrow them, order them with depends_on, or pass allow_overlap", text.Some(slices.Compact(clashes)))
 	}
 	return nil

@@ -136,13 +136,16 @@ func (c Courier) attempt(ctx context.Context, m message) (done bool) {
 	}
 	m.Attempts++
 	// A config that lacks the receiver may be half saved.
-	final := errors.Is(err, errUnwanted) && (m.Subscription != "" || m.Attempts >= leastAttempts) || status == http.StatusGone || status == http.StatusRequestEntityTooLarge ||
-		m.Attempts >= leastAttempts && time.Since(m.Raised) > longestWait
+	unwanted := errors.Is(err, errUnwanted) && (m.Subscription != "" || m.Attempts >= leastAttempts)
+	refused := status == http.StatusGone || status == http.StatusRequestEntityTooLarge
+	expired := m.Attempts >= leastAttempts && time.Since(m.Raised) > longestWait
+	final := unwanted || refused || expired
 	if err != nil {
 		c.log(m, err, final)
 	}
 	done = err == nil || final
-	if m.Due = time.Now().Add(min(firstPause<<min(m.Attempts-1, 20), longestPause)); done {
+	m.Due = time.Now().Add(min(firstPause<<min(m.Attempts-1, 20), longestPause))
+	if done {
 		err = c.Store.Drop(m.name())
 	} else {
 		err = c.Store.Put(m.name(), m)

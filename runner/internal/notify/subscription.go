@@ -67,7 +67,8 @@ func subscriptions(s *store.Store) (live []subscription) {
 func (sub subscription) post(s *store.Store, r *store.Record) error {
 	m := newMessage(s, r)
 	wanted := cmp.Or(sub.Filter.TaskID, r.ID) == r.ID && cmp.Or(sub.Filter.BatchID, m.Event.BatchID) == m.Event.BatchID
-	if m.Subscription = sub.ID; !wanted || m.Event.Attention == "" || !(config.Config{Root: sub.Root}).Permits(r.Cwd) {
+	m.Subscription = sub.ID
+	if !wanted || m.Event.Attention == "" || !(config.Config{Root: sub.Root}).Permits(r.Cwd) {
 		return nil
 	}
 	return s.Put(m.name(), m)
@@ -101,7 +102,9 @@ func Subscribe(ctx context.Context, s *store.Store, g Guard, req task.SubscribeR
 	sub := subscription{Version: store.Version, ID: idOf(req), Filter: req.Arguments, Root: s.Config.Root, URL: req.Delivery.URL, Secret: req.Delivery.Secret, Expires: time.Now().Add(ttl).UTC()}
 	others := subscriptions(s)
 	if i := slices.IndexFunc(others, func(other subscription) bool { return other.ID == sub.ID }); i >= 0 {
-		if sub.Former, sub.Rotated, tasks = others[i].Former, others[i].Rotated, nil; others[i].Secret != sub.Secret {
+		tasks = nil // a renewal has been sent their attention already
+		sub.Former, sub.Rotated = others[i].Former, others[i].Rotated
+		if others[i].Secret != sub.Secret {
 			sub.Former, sub.Rotated = others[i].Secret, time.Now()
 		}
 	} else if len(others) >= mostSubscriptions {
@@ -127,7 +130,8 @@ func (sub subscription) verify(ctx context.Context, g Guard) error {
 	}
 	sent, echoed := verification{"verification", rand.Text()}, verification{}
 	_, reply, err := sub.letter("ver_"+rand.Text(), sent).send(ctx, g.transport())
-	if _ = json.Unmarshal(reply, &echoed); err == nil && echoed.Challenge != sent.Challenge {
+	_ = json.Unmarshal(reply, &echoed)
+	if err == nil && echoed.Challenge != sent.Challenge {
 		return errors.New("it did not echo the challenge")
 	}
 	return err

@@ -63,7 +63,8 @@ func describeBatch(members batch.Members, notes ...string) *task.Waited {
 	for _, r := range members.MergeOrder() {
 		waited.MergeOrder = append(waited.MergeOrder, r.ID)
 	}
-	if waited.Warnings = append(members.Gaps(), notes...); !waited.Finished {
+	waited.Warnings = append(members.Gaps(), notes...)
+	if !waited.Finished {
 		waited.Warnings = append(waited.Warnings, warnings(members)...)
 	} else if slices.ContainsFunc(members.MergeOrder(), func(r *store.Record) bool { return !batch.Succeeded(r) }) {
 		waited.Hint = "Not all have succeeded: continue_task mends one, or starts one that was skipped. merge_task with batch_id lands the rest."

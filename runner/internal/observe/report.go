@@ -34,7 +34,8 @@ func dropRepeats(r *task.Report) {
 	if r.Attention == task.Done || r.Attention == task.Failed {
 		r.Attention = ""
 	}
-	if r.ScopeViolations = nil; r.FinishedReason == task.Completed {
+	r.ScopeViolations = nil
+	if r.FinishedReason == task.Completed {
 		r.FinishedReason = ""
 	}
 	if r.Attempt != nil && r.Name != "" {

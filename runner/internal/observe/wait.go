@@ -23,8 +23,8 @@ func (o Observer) Wait(ctx context.Context, req task.WaitRequest, follow Followe
 	if err != nil {
 		return nil, err
 	}
-	// From the last, so that none starts in the slot of one that was just cancelled.
 	var cleared []string
+	// From the last, so that none starts in the slot of one that was just cancelled.
 	for i, r := range slices.Backward(records) {
 		if req.Cancel {
 			o.cancel(r)
@@ -36,9 +36,11 @@ func (o Observer) Wait(ctx context.Context, req task.WaitRequest, follow Followe
 			}
 		}
 	}
+	cleared = text.Fit(cleared, 1500)
+	v := &vigil{records: records, until: until}
 	// The caller can leave ended tasks out of a list, but not out of a batch.
-	v, before := &vigil{records: records, until: until}, 0
-	if cleared = text.Fit(cleared, 1500); req.BatchID != "" {
+	before := 0
+	if req.BatchID != "" {
 		before = ended(records)
 	}
 	v.done = func() bool {
@@ -48,8 +50,9 @@ func (o Observer) Wait(ctx context.Context, req task.WaitRequest, follow Followe
 		err = o.keep(ctx, withProgress(v, follow))
 		return describeBatch(v.records, cleared...), err
 	}
+	v.follow = follow
 	for _, r := range records {
-		v.follow, v.offsets = follow, append(v.offsets, size(r.StreamFile))
+		v.offsets = append(v.offsets, size(r.StreamFile))
 	}
 	if err := o.keep(ctx, v); err != nil {
 		return nil, err
@@ -61,8 +64,13 @@ func (o Observer) Wait(ctx context.Context, req task.WaitRequest, follow Followe
 	return fill(waited, v.records), nil
 }
 
-func ended(records []*store.Record) int {
-	return len(slices.DeleteFunc(slices.Clone(records), func(r *store.Record) bool { return !r.Finished() }))
+func ended(records []*store.Record) (count int) {
+	for _, r := range records {
+		if r.Finished() {
+			count++
+		}
+	}
+	return count
 }
 
 func allDone(records []*store.Record) bool { return ended(records) == len(records) }
@@ -107,7 +115,8 @@ func (o Observer) awaited(ctx context.Context, req task.WaitRequest) (records []
 	case req.BatchID != "" && req.TaskIDs != nil:
 		return nil, errors.New("batch_id: give it or task_ids, not both")
 	case req.BatchID != "":
-		if records, err = o.Finder.Batch(ctx, req.BatchID); !req.Cancel && slices.ContainsFunc(records, o.isCaller) {
+		records, err = o.Finder.Batch(ctx, req.BatchID)
+		if !req.Cancel && slices.ContainsFunc(records, o.isCaller) {
 			return nil, errors.New("batch_id: this call comes from inside that batch, which cannot end while it waits")
 		}
 		return records, err

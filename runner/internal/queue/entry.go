@@ -52,7 +52,8 @@ func parseEntry(name string) (e Entry, ok bool) {
 	}
 	e.Place, _ = strconv.Atoi(parts[0])
 	e.Turn, _ = strconv.Atoi(parts[2])
-	if e.Task, e.Parent = parts[1], parts[3]; len(parts) > 4 {
+	e.Task, e.Parent = parts[1], parts[3]
+	if len(parts) > 4 {
 		_, _ = fmt.Sscanf(parts[4], limitsFormat, &e.Backend.ID, &e.Backend.Width, &e.Batch.ID, &e.Batch.Width, &e.After)
 	}
 	return e, e.name() == name
@@ -89,7 +90,8 @@ func admitted(line []Entry, marks map[Entry]string, parallel int) (may []Entry) 
 	}
 	room := func(lane Lane) bool { return lane.Width == 0 || abreast[lane] < lane.Width }
 	for _, e := range line {
-		if taken[e.Place] = true; marks[e] == runningSuffix {
+		taken[e.Place] = true
+		if marks[e] == runningSuffix {
 			take(e)
 		}
 	}

@@ -43,7 +43,8 @@ func (j brainstormJob) complete(output json.RawMessage, result *task.Result) err
 	for _, idea := range answer.Ideas {
 		titles = append(titles, idea.Title)
 	}
-	if result.Ideas, result.Response = answer.Ideas, bullets(titles); len(titles) != j.Count {
+	result.Ideas, result.Response = answer.Ideas, bullets(titles)
+	if len(titles) != j.Count {
 		result.Warnings = append(result.Warnings, fmt.Sprintf("the agent gave %d ideas, not %d", len(titles), j.Count))
 	}
 	return nil

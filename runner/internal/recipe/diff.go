@@ -64,7 +64,8 @@ func findCredentials(changes []worktree.Change, patches []string, reasons map[st
 	moved := map[string]bool{}
 	for i, change := range changes {
 		why := cmp.Or(secret.ByName(change.Path), secret.ByName(change.OldPath))
-		if reasons[change.Path] = cmp.Or(why, reasons[change.Path]); why == "" || change.Status != 'D' {
+		reasons[change.Path] = cmp.Or(why, reasons[change.Path])
+		if why == "" || change.Status != 'D' {
 			continue
 		}
 		for line := range strings.Lines(patches[i]) {

@@ -28,7 +28,7 @@ const largestRead = 32 << 20
 // A haul is the files that a digest takes, and those that it does not.
 type haul struct {
 	pieces            []piece
-	taken             []task.Ingested
+	whole, truncated  []task.Ingested
 	withheld, skipped []task.Omitted
 	// room is what is left of max_total_bytes, and crowdedOut counts the files that found none.
 	room, crowdedOut int
@@ -55,7 +55,7 @@ func gather(ctx context.Context, c config.Config, req task.DigestRequest) (*haul
 			h.take(root, path, cmp.Or(req.MaxBytesPerFile, 200_000))
 		}
 	}
-	if len(h.taken) == 0 {
+	if len(h.pieces) == 0 {
 		var reasons []string
 		for _, file := range slices.Concat(h.withheld, h.skipped) {
 			reasons = append(reasons, fmt.Sprintf("%s (%s)", file.Path, file.Reason))
@@ -168,9 +168,12 @@ func (h *haul) take(root, name string, most int) {
 	p := piece{head: fmt.Sprintf("<file path=%q>\n", string(path)), body: cut(string(content), allowed), foot: "\n</file>\n"}
 	if len(p.body) < len(content) {
 		p.head += "(only the start of it)\n"
+		h.truncated = append(h.truncated, task.Ingested{Path: path, Bytes: len(p.body), Truncated: true})
+	} else {
+		h.whole = append(h.whole, task.Ingested{Path: path, Bytes: len(p.body)})
 	}
 	h.room -= min(allowed, len(content))
-	h.pieces, h.taken = append(h.pieces, p), append(h.taken, task.Ingested{Path: path, Bytes: len(p.body), Truncated: len(p.body) < len(content)})
+	h.pieces = append(h.pieces, p)
 }
 
 func readText(file string) (content []byte, problem string) {
@@ -193,9 +196,9 @@ func readText(file string) (content []byte, problem string) {
 	return bytes.ToValidUTF8(content, []byte("\ufffd")), ""
 }
 
-func (h *haul) warnings() (warnings []string) {
-	if cut := slices.DeleteFunc(slices.Clone(h.taken), func(file task.Ingested) bool { return !file.Truncated }); len(cut)+h.crowdedOut > 0 {
-		warnings = append(warnings, fmt.Sprintf("the answer rests on part of the files: the size caps cut %d and left out %d", len(cut), h.crowdedOut))
+func (h *haul) warnings() []string {
+	if len(h.truncated)+h.crowdedOut == 0 {
+		return nil
 	}
-	return warnings
+	return []string{fmt.Sprintf("the answer rests on part of the files: the size caps cut %d and left out %d", len(h.truncated), h.crowdedOut)}
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
-	"github.com/coppice/coppice/worktree"
 )
 
 const planOrders = `Plan the work below for a team of coding agents, and change nothing yourself. The plan must name real files.
@@ -88,7 +87,11 @@ func checkPlan(s *store.Store, r *store.Record, output json.RawMessage) error {
 	if err != nil {
 		return err
 	}
-	return batch.CheckScopes(items, cmp.Or(r.Repo, &worktree.Repo{Root: r.Cwd}).Root, r.Subdir)
+	root := r.Cwd
+	if r.Repo != nil {
+		root = r.Repo.Root
+	}
+	return batch.CheckScopes(items, root, r.Subdir)
 }
 
 func (j planJob) complete(output json.RawMessage, result *task.Result) error {
@@ -96,7 +99,8 @@ func (j planJob) complete(output json.RawMessage, result *task.Result) error {
 	if err := json.Unmarshal(output, plan); err != nil {
 		return err
 	}
-	if result.Plan, result.Response = plan, plan.Summary; !j.Markdown {
+	result.Plan, result.Response = plan, plan.Summary
+	if !j.Markdown {
 		return nil
 	}
 	sections := []string{"# Plan", plan.Summary}
@@ -104,10 +108,11 @@ func (j planJob) complete(output json.RawMessage, result *task.Result) error {
 		sections = append(sections, fmt.Sprintf("## %d. %s", i+1, t.Name), t.Prompt,
 			labelled("May change", bullets(t.EditScope)), labelled("After", bullets(t.DependsOn)), labelled("Done when", bullets(t.Acceptance)))
 	}
-	for _, section := range [][2]string{{"## Risks", bullets(plan.Risks)}, {"## Open questions", bullets(plan.OpenQuestions)}} {
-		if section[1] != "" {
-			sections = append(sections, section[:]...)
-		}
+	if len(plan.Risks) > 0 {
+		sections = append(sections, "## Risks", bullets(plan.Risks))
+	}
+	if len(plan.OpenQuestions) > 0 {
+		sections = append(sections, "## Open questions", bullets(plan.OpenQuestions))
 	}
 	result.Response = join(sections...)
 	return nil

@@ -119,7 +119,8 @@ func pack(pieces []piece, room int) (parts []string) {
 				parts = append(parts, part.String())
 				part.Reset()
 			}
-			if part.WriteString(p.head); !first {
+			part.WriteString(p.head)
+			if !first {
 				part.WriteString("(continued from the last part)\n")
 			}
 			if !first && p.resume != nil {

@@ -98,7 +98,8 @@ func (j reviewJob) complete(s *store.Store, outputs []json.RawMessage, result *t
 	if verdict == "ship" && len(result.Findings) > 0 && result.Findings[0].Severity == "critical" {
 		verdict, result.Warnings = "ship_with_fixes", append(result.Warnings, "the reviewer said ship in spite of a critical finding")
 	}
-	if result.Verdict, result.Response = verdict, summary; j.Task == "" {
+	result.Verdict, result.Response = verdict, summary
+	if j.Task == "" {
 		return nil
 	}
 	if err := s.KeepOpinion(j.Task, task.Opinion{
@@ -130,7 +131,8 @@ func (j reviewJob) collect(s *store.Store, outputs []json.RawMessage, result *ta
 	slices.SortStableFunc(findings, func(a, b task.Finding) int {
 		return slices.Index(severities, a.Severity) - slices.Index(severities, b.Severity)
 	})
-	if result.Findings, result.FindingsCount = text.Fit(findings, 11_000), len(findings); len(result.Findings) < len(findings) {
+	result.Findings, result.FindingsCount = text.Fit(findings, 11_000), len(findings)
+	if len(result.Findings) < len(findings) {
 		result.FindingsFile = s.File(result.TaskID, "findings.json")
 		err = os.WriteFile(result.FindingsFile, text.JSON(findings), 0o600)
 	}

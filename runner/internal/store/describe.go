@@ -59,8 +59,9 @@ func (r *Record) Summary() task.Summary {
 	s := task.Summary{
 		TaskID: r.ID, Name: r.Name, Status: turn.Status, Review: r.Review, Backend: turn.Settings.Backend,
 		Prompt: text.Line(r.Turns[0].Prompt, 80), Cwd: r.Cwd, Created: r.Created, DurationSeconds: turn.Elapsed(), ReadOnly: turn.ReadOnly,
+		Alert: turn.Alert,
 	}
-	if s.Alert = turn.Alert; r.Batch != nil {
+	if r.Batch != nil {
 		s.BatchID = r.Batch.ID
 	}
 	if turn.Result != nil {

@@ -196,7 +196,8 @@ func (s *Store) LastSaved(id string) (time.Time, error) {
 
 // Delete removes a task's files. The caller holds its lock.
 func (s *Store) Delete(r *Record) error {
-	if s.dropAliases(r); r.Batch != nil {
+	s.dropAliases(r)
+	if r.Batch != nil {
 		defer s.dropBatch(r.Batch.ID)
 	}
 	defer s.Pulse()

@@ -18,7 +18,8 @@ func (s *Store) HTTPToken() (token, file string, err error) {
 	}
 	defer unlock()
 	data, err := os.ReadFile(file)
-	if token = strings.TrimSpace(string(data)); token == "" && (err == nil || errors.Is(err, fs.ErrNotExist)) {
+	token = strings.TrimSpace(string(data))
+	if token == "" && (err == nil || errors.Is(err, fs.ErrNotExist)) {
 		token = rand.Text()
 		err = replaceFile(file, []byte(token+"\n"))
 	}

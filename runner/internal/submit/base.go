@@ -21,7 +21,8 @@ func (s *submission) resolveNames(ctx context.Context) (err error) {
 			return fmt.Errorf("branch: %w", err)
 		}
 	}
-	if wt.Pinned = s.req.Base != ""; !wt.Pinned {
+	wt.Pinned = s.req.Base != ""
+	if !wt.Pinned {
 		return nil
 	}
 	local := strings.TrimPrefix(s.req.Base, "refs/heads/")
@@ -45,7 +46,8 @@ func (s *submission) chooseBase(ctx context.Context) (err error) {
 	if wt == nil || s.previous != nil {
 		return nil
 	}
-	if wt.Start = wt.Origin; !wt.Pinned {
+	wt.Start = wt.Origin
+	if !wt.Pinned {
 		err = s.carry(ctx)
 	}
 	wt.Base, wt.Pending, wt.Work, wt.Head = wt.Start, wt.Start, wt.Start, wt.Start.Commit
@@ -62,7 +64,8 @@ func (s *submission) carry(ctx context.Context) error {
 	if wt.Origin, err = repo.PointAt(ctx, head); err != nil {
 		return err
 	}
-	if wt.Start = wt.Origin; head == "" || tree != "" && tree != wt.Origin.Tree {
+	wt.Start = wt.Origin
+	if head == "" || tree != "" && tree != wt.Origin.Tree {
 		wt.Start, err = repo.Record(ctx, cmp.Or(tree, wt.Origin.Tree), "Uncommitted work that the task started from", head)
 	}
 	return err

@@ -51,9 +51,11 @@ func Batch(ctx context.Context, finder *lookup.Finder, camera *workspace.Camera,
 		s.record.Worktree = &wt
 		s.record.Batch = &store.Membership{ID: b.ID, Size: len(all), Concurrency: req.Concurrency, AttemptOf: items[i].AttemptOf, StopOnError: req.StopOnError}
 		for _, earlier := range items[i].After {
-			s.after, s.record.Batch.DependsOn = append(s.after, all[earlier]), append(s.record.Batch.DependsOn, ids[earlier])
+			s.after = append(s.after, all[earlier])
+			s.record.Batch.DependsOn = append(s.record.Batch.DependsOn, ids[earlier])
 		}
-		if s.turn.Status = task.Queued; req.DryRun {
+		s.turn.Status = task.Queued
+		if req.DryRun {
 			err = cmp.Or(err, s.blame(s.checkClaims()))
 		}
 	}

@@ -55,7 +55,8 @@ type submission struct {
 // returns the plan.
 func Submit(ctx context.Context, finder *lookup.Finder, camera *workspace.Camera, req task.Request, job *recipe.Job) (*store.Record, *task.DryRun, error) {
 	s := newSubmission(finder, camera, req)
-	if s.orders.Recipe = job; job != nil {
+	s.orders.Recipe = job
+	if job != nil {
 		s.turn.Prompt, s.turn.Yield, s.turn.Warnings = text.Head(job.Title, 200), job.Yield, job.Warnings
 	}
 	unlock, err := s.open(ctx)
@@ -80,10 +81,11 @@ func Submit(ctx context.Context, finder *lookup.Finder, camera *workspace.Camera
 }
 
 func newSubmission(finder *lookup.Finder, camera *workspace.Camera, req task.Request) *submission {
-	return &submission{store: finder.Store, config: finder.Store.Config, finder: finder, camera: camera, chooser: &registry.Chooser{}, req: trimmed(req), turn: &store.Turn{
+	turn := &store.Turn{
 		Prompt: text.Head(req.Prompt, 200), ReadOnly: req.ReadOnly, Exec: req.Exec, Sync: req.Sync,
 		Family: proc.Family{Mark: rand.Text()}, Submitted: time.Now(),
-	}}
+	}
+	return &submission{store: finder.Store, config: finder.Store.Config, finder: finder, camera: camera, chooser: &registry.Chooser{}, req: trimmed(req), turn: turn}
 }
 
 // open checks the request by itself, and finds or describes its task.

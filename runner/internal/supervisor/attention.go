@@ -25,9 +25,12 @@ type sentry struct {
 	raised map[task.Attention]bool
 }
 
-// supervise watches the turn until stop is called.
-func (h *host) supervise(request backend.Request) (stop func()) {
-	h.sentry = sentry{run: h.run, request: request, open: map[int]backend.StepStart{}, raised: map[task.Attention]bool{}, stall: time.NewTimer(h.store.Config.StallAfter())}
+// postSentry watches the turn until stop is called.
+func (h *host) postSentry(request backend.Request) (stop func()) {
+	h.sentry = sentry{
+		run: h.run, request: request, open: map[int]backend.StepStart{}, raised: map[task.Attention]bool{},
+		stall: time.NewTimer(h.store.Config.StallAfter()),
+	}
 	done := make(chan struct{})
 	var watching sync.WaitGroup
 	watching.Go(func() {
@@ -58,7 +61,8 @@ func (s sentry) see(event backend.Event) {
 			s.open[e.ID] = e
 		}
 		delete(s.raised, task.Stalled)
-		if s.stall.Reset(s.store.Config.StallAfter()); s.turn.Alert.Attention == task.Stalled {
+		s.stall.Reset(s.store.Config.StallAfter())
+		if s.turn.Alert.Attention == task.Stalled {
 			s.acknowledge()
 		}
 		if e.Label == backend.Question {

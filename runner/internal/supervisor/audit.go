@@ -39,7 +39,8 @@ func (r *run) audit(ctx context.Context, result *task.Result) {
 	result.AuditNote = strings.Join(slices.Concat(r.doubts(findings), outsideDoubts), "; ")
 	if r.turn.ReadOnly && r.wrote(findings) && (wt != nil || r.writers > 0) {
 		const message = "the task was to be read-only, and files changed"
-		if fail(result, task.ReadOnlyViolated, message+": "+text.Some(slices.Concat(findings.Touched, findings.Ignored))); result.FinishedReason != task.ReadOnlyViolated {
+		fail(result, task.ReadOnlyViolated, message+": "+text.Some(slices.Concat(findings.Touched, findings.Ignored)))
+		if result.FinishedReason != task.ReadOnlyViolated {
 			r.warn(message)
 		}
 	}
@@ -101,7 +102,8 @@ func (r *run) doubts(findings workspace.Findings) []string {
 			sharers = append(sharers, "the merge of "+notice.Task)
 		}
 	}
-	if slices.Sort(sharers); len(sharers) > 0 {
+	slices.Sort(sharers)
+	if len(sharers) > 0 {
 		doubts = append(doubts, fmt.Sprintf("this checkout was shared with %s, so files_touched may include their changes; use worktree: true for an exact audit", text.Some(slices.Compact(sharers))))
 	}
 	if r.wrote(findings) && r.writers == 0 {

@@ -26,7 +26,8 @@ func (r *run) conclude(ctx context.Context, outcome backend.Outcome) error {
 	r.checkOutput(result, outcome)
 	r.audit(ctx, result)
 	r.completeRecipe(result)
-	if r.measure(ctx); r.lookout != nil {
+	r.measure(ctx)
+	if r.lookout != nil {
 		r.lookout.Close()
 	}
 	result.Status, result.Review, result.Worktree = result.FinishedReason.Status(), r.record.Review, r.record.WorktreeInfo()

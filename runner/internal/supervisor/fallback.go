@@ -46,7 +46,8 @@ func (h *host) runWithFallbacks(ctx context.Context, orders Orders) backend.Outc
 			stint.FilesTouched, tree = h.touchedSince(context.WithoutCancel(ctx), tree)
 		}
 		h.stints = append(h.stints, stint)
-		if all = outcome.After(all); last {
+		all = outcome.After(all)
+		if last {
 			return all
 		}
 		request = h.handOver(stint, rest[0], orders.Request)

@@ -40,7 +40,8 @@ func (r *run) runAgent(ctx context.Context, orders Orders) backend.Outcome {
 		defer h.mu.Unlock()
 		h.log.Agent(event)
 	}
-	defer h.supervise(orders.Request)()
+	stopSentry := h.postSentry(orders.Request)
+	defer stopSentry()
 	return h.runWithFallbacks(ctx, orders)
 }
 
@@ -48,7 +49,8 @@ func (h *host) ThisTurn(total task.Usage) task.Usage {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	was := h.record.Counted
-	if h.record.Counted = total; total.TotalTokens < was.TotalTokens || total.CostUSD < was.CostUSD {
+	h.record.Counted = total
+	if total.TotalTokens < was.TotalTokens || total.CostUSD < was.CostUSD {
 		return total // the agent has begun to count afresh
 	}
 	return task.Usage{

@@ -62,12 +62,13 @@ func (r *run) awaitSlot(ctx context.Context) error {
 		if !r.store.Queue.Has(r.turn.Entry) {
 			return errors.New("the task's place in the queue was deleted")
 		}
-		if slices.Contains(admitted, r.turn.Entry) && r.dependencyAtWork(ctx) {
-			if err := r.standAside(ctx); err != nil {
-				return err
+		if slices.Contains(admitted, r.turn.Entry) {
+			if r.dependencyAtWork(ctx) {
+				if err := r.standAside(ctx); err != nil {
+					return err
+				}
+				continue
 			}
-			continue
-		} else if slices.Contains(admitted, r.turn.Entry) {
 			if begun, err := r.begin(ctx); begun || err != nil {
 				return err
 			}

@@ -14,7 +14,8 @@ import (
 // runRecipe asks each part in turn, and stops at the first that fails.
 func (h *host) runRecipe(ctx context.Context, agent backend.Backend, request backend.Request) (outcome backend.Outcome) {
 	parts, notes := append([]string{request.Prompt}, h.recipe.MoreParts...), ""
-	if h.outputs = nil; len(parts) == 1 {
+	h.outputs = nil
+	if len(parts) == 1 {
 		outcome = h.askAndRepair(ctx, agent, request)
 		h.outputs = append(h.outputs, outcome.StructuredOutput)
 		return outcome
@@ -26,9 +27,11 @@ func (h *host) runRecipe(ctx context.Context, agent backend.Backend, request bac
 			outcome.Answer = notes + outcome.Answer
 			return outcome
 		}
-		if h.outputs = append(h.outputs, outcome.StructuredOutput); h.recipe.Combine != "" {
+		h.outputs = append(h.outputs, outcome.StructuredOutput)
+		if h.recipe.Combine != "" {
 			note, whole := h.recipe.Note(i+1, outcome.Answer)
-			if notes += note; !whole {
+			notes += note
+			if !whole {
 				outcome.Warnings = append(outcome.Warnings, "the notes on a part were too long to combine whole; the transcript has them")
 			}
 		}
@@ -52,7 +55,8 @@ func (h *host) askAndRepair(ctx context.Context, agent backend.Backend, request 
 	}
 	h.Emit(backend.Note{Text: "the answer does not pass, so it goes back once: " + fault.Error()})
 	repair := "Your answer cannot be used: " + fault.Error() + "\nGive the whole of it again, mended."
-	if request.ConversationID = h.record.ConversationID; request.ConversationID != "" {
+	request.ConversationID = h.record.ConversationID
+	if request.ConversationID != "" {
 		request.Prompt = repair
 	} else {
 		request.Prompt += "\n\nYou answered:\n" + first.Answer + "\n\n" + repair

@@ -39,8 +39,8 @@ type run struct {
 	verify  *task.Verify
 	// stints has one entry for each back end that has had the turn.
 	stints []task.Stint
+	recipe *recipe.Job
 	// outputs are the checked answers to a recipe's parts, and stage names the last one asked.
-	recipe  *recipe.Job
 	outputs []json.RawMessage
 	stage   string
 }
@@ -107,12 +107,14 @@ func (r *run) take(ctx context.Context, orders Orders) backend.Outcome {
 		news, err = r.sync(ctx)
 		orders.Request.Briefing += news
 	}
-	if why, ok := errors.AsType[interruption](err); ok {
-		return interrupted(ctx, backend.Failure(why.reason, err))
-	} else if err != nil {
-		return interrupted(ctx, backend.Failure(task.SetupFailed, err))
+	if err == nil {
+		return r.runAgent(ctx, orders)
 	}
-	return r.runAgent(ctx, orders)
+	reason := task.SetupFailed
+	if why, ok := errors.AsType[interruption](err); ok {
+		reason = why.reason
+	}
+	return interrupted(ctx, backend.Failure(reason, err))
 }
 
 // interrupted puts Coppice's reason for stopping a turn before the agent's. A turn
@@ -150,9 +152,10 @@ func (r *run) prepare(ctx context.Context) error {
 	}
 	if r.turn.ReadOnly && len(r.record.Turns) > 1 {
 		found, err := r.space.Peek(ctx)
-		if r.untreed = found.Untreed; err != nil {
+		if err != nil {
 			return err
 		}
+		r.untreed = found.Untreed
 	}
 	if r.lookout == nil {
 		// Setup may install hooks or set config, which is no escape, so it goes first.

@@ -32,7 +32,8 @@ func (h *host) runAndVerify(ctx context.Context, agent backend.Backend, request 
 			return outcome
 		}
 		feedback := fmt.Sprintf("This check failed after your work:\n\n%s\n\nIts output ends:\n\n%s\nMend the cause.", request.Check, h.verify.OutputTail)
-		if request.ConversationID = h.record.ConversationID; request.ConversationID != "" {
+		request.ConversationID = h.record.ConversationID
+		if request.ConversationID != "" {
 			request.Prompt, request.Earlier = feedback, nil
 		} else {
 			request.Prompt += "\n\n" + feedback

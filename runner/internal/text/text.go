@@ -14,8 +14,8 @@ import (
 const (
 	// ReplyBytes is what a paged reply may take as JSON. Clients cut at 20 KB.
 	ReplyBytes = 19_000
-	// MaxPaths is the longest list of paths in a result.
-	MaxPaths = 200
+	// maxPaths is the longest list of paths in a result.
+	maxPaths = 200
 )
 
 // Head returns the first n characters of s.
@@ -66,9 +66,9 @@ func (r *Recent) Add(s string) {
 
 func (r *Recent) String() string { return Tail(string(r.kept), r.Limit) }
 
-// Paths returns the first MaxPaths paths, and never nil.
+// Paths returns the first maxPaths paths, and never nil.
 func Paths(paths []string) []task.Path {
-	list := make([]task.Path, min(len(paths), MaxPaths))
+	list := make([]task.Path, min(len(paths), maxPaths))
 	for i := range list {
 		list[i] = task.Path(paths[i])
 	}

@@ -11,8 +11,8 @@ import (
 	"unicode/utf8"
 )
 
-// MaxTail is the most bytes that Tail returns.
-const MaxTail = 200_000
+// maxTail is the most bytes that Tail returns.
+const maxTail = 200_000
 
 // A Piece is a run of bytes from a stream file.
 type Piece struct {
@@ -38,7 +38,7 @@ func From(path string, offset int64, limit int) (Piece, error) {
 
 // Tail reads the last lines, or as many as fit if lines is 0.
 func Tail(path string, lines int) (Piece, error) {
-	piece, data, err := read(path, func(size int64) (int64, int64) { return max(0, size-MaxTail), size })
+	piece, data, err := read(path, func(size int64) (int64, int64) { return max(0, size-maxTail), size })
 	start := 0
 	for end := len(data) - 1; lines > 0 && end >= 0; lines-- {
 		end = bytes.LastIndexByte(data[:end], '\n')
@@ -93,7 +93,7 @@ func Prompts(path string) (prompts []string) {
 	}
 	defer f.Close()
 	lines := bufio.NewScanner(f)
-	lines.Buffer(nil, MaxBytes)
+	lines.Buffer(nil, maxBytes)
 	for lines.Scan() {
 		var start struct {
 			Prompt string `json:"prompt"`

@@ -50,7 +50,7 @@ func TestNoSplitOfTheAgentsTextImitatesTheEnd(t *testing.T) {
 func TestAFullTranscriptStopsGrowingAndStillEnds(t *testing.T) {
 	files := newFiles(t)
 	for _, path := range []string{files.Stream, files.Events} {
-		if err := os.WriteFile(path, nil, 0o600); err != nil || os.Truncate(path, MaxBytes-100) != nil {
+		if err := os.WriteFile(path, nil, 0o600); err != nil || os.Truncate(path, maxBytes-100) != nil {
 			t.Fatal("cannot make a nearly full file")
 		}
 	}
@@ -65,7 +65,7 @@ func TestAFullTranscriptStopsGrowingAndStillEnds(t *testing.T) {
 	}
 	w.Finish(&task.Result{Status: task.Success})
 	for path, want := range map[string]string{files.Stream: "== done:", files.Events: `{"event":"result"`} {
-		if last, _ := Tail(path, 1); last.Size > MaxBytes+2000 || !strings.HasPrefix(last.Text, want) {
+		if last, _ := Tail(path, 1); last.Size > maxBytes+2000 || !strings.HasPrefix(last.Text, want) {
 			t.Errorf("%d bytes, ending in %.80q", last.Size, last.Text)
 		}
 	}

@@ -16,10 +16,12 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// MaxBytes is the size at which each file stops taking the agent's output.
-const MaxBytes = 64 << 20
+// maxBytes is the size at which each file stops taking the agent's output.
+const maxBytes = 64 << 20
 
 const doneMark = "== done:"
+
+var stepMarks = map[task.StepKind]string{task.ReadStep: "→", task.WriteStep: "←", task.RunStep: "$", task.PhaseStep: "●"}
 
 // Files are the paths of a task's transcript.
 type Files struct {
@@ -62,7 +64,7 @@ func (w *Writer) Problems() (problems []string) {
 		if f.err != nil {
 			problems = append(problems, "the transcript is incomplete: "+f.err.Error())
 		} else if f.full() {
-			problems = append(problems, fmt.Sprintf("%s reached its limit of %d MiB, and later output is not in it", f.file.Name(), MaxBytes>>20))
+			problems = append(problems, fmt.Sprintf("%s reached its limit of %d MiB, and later output is not in it", f.file.Name(), maxBytes>>20))
 		}
 	}
 	return problems
@@ -96,8 +98,7 @@ func (w *Writer) Agent(event backend.Event) {
 		e.Label, e.Target = text.Line(e.Label, 60), text.Line(e.Target, 300)
 		w.logAgent("step_start", e)
 		w.progress.start(e, w.Size())
-		marks := map[task.StepKind]string{task.ReadStep: "→", task.WriteStep: "←", task.RunStep: "$", task.PhaseStep: "●"}
-		w.sayAgent(strings.TrimSpace(marks[e.Kind] + " " + e.Label + " " + e.Target))
+		w.sayAgent(strings.TrimSpace(stepMarks[e.Kind] + " " + e.Label + " " + e.Target))
 	case backend.Text:
 		w.logAgent("text", e)
 		w.speak(e.Text)
@@ -224,4 +225,4 @@ func (f *logFile) write(s string) {
 	}
 }
 
-func (f *logFile) full() bool { return f.size >= MaxBytes }
+func (f *logFile) full() bool { return f.size >= maxBytes }

@@ -74,7 +74,8 @@ func (a agent) Run(ctx context.Context, r backend.Request, host backend.Host) ba
 	}
 	c := newClient(program, r, host)
 	outcome := c.outcome(c.connect(ctx, c.converse))
-	if outcome.Warnings = append(outcome.Warnings, plan.Warnings...); len(outcome.Remedy.AddDirs) > 0 {
+	outcome.Warnings = append(outcome.Warnings, plan.Warnings...)
+	if len(outcome.Remedy.AddDirs) > 0 {
 		outcome.Remedy.AddDirs, outcome.Remedy.AutoApprove = nil, true // few agents take more folders
 	}
 	return outcome

@@ -161,10 +161,12 @@ func (c *client) converse(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.prompted = false
-	if c.t.Spend(reply.usage()); c.cost > 0 {
+	c.t.Spend(reply.usage())
+	if c.cost > 0 {
 		c.t.SpendTotal(task.Usage{CostUSD: c.cost})
 	}
-	if c.t.Finish(); reply.StopReason != sdk.StopReasonEndTurn {
+	c.t.Finish()
+	if reply.StopReason != sdk.StopReasonEndTurn {
 		c.t.Fail(task.Crashed, fmt.Sprintf("%s stopped before its turn was done: %s", c.program.Name, text.Line(string(reply.StopReason), 100)))
 	}
 	return nil

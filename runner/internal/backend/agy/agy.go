@@ -78,7 +78,8 @@ func (c cli) attempt(ctx context.Context, r backend.Request, host backend.Host, 
 	}
 	outcome = s.outcome(exit)
 	if outcome.Reason == task.Denied {
-		if outcome.Remedy = r.Remedy(outcome.Denied); len(outcome.Remedy.AllowCommands) > 0 && !c.has("settings") {
+		outcome.Remedy = r.Remedy(outcome.Denied)
+		if len(outcome.Remedy.AllowCommands) > 0 && !c.has("settings") {
 			outcome.Remedy.AllowCommands, outcome.Remedy.AutoApprove = nil, true
 		}
 	}

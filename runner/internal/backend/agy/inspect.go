@@ -21,7 +21,8 @@ func (a agy) Inspect(ctx context.Context) backend.Inspection {
 		return found
 	}
 	_, _, err := a.Models(ctx, os.TempDir())
-	if found = found.WithListing(err); err == nil && hasFreeUsage(found.Version) {
+	found = found.WithListing(err)
+	if err == nil && hasFreeUsage(found.Version) {
 		found.Quota = a.quota(ctx)
 	}
 	return found

@@ -75,7 +75,11 @@ func (c claude) Invoke(r backend.Request) (headless.Invocation, error) {
 	var s settings
 	s.Sandbox.Enabled, s.Sandbox.FailIfUnavailable = r.Sandbox, r.Sandbox
 	for _, prefix := range prefixes {
-		s.Permissions.Allow = append(s.Permissions.Allow, strings.Replace("Bash("+prefix+":*)", "(*:*)", "", 1))
+		rule := "Bash(" + prefix + ":*)"
+		if prefix == "*" {
+			rule = "Bash"
+		}
+		s.Permissions.Allow = append(s.Permissions.Allow, rule)
 	}
 	if r.Sandbox || len(prefixes) > 0 {
 		call.Set("settings", string(text.JSON(s)))
@@ -152,7 +156,8 @@ func (c claude) Inspect(ctx context.Context) backend.Inspection {
 	found := c.Program.Inspect(ctx)
 	if found.Problem == nil {
 		_, err := c.Ask(ctx, os.TempDir(), "", "auth", "status")
-		if found.SignedIn = new(err == nil); err != nil {
+		found.SignedIn = new(err == nil)
+		if err != nil {
 			found.Problem = errors.New(c.SignIn)
 		}
 	}

@@ -109,7 +109,8 @@ func (r *reader) Event(line []byte) error {
 }
 
 func (r *reader) assistant(e event) {
-	if r.trouble = e.Error; e.Error != "" {
+	r.trouble = e.Error
+	if e.Error != "" {
 		return // its text is the error, which the result repeats
 	}
 	for _, b := range e.Message.Content {

@@ -83,7 +83,8 @@ func (r *reader) Event(line []byte) error {
 func (r *reader) retry(words string) {
 	const patience = 3 // about 35 seconds
 	r.Note(words)
-	if r.reconnects++; r.reconnects >= patience && strings.Contains(words, "waiting for network") {
+	r.reconnects++
+	if r.reconnects >= patience && strings.Contains(words, "waiting for network") {
 		r.Abort(task.Unreachable, words)
 	}
 }
@@ -105,7 +106,14 @@ func (r *reader) item(it item, done bool) {
 		steps = append(steps, backend.DescribeTool("execute", it.Command))
 	case "file_change":
 		for _, change := range it.Changes {
-			steps = append(steps, backend.DescribeTool(cmp.Or(map[string]string{"add": "write", "delete": "delete"}[change.Kind], "edit"), change.Path))
+			tool := "edit"
+			switch change.Kind {
+			case "add":
+				tool = "write"
+			case "delete":
+				tool = "delete"
+			}
+			steps = append(steps, backend.DescribeTool(tool, change.Path))
 		}
 	case "reasoning", "todo_list":
 	default:
@@ -113,7 +121,8 @@ func (r *reader) item(it item, done bool) {
 	}
 	for i, step := range steps {
 		key := fmt.Sprint(it.ID, "/", i)
-		if r.Begin(key, step); done && it.Status == "declined" {
+		r.Begin(key, step)
+		if done && it.Status == "declined" {
 			r.Deny(key, it.Output)
 		} else if done {
 			r.End(key, cmp.Or(it.Output, it.Error.Message), it.Status == "failed")

@@ -64,13 +64,15 @@ func (r reader) Event(line []byte) error {
 		}
 	case "error":
 		// It says "success" after it has stopped a loop or run out of turns.
-		if r.Note(e.Message); e.Severity == "error" || strings.Contains(e.Message, "stopping execution") {
+		r.Note(e.Message)
+		if e.Severity == "error" || strings.Contains(e.Message, "stopping execution") {
 			r.Fail(backend.Diagnose(e.Message), e.Message)
 		}
 	case "result":
 		s := e.Stats
 		r.Spend(task.Usage{InputTokens: s.Input, OutputTokens: s.Output, ThinkingTokens: max(0, s.Total-s.Input-s.Output), CacheReadTokens: s.Cached, TotalTokens: s.Total})
-		if r.Finish(); e.Status != "success" {
+		r.Finish()
+		if e.Status != "success" {
 			r.Fail(backend.Diagnose(e.Error.Message), e.Error.Message)
 		}
 	}

@@ -54,7 +54,11 @@ func (g gemini) Invoke(r backend.Request) (headless.Invocation, error) {
 		call.Set("approval-mode", "yolo")
 		return call, nil
 	}
-	call.Set("approval-mode", map[bool]string{true: "default", false: "auto_edit"}[r.ReadOnly])
+	if r.ReadOnly {
+		call.Set("approval-mode", "default")
+	} else {
+		call.Set("approval-mode", "auto_edit")
+	}
 	file := filepath.Join(g.cacheDir, fmt.Sprintf("gemini-%x.toml", sha256.Sum256(rules)))
 	// Naming a policy drops the user's own, unless they are named too.
 	call.Set("policy", filepath.Join(home, "policies"), file)
@@ -86,13 +90,12 @@ func policy(r backend.Request) ([]byte, error) {
 		return nil, err
 	}
 	rules := []rule{{Tools: []string{"enter_plan_mode", "exit_plan_mode"}, Decision: "deny", Priority: 999}}
-	if r.ReadOnly {
-		rules[0].Tools = append(rules[0].Tools, "write_file", "replace", "mcp_*")
-	}
 	// An allowance yields to the user's own rules, but in a read-only task beats them all.
 	allow := rule{Tools: []string{shell}, Prefixes: prefixes, Decision: "allow"}
 	if r.ReadOnly {
-		rules, allow.Priority = append(rules, rule{Tools: []string{shell}, Decision: "deny", Priority: 998}), 999
+		rules[0].Tools = append(rules[0].Tools, "write_file", "replace", "mcp_*")
+		rules = append(rules, rule{Tools: []string{shell}, Decision: "deny", Priority: 998})
+		allow.Priority = 999
 	}
 	if slices.Contains(prefixes, "*") {
 		allow.Prefixes = nil

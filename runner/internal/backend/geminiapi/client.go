@@ -43,9 +43,9 @@ func (a api) client() (client, error) {
 // redact is for errors, which can quote the request.
 func (c client) redact(err error) string { return strings.ReplaceAll(err.Error(), c.key, "[key]") }
 
-// call posts body, or gets if that is nil. It follows no redirect, which would take the key along.
-func (c client) call(ctx context.Context, path string, body []byte, read func(io.Reader) error) error {
-	request, err := http.NewRequestWithContext(ctx, map[bool]string{true: http.MethodGet, false: http.MethodPost}[body == nil], c.base+path, bytes.NewReader(body))
+// call follows no redirect, which would take the key along.
+func (c client) call(ctx context.Context, method, path string, body []byte, read func(io.Reader) error) error {
+	request, err := http.NewRequestWithContext(ctx, method, c.base+path, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
@@ -118,7 +118,8 @@ func (c client) retry(ctx context.Context, note func(string), attempt func() err
 			return err
 		}
 		pause, worthwhile := f.pause(time.Second<<(tries-1) + rand.N(time.Second/4))
-		if left -= pause; !worthwhile || tries == 5 || left < 0 {
+		left -= pause
+		if !worthwhile || tries == 5 || left < 0 {
 			return err
 		}
 		note(fmt.Sprintf("%s; trying again in %s", text.Line(c.redact(err), 300), pause.Round(time.Millisecond)))

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -63,7 +64,9 @@ func (a api) Run(ctx context.Context, r backend.Request, host backend.Host) back
 	if err != nil {
 		return backend.Failure(task.Crashed, err)
 	}
-	t, id, past := backend.NewRecorder(a.program, r, host, func() {}), cmp.Or(r.ConversationID, rand.Text()), history{Version: store.Version}
+	t := backend.NewRecorder(a.program, r, host, func() {})
+	id := cmp.Or(r.ConversationID, rand.Text())
+	var past history
 	if err := a.store.Get(store.HistoryName(id), &past); errors.Is(err, fs.ErrNotExist) && r.ConversationID != "" {
 		t.Lose()
 		return t.Outcome(nil)
@@ -71,7 +74,8 @@ func (a api) Run(ctx context.Context, r backend.Request, host backend.Host) back
 		return backend.Failure(task.Crashed, err)
 	}
 	body := generation{Contents: append(past.Contents, said("user", r.Message("You have no tools, and cannot open files: all that you can see is in this conversation.")))}
-	if body.Config.Thinking.Level = r.Effort; r.OutputSchema != nil {
+	body.Config.Thinking.Level = r.Effort
+	if r.OutputSchema != nil {
 		body.Config.Type, body.Config.Schema = "application/json", r.OutputSchema
 	}
 	// The prompt is kept even if the turn fails, for the next to follow on.
@@ -109,7 +113,7 @@ func (a api) Models(ctx context.Context, _ string) (listing string, models []bac
 			} `json:"models"`
 			Next string `json:"nextPageToken"`
 		}
-		if err := c.call(ctx, "/models?pageSize=1000&pageToken="+url.QueryEscape(token), nil, func(r io.Reader) error { return json.NewDecoder(r).Decode(&page) }); err != nil {
+		if err := c.call(ctx, http.MethodGet, "/models?pageSize=1000&pageToken="+url.QueryEscape(token), nil, func(r io.Reader) error { return json.NewDecoder(r).Decode(&page) }); err != nil {
 			return "", nil, fmt.Errorf("%s: %s", a.program.Name, c.redact(err))
 		}
 		for _, m := range page.Models {

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"net/url"
 	"strings"
 
@@ -75,8 +76,9 @@ type reply struct {
 
 func (c client) stream(ctx context.Context, model string, body generation, t *backend.Recorder, active func()) error {
 	r := &reply{t: t}
-	err := c.call(ctx, streamPath(model), text.JSON(body), func(events io.Reader) error { return r.read(events, active) })
-	switch t.Spend(r.usage); {
+	err := c.call(ctx, http.MethodPost, streamPath(model), text.JSON(body), func(events io.Reader) error { return r.read(events, active) })
+	t.Spend(r.usage)
+	switch {
 	case err != nil:
 		return err
 	case r.finish == "":
@@ -107,7 +109,8 @@ func (r *reply) read(events io.Reader, active func()) error {
 			return err
 		}
 	}
-	if last := (chunk{}); json.Unmarshal([]byte(bare.String()), &last) == nil && last.Error != nil {
+	var last chunk
+	if json.Unmarshal([]byte(bare.String()), &last) == nil && last.Error != nil {
 		return last.Error
 	} else if lines.Err() != nil {
 		return &failure{Code: noConnection, Message: lines.Err().Error()}

@@ -32,7 +32,8 @@ type response struct {
 // that was taken, so the reply is repeated each second for a while.
 func (c *cascade) answer(ctx context.Context, index int, s step, p *progress) error {
 	const every, most = 5, 4
-	if p.answers++; p.answers > every*most {
+	p.answers++
+	if p.answers > every*most {
 		return fmt.Errorf("the IDE does not take an answer to step %d (%s)", index, s.kind())
 	} else if p.answers%every != 1 {
 		return nil
@@ -43,7 +44,8 @@ func (c *cascade) answer(ctx context.Context, index int, s step, p *progress) er
 			return errors.New("too many questions")
 		}
 		reply := c.decide(kind, request, s)
-		if interaction[kind] = text.JSON(reply); !reply.Allow {
+		interaction[kind] = text.JSON(reply)
+		if !reply.Allow {
 			c.t.Deny(strconv.Itoa(index), "refused by Coppice")
 		}
 	}
@@ -76,7 +78,8 @@ func (c *cascade) decide(kind string, request json.RawMessage, s step) (reply co
 	default:
 		reply.Allow = c.request.AutoApprove
 	}
-	if reply.Confirm = reply.Allow; kind == "filePermission" {
+	reply.Confirm = reply.Allow
+	if kind == "filePermission" {
 		reply.Scope, reply.File = "PERMISSION_SCOPE_ONCE", asked.File
 	}
 	return reply

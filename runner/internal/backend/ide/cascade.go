@@ -76,7 +76,8 @@ func (c *cascade) converse(ctx context.Context) error {
 }
 
 func (c *cascade) mayGoAhead() bool {
-	if c.goAheads++; c.goAheads > mostGoAheads {
+	c.goAheads++
+	if c.goAheads > mostGoAheads {
 		c.t.Fail(task.Denied, fmt.Sprintf("the agent still asks after %d replies to go ahead; read its question, and answer with continue_task", mostGoAheads))
 		return false
 	}
@@ -87,7 +88,8 @@ func (c *cascade) mayGoAhead() bool {
 var unknownCascade = regexp.MustCompile(`(?i)not.found|no such|unknown (cascade|trajectory)`)
 
 func (c *cascade) open(ctx context.Context) (known bool, err error) {
-	if c.id, c.seen = c.request.ConversationID, map[int]*progress{}; c.id != "" {
+	c.id, c.seen = c.request.ConversationID, map[int]*progress{}
+	if c.id != "" {
 		if _, err = c.status(ctx); err != nil && unknownCascade.MatchString(err.Error()) {
 			c.id = ""
 			c.t.Lose()
@@ -128,7 +130,8 @@ func (c *cascade) send(ctx context.Context, words string) error {
 		} `json:"cascadeConfig"`
 	}
 	message.ID, message.Items, message.Config.Planner.Requested.Model = c.id, []item{{words}}, c.model
-	if c.heard, c.asking = false, false; c.request.ReadOnly {
+	c.heard, c.asking = false, false
+	if c.request.ReadOnly {
 		message.Config.Planner.Conversational.Mode = "CONVERSATIONAL_PLANNER_MODE_READ_ONLY"
 	}
 	return c.call(ctx, "SendUserCascadeMessage", message, nil)
@@ -142,12 +145,14 @@ func (c *cascade) follow(ctx context.Context) error {
 		if err == nil {
 			changed, err = c.readSteps(ctx)
 		}
-		if quiet++; changed || !idle || err != nil {
+		quiet++
+		if changed || !idle || err != nil {
 			quiet = 0
 		}
-		if _, ofACall := errors.AsType[*failure](err); err == nil {
+		failures++
+		if err == nil {
 			failures = 0
-		} else if failures++; failures == 5 || !ofACall {
+		} else if _, ofACall := errors.AsType[*failure](err); failures == 5 || !ofACall {
 			return err
 		}
 		switch {
@@ -204,13 +209,15 @@ func (c *cascade) readSteps(ctx context.Context) (changed bool, err error) {
 		}
 		for _, s := range page.Steps {
 			news, err := c.take(ctx, offset, s)
-			if changed = changed || news; err != nil {
+			changed = changed || news
+			if err != nil {
 				return changed, err
 			}
-			if offset++; s.finished() && c.next == offset-1 {
-				delete(c.seen, c.next)
-				c.next = offset
+			if s.finished() && c.next == offset {
+				delete(c.seen, offset)
+				c.next++
 			}
+			offset++
 		}
 	}
 	return changed, nil

@@ -100,7 +100,8 @@ func (s server) models(ctx context.Context) (models []backend.Model, err error) 
 			Models list `json:"cascadeModelConfigData"`
 		} `json:"userStatus"`
 	}
-	if err = s.call(ctx, "GetUserStatus", struct{}{}, &status); len(status.User.Models.Configs) == 0 {
+	err = s.call(ctx, "GetUserStatus", struct{}{}, &status)
+	if len(status.User.Models.Configs) == 0 {
 		if fallback := s.call(ctx, "GetCascadeModelConfigData", struct{}{}, &status.User.Models); fallback != nil {
 			return nil, cmp.Or(err, fallback)
 		}
@@ -125,7 +126,8 @@ func choose(models []backend.Model, wanted string) (string, error) {
 			return m.ID, nil
 		}
 		has := word.FindAllString(strings.ToLower(m.Label), -1)
-		if labels = append(labels, m.Label); len(words) > 0 && !slices.ContainsFunc(words, func(w string) bool { return !slices.Contains(has, w) }) {
+		labels = append(labels, m.Label)
+		if len(words) > 0 && !slices.ContainsFunc(words, func(w string) bool { return !slices.Contains(has, w) }) {
 			id, fitting = m.ID, append(fitting, m.Label)
 		}
 	}

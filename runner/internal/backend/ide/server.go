@@ -21,7 +21,11 @@ import (
 type server struct{ url, token string }
 
 func onLoopback(secure bool, port int, token string) server {
-	return server{fmt.Sprintf("%s://127.0.0.1:%d", map[bool]string{true: "https", false: "http"}[secure], port), token}
+	scheme := "http"
+	if secure {
+		scheme = "https"
+	}
+	return server{fmt.Sprintf("%s://127.0.0.1:%d", scheme, port), token}
 }
 
 // The server's certificate is self-signed, and no proxy or redirect may lead off the machine.

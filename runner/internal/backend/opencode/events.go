@@ -61,7 +61,8 @@ func (r reader) Event(line []byte) error {
 	if err := headless.Decode(line, &e); err != nil {
 		return err
 	}
-	if r.Recovered(); e.SessionID != "" {
+	r.Recovered()
+	if e.SessionID != "" {
 		r.Open(e.SessionID)
 	}
 	switch part, state := e.Part, e.Part.State; e.Type {
@@ -93,7 +94,8 @@ func (r reader) Event(line []byte) error {
 }
 
 func (r reader) Stderr(line string) {
-	if ReadLog(r.Recorder, line); strings.Contains(line, "Session not found") {
+	ReadLog(r.Recorder, line)
+	if strings.Contains(line, "Session not found") {
 		r.Lose()
 	}
 }

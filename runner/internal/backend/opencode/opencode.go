@@ -57,11 +57,11 @@ func (o opencode) Invoke(r backend.Request) (headless.Invocation, error) {
 	return call, err
 }
 
-func stateDirs(p backend.Program) (dirs []string) {
-	for _, place := range [][2]string{{"XDG_DATA_HOME", ".local/share"}, {"XDG_STATE_HOME", ".local/state"}, {"XDG_CACHE_HOME", ".cache"}, {"XDG_CONFIG_HOME", ".config"}} {
-		dirs = append(dirs, filepath.Join(p.Place(place[0], place[1]), "opencode"))
+func stateDirs(p backend.Program) []string {
+	own := func(variable, underHome string) string {
+		return filepath.Join(p.Place(variable, underHome), "opencode")
 	}
-	return dirs
+	return []string{own("XDG_DATA_HOME", ".local/share"), own("XDG_STATE_HOME", ".local/state"), own("XDG_CACHE_HOME", ".cache"), own("XDG_CONFIG_HOME", ".config")}
 }
 
 // Models reads a listing in which each id is followed by a JSON object.

@@ -70,7 +70,8 @@ func posture(p backend.Program, r backend.Request, rules string) (env, warnings 
 	read([]byte(p.Variable(variable)), &content)
 	read(content["agent"], &agents)
 	read(agents[name], &agent)
-	if agent["permission"] = json.RawMessage(rules); r.Agent == "" {
+	agent["permission"] = json.RawMessage(rules)
+	if r.Agent == "" {
 		agent["mode"] = text.JSON("primary")
 	}
 	agents[name] = text.JSON(agent)
@@ -87,8 +88,9 @@ func posture(p backend.Program, r backend.Request, rules string) (env, warnings 
 // repository's .opencode or a $schema to its config.
 func wouldTidy(r backend.Request) bool {
 	for dir := r.Dir; ; dir = filepath.Dir(dir) {
-		_, noFolder := os.Stat(filepath.Join(dir, ".opencode"))
-		if _, unignored := os.Stat(filepath.Join(dir, ".opencode", ".gitignore")); noFolder == nil && unignored != nil {
+		_, folderErr := os.Stat(filepath.Join(dir, ".opencode"))
+		_, ignoreErr := os.Stat(filepath.Join(dir, ".opencode", ".gitignore"))
+		if folderErr == nil && ignoreErr != nil {
 			return true
 		}
 		for _, name := range []string{"opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"} {

@@ -27,7 +27,8 @@ func (ch *Chooser) Choose(ctx context.Context, c config.Config, name string, age
 	table := c.Backends[name]
 	kind, model := cmp.Or(table.Type, name), cmp.Or(r.Model, table.Model)
 	r.Model = cmp.Or(table.Aliases[model], model)
-	mayBeLabel, hasVariant := r.Model != strings.ToLower(r.Model) || strings.Contains(r.Model, " "), kind == "opencode" && r.Effort != ""
+	mayBeLabel := r.Model != strings.ToLower(r.Model) || strings.Contains(r.Model, " ")
+	hasVariant := kind == "opencode" && r.Effort != ""
 	if _, asked := ch.models[name]; !asked && (mayBeLabel || hasVariant) {
 		_, ch.models[name], _ = agent.Models(ctx, dir)
 	}
@@ -37,7 +38,8 @@ func (ch *Chooser) Choose(ctx context.Context, c config.Config, name string, age
 		i = slices.IndexFunc(models, func(m backend.Model) bool { return strings.EqualFold(m.Label, r.Model) })
 	}
 	if i >= 0 {
-		if r.Model = models[i].ID; hasVariant && !slices.Contains(models[i].Efforts, r.Effort) {
+		r.Model = models[i].ID
+		if hasVariant && !slices.Contains(models[i].Efforts, r.Effort) {
 			return fmt.Errorf("effort: %s has no variant %q; list_models shows those that it has", r.Model, r.Effort)
 		}
 	}
