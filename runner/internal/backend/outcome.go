@@ -3,9 +3,11 @@ package backend
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/coppice/coppice/runner/task"
 )
@@ -42,6 +44,16 @@ func Failure(reason task.Reason, err error) Outcome {
 		reason = task.Unreachable
 	}
 	return Outcome{Reason: reason, Error: err.Error()}
+}
+
+// DescribeLoss is the error of a turn whose conversation the agent does not know.
+func DescribeLoss(agent, conversation string) string {
+	return fmt.Sprintf("%s does not know the conversation %s, so the turn was stopped; a further turn starts a new one", agent, conversation)
+}
+
+// DescribeDenial is the error of a turn that a denial ended.
+func DescribeDenial(agent string, d task.DeniedAction) string {
+	return strings.TrimSuffix(fmt.Sprintf("the turn ended early because %s was denied the %q permission: %s", agent, d.Action, d.Target), ": ")
 }
 
 var causes = []struct {

@@ -1,7 +1,6 @@
 package backend
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -69,7 +68,7 @@ func (t *Recorder) Open(conversation string, facts ...string) {
 
 // Lose stops a turn whose conversation the agent does not know.
 func (t *Recorder) Lose() {
-	t.Abort(task.ConversationLost, fmt.Sprintf("%s does not know the conversation %s, so the turn was stopped; a further turn starts a new one", t.program.Name, t.request.ConversationID))
+	t.Abort(task.ConversationLost, DescribeLoss(t.program.Name, t.request.ConversationID))
 }
 
 // Say adds to the message that the agent is speaking. The last message is the answer.

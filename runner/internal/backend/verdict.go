@@ -48,9 +48,8 @@ func (t *Recorder) Outcome(exit *proc.Exit) Outcome {
 	case t.reason != "":
 		o.Reason, o.Error = t.reason, cmp.Or(t.complaint, name+" reported a failure")
 	case len(t.denied) > 0 && empty && !crashed:
-		d := t.denied[len(t.denied)-1]
 		o.Reason, o.Remedy = task.Denied, t.remedy()
-		o.Error = strings.TrimSuffix(fmt.Sprintf("the turn ended early because %s was denied the %q permission: %s", name, d.Action, d.Target), ": ")
+		o.Error = DescribeDenial(name, t.denied[len(t.denied)-1])
 	case crashed, !t.finished:
 		o.Reason, o.Error = Diagnose(stderr), strings.TrimSuffix(fmt.Sprintf("%s %s before its turn was done: %s", name, how, stderr), ": ")
 	case empty:

@@ -146,7 +146,7 @@ func (c *Config) readFile() error {
 		return fmt.Errorf("%s: command_timeout_ms and stall_after_ms must be from 1 to %d", c.Path, 1<<31-1)
 	case c.PoolSize < 0 || c.PoolSize > 64 || c.PoolMaxMB < 1 || c.PoolMaxMB >= 1<<31:
 		return fmt.Errorf("%s: pool_size must be from 0 to 64, and pool_max_mb 1 or more", c.Path)
-	case slices.ContainsFunc(c.ConfineWritable, func(path string) bool { return !filepath.IsAbs(ExpandHome(path)) }):
+	case slices.ContainsFunc(c.ConfineWritable, IsRelative):
 		return fmt.Errorf("%s: confine_writable takes absolute paths, or ones that start with ~/", c.Path)
 	}
 	for client, ms := range c.ClientWaitMS {

@@ -17,6 +17,9 @@ func ExpandHome(path string) string {
 	return path
 }
 
+// IsRelative reports whether a path is neither absolute nor from the home folder.
+func IsRelative(path string) bool { return !filepath.IsAbs(ExpandHome(path)) }
+
 // Resolve follows the symlinks in an absolute path, as far as the path exists.
 func Resolve(path string) string {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {

@@ -63,7 +63,7 @@ func Run(ctx context.Context, c Command) (Exit, error) {
 		family.Mark = rand.Text()
 	}
 	cmd := exec.Command(c.Argv[0], c.Argv[1:]...) //nolint:noctx // ctx must end the family, not one process
-	cmd.Dir, cmd.SysProcAttr = c.Dir, NewSession()
+	cmd.Dir, cmd.SysProcAttr = c.Dir, newSession()
 	cmd.Env = slices.Concat(c.Env, []string{MarkVariable + "=" + family.Mark})
 	stdin, outputs, err := start(cmd)
 	if err != nil {

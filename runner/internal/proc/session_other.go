@@ -4,8 +4,8 @@ package proc
 
 import "syscall"
 
-// NewSession has nothing to ask for on this system.
-func NewSession() *syscall.SysProcAttr { return nil }
+// newSession has nothing to ask for on this system.
+func newSession() *syscall.SysProcAttr { return nil }
 
 // Demote does nothing on this system.
 func Demote(int) {}

@@ -4,8 +4,8 @@ package proc
 
 import "syscall"
 
-// NewSession starts a process away from the caller's terminal and process group.
-func NewSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+// newSession starts a process away from the caller's terminal and process group.
+func newSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 
 // Demote gives the lowest priority to a child that has a session of its own.
 func Demote(child int) { _ = syscall.Setpriority(syscall.PRIO_PGRP, child, 19) }

@@ -23,18 +23,23 @@ func (s *Store) Put(name string, document any) error {
 
 // Get reads a document.
 func (s *Store) Get(name string, document any) error {
-	data, err := os.ReadFile(s.path(name + ".json"))
+	return readDocument(s.path(name+".json"), document)
+}
+
+func readDocument(path string, document any) error {
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
 	var header struct {
 		Version int `json:"version"`
 	}
-	if err = json.Unmarshal(data, &header); header.Version > Version {
+	err = json.Unmarshal(data, &header)
+	if header.Version > Version {
 		err = errors.New("a newer Coppice wrote it; upgrade")
 	}
 	if err := cmp.Or(err, json.Unmarshal(data, document)); err != nil {
-		return fmt.Errorf("read %s.json: %w", s.path(name), err)
+		return fmt.Errorf("read %s: %w", path, err)
 	}
 	return nil
 }

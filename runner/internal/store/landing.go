@@ -1,9 +1,7 @@
 package store
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -122,19 +120,12 @@ func (w *Worktree) Published() []Landing {
 func (w *Worktree) Untouched() bool { return w.Pending == w.Base && len(w.Dependencies) == 0 }
 
 func readIntent(path string) (*Intent, error) {
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
 	var intent Intent
-	if err == nil {
-		err = json.Unmarshal(data, &intent)
-	}
-	if intent.Version > Version {
-		err = errors.New("a newer Coppice wrote it; upgrade")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", path, err)
+	switch err := readDocument(path, &intent); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
+	case err != nil:
+		return nil, err
 	}
 	return &intent, nil
 }

@@ -139,6 +139,13 @@ type Turn struct {
 	Asked bool `json:"asked,omitempty"`
 }
 
+// Warn adds a warning, unless the turn has it already.
+func (t *Turn) Warn(warning string) {
+	if !slices.Contains(t.Warnings, warning) {
+		t.Warnings = append(t.Warnings, warning)
+	}
+}
+
 // Turn returns the latest turn.
 func (r *Record) Turn() *Turn { return r.Turns[len(r.Turns)-1] }
 

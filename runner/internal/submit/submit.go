@@ -8,7 +8,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -139,11 +138,7 @@ func (s *submission) check() (err error) {
 	return nil
 }
 
-func (s *submission) warn(format string, args ...any) {
-	if warning := fmt.Sprintf(format, args...); !slices.Contains(s.turn.Warnings, warning) {
-		s.turn.Warnings = append(s.turn.Warnings, warning)
-	}
-}
+func (s *submission) warn(format string, args ...any) { s.turn.Warn(fmt.Sprintf(format, args...)) }
 
 func (s *submission) warnOfSharing() error {
 	if s.record.Repo == nil || s.record.Worktree != nil {

@@ -41,7 +41,7 @@ func (r *run) audit(ctx context.Context, result *task.Result) {
 		const message = "the task was to be read-only, and files changed"
 		fail(result, task.ReadOnlyViolated, message+": "+text.Some(slices.Concat(findings.Touched, findings.Ignored)))
 		if result.FinishedReason != task.ReadOnlyViolated {
-			r.warn(message)
+			r.turn.Warn(message)
 		}
 	}
 	if wt != nil && len(findings.Touched)+len(findings.Ignored)+len(findings.Repos)+len(wt.Kept)+len(wt.Left) == 0 {

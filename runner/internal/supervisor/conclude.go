@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/notify"
@@ -36,9 +35,7 @@ func (r *run) conclude(ctx context.Context, outcome backend.Outcome) error {
 	if result.Failed() && (r.recipe != nil || result.Parts > 0) {
 		result.ResumeHint = "Make the same call again: a further turn would not finish this one's work."
 	}
-	if !r.turn.Started.IsZero() {
-		result.DurationSeconds = float64(time.Since(r.turn.Started).Milliseconds()) / 1000
-	}
+	result.DurationSeconds = r.turn.Elapsed()
 	slog.Info("turn ended", "task", r.record.ID, "status", result.Status, "reason", result.FinishedReason)
 
 	// The record goes last: whoever sees the turn ended finds the transcript whole.

@@ -77,7 +77,7 @@ func (h *host) handOver(from task.Stint, next Fallback, request backend.Request)
 	news := fmt.Sprintf("%s stopped (%s), so %s carried on", from.Backend, from.FinishedReason, next.Backend)
 	h.log.Say("! " + news)
 	h.log.Log("fallback", from)
-	h.warn(news)
+	h.turn.Warn(news)
 	set := &h.turn.Settings
 	set.Backend, set.Model, set.Fallback = next.Backend, next.Model, set.Fallback[1:]
 	set.Effort, set.Mode, set.Agent, set.Project = "", "", "", ""

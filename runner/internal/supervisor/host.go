@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
-	"slices"
 	"sync"
 	"time"
 
@@ -88,7 +87,7 @@ func (h *host) spend(usage task.Usage) {
 	h.tokens += usage.TotalTokens
 	if most := h.sentry.request.MaxTokens; most > 0 && h.tokens > most {
 		message := fmt.Sprintf("the turn went past its limit of %d tokens (max_tokens)", most)
-		h.warn(message)
+		h.turn.Warn(message)
 		h.limit(interruption{task.TokenLimit, message})
 	}
 }
@@ -101,7 +100,7 @@ func (h *host) adoptConversation(id string) {
 	}
 	h.record.ConversationID, h.record.Counted = id, task.Usage{}
 	if err := h.store.SetAlias(store.ConversationAlias(id), h.record.ID); err != nil {
-		h.warn("conversation_id will not lead back to this task; use continue_task: " + err.Error())
+		h.turn.Warn("conversation_id will not lead back to this task; use continue_task: " + err.Error())
 	}
 	h.saveOrLog()
 }
@@ -128,7 +127,7 @@ func (h *host) Exec(ctx context.Context, p backend.Process) (proc.Exit, error) {
 	command.Output = func(line proc.Line) {
 		if line.Cut {
 			h.mu.Lock()
-			h.warn(fmt.Sprintf("the agent printed a line of more than %d MiB, and the rest of it was dropped", proc.MaxLine>>20))
+			h.turn.Warn(fmt.Sprintf("the agent printed a line of more than %d MiB, and the rest of it was dropped", proc.MaxLine>>20))
 			h.mu.Unlock()
 		}
 		p.Output(line)
@@ -145,19 +144,13 @@ func (h *host) Exec(ctx context.Context, p backend.Process) (proc.Exit, error) {
 		How  string `json:"how"`
 	}{exit.Code, exit.How})
 	if exit.Leftover != nil {
-		h.warn("something that the agent started is still running: " + exit.Leftover.Error())
+		h.turn.Warn("something that the agent started is still running: " + exit.Leftover.Error())
 	}
 	return exit, nil
 }
 
 type problem struct {
 	Error string `json:"error"`
-}
-
-func (r *run) warn(warning string) {
-	if !slices.Contains(r.turn.Warnings, warning) {
-		r.turn.Warnings = append(r.turn.Warnings, warning)
-	}
 }
 
 // saveOrLog is for saves that are not worth stopping the agent for.

@@ -72,7 +72,7 @@ func recoverLost(ctx context.Context, s *store.Store, record *store.Record) erro
 		r.writers = 1 // its steps are not known
 		err = r.conclude(ctx, backend.Outcome{
 			Reason: task.Lost,
-			Error:  fmt.Sprintf("the task's supervisor ended without a result (a kill, a reboot or a full disk; see %s)", s.File(record.ID, "supervisor.log")),
+			Error:  fmt.Sprintf("the task's supervisor ended without a result (a kill, a reboot or a full disk; see %s)", logFile(s, record.ID)),
 		})
 	}
 	if err != nil {

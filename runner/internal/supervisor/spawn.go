@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"os/exec"
 	"reflect"
 	"slices"
 
@@ -83,29 +82,25 @@ func Spawn(s *store.Store, starts ...Start) error {
 	var tickets []*os.File
 	for _, start := range starts {
 		id := start.Record.ID
-		launches = append(launches, launch{id, s.File(id, "supervisor.log"), start.Record.Turn().Family.Mark, text.JSON(job{jobShape(), s.Config, start.Ticket.Entry, start.Orders})})
+		launches = append(launches, launch{
+			Task: id, Log: logFile(s, id), Mark: start.Record.Turn().Family.Mark,
+			Job: text.JSON(job{jobShape(), s.Config, start.Ticket.Entry, start.Orders}),
+		})
 		tickets = append(tickets, start.Ticket.Files()...)
 	}
-	cmd, err := self(tickets, launches[0].Task, detachStage)
+	cmd, err := proc.Self(proc.SupervisorCommand, launches[0].Task, detachStage)
 	if err != nil {
 		return err
 	}
-	cmd.Env, cmd.Stdin = append(worktree.Environ(), proc.MarkVariable+"="+launches[0].Mark), bytes.NewReader(text.JSON(launches))
+	cmd.Env = append(worktree.Environ(), proc.MarkVariable+"="+launches[0].Mark)
+	cmd.Stdin, cmd.ExtraFiles = bytes.NewReader(text.JSON(launches)), tickets
 	if complaint, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("start the supervisor: %w: %s", err, text.Line(string(complaint), 300))
 	}
 	return nil
 }
 
-func self(tickets []*os.File, args ...string) (*exec.Cmd, error) {
-	program, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	cmd := exec.Command(program, append([]string{proc.SupervisorCommand}, args...)...) //nolint:noctx // it outlives every context
-	cmd.Dir, cmd.ExtraFiles, cmd.SysProcAttr = string(os.PathSeparator), tickets, proc.NewSession()
-	return cmd, nil
-}
+func logFile(s *store.Store, id string) string { return s.File(id, "supervisor.log") }
 
 // detach is the middle process.
 func detach() error {
@@ -131,11 +126,12 @@ func (l launch) start(ticket *queue.Ticket) error {
 		return err
 	}
 	defer log.Close()
-	cmd, err := self(ticket.Files(), l.Task)
+	cmd, err := proc.Self(proc.SupervisorCommand, l.Task)
 	if err != nil {
 		return err
 	}
-	cmd.Env, cmd.Stderr = append(os.Environ(), proc.MarkVariable+"="+l.Mark), log
+	cmd.Env = append(os.Environ(), proc.MarkVariable+"="+l.Mark)
+	cmd.Stderr, cmd.ExtraFiles = log, ticket.Files()
 	stdin, err := cmd.StdinPipe()
 	if err == nil {
 		err = cmd.Start()

@@ -56,7 +56,7 @@ func (h *host) check(ctx context.Context, command string) (*task.Verify, error) 
 		if written, _ := workspace.Touched(ctx, *h.record.Repo, before.Tree, after.Tree); len(written) > 0 {
 			h.mu.Lock()
 			defer h.mu.Unlock()
-			h.warn("the check itself changed files, which count as the task's work unless git ignores them: " + text.Some(written))
+			h.turn.Warn("the check itself changed files, which count as the task's work unless git ignores them: " + text.Some(written))
 		}
 	}
 	return verify, err

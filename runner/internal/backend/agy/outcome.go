@@ -47,7 +47,7 @@ func (s *stream) judge(exit proc.Exit, result wireResult, o backend.Outcome) (ta
 	failed := !exit.OK() || result.Status != "SUCCESS" || result.FinishedReason != "" || s.misread != nil || strings.Contains(complaints, "AGY_ERROR: ")
 	switch {
 	case s.lost:
-		return task.ConversationLost, fmt.Sprintf("agy does not know the conversation %s, so the turn was stopped; a further turn starts a new one", s.resumes)
+		return task.ConversationLost, backend.DescribeLoss("agy", s.resumes)
 	case result.FinishedReason == "print_timeout", timedOut.MatchString(complaints):
 		return task.WallTimeout, "agy reached its print timeout before the turn was done"
 	case (failed || empty) && cause == task.Auth:
@@ -55,8 +55,7 @@ func (s *stream) judge(exit proc.Exit, result wireResult, o backend.Outcome) (ta
 	case (failed || empty) && cause == task.Quota, failed && cause == task.Unreachable:
 		return cause, words
 	case len(o.Denied) > 0:
-		d := o.Denied[0]
-		return task.Denied, strings.TrimSuffix(fmt.Sprintf("the turn ended early because agy was denied the %q permission: %s", d.Action, d.Target), ": ")
+		return task.Denied, backend.DescribeDenial("agy", o.Denied[0])
 	case failed && words != "":
 		return task.Crashed, words
 	case failed:

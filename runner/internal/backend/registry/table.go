@@ -31,13 +31,12 @@ func checkKeys(kind string, table config.Backend) error {
 }
 
 func checkValues(table config.Backend) error {
-	relative := func(path string) bool { return !filepath.IsAbs(config.ExpandHome(path)) }
 	switch {
-	case strings.ContainsRune(table.Bin, filepath.Separator) && relative(table.Bin):
+	case strings.ContainsRune(table.Bin, filepath.Separator) && config.IsRelative(table.Bin):
 		return errors.New("bin must be a name on PATH or an absolute path")
 	case table.MaxParallel < 0, table.RetryPatienceMS < 0:
 		return errors.New("max_parallel and retry_patience_ms must be 0 or more")
-	case slices.ContainsFunc(table.ConfineWritable, relative):
+	case slices.ContainsFunc(table.ConfineWritable, config.IsRelative):
 		return errors.New("confine_writable takes absolute paths, or ones that start with ~/")
 	}
 	for variable := range table.Env {
