@@ -3,7 +3,6 @@ package backend
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/proc"
@@ -61,15 +60,4 @@ func (t *Recorder) Outcome(exit *proc.Exit) Outcome {
 		o.Error = strings.TrimSuffix(o.Error, ".") + ". " + t.program.SignIn
 	}
 	return o
-}
-
-// remedy offers no prefix for a line that would be denied all the same.
-func (t *Recorder) remedy() Remedy {
-	remedy := t.request.Remedy(t.denied)
-	next := t.request
-	next.AllowCommands = slices.Concat(next.AllowCommands, remedy.AllowCommands)
-	if slices.ContainsFunc(t.denied, func(d task.DeniedAction) bool { return d.Action == commandAction && !next.MayRun(d.Target) }) {
-		remedy.AllowCommands, remedy.AutoApprove = nil, true
-	}
-	return remedy
 }

@@ -7,14 +7,13 @@ import (
 	"io/fs"
 	"iter"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 )
 
-// The index and the aliases let a call find tasks without reading every record.
+// The index lets a call find tasks without reading every record.
 
 // A Listed is a task's latest line in the index.
 type Listed struct {
@@ -74,58 +73,4 @@ func (s *Store) CompactIndex() error {
 	}
 	slices.Reverse(lines)
 	return replaceFile(s.path("index"), bytes.Join(lines, []byte("\n")))
-}
-
-// An Alias is another key for a task.
-type Alias string
-
-// NameAlias is the key of a task's name, which is per project.
-func NameAlias(project, name string) Alias { return Alias("name\x00" + project + "\x00" + name) }
-
-// BranchAlias is the key of the branch that a task works on.
-func BranchAlias(project, branch string) Alias {
-	return Alias("branch\x00" + project + "\x00" + branch)
-}
-
-// ConversationAlias is the key of an agent's conversation.
-func ConversationAlias(id string) Alias { return Alias("conversation\x00" + id) }
-
-// HistoryName is the document of a conversation that its back end does not keep.
-func HistoryName(id string) string {
-	return filepath.Join("conversations", digest(string(ConversationAlias(id))))
-}
-
-func (s *Store) aliasFile(a Alias) string { return s.path("aliases", digest(string(a))) }
-
-// SetAlias points a at a task.
-func (s *Store) SetAlias(a Alias, id string) error { return replaceFile(s.aliasFile(a), []byte(id)) }
-
-// Aliased returns the id that a points at, or "".
-func (s *Store) Aliased(a Alias) (string, error) {
-	id, err := os.ReadFile(s.aliasFile(a))
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	}
-	return string(id), err
-}
-
-// dropAliases leaves a worktree task's conversation pointing at nothing, so that
-// it can never be resumed in the user's checkout by mistake.
-func (s *Store) dropAliases(r *Record) {
-	for _, history := range s.Documents("conversations") { // a task can have had many
-		if id, _ := os.ReadFile(s.path("aliases", filepath.Base(history))); string(id) == r.ID {
-			_ = s.Drop(history)
-		}
-	}
-	aliases := []Alias{NameAlias(r.Project(), r.Name)}
-	if r.Worktree == nil {
-		aliases = append(aliases, ConversationAlias(r.ConversationID))
-	} else {
-		aliases = append(aliases, BranchAlias(r.Project(), r.Worktree.Branch))
-	}
-	for _, a := range aliases {
-		if id, _ := s.Aliased(a); id == r.ID {
-			_ = os.Remove(s.aliasFile(a))
-		}
-	}
 }

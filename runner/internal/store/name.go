@@ -30,3 +30,14 @@ func CheckName(name string) error {
 	}
 	return nil
 }
+
+var idPattern = regexp.MustCompile(`^task_[0-9a-f]{8}$`)
+
+// IsID reports whether s has the form of a task id.
+func IsID(s string) bool { return idPattern.MatchString(s) }
+
+// TranscriptID returns the task that a transcript's file name belongs to.
+func TranscriptID(name string) (id string, ok bool) {
+	id, extension, _ := strings.Cut(name, ".")
+	return id, IsID(id) && (extension == "stream" || extension == "ndjson")
+}

@@ -8,54 +8,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
-	"reflect"
-	"slices"
 
-	"github.com/coppice/coppice/runner/internal/backend"
-	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/queue"
-	"github.com/coppice/coppice/runner/internal/recipe"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/worktree"
 )
-
-// A job is what a supervisor is told on stdin, so that none of it is on disk.
-type job struct {
-	// Shape is jobShape in the process that wrote the job.
-	Shape  string        `json:"shape"`
-	Config config.Config `json:"config"`
-	Entry  queue.Entry   `json:"entry"`
-	Orders Orders        `json:"orders"`
-}
-
-// Orders are what a turn is to do.
-type Orders struct {
-	Request   backend.Request
-	Fallbacks []Fallback
-	Recipe    *recipe.Job
-}
-
-// jobShape names the job's fields. After an upgrade a running server starts the new
-// binary, which must not read a renamed field as false.
-func jobShape() string { return shapeOf(reflect.TypeFor[job]()) }
-
-func shapeOf(t reflect.Type) (shape string) {
-	if slices.Contains([]reflect.Kind{reflect.Pointer, reflect.Slice, reflect.Map}, t.Kind()) {
-		return shapeOf(t.Elem())
-	} else if t.Kind() != reflect.Struct {
-		return t.Kind().String()
-	}
-	for field := range t.Fields() {
-		if field.IsExported() {
-			shape += field.Name + " " + field.Tag.Get("json") + "(" + shapeOf(field.Type) + ")"
-		}
-	}
-	return shape
-}
 
 const detachStage = "detach"
 
@@ -141,24 +101,4 @@ func (l launch) start(ticket *queue.Ticket) error {
 	}
 	_, err = stdin.Write(l.Job)
 	return errors.Join(err, stdin.Close())
-}
-
-// Main is the supervisor's process. args are those after SupervisorCommand: the
-// task's id, which is there for ps to show, and perhaps detachStage.
-func Main(args []string) error {
-	if len(args) == 2 && args[1] == detachStage {
-		return detach()
-	}
-	var j job
-	if err := json.NewDecoder(os.Stdin).Decode(&j); err != nil {
-		return fmt.Errorf("read the job: %w", err)
-	}
-	if j.Shape != jobShape() {
-		return errors.New("another version of Coppice is installed than the one that started this task; restart the server")
-	}
-	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: j.Config.Log})))
-	ticket := queue.Inherit(j.Entry, 0)
-	defer ticket.Close()
-	proc.Adopt()
-	return supervise(store.New(j.Config), ticket, j.Orders)
 }
