@@ -1,10 +1,10 @@
 package backend
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -14,11 +14,11 @@ type Model struct {
 	Efforts   []string
 }
 
-var tierSuffix = regexp.MustCompile(`(?i)(?:-| \()(low|medium|high|xhigh|max)\)?$`)
+var tierSuffix = text.Pattern(`(?i)(?:-| \()(low|medium|high|xhigh|max)\)?$`)
 
 // SplitTier cuts the effort off an id or a label that ends in one.
 func SplitTier(model string) (family, tier string) {
-	match := tierSuffix.FindStringSubmatch(model)
+	match := tierSuffix().FindStringSubmatch(model)
 	if match == nil {
 		return model, ""
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -57,18 +58,18 @@ func DescribeDenial(agent string, d task.DeniedAction) string {
 
 var causes = []struct {
 	reason task.Reason
-	words  *regexp.Regexp
+	words  func() *regexp.Regexp
 }{
-	{task.Auth, regexp.MustCompile(`(?i)invalid authentication|authentication[ _](required|failed|expired|error)|log back in|not logged in|UNAUTHENTICATED|\bunauthori[sz]ed\b|(invalid|missing|incorrect)[ _](x-)?api.key|api.key (is )?(not valid|missing)|(^|[\s(:])401($|[\s),.:}])`)},
-	{task.Quota, regexp.MustCompile(`(?i)RESOURCE_EXHAUSTED|\bquota\b|(^|[\s(:])429($|[\s),.:}])|rate.?limit|usage limit|credits? balance|billing_error`)},
-	{task.Unreachable, regexp.MustCompile(`(?i)ECONNREFUSED|ECONNRESET|ENOTFOUND|EAI_AGAIN|ENETUNREACH|connection ?(refused|error|failed)|(unable to|cannot) connect|fetch failed|error sending request|no such host|network is unreachable|overloaded|(^|[\s(:])(502|503|504|529)($|[\s),.:}])`)},
+	{task.Auth, text.Pattern(`(?i)invalid authentication|authentication[ _](required|failed|expired|error)|log back in|not logged in|UNAUTHENTICATED|\bunauthori[sz]ed\b|(invalid|missing|incorrect)[ _](x-)?api.key|api.key (is )?(not valid|missing)|(^|[\s(:])401($|[\s),.:}])`)},
+	{task.Quota, text.Pattern(`(?i)RESOURCE_EXHAUSTED|\bquota\b|(^|[\s(:])429($|[\s),.:}])|rate.?limit|usage limit|credits? balance|billing_error`)},
+	{task.Unreachable, text.Pattern(`(?i)ECONNREFUSED|ECONNRESET|ENOTFOUND|EAI_AGAIN|ENETUNREACH|connection ?(refused|error|failed)|(unable to|cannot) connect|fetch failed|error sending request|no such host|network is unreachable|overloaded|(^|[\s(:])(502|503|504|529)($|[\s),.:}])`)},
 }
 
 // Diagnose reads an agent's error, which must never hold what its model said. It
 // returns Crashed for one that it does not know.
 func Diagnose(words string) task.Reason {
 	for _, cause := range causes {
-		if cause.words.MatchString(words) {
+		if cause.words().MatchString(words) {
 			return cause.reason
 		}
 	}

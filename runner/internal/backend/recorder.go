@@ -1,7 +1,6 @@
 package backend
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -179,11 +178,11 @@ func (t *Recorder) Note(line string) {
 	}
 }
 
-var stackFrame = regexp.MustCompile(`^\s+at .*:\d+:\d+\)?( \{)?$`)
+var stackFrame = text.Pattern(`^\s+at .*:\d+:\d+\)?( \{)?$`)
 
 // Stderr is Note for a line that may explain a failure.
 func (t *Recorder) Stderr(line string) {
-	if stackFrame.MatchString(line) {
+	if stackFrame().MatchString(line) {
 		return
 	}
 	t.stderr.Add(text.Head(line, 500) + "\n")

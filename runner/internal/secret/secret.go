@@ -3,30 +3,25 @@ package secret
 
 import (
 	"path/filepath"
-	"regexp"
 	"strings"
-	"sync"
+
+	"github.com/coppice/coppice/runner/internal/text"
 )
 
-// lazy spares each start of the binary the time to compile.
-func lazy(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
 var (
-	credentialName = lazy(`(?i)(^|/)(` + strings.Join([]string{
+	credentialName = text.Pattern(`(?i)(^|/)(` + strings.Join([]string{
 		`\.env(rc)?([._-][^/]*)?`, `[^/]+\.env`, `\.(npmrc|pypirc|netrc|pgpass|htpasswd|git-credentials|yarnrc\.yml|dev\.vars|s3cfg)`, `_netrc`,
 		`id_(rsa|dsa|ecdsa|ed25519)(_sk)?`, `[^/]+\.(pem|key|p12|pfx|p8|ppk|jks|keystore|kdbx)`, `[^/]+\.(tfvars|tfstate)(\.json)?`,
 		`([^/]*[._-])?(credentials|secrets?|service[-_]account|client_secret)([._-][^/]*)?\.(json|ya?ml|toml)`, `\.?(credentials|secrets)`,
 		`kubeconfig`, `\.docker/config\.json`, `(\.env\.d|\.ssh|\.aws|\.gnupg|\.kube|\.azure|\.config/gcloud)/.*`,
 	}, "|") + `)$`)
-	specimenName = lazy(`(?i)[._-](example|sample|template|dist)(\.(json|ya?ml|toml))?$`)
+	specimenName = text.Pattern(`(?i)[._-](example|sample|template|dist)(\.(json|ya?ml|toml))?$`)
 	// Editors and merges leave such copies, which ignore rules often miss.
-	copyMarks = lazy(`(?i)(~|#|\.(bak|backup|old|orig|save|sw[op]))+$`)
+	copyMarks = text.Pattern(`(?i)(~|#|\.(bak|backup|old|orig|save|sw[op]))+$`)
 
-	pemHeader = lazy(`-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----`)
-	base64Run = lazy(`[A-Za-z0-9+/\\]{40,}`)
-	otherKey  = lazy(`PuTTY-User-Key-File-\d: \w|AGE-SECRET-KEY-1[0-9A-Z]{50}|LS0tLS1CRUdJTi[A-Za-z0-9+/]{0,20}(` + inBase64 + `)[A-Za-z0-9+/]{20}`)
+	pemHeader = text.Pattern(`-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----`)
+	base64Run = text.Pattern(`[A-Za-z0-9+/\\]{40,}`)
+	otherKey  = text.Pattern(`PuTTY-User-Key-File-\d: \w|AGE-SECRET-KEY-1[0-9A-Z]{50}|LS0tLS1CRUdJTi[A-Za-z0-9+/]{0,20}(` + inBase64 + `)[A-Za-z0-9+/]{20}`)
 )
 
 // inBase64 is PRIVATE KEY at each alignment, as in a Kubernetes Secret.

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/text"
 )
 
 // relocate is inWorktree with a warning that names the argument.
@@ -37,7 +38,7 @@ func (s *submission) inWorktree(words string) string {
 	copied := 0
 	for _, match := range pattern.FindAllStringIndex(words, -1) {
 		before, after := words[max(0, match[0]-utf8.UTFMax):match[0]], words[match[1]:]
-		if !endsInName.MatchString(before) && !continuesName.MatchString(after) {
+		if !endsInName().MatchString(before) && !continuesName().MatchString(after) {
 			out.WriteString(words[copied:match[0]] + wt.Path)
 			copied = match[1]
 		}
@@ -47,8 +48,8 @@ func (s *submission) inWorktree(words string) string {
 
 // These tell the checkout /src/app from /old/src/app and /src/app-2.
 var (
-	endsInName    = regexp.MustCompile(`[\pL\pN_.-]$`)
-	continuesName = regexp.MustCompile(`^\.?[\pL\pN_-]`)
+	endsInName    = text.Pattern(`[\pL\pN_.-]$`)
+	continuesName = text.Pattern(`^\.?[\pL\pN_-]`)
 )
 
 // typedRoot returns the checkout's path as the caller spells it, through symlinks.

@@ -1,4 +1,4 @@
-// Package text cuts strings and lists down to the size of a reply.
+// Package text cuts strings and lists down to the size of a reply, and matches patterns.
 package text
 
 import (

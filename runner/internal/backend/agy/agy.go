@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -49,7 +49,7 @@ func StateDirs() (dirs []string) {
 	return dirs
 }
 
-var effortRejected = regexp.MustCompile(`--effort is not supported|conflicts with --effort|invalid model selection.*--effort "\w`)
+var effortRejected = text.Pattern(`--effort is not supported|conflicts with --effort|invalid model selection.*--effort "\w`)
 
 func (a agy) Run(ctx context.Context, r backend.Request, host backend.Host) backend.Outcome {
 	cli, err := a.probe(ctx)
@@ -57,7 +57,7 @@ func (a agy) Run(ctx context.Context, r backend.Request, host backend.Host) back
 		return backend.Failure(task.Crashed, err)
 	}
 	outcome, began := cli.attempt(ctx, r, host, true)
-	if r.Effort == "" && !began && ctx.Err() == nil && effortRejected.MatchString(outcome.Error) {
+	if r.Effort == "" && !began && ctx.Err() == nil && effortRejected().MatchString(outcome.Error) {
 		host.Emit(backend.Note{Text: "the model did not take the default effort; trying without"})
 		outcome, _ = cli.attempt(ctx, r, host, false)
 	}

@@ -3,7 +3,6 @@ package agy
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/backend"
@@ -14,9 +13,9 @@ import (
 
 // These are matched against agy's errors only, never against what the model said.
 var (
-	complaint  = regexp.MustCompile(`^([Ee]rror: |AGY_ERROR: |\[agy\] print timeout|jetski: no output produced)`)
-	timedOut   = regexp.MustCompile(`\[agy\] print timeout`)
-	softDenial = regexp.MustCompile(`jetski: no output produced.*required the "(\w+)" permission`)
+	complaint  = text.Pattern(`^([Ee]rror: |AGY_ERROR: |\[agy\] print timeout|jetski: no output produced)`)
+	timedOut   = text.Pattern(`\[agy\] print timeout`)
+	softDenial = text.Pattern(`jetski: no output produced.*required the "(\w+)" permission`)
 )
 
 const signInAdvice = "Run agy in a terminal to sign in, then try again"
@@ -48,7 +47,7 @@ func (s *stream) judge(exit proc.Exit, result wireResult, o backend.Outcome) (ta
 	switch {
 	case s.lost:
 		return task.ConversationLost, backend.DescribeLoss("agy", s.resumes)
-	case result.FinishedReason == "print_timeout", timedOut.MatchString(complaints):
+	case result.FinishedReason == "print_timeout", timedOut().MatchString(complaints):
 		return task.WallTimeout, "agy reached its print timeout before the turn was done"
 	case (failed || empty) && cause == task.Auth:
 		return cause, words + ". " + signInAdvice
@@ -81,7 +80,7 @@ func (s *stream) denied(result wireResult) []task.DeniedAction {
 	const most = 20
 	denied := result.DeniedActions[:min(len(result.DeniedActions), most)]
 	// Before 1.1.27 only stderr tells.
-	if match := softDenial.FindStringSubmatch(s.complaints.String()); len(denied) == 0 && match != nil {
+	if match := softDenial().FindStringSubmatch(s.complaints.String()); len(denied) == 0 && match != nil {
 		denied = []task.DeniedAction{{Action: match[1], DisplayName: match[1]}}
 	}
 	kinds := map[string]task.StepKind{"command": task.RunStep, "read_file": task.ReadStep, "read_url": task.ReadStep, "write_file": task.WriteStep}

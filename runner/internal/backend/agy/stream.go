@@ -133,7 +133,7 @@ func (s *stream) readStderr(line string) {
 		return
 	}
 	s.lastStderr = text.Head(line, 1000)
-	if complaint.MatchString(s.lastStderr) {
+	if complaint().MatchString(s.lastStderr) {
 		s.complaints.Add(s.lastStderr + "\n")
 	}
 	s.emit(backend.Note{Text: line})
