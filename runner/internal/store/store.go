@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/config"
@@ -33,8 +34,7 @@ func New(c config.Config) *Store {
 
 // Init makes the state folder.
 func (s *Store) Init() error {
-	_, err := os.Stat(s.Config.Home)
-	fresh := err != nil
+	fresh := s.isFresh()
 	for _, dir := range []string{s.Config.Transcripts, s.Queue.Dir, s.path("records"), s.path("aliases"), s.path("locks")} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return fmt.Errorf("cannot write the state folder (COPPICE_HOME): %w", err)
@@ -45,6 +45,15 @@ func (s *Store) Init() error {
 		return os.WriteFile(s.path(".gitignore"), []byte("*\n"), 0o600)
 	}
 	return nil
+}
+
+// isFresh reports whether the state folder is missing, or has only what a lock, a
+// snapshot or a probe makes before Init. A folder with the user's files is not ours to hide.
+func (s *Store) isFresh() bool {
+	entries, _ := os.ReadDir(s.Config.Home)
+	return !slices.ContainsFunc(entries, func(e os.DirEntry) bool {
+		return !slices.Contains([]string{"locks", "tmp", "cache"}, e.Name())
+	})
 }
 
 func (s *Store) path(names ...string) string {

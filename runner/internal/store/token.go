@@ -12,6 +12,9 @@ import (
 // HTTPToken makes the token on first use.
 func (s *Store) HTTPToken() (token, file string, err error) {
 	file = s.path("http-token")
+	if err := s.Init(); err != nil {
+		return "", file, err
+	}
 	unlock, err := s.Lock(context.Background(), "http-token")
 	if err != nil {
 		return "", file, err
