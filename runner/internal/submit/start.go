@@ -1,7 +1,6 @@
 package submit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -137,7 +136,10 @@ func (s *submission) admit() (err error) {
 	if begun {
 		s.turn.Status = task.Running
 	}
-	if err := cmp.Or(err, s.write()); err != nil {
+	if err == nil {
+		err = s.write()
+	}
+	if err != nil {
 		return fmt.Errorf("cannot write the state folder (COPPICE_HOME): %w", err)
 	}
 	return nil

@@ -129,7 +129,10 @@ func (a agent) Run(ctx context.Context, r backend.Request, host backend.Host) ba
 func publish(path string, content []byte) error {
 	draft := path + "." + rand.Text()
 	defer os.RemoveAll(draft)
-	return cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(draft, content, 0o600), os.Rename(draft, path))
+	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(draft, content, 0o600)); err != nil {
+		return err
+	}
+	return os.Rename(draft, path)
 }
 
 func (a agent) Models(ctx context.Context, dir string) (string, []backend.Model, error) {
