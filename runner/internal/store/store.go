@@ -47,12 +47,12 @@ func (s *Store) Init() error {
 	return nil
 }
 
-// isFresh reports whether the state folder is missing, or has only what a lock, a
-// snapshot or a probe makes before Init. A folder with the user's files is not ours to hide.
+// isFresh reports whether the state folder is missing, or has only what a lock, a snapshot,
+// a probe or a sweep makes before Init. A folder with the user's files is not ours to hide.
 func (s *Store) isFresh() bool {
 	entries, _ := os.ReadDir(s.Config.Home)
 	return !slices.ContainsFunc(entries, func(e os.DirEntry) bool {
-		return !slices.Contains([]string{"locks", "tmp", "cache"}, e.Name())
+		return !slices.Contains([]string{"locks", "tmp", "cache", "index"}, e.Name())
 	})
 }
 

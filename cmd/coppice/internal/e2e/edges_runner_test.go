@@ -10,6 +10,10 @@ import (
 func TestGitIgnoresTheStateFolderWhicheverCommandMakesIt(t *testing.T) {
 	for name, first := range map[string]func(*world){
 		"serve --http": func(w *world) { w.serveHTTP() },
+		"gc": func(w *world) {
+			w.coppice("gc")
+			w.serve().run("true")
+		},
 		"review": func(w *world) {
 			w.coppice("review") // it takes a snapshot, and finds nothing to review
 			w.serve().run("true")
