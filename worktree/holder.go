@@ -75,7 +75,7 @@ func (r Repo) gitDirs() []string {
 func rebases(gitDir, branch string) bool {
 	return slices.ContainsFunc([]string{"rebase-merge", "rebase-apply"}, func(dir string) bool {
 		name, _ := os.ReadFile(filepath.Join(gitDir, dir, "head-name"))
-		return strings.TrimSpace(string(name)) == "refs/heads/"+branch
+		return strings.TrimSuffix(string(name), "\n") == "refs/heads/"+branch
 	})
 }
 

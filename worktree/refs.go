@@ -37,12 +37,21 @@ func (r Repo) Branch(ctx context.Context) (string, error) {
 	return strings.TrimPrefix(ref, "refs/heads/"), err
 }
 
-// Tip returns a local branch's commit, or "" if there is no such branch.
+// Tip returns a local branch's commit, or "" if there is no such branch. Another name
+// for a branch, such as a symbolic ref, does not count: moving it would move the
+// branch without the checkout that has it.
 func (r Repo) Tip(ctx context.Context, branch string) (string, error) {
 	if valid, err := r.validBranch(ctx, branch); !valid {
 		return "", err
 	}
-	return r.Resolve(ctx, "refs/heads/"+branch)
+	ref := "refs/heads/" + branch
+	listed, _, err := r.git().Capture(ctx, "for-each-ref", "--format=%(refname) %(symref) %(objectname)", ref)
+	for line := range strings.SplitSeq(listed, "\n") {
+		if fields := strings.Split(line, " "); fields[0] == ref && fields[1] == "" {
+			return fields[2], err
+		}
+	}
+	return "", err
 }
 
 // CheckNewBranch says why no branch could be made with this name, or returns nil.
@@ -52,7 +61,7 @@ func (r Repo) CheckNewBranch(ctx context.Context, name string) error {
 	}
 	top, _, _ := strings.Cut(name, "/")
 	taken, err := r.git().Line(ctx, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/"+top)
-	for other := range strings.FieldsSeq(taken) {
+	for other := range strings.SplitSeq(taken, "\n") {
 		if strings.HasPrefix(other+"/", name+"/") || strings.HasPrefix(name, other+"/") {
 			return fmt.Errorf("the branch %s exists already; choose another name", other)
 		}
