@@ -77,7 +77,11 @@ func (r rule) shapes(files fs.FS) (shapes [][]string) {
 			continue
 		}
 		segments := slices.DeleteFunc(strings.Split(glob, "/"), func(segment string) bool { return segment == "." })
-		if info, err := fs.Stat(files, r.literal); err == nil && info.IsDir() || err != nil && strings.LastIndex(path.Base(glob), ".") <= 0 {
+		isFolder := strings.LastIndex(path.Base(glob), ".") <= 0 // a guess, for what is not there
+		if info, err := fs.Stat(files, r.literal); err == nil {
+			isFolder = info.IsDir()
+		}
+		if isFolder {
 			segments = append(segments, "**")
 		}
 		shapes = append(shapes, segments)
@@ -107,19 +111,22 @@ func meet(a, b []string, many, one string, both func(x, y string) (string, bool)
 	tried := map[[2]int]bool{}
 	var from func(i, j int) ([]string, bool)
 	from = func(i, j int) ([]string, bool) {
-		if tried[[2]int{i, j}] || i == len(a) && j == len(b) {
-			return nil, i == len(a) && j == len(b)
+		if i == len(a) && j == len(b) {
+			return nil, true
+		}
+		if tried[[2]int{i, j}] {
+			return nil, false
 		}
 		tried[[2]int{i, j}] = true
 		aMany, bMany := i < len(a) && a[i] == many, j < len(b) && b[j] == many
-		for _, skip := range []struct {
-			allowed bool
-			i, j    int
-		}{{aMany, i + 1, j}, {bMany, i, j + 1}} {
-			if skip.allowed {
-				if rest, ok := from(skip.i, skip.j); ok {
-					return rest, true
-				}
+		if aMany {
+			if rest, ok := from(i+1, j); ok {
+				return rest, true
+			}
+		}
+		if bMany {
+			if rest, ok := from(i, j+1); ok {
+				return rest, true
 			}
 		}
 		if i == len(a) || j == len(b) || aMany && bMany {

@@ -8,10 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
-
-	"github.com/coppice/coppice/worktree/internal/git"
 )
 
 // A Baseline remembers a checkout as it was handed to an agent, so that later
@@ -48,33 +44,6 @@ type baselineState struct {
 type stamp struct {
 	Changed int64 `json:"changed"`
 	Size    int64 `json:"size"`
-}
-
-// A rawPath survives JSON even where it is not UTF-8.
-type rawPath struct{ path string }
-
-func (p rawPath) MarshalText() ([]byte, error) {
-	quoted := strconv.Quote(p.path)
-	return []byte(quoted[1 : len(quoted)-1]), nil
-}
-
-func (p *rawPath) UnmarshalText(text []byte) (err error) {
-	p.path, err = strconv.Unquote(`"` + string(text) + `"`)
-	return err
-}
-
-func toRaw(paths []string) (raw []rawPath) {
-	for _, path := range paths {
-		raw = append(raw, rawPath{path})
-	}
-	return raw
-}
-
-func fromRaw(raw []rawPath) (paths []string) {
-	for _, p := range raw {
-		paths = append(paths, p.path)
-	}
-	return paths
 }
 
 // SaveBaseline stores the snapshot in dir, in place of whatever was there.
@@ -144,61 +113,10 @@ func (b *Baseline) keep(ix *index) error {
 	return errors.Join(os.Chmod(partial, 0o600), syncFile(partial), os.Rename(partial, b.indexFile()))
 }
 
-func syncFile(path string) error {
-	f, err := os.OpenFile(path, os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
-}
-
 func (r Repo) stamps(paths []string) map[rawPath]stamp {
 	stamps := make(map[rawPath]stamp, len(paths))
 	for _, path := range paths {
 		stamps[rawPath{path}] = stampOf(r.abs(path))
 	}
 	return stamps
-}
-
-// contentSettings returns the settings that decide what git sees in a directory
-// and what it stores for a file, with the defaults filled in.
-func (r Repo) contentSettings(ctx context.Context) (map[string]string, error) {
-	configHome := os.Getenv("XDG_CONFIG_HOME")
-	if configHome == "" {
-		configHome = filepath.Join(os.Getenv("HOME"), ".config")
-	}
-	settings := map[string]string{
-		"core.filemode": "true", "core.symlinks": "true", "core.ignorecase": "false",
-		"core.autocrlf": "false", "core.eol": "native", "core.precomposeunicode": "false",
-		"core.sparsecheckout": "false", "sparse.expectfilesoutsideofpatterns": "false",
-		"core.excludesfile":   filepath.Join(configHome, "git", "ignore"),
-		"core.attributesfile": filepath.Join(configHome, "git", "attributes"),
-	}
-	entries, err := r.git().Fields(ctx, "config", "--list", "-z")
-	for _, entry := range entries {
-		key, value, hasValue := strings.Cut(entry, "\n")
-		if !hasValue {
-			value = "true"
-		}
-		if _, matters := settings[key]; matters || strings.HasPrefix(key, "filter.") {
-			settings[key] = value
-		}
-	}
-	return settings, err
-}
-
-// frozen returns ix's git with the baseline's settings in force, and with every filter
-// that was defined since switched off.
-func (b *Baseline) frozen(ctx context.Context, ix *index) (git.Git, error) {
-	g := ix.git
-	now, err := ix.repo.contentSettings(ctx)
-	for key, was := range b.state.Settings {
-		g = g.Config(key + "=" + was)
-	}
-	for key := range now {
-		if _, known := b.state.Settings[key]; !known {
-			g = g.Config(key + "=")
-		}
-	}
-	return g, err
 }

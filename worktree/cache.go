@@ -93,7 +93,7 @@ func (p Pool) cullCaches(room int64) {
 	for _, shelf := range p.spares(shelved) {
 		if size := sizeOfShelf(shelf); size <= room {
 			room -= size
-		} else if doomed := filepath.Join(p.Repo.StateDir, "trash", rand.Text()); move(shelf, doomed) == nil {
+		} else if doomed := filepath.Join(trashDir(p.Repo.StateDir), rand.Text()); move(shelf, doomed) == nil {
 			_ = RemoveAll(doomed)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 const (
 	ownEmail = "coppice@localhost"
 	signed   = "--gpg-sign"
+	unsigned = "--no-gpg-sign"
 )
 
 var ownIdentity = []string{
@@ -20,7 +21,7 @@ var ownIdentity = []string{
 // Record wraps a tree in a bookkeeping commit: unsigned, and by Coppice, so that
 // it needs no identity. Empty and repeated parents are left out.
 func (r Repo) Record(ctx context.Context, tree, message string, parents ...string) (Point, error) {
-	commit, err := commitTree(ctx, r.git().Env(ownIdentity...), tree, message, parents, "--no-gpg-sign")
+	commit, err := commitTree(ctx, r.git().Env(ownIdentity...), tree, message, parents, unsigned)
 	return Point{Commit: commit, Tree: tree}, err
 }
 
@@ -36,7 +37,7 @@ type Author struct {
 
 // Author reads how the user commits in this checkout.
 func (r Repo) Author(ctx context.Context) (Author, error) {
-	a := Author{git: r.git(), sign: "--no-gpg-sign"}
+	a := Author{git: r.git(), sign: unsigned}
 	signs, err := a.git.Lookup(ctx, "config", "--type=bool", "commit.gpgSign")
 	if signs == "true" {
 		a.sign = signed

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 )
 
@@ -40,7 +39,7 @@ func (r Repo) Files(ctx context.Context, private ...string) (*Files, error) {
 	if r.Root == "" || !exists(r.Root) {
 		return nil, fmt.Errorf("there is no checkout at %q", r.Root)
 	}
-	ix, err := r.copyIndex(filepath.Join(r.GitDir, "index"))
+	ix, err := r.copyIndex(r.indexFile())
 	if err != nil {
 		return nil, err
 	}
@@ -80,9 +79,8 @@ func (ix *index) files(ctx context.Context, private []string) (*Files, error) {
 
 // Include puts paths in Tree as they are on disk, even ignored or oversized ones.
 func (f *Files) Include(ctx context.Context, paths []string) (err error) {
-	left := newPathSet(slices.Concat(f.Ignored, f.Oversized))
-	if paths = slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !left.covers(path) }); len(paths) > 0 {
-		f.Tree, err = f.index.stage(ctx, paths, f.submodules)
+	if missing := coveredBy(paths, slices.Concat(f.Ignored, f.Oversized)); len(missing) > 0 {
+		f.Tree, err = f.index.stage(ctx, missing, f.submodules)
 	}
 	return err
 }

@@ -2,6 +2,8 @@ package worktree
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -54,4 +56,37 @@ func (r Repo) Fork(ctx context.Context, a, b string) (string, error) {
 func (r Repo) Pushed(ctx context.Context, commit string) (bool, error) {
 	refs, err := r.git().Line(ctx, "for-each-ref", "--count=1", "--contains="+commit, "refs/remotes")
 	return refs != "", err
+}
+
+// LeftBehind returns the commits that a worktree's HEAD was moved off, by a checkout,
+// a reset or an unfinished rebase, and that no branch, no pin of owner and none of
+// kept leads to. Only the worktree's reflog has them, and that goes when it does.
+func (r Repo) LeftBehind(ctx context.Context, owner string, kept ...string) ([]string, error) {
+	if !exists(r.GitDir) {
+		return nil, nil
+	}
+	log, err := r.git().Line(ctx, "log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--")
+	if err != nil {
+		return nil, err
+	}
+	var left []string
+	for _, rebase := range rebaseDirs {
+		if original, err := os.ReadFile(filepath.Join(r.GitDir, rebase, "orig-head")); err == nil {
+			if commit, _ := r.Resolve(ctx, strings.TrimSpace(string(original))); commit != "" {
+				left = append(left, commit)
+			}
+		}
+	}
+	for entries := strings.Split(log, "\n"); len(entries) > 1; entries = entries[1:] {
+		to, action, _ := strings.Cut(entries[0], " ")
+		from, _, _ := strings.Cut(entries[1], " ")
+		if from != to && (strings.HasPrefix(action, "checkout:") || strings.HasPrefix(action, "reset:")) {
+			left = append(left, from)
+		}
+	}
+	if len(left) == 0 {
+		return nil, nil
+	}
+	unheld, err := r.git().Line(ctx, slices.Concat([]string{"rev-list"}, left, []string{"--not", "--branches", "--tags", "--remotes", "--glob=" + pinPrefix(owner)}, kept)...)
+	return slices.DeleteFunc(sortedUnion(left), func(commit string) bool { return !strings.Contains(unheld, commit) }), err
 }

@@ -49,7 +49,8 @@ func (r Repo) Checkouts() (checkouts []Repo) {
 	for _, gitDir := range r.gitDirs() {
 		link := gitDir
 		if text, err := os.ReadFile(filepath.Join(gitDir, "gitdir")); err == nil {
-			if link = strings.TrimSuffix(string(text), "\n"); !filepath.IsAbs(link) {
+			link = strings.TrimSuffix(string(text), "\n")
+			if !filepath.IsAbs(link) {
 				link = filepath.Join(gitDir, link)
 			}
 		}
@@ -70,10 +71,13 @@ func (r Repo) gitDirs() []string {
 	return dirs
 }
 
+// rebaseDirs are where git keeps the state of an unfinished rebase.
+var rebaseDirs = []string{"rebase-merge", "rebase-apply"}
+
 // rebases reports whether a checkout is rebasing branch. Its HEAD is detached
 // meanwhile, and the rebase will overwrite whatever the branch has become.
 func rebases(gitDir, branch string) bool {
-	return slices.ContainsFunc([]string{"rebase-merge", "rebase-apply"}, func(dir string) bool {
+	return slices.ContainsFunc(rebaseDirs, func(dir string) bool {
 		name, _ := os.ReadFile(filepath.Join(gitDir, dir, "head-name"))
 		return strings.TrimSuffix(string(name), "\n") == "refs/heads/"+branch
 	})
@@ -81,17 +85,18 @@ func rebases(gitDir, branch string) bool {
 
 // Busy names the operation that the checkout is in the middle of, or returns "".
 func (r Repo) Busy(ctx context.Context) (string, error) {
-	for _, sign := range [][2]string{{"rebase-merge", "rebase"}, {"rebase-apply", "rebase"}, {"MERGE_HEAD", "merge"}, {"sequencer", "cherry-pick or revert"}} {
-		if exists(filepath.Join(r.GitDir, sign[0])) {
-			return sign[1], nil
+	type sign struct{ name, operation string }
+	for _, s := range []sign{{"rebase-merge", "rebase"}, {"rebase-apply", "rebase"}, {"MERGE_HEAD", "merge"}, {"sequencer", "cherry-pick or revert"}} {
+		if exists(filepath.Join(r.GitDir, s.name)) {
+			return s.operation, nil
 		}
 	}
-	for _, sign := range [][2]string{{"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"}} {
-		if !exists(filepath.Join(r.GitDir, sign[0])) && !exists(filepath.Join(r.CommonDir, "reftable")) {
+	for _, s := range []sign{{"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"}} {
+		if !exists(filepath.Join(r.GitDir, s.name)) && !exists(filepath.Join(r.CommonDir, "reftable")) {
 			continue
 		}
-		if commit, err := r.Resolve(ctx, sign[0]); err != nil || commit != "" {
-			return sign[1], err
+		if commit, err := r.Resolve(ctx, s.name); err != nil || commit != "" {
+			return s.operation, err
 		}
 	}
 	unmerged, err := r.git().Line(ctx, "ls-files", "--unmerged")

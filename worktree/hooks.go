@@ -46,7 +46,8 @@ func (r Repo) Hooks(ctx context.Context) (h Hooks, err error) {
 }
 
 // BeforeCommit runs the hooks in a scratch worktree as if its HEAD commit were
-// staged on top of parent, the tip of branch if that is given, and returns the message as they leave it.
+// staged on top of parent, the tip of branch if that is given, and returns the
+// message as they leave it.
 func (h Hooks) BeforeCommit(ctx context.Context, in Repo, head Point, parent, branch, message string) (string, error) {
 	file := filepath.Join(in.GitDir, "COMMIT_EDITMSG")
 	if err := os.WriteFile(file, []byte(message+"\n"), 0o600); err != nil {

@@ -26,7 +26,7 @@ func (r Repo) CopyIgnored(ctx context.Context, patterns []byte, to Repo) (source
 	if err != nil || len(matched) == 0 {
 		return nil, err
 	}
-	ix, err := r.copyIndex(filepath.Join(r.GitDir, "index"))
+	ix, err := r.copyIndex(r.indexFile())
 	if err != nil {
 		return nil, err
 	}

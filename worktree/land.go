@@ -68,14 +68,11 @@ func (f *Files) Apply(ctx context.Context, tree string) error {
 
 // Apply turns the checkout, whose last Checkpoint was the tree from, into another.
 func (b *Baseline) Apply(ctx context.Context, from, to string) error {
-	ix, err := b.repo.copyIndex(b.indexFile())
+	ix, err := b.frozenIndex(ctx, b.repo, b.indexFile())
 	if err != nil {
 		return err
 	}
 	defer ix.close()
-	if ix.git, err = b.frozen(ctx, ix); err != nil {
-		return err
-	}
 	if err := checkOut(ctx, ix.git, from, to); err != nil {
 		return err
 	}

@@ -6,20 +6,17 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 )
 
-// Add checks commit out in a new worktree at path, on a detached HEAD. If it
-// fails, nothing is left behind. It is safe to call from several processes.
-func (r Repo) Add(ctx context.Context, path, commit string) (Repo, error) {
+// add is Pool.Add without a spare. If it fails, nothing is left behind.
+func (r Repo) add(ctx context.Context, path, commit string) (Repo, error) {
 	added, err := r.register(ctx, path, commit)
 	if err != nil {
 		return Repo{}, err
 	}
 	// The slow part runs outside the lock.
 	if err := added.checkOutHead(ctx); err != nil {
-		return Repo{}, errors.Join(err, added.Remove(context.WithoutCancel(ctx), nil, ""))
+		return Repo{}, errors.Join(err, added.abandon(ctx))
 	}
 	return added, nil
 }
@@ -50,7 +47,7 @@ func (r Repo) register(ctx context.Context, path, commit string) (Repo, error) {
 	return r.Linked(path), nil
 }
 
-// Linked returns the worktree that Add made, or would make, at path. git names
+// Linked returns the worktree that Pool.Add made, or would make, at path. git names
 // a worktree's entry after its folder, so the folder's name must be unique.
 func (r Repo) Linked(path string) Repo {
 	r.Root, r.GitDir = path, filepath.Join(r.CommonDir, "worktrees", filepath.Base(path))
@@ -112,39 +109,6 @@ func (r Repo) Attach(ctx context.Context, branch, commit string, create bool) er
 // with a detached HEAD. Hooks, config and shared refs are not among them.
 func (r Repo) CommitPlaces() []string {
 	return []string{r.Root, r.GitDir, filepath.Join(r.CommonDir, "objects"), filepath.Join(r.CommonDir, "lfs")}
-}
-
-// LeftBehind returns the commits that a worktree's HEAD was moved off, by a checkout,
-// a reset or an unfinished rebase, and that no branch, no pin of owner and none of
-// kept leads to. Only the worktree's reflog has them, and that goes when it does.
-func (r Repo) LeftBehind(ctx context.Context, owner string, kept ...string) ([]string, error) {
-	if !exists(r.GitDir) {
-		return nil, nil
-	}
-	log, err := r.git().Line(ctx, "log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--")
-	if err != nil {
-		return nil, err
-	}
-	var left []string
-	for _, rebase := range []string{"rebase-merge", "rebase-apply"} {
-		if original, err := os.ReadFile(filepath.Join(r.GitDir, rebase, "orig-head")); err == nil {
-			if commit, _ := r.Resolve(ctx, strings.TrimSpace(string(original))); commit != "" {
-				left = append(left, commit)
-			}
-		}
-	}
-	for entries := strings.Split(log, "\n"); len(entries) > 1; entries = entries[1:] {
-		to, action, _ := strings.Cut(entries[0], " ")
-		from, _, _ := strings.Cut(entries[1], " ")
-		if from != to && (strings.HasPrefix(action, "checkout:") || strings.HasPrefix(action, "reset:")) {
-			left = append(left, from)
-		}
-	}
-	if len(left) == 0 {
-		return nil, nil
-	}
-	unheld, err := r.git().Line(ctx, slices.Concat([]string{"rev-list"}, left, []string{"--not", "--branches", "--tags", "--remotes", "--glob=" + pinPrefix(owner)}, kept)...)
-	return slices.DeleteFunc(sortedUnion(left), func(commit string) bool { return !strings.Contains(unheld, commit) }), err
 }
 
 // Detach points HEAD at commit, off any branch, and changes nothing else.

@@ -23,6 +23,10 @@ func (r Repo) openNested(ctx context.Context, path string) (Repo, bool) {
 
 func (b *Baseline) nestedDir(path string) string { return filepath.Join(b.dir, digest(path)) }
 
+func (b *Baseline) isSubmodule(path string) bool {
+	return slices.Contains(b.state.Submodules, rawPath{path})
+}
+
 func (b *Baseline) addNested(ctx context.Context, path string) error {
 	nested, ok := b.repo.openNested(ctx, path)
 	if !ok {
@@ -88,7 +92,7 @@ func (b *Baseline) lookInsideKnown(ctx context.Context, path string) (inner insi
 	nested, ok := b.repo.openNested(ctx, path)
 	if !ok {
 		entries, _ := os.ReadDir(b.repo.abs(path))
-		return inside{changed: true, loose: len(entries) > 0 || !slices.Contains(b.state.Submodules, rawPath{path})}, nil
+		return inside{changed: true, loose: len(entries) > 0 || !b.isSubmodule(path)}, nil
 	}
 	baseline, err := nested.OpenBaseline(b.nestedDir(path))
 	if err != nil {
@@ -105,7 +109,8 @@ func (b *Baseline) lookInsideKnown(ctx context.Context, path string) (inner insi
 	head, headErr := nested.PointAt(ctx, inner.Head)
 	inner.Beyond = append(inner.Beyond, paths...)
 	inner.changed = len(inner.Beyond)+len(inner.Repos) > 0 || inner.Head != baseline.state.Head || refs != baseline.state.Refs
-	inner.loose = len(inner.Loose) > 0 || len(inner.Beyond) > 0 && head.Tree != inner.Tree || !slices.Contains(b.state.Submodules, rawPath{path})
+	uncommitted := len(inner.Beyond) > 0 && head.Tree != inner.Tree
+	inner.loose = uncommitted || len(inner.Loose) > 0 || !b.isSubmodule(path)
 	return inner, errors.Join(pathsErr, refsErr, headErr)
 }
 
@@ -113,7 +118,7 @@ func (b *Baseline) lookInsideKnown(ctx context.Context, path string) (inner insi
 // folder of a submodule that was never checked out, which git does not enter. Of a
 // submodule that has been checked out since, it lists the uncommitted files.
 func (b *Baseline) lookInsideNew(ctx context.Context, path string) (inner inside, err error) {
-	if nested, ok := b.repo.openNested(ctx, path); ok && slices.Contains(b.state.Submodules, rawPath{path}) {
+	if nested, ok := b.repo.openNested(ctx, path); ok && b.isSubmodule(path) {
 		inner.Beyond, err = b.uncommitted(ctx, nested)
 		inner.changed, inner.loose = true, len(inner.Beyond) > 0
 		return inner, err
@@ -129,8 +134,10 @@ func (b *Baseline) lookInsideNew(ctx context.Context, path string) (inner inside
 			return err
 		case entry.Name() == ".git" && entry.IsDir():
 			return fs.SkipDir
-		case entry.Name() == ".git", entry.IsDir(), !isRepo && stampOf(file).Changed < b.state.Since && b.repo.GitDir == b.repo.CommonDir:
+		case entry.Name() == ".git", entry.IsDir():
 			return nil
+		case !isRepo && b.repo.GitDir == b.repo.CommonDir && stampOf(file).Changed < b.state.Since:
+			return nil // the user had put it there
 		}
 		inner.Beyond = append(inner.Beyond, filepath.ToSlash(file[len(root)+1:]))
 		return nil
@@ -142,14 +149,11 @@ func (b *Baseline) lookInsideNew(ctx context.Context, path string) (inner inside
 // uncommitted looks with the baseline's settings, since the agent may have written
 // the nested repository's own, and a filter there would run unconfined.
 func (b *Baseline) uncommitted(ctx context.Context, nested Repo) ([]string, error) {
-	ix, err := nested.copyIndex(filepath.Join(nested.GitDir, "index"))
+	ix, err := b.frozenIndex(ctx, nested, nested.indexFile())
 	if err != nil {
 		return nil, err
 	}
 	defer ix.close()
-	if ix.git, err = b.frozen(ctx, ix); err != nil {
-		return nil, err
-	}
 	submodules, _, err := ix.unmask(ctx)
 	if err != nil {
 		return nil, err
@@ -164,12 +168,4 @@ func (b *Baseline) uncommitted(ctx context.Context, nested Repo) ([]string, erro
 		}
 	}
 	return paths, err
-}
-
-func below(dir string, paths []string) []string {
-	joined := make([]string, len(paths))
-	for i, path := range paths {
-		joined[i] = dir + "/" + path
-	}
-	return joined
 }

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -53,12 +54,12 @@ func sortedUnion(lists ...[]string) []string {
 
 // Overlap returns the paths in which two lists meet: the same in both, or a file in
 // one where the other has a folder.
-func Overlap(a, b []string) (overlap []string) {
-	for _, pair := range [][2][]string{{a, b}, {b, a}} {
-		other := newPathSet(pair[1])
-		overlap = append(overlap, slices.DeleteFunc(slices.Clone(pair[0]), func(path string) bool { return !other.covers(path) })...)
-	}
-	return sortedUnion(overlap)
+func Overlap(a, b []string) []string { return sortedUnion(coveredBy(a, b), coveredBy(b, a)) }
+
+// coveredBy returns those of paths that are among others, or lie in one of them.
+func coveredBy(paths, others []string) []string {
+	set := newPathSet(others)
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !set.covers(path) })
 }
 
 // outermost returns the paths that lie in no other, without a final slash.
@@ -70,4 +71,39 @@ func outermost(paths []string) (outer []string) {
 		}
 	}
 	return outer
+}
+
+func below(dir string, paths []string) []string {
+	joined := make([]string, len(paths))
+	for i, path := range paths {
+		joined[i] = dir + "/" + path
+	}
+	return joined
+}
+
+// A rawPath survives JSON even where it is not UTF-8.
+type rawPath struct{ path string }
+
+func (p rawPath) MarshalText() ([]byte, error) {
+	quoted := strconv.Quote(p.path)
+	return []byte(quoted[1 : len(quoted)-1]), nil
+}
+
+func (p *rawPath) UnmarshalText(text []byte) (err error) {
+	p.path, err = strconv.Unquote(`"` + string(text) + `"`)
+	return err
+}
+
+func toRaw(paths []string) (raw []rawPath) {
+	for _, path := range paths {
+		raw = append(raw, rawPath{path})
+	}
+	return raw
+}
+
+func fromRaw(raw []rawPath) (paths []string) {
+	for _, p := range raw {
+		paths = append(paths, p.path)
+	}
+	return paths
 }

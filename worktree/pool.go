@@ -94,8 +94,9 @@ func (p Pool) rules(ctx context.Context) (string, error) {
 	return digest(fmt.Sprint(settings, attributes, os.Getenv("GIT_LFS_SKIP_SMUDGE"))), nil
 }
 
-// Add is Repo.Add from a spare where there is one. It has then checked every file,
-// and returns that snapshot for the caller to close; otherwise files is nil.
+// Add checks a commit out in a new worktree at path, on a detached HEAD. It is safe to
+// call from several processes. Where it takes a spare it checks every file, and returns
+// that snapshot for the caller to close; otherwise files is nil.
 func (p Pool) Add(ctx context.Context, path string, at Point) (added Repo, files *Files, err error) {
 	_ = RemoveAll(p.loan(path))
 	for _, spare := range p.spares(ready) {
@@ -105,18 +106,21 @@ func (p Pool) Add(ctx context.Context, path string, at Point) (added Repo, files
 			}
 			// A spare that is stale or was tampered with costs time, and no more.
 			p.Repo.trash(p.loan(path))
-			if err := p.Repo.Linked(path).Remove(context.WithoutCancel(ctx), nil, ""); err != nil {
+			if err := p.Repo.Linked(path).abandon(ctx); err != nil {
 				return Repo{}, nil, err
 			}
 			break
 		}
 	}
-	if added, err = p.Repo.Add(ctx, path, at.Commit); err == nil && p.Size > 0 && (p.capacity() > 0 || added.trackedFiles() >= poolPaysFrom) {
+	if added, err = p.Repo.add(ctx, path, at.Commit); err != nil {
+		return Repo{}, nil, err
+	}
+	if p.Size > 0 && (p.capacity() > 0 || added.trackedFiles() >= poolPaysFrom) {
 		if rules, _ := p.rules(ctx); rules != "" && (p.capacity() > 0 || p.open(0) == nil) {
 			_ = p.lend(added, note{Tree: at.Tree, Rules: rules})
 		}
 	}
-	return added, nil, err
+	return added, nil, nil
 }
 
 var errStale = errors.New("the spare does not fit")
@@ -134,7 +138,7 @@ func (p Pool) claim(ctx context.Context, path string, at Point) (added Repo, fil
 		func() error { return copyFile(added.abs(".git"), filepath.Join(loan, "files", ".git")) },
 		func() error { return os.RemoveAll(path) },
 		func() error { return os.Rename(filepath.Join(loan, "files"), path) },
-		func() error { return copyFile(filepath.Join(loan, "index"), filepath.Join(added.GitDir, "index")) },
+		func() error { return copyFile(filepath.Join(loan, "index"), added.indexFile()) },
 	} {
 		if err := step(); err != nil {
 			return added, nil, err
@@ -183,7 +187,7 @@ func (p Pool) fits(ctx context.Context, spare, tree string) (n note, err error) 
 func (p Pool) lend(worktree Repo, n note) error {
 	loan := p.loan(worktree.Root)
 	index := filepath.Join(loan, "index")
-	if err := errors.Join(os.MkdirAll(loan, 0o700), os.RemoveAll(index), copyFile(filepath.Join(worktree.GitDir, "index"), index)); err != nil {
+	if err := errors.Join(os.MkdirAll(loan, 0o700), os.RemoveAll(index), copyFile(worktree.indexFile(), index)); err != nil {
 		return err
 	}
 	n.Since = stampOf(index).Changed
@@ -195,7 +199,8 @@ func readNote(spare string) (n note, err error) {
 	if err != nil {
 		return n, err
 	}
-	return n, json.Unmarshal(data, &n)
+	err = json.Unmarshal(data, &n)
+	return n, err
 }
 
 func writeNote(spare string, n note) error {
@@ -203,8 +208,10 @@ func writeNote(spare string, n note) error {
 	return errors.Join(err, os.WriteFile(filepath.Join(spare, "note.json"), data, 0o600))
 }
 
-// Remove is Repo.Remove, with the files and the cache folders going back to the pool
-// if it has room.
+// Remove takes away a worktree that Add made, and its entry. The caller snapshots
+// it first. The paths to keep, which no tree can hold, move to the folder attic for
+// PutBack, along with the repositories of its submodules. The cache folders and the
+// rest go back to the pool if it has room, or else to the trash.
 func (p Pool) Remove(ctx context.Context, worktree Repo, keep []string, attic string, caches ...string) error {
 	loan := p.loan(worktree.Root)
 	defer p.Repo.trash(loan)
@@ -219,7 +226,8 @@ func (p Pool) Remove(ctx context.Context, worktree Repo, keep []string, attic st
 
 // Stock returns how many spares there are, and their size with that of the caches.
 func (p Pool) Stock() (spares int, bytes int64) {
-	if spares = len(p.spares(ready)) + len(p.spares(used)); spares+len(p.spares(shelved)) == 0 {
+	spares = len(p.spares(ready)) + len(p.spares(used))
+	if spares+len(p.spares(shelved)) == 0 {
 		return 0, 0
 	}
 	return spares, SizeOf(p.dir(), -1)
@@ -241,7 +249,7 @@ func ExpirePools(stateDir string, unused time.Duration) {
 // trackedFiles reads the count in the index's header.
 func (r Repo) trackedFiles() int {
 	var header [12]byte
-	if f, err := os.Open(filepath.Join(r.GitDir, "index")); err == nil {
+	if f, err := os.Open(r.indexFile()); err == nil {
 		_, _ = io.ReadFull(f, header[:])
 		_ = f.Close()
 	}

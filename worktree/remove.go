@@ -2,21 +2,15 @@ package worktree
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
-	"io/fs"
-	"os"
 	"path/filepath"
 )
 
-// Remove takes away a worktree that Add made, and its entry. The caller snapshots
-// it first. The paths to keep, which no tree can hold, move to the folder attic for
-// PutBack, along with the repositories of its submodules. Of a large worktree, the
-// rest stays in the trash until EmptyTrash.
-func (r Repo) Remove(ctx context.Context, keep []string, attic string) error {
-	return r.remove(ctx, keep, attic, r.trash)
+// abandon takes away a worktree that was never handed out.
+func (r Repo) abandon(ctx context.Context) error {
+	return r.remove(context.WithoutCancel(ctx), nil, "", r.trash)
 }
 
+// remove is Pool.Remove, with dispose taking the files that are not kept.
 func (r Repo) remove(ctx context.Context, keep []string, attic string, dispose func(files string)) (err error) {
 	if len(keep) == 0 {
 		if attic, err = r.scratch(); err != nil {
@@ -50,15 +44,7 @@ func (r Repo) remove(ctx context.Context, keep []string, attic string, dispose f
 	return r.dropEntry(r.Root)
 }
 
-// move renames source, if it is there, in place of whatever is at target.
-func move(source, target string) error {
-	if !exists(source) {
-		return nil
-	}
-	return errors.Join(RemoveAll(target), os.MkdirAll(filepath.Dir(target), 0o777), os.Rename(source, target))
-}
-
-// PutBack moves what Remove kept into a new worktree at the same path.
+// PutBack moves what Pool.Remove kept into a new worktree at the same path.
 func (r Repo) PutBack(kept []string, attic string) error {
 	if err := move(filepath.Join(attic, "modules"), filepath.Join(r.GitDir, "modules")); err != nil {
 		return err
@@ -72,59 +58,4 @@ func (r Repo) PutBack(kept []string, attic string) error {
 		}
 	}
 	return RemoveAll(attic)
-}
-
-// trash makes path go at once. What is small is simply deleted.
-func (r Repo) trash(path string) {
-	const few = 500
-	entries := 0
-	_ = filepath.WalkDir(path, func(string, fs.DirEntry, error) error {
-		if entries++; entries > few {
-			return fs.SkipAll
-		}
-		return nil
-	})
-	if entries <= few || move(path, filepath.Join(r.StateDir, "trash", rand.Text())) != nil {
-		_ = RemoveAll(path)
-	}
-}
-
-// EmptyTrash deletes what was removed. Several processes may call it at once.
-func EmptyTrash(stateDir string) {
-	entries, _ := os.ReadDir(filepath.Join(stateDir, "trash"))
-	for _, entry := range entries {
-		_ = RemoveAll(filepath.Join(stateDir, "trash", entry.Name()))
-	}
-}
-
-// RemoveAll is os.RemoveAll that also gets through read-only folders, which
-// package caches leave behind.
-func RemoveAll(path string) error {
-	if os.RemoveAll(path) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(path, func(dir string, entry fs.DirEntry, _ error) error {
-		if entry != nil && entry.IsDir() {
-			_ = os.Chmod(dir, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(path)
-}
-
-// SizeOf adds up the files under path. It stops once they exceed limit, unless that
-// is negative.
-func SizeOf(path string, limit int64) (size int64) {
-	_ = filepath.WalkDir(path, func(_ string, entry fs.DirEntry, _ error) error {
-		if entry != nil && !entry.IsDir() {
-			if info, err := entry.Info(); err == nil {
-				size += info.Size()
-			}
-		}
-		if limit >= 0 && size > limit {
-			return fs.SkipAll
-		}
-		return nil
-	})
-	return size
 }

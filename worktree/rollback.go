@@ -83,7 +83,10 @@ func (r Repo) unstage(ctx context.Context, reverse []Change) error {
 	}
 	written := slices.DeleteFunc(reverse, func(c Change) bool {
 		about, present := indexed[c.Path]
-		return present != (c.Status != 'A') || present && about != c.OldMode+" "+c.OldID+" 0"
+		if c.Status == 'A' {
+			return present
+		}
+		return about != c.OldMode+" "+c.OldID+" 0"
 	})
 	if len(written) == 0 {
 		return nil

@@ -53,14 +53,11 @@ func (b *Baseline) snapshot(ctx context.Context, then func(*index) error) (s Sna
 			return s, fmt.Errorf("%s is gone", needed)
 		}
 	}
-	ix, err := b.repo.copyIndex(b.indexFile())
+	ix, err := b.frozenIndex(ctx, b.repo, b.indexFile())
 	if err != nil {
 		return s, err
 	}
 	defer ix.close()
-	if ix.git, err = b.frozen(ctx, ix); err != nil {
-		return s, err
-	}
 	found, err := ix.scan(ctx, "dirty")
 	if err == nil {
 		found, err = ix.complete(ctx, found, fromRaw(b.state.Submodules))
@@ -96,8 +93,7 @@ func (b *Baseline) forceAdded(ctx context.Context, ignored []string) ([]string, 
 		return nil, nil
 	}
 	tracked, err := b.repo.git().Fields(ctx, "ls-files", "-z")
-	hidden := newPathSet(ignored)
-	return slices.DeleteFunc(tracked, func(path string) bool { return !hidden.covers(path) }), err
+	return coveredBy(tracked, ignored), err
 }
 
 // sortOut returns the visible files that belong in the tree, and notes in s what

@@ -63,7 +63,7 @@ func (r Repo) Survey(ctx context.Context, dir string) (_ *Survey, err error) {
 	}
 	private := r
 	private.StateDir = dir
-	if s.index, err = private.copyIndex(filepath.Join(r.GitDir, "index")); err != nil {
+	if s.index, err = private.copyIndex(r.indexFile()); err != nil {
 		return nil, err
 	}
 	s.index.repo = r
@@ -109,10 +109,12 @@ func (s *Survey) Drift(ctx context.Context) (d Drift, err error) {
 	for _, path := range differing(s.loose, s.looseFiles(found)) {
 		was, wasLoose := s.loose[path]
 		file := DriftedFile{Path: path}
-		if now := stampOf(r.abs(path)); wasLoose && now == was {
+		is := stampOf(r.abs(path))
+		if wasLoose && is == was {
 			continue // only the ignore rules changed
-		} else if now.Changed != 0 {
-			file.Changed = time.Unix(0, now.Changed)
+		}
+		if is.Changed != 0 {
+			file.Changed = time.Unix(0, is.Changed)
 		}
 		d.Files = append(d.Files, file)
 	}
@@ -137,7 +139,7 @@ func (r Repo) sharedState(ctx context.Context) (s sharedState, err error) {
 			return s, err
 		}
 	}
-	entries, err := r.git().Fields(ctx, "config", "--list", "-z")
+	entries, err := r.config(ctx)
 	s.config = map[string]string{}
 	for _, entry := range entries {
 		key, _, _ := strings.Cut(entry, "\n")
@@ -171,7 +173,8 @@ func (r Repo) listRefs(ctx context.Context) (refs, holders map[string]string, er
 			continue
 		}
 		refs[name], rest, _ = strings.Cut(rest, " ")
-		if holders[name] = rest[2:]; rest[0] == '*' {
+		holders[name] = rest[2:]
+		if rest[0] == '*' {
 			refs["HEAD"] = name
 		}
 	}

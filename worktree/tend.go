@@ -21,9 +21,13 @@ func (p Pool) floor() int { return min(p.capacity(), 2) }
 
 // NeedsTending reports whether Tend has anything to do.
 func (p Pool) NeedsTending() bool {
-	trash, _ := os.ReadDir(filepath.Join(p.Repo.StateDir, "trash"))
-	return len(trash)+len(p.spares(used)) > 0 || p.hasUnmeasuredCache() || len(p.spares(ready)) < p.floor() && !exists(filepath.Join(p.dir(), "full"))
+	trash, _ := os.ReadDir(trashDir(p.Repo.StateDir))
+	short := len(p.spares(ready)) < p.floor() && !exists(p.fullFile())
+	return short || len(trash) > 0 || len(p.spares(used)) > 0 || p.hasUnmeasuredCache()
 }
+
+// fullFile is there once making another spare has failed, or found no room.
+func (p Pool) fullFile() string { return filepath.Join(p.dir(), "full") }
 
 // Tend cleans the spares that came back, makes up the number and empties the trash.
 func (p Pool) Tend(ctx context.Context) error {
@@ -42,7 +46,7 @@ func (p Pool) Tend(ctx context.Context) error {
 // it has. It keeps room for that many until it expires.
 func (p Pool) Warm(ctx context.Context, n int) (int, error) {
 	if rules, err := p.rules(ctx); err != nil || rules == "" {
-		return 0, errors.Join(err, errors.New("a sparse checkout has no pool"))
+		return 0, cmp.Or(err, errors.New("a sparse checkout has no pool"))
 	}
 	if err := p.open(n); err != nil {
 		return 0, err
@@ -68,8 +72,7 @@ func (p Pool) fill(ctx context.Context, wanted int) (int, error) {
 		return 0, err
 	}
 	room := p.MaxBytes - p.cull(ctx, head.Tree)
-	full := filepath.Join(p.dir(), "full")
-	_ = os.Remove(full)
+	_ = os.Remove(p.fullFile())
 	for returned := p.spares(used); len(returned) > 0 || len(p.spares(ready)) < wanted; returned = p.spares(used) {
 		spare := p.newName(making)
 		if len(returned) > 0 {
@@ -89,7 +92,7 @@ func (p Pool) fill(ctx context.Context, wanted int) (int, error) {
 			p.Repo.trash(spare)
 			if err != nil || len(returned) == 0 {
 				// Trying again after every task would only waste a checkout each time.
-				_ = os.WriteFile(full, nil, 0o600)
+				_ = os.WriteFile(p.fullFile(), nil, 0o600)
 				break
 			}
 		}

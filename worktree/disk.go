@@ -1,0 +1,92 @@
+package worktree
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// lstat sees a path as git does: one that leads through a symlink is absent.
+func (r Repo) lstat(path string) (fs.FileInfo, error) {
+	for parent := range ancestors(path) {
+		if info, err := os.Lstat(r.abs(parent)); err == nil && !info.IsDir() {
+			return nil, fs.ErrNotExist
+		}
+	}
+	return os.Lstat(r.abs(path))
+}
+
+// copyFile keeps the mode and the modification time. git needs an index's time
+// to know which entries may have changed within the second that it was written.
+func copyFile(source, target string) error {
+	in, err := os.Open(source)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	info, err := in.Stat()
+	if err != nil {
+		return err
+	}
+	out, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, in)
+	return errors.Join(err, out.Chmod(info.Mode().Perm()), out.Close(), os.Chtimes(target, info.ModTime(), info.ModTime()))
+}
+
+func syncFile(path string) error {
+	f, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+// move renames source, if it is there, in place of whatever is at target.
+func move(source, target string) error {
+	if !exists(source) {
+		return nil
+	}
+	return errors.Join(RemoveAll(target), os.MkdirAll(filepath.Dir(target), 0o777), os.Rename(source, target))
+}
+
+// RemoveAll is os.RemoveAll that also gets through read-only folders, which
+// package caches leave behind.
+func RemoveAll(path string) error {
+	if os.RemoveAll(path) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(path, func(dir string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			_ = os.Chmod(dir, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(path)
+}
+
+// SizeOf adds up the files under path. It stops once they exceed limit, unless that
+// is negative.
+func SizeOf(path string, limit int64) (size int64) {
+	_ = filepath.WalkDir(path, func(_ string, entry fs.DirEntry, _ error) error {
+		if entry != nil && !entry.IsDir() {
+			if info, err := entry.Info(); err == nil {
+				size += info.Size()
+			}
+		}
+		if limit >= 0 && size > limit {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return size
+}
