@@ -122,7 +122,8 @@ func (p Project) trustFile() string { return p.store.TrustFile(p.Checkout) }
 // Trusted returns an error, with the remedy, if command is one of the project's
 // and the user has not trusted them as they now are.
 func (p Project) Trusted(command string) error {
-	if trusted, _ := os.ReadFile(p.trustFile()); command == "" || string(trusted) == p.commands() {
+	trusted, _ := os.ReadFile(p.trustFile())
+	if command == "" || string(trusted) == p.commands() {
 		return nil
 	}
 	return fmt.Errorf("%s has commands that are new or have changed, and this call needs %q; the user must read them and run coppice trust in %s",

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
@@ -75,12 +74,12 @@ func (m *merge) choose(ctx context.Context, snapshot *worktree.Snapshot) error {
 			return err
 		}
 	}
-	snapshot.Tree, snapshot.Beyond, snapshot.Loose = m.work, slices.DeleteFunc(snapshot.Beyond, unwanted), slices.DeleteFunc(snapshot.Loose, unwanted)
+	snapshot.Tree = m.work
+	snapshot.Beyond = slices.DeleteFunc(snapshot.Beyond, unwanted)
+	snapshot.Loose = slices.DeleteFunc(snapshot.Loose, unwanted)
 	m.changes, err = m.repo.Changes(ctx, m.base, m.work)
 	return err
 }
-
-func under(file, path string) bool { return file == path || strings.HasPrefix(file, path+"/") }
 
 func (m *merge) judge(ctx context.Context, snapshot worktree.Snapshot) error {
 	findings, err := m.space.Audit(ctx, m.base, snapshot)
@@ -88,14 +87,17 @@ func (m *merge) judge(ctx context.Context, snapshot worktree.Snapshot) error {
 		return err
 	}
 	unresolved, err := m.space.Unresolved(ctx, m.work)
-	switch label, result := m.record.Label(), m.record.Decisive().Result; {
-	case err != nil:
+	if err != nil {
 		return err
-	case len(m.changes)+len(snapshot.Loose) == 0 && len(findings.Ignored) > 0:
+	}
+	label, result := m.record.Label(), m.record.Decisive().Result
+	empty := len(m.changes) == 0 && len(snapshot.Loose) == 0
+	switch {
+	case empty && len(findings.Ignored) > 0:
 		return refuse(task.RefusedEmpty, nil, "%s has changed only ignored files, which are never merged: %s", label, text.Some(findings.Ignored))
-	case len(m.changes)+len(snapshot.Loose) == 0 && m.record.Review == task.Merged:
+	case empty && m.record.Review == task.Merged:
 		return refuse(task.RefusedEmpty, nil, "%s is merged already; if that landing was dropped, merge_task with undo makes its work pending again", label)
-	case len(m.changes)+len(snapshot.Loose) == 0:
+	case empty:
 		return refuse(task.RefusedEmpty, nil, "%s has no changes", label)
 	case result.Failed() && !m.req.AllowUnfinished:
 		return refuse(task.RefusedUnfinished, nil, "%s ended as %s (%s), so its work may be half done; continue it, or pass allow_unfinished", label, result.Status, result.FinishedReason)
@@ -119,7 +121,8 @@ func (m *merge) judge(ctx context.Context, snapshot worktree.Snapshot) error {
 // checkSubmodules refuses a commit that only the task's own copy of a submodule has.
 func (m *merge) checkSubmodules(ctx context.Context) error {
 	for _, c := range m.changes {
-		switch paths := []string{c.Path}; {
+		paths := []string{c.Path}
+		switch {
 		case !c.Submodule():
 		case m.req.Strategy == task.Apply:
 			return refuse(task.RefusedSubmodule, paths, "apply cannot move the submodule %s; use squash", text.Some(paths))

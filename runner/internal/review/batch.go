@@ -6,55 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/coppice/coppice/runner/internal/batch"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 )
-
-// mergeOne is a merge, after which the rivals of an attempt that has landed are discarded.
-func (r *Reviewer) mergeOne(ctx context.Context, req task.MergeRequest, left *string) (*task.Merge, error) {
-	reply, err := r.merge(ctx, req, left)
-	if err == nil && reply.Merged && reply.Review == task.Merged {
-		reply.Warnings = append(reply.Warnings, r.discardRivals(context.WithoutCancel(ctx), reply)...)
-	}
-	return reply, err
-}
-
-func (r *Reviewer) discardRivals(ctx context.Context, merged *task.Merge) (notes []string) {
-	winner, err := r.Store.Load(merged.TaskID)
-	// A rival that was restored since the first landing is wanted.
-	if err != nil || winner.Batch == nil || winner.Batch.AttemptOf == "" || len(winner.Worktree.Standing()) > 1 {
-		return nil
-	}
-	members, err := batch.Load(r.Store, winner.Batch.ID)
-	if err != nil {
-		return []string{"its rivals are left as they are: " + err.Error()}
-	}
-	rivals := slices.DeleteFunc(members.Attempts(winner), func(a *store.Record) bool { return a.Review == task.Merged || a.Review == task.Discarded })
-	var discarded []string
-	for _, rival := range slices.Backward(rivals) {
-		limited, stop := context.WithTimeout(ctx, time.Minute)
-		_, _ = r.Observer.Wait(limited, task.WaitRequest{TaskIDs: []string{rival.ID}, Cancel: true}, nil)
-		reply, err := r.Discard(limited, task.DiscardRequest{Ref: task.Ref{TaskID: rival.ID}})
-		if stop(); err != nil {
-			notes = append(notes, fmt.Sprintf("its rival %s stays: %v", rival.Label(), err))
-		} else if reply.Failed() {
-			notes = append(notes, "its rival stays: "+reply.Error)
-		} else {
-			discarded, merged.DiscardedRivals = append(discarded, cmp.Or(rival.Name, rival.ID)), append(merged.DiscardedRivals, rival.ID)
-		}
-		for _, dependant := range members.Dependants(rival) {
-			notes = append(notes, fmt.Sprintf("%s was built on a rival, and needs continue_task with sync", dependant.Label()))
-		}
-	}
-	if len(discarded) > 0 {
-		notes = append(notes, "its rivals were discarded, and discard_task with restore brings one back: "+text.Some(discarded))
-	}
-	return notes
-}
 
 // mergeBatch lands each task by itself, or takes each back, and goes on past a refusal.
 func (r *Reviewer) mergeBatch(ctx context.Context, req task.MergeRequest) (*task.Merge, error) {
@@ -75,8 +32,10 @@ func (r *Reviewer) mergeBatch(ctx context.Context, req task.MergeRequest) (*task
 	for _, record := range order {
 		req.TaskID = record.ID
 		landed := r.mergeMember(ctx, req, members, record, reply)
-		if reply.Tasks = append(reply.Tasks, landed); landed.Error != "" {
-			refused, reply.Refused = append(refused, cmp.Or(record.Name, record.ID)), cmp.Or(reply.Refused, landed.Refused)
+		reply.Tasks = append(reply.Tasks, landed)
+		if landed.Error != "" {
+			refused = append(refused, cmp.Or(record.Name, record.ID))
+			reply.Refused = cmp.Or(reply.Refused, landed.Refused)
 		} else if landed.Merged || landed.Undone {
 			through = append(through, record.ID)
 		}
@@ -108,8 +67,10 @@ func (r *Reviewer) mergeMember(ctx context.Context, req task.MergeRequest, membe
 		case m.Refused == task.RefusedEmpty:
 			landed.Merged, landed.Note = record.Review == task.Merged && !req.Undo, m.Error
 		default:
-			landed.Merged, landed.Undone, landed.Commit, landed.Refused, landed.Error, landed.Warnings = m.Merged, m.Undone, m.Commit, m.Refused, m.Error, m.Warnings
-			whole.Target, whole.Commit, whole.DiscardedRivals = cmp.Or(m.Target, whole.Target), cmp.Or(m.Commit, whole.Commit), append(whole.DiscardedRivals, m.DiscardedRivals...)
+			landed.Merged, landed.Undone, landed.Commit = m.Merged, m.Undone, m.Commit
+			landed.Refused, landed.Error, landed.Warnings = m.Refused, m.Error, m.Warnings
+			whole.Target, whole.Commit = cmp.Or(m.Target, whole.Target), cmp.Or(m.Commit, whole.Commit)
+			whole.DiscardedRivals = append(whole.DiscardedRivals, m.DiscardedRivals...)
 			if m.Refused == task.RefusedVerifyFailed {
 				whole.Verify = cmp.Or(whole.Verify, m.Verify)
 			}

@@ -23,7 +23,8 @@ import (
 func (r *Reviewer) Change(ctx context.Context, req task.ReviewRequest, inCheckout bool) (c recipe.Change, cwd string, err error) {
 	if given := slices.DeleteFunc([]string{req.TaskID, req.Commit, req.Base}, func(s string) bool { return s == "" }); len(given) > 1 {
 		return c, "", errors.New("task_id, commit and base: give at most one")
-	} else if req.TaskID != "" {
+	}
+	if req.TaskID != "" {
 		return r.workOf(ctx, req, inCheckout)
 	}
 	if cwd, err = r.Store.Config.WorkDir(req.Cwd); err != nil {
@@ -36,7 +37,8 @@ func (r *Reviewer) Change(ctx context.Context, req task.ReviewRequest, inCheckou
 		c.Paths = []string{filepath.ToSlash(jail)}
 	}
 	if req.Commit+req.Base != "" {
-		return c, cwd, committed(ctx, req, &c)
+		err = committed(ctx, req, &c)
+		return c, cwd, err
 	}
 	files, err := new(workspace.Camera).Files(ctx, r.Store, c.Repo)
 	if err != nil {
@@ -61,7 +63,8 @@ func committed(ctx context.Context, req task.ReviewRequest, c *recipe.Change) er
 		return fmt.Errorf("%s: %q is no commit of this repository", argument, revision)
 	}
 	from, err := c.Repo.Resolve(ctx, to+"^")
-	if c.Name = "commit " + revision; req.Base != "" {
+	c.Name = "commit " + revision
+	if req.Base != "" {
 		if from, err = c.Repo.Fork(ctx, to, "HEAD"); from == "" {
 			return cmp.Or(err, fmt.Errorf("base: %q shares no history with HEAD", revision))
 		}
@@ -77,14 +80,9 @@ func committed(ctx context.Context, req task.ReviewRequest, c *recipe.Change) er
 }
 
 func (r *Reviewer) workOf(ctx context.Context, req task.ReviewRequest, inCheckout bool) (c recipe.Change, cwd string, err error) {
-	record, err := r.Finder.Find(ctx, req.TaskID, req.Cwd)
-	if err == nil {
-		err = record.CheckRepo()
-	}
+	record, err := r.findDiffable(ctx, req.TaskID, req.Cwd)
 	if err != nil {
-		return c, "", fmt.Errorf("task_id: %w", err)
-	} else if record.Repo == nil {
-		return c, "", fmt.Errorf("task_id: %s ran outside git, so there is no diff", record.Label())
+		return c, "", err
 	}
 	from, to, err := r.span(ctx, record, 0)
 	c = recipe.Change{

@@ -120,8 +120,11 @@ func (m *merge) transplant(ctx context.Context, c worktree.Commit, root worktree
 	}
 	// Only files of the change that was reviewed enter history: no included .env, no
 	// path that stays pending, and none that came and went.
-	landing := slices.Sorted(slices.Values(pathsOf(m.changes)))
-	changes = slices.DeleteFunc(changes, func(c worktree.Change) bool { return len(intersect([]string{c.Path}, landing)) == 0 })
+	reviewed := slices.Sorted(slices.Values(pathsOf(m.changes)))
+	changes = slices.DeleteFunc(changes, func(c worktree.Change) bool {
+		_, found := slices.BinarySearch(reviewed, c.Path)
+		return !found
+	})
 	if tree, err = m.repo.Graft(ctx, base.Tree, changes); err != nil {
 		return "", false, err
 	}

@@ -19,12 +19,15 @@ func (m *merge) checkDependencies(ctx context.Context, a *attempt) error {
 		return nil
 	}
 	members, err := batch.Load(m.store, m.record.Batch.ID)
+	if err != nil {
+		return err
+	}
 	for _, d := range m.record.Worktree.Dependencies {
-		if err == nil {
-			err = m.checkDependency(ctx, a, d, members.Landed(d.Task))
+		if err := m.checkDependency(ctx, a, d, members.Landed(d.Task)); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // checkDependency goes by the other task's landings, and by content where those do not

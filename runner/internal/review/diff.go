@@ -5,11 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
-	"path/filepath"
-	"slices"
 
-	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/internal/workspace"
@@ -19,15 +15,9 @@ import (
 
 // Diff returns one page of what a task changed.
 func (r *Reviewer) Diff(ctx context.Context, req task.DiffRequest) (*task.Diff, error) {
-	record, err := r.Finder.Find(ctx, req.TaskID, "")
-	if err == nil {
-		err = record.CheckRepo()
-	}
+	record, err := r.findDiffable(ctx, req.TaskID, "")
 	if err != nil {
-		return nil, fmt.Errorf("task_id: %w", err)
-	}
-	if record.Repo == nil {
-		return nil, fmt.Errorf("task_id: %s ran outside git, so there is no diff", record.Label())
+		return nil, err
 	}
 	paths, err := repoPaths(record, req.Paths)
 	if err != nil {
@@ -96,7 +86,8 @@ func (r *Reviewer) firstPage(ctx context.Context, record *store.Record, turn int
 	if err != nil {
 		return place{}, err
 	}
-	if diff.ScopeViolations = text.Fit(findings.Report().ScopeViolations, 3000); len(diff.ScopeViolations) < len(findings.Violations) {
+	diff.ScopeViolations = text.Fit(findings.Report().ScopeViolations, 3000)
+	if len(diff.ScopeViolations) < len(findings.Violations) {
 		diff.Warnings = append(diff.Warnings, fmt.Sprintf("scope_violations shows %d of %d", len(diff.ScopeViolations), len(findings.Violations)))
 	}
 	if len(snapshot.Beyond) > 0 {
@@ -108,7 +99,8 @@ func (r *Reviewer) firstPage(ctx context.Context, record *store.Record, turn int
 	if turn == 0 && record.Review == task.Merged && from == snapshot.Tree {
 		diff.Warnings = append(diff.Warnings, "all of the task's work is merged, so nothing is pending; turn shows what one turn did")
 	}
-	if r.showOpinions(record, snapshot.Tree, diff); turn == 0 && record.Worktree != nil {
+	r.showOpinions(record, snapshot.Tree, diff)
+	if turn == 0 && record.Worktree != nil {
 		err = r.forecast(ctx, record, snapshot.Tree, diff)
 	}
 	return place{from: from, to: snapshot.Tree}, err
@@ -120,7 +112,9 @@ func (r *Reviewer) showOpinions(record *store.Record, revision string, diff *tas
 		diff.Warnings = append(diff.Warnings, "a review cannot be read: "+err.Error())
 	}
 	for _, o := range opinions[:min(len(opinions), 3)] {
-		if o.Stale, o.Findings = o.Revision != revision, text.Fit(o.Findings, 1500); o.Stale {
+		o.Stale = o.Revision != revision
+		o.Findings = text.Fit(o.Findings, 1500)
+		if o.Stale {
 			o.Findings = []task.Finding{}
 		}
 		diff.Reviews = append(diff.Reviews, o)
@@ -145,35 +139,6 @@ func (r *Reviewer) span(ctx context.Context, record *store.Record, number int) (
 	}
 	from, err = space.PendingBase(ctx, to.Tree)
 	return from, to, err
-}
-
-// repoPaths reads a paths argument as paths from the repository's root.
-func repoPaths(record *store.Record, given []string) (paths []string, err error) {
-	if given != nil && len(given) == 0 {
-		return nil, errors.New("paths: the list is empty; leave it out for all")
-	}
-	roots := []string{record.Repo.Root}
-	if record.Worktree != nil {
-		roots = append([]string{record.Worktree.Path}, roots...)
-	}
-	for _, name := range given {
-		var raw task.Path
-		_ = raw.UnmarshalText([]byte(name))
-		file := string(raw)
-		for _, root := range roots {
-			if relative, inside := config.Within(root, file); inside && filepath.IsAbs(file) {
-				file = filepath.ToSlash(relative)
-			}
-		}
-		if file = path.Clean(file); !filepath.IsLocal(file) {
-			return nil, fmt.Errorf("paths: %q is outside the repository", name)
-		}
-		paths = append(paths, file)
-	}
-	if slices.Contains(paths, ".") {
-		return nil, nil
-	}
-	return paths, nil
 }
 
 func describeChanges(changes []worktree.Change) []task.Change {

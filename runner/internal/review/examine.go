@@ -24,9 +24,10 @@ func (trial) Error() string { return "the merged tree has not been checked" }
 
 // chooseCheck takes the call's command, else the task's, else the repository's.
 func (m *merge) chooseCheck() error {
-	if m.check, m.checkDir = cmp.Or(m.req.Verify, m.record.Turn().Settings.Verify), m.record.Subdir; m.req.Verify != "" && m.store.Config.DenyAutoApprove {
+	if m.req.Verify != "" && m.store.Config.DenyAutoApprove {
 		return errors.New("verify: refused, because AGY_MCP_DENY_AUTO_APPROVE is set")
 	}
+	m.check, m.checkDir = cmp.Or(m.req.Verify, m.record.Turn().Settings.Verify), m.record.Subdir
 	if m.check != "" {
 		return nil
 	}

@@ -30,7 +30,9 @@ func (r *Reviewer) forecast(ctx context.Context, record *store.Record, work stri
 	} else if _, more, err := record.Repo.Merge(ctx, base, target.Tree, work); err != nil {
 		return err
 	} else {
-		diff.Conflicts = text.Fit(text.Paths(slices.Compact(slices.Sorted(slices.Values(append(conflicts, more...))))), 2000)
+		conflicts = append(conflicts, more...)
+		slices.Sort(conflicts)
+		diff.Conflicts = text.Fit(text.Paths(slices.Compact(conflicts)), 2000)
 	}
 	touched, err := record.Repo.ChangedPaths(ctx, base, work)
 	if err != nil {
@@ -52,9 +54,9 @@ func (r *Reviewer) forecast(ctx context.Context, record *store.Record, work stri
 			diff.Warnings = append(diff.Warnings, fmt.Sprintf("conflicts with %s are unknown: %s", listed.ID, text.Line(err.Error(), 200)))
 		}
 	}
-	if all := len(diff.ConflictsWith); all > len(text.Fit(diff.ConflictsWith, 4000)) {
-		diff.ConflictsWith = text.Fit(diff.ConflictsWith, 4000)
-		diff.Warnings = append(diff.Warnings, fmt.Sprintf("conflicts_with shows %d of %d tasks", len(diff.ConflictsWith), all))
+	if shown := text.Fit(diff.ConflictsWith, 4000); len(shown) < len(diff.ConflictsWith) {
+		diff.Warnings = append(diff.Warnings, fmt.Sprintf("conflicts_with shows %d of %d tasks", len(shown), len(diff.ConflictsWith)))
+		diff.ConflictsWith = shown
 	}
 	return ctx.Err()
 }

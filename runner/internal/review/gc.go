@@ -46,15 +46,17 @@ func (r *Reviewer) GC(ctx context.Context, req task.GCRequest) (*task.GC, error)
 	r.drainPools(reply, repos)
 	for listed := range tasks {
 		c := task.Collected{TaskID: listed.ID, Action: task.Kept, Notes: []string{}}
-		if err := r.collect(ctx, &c, req.DryRun); ctx.Err() != nil {
+		switch err := r.collect(ctx, &c, req.DryRun); {
+		case ctx.Err() != nil:
 			return nil, ctx.Err()
-		} else if errors.Is(err, store.ErrNotFound) {
+		case errors.Is(err, store.ErrNotFound):
 			continue
-		} else if err != nil {
+		case err != nil:
 			c.Action, c.FreedBytes, c.Notes = task.Kept, 0, append(c.Notes, err.Error())
 		}
 		if c.Bytes > 0 || c.Action != task.Kept || len(c.Notes) > 0 {
-			reply.Tasks, reply.FreedBytes = append(reply.Tasks, c), reply.FreedBytes+c.FreedBytes
+			reply.Tasks = append(reply.Tasks, c)
+			reply.FreedBytes += c.FreedBytes
 		}
 	}
 	if req.DryRun {
@@ -68,7 +70,8 @@ func (r *Reviewer) drainPools(reply *task.GC, repos map[string]worktree.Repo) {
 	for _, name := range slices.Sorted(maps.Keys(repos)) {
 		pool := r.Store.Pool(repos[name])
 		if spares, bytes := pool.Stock(); bytes > 0 {
-			reply.Pools, reply.FreedBytes = append(reply.Pools, task.Pool{Repository: name, Spares: spares, Bytes: bytes}), reply.FreedBytes+bytes
+			reply.Pools = append(reply.Pools, task.Pool{Repository: name, Spares: spares, Bytes: bytes})
+			reply.FreedBytes += bytes
 		}
 		if !reply.DryRun {
 			pool.Drain()
@@ -136,7 +139,8 @@ func (r *Reviewer) free(ctx context.Context, record *store.Record, c *task.Colle
 		if landed, why, err = landedByHand(ctx, record, snapshot); err != nil {
 			return err
 		}
-		if c.Notes = append(c.Notes, why); landed {
+		c.Notes = append(c.Notes, why)
+		if landed {
 			c.Review = task.Merged
 		}
 	}
@@ -148,7 +152,8 @@ func (r *Reviewer) free(ctx context.Context, record *store.Record, c *task.Colle
 		return err
 	}
 	warnings, err := space.Remove(ctx)
-	if c.Notes = append(c.Notes, warnings...); err != nil {
+	c.Notes = append(c.Notes, warnings...)
+	if err != nil {
 		return err
 	}
 	if wt := record.Worktree; landed && wt.Work.Tree == snapshot.Tree {

@@ -33,7 +33,8 @@ func (m *merge) land(ctx context.Context) error {
 	for try := 0; ; try++ {
 		err := m.try(ctx)
 		next, unchecked := errors.AsType[trial](err)
-		switch changing := unchecked || errors.Is(err, worktree.ErrMoved) || errors.Is(err, worktree.ErrEdited); {
+		changing := unchecked || errors.Is(err, worktree.ErrMoved) || errors.Is(err, worktree.ErrEdited)
+		switch {
 		case changing && try == tries:
 			return refuse(task.RefusedBusy, nil, "the target changed %d times during the merge; try again when it is at rest", tries)
 		case errors.Is(err, worktree.ErrLocked):
@@ -179,11 +180,11 @@ func checkOverlap(a *attempt, changes []worktree.Change) error {
 	if a.files == nil || a.Target == "" {
 		return nil
 	}
-	overlap, advice := worktree.Overlap(a.files.Uncommitted, pathsOf(changes)), "commit them first, or use the strategy apply"
+	advice := "commit them first, or use the strategy apply"
 	if a.Undo {
 		advice = "commit or stash them first"
 	}
-	if len(overlap) > 0 {
+	if overlap := worktree.Overlap(a.files.Uncommitted, pathsOf(changes)); len(overlap) > 0 {
 		return refuse(task.RefusedDirtyOverlap, overlap, "the task changed files that are uncommitted in %s: %s; %s", a.Checkout.Root, text.Some(overlap), advice)
 	}
 	return nil

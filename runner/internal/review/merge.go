@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -85,7 +84,8 @@ func checkArguments(req *task.MergeRequest) error {
 		}
 		return nil
 	}
-	switch req.Strategy = cmp.Or(req.Strategy, task.Squash); {
+	req.Strategy = cmp.Or(req.Strategy, task.Squash)
+	switch {
 	case req.Strategy == task.Apply && req.Message != "":
 		return errors.New("message: apply makes no commit; leave it out")
 	case req.Strategy != task.Branch && req.Branch != "":
@@ -118,7 +118,10 @@ func (m *merge) run(ctx context.Context) (err error) {
 	if m.req.Undo {
 		prepare = m.prepareUndo
 	}
-	if err := cmp.Or(m.space.ClearBench(ctx), prepare(ctx)); err != nil {
+	if err := m.space.ClearBench(ctx); err != nil {
+		return err
+	}
+	if err := prepare(ctx); err != nil {
 		return err
 	}
 	if m.plan.Strategy != task.Apply {
@@ -127,7 +130,7 @@ func (m *merge) run(ctx context.Context) (err error) {
 		}
 	}
 	err = m.land(ctx)
-	if refused, _ := errors.AsType[*refusal](err); !m.req.Undo && (err == nil || refused != nil && refused.syncHelps()) {
+	if !m.req.Undo && (err == nil || syncHelps(err)) {
 		m.record.Worktree.Aim = store.Aim{Target: m.req.Target, Apply: m.req.Strategy == task.Apply}
 		if err != nil {
 			return cmp.Or(m.store.Save(m.record), err)
@@ -156,37 +159,9 @@ func (m *merge) tidy(ctx context.Context) {
 	}
 	if !m.req.KeepWorktree && m.record.Review == task.Merged {
 		warnings, err := m.space.Remove(ctx)
-		if m.reply.Warnings = append(m.reply.Warnings, warnings...); err != nil {
+		m.reply.Warnings = append(m.reply.Warnings, warnings...)
+		if err != nil {
 			m.warn("it has landed, but %v", err)
 		}
 	}
-}
-
-// describe returns the commit message: the caller's, or else the first line of the
-// prompt that began the work which is landing.
-func (m *merge) describe() string {
-	turn := m.record.Turns[0]
-	if len(m.record.Worktree.Standing()) > 0 {
-		turn = m.record.Turn()
-	}
-	subject, _, _ := strings.Cut(strings.TrimSpace(turn.Prompt), "\n")
-	return m.withTrailer(text.Line(subject, 72))
-}
-
-var endsInTrailer = regexp.MustCompile(`\n\n([\w-]+: .*\n)*[\w-]+: .*$`)
-
-func (m *merge) withTrailer(fallback string) string {
-	message := cmp.Or(strings.TrimSpace(m.req.Message), fallback)
-	if !endsInTrailer.MatchString(message) {
-		message += "\n"
-	}
-	return message + "\nCoppice-Task: " + m.record.ID
-}
-
-func pathsOf(changes []worktree.Change) []string {
-	paths := make([]string, len(changes))
-	for i, c := range changes {
-		paths[i] = c.Path
-	}
-	return paths
 }

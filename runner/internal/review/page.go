@@ -38,14 +38,16 @@ func parsePlace(cursor string) (p place, ok bool) {
 func cutPage(diff *task.Diff, at place) {
 	changes, patch := diff.Changes, diff.Patch
 	diff.Changes, diff.Patch, diff.NextCursor = changes[:0], "", at.String()
-	if diff.Changes = text.Fit(changes, text.ReplyBytes-len(text.JSON(diff))); len(diff.Changes) == 0 {
+	diff.Changes = text.Fit(changes, text.ReplyBytes-len(text.JSON(diff)))
+	if len(diff.Changes) == 0 {
 		diff.Changes = changes[:min(1, len(changes))]
 	}
 	if len(diff.Changes) == len(changes) {
 		diff.Patch = fitText(patch, text.ReplyBytes-len(text.JSON(diff)))
 	}
 	at.change, at.offset = at.change+len(diff.Changes), at.offset+len(diff.Patch)
-	if diff.NextCursor = at.String(); len(diff.Changes) == len(changes) && len(diff.Patch) == len(patch) {
+	diff.NextCursor = at.String()
+	if len(diff.Changes) == len(changes) && len(diff.Patch) == len(patch) {
 		diff.NextCursor = ""
 	}
 }

@@ -4,7 +4,10 @@ package review
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"sync"
 	"sync/atomic"
 
@@ -37,8 +40,10 @@ type refusal struct {
 
 func (r *refusal) Error() string { return r.message }
 
-func (r *refusal) syncHelps() bool {
-	return r.kind == task.RefusedConflict || r.kind == task.RefusedVerifyFailed
+// syncHelps reports whether err is a refusal that a sync with the target may end.
+func syncHelps(err error) bool {
+	r, refused := errors.AsType[*refusal](err)
+	return refused && (r.kind == task.RefusedConflict || r.kind == task.RefusedVerifyFailed)
 }
 
 func refuse(kind task.Refusal, paths []string, format string, args ...any) error {
@@ -56,6 +61,21 @@ func (r *Reviewer) hold(ctx context.Context, ref task.Ref) (*store.Record, func(
 		return nil, nil, fmt.Errorf("task_id: %w", err)
 	}
 	return record, unlock, nil
+}
+
+// findDiffable finds a task that ran in a repository which is still there.
+func (r *Reviewer) findDiffable(ctx context.Context, ref, cwd string) (*store.Record, error) {
+	record, err := r.Finder.Find(ctx, ref, cwd)
+	if err == nil {
+		err = record.CheckRepo()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("task_id: %w", err)
+	}
+	if record.Repo == nil {
+		return nil, fmt.Errorf("task_id: %s ran outside git, so there is no diff", record.Label())
+	}
+	return record, nil
 }
 
 // checkAtRest refuses a task whose work cannot be landed or removed at all.
@@ -84,4 +104,10 @@ func (r *Reviewer) Path(ctx context.Context, ref task.Ref) (string, error) {
 		return "", fmt.Errorf("%s is %s, and has no folder yet", record.Label(), record.Turn().Status)
 	}
 	return "", fmt.Errorf("the folder of %s is not there; for a worktree, discard_task with restore brings it back", record.Label())
+}
+
+// exists says yes when in doubt, since a no lets things be deleted.
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
 }

@@ -3,7 +3,6 @@ package review
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -22,7 +21,8 @@ const keepDiscarded = 30 * 24 * time.Hour
 // never deletes one that is running or has pending work, nor one in doubt.
 func (r *Reviewer) Sweep(ctx context.Context) error {
 	retention := r.Store.Config.Retention
-	if r.Store.SweepScratch(); retention == 0 {
+	r.Store.SweepScratch()
+	if retention == 0 {
 		return nil
 	}
 	ids, err := r.Store.IDs()
@@ -82,9 +82,14 @@ func (r *Reviewer) delete(ctx context.Context, record *store.Record) (deleted bo
 
 func (r *Reviewer) expired(record *store.Record) bool {
 	saved, err := r.Store.LastSaved(record.ID)
-	age := time.Since(saved)
-	return err == nil && r.Store.Config.Retention > 0 && record.Finished() && record.Review != task.Pending && age >= r.Store.Config.Retention &&
-		(record.Review != task.Discarded || age >= keepDiscarded)
+	keep := r.Store.Config.Retention
+	if err != nil || keep <= 0 || !record.Finished() || record.Review == task.Pending {
+		return false
+	}
+	if record.Review == task.Discarded {
+		keep = max(keep, keepDiscarded)
+	}
+	return time.Since(saved) >= keep
 }
 
 // release gives up a task's worktree and refs, unless somebody has edited there.
@@ -105,7 +110,10 @@ func (r *Reviewer) release(ctx context.Context, record *store.Record) (gone bool
 		return true, nil
 	}
 	if record.Worktree != nil {
-		if _, err := space.Remove(ctx); err != nil || space.ClearBench(ctx) != nil {
+		if _, err := space.Remove(ctx); err != nil {
+			return false, err
+		}
+		if err := space.ClearBench(ctx); err != nil {
 			return false, err
 		}
 	}
@@ -127,9 +135,4 @@ func (r *Reviewer) sweepStrays(retention time.Duration) {
 			_ = os.Remove(filepath.Join(dir, entry.Name()))
 		}
 	}
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return !errors.Is(err, fs.ErrNotExist)
 }

@@ -70,7 +70,8 @@ func (m *merge) locateFiles(ctx context.Context, a *attempt) (err error) {
 	default:
 		a.Checkout = m.repo
 	}
-	if m.reply.Target = a.Checkout.Root; err == nil && !a.Checkout.Exists() {
+	m.reply.Target = a.Checkout.Root
+	if err == nil && !a.Checkout.Exists() {
 		return refuse(task.RefusedNoTarget, nil, "there are no working files to apply to; give as target a branch that is checked out, or use squash")
 	}
 	return err
@@ -185,12 +186,4 @@ func (m *merge) look(ctx context.Context, checkout worktree.Repo, a *attempt) (e
 	}
 	a.From, a.Onto = worktree.Point{Tree: a.files.Tree}, worktree.Point{Commit: a.files.Head, Tree: a.files.Tree}
 	return nil
-}
-
-// intersect returns those of paths that sorted has.
-func intersect(paths, sorted []string) []string {
-	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
-		_, found := slices.BinarySearch(sorted, path)
-		return !found
-	})
 }

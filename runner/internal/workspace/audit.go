@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"slices"
@@ -30,13 +31,12 @@ func (w Workspace) Audit(ctx context.Context, baseTree string, snapshot worktree
 	if err != nil {
 		return Findings{}, err
 	}
-	touched = append(touched, snapshot.Beyond...)
-	slices.Sort(touched)
-	f := Findings{Snapshot: snapshot, Touched: slices.Compact(touched)}
+	f := Findings{Snapshot: snapshot, Touched: sortedUnion(touched, snapshot.Beyond)}
 	if w.record.Worktree == nil {
 		f.Touched, f.Ignored = slices.DeleteFunc(f.Touched, w.isStateFile), slices.DeleteFunc(slices.Clone(f.Ignored), w.isStateFile)
 	}
-	scope, err := w.scope(&f)
+	scope, patterns, err := w.scope()
+	f.Patterns = patterns
 	if err == nil && scope.Limited() {
 		f.Violations = scope.Violations(f.Touched)
 	}
@@ -45,21 +45,21 @@ func (w Workspace) Audit(ctx context.Context, baseTree string, snapshot worktree
 
 // scope takes in what the repository protects now, and what it did when the turn
 // began, since an agent that runs in place can edit the list.
-func (w Workspace) scope(f *Findings) (audit.Scope, error) {
+func (w Workspace) scope() (scope audit.Scope, patterns []string, err error) {
 	turn := w.record.Turn()
-	scope, err := audit.ParseScope(w.record.Subdir, turn.Settings.EditScope)
-	if err != nil {
-		return scope, err
+	if scope, err = audit.ParseScope(w.record.Subdir, turn.Settings.EditScope); err != nil {
+		return scope, nil, err
 	}
 	protect := turn.Protect
 	if p, err := project.Load(w.store, w.repo); err == nil {
-		protect = slices.Compact(slices.Sorted(slices.Values(slices.Concat(protect, p.Protect))))
+		protect = sortedUnion(protect, p.Protect)
 	}
-	f.Patterns = slices.Clone(turn.Settings.EditScope)
+	patterns = slices.Clone(turn.Settings.EditScope)
 	for _, pattern := range protect {
-		f.Patterns = append(f.Patterns, "protect "+pattern)
+		patterns = append(patterns, "protect "+pattern)
 	}
-	return scope.Without(protect)
+	scope, err = scope.Without(protect)
+	return scope, patterns, err
 }
 
 // isStateFile spots Coppice's state, for those who keep it inside their checkout.
@@ -76,7 +76,8 @@ func Touched(ctx context.Context, repo worktree.Repo, from, to string) ([]string
 	if from == to {
 		return nil, nil
 	}
-	if sha1Digits := 40; len(from) != sha1Digits {
+	const sha1Digits = 40
+	if len(from) != sha1Digits {
 		return repo.ChangedPaths(ctx, from, to) // go-git cannot read SHA-256
 	}
 	objects, done, err := repo.Objects(ctx)
@@ -98,4 +99,27 @@ func (f Findings) Report() *task.Audit {
 		report.ScopeViolations, report.ScopeViolationsCount = text.Paths(f.Violations), new(len(f.Violations))
 	}
 	return report
+}
+
+// PendingBase returns the tree that all of the task's unmerged work, now at the tree
+// latest, is measured from. In place, that is latest with each file as it was before
+// the first turn that touched it, which leaves out what the user did between turns.
+func (w Workspace) PendingBase(ctx context.Context, latest string) (base string, err error) {
+	if wt := w.record.Worktree; wt != nil {
+		return wt.Pending.Tree, nil
+	}
+	base = cmp.Or(w.record.Turn().Before.Tree, latest)
+	for _, turn := range slices.Backward(w.record.Turns[:len(w.record.Turns)-1]) {
+		if turn.After.Tree == "" {
+			continue
+		}
+		reverse, err := w.repo.Changes(ctx, turn.After.Tree, turn.Before.Tree)
+		if err == nil {
+			base, err = w.repo.Graft(ctx, base, reverse)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	return base, nil
 }

@@ -3,10 +3,7 @@ package workspace
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"slices"
 
-	"github.com/coppice/coppice/runner/internal/landing"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 )
@@ -21,7 +18,7 @@ func (w Workspace) Peek(ctx context.Context) (worktree.Snapshot, error) {
 	if wt := w.record.Worktree; wt != nil && (!w.Present() || wt.Synced.Unwritten) {
 		return w.pinned(), nil
 	}
-	baseline, err := w.Checkout().OpenBaseline(w.baselineDir())
+	baseline, err := w.baseline()
 	if err != nil {
 		return worktree.Snapshot{}, err
 	}
@@ -116,7 +113,7 @@ func (w Workspace) Caveats() (caveats []string) {
 		caveats = append(caveats, "the worktree was left in the middle of a "+wt.Halted)
 	}
 	if len(wt.Left) > 0 {
-		caveats = append(caveats, fmt.Sprintf("the agent moved off commits of its own, which are in no diff or merge; they are kept as refs/coppice/%s/left-*", w.record.ID))
+		caveats = append(caveats, "the agent moved off commits of its own, which are in no diff or merge; they are kept as "+w.ref("left-*"))
 	}
 	if wt.Ready && w.record.Finished() && exists(wt.Path) && !w.Present() {
 		caveats = append(caveats, "the worktree has lost its link to the repository, so this is its last snapshot, without any later edits")
@@ -125,83 +122,9 @@ func (w Workspace) Caveats() (caveats []string) {
 }
 
 func (w Workspace) checkpoint(ctx context.Context) (worktree.Snapshot, error) {
-	baseline, err := w.Checkout().OpenBaseline(w.baselineDir())
+	baseline, err := w.baseline()
 	if err != nil {
 		return worktree.Snapshot{}, err
 	}
 	return baseline.Checkpoint(ctx)
-}
-
-// Close pins and audits what the turn left. No agent may be running.
-func (w Workspace) Close(ctx context.Context) (Findings, error) {
-	closeFolder := w.closeInPlace
-	if w.record.Worktree != nil {
-		closeFolder = w.closeWorktree
-	}
-	snapshot, err := closeFolder(ctx)
-	if err == nil {
-		err = w.Pin(ctx)
-	}
-	if err != nil {
-		return Findings{}, err
-	}
-	base, err := w.PendingBase(ctx, snapshot.Tree)
-	if err != nil {
-		return Findings{}, err
-	}
-	return w.Audit(ctx, base, snapshot)
-}
-
-// PendingBase returns the tree that all of the task's unmerged work, now at the tree
-// latest, is measured from. In place, that is latest with each file as it was before
-// the first turn that touched it, which leaves out what the user did between turns.
-func (w Workspace) PendingBase(ctx context.Context, latest string) (base string, err error) {
-	if wt := w.record.Worktree; wt != nil {
-		return wt.Pending.Tree, nil
-	}
-	base = cmp.Or(w.record.Turn().Before.Tree, latest)
-	for _, turn := range slices.Backward(w.record.Turns[:len(w.record.Turns)-1]) {
-		if turn.After.Tree == "" {
-			continue
-		}
-		reverse, err := w.repo.Changes(ctx, turn.After.Tree, turn.Before.Tree)
-		if err == nil {
-			base, err = w.repo.Graft(ctx, base, reverse)
-		}
-		if err != nil {
-			return "", err
-		}
-	}
-	return base, nil
-}
-
-func (w Workspace) closeWorktree(ctx context.Context) (worktree.Snapshot, error) {
-	wt := w.record.Worktree
-	relinkErr := w.Checkout().Relink(ctx, wt.Head)
-	snapshot, err := w.captureWorktree(ctx)
-	if err == nil {
-		w.record.Turn().After = wt.Work
-	}
-	if relinkErr != nil {
-		snapshot.Doubts = append(snapshot.Doubts, "the worktree's link to the repository is broken: "+relinkErr.Error())
-	}
-	return snapshot, err
-}
-
-func (w Workspace) closeInPlace(ctx context.Context) (worktree.Snapshot, error) {
-	if !w.repo.Exists() {
-		return worktree.Snapshot{}, fmt.Errorf("%s is no longer a git checkout", w.repo.Root)
-	}
-	unlock, err := landing.LockToRead(ctx, w.store, w.repo)
-	if err != nil {
-		return worktree.Snapshot{}, err
-	}
-	snapshot, err := w.checkpoint(ctx)
-	unlock()
-	if err != nil {
-		return snapshot, err
-	}
-	turn := w.record.Turn()
-	turn.After, err = w.repo.Record(ctx, snapshot.Tree, w.record.ID+": after the turn", turn.Before.Commit)
-	return snapshot, err
 }

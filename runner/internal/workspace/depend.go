@@ -28,7 +28,8 @@ func (w Workspace) BuildOn(ctx context.Context, others []*store.Record) (culprit
 			rest, passedOver = append(rest, rest[0]), passedOver+1
 			continue
 		}
-		if tree, passedOver = next, 0; theirs.Base.Tree != theirs.Work.Tree {
+		tree, passedOver = next, 0
+		if theirs.Base.Tree != theirs.Work.Tree {
 			parents = append(parents, theirs.Base.Commit, theirs.Work.Commit)
 			dependencies = append(dependencies, store.Dependency{Task: rest[0].ID, Base: theirs.Base.Tree, Revision: theirs.Work.Tree})
 		}
@@ -63,16 +64,21 @@ func (w Workspace) asLanded(ctx context.Context) (tree string, dependencies []st
 		return tree, nil, nil
 	}
 	members, err := batch.Load(w.store, w.record.Batch.ID)
+	if err != nil {
+		return "", nil, err
+	}
 	for i, d := range slices.Backward(dependencies) {
 		landed := members.Landed(d.Task)
-		if err != nil || landed == nil {
+		if landed == nil {
 			continue
 		}
 		standing := landed.Worktree.Standing()
 		if last := standing[len(standing)-1]; last.Strategy != task.Branch && last.Pending.Tree != d.Revision {
-			tree, _, err = w.repo.Overlay(ctx, d.Revision, tree, d.Base)
+			if tree, _, err = w.repo.Overlay(ctx, d.Revision, tree, d.Base); err != nil {
+				return "", nil, err
+			}
 			dependencies[i] = store.Dependency{Task: landed.ID, Base: landed.Worktree.Base.Tree, Revision: last.Pending.Tree}
 		}
 	}
-	return tree, dependencies, err
+	return tree, dependencies, nil
 }

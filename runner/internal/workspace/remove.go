@@ -106,14 +106,15 @@ func (w Workspace) save(ctx context.Context, caches []string) (keep, warnings []
 		return nil, nil, errors.New(snapshot.Doubts[0])
 	}
 	wt := w.record.Worktree
-	var cached []string
-	snapshot.Ignored = slices.DeleteFunc(snapshot.Ignored, func(path string) bool {
-		if !slices.ContainsFunc(caches, func(folder string) bool { return inFolder(path, folder) }) {
-			return false
+	var cached, own []string
+	for _, path := range snapshot.Ignored {
+		if slices.ContainsFunc(caches, func(folder string) bool { return inFolder(path, folder) }) {
+			cached = append(cached, path)
+		} else {
+			own = append(own, path)
 		}
-		cached = append(cached, path)
-		return true
-	})
+	}
+	snapshot.Ignored = own
 	if len(cached) > 0 {
 		warnings = append(warnings, "not kept with the task, being a cache in "+project.ConfigName+": "+text.Some(cached))
 	}
@@ -144,7 +145,7 @@ func (w Workspace) pinAside(ctx context.Context, tree string) (ref string, err e
 		return "", err
 	}
 	name := "remains-" + remains.Commit[:12]
-	return "refs/coppice/" + w.record.ID + "/" + name, w.repo.Pin(ctx, w.record.ID, map[string]string{name: remains.Commit})
+	return w.ref(name), w.repo.Pin(ctx, w.record.ID, map[string]string{name: remains.Commit})
 }
 
 // SizeToKeep returns how many bytes Remove would move to the attic.
@@ -162,7 +163,7 @@ func (w Workspace) SizeToKeep(snapshot worktree.Snapshot) (size int64) {
 func (w Workspace) affordable(snapshot worktree.Snapshot) (kept, dropped []string) {
 	root, paths := w.record.Worktree.Path, slices.Concat(snapshot.Oversized, snapshot.Ignored)
 	room := int64(maxKeptIgnored)
-	isFolder := func(path string) bool { return path[len(path)-1] == '/' }
+	isFolder := func(path string) bool { return strings.HasSuffix(path, "/") }
 	files := slices.DeleteFunc(slices.Clone(paths), isFolder)
 	folders := slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !isFolder(path) })
 	for _, path := range slices.Concat(files, folders) {

@@ -119,8 +119,11 @@ func (w Workspace) makeWay(ctx context.Context, changes []worktree.Change) (remo
 		return false, nil
 	}
 	snapshot, err := w.Peek(ctx)
-	if both := worktree.Overlap(moved, snapshot.Repos); err != nil || len(both) > 0 {
-		return false, cmp.Or(err, fmt.Errorf("the target has moved a submodule that the task worked in: %s", text.Some(both)))
+	if err != nil {
+		return false, err
+	}
+	if both := worktree.Overlap(moved, snapshot.Repos); len(both) > 0 {
+		return false, fmt.Errorf("the target has moved a submodule that the task worked in: %s", text.Some(both))
 	}
 	warnings, err := w.Remove(ctx)
 	w.record.Turn().Warnings = append(w.record.Turn().Warnings, warnings...)
@@ -134,7 +137,7 @@ func (w Workspace) finishSync(ctx context.Context) error {
 	if !wt.Synced.Unwritten {
 		return nil
 	}
-	baseline, err := w.Checkout().OpenBaseline(w.baselineDir())
+	baseline, err := w.baseline()
 	if err != nil {
 		return err
 	}

@@ -4,14 +4,12 @@ package workspace
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/keeper"
-	"github.com/coppice/coppice/runner/internal/landing"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
@@ -51,6 +49,10 @@ func (w Workspace) baselineDir() string { return w.store.File(w.record.ID, "base
 func (w Workspace) tempDir() string     { return w.store.File(w.record.ID, "confined") }
 func (w Workspace) attic() string       { return w.store.File(w.record.ID, "attic") }
 
+func (w Workspace) baseline() (*worktree.Baseline, error) {
+	return w.Checkout().OpenBaseline(w.baselineDir())
+}
+
 // Present reports whether the task has a worktree that is whole and on disk.
 func (w Workspace) Present() bool {
 	return w.record.Worktree != nil && w.record.Worktree.Ready && w.Checkout().Exists()
@@ -66,7 +68,9 @@ func (w Workspace) TendPool() {
 }
 
 // WorkRef is the ref that keeps a worktree task's latest snapshot.
-func (w Workspace) WorkRef() string { return "refs/coppice/" + w.record.ID + "/work" }
+func (w Workspace) WorkRef() string { return w.ref("work") }
+
+func (w Workspace) ref(name string) string { return "refs/coppice/" + w.record.ID + "/" + name }
 
 // Pin makes the task's refs agree with its record.
 func (w Workspace) Pin(ctx context.Context) error {
@@ -86,47 +90,6 @@ func (w Workspace) Pin(ctx context.Context) error {
 	return w.repo.Pin(ctx, w.record.ID, pins)
 }
 
-// Open readies the folder for a turn, and notes how the turn finds it.
-func (w Workspace) Open(ctx context.Context) (warnings []string, err error) {
-	if w.record.Worktree == nil {
-		return w.openInPlace(ctx)
-	}
-	if warnings, err = w.Restore(ctx); err != nil {
-		return warnings, err
-	}
-	w.record.Turn().Before = w.record.Worktree.Work
-	return warnings, errors.Join(os.MkdirAll(w.record.WorkDir(), 0o777), w.Pin(ctx))
-}
-
-func (w Workspace) openInPlace(ctx context.Context) ([]string, error) {
-	files, err := checkoutFiles(ctx, w.store, w.repo)
-	if err != nil {
-		return nil, err
-	}
-	defer files.Close()
-	if _, err := files.SaveBaseline(ctx, w.baselineDir()); err != nil {
-		return nil, err
-	}
-	if w.record.Turn().Before, err = w.repo.Record(ctx, files.Tree, w.record.ID+": before the turn", files.Head); err != nil {
-		return nil, err
-	}
-	var warnings []string
-	if files.Ignores(w.record.Subdir) {
-		warnings = append(warnings, "git ignores cwd, so changes there are not in files_touched or the diff")
-	}
-	return warnings, w.Pin(ctx)
-}
-
-// checkoutFiles snapshots one of the user's checkouts, but not while work is landing.
-func checkoutFiles(ctx context.Context, s *store.Store, repo worktree.Repo) (*worktree.Files, error) {
-	unlock, err := landing.LockToRead(ctx, s, repo)
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
-	return repo.Files(ctx)
-}
-
 func rawPaths(paths []task.Path) (raw []string) {
 	for _, path := range paths {
 		raw = append(raw, string(path))
@@ -135,8 +98,19 @@ func rawPaths(paths []task.Path) (raw []string) {
 }
 
 func storedPaths(raw []string) (paths []task.Path) {
-	for _, path := range slices.Compact(slices.Sorted(slices.Values(raw))) {
+	for _, path := range sortedUnion(raw) {
 		paths = append(paths, task.Path(path))
 	}
 	return paths
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func sortedUnion(lists ...[]string) []string {
+	all := slices.Concat(lists...)
+	slices.Sort(all)
+	return slices.Compact(all)
 }

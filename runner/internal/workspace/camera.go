@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/coppice/coppice/runner/internal/landing"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/worktree"
 )
@@ -47,4 +48,14 @@ func (c *Camera) Files(ctx context.Context, s *store.Store, repo worktree.Repo) 
 		}
 	})
 	return mine.files, mine.err
+}
+
+// checkoutFiles snapshots one of the user's checkouts, but not while work is landing.
+func checkoutFiles(ctx context.Context, s *store.Store, repo worktree.Repo) (*worktree.Files, error) {
+	unlock, err := landing.LockToRead(ctx, s, repo)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	return repo.Files(ctx)
 }
