@@ -82,7 +82,7 @@ func (f *Files) saveBaseline(ctx context.Context, dir, refs string) (*Baseline, 
 	if err := os.WriteFile(partial, data, 0o600); err != nil {
 		return nil, err
 	}
-	return b, errors.Join(syncFile(partial), os.Rename(partial, filepath.Join(dir, "baseline.json")))
+	return b, publish(partial, filepath.Join(dir, "baseline.json"))
 }
 
 // OpenBaseline reads the baseline in dir. The error is fs.ErrNotExist if none
@@ -110,7 +110,7 @@ func (b *Baseline) keep(ix *index) error {
 	if err := copyFile(ix.file(), partial); err != nil {
 		return err
 	}
-	return errors.Join(os.Chmod(partial, 0o600), syncFile(partial), os.Rename(partial, b.indexFile()))
+	return publish(partial, b.indexFile())
 }
 
 func (r Repo) stamps(paths []string) map[rawPath]stamp {

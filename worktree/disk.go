@@ -51,6 +51,14 @@ func syncFile(path string) error {
 	return errors.Join(f.Sync(), f.Close())
 }
 
+// publish puts a private file in target's place, once it is safely on disk.
+func publish(partial, target string) error {
+	if err := errors.Join(os.Chmod(partial, 0o600), syncFile(partial)); err != nil {
+		return err
+	}
+	return os.Rename(partial, target)
+}
+
 // move renames source, if it is there, in place of whatever is at target.
 func move(source, target string) error {
 	if !exists(source) {

@@ -66,10 +66,14 @@ func (h Hooks) BeforeCommit(ctx context.Context, in Repo, head Point, parent, br
 	if err != nil {
 		return "", err
 	}
+	var refusal error
 	for i, arguments := range [][]string{nil, {file, "message"}, {file}} {
-		if err := h.run(ctx, in, guards[i], arguments...); err != nil {
-			return "", err
+		if refusal = h.run(ctx, in, guards[i], arguments...); refusal != nil {
+			break
 		}
+	}
+	if err := cmp.Or(in.takeBackCommits(context.WithoutCancel(ctx), branch, parent), refusal); err != nil {
+		return "", err
 	}
 	staged, stagedErr := in.git().Line(ctx, "write-tree", "--missing-ok")
 	after, afterErr := in.git().Line(ctx, "diff", "--no-ext-diff", "--no-textconv")
@@ -83,11 +87,30 @@ func (h Hooks) BeforeCommit(ctx context.Context, in Repo, head Point, parent, br
 	return strings.TrimSpace(string(edited)), nil
 }
 
+// takeBackCommits puts the user's branch back if a hook moved it. Only a move that was made
+// from this worktree is in the log of its HEAD.
+func (r Repo) takeBackCommits(ctx context.Context, branch, was string) error {
+	if branch == "" {
+		return nil
+	}
+	tip, err := r.Tip(ctx, branch)
+	if err != nil || tip == was {
+		return err
+	}
+	if moved, _ := r.git().Line(ctx, "rev-list", "--walk-reflogs", "--max-count=1", "HEAD"); moved != tip {
+		return nil
+	}
+	if _, err := r.git().Line(ctx, "update-ref", "refs/heads/"+branch, was, tip); err != nil {
+		return err
+	}
+	return &HookError{"a commit hook made a commit of its own, which was taken back"}
+}
+
 // AfterCommit runs post-commit in the checkout that a commit has landed in.
 func (h Hooks) AfterCommit(ctx context.Context, in Repo) error { return h.run(ctx, in, "post-commit") }
 
 func (h Hooks) run(ctx context.Context, in Repo, name string, arguments ...string) error {
-	g := git.AsUser(in.Root).Env(in.Env...).Env("PWD="+in.Root, "GIT_EDITOR=:").Config("core.hooksPath=" + h.dir)
+	g := git.AsUser(in.Root).Env(in.Env...).Env("PWD="+in.Root, "GIT_EDITOR=:").Config("core.hooksPath="+h.dir, "core.logAllRefUpdates=true")
 	_, output, err := g.Capture(ctx, append([]string{"hook", "run", "--ignore-missing", name, "--"}, arguments...)...)
 	if git.ExitCode(err) != 0 {
 		return &HookError{strings.TrimSpace(fmt.Sprintf("the %s hook failed:\n%s", name, output))}

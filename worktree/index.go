@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/coppice/coppice/worktree/internal/git"
 )
@@ -78,10 +79,10 @@ func (ix *index) stage(ctx context.Context, paths, submodules []string) (string,
 	for _, path := range paths {
 		info, err := ix.repo.lstat(path)
 		switch {
-		case errors.Is(err, fs.ErrPermission):
-			return "", err
-		case err != nil:
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 			gone = append(gone, path)
+		case err != nil:
+			return "", err
 		case info.Mode().IsRegular(), info.Mode()&fs.ModeSymlink != 0, info.IsDir() && slices.Contains(submodules, path):
 			present = append(present, path)
 		default:

@@ -123,7 +123,7 @@ func (j reviewJob) collect(s *store.Store, outputs []json.RawMessage, result *ta
 			return "", "", err
 		}
 		summary = join(summary, text.Head(part.Summary, 3000/len(outputs)))
-		findings, gravest = append(findings, part.Findings...), min(gravest, slices.Index(verdicts, part.Verdict))
+		findings, gravest = append(findings, part.Findings...), min(gravest, max(0, slices.Index(verdicts, part.Verdict)))
 	}
 	for i := range findings {
 		j.place(&findings[i])

@@ -79,7 +79,7 @@ func (m *merge) finish(ctx context.Context, writer *landing.Writer, checkout wor
 		return err
 	}
 	if a.Undo && !rewinds && a.To.Tree == a.Onto.Tree {
-		m.warn("%s no longer had these changes, so nothing was written", m.reply.Target)
+		m.warn("%s no longer had these changes, so nothing was written; if they have moved to another branch, revert them there", m.reply.Target)
 		if !m.req.DryRun {
 			m.record.Landed(a.Landing)
 		}

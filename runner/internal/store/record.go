@@ -122,6 +122,8 @@ type Turn struct {
 	Family    proc.Family `json:"family"`
 	Submitted time.Time   `json:"submitted"`
 	Started   time.Time   `json:"started,omitzero"`
+	// Opened says that an agent began its session, though it may have no process here.
+	Opened bool `json:"opened,omitempty"`
 	// Offset is where the turn begins in the stream file.
 	Offset int64 `json:"offset"`
 	// Before and After are the snapshots on either side of the turn.
@@ -139,6 +141,9 @@ type Turn struct {
 	Asked bool `json:"asked,omitempty"`
 }
 
+// Ran reports whether an agent got to work on the turn.
+func (t *Turn) Ran() bool { return t.Family.Leader.PID != 0 || t.Opened }
+
 // Warn adds a warning, unless the turn has it already.
 func (t *Turn) Warn(warning string) {
 	if !slices.Contains(t.Warnings, warning) {
@@ -154,7 +159,7 @@ func (r *Record) Turn() *Turn { return r.Turns[len(r.Turns)-1] }
 // work nor spoil it.
 func (r *Record) Decisive() *Turn {
 	for _, turn := range slices.Backward(r.Turns) {
-		if ran := turn.Family.Leader.PID != 0; ran && !turn.ReadOnly || turn.After.Tree != "" && turn.After.Tree != turn.Before.Tree {
+		if turn.Ran() && !turn.ReadOnly || turn.After.Tree != "" && turn.After.Tree != turn.Before.Tree {
 			return turn
 		}
 	}

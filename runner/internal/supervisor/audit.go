@@ -63,7 +63,7 @@ func (r *run) wrote(findings workspace.Findings) bool {
 
 func (r *run) lookOutside(ctx context.Context) (changes *task.OutsideChanges, doubts []string) {
 	if r.lookout == nil {
-		if r.record.Worktree != nil && r.turn.Family.Leader.PID != 0 {
+		if r.record.Worktree != nil && r.turn.Ran() {
 			doubts = []string{"what changed outside the worktree is unknown"}
 		}
 		return nil, doubts

@@ -64,6 +64,7 @@ func (h *host) Emit(event backend.Event) {
 	defer h.mu.Unlock()
 	switch e := event.(type) {
 	case backend.Session:
+		h.turn.Opened = true
 		h.adoptConversation(e.ConversationID)
 	case backend.StepStart:
 		if e.Kind == task.WriteStep || e.Kind == task.RunStep {

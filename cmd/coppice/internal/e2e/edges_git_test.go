@@ -31,3 +31,18 @@ func TestABranchIsNotMovedThroughAnAlias(t *testing.T) {
 	c.land(r.TaskID)
 	same(t, "the checkout", w.sh("git status --short; cat new"), "new")
 }
+
+func TestAHookThatCommitsMovesNoBranch(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	id := c.work("touch new").TaskID
+	for _, ending := range []string{"exit 0", "exit 1"} {
+		w.write(".git/hooks/pre-commit", "#!/bin/sh\ngit commit -q --no-verify -m mine\n"+ending)
+		w.sh("chmod +x .git/hooks/pre-commit")
+		w.refusesMerge(c, id, nil, task.RefusedHookFailed)
+	}
+
+	w.write(".git/hooks/pre-commit", "#!/bin/sh\n[ -e ~/once ] && exit\ntouch ~/once\nenv -i PATH=$PATH HOME=$HOME git -C ~/repo commit -q --no-verify --allow-empty -m meanwhile")
+	c.land(id, args{"message": "landed"})
+	same(t, "the user's own commit, made while a hook ran", w.sh("git log --format=%s"), "landed\nmeanwhile\nfirst")
+}

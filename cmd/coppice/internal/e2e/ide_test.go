@@ -79,3 +79,12 @@ func TestTheIDEsWaysOfNotFinishing(t *testing.T) {
 		})
 	}
 }
+
+func TestAFailedTurnInTheIDELeavesTheWorkUnfinished(t *testing.T) {
+	w := newWorld(t)
+	w.withIDE()
+	c := w.serve()
+	id := c.work("touch new").TaskID
+	ended(t, c.run("@quota", onIDE, args{"continue_task": id}), task.QuotaError, task.Quota)
+	w.refusesMerge(c, id, nil, task.RefusedUnfinished)
+}

@@ -347,7 +347,7 @@ func TestUndoSaysWhatItCouldNotTakeBack(t *testing.T) {
 	c.land(id)
 	w.sh("git reset -q --hard HEAD~")
 	dropped := c.undo(id)
-	contains(t, "warnings", lines(dropped.Warnings)+"|"+dropped.Commit+"|", "nothing was written||")
+	contains(t, "warnings", lines(dropped.Warnings)+"|"+dropped.Commit+"|", "revert them there||")
 	c.land(id, apply)
 	w.sh("git add -A")
 	contains(t, "warnings", lines(c.undo(id).Warnings), "staged: new")
