@@ -105,6 +105,7 @@ func TestAgyHelpIsReadAgainWhenTheBinaryChanges(t *testing.T) {
 }
 
 func TestPromptsReachAgyAsWholeText(t *testing.T) {
+	t.Parallel()
 	for version, size := range map[string]int{"new": 150_000, "old": 120_000} {
 		t.Run(version, func(t *testing.T) {
 			w, c := agyWorld(t, "STANDIN="+version)

@@ -12,6 +12,7 @@ import (
 )
 
 func TestNoTrickHidesAnEdit(t *testing.T) {
+	t.Parallel()
 	for name, script := range map[string]string{
 		// The pause takes the edit out of the second in which git distrusts its index anyway.
 		"restored time":  "git config core.trustctime false; git config core.checkStat minimal; cp -p src/b.txt ~/was; sleep 1.1; echo x >src/b.txt; touch -r ~/was src/b.txt",

@@ -98,6 +98,7 @@ func TestOptionsThatAnAgentLacksAreRefusedByName(t *testing.T) {
 }
 
 func TestAnACPAgentIsRefusedAnEditOutsideItsScope(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"agy-acp", "gemini-acp", "opencode-acp"} {
 		t.Run(name, func(t *testing.T) {
 			var w *world

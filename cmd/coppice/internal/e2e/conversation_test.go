@@ -69,6 +69,7 @@ func TestAnInPlaceConversationResumesAsANewTask(t *testing.T) {
 }
 
 func TestOneTurnAtATime(t *testing.T) {
+	t.Parallel()
 	for _, inWorktree := range []bool{true, false} {
 		t.Run(fmt.Sprint("worktree=", inWorktree), func(t *testing.T) {
 			w, c := agyWorld(t)
@@ -107,6 +108,7 @@ func TestAConversationThatAgyForgotIsStopped(t *testing.T) {
 }
 
 func TestTheCallThatADenialSuggestsCarriesOn(t *testing.T) {
+	t.Parallel()
 	for version, grants := range map[string]string{"new": `"allow_commands":["git status","ls","touch ran"]`, "old": `"auto_approve":true`} {
 		t.Run(version, func(t *testing.T) {
 			_, c := agyWorld(t, "STANDIN="+version)
@@ -128,6 +130,7 @@ func TestTheCallThatADenialSuggestsCarriesOn(t *testing.T) {
 }
 
 func TestLandingAdvancesTheBaseBetweenTurns(t *testing.T) {
+	t.Parallel()
 	for _, strategy := range []string{"squash", "apply"} {
 		t.Run(strategy, func(t *testing.T) {
 			w := newWorld(t)

@@ -31,6 +31,7 @@ const (
 )
 
 func TestAKilledMergeLeavesAllOrNothing(t *testing.T) {
+	t.Parallel()
 	for _, command := range []string{"merge", "merge --strategy apply", "undo"} {
 		t.Run(command, func(t *testing.T) {
 			w := newWorld(t)
@@ -72,6 +73,7 @@ func TestAKilledMergeLeavesAllOrNothing(t *testing.T) {
 }
 
 func TestAKilledMergeWithHalfItsFilesWrittenIsRolledBack(t *testing.T) {
+	t.Parallel()
 	for _, strategy := range []string{"squash", "apply"} {
 		t.Run(strategy, func(t *testing.T) {
 			w := newWorld(t)

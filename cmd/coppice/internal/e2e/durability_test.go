@@ -71,6 +71,7 @@ func (w *world) allGone(names ...string) {
 }
 
 func TestTheWholeProcessTreeEndsAndTheWorkIsKept(t *testing.T) {
+	t.Parallel()
 	needs(t, "setsid")
 	for _, reason := range []task.Reason{task.Completed, task.Cancelled, task.IdleTimeout, task.WallTimeout, task.Lost} {
 		t.Run(string(reason), func(t *testing.T) {
@@ -239,6 +240,7 @@ func TestAFullDiskGivesClearErrorsAndLosesNothing(t *testing.T) {
 }
 
 func TestWatchingFallsBackToPolling(t *testing.T) {
+	t.Parallel()
 	for _, limit := range []string{"instances", "watches"} {
 		t.Run(limit, func(t *testing.T) {
 			w := newWorld(t)

@@ -8,6 +8,7 @@ import (
 )
 
 func TestGitIgnoresTheStateFolderWhicheverCommandMakesIt(t *testing.T) {
+	t.Parallel()
 	for name, first := range map[string]func(*world){
 		"serve --http": func(w *world) { w.serveHTTP() },
 		"gc": func(w *world) {

@@ -106,6 +106,7 @@ func (w *world) thaw(file string) {
 }
 
 func TestEveryReleasedStateFormatOpensWhole(t *testing.T) {
+	t.Parallel()
 	for _, file := range []string{"state-v1.json"} {
 		t.Run(file, func(t *testing.T) {
 			w := emptyWorld(t)

@@ -13,6 +13,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strconv"
+	"syscall"
 	"testing"
 
 	// Importing the product makes go test run again when it changes.
@@ -42,6 +43,7 @@ func TestMain(m *testing.M) {
 	_, _ = flag.Set("rapid.checks", "15"), flag.Set("rapid.seed", "1")
 	_, _ = flag.Set("rapid.nofailfile", "true"), flag.Set("rapid.shrinktime", "10s")
 	flag.Parse()
+	preferMemory()
 	dir, err := os.MkdirTemp("", "coppice-e2e-")
 	if err == nil {
 		bin, err = filepath.EvalSymlinks(dir)
@@ -57,6 +59,16 @@ func TestMain(m *testing.M) {
 	}
 	_ = os.RemoveAll(dir)
 	os.Exit(code)
+}
+
+// preferMemory saves a fifth of the time. Setting TMPDIR puts the tests on a disk.
+func preferMemory() {
+	const memory, noExec = "/dev/shm", 8
+	var mount syscall.Statfs_t
+	roomy := syscall.Statfs(memory, &mount) == nil && mount.Bavail > 1<<20 && mount.Flags&noExec == 0
+	if roomy && os.Getenv("TMPDIR") == "" && *agentsDir == "" && !*large {
+		_ = os.Setenv("TMPDIR", memory)
+	}
 }
 
 func build() error {

@@ -66,6 +66,7 @@ func TestARecycledWorktreeIsPristine(t *testing.T) {
 }
 
 func TestASpareThatNoLongerFitsIsNotUsed(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ change, want string }{
 		"edited":     {"echo tampered >$(echo ../state/pool/*/ready-*/files)/src/b.txt", "2"},
 		"littered":   {"touch $(echo ../state/pool/*/ready-*/files)/x.log", "2"},

@@ -137,6 +137,7 @@ func TestWhatDoesNotFitOnePromptGoesInParts(t *testing.T) {
 }
 
 func TestADigestReportsWhatItTookCutAndLeft(t *testing.T) {
+	t.Parallel()
 	for _, inGit := range []bool{true, false} {
 		t.Run(fmt.Sprint("in git: ", inGit), func(t *testing.T) {
 			w := newWorld(t)

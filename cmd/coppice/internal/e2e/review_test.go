@@ -153,6 +153,7 @@ func TestAMergeWithNoClearTargetIsRefused(t *testing.T) {
 }
 
 func TestABusyCheckoutIsLeftAlone(t *testing.T) {
+	t.Parallel()
 	for name, script := range map[string]string{
 		"merge":  "git merge side || true",
 		"rebase": "git rebase side || true",

@@ -179,6 +179,7 @@ func TestCancellingACallCancelsItsTaskButCancellingAWaitDoesNot(t *testing.T) {
 }
 
 func TestAServerThatEndsHandsOutHandlesAndItsTasksGoOn(t *testing.T) {
+	t.Parallel()
 	for name, end := range map[string]func(*client){
 		"end of input": (*client).quit,
 		"SIGTERM":      func(c *client) { _ = c.cmd.Process.Signal(syscall.SIGTERM); <-c.gone },

@@ -36,6 +36,7 @@ func TestMergeKeepsTheAgentsCommits(t *testing.T) {
 }
 
 func TestCarriedAndIncludedFilesEnterNoCommit(t *testing.T) {
+	t.Parallel()
 	for name, script := range map[string]string{
 		"commits": "git add -f .env; " + twoCommitsAndMore,
 		"amends":  "echo 1 >one; git add -Af; git commit -q --amend -m 'Add one'; echo 2 >two; echo 3 >three",

@@ -235,8 +235,9 @@ func alive(pid int) bool {
 // eventually is for the few things that announce themselves in no other way.
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); <-time.After(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	// The pauses grow, since looking often takes a process, and slows what it waits for.
+	for began := time.Now(); !holds(); <-time.After(min(5*time.Millisecond+time.Since(began)/2, 200*time.Millisecond)) {
+		if time.Since(began) > patience {
 			t.Fatalf("never happened: %s", what)
 		}
 	}
