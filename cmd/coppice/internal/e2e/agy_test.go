@@ -221,7 +221,7 @@ func TestRecordingsOfTheRealAgy(t *testing.T) {
 	same(t, "background", strings.HasPrefix(replay("success-background-task-1.3", 0, task.Completed).Response, "The background"), true)
 	contains(t, "bad model", replay("error-bad-model-1.2", 1, task.Crashed).Error, "does-not-exist is not recognized")
 	for _, exit := range []int{0, 1, 3} {
-		contains(t, "503", replay("error-503-1.2", exit, task.Crashed).Error, "code 503")
+		contains(t, "503", replay("error-503-1.2", exit, task.Unreachable).Error, "code 503")
 	}
 	replay("error-signed-out-1.3", 1, task.Auth)
 	contains(t, "denied", replay("denied-shell-after-write-1.3", 0, task.Denied).ResumeHint, `"allow_commands":["echo probe-shell"]`)
