@@ -176,3 +176,32 @@ func TestTheDashboardLosesNoPromptAndActsOnNoOtherTask(t *testing.T) {
 	s.press("n", " ", "Enter").shows("missing required argument")
 	s.press("Enter", "n", "x").shows("New task:  x")
 }
+
+func TestTheDashboardListsADiffsFilesAndAppliesIt(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	c.work("echo rival >src/f30", args{"name": "rival"})
+	c.work("for i in $(seq 10 49); do echo line$i >src/f$i; done; echo x >stray", args{"name": "many", "edit_scope": []string{"src"}})
+	s := w.terminal("coppice ui")
+	s.shows("2 tasks")
+	s.press("f").shows(`(?s)file 1 of 41.*\n {5}added src/f10  \+1 -0 *\n {5}added src/f11`)
+	s.press("Space", "Space", "Space").shows(`(?s)file 41 of 41.*\n  S  added stray`)
+	s.press("b").shows(`\n   C added src/f30`)
+	s.press("[", "Enter").shows(`(?s)file 23 of 41.*\+line32`)
+	lacks(t, "the zoomed screen", s.press("z").shows(`FILES\n.*many.*\n─`), " C rival")
+
+	s.press("A").shows("y/n +Apply many")
+	s.press("y").shows("Refused: scope")
+	s.press("Enter", "j", "f").shows(`rival.*\n─.*file 1 of 1`)
+	head := w.sh("git rev-parse HEAD")
+	s.press("A", "y").shows("applied to .*, uncommitted")
+	same(t, "the checkout", w.sh("git status --short; git rev-parse HEAD"), "?? src/f30\n"+head)
+}
+
+func TestALongDialogScrolls(t *testing.T) {
+	s := newWorld(t).terminal("coppice ui")
+	s.tmux("resize-window", "-x", "80", "-y", "10")
+	lacks(t, "the top of the help", s.shows("No tasks here yet")+s.press("?").shows(`(?s)select a task.*more:`), "would conflict")
+	lacks(t, "its end", s.press("G").shows(`would conflict\npress enter`), "select a task")
+	s.press("g").shows("select a task")
+}

@@ -44,7 +44,7 @@ func (m *model) conclude(f finished) {
 		m.all = slices.Insert(m.all, 0, task.Summary{TaskID: f.started, Status: task.Queued})
 	}
 	if f.started != "" && (m.dialog == nil || m.dialog.body != "") {
-		m.selected, m.filter, m.pane.onDiff = f.started, "", false
+		m.selected, m.filter, m.pane.onDiff, m.pane.listing = f.started, "", false, false
 	}
 }
 
@@ -68,11 +68,15 @@ func (m *model) act(key string, t task.Summary) tea.Cmd {
 		confirm("Cancel "+name+"? Its work is kept.", m.watch(task.WatchRequest{TaskID: id, Cancel: true}, name+" has ended"))
 	case "a":
 		return m.watch(task.WatchRequest{TaskID: id, Acknowledge: true}, "acknowledged")
-	case "m":
-		if diff := m.pane.diff; m.pane.onDiff && diff != nil && diff.TaskID == id {
-			confirm(fmt.Sprintf("Merge %s at %.7s? Files: %d", name, diff.Revision, diff.ChangesCount), m.merge(task.MergeRequest{TaskID: id, Revision: diff.Revision}))
+	case "m", "A":
+		diff, verb, strategy := m.pane.diff, "Merge", task.Squash
+		if key == "A" {
+			verb, strategy = "Apply", task.Apply
+		}
+		if m.pane.onDiff && diff != nil && diff.TaskID == id {
+			confirm(fmt.Sprintf("%s %s at %.7s? Files: %d", verb, name, diff.Revision, diff.ChangesCount), m.merge(task.MergeRequest{TaskID: id, Revision: diff.Revision, Strategy: strategy}))
 		} else {
-			m.pane.onDiff, m.message = true, "read the diff, then press m again"
+			m.pane.onDiff, m.message = true, "read the diff, then press "+key+" again"
 		}
 	case "u":
 		confirm("Undo the last merge of "+name+"?", m.merge(task.MergeRequest{TaskID: id, Undo: true}))
@@ -118,6 +122,8 @@ func (m *model) merge(req task.MergeRequest) tea.Cmd {
 			return finished{words: "Refused: " + string(merge.Refused), trouble: merge.Error + "\n\n" + cmp.Or(merge.Verify, &task.Verify{}).OutputTail}
 		case merge.Undone:
 			return finished{words: "taken back from " + merge.Target, trouble: strings.Join(merge.Warnings, "\n")}
+		case merge.Strategy == task.Apply:
+			return finished{words: "applied to " + merge.Target + ", uncommitted", trouble: strings.Join(merge.Warnings, "\n")}
 		default:
 			return finished{words: fmt.Sprintf("merged into %s as %.7s", merge.Target, merge.Commit), trouble: strings.Join(merge.Warnings, "\n")}
 		}

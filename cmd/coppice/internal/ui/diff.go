@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/coppice/coppice/cmd/coppice/internal/paint"
@@ -70,4 +71,24 @@ func (p *pane) diffLines() (lines []string) {
 		return append(lines, "no changes")
 	}
 	return append(lines, strings.Split(strings.TrimSuffix(paint.Patch(p.files[p.file]), "\n"), "\n")...)
+}
+
+// fileLines lists the files around the chosen one, with the marks that each has earned.
+func (p *pane) fileLines(width, height int) (lines []string) {
+	conflicts := p.diff.Conflicts
+	for _, clash := range p.diff.ConflictsWith {
+		conflicts = slices.Concat(conflicts, clash.Paths)
+	}
+	first, end := around(p.file, len(p.files), height)
+	for i, c := range p.diff.Changes[first:end] {
+		among := func(paths []task.Path) bool {
+			return slices.Contains(paths, c.Path) || slices.Contains(paths, c.OldPath)
+		}
+		line := "  " + mark("S", among(p.diff.ScopeViolations)) + mark("C", among(conflicts)) + " " + oneLine(describeChange(c))
+		if first+i == p.file {
+			line = paint.Inverse.On(cell(line, width))
+		}
+		lines = append(lines, line)
+	}
+	return lines
 }

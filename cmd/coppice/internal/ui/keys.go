@@ -2,9 +2,6 @@ package ui
 
 import (
 	"path/filepath"
-	"slices"
-	"strings"
-	"unicode/utf8"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -15,27 +12,19 @@ const help = `Move
   j k ↓ ↑  select a task           g G      first, last
   J K      scroll the pane         space b  a page down, up
   tab      transcript or diff      ] [      next, previous file
+  f        list the diff's files   z        zoom the pane
   /        filter; esc clears it   r        compare again
 
 Act
   n  start a task in a worktree    c  continue it; C after a sync
   x  cancel it                     a  acknowledge its attention
-  m  merge the diff on screen      u  undo its last merge
+  m  merge the diff on screen      A  apply it, uncommitted
+  u  undo its last merge           s  open a shell in its folder
   d  discard it                    R  restore it
-  s  open a shell in its folder    q  quit; tasks go on
+  q  quit; tasks go on
 
 Marks
   !  wants attention    S  out of scope    C  would conflict`
-
-// A dialog takes the keys until it is answered. With answer it asks for a line of text,
-// with confirm for a yes, and with neither it only shows its body.
-type dialog struct {
-	title, body, text string
-	answer            func(text string) tea.Cmd
-	confirm           tea.Cmd
-	// live makes the text the filter as it is typed.
-	live bool
-}
 
 func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	name := key.String()
@@ -83,7 +72,15 @@ func (m *model) navigate(key string) {
 func (m *model) command(name string) tea.Cmd {
 	switch name {
 	case "tab", "enter":
-		m.pane.onDiff = !m.pane.onDiff
+		if name == "enter" && m.pane.listing {
+			m.pane.listing = false
+		} else {
+			m.pane.onDiff, m.pane.listing = !m.pane.onDiff, false
+		}
+	case "f":
+		m.pane.onDiff, m.pane.listing = true, !m.pane.listing
+	case "z":
+		m.zoomed = !m.zoomed
 	case "r":
 		m.pane.about, m.epoch = "", m.epoch+1
 		clear(m.conflicts)
@@ -103,47 +100,4 @@ func (m *model) command(name string) tea.Cmd {
 		return m.act(name, m.current())
 	}
 	return nil
-}
-
-func (m *model) reply(key tea.KeyPressMsg) tea.Cmd {
-	d := m.dialog
-	switch name := key.String(); {
-	case d.confirm != nil:
-		m.dialog = nil
-		if name == "y" {
-			return d.confirm
-		}
-	case d.answer == nil:
-		if slices.Contains([]string{"esc", "enter", "q", "ctrl+c"}, name) {
-			m.dialog = nil
-		}
-	case name == "enter":
-		m.dialog = nil
-		return d.answer(d.text)
-	case name == "esc", name == "ctrl+c":
-		if m.dialog = nil; d.live {
-			m.filter = ""
-		}
-	case name == "backspace":
-		_, size := utf8.DecodeLastRuneInString(d.text)
-		d.text = d.text[:len(d.text)-size]
-		m.typed("")
-	case name == "ctrl+w":
-		d.text = d.text[:strings.LastIndex(strings.TrimRight(d.text, " "), " ")+1]
-		m.typed("")
-	case name == "ctrl+u":
-		d.text = ""
-		m.typed("")
-	default:
-		m.typed(key.Text)
-	}
-	return nil
-}
-
-func (m *model) typed(text string) {
-	if d := m.dialog; d != nil && d.answer != nil {
-		if d.text += text; d.live {
-			m.filter = d.text
-		}
-	}
 }

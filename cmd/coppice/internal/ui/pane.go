@@ -15,7 +15,8 @@ import (
 
 // A pane shows the selected task's transcript or diff.
 type pane struct {
-	onDiff bool
+	// listing shows the diff's files in place of one file's hunks.
+	onDiff, listing bool
 	// about is what it was filled for, and stop ends the calls that fill it.
 	about string
 	stop  context.CancelFunc
@@ -55,7 +56,7 @@ func (m *model) follow() tea.Cmd {
 	}
 	m.pane.stop()
 	ctx, stop := context.WithCancel(m.ctx)
-	m.pane = pane{onDiff: m.pane.onDiff, about: about, stop: stop, ctx: ctx}
+	m.pane = pane{onDiff: m.pane.onDiff, listing: m.pane.listing, about: about, stop: stop, ctx: ctx}
 	switch id := m.selected; {
 	case id == "":
 		return nil
@@ -112,9 +113,12 @@ func (m *model) fill(msg tea.Msg) tea.Cmd {
 }
 
 func (p *pane) scrollDown(lines int) {
-	if p.onDiff {
+	switch {
+	case p.listing:
+		p.turnFile(min(max(lines, -p.file), len(p.files)-1-p.file))
+	case p.onDiff:
 		p.scroll += lines
-	} else {
+	default:
 		p.scroll -= lines
 	}
 }
@@ -129,6 +133,9 @@ func (p *pane) turnFile(by int) {
 func (p *pane) lines(width, height int) []string {
 	if p.problem != "" {
 		return wrap([]string{paint.Red.On(task.Printable(p.problem))}, width)
+	}
+	if p.listing && len(p.files) > 0 {
+		return p.fileLines(width, height)
 	}
 	if p.rows == nil || p.width != width {
 		p.rows, p.width = wrap(p.content(), width), width

@@ -34,7 +34,9 @@ type model struct {
 	// epoch rises with each change to the list that may outdate a diff.
 	epoch int
 
-	pane    pane
+	pane pane
+	// zoomed gives the pane all rows but the selected task's.
+	zoomed  bool
 	dialog  *dialog
 	message string
 	// draft is a prompt that was refused, for the next one to begin with.

@@ -19,23 +19,27 @@ import (
 // Besides list and pane there are the title, the columns' names, the pane's bar and the footer.
 const furniture = 4
 
-func (m *model) listHeight() int { return max(1, min(len(m.shown), (m.height-furniture)*2/5)) }
+func (m *model) listHeight() int {
+	if m.zoomed {
+		return 1
+	}
+	return max(1, min(len(m.shown), (m.height-furniture)*2/5))
+}
+
+// bodyHeight is what a dialog's title, a blank row and the footer leave.
+func (m *model) bodyHeight() int { return max(1, m.height-3) }
 func (m *model) paneHeight() int { return max(0, m.height-furniture-m.listHeight()) }
 
 func (m *model) visible() []task.Summary {
-	first := max(0, min(m.index()-m.listHeight()/2, len(m.shown)-m.listHeight()))
-	return m.shown[first:min(len(m.shown), first+m.listHeight())]
+	first, end := around(m.index(), len(m.shown), m.listHeight())
+	return m.shown[first:end]
 }
 
 func (m *model) View() tea.View {
 	pane := fill(m.pane.lines(m.width, m.paneHeight()), m.paneHeight())
 	lines := slices.Concat([]string{m.title()}, m.list(), []string{m.bar()}, pane)
 	if d := m.dialog; d != nil && d.body != "" {
-		body := wrap(strings.Split(strings.TrimSpace(task.Printable(d.body)), "\n"), m.width)
-		if room := max(6, m.height-3); len(body) > room { // the end of a check's output says most
-			body = slices.Concat(body[:4], []string{"…"}, body[len(body)-room+5:])
-		}
-		lines = fill(slices.Concat([]string{paint.Bold.On(oneLine(d.title)), ""}, body), m.height-1)
+		lines = slices.Concat([]string{paint.Bold.On(oneLine(d.title)), ""}, d.lines(m.width, m.bodyHeight()))
 	}
 	lines = append(fill(lines, m.height-1), m.footer())
 	for i, line := range lines {
@@ -123,11 +127,8 @@ func describe(t task.Summary) (string, paint.Style) {
 }
 
 func (m *model) marks(t task.Summary) string {
-	mark := func(letter string, on bool) string {
-		if !on || t.Review == task.Merged || t.Review == task.Discarded {
-			return " "
-		}
-		return letter
+	if t.Review == task.Merged || t.Review == task.Discarded {
+		return ""
 	}
 	return " " + mark("!", t.Attention != "" && t.Attention != task.Done) + mark("S", *cmp.Or(t.ScopeViolationsCount, new(0)) > 0) + mark("C", m.conflicts[t.TaskID])
 }
@@ -138,7 +139,7 @@ func (m *model) bar() string {
 	if p := m.pane; p.onDiff {
 		if tabs = " Transcript " + paint.Inverse.On(" Diff "); p.diff != nil {
 			about = fmt.Sprintf("%s · %.7s · file %d of %d", t.TaskID, p.diff.Revision, min(p.file+1, len(p.files)), len(p.files))
-			if len(p.rows) > m.paneHeight() {
+			if len(p.rows) > m.paneHeight() && !p.listing {
 				about += fmt.Sprintf(" · %d%%", 100*(p.scroll+m.paneHeight())/len(p.rows))
 			}
 		}
@@ -155,6 +156,8 @@ func (m *model) footer() string {
 		return paint.Yellow.On("working…")
 	case d == nil && m.message != "":
 		return paint.Yellow.On(oneLine(m.message))
+	case d == nil && m.pane.onDiff:
+		return paint.Faint.On("] [ file  f all files  z zoom  m merge  A apply  d discard  ? help  q quit")
 	case d == nil:
 		return paint.Faint.On("n new  c continue  tab diff  m merge  d discard  / filter  ? help  q quit")
 	case d.answer != nil:
@@ -162,40 +165,8 @@ func (m *model) footer() string {
 		return paint.Bold.On(label) + ansi.TruncateLeft(text, ansi.StringWidth(label+text)+3-m.width, "…") + paint.Inverse.On(" ")
 	case d.confirm != nil:
 		return paint.Yellow.On("y/n  " + oneLine(d.title))
+	case len(d.lines(m.width, m.bodyHeight())) > m.bodyHeight():
+		return paint.Yellow.On("more: j, space, G") + paint.Faint.On("  enter closes")
 	}
 	return paint.Faint.On("press enter")
-}
-
-func compact(n int) string {
-	switch {
-	case n == 0:
-		return ""
-	case n < 10_000:
-		return strconv.Itoa(n)
-	case n < 10_000_000:
-		return fmt.Sprintf("%dk", n/1000)
-	}
-	return fmt.Sprintf("%dM", n/1_000_000)
-}
-
-func oneLine(text string) string {
-	return strings.NewReplacer("\n", " ", "\t", " ").Replace(task.Printable(text))
-}
-
-// cell counts the columns that characters take, not the characters.
-func cell(text string, width int) string {
-	text = ansi.Truncate(text, width, "…")
-	return text + strings.Repeat(" ", max(0, width-ansi.StringWidth(text)))
-}
-
-func wrap(lines []string, width int) (wrapped []string) {
-	for _, line := range lines {
-		wrapped = append(wrapped, strings.Split(ansi.Hardwrap(strings.ReplaceAll(line, "\t", "    "), max(1, width), true), "\n")...)
-	}
-	return wrapped
-}
-
-func fill(lines []string, height int) []string {
-	height = max(0, height)
-	return append(lines[:min(len(lines), height):min(len(lines), height)], make([]string, max(0, height-len(lines)))...)
 }
