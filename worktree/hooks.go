@@ -3,6 +3,7 @@ package worktree
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -66,13 +67,16 @@ func (h Hooks) BeforeCommit(ctx context.Context, in Repo, head Point, parent, br
 	if err != nil {
 		return "", err
 	}
+	mark := "coppice hook " + rand.Text()
+	marked := in
+	marked.Env = append(slices.Clone(in.Env), "GIT_REFLOG_ACTION="+mark)
 	var refusal error
 	for i, arguments := range [][]string{nil, {file, "message"}, {file}} {
-		if refusal = h.run(ctx, in, guards[i], arguments...); refusal != nil {
+		if refusal = h.run(ctx, marked, guards[i], arguments...); refusal != nil {
 			break
 		}
 	}
-	if err := cmp.Or(in.takeBackCommits(context.WithoutCancel(ctx), branch, parent), refusal); err != nil {
+	if err := cmp.Or(in.takeBack(context.WithoutCancel(ctx), branch, parent, mark), refusal); err != nil {
 		return "", err
 	}
 	staged, stagedErr := in.git().Line(ctx, "write-tree", "--missing-ok")
@@ -87,23 +91,44 @@ func (h Hooks) BeforeCommit(ctx context.Context, in Repo, head Point, parent, br
 	return strings.TrimSpace(string(edited)), nil
 }
 
-// takeBackCommits puts the user's branch back if a hook moved it. Only a move that was made
-// from this worktree is in the log of its HEAD.
-func (r Repo) takeBackCommits(ctx context.Context, branch, was string) error {
-	if branch == "" {
-		return nil
-	}
+// takeBack undoes what hooks did to the user's branch. In the branch's log, their moves
+// bear the mark and the user's own do not.
+func (r Repo) takeBack(ctx context.Context, branch, was, mark string) error {
 	tip, err := r.Tip(ctx, branch)
-	if err != nil || tip == was {
+	if err != nil || tip == was || tip == "" {
 		return err
 	}
-	if moved, _ := r.git().Line(ctx, "rev-list", "--walk-reflogs", "--max-count=1", "HEAD"); moved != tip {
-		return nil
-	}
-	if _, err := r.git().Line(ctx, "update-ref", "refs/heads/"+branch, was, tip); err != nil {
+	ref := "refs/heads/" + branch
+	log, err := r.git().Fields(ctx, "log", "-z", "--walk-reflogs", "--no-show-signature", "--max-count=1000", "--format=%H %gs", ref, "--")
+	marked := func(entry string) bool { return strings.Contains(entry, mark) }
+	if err != nil || !slices.ContainsFunc(log, marked) {
 		return err
 	}
-	return &HookError{"a commit hook made a commit of its own, which was taken back"}
+	for len(log) > 0 && marked(log[0]) {
+		log = log[1:]
+	}
+	before := was
+	if len(log) > 0 {
+		before, _, _ = strings.Cut(log[0], " ")
+	} else if parent, err := r.Resolve(ctx, tip+"^"); err != nil || parent != was {
+		// The branch had no log, so some of what is on it may be the user's.
+		return cmp.Or(err, commitStays(branch))
+	}
+	if slices.ContainsFunc(log, marked) {
+		return commitStays(branch)
+	}
+	move := []string{ref, before, tip}
+	if before == "" {
+		move = []string{"-d", ref, tip}
+	}
+	if err := r.patient().Run(ctx, append([]string{"update-ref", "-m", "coppice: take back a hook's commit"}, move...)...); err != nil {
+		return err
+	}
+	return &HookError{fmt.Sprintf("a commit hook made a commit of its own, %.12s, which was taken back", tip)}
+}
+
+func commitStays(branch string) error {
+	return &HookError{fmt.Sprintf("a commit hook made a commit of its own, which stays on %s because others were made there too; see git reflog %[1]s", branch)}
 }
 
 // AfterCommit runs post-commit in the checkout that a commit has landed in.

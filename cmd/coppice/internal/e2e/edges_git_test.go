@@ -46,3 +46,40 @@ func TestAHookThatCommitsMovesNoBranch(t *testing.T) {
 	c.land(id, args{"message": "landed"})
 	same(t, "the user's own commit, made while a hook ran", w.sh("git log --format=%s"), "landed\nmeanwhile\nfirst")
 }
+
+func TestTheUsersCommitsSurviveWhateverAHookDoesMeanwhile(t *testing.T) {
+	const (
+		user  = "env -i PATH=$PATH HOME=$HOME git -C ~/repo commit -q --no-verify --allow-empty -m user; "
+		hook  = "git commit -q --no-verify --allow-empty -m hook; "
+		noLog = "git config core.logAllRefUpdates false; rm -r .git/logs"
+	)
+	for name, each := range map[string]struct{ repository, hook, history string }{
+		"a stash":               {"", user + "git stash -q --keep-index; git stash pop -q --index; exit 1", "user first"},
+		"a reset":               {"", user + "git reset -q --hard HEAD", "user first"},
+		"commits on top":        {"", user + hook + hook, "user first"},
+		"an amend":              {"", user + "git commit -q --no-verify --amend -m hook", "user first"},
+		"a commit beneath":      {"", hook + user + "exit 0", "user hook first"},
+		"a commit, with no log": {noLog, hook, "first"},
+		"on top, with no log":   {noLog, user + hook, "hook user first"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			c := w.serve()
+			id := c.work("touch new").TaskID
+			w.sh(each.repository)
+			w.hook(".git/hooks/pre-commit", each.hook)
+			same(t, "the refusal", c.merge(id, args{"dry_run": true}).Refused, task.RefusedHookFailed)
+			same(t, "the branch", w.sh("echo $(git log --format=%s)"), each.history)
+		})
+	}
+}
+
+func TestAHookThatCommitsLeavesAnUnbornBranchUnborn(t *testing.T) {
+	w := emptyWorld(t)
+	w.sh("git init -q")
+	c := w.serve()
+	id := c.work("touch new").TaskID
+	w.hook(".git/hooks/pre-commit", "git commit -q --no-verify --allow-empty -m hook")
+	same(t, "the refusal", c.merge(id).Refused, task.RefusedHookFailed)
+	same(t, "the branches", w.sh("git for-each-ref refs/heads"), "")
+}
