@@ -40,7 +40,11 @@ func Of(request any) []Param {
 		if !isParam {
 			continue
 		}
-		p := Param{Help: help, Field: value.FieldByIndex(field.Index).Addr().Interface()}
+		pointer := value.FieldByIndex(field.Index).Addr()
+		if field.Type.Kind() == reflect.String {
+			pointer = pointer.Convert(reflect.TypeFor[*string]()) // an enum is a string here
+		}
+		p := Param{Help: help, Field: pointer.Interface()}
 		p.Name, _, _ = strings.Cut(field.Tag.Get("json"), ",")
 		p.Required, p.Editing = field.Tag.Get("is") == "required", field.Tag.Get("is") == "editing"
 		p.Enum = strings.Fields(field.Tag.Get("enum"))

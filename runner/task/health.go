@@ -17,11 +17,11 @@ type HealthRequest struct {
 // Level is how a check went.
 type Level string
 
-// The levels. With a Fault, tasks cannot run.
+// The levels. With LevelError, tasks cannot run.
 const (
-	Fine    Level = "ok"
-	Warning Level = "warning"
-	Fault   Level = "error"
+	LevelOK      Level = "ok"
+	LevelWarning Level = "warning"
+	LevelError   Level = "error"
 )
 
 // Health is the state of this installation.
@@ -43,7 +43,7 @@ type Queue struct {
 	MaxParallel int `json:"max_parallel"`
 }
 
-// A Check is one thing that was looked at. Unless it is Fine, it has a Fix.
+// A Check is one thing that was looked at. Unless its level is ok, it has a Fix.
 type Check struct {
 	Name   string `json:"name"`
 	Status Level  `json:"status"`
@@ -71,8 +71,8 @@ type Counters struct {
 	Seconds float64 `json:"seconds"`
 	Usage   Usage   `json:"usage"`
 	// Merges counts landings by strategy, and Undos those taken back.
-	Merges map[string]int `json:"merges"`
-	Undos  int            `json:"undos"`
+	Merges map[Strategy]int `json:"merges"`
+	Undos  int              `json:"undos"`
 }
 
 // Metrics are all back ends' counters.
@@ -108,8 +108,8 @@ func (m Metrics) Prometheus() string {
 	})
 	family("cost_usd", "Their cost, where the agent gives it.", func(c Counters, add add) { add("", c.Usage.CostUSD) })
 	family("merges", "Landings by strategy.", func(c Counters, add add) {
-		for _, strategy := range []string{Squash, MergeCommits, Apply, Branch} {
-			add(`,strategy="`+strategy+`"`, float64(c.Merges[strategy]))
+		for _, strategy := range []Strategy{StrategySquash, StrategyMerge, StrategyApply, StrategyBranch} {
+			add(`,strategy="`+string(strategy)+`"`, float64(c.Merges[strategy]))
 		}
 	})
 	family("undos", "Landings that were taken back.", func(c Counters, add add) { add("", float64(c.Undos)) })

@@ -90,8 +90,8 @@ type WaitRequest struct {
 type ListRequest struct {
 	Cwd    string `json:"cwd,omitempty" help:"A folder of the repository. Default: the server's."`
 	All    bool   `json:"all,omitempty" help:"List the tasks of every repository."`
-	Status string `json:"status,omitempty" enum:"queued running success error timeout quota_error" help:"Only this status."`
-	Review string `json:"review,omitempty" enum:"none pending merged discarded" help:"Only this review state."`
+	Status Status `json:"status,omitempty" enum:"queued running success error timeout quota_error" help:"Only this status."`
+	Review Review `json:"review,omitempty" enum:"none pending merged discarded" help:"Only this review state."`
 	Limit  *int   `json:"limit,omitempty" max:"200" help:"Default 20; 0 is as many as fit."`
 	Cursor string `json:"cursor,omitempty" help:"next_cursor of the last page."`
 }
@@ -112,7 +112,7 @@ type DiffRequest struct {
 type MergeRequest struct {
 	TaskID               string   `json:"task_id,omitempty" help:"Task id or name."`
 	BatchID              string   `json:"batch_id,omitempty" help:"In place of task_id: land a batch in order."`
-	Strategy             string   `json:"strategy,omitempty" enum:"squash merge apply branch" help:"Default squash. merge keeps the agent's commits; apply commits nothing; branch publishes one."`
+	Strategy             Strategy `json:"strategy,omitempty" enum:"squash merge apply branch" help:"Default squash. merge keeps the agent's commits; apply commits nothing; branch publishes one."`
 	Target               string   `json:"target,omitempty" max:"256" help:"Local branch. Default: the one the task started from."`
 	Branch               string   `json:"branch,omitempty" max:"256" help:"Name for the strategy branch. Default: coppice/<task>."`
 	Paths                []string `json:"paths,omitzero" help:"Land only these; the rest stays pending."`

@@ -42,12 +42,15 @@ type Change struct {
 	NewMode string `json:"new_mode,omitempty"`
 }
 
-// The strategies of a MergeRequest.
+// Strategy is how a MergeRequest lands the work.
+type Strategy string
+
+// The strategies.
 const (
-	Squash       = "squash"
-	MergeCommits = "merge"
-	Apply        = "apply"
-	Branch       = "branch"
+	StrategySquash Strategy = "squash"
+	StrategyMerge  Strategy = "merge"
+	StrategyApply  Strategy = "apply"
+	StrategyBranch Strategy = "branch"
 )
 
 // Refusal is why work was not landed or removed. A refusal changes nothing.
@@ -85,10 +88,10 @@ type Merge struct {
 	Refused    Refusal `json:"refused,omitempty"`
 	Error      string  `json:"error,omitempty"`
 	// Paths are those that landed, would land, or caused the refusal.
-	Paths      []Path `json:"paths"`
-	PathsCount int    `json:"paths_count"`
-	Strategy   string `json:"strategy"`
-	Target     string `json:"target,omitempty"`
+	Paths      []Path   `json:"paths"`
+	PathsCount int      `json:"paths_count"`
+	Strategy   Strategy `json:"strategy"`
+	Target     string   `json:"target,omitempty"`
 	// Commit is empty where no commit was made.
 	Commit   string  `json:"commit,omitempty"`
 	Revision string  `json:"revision,omitempty"`
@@ -136,19 +139,22 @@ type Pool struct {
 	Bytes      int64  `json:"bytes"`
 }
 
-// The actions of a GC: a task is left alone, loses its worktree, or is deleted.
+// GCAction is what a GC does to a task.
+type GCAction string
+
+// A task is left alone, loses its worktree, or is deleted.
 const (
-	Kept    = "kept"
-	Freed   = "freed"
-	Expired = "expired"
+	GCKept    GCAction = "kept"
+	GCFreed   GCAction = "freed"
+	GCExpired GCAction = "expired"
 )
 
 // A Collected is one task in a GC.
 type Collected struct {
-	TaskID string `json:"task_id"`
-	Name   string `json:"name,omitempty"`
-	Review Review `json:"review,omitempty"`
-	Action string `json:"action"`
+	TaskID string   `json:"task_id"`
+	Name   string   `json:"name,omitempty"`
+	Review Review   `json:"review,omitempty"`
+	Action GCAction `json:"action"`
 	// Bytes is the size of its worktree.
 	Bytes      int64    `json:"bytes"`
 	FreedBytes int64    `json:"freed_bytes"`

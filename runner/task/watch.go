@@ -39,11 +39,11 @@ type Attention string
 
 // The kinds of attention. The first three can come while the task runs.
 const (
-	Stalled    Attention = "stalled"
-	Blocked    Attention = "blocked"
-	OutOfScope Attention = "out_of_scope"
-	Failed     Attention = "failed"
-	Done       Attention = "completed"
+	AttentionStalled    Attention = "stalled"
+	AttentionBlocked    Attention = "blocked"
+	AttentionOutOfScope Attention = "out_of_scope"
+	AttentionFailed     Attention = "failed"
+	AttentionCompleted  Attention = "completed"
 )
 
 // An Alert is the attention that nobody has acknowledged, if any.
@@ -117,7 +117,7 @@ type Waited struct {
 	// MergeOrder is a batch's. Of a task's attempts it has the recommended one, once there is one.
 	MergeOrder []string `json:"merge_order,omitzero"`
 	DryRun     bool     `json:"dry_run,omitempty"`
-	Warnings   []string `json:"warnings,omitempty"`
+	Warnings   []string `json:"warnings"`
 	// Finished says that all of them have ended.
 	Finished bool     `json:"finished"`
 	Tasks    []Report `json:"tasks"`

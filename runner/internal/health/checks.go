@@ -22,7 +22,7 @@ import (
 func checkGit(ctx context.Context) task.Check {
 	version, err := worktree.GitVersion(ctx)
 	if err != nil {
-		return task.Check{Name: "git", Status: task.Fault, Detail: err.Error(), Fix: "install git 2.38 or newer, and put it on PATH"}
+		return task.Check{Name: "git", Status: task.LevelError, Detail: err.Error(), Fix: "install git 2.38 or newer, and put it on PATH"}
 	}
 	return fine("git", "%s", version)
 }
@@ -30,7 +30,7 @@ func checkGit(ctx context.Context) task.Check {
 func checkState(s *store.Store) task.Check {
 	probe := "probe-" + strconv.Itoa(os.Getpid())
 	if err := cmp.Or(s.Init(), s.Put(probe, struct{}{}), s.Drop(probe)); err != nil {
-		return task.Check{Name: "state", Status: task.Fault, Detail: err.Error(), Fix: "set COPPICE_HOME to a folder that you can write, on a local disk"}
+		return task.Check{Name: "state", Status: task.LevelError, Detail: err.Error(), Fix: "set COPPICE_HOME to a folder that you can write, on a local disk"}
 	}
 	return fine("state", "%s", s.Config.Home)
 }
@@ -41,16 +41,16 @@ func checkDisk(s *store.Store, h *task.Health) task.Check {
 	h.DiskFreeBytes = free
 	check := fine("disk", "%.1f GiB free", float64(free)/gib)
 	if err != nil {
-		check.Status, check.Detail, check.Fix = task.Warning, err.Error(), "look at the disk that COPPICE_HOME is on"
+		check.Status, check.Detail, check.Fix = task.LevelWarning, err.Error(), "look at the disk that COPPICE_HOME is on"
 	} else if free < gib {
-		check.Status, check.Fix = task.Warning, "run coppice gc --all, or set COPPICE_HOME to a larger disk"
+		check.Status, check.Fix = task.LevelWarning, "run coppice gc --all, or set COPPICE_HOME to a larger disk"
 	}
 	return check
 }
 
 func checkConfinement() task.Check {
 	if err := confine.Check(); err != nil {
-		return task.Check{Name: "confine", Status: task.Warning, Detail: "not available: " + err.Error(), Fix: "leave confine out, or use Linux 6.2 or newer"}
+		return task.Check{Name: "confine", Status: task.LevelWarning, Detail: "not available: " + err.Error(), Fix: "leave confine out, or use Linux 6.2 or newer"}
 	}
 	return fine("confine", "available")
 }
@@ -61,7 +61,7 @@ func checkWatches() task.Check {
 		check.Detail += ", up to " + strings.TrimSpace(string(limit))
 	}
 	if err := wake.Check(os.TempDir()); err != nil {
-		check.Status, check.Detail, check.Fix = task.Warning, "waits will poll: "+err.Error(), "raise fs.inotify.max_user_instances and max_user_watches with sysctl"
+		check.Status, check.Detail, check.Fix = task.LevelWarning, "waits will poll: "+err.Error(), "raise fs.inotify.max_user_instances and max_user_watches with sysctl"
 	}
 	return check
 }
@@ -72,19 +72,19 @@ func checkQueue(s *store.Store, h *task.Health) task.Check {
 	h.Queue = task.Queue{Running: len(running), Waiting: max(0, len(line)-len(running)), MaxParallel: s.Config.MaxParallel}
 	check := fine("queue", "%d running, %d waiting, %d at once", h.Queue.Running, h.Queue.Waiting, h.Queue.MaxParallel)
 	if err != nil {
-		check.Status, check.Detail, check.Fix = task.Fault, err.Error(), "make "+s.Queue.Dir+" a folder that you can read"
+		check.Status, check.Detail, check.Fix = task.LevelError, err.Error(), "make "+s.Queue.Dir+" a folder that you can read"
 	} else if h.Queue.Waiting > queue.MaxWaiting/2 {
-		check.Status, check.Fix = task.Warning, "raise COPPICE_MAX_PARALLEL, or cancel some"
+		check.Status, check.Fix = task.LevelWarning, "raise COPPICE_MAX_PARALLEL, or cancel some"
 	}
 	return check
 }
 
 func checkRecords(records []*store.Record, unreadable []string, err error) task.Check {
 	if err != nil {
-		return task.Check{Name: "tasks", Status: task.Fault, Detail: err.Error(), Fix: "make the folder records under COPPICE_HOME readable"}
+		return task.Check{Name: "tasks", Status: task.LevelError, Detail: err.Error(), Fix: "make the folder records under COPPICE_HOME readable"}
 	}
 	if len(unreadable) > 0 {
-		return task.Check{Name: "tasks", Status: task.Warning, Detail: "unreadable: " + text.Some(unreadable), Fix: "coppice list --all says why, and where their work is"}
+		return task.Check{Name: "tasks", Status: task.LevelWarning, Detail: "unreadable: " + text.Some(unreadable), Fix: "coppice list --all says why, and where their work is"}
 	}
 	return fine("tasks", "%d on record", len(records))
 }
@@ -105,7 +105,7 @@ func checkWorktrees(s *store.Store, records []*store.Record) task.Check {
 	}
 	check := fine("worktrees", "%d on disk", present)
 	if len(stale) > 0 {
-		check.Status, check.Detail, check.Fix = task.Warning, check.Detail+"; unused for a day: "+text.Some(stale), "coppice gc --all frees them, and keeps their work"
+		check.Status, check.Detail, check.Fix = task.LevelWarning, check.Detail+"; unused for a day: "+text.Some(stale), "coppice gc --all frees them, and keeps their work"
 	}
 	return check
 }
@@ -114,7 +114,7 @@ func checkOutbox(s *store.Store) task.Check {
 	waiting := notify.Waiting(s)
 	check := fine("webhooks", "%d configured, %d events waiting", len(s.Config.Webhooks), waiting)
 	if waiting > 0 {
-		check.Status, check.Fix = task.Warning, "if they stay, see why in "+filepath.Join(s.Config.Home, "webhooks.log")
+		check.Status, check.Fix = task.LevelWarning, "if they stay, see why in "+filepath.Join(s.Config.Home, "webhooks.log")
 	}
 	return check
 }

@@ -35,7 +35,7 @@ func count(records []*store.Record) []task.Counters {
 	byBackend := map[string]*task.Counters{}
 	of := func(turn *store.Turn) *task.Counters {
 		name := turn.Settings.Backend
-		byBackend[name] = cmp.Or(byBackend[name], &task.Counters{Backend: name, Tasks: map[task.Status]int{}, Merges: map[string]int{}})
+		byBackend[name] = cmp.Or(byBackend[name], &task.Counters{Backend: name, Tasks: map[task.Status]int{}, Merges: map[task.Strategy]int{}})
 		return byBackend[name]
 	}
 	for _, r := range records {

@@ -23,7 +23,7 @@ func Examine(ctx context.Context, s *store.Store, req task.HealthRequest) (*task
 	if only != "" {
 		names = []string{only}
 	}
-	h := &task.Health{Status: task.Fine, Version: req.Version, Backends: make([]task.BackendHealth, len(names))}
+	h := &task.Health{Status: task.LevelOK, Version: req.Version, Backends: make([]task.BackendHealth, len(names))}
 	checks := make([]task.Check, len(names))
 	var asking sync.WaitGroup
 	defer asking.Wait()
@@ -43,7 +43,7 @@ func Examine(ctx context.Context, s *store.Store, req task.HealthRequest) (*task
 	asking.Wait()
 	h.Checks, h.Counters = append(h.Checks, checks...), count(records)
 	for _, c := range h.Checks {
-		if c.Status != task.Fine && h.Status != task.Fault {
+		if c.Status != task.LevelOK && h.Status != task.LevelError {
 			h.Status = c.Status
 		}
 	}
@@ -51,14 +51,14 @@ func Examine(ctx context.Context, s *store.Store, req task.HealthRequest) (*task
 }
 
 func fine(name, format string, args ...any) task.Check {
-	return task.Check{Name: name, Status: task.Fine, Detail: fmt.Sprintf(format, args...)}
+	return task.Check{Name: name, Status: task.LevelOK, Detail: fmt.Sprintf(format, args...)}
 }
 
 // checkBackend counts trouble as a fault only in the back end that tasks would use.
 func checkBackend(ctx context.Context, c config.Config, name string, agent backend.Backend, named bool) (task.BackendHealth, task.Check) {
-	b, level := task.BackendHealth{Backend: name, Default: name == c.DefaultBackend}, task.Warning
+	b, level := task.BackendHealth{Backend: name, Default: name == c.DefaultBackend}, task.LevelWarning
 	if b.Default || named {
-		level = task.Fault
+		level = task.LevelError
 	}
 	found := agent.Inspect(ctx)
 	b.Found, b.Version, b.SignedIn, b.Quota = found.Found, found.Version, found.SignedIn, found.Quota

@@ -79,7 +79,7 @@ func Waiting(s *store.Store) int { return len(s.Documents(outbox)) }
 
 // Check finds mistakes in the config's webhooks.
 func Check(c config.Config) error {
-	kinds := []string{string(task.Stalled), string(task.Blocked), string(task.OutOfScope), string(task.Failed), string(task.Done)}
+	kinds := []string{string(task.AttentionStalled), string(task.AttentionBlocked), string(task.AttentionOutOfScope), string(task.AttentionFailed), string(task.AttentionCompleted)}
 	for i, hook := range c.Webhooks {
 		var err error
 		for _, secret := range hook.Secrets {

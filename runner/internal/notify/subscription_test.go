@@ -114,7 +114,7 @@ func TestASubscriberGetsItsEventsUntilItIsGone(t *testing.T) {
 	f, s := &fakeInternet{addresses: []string{public}, reply: echo}, newStore(t)
 	courier := Courier{Store: s, Guard: f.guard(t)}
 	stalled := func(id string) *store.Record {
-		return &store.Record{Version: 1, ID: id, Turns: []*store.Turn{{Status: task.Running, Alert: task.Alert{Attention: task.Stalled}, Alerts: 1}}}
+		return &store.Record{Version: 1, ID: id, Turns: []*store.Turn{{Status: task.Running, Alert: task.Alert{Attention: task.AttentionStalled}, Alerts: 1}}}
 	}
 	mine, ids := stalled("task_00000001"), map[string]bool{}
 	if err := s.Save(mine); err != nil {

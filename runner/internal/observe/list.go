@@ -65,8 +65,8 @@ func (o Observer) list(ctx context.Context, projects []string, req task.ListRequ
 }
 
 func (o Observer) matches(r *store.Record, req task.ListRequest) bool {
-	return (req.Status == "" || req.Status == string(r.Turn().Status)) &&
-		(req.Review == "" || req.Review == string(r.Review)) && o.Store.Config.Permits(r.Cwd)
+	return (req.Status == "" || req.Status == r.Turn().Status) &&
+		(req.Review == "" || req.Review == r.Review) && o.Store.Config.Permits(r.Cwd)
 }
 
 // summarize counts a running turn's tokens so far.

@@ -11,6 +11,7 @@ import (
 
 // fill gives each task the same room, which shrinks until the reply fits.
 func fill(waited *task.Waited, records batch.Members) *task.Waited {
+	waited.Warnings = text.List(waited.Warnings)
 	for room := 8000; ; room = room * 2 / 3 {
 		waited.Tasks = []task.Report{}
 		for _, r := range records {
@@ -31,7 +32,7 @@ func fill(waited *task.Waited, records batch.Members) *task.Waited {
 
 // dropRepeats leaves out what the other fields imply.
 func dropRepeats(r *task.Report) {
-	if r.Attention == task.Done || r.Attention == task.Failed {
+	if r.Attention == task.AttentionCompleted || r.Attention == task.AttentionFailed {
 		r.Attention = ""
 	}
 	r.ScopeViolations = nil

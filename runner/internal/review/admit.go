@@ -124,7 +124,7 @@ func (m *merge) checkSubmodules(ctx context.Context) error {
 		paths := []string{c.Path}
 		switch {
 		case !c.Submodule():
-		case m.req.Strategy == task.Apply:
+		case m.req.Strategy == task.StrategyApply:
 			return refuse(task.RefusedSubmodule, paths, "apply cannot move the submodule %s; use squash", text.Some(paths))
 		case !m.space.Present() && !m.repo.SubmoduleHas(ctx, c.Path, c.NewID):
 			return refuse(task.RefusedSubmodule, paths, "your copy of the submodule %s lacks the task's commit; discard_task with restore brings back the copy to fetch it from", text.Some(paths))

@@ -19,7 +19,7 @@ func (r *Reviewer) mergeBatch(ctx context.Context, req task.MergeRequest) (*task
 	if err != nil {
 		return nil, err
 	}
-	if req.Strategy == task.Branch && slices.ContainsFunc(members, func(m *store.Record) bool { return len(m.Batch.DependsOn) > 0 }) {
+	if req.Strategy == task.StrategyBranch && slices.ContainsFunc(members, func(m *store.Record) bool { return len(m.Batch.DependsOn) > 0 }) {
 		return nil, errors.New("strategy: branch would part tasks from their dependencies; make one branch, and give that as target")
 	}
 	reply := &task.Merge{BatchID: req.BatchID, Strategy: req.Strategy, Tasks: []task.Landed{}, Paths: []task.Path{}, Warnings: members.Gaps()}

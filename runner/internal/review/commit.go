@@ -25,9 +25,9 @@ func (m *merge) commit(ctx context.Context, a *attempt, message string) (worktre
 		m.warn("git has no user.name and user.email here, so the commit is by Coppice")
 	}
 	switch {
-	case a.Undo, a.Strategy == task.Squash:
+	case a.Undo, a.Strategy == task.StrategySquash:
 		return author.Commit(ctx, a.To.Tree, message, a.Onto.Commit)
-	case a.Strategy == task.Branch:
+	case a.Strategy == task.StrategyBranch:
 		// With no merge commit to carry it, the message may go unused.
 		tip, used, err := m.replay(ctx, author, a.Onto, a.To.Tree, message, a.Onto)
 		if !used && (m.req.Message != "" || m.hooks.Guard) {

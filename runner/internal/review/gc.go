@@ -45,16 +45,16 @@ func (r *Reviewer) GC(ctx context.Context, req task.GCRequest) (*task.GC, error)
 	// The pools go first, so that no worktree is freed only to be recycled.
 	r.drainPools(reply, repos)
 	for listed := range tasks {
-		c := task.Collected{TaskID: listed.ID, Action: task.Kept, Notes: []string{}}
+		c := task.Collected{TaskID: listed.ID, Action: task.GCKept, Notes: []string{}}
 		switch err := r.collect(ctx, &c, req.DryRun); {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		case errors.Is(err, store.ErrNotFound):
 			continue
 		case err != nil:
-			c.Action, c.FreedBytes, c.Notes = task.Kept, 0, append(c.Notes, err.Error())
+			c.Action, c.FreedBytes, c.Notes = task.GCKept, 0, append(c.Notes, err.Error())
 		}
-		if c.Bytes > 0 || c.Action != task.Kept || len(c.Notes) > 0 {
+		if c.Bytes > 0 || c.Action != task.GCKept || len(c.Notes) > 0 {
 			reply.Tasks = append(reply.Tasks, c)
 			reply.FreedBytes += c.FreedBytes
 		}
@@ -110,7 +110,7 @@ func (r *Reviewer) collect(ctx context.Context, c *task.Collected, dryRun bool) 
 			gone, err = r.delete(ctx, record)
 		}
 		if gone || err != nil {
-			c.Action, c.FreedBytes = task.Expired, c.Bytes+stored
+			c.Action, c.FreedBytes = task.GCExpired, c.Bytes+stored
 			return err
 		}
 	}
@@ -131,7 +131,7 @@ func (r *Reviewer) free(ctx context.Context, record *store.Record, c *task.Colle
 		return err
 	}
 	if present {
-		c.Action, c.FreedBytes = task.Freed, max(0, c.Bytes-space.SizeToKeep(snapshot))
+		c.Action, c.FreedBytes = task.GCFreed, max(0, c.Bytes-space.SizeToKeep(snapshot))
 	}
 	landed := false
 	if record.Review == task.Pending {

@@ -136,7 +136,7 @@ func (m *merge) write(ctx context.Context, writer *landing.Writer, checkout work
 		if err := m.space.Release(ctx, a.Target); err != nil {
 			return err
 		}
-		return checkout.Advance(ctx, a.Target, a.From, a.To, "coppice: "+m.reply.Strategy+" "+m.record.ID)
+		return checkout.Advance(ctx, a.Target, a.From, a.To, fmt.Sprintf("coppice: %s %s", m.reply.Strategy, m.record.ID))
 	})
 }
 

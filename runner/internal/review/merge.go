@@ -84,11 +84,11 @@ func checkArguments(req *task.MergeRequest) error {
 		}
 		return nil
 	}
-	req.Strategy = cmp.Or(req.Strategy, task.Squash)
+	req.Strategy = cmp.Or(req.Strategy, task.StrategySquash)
 	switch {
-	case req.Strategy == task.Apply && req.Message != "":
+	case req.Strategy == task.StrategyApply && req.Message != "":
 		return errors.New("message: apply makes no commit; leave it out")
-	case req.Strategy != task.Branch && req.Branch != "":
+	case req.Strategy != task.StrategyBranch && req.Branch != "":
 		return errors.New("branch: it needs the strategy branch; target names the branch to land on")
 	}
 	return nil
@@ -124,14 +124,14 @@ func (m *merge) run(ctx context.Context) (err error) {
 	if err := prepare(ctx); err != nil {
 		return err
 	}
-	if m.plan.Strategy != task.Apply {
+	if m.plan.Strategy != task.StrategyApply {
 		if m.hooks, err = m.project.Checkout.Hooks(ctx); err != nil {
 			return err
 		}
 	}
 	err = m.land(ctx)
 	if !m.req.Undo && (err == nil || syncHelps(err)) {
-		m.record.Worktree.Aim = store.Aim{Target: m.req.Target, Apply: m.req.Strategy == task.Apply}
+		m.record.Worktree.Aim = store.Aim{Target: m.req.Target, Apply: m.req.Strategy == task.StrategyApply}
 		if err != nil {
 			return cmp.Or(m.store.Save(m.record), err)
 		}

@@ -18,12 +18,12 @@ func (m *merge) targetName() string {
 	switch {
 	case m.undoes != nil:
 		return cmp.Or(m.undoes.Target, wt.Target)
-	case m.req.Strategy != task.Branch:
+	case m.req.Strategy != task.StrategyBranch:
 		return cmp.Or(m.req.Target, wt.Target)
 	}
 	published := ""
 	for _, l := range wt.Standing() {
-		if l.Strategy == task.Branch {
+		if l.Strategy == task.StrategyBranch {
 			published = l.Target
 		}
 	}
@@ -32,12 +32,12 @@ func (m *merge) targetName() string {
 
 // locate finds the branch and the checkout that the work goes to.
 func (m *merge) locate(ctx context.Context, a *attempt) (err error) {
-	if a.Strategy == task.Apply {
+	if a.Strategy == task.StrategyApply {
 		return m.locateFiles(ctx, a)
 	}
 	a.Target = m.targetName()
 	m.reply.Target = a.Target
-	if a.Strategy == task.Branch && !a.Undo {
+	if a.Strategy == task.StrategyBranch && !a.Undo {
 		err = m.locateNewBranch(ctx, a)
 	} else {
 		a.From, err = m.tip(ctx, a.Target)
@@ -50,7 +50,7 @@ func (m *merge) locate(ctx context.Context, a *attempt) (err error) {
 		return err
 	}
 	switch own := a.Checkout.Root == m.record.Worktree.Path; {
-	case own && a.Strategy == task.Branch:
+	case own && a.Strategy == task.StrategyBranch:
 		a.Checkout.Root, a.Checkout.GitDir = "", a.Checkout.CommonDir // the worktree lets go of it
 	case own:
 		return refuse(task.RefusedNoTarget, nil, "%s is the task's own branch; the strategy branch publishes it", a.Target)
@@ -152,7 +152,7 @@ func (m *merge) locateNewBranch(ctx context.Context, a *attempt) error {
 // where that has only gone to a pull request's branch.
 func (m *merge) checkPublished(ctx context.Context, a *attempt) error {
 	published := m.record.Worktree.Published()
-	if len(published) == 0 || a.Undo || a.Strategy == task.Branch {
+	if len(published) == 0 || a.Undo || a.Strategy == task.StrategyBranch {
 		return nil
 	}
 	first, last := published[0], published[len(published)-1]

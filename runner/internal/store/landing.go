@@ -13,7 +13,7 @@ import (
 
 // A Landing is one change that a task made to the user's branch or files.
 type Landing struct {
-	Strategy string `json:"strategy"`
+	Strategy task.Strategy `json:"strategy"`
 	// Target is the branch that moved; "" if only files changed.
 	Target string `json:"target,omitempty"`
 	// Checkout is where files were written; it has no Root if none were.
@@ -110,7 +110,7 @@ func (w *Worktree) Standing() (standing []Landing) {
 func (w *Worktree) Published() []Landing {
 	standing := w.Standing()
 	first := len(standing)
-	for first > 0 && standing[first-1].Strategy == task.Branch {
+	for first > 0 && standing[first-1].Strategy == task.StrategyBranch {
 		first--
 	}
 	return standing[first:]

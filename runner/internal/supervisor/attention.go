@@ -41,7 +41,7 @@ func (h *host) postSentry(request backend.Request) (stop func()) {
 				return
 			case <-h.bell.acknowledged:
 			case <-h.sentry.stall.C:
-				act = func() { h.sentry.raise(task.Stalled, "no new step for "+h.store.Config.StallAfter().String()) }
+				act = func() { h.sentry.raise(task.AttentionStalled, "no new step for "+h.store.Config.StallAfter().String()) }
 			}
 			h.mu.Lock()
 			act()
@@ -60,21 +60,21 @@ func (s sentry) see(event backend.Event) {
 		if e.Kind != task.PhaseStep {
 			s.open[e.ID] = e
 		}
-		delete(s.raised, task.Stalled)
+		delete(s.raised, task.AttentionStalled)
 		s.stall.Reset(s.store.Config.StallAfter())
-		if s.turn.Alert.Attention == task.Stalled {
+		if s.turn.Alert.Attention == task.AttentionStalled {
 			s.acknowledge()
 		}
 		if e.Label == backend.Question {
-			s.raise(task.Blocked, "it has a question, which nobody can answer during the turn")
+			s.raise(task.AttentionBlocked, "it has a question, which nobody can answer during the turn")
 		}
 	case backend.StepEnd:
 		step := s.open[e.ID]
 		delete(s.open, e.ID)
 		if e.Refused {
-			s.raise(task.Blocked, "it was denied: "+step.Label+" "+step.Target)
+			s.raise(task.AttentionBlocked, "it was denied: "+step.Label+" "+step.Target)
 		} else if step.Kind == task.WriteStep && step.Target != "" && !e.Failed && s.strays(step.Target) {
-			s.raise(task.OutOfScope, "it wrote "+strings.TrimPrefix(step.Target, s.request.Bounds.Root+string(filepath.Separator)))
+			s.raise(task.AttentionOutOfScope, "it wrote "+strings.TrimPrefix(step.Target, s.request.Bounds.Root+string(filepath.Separator)))
 		}
 	}
 }
@@ -98,7 +98,7 @@ func (s sentry) raise(kind task.Attention, note string) {
 	}
 	s.raised[kind] = true
 	s.log.Say(fmt.Sprintf("! attention: %s: %s", kind, s.turn.Alert.AttentionNote))
-	if was.Attention == task.OutOfScope {
+	if was.Attention == task.AttentionOutOfScope {
 		s.turn.Alert = was
 	}
 	s.saveOrLog()
@@ -130,12 +130,12 @@ func (r *run) alertToEnd(result *task.Result) {
 	r.turn.Asked = strings.HasSuffix(result.Response, "?") && !r.turn.ReadOnly && r.record.Review == task.NoReview && r.turn.After.Tree == r.turn.Before.Tree
 	switch {
 	case result.FinishedReason == task.Denied:
-		r.alert(task.Blocked, "")
+		r.alert(task.AttentionBlocked, "")
 	case result.Failed():
-		r.alert(task.Failed, "")
+		r.alert(task.AttentionFailed, "")
 	case r.turn.Asked:
-		r.alert(task.Blocked, "it ended on a question, and changed nothing")
+		r.alert(task.AttentionBlocked, "it ended on a question, and changed nothing")
 	default:
-		r.alert(task.Done, "")
+		r.alert(task.AttentionCompleted, "")
 	}
 }

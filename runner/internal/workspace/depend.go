@@ -73,7 +73,7 @@ func (w Workspace) asLanded(ctx context.Context) (tree string, dependencies []st
 			continue
 		}
 		standing := landed.Worktree.Standing()
-		if last := standing[len(standing)-1]; last.Strategy != task.Branch && last.Pending.Tree != d.Revision {
+		if last := standing[len(standing)-1]; last.Strategy != task.StrategyBranch && last.Pending.Tree != d.Revision {
 			if tree, _, err = w.repo.Overlay(ctx, d.Revision, tree, d.Base); err != nil {
 				return "", nil, err
 			}

@@ -31,7 +31,7 @@ func (a *app) doctorCommand() *cobra.Command {
 				}
 				a.printTable([]string{"STATUS", "CHECK", "DETAIL"}, rows)
 			})
-			return exitIf(health.Status == task.Fault)
+			return exitIf(health.Status == task.LevelError)
 		}),
 	}
 	addFlags(cmd, &req)

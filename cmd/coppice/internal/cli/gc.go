@@ -29,7 +29,7 @@ func (a *app) gcCommand() *cobra.Command {
 			a.show(gc, func() {
 				var rows [][]string
 				for _, t := range gc.Tasks {
-					rows = append(rows, []string{t.TaskID, cmp.Or(t.Name, "-"), cmp.Or(string(t.Review), "-"), size(t.Bytes), t.Action, strings.Join(t.Notes, "; ")})
+					rows = append(rows, []string{t.TaskID, cmp.Or(t.Name, "-"), cmp.Or(string(t.Review), "-"), size(t.Bytes), string(t.Action), strings.Join(t.Notes, "; ")})
 				}
 				if len(rows) > 0 {
 					a.printTable([]string{"TASK", "NAME", "REVIEW", "SIZE", "ACTION", "NOTE"}, rows)

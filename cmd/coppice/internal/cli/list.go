@@ -53,7 +53,7 @@ func (a *app) printSummaries(tasks []task.Summary, lastColumn, ifNone string) {
 			files += fmt.Sprintf(" (%d out of scope)", *n)
 		}
 		status := describeStatus(t.Status, t.FinishedReason)
-		if t.Attention != "" && t.Attention != task.Done && t.Attention != task.Failed {
+		if t.Attention != "" && t.Attention != task.AttentionCompleted && t.Attention != task.AttentionFailed {
 			status += ", " + string(t.Attention)
 		}
 		rows = append(rows, []string{

@@ -24,11 +24,11 @@ func TestAStallEndsAWaitUntilItIsAcknowledged(t *testing.T) {
 	quiet := c.start(chatter, isolated, args{"supervise": false})
 	id := c.start(chatter, isolated).TaskID
 	same(t, "the wait", c.attention(id), "running stalled no new step for 300ms")
-	same(t, "the list", c.list()[0].Attention, task.Stalled)
+	same(t, "the list", c.list()[0].Attention, task.AttentionStalled)
 	same(t, "the next wait", c.attention(id, args{"acknowledge": true}), "running stalled no new step for 300ms")
 	same(t, "stalls", strings.Count(c.watch(id, args{"tail_lines": 0}).Content, "! attention: stalled") >= 2, true)
 	c.cancel(id)
-	same(t, "at the end", c.watch(id).Attention, task.Failed)
+	same(t, "at the end", c.watch(id).Attention, task.AttentionFailed)
 	same(t, "acknowledged", c.watch(id, args{"acknowledge": true}).Attention, "")
 	c.cancel(quiet.TaskID)
 	same(t, "unsupervised", c.watch(quiet.TaskID).Attention, "")

@@ -63,7 +63,7 @@ func TestATargetThatMovesDuringTheCheckIsCheckedAgain(t *testing.T) {
 	begun()
 	w.sh("touch user; git add -A; git commit -qm user")
 	c.work("true") // other tasks are not held up
-	same(t, "gc meanwhile", cli[task.GC](w, "gc").Tasks[1].Action, task.Kept)
+	same(t, "gc meanwhile", cli[task.GC](w, "gc").Tasks[1].Action, task.GCKept)
 	open()
 	same(t, "merged", decode[task.Merge](c, merging).Merged, true)
 	same(t, "what was checked", w.read("../runs"), "docs src task \ndocs src task user \n")

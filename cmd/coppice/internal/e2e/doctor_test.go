@@ -13,7 +13,7 @@ import (
 
 func troubles(h task.Health) (all string) {
 	for _, c := range h.Checks {
-		if c.Status != task.Fine && c.Name != "confine" && c.Name != "disk" { // those two are the machine's
+		if c.Status != task.LevelOK && c.Name != "confine" && c.Name != "disk" { // those two are the machine's
 			all += fmt.Sprintf("%s %s: %s; fix: %s\n", c.Status, c.Name, c.Detail, c.Fix)
 		}
 	}

@@ -69,9 +69,9 @@ func (m *model) act(key string, t task.Summary) tea.Cmd {
 	case "a":
 		return m.watch(task.WatchRequest{TaskID: id, Acknowledge: true}, "acknowledged")
 	case "m", "A":
-		diff, verb, strategy := m.pane.diff, "Merge", task.Squash
+		diff, verb, strategy := m.pane.diff, "Merge", task.StrategySquash
 		if key == "A" {
-			verb, strategy = "Apply", task.Apply
+			verb, strategy = "Apply", task.StrategyApply
 		}
 		if m.pane.onDiff && diff != nil && diff.TaskID == id {
 			confirm(fmt.Sprintf("%s %s at %.7s? Files: %d", verb, name, diff.Revision, diff.ChangesCount), m.merge(task.MergeRequest{TaskID: id, Revision: diff.Revision, Strategy: strategy}))
@@ -122,7 +122,7 @@ func (m *model) merge(req task.MergeRequest) tea.Cmd {
 			return finished{words: "Refused: " + string(merge.Refused), trouble: merge.Error + "\n\n" + cmp.Or(merge.Verify, &task.Verify{}).OutputTail}
 		case merge.Undone:
 			return finished{words: "taken back from " + merge.Target, trouble: strings.Join(merge.Warnings, "\n")}
-		case merge.Strategy == task.Apply:
+		case merge.Strategy == task.StrategyApply:
 			return finished{words: "applied to " + merge.Target + ", uncommitted", trouble: strings.Join(merge.Warnings, "\n")}
 		default:
 			return finished{words: fmt.Sprintf("merged into %s as %.7s", merge.Target, merge.Commit), trouble: strings.Join(merge.Warnings, "\n")}

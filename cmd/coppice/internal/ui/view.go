@@ -130,7 +130,7 @@ func (m *model) marks(t task.Summary) string {
 	if t.Review == task.Merged || t.Review == task.Discarded {
 		return ""
 	}
-	return " " + mark("!", t.Attention != "" && t.Attention != task.Done) + mark("S", *cmp.Or(t.ScopeViolationsCount, new(0)) > 0) + mark("C", m.conflicts[t.TaskID])
+	return " " + mark("!", t.Attention != "" && t.Attention != task.AttentionCompleted) + mark("S", *cmp.Or(t.ScopeViolationsCount, new(0)) > 0) + mark("C", m.conflicts[t.TaskID])
 }
 
 func (m *model) bar() string {
