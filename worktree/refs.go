@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/coppice/coppice/worktree/internal/git"
@@ -101,13 +102,19 @@ func (r Repo) Pin(ctx context.Context, owner string, commitByName map[string]str
 	return r.updateRefs(ctx, commands.String())
 }
 
-// Unpin deletes all of owner's pins.
-func (r Repo) Unpin(ctx context.Context, owner string) error {
-	commands, _, err := r.git().Capture(ctx, "for-each-ref", "--format=delete %(refname)", pinPrefix(owner))
+// Unpin deletes owner's pins, except those whose names begin with one of keep.
+func (r Repo) Unpin(ctx context.Context, owner string, keep ...string) error {
+	refs, _, err := r.git().Capture(ctx, "for-each-ref", "--format=%(refname)", pinPrefix(owner))
 	if err != nil {
 		return err
 	}
-	return r.updateRefs(ctx, commands)
+	var commands strings.Builder
+	for ref := range strings.Lines(refs) {
+		if !slices.ContainsFunc(keep, func(name string) bool { return strings.HasPrefix(ref, pinPrefix(owner)+name) }) {
+			commands.WriteString("delete " + ref)
+		}
+	}
+	return r.updateRefs(ctx, commands.String())
 }
 
 func (r Repo) updateRefs(ctx context.Context, commands string) error {

@@ -1,5 +1,7 @@
 package task
 
+import "time"
+
 // A Diff is one page of a task's changes: first the list, then the patch.
 type Diff struct {
 	TaskID string `json:"task_id"`
@@ -116,6 +118,8 @@ type Discard struct {
 	Review    Review  `json:"review"`
 	// Ref is the git ref that keeps the work.
 	Ref string `json:"ref,omitempty"`
+	// Expires is when a discarded task may be deleted, with that ref; zero for never.
+	Expires time.Time `json:"expires,omitzero"`
 	// Path is the worktree's, after a restore.
 	Path     string   `json:"path,omitempty"`
 	Warnings []string `json:"warnings"`

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
 	"path/filepath"
 	"slices"
 
@@ -63,6 +64,9 @@ func (m *merge) choose(ctx context.Context, snapshot *worktree.Snapshot) error {
 	}
 	unwanted := func(file string) bool {
 		return !slices.ContainsFunc(paths, func(path string) bool { return under(file, path) })
+	}
+	if err := m.warnOfSplitRenames(ctx, unwanted); err != nil {
+		return err
 	}
 	chosen := slices.DeleteFunc(m.changes, func(c worktree.Change) bool { return unwanted(c.Path) })
 	if m.work, err = m.repo.Graft(ctx, m.base, chosen); err != nil {
@@ -126,14 +130,22 @@ func (m *merge) checkSubmodules(ctx context.Context) error {
 		case !c.Submodule():
 		case m.req.Strategy == task.StrategyApply:
 			return refuse(task.RefusedSubmodule, paths, "apply cannot move the submodule %s; use squash", text.Some(paths))
-		case !m.space.Present() && !m.repo.SubmoduleHas(ctx, c.Path, c.NewID):
-			return refuse(task.RefusedSubmodule, paths, "your copy of the submodule %s lacks the task's commit; discard_task with restore brings back the copy to fetch it from", text.Some(paths))
 		case !m.repo.SubmoduleHas(ctx, c.Path, c.NewID):
-			return refuse(task.RefusedSubmodule, paths, "your copy of the submodule %s lacks the task's commit; in it, run: git fetch %s %s",
-				text.Some(paths), filepath.Join(m.record.Worktree.Path, c.Path), c.NewID)
+			return refuse(task.RefusedSubmodule, paths, "your copy of the submodule %s lacks the task's commit; %s", text.Some(paths), m.whereToFetch(ctx, c))
 		default:
 			m.warn("the submodule %s has moved; run git submodule update, and push its commit before this one", text.Some(paths))
 		}
 	}
 	return nil
+}
+
+func (m *merge) whereToFetch(ctx context.Context, c worktree.Change) string {
+	wt := m.record.Worktree
+	switch {
+	case m.space.Present() && m.space.Checkout().SubmoduleHas(ctx, c.Path, c.NewID):
+		return fmt.Sprintf("in it, run: git fetch %s %s", filepath.Join(wt.Path, c.Path), c.NewID)
+	case slices.ContainsFunc(wt.Kept, func(kept task.Path) bool { return under(c.Path, path.Clean(string(kept))) }):
+		return "discard_task with restore brings back the copy to fetch it from"
+	}
+	return fmt.Sprintf("the task's copy no longer has %.12s either, so fetch it from a remote, or land the rest with paths", c.NewID)
 }

@@ -64,8 +64,14 @@ func (r *Reviewer) mergeMember(ctx context.Context, req task.MergeRequest, membe
 		switch m, err := r.mergeOne(ctx, req, new(string)); {
 		case err != nil:
 			landed.Undone, landed.Error = false, err.Error()
+		case m.Refused == task.RefusedEmpty && m.Review == task.Merged && !req.Undo:
+			if landed.Error = elsewhere(ctx, record, req); landed.Error != "" {
+				landed.Refused = task.RefusedEmpty
+			} else {
+				landed.Merged, landed.Note = true, m.Error
+			}
 		case m.Refused == task.RefusedEmpty:
-			landed.Merged, landed.Note = record.Review == task.Merged && !req.Undo, m.Error
+			landed.Note = m.Error
 		default:
 			landed.Merged, landed.Undone, landed.Commit = m.Merged, m.Undone, m.Commit
 			landed.Refused, landed.Error, landed.Warnings = m.Refused, m.Error, m.Warnings
@@ -77,6 +83,40 @@ func (r *Reviewer) mergeMember(ctx context.Context, req task.MergeRequest, membe
 		}
 	}
 	return landed
+}
+
+// elsewhere says why a merged task's work does not count as being where req would put it,
+// or returns "".
+func elsewhere(ctx context.Context, record *store.Record, req task.MergeRequest) string {
+	const advice = "; merge_task with undo makes its work pending again"
+	wt := record.Worktree
+	target, standing := cmp.Or(req.Target, wt.Target), wt.Standing()
+	commits := req.Strategy == task.StrategySquash || req.Strategy == task.StrategyMerge
+	if len(standing) == 0 && (!commits || target != wt.Target) {
+		return "its work was merged into " + wt.Target + " by hand"
+	}
+	for _, l := range standing {
+		there, branch := l.Strategy == req.Strategy, l.Target
+		if commits {
+			there, branch = l.Target != "", target
+		}
+		if there && branch != "" {
+			there, _ = record.Repo.Contains(ctx, "refs/heads/"+branch, l.To.Commit) // in doubt, it is not
+		} else if there && req.Target != "" {
+			holder, _ := record.Repo.Holder(ctx, req.Target)
+			there = holder.Root == l.Checkout.Root
+		}
+		switch {
+		case there:
+		case l.Target == "":
+			return "its work was applied to " + l.Checkout.Root + ", uncommitted" + advice
+		case l.Target == branch && (commits || l.Strategy == req.Strategy):
+			return fmt.Sprintf("%s no longer has its commit %.12s", l.Target, l.To.Commit) + advice
+		default:
+			return "its work went to " + l.Target + advice
+		}
+	}
+	return ""
 }
 
 // unready refuses what a merge of the task alone would land too soon, or pass over as empty.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
@@ -38,6 +39,8 @@ func (r *Reviewer) Discard(ctx context.Context, req task.DiscardRequest) (*task.
 	reply.Ref, reply.Warnings = workspace.Of(r.Store, record).WorkRef(), text.List(warnings)
 	if req.Restore {
 		reply.Path = record.Worktree.Path
+	} else if keep := r.retention(record); keep > 0 {
+		reply.Expires = time.Now().Add(keep).UTC().Truncate(time.Second)
 	}
 	return reply, nil
 }
@@ -56,7 +59,9 @@ func (r *Reviewer) restore(ctx context.Context, record *store.Record) ([]string,
 	if err != nil || record.Review != task.Discarded {
 		return warnings, err
 	}
-	record.Review = task.Pending
+	if record.Review = task.NoReview; record.Worktree.HasWork() {
+		record.Review = task.Pending
+	}
 	if id, _ := r.Store.Aliased(store.NameAlias(record.Project(), record.Name)); id != "" && id != record.ID {
 		warnings = append(warnings, fmt.Sprintf("the name %q has since gone to %s, so call this task %s", record.Name, id, record.ID))
 	}

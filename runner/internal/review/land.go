@@ -164,6 +164,7 @@ func (m *merge) combine(ctx context.Context, a *attempt) error {
 		return err
 	}
 	m.setPaths(pathsOf(effects))
+	m.warnOfMovedEdits(effects)
 	if err := checkOverlap(a, effects); err != nil || a.files == nil {
 		return err
 	}

@@ -130,11 +130,15 @@ func (m *merge) run(ctx context.Context) (err error) {
 		}
 	}
 	err = m.land(ctx)
-	if !m.req.Undo && (err == nil || syncHelps(err)) {
-		m.record.Worktree.Aim = store.Aim{Target: m.req.Target, Apply: m.req.Strategy == task.StrategyApply}
-		if err != nil {
-			return cmp.Or(m.store.Save(m.record), err)
-		}
+	switch aim := (store.Aim{Target: m.req.Target, Apply: m.req.Strategy == task.StrategyApply}); {
+	case m.req.Undo, aim == m.record.Worktree.Aim:
+	case m.req.DryRun && syncHelps(err):
+		m.warn("a dry run does not change what a sync merges in; make this merge without dry_run first")
+	case syncHelps(err):
+		m.record.Worktree.Aim = aim
+		return cmp.Or(m.store.Save(m.record), err)
+	case err == nil && !m.req.DryRun:
+		m.record.Worktree.Aim = aim
 	}
 	if err != nil || m.req.DryRun {
 		return err

@@ -82,14 +82,20 @@ func (r *Reviewer) delete(ctx context.Context, record *store.Record) (deleted bo
 
 func (r *Reviewer) expired(record *store.Record) bool {
 	saved, err := r.Store.LastSaved(record.ID)
-	keep := r.Store.Config.Retention
-	if err != nil || keep <= 0 || !record.Finished() || record.Review == task.Pending {
-		return false
+	keep := r.retention(record)
+	return err == nil && keep > 0 && time.Since(saved) >= keep
+}
+
+// retention is how long a task is kept after its last change; 0 is for ever.
+func (r *Reviewer) retention(record *store.Record) time.Duration {
+	switch keep := r.Store.Config.Retention; {
+	case keep <= 0 || !record.Finished() || record.Review == task.Pending:
+		return 0
+	case record.Review == task.Discarded:
+		return max(keep, keepDiscarded)
+	default:
+		return keep
 	}
-	if record.Review == task.Discarded {
-		keep = max(keep, keepDiscarded)
-	}
-	return time.Since(saved) >= keep
 }
 
 // release gives up a task's worktree and refs, unless somebody has edited there.
@@ -117,7 +123,7 @@ func (r *Reviewer) release(ctx context.Context, record *store.Record) (gone bool
 			return false, err
 		}
 	}
-	err = record.Repo.Unpin(ctx, record.ID)
+	err = space.Unpin(ctx)
 	return err == nil, err
 }
 

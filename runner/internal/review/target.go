@@ -94,10 +94,14 @@ func (m *merge) tip(ctx context.Context, branch string) (worktree.Point, error) 
 		return worktree.Point{}, refuse(task.RefusedNoTarget, nil, "there is no local branch %q; give another as target", branch)
 	}
 	if m.req.Target == "" && m.undoes == nil {
-		if has, err := m.has(ctx, tip, cmp.Or(wt.Synced.Tip, wt.Origin).Commit); err != nil {
+		needed, how := wt.Origin.Commit, "began from"
+		if wt.Synced.Tip != (worktree.Point{}) {
+			needed, how = wt.Synced.Tip.Commit, "was synced with"
+		}
+		if has, err := m.has(ctx, tip, needed); err != nil {
 			return worktree.Point{}, err
 		} else if !has {
-			return worktree.Point{}, refuse(task.RefusedNoTarget, nil, "%s lacks the commit that the task began from (%.12s); give it as target to land there all the same", branch, wt.Origin.Commit)
+			return worktree.Point{}, refuse(task.RefusedNoTarget, nil, "%s lacks the commit that the task %s (%.12s); give it as target to land there all the same", branch, how, needed)
 		}
 	}
 	return m.repo.PointAt(ctx, tip)

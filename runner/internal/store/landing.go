@@ -116,6 +116,11 @@ func (w *Worktree) Published() []Landing {
 	return standing[first:]
 }
 
+// HasWork reports whether the last snapshot holds anything that has not landed.
+func (w *Worktree) HasWork() bool {
+	return w.Work.Tree != w.Pending.Tree || len(w.Loose)+len(w.Left) > 0
+}
+
 // Untouched reports whether the pending base has nothing that has landed or must.
 func (w *Worktree) Untouched() bool { return w.Pending == w.Base && len(w.Dependencies) == 0 }
 

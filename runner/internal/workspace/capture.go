@@ -45,7 +45,7 @@ func (w Workspace) Capture(ctx context.Context) (worktree.Snapshot, error) {
 	if err != nil {
 		return snapshot, err
 	}
-	if w.record.Review != task.Discarded && (snapshot.Tree != w.record.Worktree.Pending.Tree || len(snapshot.Loose)+len(w.record.Worktree.Left) > 0) {
+	if w.record.Review != task.Discarded && w.record.Worktree.HasWork() {
 		w.record.Review = task.Pending
 	}
 	if w.record.Worktree.Work == was {
@@ -94,7 +94,7 @@ func (w Workspace) pinLeftBehind(ctx context.Context) error {
 	}
 	pins := map[string]string{}
 	for _, commit := range left {
-		pins["left-"+commit[:12]] = commit
+		pins[leftPin+commit[:12]] = commit
 	}
 	wt.Left = append(wt.Left, left...)
 	return w.repo.Pin(ctx, w.record.ID, pins)
@@ -113,7 +113,7 @@ func (w Workspace) Caveats() (caveats []string) {
 		caveats = append(caveats, "the worktree was left in the middle of a "+wt.Halted)
 	}
 	if len(wt.Left) > 0 {
-		caveats = append(caveats, "the agent moved off commits of its own, which are in no diff or merge; they are kept as "+w.ref("left-*"))
+		caveats = append(caveats, "the agent moved off commits of its own, which are in no diff or merge; they are kept as "+w.ref(leftPin+"*"))
 	}
 	if wt.Ready && w.record.Finished() && exists(wt.Path) && !w.Present() {
 		caveats = append(caveats, "the worktree has lost its link to the repository, so this is its last snapshot, without any later edits")

@@ -144,7 +144,7 @@ func (w Workspace) pinAside(ctx context.Context, tree string) (ref string, err e
 	if err != nil {
 		return "", err
 	}
-	name := "remains-" + remains.Commit[:12]
+	name := remainsPin + remains.Commit[:12]
 	return w.ref(name), w.repo.Pin(ctx, w.record.ID, map[string]string{name: remains.Commit})
 }
 

@@ -77,7 +77,7 @@ func (w Workspace) WorkingFiles(ctx context.Context, checkout worktree.Repo) (*w
 			applied = append(applied, paths...)
 		}
 	}
-	files, err := checkout.Files(ctx)
+	files, err := checkout.Files(ctx, rawPaths(w.record.Worktree.Private)...)
 	if err != nil {
 		return nil, err
 	}

@@ -114,3 +114,15 @@ func sortedUnion(lists ...[]string) []string {
 	slices.Sort(all)
 	return slices.Compact(all)
 }
+
+// These begin the names of the pins on work that is in no diff.
+const (
+	leftPin    = "left-"
+	remainsPin = "remains-"
+)
+
+// Unpin gives up the task's refs. Those on work that is in no diff stay, since nobody
+// has merged or discarded that.
+func (w Workspace) Unpin(ctx context.Context) error {
+	return w.repo.Unpin(ctx, w.record.ID, leftPin, remainsPin)
+}

@@ -127,7 +127,11 @@ func (a *app) discarding(req *task.DiscardRequest, cmd *cobra.Command) *cobra.Co
 			case d.Restored:
 				say("%s is back in %s", d.TaskID, d.Path)
 			default:
-				say("%[1]s is discarded. Its work is at %[2]s; coppice restore %[1]s brings it back.", d.TaskID, d.Ref)
+				until := ""
+				if !d.Expires.IsZero() {
+					until = " until " + d.Expires.Format(time.DateOnly)
+				}
+				say("%[1]s is discarded. Its work is at %[2]s; coppice restore %[1]s brings it back%[3]s.", d.TaskID, d.Ref, until)
 			}
 			warn(d.Warnings)
 		})

@@ -277,3 +277,20 @@ func TestABatchWaitsForAnAnswerAndForAllAttempts(t *testing.T) {
 	c.discard("dropped")
 	same(t, "a batch with nothing to land", c.mergeBatch(dropped.BatchID).Refused, task.RefusedEmpty)
 }
+
+func TestABatchCountsAsMergedOnlyWhereItsWorkIs(t *testing.T) {
+	for first, where := range map[string]string{"branch": "went to coppice/one", "apply": "was applied", "squash": "no longer has"} {
+		t.Run(first, func(t *testing.T) {
+			w := newWorld(t)
+			c := w.serve()
+			id := call[task.Waited](c, "batch_tasks", args{"tasks": []args{step("one", "touch one")}}).BatchID
+			for range 2 {
+				same(t, "merged", c.mergeBatch(id, args{"strategy": first}).Merged, true)
+			}
+			w.sh("git reset -q --soft $(git rev-list --max-parents=0 HEAD)")
+			again := c.mergeBatch(id)
+			same(t, "a squash into main", fmt.Sprint(again.Merged, again.Tasks[0].Merged, again.Refused), "false falseempty")
+			contains(t, "the reason", again.Tasks[0].Error, where)
+		})
+	}
+}

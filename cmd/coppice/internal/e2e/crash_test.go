@@ -12,9 +12,15 @@ import (
 
 // killerGit stands in front of git and kills its caller at the step that $KILL_AT
 // counts to. There are two steps to a command, before and after, and one for each
-// answer of a ref transaction. Unless $KILL_ANYWHERE is set, only writes count.
+// answer of a ref transaction. Unless $KILL_ANYWHERE is set, only writes count. Commands
+// run side by side, so each step claims its number by making a file.
 const killerGit = `
-step() { echo >>~/steps; [ $(wc -l <~/steps) != $KILL_AT ] || { kill -9 $PPID; exit 1; }; }
+set -C
+step() {
+	n=1
+	until true 2>/dev/null >~/killer/$KILL_AT-$n; do n=$((n+1)); [ -d ~/killer ] || exit 1; done
+	[ $n != $KILL_AT ] || { kill -9 $PPID; exit 1; }
+}
 case " $* " in
 *" update-ref -m "*) step; $REAL_GIT "$@" | while read -r answer; do step; echo "$answer"; done; exit ;;
 *" read-tree -m "*) ;;
@@ -56,7 +62,7 @@ func TestAKilledMergeLeavesAllOrNothing(t *testing.T) {
 				if landed {
 					w.sh("coppice " + reverse + " " + id)
 				}
-				w.sh("rm -f ../steps; coppice restore " + id)
+				w.sh("coppice restore " + id)
 				if killed.with(fmt.Sprint("KILL_AT=", step)).coppice(append(strings.Fields(command), id)...).code == 0 {
 					break
 				}
@@ -67,6 +73,9 @@ func TestAKilledMergeLeavesAllOrNothing(t *testing.T) {
 			}
 			t.Logf("kills that left it before: %d; after: %d", outcomes[false], outcomes[true])
 			same(t, "some kill left it before", outcomes[false] > 0, true)
+			if *large {
+				same(t, "the kills went on past the write", outcomes[true] > 0, true)
+			}
 			same(t, "in the end", w.sh(wholeState), after)
 		})
 	}

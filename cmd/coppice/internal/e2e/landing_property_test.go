@@ -75,9 +75,19 @@ func TestEveryStrategyLandsOrChangesNothing(t *testing.T) {
 			}
 			return
 		}
+		// An edit may follow the task's rename, whole, with a warning.
+		moved := map[string]bool{}
+		for _, from := range later {
+			for to := range work {
+				if started[from] != "" && work[from] == "" && after.files[from] == "" && started[to] == "" && before.files[from] != "" && content(after.files[to]) == content(before.files[from]) {
+					contains(t, "the warnings", lines(m.Warnings), "followed a rename")
+					moved[from], moved[to] = true, true
+				}
+			}
+		}
 		for _, name := range dirty {
 			// Only apply may build on what was already uncommitted when the task began.
-			mayChange := strategy == "apply" && started[name] != work[name] && !slices.Contains(later, name)
+			mayChange := strategy == "apply" && (moved[name] || started[name] != work[name] && !slices.Contains(later, name))
 			if before.index[name] != after.index[name] || !mayChange && content(before.files[name]) != content(after.files[name]) {
 				rt.Fatalf("the user's %q went from %q, %q to %q, %q", name, before.files[name], before.index[name], after.files[name], after.index[name])
 			}
@@ -88,7 +98,7 @@ func TestEveryStrategyLandsOrChangesNothing(t *testing.T) {
 			after.files = hashes(t, filepath.Join(w.dir, "published"), nil)
 		}
 		for _, name := range slices.Concat(slices.Collect(maps.Keys(started)), slices.Collect(maps.Keys(work))) {
-			if started[name] != work[name] && !slices.Contains(later, name) && (started[name] != "" || !slices.Contains(unseen, name)) && after.files[name] != work[name] {
+			if started[name] != work[name] && !slices.Contains(later, name) && !moved[name] && (started[name] != "" || !slices.Contains(unseen, name)) && after.files[name] != work[name] {
 				rt.Fatalf("the task's %q is %q, and landed as %q", name, work[name], after.files[name])
 			}
 		}

@@ -130,3 +130,13 @@ func TestRetentionNeverTakesRunningOrUnmergedWork(t *testing.T) {
 	same(t, "old strays", w.sh("ls ../state/tasks | grep -e notes -e 0badf00d"), "notes.txt")
 	contains(t, "the edit by hand", c.diff(ids["merged, then edited"]).Patch, "+work")
 }
+
+func TestWorkThatWasInNoDiffOutlivesItsTask(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	id := c.work("echo work >w; git add w; git commit -qm left; git reset -q --hard HEAD~; touch new").TaskID
+	c.land(id)
+	w.age(id, 400)
+	same(t, "what gc did", cli[task.GC](w, "gc").Tasks[0].Action, task.GCExpired)
+	same(t, "what is still pinned", w.sh("git for-each-ref --format='%(subject)' refs/coppice"), "left")
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/coppice/coppice/runner/task"
 )
@@ -352,4 +353,52 @@ func TestUndoSaysWhatItCouldNotTakeBack(t *testing.T) {
 	c.land(id, apply)
 	w.sh("git add -A")
 	contains(t, "warnings", lines(c.undo(id).Warnings), "staged: new")
+}
+
+func TestAMergeSpeaksOfARenameThatItSplitsOrFollows(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	id := c.work("mv src/a.txt moved").TaskID
+	for chosen, behind := range map[string]string{"src": "moved", "moved": "src/a.txt"} {
+		contains(t, "the warnings", lines(c.merge(id, args{"paths": []string{chosen}, "dry_run": true}).Warnings), "one end of a rename", behind)
+	}
+	same(t, "with both ends", c.merge(id, args{"paths": []string{"src", "moved"}, "dry_run": true}).Warnings, []string{})
+
+	w.sh("echo mine >>src/a.txt")
+	contains(t, "the warnings", lines(c.land(id, apply).Warnings), "src/a.txt", "followed a rename")
+	same(t, "the user's edit", w.sh("tail -1 moved"), "mine")
+}
+
+func TestADryRunDoesNotAimTheNextSync(t *testing.T) {
+	w := newWorld(t)
+	w.sh("git checkout -qb release; echo theirs >src/b.txt; git commit -qam theirs; git checkout -q main")
+	c := w.serve()
+	id := c.work("echo ours >src/b.txt").TaskID
+	refusal := w.refusesMerge(c, id, args{"target": "release", "dry_run": true}, task.RefusedConflict, "src/b.txt")
+	contains(t, "the warnings", lines(refusal.Warnings), "without dry_run")
+	same(t, "after a sync", c.work("cat src/b.txt", args{"continue_task": id, "sync": true}).Response, "ours")
+
+	w.refusesMerge(c, id, args{"target": "release"}, task.RefusedConflict, "src/b.txt")
+	c.work("echo both >src/b.txt", args{"continue_task": id, "sync": true})
+	contains(t, "the error", w.refusesMerge(c, id, nil, task.RefusedNoTarget).Error, "synced with ("+w.sh("git rev-parse --short=12 release"))
+}
+
+func TestASyncTakesInNoIncludedFileThatIsNoLongerIgnored(t *testing.T) {
+	w := newWorld(t)
+	w.sh("echo .env >.worktreeinclude; git add -A; git commit -qm include; echo secret >.env")
+	c := w.serve()
+	id := c.work(": >.gitignore").TaskID
+	c.land(id, args{"keep_worktree": true})
+	same(t, "what the agent has", c.work("cat .env; touch new", args{"continue_task": id, "sync": true}).Response, "secret")
+	c.land(id, apply)
+	same(t, "the file under any ref", w.sh("git rev-list --all --objects | grep -c ' .env$' || true; cat .env"), "0\nsecret")
+}
+
+func TestADiscardSaysHowLongItKeepsAndARestoreInventsNoWork(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	id := c.work("true").TaskID
+	same(t, "days until it expires", time.Until(c.discard(id).Expires).Round(24*time.Hour), 30*24*time.Hour)
+	same(t, "after a restore", c.discard(id, args{"restore": true}).Review, task.NoReview)
+	same(t, "with retention off", w.with("AGY_MCP_RETENTION_DAYS=0").serve().discard(id).Expires.IsZero(), true)
 }
