@@ -34,6 +34,10 @@ func (a *app) setupCommand() *cobra.Command {
 			a.show(registration, func() {
 				if write {
 					say("Coppice is registered in %s. Restart the client.", registration.File)
+					if registration.Backup != "" {
+						say("The file as it was is in %s.", registration.Backup)
+					}
+					warn(registration.Warnings)
 					return
 				}
 				remark("coppice", "add this to "+registration.File+", or run again with --write")

@@ -33,7 +33,7 @@ func (r *Registration) addToJSON(config []byte) ([]byte, error) {
 		plain.Standardize()
 		err = json.Unmarshal(plain.Pack(), &old)
 	}
-	ours, refusal := r.entry.respecting(old)
+	ours, refusal := r.respecting(old)
 	if err := cmp.Or(err, refusal); err != nil {
 		return nil, err
 	}

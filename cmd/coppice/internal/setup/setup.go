@@ -21,6 +21,9 @@ type Registration struct {
 	File    string `json:"file"`
 	Text    string `json:"text"`
 	Written bool   `json:"written"`
+	// Backup is the copy of File as it was, if Write changed it.
+	Backup   string   `json:"backup,omitempty"`
+	Warnings []string `json:"warnings"`
 
 	// section is the key in File that holds the servers.
 	section string
@@ -42,7 +45,8 @@ type entry struct {
 }
 
 const (
-	serverName = "coppice"
+	serverName      = "coppice"
+	backendVariable = "COPPICE_BACKEND"
 	// timeout is well past the wait that the server keeps to for each client.
 	timeout = 15 * time.Minute
 )
@@ -75,11 +79,11 @@ func For(client, backend string) (*Registration, error) {
 	in := func(variable, dir, file string) string {
 		return filepath.Join(cmp.Or(os.Getenv(variable), filepath.Join(home, dir)), file)
 	}
-	r := &Registration{Client: strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(client), "-code"), "-cli"), section: "mcpServers"}
+	r := &Registration{Client: strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(client), "-code"), "-cli"), Warnings: []string{}, section: "mcpServers"}
 	e := entry{Command: toJSON(program), Program: program, Args: []string{"serve"}, Env: variables(places, place)}
 	maps.Copy(e.Env, variables(limits, os.Getenv))
 	if backend != "" {
-		e.Env["COPPICE_BACKEND"] = backend
+		e.Env[backendVariable] = backend
 	}
 	switch r.Client {
 	case "claude": // it waits for hours by default
@@ -148,35 +152,4 @@ func (r *Registration) addTo(config []byte) ([]byte, error) {
 		return r.addToTOML(config)
 	}
 	return r.addToJSON(config)
-}
-
-// An earlier is what matters of an entry that the config has already.
-type earlier struct {
-	URL       string          `json:"url" toml:"url"`
-	HTTPURL   string          `json:"httpUrl" toml:"-"`
-	ServerURL string          `json:"serverUrl" toml:"-"`
-	Command   json.RawMessage `json:"command" toml:"-"`
-	Args      []string        `json:"args" toml:"args"`
-	TimeoutMS float64         `json:"timeout" toml:"-"`
-	TimeoutS  float64         `json:"-" toml:"tool_timeout_sec"`
-	Enabled   *bool           `json:"enabled" toml:"enabled"`
-	Disabled  bool            `json:"disabled" toml:"-"`
-}
-
-// respecting keeps the user's own arguments, which may limit the server, and longer time-outs.
-func (e entry) respecting(old earlier) (entry, error) {
-	switch {
-	case old.URL+old.HTTPURL+old.ServerURL != "":
-		return e, errors.New("it has Coppice at a URL")
-	case old.Disabled, old.Enabled != nil && !*old.Enabled:
-		return e, errors.New("it has Coppice turned off")
-	}
-	var command []string
-	if json.Unmarshal(old.Command, &command) == nil && len(command) > 1 && command[1] == "serve" {
-		e.Command = toJSON(append([]string{e.Program}, command[1:]...))
-	} else if len(old.Args) > 0 && old.Args[0] == "serve" {
-		e.Args = old.Args
-	}
-	e.TimeoutMS, e.TimeoutS = max(e.TimeoutMS, int(old.TimeoutMS)), max(e.TimeoutS, int(old.TimeoutS))
-	return e, nil
 }

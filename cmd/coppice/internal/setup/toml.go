@@ -1,24 +1,18 @@
 package setup
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 )
 
 // A table is TOML whose keys are the client's business.
 type table = map[string]any
-
-var (
-	tableHeader = regexp.MustCompile(`^\s*\[`)
-	ownHeader   = regexp.MustCompile(`^\s*\[\s*mcp_servers\s*\.\s*["']?` + serverName + `["']?\s*[.\]]`)
-)
 
 // addToTOML rewrites only Coppice's own tables, and proves that the rest reads as before.
 func (r *Registration) addToTOML(config []byte) ([]byte, error) {
@@ -33,27 +27,14 @@ func (r *Registration) addToTOML(config []byte) ([]byte, error) {
 		line, _ := broken.Position()
 		return nil, fmt.Errorf("line %d: %w", line, err)
 	}
-	ours, refusal := r.entry.respecting(old.Servers.Coppice)
+	ours, refusal := r.respecting(old.Servers.Coppice)
 	encoded, _ := toml.Marshal(map[string]map[string]entry{r.section: {serverName: ours}})
 	if err := cmp.Or(err, refusal, toml.Unmarshal(encoded, &addition)); err != nil {
 		return nil, err
 	}
 	overlayTable(before, addition)
 	own, _ := toml.Marshal(table{r.section: table{serverName: before[r.section].(table)[serverName]}})
-	var kept []byte
-	inOwn := false
-	for line := range bytes.Lines(config) {
-		if tableHeader.Match(line) {
-			inOwn = ownHeader.Match(line)
-		}
-		if !inOwn || bytes.HasPrefix(bytes.TrimSpace(line), []byte("#")) {
-			kept = append(kept, line...)
-		}
-	}
-	if kept = bytes.TrimRight(kept, "\r\n"); len(kept) > 0 {
-		kept = append(kept, "\n\n"...)
-	}
-	changed := slices.Concat(kept, bytes.TrimPrefix(own, []byte("["+r.section+"]\n")))
+	changed := []byte(replaceOwnTables(string(config), strings.TrimPrefix(string(own), "["+r.section+"]\n")))
 	if err := toml.Unmarshal(changed, &after); err != nil || !reflect.DeepEqual(before, after) {
 		return nil, errors.New("its servers are not written as [mcp_servers.NAME] tables")
 	}

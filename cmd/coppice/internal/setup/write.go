@@ -42,7 +42,7 @@ func (r *Registration) write() error {
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return err
 	}
-	if err := keepCopy(file, old, mode); err != nil {
+	if r.Backup, err = keepCopy(file, old, mode); err != nil {
 		return err
 	}
 	if err := os.WriteFile(file+".coppice-draft", slices.Concat(old[:len(old)-len(body)], changed), mode); err != nil {
@@ -67,13 +67,13 @@ func writable(path string) (file string, mode fs.FileMode, err error) {
 }
 
 // keepCopy never replaces an earlier copy.
-func keepCopy(file string, content []byte, mode fs.FileMode) error {
+func keepCopy(file string, content []byte, mode fs.FileMode) (name string, err error) {
 	if len(content) == 0 {
-		return nil
+		return "", nil
 	}
 	for name, n := file+".before-coppice", 2; ; name, n = fmt.Sprint(file, ".before-coppice-", n), n+1 {
 		if _, err := os.Lstat(name); err != nil {
-			return os.WriteFile(name, content, mode)
+			return name, os.WriteFile(name, content, mode)
 		}
 	}
 }
