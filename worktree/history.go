@@ -52,10 +52,11 @@ func (r Repo) Fork(ctx context.Context, a, b string) (string, error) {
 	return r.git().Lookup(ctx, "merge-base", "--end-of-options", a, b)
 }
 
-// Pushed reports whether a remote-tracking branch has commit.
-func (r Repo) Pushed(ctx context.Context, commit string) (bool, error) {
-	refs, err := r.git().Line(ctx, "for-each-ref", "--count=1", "--contains="+commit, "refs/remotes")
-	return refs != "", err
+// RefsWith lists the branches, remote-tracking branches and tags that have commit, by
+// their full names.
+func (r Repo) RefsWith(ctx context.Context, commit string) ([]string, error) {
+	refs, err := r.git().Line(ctx, "for-each-ref", "--format=%(refname)", "--contains="+commit, "refs/heads", "refs/remotes", "refs/tags")
+	return strings.FieldsFunc(refs, func(c rune) bool { return c == '\n' }), err
 }
 
 // LeftBehind returns the commits that a worktree's HEAD was moved off, by a checkout,

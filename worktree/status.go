@@ -101,3 +101,14 @@ func (ix *index) complete(ctx context.Context, found status, submodules []string
 	found.untracked, found.ignored, found.repos = again.untracked, again.ignored, again.repos
 	return found, err
 }
+
+// Untracked lists the files of a commit's tree that the index no longer has, and that the
+// snapshot work does: what git rm --cached leaves.
+func (r Repo) Untracked(ctx context.Context, tracked, work string) ([]string, error) {
+	dropped, err := r.git().Fields(ctx, "diff-index", "--cached", "-z", "--name-only", "--diff-filter=D", "--ignore-submodules=all", tracked, "--")
+	if len(dropped) == 0 {
+		return nil, err
+	}
+	deleted, err := r.git().Fields(ctx, diffTree(tracked, work, nil, "-z", "--name-only", "--diff-filter=D")...)
+	return slices.DeleteFunc(dropped, newPathSet(deleted).covers), err
+}

@@ -111,7 +111,7 @@ type DiffRequest struct {
 // A MergeRequest lands the work of a task or of a batch.
 type MergeRequest struct {
 	TaskID               string   `json:"task_id,omitempty" help:"Task id or name."`
-	BatchID              string   `json:"batch_id,omitempty" help:"In place of task_id: land a batch in order."`
+	BatchID              string   `json:"batch_id,omitempty" help:"In place of task_id: a whole batch, in order."`
 	Strategy             Strategy `json:"strategy,omitempty" enum:"squash merge apply branch" help:"Default squash. merge keeps the agent's commits; apply commits nothing; branch publishes one."`
 	Target               string   `json:"target,omitempty" max:"256" help:"Local branch. Default: the one the task started from."`
 	Branch               string   `json:"branch,omitempty" max:"256" help:"Name for the strategy branch. Default: coppice/<task>."`

@@ -6,6 +6,8 @@ import "time"
 type Diff struct {
 	TaskID string `json:"task_id"`
 	Status Status `json:"status"`
+	// Target is the branch that a merge lands on unless it is given another.
+	Target string `json:"target,omitempty"`
 	// Revision is the id of the tree that the diff leads to.
 	Revision     string   `json:"revision"`
 	Changes      []Change `json:"changes"`

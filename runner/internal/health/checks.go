@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -91,11 +92,16 @@ func checkRecords(records []*store.Record, unreadable []string, err error) task.
 
 // checkWorktrees counts as stale one whose task has been left alone for a day.
 func checkWorktrees(s *store.Store, records []*store.Record) task.Check {
-	present, stale := 0, []string{}
+	var present int
+	var stale, homeless []string
 	for _, r := range records {
 		if r.Worktree == nil {
 			continue
-		} else if _, err := os.Lstat(r.Worktree.Path); err != nil {
+		}
+		if r.Review == task.Pending && r.CheckRepo() != nil {
+			homeless = append(homeless, r.Repo.CommonDir)
+		}
+		if _, err := os.Lstat(r.Worktree.Path); err != nil {
 			continue
 		}
 		present++
@@ -106,6 +112,10 @@ func checkWorktrees(s *store.Store, records []*store.Record) task.Check {
 	check := fine("worktrees", "%d on disk", present)
 	if len(stale) > 0 {
 		check.Status, check.Detail, check.Fix = task.LevelWarning, check.Detail+"; unused for a day: "+text.Some(stale), "coppice gc --all frees them, and keeps their work"
+	}
+	if slices.Sort(homeless); len(homeless) > 0 {
+		check.Status, check.Detail = task.LevelWarning, check.Detail+"; pending work belongs to repositories that have gone: "+text.Some(slices.Compact(homeless))
+		check.Fix = "move each back, or take the work from refs/coppice/ in it; coppice list --all names the tasks"
 	}
 	return check
 }

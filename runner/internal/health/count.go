@@ -48,9 +48,11 @@ func count(records []*store.Record) []task.Counters {
 			}
 		}
 		for _, l := range cmp.Or(r.Worktree, &store.Worktree{}).Landings {
-			if l.Undo {
+			switch {
+			case l.Found:
+			case l.Undo:
 				latest.Undos++
-			} else {
+			default:
 				latest.Merges[l.Strategy]++
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
@@ -28,7 +29,7 @@ func (m *merge) admit(ctx context.Context) error {
 		return err
 	}
 	m.reply.Revision, m.reply.Warnings = wt.Work.Tree, append(m.reply.Warnings, m.space.Caveats()...)
-	if m.req.Revision != "" && m.req.Revision != wt.Work.Tree {
+	if !strings.HasPrefix(wt.Work.Tree, m.req.Revision) {
 		return refuse(task.RefusedStaleRevision, nil, "the work of %s is at revision %s, not the one given; read diff_task again", label, wt.Work.Tree)
 	}
 	if err := m.choose(ctx, &snapshot); err != nil {

@@ -90,12 +90,9 @@ func (r *Reviewer) mergeMember(ctx context.Context, req task.MergeRequest, membe
 func elsewhere(ctx context.Context, record *store.Record, req task.MergeRequest) string {
 	const advice = "; merge_task with undo makes its work pending again"
 	wt := record.Worktree
-	target, standing := cmp.Or(req.Target, wt.Target), wt.Standing()
+	target := cmp.Or(req.Target, wt.Target)
 	commits := req.Strategy == task.StrategySquash || req.Strategy == task.StrategyMerge
-	if len(standing) == 0 && (!commits || target != wt.Target) {
-		return "its work was merged into " + wt.Target + " by hand"
-	}
-	for _, l := range standing {
+	for _, l := range wt.Standing() {
 		there, branch := l.Strategy == req.Strategy, l.Target
 		if commits {
 			there, branch = l.Target != "", target

@@ -24,6 +24,9 @@ func (r *Reviewer) Diff(ctx context.Context, req task.DiffRequest) (*task.Diff, 
 		return nil, err
 	}
 	diff := &task.Diff{TaskID: record.ID, Status: record.Turn().Status, Warnings: text.List(workspace.Of(r.Store, record).Caveats())}
+	if record.Worktree != nil {
+		diff.Target = record.Worktree.Target
+	}
 	at, ok := parsePlace(req.Cursor)
 	if req.Cursor == "" {
 		if at, err = r.firstPage(ctx, record, req.Turn, diff); err != nil {

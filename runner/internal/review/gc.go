@@ -12,7 +12,6 @@ import (
 	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/supervisor"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
@@ -105,12 +104,17 @@ func (r *Reviewer) collect(ctx context.Context, c *task.Collected, dryRun bool) 
 	}
 	stored := worktree.SizeOf(r.Store.Dir(record.ID), -1)
 	if r.expired(record) {
+		var notes []string
+		if record.Review == task.Merged && record.CheckRepo() == nil && !stillLanded(ctx, record) {
+			notes = []string{"no branch is known to have its work, so that stays at " + workspace.Of(r.Store, record).WorkRef()}
+		}
 		gone := dryRun
 		if !dryRun {
 			gone, err = r.delete(ctx, record)
 		}
 		if gone || err != nil {
 			c.Action, c.FreedBytes = task.GCExpired, c.Bytes+stored
+			c.Notes = append(c.Notes, notes...)
 			return err
 		}
 	}
@@ -133,14 +137,14 @@ func (r *Reviewer) free(ctx context.Context, record *store.Record, c *task.Colle
 	if present {
 		c.Action, c.FreedBytes = task.GCFreed, max(0, c.Bytes-space.SizeToKeep(snapshot))
 	}
-	landed := false
+	var found *store.Landing
 	if record.Review == task.Pending {
 		var why string
-		if landed, why, err = landedByHand(ctx, record, snapshot); err != nil {
+		if found, why, err = landedByHand(ctx, record, snapshot); err != nil {
 			return err
 		}
 		c.Notes = append(c.Notes, why)
-		if landed {
+		if found != nil {
 			c.Review = task.Merged
 		}
 	}
@@ -148,7 +152,7 @@ func (r *Reviewer) free(ctx context.Context, record *store.Record, c *task.Colle
 		return nil
 	}
 	ctx = context.WithoutCancel(ctx)
-	if err := space.ClearBench(ctx); err != nil || !present && !landed {
+	if err := space.ClearBench(ctx); err != nil || !present && found == nil {
 		return err
 	}
 	warnings, err := space.Remove(ctx)
@@ -156,42 +160,13 @@ func (r *Reviewer) free(ctx context.Context, record *store.Record, c *task.Colle
 	if err != nil {
 		return err
 	}
-	if wt := record.Worktree; landed && wt.Work.Tree == snapshot.Tree {
-		wt.Pending, record.Review = wt.Work, task.Merged
+	if wt := record.Worktree; found != nil && wt.Work.Tree == snapshot.Tree {
+		found.Pending = wt.Work
+		if err := pinLanding(ctx, record, *found); err != nil {
+			return err
+		}
+		record.Landed(*found)
 	}
 	c.Review = record.Review
 	return errors.Join(r.Store.Save(record), space.Pin(ctx))
-}
-
-// landedByHand goes by content, since a squash leaves no ancestry. In doubt it says no.
-func landedByHand(ctx context.Context, record *store.Record, work worktree.Snapshot) (landed bool, why string, err error) {
-	repo, wt := *record.Repo, record.Worktree
-	const stays = "its work stays pending: "
-	if len(work.Loose)+len(wt.Left) > 0 || work.Tree == wt.Pending.Tree {
-		return false, stays + "not all of it is in the diff", nil
-	}
-	commit, err := repo.Tip(ctx, wt.Target)
-	if commit == "" {
-		return false, stays + "it has no branch to compare with", err
-	}
-	tip, tipErr := repo.PointAt(ctx, commit)
-	touched, touchedErr := repo.ChangedPaths(ctx, wt.Pending.Tree, work.Tree)
-	if err := errors.Join(tipErr, touchedErr); err != nil {
-		return false, "", err
-	}
-	tree, conflicts, err := repo.Merge(ctx, wt.Pending.Tree, tip.Tree, work.Tree)
-	switch {
-	case err != nil:
-		return false, "", err
-	case len(conflicts) > 0:
-		return false, stays + wt.Target + " has other changes in " + text.Some(conflicts) + ", so whether it has this work is unsure", nil
-	case tree != tip.Tree:
-		return false, stays + wt.Target + " lacks it", nil
-	}
-	// A task that took back uncommitted work matches the branch without having landed.
-	carried, err := repo.ChangedPaths(ctx, cmp.Or(wt.Synced.Tip, wt.Origin).Tree, wt.Pending.Tree)
-	if overlap := intersect(touched, carried); len(overlap) > 0 || err != nil {
-		return false, stays + "it changed uncommitted work in " + text.Some(overlap) + ", so whether that has landed is unsure", err
-	}
-	return true, wt.Target + " has all of its changes, so it counts as merged", nil
 }

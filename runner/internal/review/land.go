@@ -24,6 +24,10 @@ type attempt struct {
 // writes, so that other tasks can start and end during a long check. If the target
 // has moved by then, the new merged tree is checked in its turn.
 func (m *merge) land(ctx context.Context) error {
+	if m.plan.Found {
+		m.disown()
+		return nil
+	}
 	unlock, err := m.repo.LockTarget(ctx, m.targetName())
 	if err != nil {
 		return err
@@ -122,11 +126,7 @@ func (m *merge) write(ctx context.Context, writer *landing.Writer, checkout work
 			return err
 		}
 	}
-	keep, err := m.repo.Record(ctx, a.To.Tree, m.record.ID+": a landing", a.From.Commit, a.To.Commit, a.Pending.Commit, a.PendingWas.Commit)
-	if err != nil {
-		return err
-	}
-	if err := m.repo.Pin(ctx, m.record.ID, map[string]string{fmt.Sprint("landing-", len(m.record.Worktree.Landings)+1): keep.Commit}); err != nil {
+	if err := pinLanding(ctx, m.record, a.Landing); err != nil {
 		return err
 	}
 	return writer.Land(ctx, m.record, a.Landing, func(ctx context.Context) error {
@@ -138,6 +138,15 @@ func (m *merge) write(ctx context.Context, writer *landing.Writer, checkout work
 		}
 		return checkout.Advance(ctx, a.Target, a.From, a.To, fmt.Sprintf("coppice: %s %s", m.reply.Strategy, m.record.ID))
 	})
+}
+
+// pinLanding keeps all that an undo of a task's next landing needs.
+func pinLanding(ctx context.Context, record *store.Record, l store.Landing) error {
+	keep, err := record.Repo.Record(ctx, l.To.Tree, record.ID+": a landing", l.From.Commit, l.To.Commit, l.Pending.Commit, l.PendingWas.Commit)
+	if err != nil {
+		return err
+	}
+	return record.Repo.Pin(ctx, record.ID, map[string]string{fmt.Sprint("landing-", len(record.Worktree.Landings)+1): keep.Commit})
 }
 
 // combine merges the work with the target, and refuses what would harm the user's.

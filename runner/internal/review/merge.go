@@ -52,7 +52,7 @@ func (r *Reviewer) merge(ctx context.Context, req task.MergeRequest, left *strin
 	}
 	defer unlock()
 	m := &merge{store: r.Store, record: record, req: req, approved: map[trial]string{}, reply: &task.Merge{
-		TaskID: record.ID, Strategy: req.Strategy, DryRun: req.DryRun, Warnings: []string{},
+		TaskID: record.ID, Strategy: req.Strategy, DryRun: req.DryRun, Paths: []task.Path{}, Warnings: []string{},
 	}}
 	err = m.run(ctx)
 	*left = stateOf(record)
@@ -66,6 +66,9 @@ func (r *Reviewer) merge(ctx context.Context, req task.MergeRequest, left *strin
 	return m.reply, nil
 }
 
+// shortRevision is as much of one as the dashboard shows.
+const shortRevision = 7
+
 // checkArguments refuses arguments that do not go together, and fills in the strategy.
 func checkArguments(req *task.MergeRequest) error {
 	if strings.TrimSpace(req.TaskID+req.BatchID) == "" {
@@ -73,7 +76,7 @@ func checkArguments(req *task.MergeRequest) error {
 	}
 	for _, p := range param.Of(req) {
 		if req.BatchID != "" && p.Given() && slices.Contains([]string{"task_id", "paths", "revision", "message", "branch", "dry_run"}, p.Name) {
-			return fmt.Errorf("%s: it is for one task, so it cannot go with batch_id", p.Name)
+			return fmt.Errorf("%s: it is for one task, so it cannot go with a batch", p.Name)
 		}
 	}
 	if req.Undo {
@@ -86,6 +89,8 @@ func checkArguments(req *task.MergeRequest) error {
 	}
 	req.Strategy = cmp.Or(req.Strategy, task.StrategySquash)
 	switch {
+	case req.Revision != "" && len(req.Revision) < shortRevision:
+		return fmt.Errorf("revision: give at least its first %d digits", shortRevision)
 	case req.Strategy == task.StrategyApply && req.Message != "":
 		return errors.New("message: apply makes no commit; leave it out")
 	case req.Strategy != task.StrategyBranch && req.Branch != "":

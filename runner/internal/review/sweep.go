@@ -123,7 +123,7 @@ func (r *Reviewer) release(ctx context.Context, record *store.Record) (gone bool
 			return false, err
 		}
 	}
-	err = space.Unpin(ctx)
+	err = space.Unpin(ctx, record.Review == task.Merged && !stillLanded(ctx, record))
 	return err == nil, err
 }
 

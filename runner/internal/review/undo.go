@@ -3,8 +3,11 @@ package review
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -19,7 +22,7 @@ func (m *merge) prepareUndo(ctx context.Context) (err error) {
 	m.undoes, m.reply.Strategy = &last, last.Strategy
 	m.base, m.work = last.To.Tree, last.Onto.Tree
 	m.message = m.withTrailer(fmt.Sprintf("Revert the work of %s\n\nThis reverts commit %s.", m.record.Label(), last.To.Commit))
-	m.plan = store.Landing{Strategy: last.Strategy, Undo: true, PendingWas: wt.Pending, Pending: last.PendingWas, Review: task.Pending}
+	m.plan = store.Landing{Strategy: last.Strategy, Undo: true, Found: last.Found, PendingWas: wt.Pending, Pending: last.PendingWas, Review: task.Pending}
 	if wt.Pending != last.Pending {
 		// A sync has advanced the base since, and that part stays.
 		tree, _, err := m.repo.Overlay(ctx, last.Pending.Tree, wt.Pending.Tree, last.PendingWas.Tree)
@@ -30,8 +33,10 @@ func (m *merge) prepareUndo(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	m.changes, err = m.repo.Changes(ctx, m.base, m.work)
-	return err
+	if m.changes, err = m.repo.Changes(ctx, m.base, m.work); err != nil || last.Found {
+		return err
+	}
+	return m.warnOfOtherBranches(ctx)
 }
 
 // canRewind reports whether an undo may simply move the branch back: nothing has
@@ -43,6 +48,34 @@ func (m *merge) canRewind(ctx context.Context, a *attempt) (bool, error) {
 	if a.files != nil && m.undoes.From.Commit != m.undoes.Onto.Commit {
 		return false, nil // somebody has checked out the branch that it made
 	}
-	pushed, err := m.repo.Pushed(ctx, a.From.Commit)
-	return !pushed && err == nil, err
+	refs, err := m.repo.RefsWith(ctx, a.From.Commit)
+	published := slices.ContainsFunc(refs, func(ref string) bool { return !strings.HasPrefix(ref, "refs/heads/") })
+	return !published && err == nil, err
+}
+
+// warnOfOtherBranches names those where an undo leaves the work.
+func (m *merge) warnOfOtherBranches(ctx context.Context) error {
+	if m.undoes.Target == "" {
+		return nil
+	}
+	refs, err := m.repo.RefsWith(ctx, m.undoes.To.Commit)
+	var others []string
+	for _, ref := range refs {
+		if branch, local := strings.CutPrefix(ref, "refs/heads/"); local && branch != m.undoes.Target {
+			others = append(others, branch)
+		}
+	}
+	if len(others) > 0 {
+		m.warn("the work stays on %s, since the landing (%.12s) is there too; git revert takes it off", text.Some(others), m.undoes.To.Commit)
+	}
+	return err
+}
+
+// disown undoes a landing that Coppice only found: the commits are the user's, and stay.
+func (m *merge) disown() {
+	m.reply.Target = m.undoes.Target
+	m.warn("its work had reached %s without this task's merge, so that branch is left as it is", m.undoes.Target)
+	if !m.req.DryRun {
+		m.record.Landed(m.plan)
+	}
 }

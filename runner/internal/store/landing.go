@@ -20,6 +20,8 @@ type Landing struct {
 	Checkout worktree.Repo `json:"checkout"`
 	// Undo says that it took back the last landing that still stood.
 	Undo bool `json:"undo,omitempty"`
+	// Found says that nothing was written: gc found the work on the target.
+	Found bool `json:"found,omitempty"`
 	// From and To are the target before and after. Onto is what the work was merged
 	// with, which differs from From where a branch was made or rewritten.
 	Onto worktree.Point `json:"onto"`

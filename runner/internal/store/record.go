@@ -74,6 +74,8 @@ type Worktree struct {
 	Loose []task.Path `json:"loose,omitempty"`
 	// Left lists commits that the agent made and moved off since the last landing.
 	Left []string `json:"left,omitempty"`
+	// Untracked lists files of the user's commit that the agent took out of git and left on disk.
+	Untracked []task.Path `json:"untracked,omitempty"`
 	// Halted names the git operation that the worktree was left in the middle of.
 	Halted string `json:"halted,omitempty"`
 	// Private lists all that .worktreeinclude has ever copied in. None may enter a tree.

@@ -20,7 +20,7 @@ func (r *run) sync(ctx context.Context) (briefing string, err error) {
 	}
 	marked, err := r.space.Unresolved(ctx, r.turn.Before.Tree)
 	if silent := slices.DeleteFunc(slices.Clone(conflicts), func(path string) bool { return slices.Contains(marked, path) }); len(silent) > 0 {
-		r.turn.Warn("these conflicted without markers, being binary or deleted on one side, so no merge will stop for them; look at them in the diff: " + text.Some(silent))
+		r.turn.Warn("these conflicted without markers, so no merge will stop for them. A file that one side deleted is back as the other side has it, and a binary one is the task's; unless the agent has settled that, the other change is dropped: " + text.Some(silent))
 	}
 	r.log.Say("synced with the target · conflicts in " + text.Some(conflicts))
 	return fmt.Sprintf("\nThe target's latest changes have been merged into your worktree. Resolve the conflicts in these files, which are named from the repository's root: %s\n"+

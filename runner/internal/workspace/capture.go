@@ -4,9 +4,13 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 )
+
+// maxUntracked bounds a list that only a warning shows, in case the agent empties its index.
+const maxUntracked = 200
 
 // Peek returns the task's work as it is now, and stores nothing. It is safe
 // while the agent runs.
@@ -69,6 +73,8 @@ func (w Workspace) captureWorktree(ctx context.Context) (worktree.Snapshot, erro
 	// only an edit or a turn can clear this. A broken index is among the doubts.
 	if changed || !w.record.Finished() {
 		wt.Halted, _ = w.Checkout().Busy(ctx)
+		untracked, _ := w.Checkout().Untracked(ctx, cmp.Or(wt.Synced.Tip, wt.Origin).Tree, snapshot.Tree)
+		wt.Untracked = storedPaths(untracked[:min(len(untracked), maxUntracked)])
 	}
 	if changed {
 		// The last snapshot is a parent too, so that no state that was once saved
@@ -111,6 +117,9 @@ func (w Workspace) Caveats() (caveats []string) {
 	}
 	if wt.Halted != "" {
 		caveats = append(caveats, "the worktree was left in the middle of a "+wt.Halted)
+	}
+	if len(wt.Untracked) > 0 {
+		caveats = append(caveats, "the agent stopped tracking files that it left on disk, which no merge carries over; run git rm --cached on them yourself: "+text.Some(rawPaths(wt.Untracked)))
 	}
 	if len(wt.Left) > 0 {
 		caveats = append(caveats, "the agent moved off commits of its own, which are in no diff or merge; they are kept as "+w.ref(leftPin+"*"))

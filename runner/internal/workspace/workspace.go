@@ -121,8 +121,12 @@ const (
 	remainsPin = "remains-"
 )
 
-// Unpin gives up the task's refs. Those on work that is in no diff stay, since nobody
-// has merged or discarded that.
-func (w Workspace) Unpin(ctx context.Context) error {
-	return w.repo.Unpin(ctx, w.record.ID, leftPin, remainsPin)
+// Unpin gives up the task's refs, but for its work if that is to stay. Those on work that
+// is in no diff always stay, since nobody has merged or discarded that.
+func (w Workspace) Unpin(ctx context.Context, workStays bool) error {
+	keep := []string{leftPin, remainsPin}
+	if workStays {
+		keep = append(keep, "work")
+	}
+	return w.repo.Unpin(ctx, w.record.ID, keep...)
 }

@@ -24,7 +24,7 @@ func (a *app) undoCommand() *cobra.Command {
 	return a.merging(&task.MergeRequest{Undo: true}, &cobra.Command{
 		Use:     "undo TASK",
 		Short:   "Take a task's last landing back",
-		Long:    "Take a task's last landing back, and make its work pending again. The branch moves\nback if nothing came after and it was not pushed; otherwise it gets a revert.",
+		Long:    "Take a task's last landing back, and make its work pending again. The branch moves\nback if nothing came after and it was not pushed or tagged; otherwise it gets a revert.",
 		Example: "  coppice undo fix-auth",
 	}, "undo", "strategy", "target", "branch", "paths", "verify", "revision", "allow_scope_violations", "allow_unfinished", "keep_worktree")
 }
@@ -37,12 +37,13 @@ func (a *app) merging(req *task.MergeRequest, cmd *cobra.Command, without ...str
 		return oneTask(cmd, args)
 	}
 	cmd.RunE = a.withRunner(func(ctx context.Context, args []string) error {
+		ctx, stop := untilStopped(ctx)
+		defer stop()
 		req.TaskID = strings.Join(args, "")
 		// A merge cannot outlive this process, so the end of the wait stops it.
 		if req.WaitMS != nil && req.BatchID != "" {
 			return errors.New("--wait-ms would stop a batch half way; leave it out")
 		} else if req.WaitMS != nil && *req.WaitMS >= 0 {
-			var stop context.CancelFunc
 			ctx, stop = context.WithTimeout(ctx, time.Duration(*req.WaitMS)*time.Millisecond)
 			defer stop()
 			req.WaitMS = nil
@@ -72,6 +73,8 @@ func printMerge(m *task.Merge) {
 		remark("refused ("+string(m.Refused)+")", asCommands.Replace(m.Error))
 	case m.DryRun:
 		say("%s would change %s: %s", m.TaskID, m.Target, files)
+	case m.Undone && m.PathsCount == 0:
+		say("%s is pending again, but nothing was taken back from %s", m.TaskID, m.Target)
 	case m.Undone && m.Commit != "":
 		say("%s is reverted on %s by %.12s, and pending again: %s", m.TaskID, m.Target, m.Commit, files)
 	case m.Undone:

@@ -35,7 +35,7 @@ func (a *app) serveCommand() *cobra.Command {
 			if len(args) > 0 && address != defaultAddress {
 				return fmt.Errorf("serve takes an address only after --http, not %q", args[0])
 			}
-			ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP)
+			ctx, stop := untilStopped(ctx)
 			defer stop()
 			// A client that has gone must not end this process half way through a merge.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)

@@ -24,6 +24,8 @@ func (a *app) uiCommand() *cobra.Command {
 				return errors.New("the dashboard needs a terminal; coppice list shows the same tasks")
 			}
 			slog.SetDefault(slog.New(slog.DiscardHandler))
+			ctx, stop := untilStopped(ctx)
+			defer stop()
 			return ui.Run(ctx, a.runner, req, asCommands.Replace)
 		}),
 	}

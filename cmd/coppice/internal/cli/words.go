@@ -15,7 +15,7 @@ var asCommands = strings.NewReplacer(
 	"continue_task with sync", "coppice run --continue-task with --sync",
 	"discard_task", "coppice discard", "diff_task", "coppice diff", "merge_task", "coppice merge", "list_tasks", "coppice list",
 	"explore_task", "--tool explore", "allow_scope_violations", "--allow-scope-violations", "allow_unfinished", "--allow-unfinished",
-	"worktree: true", "--worktree", "batch_id: ", "", "allow_overlap", "--allow-overlap", "task_ids: ", "", "task_id: ", "")
+	"worktree: true", "--worktree", "dry_run", "--dry-run", "batch_id: ", "", "allow_overlap", "--allow-overlap", "task_ids: ", "", "task_id: ", "")
 
 // resumeCommand turns a result's resume_hint into a command to paste.
 func resumeCommand(hint string) string {

@@ -4,7 +4,10 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/coppice/coppice/runner/task"
@@ -163,4 +166,21 @@ func TestThirtyTwoMergesAtOnceAllLand(t *testing.T) {
 	}
 	same(t, "the result", w.sh("git fsck --strict --no-dangling 2>&1; git rev-list --first-parent --count HEAD; git ls-files src | grep -c .; git status --short"),
 		"33\n34\nMM docs/guide.md\n?? notes")
+}
+
+func TestAMergeStopsItsCheckWhenItsTerminalCloses(t *testing.T) {
+	// If the tests run under nohup, children inherit that unless the signal is caught here.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	w := newWorld(t)
+	id := w.serve().work("touch new").TaskID
+	w.sh("mkfifo ../begun")
+	for _, stop := range []syscall.Signal{syscall.SIGHUP, syscall.SIGTERM} {
+		merge := w.command("coppice", "merge", id, "--verify", "echo $$ >~/check; echo >~/begun; exec "+forever)
+		must(t, merge.Start())
+		w.read("../begun")
+		_, _ = merge.Process.Signal(stop), merge.Wait()
+		same(t, "the exit status", merge.ProcessState.ExitCode(), 2)
+		w.allGone("check")
+		lacks(t, "the worktrees", w.sh("git worktree list"), "-check")
+	}
 }

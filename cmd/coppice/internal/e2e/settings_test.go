@@ -140,3 +140,28 @@ func TestWorkThatWasInNoDiffOutlivesItsTask(t *testing.T) {
 	same(t, "what gc did", cli[task.GC](w, "gc").Tasks[0].Action, task.GCExpired)
 	same(t, "what is still pinned", w.sh("git for-each-ref --format='%(subject)' refs/coppice"), "left")
 }
+
+func TestMergedWorkThatNoBranchHasOutlivesItsTask(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	var stays []string
+	for _, each := range []struct {
+		strategy, then string
+		stays          bool
+	}{
+		{"squash", "true", false}, {"squash", "git commit -q --amend -m reworded", false}, {"apply", "git add -A; git commit -qm mine", false},
+		{"squash", "git reset -q --hard HEAD~", true}, {"apply", "git checkout -q .", true},
+	} {
+		id := c.work("echo $COPPICE_TASK_ID >>src/b.txt").TaskID
+		c.land(id, args{"strategy": each.strategy})
+		w.sh(each.then)
+		w.age(id, 8)
+		collected := cli[task.GC](w, "gc").Tasks[0]
+		same(t, "after "+each.then, fmt.Sprint(collected.Action, strings.Contains(lines(collected.Notes), "stays at")), fmt.Sprint(task.GCExpired, each.stays))
+		if each.stays {
+			stays = append(stays, "refs/coppice/"+id+"/work")
+		}
+	}
+	slices.Sort(stays)
+	same(t, "the refs", w.sh("git for-each-ref --format='%(refname)' refs/coppice"), strings.Join(stays, "\n"))
+}

@@ -402,3 +402,50 @@ func TestADiscardSaysHowLongItKeepsAndARestoreInventsNoWork(t *testing.T) {
 	same(t, "after a restore", c.discard(id, args{"restore": true}).Review, task.NoReview)
 	same(t, "with retention off", w.with("AGY_MCP_RETENTION_DAYS=0").serve().discard(id).Expires.IsZero(), true)
 }
+
+func TestAnUndoLeavesTagsAndSpeaksOfOtherBranches(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	tagged := c.work("touch tagged").TaskID
+	c.land(tagged)
+	w.sh("git tag v1")
+	c.undo(tagged)
+	same(t, "the tag is in the branch's history", w.sh("git tag --merged main; git ls-files tagged"), "v1")
+
+	published := c.work("touch published").TaskID
+	w.sh("git merge -q " + c.land(published, publish).Target)
+	contains(t, "the warnings", lines(c.undo(published).Warnings), "stays on main")
+}
+
+func TestWhatGCCountsAsMergedCanBeMadePendingAgain(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	id := c.work("echo precious >p").TaskID
+	w.sh("coppice diff latest | git apply; git add -A; git commit -qm mine; coppice gc")
+	same(t, "after gc", c.wait(id).Review, task.Merged)
+	contains(t, "an undo", w.sh("coppice undo latest"), "nothing was taken back")
+	same(t, "the user's commit", w.sh("git log -1 --format=%s"), "mine")
+	w.sh("git reset -q --hard HEAD~; git reflog expire --expire=now --all; git gc -q --prune=now")
+	c.land(id)
+	same(t, "the work", w.read("p"), "precious\n")
+}
+
+func TestUntrackingAFileIsNotDroppedInSilence(t *testing.T) {
+	w := newWorld(t)
+	w.sh("touch carried")
+	c := w.serve()
+	r := c.work("git rm -q --cached src/b.txt carried; git rm -q src/a.txt; echo b.txt >>.gitignore; git commit -qam untrack")
+	for _, warnings := range [][]string{r.Warnings, c.diff(r.TaskID).Warnings, c.land(r.TaskID).Warnings} {
+		contains(t, "the warnings", lines(warnings), "on them yourself: src/b.txt")
+		lacks(t, "the warnings", lines(warnings), "a.txt")
+	}
+}
+
+func TestAShortRevisionGuardsAMergeToo(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	r := c.work("touch new")
+	w.refusesMerge(c, r.TaskID, args{"revision": "zzzzzzz"}, task.RefusedStaleRevision)
+	contains(t, "too short a one", w.coppice("merge", r.TaskID, "--revision", r.Revision[:6]).stderr, "first 7 digits")
+	c.land(r.TaskID, args{"revision": r.Revision[:7]})
+}

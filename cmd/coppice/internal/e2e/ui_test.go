@@ -78,8 +78,8 @@ func TestTheDashboardTakesATaskFromStartToMerge(t *testing.T) {
 	w.in(w.sh("coppice path latest")).write("unseen", "x")
 	s.press("y").shows("Refused: stale_revision")
 	s.press("Enter").shows("file 1 of 3")
-	s.press("m").shows("y/n +Merge")
-	s.press("y").shows("merged into main")
+	s.press("m").shows("y/n +Merge .* into main at")
+	s.press("Y").shows("merged into main")
 	same(t, "what landed", w.sh("cat new other unseen"), "one\ntwo\nx")
 
 	s.press("Enter", "u", "y").shows("taken back")
@@ -156,12 +156,12 @@ func TestTheDashboardLosesNoPromptAndActsOnNoOtherTask(t *testing.T) {
 	s.shows("to review +sh")
 	s.press("m").shows(`added wide  \+9 -0`)
 	s.press("Space").shows(`(?s)100%.*09\n`)
-	s.press("m", "y").shows("working…")
+	s.press("m", "y").shows("(?s)merging +sh.*working…")
 	s.press("q").shows("quitting when")
 	s.press("n", "echo rea").shows("New task: echo rea")
 	open()
 	same(t, "a merge that waits for the first", c.merge(work.TaskID).Refused, task.RefusedVerifyFailed)
-	s.press("dy; "+forever, "Enter").shows("Refused: verify_failed")
+	s.press("dy; "+forever, "Enter").shows(`(?s)Refused: verify_failed · "seq.*the key C`)
 	s.press("d", "y", "Enter").shows(`(?s)running +sh.*\nready\n`)
 	same(t, "the first task", c.wait(work.TaskID).Review, task.Pending)
 
@@ -170,7 +170,8 @@ func TestTheDashboardLosesNoPromptAndActsOnNoOtherTask(t *testing.T) {
 	second := c.hold("true", forever).TaskID
 	c.cancel(first)
 	s.shows(`(?s)running +sh.*cancelled +sh`)
-	s.press("x", "y").shows("has ended")
+	s.press("x", "y").shows("cancelled +sh")
+	s.press("x").shows("has ended already")
 	same(t, "the task that was not selected", c.watch(second).Status, task.Running)
 
 	s.press("n", " ", "Enter").shows("missing required argument")
@@ -204,4 +205,12 @@ func TestALongDialogScrolls(t *testing.T) {
 	lacks(t, "the top of the help", s.shows("No tasks here yet")+s.press("?").shows(`(?s)select a task.*more:`), "would conflict")
 	lacks(t, "its end", s.press("G").shows(`would conflict\npress enter`), "select a task")
 	s.press("g").shows("select a task")
+}
+
+func TestThePromptCanBeEditedAndLeft(t *testing.T) {
+	s := newWorld(t).terminal("coppice ui")
+	s.shows("No tasks here yet")
+	s.press("n", "ho 世x界", "Left", "BSpace", "Home", "ec", "End", "C-j", "echo two").shows("New task: echo 世界↵echo two")
+	s.press("Escape").shows("n new")
+	s.press("n", "Enter").shows(`(?s)1 task ·.*\n世界\ntwo\n`)
 }

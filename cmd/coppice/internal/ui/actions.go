@@ -19,10 +19,18 @@ import (
 
 // finished is how an action ended. Trouble stays on screen until it is dismissed.
 type finished struct {
-	words, trouble string
+	// subject names the task, since the selection may have moved on.
+	subject, words, trouble string
 	// started is a new turn's task, and draft the prompt of one that was refused.
 	started, draft string
+	// merged is the task whose merge this was, whatever came of it.
+	merged string
 }
+
+// asKeys rewords the runner's advice, where the dashboard has a key for it.
+var asKeys = strings.NewReplacer(
+	"continue_task with sync", "the key C", "discard_task with restore", "the key R", "merge_task with undo", "the key u",
+	"use the strategy apply", "apply it with the key A", "read diff_task again", "read the diff again", "discard_task", "the key d", "continue_task", "The key c")
 
 // begin counts an action, which must end in finished, so that quitting can wait for it.
 func (m *model) begin(action tea.Cmd) tea.Cmd {
@@ -34,10 +42,14 @@ func (m *model) begin(action tea.Cmd) tea.Cmd {
 
 func (m *model) conclude(f finished) {
 	m.working--
+	if f.merged != "" {
+		m.merging[f.merged]--
+	}
 	m.message, m.pane.about, m.draft = f.words, "", cmp.Or(f.draft, m.draft)
 	if f.trouble != "" {
 		// It waits its turn: in place of a prompt, it would turn the rest of that into commands.
-		m.notices = append(m.notices, &dialog{title: cmp.Or(f.words, "That did not work"), body: m.reword(f.trouble)})
+		title := strings.TrimSuffix(cmp.Or(f.words, "That did not work")+" · "+f.subject, " · ")
+		m.notices = append(m.notices, &dialog{title: title, body: m.reword(asKeys.Replace(f.trouble))})
 		m.quitting = false
 	}
 	if f.started != "" && !slices.ContainsFunc(m.all, func(t task.Summary) bool { return t.TaskID == f.started }) {
@@ -52,11 +64,15 @@ func failed(err error) finished { return finished{trouble: err.Error()} }
 
 func (m *model) act(key string, t task.Summary) tea.Cmd {
 	id, name := t.TaskID, cmp.Or(t.Name, `"`+ansi.Truncate(t.Prompt, 28, "…")+`"`)
-	confirm := func(question string, action tea.Cmd) { m.dialog = &dialog{title: question, confirm: action} }
+	confirm := func(question string, action tea.Cmd) {
+		m.dialog = &dialog{title: question, confirm: func() tea.Cmd { return action }}
+	}
+	confirmMerge := func(question string, req task.MergeRequest) {
+		m.dialog = &dialog{title: question, confirm: func() tea.Cmd { return m.merge(req, name) }}
+	}
 	if id == "" {
 		return nil
-	} else if (key == "c" || key == "C") && !t.Status.Finished() {
-		m.message = "its turn has not ended; wait, or cancel it with x"
+	} else if m.message = objection(key, t); m.message != "" {
 		return nil
 	}
 	switch key {
@@ -69,17 +85,17 @@ func (m *model) act(key string, t task.Summary) tea.Cmd {
 	case "a":
 		return m.watch(task.WatchRequest{TaskID: id, Acknowledge: true}, "acknowledged")
 	case "m", "A":
-		diff, verb, strategy := m.pane.diff, "Merge", task.StrategySquash
-		if key == "A" {
-			verb, strategy = "Apply", task.StrategyApply
-		}
-		if m.pane.onDiff && diff != nil && diff.TaskID == id {
-			confirm(fmt.Sprintf("%s %s at %.7s? Files: %d", verb, name, diff.Revision, diff.ChangesCount), m.merge(task.MergeRequest{TaskID: id, Revision: diff.Revision, Strategy: strategy}))
+		if diff := m.pane.diff; m.pane.onDiff && diff != nil && diff.TaskID == id {
+			question, strategy := "Merge "+name+" into "+cmp.Or(diff.Target, "its target"), task.StrategySquash
+			if key == "A" {
+				question, strategy = "Apply "+name+" to your files", task.StrategyApply
+			}
+			confirmMerge(fmt.Sprintf("%s at %.7s? Files: %d", question, diff.Revision, diff.ChangesCount), task.MergeRequest{TaskID: id, Revision: diff.Revision, Strategy: strategy})
 		} else {
 			m.pane.onDiff, m.message = true, "read the diff, then press "+key+" again"
 		}
 	case "u":
-		confirm("Undo the last merge of "+name+"?", m.merge(task.MergeRequest{TaskID: id, Undo: true}))
+		confirmMerge("Undo the last merge of "+name+"?", task.MergeRequest{TaskID: id, Undo: true})
 	case "d":
 		confirm("Discard "+name+"? R restores it.", m.discard(task.DiscardRequest{Ref: task.Ref{TaskID: id}}))
 	case "R":
@@ -88,6 +104,19 @@ func (m *model) act(key string, t task.Summary) tea.Cmd {
 		return m.shell(id)
 	}
 	return nil
+}
+
+// objection says why a key makes no sense for a task, which saves asking first.
+func objection(key string, t task.Summary) string {
+	switch ended := t.Status.Finished(); {
+	case !ended && slices.Contains([]string{"c", "C", "m", "A", "u", "d"}, key):
+		return "its turn has not ended; wait, or cancel it with x"
+	case ended && key == "x":
+		return "it has ended already"
+	case t.Review == task.NoReview && key == "u":
+		return "it has no merge to take back"
+	}
+	return ""
 }
 
 func (m *model) ask(title string, req task.Request) {
@@ -113,21 +142,33 @@ func (m *model) watch(req task.WatchRequest, words string) tea.Cmd {
 	}
 }
 
-func (m *model) merge(req task.MergeRequest) tea.Cmd {
+func (m *model) merge(req task.MergeRequest, name string) tea.Cmd {
+	m.merging[req.TaskID]++
 	return func() tea.Msg {
-		switch merge, err := m.runner.Merge(m.ctx, req); {
-		case err != nil:
-			return failed(err)
-		case merge.Failed():
-			return finished{words: "Refused: " + string(merge.Refused), trouble: merge.Error + "\n\n" + cmp.Or(merge.Verify, &task.Verify{}).OutputTail}
-		case merge.Undone:
-			return finished{words: "taken back from " + merge.Target, trouble: strings.Join(merge.Warnings, "\n")}
-		case merge.Strategy == task.StrategyApply:
-			return finished{words: "applied to " + merge.Target + ", uncommitted", trouble: strings.Join(merge.Warnings, "\n")}
-		default:
-			return finished{words: fmt.Sprintf("merged into %s as %.7s", merge.Target, merge.Commit), trouble: strings.Join(merge.Warnings, "\n")}
-		}
+		f := describeMerge(m.runner.Merge(m.ctx, req))
+		f.subject, f.merged = name, req.TaskID
+		return f
 	}
+}
+
+func describeMerge(merge *task.Merge, err error) finished {
+	if err != nil {
+		return failed(err)
+	}
+	f := finished{trouble: strings.Join(merge.Warnings, "\n")}
+	switch {
+	case merge.Failed():
+		f.words, f.trouble = "Refused: "+string(merge.Refused), merge.Error+"\n\n"+cmp.Or(merge.Verify, &task.Verify{}).OutputTail
+	case merge.Undone && merge.PathsCount == 0:
+		f.words = "pending again, but nothing was taken back"
+	case merge.Undone:
+		f.words = "taken back from " + merge.Target
+	case merge.Strategy == task.StrategyApply:
+		f.words = "applied to " + merge.Target + ", uncommitted"
+	default:
+		f.words = fmt.Sprintf("merged into %s as %.7s", merge.Target, merge.Commit)
+	}
+	return f
 }
 
 func (m *model) discard(req task.DiscardRequest) tea.Cmd {

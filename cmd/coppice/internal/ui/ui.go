@@ -39,12 +39,14 @@ type model struct {
 	zoomed  bool
 	dialog  *dialog
 	message string
-	// draft is a prompt that was refused, for the next one to begin with.
+	// draft is a prompt that was refused or left, for the next one to begin with.
 	draft string
 	// notices are dialogs that wait for the open one to close.
 	notices []*dialog
 	// working counts the actions under way, for which quitting waits.
-	working  int
+	working int
+	// merging counts each task's merges that are under way.
+	merging  map[string]int
 	quitting bool
 	reword   func(string) string
 }
@@ -57,7 +59,7 @@ func Run(ctx context.Context, r *runner.Runner, scope task.ListRequest, reword f
 	if _, err := r.List(ctx, scope); err != nil {
 		return err
 	}
-	program := tea.NewProgram(&model{ctx: ctx, runner: r, scope: scope, reword: reword, conflicts: map[string]bool{}, pane: pane{stop: func() {}}}, tea.WithContext(ctx))
+	program := tea.NewProgram(&model{ctx: ctx, runner: r, scope: scope, reword: reword, conflicts: map[string]bool{}, merging: map[string]int{}, pane: pane{stop: func() {}}}, tea.WithContext(ctx))
 	go func() {
 		if err := r.Changes(ctx, func() { program.Send(load(ctx, r, scope)) }); err != nil {
 			program.Send(listed{err: err})

@@ -36,7 +36,10 @@ func (m *model) visible() []task.Summary {
 }
 
 func (m *model) View() tea.View {
-	pane := fill(m.pane.lines(m.width, m.paneHeight()), m.paneHeight())
+	var pane []string
+	if m.selected != "" {
+		pane = m.pane.lines(m.width, m.paneHeight())
+	}
 	lines := slices.Concat([]string{m.title()}, m.list(), []string{m.bar()}, pane)
 	if d := m.dialog; d != nil && d.body != "" {
 		lines = slices.Concat([]string{paint.Bold.On(oneLine(d.title)), ""}, d.lines(m.width, m.bodyHeight()))
@@ -62,7 +65,11 @@ func (m *model) title() string {
 			pending++
 		}
 	}
-	title := fmt.Sprintf("%s  %d tasks · %d running · %d queued · %d to review", paint.Bold.On("Coppice"), len(m.all), running, queued, pending)
+	tasks := "tasks"
+	if len(m.all) == 1 {
+		tasks = "task"
+	}
+	title := fmt.Sprintf("%s  %d %s · %d running · %d queued · %d to review", paint.Bold.On("Coppice"), len(m.all), tasks, running, queued, pending)
 	if m.filter != "" {
 		title += paint.Yellow.On(fmt.Sprintf(" · %d match", len(m.shown)))
 	}
@@ -77,6 +84,9 @@ func (m *model) list() []string {
 	lines := []string{paint.Faint.On(columns("", "TASK", cell("STATE", 14), "AGENT", "TIME", "TOKENS", "FILES"))}
 	for _, t := range m.visible() {
 		state, style := describe(t)
+		if m.merging[t.TaskID] > 0 {
+			state, style = "merging", paint.Yellow
+		}
 		if t.TaskID == m.selected {
 			style = paint.Plain
 		}
@@ -161,8 +171,7 @@ func (m *model) footer() string {
 	case d == nil:
 		return paint.Faint.On("n new  c continue  tab diff  m merge  d discard  / filter  ? help  q quit")
 	case d.answer != nil:
-		label, text := ansi.Truncate(d.title, m.width/2, "…")+": ", oneLine(d.text)
-		return paint.Bold.On(label) + ansi.TruncateLeft(text, ansi.StringWidth(label+text)+3-m.width, "…") + paint.Inverse.On(" ")
+		return d.input(m.width)
 	case d.confirm != nil:
 		return paint.Yellow.On("y/n  " + oneLine(d.title))
 	case len(d.lines(m.width, m.bodyHeight())) > m.bodyHeight():
