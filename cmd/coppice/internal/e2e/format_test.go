@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package e2e
 
@@ -32,14 +32,18 @@ type frozenState struct {
 	Worktree, Head string
 }
 
-const frozenConversation = "conversation-1"
+const frozenConversation, frozenToken = "conversation-1", "a-token-from-an-earlier-release"
+
+func (w *world) withGemini(m *model) *world {
+	return w.with("GEMINI_API_KEY=dummy", "GOOGLE_GEMINI_BASE_URL="+m.url)
+}
 
 // placeholders pairs each with its value here. The digests are part of the format.
 func (w *world) placeholders() [][2]string {
 	digest := func(key string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]byte(key))) }
 	project := w.path(".git")
 	pairs := [][2]string{{"@project@", digest(project)}, {"@worktrees@", "worktrees/" + digest(project)[:8]}, {"@home@", w.dir}}
-	for _, name := range []string{"asked", "pending", "merged", "discarded", "lost"} {
+	for _, name := range []string{"asked", "pending", "merged", "discarded", "lost", "undone", "first", "second"} {
 		pairs = append(pairs, [2]string{"@name " + name + "@", digest("name\x00" + project + "\x00" + name)})
 	}
 	return pairs
@@ -50,12 +54,25 @@ func TestFreezeTheStateFolder(t *testing.T) {
 		t.Skip("run with -freeze FILE when a format version is added")
 	}
 	w := newWorld(t)
-	c := w.serve()
+	w.sh(`echo 'verify = "touch ~/checked"' >.coppice.toml; git add -A; git commit -qm settings; coppice trust`)
+	w.write(w.state+"/http-token", frozenToken+"\n")
+	c := w.withGemini(newModel(t)).serve()
 	w.write("../events", `{"event":"result","result":{"conversation_id":"`+frozenConversation+`","status":"SUCCESS","response":"An answer."}}`)
 	call[task.Result](c, "explore_task", onAgy, args{"name": "asked", "prompt": "@replay 0 " + w.dir + "/events"})
 	c.land(c.work("echo merged >merged", args{"name": "merged"}).TaskID)
 	c.discard(c.work("echo discarded >discarded; echo kept >run.log", args{"name": "discarded"}).TaskID)
 	pending := c.work("echo pending >src/pending", args{"name": "pending", "edit_scope": []string{"src"}})
+	call[task.Result](c, "review_changes", args{"task_id": "pending", "backend": "gemini-api", "focus": "Aubergines.\n@say " + verdictOf("ship")})
+	undone := c.work("echo undone >undone", args{"name": "undone"}).TaskID
+	c.land(undone, args{"keep_worktree": true})
+	c.undo(undone)
+	w.sh("touch later; git add later; git commit -qm later")
+	c.work("true", args{"continue_task": undone, "sync": true})
+	call[task.Waited](c, "batch_tasks", args{"tasks": []args{step("first", "echo first >first"), step("second", "cp first second", "first")}})
+	c.discard(undone)
+	for _, name := range []string{"first", "second"} {
+		w.sh("rm -r $(coppice path " + name + ")") // only one worktree is thawed
+	}
 	c.hold(notePIDs, "exec "+forever, args{"name": "lost"})
 	w.kill("supervisor")
 	w.kill("agent")
@@ -111,18 +128,33 @@ func TestEveryReleasedStateFormatOpensWhole(t *testing.T) {
 		t.Run(file, func(t *testing.T) {
 			w := emptyWorld(t)
 			w.thaw(filepath.Join("testdata", file))
-			c := w.serve()
+			m := newModel(t)
+			c := w.withGemini(m).serve()
 			var listed []string
 			for _, s := range c.list() {
 				listed = append(listed, fmt.Sprint(s.Name, " ", s.FinishedReason, " ", s.Review))
 			}
 			same(t, "the list", listed, []string{
-				"lost lost none", "pending completed pending", "discarded completed discarded", "merged completed merged", "asked completed none",
+				"lost lost none", "second completed pending", "first completed pending", "undone completed discarded", " completed none",
+				"pending completed pending", "discarded completed discarded", "merged completed merged", "asked completed none",
 			})
 			asked := c.watch("asked")
 			same(t, "an old result", asked.Response+" "+asked.ConversationID, "An answer. "+frozenConversation)
 			contains(t, "its transcript", asked.Content, "== done: status=SUCCESS")
 			same(t, "old steps", c.watch("merged").StepCount, 1)
+
+			review := c.diff("pending").Reviews[0]
+			same(t, "a kept review", review.Verdict, "ship")
+			call[task.Result](c, "explore_task", args{"continue_task": review.ReviewTaskID, "prompt": "@say Still."})
+			contains(t, "a kept conversation", m.lastRequest(), "Aubergines")
+			same(t, "the token", w.serveHTTP().token, frozenToken)
+
+			w.refusesMerge(c, "second", nil, task.RefusedDependency)
+			same(t, "a batch", landings(c.mergeBatch("latest")), "first true ; second true ; ")
+			same(t, "the trusted check ran", w.has("../checked"), true)
+			same(t, "a second undo", c.merge("undone", undo).Refused, task.RefusedEmpty)
+			c.discard("undone", args{"restore": true})
+			same(t, "what a synced task lands", c.land("undone").Paths, paths("undone"))
 
 			next := c.work("touch stray", args{"continue_task": "pending"})
 			same(t, "a further turn", fmt.Sprint(next.FilesTouched, next.ScopeViolations), "[src/pending stray] [stray]")

@@ -1,0 +1,15 @@
+package store
+
+import (
+	"reflect"
+	"testing"
+
+	"github.com/coppice/coppice/runner/internal/store/storetest"
+)
+
+func TestNoStoredKeyIsDropped(t *testing.T) {
+	storetest.KeysStay(t, "testdata/keys.txt", map[string]reflect.Type{
+		"record": reflect.TypeFor[Record](), "intent": reflect.TypeFor[Intent](), "notice": reflect.TypeFor[Notice](),
+		"batch": reflect.TypeFor[Batch](), "review": reflect.TypeFor[keptOpinion](),
+	})
+}
