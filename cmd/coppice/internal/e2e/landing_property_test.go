@@ -75,15 +75,9 @@ func TestEveryStrategyLandsOrChangesNothing(t *testing.T) {
 			}
 			return
 		}
-		// An edit may follow the task's rename, whole, with a warning.
-		moved := map[string]bool{}
-		for _, from := range later {
-			for to := range work {
-				if started[from] != "" && work[from] == "" && after.files[from] == "" && started[to] == "" && before.files[from] != "" && content(after.files[to]) == content(before.files[from]) {
-					contains(t, "the warnings", lines(m.Warnings), "followed a rename")
-					moved[from], moved[to] = true, true
-				}
-			}
+		moved := followedRenames(later, started, work, before.files, after.files)
+		if len(moved) > 0 {
+			contains(t, "the warnings", lines(m.Warnings), "followed a rename")
 		}
 		for _, name := range dirty {
 			// Only apply may build on what was already uncommitted when the task began.
@@ -97,8 +91,11 @@ func TestEveryStrategyLandsOrChangesNothing(t *testing.T) {
 			w.sh("git clone -q -b " + m.Target + " . ../published")
 			after.files = hashes(t, filepath.Join(w.dir, "published"), nil)
 		}
+		excused := func(name string) bool {
+			return slices.Contains(later, name) || moved[name] || started[name] == "" && slices.Contains(unseen, name)
+		}
 		for _, name := range slices.Concat(slices.Collect(maps.Keys(started)), slices.Collect(maps.Keys(work))) {
-			if started[name] != work[name] && !slices.Contains(later, name) && !moved[name] && (started[name] != "" || !slices.Contains(unseen, name)) && after.files[name] != work[name] {
+			if started[name] != work[name] && !excused(name) && after.files[name] != work[name] {
 				rt.Fatalf("the task's %q is %q, and landed as %q", name, work[name], after.files[name])
 			}
 		}
@@ -107,6 +104,22 @@ func TestEveryStrategyLandsOrChangesNothing(t *testing.T) {
 		}
 	})
 	t.Logf("outcomes: %v", outcomes)
+}
+
+// followedRenames has both ends of each rename of the task's that took a user's edit along, whole.
+func followedRenames(edited []string, started, work, before, after map[string]string) map[string]bool {
+	moved := map[string]bool{}
+	for _, from := range edited {
+		if started[from] == "" || work[from] != "" || before[from] == "" || after[from] != "" {
+			continue
+		}
+		for to := range work {
+			if started[to] == "" && content(after[to]) == content(before[from]) {
+				moved[from], moved[to] = true, true
+			}
+		}
+	}
+	return moved
 }
 
 // content leaves out the executable bit, which merges apart from the bytes.
