@@ -3,7 +3,6 @@ package worktree
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -67,16 +66,17 @@ func (h Hooks) BeforeCommit(ctx context.Context, in Repo, head Point, parent, br
 	if err != nil {
 		return "", err
 	}
-	mark := "coppice hook " + rand.Text()
-	marked := in
-	marked.Env = append(slices.Clone(in.Env), "GIT_REFLOG_ACTION="+mark)
+	guard, err := in.guardBranch(ctx, branch, parent)
+	if err != nil {
+		return "", err
+	}
 	var refusal error
 	for i, arguments := range [][]string{nil, {file, "message"}, {file}} {
-		if refusal = h.run(ctx, marked, guards[i], arguments...); refusal != nil {
+		if refusal = h.run(ctx, in, guards[i], arguments...); refusal != nil {
 			break
 		}
 	}
-	if err := cmp.Or(in.takeBack(context.WithoutCancel(ctx), branch, parent, mark), refusal); err != nil {
+	if err := cmp.Or(guard.takeBack(context.WithoutCancel(ctx)), refusal); err != nil {
 		return "", err
 	}
 	staged, stagedErr := in.git().Line(ctx, "write-tree", "--missing-ok")
@@ -89,46 +89,6 @@ func (h Hooks) BeforeCommit(ctx context.Context, in Repo, head Point, parent, br
 		return "", &HookError{"a commit hook changed the files, so the commit would not be what was reviewed"}
 	}
 	return strings.TrimSpace(string(edited)), nil
-}
-
-// takeBack undoes what hooks did to the user's branch. In the branch's log, their moves
-// bear the mark and the user's own do not.
-func (r Repo) takeBack(ctx context.Context, branch, was, mark string) error {
-	tip, err := r.Tip(ctx, branch)
-	if err != nil || tip == was || tip == "" {
-		return err
-	}
-	ref := "refs/heads/" + branch
-	log, err := r.git().Fields(ctx, "log", "-z", "--walk-reflogs", "--no-show-signature", "--max-count=1000", "--format=%H %gs", ref, "--")
-	marked := func(entry string) bool { return strings.Contains(entry, mark) }
-	if err != nil || !slices.ContainsFunc(log, marked) {
-		return err
-	}
-	for len(log) > 0 && marked(log[0]) {
-		log = log[1:]
-	}
-	before := was
-	if len(log) > 0 {
-		before, _, _ = strings.Cut(log[0], " ")
-	} else if parent, err := r.Resolve(ctx, tip+"^"); err != nil || parent != was {
-		// The branch had no log, so some of what is on it may be the user's.
-		return cmp.Or(err, commitStays(branch))
-	}
-	if slices.ContainsFunc(log, marked) {
-		return commitStays(branch)
-	}
-	move := []string{ref, before, tip}
-	if before == "" {
-		move = []string{"-d", ref, tip}
-	}
-	if err := r.patient().Run(ctx, append([]string{"update-ref", "-m", "coppice: take back a hook's commit"}, move...)...); err != nil {
-		return err
-	}
-	return &HookError{fmt.Sprintf("a commit hook made a commit of its own, %.12s, which was taken back", tip)}
-}
-
-func commitStays(branch string) error {
-	return &HookError{fmt.Sprintf("a commit hook made a commit of its own, which stays on %s because others were made there too; see git reflog %[1]s", branch)}
 }
 
 // AfterCommit runs post-commit in the checkout that a commit has landed in.

@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
+	"sync"
 )
 
 // A Snapshot is a checkout some time after its Baseline.
@@ -70,7 +72,7 @@ func (b *Baseline) snapshot(ctx context.Context, then func(*index) error) (s Sna
 	if err != nil {
 		s.Doubts = append(s.Doubts, "ignored files that were added by force may be missed: "+err.Error())
 	}
-	added := b.sortOut(&s, slices.Concat(found.untracked, forced), found.ignored)
+	added := b.sortOut(&s, slices.Concat(found.untracked, forced), found.ignored, b.movedIn(found.changed))
 	if s.Tree, err = ix.stage(ctx, slices.Concat(found.changed, added), fromRaw(b.state.Submodules)); err != nil {
 		return s, err
 	}
@@ -98,12 +100,12 @@ func (b *Baseline) forceAdded(ctx context.Context, ignored []string) ([]string, 
 
 // sortOut returns the visible files that belong in the tree, and notes in s what
 // changed among the rest. A file that merely stopped being ignored is nobody's work.
-func (b *Baseline) sortOut(s *Snapshot, visible, ignored []string) (added []string) {
+func (b *Baseline) sortOut(s *Snapshot, visible, ignored []string, movedIn func(path string) bool) (added []string) {
 	wasIgnored, private := b.ignoredSet(), newPathSet(fromRaw(b.state.Private))
 	for _, path := range visible {
 		_, oversized := b.state.Oversized[rawPath{path}]
 		switch {
-		case oversized, wasIgnored.covers(path) && b.unchanged(path):
+		case oversized, wasIgnored.covers(path) && b.unchanged(path) && !movedIn(path):
 		case private.covers(path):
 			s.Ignored = append(s.Ignored, path)
 		default:
@@ -138,6 +140,35 @@ func (b *Baseline) unchanged(path string) bool {
 		return now == was
 	}
 	return now.Changed < b.state.Since
+}
+
+// movedIn returns a test for a file that came into an ignored place with its folder, which
+// leaves its own times as they were. Either the place was a file, or a folder on the way has
+// changed and a tracked file of this name has gone.
+func (b *Baseline) movedIn(changed []string) func(file string) bool {
+	gone := sync.OnceValue(func() map[string]bool {
+		names := map[string]bool{}
+		for _, file := range changed {
+			if info, err := b.repo.lstat(file); err != nil || info.IsDir() {
+				names[path.Base(file)] = true
+			}
+		}
+		return names
+	})
+	return func(file string) bool {
+		wasIgnored := func(name string) bool {
+			_, was := b.state.Ignored[rawPath{name}]
+			return was
+		}
+		for dir := path.Dir(file); dir != "." && !wasIgnored(file); dir = path.Dir(dir) {
+			if wasIgnored(dir) || gone()[path.Base(file)] && stampOf(b.repo.abs(dir)).Changed >= b.state.Since {
+				return true
+			} else if wasIgnored(dir + "/") {
+				break
+			}
+		}
+		return false
+	}
 }
 
 func (b *Baseline) ignoredSet() pathSet {

@@ -102,13 +102,17 @@ func (ix *index) complete(ctx context.Context, found status, submodules []string
 	return found, err
 }
 
-// Untracked lists the files of a commit's tree that the index no longer has, and that the
-// snapshot work does: what git rm --cached leaves.
-func (r Repo) Untracked(ctx context.Context, tracked, work string) ([]string, error) {
+// Untracked lists the files of the tree tracked that are on disk, ignored, and no longer in
+// the index: what is left by git rm --cached and a rule in .gitignore.
+func (r Repo) Untracked(ctx context.Context, tracked string) ([]string, error) {
 	dropped, err := r.git().Fields(ctx, "diff-index", "--cached", "-z", "--name-only", "--diff-filter=D", "--ignore-submodules=all", tracked, "--")
+	dropped = slices.DeleteFunc(dropped, func(path string) bool {
+		info, err := r.lstat(path)
+		return err != nil || info.IsDir()
+	})
 	if len(dropped) == 0 {
 		return nil, err
 	}
-	deleted, err := r.git().Fields(ctx, diffTree(tracked, work, nil, "-z", "--name-only", "--diff-filter=D")...)
-	return slices.DeleteFunc(dropped, newPathSet(deleted).covers), err
+	ignored, err := r.git().Fields(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	return coveredBy(dropped, ignored), err
 }

@@ -50,7 +50,8 @@ func (m Members) Landed(id string) *store.Record {
 		return nil
 	}
 	for _, attempt := range slices.Insert(m.Attempts(m[i]), 0, m[i]) {
-		if len(attempt.Worktree.Standing()) > 0 {
+		// That gc found an attempt's work on the branch does not make it the chosen one.
+		if slices.ContainsFunc(attempt.Worktree.Standing(), func(l store.Landing) bool { return !l.Found }) {
 			return attempt
 		}
 	}

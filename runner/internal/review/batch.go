@@ -65,7 +65,7 @@ func (r *Reviewer) mergeMember(ctx context.Context, req task.MergeRequest, membe
 		case err != nil:
 			landed.Undone, landed.Error = false, err.Error()
 		case m.Refused == task.RefusedEmpty && m.Review == task.Merged && !req.Undo:
-			if landed.Error = elsewhere(ctx, record, req); landed.Error != "" {
+			if landed.Error = r.elsewhere(ctx, record, req); landed.Error != "" {
 				landed.Refused = task.RefusedEmpty
 			} else {
 				landed.Merged, landed.Note = true, m.Error
@@ -75,6 +75,9 @@ func (r *Reviewer) mergeMember(ctx context.Context, req task.MergeRequest, membe
 		default:
 			landed.Merged, landed.Undone, landed.Commit = m.Merged, m.Undone, m.Commit
 			landed.Refused, landed.Error, landed.Warnings = m.Refused, m.Error, m.Warnings
+			if m.Undone && m.PathsCount == 0 {
+				landed.Note = "it is pending again, but nothing was taken back"
+			}
 			whole.Target, whole.Commit = cmp.Or(m.Target, whole.Target), cmp.Or(m.Commit, whole.Commit)
 			whole.DiscardedRivals = append(whole.DiscardedRivals, m.DiscardedRivals...)
 			if m.Refused == task.RefusedVerifyFailed {
@@ -83,37 +86,6 @@ func (r *Reviewer) mergeMember(ctx context.Context, req task.MergeRequest, membe
 		}
 	}
 	return landed
-}
-
-// elsewhere says why a merged task's work does not count as being where req would put it,
-// or returns "".
-func elsewhere(ctx context.Context, record *store.Record, req task.MergeRequest) string {
-	const advice = "; merge_task with undo makes its work pending again"
-	wt := record.Worktree
-	target := cmp.Or(req.Target, wt.Target)
-	commits := req.Strategy == task.StrategySquash || req.Strategy == task.StrategyMerge
-	for _, l := range wt.Standing() {
-		there, branch := l.Strategy == req.Strategy, l.Target
-		if commits {
-			there, branch = l.Target != "", target
-		}
-		if there && branch != "" {
-			there, _ = record.Repo.Contains(ctx, "refs/heads/"+branch, l.To.Commit) // in doubt, it is not
-		} else if there && req.Target != "" {
-			holder, _ := record.Repo.Holder(ctx, req.Target)
-			there = holder.Root == l.Checkout.Root
-		}
-		switch {
-		case there:
-		case l.Target == "":
-			return "its work was applied to " + l.Checkout.Root + ", uncommitted" + advice
-		case l.Target == branch && (commits || l.Strategy == req.Strategy):
-			return fmt.Sprintf("%s no longer has its commit %.12s", l.Target, l.To.Commit) + advice
-		default:
-			return "its work went to " + l.Target + advice
-		}
-	}
-	return ""
 }
 
 // unready refuses what a merge of the task alone would land too soon, or pass over as empty.

@@ -74,7 +74,7 @@ type Worktree struct {
 	Loose []task.Path `json:"loose,omitempty"`
 	// Left lists commits that the agent made and moved off since the last landing.
 	Left []string `json:"left,omitempty"`
-	// Untracked lists files of the user's commit that the agent took out of git and left on disk.
+	// Untracked lists files of the user's commit that the agent took out of git, and that are now ignored.
 	Untracked []task.Path `json:"untracked,omitempty"`
 	// Halted names the git operation that the worktree was left in the middle of.
 	Halted string `json:"halted,omitempty"`

@@ -73,7 +73,7 @@ func (w Workspace) captureWorktree(ctx context.Context) (worktree.Snapshot, erro
 	// only an edit or a turn can clear this. A broken index is among the doubts.
 	if changed || !w.record.Finished() {
 		wt.Halted, _ = w.Checkout().Busy(ctx)
-		untracked, _ := w.Checkout().Untracked(ctx, cmp.Or(wt.Synced.Tip, wt.Origin).Tree, snapshot.Tree)
+		untracked, _ := w.Checkout().Untracked(ctx, cmp.Or(wt.Synced.Tip, wt.Origin).Tree)
 		wt.Untracked = storedPaths(untracked[:min(len(untracked), maxUntracked)])
 	}
 	if changed {
@@ -119,7 +119,7 @@ func (w Workspace) Caveats() (caveats []string) {
 		caveats = append(caveats, "the worktree was left in the middle of a "+wt.Halted)
 	}
 	if len(wt.Untracked) > 0 {
-		caveats = append(caveats, "the agent stopped tracking files that it left on disk, which no merge carries over; run git rm --cached on them yourself: "+text.Some(rawPaths(wt.Untracked)))
+		caveats = append(caveats, "the agent stopped tracking files that are now ignored, which no merge carries over; run git rm --cached on them yourself: "+text.Some(rawPaths(wt.Untracked)))
 	}
 	if len(wt.Left) > 0 {
 		caveats = append(caveats, "the agent moved off commits of its own, which are in no diff or merge; they are kept as "+w.ref(leftPin+"*"))

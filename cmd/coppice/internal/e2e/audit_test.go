@@ -193,3 +193,10 @@ func TestConfinement(t *testing.T) {
 		contains(t, fmt.Sprint(bad), c.refusal("general_task", isolated, confined, bad, args{"prompt": "true"}), "confine: ")
 	}
 }
+
+func TestAFolderMovedToWhereIgnoredFilesWereIsSeen(t *testing.T) {
+	w := newWorld(t)
+	w.sh("echo out/ >>.gitignore; git commit -qam rules; mkdir out; touch out/old run.log")
+	r := w.serve().run(": >.gitignore; mv docs out/docs; rm run.log; mv src run.log")
+	same(t, "files_touched", r.FilesTouched, paths(".gitignore", "docs/guide.md", "out/docs/guide.md", "run.log/a.txt", "run.log/b.txt", "src/a.txt", "src/b.txt"))
+}

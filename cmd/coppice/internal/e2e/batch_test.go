@@ -279,18 +279,36 @@ func TestABatchWaitsForAnAnswerAndForAllAttempts(t *testing.T) {
 }
 
 func TestABatchCountsAsMergedOnlyWhereItsWorkIs(t *testing.T) {
-	for first, where := range map[string]string{"branch": "went to coppice/one", "apply": "was applied", "squash": "no longer has"} {
-		t.Run(first, func(t *testing.T) {
+	for _, each := range []struct {
+		first, then, second string
+		there               bool
+	}{
+		{"branch", "true", "branch", true}, {"branch", "true", "squash", false}, {"branch", "git merge -q coppice/one", "squash", true},
+		{"apply", "true", "apply", true}, {"apply", "true", "squash", false}, {"apply", "git stash -qu", "apply", false},
+		{"apply", "git add -A; git commit -qm mine", "squash", true},
+		{"squash", "git reset -q --soft HEAD~", "squash", false}, {"squash", "git commit -q --amend -m reworded", "squash", true},
+	} {
+		t.Run(fmt.Sprint(each), func(t *testing.T) {
 			w := newWorld(t)
 			c := w.serve()
 			id := call[task.Waited](c, "batch_tasks", args{"tasks": []args{step("one", "touch one")}}).BatchID
-			for range 2 {
-				same(t, "merged", c.mergeBatch(id, args{"strategy": first}).Merged, true)
-			}
-			w.sh("git reset -q --soft $(git rev-list --max-parents=0 HEAD)")
-			again := c.mergeBatch(id)
-			same(t, "a squash into main", fmt.Sprint(again.Merged, again.Tasks[0].Merged, again.Refused), "false falseempty")
-			contains(t, "the reason", again.Tasks[0].Error, where)
+			same(t, "the first merge", c.mergeBatch(id, args{"strategy": each.first}).Merged, true)
+			w.sh(each.then)
+			again := c.mergeBatch(id, args{"strategy": each.second})
+			same(t, "merged, and not refused", [3]bool{again.Merged, again.Tasks[0].Merged, again.Refused == ""}, [3]bool{each.there, each.there, each.there})
 		})
 	}
+}
+
+func TestAnAttemptThatGCFindsOnTheBranchDoesNotWinByThat(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	call[task.Waited](c, "batch_tasks", args{"tasks": []args{with(step("try", "touch x"), "attempts", 2)}})
+	c.run("exit 1", args{"continue_task": "try.1"})
+	c.work("touch y", args{"continue_task": "try.2"})
+	w.sh("touch x; git add x; git commit -qm mine; coppice gc")
+	same(t, "the failed attempt", c.wait("try.1").Review, task.Merged)
+	same(t, "the landings", landings(c.mergeBatch("latest")), "try.2 true ; ")
+	same(t, "the better one's work", w.has("y"), true)
+	contains(t, "an undo", w.sh("coppice undo --batch latest"), "try.2: taken back", "try.1: it is pending again, but nothing")
 }

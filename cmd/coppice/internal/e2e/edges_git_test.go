@@ -54,13 +54,16 @@ func TestTheUsersCommitsSurviveWhateverAHookDoesMeanwhile(t *testing.T) {
 		noLog = "git config core.logAllRefUpdates false; rm -r .git/logs"
 	)
 	for name, each := range map[string]struct{ repository, hook, history string }{
-		"a stash":               {"", user + "git stash -q --keep-index; git stash pop -q --index; exit 1", "user first"},
-		"a reset":               {"", user + "git reset -q --hard HEAD", "user first"},
-		"commits on top":        {"", user + hook + hook, "user first"},
-		"an amend":              {"", user + "git commit -q --no-verify --amend -m hook", "user first"},
-		"a commit beneath":      {"", hook + user + "exit 0", "user hook first"},
-		"a commit, with no log": {noLog, hook, "first"},
-		"on top, with no log":   {noLog, user + hook, "hook user first"},
+		"a stash":                     {"", user + "git stash -q --keep-index; git stash pop -q --index; exit 1", "user first"},
+		"a reset":                     {"", user + "git reset -q --hard HEAD", "user first"},
+		"commits on top":              {"", user + hook + hook, "user first"},
+		"an amend":                    {"", user + "git commit -q --no-verify --amend -m hook", "user first"},
+		"a commit beneath":            {"", hook + user + "exit 0", "user hook first"},
+		"a log with a gap":            {"git commit -q --allow-empty -m old; git commit -q --allow-empty --amend -m mine; git reflog expire --expire-unreachable=now --all", hook, "mine first"},
+		"an amend, with an empty log": {"git reflog expire --expire=now --all", "git commit -q --no-verify --amend -m hook", "first"},
+		"a scrubbed environment":      {"", "env -i PATH=$PATH HOME=$HOME " + hook, "first"},
+		"a commit, with no log":       {noLog, hook, "first"},
+		"on top, with no log":         {noLog, user + hook, "hook user first"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

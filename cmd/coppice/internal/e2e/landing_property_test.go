@@ -36,6 +36,14 @@ func (s checkoutState) equal(other checkoutState) bool {
 	return maps.Equal(s.files, other.files) && maps.Equal(s.index, other.index) && s.refs == other.refs
 }
 
+func (s checkoutState) keptIn(rt *rapid.T, after checkoutState, names []string, mayChange func(name string) bool) {
+	for _, name := range names {
+		if s.index[name] != after.index[name] || !mayChange(name) && content(s.files[name]) != content(after.files[name]) {
+			rt.Fatalf("the user's %q went from %q, %q to %q, %q", name, s.files[name], s.index[name], after.files[name], after.index[name])
+		}
+	}
+}
+
 func TestEveryStrategyLandsOrChangesNothing(t *testing.T) {
 	w := emptyWorld(t)
 	c, outcomes := w.in(w.dir).serve(), map[string]int{}
@@ -79,13 +87,10 @@ func TestEveryStrategyLandsOrChangesNothing(t *testing.T) {
 		if len(moved) > 0 {
 			contains(t, "the warnings", lines(m.Warnings), "followed a rename")
 		}
-		for _, name := range dirty {
-			// Only apply may build on what was already uncommitted when the task began.
-			mayChange := strategy == "apply" && (moved[name] || started[name] != work[name] && !slices.Contains(later, name))
-			if before.index[name] != after.index[name] || !mayChange && content(before.files[name]) != content(after.files[name]) {
-				rt.Fatalf("the user's %q went from %q, %q to %q, %q", name, before.files[name], before.index[name], after.files[name], after.index[name])
-			}
-		}
+		// Only apply may build on what was already uncommitted when the task began.
+		before.keptIn(rt, after, dirty, func(name string) bool {
+			return strategy == "apply" && (moved[name] || started[name] != work[name] && !slices.Contains(later, name))
+		})
 		if strategy == "branch" {
 			must(t, worktree.RemoveAll(filepath.Join(w.dir, "published")))
 			w.sh("git clone -q -b " + m.Target + " . ../published")

@@ -439,6 +439,11 @@ func TestUntrackingAFileIsNotDroppedInSilence(t *testing.T) {
 		contains(t, "the warnings", lines(warnings), "on them yourself: src/b.txt")
 		lacks(t, "the warnings", lines(warnings), "a.txt")
 	}
+
+	id := c.work("touch new").TaskID
+	c.land(id)
+	next := c.work("git mv docs/guide.md moved; echo shim >docs/guide.md", args{"continue_task": id, "sync": true})
+	lacks(t, "a turn that untracks nothing", lines(next.Warnings), "stopped tracking")
 }
 
 func TestAShortRevisionGuardsAMergeToo(t *testing.T) {
