@@ -18,13 +18,17 @@ type branchGuard struct {
 	kept   bool
 }
 
-func (r Repo) guardBranch(ctx context.Context, branch, tip string) (g branchGuard, err error) {
-	g = branchGuard{scratch: r, branch: branch, was: tip}
-	if branch == "" || tip == "" {
-		return g, nil
+// guardBranch reads the tip last, so that it has every commit that the log shows as old.
+func (r Repo) guardBranch(ctx context.Context, branch string) (g branchGuard, err error) {
+	g = branchGuard{scratch: r, branch: branch}
+	if g.was, err = r.Tip(ctx, branch); err != nil || g.was == "" {
+		return g, err
 	}
-	if g.kept, err = holds(r.git().Run(ctx, "reflog", "exists", g.ref())); g.kept {
-		g.logged, err = r.moves(ctx, g.ref())
+	if g.kept, err = holds(r.git().Run(ctx, "reflog", "exists", g.ref())); !g.kept {
+		return g, err
+	}
+	if g.logged, err = r.moves(ctx, g.ref()); err == nil {
+		g.was, err = r.Tip(ctx, branch)
 	}
 	return g, err
 }

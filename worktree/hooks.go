@@ -66,7 +66,7 @@ func (h Hooks) BeforeCommit(ctx context.Context, in Repo, head Point, parent, br
 	if err != nil {
 		return "", err
 	}
-	guard, err := in.guardBranch(ctx, branch, parent)
+	guard, err := in.guardBranch(ctx, branch)
 	if err != nil {
 		return "", err
 	}

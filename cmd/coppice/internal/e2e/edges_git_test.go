@@ -77,6 +77,18 @@ func TestTheUsersCommitsSurviveWhateverAHookDoesMeanwhile(t *testing.T) {
 	}
 }
 
+func TestACommitMadeDuringSetupSurvivesAHooksCommit(t *testing.T) {
+	w := newWorld(t)
+	w.write(".coppice.toml", `setup = "[ ! -e ~/merging ] || env -i PATH=$PATH HOME=$HOME git -C ~/repo commit -q --no-verify --allow-empty -m user"`)
+	w.sh("git add -A; git commit -qm setup; coppice trust")
+	c := w.serve()
+	id := c.work("touch new").TaskID
+	w.sh("touch ~/merging")
+	w.hook(".git/hooks/pre-commit", "git commit -q --no-verify --allow-empty -m hook")
+	same(t, "the refusal", c.merge(id, args{"verify": "true"}).Refused, task.RefusedHookFailed)
+	same(t, "the branch", w.sh("echo $(git log --format=%s)"), "user setup first")
+}
+
 func TestAHookThatCommitsLeavesAnUnbornBranchUnborn(t *testing.T) {
 	w := emptyWorld(t)
 	w.sh("git init -q")
