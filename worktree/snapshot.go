@@ -6,7 +6,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"sync"
 )
 
 // A Snapshot is a checkout some time after its Baseline.
@@ -72,7 +71,7 @@ func (b *Baseline) snapshot(ctx context.Context, then func(*index) error) (s Sna
 	if err != nil {
 		s.Doubts = append(s.Doubts, "ignored files that were added by force may be missed: "+err.Error())
 	}
-	added := b.sortOut(&s, slices.Concat(found.untracked, forced), found.ignored, b.movedIn(found.changed))
+	added := b.sortOut(&s, slices.Concat(found.untracked, forced), found.ignored, b.movedIn(ix.wasTracked(ctx, found.changed)))
 	if s.Tree, err = ix.stage(ctx, slices.Concat(found.changed, added), fromRaw(b.state.Submodules)); err != nil {
 		return s, err
 	}
@@ -144,24 +143,15 @@ func (b *Baseline) unchanged(path string) bool {
 
 // movedIn returns a test for a file that came into an ignored place with its folder, which
 // leaves its own times as they were. Either the place was a file, or a folder on the way has
-// changed and a tracked file of this name has gone.
-func (b *Baseline) movedIn(changed []string) func(file string) bool {
-	gone := sync.OnceValue(func() map[string]bool {
-		names := map[string]bool{}
-		for _, file := range changed {
-			if info, err := b.repo.lstat(file); err != nil || info.IsDir() {
-				names[path.Base(file)] = true
-			}
-		}
-		return names
-	})
+// changed and the file was tracked elsewhere.
+func (b *Baseline) movedIn(wasTracked func(file string) bool) func(file string) bool {
 	return func(file string) bool {
 		wasIgnored := func(name string) bool {
 			_, was := b.state.Ignored[rawPath{name}]
 			return was
 		}
 		for dir := path.Dir(file); dir != "." && !wasIgnored(file); dir = path.Dir(dir) {
-			if wasIgnored(dir) || gone()[path.Base(file)] && stampOf(b.repo.abs(dir)).Changed >= b.state.Since {
+			if wasIgnored(dir) || stampOf(b.repo.abs(dir)).Changed >= b.state.Since && wasTracked(file) {
 				return true
 			} else if wasIgnored(dir + "/") {
 				break

@@ -3,6 +3,7 @@ package workspace
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
@@ -73,8 +74,7 @@ func (w Workspace) captureWorktree(ctx context.Context) (worktree.Snapshot, erro
 	// only an edit or a turn can clear this. A broken index is among the doubts.
 	if changed || !w.record.Finished() {
 		wt.Halted, _ = w.Checkout().Busy(ctx)
-		untracked, _ := w.Checkout().Untracked(ctx, cmp.Or(wt.Synced.Tip, wt.Origin).Tree)
-		wt.Untracked = storedPaths(untracked[:min(len(untracked), maxUntracked)])
+		wt.Untracked = storedPaths(w.untracked(ctx))
 	}
 	if changed {
 		// The last snapshot is a parent too, so that no state that was once saved
@@ -90,6 +90,22 @@ func (w Workspace) captureWorktree(ctx context.Context) (worktree.Snapshot, erro
 		return snapshot, nil
 	}
 	return snapshot, w.pinLeftBehind(ctx)
+}
+
+// untracked lists what the agent has taken out of git, and the user had not.
+func (w Workspace) untracked(ctx context.Context) []string {
+	wt := w.record.Worktree
+	files, _ := w.Checkout().Untracked(ctx, cmp.Or(wt.Synced.Tip, wt.Origin).Tree)
+	if len(files) == 0 {
+		return nil
+	}
+	uncommitted, _ := w.repo.Changes(ctx, wt.Origin.Tree, wt.Start.Tree)
+	byUser := map[string]bool{}
+	for _, change := range uncommitted {
+		byUser[change.Path] = change.Status == 'D'
+	}
+	files = slices.DeleteFunc(files, func(file string) bool { return byUser[file] })
+	return files[:min(len(files), maxUntracked)]
 }
 
 func (w Workspace) pinLeftBehind(ctx context.Context) error {

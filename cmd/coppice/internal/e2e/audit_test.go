@@ -200,3 +200,10 @@ func TestAFolderMovedToWhereIgnoredFilesWereIsSeen(t *testing.T) {
 	r := w.serve().run(": >.gitignore; mv docs out/docs; rm run.log; mv src run.log")
 	same(t, "files_touched", r.FilesTouched, paths(".gitignore", "docs/guide.md", "out/docs/guide.md", "run.log/a.txt", "run.log/b.txt", "src/a.txt", "src/b.txt"))
 }
+
+func TestAFileThatOnlySharesItsNameWithAMovedOneIsNobodysWork(t *testing.T) {
+	w := newWorld(t)
+	w.sh("echo vendor/ >>.gitignore; git commit -qam rules; mkdir vendor; echo theirs >vendor/a.txt")
+	r := w.serve().run(": >.gitignore; touch vendor/new; mv src/a.txt src/c.txt")
+	same(t, "files_touched", r.FilesTouched, paths(".gitignore", "src/a.txt", "src/c.txt", "vendor/new"))
+}

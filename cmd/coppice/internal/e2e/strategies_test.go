@@ -444,6 +444,9 @@ func TestUntrackingAFileIsNotDroppedInSilence(t *testing.T) {
 	c.land(id)
 	next := c.work("git mv docs/guide.md moved; echo shim >docs/guide.md", args{"continue_task": id, "sync": true})
 	lacks(t, "a turn that untracks nothing", lines(next.Warnings), "stopped tracking")
+
+	w.sh("git rm -q --cached src/b.txt")
+	lacks(t, "a file that the user untracked", lines(c.work("mkdir -p src; echo built >src/b.txt").Warnings), "stopped tracking")
 }
 
 func TestAShortRevisionGuardsAMergeToo(t *testing.T) {
