@@ -65,7 +65,7 @@ func (r *Reviewer) mergeMember(ctx context.Context, req task.MergeRequest, membe
 		case err != nil:
 			landed.Undone, landed.Error = false, err.Error()
 		case m.Refused == task.RefusedEmpty && m.Review == task.Merged && !req.Undo:
-			if landed.Error = r.elsewhere(ctx, record, req); landed.Error != "" {
+			if landed.Error = r.elsewhere(ctx, req, members, record); landed.Error != "" {
 				landed.Refused = task.RefusedEmpty
 			} else {
 				landed.Merged, landed.Note = true, m.Error

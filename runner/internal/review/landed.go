@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
-	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 )
@@ -76,62 +74,4 @@ func stillLanded(ctx context.Context, record *store.Record) bool {
 func hasLanding(ctx context.Context, repo worktree.Repo, tree string, l store.Landing) (has, unsure bool) {
 	merged, conflicts, err := repo.Merge(ctx, l.PendingWas.Tree, tree, l.Pending.Tree)
 	return err == nil && len(conflicts) == 0 && merged == tree, len(conflicts) > 0
-}
-
-// elsewhere says why a merged task's work is not where req would put it, or returns "".
-func (r *Reviewer) elsewhere(ctx context.Context, record *store.Record, req task.MergeRequest) string {
-	for _, l := range record.Worktree.Standing() {
-		var there bool
-		var err error
-		place := cmp.Or(req.Target, record.Worktree.Target)
-		switch {
-		case req.Strategy == task.StrategyApply:
-			place = "the working files"
-			there, err = r.inFiles(ctx, record, req.Target, l)
-		case req.Strategy != task.StrategyBranch:
-			there, err = onTip(ctx, *record.Repo, place, l)
-		case l.Strategy == task.StrategyBranch:
-			place = l.Target
-			there, err = onTip(ctx, *record.Repo, place, l)
-		default:
-			place = "a branch of its own"
-		}
-		if err != nil {
-			return err.Error()
-		} else if !there {
-			return fmt.Sprintf("its work went to %s, and is not found in %s; if it is not there in another form, merge_task with undo makes it pending again",
-				cmp.Or(l.Target, l.Checkout.Root), place)
-		}
-	}
-	return ""
-}
-
-func onTip(ctx context.Context, repo worktree.Repo, branch string, l store.Landing) (bool, error) {
-	commit, err := repo.Tip(ctx, branch)
-	if commit == "" {
-		return false, err
-	}
-	if there, err := repo.Contains(ctx, commit, l.To.Commit); there || err != nil {
-		return there, err
-	}
-	tip, err := repo.PointAt(ctx, commit)
-	has, _ := hasLanding(ctx, repo, tip.Tree, l)
-	return has, err
-}
-
-// inFiles looks in the checkout of a branch, or with none in the task's own.
-func (r *Reviewer) inFiles(ctx context.Context, record *store.Record, branch string, l store.Landing) (there bool, err error) {
-	checkout := *record.Repo
-	if branch != "" {
-		if checkout, err = checkout.Holder(ctx, branch); err != nil {
-			return false, err
-		}
-	}
-	files, err := workspace.Of(r.Store, record).WorkingFiles(ctx, checkout)
-	if err != nil {
-		return false, err
-	}
-	defer files.Close()
-	has, unsure := hasLanding(ctx, checkout, files.Tree, l)
-	return has || unsure && l.Checkout.Root == checkout.Root && len(files.Uncommitted) > 0, nil
 }

@@ -287,15 +287,34 @@ func TestABatchCountsAsMergedOnlyWhereItsWorkIs(t *testing.T) {
 		{"apply", "true", "apply", true}, {"apply", "true", "squash", false}, {"apply", "git stash -qu", "apply", false},
 		{"apply", "git add -A; git commit -qm mine", "squash", true},
 		{"squash", "git reset -q --soft HEAD~", "squash", false}, {"squash", "git commit -q --amend -m reworded", "squash", true},
+		{"squash", "git revert --no-edit HEAD", "squash", false}, {"squash", "echo mine >one; git commit -qam mine", "squash", true},
+		{"squash", "git revert --no-edit HEAD; echo mine >one; git add one; git commit -qm mine", "squash", false},
+		{"apply", "git stash -qu; echo mine >one", "apply", false},
+		{"apply", "git add -A; git commit -qm mine; echo mine >one", "apply", true},
 	} {
 		t.Run(fmt.Sprint(each), func(t *testing.T) {
 			w := newWorld(t)
 			c := w.serve()
-			id := call[task.Waited](c, "batch_tasks", args{"tasks": []args{step("one", "touch one")}}).BatchID
+			id := call[task.Waited](c, "batch_tasks", args{"tasks": []args{step("one", "echo work >one")}}).BatchID
 			same(t, "the first merge", c.mergeBatch(id, args{"strategy": each.first}).Merged, true)
 			w.sh(each.then)
 			again := c.mergeBatch(id, args{"strategy": each.second})
 			same(t, "merged, and not refused", [3]bool{again.Merged, again.Tasks[0].Merged, again.Refused == ""}, [3]bool{each.there, each.there, each.there})
+		})
+	}
+}
+
+func TestWorkThatItsOwnBatchChangedAgainStillCountsAsMerged(t *testing.T) {
+	for strategy, takeOut := range map[string]string{"apply": "git stash -qu", "squash": "git reset -q --hard HEAD~2"} {
+		t.Run(strategy, func(t *testing.T) {
+			w := newWorld(t)
+			c := w.serve()
+			id := c.batch(nil, step("one", "echo one >edited; echo more >deleted"), step("two", "echo two >edited; rm deleted", "one")).BatchID
+			for range 2 {
+				same(t, "the landings", landings(c.mergeBatch(id, args{"strategy": strategy})), "one true ; two true ; ")
+			}
+			w.sh(takeOut)
+			same(t, "once it is taken out", landings(c.mergeBatch(id, args{"strategy": strategy})), "one false empty; two false empty; ")
 		})
 	}
 }
