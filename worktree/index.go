@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 
 	"github.com/coppice/coppice/worktree/internal/git"
@@ -111,38 +109,4 @@ func (ix *index) update(ctx context.Context, paths []string, flags ...string) er
 		return fmt.Errorf("git cannot store a name like this: %s", stderr)
 	}
 	return err
-}
-
-// wasTracked returns a test for a file with the name and content of one that has gone from
-// among the changed. Where it cannot compare, the name is enough.
-func (ix *index) wasTracked(ctx context.Context, changed []string) func(file string) bool {
-	goneByName := sync.OnceValue(func() map[string][]string {
-		gone := map[string][]string{}
-		for _, file := range changed {
-			if info, err := ix.repo.lstat(file); err != nil || info.IsDir() {
-				gone[path.Base(file)] = append(gone[path.Base(file)], file)
-			}
-		}
-		return gone
-	})
-	blobs := sync.OnceValues(func() (map[string]string, error) { return ix.blobs(ctx) })
-	return func(file string) bool {
-		gone := goneByName()[path.Base(file)]
-		if info, err := ix.repo.lstat(file); len(gone) == 0 || err != nil || !info.Mode().IsRegular() {
-			return len(gone) > 0
-		}
-		blobOf, listErr := blobs()
-		blob, err := ix.git.Line(ctx, "hash-object", "--path="+gone[0], "--", file)
-		return listErr != nil || err != nil || slices.ContainsFunc(gone, func(was string) bool { return blobOf[was] == blob })
-	}
-}
-
-func (ix *index) blobs(ctx context.Context) (map[string]string, error) {
-	entries, err := ix.git.Fields(ctx, "ls-files", "-z", "--stage")
-	blobs := map[string]string{}
-	for _, entry := range entries {
-		about, file, _ := strings.Cut(entry, "\t")
-		blobs[file] = strings.Fields(about)[1]
-	}
-	return blobs, err
 }

@@ -207,3 +207,10 @@ func TestAFileThatOnlySharesItsNameWithAMovedOneIsNobodysWork(t *testing.T) {
 	r := w.serve().run(": >.gitignore; touch vendor/new; mv src/a.txt src/c.txt")
 	same(t, "files_touched", r.FilesTouched, paths(".gitignore", "src/a.txt", "src/c.txt", "vendor/new"))
 }
+
+func TestAMovedFileIsSeenWhateverItsLineEndings(t *testing.T) {
+	w := newWorld(t)
+	w.sh(`printf 'a\r\n' >docs/dos; touch docs/empty; echo out/ >>.gitignore; git add -A; git commit -qm dos; git config core.autocrlf input; mkdir out; touch out/old`)
+	r := w.serve().run("git mv docs out/docs; mkdir docs; touch docs/empty")
+	same(t, "files_touched", r.FilesTouched, paths("docs/dos", "docs/guide.md", "out/docs/dos", "out/docs/empty", "out/docs/guide.md"))
+}
