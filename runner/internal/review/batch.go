@@ -65,10 +65,13 @@ func (r *Reviewer) mergeMember(ctx context.Context, req task.MergeRequest, membe
 		case err != nil:
 			landed.Undone, landed.Error = false, err.Error()
 		case m.Refused == task.RefusedEmpty && m.Review == task.Merged && !req.Undo:
-			if landed.Error = r.elsewhere(ctx, req, members, record); landed.Error != "" {
-				landed.Refused = task.RefusedEmpty
-			} else {
+			switch found, why := r.findMerged(ctx, req, members, record); found {
+			case intact:
 				landed.Merged, landed.Note = true, m.Error
+			case altered:
+				landed.Note, whole.Warnings = why, append(whole.Warnings, cmp.Or(record.Name, record.ID)+": "+why)
+			case missing:
+				landed.Refused, landed.Error = task.RefusedEmpty, why
 			}
 		case m.Refused == task.RefusedEmpty:
 			landed.Note = m.Error
@@ -107,6 +110,7 @@ func unready(members batch.Members, r *store.Record) (task.Refusal, string) {
 
 func shorten(reply *task.Merge) {
 	for room := 2000; room > 0 && len(text.JSON(reply)) > text.ReplyBytes; room /= 2 {
+		reply.Warnings = text.Fit(reply.Warnings, room)
 		for i := range reply.Tasks {
 			t := &reply.Tasks[i]
 			t.Error, t.Note, t.Warnings = text.Line(t.Error, room), text.Line(t.Note, room), text.Fit(t.Warnings, room)

@@ -59,8 +59,7 @@ func stillLanded(ctx context.Context, record *store.Record) bool {
 		onBranch := func(branch string) bool {
 			commit, _ := repo.Tip(ctx, branch)
 			tip, err := repo.PointAt(ctx, commit)
-			has, _ := hasLanding(ctx, repo, tip.Tree, l)
-			return err == nil && has
+			return err == nil && hasChange(ctx, repo, tip.Tree, l.PendingWas, l.Pending)
 		}
 		if !slices.ContainsFunc(slices.Compact([]string{cmp.Or(l.Target, wt.Target), wt.Target}), onBranch) {
 			return false
@@ -69,9 +68,9 @@ func stillLanded(ctx context.Context, record *store.Record) bool {
 	return true
 }
 
-// hasLanding reports whether a tree has all of a landing's changes. Where those lines have
-// changed again, it cannot tell.
-func hasLanding(ctx context.Context, repo worktree.Repo, tree string, l store.Landing) (has, unsure bool) {
-	merged, conflicts, err := repo.Merge(ctx, l.PendingWas.Tree, tree, l.Pending.Tree)
-	return err == nil && len(conflicts) == 0 && merged == tree, len(conflicts) > 0
+// hasChange reports whether a tree has all that changed between two points. Where those
+// lines have changed again, it says no.
+func hasChange(ctx context.Context, repo worktree.Repo, tree string, from, to worktree.Point) bool {
+	merged, conflicts, err := repo.Merge(ctx, from.Tree, tree, to.Tree)
+	return err == nil && len(conflicts) == 0 && merged == tree
 }

@@ -95,11 +95,12 @@ func (w Workspace) captureWorktree(ctx context.Context) (worktree.Snapshot, erro
 // untracked lists what the agent has taken out of git, and the user had not.
 func (w Workspace) untracked(ctx context.Context) []string {
 	wt := w.record.Worktree
-	files, _ := w.Checkout().Untracked(ctx, cmp.Or(wt.Synced.Tip, wt.Origin).Tree)
+	tip := cmp.Or(wt.Synced.Tip, wt.Origin).Tree
+	files, _ := w.Checkout().Untracked(ctx, tip)
 	if len(files) == 0 {
 		return nil
 	}
-	uncommitted, _ := w.repo.Changes(ctx, wt.Origin.Tree, wt.Start.Tree)
+	uncommitted, _ := w.repo.Changes(ctx, tip, wt.Pending.Tree)
 	byUser := map[string]bool{}
 	for _, change := range uncommitted {
 		byUser[change.Path] = change.Status == 'D'

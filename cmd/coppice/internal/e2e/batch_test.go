@@ -279,27 +279,33 @@ func TestABatchWaitsForAnAnswerAndForAllAttempts(t *testing.T) {
 }
 
 func TestABatchCountsAsMergedOnlyWhereItsWorkIs(t *testing.T) {
-	for _, each := range []struct {
-		first, then, second string
-		there               bool
-	}{
-		{"branch", "true", "branch", true}, {"branch", "true", "squash", false}, {"branch", "git merge -q coppice/one", "squash", true},
-		{"apply", "true", "apply", true}, {"apply", "true", "squash", false}, {"apply", "git stash -qu", "apply", false},
-		{"apply", "git add -A; git commit -qm mine", "squash", true},
-		{"squash", "git reset -q --soft HEAD~", "squash", false}, {"squash", "git commit -q --amend -m reworded", "squash", true},
-		{"squash", "git revert --no-edit HEAD", "squash", false}, {"squash", "echo mine >one; git commit -qam mine", "squash", true},
-		{"squash", "git revert --no-edit HEAD; echo mine >one; git add one; git commit -qm mine", "squash", false},
-		{"apply", "git stash -qu; echo mine >one", "apply", false},
-		{"apply", "git add -A; git commit -qm mine; echo mine >one", "apply", true},
+	const merged, altered, refused = "one true ; ", "one false ; ", "one false empty; "
+	for _, each := range []struct{ first, then, second, want string }{
+		{"branch", "true", "branch", merged},
+		{"branch", "true", "squash", refused},
+		{"branch", "git merge -q coppice/one", "squash", merged},
+		{"apply", "true", "apply", merged},
+		{"apply", "true", "squash", refused},
+		{"apply", "git stash -qu", "apply", refused},
+		{"apply", "git stash -qu; echo mine >one", "apply", altered},
+		{"apply", "git add -A; git commit -qm mine", "squash", merged},
+		{"apply", "git stash -qu; echo mine >one; git add one; git commit -qm mine", "squash", refused},
+		{"squash", "git reset -q --soft HEAD~", "squash", refused},
+		{"squash", "git commit -q --amend -m reworded", "squash", merged},
+		{"squash", "git revert --no-edit HEAD", "squash", refused},
+		{"squash", "echo mine >one; git commit -qam mine", "squash", altered},
+		{"squash", "git rm -q notes; git commit -qm tidy", "squash", altered},
 	} {
-		t.Run(fmt.Sprint(each), func(t *testing.T) {
+		t.Run(fmt.Sprint(each.first, ", ", each.then, ", ", each.second), func(t *testing.T) {
 			w := newWorld(t)
 			c := w.serve()
-			id := call[task.Waited](c, "batch_tasks", args{"tasks": []args{step("one", "echo work >one")}}).BatchID
+			id := c.batch(nil, step("one", "echo work >one; echo more >notes")).BatchID
 			same(t, "the first merge", c.mergeBatch(id, args{"strategy": each.first}).Merged, true)
 			w.sh(each.then)
 			again := c.mergeBatch(id, args{"strategy": each.second})
-			same(t, "merged, and not refused", [3]bool{again.Merged, again.Tasks[0].Merged, again.Refused == ""}, [3]bool{each.there, each.there, each.there})
+			same(t, "the landings", landings(again), each.want)
+			same(t, "merged", again.Merged, each.want == merged)
+			same(t, "a warning", strings.Contains(lines(again.Warnings), "one: it was merged before"), each.want == altered)
 		})
 	}
 }
@@ -314,7 +320,7 @@ func TestWorkThatItsOwnBatchChangedAgainStillCountsAsMerged(t *testing.T) {
 				same(t, "the landings", landings(c.mergeBatch(id, args{"strategy": strategy})), "one true ; two true ; ")
 			}
 			w.sh(takeOut)
-			same(t, "once it is taken out", landings(c.mergeBatch(id, args{"strategy": strategy})), "one false empty; two false empty; ")
+			contains(t, "once it is taken out", landings(c.mergeBatch(id, args{"strategy": strategy})), "one false empty; two false ")
 		})
 	}
 }

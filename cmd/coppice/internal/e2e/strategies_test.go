@@ -447,6 +447,8 @@ func TestUntrackingAFileIsNotDroppedInSilence(t *testing.T) {
 
 	w.sh("git rm -q --cached src/b.txt")
 	lacks(t, "a file that the user untracked", lines(c.work("mkdir -p src; echo built >src/b.txt").Warnings), "stopped tracking")
+	synced := c.work("mkdir -p src; echo built >src/b.txt", args{"continue_task": id, "sync": true})
+	lacks(t, "the same after a sync", lines(synced.Warnings), "stopped tracking")
 }
 
 func TestAShortRevisionGuardsAMergeToo(t *testing.T) {
