@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
-	"sync"
 )
 
 // A Snapshot is a checkout some time after its Baseline.
@@ -72,8 +70,7 @@ func (b *Baseline) snapshot(ctx context.Context, then func(*index) error) (s Sna
 	if err != nil {
 		s.Doubts = append(s.Doubts, "ignored files that were added by force may be missed: "+err.Error())
 	}
-	carriedOff := sync.OnceValue(func() pathSet { return b.carriedOff(ctx, ix, found.changed) })
-	added := b.sortOut(&s, slices.Concat(found.untracked, forced), found.ignored, b.movedIn(carriedOff))
+	added := b.sortOut(&s, slices.Concat(found.untracked, forced), found.ignored, b.movedIn(ctx, ix, found.changed))
 	if s.Tree, err = ix.stage(ctx, slices.Concat(found.changed, added), fromRaw(b.state.Submodules)); err != nil {
 		return s, err
 	}
@@ -141,53 +138,6 @@ func (b *Baseline) unchanged(path string) bool {
 		return now == was
 	}
 	return now.Changed < b.state.Since
-}
-
-// movedIn returns a test for a file that came into an ignored place with its folder, which
-// leaves its own times as they were. Either the place was a file, or a folder on the way has
-// changed and a tracked file of this name was carried off.
-func (b *Baseline) movedIn(carriedOff func() pathSet) func(file string) bool {
-	return func(file string) bool {
-		wasIgnored := func(name string) bool {
-			_, was := b.state.Ignored[rawPath{name}]
-			return was
-		}
-		for dir := path.Dir(file); dir != "." && !wasIgnored(file); dir = path.Dir(dir) {
-			if wasIgnored(dir) || stampOf(b.repo.abs(dir)).Changed >= b.state.Since && carriedOff()[path.Base(file)] {
-				return true
-			} else if wasIgnored(dir + "/") {
-				break
-			}
-		}
-		return false
-	}
-}
-
-// carriedOff returns the names of the tracked files in folders that may have moved: those
-// that have lost a file, and have none untouched. Content is no guide, as filters go by path.
-func (b *Baseline) carriedOff(ctx context.Context, ix *index, changed []string) pathSet {
-	tracked, err := ix.git.Fields(ctx, "ls-files", "-z")
-	if err != nil {
-		tracked = changed
-	}
-	isChanged, lost, stayed := newPathSet(changed), pathSet{}, pathSet{".": true}
-	for _, file := range tracked {
-		info, err := b.repo.lstat(file)
-		if gone := err != nil || info.IsDir(); isChanged[file] && gone {
-			lost[path.Dir(file)] = true
-		} else if !isChanged[file] && !gone && stampOf(b.repo.abs(file)).Changed < b.state.Since {
-			for dir := path.Dir(file); !stayed[dir]; dir = path.Dir(dir) {
-				stayed[dir] = true
-			}
-		}
-	}
-	names := pathSet{}
-	for _, file := range tracked {
-		if dir := path.Dir(file); lost[dir] && !stayed[dir] {
-			names[path.Base(file)] = true
-		}
-	}
-	return names
 }
 
 func (b *Baseline) ignoredSet() pathSet {

@@ -208,6 +208,20 @@ func TestAFileThatOnlySharesItsNameWithAMovedOneIsNobodysWork(t *testing.T) {
 	same(t, "files_touched", r.FilesTouched, paths(".gitignore", "src/a.txt", "src/c.txt", "vendor/new"))
 }
 
+func TestNamesakesDeepInAnIgnoredFolderAreNobodysWork(t *testing.T) {
+	w := newWorld(t)
+	w.sh("echo vendor/ >>.gitignore; git commit -qam rules; mkdir -p vendor/lib; echo theirs >vendor/lib/guide.md")
+	r := w.serve().run(": >.gitignore; touch vendor/new; git rm -rq docs")
+	same(t, "files_touched", r.FilesTouched, paths(".gitignore", "docs/guide.md", "vendor/new"))
+}
+
+func TestAMovedFileIsSeenThoughAnotherTakesItsPlace(t *testing.T) {
+	w := newWorld(t)
+	w.sh("echo out/ >>.gitignore; git commit -qam rules; mkdir out; touch out/old")
+	r := w.serve().run("git mv docs out/v1; mkdir docs; echo shim >docs/guide.md")
+	same(t, "files_touched", r.FilesTouched, paths("docs/guide.md", "out/v1/guide.md"))
+}
+
 func TestAMovedFileIsSeenWhateverItsLineEndings(t *testing.T) {
 	w := newWorld(t)
 	w.sh(`printf 'a\r\n' >docs/dos; touch docs/empty; echo out/ >>.gitignore; git add -A; git commit -qm dos; git config core.autocrlf input; mkdir out; touch out/old`)
