@@ -23,7 +23,7 @@ func (r *Reviewer) mergeBatch(ctx context.Context, req task.MergeRequest) (*task
 		return nil, errors.New("strategy: branch would part tasks from their dependencies; make one branch, and give that as target")
 	}
 	reply := &task.Merge{BatchID: req.BatchID, Strategy: req.Strategy, Tasks: []task.Landed{}, Paths: []task.Path{}, Warnings: members.Gaps()}
-	order := members.MergeOrder()
+	order := mergedFirst(members.MergeOrder())
 	if req.Undo {
 		order = slices.Clone(members)
 		slices.Reverse(order)
@@ -52,6 +52,19 @@ func (r *Reviewer) mergeBatch(ctx context.Context, req task.MergeRequest) (*task
 	return reply, nil
 }
 
+// mergedFirst has earlier landings looked for before a new one changes their lines.
+func mergedFirst(order batch.Members) batch.Members {
+	var merged, rest batch.Members
+	for _, record := range order {
+		if record.Review == task.Merged {
+			merged = append(merged, record)
+		} else {
+			rest = append(rest, record)
+		}
+	}
+	return append(merged, rest...)
+}
+
 // mergeMember adds to whole what holds for the batch.
 func (r *Reviewer) mergeMember(ctx context.Context, req task.MergeRequest, members batch.Members, record *store.Record, whole *task.Merge) task.Landed {
 	landed, times := task.Landed{TaskID: record.ID, Name: record.Name}, 1
@@ -65,13 +78,10 @@ func (r *Reviewer) mergeMember(ctx context.Context, req task.MergeRequest, membe
 		case err != nil:
 			landed.Undone, landed.Error = false, err.Error()
 		case m.Refused == task.RefusedEmpty && m.Review == task.Merged && !req.Undo:
-			switch found, why := r.findMerged(ctx, req, members, record); found {
-			case intact:
+			if err := r.confirmMerged(ctx, req, members, record); err != nil {
+				landed.Refused, landed.Error = task.RefusedEmpty, err.Error()
+			} else {
 				landed.Merged, landed.Note = true, m.Error
-			case altered:
-				landed.Note, whole.Warnings = why, append(whole.Warnings, cmp.Or(record.Name, record.ID)+": "+why)
-			case missing:
-				landed.Refused, landed.Error = task.RefusedEmpty, why
 			}
 		case m.Refused == task.RefusedEmpty:
 			landed.Note = m.Error

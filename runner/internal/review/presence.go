@@ -13,27 +13,16 @@ import (
 	"github.com/coppice/coppice/worktree"
 )
 
-// presence is how much of a landing a place has.
-type presence int
-
-const (
-	missing presence = iota
-	// altered work did go there, and has been changed since or partly taken out.
-	altered
-	intact
-)
-
-// findMerged reports on a batch's task that was merged before. It counts as merged only
-// if all its work is where req would put it.
-func (r *Reviewer) findMerged(ctx context.Context, req task.MergeRequest, members batch.Members, record *store.Record) (least presence, why string) {
+// confirmMerged returns an error unless all the work of a batch's task that was merged before
+// is where req would put it. Content cannot tell an edit from a removal, so both are errors.
+func (r *Reviewer) confirmMerged(ctx context.Context, req task.MergeRequest, members batch.Members, record *store.Record) error {
 	var landings []store.Landing
 	for _, member := range members[slices.Index(members, record):] {
 		landings = append(landings, member.Worktree.Standing()...)
 	}
-	least = intact
 	for i, l := range record.Worktree.Standing() {
 		s := search{repo: *record.Repo, wanted: l, later: landings[i+1:]}
-		var found presence
+		var found bool
 		var err error
 		place := cmp.Or(req.Target, record.Worktree.Target)
 		switch {
@@ -48,17 +37,14 @@ func (r *Reviewer) findMerged(ctx context.Context, req task.MergeRequest, member
 		default:
 			place = "a branch of its own"
 		}
-		switch {
-		case err != nil:
-			return missing, err.Error()
-		case found == missing:
-			return missing, fmt.Sprintf("its work went to %s, and is not found unchanged in %s; an undo takes back what is left of it, and makes it pending again",
+		if err != nil {
+			return err
+		} else if !found {
+			return fmt.Errorf("it was merged into %s before, but its work is not found unchanged in %s; if it was only edited since, nothing is left to do, and otherwise an undo makes it pending again",
 				cmp.Or(l.Target, l.Checkout.Root), place)
-		case found == altered:
-			least, why = altered, "it was merged before, but its work has changed in "+place+" since, and may not all be there"
 		}
 	}
-	return least, why
+	return nil
 }
 
 // A search looks for a landing by content, since a rebase or a revert makes ancestry wrong.
@@ -69,37 +55,36 @@ type search struct {
 	later []store.Landing
 }
 
-func (s search) onBranch(ctx context.Context, branch string) (presence, error) {
+func (s search) onBranch(ctx context.Context, branch string) (bool, error) {
 	commit, err := s.repo.Tip(ctx, branch)
 	if commit == "" {
-		return missing, err
+		return false, err
 	}
 	tip, err := s.repo.PointAt(ctx, commit)
 	if err != nil {
-		return missing, err
+		return false, err
 	}
-	wentThere, err := s.repo.Contains(ctx, commit, s.wanted.To.Commit)
-	return s.in(ctx, tip.Tree, wentThere), err
+	return s.in(ctx, tip.Tree), nil
 }
 
 // inFiles looks in the checkout of a branch, or with none in the task's own.
-func (s search) inFiles(ctx context.Context, w workspace.Workspace, branch string) (found presence, err error) {
+func (s search) inFiles(ctx context.Context, w workspace.Workspace, branch string) (found bool, err error) {
 	checkout := s.repo
 	if branch != "" {
 		if checkout, err = checkout.Holder(ctx, branch); err != nil {
-			return missing, err
+			return false, err
 		}
 	}
 	files, err := w.WorkingFiles(ctx, checkout)
 	if err != nil {
-		return missing, err
+		return false, err
 	}
 	defer files.Close()
-	return s.in(ctx, files.Tree, checkout.Root == s.wanted.Checkout.Root), nil
+	return s.in(ctx, files.Tree), nil
 }
 
 // in looks in a tree, and beneath each later landing that the tree has.
-func (s search) in(ctx context.Context, tree string, wentThere bool) presence {
+func (s search) in(ctx context.Context, tree string) bool {
 	has := func(l store.Landing) bool { return hasChange(ctx, s.repo, tree, l.PendingWas, l.Pending) }
 	found := has(s.wanted)
 	for _, l := range slices.Backward(s.later) {
@@ -111,11 +96,5 @@ func (s search) in(ctx context.Context, tree string, wentThere bool) presence {
 			found = has(s.wanted)
 		}
 	}
-	switch {
-	case found:
-		return intact
-	case wentThere && !hasChange(ctx, s.repo, tree, s.wanted.Pending, s.wanted.PendingWas):
-		return altered
-	}
-	return missing
+	return found
 }

@@ -92,6 +92,11 @@ func (a *app) showWaited(waited *task.Waited) {
 			summaries = append(summaries, t.Summary)
 		}
 		a.printSummaries(summaries, "RESULT", asCommands.Replace(waited.Hint))
+		for _, t := range waited.Tasks {
+			for _, warning := range t.Warnings {
+				warn([]string{cmp.Or(t.Name, t.TaskID) + ": " + warning})
+			}
+		}
 		switch warn(waited.Warnings); {
 		case waited.DryRun:
 			remark("coppice", waited.Hint)
@@ -146,6 +151,7 @@ func printBatchMerge(m *task.Merge) {
 		}
 		warn(t.Warnings)
 	}
+	warn(m.Warnings)
 	printVerify(m.Verify)
 	remark("coppice", m.Error)
 }

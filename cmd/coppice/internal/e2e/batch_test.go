@@ -279,7 +279,7 @@ func TestABatchWaitsForAnAnswerAndForAllAttempts(t *testing.T) {
 }
 
 func TestABatchCountsAsMergedOnlyWhereItsWorkIs(t *testing.T) {
-	const merged, altered, refused = "one true ; ", "one false ; ", "one false empty; "
+	const merged, refused = "one true ; ", "one false empty; "
 	for _, each := range []struct{ first, then, second, want string }{
 		{"branch", "true", "branch", merged},
 		{"branch", "true", "squash", refused},
@@ -287,14 +287,16 @@ func TestABatchCountsAsMergedOnlyWhereItsWorkIs(t *testing.T) {
 		{"apply", "true", "apply", merged},
 		{"apply", "true", "squash", refused},
 		{"apply", "git stash -qu", "apply", refused},
-		{"apply", "git stash -qu; echo mine >one", "apply", altered},
+		{"apply", "git stash -qu; echo mine >one", "apply", refused},
 		{"apply", "git add -A; git commit -qm mine", "squash", merged},
 		{"apply", "git stash -qu; echo mine >one; git add one; git commit -qm mine", "squash", refused},
 		{"squash", "git reset -q --soft HEAD~", "squash", refused},
 		{"squash", "git commit -q --amend -m reworded", "squash", merged},
 		{"squash", "git revert --no-edit HEAD", "squash", refused},
-		{"squash", "echo mine >one; git commit -qam mine", "squash", altered},
-		{"squash", "git rm -q notes; git commit -qm tidy", "squash", altered},
+		{"squash", "git revert --no-edit HEAD; echo mine >one; git add one; git commit -qm mine", "squash", refused},
+		{"squash", "git switch -qc other HEAD~; echo mine >one", "apply", refused},
+		{"squash", "echo mine >one; git commit -qam mine", "squash", refused},
+		{"squash", "git rm -q notes; git commit -qm tidy", "squash", refused},
 	} {
 		t.Run(fmt.Sprint(each.first, ", ", each.then, ", ", each.second), func(t *testing.T) {
 			w := newWorld(t)
@@ -305,7 +307,6 @@ func TestABatchCountsAsMergedOnlyWhereItsWorkIs(t *testing.T) {
 			again := c.mergeBatch(id, args{"strategy": each.second})
 			same(t, "the landings", landings(again), each.want)
 			same(t, "merged", again.Merged, each.want == merged)
-			same(t, "a warning", strings.Contains(lines(again.Warnings), "one: it was merged before"), each.want == altered)
 		})
 	}
 }
@@ -320,9 +321,33 @@ func TestWorkThatItsOwnBatchChangedAgainStillCountsAsMerged(t *testing.T) {
 				same(t, "the landings", landings(c.mergeBatch(id, args{"strategy": strategy})), "one true ; two true ; ")
 			}
 			w.sh(takeOut)
-			contains(t, "once it is taken out", landings(c.mergeBatch(id, args{"strategy": strategy})), "one false empty; two false ")
+			same(t, "once it is taken out", landings(c.mergeBatch(id, args{"strategy": strategy})), "one false empty; two false empty; ")
 		})
 	}
+}
+
+func TestAResolvedConflictDoesNotUnmergeTheTaskItMet(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	id := c.batch(nil, step("one", "echo one >edited"), step("two", "echo two >edited")).BatchID
+	c.land("two")
+	same(t, "the first try", landings(c.mergeBatch(id)), "two true ; one false conflict; ")
+	c.work("echo both >edited", args{"continue_task": "one", "sync": true})
+	same(t, "the second", landings(c.mergeBatch(id)), "two true ; one true ; ")
+	same(t, "the file", w.read("edited"), "both\n")
+}
+
+func TestMergingABatchSaysThatSomeOfItIsMissing(t *testing.T) {
+	w := newWorld(t)
+	batch := w.serve().batch(nil, step("one", "touch one"), step("two", "touch two"))
+	w.sh("rm -r " + w.state + "/records/" + batch.Tasks[1].TaskID)
+	contains(t, "stderr", w.coppice("merge", "--batch", batch.BatchID).stderr, "1 of the batch's 2 tasks are missing")
+}
+
+func TestWaitingForABatchPrintsEachTasksWarnings(t *testing.T) {
+	w := newWorld(t)
+	id := w.serve().batch(nil, step("one", "git rm -q --cached src/a.txt; echo a.txt >>.gitignore")).BatchID
+	contains(t, "stderr", w.coppice("wait", "--batch", id).stderr, "warning: one: ")
 }
 
 func TestAnAttemptThatGCFindsOnTheBranchDoesNotWinByThat(t *testing.T) {
