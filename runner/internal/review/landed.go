@@ -57,20 +57,12 @@ func stillLanded(ctx context.Context, record *store.Record) bool {
 			}
 		}
 		onBranch := func(branch string) bool {
-			commit, _ := repo.Tip(ctx, branch)
-			tip, err := repo.PointAt(ctx, commit)
-			return err == nil && hasChange(ctx, repo, tip.Tree, l.PendingWas, l.Pending)
+			found, _ := search{repo: repo, wanted: l}.onBranch(ctx, branch)
+			return found
 		}
 		if !slices.ContainsFunc(slices.Compact([]string{cmp.Or(l.Target, wt.Target), wt.Target}), onBranch) {
 			return false
 		}
 	}
 	return true
-}
-
-// hasChange reports whether a tree has all that changed between two points. Where those
-// lines have changed again, it says no.
-func hasChange(ctx context.Context, repo worktree.Repo, tree string, from, to worktree.Point) bool {
-	merged, conflicts, err := repo.Merge(ctx, from.Tree, tree, to.Tree)
-	return err == nil && len(conflicts) == 0 && merged == tree
 }

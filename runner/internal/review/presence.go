@@ -85,7 +85,11 @@ func (s search) inFiles(ctx context.Context, w workspace.Workspace, branch strin
 
 // in looks in a tree, and beneath each later landing that the tree has.
 func (s search) in(ctx context.Context, tree string) bool {
-	has := func(l store.Landing) bool { return hasChange(ctx, s.repo, tree, l.PendingWas, l.Pending) }
+	// Where a landing's lines have changed again, the tree does not have it.
+	has := func(l store.Landing) bool {
+		merged, conflicts, err := s.repo.Merge(ctx, l.PendingWas.Tree, tree, l.Pending.Tree)
+		return err == nil && len(conflicts) == 0 && merged == tree
+	}
 	found := has(s.wanted)
 	for _, l := range slices.Backward(s.later) {
 		if found || !has(l) {

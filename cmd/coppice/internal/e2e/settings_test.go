@@ -165,3 +165,15 @@ func TestMergedWorkThatNoBranchHasOutlivesItsTask(t *testing.T) {
 	slices.Sort(stays)
 	same(t, "the refs", w.sh("git for-each-ref --format='%(refname)' refs/coppice"), strings.Join(stays, "\n"))
 }
+
+func TestABranchThatIsGoneDoesNotHaveATasksDeletions(t *testing.T) {
+	w := newWorld(t)
+	w.sh("git switch -qc topic")
+	c := w.serve()
+	id := c.work("rm src/a.txt").TaskID
+	c.land(id)
+	w.sh("git switch -q main; git branch -qD topic")
+	w.age(id, 8)
+	same(t, "what gc did", cli[task.GC](w, "gc").Tasks[0].Action, task.GCExpired)
+	same(t, "the refs", w.sh("git for-each-ref --format='%(refname)' refs/coppice"), "refs/coppice/"+id+"/work")
+}
