@@ -17,7 +17,10 @@ func (b *Baseline) movedIn(ctx context.Context, ix *index, changed []string) fun
 		return was
 	}
 	return func(file string) bool {
-		for dir := path.Dir(file); dir != "." && !wasIgnored(file); dir = path.Dir(dir) {
+		if wasIgnored(file) {
+			return false
+		}
+		for dir := path.Dir(file); dir != "."; dir = path.Dir(dir) {
 			if wasIgnored(dir) || !b.undisturbed(dir) && carriedOff()[file[len(dir):]] {
 				return true
 			} else if wasIgnored(dir + "/") {

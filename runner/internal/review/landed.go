@@ -38,7 +38,7 @@ func landedByHand(ctx context.Context, record *store.Record, work worktree.Snaps
 		return nil, stays + wt.Target + " lacks it", nil
 	}
 	// A task that took back uncommitted work matches the branch without having landed.
-	carried, err := repo.ChangedPaths(ctx, cmp.Or(wt.Synced.Tip, wt.Origin).Tree, wt.Pending.Tree)
+	carried, err := repo.ChangedPaths(ctx, wt.Upstream().Tree, wt.Pending.Tree)
 	if overlap := intersect(touched, carried); len(overlap) > 0 || err != nil {
 		return nil, stays + "it changed uncommitted work in " + text.Some(overlap) + ", so whether that has landed is unsure", err
 	}

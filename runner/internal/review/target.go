@@ -94,9 +94,9 @@ func (m *merge) tip(ctx context.Context, branch string) (worktree.Point, error) 
 		return worktree.Point{}, refuse(task.RefusedNoTarget, nil, "there is no local branch %q; give another as target", branch)
 	}
 	if m.req.Target == "" && m.undoes == nil {
-		needed, how := wt.Origin.Commit, "began from"
+		needed, how := wt.Upstream().Commit, "began from"
 		if wt.Synced.Tip != (worktree.Point{}) {
-			needed, how = wt.Synced.Tip.Commit, "was synced with"
+			how = "was synced with"
 		}
 		if has, err := m.has(ctx, tip, needed); err != nil {
 			return worktree.Point{}, err

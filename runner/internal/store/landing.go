@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -122,6 +123,9 @@ func (w *Worktree) Published() []Landing {
 func (w *Worktree) HasWork() bool {
 	return w.Work.Tree != w.Pending.Tree || len(w.Loose)+len(w.Left) > 0
 }
+
+// Upstream is the user's commit that the task was last synced with, or else began from.
+func (w *Worktree) Upstream() worktree.Point { return cmp.Or(w.Synced.Tip, w.Origin) }
 
 // Untouched reports whether the pending base has nothing that has landed or must.
 func (w *Worktree) Untouched() bool { return w.Pending == w.Base && len(w.Dependencies) == 0 }

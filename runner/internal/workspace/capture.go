@@ -95,7 +95,7 @@ func (w Workspace) captureWorktree(ctx context.Context) (worktree.Snapshot, erro
 // untracked lists what the agent has taken out of git, and the user had not.
 func (w Workspace) untracked(ctx context.Context) []string {
 	wt := w.record.Worktree
-	tip := cmp.Or(wt.Synced.Tip, wt.Origin).Tree
+	tip := wt.Upstream().Tree
 	files, _ := w.Checkout().Untracked(ctx, tip)
 	if len(files) == 0 {
 		return nil

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,7 +81,7 @@ func (w Workspace) Sync(ctx context.Context) (conflicts []string, err error) {
 // setup changed, and landed work.
 func (w Workspace) advancedBase(ctx context.Context, pending string, target Target) (base worktree.Point, err error) {
 	wt := w.record.Worktree
-	tree, overridden, err := w.repo.Overlay(ctx, cmp.Or(wt.Synced.Tip, wt.Origin).Tree, pending, target.Tree)
+	tree, overridden, err := w.repo.Overlay(ctx, wt.Upstream().Tree, pending, target.Tree)
 	if err != nil {
 		return base, err
 	}

@@ -68,7 +68,7 @@ func (w Workspace) TendPool() {
 }
 
 // WorkRef is the ref that keeps a worktree task's latest snapshot.
-func (w Workspace) WorkRef() string { return w.ref("work") }
+func (w Workspace) WorkRef() string { return w.ref(workPin) }
 
 func (w Workspace) ref(name string) string { return "refs/coppice/" + w.record.ID + "/" + name }
 
@@ -83,7 +83,7 @@ func (w Workspace) Pin(ctx context.Context) error {
 	if wt := w.record.Worktree; wt != nil {
 		pin("base", wt.Base)
 		pin("pending", wt.Pending)
-		pin("work", wt.Work)
+		pin(workPin, wt.Work)
 	}
 	pin(fmt.Sprint("before-", len(w.record.Turns)), w.record.Turn().Before)
 	pin(fmt.Sprint("turn-", len(w.record.Turns)), w.record.Turn().After)
@@ -115,6 +115,8 @@ func sortedUnion(lists ...[]string) []string {
 	return slices.Compact(all)
 }
 
+const workPin = "work"
+
 // These begin the names of the pins on work that is in no diff.
 const (
 	leftPin    = "left-"
@@ -126,7 +128,7 @@ const (
 func (w Workspace) Unpin(ctx context.Context, workStays bool) error {
 	keep := []string{leftPin, remainsPin}
 	if workStays {
-		keep = append(keep, "work")
+		keep = append(keep, workPin)
 	}
 	return w.repo.Unpin(ctx, w.record.ID, keep...)
 }
