@@ -95,6 +95,10 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	var cmd tea.Cmd
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
+		if m.width == 0 && msg.Width > 0 {
+			// Bubble Tea reads the first size before it listens for changes, so it may be stale.
+			cmd = tea.RequestWindowSize
+		}
 		m.width, m.height = msg.Width, msg.Height
 	case tea.KeyPressMsg:
 		cmd = m.press(msg)
