@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -161,6 +162,12 @@ func TestTheMCPConformanceSuite(t *testing.T) {
 		r.SetURL(target)
 		r.Out.Host = r.In.Host
 		r.Out.Header.Set("Authorization", "Bearer "+s.token)
+		if r.Out.Body != nil {
+			// The reply's first flush closes the request's body. If the transport is still
+			// reading that, it drops the connection.
+			body, _ := io.ReadAll(r.In.Body)
+			r.Out.Body = io.NopCloser(bytes.NewReader(body))
+		}
 	}})
 	defer proxy.Close()
 	out := run(s.command("env", suite+"/node/bin/node", suite+"/conformance/node_modules/.bin/conformance", "server", "--url", proxy.URL+"/mcp", "--suite", "all"))
