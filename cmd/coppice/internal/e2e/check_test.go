@@ -47,11 +47,12 @@ func TestTheChecksWorktreeIsFurnishedAndItsCommandTrusted(t *testing.T) {
 	contains(t, "a check of the checkout", c.refusal("general_task", isolated, args{"prompt": "true", "verify": "make -C " + w.repo}), "verify: ")
 }
 
-// slowCheck returns a check that counts its runs and waits, and a wait for the first.
+// slowCheck returns a check that notes each run and waits, and a wait for the first.
+// It notes the run before it says so, since the test may then stop it at once.
 func (w *world) slowCheck() (check args, begun, open func()) {
 	wait, open := w.gate()
 	w.sh("mkfifo ../begun")
-	return args{"verify": "[ -e ~/runs ] || echo >~/begun; ls | tr '\\n' ' ' >>~/runs; echo >>~/runs; " + wait}, func() { w.read("../begun") }, open
+	return args{"verify": "echo $(ls) >>~/runs; [ $(wc -l <~/runs) -gt 1 ] || echo >~/begun; " + wait}, func() { w.read("../begun") }, open
 }
 
 func TestATargetThatMovesDuringTheCheckIsCheckedAgain(t *testing.T) {
@@ -66,7 +67,7 @@ func TestATargetThatMovesDuringTheCheckIsCheckedAgain(t *testing.T) {
 	same(t, "gc meanwhile", cli[task.GC](w, "gc").Tasks[1].Action, task.GCKept)
 	open()
 	same(t, "merged", decode[task.Merge](c, merging).Merged, true)
-	same(t, "what was checked", w.read("../runs"), "docs src task \ndocs src task user \n")
+	same(t, "what was checked", w.read("../runs"), "docs src task\ndocs src task user\n")
 	same(t, "the history", w.sh("git log --format=%s -2 HEAD^"), "user\nfirst")
 }
 
@@ -85,6 +86,7 @@ func TestASlowMergeOutlastsItsCallUnlessCancelled(t *testing.T) {
 	eventually(t, "the second check has begun", func() bool { return strings.Count(w.read("../runs"), "\n") == 2 })
 	open()
 	c.land(kept.TaskID, check)
+	same(t, "what was checked", w.read("../runs"), "docs dropped src\ndocs kept src\n")
 	same(t, "the files", w.sh("ls; git worktree list | grep -c ."), "docs\nkept\nsrc\n2")
 	out := w.coppice("merge", dropped.TaskID, "--verify", forever, "--wait-ms", "300")
 	contains(t, "coppice merge --wait-ms", out.stderr, "nothing has changed")
