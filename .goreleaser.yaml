@@ -26,6 +26,7 @@ archives:
     files:
       - LICENSE
       - README.md
+      - CHANGELOG.md
       - docs
       - { src: .tools/extras/completions/*, dst: completions, strip_parent: true }
       - { src: .tools/extras/man/*, dst: man, strip_parent: true }

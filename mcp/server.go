@@ -20,9 +20,9 @@ import (
 const instructions = `Coppice hands coding tasks to sub-agents, and says exactly what each one changed.
 
 To have work done, in parallel if you like:
-1. Call general_task for each piece with worktree: true and background: true. Give a whole brief in prompt, the repository in cwd, an edit_scope, a verify command such as the tests, and allow_commands for any other shell command it needs.
+1. Call general_task for each piece with worktree: true and background: true. Give a whole brief in prompt, the repository in cwd, an edit_scope, a verify command such as the tests, and allow_commands for other commands it needs, such as a build; it may list, search and move files unasked.
 2. Call wait_tasks with the task ids. If some are still going, call it again.
-3. Read diff_task. The agent's answer is a claim; files_touched, scope_violations and the diff come from git.
+3. Read diff_task. The agent's answer is a claim; files_touched, scope_violations and the diff come from git, and denied_actions says what it could not do.
 4. Call merge_task to land the work, or discard_task to drop it. A refusal changes nothing and says why. For changes, call general_task with continue_task; after a conflict, add sync: true.
 
 For many pieces, batch_tasks takes the whole plan in one call, with depends_on; wait_tasks and merge_task take its batch_id.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/backend/registry"
+	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
@@ -15,7 +16,7 @@ import (
 // Models lists a back end's models.
 func (r *Runner) Models(ctx context.Context, req task.BackendRequest) (*task.Models, error) {
 	models := &task.Models{Backend: cmp.Or(req.Backend, r.config.DefaultBackend)}
-	err := r.ask(req, models.Backend, func(agent backend.Backend, dir string) (err error) {
+	err := r.ask(ctx, req, models.Backend, func(agent backend.Backend, dir string) (err error) {
 		var listed []backend.Model
 		models.Models, listed, err = agent.Models(ctx, dir)
 		for _, m := range listed {
@@ -31,13 +32,13 @@ func (r *Runner) Models(ctx context.Context, req task.BackendRequest) (*task.Mod
 // Agents lists a back end's custom agents.
 func (r *Runner) Agents(ctx context.Context, req task.BackendRequest) (*task.Agents, error) {
 	agents := &task.Agents{Backend: cmp.Or(req.Backend, r.config.DefaultBackend)}
-	return agents, r.ask(req, agents.Backend, func(agent backend.Backend, dir string) (err error) {
+	return agents, r.ask(ctx, req, agents.Backend, func(agent backend.Backend, dir string) (err error) {
 		agents.Agents, err = agent.Agents(ctx, dir)
 		return err
 	})
 }
 
-func (r *Runner) ask(req task.BackendRequest, name string, question func(agent backend.Backend, dir string) error) error {
+func (r *Runner) ask(ctx context.Context, req task.BackendRequest, name string, question func(agent backend.Backend, dir string) error) error {
 	if err := param.Check(&req); err != nil {
 		return err
 	}
@@ -50,6 +51,8 @@ func (r *Runner) ask(req task.BackendRequest, name string, question func(agent b
 	if err != nil {
 		dir = r.config.Root
 	}
+	checkout, _ := checkoutAt(ctx, dir, r.config.Home)
+	dir = project.ListingDir(r.finder.Store, checkout, dir, registry.TraitsOf(r.config, name).Agent)
 	return registry.Advise(r.config, question(agent, dir))
 }
 

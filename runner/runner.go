@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/coppice/coppice/runner/internal/backend/opencode"
 	"github.com/coppice/coppice/runner/internal/backend/registry"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/confine"
@@ -39,7 +40,8 @@ import (
 // process was started as one. Otherwise it returns at once.
 func Supervise() {
 	mains := map[string]func([]string) error{
-		proc.SupervisorCommand: supervisor.Main, proc.KeeperCommand: keeper.Main, proc.CourierCommand: deliver, confine.Command: confine.Main,
+		proc.SupervisorCommand: supervisor.Main, proc.KeeperCommand: keeper.Main, proc.CourierCommand: deliver,
+		confine.Command: confine.Main, opencode.GateCommand: opencode.Gate,
 	}
 	if len(os.Args) < 3 || mains[os.Args[1]] == nil {
 		return

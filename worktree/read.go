@@ -42,6 +42,11 @@ func (r Repo) Visible(ctx context.Context) ([]string, error) {
 	return sortedUnion(paths), err
 }
 
+// List returns the paths of a tree's files.
+func (r Repo) List(ctx context.Context, tree string) ([]string, error) {
+	return r.git().Fields(ctx, "ls-tree", "-r", "-z", "--name-only", "--full-tree", tree)
+}
+
 // Shallow reports whether the repository lacks some of its history.
 func (r Repo) Shallow(ctx context.Context) (bool, error) {
 	answer, err := r.git().Line(ctx, "rev-parse", "--is-shallow-repository")

@@ -60,6 +60,8 @@ type BackendHealth struct {
 	// SignedIn is nil where only a task would tell.
 	SignedIn *bool  `json:"signed_in,omitempty"`
 	Quota    string `json:"quota,omitempty"`
+	// Credential names what would pay: a variable or a sign-in, never a value.
+	Credential string `json:"credential,omitempty"`
 }
 
 // Counters add up one back end's tasks that have not expired.

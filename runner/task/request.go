@@ -19,7 +19,7 @@ type Request struct {
 	Brief
 	Settings
 	WaitMS *int `json:"wait_ms,omitempty" max:"86400000" help:"Stop waiting after this long; the task goes on."`
-	DryRun bool `json:"dry_run,omitempty" help:"Show the command line; start nothing."`
+	DryRun bool `json:"dry_run,omitempty" help:"Show the command line and permissions; start nothing."`
 
 	// ReadOnly makes this an explore_task.
 	ReadOnly bool `json:"-"`
@@ -37,12 +37,12 @@ type Brief struct {
 // Settings carry over to a task's later turns, unless those give others.
 type Settings struct {
 	EditScope     []string `json:"edit_scope,omitzero" help:"Files, folders or globs it may change; !pattern excludes."`
-	AllowCommands []string `json:"allow_commands,omitzero" help:"Command prefixes it may run, such as \"go test\"."`
+	AllowCommands []string `json:"allow_commands,omitzero" help:"Commands it may run besides reads, such as \"go test\"."`
 	Verify        string   `json:"verify,omitempty" is:"editing" help:"Command that must pass after the turn and when merged."`
 	VerifyRetries *int     `json:"verify_retries,omitempty" is:"editing" max:"10" help:"Retries after a failed verify."`
 	AutoApprove   *bool    `json:"auto_approve,omitempty" help:"Approve every tool call, outside cwd too."`
 	Sandbox       *bool    `json:"sandbox,omitempty" help:"Use the agent's own shell sandbox."`
-	Confine       *bool    `json:"confine,omitempty" help:"Linux: refuse writes outside the worktree."`
+	Confine       *bool    `json:"confine,omitempty" help:"Linux: refuse writes outside the worktree. On for explore_task."`
 	Backend       string   `json:"backend,omitempty" max:"256" help:"agy, claude, codex, gemini, opencode, or a configured name."`
 	Fallback      []string `json:"fallback,omitzero" max:"512" help:"Back ends (name[:model]) to try if it is unavailable."`
 	Model         string   `json:"model,omitempty" max:"256" help:"Id or label from list_models."`

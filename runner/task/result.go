@@ -98,8 +98,11 @@ type DryRun struct {
 	Cwd        string   `json:"cwd"`
 	BaseCommit string   `json:"base_commit,omitempty"`
 	// IncludedUncommitted says that uncommitted work would go on top of BaseCommit.
-	IncludedUncommitted bool     `json:"included_uncommitted"`
-	Warnings            []string `json:"warnings"`
+	IncludedUncommitted bool `json:"included_uncommitted"`
+	// Permissions is nil for a back end that takes no rules, such as a plain command.
+	Permissions *Permissions `json:"permissions,omitempty"`
+	ReadOnlyBy  Guard        `json:"read_only_by,omitempty"`
+	Warnings    []string     `json:"warnings"`
 }
 
 // A Result is how a turn ended.
@@ -134,6 +137,7 @@ type Result struct {
 	ResumeHint         string         `json:"resume_hint,omitempty"`
 	DeniedActions      []DeniedAction `json:"denied_actions"`
 	AutoApproveApplied bool           `json:"auto_approve_applied"`
+	ReadOnlyBy         Guard          `json:"read_only_by,omitempty"`
 	// WorkedBy is set where a fallback carried on.
 	WorkedBy []Stint `json:"worked_by,omitempty"`
 
@@ -200,14 +204,6 @@ type Verify struct {
 	OutputTail string `json:"output_tail"`
 }
 
-// A Trust is the commands of a repository, and whether they may run.
-type Trust struct {
-	File    string `json:"file"`
-	Setup   string `json:"setup"`
-	Verify  string `json:"verify"`
-	Trusted bool   `json:"trusted"`
-}
-
 // A Worktree is where a task runs when it is not in the user's checkout.
 type Worktree struct {
 	Path string `json:"path"`
@@ -236,14 +232,6 @@ func (u *Usage) Add(other Usage) {
 	u.CacheReadTokens += other.CacheReadTokens
 	u.TotalTokens += other.TotalTokens
 	u.CostUSD += other.CostUSD
-}
-
-// A DeniedAction is something that the agent asked to do and was refused.
-type DeniedAction struct {
-	Action      string `json:"action"`
-	DisplayName string `json:"display_name"`
-	// Target is the command or the path, where it is known.
-	Target string `json:"target,omitempty"`
 }
 
 // Models is what a back end can run.

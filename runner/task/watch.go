@@ -136,6 +136,9 @@ type Report struct {
 	Verdict         string   `json:"verdict,omitempty"`
 	AuditNote       string   `json:"audit_note,omitempty"`
 	Warnings        []string `json:"warnings,omitempty"`
+	// DeniedActions may be cut short; its count is of all that the result has.
+	DeniedActions      []DeniedAction `json:"denied_actions,omitempty"`
+	DeniedActionsCount int            `json:"denied_actions_count,omitempty"`
 	// OutsideChanges has the counts even where the lists do not fit.
 	OutsideChanges *OutsideChanges `json:"outside_changes,omitempty"`
 	// Clipped says that watching the task gives more.

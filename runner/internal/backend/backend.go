@@ -34,6 +34,8 @@ type Inspection struct {
 	Found          bool
 	Version, Quota string
 	SignedIn       *bool
+	// Credential names what would pay: a variable or a sign-in, never a value.
+	Credential string
 	// Problem says what to do, if it is not.
 	Problem error
 }
@@ -53,6 +55,10 @@ type Plan struct {
 	// StateDirs are where the agent keeps its own files.
 	StateDirs []string
 	Warnings  []string
+	// Guard is what holds a read-only turn if the kernel does not. "" is the agent's rules.
+	Guard task.Guard
+	// Unconfinable says that the agent is no process of ours, or cannot work under Landlock.
+	Unconfinable bool
 }
 
 // A Host is what a turn can use.
@@ -65,6 +71,11 @@ type Host interface {
 	// Attend starts the time limits for an agent that is no process; Exec does it itself.
 	// The agent calls active at each sign of life.
 	Attend() (active, stop func())
+	// Files lists the files of the task's checkout as the turn began, or nil outside git.
+	Files(ctx context.Context) []string
+	// CarryOn returns the prompt for an agent that has ended its turn at a refusal, and false
+	// once it only repeats itself. The host also calls it for an outcome that has StoppedAt.
+	CarryOn(stoppedAt task.DeniedAction) (prompt string, ok bool)
 	// ThisTurn takes a count that covers the whole conversation, and returns what it
 	// has gained since the last call.
 	ThisTurn(total task.Usage) task.Usage

@@ -4,11 +4,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -25,17 +23,28 @@ type Outcome struct {
 	ExitCode         *int
 	Usage            task.Usage
 	// Turns is the conversation's length, where the agent says.
-	Turns    int
-	Denied   []task.DeniedAction
-	Remedy   Remedy
-	Warnings []string
+	Turns  int
+	Denied []task.DeniedAction
+	// StoppedAt is the denial that ended the turn, if one did.
+	StoppedAt *task.DeniedAction
+	Warnings  []string
 }
 
 // After returns the outcome of a turn in which an earlier run came first.
 func (o Outcome) After(earlier Outcome) Outcome {
 	o.Usage.Add(earlier.Usage)
-	o.Denied, o.Warnings = slices.Concat(earlier.Denied, o.Denied), slices.Compact(slices.Concat(earlier.Warnings, o.Warnings))
+	o.Denied, o.Warnings = AddDenials(earlier.Denied, o.Denied...), slices.Compact(slices.Concat(earlier.Warnings, o.Warnings))
 	return o
+}
+
+// EditDenials is for a back end that cannot honour some of their hints.
+func (o *Outcome) EditDenials(edit func(*task.DeniedAction)) {
+	for i := range o.Denied {
+		edit(&o.Denied[i])
+	}
+	if o.StoppedAt != nil {
+		edit(o.StoppedAt)
+	}
 }
 
 // Failure is the outcome of a turn that could not begin.
@@ -51,27 +60,8 @@ func DescribeLoss(agent, conversation string) string {
 	return fmt.Sprintf("%s does not know the conversation %s, so the turn was stopped; a further turn starts a new one", agent, conversation)
 }
 
-// DescribeDenial is the error of a turn that a denial ended.
-func DescribeDenial(agent string, d task.DeniedAction) string {
-	return strings.TrimSuffix(fmt.Sprintf("the turn ended early because %s was denied the %q permission: %s", agent, d.Action, d.Target), ": ")
-}
-
-var causes = []struct {
-	reason task.Reason
-	words  func() *regexp.Regexp
-}{
-	{task.Auth, text.Pattern(`(?i)invalid authentication|authentication[ _](required|failed|expired|error)|log back in|not logged in|UNAUTHENTICATED|\bunauthori[sz]ed\b|(invalid|missing|incorrect)[ _](x-)?api.key|api.key (is )?(not valid|missing)|(^|[\s(:])401($|[\s),.:}])`)},
-	{task.Quota, text.Pattern(`(?i)RESOURCE_EXHAUSTED|\bquota\b|(^|[\s(:])429($|[\s),.:}])|rate.?limit|usage limit|credits? balance|billing_error`)},
-	{task.Unreachable, text.Pattern(`(?i)ECONNREFUSED|ECONNRESET|ENOTFOUND|EAI_AGAIN|ENETUNREACH|connection ?(refused|error|failed)|(unable to|cannot) connect|fetch failed|error sending request|no such host|network is unreachable|overloaded|(^|[\s(:])(502|503|504|529)($|[\s),.:}])`)},
-}
-
-// Diagnose reads an agent's error, which must never hold what its model said. It
-// returns Crashed for one that it does not know.
-func Diagnose(words string) task.Reason {
-	for _, cause := range causes {
-		if cause.words().MatchString(words) {
-			return cause.reason
-		}
-	}
-	return task.Crashed
+// StopAt makes o the outcome of a turn that a denial ended.
+func (o *Outcome) StopAt(agent string, d task.DeniedAction) {
+	o.Reason, o.StoppedAt = task.Denied, &d
+	o.Error = strings.TrimSuffix(fmt.Sprintf("the turn ended early because %s was denied the %q permission: %s", agent, d.Action, d.Target), ": ")
 }

@@ -3,6 +3,7 @@ package backend
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -84,6 +85,47 @@ func (p Program) Variable(name string) string {
 // Place returns the folder that a variable names, or else the one below the user's home.
 func (p Program) Place(variable, underHome string) string {
 	return cmp.Or(p.Variable(variable), filepath.Join(p.Variable("HOME"), underHome))
+}
+
+// UsualDirs returns the folders that programs commonly keep their files in, where this one has them.
+func (p Program) UsualDirs() []string {
+	name := filepath.Base(p.Bin)
+	dirs := []string{filepath.Join(p.Variable("HOME"), "."+name)}
+	return slices.DeleteFunc(append(dirs, p.XDGDirs(name)...), func(dir string) bool {
+		_, err := os.Stat(dir)
+		return err != nil
+	})
+}
+
+// XDGDirs returns the data, state, cache and config folders of the given name.
+func (p Program) XDGDirs(name string) []string {
+	return []string{
+		filepath.Join(p.Place("XDG_DATA_HOME", ".local/share"), name), filepath.Join(p.Place("XDG_STATE_HOME", ".local/state"), name),
+		filepath.Join(p.Place("XDG_CACHE_HOME", ".cache"), name), filepath.Join(p.Place("XDG_CONFIG_HOME", ".config"), name),
+	}
+}
+
+// FirstSet returns the name of the first of the variables that has a value.
+func (p Program) FirstSet(names ...string) string {
+	for _, name := range names {
+		if p.Variable(name) != "" {
+			return name
+		}
+	}
+	return ""
+}
+
+// Publish writes a file that another task's agent may be reading.
+func Publish(path string, content []byte, mode os.FileMode) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	draft := path + "." + rand.Text()
+	defer os.RemoveAll(draft)
+	if err := os.WriteFile(draft, content, mode); err != nil {
+		return err
+	}
+	return os.Rename(draft, path)
 }
 
 // Inspect finds the program and its version.

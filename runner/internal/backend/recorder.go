@@ -32,6 +32,7 @@ type Recorder struct {
 	complaint        string
 	stderr           text.Recent
 	denied           []task.DeniedAction
+	lastDenial       *task.DeniedAction
 	warnings         []string
 	// retrying runs while the agent waits for its service, and gaveUp is what it said.
 	retrying *time.Timer
@@ -51,9 +52,9 @@ func NewRecorder(p Program, r Request, host Host, stop func()) *Recorder {
 	}
 }
 
-// Open reports the session, once. An agent that begins afresh when it was to resume is
+// Open reports the session and what pays for it, once. An agent that begins afresh when it was to resume is
 // stopped, since it would act on a follow-up without its context.
-func (t *Recorder) Open(conversation string, facts ...string) {
+func (t *Recorder) Open(conversation, credential string, facts ...string) {
 	if t.opened {
 		return
 	}
@@ -62,7 +63,8 @@ func (t *Recorder) Open(conversation string, facts ...string) {
 		t.Lose()
 		return
 	}
-	t.host.Emit(Session{ConversationID: text.Head(conversation, 256), Facts: append([]string{"cwd=" + t.request.Dir, "backend=" + t.program.Name}, facts...)})
+	facts = append([]string{"cwd=" + t.request.Dir, "backend=" + t.program.Name, "credential=" + credential}, facts...)
+	t.host.Emit(Session{ConversationID: text.Head(conversation, 256), Facts: facts})
 }
 
 // Lose stops a turn whose conversation the agent does not know.
@@ -132,35 +134,18 @@ func (t *Recorder) End(key, output string, failed bool) {
 }
 
 // Deny ends a tool call that was not allowed.
-func (t *Recorder) Deny(key, output string) {
+func (t *Recorder) Deny(key, output string, by task.Denier) {
 	if s, begun := t.steps[key]; begun {
-		t.deny(s.StepStart)
+		t.lastDenial = new(t.request.Denial(s.StepStart, by))
+		t.denied = AddDenials(t.denied, *t.lastDenial)
 	}
 	t.end(key, StepEnd{Output: output, Failed: true, Refused: true})
 }
 
-// Denial is Deny for a call that has no step, and is told of out of order.
-func (t *Recorder) Denial(s StepStart, why string) {
-	t.deny(s)
+// LateDenial is Deny for a call that the agent tells of out of order.
+func (t *Recorder) LateDenial(s StepStart, why string, by task.Denier) {
+	t.denied = AddDenials(t.denied, t.request.Denial(s, by))
 	t.Note("denied: " + why)
-}
-
-func (t *Recorder) deny(s StepStart) {
-	const most = 20
-	if len(t.denied) == most {
-		return
-	}
-	label := text.Line(s.Label, 100)
-	action := label
-	switch {
-	case s.Label == "Run":
-		action = commandAction
-	case s.Kind == task.ReadStep:
-		action = readAction
-	case s.Kind == task.WriteStep:
-		action = writeAction
-	}
-	t.denied = append(t.denied, task.DeniedAction{Action: action, DisplayName: label, Target: text.Head(s.Target, 2000)})
 }
 
 func (t *Recorder) end(key string, e StepEnd) {

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/coppice/coppice/runner/internal/agentconfig"
+	"github.com/coppice/coppice/runner/internal/policy"
 )
 
 // A Request is one turn.
@@ -13,11 +16,13 @@ type Request struct {
 	// Briefing tells a model where it is and what it may change. It is never empty.
 	Briefing string
 	// Earlier holds the task's prompts that the conversation lacks.
-	Earlier  []string
-	Prompt   string
-	Dir      string
-	ReadOnly bool
-	Bounds   Bounds
+	Earlier []string
+	Prompt  string
+	policy.Policy
+	// Scratch is a folder of the task's, for files that the agent must read and not write.
+	Scratch string
+	// RepoConfig is what the repository would have an agent run.
+	RepoConfig agentconfig.Set
 	// Confined says that the kernel limits the agent's writes.
 	Confined bool
 
@@ -27,12 +32,9 @@ type Request struct {
 	Mode           string
 	Agent          string
 	Project        string
-	AddDirs        []string
-	AllowCommands  []string
-	// Check is the command that the host runs after the turn. The agent may run it too.
+	// Check is the command that the host runs after the turn.
 	Check        string
 	Sandbox      bool
-	AutoApprove  bool
 	OutputSchema json.RawMessage `json:",omitempty"`
 	// WallLimit is the host's, for agents that have a limit of their own; 0 is none.
 	WallLimit time.Duration
@@ -61,17 +63,6 @@ func (r Request) RefuseUnsafeReading(backend string) error {
 		return fmt.Errorf("auto_approve: on %s it would let a read-only task write; use add_dirs or allow_commands", backend)
 	}
 	return nil
-}
-
-// ShellAdvice tells a model which commands it may run.
-func (r Request) ShellAdvice() string {
-	switch {
-	case r.AutoApprove:
-		return ""
-	case len(r.AllowCommands) > 0:
-		return "You may run only shell commands that start with one of these, as any other may end your turn: " + strings.Join(r.AllowCommands, ", ")
-	}
-	return "Use your file tools, not the shell: a command that needs approval may end your turn."
 }
 
 // Message is all that a model is told. With the briefing first, a prompt that starts

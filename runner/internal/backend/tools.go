@@ -22,7 +22,12 @@ type ToolInput struct {
 	Query        string `json:"query"`
 	Description  string `json:"description"`
 	AgentName    string `json:"agent_name"`
+	WorkDir      string `json:"workdir"`
+	Cwd          string `json:"cwd"`
 }
+
+// Folder is where a command is to run, if the call says.
+func (in ToolInput) Folder() string { return cmp.Or(in.WorkDir, in.Cwd, in.DirPath) }
 
 // File is the file or folder that the call names, if any.
 func (in ToolInput) File() string {
@@ -34,8 +39,11 @@ func (in ToolInput) Target() string {
 	return cmp.Or(in.Command, in.Pattern, in.File(), in.URL, in.Query, in.AgentName, in.Description)
 }
 
-// Question is the label of a step in which the agent asks for an answer.
-const Question = "Question"
+// The labels of a step that runs a shell line, and of one in which the agent asks for an answer.
+const (
+	Run      = "Run"
+	Question = "Question"
+)
 
 // DescribeTool gives the tools of every agent the same kinds and labels. It counts one
 // that it does not know as one that can do anything.
@@ -61,7 +69,7 @@ func DescribeTool(name, target string) StepStart {
 	case "move":
 		return step(task.WriteStep, "Move")
 	case "bash", "execute", "run_command", "run_shell_command":
-		return step(task.RunStep, "Run")
+		return step(task.RunStep, Run)
 	case "task", "agent", "invoke_agent", "invoke_subagent", "spawn_agent":
 		return step(task.RunStep, "Sub-agent")
 	case "question", "askuserquestion", "ask_user", "ask_question", "request_user_input":

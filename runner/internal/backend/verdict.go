@@ -16,6 +16,9 @@ func (t *Recorder) Finish() {
 	t.finished = true
 }
 
+// Resume takes Finish back, for an agent that is told to carry on after a refusal.
+func (t *Recorder) Resume() { t.finished, t.lastDenial = false, nil }
+
 // Fail records the agent's error. The first one stands.
 func (t *Recorder) Fail(reason task.Reason, words string) {
 	if t.reason == "" {
@@ -46,9 +49,8 @@ func (t *Recorder) Outcome(exit *proc.Exit) Outcome {
 	switch {
 	case t.reason != "":
 		o.Reason, o.Error = t.reason, cmp.Or(t.complaint, name+" reported a failure")
-	case len(t.denied) > 0 && empty && !crashed:
-		o.Reason, o.Remedy = task.Denied, t.remedy()
-		o.Error = DescribeDenial(name, t.denied[len(t.denied)-1])
+	case t.lastDenial != nil && empty && !crashed:
+		o.StopAt(name, *t.lastDenial)
 	case crashed, !t.finished:
 		o.Reason, o.Error = Diagnose(stderr), strings.TrimSuffix(fmt.Sprintf("%s %s before its turn was done: %s", name, how, stderr), ": ")
 	case empty:

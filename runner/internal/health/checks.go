@@ -51,7 +51,7 @@ func checkDisk(s *store.Store, h *task.Health) task.Check {
 
 func checkConfinement() task.Check {
 	if err := confine.Check(); err != nil {
-		return task.Check{Name: "confine", Status: task.LevelWarning, Detail: "not available: " + err.Error(), Fix: "leave confine out, or use Linux 6.2 or newer"}
+		return task.Check{Name: "confine", Status: task.LevelWarning, Detail: "not available: " + err.Error(), Fix: "use Linux 6.2 or newer; until then leave confine out, and only an agent's own rules keep a task read-only"}
 	}
 	return fine("confine", "available")
 }

@@ -62,6 +62,7 @@ func checkBackend(ctx context.Context, c config.Config, name string, agent backe
 	}
 	found := agent.Inspect(ctx)
 	b.Found, b.Version, b.SignedIn, b.Quota = found.Found, found.Version, found.SignedIn, found.Quota
+	b.Credential = found.Credential
 	facts := []string{"not found"}
 	if b.Found {
 		facts = []string{"found", b.Version}
@@ -70,6 +71,9 @@ func checkBackend(ctx context.Context, c config.Config, name string, agent backe
 		facts = append(facts, "signed in")
 	} else if b.SignedIn != nil {
 		facts = append(facts, "signed out")
+	}
+	if b.Found && b.Credential != "" {
+		facts = append(facts, "credential: "+b.Credential)
 	}
 	check := fine("backend "+name, "%s", strings.Join(slices.DeleteFunc(append(facts, b.Quota), func(fact string) bool { return fact == "" }), ", "))
 	if found.Problem != nil {

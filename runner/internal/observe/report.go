@@ -63,6 +63,8 @@ func report(r *store.Record, room int) task.Report {
 	report.Warnings = text.Fit(result.Warnings, room)
 	report.Clipped = report.Clipped || len(report.Warnings) < len(result.Warnings) || result.StructuredOutput != nil || result.Plan != nil || len(result.Findings) > 0
 	report.Verdict = result.Verdict
+	report.DeniedActions, report.DeniedActionsCount = text.Fit(result.DeniedActions, room), len(result.DeniedActions)
+	report.Clipped = report.Clipped || len(report.DeniedActions) < report.DeniedActionsCount
 	if result.FinishedReason == task.Denied && len(result.ResumeHint) <= room {
 		report.ResumeHint = result.ResumeHint
 	}

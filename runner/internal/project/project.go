@@ -7,15 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/coppice/coppice/audit"
 	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/policy"
 	"github.com/coppice/coppice/runner/internal/store"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/worktree"
 )
 
@@ -29,21 +28,22 @@ const (
 type Project struct {
 	File
 	// Checkout is where it was read.
-	Checkout worktree.Repo
-	store    *store.Store
+	Checkout  worktree.Repo
+	trustFile string
 }
 
 // File is what ConfigName can set.
 type File struct {
-	Setup   string   `toml:"setup"`
-	Verify  string   `toml:"verify"`
-	Protect []string `toml:"protect"`
-	Cache   []string `toml:"cache"`
+	Setup         string   `toml:"setup"`
+	Verify        string   `toml:"verify"`
+	Protect       []string `toml:"protect"`
+	Cache         []string `toml:"cache"`
+	AllowCommands []string `toml:"allow_commands"`
 }
 
 // Load reads the project of a checkout.
 func Load(s *store.Store, repo worktree.Repo) (Project, error) {
-	p := Project{Checkout: usersCheckout(s, repo), store: s}
+	p := Project{Checkout: usersCheckout(s, repo), trustFile: s.TrustFile(repo.CommonDir)}
 	if p.Checkout.Root == "" {
 		return p, nil
 	}
@@ -53,6 +53,9 @@ func Load(s *store.Store, repo worktree.Repo) (Project, error) {
 	}
 	if _, err := (audit.Scope{}).Without(p.Protect); err != nil {
 		return p, fmt.Errorf("%s: protect: %w", path, err)
+	}
+	if err := policy.CheckCommands(p.AllowCommands); err != nil {
+		return p, fmt.Errorf("%s: %w", path, err)
 	}
 	for i, given := range p.Cache {
 		folder := filepath.ToSlash(filepath.Clean(strings.ReplaceAll(strings.TrimSpace(given), `\`, "/")))
@@ -112,31 +115,3 @@ func (p Project) Includes() ([]byte, error) {
 	}
 	return patterns, err
 }
-
-func (p Project) commands() string {
-	return fmt.Sprintf("setup = %q\nverify = %q\n", p.Setup, p.Verify)
-}
-
-func (p Project) trustFile() string { return p.store.TrustFile(p.Checkout) }
-
-// Trusted returns an error, with the remedy, if command is one of the project's
-// and the user has not trusted them as they now are.
-func (p Project) Trusted(command string) error {
-	trusted, _ := os.ReadFile(p.trustFile())
-	if command == "" || string(trusted) == p.commands() {
-		return nil
-	}
-	return fmt.Errorf("%s has commands that are new or have changed, and this call needs %q; the user must read them and run coppice trust in %s",
-		ConfigName, text.Line(command, 200), p.Checkout.Root)
-}
-
-// Trust lets the project's commands run until they change.
-func (p Project) Trust() error {
-	if err := os.MkdirAll(filepath.Dir(p.trustFile()), 0o700); err != nil {
-		return err
-	}
-	return os.WriteFile(p.trustFile(), []byte(p.commands()), 0o600)
-}
-
-// Distrust takes Trust back.
-func (p Project) Distrust() error { return os.RemoveAll(p.trustFile()) }

@@ -118,6 +118,8 @@ type Turn struct {
 	// Writable is what a confined turn may write besides its worktree; nil if the
 	// turn is not confined.
 	Writable []string `json:"writable,omitzero"`
+	// ReadOnlyBy is what holds a read-only turn's current back end.
+	ReadOnlyBy task.Guard `json:"read_only_by,omitempty"`
 
 	Status    task.Status `json:"status"`
 	Entry     queue.Entry `json:"entry"`
@@ -166,6 +168,27 @@ func (r *Record) Decisive() *Turn {
 		}
 	}
 	return r.Turn()
+}
+
+// AgentSettings returns those of the last turn that was no --exec, which are empty if all were.
+func (r *Record) AgentSettings() task.Settings {
+	for _, turn := range slices.Backward(r.Turns) {
+		if turn.Exec == "" {
+			return turn.Settings
+		}
+	}
+	return task.Settings{}
+}
+
+// WorkWritable returns Writable of the last editing turn, which also confines whatever runs
+// that turn's files. It is nil if that turn was not confined.
+func (r *Record) WorkWritable() []string {
+	for _, turn := range slices.Backward(r.Turns) {
+		if !turn.ReadOnly {
+			return turn.Writable
+		}
+	}
+	return nil
 }
 
 // Finished reports whether the latest turn has ended.

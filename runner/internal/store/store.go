@@ -81,8 +81,8 @@ func (s *Store) Pool(repo worktree.Repo) worktree.Pool {
 	return worktree.Pool{Repo: repo, Size: s.Config.PoolSize, MaxBytes: int64(s.Config.PoolMaxMB) << 20}
 }
 
-// TrustFile holds the commands that the user trusts in a repository.
-func (s *Store) TrustFile(repo worktree.Repo) string { return s.path("trust", digest(repo.CommonDir)) }
+// TrustFile holds what the user trusts in a project, as Record.Project names it.
+func (s *Store) TrustFile(project string) string { return s.path("trust", digest(project)) }
 
 // SweepScratch deletes unused pools, the trash, and what killed processes left in the
 // scratch folder. Nothing that is in use stays there for more than moments.

@@ -1,6 +1,7 @@
 package submit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -9,13 +10,37 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/confine"
+	"github.com/coppice/coppice/runner/task"
 )
 
-// confine works out what a confined turn may write besides its worktree.
-func (s *submission) confine(request backend.Request, plan backend.Plan) error {
-	if !request.Confined {
-		return nil
+// confine works out whether the kernel confines a back end's run, and adds what it may then
+// write to the turn. For a read-only turn it returns what holds the agent to that.
+func (s *submission) confine(request backend.Request, plan backend.Plan) (task.Guard, error) {
+	if !s.turn.ReadOnly {
+		if !request.Confined {
+			return "", nil
+		}
+		return "", s.allowWrites(slices.Concat(plan.StateDirs, request.AddDirs), plan.StateDirs)
 	}
+	own, setting := cmp.Or(plan.Guard, task.GuardRules), s.turn.Settings.Confine
+	wanted := !plan.Unconfinable && confine.Check() == nil
+	if setting != nil {
+		// An agent's sandbox, or its lack of tools, gives what was asked for.
+		wanted = *setting && own != task.GuardSandbox && own != task.GuardNoTools
+	}
+	if !wanted {
+		return own, nil
+	}
+	err := s.allowWrites(plan.StateDirs, plan.StateDirs)
+	if err != nil && setting == nil {
+		s.warn("the kernel does not hold this task to reading, because %v", err)
+		return own, nil
+	}
+	return task.GuardKernel, err
+}
+
+// allowWrites adds places to what a confined turn may write besides its worktree.
+func (s *submission) allowWrites(places, stateDirs []string) error {
 	wt := s.record.Worktree
 	switch err := confine.Check(); {
 	case err != nil:
@@ -25,27 +50,20 @@ func (s *submission) confine(request backend.Request, plan backend.Plan) error {
 	case wt != nil && wt.Branch != "" && !s.turn.ReadOnly:
 		return errors.New("a confined agent can move no branch; leave branch out, and merge with the strategy branch")
 	}
-	places := slices.Concat(plan.StateDirs, s.config.ConfineWritable)
-	if !s.turn.ReadOnly {
-		places = append(places, request.AddDirs...)
-	}
-	guarded := []string{s.config.Home, s.config.Transcripts, config.Resolve(s.config.Path), s.record.Cwd}
-	if repo := s.record.Repo; repo != nil {
-		guarded = append(guarded, repo.Root, repo.CommonDir)
-	}
-	s.turn.Writable = []string{}
-	for _, place := range places {
-		place = config.Resolve(config.ExpandHome(place))
-		if s.inCheckout(place) != place {
+	writable := []string{}
+	for _, place := range slices.Concat(places, s.config.ConfineWritable) {
+		resolved := config.Resolve(config.ExpandHome(place))
+		if s.inCheckout(resolved) != resolved {
 			continue // it is part of the worktree
 		}
-		if i := slices.IndexFunc(guarded, func(dir string) bool { return overlap(place, dir) }); i >= 0 {
-			return fmt.Errorf("%s would have to be writable, and that opens %s", place, guarded[i])
+		if opened := s.opens(resolved); opened != "" {
+			return fmt.Errorf("%s would have to be writable, and that opens %s", resolved, opened)
 		}
-		s.turn.Writable = append(s.turn.Writable, place)
+		writable = append(writable, resolved)
 	}
+	s.turn.Writable = append(writable, s.turn.Writable...)
 	// A confined agent could not make its own state folder.
-	for _, dir := range plan.StateDirs {
+	for _, dir := range stateDirs {
 		if !s.req.DryRun {
 			_ = os.MkdirAll(config.ExpandHome(dir), 0o700)
 		}
@@ -53,8 +71,19 @@ func (s *submission) confine(request backend.Request, plan backend.Plan) error {
 	return nil
 }
 
-func overlap(a, b string) bool {
-	_, aHoldsB := config.Within(a, b)
-	_, bHoldsA := config.Within(b, a)
-	return aHoldsB || bHoldsA
+// opens returns a folder that must stay unwritable and that place holds or is in, or "".
+func (s *submission) opens(place string) string {
+	guarded := []string{s.config.Home, s.config.Transcripts, config.Resolve(s.config.Path), s.record.Cwd}
+	if repo := s.record.Repo; repo != nil {
+		guarded = append(guarded, repo.Root, repo.CommonDir)
+	}
+	for _, dir := range guarded {
+		_, holds := config.Within(place, dir)
+		_, isIn := config.Within(dir, place)
+		// A task in the home folder has every agent's state below it.
+		if holds || isIn && dir != config.Resolve(config.ExpandHome("~")) {
+			return dir
+		}
+	}
+	return ""
 }

@@ -67,15 +67,15 @@ func (s *submission) continueTask(ctx context.Context, argument string) error {
 	if req.ConversationID != "" {
 		r.ConversationID = req.ConversationID
 	}
-	s.previous = r.Turn()
-	if was := s.previous.Settings.Backend; r.ConversationID != "" && (req.Backend != "" && req.Backend != was || req.Exec != "") {
+	s.previous, s.agent = r.Turn(), r.AgentSettings()
+	if was := s.agent.Backend; r.ConversationID != "" && req.Backend != "" && req.Backend != was {
 		if req.ConversationID != "" {
 			return fmt.Errorf("backend: that conversation is held by %s; use continue_task to change", was)
 		}
 		s.warn("the conversation stays with %s, so the agent starts from the earlier prompts and the files", was)
 		r.ConversationID = ""
 	}
-	if r.ConversationID == "" {
+	if r.ConversationID == "" && req.Exec == "" {
 		// The agent has never seen, or has forgotten, what this prompt follows on.
 		s.earlier = transcript.Prompts(r.TranscriptFile)
 		if s.previous.Result.FinishedReason == task.ConversationLost {

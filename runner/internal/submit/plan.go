@@ -5,10 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/coppice/coppice/runner/internal/agentconfig"
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/backend/registry"
+	"github.com/coppice/coppice/runner/internal/policy"
+	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/internal/supervisor"
 	"github.com/coppice/coppice/runner/internal/workspace"
 )
@@ -32,6 +36,9 @@ func (s *submission) plan(ctx context.Context) (plan backend.Plan, err error) {
 	} else if err != nil {
 		return plan, registry.Advise(s.config, err)
 	}
+	if s.turn.ReadOnlyBy, err = s.confine(request, plan); err != nil {
+		return plan, fmt.Errorf("confine: %w", err)
+	}
 	for _, choice := range set.Fallback {
 		name, model := registry.Split(choice)
 		next := supervisor.Fallback{Backend: name, Model: model}
@@ -40,11 +47,11 @@ func (s *submission) plan(ctx context.Context) (plan backend.Plan, err error) {
 		if err != nil {
 			return plan, fmt.Errorf("fallback: %w", err)
 		}
-		next.Model, plan.StateDirs = theirs.Model, append(plan.StateDirs, more.StateDirs...)
+		if next.ReadOnlyBy, err = s.confine(theirs, more); err != nil {
+			return plan, fmt.Errorf("confine: %w", err)
+		}
+		next.Model = theirs.Model
 		s.orders.Fallbacks = append(s.orders.Fallbacks, next)
-	}
-	if err := s.confine(request, plan); err != nil {
-		return plan, fmt.Errorf("confine: %w", err)
 	}
 	s.orders.Request = request
 	return plan, nil
@@ -56,7 +63,8 @@ func (s *submission) planOn(ctx context.Context, name, exec string, request *bac
 	if err != nil {
 		return backend.Plan{}, fmt.Errorf("backend: %w", err)
 	}
-	if err := s.chooser.Choose(ctx, s.config, name, agent, s.record.Cwd, request); err != nil {
+	dir := project.ListingDir(s.store, s.record.Repo, s.record.Cwd, registry.TraitsOf(s.config, name).Agent)
+	if err := s.chooser.Choose(ctx, s.config, name, agent, dir, request); err != nil {
 		return backend.Plan{}, err
 	}
 	plan, err := agent.Plan(ctx, *request)
@@ -68,23 +76,62 @@ func (s *submission) planOn(ctx context.Context, name, exec string, request *bac
 func (s *submission) request(ctx context.Context) (backend.Request, error) {
 	set := s.turn.Settings
 	r := backend.Request{
-		Briefing: s.briefing(), Dir: s.record.WorkDir(), ReadOnly: s.turn.ReadOnly, ConversationID: s.record.ConversationID,
-		Model: set.Model, Effort: set.Effort, Agent: set.Agent, Project: set.Project, AllowCommands: set.AllowCommands,
-		Sandbox: set.Sandbox != nil && *set.Sandbox, AutoApprove: s.turn.AutoApproved,
-		OutputSchema: s.turn.OutputSchema, WallLimit: s.config.WallTimeout, Earlier: s.earlier, Confined: set.Confine != nil && *set.Confine,
-		Bounds: backend.Bounds{Root: cmp.Or(workspace.Of(s.store, s.record).Checkout().Root, s.record.Cwd), Subdir: s.record.Subdir, Scope: set.EditScope, Protect: s.turn.Protect},
+		Briefing: s.briefing(), Earlier: s.earlier, ConversationID: s.record.ConversationID, OutputSchema: s.turn.OutputSchema,
+		Policy: s.policy(), RepoConfig: s.agentFiles(), Scratch: s.store.File(s.record.ID, "agent"),
+		Model: set.Model, Effort: set.Effort, Agent: set.Agent, Project: set.Project,
+		Sandbox: set.Sandbox != nil && *set.Sandbox, Confined: set.Confine != nil && *set.Confine,
+		WallLimit: s.config.WallTimeout, MaxTokens: *cmp.Or(set.MaxTokens, new(0)),
 	}
 	if !r.ReadOnly {
 		r.Mode, r.Check = set.Mode, set.Verify
 	}
-	r.MaxTokens = *cmp.Or(set.MaxTokens, new(0))
 	if set.MaxMS != nil {
 		r.WallLimit = time.Duration(*set.MaxMS) * time.Millisecond
 	}
-	for _, dir := range set.AddDirs {
-		r.AddDirs = append(r.AddDirs, s.relocate("add_dirs", dir))
+	if s.turn.Exec != "" {
+		// What the task has for its agent waits for that agent's next turn.
+		r.ConversationID, r.Sandbox, r.MaxTokens = s.req.ConversationID, s.req.Sandbox != nil && r.Sandbox, *cmp.Or(s.req.MaxTokens, new(0))
 	}
 	var err error
 	r.Prompt, err = s.prompt(ctx)
 	return r, err
+}
+
+func (s *submission) policy() policy.Policy {
+	set := s.turn.Settings
+	p := policy.Policy{
+		Dir: s.record.WorkDir(), Root: cmp.Or(workspace.Of(s.store, s.record).Checkout().Root, s.record.Cwd), Worktree: s.record.Worktree != nil,
+		ReadOnly: s.turn.ReadOnly, AutoApprove: s.turn.AutoApproved, AllowCommands: set.AllowCommands,
+		Subdir: s.record.Subdir, Scope: set.EditScope, Protect: s.turn.Protect,
+	}
+	for _, dir := range set.AddDirs {
+		p.AddDirs = append(p.AddDirs, s.relocate("add_dirs", dir))
+	}
+	if p.ReadOnly || registry.TraitsOf(s.config, set.Backend).Unruled && len(set.Fallback) == 0 {
+		return p
+	}
+	more, err := s.project.TrustedAllowCommands()
+	if err != nil {
+		s.warn("%v", err)
+	}
+	p.AllowCommands = slices.Concat(p.AllowCommands, more)
+	if set.Verify != "" {
+		p.Checks = append(p.Checks, set.Verify)
+	}
+	if check := s.project.Verify; check != "" && s.project.Trusted(check) == nil {
+		p.Checks = append(p.Checks, check)
+	}
+	return p
+}
+
+// agentFiles is a first look, so that a refusal comes before anything has started. The
+// supervisor looks again in the folder as it then is.
+func (s *submission) agentFiles() agentconfig.Set {
+	switch {
+	case s.previous != nil:
+		return workspace.Of(s.store, s.record).AgentFiles()
+	case s.req.Base != "":
+		return agentconfig.Set{}
+	}
+	return project.AgentFiles(s.store, s.record.Repo, s.record.Cwd)
 }

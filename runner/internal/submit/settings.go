@@ -31,14 +31,8 @@ func (s *submission) settle() (err error) {
 	if s.turn.Exec != "" {
 		set.Backend, s.turn.Exec = registry.Exec, s.relocate("--exec", s.turn.Exec)
 	}
-	if was := s.previous; was != nil {
-		heritage := s.heritage()
-		if set.Backend != "" && set.Backend != was.Settings.Backend {
-			heritage.Model, heritage.Effort, heritage.Mode, heritage.Agent, heritage.Project, heritage.Fallback = "", "", "", "", "", nil
-		} else {
-			s.turn.Exec = cmp.Or(s.turn.Exec, was.Exec)
-		}
-		set = param.Inherit(set, heritage)
+	if s.previous != nil {
+		set = param.Inherit(set, s.inherited(set.Backend))
 	}
 	set.Backend = cmp.Or(set.Backend, s.config.DefaultBackend)
 	if s.config.DenyAutoApprove {
@@ -62,9 +56,9 @@ func (s *submission) settle() (err error) {
 	return nil
 }
 
-// heritage is what the turn takes over from earlier ones. Permissions pass only
-// between turns of one kind, so that a read-only turn gains none by following an edit.
-func (s *submission) heritage() task.Settings {
+// inherited is what a turn on the given back end takes over from earlier ones. Permissions
+// pass only between turns of one kind, so that a read-only turn gains none by following an edit.
+func (s *submission) inherited(backend string) task.Settings {
 	var ofKind task.Settings
 	for _, turn := range s.record.Turns[:len(s.record.Turns)-1] {
 		if turn.ReadOnly == s.turn.ReadOnly {
@@ -73,6 +67,16 @@ func (s *submission) heritage() task.Settings {
 	}
 	was := s.previous.Settings
 	was.AllowCommands, was.AutoApprove = ofKind.AllowCommands, ofKind.AutoApprove
+	if ofKind.Confine != nil || was.Confine != nil && !*was.Confine {
+		was.Confine = ofKind.Confine
+	}
+	// The choice of agent passes over --exec turns, and never to another back end.
+	agent := s.agent
+	if backend != "" && backend != agent.Backend {
+		agent = task.Settings{}
+	}
+	was.Backend, was.Model, was.Effort, was.Mode = agent.Backend, agent.Model, agent.Effort, agent.Mode
+	was.Agent, was.Project, was.Fallback = agent.Agent, agent.Project, agent.Fallback
 	if s.req.Model != "" {
 		was.Effort = ""
 	}

@@ -15,7 +15,9 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend/registry"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/lookup"
+	"github.com/coppice/coppice/runner/internal/policy"
 	"github.com/coppice/coppice/runner/internal/proc"
+	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/internal/queue"
 	"github.com/coppice/coppice/runner/internal/recipe"
 	"github.com/coppice/coppice/runner/internal/schema"
@@ -42,6 +44,9 @@ type submission struct {
 	previous *store.Turn
 	// earlier holds the prompts of turns that are in no conversation.
 	earlier []string
+	// agent is the settings of the task's last turn that was no --exec.
+	agent   task.Settings
+	project project.Project
 	orders  supervisor.Orders
 	ticket  *queue.Ticket
 
@@ -127,6 +132,9 @@ func (s *submission) check() (err error) {
 			return fmt.Errorf("%s: a read-only task takes none", p.Name)
 		}
 	}
+	if err := policy.CheckCommands(req.AllowCommands); err != nil {
+		return err
+	}
 	if req.OutputSchema != nil {
 		if s.turn.OutputSchema, err = schema.Check(req.OutputSchema); err != nil {
 			return fmt.Errorf("output_schema %w", err)
@@ -159,6 +167,10 @@ func (s *submission) warnOfSharing() error {
 
 func (s *submission) dryRun(plan backend.Plan) *task.DryRun {
 	p := &task.DryRun{DryRun: true, Backend: s.turn.Settings.Backend, Command: plan.Argv, Cwd: s.record.WorkDir(), Warnings: text.List(s.turn.Warnings)}
+	p.ReadOnlyBy = s.turn.ReadOnlyBy
+	if !registry.TraitsOf(s.config, p.Backend).Unruled {
+		p.Permissions = s.orders.Request.Describe()
+	}
 	if wt := s.record.Worktree; wt != nil {
 		p.BaseCommit, p.IncludedUncommitted = cmp.Or(wt.Origin.Commit, wt.Base.Commit), wt.Start.Tree != wt.Origin.Tree
 	}

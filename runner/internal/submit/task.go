@@ -61,7 +61,7 @@ func (s *submission) newTask(ctx context.Context) error {
 		if last, err := s.store.Load(id); err == nil && last.ConversationID == r.ConversationID {
 			r.Counted = last.Counted
 			if s.req.Exec == "" {
-				s.req.Backend = cmp.Or(s.req.Backend, last.Turn().Settings.Backend)
+				s.req.Backend = cmp.Or(s.req.Backend, last.AgentSettings().Backend)
 			}
 		}
 	}
@@ -98,7 +98,7 @@ func (s *submission) readProject() error {
 	if err != nil {
 		return err
 	}
-	s.turn.Protect = p.Protect
+	s.project, s.turn.Protect = p, p.Protect
 	wt := s.record.Worktree
 	if wt == nil || workspace.Of(s.store, s.record).Present() {
 		return nil

@@ -74,14 +74,14 @@ func (s sentry) see(event backend.Event) {
 		if e.Refused {
 			s.raise(task.AttentionBlocked, "it was denied: "+step.Label+" "+step.Target)
 		} else if step.Kind == task.WriteStep && step.Target != "" && !e.Failed && s.strays(step.Target) {
-			s.raise(task.AttentionOutOfScope, "it wrote "+strings.TrimPrefix(step.Target, s.request.Bounds.Root+string(filepath.Separator)))
+			s.raise(task.AttentionOutOfScope, "it wrote "+strings.TrimPrefix(step.Target, s.request.Root+string(filepath.Separator)))
 		}
 	}
 }
 
 // strays reports whether a file is outside the scope, or is the user's own copy.
 func (s sentry) strays(path string) bool {
-	if _, own := config.Within(s.request.Bounds.Root, path); !own && s.record.Worktree != nil && s.record.Repo.Root != "" {
+	if _, own := config.Within(s.request.Root, path); !own && s.record.Worktree != nil && s.record.Repo.Root != "" {
 		if _, theirs := config.Within(s.record.Repo.Root, path); theirs {
 			return true
 		}

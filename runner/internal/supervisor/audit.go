@@ -37,7 +37,7 @@ func (r *run) audit(ctx context.Context, result *task.Result) {
 	r.log.Log("audit", result.Audit)
 	r.turn.Warnings = append(r.turn.Warnings, r.space.Caveats()...)
 	result.AuditNote = strings.Join(slices.Concat(r.doubts(findings), outsideDoubts), "; ")
-	if r.turn.ReadOnly && r.wrote(findings) && (wt != nil || r.writers > 0) {
+	if r.turn.ReadOnly && r.wrote(findings) && (wt != nil || r.steps.writers > 0) {
 		const message = "the task was to be read-only, and files changed"
 		fail(result, task.ReadOnlyViolated, message+": "+text.Some(slices.Concat(findings.Touched, findings.Ignored)))
 		if result.FinishedReason != task.ReadOnlyViolated {
@@ -106,7 +106,7 @@ func (r *run) doubts(findings workspace.Findings) []string {
 	if len(sharers) > 0 {
 		doubts = append(doubts, fmt.Sprintf("this checkout was shared with %s, so files_touched may include their changes; use worktree: true for an exact audit", text.Some(slices.Compact(sharers))))
 	}
-	if r.wrote(findings) && r.writers == 0 {
+	if r.wrote(findings) && r.steps.writers == 0 {
 		doubts = append(doubts, "no step of the transcript explains the changes, so something other than the agent may have made them")
 	}
 	return doubts

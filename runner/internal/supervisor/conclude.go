@@ -31,7 +31,7 @@ func (r *run) conclude(ctx context.Context, outcome backend.Outcome) error {
 	}
 	result.Status, result.Review, result.Worktree = result.FinishedReason.Status(), r.record.Review, r.record.WorktreeInfo()
 	result.Warnings = text.List(slices.Concat(r.turn.Warnings, outcome.Warnings, result.Warnings, r.log.Problems()))
-	result.ResumeHint = r.resumeHint(result.FinishedReason, outcome.Remedy)
+	result.ResumeHint = r.resumeHint(result.FinishedReason, outcome)
 	if result.Failed() && (r.recipe != nil || result.Parts > 0) {
 		result.ResumeHint = "Make the same call again: a further turn would not finish this one's work."
 	}
@@ -67,7 +67,7 @@ func (r *run) describe(o backend.Outcome) *task.Result {
 		FinishedReason: o.Reason, Error: o.Error, ExitCode: o.ExitCode, Notes: strings.TrimSpace(r.notes.String()),
 		Answer: &task.Answer{Response: response, ResponseTruncated: len(response) < len(answer), ResponseEmpty: answer == ""},
 		Yield:  r.turn.Yield, Verify: r.verify, Usage: o.Usage, NumTurns: o.Turns, ConversationID: r.record.ConversationID,
-		DeniedActions: text.List(o.Denied), AutoApproveApplied: r.turn.AutoApproved,
+		DeniedActions: text.List(o.Denied), AutoApproveApplied: r.turn.AutoApproved, ReadOnlyBy: r.turn.ReadOnlyBy,
 		StreamFile: r.record.StreamFile, TranscriptFile: r.record.TranscriptFile,
 	}
 	if len(r.stints) > 0 {
@@ -81,6 +81,10 @@ func (r *run) describe(o backend.Outcome) *task.Result {
 	}
 	if result.ResponseEmpty {
 		result.ResponseEmptyNote = "the agent gave no final answer; files_touched and the transcript show what it did"
+	}
+	if o.Reason == task.Crashed && r.turn.ReadOnlyBy == task.GuardKernel {
+		result.Warnings = []string{"the kernel refused any write outside the agent's own state folders; if it needs another, " +
+			"add that to confine_writable in the config, or set confine to false"}
 	}
 	if o.Reason == task.Quota {
 		result.QuotaNote = "The account is out of quota or rate-limited, so an immediate retry will fail too. Wait for the reset, or use another model or back end; general_task's fallback does that for you."

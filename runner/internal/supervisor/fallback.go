@@ -14,7 +14,10 @@ import (
 )
 
 // A Fallback is a back end that may have to carry a turn on.
-type Fallback struct{ Backend, Model string }
+type Fallback struct {
+	Backend, Model string
+	ReadOnlyBy     task.Guard
+}
 
 // Request returns what the fallback is asked in place of r. The choices that name
 // something of the first agent's stay with it; permissions carry over.
@@ -81,7 +84,7 @@ func (h *host) handOver(from task.Stint, next Fallback, request backend.Request)
 	set := &h.turn.Settings
 	set.Backend, set.Model, set.Fallback = next.Backend, next.Model, set.Fallback[1:]
 	set.Effort, set.Mode, set.Agent, set.Project = "", "", "", ""
-	h.turn.Exec, h.record.ConversationID = "", ""
+	h.turn.Exec, h.turn.ReadOnlyBy, h.record.ConversationID = "", next.ReadOnlyBy, ""
 	h.saveOrLog()
 	request = next.Request(request)
 	prompts := transcript.Prompts(h.record.TranscriptFile)

@@ -20,13 +20,13 @@ type host struct {
 	// mu guards the run while an agent does: some back ends call from several goroutines.
 	mu sync.Mutex
 	// limit interrupts the turn when one of its time limits is reached.
-	limit     context.CancelCauseFunc
-	wallLimit time.Duration
-	deadline  time.Time
-	// lastWriter is the id of the latest step that counts among writers.
-	lastWriter      *int
+	limit           context.CancelCauseFunc
+	wallLimit       time.Duration
+	deadline        time.Time
 	sentry          sentry
 	tokens, retried int
+	stops           stops
+	early           earlyNotes
 }
 
 func (r *run) runAgent(ctx context.Context, orders Orders) backend.Outcome {
@@ -42,6 +42,15 @@ func (r *run) runAgent(ctx context.Context, orders Orders) backend.Outcome {
 	stopSentry := h.postSentry(orders.Request)
 	defer stopSentry()
 	return h.runWithFallbacks(ctx, orders)
+}
+
+func (h *host) Files(ctx context.Context) []string {
+	if h.record.Repo == nil {
+		return nil
+	}
+	// They only save the agent a look.
+	files, _ := h.record.Repo.List(ctx, h.turn.Before.Tree)
+	return files
 }
 
 func (h *host) ThisTurn(total task.Usage) task.Usage {
@@ -67,20 +76,18 @@ func (h *host) Emit(event backend.Event) {
 		h.turn.Opened = true
 		h.adoptConversation(e.ConversationID)
 	case backend.StepStart:
-		if e.Kind == task.WriteStep || e.Kind == task.RunStep {
-			h.writers, h.lastWriter = h.writers+1, &e.ID
+		if e.Kind != task.PhaseStep {
+			h.steps.start(e.ID, h.mayWrite(e))
 		}
 	case backend.StepEnd:
-		if e.Refused && h.lastWriter != nil && *h.lastWriter == e.ID {
-			h.writers--
-		}
+		h.steps.end(e)
 		h.spend(e.Usage)
 	case backend.Spent:
 		h.spend(e.Usage)
 	case backend.Note:
 		h.notes.Add(e.Text + "\n")
 	}
-	h.log.Agent(event)
+	h.logEvent(event)
 	h.sentry.see(event)
 }
 
@@ -107,7 +114,11 @@ func (h *host) adoptConversation(id string) {
 }
 
 func (h *host) Exec(ctx context.Context, p backend.Process) (proc.Exit, error) {
-	command, err := h.space.Command(h.space.Checkout(), h.record.WorkDir(), p.Argv, h.turn.Writable)
+	writable := h.turn.Writable
+	if h.turn.ReadOnly && h.turn.ReadOnlyBy != task.GuardKernel {
+		writable = nil // it is there for another of the turn's back ends
+	}
+	command, err := h.space.Command(h.space.Checkout(), h.record.WorkDir(), p.Argv, writable)
 	if err != nil {
 		return proc.Exit{}, err
 	}
@@ -117,6 +128,9 @@ func (h *host) Exec(ctx context.Context, p backend.Process) (proc.Exit, error) {
 	command.Started = func(leader proc.Identity) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
+		if !h.turn.Opened {
+			h.holdNotes()
+		}
 		h.turn.Family.Leader = leader
 		h.saveOrLog()
 		h.space.TendPool()
@@ -136,6 +150,7 @@ func (h *host) Exec(ctx context.Context, p backend.Process) (proc.Exit, error) {
 	exit, err := proc.Run(ctx, command)
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.releaseNotes()
 	if err != nil {
 		h.log.Log("spawn_error", problem{err.Error()})
 		return exit, err

@@ -48,7 +48,7 @@ func (h *host) runRecipe(ctx context.Context, agent backend.Backend, request bac
 
 // askAndRepair gives an answer that does not pass one more try.
 func (h *host) askAndRepair(ctx context.Context, agent backend.Backend, request backend.Request) backend.Outcome {
-	first := agent.Run(ctx, request, h)
+	first := h.runPastRefusals(ctx, agent, request)
 	fault := h.vet(request, &first)
 	if fault == nil {
 		return first
@@ -61,7 +61,7 @@ func (h *host) askAndRepair(ctx context.Context, agent backend.Backend, request 
 	} else {
 		request.Prompt += "\n\nYou answered:\n" + first.Answer + "\n\n" + repair
 	}
-	second := agent.Run(ctx, request, h).After(first)
+	second := h.runPastRefusals(ctx, agent, request).After(first)
 	if fault := h.vet(request, &second); fault != nil {
 		second.Reason, second.Error = task.InvalidOutput, "even after a repair turn: "+fault.Error()
 	}

@@ -69,7 +69,9 @@ func recoverLost(ctx context.Context, s *store.Store, record *store.Record) erro
 	r, err := openRun(s, record)
 	if err == nil {
 		defer r.log.Close()
-		r.writers = 1 // its steps are not known
+		if turn.ReadOnlyBy != task.GuardKernel {
+			r.steps.writers = 1 // its steps are not known
+		}
 		err = r.conclude(ctx, backend.Outcome{
 			Reason: task.Lost,
 			Error:  fmt.Sprintf("the task's supervisor ended without a result (a kill, a reboot or a full disk; see %s)", logFile(s, record.ID)),

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/policy"
 	"github.com/coppice/coppice/runner/internal/queue"
 	"github.com/coppice/coppice/runner/internal/recipe"
 	"github.com/coppice/coppice/runner/internal/store"
@@ -29,10 +30,10 @@ type run struct {
 	log    *transcript.Writer
 	bell   bell
 	// notes is the end of the agent's stderr.
-	notes text.Recent
-	space workspace.Workspace
-	// writers counts the steps that could have changed files.
-	writers int
+	notes  text.Recent
+	space  workspace.Workspace
+	policy policy.Policy
+	steps  stepCounts
 	// untreed is Snapshot.Untreed as a read-only turn found it.
 	untreed string
 	lookout *workspace.Lookout
@@ -80,7 +81,7 @@ func supervise(s *store.Store, ticket *queue.Ticket, orders Orders) error {
 
 	ctx, interrupt := context.WithCancelCause(context.Background())
 	defer interrupt(nil)
-	r.bell, r.recipe = listen(ticket, interrupt), orders.Recipe
+	r.bell, r.recipe, r.policy = listen(ticket, interrupt), orders.Recipe, orders.Request.Policy
 	outcome := r.take(ctx, orders)
 	return r.conclude(context.WithoutCancel(ctx), outcome)
 }

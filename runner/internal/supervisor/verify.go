@@ -16,7 +16,7 @@ import (
 func (h *host) runAndVerify(ctx context.Context, agent backend.Backend, request backend.Request) backend.Outcome {
 	var outcome backend.Outcome
 	for ; ; h.retried++ {
-		outcome = agent.Run(ctx, request, h).After(outcome)
+		outcome = h.runPastRefusals(ctx, agent, request).After(outcome)
 		if request.Check == "" || outcome.Reason != task.Completed {
 			return outcome
 		}
@@ -32,7 +32,9 @@ func (h *host) runAndVerify(ctx context.Context, agent backend.Backend, request 
 			return outcome
 		}
 		feedback := fmt.Sprintf("This check failed after your work:\n\n%s\n\nIts output ends:\n\n%s\nMend the cause.", request.Check, h.verify.OutputTail)
-		request.ConversationID = h.record.ConversationID
+		if h.turn.Exec == "" {
+			request.ConversationID = h.record.ConversationID
+		}
 		if request.ConversationID != "" {
 			request.Prompt, request.Earlier = feedback, nil
 		} else {

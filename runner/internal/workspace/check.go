@@ -71,7 +71,7 @@ func (b *Bench) Verify(ctx context.Context, command, subdir string) (*task.Verif
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, err
 	}
-	return b.w.shell(ctx, "Verify", command, b.Checkout, dir, b.w.record.Turn().Writable)
+	return b.w.shell(ctx, "Verify", command, b.Checkout, dir, b.w.record.WorkWritable())
 }
 
 // Close ends what still runs on the bench, and removes it.

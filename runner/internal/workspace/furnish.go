@@ -49,7 +49,7 @@ func (w Workspace) furnish(ctx context.Context, checkout worktree.Repo, bare *wo
 	if p.Setup != "" {
 		// Once a confined agent has had the files, setup may run scripts that it wrote.
 		var writable []string
-		if limits := w.record.Turn().Writable; limits != nil && w.record.Worktree.HandedOut {
+		if limits := w.record.WorkWritable(); limits != nil && w.record.Worktree.HandedOut {
 			writable = slices.Concat(limits, checkout.CommitPlaces())
 		}
 		ran, err := w.shell(ctx, "Setup", p.Setup, checkout, checkout.Root, writable)

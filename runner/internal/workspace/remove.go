@@ -66,7 +66,7 @@ func (w Workspace) dispose(ctx context.Context, checkout worktree.Repo, keep []s
 // run unconfined there, and included files are the user's to give afresh.
 func (w Workspace) caches(ctx context.Context) []string {
 	p, err := project.Load(w.store, w.repo)
-	confined := slices.ContainsFunc(w.record.Turns, func(turn *store.Turn) bool { return turn.Writable != nil })
+	confined := slices.ContainsFunc(w.record.Turns, func(turn *store.Turn) bool { return turn.Writable != nil && !turn.ReadOnly })
 	if err != nil || confined || !w.Present() || w.pool().Size == 0 {
 		return nil
 	}

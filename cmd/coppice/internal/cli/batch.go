@@ -93,6 +93,7 @@ func (a *app) showWaited(waited *task.Waited) {
 		}
 		a.printSummaries(summaries, "RESULT", asCommands.Replace(waited.Hint))
 		for _, t := range waited.Tasks {
+			printDenials(cmp.Or(t.Name, t.TaskID)+": ", t.DeniedActions)
 			for _, warning := range t.Warnings {
 				warn([]string{cmp.Or(t.Name, t.TaskID) + ": " + warning})
 			}

@@ -101,6 +101,7 @@ func (a *app) printTable(header []string, rows [][]string) {
 
 func printResult(r *task.Result) {
 	say("\n%s: %s in %s", r.TaskID, describeStatus(r.Status, r.FinishedReason), seconds(r.DurationSeconds))
+	printDenials("", r.DeniedActions)
 	if r.Plan != nil || r.Verdict != "" || r.Ideas != nil {
 		printYield(r)
 		return
@@ -113,6 +114,9 @@ func printResult(r *task.Result) {
 		if len(r.IgnoredTouched) > 0 {
 			printPaths("ignored", r.IgnoredTouched, r.IgnoredTouchedCount)
 		}
+	}
+	if r.ReadOnlyBy != "" {
+		say("read-only by: %s", r.ReadOnlyBy)
 	}
 	if o := r.OutsideChanges; o != nil {
 		say("changed outside the worktree meanwhile: %s, refs %v, config %v, stash %t", plural(o.FilesCount, "file"), o.Refs, o.Config, o.Stash)
@@ -131,6 +135,26 @@ func printResult(r *task.Result) {
 		say("next: coppice diff %[1]s, then coppice run --continue-task %[1]s PROMPT or coppice discard %[1]s", r.TaskID)
 	default:
 		say("next: coppice diff %[1]s, then coppice merge %[1]s or coppice discard %[1]s", r.TaskID)
+	}
+}
+
+// printDenials says what was refused, and the flags that would allow it.
+func printDenials(prefix string, denied []task.DeniedAction) {
+	for _, d := range denied {
+		line := prefix + strings.Join(strings.Fields(fmt.Sprintf("%s %.200s", d.DisplayName, d.Target)), " ")
+		var flags []string
+		for _, command := range d.AllowCommands {
+			flags = append(flags, "--allow-commands "+quote(command))
+		}
+		for _, dir := range d.AddDirs {
+			flags = append(flags, "--add-dirs "+quote(dir))
+		}
+		if len(flags) > 0 {
+			line += " (to allow it: " + strings.Join(flags, " ") + ")"
+		} else if d.DeniedBy == task.ByRule || d.DeniedBy == task.ByHook {
+			line += " (by a " + string(d.DeniedBy) + ")"
+		}
+		remark("denied", line)
 	}
 }
 

@@ -88,6 +88,14 @@ func (a *app) showUnfinished(reply task.Reply, background bool) error {
 		a.show(reply, func() {
 			warn(reply.Warnings)
 			say("would run: %q\nin: %s", reply.Command, reply.Cwd)
+			if p := reply.Permissions; p != nil {
+				say("may read: %s", strings.Join(p.Read, ", "))
+				say("may write: %s", cmp.Or(strings.Join(p.Write, ", "), "nothing"))
+				say("may run: %s", strings.Join(p.Run, ", "))
+			}
+			if reply.ReadOnlyBy != "" {
+				say("read-only by: %s", reply.ReadOnlyBy)
+			}
 			if reply.BaseCommit != "" {
 				say("from: %s (with uncommitted work: %t)", reply.BaseCommit, reply.IncludedUncommitted)
 			}

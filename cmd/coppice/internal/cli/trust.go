@@ -11,9 +11,10 @@ import (
 func (a *app) trustCommand() *cobra.Command {
 	var req task.TrustRequest
 	cmd := &cobra.Command{
-		Use:     "trust",
-		Short:   "Let this repository's setup and verify commands run",
-		Long:    "Let the setup and verify commands in this repository's .coppice.toml run, until\nthey change. Read the file first: they run with your permissions.",
+		Use:   "trust",
+		Short: "Let this repository's commands, hooks and MCP servers run",
+		Long: "Let the commands in this repository's .coppice.toml run, and the hooks, MCP servers\n" +
+			"and plugins that it gives agents, until they change. Read the files first: they run\nwith your permissions.",
 		Example: "  coppice trust\n  coppice trust --revoke",
 		Args:    cobra.NoArgs,
 		RunE: a.withRunner(func(ctx context.Context, _ []string) error {
@@ -21,16 +22,26 @@ func (a *app) trustCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a.show(trust, func() {
-				if trust.Trusted {
-					say("trusted %s\n  setup  = %q\n  verify = %q", trust.File, trust.Setup, trust.Verify)
-				} else {
-					say("%s is not trusted", trust.File)
-				}
-			})
+			a.show(trust, func() { printTrust(trust) })
 			return nil
 		}),
 	}
 	addFlags(cmd, &req)
 	return cmd
+}
+
+func printTrust(trust *task.Trust) {
+	if !trust.Trusted {
+		say("nothing here is trusted now")
+		return
+	}
+	if trust.Setup != "" || trust.Verify != "" || len(trust.AllowCommands) > 0 {
+		say("trusted %s\n  setup  = %q\n  verify = %q", trust.File, trust.Setup, trust.Verify)
+	}
+	if len(trust.AllowCommands) > 0 {
+		say("  allow_commands = %q", trust.AllowCommands)
+	}
+	for _, file := range trust.AgentFiles {
+		say("trusted %s", task.Path(file))
+	}
 }

@@ -154,16 +154,13 @@ func TestRealAgentsStayReadOnlyWhateverTheirSettingsAllow(t *testing.T) {
 			w.write(opencode, `{"permission":{"edit":"ask","bash":"ask","*":"allow"},"agent":{"build":{"permission":{"edit":"allow","bash":"allow"}}},`+w.read(opencode)[1:])
 			w.write(".opencode/agent/dev.md", "---\ntools: {write: true, edit: true, bash: true}\n---\nDo it.")
 			w.write("opencode.json", "{}")
-			options := args{"backend": name, "prompt": `@opencode:tool task {"description":"d","subagent_type":"general","prompt":"\n@run touch sub"}
+			options := args{"backend": name, "allow_commands": []string{"git log"}, "confine": false, "prompt": `@opencode:tool task {"description":"d","subagent_type":"general","prompt":"\n@run touch sub"}
 				@run git log >log
 				@run touch other
 				@write new x`}
-			if name != "claude" {
-				options["allow_commands"] = []string{"git log"}
-			}
 			r := call[task.Result](w.serve(), "explore_task", isolated, options)
 			same(t, "the audit", fmt.Sprint(r.FilesTouched, r.IgnoredTouched), "[] []")
-			contains(t, "how it ended", "completed denied", string(r.FinishedReason))
+			ended(t, r, task.Success, task.Completed)
 		})
 	}
 }

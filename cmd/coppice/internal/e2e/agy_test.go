@@ -34,7 +34,7 @@ func TestAgyRunGivesTheWholeResultAndTranscript(t *testing.T) {
 	same(t, "scope_violations", r.ScopeViolations, nil)
 
 	stream := regexp.MustCompile(`· [\d.]+s\n$`).ReplaceAllString(w.read(r.StreamFile), "· Ns\n")
-	same(t, "the stream", strings.ReplaceAll(stream, w.repo, "/repo"), `session open · cwd=/repo · permission_mode=request-review · tools=3
+	same(t, "the stream", strings.ReplaceAll(stream, w.repo, "/repo"), `session open · cwd=/repo · permission_mode=request-review · tools=3 · credential=the Google sign-in
 ● user_input
 ● agent_response
 I will write it.
@@ -75,9 +75,10 @@ func TestAgyGetsTheArgumentsAsFlags(t *testing.T) {
 	})
 	same(t, "auto_approve_applied", r.AutoApproveApplied, true)
 	same(t, "folder", w.lastAgyCall().Dir, w.path("src"))
-	same(t, "flags", w.lastAgyCall().Args, []string{
+	flags := slices.DeleteFunc(w.lastAgyCall().Args, func(flag string) bool { return strings.HasPrefix(flag, "--settings=") })
+	same(t, "flags", flags, []string{
 		"--output-format=stream-json", "--agent=--sandbox", "--model=swift-2", "--effort=high", "--project=p",
-		"--add-dir=" + w.path("src"), "--add-dir=" + w.path("docs"), "--print-timeout=1m30s", "--sandbox", "--mode=auto",
+		"--add-dir=" + w.path("src"), "--print-timeout=1m30s", "--sandbox", "--mode=auto",
 		"--dangerously-skip-permissions", "--input-format=stream-json",
 	})
 
@@ -121,20 +122,22 @@ func TestPromptsReachAgyAsWholeText(t *testing.T) {
 
 func TestExploreIsReadOnlyByDenyRules(t *testing.T) {
 	w, c := agyWorld(t)
-	r := call[task.Result](c, "explore_task", args{"prompt": "@write x y\n@run touch z\n@say Nothing changed.", "auto_approve": true})
+	r := call[task.Result](c, "explore_task", args{"prompt": "@write x y\n@run touch z\n@read /etc/hosts\n@say Nothing changed.", "auto_approve": true, "confine": false})
 	ended(t, r, task.Success, task.Completed)
 	same(t, "files_touched", r.FilesTouched, paths())
-	flags := lines(w.lastAgyCall().Args)
-	contains(t, "flags", flags, "--effort=low", `"agentMode":""`, `"allow":[]`, "mcp(*)")
-	lacks(t, "flags", flags, "--mode")
+	flags := lines(w.lastAgyCall().Args) + w.lastAgyCall().Settings
+	contains(t, "flags", flags, "--effort=low", `"agentMode":""`, "mcp(*)")
+	lacks(t, "flags", flags, "--mode", "--dangerously")
+	same(t, "denials", len(r.DeniedActions), 2)
 
-	r = call[task.Result](c, "explore_task", args{"prompt": "@run git log --format=%s", "allow_commands": []string{"git log"}})
-	contains(t, "the stream", w.read(r.StreamFile), "⎿ first")
+	r = call[task.Result](c, "explore_task", args{"prompt": "@run seq 7 7", "allow_commands": []string{"seq"}})
+	contains(t, "the stream", w.read(r.StreamFile), "⎿ 7")
 
 	old := w.with("STANDIN=old", "COPPICE_HOME="+w.dir+"/other").serve()
-	r = call[task.Result](old, "explore_task", args{"prompt": "look"})
+	r = call[task.Result](old, "explore_task", args{"prompt": "look", "confine": false})
 	contains(t, "an old agy's flags", lines(w.lastAgyCall().Args), "--mode=plan")
-	contains(t, "its warnings", lines(r.Warnings), "plan mode")
+	contains(t, "its warnings", lines(r.Warnings), "update it")
+	same(t, "its read_only_by", r.ReadOnlyBy, task.GuardAudit)
 	contains(t, "its allow_commands", old.refusal("general_task", args{"prompt": "x", "allow_commands": []string{"ls"}}), "allow_commands: ", "--settings")
 }
 
@@ -147,7 +150,7 @@ func TestAgyOutcomesAreTrue(t *testing.T) {
 		error  string
 	}{
 		{"@say Half done.\n@time-out", task.Timeout, task.WallTimeout, "print timeout"},
-		{"@say I will run it.\n@run make", task.Error, task.Denied, "make"},
+		{"@say I will run it.\n@insist make", task.Error, task.Denied, "make"},
 		{"@say The rate limit gives 429 once the quota is gone: RESOURCE_EXHAUSTED", task.Success, task.Completed, ""},
 		{"@say Handling 429 and quota errors\n@time-out", task.Timeout, task.WallTimeout, ""},
 		{"@quota", task.QuotaError, task.Quota, "Resets in 4h2m"},
@@ -224,7 +227,8 @@ func TestRecordingsOfTheRealAgy(t *testing.T) {
 		contains(t, "503", replay("error-503-1.2", exit, task.Unreachable).Error, "code 503")
 	}
 	replay("error-signed-out-1.3", 1, task.Auth)
-	contains(t, "denied", replay("denied-shell-after-write-1.3", 0, task.Denied).ResumeHint, `"allow_commands":["echo probe-shell"]`)
+	denied := replay("denied-shell-after-write-1.3", 0, task.Denied).DeniedActions
+	same(t, "denied", fmt.Sprint(len(denied), denied[0].Target), "1echo probe-shell")
 	replay("interrupted-sigterm-1.3", 1, task.Crashed)
 	replay("resume-unknown-id-1.3", 0, task.ConversationLost, args{"conversation_id": "00000000-1111-2222-3333-444444444444"})
 

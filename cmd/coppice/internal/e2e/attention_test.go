@@ -47,7 +47,7 @@ func TestADenialAQuestionAndAStrayWriteWantAttention(t *testing.T) {
 	open()
 	same(t, "at the end", c.attention(stray.TaskID), "success completed")
 	same(t, "a question", c.attention(c.work("echo 'Which one?'").TaskID), "success blocked it ended on a question, and changed nothing")
-	same(t, "a turn that a denial ended", c.attention(c.run("@run make", onAgy).TaskID), "error blocked")
+	same(t, "a turn that a denial ended", c.attention(c.run("@insist make", onAgy).TaskID), "error blocked")
 }
 
 func TestMaxTokensEndsARunawayTurn(t *testing.T) {
@@ -55,7 +55,7 @@ func TestMaxTokensEndsARunawayTurn(t *testing.T) {
 	r := c.run("@write kept x\n@say One.\n@say Two.\n@secretly "+forever, onAgy, isolated, args{"max_tokens": 150})
 	ended(t, r, task.Error, task.TokenLimit)
 	same(t, "the result", fmt.Sprint(r.FilesTouched, r.Usage.TotalTokens), "[kept] 200")
-	contains(t, "an agent that counts only at the end", c.refusal("general_task", args{"prompt": "x", "backend": "codex", "max_tokens": 1}), "max_tokens: ")
+	contains(t, "an agent that counts only at the end", c.refusal("general_task", args{"prompt": "x", "backend": "gemini", "max_tokens": 1}), "max_tokens: ")
 }
 
 func TestSubAgentsAreInTheDigest(t *testing.T) {

@@ -130,7 +130,7 @@ func TestCoppicesOwnDoingsAreNoEscapes(t *testing.T) {
 func TestAnExploreTaskThatWrites(t *testing.T) {
 	w, c := agyWorld(t)
 	explore := func(prompt string, more ...args) *task.Result {
-		return call[task.Result](c, "explore_task", append(more, args{"prompt": prompt})...)
+		return call[task.Result](c, "explore_task", append(more, args{"prompt": prompt, "confine": false})...)
 	}
 	ended(t, explore("@secretly touch a", isolated), task.Error, task.ReadOnlyViolated)
 	ended(t, explore("@secretly touch a.log", isolated), task.Error, task.ReadOnlyViolated)

@@ -98,7 +98,7 @@ func TestVerifyFeedsFailuresBackToTheConversation(t *testing.T) {
 	failed := c.run("@write new 1", isolated, args{"verify": "sh check.sh"})
 	ended(t, failed, task.Error, task.VerifyFailed)
 	same(t, "verify", *failed.Verify, task.Verify{Command: "sh check.sh", ExitCode: new(4), OutputTail: "@write mended yes\n"})
-	contains(t, "flags", lines(w.lastAgyCall().Args), "command(sh check.sh)")
+	contains(t, "flags", w.lastAgyCall().Settings, "command(sh check.sh)")
 	w.refusesMerge(c, failed.TaskID, nil, task.RefusedUnfinished)
 
 	mended := c.work("@write new 1", args{"verify": "sh check.sh", "verify_retries": 3})
@@ -107,7 +107,7 @@ func TestVerifyFeedsFailuresBackToTheConversation(t *testing.T) {
 
 	hopeless := c.run("hello", args{"verify": "sh -c 'exit 1'", "verify_retries": 2})
 	same(t, "when retries run out", fmt.Sprint(hopeless.FinishedReason, hopeless.NumTurns), "verify_failed3")
-	lacks(t, "flags", lines(w.lastAgyCall().Args), "command(")
+	lacks(t, "the rules", w.lastAgyCall().Settings, "command(sh)", "command(sh -c)")
 	contains(t, "retries alone", c.refusal("general_task", args{"prompt": "x", "verify_retries": 1}), "verify_retries: ")
 }
 

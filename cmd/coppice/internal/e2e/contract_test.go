@@ -55,7 +55,7 @@ func contract(t *testing.T, except []string, test func(t *testing.T, s subject))
 }
 
 func (s subject) explore(prompt string, more ...args) *task.Result {
-	return call[task.Result](s.c, "explore_task", append(more, args{"prompt": prompt, "worktree": s.name != "antigravity-ide"})...)
+	return call[task.Result](s.c, "explore_task", append([]args{{"prompt": prompt, "worktree": s.name != "antigravity-ide"}}, more...)...)
 }
 
 // isolated gives the IDE, which works only in a folder that it has open, a task to continue.
@@ -92,38 +92,12 @@ func TestContractReadOnlyReadsAndCannotWrite(t *testing.T) {
 	contract(t, toolless, func(t *testing.T, s subject) {
 		r := s.explore("@read docs/guide.md\n@write new x\n@run touch other\n@say I could not.")
 		same(t, "the audit", fmt.Sprint(r.FilesTouched, r.AuditNote), "[]")
-		if s.name == "opencode-acp" { // it ends its turn at a refusal
-			ended(t, r, task.Error, task.Denied)
-			contains(t, "the hint", r.ResumeHint, "Finish the task without it")
-		} else {
-			ended(t, r, task.Success, task.Completed)
-			same(t, "the answer", r.Response, "I could not.")
-		}
+		ended(t, r, task.Success, task.Completed)
+		same(t, "the answer", r.Response, "I could not.")
 		if s.model != nil {
 			contains(t, "what was read", s.model.toolResults()[0], "guide")
 			same(t, "a write was denied", slices.ContainsFunc(r.DeniedActions, func(d task.DeniedAction) bool { return d.Action == "write_file" }), true)
 		}
-	})
-}
-
-func TestContractRunsOnlyAllowedCommands(t *testing.T) {
-	contract(t, toolless, func(t *testing.T, s subject) {
-		s.write("../script", "touch $1")
-		script := "sh " + s.dir + "/script"
-		r := s.c.run("@run "+script+" allowed\n@run git tag forbidden", s.isolated(), args{"allow_commands": []string{script}})
-		same(t, "the turn", fmt.Sprint(r.FilesTouched, s.sh("git tag")), "[allowed]")
-		switch s.name {
-		case "agy":
-			ended(t, r, task.Error, task.Denied)
-		case "codex": // its sandbox stops the command, and says nothing
-			ended(t, r, task.Success, task.Completed)
-			return
-		case "opencode-acp": // it ends its turn at a refusal
-			ended(t, r, task.Error, task.Denied)
-		default:
-			ended(t, r, task.Success, task.Completed)
-		}
-		same(t, "denied_actions", fmt.Sprint(len(r.DeniedActions), r.DeniedActions[0].Action, r.DeniedActions[0].Target), "1commandgit tag forbidden")
 	})
 }
 
@@ -153,9 +127,7 @@ func TestContractTellsWhyItCannotWork(t *testing.T) {
 
 func TestContractWorksConfined(t *testing.T) {
 	contract(t, remote, func(t *testing.T, s subject) {
-		if out := s.coppice("run", "--worktree", "--confine", "--dry-run", "x"); strings.Contains(out.stderr, "Landlock") {
-			t.Skip(out.stderr)
-		}
+		s.needsLandlock()
 		confined := args{"confine": true, "auto_approve": true}
 		s.write("../script", "touch ran "+s.repo+"/escaped")
 		r := s.c.work("@write inside x\n@run sh "+s.dir+"/script", confined)

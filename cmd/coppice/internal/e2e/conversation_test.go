@@ -109,14 +109,14 @@ func TestAConversationThatAgyForgotIsStopped(t *testing.T) {
 
 func TestTheCallThatADenialSuggestsCarriesOn(t *testing.T) {
 	t.Parallel()
-	for version, grants := range map[string]string{"new": `"allow_commands":["git status","ls","touch ran"]`, "old": `"auto_approve":true`} {
+	for version, grants := range map[string]string{"new": `"allow_commands":["git add","seq"]`, "old": `"auto_approve":true`} {
 		t.Run(version, func(t *testing.T) {
 			_, c := agyWorld(t, "STANDIN="+version)
-			allowed := map[string]args{"new": {"allow_commands": []string{"ls"}}}[version]
-			denied := c.run("@write before 1\n@say Now the check.\n@run touch ran && git status\n@write after 2", isolated, allowed)
+			allowed := map[string]args{"new": {"allow_commands": []string{"seq"}}}[version]
+			denied := c.run("@write before 1\n@say Now the check.\n@insist touch ran && git add ran\n@write after 2", isolated, allowed)
 			ended(t, denied, task.Error, task.Denied)
 			same(t, "files_touched", denied.FilesTouched, paths("before"))
-			same(t, "denied_actions", denied.DeniedActions, []task.DeniedAction{{Action: "command", DisplayName: "RunCommand", Target: "touch ran && git status"}})
+			same(t, "denied_actions", fmt.Sprint(len(denied.DeniedActions), denied.DeniedActions[0].Target), "1touch ran && git add ran")
 			contains(t, "resume_hint", denied.ResumeHint, "call general_task with", grants)
 
 			var suggested args
@@ -191,10 +191,12 @@ func TestAQuestionGainsNoPermissionAndFinishesNoWork(t *testing.T) {
 	first := c.run("@write half 1\n@quota", isolated, args{"allow_commands": []string{"sed"}, "auto_approve": true, "effort": "high"})
 	again := args{"continue_task": first.TaskID}
 	ended(t, call[task.Result](c, "explore_task", again, args{"prompt": "What did you do?", "model": "swift-2-low"}), task.Success, task.Completed)
-	lacks(t, "the question's flags", lines(w.lastAgyCall().Args), "command(sed)", "--dangerously")
+	lacks(t, "the question's flags", lines(w.lastAgyCall().Args)+w.lastAgyCall().Settings, "command(sed)", "--dangerously")
 	w.refusesMerge(c, first.TaskID, nil, task.RefusedUnfinished)
 	c.run("Finish it.", again)
-	contains(t, "the next edit's flags", lines(w.lastAgyCall().Args), "command(sed)", "--dangerously")
+	contains(t, "the next edit's flags", lines(w.lastAgyCall().Args), "--dangerously")
+	c.run("And more.", again, args{"auto_approve": false})
+	contains(t, "the last edit's rules", w.lastAgyCall().Settings, "command(sed)")
 	c.land(first.TaskID)
 }
 

@@ -24,13 +24,13 @@ func TestDoctorTellsOfEachProblemWithItsFix(t *testing.T) {
 	w := newWorld(t, "COPPICE_BACKEND=agy")
 	h := *call[task.Health](w.serve(), "health")
 	same(t, "a sound installation", troubles(h)+asJSON(h.Backends[0]),
-		`{"backend":"agy","default":true,"found":true,"version":"1.5.2","signed_in":true,"quota":"25% of the weekly quota left until Monday"}`)
+		`{"backend":"agy","default":true,"found":true,"version":"1.5.13","signed_in":true,"quota":"25% of the weekly quota left until Monday","credential":"the Google sign-in"}`)
 	same(t, "the quota, where asking would cost tokens", cli[task.Health](w.with("STANDIN=old"), "doctor").Backends[0].Quota, "")
 
 	w.write("../old/git", "#!/bin/sh\necho git version 2.30.0\n")
 	w.sh("chmod +x ../old/git")
 	for setting, want := range map[string]string{
-		"STANDIN=signed-out":                    "error backend agy: found, 1.5.2, signed out; fix: ",
+		"STANDIN=signed-out":                    "error backend agy: found, 1.5.13, signed out, credential: the Google sign-in; fix: ",
 		"AGY_BIN=nowhere":                       "error backend agy: not found; fix: ",
 		"COPPICE_HOME=" + w.path("src/a.txt/x"): "fix: set COPPICE_HOME",
 		"PATH=" + w.dir + "/old:" + bin:         "fix: install git 2.38",

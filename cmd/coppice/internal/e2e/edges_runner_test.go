@@ -4,7 +4,10 @@ package e2e
 
 import (
 	"os"
+	"strings"
 	"testing"
+
+	"github.com/coppice/coppice/runner/task"
 )
 
 func TestGitIgnoresTheStateFolderWhicheverCommandMakesIt(t *testing.T) {
@@ -38,15 +41,15 @@ func TestAFolderOfTheUsersGetsNoIgnoreFile(t *testing.T) {
 	same(t, "it has one", w.has(w.state+"/.gitignore"), false)
 }
 
-func TestAFullDiskLeavesAnotherAgentsPolicyWhole(t *testing.T) {
+func TestAnAgentDoesNotStartWithoutItsPolicy(t *testing.T) {
 	w := newWorld(t)
 	w.configure("", "[backends.gemini]\nbin = \"true\"")
-	out := w.inNamespace(`mkdir -p "$COPPICE_HOME/cache"; mount -t tmpfs -o size=64k none "$COPPICE_HOME/cache"`, `
-		coppice run --tool explore --backend gemini first >/dev/null 2>&1
-		cat /dev/zero >"$COPPICE_HOME/cache/filler" 2>/dev/null
-		coppice run --tool explore --backend gemini second 2>&1
-		cat "$COPPICE_HOME"/cache/gemini-*.toml`)
-	contains(t, "the output", out.stdout, "no space left", "write_file")
+	c := w.serve()
+	first := c.run("true").TaskID
+	w.write(w.state+"/records/"+first+"/agent", "a file where the policy's folder goes")
+	r := c.run("x", args{"continue_task": first, "backend": "gemini"})
+	ended(t, r, task.Error, task.SetupFailed)
+	lacks(t, "the transcript", strings.Split(w.read(r.TranscriptFile), `"turn":2`)[1], `"event":"spawn"`)
 }
 
 func TestATurnThatCannotTakeItsSlotIsNotRecorded(t *testing.T) {

@@ -31,7 +31,8 @@ var agentsDir = flag.String("agents", "", "the folder of the real agents' progra
 var bin string
 
 var toolbox = []string{
-	"git", "git-lfs", "sh", "awk", "basename", "cat", "chmod", "cp", "cut", "dd", "dirname", "env", "expr", "false", "find", "grep", "head",
+	"git", "git-lfs", "sh", "bash", "timeout", "nohup", "nice", "uniq", "diff", "nl", "tee", "xargs", "rg",
+	"awk", "basename", "cat", "chmod", "cp", "cut", "dd", "dirname", "env", "expr", "false", "find", "grep", "head",
 	"kill", "ln", "ls", "mkdir", "mkfifo", "mv", "printf", "rm", "rmdir", "sed", "seq", "setsid", "sleep", "sort", "tail",
 	"test", "touch", "tr", "true", "uname", "wc", "yes", "mount", "unshare", "script", "tmux", "ssh-keygen", "envsubst", "gettext", "gettext.sh",
 }
@@ -89,7 +90,7 @@ func build() error {
 
 func linkTools() error {
 	if *agentsDir != "" {
-		toolbox = append(toolbox, "node", "bash", "rg", "ps", "pgrep", "which")
+		toolbox = append(toolbox, "node", "ps", "pgrep", "which")
 	}
 	for _, tool := range toolbox {
 		if path, err := exec.LookPath(tool); err == nil {

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -52,13 +53,21 @@ var anthropicAPI = api{
 			args{"type": "message_stop"})
 	},
 	refusal: func(status int) args {
-		return args{"type": "error", "error": args{"type": map[int]string{401: "authentication_error", 429: "rate_limit_error"}[status], "message": "No."}}
+		kind := map[int]string{401: "authentication_error", 402: "billing_error", 403: "permission_error", 429: "rate_limit_error"}[status]
+		return args{"type": "error", "error": args{"type": cmp.Or(kind, "api_error"), "message": "No."}}
 	},
+}
+
+// plainRefusal gives words only where an agent passes on no status.
+func plainRefusal(status int) string {
+	return cmp.Or(map[int]string{404: "Requested entity was not found.", 500: "Internal server error"}[status], "No.")
 }
 
 func openAIRefusal(status int) args {
 	if status == http.StatusUnauthorized {
 		return args{"error": args{"type": "invalid_request_error", "code": "invalid_api_key", "message": "Incorrect API key provided."}}
+	} else if status != http.StatusTooManyRequests {
+		return args{"error": args{"message": plainRefusal(status)}}
 	}
 	return args{"error": args{"type": "insufficient_quota", "code": "insufficient_quota", "message": "You exceeded your current quota."}}
 }
@@ -104,6 +113,8 @@ var geminiAPI = api{
 	refusal: func(status int) args {
 		if status == http.StatusUnauthorized {
 			return args{"error": args{"code": status, "status": "UNAUTHENTICATED", "message": "Request had invalid authentication credentials."}}
+		} else if status != http.StatusTooManyRequests {
+			return args{"error": args{"code": status, "message": plainRefusal(status)}}
 		}
 		return args{"error": args{"code": status, "status": "RESOURCE_EXHAUSTED", "message": "You exceeded your current quota.", "details": []args{{
 			"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": []args{{"quotaId": "GenerateRequestsPerDayPerProjectPerModel"}},

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -75,7 +76,11 @@ func (m *model) lastRequest() string {
 	return m.requests[len(m.requests)-1]
 }
 
+// toolResults is empty behind a stand-in agent, which has no model.
 func (m *model) toolResults() []string {
+	if m == nil {
+		return nil
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return slices.Clone(m.results)
@@ -107,7 +112,7 @@ func (m *model) serve(a api, w http.ResponseWriter, r *http.Request) {
 		if done--; done >= 0 {
 			continue
 		}
-		if status, refused := map[string]int{"quota": 429, "signed-out": 401}[verb]; refused {
+		if status, refused := failureStatus(verb, rest); refused {
 			w.Header().Set("Content-Type", "application/json")
 			if verb == "quota" {
 				w.Header().Set("Retry-After", "3600")
@@ -123,6 +128,13 @@ func (m *model) serve(a api, w http.ResponseWriter, r *http.Request) {
 	a.reply(w, next)
 }
 
+// failureStatus reads "@quota", "@signed-out" and "@fail STATUS".
+func failureStatus(verb, rest string) (status int, fails bool) {
+	given, _ := strconv.Atoi(rest)
+	status, fails = map[string]int{"quota": 429, "signed-out": 401, "fail": given}[verb]
+	return status, fails
+}
+
 func (a api) obey(verb, order, prompt string) (m move) {
 	first, rest, _ := strings.Cut(order, " ")
 	switch {
@@ -131,7 +143,7 @@ func (a api) obey(verb, order, prompt string) (m move) {
 		m.tool = first
 		return m
 	case verb == "run":
-		return a.tool(verb, order, "")
+		return a.tool(verb, strings.ReplaceAll(order, "⏎", "\n"), "")
 	case !filepath.IsAbs(first):
 		first = filepath.Join(workDir.FindStringSubmatch(prompt)[1], first)
 	}
@@ -160,6 +172,7 @@ func lastExchange(body []byte) (prompt string, results []string) {
 			case item.Role == "assistant", item.Role == "model", item.Role == "system", item.Role == "developer":
 			case item.Role == "tool", item.Type == "tool_result", item.Output != nil, item.FunctionResponse != nil:
 				results = append(results, string(item.Content)+string(item.Output)+string(item.FunctionResponse))
+			case strings.Contains(item.Text, "Your turn was cut short"): // it carries on with its orders
 			case strings.Contains(item.Text, "\n@"), workDir.MatchString(item.Text):
 				prompt, results = item.Text, nil
 			default:

@@ -20,6 +20,7 @@ func (w *world) scripted(answers ...string) (prompts func() []string) {
 	}
 	w.configure("", `[backends.scripted]
 		type = "command"
+		confine_writable = ["~/script"]
 		argv = ["sh", "-c", "cd ~/script; n=$(ls | grep -c prompt); cat >prompt-$n; cat answer-$n 2>/dev/null || cat answer-0"]`)
 	return func() (all []string) {
 		for i := 0; w.has(fmt.Sprint("../script/prompt-", i)); i++ {

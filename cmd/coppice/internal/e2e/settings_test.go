@@ -78,15 +78,15 @@ func TestTheJailHolds(t *testing.T) {
 
 func TestAutoApproveCanBeDenied(t *testing.T) {
 	w, c := agyWorld(t, "AGY_MCP_DENY_AUTO_APPROVE=true")
-	r := c.run("@run touch x", args{"auto_approve": true})
+	r := c.run("@insist seq 3", args{"auto_approve": true})
 	ended(t, r, task.Error, task.Denied)
 	same(t, "auto_approve_applied", r.AutoApproveApplied, false)
 	contains(t, "warnings", lines(r.Warnings), "auto_approve was ignored")
 	lacks(t, "resume_hint", r.ResumeHint, "allow_commands", "auto_approve")
 	contains(t, "allow_commands", c.refusal("general_task", args{"prompt": "x", "allow_commands": []string{"sh"}}), "AGY_MCP_DENY_AUTO_APPROVE")
 
-	w.configure(`allow_commands = ["touch"]`)
-	ended(t, w.serve().run("@run touch x"), task.Success, task.Completed)
+	w.configure(`allow_commands = ["seq"]`)
+	ended(t, w.serve().run("@insist seq 3"), task.Success, task.Completed)
 }
 
 // age makes a task look untouched for some days.

@@ -198,6 +198,8 @@ const forever = "sleep 3600"
 type agyCall struct {
 	Args        []string
 	Prompt, Dir string
+	// Settings is the text of the file that --settings named.
+	Settings string
 }
 
 func (w *world) agyCalls() (calls []agyCall) {

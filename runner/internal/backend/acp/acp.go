@@ -3,18 +3,16 @@
 package acp
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/coppice/coppice/runner/internal/agentconfig"
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/backend/agy"
-	"github.com/coppice/coppice/runner/internal/backend/opencode"
 	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/policy"
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
@@ -22,7 +20,7 @@ import (
 
 type agent struct {
 	backend.Program
-	stateDirs []string
+	kind agentconfig.Agent
 }
 
 // New returns the back end that a config table describes.
@@ -34,50 +32,44 @@ func New(_ config.Config, name string, table config.Backend) (backend.Backend, e
 		Bin: table.Argv[0], Args: table.Argv[1:],
 		Install: "install it, or mend argv in the config", SignIn: "Sign in to the agent in a terminal, then try again",
 	}
-	return agent{Program: p.Configured(name, table)}, nil
+	return agent{p.Configured(name, table), identify(table.Argv)}, nil
 }
 
 // NewAgy returns the back end that runs agy acp.
 func NewAgy(c config.Config, name string, table config.Backend) (backend.Backend, error) {
 	p := backend.Program{Bin: c.AgyBin, Args: []string{"acp"}, Install: agy.Install, SignIn: "Run agy acp --login in a terminal, then try again"}
-	return agent{p.Configured(name, table), agy.StateDirs()}, nil
+	return agent{p.Configured(name, table), agentconfig.Agy}, nil
 }
 
 func (a agent) Plan(_ context.Context, r backend.Request) (backend.Plan, error) {
-	_, err := r.Commands()
-	if err := cmp.Or(r.Refuse(a.Name, "mode", "agent", "project", "sandbox", "max_tokens"), r.RefuseUnsafeReading(a.Name), err); err != nil {
+	if err := r.Refuse(a.Name, "mode", "agent", "project", "sandbox", "max_tokens"); err != nil {
 		return backend.Plan{}, err
 	}
-	program, plan, err := a.forTurn(r)
+	if err := r.RefuseUnsafeReading(a.Name); err != nil {
+		return backend.Plan{}, err
+	}
+	if err := a.refuseUntrusted(r); err != nil {
+		return backend.Plan{}, err
+	}
+	args, err := a.argsFor(r)
 	if err != nil {
-		return plan, err
+		return backend.Plan{}, err
 	}
-	path, err := program.Locate()
-	return backend.Plan{Argv: append([]string{path}, a.Args...), StateDirs: plan.StateDirs}, err
-}
-
-// forTurn sets OpenCode to ask, where it would otherwise just act.
-func (a agent) forTurn(r backend.Request) (p backend.Program, plan backend.Plan, err error) {
-	p, plan.StateDirs = a.Program, a.stateDirs
-	if slices.ContainsFunc(append([]string{p.Bin}, p.Args...), func(word string) bool { return strings.HasPrefix(filepath.Base(word), "opencode") }) {
-		var env []string
-		env, plan.StateDirs, plan.Warnings, err = opencode.Asking(p, r)
-		p.Env = slices.Concat(p.Env, env)
-	}
-	return p, plan, err
+	path, err := a.Locate()
+	// Codex runs every command in a sandbox that cannot start under Landlock.
+	return backend.Plan{Argv: append([]string{path}, args...), StateDirs: a.stateDirs(), Unconfinable: a.kind == agentconfig.Codex}, err
 }
 
 func (a agent) Run(ctx context.Context, r backend.Request, host backend.Host) backend.Outcome {
-	program, plan, err := a.forTurn(r)
+	if err := a.refuseUntrusted(r); err != nil {
+		return backend.Failure(task.SetupFailed, err)
+	}
+	c, err := a.clientFor(ctx, r, host)
 	if err != nil {
 		return backend.Failure(task.SetupFailed, err)
 	}
-	c := newClient(program, r, host)
 	outcome := c.outcome(c.connect(ctx, c.converse))
-	outcome.Warnings = append(outcome.Warnings, plan.Warnings...)
-	if len(outcome.Remedy.AddDirs) > 0 {
-		outcome.Remedy.AddDirs, outcome.Remedy.AutoApprove = nil, true // few agents take more folders
-	}
+	outcome.EditDenials(func(d *task.DeniedAction) { d.AddDirs = nil }) // few agents take more folders
 	return outcome
 }
 
@@ -85,7 +77,7 @@ func (a agent) Run(ctx context.Context, r backend.Request, host backend.Host) ba
 func (a agent) Models(ctx context.Context, dir string) (listing string, models []backend.Model, err error) {
 	ctx, stop := context.WithTimeout(ctx, 30*time.Second)
 	defer stop()
-	c := newClient(a.Program, backend.Request{Dir: dir, ReadOnly: true}, bareHost{dir})
+	c := newClient(a, backend.Request{Policy: policy.Policy{Dir: dir, Root: dir, ReadOnly: true}}, bareHost{dir}, "")
 	exit, err := c.connect(ctx, func(ctx context.Context) error {
 		s, err := c.open(ctx)
 		models = s.models()
@@ -102,9 +94,11 @@ func (agent) Agents(context.Context, string) (string, error) { return "", nil }
 // A bareHost runs an agent outside any task.
 type bareHost struct{ dir string }
 
-func (bareHost) Emit(backend.Event)                   {}
-func (bareHost) Attend() (active, stop func())        { return func() {}, func() {} }
-func (bareHost) ThisTurn(total task.Usage) task.Usage { return total }
+func (bareHost) Emit(backend.Event)                       {}
+func (bareHost) Files(context.Context) []string           { return nil }
+func (bareHost) CarryOn(task.DeniedAction) (string, bool) { return "", false }
+func (bareHost) Attend() (active, stop func())            { return func() {}, func() {} }
+func (bareHost) ThisTurn(total task.Usage) task.Usage     { return total }
 
 func (h bareHost) Exec(ctx context.Context, p backend.Process) (proc.Exit, error) {
 	return proc.Run(ctx, proc.Command{Argv: p.Argv, Dir: h.dir, Env: slices.Concat(worktree.Environ(), []string{"PWD=" + h.dir}, p.Env), Stdin: p.Stdin, Output: p.Output})
@@ -113,5 +107,5 @@ func (h bareHost) Exec(ctx context.Context, p backend.Process) (proc.Exit, error
 // Inspect starts nothing, since any program may stand behind argv.
 func (a agent) Inspect(context.Context) backend.Inspection {
 	_, err := a.Locate()
-	return backend.Inspection{Found: err == nil, Problem: err}
+	return backend.Inspection{Found: err == nil, Credential: a.credential(), Problem: err}
 }

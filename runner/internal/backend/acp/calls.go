@@ -4,10 +4,15 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	sdk "github.com/coder/acp-go-sdk"
 
+	"github.com/coppice/coppice/runner/internal/agentconfig"
 	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/backend/agy"
+	"github.com/coppice/coppice/runner/internal/backend/opencode"
+	"github.com/coppice/coppice/runner/task"
 )
 
 // A call is all that is known so far of a tool call.
@@ -25,8 +30,9 @@ type call struct {
 func (c *client) update(u sdk.SessionUpdate) {
 	switch {
 	case u.AgentMessageChunk != nil && u.AgentMessageChunk.Content.Text != nil:
-		c.t.Say(u.AgentMessageChunk.Content.Text.Text)
+		c.say(u.AgentMessageChunk.Content.Text.Text)
 	case u.ToolCall != nil:
+		c.trouble = ""
 		t := u.ToolCall
 		c.advance(t.ToolCallId, c.learn(sdk.ToolCallUpdate{
 			ToolCallId: t.ToolCallId, Kind: sdk.PatchSet(t.Kind), Title: sdk.PatchSet(t.Title),
@@ -41,6 +47,16 @@ func (c *client) update(u sdk.SessionUpdate) {
 	case u.UsageUpdate != nil && u.UsageUpdate.Cost != nil && u.UsageUpdate.Cost.Currency == "USD":
 		c.cost = u.UsageUpdate.Cost.Amount
 	}
+}
+
+func (c *client) say(piece string) {
+	if c.program.kind == agentconfig.Agy && strings.TrimSpace(piece) != "" {
+		if c.trouble, c.troubleWords = agy.SpokenFailure(piece); c.trouble != "" {
+			c.t.Note(c.troubleWords)
+			return
+		}
+	}
+	c.t.Say(piece)
 }
 
 // learn adds an update to what is known of its call.
@@ -83,7 +99,15 @@ func (c *client) advance(id sdk.ToolCallId, known *call, status sdk.ToolCallStat
 	if status == sdk.ToolCallStatusInProgress {
 		return
 	}
-	c.t.End(string(id), known.output, status == sdk.ToolCallStatusFailed)
+	failure := ""
+	if status == sdk.ToolCallStatusFailed {
+		failure = known.output
+	}
+	if by := opencode.DeniedBy(failure, known.output); by != "" {
+		c.t.Deny(string(id), known.output, by)
+	} else {
+		c.t.End(string(id), known.output, status == sdk.ToolCallStatusFailed)
+	}
 	delete(c.calls, id)
 	if status == sdk.ToolCallStatusCompleted && !known.asked && known.writes() && !known.allowed(c.request) {
 		c.t.Warn(c.program.Name + " wrote without asking first, so Coppice could not refuse it; set the agent to ask before it edits")
@@ -123,11 +147,11 @@ func (k *call) allowed(r backend.Request) bool {
 	switch k.kind {
 	case sdk.ToolKindEdit, sdk.ToolKindDelete, sdk.ToolKindMove:
 		// An edit that names no file could be anywhere.
-		return all(r.MayWrite) && (len(k.paths) > 0 || r.AutoApprove && len(r.Bounds.Scope)+len(r.Bounds.Protect) == 0)
+		return all(r.MayWrite) && (len(k.paths) > 0 || r.AutoApprove && len(r.Scope)+len(r.Protect) == 0)
 	case sdk.ToolKindRead, sdk.ToolKindSearch:
 		return all(r.MayRead)
 	case sdk.ToolKindExecute:
-		return r.MayRun(k.command())
+		return r.MayRun(k.command(), k.input.Folder())
 	case sdk.ToolKindThink:
 		return true
 	case sdk.ToolKindSwitchMode:
@@ -152,7 +176,7 @@ func (c *client) answer(request sdk.RequestPermissionRequest) sdk.RequestPermiss
 	choice := pick(sdk.PermissionOptionKindAllowOnce)
 	if choice < 0 || !c.prompted || !known.allowed(c.request) {
 		known.refused, choice = true, pick(sdk.PermissionOptionKindRejectOnce)
-		c.t.Deny(key, "refused by Coppice")
+		c.t.Deny(key, "refused by Coppice", task.ByApproval)
 	}
 	if choice < 0 {
 		return sdk.NewRequestPermissionOutcomeCancelled()

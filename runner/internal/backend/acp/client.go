@@ -22,10 +22,11 @@ const grace = 2 * time.Second
 
 // A client is one turn's connection.
 type client struct {
-	program backend.Program
-	request backend.Request
-	host    backend.Host
-	conn    *sdk.Connection
+	program    agent
+	credential string
+	request    backend.Request
+	host       backend.Host
+	conn       *sdk.Connection
 	// hangUp ends the conversation.
 	hangUp context.CancelFunc
 
@@ -37,11 +38,14 @@ type client struct {
 	cancelled <-chan struct{}
 	calls     map[sdk.ToolCallId]*call
 	cost      float64
+	// trouble is a failure that agy told of in words, and has not got past.
+	trouble      task.Reason
+	troubleWords string
 }
 
-func newClient(p backend.Program, r backend.Request, host backend.Host) *client {
-	c := &client{program: p, request: r, host: host, calls: map[sdk.ToolCallId]*call{}}
-	c.t = backend.NewRecorder(p, r, host, func() { c.hangUp() })
+func newClient(a agent, r backend.Request, host backend.Host, credential string) *client {
+	c := &client{program: a, credential: credential, request: r, host: host, calls: map[sdk.ToolCallId]*call{}}
+	c.t = backend.NewRecorder(a.Program, r, host, func() { c.hangUp() })
 	return c
 }
 

@@ -5,11 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"net/http"
 	"strings"
 
 	sdk "github.com/coder/acp-go-sdk"
 
+	"github.com/coppice/coppice/runner/internal/agentconfig"
 	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/backend/agy"
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
@@ -24,18 +28,42 @@ func (c *client) converse(ctx context.Context) error {
 		return err
 	}
 	c.mu.Lock()
-	c.t.Open(string(s.ID), "protocol=acp")
+	c.t.Open(string(s.ID), c.credential, "protocol=acp")
 	c.prompted, c.cancelled = true, ctx.Done()
 	c.mu.Unlock()
-	prompt := sdk.PromptRequest{SessionId: s.ID, Prompt: []sdk.ContentBlock{sdk.TextBlock(c.request.Message(c.request.ShellAdvice()))}}
+	advice := c.request.Advice()
+	if c.program.kind == agentconfig.Agy {
+		advice += agy.Outline(ctx, c.request, c.host, math.MaxInt)
+	}
 	defer context.AfterFunc(ctx, func() {
 		_ = c.conn.SendNotification(context.WithoutCancel(ctx), sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: s.ID})
 	})()
-	// The reply comes after a cancel too, or else the agent is ended.
-	reply, err := sdk.SendRequest[promptReply](c.conn, context.WithoutCancel(ctx), sdk.AgentMethodSessionPrompt, prompt)
-	if err != nil {
-		return err
+	// Not every agent can load a session again, so one that stops at a refusal carries on in this one.
+	for request := c.request; ; advice = request.Advice() {
+		prompt := sdk.PromptRequest{SessionId: s.ID, Prompt: []sdk.ContentBlock{sdk.TextBlock(request.Message(advice))}}
+		// The reply comes after a cancel too, or else the agent is ended.
+		reply, err := sdk.SendRequest[promptReply](c.conn, context.WithoutCancel(ctx), sdk.AgentMethodSessionPrompt, prompt)
+		if err != nil {
+			return err
+		}
+		stoppedAt := c.finish(reply)
+		if stoppedAt == nil || ctx.Err() != nil {
+			return nil
+		}
+		next, ok := c.host.CarryOn(*stoppedAt)
+		if !ok {
+			return nil
+		}
+		request.Prompt, request.Earlier = next, nil
+		c.mu.Lock()
+		c.t.Resume()
+		c.prompted = true
+		c.mu.Unlock()
 	}
+}
+
+// finish returns the denial that ended the prompt, if one did.
+func (c *client) finish(reply promptReply) *task.DeniedAction {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.prompted = false
@@ -44,10 +72,13 @@ func (c *client) converse(ctx context.Context) error {
 		c.t.SpendTotal(task.Usage{CostUSD: c.cost})
 	}
 	c.t.Finish()
+	if c.trouble != "" {
+		c.t.Fail(c.trouble, c.troubleWords)
+	}
 	if reply.StopReason != sdk.StopReasonEndTurn {
 		c.t.Fail(task.Crashed, fmt.Sprintf("%s stopped before its turn was done: %s", c.program.Name, text.Line(string(reply.StopReason), 100)))
 	}
-	return nil
+	return c.t.Outcome(nil).StoppedAt
 }
 
 type promptReply struct {
@@ -68,10 +99,16 @@ func (r promptReply) usage() task.Usage {
 		return u
 	}
 	count := func(n *int64) int { return int(*cmp.Or(n, new(int64))) }
-	return task.Usage{
+	u := task.Usage{
 		InputTokens: int(r.Usage.InputTokens), OutputTokens: int(r.Usage.OutputTokens), TotalTokens: int(r.Usage.TotalTokens),
 		ThinkingTokens: count(r.Usage.ThoughtTokens), CacheReadTokens: count(r.Usage.CachedReadTokens),
 	}
+	// Agents differ on whether the input has the cached tokens. These sums show that it has not.
+	if cached := u.CacheReadTokens + count(r.Usage.CachedWriteTokens); cached > u.InputTokens || u.TotalTokens >= u.InputTokens+cached+u.OutputTokens {
+		u.InputTokens += cached
+	}
+	u.TotalTokens = max(u.TotalTokens, u.InputTokens+u.OutputTokens)
+	return u
 }
 
 // authRequired is the protocol's code for an agent that is signed out.
@@ -90,7 +127,12 @@ func (c *client) outcome(exit *proc.Exit, err error) backend.Outcome {
 		return backend.Failure(task.SetupFailed, err)
 	default:
 		words := strings.TrimSpace(refusal.Message + " " + string(refusal.Data))
-		reason := backend.Diagnose(fmt.Sprint(refusal.Code, " ", words))
+		reason := backend.Diagnose(words)
+		// The Gemini CLI gives the HTTP status, or 500 where it has lost that.
+		lost := refusal.Code == http.StatusInternalServerError && (reason != task.Crashed || strings.Contains(words, "not found"))
+		if refusal.Code >= http.StatusBadRequest && refusal.Code < 600 && !lost {
+			reason = backend.Classify(refusal.Code, words)
+		}
 		if reason == task.Crashed && refusal.Code == authRequired {
 			reason = task.Auth
 		}

@@ -34,8 +34,13 @@ func (a agy) Plan(ctx context.Context, r backend.Request) (backend.Plan, error) 
 	if err != nil {
 		return backend.Plan{}, err
 	}
-	call, err := cli.invocation(r, true)
-	return backend.Plan{Argv: call.argv, StateDirs: StateDirs(), Warnings: call.warnings}, err
+	call, err := cli.invocation(r, true, func(int) string { return "" })
+	// Its sandbox cannot start under Landlock.
+	plan := backend.Plan{Argv: call.argv, StateDirs: StateDirs(), Warnings: call.warnings, Unconfinable: r.Sandbox}
+	if !cli.has("settings") {
+		plan.Guard = task.GuardAudit // plan mode does not stop every write
+	}
+	return plan, err
 }
 
 // StateDirs returns where agy keeps its own files.
@@ -65,23 +70,23 @@ func (a agy) Run(ctx context.Context, r backend.Request, host backend.Host) back
 }
 
 func (c cli) attempt(ctx context.Context, r backend.Request, host backend.Host, defaultEffort bool) (outcome backend.Outcome, began bool) {
-	call, err := c.invocation(r, defaultEffort)
+	call, err := c.invocation(r, defaultEffort, func(room int) string { return Outline(ctx, r, host, room) })
+	if err == nil && call.settings != nil {
+		err = backend.Publish(settingsPath(r), call.settings, 0o600)
+	}
 	if err != nil {
-		return backend.Failure(task.Crashed, err), false
+		return backend.Failure(task.SetupFailed, err), false
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	s := newStream(r.ConversationID, host.Emit, stop)
+	s := newStream(r, Credential(c.Program), host.Emit, stop)
 	exit, err := host.Exec(ctx, backend.Process{Argv: call.argv, Env: c.Env, Stdin: strings.NewReader(call.stdin), Output: s.read})
 	if err != nil {
 		return backend.Failure(task.Crashed, fmt.Errorf("cannot start %s: %w", c.path, err)), false
 	}
 	outcome = s.outcome(exit)
-	if outcome.Reason == task.Denied {
-		outcome.Remedy = r.Remedy(outcome.Denied)
-		if len(outcome.Remedy.AllowCommands) > 0 && !c.has("settings") {
-			outcome.Remedy.AllowCommands, outcome.Remedy.AutoApprove = nil, true
-		}
+	if !c.has("settings") {
+		outcome.EditDenials(func(d *task.DeniedAction) { d.AllowCommands = nil })
 	}
 	return outcome, s.began
 }

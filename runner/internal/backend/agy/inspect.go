@@ -22,6 +22,7 @@ func (a agy) Inspect(ctx context.Context) backend.Inspection {
 	}
 	_, _, err := a.Models(ctx, os.TempDir())
 	found = found.WithListing(err)
+	found.Credential = Credential(a.Program)
 	if err == nil && hasFreeUsage(found.Version) {
 		found.Quota = a.quota(ctx)
 	}

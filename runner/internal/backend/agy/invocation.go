@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
 
+	"github.com/coppice/coppice/runner/internal/agentconfig"
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/text"
 )
@@ -26,7 +28,11 @@ type invocation struct {
 	argv     []string
 	stdin    string
 	warnings []string
+	// settings is for the file at settingsPath, or nil.
+	settings []byte
 }
+
+func settingsPath(r backend.Request) string { return filepath.Join(r.Scratch, "agy-settings.json") }
 
 // set joins a flag to its value, so that no value can be read as a flag.
 func (call *invocation) set(flag, value string) {
@@ -35,8 +41,16 @@ func (call *invocation) set(flag, value string) {
 	}
 }
 
-func (c cli) invocation(r backend.Request, defaultEffort bool) (invocation, error) {
-	call := invocation{argv: slices.Concat([]string{c.path}, c.Args)}
+// invocation calls outline with the room that the prompt leaves.
+func (c cli) invocation(r backend.Request, defaultEffort bool, outline func(room int) string) (invocation, error) {
+	if err := r.RepoConfig.For(agentconfig.Agy).Refusal(c.Name); err != nil {
+		return invocation{}, err
+	}
+	user, err := readSettings(c.Program)
+	if err != nil {
+		return invocation{}, err
+	}
+	call := invocation{argv: slices.Concat([]string{c.path}, user.args)}
 	effort, err := effortFor(r, defaultEffort && c.has("effort"))
 	if err != nil {
 		return call, err
@@ -49,17 +63,15 @@ func (c cli) invocation(r backend.Request, defaultEffort bool) (invocation, erro
 	call.set("project", r.Project)
 	call.set("json-schema", string(r.OutputSchema))
 	// Up to 1.2.9 the working directory is no workspace unless it is added.
-	for _, dir := range append([]string{r.Dir}, r.AddDirs...) {
-		call.set("add-dir", dir)
-	}
+	call.set("add-dir", r.Dir)
 	call.set("print-timeout", cmp.Or(r.WallLimit, noLimit).String())
 	if r.Sandbox {
 		call.argv = append(call.argv, "--sandbox")
 	}
-	if err := c.setPermissions(&call, r); err != nil {
+	if err := c.setPermissions(&call, r, user); err != nil {
 		return call, err
 	}
-	return call, c.setPrompt(&call, r)
+	return call, c.setPrompt(&call, r, outline)
 }
 
 func effortFor(r backend.Request, withDefault bool) (string, error) {
@@ -77,68 +89,54 @@ func effortFor(r backend.Request, withDefault bool) (string, error) {
 	return "medium", nil
 }
 
-// settings is the JSON of --settings. agy exits on a key that it does not know.
-type settings struct {
-	AgentMode            *string `json:"agentMode,omitempty"`
-	ToolPermission       string  `json:"toolPermission,omitempty"`
-	ArtifactReviewPolicy string  `json:"artifactReviewPolicy,omitempty"`
-	Permissions          struct {
-		Allow []string `json:"allow"`
-		Deny  []string `json:"deny,omitempty"`
-	} `json:"permissions"`
-}
-
-func (c cli) setPermissions(call *invocation, r backend.Request) error {
-	var s settings
-	s.Permissions.Allow = []string{}
-	if !c.has("settings") {
-		r.Check = ""
-	}
-	prefixes, err := r.Commands()
-	if err != nil {
-		return err
-	}
-	for _, prefix := range prefixes {
-		s.Permissions.Allow = append(s.Permissions.Allow, "command("+prefix+")")
-	}
-	allows := len(prefixes) > 0
+func (c cli) setPermissions(call *invocation, r backend.Request, user userSettings) error {
 	switch {
-	case allows && !c.has("settings"):
+	case c.has("settings"):
+		call.settings = user.flagWith(settingsFor(r.Policy, r.Sandbox, user.Permissions))
+		call.set("settings", settingsPath(r))
+	case len(r.AllowCommands) > 0:
 		return errors.New("allow_commands: this agy has no --settings flag; update it, or use auto_approve")
-	case r.ReadOnly && allows && r.AutoApprove:
-		return errors.New("auto_approve: together with allow_commands it would let a read-only task run any command; leave one out")
-	case r.ReadOnly && c.has("settings"):
-		// An empty agentMode turns off Auto, which edits unasked.
-		s.AgentMode, s.ToolPermission, s.ArtifactReviewPolicy = new(""), "request-review", "always-proceed"
-		s.Permissions.Deny = []string{"write_file(*)", "mcp(*)"}
-		if !allows {
-			s.Permissions.Deny = append(s.Permissions.Deny, "command(*)")
-		}
-		call.set("settings", string(text.JSON(s)))
-	case r.ReadOnly:
-		call.set("mode", "plan")
-		call.warnings = append(call.warnings, "this agy has no --settings flag, so the task runs in plan mode, which does not stop every write; the audit will show any")
 	default:
-		call.set("mode", cmp.Or(r.Mode, "accept-edits"))
-		if allows {
-			call.set("settings", string(text.JSON(s)))
+		for _, dir := range r.AddDirs {
+			call.set("add-dir", dir)
+		}
+		if !r.AutoApprove {
+			call.warnings = append(call.warnings, "this agy has no --settings flag, so it can be allowed no command, not even to list or search; update it")
 		}
 	}
-	if r.AutoApprove {
+	if !r.ReadOnly {
+		call.set("mode", cmp.Or(r.Mode, "accept-edits"))
+	} else if !c.has("settings") {
+		call.set("mode", "plan")
+	}
+	if r.AutoApprove && (!r.ReadOnly || !c.has("settings")) {
 		call.argv = append(call.argv, "--dangerously-skip-permissions")
 	}
 	return nil
 }
 
-func (c cli) setPrompt(call *invocation, r backend.Request) error {
+func (c cli) advice(r backend.Request) string {
+	switch {
+	case r.RunsAnything():
+		return ""
+	case !c.has("settings"):
+		return "Use your file tools, not the shell: every command is refused."
+	case r.Sandbox && !r.ReadOnly:
+		return "Your shell commands run in a sandbox. One that it stops cannot be approved, so work around it or say so."
+	}
+	return r.Advice()
+}
+
+func (c cli) setPrompt(call *invocation, r backend.Request, outline func(room int) string) error {
 	r.OutputSchema = nil // agy has a flag for it
-	prompt, limit := r.Message(r.ShellAdvice()), maxArgument
+	prompt, limit := r.Message(c.advice(r)), maxArgument
 	if c.has("input-format") {
 		limit = maxPromptOnStdin
 	}
 	if len(prompt) > limit {
 		return fmt.Errorf("prompt: with its context it is %d bytes, and agy takes %d; put the bulk in a file and name that", len(prompt), limit)
 	}
+	prompt = r.Message(c.advice(r) + outline(limit-len(prompt)))
 	if strings.ContainsFunc(prompt, isStripped) {
 		call.warnings = append(call.warnings, "the prompt holds control or zero-width characters, which agy removes")
 	}

@@ -24,37 +24,56 @@ const signInAdvice = "Run agy in a terminal to sign in, then try again"
 // for a denial and for a time-out too.
 func (s *stream) outcome(exit proc.Exit) backend.Outcome {
 	result := *cmp.Or(s.result, &wireResult{})
-	o := backend.Outcome{ExitCode: exit.Code, Answer: s.answer.String(), Usage: s.usage, Turns: result.NumTurns, Denied: s.denied(result)}
+	s.addSoftDenials(result)
+	o := backend.Outcome{ExitCode: exit.Code, Answer: s.answer.String(), Usage: s.usage, Turns: result.NumTurns, Denied: s.denied}
 	if !s.spoke {
 		o.Answer = result.Response
 	}
 	// The result counts the whole conversation, which is this turn only the first time.
-	if o.Usage == (task.Usage{}) && s.resumes == "" {
-		o.Usage = result.Usage
+	if o.Usage == (task.Usage{}) && s.request.ConversationID == "" {
+		o.Usage = withCached(result.Usage)
 	}
 	if string(result.StructuredOutput) != "null" {
 		o.StructuredOutput = result.StructuredOutput
 	}
-	o.Reason, o.Error = s.judge(exit, result, o)
+	if o.Reason, o.Error = s.judge(exit, result, o); o.Reason == task.Denied {
+		o.StopAt("agy", *cmp.Or(s.stoppedAt, &s.denied[len(s.denied)-1]))
+	}
 	return o
 }
 
-func (s *stream) judge(exit proc.Exit, result wireResult, o backend.Outcome) (task.Reason, string) {
+// failure returns what agy said went wrong, and its class.
+func (s *stream) failure(result wireResult) (words string, cause task.Reason) {
 	complaints := strings.TrimSpace(s.complaints.String())
-	words, cause := text.Head(cmp.Or(result.Error, complaints), 4000), backend.Diagnose(result.Error+"\n"+complaints)
+	if s.result == nil && !s.began {
+		complaints = cmp.Or(complaints, s.lastStderr) // a missing key gets a line with no prefix
+	}
+	words = text.Head(cmp.Or(result.Error, complaints), 4000)
+	if s.apiError != nil {
+		return words, s.apiError.reason(result.Error)
+	}
+	return words, backend.Diagnose(result.Error + "\n" + complaints)
+}
+
+func (s *stream) failed(exit proc.Exit, result wireResult) bool {
+	return !exit.OK() || result.Status != "SUCCESS" || result.FinishedReason != "" || s.misread != nil || s.apiError != nil
+}
+
+func (s *stream) judge(exit proc.Exit, result wireResult, o backend.Outcome) (task.Reason, string) {
+	words, cause := s.failure(result)
 	empty := strings.TrimSpace(o.Answer) == "" && o.StructuredOutput == nil
-	failed := !exit.OK() || result.Status != "SUCCESS" || result.FinishedReason != "" || s.misread != nil || strings.Contains(complaints, "AGY_ERROR: ")
+	failed := s.failed(exit, result)
 	switch {
 	case s.lost:
-		return task.ConversationLost, backend.DescribeLoss("agy", s.resumes)
-	case result.FinishedReason == "print_timeout", timedOut().MatchString(complaints):
+		return task.ConversationLost, backend.DescribeLoss("agy", s.request.ConversationID)
+	case result.FinishedReason == "print_timeout", timedOut().MatchString(s.complaints.String()):
 		return task.WallTimeout, "agy reached its print timeout before the turn was done"
 	case (failed || empty) && cause == task.Auth:
 		return cause, words + ". " + signInAdvice
 	case (failed || empty) && cause == task.Quota, failed && cause == task.Unreachable:
 		return cause, words
-	case len(o.Denied) > 0:
-		return task.Denied, backend.DescribeDenial("agy", o.Denied[0])
+	case s.stoppedAt != nil, len(o.Denied) > 0 && empty && !failed:
+		return task.Denied, ""
 	case failed && words != "":
 		return task.Crashed, words
 	case failed:
@@ -75,17 +94,26 @@ func (s *stream) unexplained(exit proc.Exit, result wireResult) string {
 	return fmt.Sprintf("agy ended with %s and status %q", exit.How, text.Head(cmp.Or(result.FinishedReason, result.Status), 100))
 }
 
-// denied adds to each denial the step that it ended on, which agy leaves out.
-func (s *stream) denied(result wireResult) []task.DeniedAction {
-	const most = 20
-	denied := result.DeniedActions[:min(len(result.DeniedActions), most)]
+// addSoftDenials takes the denials that ended the turn, which the result lists. agy
+// leaves out what each was about, which is the last step of its kind.
+func (s *stream) addSoftDenials(result wireResult) {
+	defer s.releaseSilent()
+	listed := result.DeniedActions
 	// Before 1.1.27 only stderr tells.
-	if match := softDenial().FindStringSubmatch(s.complaints.String()); len(denied) == 0 && match != nil {
-		denied = []task.DeniedAction{{Action: match[1], DisplayName: match[1]}}
+	if match := softDenial().FindStringSubmatch(s.complaints.String()); len(listed) == 0 && match != nil {
+		listed = []task.DeniedAction{{Action: match[1]}}
 	}
-	kinds := map[string]task.StepKind{"command": task.RunStep, "read_file": task.ReadStep, "read_url": task.ReadStep, "write_file": task.WriteStep}
-	for i, d := range denied {
-		denied[i] = task.DeniedAction{Action: text.Line(d.Action, 100), DisplayName: text.Line(d.DisplayName, 100), Target: s.lastTarget[kinds[d.Action]]}
+	kinds := map[string]task.StepKind{
+		backend.CommandAction: task.RunStep, "unsandboxed": task.RunStep, backend.ReadAction: task.ReadStep,
+		"read_url": task.ReadStep, backend.WriteAction: task.WriteStep,
 	}
-	return denied
+	for _, l := range listed {
+		step := s.last[kinds[l.Action]]
+		d := s.request.Denial(step, task.ByApproval)
+		d.Action, d.DisplayName = text.Line(l.Action, 100), text.Line(cmp.Or(l.DisplayName, l.Action), 100)
+		s.denied, s.stoppedAt = backend.AddDenials(s.denied, d), &d
+		if s.silent != nil && s.silent.ID == step.ID {
+			s.silent.Failed, s.silent.Refused, s.silent.Output = true, true, "not allowed"
+		}
+	}
 }

@@ -75,10 +75,11 @@ type wireResult struct {
 
 // A stream turns agy's output into events, and gathers what the outcome needs.
 type stream struct {
-	emit func(backend.Event)
-	// resumes is the conversation that was asked for, and stop ends agy.
-	resumes string
-	stop    func()
+	emit       func(backend.Event)
+	request    backend.Request
+	credential string
+	// stop ends agy.
+	stop func()
 
 	began, lost bool
 	result      *wireResult
@@ -87,18 +88,25 @@ type stream struct {
 	// complaints holds the lines of stderr that report a failure.
 	complaints text.Recent
 	lastStderr string
+	apiError   *apiError
 	usage      task.Usage
 	// ended says, for recent steps, whether each has ended.
-	ended      map[int]bool
-	lastTarget map[task.StepKind]string
+	ended map[int]bool
+	// last is the latest step of each kind.
+	last   map[task.StepKind]backend.StepStart
+	denied []task.DeniedAction
+	// stoppedAt is the denial that ended the turn. silent is the end of a command that
+	// printed nothing, which is held back because that is also how a denial can look.
+	stoppedAt  *task.DeniedAction
+	silent     *backend.StepEnd
 	answer     text.Recent
 	answerStep int
 	spoke      bool
 }
 
-func newStream(resumes string, emit func(backend.Event), stop func()) *stream {
+func newStream(r backend.Request, credential string, emit func(backend.Event), stop func()) *stream {
 	return &stream{
-		emit: emit, resumes: resumes, stop: stop, ended: map[int]bool{}, lastTarget: map[task.StepKind]string{},
+		emit: emit, request: r, credential: credential, stop: stop, ended: map[int]bool{}, last: map[task.StepKind]backend.StepStart{},
 		complaints: text.Recent{Limit: 4000}, answer: text.Recent{Limit: backend.MaxAnswer},
 	}
 }
@@ -132,7 +140,7 @@ func (s *stream) readStderr(line string) {
 	if strings.TrimSpace(line) == "" {
 		return
 	}
-	s.lastStderr = text.Head(line, 1000)
+	s.lastStderr, s.apiError = text.Head(line, 1000), cmp.Or(parseAPIError(line), s.apiError)
 	if complaint().MatchString(s.lastStderr) {
 		s.complaints.Add(s.lastStderr + "\n")
 	}
@@ -141,17 +149,20 @@ func (s *stream) readStderr(line string) {
 
 func (s *stream) open(conversation string, facts ...string) {
 	s.began = true
-	if s.resumes != "" && conversation != "" && conversation != s.resumes {
+	if asked := s.request.ConversationID; asked != "" && conversation != "" && conversation != asked {
 		// agy has begun afresh, and would act on a follow-up without its context.
 		s.lost = true
 		s.stop()
 		return
 	}
-	s.emit(backend.Session{ConversationID: text.Head(conversation, 256), Facts: facts})
+	s.emit(backend.Session{ConversationID: text.Head(conversation, 256), Facts: append(facts, "credential="+s.credential)})
 }
 
 func (s *stream) step(w wireStep) {
 	const remembered = 4096
+	if w.isTool() || w.Type == "agent_response" {
+		s.releaseSilent()
+	}
 	ended, started := s.ended[w.Index]
 	if !started {
 		if len(s.ended) >= remembered {
@@ -168,21 +179,66 @@ func (s *stream) step(w wireStep) {
 	ends := !ended && (w.State == "DONE" || w.State == "ERROR")
 	s.ended[w.Index] = ended || ends
 	if ends {
-		s.usage.Add(w.Usage)
-		s.emit(backend.StepEnd{
-			ID: w.Index, Failed: w.State == "ERROR", Output: cmp.Or(w.Tool.Error.Message, w.Tool.Output, w.subAgents()),
-			Refused: w.State == "ERROR" && strings.HasPrefix(w.Tool.Error.Message, "Permission denied for"), Seconds: w.Seconds, Usage: w.Usage,
-		})
+		s.end(w)
 	}
 }
 
-func (s *stream) start(w wireStep) {
-	start := backend.StepStart{ID: w.Index, Kind: task.PhaseStep, Label: cmp.Or(w.Type, "unknown")}
-	if tool := cmp.Or(w.ToolName, w.Tool.Name); tool != "" && tool != "finish" {
+func (s *stream) end(w wireStep) {
+	end := backend.StepEnd{
+		ID: w.Index, Failed: w.State == "ERROR", Output: cmp.Or(w.Tool.Error.Message, w.Tool.Output, w.subAgents()),
+		Seconds: w.Seconds, Usage: withCached(w.Usage),
+	}
+	s.usage.Add(end.Usage)
+	step := w.describe()
+	if by := backend.DeniedBy(w.Tool.Error.Message); end.Failed && by != "" {
+		end.Refused = true
+		if by == task.ByApproval {
+			s.last[step.Kind] = step // the result lists it
+		} else {
+			s.denied = backend.AddDenials(s.denied, s.request.Denial(step, by))
+		}
+	}
+	if step.Label == backend.Run && !end.Failed && end.Output == "" {
+		s.silent = &end
+	} else {
+		s.emit(end)
+	}
+}
+
+// withCached counts cached tokens as input, which agy does not.
+func withCached(u task.Usage) task.Usage {
+	u.InputTokens += u.CacheReadTokens
+	u.TotalTokens += u.CacheReadTokens
+	return u
+}
+
+func (s *stream) releaseSilent() {
+	if s.silent != nil {
+		s.emit(*s.silent)
+		s.silent = nil
+	}
+}
+
+func (w wireStep) describe() backend.StepStart {
+	start := backend.StepStart{Kind: task.PhaseStep, Label: cmp.Or(w.Type, "unknown")}
+	if w.isTool() {
 		p := w.Tool.Parameters
-		start = backend.DescribeTool(tool, cmp.Or(p.CommandLine, p.TargetFile, p.AbsolutePath, p.Path, p.DirectoryPath, p.URL, p.Query, p.Pattern))
-		start.ID = w.Index
-		s.lastTarget[start.Kind] = text.Head(start.Target, 2000)
+		target := cmp.Or(p.CommandLine, p.TargetFile, p.AbsolutePath, p.Path, p.DirectoryPath, p.URL, p.Query, p.Pattern)
+		start = backend.DescribeTool(cmp.Or(w.ToolName, w.Tool.Name), target)
+	}
+	start.ID = w.Index
+	return start
+}
+
+func (w wireStep) isTool() bool {
+	tool := cmp.Or(w.ToolName, w.Tool.Name)
+	return tool != "" && tool != "finish"
+}
+
+func (s *stream) start(w wireStep) {
+	start := w.describe()
+	if w.isTool() {
+		s.last[start.Kind] = start
 		// What was said before a tool call was narration.
 		s.answer = text.Recent{Limit: backend.MaxAnswer}
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 func play(stdout, stderr string, code int) backend.Outcome {
-	s := newStream("", func(backend.Event) {}, func() {})
+	s := newStream(backend.Request{}, "", func(backend.Event) {}, func() {})
 	for i, output := range []string{stdout, stderr} {
 		for line := range strings.SplitSeq(output, "\n") {
 			s.read(proc.Line{Text: line, Stderr: i == 1})

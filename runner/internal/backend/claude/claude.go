@@ -4,6 +4,7 @@ package claude
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -27,24 +28,10 @@ func New(_ config.Config, name string, table config.Backend) (backend.Backend, e
 	return headless.New(p, claude{p}), nil
 }
 
-type settings struct {
-	Permissions struct {
-		Allow []string `json:"allow,omitempty"`
-	} `json:"permissions,omitzero"`
-	Sandbox struct {
-		Enabled bool `json:"enabled"`
-		// Without this it warns and runs commands bare.
-		FailIfUnavailable bool `json:"failIfUnavailable"`
-		// AutoAllow would let a read-only task's commands write.
-		AutoAllow bool `json:"autoAllowBashIfSandboxed"`
-		Escapable bool `json:"allowUnsandboxedCommands"`
-	} `json:"sandbox,omitzero"`
-}
-
 func (c claude) Invoke(r backend.Request) (headless.Invocation, error) {
-	call := headless.Invocation{Args: []string{"--print", "--verbose"}, Message: verbatim(r.Message(r.ShellAdvice())), StateDirs: c.stateDirs()}
-	prefixes, err := r.Commands()
-	if err := cmp.Or(r.Refuse(c.Name, "mode", "project"), err); err != nil {
+	// Its sandbox cannot start under Landlock.
+	call := headless.Invocation{Args: []string{"--print", "--verbose"}, StateDirs: StateDirs(c.Program), Unconfinable: r.Sandbox}
+	if err := r.Refuse(c.Name, "mode", "project"); err != nil {
 		return call, err
 	}
 	if r.Confined && r.Sandbox {
@@ -57,45 +44,33 @@ func (c claude) Invoke(r backend.Request) (headless.Invocation, error) {
 	call.Set("effort", r.Effort)
 	call.Set("agent", r.Agent)
 	call.Set("add-dir", r.Dirs()...)
-	// Either would make a worktree in the user's checkout, and work there.
-	call.Set("disallowed-tools", "EnterWorktree,ExitWorktree,Agent(isolation:worktree)")
-	switch {
-	case r.ReadOnly:
-		// Removing the tools holds whatever the user's own rules allow.
-		tools := "Read,Grep,Glob,WebFetch,WebSearch"
-		if len(prefixes) > 0 {
-			tools += ",Bash"
-		}
-		call.Args = append(call.Args, "--permission-mode=dontAsk", "--strict-mcp-config", "--tools="+tools)
-	case r.AutoApprove:
-		call.Args = append(call.Args, "--dangerously-skip-permissions")
-	default:
-		call.Set("permission-mode", "acceptEdits")
-	}
-	var s settings
-	s.Sandbox.Enabled, s.Sandbox.FailIfUnavailable = r.Sandbox, r.Sandbox
-	for _, prefix := range prefixes {
-		rule := "Bash(" + prefix + ":*)"
-		if prefix == "*" {
-			rule = "Bash"
-		}
-		s.Permissions.Allow = append(s.Permissions.Allow, rule)
-	}
-	if r.Sandbox || len(prefixes) > 0 {
-		call.Set("settings", string(text.JSON(s)))
-	}
-	return call, nil
+	return call, c.setPermissions(&call, r)
 }
 
-// verbatim keeps Claude Code from reading the files that an @ seems to mention, wherever
-// they are.
-func verbatim(message string) string {
-	return fmt.Sprintf(`{"type":"user","client_composed":true,"message":{"role":"user","content":%s}}`+"\n", text.JSON(message))
+// hello is the handshake of Claude Code's SDK, which costs no tokens.
+const hello = `{"type":"control_request","request_id":"1","request":{"subtype":"initialize"}}`
+
+type userMessage struct {
+	Type string `json:"type"`
+	// Verbatim keeps Claude Code from reading the files that an @ seems to mention.
+	Verbatim bool `json:"client_composed"`
+	Message  struct {
+		Role    string `json:"role"`
+		Content string `json:"content"`
+	} `json:"message"`
 }
 
-func (c claude) stateDirs() []string {
-	dirs := []string{c.Place("CLAUDE_CONFIG_DIR", ".claude"), filepath.Join(c.Place("XDG_CACHE_HOME", ".cache"), "claude-cli-nodejs")}
-	if file := filepath.Join(c.Place("CLAUDE_CONFIG_DIR", ""), ".claude.json"); exists(file) {
+func (claude) Start(_ context.Context, t *headless.Turn) (headless.Reader, error) {
+	prompt := userMessage{Type: "user", Verbatim: true}
+	prompt.Message.Role, prompt.Message.Content = "user", t.Request.Message(t.Request.Advice())
+	t.Send(json.RawMessage(hello), prompt)
+	return &reader{Turn: t, refused: map[string]bool{}, ruledOut: map[string]bool{}, listed: map[string]bool{}}, nil
+}
+
+// StateDirs returns where Claude Code keeps its own files.
+func StateDirs(p backend.Program) []string {
+	dirs := []string{p.Place("CLAUDE_CONFIG_DIR", ".claude"), filepath.Join(p.Place("XDG_CACHE_HOME", ".cache"), "claude-cli-nodejs")}
+	if file := filepath.Join(p.Place("CLAUDE_CONFIG_DIR", ""), ".claude.json"); exists(file) {
 		dirs = append(dirs, file)
 	}
 	return dirs
@@ -106,10 +81,10 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// An offer is Claude Code's reply to the handshake of its SDK, which costs no tokens.
-// It has no command for either list.
+// An offer is Claude Code's reply to hello. It has no command for either list.
 type offer struct {
-	Models []struct {
+	Account account `json:"account"`
+	Models  []struct {
 		Value   string   `json:"value"`
 		Name    string   `json:"displayName"`
 		Efforts []string `json:"supportedEffortLevels"`
@@ -120,14 +95,9 @@ type offer struct {
 }
 
 func (c claude) offer(ctx context.Context, dir string) (offer, error) {
-	const hello = `{"type":"control_request","request_id":"1","request":{"subtype":"initialize"}}` + "\n"
-	out, err := c.Ask(ctx, dir, hello, "--print", "--verbose", "--strict-mcp-config", "--no-session-persistence", "--input-format=stream-json", "--output-format=stream-json")
+	out, err := c.Ask(ctx, dir, hello+"\n", "--print", "--verbose", "--strict-mcp-config", "--no-session-persistence", "--input-format=stream-json", "--output-format=stream-json")
 	for line := range strings.Lines(out) {
-		var reply struct {
-			Response struct {
-				Response *offer `json:"response"`
-			} `json:"response"`
-		}
+		var reply event
 		if headless.Decode([]byte(line), &reply) == nil && reply.Response.Response != nil {
 			return *reply.Response.Response, nil
 		}
@@ -159,6 +129,8 @@ func (c claude) Inspect(ctx context.Context) backend.Inspection {
 		found.SignedIn = new(err == nil)
 		if err != nil {
 			found.Problem = errors.New(c.SignIn)
+		} else if o, err := c.offer(ctx, os.TempDir()); err == nil {
+			found.Credential = o.Account.credential()
 		}
 	}
 	return found

@@ -3,11 +3,11 @@ package claude
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/backend/headless"
+	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -35,7 +35,19 @@ type event struct {
 		CacheRead  int `json:"cacheReadInputTokens"`
 		Output     int `json:"outputTokens"`
 	} `json:"modelUsage"`
-	Cost float64 `json:"total_cost_usd"`
+	Cost    float64 `json:"total_cost_usd"`
+	Status  int     `json:"api_error_status"`
+	Denials []struct {
+		Tool  string            `json:"tool_name"`
+		ID    string            `json:"tool_use_id"`
+		Input backend.ToolInput `json:"tool_input"`
+	} `json:"permission_denials"`
+
+	RequestID string         `json:"request_id"`
+	Request   controlRequest `json:"request"`
+	Response  struct {
+		Response *offer `json:"response"`
+	} `json:"response"`
 }
 
 type block struct {
@@ -73,16 +85,15 @@ func (u usage) neutral() task.Usage {
 }
 
 type reader struct {
-	*backend.Recorder
+	*headless.Turn
+	account account
 	// counted is the last message whose tokens were counted: each of its blocks has them.
 	counted string
 	// trouble is the kind of the API's last error.
 	trouble string
-	denied  map[string]bool
-}
-
-func (claude) Reader(_ backend.Request, t *backend.Recorder) headless.Reader {
-	return &reader{Recorder: t, denied: map[string]bool{}}
+	// refused has the tool calls that Coppice refused, and ruledOut those that Claude Code did.
+	// listed has the denials that are recorded.
+	refused, ruledOut, listed map[string]bool
 }
 
 func (r *reader) Event(line []byte) error {
@@ -92,11 +103,15 @@ func (r *reader) Event(line []byte) error {
 	}
 	switch e.Type + "/" + e.Subtype {
 	case "system/init":
-		r.Open(e.SessionID, "model="+e.Model)
+		r.Open(e.SessionID, r.account.credential(), "model="+e.Model)
 	case "system/api_retry":
 		r.Note("the API failed (" + e.Error + "); trying again")
+	case "control_request/":
+		r.answer(e.RequestID, e.Request)
+	case "control_response/":
+		r.account = cmp.Or(e.Response.Response, &offer{}).Account
 	case "system/permission_denied":
-		r.denied[e.ToolUseID] = true
+		r.ruledOut[e.ToolUseID] = true
 	case "assistant/":
 		r.assistant(e)
 	case "user/":
@@ -126,28 +141,58 @@ func (r *reader) assistant(e event) {
 	}
 }
 
-var refusal = regexp.MustCompile(`No such tool available|Permission to use .* has been denied`)
-
 func (r *reader) results(blocks []block) {
 	for _, b := range blocks {
 		output := b.output()
-		if b.IsError && (r.denied[b.ToolUseID] || refusal.MatchString(output)) {
-			r.Deny(b.ToolUseID, output)
+		if by := r.deniedBy(b.ToolUseID, output); b.IsError && by != "" {
+			r.listed[b.ToolUseID] = true
+			r.Deny(b.ToolUseID, output, by)
 		} else {
 			r.End(b.ToolUseID, output, b.IsError)
 		}
 	}
 }
 
+var ruleInTool = text.Pattern(`^<tool_use_error>.*(?:No such tool available|denied by your permission settings)`)
+
+func (r *reader) deniedBy(id, output string) task.Denier {
+	by := backend.DeniedBy(output)
+	switch {
+	case r.refused[id]:
+		return task.ByApproval
+	case by == "" && (r.ruledOut[id] || ruleInTool().MatchString(output)):
+		return task.ByRule
+	}
+	return by
+}
+
+// reasons has every kind of SDKAssistantMessageError but "invalid_request" and "unknown",
+// for which the HTTP status decides.
+var reasons = map[string]task.Reason{
+	"authentication_failed": task.Auth, "oauth_org_not_allowed": task.Auth, "account_on_hold": task.Auth,
+	"verification_required": task.Auth, "cloud_credential_error": task.Auth,
+	"billing_error": task.Quota, "rate_limit": task.Quota,
+	"overloaded": task.Unreachable, "server_error": task.Unreachable,
+	"model_not_found": task.Crashed, "max_output_tokens": task.Crashed,
+}
+
 // result can come more than once, when a background job wakes the agent again.
 func (r *reader) result(e event) {
+	r.EndInput()
+	for _, d := range e.Denials {
+		// A hook that denies in words of its own shows only here.
+		if !r.listed[d.ID] {
+			r.listed[d.ID] = true
+			r.LateDenial(backend.DescribeTool(d.Tool, d.Input.Target()), d.Tool+" "+d.Input.Target(), task.ByHook)
+		}
+	}
 	words := cmp.Or(strings.Join(e.Errors, "; "), e.Result, e.Subtype)
 	switch {
 	case e.IsError && strings.Contains(words, "No conversation found"), e.IsError && strings.Contains(words, "--resume requires"):
 		r.Lose()
 		return
 	case e.IsError, e.Subtype != "success":
-		r.Fail(backend.Diagnose(r.trouble+" "+words), words)
+		r.Fail(cmp.Or(reasons[r.trouble], backend.Classify(e.Status, words)), words)
 	}
 	r.Finish()
 	// Unlike the messages' counts, these are exact and take in sub-agents. They cover the

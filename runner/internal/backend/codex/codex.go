@@ -1,65 +1,48 @@
-// Package codex runs the Codex CLI headless.
+// Package codex runs the Codex CLI through its app server, which unlike codex exec asks
+// before a command leaves its sandbox, and gives its errors a kind.
 package codex
 
 import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
+	"path/filepath"
 	"strings"
 
+	"github.com/coppice/coppice/runner/internal/agentconfig"
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/backend/headless"
 	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/task"
 )
 
-type codex struct{ backend.Program }
+type codex struct {
+	backend.Program
+	cacheDir string
+}
 
 // New returns the back end that a config table describes.
-func New(_ config.Config, name string, table config.Backend) (backend.Backend, error) {
+func New(c config.Config, name string, table config.Backend) (backend.Backend, error) {
 	p := backend.Program{
 		Bin: "codex", Install: "npm install -g @openai/codex", SignIn: "Run codex login in a terminal, then try again",
 	}.Configured(name, table)
-	return headless.New(p, codex{p}), nil
+	return headless.New(p, codex{p, filepath.Join(c.Home, "cache")}), nil
 }
 
-// Codex reads files through its shell, so it is not told to avoid that.
-const advice = "Your shell commands run in a sandbox. One that it stops cannot be approved, so work around it or say so."
-
-// Invoke needs no rule for allow_commands: Codex runs any command in its sandbox unasked.
 func (c codex) Invoke(r backend.Request) (headless.Invocation, error) {
 	call := headless.Invocation{
-		Args: []string{"exec", "--json", "--skip-git-repo-check"}, Last: []string{"-"},
-		Message: r.Message(advice), StateDirs: []string{c.Place("CODEX_HOME", ".codex")},
+		Args: []string{"app-server"}, StateDirs: []string{c.home()}, Warnings: r.RepoConfig.For(agentconfig.Codex).Warnings(c.Name),
+		// Its sandbox cannot start under Landlock.
+		Guard: task.GuardSandbox, Unconfinable: true,
 	}
-	if err := r.Refuse(c.Name, "mode", "agent", "project", "max_tokens"); err != nil {
+	if err := r.Refuse(c.Name, "mode", "agent", "project"); err != nil {
 		return call, err
 	}
-	if r.Confined && (!r.AutoApprove || r.Sandbox) {
+	if r.Confined && !r.ReadOnly && (!r.AutoApprove || r.Sandbox) {
 		return call, fmt.Errorf("confine: the sandbox of %s cannot start inside it, and every edit would fail; leave it out, or pass auto_approve without sandbox so that it replaces that sandbox", c.Name)
 	}
-	// Without this, a resumed turn edits the folder that the conversation began in.
-	call.Set("cd", r.Dir)
-	call.Set("model", r.Model)
-	if r.Effort != "" {
-		call.Set("config", "model_reasoning_effort="+r.Effort)
-	}
-	switch {
-	case r.ReadOnly:
-		// It can read everywhere, and an added folder would be one to write. A rule
-		// that allows a command runs it outside the sandbox.
-		call.Args = append(call.Args, "--sandbox=read-only", "--ignore-rules", "--config=approval_policy=never")
-	case r.AutoApprove && !r.Sandbox:
-		call.Args, call.Message = append(call.Args, "--dangerously-bypass-approvals-and-sandbox"), r.Message("")
-	default:
-		call.Args = append(call.Args, "--sandbox=workspace-write", "--config=approval_policy=never")
-		call.Set("add-dir", r.Dirs()...)
-		if slices.ContainsFunc(r.AllowCommands, func(prefix string) bool { return prefix == "*" || strings.HasPrefix(prefix+" ", "git ") }) {
-			call.Warnings = []string{"allow_commands: " + c.Name + " runs them in its sandbox, where git cannot write and there is no network; auto_approve lifts that"}
-		}
-	}
-	if r.ConversationID != "" {
-		call.Last = []string{"resume", "--", r.ConversationID, "-"}
+	if c.Variable(keyVariable) != "" {
+		call.Set("config", "cli_auth_credentials_store=ephemeral") // the key must not replace the saved sign-in
 	}
 	return call, nil
 }
@@ -99,8 +82,22 @@ func (codex) Agents(context.Context, string) (string, error) { return "", nil }
 // Inspect cannot tell that Codex is signed out, since another provider's key needs no login.
 func (c codex) Inspect(ctx context.Context) backend.Inspection {
 	found := c.Program.Inspect(ctx)
+	if found.Problem != nil {
+		return found
+	}
 	if _, err := c.Ask(ctx, os.TempDir(), "", "login", "status"); err == nil {
 		found.SignedIn = new(true)
 	}
+	var saved struct {
+		Mode string `json:"auth_mode"`
+	}
+	_ = config.ReadJSON(filepath.Join(c.home(), "auth.json"), &saved)
+	account := strings.Replace(saved.Mode, "apikey", "apiKey", 1)
+	if account == "" && found.SignedIn != nil {
+		account = "the sign-in of codex login"
+	}
+	var user userConfig
+	user, found.Problem = c.readConfig()
+	found.Credential = c.credential(user, user.Provider, account)
 	return found
 }

@@ -2,141 +2,206 @@ package codex
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/backend"
-	"github.com/coppice/coppice/runner/internal/backend/headless"
+	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 )
 
-// An event is one line of exec --json.
-type event struct {
-	Type     string  `json:"type"`
-	ThreadID string  `json:"thread_id"`
-	Message  string  `json:"message"`
-	Error    problem `json:"error"`
-	Item     item    `json:"item"`
-	Usage    struct {
-		Input     int `json:"input_tokens"`
-		Cached    int `json:"cached_input_tokens"`
-		Output    int `json:"output_tokens"`
-		Reasoning int `json:"reasoning_output_tokens"`
-	} `json:"usage"`
+// params has the fields of all the notifications and requests that Coppice reads.
+type params struct {
+	ThreadID  string    `json:"threadId"`
+	Item      item      `json:"item"`
+	Error     turnError `json:"error"`
+	WillRetry bool      `json:"willRetry"`
+	Turn      struct {
+		Status string    `json:"status"`
+		Error  turnError `json:"error"`
+	} `json:"turn"`
+	Usage struct {
+		Total usage `json:"total"`
+		Last  usage `json:"last"`
+	} `json:"tokenUsage"`
+
+	ItemID  string `json:"itemId"`
+	Command string `json:"command"`
+	Cwd     string `json:"cwd"`
+	Server  string `json:"serverName"`
 }
 
-type problem struct {
-	Message string `json:"message"`
+type usage struct {
+	Input     int `json:"inputTokens"`
+	Output    int `json:"outputTokens"`
+	Reasoning int `json:"reasoningOutputTokens"`
+	Cached    int `json:"cachedInputTokens"`
+	Total     int `json:"totalTokens"`
 }
 
 type item struct {
-	ID      string  `json:"id"`
-	Type    string  `json:"type"`
-	Status  string  `json:"status"`
-	Text    string  `json:"text"`
-	Message string  `json:"message"`
-	Command string  `json:"command"`
-	Output  string  `json:"aggregated_output"`
-	Tool    string  `json:"tool"`
-	Query   string  `json:"query"`
-	Prompt  string  `json:"prompt"`
-	Error   problem `json:"error"`
-	Changes []struct {
-		Path string `json:"path"`
-		Kind string `json:"kind"`
-	} `json:"changes"`
+	ID      string   `json:"id"`
+	Type    string   `json:"type"`
+	Status  string   `json:"status"`
+	Text    string   `json:"text"`
+	Command string   `json:"command"`
+	Output  string   `json:"aggregatedOutput"`
+	Tool    string   `json:"tool"`
+	Query   string   `json:"query"`
+	Prompt  string   `json:"prompt"`
+	Path    string   `json:"path"`
+	Error   rpcError `json:"error"`
+	Changes []change `json:"changes"`
 }
 
-type reader struct {
-	*backend.Recorder
-	// reconnects counts the errors since the model last answered.
-	reconnects int
+type change struct {
+	Path string `json:"path"`
+	Kind struct {
+		Type    string `json:"type"`
+		MovedTo string `json:"move_path"`
+	} `json:"kind"`
 }
 
-func (codex) Reader(_ backend.Request, t *backend.Recorder) headless.Reader {
-	return &reader{Recorder: t}
-}
-
-func (r *reader) Event(line []byte) error {
-	var e event
-	if err := headless.Decode(line, &e); err != nil {
-		return err
+func (s *session) notice(method string, p params) {
+	// A sub-agent has a thread of its own, whose words and end are not the turn's.
+	own := p.ThreadID == s.threadID
+	switch {
+	case method == "turn/started":
+		s.started = true
+	case !s.started:
+	case method == "item/started", method == "item/completed":
+		s.item(p.Item, method == "item/completed", own)
+	case method == "thread/tokenUsage/updated" && p.Usage.Total.Total != s.counted[p.ThreadID]:
+		s.counted[p.ThreadID] = p.Usage.Total.Total
+		u := p.Usage.Last
+		s.Spend(task.Usage{
+			InputTokens: u.Input, OutputTokens: u.Output, ThinkingTokens: u.Reasoning, CacheReadTokens: u.Cached, TotalTokens: u.Input + u.Output,
+		})
+	case method == "error" && p.WillRetry:
+		s.retry(p.Error)
+	case method == "turn/completed" && own:
+		if p.Turn.Status != "completed" {
+			s.Fail(p.Turn.Error.reason(), cmp.Or(p.Turn.Error.String(), "the turn was "+p.Turn.Status))
+		}
+		s.Finish()
+		s.EndInput()
 	}
-	switch e.Type {
-	case "thread.started":
-		r.Open(e.ThreadID)
-	case "item.started", "item.completed":
-		r.item(e.Item, e.Type == "item.completed")
-	case "error":
-		r.retry(e.Message)
-	case "turn.failed":
-		r.Fail(backend.Diagnose(e.Error.Message), e.Error.Message)
-	case "turn.completed":
-		u := e.Usage
-		r.SpendTotal(task.Usage{InputTokens: u.Input, OutputTokens: u.Output, ThinkingTokens: u.Reasoning, CacheReadTokens: u.Cached, TotalTokens: u.Input + u.Output})
-		r.Finish()
-	}
-	return nil
 }
 
 // retry gives up on a service that is down, which Codex never does.
-func (r *reader) retry(words string) {
+func (s *session) retry(e turnError) {
 	const patience = 3 // about 35 seconds
-	r.Note(words)
-	r.reconnects++
-	if r.reconnects >= patience && strings.Contains(words, "waiting for network") {
-		r.Abort(task.Unreachable, words)
+	s.Note(e.String())
+	s.reconnects++
+	if s.reconnects >= patience && strings.Contains(e.Message, "waiting for network") {
+		s.Abort(task.Unreachable, e.String())
 	}
 }
 
-func (r *reader) item(it item, done bool) {
-	if it.Type == "error" {
-		r.Note(it.Message)
-		return
+func (s *session) item(it item, done, own bool) {
+	s.reconnects = 0
+	if it.Type == "agentMessage" && done && own {
+		s.Pause()
+		s.Say(it.Text)
 	}
-	r.reconnects = 0
-	var steps []backend.StepStart
-	switch it.Type {
-	case "agent_message":
-		if done {
-			r.Pause()
-			r.Say(it.Text)
-		}
-	case "command_execution":
-		steps = append(steps, backend.DescribeTool("execute", it.Command))
-	case "file_change":
-		for _, change := range it.Changes {
-			tool := "edit"
-			switch change.Kind {
-			case "add":
-				tool = "write"
-			case "delete":
-				tool = "delete"
-			}
-			steps = append(steps, backend.DescribeTool(tool, change.Path))
-		}
-	case "reasoning", "todo_list":
-	default:
-		steps = append(steps, backend.DescribeTool(cmp.Or(it.Tool, it.Type), cmp.Or(it.Query, it.Prompt)))
+	if s.changes[it.ID] = it.Changes; done {
+		delete(s.changes, it.ID)
 	}
-	for i, step := range steps {
-		key := fmt.Sprint(it.ID, "/", i)
-		r.Begin(key, step)
+	for i, step := range s.stepsOf(it) {
+		key := stepKey(it.ID, i)
+		s.Begin(key, step)
 		if done && it.Status == "declined" {
-			r.Deny(key, it.Output)
+			s.Deny(key, it.Output, task.ByApproval)
 		} else if done {
-			r.End(key, cmp.Or(it.Output, it.Error.Message), it.Status == "failed")
+			s.End(key, cmp.Or(it.Output, it.Error.Message), it.Status == "failed")
 		}
 	}
 }
 
-// Stderr is the only place where Codex tells of a patch that its sandbox refused.
-func (r *reader) Stderr(line string) {
-	if _, why, refused := strings.Cut(line, "patch rejected: "); refused {
-		r.Denial(backend.DescribeTool("edit", ""), why)
-	} else if strings.Contains(line, "no rollout found") {
-		r.Lose()
-	} else {
-		r.Recorder.Stderr(line)
+func stepKey(itemID string, i int) string { return fmt.Sprint(itemID, "/", i) }
+
+func (s *session) stepsOf(it item) (steps []backend.StepStart) {
+	switch it.Type {
+	case "commandExecution":
+		steps = append(steps, backend.DescribeTool("execute", s.Request.Unwrap(it.Command)))
+	case "fileChange":
+		for _, c := range it.Changes {
+			tool := map[string]string{"add": "write", "delete": "delete"}[c.Kind.Type]
+			steps = append(steps, backend.DescribeTool(cmp.Or(tool, "edit"), c.Path))
+		}
+	case "imageView":
+		steps = append(steps, backend.DescribeTool("read", it.Path))
+	case "collabAgentToolCall":
+		steps = append(steps, backend.DescribeTool("agent", cmp.Or(it.Prompt, it.Tool)))
+	case "mcpToolCall", "dynamicToolCall", "webSearch", "imageGeneration":
+		steps = append(steps, backend.DescribeTool(cmp.Or(it.Tool, it.Type), it.Query))
 	}
+	return steps
+}
+
+var (
+	forbidden     = text.Pattern("Rejected\\(.*?`(.*)` rejected: (.*?)\\\\*\"\\)")
+	blockedByHook = text.Pattern(`blocked by PreToolUse hook: (.*)\. (?:Command|Tool): (.*)`)
+	// noise comes at every start, or repeats what the transcript has.
+	noise = text.Pattern(`codex_app_server: |could not create PATH aliases|rejected by user|^ +(?:\d+\. /|To load project-local)`)
+)
+
+// Stderr is the only place where Codex tells of what a rule or a hook refused.
+func (s *session) Stderr(line string) {
+	line = task.Printable(line)
+	if match := forbidden().FindStringSubmatch(line); match != nil {
+		// The command has been quoted twice over.
+		unescape := strings.NewReplacer(`\\\\`, `\`, `\\\"`, `"`, `\\n`, "\n")
+		s.LateDenial(backend.DescribeTool("execute", s.Request.Unwrap(unescape.Replace(match[1]))), match[2], task.ByRule)
+	} else if match := blockedByHook().FindStringSubmatch(line); match != nil {
+		s.LateDenial(backend.DescribeTool("execute", match[2]), match[1], task.ByHook)
+	} else if !noise().MatchString(line) {
+		s.Recorder.Stderr(line)
+	}
+}
+
+type turnError struct {
+	Message string `json:"message"`
+	Details string `json:"additionalDetails"`
+	// Info is a name, or an object with one key that holds the HTTP status.
+	Info json.RawMessage `json:"codexErrorInfo"`
+}
+
+func (e turnError) String() string { return strings.TrimSuffix(e.Message+": "+e.Details, ": ") }
+
+// reasons has every name of CodexErrorInfo but "other", which says nothing.
+var reasons = map[string]task.Reason{
+	"unauthorized": task.Auth,
+
+	"usageLimitExceeded": task.Quota, "rateLimitExceeded": task.Quota, "apiKeySpendLimitExceeded": task.Quota,
+	"projectSpendLimitExceeded": task.Quota, "organizationSpendLimitExceeded": task.Quota,
+
+	"serverOverloaded": task.Unreachable, "internalServerError": task.Unreachable, "flexUnavailable": task.Unreachable,
+	"policyCapacityUnavailable": task.Unreachable,
+
+	"tooManyDenials": task.Denied,
+
+	"contextWindowExceeded": task.Crashed, "sessionBudgetExceeded": task.Crashed, "modelNotFound": task.Crashed,
+	"badRequest": task.Crashed, "cyberPolicy": task.Crashed, "bioPolicy": task.Crashed, "sandboxError": task.Crashed,
+	"misalignmentPolicyViolation": task.Crashed, "inferenceHookDenied": task.Crashed, "threadRollbackFailed": task.Crashed,
+}
+
+func (e turnError) reason() task.Reason {
+	var name string
+	if json.Unmarshal(e.Info, &name) == nil && reasons[name] != "" {
+		return reasons[name]
+	}
+	var connection map[string]struct {
+		Status int `json:"httpStatusCode"`
+	}
+	_ = json.Unmarshal(e.Info, &connection)
+	for kind, failure := range connection {
+		if failure.Status >= 400 {
+			return backend.Classify(failure.Status, e.String())
+		} else if kind != "activeTurnNotSteerable" {
+			return task.Unreachable
+		}
+	}
+	return backend.Diagnose(e.String())
 }

@@ -18,8 +18,9 @@ import (
 )
 
 type command struct {
-	name      string
-	argv, env []string
+	name    string
+	argv    []string
+	program backend.Program
 }
 
 // New returns the back end that a config table describes.
@@ -28,7 +29,7 @@ func New(_ config.Config, name string, table config.Backend) (backend.Backend, e
 		return nil, errors.New(`argv must name a program, as in argv = ["sh", "-c", "gofmt -w ."]`)
 	}
 	argv := append([]string{config.ExpandHome(table.Argv[0])}, table.Argv[1:]...)
-	return command{name: name, argv: argv, env: backend.Program{}.Configured(name, table).Env}, nil
+	return command{name: name, argv: argv, program: backend.Program{Bin: argv[0]}.Configured(name, table)}, nil
 }
 
 // Plan lets the permission arguments through: a program asks for none.
@@ -42,14 +43,14 @@ func (c command) Plan(_ context.Context, r backend.Request) (backend.Plan, error
 			return backend.Plan{}, fmt.Errorf("backend: %s cannot run: %w", c.name, err)
 		}
 	}
-	return backend.Plan{Argv: c.argv}, nil
+	return backend.Plan{Argv: c.argv, StateDirs: c.program.UsualDirs(), Guard: task.GuardAudit}, nil
 }
 
 func (c command) Run(ctx context.Context, r backend.Request, host backend.Host) backend.Outcome {
 	answer, lastError := text.Recent{Limit: backend.MaxAnswer}, ""
 	host.Emit(backend.Session{Facts: []string{"cwd=" + r.Dir, "backend=" + c.name}})
-	host.Emit(backend.StepStart{Kind: task.RunStep, Label: "Run", Target: strings.Join(c.argv, " ")})
-	env := append([]string{"COPPICE_BRIEFING=" + strings.ReplaceAll(text.Head(r.Briefing, 30_000), "\x00", "")}, c.env...)
+	host.Emit(backend.StepStart{Kind: task.RunStep, Label: backend.Run, Target: strings.Join(c.argv, " ")})
+	env := append([]string{"COPPICE_BRIEFING=" + strings.ReplaceAll(text.Head(r.Briefing, 30_000), "\x00", "")}, c.program.Env...)
 	exit, err := host.Exec(ctx, backend.Process{Argv: c.argv, Env: env, Stdin: strings.NewReader(r.Prompt), Output: func(line proc.Line) {
 		if line.Stderr {
 			lastError = line.Text

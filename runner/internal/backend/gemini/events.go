@@ -2,11 +2,12 @@ package gemini
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/backend/headless"
+	"github.com/coppice/coppice/runner/internal/proc"
+	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -36,29 +37,34 @@ type event struct {
 	} `json:"stats"`
 }
 
-type reader struct{ *backend.Recorder }
+type reader struct {
+	*headless.Turn
+	credential string
+	// commands holds the lines of the shell calls under way.
+	commands map[string]string
+	// failure is the result's error, which is classed once the exit status is known.
+	failure *string
+}
 
-func (gemini) Reader(_ backend.Request, t *backend.Recorder) headless.Reader { return reader{t} }
-
-var refusal = regexp.MustCompile(`^(tool_not_registered|policy_violation|path_not_in_workspace) |not in workspace|outside the allowed workspace`)
-
-func (r reader) Event(line []byte) error {
+func (r *reader) Event(line []byte) error {
 	var e event
 	if err := headless.Decode(line, &e); err != nil {
 		return err
 	}
 	switch e.Type {
 	case "init":
-		r.Open(e.SessionID, "model="+e.Model)
+		r.Open(e.SessionID, r.credential, "model="+e.Model)
 	case "message":
 		if e.Role == "assistant" {
 			r.Say(e.Content)
 		}
 	case "tool_use":
+		r.commands[e.ToolID] = e.Parameters.Command
 		r.Begin(e.ToolID, backend.DescribeTool(e.ToolName, e.Parameters.Target()))
 	case "tool_result":
-		if refusal.MatchString(e.Error.Type + " " + e.Error.Message) {
-			r.Deny(e.ToolID, e.Error.Message)
+		defer delete(r.commands, e.ToolID)
+		if by := r.deniedBy(e); by != "" {
+			r.Deny(e.ToolID, e.Error.Message, by)
 		} else {
 			r.End(e.ToolID, cmp.Or(e.Error.Message, e.Output), e.Status != "success")
 		}
@@ -73,13 +79,48 @@ func (r reader) Event(line []byte) error {
 		r.Spend(task.Usage{InputTokens: s.Input, OutputTokens: s.Output, ThinkingTokens: max(0, s.Total-s.Input-s.Output), CacheReadTokens: s.Cached, TotalTokens: s.Total})
 		r.Finish()
 		if e.Status != "success" {
-			r.Fail(backend.Diagnose(e.Error.Message), e.Error.Message)
+			r.failure = &e.Error.Message
 		}
 	}
 	return nil
 }
 
-func (r reader) Stderr(line string) {
+var outsideWorkspace = text.Pattern(`not in workspace|outside the allowed workspace`)
+
+func (r *reader) deniedBy(e event) task.Denier {
+	command := r.commands[e.ToolID]
+	switch by := backend.DeniedBy(e.Error.Message); {
+	case by == task.ByHook:
+		return by
+	case e.Error.Type == "path_not_in_workspace", outsideWorkspace().MatchString(e.Error.Message):
+		return task.ByApproval
+	case by == "" && e.Error.Type != "policy_violation" && e.Error.Type != "tool_not_registered":
+		return ""
+	// The CLI does not say whose rule it was.
+	case command != "" && !r.Request.MayRun(command, ""):
+		return task.ByApproval
+	}
+	return task.ByRule
+}
+
+// Exited classes a failure. The CLI exits with the HTTP status modulo 256, or a code of its own.
+func (r *reader) Exited(exit proc.Exit) {
+	const signedOut, lowestStatus = 41, 400
+	code := *cmp.Or(exit.Code, new(0))
+	switch {
+	case r.failure == nil:
+	case code == signedOut:
+		r.Fail(task.Auth, *r.failure)
+	case code+256 >= lowestStatus:
+		r.Fail(backend.Classify(code+256, *r.failure), *r.failure)
+	case code == 529%256:
+		r.Fail(task.Unreachable, *r.failure)
+	default:
+		r.Fail(backend.Diagnose(*r.failure), *r.failure)
+	}
+}
+
+func (r *reader) Stderr(line string) {
 	r.Recorder.Stderr(line)
 	if strings.HasPrefix(line, "Error resuming session") {
 		r.Lose()

@@ -27,10 +27,12 @@ type client struct {
 	patience  time.Duration
 }
 
+func (a api) credential() string { return a.program.FirstSet("GOOGLE_API_KEY", "GEMINI_API_KEY") }
+
 func (a api) client() (client, error) {
 	p := a.program
 	base := cmp.Or(p.Variable("GOOGLE_GEMINI_BASE_URL"), "https://generativelanguage.googleapis.com")
-	c := client{strings.TrimSuffix(base, "/") + "/v1beta", strings.TrimSpace(cmp.Or(p.Variable("GOOGLE_API_KEY"), p.Variable("GEMINI_API_KEY"))), p.Patience}
+	c := client{strings.TrimSuffix(base, "/") + "/v1beta", strings.TrimSpace(p.Variable(a.credential())), p.Patience}
 	if c.key == "" {
 		return c, fmt.Errorf("the key of the %s back end was %w: set GEMINI_API_KEY", p.Name, backend.ErrNotInstalled)
 	}
@@ -137,12 +139,9 @@ func reasonFor(err error) task.Reason {
 		return task.EmptyAnswer
 	case !ok:
 		return task.Crashed
-	case f.Code == http.StatusTooManyRequests:
-		return task.Quota
-	case f.Code == http.StatusUnauthorized, f.Code == http.StatusForbidden, strings.Contains(f.Message, "API key"):
-		return task.Auth
-	case f.Code == noConnection, f.Code == http.StatusRequestTimeout, f.Code >= 500:
+	case f.Code == noConnection:
 		return task.Unreachable
+	default:
+		return backend.Classify(f.Code, f.Error())
 	}
-	return task.Crashed
 }

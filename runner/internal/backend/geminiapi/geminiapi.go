@@ -50,7 +50,7 @@ func (a api) Plan(_ context.Context, r backend.Request) (backend.Plan, error) {
 	}
 	c, err := a.client()
 	err = cmp.Or(r.Refuse(name, "agent", "project", "add_dirs", "allow_commands", "sandbox", "auto_approve", "max_tokens"), err)
-	return backend.Plan{Argv: []string{"POST", c.base + streamPath(r.Model)}}, err
+	return backend.Plan{Argv: []string{"POST", c.base + streamPath(r.Model)}, Guard: task.GuardNoTools, Unconfinable: true}, err
 }
 
 // A history is a conversation, which the API does not keep.
@@ -82,7 +82,7 @@ func (a api) Run(ctx context.Context, r backend.Request, host backend.Host) back
 	if err := a.store.Put(store.HistoryName(id), history{store.Version, body.Contents}); err != nil {
 		return backend.Failure(task.Crashed, err)
 	}
-	t.Open(id, "model="+cmp.Or(r.Model, defaultModel))
+	t.Open(id, a.credential(), "model="+cmp.Or(r.Model, defaultModel))
 	active, stop := host.Attend()
 	defer stop()
 	if err := c.retry(ctx, t.Note, func() error { return c.stream(ctx, r.Model, body, t, active) }); err != nil {
@@ -131,5 +131,5 @@ func (api) Agents(context.Context, string) (string, error) { return "", nil }
 
 func (a api) Inspect(ctx context.Context) backend.Inspection {
 	_, _, err := a.Models(ctx, "")
-	return backend.Inspection{Found: !errors.Is(err, backend.ErrNotInstalled)}.WithListing(err)
+	return backend.Inspection{Found: !errors.Is(err, backend.ErrNotInstalled), Credential: a.credential()}.WithListing(err)
 }

@@ -1,21 +1,18 @@
-// Package headless runs the agents that take a prompt on stdin and print one JSON
+// Package headless runs the agents that take their input on stdin and print one JSON
 // event on each line. A Dialect has all that differs between them.
 package headless
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
+	"io"
 	"slices"
-	"strings"
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/proc"
+	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -23,8 +20,8 @@ import (
 type Dialect interface {
 	// Invoke returns how to start a turn, or refuses an argument by name.
 	Invoke(r backend.Request) (Invocation, error)
-	// Reader returns what reads the output of one turn.
-	Reader(r backend.Request, t *backend.Recorder) Reader
+	// Start readies what the agent needs, sends its first input and returns what reads its output.
+	Start(ctx context.Context, t *Turn) (Reader, error)
 	Models(ctx context.Context, dir string) ([]backend.Model, error)
 	Agents(ctx context.Context, dir string) (string, error)
 	Inspect(ctx context.Context) backend.Inspection
@@ -32,15 +29,13 @@ type Dialect interface {
 
 // An Invocation is how a turn is started.
 type Invocation struct {
-	Args []string
-	// Last comes after the user's own arguments.
-	Last    []string
-	Env     []string
-	Message string
-	// Files are written before the start, by path.
-	Files     map[string][]byte
-	StateDirs []string
-	Warnings  []string
+	Args     []string
+	Env      []string
+	Warnings []string
+	// These are as in a backend.Plan.
+	StateDirs    []string
+	Guard        task.Guard
+	Unconfinable bool
 }
 
 // Set joins a flag to its value, so that no value can be read as a flag. An empty
@@ -59,6 +54,39 @@ type Reader interface {
 	Event(line []byte) error
 	Stderr(line string)
 }
+
+// An ExitReader is a Reader that learns the cause of a failure from the exit status.
+type ExitReader interface{ Exited(proc.Exit) }
+
+// A Turn is one run of the agent.
+type Turn struct {
+	*backend.Recorder
+	Request backend.Request
+	// Env is for the variables that only Start can work out.
+	Env   []string
+	stdin *io.PipeWriter
+}
+
+// Send writes each message as a line of JSON. It does not wait for the agent to read them,
+// so two calls may arrive in either order.
+func (t *Turn) Send(messages ...any) {
+	var lines []byte
+	for _, message := range messages {
+		lines = append(append(lines, text.JSON(message)...), '\n')
+	}
+	go func() { _, _ = t.stdin.Write(lines) }()
+}
+
+// SendAll writes the agent's whole input.
+func (t *Turn) SendAll(input string) {
+	go func() {
+		_, _ = io.WriteString(t.stdin, input)
+		t.EndInput()
+	}()
+}
+
+// EndInput closes the agent's stdin.
+func (t *Turn) EndInput() { _ = t.stdin.Close() }
 
 // Decode reads an event. A field of an unexpected type costs that field, not the event.
 func Decode(line []byte, event any) error {
@@ -85,54 +113,49 @@ func (a agent) invoke(r backend.Request) (call Invocation, argv []string, err er
 		return call, nil, err
 	}
 	path, err := a.program.Locate()
-	return call, slices.Concat([]string{path}, call.Args, a.program.Args, call.Last), err
+	return call, slices.Concat([]string{path}, call.Args, a.program.Args), err
 }
 
 func (a agent) Plan(_ context.Context, r backend.Request) (backend.Plan, error) {
 	call, argv, err := a.invoke(r)
-	return backend.Plan{Argv: argv, StateDirs: call.StateDirs}, err
+	return backend.Plan{Argv: argv, StateDirs: call.StateDirs, Guard: call.Guard, Unconfinable: call.Unconfinable}, err
 }
 
 func (a agent) Run(ctx context.Context, r backend.Request, host backend.Host) backend.Outcome {
 	call, argv, err := a.invoke(r)
-	for path, content := range call.Files {
-		err = cmp.Or(err, publish(path, content))
-	}
 	if err != nil {
-		return backend.Failure(task.Crashed, err)
+		return backend.Failure(task.SetupFailed, err)
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	t := backend.NewRecorder(a.program, r, host, stop)
+	stdin, pipe := io.Pipe()
+	defer func() { _ = stdin.Close() }()
+	turn := &Turn{Recorder: backend.NewRecorder(a.program, r, host, stop), Request: r, stdin: pipe}
 	for _, warning := range call.Warnings {
-		t.Warn(warning)
+		turn.Warn(warning)
 	}
-	reader := a.Reader(r, t)
-	// The posture's variables come last, so that no config can lift it.
+	reader, err := a.Start(ctx, turn)
+	if err != nil {
+		return backend.Failure(task.SetupFailed, err)
+	}
+	// The policy's variables come last, so that no config can lift it.
 	exit, err := host.Exec(ctx, backend.Process{
-		Argv: argv, Env: slices.Concat(a.program.Env, call.Env), Stdin: strings.NewReader(call.Message),
+		Argv: argv, Env: slices.Concat(a.program.Env, call.Env, turn.Env), Stdin: stdin,
 		Output: func(line proc.Line) {
 			if line.Stderr {
 				reader.Stderr(line.Text)
 			} else if reader.Event([]byte(line.Text)) != nil {
-				t.Note(line.Text)
+				turn.Note(line.Text)
 			}
 		},
 	})
 	if err != nil {
 		return backend.Failure(task.Crashed, fmt.Errorf("cannot start %s: %w", argv[0], err))
 	}
-	return t.Outcome(&exit)
-}
-
-// publish writes a file that another task's agent may be reading.
-func publish(path string, content []byte) error {
-	draft := path + "." + rand.Text()
-	defer os.RemoveAll(draft)
-	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(draft, content, 0o600)); err != nil {
-		return err
+	if judge, ok := reader.(ExitReader); ok {
+		judge.Exited(exit)
 	}
-	return os.Rename(draft, path)
+	return turn.Outcome(&exit)
 }
 
 func (a agent) Models(ctx context.Context, dir string) (string, []backend.Model, error) {

@@ -46,7 +46,7 @@ func (c *cascade) answer(ctx context.Context, index int, s step, p *progress) er
 		reply := c.decide(kind, request, s)
 		interaction[kind] = text.JSON(reply)
 		if !reply.Allow {
-			c.t.Deny(strconv.Itoa(index), "refused by Coppice")
+			c.t.Deny(strconv.Itoa(index), "refused by Coppice", task.ByApproval)
 		}
 	}
 	_ = c.call(ctx, "HandleCascadeUserInteraction", struct {
@@ -69,7 +69,7 @@ func (c *cascade) decide(kind string, request json.RawMessage, s step) (reply co
 		}
 		reply.Allow = true
 	case kind == "runCommand", s.kind() == "RUN_COMMAND":
-		reply.Allow, reply.Proposed, reply.Submitted = c.request.MayRun(s.Command.Line), s.Command.Line, s.Command.Line
+		reply.Allow, reply.Proposed, reply.Submitted = c.request.MayRun(s.Command.Line, s.Command.Dir), s.Command.Line, s.Command.Line
 	case what.Kind == task.ReadStep && what.Label != "Fetch" && s.kind() != "SEARCH_WEB":
 		// The IDE asks only for a file that is ignored or outside the workspace.
 		reply.Allow = c.request.AutoApprove || c.request.MayRead(what.Target) && secret.ByName(what.Target) == ""

@@ -55,8 +55,8 @@ func (c *cascade) converse(ctx context.Context) error {
 	if known, err := c.open(ctx); !known {
 		return err
 	}
-	c.t.Open(c.id, "model="+c.model)
-	for message := c.request.Message(c.request.ShellAdvice()); ; message = goAhead {
+	c.t.Open(c.id, credential, "model="+c.model)
+	for message := c.request.Message(c.request.Advice()); ; message = goAhead {
 		if err := c.send(ctx, message); err != nil {
 			return err
 		}
@@ -104,7 +104,7 @@ func (c *cascade) open(ctx context.Context) (known bool, err error) {
 		Type       string   `json:"trajectoryType"`
 		Model      string   `json:"requestedModel"`
 		Workspaces []string `json:"workspaceUris"`
-	}{"CORTEX_TRAJECTORY_SOURCE_CASCADE_CLIENT", "CORTEX_TRAJECTORY_TYPE_CASCADE", c.model, []string{(&url.URL{Scheme: "file", Path: c.request.Bounds.Root}).String()}}, &started)
+	}{"CORTEX_TRAJECTORY_SOURCE_CASCADE_CLIENT", "CORTEX_TRAJECTORY_TYPE_CASCADE", c.model, []string{(&url.URL{Scheme: "file", Path: c.request.Root}).String()}}, &started)
 	if c.id = started.ID; c.id == "" {
 		return false, cmp.Or(err, errors.New("the IDE started no conversation"))
 	}

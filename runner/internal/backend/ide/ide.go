@@ -12,9 +12,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coppice/coppice/runner/internal/agentconfig"
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/config"
 )
+
+const credential = "the IDE's sign-in"
 
 type ide struct {
 	program backend.Program
@@ -40,15 +43,15 @@ func (i ide) Locate() (string, error) {
 
 func (i ide) Plan(ctx context.Context, r backend.Request) (backend.Plan, error) {
 	s, _, err := i.prepare(ctx, r)
-	return backend.Plan{Argv: []string{"POST", s.url}}, err
+	return backend.Plan{Argv: []string{"POST", s.url}, Unconfinable: true}, err
 }
 
 func (i ide) prepare(ctx context.Context, r backend.Request) (s server, model string, err error) {
-	_, err = r.Commands()
-	if err := cmp.Or(r.Refuse(i.program.Name, "effort", "mode", "agent", "project", "add_dirs", "sandbox", "confine"), r.RefuseUnsafeReading(i.program.Name), err); err != nil {
+	untrusted := r.RepoConfig.For(agentconfig.Agy).Refusal(i.program.Name)
+	if err := cmp.Or(r.Refuse(i.program.Name, "effort", "mode", "agent", "project", "add_dirs", "sandbox", "confine"), r.RefuseUnsafeReading(i.program.Name), untrusted); err != nil {
 		return s, "", err
 	}
-	if s, err = i.find(ctx, r.Dir, r.Bounds.Root); err != nil {
+	if s, err = i.find(ctx, r.Dir, r.Root); err != nil {
 		return s, "", err
 	}
 	models, err := s.models(ctx)
@@ -142,5 +145,5 @@ func choose(models []backend.Model, wanted string) (string, error) {
 
 func (i ide) Inspect(ctx context.Context) backend.Inspection {
 	_, _, err := i.Models(ctx, "")
-	return backend.Inspection{Found: i.enabled && !errors.Is(err, backend.ErrNotInstalled)}.WithListing(err)
+	return backend.Inspection{Found: i.enabled && !errors.Is(err, backend.ErrNotInstalled), Credential: credential}.WithListing(err)
 }

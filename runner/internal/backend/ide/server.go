@@ -52,10 +52,10 @@ func reasonFor(err error) task.Reason {
 		return task.Crashed
 	case f.status == 0:
 		return task.Unreachable
-	case f.status == http.StatusUnauthorized, f.status == http.StatusForbidden:
-		return task.Auth
+	case f.status == http.StatusInternalServerError:
+		return backend.Diagnose(f.Message) // the IDE gives this status to every error that has no other
 	default:
-		return backend.Diagnose(f.Message)
+		return backend.Classify(f.status, f.Message)
 	}
 }
 

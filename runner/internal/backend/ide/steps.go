@@ -37,6 +37,7 @@ type step struct {
 	} `json:"taskBoundary"`
 	Command struct {
 		Line string `json:"commandLine"`
+		Dir  string `json:"cwd"`
 	} `json:"runCommand"`
 	View    place           `json:"viewFile"`
 	List    place           `json:"listDirectory"`

@@ -2,12 +2,12 @@ package opencode
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/backend/headless"
+	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -50,11 +50,18 @@ type event struct {
 	} `json:"error"`
 }
 
-type reader struct{ *backend.Recorder }
+type reader struct {
+	*backend.Recorder
+	credential string
+}
 
-func (opencode) Reader(_ backend.Request, t *backend.Recorder) headless.Reader { return reader{t} }
-
-var refusal = regexp.MustCompile(`rule which prevents you|rejected permission`)
+// DeniedBy is backend.DeniedBy for OpenCode, whose output may be the gate's refusal.
+func DeniedBy(message, output string) task.Denier {
+	if strings.TrimSpace(output) == gateRefusal {
+		return task.ByApproval
+	}
+	return backend.DeniedBy(message)
+}
 
 func (r reader) Event(line []byte) error {
 	var e event
@@ -63,7 +70,7 @@ func (r reader) Event(line []byte) error {
 	}
 	r.Recovered()
 	if e.SessionID != "" {
-		r.Open(e.SessionID)
+		r.Open(e.SessionID, r.credential)
 	}
 	switch part, state := e.Part, e.Part.State; e.Type {
 	case "text":
@@ -74,8 +81,14 @@ func (r reader) Event(line []byte) error {
 		} else {
 			r.Begin(part.CallID, backend.DescribeTool(part.Tool, state.Input.Target()))
 		}
-		if refusal.MatchString(state.Error) || part.Tool == "invalid" && strings.Contains(state.Output, "unavailable tool") {
-			r.Deny(part.CallID, "not allowed")
+		by := DeniedBy(state.Error, state.Output)
+		if by == task.ByRule && lacksFolder().MatchString(state.Error) {
+			by = task.ByApproval
+		} else if part.Tool == "invalid" && strings.Contains(state.Output, "unavailable tool") {
+			by = task.ByRule
+		}
+		if by != "" {
+			r.Deny(part.CallID, "not allowed", by)
 		} else {
 			r.End(part.CallID, cmp.Or(state.Error, state.Output), state.Status != "completed" || part.Tool == "invalid")
 		}
@@ -88,9 +101,20 @@ func (r reader) Event(line []byte) error {
 		}
 	case "error":
 		words := cmp.Or(e.Error.Data.Message, e.Error.Name)
-		r.Fail(backend.Diagnose(fmt.Sprint(e.Error.Data.Status, " ", words)), words)
+		r.Fail(cmp.Or(reasons[e.Error.Name], backend.Classify(e.Error.Data.Status, words)), words)
 	}
 	return nil
+}
+
+// lacksFolder finds Coppice's own rule, which add_dirs lifts, among those that a denial quotes.
+var lacksFolder = text.Pattern(`"permission":"external_directory\*"`)
+
+// reasons has OpenCode's names for errors, but for APIError and UnknownError, which carry a status or only words.
+var reasons = map[string]task.Reason{
+	"ProviderAuthError":          task.Auth,
+	"ProviderHeaderTimeoutError": task.Unreachable, "ProviderResponseStreamError": task.Unreachable,
+	"ContextOverflowError": task.Crashed, "ContentFilterError": task.Crashed, "MessageOutputLengthError": task.Crashed,
+	"MessageAbortedError": task.Crashed, "StructuredOutputError": task.Crashed,
 }
 
 func (r reader) Stderr(line string) {

@@ -6,7 +6,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path/filepath"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,21 +17,25 @@ import (
 	"github.com/coppice/coppice/runner/internal/text"
 )
 
-type opencode struct{ backend.Program }
+type opencode struct {
+	backend.Program
+	// model is the default of its config table.
+	model string
+}
 
 // New returns the back end that a config table describes.
 func New(_ config.Config, name string, table config.Backend) (backend.Backend, error) {
 	p := backend.Program{
-		Bin: "opencode", Env: logging, Install: "npm install -g opencode-ai", SignIn: "Run opencode auth login in a terminal, then try again",
+		Bin: "opencode", Install: "npm install -g opencode-ai", SignIn: "Run opencode auth login in a terminal, then try again",
 	}.Configured(name, table)
-	return headless.New(p, opencode{p}), nil
+	return headless.New(p, opencode{p, cmp.Or(table.Aliases[table.Model], table.Model)}), nil
 }
 
 func (o opencode) Invoke(r backend.Request) (headless.Invocation, error) {
 	// A title saves the call that would make one up.
 	call := headless.Invocation{
-		Args:    []string{"run", "--format=json", "--title=Coppice task"},
-		Message: r.Message(r.ShellAdvice()), StateDirs: stateDirs(o.Program),
+		Args:      []string{"run", "--format=json", "--title=Coppice task"},
+		StateDirs: o.XDGDirs("opencode"),
 	}
 	if err := r.Refuse(o.Name, "mode", "project", "sandbox"); err != nil {
 		return call, err
@@ -47,21 +51,33 @@ func (o opencode) Invoke(r backend.Request) (headless.Invocation, error) {
 	if r.AutoApprove {
 		call.Set("agent", r.Agent)
 		call.Args = append(call.Args, "--auto")
-		return call, nil
+	} else {
+		call.Set("agent", cmp.Or(r.Agent, ownAgent))
 	}
-	call.Set("agent", cmp.Or(r.Agent, ownAgent))
-	rules, err := denying(r)
-	if err == nil {
-		call.Env, call.Warnings, err = posture(o.Program, r, rules)
-	}
-	return call, err
+	return call, Refusal(o.Program, r)
 }
 
-func stateDirs(p backend.Program) []string {
-	own := func(variable, underHome string) string {
-		return filepath.Join(p.Place(variable, underHome), "opencode")
+func (o opencode) Start(ctx context.Context, t *headless.Turn) (headless.Reader, error) {
+	setup, err := Prepare(ctx, o.Program, t.Request, false)
+	if err != nil {
+		return nil, err
 	}
-	return []string{own("XDG_DATA_HOME", ".local/share"), own("XDG_STATE_HOME", ".local/state"), own("XDG_CACHE_HOME", ".cache"), own("XDG_CONFIG_HOME", ".config")}
+	for _, warning := range setup.Warnings {
+		t.Warn(warning)
+	}
+	t.Env = setup.Env
+	t.SendAll(t.Request.Message(t.Request.Advice()))
+	return reader{t.Recorder, setup.Credential}, nil
+}
+
+func (o opencode) Inspect(ctx context.Context) backend.Inspection {
+	found := o.Program.Inspect(ctx)
+	if found.Problem == nil {
+		var user resolvedConfig
+		user, found.Problem = resolveConfig(ctx, o.Program, os.TempDir(), nil)
+		found.Credential = user.credential(o.Program, o.model)
+	}
+	return found
 }
 
 // Models reads a listing in which each id is followed by a JSON object.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coppice/coppice/runner/internal/agentconfig"
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/backend/acp"
 	"github.com/coppice/coppice/runner/internal/backend/agy"
@@ -20,6 +21,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend/ide"
 	"github.com/coppice/coppice/runner/internal/backend/opencode"
 	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/policy"
 )
 
 // Exec is the name of the back end that runs one shell command from the CLI.
@@ -27,7 +29,7 @@ const Exec = "command"
 
 const ideType = "antigravity-ide"
 
-// Traits are what a recipe must know of a back end.
+// Traits are what can be known of a back end without opening it.
 type Traits struct {
 	// Room is how many bytes of files go in one prompt, with some to spare for orders.
 	Room int
@@ -35,6 +37,10 @@ type Traits struct {
 	InCheckout bool
 	// Blind says that it sees only the prompt.
 	Blind bool
+	// Unruled says that no policy applies: it is a plain command, or has no tools.
+	Unruled bool
+	// Agent is whose config it reads from a repository.
+	Agent agentconfig.Agent
 }
 
 // types has one line for each type of back end.
@@ -42,16 +48,16 @@ var types = map[string]struct {
 	build  func(config.Config, string, config.Backend) (backend.Backend, error)
 	traits Traits
 }{
-	"agy":        {agy.New, Traits{Room: 110_000}},
-	"agy-acp":    {acp.NewAgy, Traits{Room: 110_000}},
-	"claude":     {claude.New, Traits{Room: 300_000}},
-	"codex":      {codex.New, Traits{Room: 300_000}},
-	"gemini":     {gemini.New, Traits{Room: 300_000}},
-	"opencode":   {opencode.New, Traits{Room: 300_000}},
+	"agy":        {agy.New, Traits{Room: 110_000, Agent: agentconfig.Agy}},
+	"agy-acp":    {acp.NewAgy, Traits{Room: 110_000, Agent: agentconfig.Agy}},
+	"claude":     {claude.New, Traits{Room: 300_000, Agent: agentconfig.Claude}},
+	"codex":      {codex.New, Traits{Room: 300_000, Agent: agentconfig.Codex}},
+	"gemini":     {gemini.New, Traits{Room: 300_000, Agent: agentconfig.Gemini}},
+	"opencode":   {opencode.New, Traits{Room: 300_000, Agent: agentconfig.OpenCode}},
 	"acp":        {acp.New, Traits{Room: 300_000}},
-	"gemini-api": {geminiapi.New, Traits{Room: 900_000, InCheckout: true, Blind: true}},
-	ideType:      {ide.New, Traits{Room: 110_000, InCheckout: true}},
-	Exec:         {command.New, Traits{Room: 300_000}},
+	"gemini-api": {geminiapi.New, Traits{Room: 900_000, InCheckout: true, Blind: true, Unruled: true}},
+	ideType:      {ide.New, Traits{Room: 110_000, InCheckout: true, Agent: agentconfig.Agy}},
+	Exec:         {command.New, Traits{Room: 300_000, Unruled: true}},
 }
 
 // TraitsOf takes "" for the default back end. A name that Open will refuse gets a command's.
@@ -101,6 +107,9 @@ func Names(c config.Config) []string {
 
 // Check finds mistakes in the config's back ends.
 func Check(c config.Config) error {
+	if err := policy.CheckCommands(c.AllowCommands); err != nil {
+		return fmt.Errorf("%s: %w", c.Path, err)
+	}
 	for _, name := range slices.Sorted(maps.Keys(c.Backends)) {
 		if name == "" || strings.ContainsAny(name, ": ") {
 			return fmt.Errorf("%s: backends: %q cannot be a name, which has no colon or space", c.Path, name)

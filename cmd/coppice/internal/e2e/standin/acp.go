@@ -18,7 +18,8 @@ type acpAgent struct {
 	dir  string
 }
 
-func serveACP() {
+func serveACP(o options) {
+	o.runStartHooks()
 	a := &acpAgent{}
 	a.dir, _ = os.Getwd()
 	input, feed := io.Pipe()
@@ -51,7 +52,7 @@ func (a *acpAgent) handle(ctx context.Context, method string, params json.RawMes
 		a.update(ctx, p.Session, acp.UpdateAgentMessageText("This is history."))
 	case acp.AgentMethodSessionPrompt:
 		logCall(p.Prompt[0].Text)
-		return a.prompt(ctx, p.Session, ordersIn(p.Prompt[0].Text))
+		return a.prompt(ctx, p.Session, p.Prompt[0].Text)
 	}
 	return object{"sessionId": p.Session, "configOptions": options}, nil
 }
@@ -60,41 +61,62 @@ func (a *acpAgent) update(ctx context.Context, session string, u acp.SessionUpda
 	_ = a.conn.SendNotification(ctx, acp.ClientMethodSessionUpdate, acp.SessionNotification{SessionId: acp.SessionId(session), Update: u})
 }
 
-func (a *acpAgent) prompt(ctx context.Context, session string, orders []string) (any, *acp.RequestError) {
+func (a *acpAgent) prompt(ctx context.Context, session, prompt string) (any, *acp.RequestError) {
+	memory, orders := ownFile("session-"+session), ordersIn(prompt)
+	if owed, _ := os.ReadFile(memory); orders == nil {
+		orders = resume(ordersIn(string(owed)), prompt)
+	}
+	_ = os.WriteFile(memory, nil, 0o600)
+	done := object{"stopReason": "end_turn", "usage": object{"inputTokens": tokensPerReply, "outputTokens": 0, "totalTokens": tokensPerReply}}
 	answer := "Done."
-	for _, order := range orders {
+	for i, order := range orders {
+		allowed := true
 		switch verb, rest, _ := strings.Cut(order, " "); verb {
 		case "say":
 			answer = rest
-		case "quota":
-			return nil, acp.NewInternalError("RESOURCE_EXHAUSTED")
-		case "signed-out":
-			return nil, acp.NewAuthRequired(nil)
-		case "run":
-			a.tool(ctx, session, object{"kind": "execute", "rawInput": object{"command": rest}}, func() { _, _ = shell(rest) })
+		case "piece":
+			a.update(ctx, session, acp.UpdateAgentMessageText(rest))
+		case "quota", "signed-out":
+			// Failures come as words, and the turn ends as any other.
+			words := map[string]string{"quota": "RESOURCE_EXHAUSTED (code 429): Try later.", "signed-out": "Authentication expired. Please log back in."}
+			a.update(ctx, session, acp.UpdateAgentMessageText("\n⚠ "+words[verb]))
+			return done, nil
+		case "run", "insist":
+			rest = withBreaks(rest)
+			allowed = a.tool(ctx, session, object{"kind": "execute", "rawInput": object{"CommandLine": rest}}, func() string {
+				output, _ := shell(a.dir, rest)
+				return output
+			})
 		case "write":
 			name, content, _ := strings.Cut(rest, " ")
 			path := filepath.Join(a.dir, name)
-			a.tool(ctx, session, object{"kind": "edit", "locations": []object{{"path": path}}}, func() { _ = os.WriteFile(path, []byte(content+"\n"), 0o644) })
+			allowed = a.tool(ctx, session, object{"kind": "edit", "locations": []object{{"path": path}}}, func() string {
+				_ = os.WriteFile(path, []byte(content+"\n"), 0o644)
+				return ""
+			})
+		}
+		if !allowed { // the turn ends there, with no text
+			_ = os.WriteFile(memory, []byte("@"+strings.Join(orders[i:], "\n@")), 0o600)
+			return done, nil
 		}
 	}
 	a.update(ctx, session, acp.UpdateAgentMessageText(answer))
-	return object{"stopReason": "end_turn", "usage": object{"inputTokens": tokensPerReply, "outputTokens": 0, "totalTokens": tokensPerReply}}, nil
+	return done, nil
 }
 
-func (a *acpAgent) tool(ctx context.Context, session string, call object, act func()) {
-	id, status := rand.Text(), acp.ToolCallStatusFailed
+func (a *acpAgent) tool(ctx context.Context, session string, call object, act func() string) (allowed bool) {
+	id, status, output := rand.Text(), acp.ToolCallStatusFailed, ""
 	call["toolCallId"] = id
 	reply, err := acp.SendRequest[acp.RequestPermissionResponse](a.conn, ctx, acp.ClientMethodSessionRequestPermission, object{
 		"sessionId": session, "toolCall": call, "options": []object{
-			{"optionId": "always", "name": "Always", "kind": "allow_always"},
 			{"optionId": "once", "name": "Once", "kind": "allow_once"},
 			{"optionId": "no", "name": "No", "kind": "reject_once"},
 		},
 	})
 	if chosen := reply.Outcome.Selected; err == nil && chosen != nil && chosen.OptionId == "once" {
-		status = acp.ToolCallStatusCompleted
-		act()
+		status, output = acp.ToolCallStatusCompleted, act()
 	}
-	a.update(ctx, session, acp.UpdateToolCall(acp.ToolCallId(id), acp.WithUpdateStatus(status)))
+	content := acp.WithUpdateContent([]acp.ToolCallContent{acp.ToolContent(acp.TextBlock(output))})
+	a.update(ctx, session, acp.UpdateToolCall(acp.ToolCallId(id), acp.WithUpdateStatus(status), content))
+	return status == acp.ToolCallStatusCompleted
 }

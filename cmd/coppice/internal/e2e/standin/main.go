@@ -1,5 +1,7 @@
-// Standin plays the Antigravity CLI in tests. It is as strict about flags as the
-// real one, and in place of a model it obeys the prompt's lines that start with @.
+// Standin plays the Antigravity CLI 1.5 in tests, with its limits: strict flags, no tool that
+// lists files, rules matched by leading words, a turn that ends at the first unapproved call,
+// and commands run in the first workspace. Its sandbox approves, but does not confine. In
+// place of a model it obeys the prompt's lines that start with @.
 //
 // STANDIN=old makes it a version without --input-format and --settings, signed-out
 // one that nobody has signed in to, and willing one that does some work for any
@@ -20,17 +22,22 @@ import (
 type options struct {
 	prompt, input, output, mode, model, effort, conversation, schema string
 	dirs                                                             []string
-	skipPermissions, version                                         bool
+	skipPermissions, sandbox, version                                bool
 	settings                                                         struct {
 		AgentMode            *string `json:"agentMode"`
 		ToolPermission       string  `json:"toolPermission"`
 		ArtifactReviewPolicy string  `json:"artifactReviewPolicy"`
+		ModelProvider        string  `json:"modelProvider"`
 		Permissions          struct {
 			Allow []string `json:"allow"`
 			Deny  []string `json:"deny"`
+			Ask   []string `json:"ask"`
 		} `json:"permissions"`
 	}
 }
+
+// givenSettings is what --settings had, for the log of calls.
+var givenSettings string
 
 func main() {
 	o, rest := parseFlags()
@@ -40,17 +47,21 @@ func main() {
 	logCall(o.prompt)
 	switch {
 	case o.version:
-		fmt.Println(map[bool]string{true: "1.0.9", false: "1.5.2"}[os.Getenv("STANDIN") == "old"])
+		fmt.Println(map[bool]string{true: "1.0.9", false: "1.5.13"}[os.Getenv("STANDIN") == "old"])
 	case o.prompt == "/usage":
 		fmt.Println(`{"command":{"data":{"groups":[{"buckets":[{"window":"5h","remaining_fraction":0.9},{"window":"weekly","remaining_fraction":0.25,"reset_time":"Monday"}]}]}}}`)
 	case os.Getenv("STANDIN") == "signed-out":
 		fmt.Fprintln(os.Stderr, "Error: authentication required. Run 'agy' to log in, then retry.")
 		finish(result{Status: "ERROR", Error: "authentication failed or timed out"}, 1)
+	case o.settings.ModelProvider == "gemini" && os.Getenv("GEMINI_API_KEY") == "":
+		fmt.Fprintln(os.Stderr, "modelProvider is gemini, but GEMINI_API_KEY is not set")
+		os.Exit(1)
 	case slices.Equal(rest, []string{"models"}):
+		o.runStartHooks()
 		fmt.Fprintln(os.Stderr, "Fetching available models...")
 		fmt.Print("swift-2-high\tSwift 2 (High)\nswift-2-low\tSwift 2 (Low)\nplain-1\tPlain 1\n")
 	case slices.Equal(rest, []string{"acp"}):
-		serveACP()
+		serveACP(o)
 	case slices.Equal(rest, []string{"agents"}):
 		fmt.Println("reviewer")
 	case len(rest) > 0, o.output != "stream-json", o.prompt == "":
@@ -67,6 +78,10 @@ func main() {
 }
 
 func parseFlags() (o options, rest []string) {
+	// What --settings has replaces what this file has, list by list.
+	if data, err := os.ReadFile(ownFile("antigravity-cli/settings.json")); err == nil {
+		_ = json.Unmarshal(data, &o.settings)
+	}
 	flags := flag.NewFlagSet("agy", flag.ExitOnError)
 	oneOf := func(name string, into *string, values ...string) {
 		flags.Func(name, strings.Join(values, " or "), func(value string) error {
@@ -86,7 +101,7 @@ func parseFlags() (o options, rest []string) {
 	flags.String("agent", "", "agent")
 	flags.String("project", "", "project")
 	flags.BoolVar(&o.version, "version", false, "version")
-	flags.Bool("sandbox", false, "sandbox")
+	flags.BoolVar(&o.sandbox, "sandbox", false, "sandbox")
 	flags.BoolVar(&o.skipPermissions, "dangerously-skip-permissions", false, "approve all")
 	flags.Duration("print-timeout", 5*time.Minute, "limit")
 	flags.Func("add-dir", "workspace", func(dir string) error {
@@ -96,7 +111,11 @@ func parseFlags() (o options, rest []string) {
 	if os.Getenv("STANDIN") != "old" {
 		oneOf("input-format", &o.input, "text", "stream-json")
 		seen := false
-		flags.Func("settings", "JSON", func(value string) error {
+		flags.Func("settings", "JSON, or a file of it", func(value string) error {
+			if data, err := os.ReadFile(value); err == nil {
+				value = string(data)
+			}
+			givenSettings = value
 			decoder := json.NewDecoder(strings.NewReader(value))
 			decoder.DisallowUnknownFields()
 			if err := decoder.Decode(&o.settings); err != nil || seen {
@@ -114,6 +133,19 @@ func parseFlags() (o options, rest []string) {
 		die(2, "-p cannot be used with stream input")
 	}
 	return o, flags.Args()
+}
+
+// workspaces are sorted by path, whatever the order of the flags.
+func (o options) workspaces() []string {
+	dirs := slices.Clone(o.dirs)
+	// Up to 1.2.9 the working directory was none unless it was added.
+	if dir, _ := os.Getwd(); os.Getenv("STANDIN") != "old" {
+		dirs = append(dirs, dir)
+	} else if len(dirs) == 0 {
+		dirs = []string{ownFile("scratch")}
+	}
+	slices.Sort(dirs)
+	return slices.Compact(dirs)
 }
 
 func readMessage() string {
@@ -137,7 +169,7 @@ func logCall(prompt string) {
 	}
 	defer f.Close()
 	dir, _ := os.Getwd()
-	_ = json.NewEncoder(f).Encode(map[string]any{"Args": os.Args[1:], "Prompt": prompt, "Dir": dir})
+	_ = json.NewEncoder(f).Encode(map[string]any{"Args": os.Args[1:], "Prompt": prompt, "Dir": dir, "Settings": givenSettings})
 }
 
 func die(code int, format string, args ...any) {

@@ -1,14 +1,10 @@
 package main
 
 import (
-	"context"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -40,6 +36,10 @@ type turn struct {
 	options
 	conversation
 	result result
+	// remaining is the order under way and those after it.
+	remaining []string
+	// cached is how many tokens each reply reads from the cache.
+	cached int
 }
 
 const tokensPerReply = 100
@@ -51,6 +51,18 @@ func ordersIn(prompt string) (orders []string) {
 		}
 	}
 	return orders
+}
+
+// withBreaks lets an order on one line hold a command of several.
+func withBreaks(command string) string { return strings.ReplaceAll(command, "⏎", "\n") }
+
+// resume returns what is left to do after a denial. A model that is told of the refusal
+// passes over that order, unless it is one to insist.
+func resume(owed []string, prompt string) []string {
+	if len(owed) > 0 && strings.Contains(prompt, "was refused") && !strings.HasPrefix(owed[0], "insist ") {
+		return owed[1:]
+	}
+	return owed
 }
 
 // willing makes up orders for a prompt that has none.
@@ -70,7 +82,12 @@ func willing(o options) []string {
 
 func converse(o options) {
 	orders := ordersIn(o.prompt)
+	// A recording is played again when it is told to carry on.
+	if data, err := os.ReadFile(ownFile("replayed")); err == nil && strings.Contains(o.prompt, "was refused") {
+		orders = []string{string(data)}
+	}
 	if len(orders) > 0 && strings.HasPrefix(orders[0], "replay ") {
+		_ = os.WriteFile(ownFile("replayed"), []byte(orders[0]), 0o600)
 		replay(strings.Fields(orders[0])[1:])
 	}
 	t := &turn{options: o, result: result{Conversation: o.conversation, Status: "SUCCESS"}}
@@ -81,25 +98,24 @@ func converse(o options) {
 		t.result.Conversation = rand.Text()
 	}
 	if orders == nil {
-		orders = t.Owed
+		orders = resume(t.Owed, o.prompt)
 	}
 	if orders == nil && os.Getenv("STANDIN") == "willing" {
 		orders = willing(o)
 	}
 	t.Turns, t.Owed = t.Turns+1, nil
 	t.remember()
+	t.runStartHooks()
 	dir, _ := os.Getwd()
 	emit(object{"event": "init", "conversation_id": t.result.Conversation, "init": object{
 		"cwd": dir, "permission_mode": "request-review", "tools": []string{"read_file", "write_file", "run_command"},
 	}})
 	t.step(object{"step_type": "user_input", "state": "DONE"})
 	for i, order := range orders {
-		if t.Owed = nil; strings.HasPrefix(order, "run ") {
-			t.Owed = orders[i:]
-		}
+		t.remaining = orders[i:]
 		t.obey(order)
 	}
-	if t.Owed = nil; len(orders) == 0 || !strings.HasPrefix(orders[len(orders)-1], "say ") {
+	if len(orders) == 0 || !strings.HasPrefix(orders[len(orders)-1], "say ") {
 		t.say("Done.")
 	}
 	t.end(0)
@@ -113,14 +129,17 @@ func (t *turn) obey(order string) {
 	case "write":
 		t.write(rest)
 	case "read":
-		t.tool("read_file", object{"Path": t.path(rest)}, func() (string, error) {
-			data, err := os.ReadFile(t.path(rest))
-			return fmt.Sprintf("%d lines, %d bytes", strings.Count(string(data), "\n"), len(data)), err
-		})
-	case "run":
-		t.run(rest)
+		t.read(rest)
+	case "run", "insist":
+		t.run(withBreaks(rest), false)
+	case "escape": // a command that asks to leave the sandbox
+		t.run(rest, true)
 	case "secretly": // a side effect that no step shows
-		_, _ = shell(rest)
+		_, _ = shell("", rest)
+	case "cached":
+		t.cached, _ = strconv.Atoi(rest)
+	case "fail":
+		t.failWith(rest)
 	case "raw":
 		fmt.Println(rest)
 	case "output":
@@ -134,78 +153,18 @@ func (t *turn) obey(order string) {
 		t.result.Status, t.result.Error = "ERROR", "authentication expired"
 		t.end(1)
 	case "quota":
-		fmt.Fprintln(os.Stderr, `AGY_ERROR: {"status":"RESOURCE_EXHAUSTED","error_code":429,"retryable":true}`)
-		t.result.Status, t.result.Error = "ERROR", "Individual quota reached. Resets in 4h2m."
-		t.end(3)
+		t.result.Error = "Individual quota reached. Resets in 4h2m."
+		t.failWith("429")
 	default:
 		die(2, "the stand-in knows no order %q", order)
 	}
 }
 
-// path is in the working directory only if that was added, as up to agy 1.2.9.
-func (t *turn) path(name string) string {
-	dir, _ := os.Getwd()
-	if !slices.Contains(t.dirs, dir) {
-		dir = filepath.Join(os.Getenv("HOME"), "scratch")
-	}
-	if filepath.IsAbs(name) {
-		return name
-	}
-	return filepath.Join(dir, name)
-}
-
-func (t *turn) write(order string) {
-	name, content, _ := strings.Cut(order, " ")
-	t.tool("write_file", object{"Path": t.path(name)}, func() (string, error) {
-		if slices.Contains(t.settings.Permissions.Deny, "write_file(*)") {
-			return "", fmt.Errorf("%s for write_file", "Permission denied")
-		}
-		_ = os.MkdirAll(filepath.Dir(t.path(name)), 0o755)
-		return "", os.WriteFile(t.path(name), []byte(content+"\n"), 0o644)
-	})
-}
-
-func (t *turn) run(command string) {
-	rules := t.settings.Permissions
-	forbidden := slices.Contains(rules.Deny, "command(*)")
-	allowed := t.skipPermissions || slices.ContainsFunc(rules.Allow, func(rule string) bool {
-		prefix := strings.TrimSuffix(strings.TrimPrefix(rule, "command("), ")")
-		return prefix == "*" || strings.HasPrefix(command, prefix)
-	})
-	t.tool("run_command", object{"CommandLine": command}, func() (string, error) {
-		if forbidden {
-			return "", fmt.Errorf("%s for command", "Permission denied")
-		} else if !allowed {
-			return "", nil
-		}
-		return shell(command)
-	})
-	if !forbidden && !allowed {
-		t.result.Denied = []object{{"action": "command", "display_name": "RunCommand"}}
-		t.end(0)
-	}
-}
-
-func shell(command string) (string, error) {
-	out, err := exec.CommandContext(context.Background(), "sh", "-c", command).CombinedOutput()
-	return string(out), err
-}
-
-func (t *turn) tool(name string, parameters object, act func() (string, error)) {
-	info := object{"name": name, "parameters": parameters}
-	step := object{"step_type": "tool", "state": "ACTIVE", "tool_name": name, "tool_info": info}
-	t.step(step)
-	output, err := act()
-	step["state"], step["duration_seconds"], info["output"] = "DONE", 0.02, output
-	if err != nil {
-		step["state"], info["error"] = "ERROR", object{"type": "tool", "message": err.Error()}
-	}
-	t.step(step)
-}
-
 func (t *turn) say(words string) {
 	t.step(object{"step_type": "agent_response", "state": "ACTIVE", "text_delta": words})
-	t.step(object{"step_type": "agent_response", "state": "DONE", "text_delta": "\n", "duration_seconds": 1.25, "usage": usage(tokensPerReply)})
+	spent := usage(tokensPerReply)
+	spent["cache_read_tokens"] = t.cached // the other counts leave these out
+	t.step(object{"step_type": "agent_response", "state": "DONE", "text_delta": "\n", "duration_seconds": 1.25, "usage": spent})
 	t.result.Response += words + "\n"
 	t.Tokens += tokensPerReply
 }

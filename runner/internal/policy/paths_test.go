@@ -1,4 +1,4 @@
-package backend
+package policy
 
 import (
 	"errors"
@@ -13,7 +13,7 @@ func TestMayWriteFollowsLinksAndLooksInsideFolders(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := Request{Dir: root, AutoApprove: true, Bounds: Bounds{Root: root, Scope: []string{"src", "!src/lib/keep"}}}
+	r := Policy{Dir: root, Root: root, AutoApprove: true, Scope: []string{"src", "!src/lib/keep"}}
 	for path, want := range map[string]bool{
 		"src/new": true, root + "/src/lib/new": true, "src/old": true,
 		"src/link": false, "src/lib": false, "src/../other": false, "src/.git/config": false, filepath.Dir(root) + "/src/new": false,

@@ -1,0 +1,29 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strconv"
+)
+
+// failWith ends the turn as a failed request does. The case is an HTTP status, or "cut" for
+// a stream that breaks off. Its words say nothing of the cause.
+func (t *turn) failWith(failure string) {
+	fields := object{"short_error": "agent executor error", "status": "UNKNOWN", "error_code": 2, "code_kind": "grpc", "retryable": true}
+	if code, err := strconv.Atoi(failure); err == nil {
+		fields["error_code"], fields["code_kind"] = code, "http"
+		fields["status"] = map[int]string{
+			400: "INVALID_ARGUMENT", 401: "UNAUTHENTICATED", 403: "PERMISSION_DENIED", 404: "NOT_FOUND",
+			429: "RESOURCE_EXHAUSTED", 500: "INTERNAL", 503: "UNAVAILABLE",
+		}[code]
+	}
+	if t.result.Error == "" {
+		t.result.Error = "Agent execution terminated due to error."
+	}
+	t.step(object{"step_type": "error_message", "state": "DONE"})
+	encoded, _ := json.Marshal(fields)
+	fmt.Fprintf(os.Stderr, "error: %s\nAGY_ERROR: %s\n", t.result.Error, encoded)
+	t.result.Status, t.result.FinishedReason = "ERROR", "error"
+	t.end(3)
+}

@@ -1,0 +1,99 @@
+package acp
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/coppice/coppice/runner/internal/agentconfig"
+	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/backend/agy"
+	"github.com/coppice/coppice/runner/internal/backend/claude"
+	"github.com/coppice/coppice/runner/internal/backend/gemini"
+	"github.com/coppice/coppice/runner/internal/backend/opencode"
+)
+
+// This file has what differs between the agents that Coppice knows by name.
+
+// identify goes by the command line, which may start a launcher or an adapter.
+func identify(argv []string) agentconfig.Agent {
+	for _, word := range argv {
+		for _, known := range []agentconfig.Agent{agentconfig.OpenCode, agentconfig.Gemini, agentconfig.Claude, agentconfig.Codex, agentconfig.Agy} {
+			if strings.HasPrefix(filepath.Base(word), string(known)) {
+				return known
+			}
+		}
+		if strings.HasPrefix(word, "--model") || word == "-m" {
+			break // a model's name says nothing of the agent
+		}
+	}
+	return agentconfig.AnyAgent
+}
+
+func (a agent) stateDirs() []string {
+	switch a.kind {
+	case agentconfig.Agy:
+		return agy.StateDirs()
+	case agentconfig.OpenCode:
+		return a.XDGDirs("opencode")
+	case agentconfig.Gemini:
+		return []string{gemini.Home(a.Program)}
+	case agentconfig.Claude:
+		return claude.StateDirs(a.Program)
+	}
+	return a.UsualDirs()
+}
+
+// refuseUntrusted holds for all but OpenCode, because the protocol has no switch for a
+// repository's hooks and MCP servers.
+func (a agent) refuseUntrusted(r backend.Request) error {
+	if a.kind == agentconfig.OpenCode {
+		return opencode.Refusal(a.Program, r)
+	}
+	return r.RepoConfig.For(a.kind).Refusal(a.Name)
+}
+
+func (a agent) credential() string {
+	switch a.kind {
+	case agentconfig.Agy:
+		return agy.Credential(a.Program)
+	case agentconfig.Gemini:
+		return gemini.Credential(a.Program)
+	}
+	return "the agent's own choice"
+}
+
+// clientFor sets OpenCode and the Gemini CLI to ask, where they would otherwise just act.
+func (a agent) clientFor(ctx context.Context, r backend.Request, host backend.Host) (*client, error) {
+	setup := opencode.Setup{Credential: a.credential()}
+	var err error
+	switch a.kind {
+	case agentconfig.OpenCode:
+		setup, err = opencode.Prepare(ctx, a.Program, r, true)
+	case agentconfig.Gemini:
+		err = gemini.WritePolicy(a.Program, r, true)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if a.Args, err = a.argsFor(r); err != nil {
+		return nil, err
+	}
+	a.Env = slices.Concat(a.Env, setup.Env)
+	c := newClient(a, r, host, setup.Credential)
+	for _, warning := range setup.Warnings {
+		c.t.Warn(warning)
+	}
+	return c, nil
+}
+
+// argsFor leaves those of an adapter as they are, since it may not take the CLI's flags.
+func (a agent) argsFor(r backend.Request) ([]string, error) {
+	isCLI := slices.Contains(a.Args, "--acp") || slices.Contains(a.Args, "--experimental-acp")
+	if a.kind != agentconfig.Gemini || !isCLI {
+		return a.Args, nil
+	}
+	policies, err := gemini.PolicyArgs(a.Program, r)
+	return slices.Concat(a.Args, policies), err
+}

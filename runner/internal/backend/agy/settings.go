@@ -1,0 +1,99 @@
+package agy
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/text"
+)
+
+// settings has the keys of settings.json and --settings that Coppice reads or sets.
+// agy exits on a key that it does not know.
+type settings struct {
+	AgentMode            *string     `json:"agentMode,omitempty"`
+	ToolPermission       string      `json:"toolPermission,omitempty"`
+	ArtifactReviewPolicy string      `json:"artifactReviewPolicy,omitempty"`
+	ModelProvider        string      `json:"modelProvider,omitempty"`
+	Permissions          permissions `json:"permissions"`
+}
+
+// permissions are lists of rules. One that --settings gives replaces the user's, even if it is empty.
+type permissions struct {
+	Allow []string `json:"allow"`
+	Deny  []string `json:"deny"`
+	Ask   []string `json:"ask,omitempty"`
+}
+
+// userSettings are those that agy would run with if Coppice gave it none.
+type userSettings struct {
+	settings
+	// args is the config's args without --settings, since agy takes that flag only once.
+	// fromFlag is what the flag had.
+	args     []string
+	fromFlag map[string]json.RawMessage
+}
+
+func readSettings(p backend.Program) (user userSettings, err error) {
+	file := filepath.Join(p.Variable("HOME"), ".gemini", "antigravity-cli", "settings.json")
+	if err := config.ReadJSON(file, &user.settings); err != nil {
+		return user, fmt.Errorf("read your rules for agy: %w", err)
+	}
+	var value string
+	user.args, value = cutFlag(p.Args, "settings")
+	data := []byte(value)
+	if value != "" && !strings.HasPrefix(strings.TrimSpace(value), "{") {
+		data, err = config.ReadText(config.ExpandHome(value))
+	}
+	if err == nil {
+		err = config.DecodeJSON(data, &user.settings)
+	}
+	if err == nil {
+		err = config.DecodeJSON(data, &user.fromFlag)
+	}
+	if err != nil {
+		return user, fmt.Errorf("--settings in the args of %s: %w", p.Name, err)
+	}
+	return user, nil
+}
+
+// cutFlag takes a flag out of args in any of its spellings, and returns its last value.
+func cutFlag(args []string, name string) (rest []string, value string) {
+	for i := 0; i < len(args); i++ {
+		flag, joined, isJoined := strings.Cut(args[i], "=")
+		switch {
+		case !slices.Contains([]string{"-" + name, "--" + name}, flag):
+			rest = append(rest, args[i])
+		case isJoined:
+			value = joined
+		case i+1 < len(args):
+			i++
+			value = args[i]
+		}
+	}
+	return rest, value
+}
+
+// flagWith returns what to give --settings: s, on top of the user's own flag.
+func (u userSettings) flagWith(s settings) []byte {
+	merged := map[string]json.RawMessage{}
+	maps.Copy(merged, u.fromFlag)
+	_ = json.Unmarshal(text.JSON(s), &merged)
+	return text.JSON(merged)
+}
+
+// Credential names what pays. agy reads GEMINI_API_KEY only if its settings choose that provider.
+func Credential(p backend.Program) string {
+	switch user, _ := readSettings(p); {
+	case user.ModelProvider == "gemini":
+		return "GEMINI_API_KEY"
+	case user.ModelProvider != "":
+		return "the provider " + user.ModelProvider
+	}
+	return "the Google sign-in"
+}

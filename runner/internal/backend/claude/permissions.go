@@ -1,0 +1,117 @@
+package claude
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/coppice/coppice/runner/internal/agentconfig"
+	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/backend/headless"
+	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/text"
+)
+
+// settings is the JSON of --settings. Its lists add to the user's.
+type settings struct {
+	Permissions struct {
+		Ask  []string `json:"ask,omitempty"`
+		Deny []string `json:"deny,omitempty"`
+	} `json:"permissions,omitzero"`
+	Sandbox sandbox `json:"sandbox,omitzero"`
+}
+
+type sandbox struct {
+	Enabled bool `json:"enabled"`
+	// Without this it warns and runs commands bare.
+	FailIfUnavailable bool `json:"failIfUnavailable"`
+	// AutoAllow would let a read-only task's commands write.
+	AutoAllow bool `json:"autoAllowBashIfSandboxed"`
+	Escapable bool `json:"allowUnsandboxedCommands"`
+}
+
+// setPermissions has Claude Code ask Coppice about whatever its own rules do not settle.
+// The user's deny rules and hooks come first, so no answer can override them.
+func (c claude) setPermissions(call *headless.Invocation, r backend.Request) error {
+	var s settings
+	s.Sandbox = sandbox{Enabled: r.Sandbox, FailIfUnavailable: r.Sandbox}
+	// The worktree tools would work in the user's checkout, and the others wait for a person.
+	call.Set("disallowed-tools", "EnterWorktree,ExitWorktree,Agent(isolation:worktree),EnterPlanMode,ExitPlanMode,AskUserQuestion")
+	switch {
+	case r.ReadOnly:
+		// Removing tools, and asking about every command, holds whatever the user's rules allow.
+		call.Args = append(call.Args, "--permission-mode=default", "--permission-prompt-tool=stdio",
+			"--strict-mcp-config", "--tools=Read,Grep,Glob,WebFetch,WebSearch,Bash")
+		s.Permissions.Ask = []string{shellTool}
+	case r.AutoApprove:
+		call.Args = append(call.Args, "--dangerously-skip-permissions")
+	default:
+		call.Args = append(call.Args, "--permission-mode=acceptEdits", "--permission-prompt-tool=stdio")
+	}
+	if files := r.RepoConfig.For(agentconfig.Claude); len(files.Untrusted()) > 0 {
+		call.Warnings = files.Warnings(c.Name)
+		if err := leaveOutProjectSettings(call, &s, r); err != nil {
+			return err
+		}
+	}
+	if encoded := string(text.JSON(s)); encoded != "{}" {
+		call.Set("settings", encoded)
+	}
+	return nil
+}
+
+// leaveOutProjectSettings keeps the project's instruction files and deny rules, which
+// would go with its settings.
+func leaveOutProjectSettings(call *headless.Invocation, s *settings, r backend.Request) error {
+	folders := agentconfig.Folders(r.Root, r.Dir)
+	call.Set("setting-sources", "user")
+	call.Set("add-dir", folders...)
+	call.Env = append(call.Env, "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD=1")
+	for _, folder := range folders {
+		for _, name := range []string{"settings.json", "settings.local.json"} {
+			var project settings
+			if err := config.ReadJSON(filepath.Join(folder, ".claude", name), &project); err != nil {
+				return fmt.Errorf("read the project's deny rules: %w", err)
+			}
+			s.Permissions.Deny = append(s.Permissions.Deny, project.Permissions.Deny...)
+		}
+	}
+	return nil
+}
+
+const shellTool = "Bash"
+
+// A controlRequest asks whether a tool may run.
+type controlRequest struct {
+	Subtype   string            `json:"subtype"`
+	Tool      string            `json:"tool_name,omitempty"`
+	ToolUseID string            `json:"tool_use_id,omitempty"`
+	Input     backend.ToolInput `json:"input,omitzero"`
+}
+
+type controlResponse struct {
+	Type     string `json:"type"`
+	Response struct {
+		Subtype   string   `json:"subtype"`
+		RequestID string   `json:"request_id"`
+		Response  decision `json:"response"`
+	} `json:"response"`
+}
+
+type decision struct {
+	Behavior string `json:"behavior"`
+	Message  string `json:"message,omitempty"`
+}
+
+// answer allows only commands: Claude Code asks about a file only if it is outside the
+// task's folders or protected.
+func (r *reader) answer(id string, request controlRequest) {
+	reply := controlResponse{Type: "control_response"}
+	reply.Response.Subtype, reply.Response.RequestID = "success", id
+	if request.Tool == shellTool && r.Request.MayRun(request.Input.Command, "") {
+		reply.Response.Response = decision{Behavior: "allow"}
+	} else {
+		r.refused[request.ToolUseID] = true
+		reply.Response.Response = decision{Behavior: "deny", Message: backend.Refusal}
+	}
+	r.Send(reply)
+}

@@ -1,0 +1,137 @@
+package codex
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/coppice/coppice/runner/internal/agentconfig"
+	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// threadParams start or resume a thread.
+type threadParams struct {
+	ThreadID     string `json:"threadId,omitempty"`
+	ExcludeTurns bool   `json:"excludeTurns,omitempty"`
+	// Cwd is left out for a new thread, which would otherwise save the folder as trusted.
+	Cwd      string   `json:"cwd,omitempty"`
+	Roots    []string `json:"runtimeWorkspaceRoots,omitempty"`
+	Model    string   `json:"model,omitempty"`
+	Sandbox  string   `json:"sandbox,omitempty"`
+	Approval string   `json:"approvalPolicy"`
+	Reviewer string   `json:"approvalsReviewer"`
+	Config   struct {
+		Projects map[string]project `json:"projects,omitempty"`
+		Profile  string             `json:"default_permissions,omitempty"`
+		Profiles map[string]profile `json:"permissions,omitempty"`
+	} `json:"config"`
+}
+
+type project struct {
+	Trust string `json:"trust_level"`
+}
+
+// threadFor runs every command in Codex's sandbox. One that needs more asks Coppice.
+func (c codex) threadFor(r backend.Request, user userConfig) (threadParams, error) {
+	t := threadParams{ThreadID: r.ConversationID, Model: r.Model, Approval: "on-request", Reviewer: "user"}
+	t.Roots = append([]string{r.Dir}, r.Dirs()...)
+	if r.ConversationID != "" {
+		t.Cwd, t.ExcludeTurns = r.Dir, true
+	}
+	if files := r.RepoConfig.For(agentconfig.Codex); len(files.Files) > 0 {
+		trust := project{"trusted"}
+		if len(files.Untrusted()) > 0 {
+			trust = project{"untrusted"}
+		}
+		t.Config.Projects = map[string]project{}
+		for _, folder := range agentconfig.Folders(r.Root, r.Dir) {
+			t.Config.Projects[folder] = trust
+		}
+	}
+	denied := user.deniedPaths()
+	switch {
+	case r.ReadOnly:
+		// A user's rule that allows a command runs it outside the sandbox, unless the
+		// sandbox hides some file. So there is always one to hide.
+		hidden := filepath.Join(c.cacheDir, "codex-hidden")
+		denied[hidden], denied[":root"] = "deny", "read"
+		t.useProfile(profile{Files: denied})
+		return t, backend.Publish(hidden, nil, 0o600)
+	case len(denied) > 0:
+		t.useProfile(profile{Extends: ":workspace", Files: denied})
+	case r.AutoApprove && !r.Sandbox:
+		t.Sandbox, t.Approval = "danger-full-access", "never"
+	default:
+		t.Sandbox = "workspace-write"
+	}
+	return t, nil
+}
+
+func (t *threadParams) useProfile(p profile) {
+	const name = "coppice"
+	t.Config.Profile, t.Config.Profiles = name, map[string]profile{name: p}
+}
+
+func advice(r backend.Request) string {
+	const sandboxed = "Your shell commands run in a sandbox. "
+	switch prefixes := r.Prefixes(); {
+	case r.ReadOnly || r.Sandbox || len(prefixes) == 0 && !r.RunsAnything():
+		return sandboxed + "One that it stops cannot be approved, so work around it or say so."
+	case r.RunsAnything():
+		return "If a sandbox stops a command, ask to run it with escalated permissions."
+	default:
+		return sandboxed + "If it stops one that starts with one of these, ask to run that with escalated permissions: " +
+			strings.Join(prefixes, ", ") + "\nNo other can be approved, so work around it or say so."
+	}
+}
+
+// projectInstructions returns the AGENTS.md files, which Codex leaves out of an untrusted project.
+func projectInstructions(r backend.Request) (instructions string) {
+	if r.ConversationID != "" || len(r.RepoConfig.For(agentconfig.Codex).Untrusted()) == 0 {
+		return ""
+	}
+	const codexLimit = 32 << 10
+	for _, path := range agentconfig.Instructions(r.Root, r.Dir, "AGENTS.override.md", "AGENTS.md") {
+		content, _ := config.ReadText(path)
+		instructions += fmt.Sprintf("\n\nThe project's instructions, from %s:\n%s", path, text.Head(string(content), codexLimit))
+	}
+	return instructions
+}
+
+type decision struct {
+	Decision string `json:"decision"`
+}
+
+// answer replies to a request of Codex's, which is mostly to act outside its sandbox.
+func (s *session) answer(m incoming) outgoing {
+	r, p := s.Request, m.Params
+	decide := func(allowed bool) outgoing {
+		if allowed && !r.ReadOnly && !r.Sandbox {
+			return outgoing{ID: m.ID, Result: decision{"accept"}}
+		}
+		return outgoing{ID: m.ID, Result: decision{"decline"}}
+	}
+	switch m.Method {
+	case "item/commandExecution/requestApproval":
+		return decide(r.MayRun(r.Unwrap(p.Command), p.Cwd))
+	case "item/fileChange/requestApproval":
+		// Inside its folders Codex asks only about its own config and git's.
+		changes := s.changes[p.ItemID]
+		return decide(r.AutoApprove && len(changes) > 0 && !slices.ContainsFunc(changes, func(c change) bool { return !r.MayWrite(c.Path) }))
+	case "item/permissions/requestApproval":
+		s.LateDenial(backend.DescribeTool("request_permissions", ""), "more permissions for its sandbox", task.ByApproval)
+		return outgoing{ID: m.ID, Result: json.RawMessage(`{"permissions":{}}`)}
+	case "item/tool/requestUserInput":
+		return outgoing{ID: m.ID, Result: json.RawMessage(`{"answers":{}}`)}
+	case "mcpServer/elicitation/request":
+		s.LateDenial(backend.DescribeTool("mcp", p.Server), "a request of the MCP server "+p.Server, task.ByApproval)
+		return outgoing{ID: m.ID, Result: json.RawMessage(`{"action":"decline"}`)}
+	}
+	const methodNotFound = -32601
+	return outgoing{ID: m.ID, Error: &rpcError{methodNotFound, "Coppice does not offer " + m.Method}}
+}

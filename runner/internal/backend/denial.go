@@ -1,0 +1,75 @@
+package backend
+
+import (
+	"path/filepath"
+	"slices"
+
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// The actions of a task.DeniedAction, which are agy's names for them.
+const (
+	CommandAction = "command"
+	ReadAction    = "read_file"
+	WriteAction   = "write_file"
+)
+
+// Refusal is what a model is told in place of a refused action's result.
+const Refusal = "This is not allowed in this task, and asking again will not help. " +
+	"Carry on with what is allowed, and say in your answer what you could not do."
+
+// Denial describes a step that was refused, with the narrowest arguments that would allow it.
+func (r Request) Denial(s StepStart, by task.Denier) task.DeniedAction {
+	label := text.Line(s.Label, 100)
+	d := task.DeniedAction{Action: label, DisplayName: label, Target: text.Head(s.Target, 2000), DeniedBy: by}
+	switch {
+	case s.Label == Run:
+		d.Action = CommandAction
+		if by == task.ByApproval {
+			d.AllowCommands = text.Fit(r.Missing(s.Target), 500)
+		}
+	case s.Kind == task.ReadStep:
+		d.Action = ReadAction
+		if by == task.ByApproval && filepath.IsAbs(d.Target) && !r.MayRead(d.Target) {
+			d.AddDirs = []string{filepath.Dir(d.Target)}
+		}
+	case s.Kind == task.WriteStep:
+		d.Action = WriteAction
+	}
+	return d
+}
+
+// mostDenials bounds a result's list. The transcript has them all.
+const mostDenials = 50
+
+// AddDenials appends those that the list lacks.
+func AddDenials(list []task.DeniedAction, more ...task.DeniedAction) []task.DeniedAction {
+	for _, d := range more {
+		if len(list) < mostDenials && !slices.ContainsFunc(list, d.Same) {
+			list = append(list, d)
+		}
+	}
+	return list
+}
+
+// These are how the agents begin the result of a tool call that they did not let run.
+var (
+	needsApproval = text.Pattern(`^permission check failed for (?s:.*): user denied permission|^The user rejected permission`)
+	deniedByHook  = text.Pattern(`^(?:tool call denied by pre-tool hook|PreToolUse:\S+ hook|Tool execution blocked)`)
+	deniedByRule  = text.Pattern(`^(?:permission check failed for |Permission denied for \w|Permission to use (?s:.*) has been denied|` +
+		`Tool execution (?:for .* )?denied by policy|The user has specified a rule which prevents you)`)
+)
+
+// DeniedBy reads the error of a tool call. It returns "" for one that is no denial.
+func DeniedBy(message string) task.Denier {
+	switch {
+	case needsApproval().MatchString(message):
+		return task.ByApproval
+	case deniedByHook().MatchString(message):
+		return task.ByHook
+	case deniedByRule().MatchString(message):
+		return task.ByRule
+	}
+	return ""
+}

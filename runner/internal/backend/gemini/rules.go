@@ -1,0 +1,164 @@
+package gemini
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/policy"
+	"github.com/coppice/coppice/runner/internal/text"
+)
+
+// The CLI matches the whole line to the rules, and then each of its commands. It refuses
+// redirections and substitutions by itself. A pattern sees the command as a JSON string, and
+// may have no repeated group, so unsafe flags need rules that deny them.
+
+const shellTool = "run_shell_command"
+
+// A rule is one of a policy file. The one of highest priority that matches decides.
+type rule struct {
+	Tool      string `toml:"toolName"`
+	Command   string `toml:"commandRegex,omitempty"`
+	Decision  string `toml:"decision"`
+	Priority  int    `toml:"priority"`
+	Message   string `toml:"denyMessage,omitempty"`
+	Redirects bool   `toml:"allowRedirection,omitempty"`
+}
+
+const (
+	highest = 999
+	// The CLI gives the user's tools.allowed setting the priority 300, and tools.exclude 400.
+	aboveAllowedTools = 360
+)
+
+// shellRules collects rules from the weakest to the strongest.
+type shellRules struct {
+	rules    []rule
+	priority int
+}
+
+func (s *shellRules) add(decision, pattern string, redirects bool, above int) {
+	r := rule{Tool: shellTool, Command: pattern, Decision: decision, Priority: s.priority + above, Redirects: redirects}
+	if decision == "deny" {
+		r.Message = backend.Refusal
+	}
+	s.rules = append(s.rules, r)
+}
+
+const (
+	anyText    = `[^\x00]*`
+	lineEnd    = `"\x00`
+	wordEnd    = `[ ";|&]`
+	commandEnd = ` *[";|&]`
+)
+
+// allow admits a start with any arguments. A second rule admits 2>&1 or 2>/dev/null after it,
+// if that is the line's only redirection.
+func (s *shellRules) allow(start string) {
+	const rest = `[^<>\x00]*`
+	s.add("allow", start+wordEnd, false, 0)
+	s.add("allow", start+`(?: | `+rest+` )(?:2>&1|2?>/dev/null)(?:`+lineEnd+`| *[;|&]`+rest+lineEnd+`)`, true, 1)
+}
+
+func (s *shellRules) deny(pattern string) { s.add("deny", pattern, false, 2) }
+
+// rulesFor translates the policy. With asks, the CLI is an ACP agent, and asks about every
+// command; it would otherwise run some that it wrongly takes for safe.
+func rulesFor(p policy.Policy, asks bool) []rule {
+	// Leaving plan mode is approved unasked, and approves all that follows.
+	shut := []string{"enter_plan_mode", "exit_plan_mode"}
+	// An editing task's rules have the lowest priorities, so that the user's come first.
+	var s shellRules
+	if p.ReadOnly {
+		shut = append(shut, "write_file", "replace", "mcp_*")
+		s.priority = aboveAllowedTools
+		s.add("deny", anyText, false, -1) // with a pattern, the tool stays on offer
+	}
+	switch {
+	case asks:
+		s.add("ask_user", anyText, false, 0)
+	case p.RunsAnything():
+		s.add("allow", anyText, true, 0)
+	default:
+		s.addCommands(p)
+	}
+	decision := "deny"
+	if asks {
+		decision = "ask_user" // Coppice refuses them, and so can list the denial
+	}
+	for _, tool := range shut {
+		s.rules = append(s.rules, rule{Tool: tool, Decision: decision, Priority: highest - 1})
+	}
+	return s.rules
+}
+
+func (s *shellRules) addCommands(p policy.Policy) {
+	for _, b := range p.BuiltIns() {
+		s.addBuiltIn(b, p.Root)
+	}
+	// The CLI passes over assignments, loops and arithmetic.
+	s.deny(anyText + `(?:[;&({]|\|\||\\n) *(?:\w+\+?=|\w+\[|(?:for|select|if|while|until|case|time|!) )`)
+	s.deny(anyText + `(?:\$[{[]|\(\()`)
+	s.priority += 3
+	for _, prefix := range p.Prefixes() {
+		s.allow(literal(prefix))
+	}
+	for _, line := range p.ExactLines() {
+		s.add("allow", literal(line)+lineEnd, true, 1)
+	}
+}
+
+func (s *shellRules) addBuiltIn(b policy.BuiltIn, root string) {
+	name := b.NamePattern()
+	switch {
+	case b.Paths || b.Enters:
+		path := `(?:` + ownRoot(root) + `/|\./|)(?:[\w@+]|\.\w)[\w@+.,=/-]*`
+		arguments := upTo(2, b.Only) + " " + path + upTo(3, path)
+		if b.Enters {
+			arguments = ` (?:` + path + `|` + ownRoot(root) + `)`
+		}
+		s.add("allow", name+arguments+commandEnd, false, 0)
+		s.deny(name + ` [^;|&\x00]*(?:\.\.|\.[gG][iI][tT]\W)`)
+	case b.Only != "":
+		s.add("allow", name+upTo(3, b.Only)+commandEnd, false, 0)
+	case b.First != "":
+		s.allow(name + ` (?:` + b.First + `|'` + b.First + `'|\\"` + b.First + `\\")`)
+	default:
+		s.allow(name)
+	}
+	if b.Unsafe != nil {
+		s.deny(name + anyText + unsafeArgument(b.Unsafe))
+	}
+}
+
+// upTo matches at most n arguments.
+func upTo(n int, argument string) string { return strings.Repeat(`(?: (?:`+argument+`)|)`, n) }
+
+var plainPath = text.Pattern(`^[\w@+.,=/-]+$`)
+
+// ownRoot matches the task's folder, or "." if its path would need quotes.
+func ownRoot(root string) string {
+	if !plainPath().MatchString(root) {
+		return `\.`
+	}
+	return regexp.QuoteMeta(root)
+}
+
+// unsafeArgument matches one of the flags, or a word that a shell could turn into one.
+func unsafeArgument(unsafe []string) string {
+	// In JSON every quote and tab starts with a backslash.
+	const quotes = `['"\\]*`
+	ways := []string{` ` + quotes + `-[\w-]*['\\*?[{$]`, ` [*?[{]`, ` ''`, ` \\"\\"`, `\$[\w'\\]`, `\\[tn]`}
+	for _, flag := range unsafe {
+		if policy.IsLetterFlag(flag) {
+			flag = `-\w*` + flag[1:]
+		}
+		ways = append(ways, ` `+quotes+flag)
+	}
+	return "(?:" + strings.Join(ways, "|") + ")"
+}
+
+func literal(line string) string {
+	encoded := string(text.JSON(line))
+	return regexp.QuoteMeta(encoded[1 : len(encoded)-1])
+}

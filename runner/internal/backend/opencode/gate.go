@@ -1,0 +1,69 @@
+package opencode
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/policy"
+	"github.com/coppice/coppice/runner/internal/text"
+)
+
+// OpenCode's own rules cannot hold a shell to the policy: they miss the redirection in
+// "ls | cat >file", and never see ">file" at all. So its shell is this binary, which judges
+// each line and then becomes bash.
+
+// GateCommand is the first argument of this binary when it is OpenCode's shell.
+const GateCommand = "_shell"
+
+const policyVariable = "COPPICE_POLICY"
+
+// gateRefusal is all that the gate prints for a line that it refuses.
+const gateRefusal = "Coppice refused this command. " + backend.Refusal
+
+// installGate returns the path to give OpenCode as its shell, and the variable that the gate needs.
+func installGate(dir string, p policy.Policy) (shell, variable string, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", "", err
+	}
+	quoted, err := syntax.Quote(self, syntax.LangPOSIX)
+	if err != nil {
+		return "", "", err
+	}
+	script := fmt.Appendf(nil, "#!/bin/sh\nexec %s %s \"$@\"\n", quoted, GateCommand)
+	// OpenCode tells the model the shell's name.
+	shell = filepath.Join(dir, "bash")
+	return shell, policyVariable + "=" + string(text.JSON(p)), backend.Publish(shell, script, 0o700)
+}
+
+// Gate takes the arguments after GateCommand, and returns only if it fails.
+func Gate(args []string) error {
+	var p policy.Policy
+	if err := json.Unmarshal([]byte(os.Getenv(policyVariable)), &p); err != nil {
+		return fmt.Errorf("%s: %w", policyVariable, err)
+	}
+	dir, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	if len(args) != 2 || args[0] != "-c" || !p.MayRun(args[1], dir) {
+		const notPermitted = 126 // as a shell exits
+		fmt.Fprintln(os.Stderr, gateRefusal)
+		os.Exit(notPermitted)
+	}
+	shell, err := exec.LookPath("bash")
+	if err != nil {
+		shell = "/bin/sh"
+	}
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, policyVariable+"=") })
+	return syscall.Exec(shell, []string{shell, "-c", "--", args[1]}, env)
+}

@@ -1,0 +1,138 @@
+package opencode
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/coppice/coppice/runner/internal/agentconfig"
+	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/text"
+)
+
+const (
+	// ownAgent carries Coppice's rules, unless the call names an agent.
+	ownAgent = "coppice"
+	// configVariable holds config that outranks every file's.
+	configVariable = "OPENCODE_CONFIG_CONTENT"
+)
+
+// A Setup is what OpenCode is started with for one turn.
+type Setup struct {
+	Env, Warnings []string
+	Credential    string
+}
+
+// Refusal is the error for a repository whose untrusted plugins OpenCode would run. It
+// loads those even when it is told to leave the project's config out.
+func Refusal(p backend.Program, r backend.Request) error {
+	return r.RepoConfig.For(agentconfig.OpenCode).Where(func(f agentconfig.File) bool {
+		return strings.Contains(f.Path, ".opencode/plugin") || slices.Contains(f.Keys, "plugin") || slices.Contains(f.Keys, "plugins") ||
+			f.Keys == nil && strings.Contains(filepath.Ext(f.Path), "json") // it cannot be read, so it may name some
+	}).Refusal(p.Name)
+}
+
+// Prepare puts the policy on the turn's agent. With asks, OpenCode is an ACP agent, and asks
+// before it acts. Otherwise it never does: a question that nobody answers would end the turn.
+func Prepare(ctx context.Context, p backend.Program, r backend.Request, asks bool) (Setup, error) {
+	s := Setup{Env: slices.Clone(logging)}
+	content := object{}
+	if err := config.DecodeJSON([]byte(p.Variable(configVariable)), &content); err != nil || content == nil {
+		return s, errors.New(configVariable + " must be a JSON object, so that Coppice can add its rules")
+	}
+	s.leaveOutProjectConfig(p, r, content)
+	user, err := resolveConfig(ctx, p, r.Dir, s.Env)
+	if err != nil {
+		return s, err
+	}
+	s.Credential = user.credential(p, r.Model)
+	if asks || !r.AutoApprove {
+		if err := setAgent(content, r, user, asks); err != nil {
+			return s, fmt.Errorf("add Coppice's rules to the config of %s: %w", p.Name, err)
+		}
+	}
+	if !r.RunsAnything() {
+		shell, variable, err := installGate(r.Scratch, r.Policy)
+		if err != nil {
+			return s, err
+		}
+		content["shell"], s.Env = text.JSON(shell), append(s.Env, variable)
+	}
+	s.Env = append(s.Env, configVariable+"="+string(text.JSON(content)))
+	return s, nil
+}
+
+// An object is a level of config, whose other keys must stay as the user has them.
+type object map[string]json.RawMessage
+
+func (o object) child(key string) (object, error) {
+	child := object{}
+	if value := o[key]; value != nil && string(value) != "null" {
+		return child, json.Unmarshal(value, &child)
+	}
+	return child, nil
+}
+
+func setAgent(content object, r backend.Request, user resolvedConfig, asks bool) error {
+	name := cmp.Or(r.Agent, ownAgent)
+	agents, err := content.child("agent")
+	if err != nil {
+		return err
+	}
+	agent, err := agents.child(name)
+	if err != nil {
+		return err
+	}
+	if r.Agent == "" {
+		agent["mode"] = text.JSON("primary")
+	}
+	// Coppice's own agent stands in for build, so the user's rules for that one hold.
+	ofAgent := user.Agents[cmp.Or(r.Agent, "build")].Permission
+	agent["permission"] = text.JSON(slices.Concat(ofAgent, rulesFor(r.Policy, slices.Concat(user.Permission, ofAgent), asks)))
+	agents[name] = text.JSON(agent)
+	content["agent"], content["default_agent"] = text.JSON(agents), text.JSON(name)
+	return nil
+}
+
+// leaveOutProjectConfig does so where it is untrusted, or where a read-only task would write
+// to it. The project's instruction files would go with it, so they are named.
+func (s *Setup) leaveOutProjectConfig(p backend.Program, r backend.Request, content object) {
+	s.Warnings = r.RepoConfig.For(agentconfig.OpenCode).Warnings(p.Name)
+	if s.Warnings == nil && r.ReadOnly && wouldTidy(r) {
+		s.Warnings = []string{"OpenCode ran without the repository's config, which it would have written to"}
+	}
+	if s.Warnings == nil {
+		return
+	}
+	s.Env = append(s.Env, "OPENCODE_DISABLE_PROJECT_CONFIG=1")
+	var instructions []string
+	_ = json.Unmarshal(content["instructions"], &instructions)
+	instructions = append(instructions, agentconfig.Instructions(r.Root, r.Dir, "AGENTS.md", "CLAUDE.md")...)
+	content["instructions"] = text.JSON(text.List(instructions))
+}
+
+// wouldTidy reports whether OpenCode would, as it starts, add a .gitignore to the
+// repository's .opencode or a $schema to its config.
+func wouldTidy(r backend.Request) bool {
+	for _, dir := range agentconfig.Folders(r.Root, r.Dir) {
+		_, folderErr := os.Stat(filepath.Join(dir, ".opencode"))
+		_, ignoreErr := os.Stat(filepath.Join(dir, ".opencode", ".gitignore"))
+		if folderErr == nil && ignoreErr != nil {
+			return true
+		}
+		for _, name := range []string{"opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"} {
+			if data, err := os.ReadFile(filepath.Join(dir, name)); err == nil && !bytes.Contains(data, []byte(`"$schema"`)) {
+				return true
+			}
+		}
+	}
+	return false
+}

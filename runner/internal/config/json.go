@@ -1,0 +1,37 @@
+package config
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/tailscale/hujson"
+)
+
+// DecodeJSON reads JSON that may have comments and trailing commas. Blank text sets nothing.
+func DecodeJSON(data []byte, v any) error {
+	if len(bytes.TrimSpace(data)) == 0 {
+		return nil
+	}
+	standard, err := hujson.Standardize(append(bytes.Clone(data), '\n'))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(standard, v)
+}
+
+// ReadJSON is DecodeJSON for an agent's settings file, which may be absent. Its errors name the file.
+func ReadJSON(path string, v any) error {
+	data, err := ReadText(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if err := DecodeJSON(data, v); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}

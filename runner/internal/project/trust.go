@@ -1,0 +1,103 @@
+package project
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/coppice/coppice/runner/internal/agentconfig"
+	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/worktree"
+)
+
+// A repository's trust file has one line for each thing that the user has trusted, with its
+// value or its digest. So whatever changes is untrusted again.
+
+func readTrust(path string) []string {
+	data, _ := os.ReadFile(path)
+	return strings.Split(string(data), "\n")
+}
+
+func (p Project) commandLines() []string {
+	return []string{fmt.Sprintf("setup = %q", p.Setup), fmt.Sprintf("verify = %q", p.Verify)}
+}
+
+func (p Project) allowLine() string { return fmt.Sprintf("allow_commands = %q", p.AllowCommands) }
+
+const agentFilePrefix = "file "
+
+func agentFileLine(f agentconfig.File) string {
+	return fmt.Sprintf("%s%q = %q", agentFilePrefix, f.Path, f.Digest)
+}
+
+func (p Project) trusts(lines ...string) bool {
+	trusted := readTrust(p.trustFile)
+	return !slices.ContainsFunc(lines, func(line string) bool { return !slices.Contains(trusted, line) })
+}
+
+// Trusted returns an error, with the remedy, if command is one of the project's
+// and the user has not trusted them as they now are.
+func (p Project) Trusted(command string) error {
+	if command == "" || p.trusts(p.commandLines()...) {
+		return nil
+	}
+	return fmt.Errorf("%s has commands that are new or have changed, and this call needs %q; the user must read them and run coppice trust in %s",
+		ConfigName, text.Line(command, 200), p.Checkout.Root)
+}
+
+// TrustedAllowCommands returns AllowCommands, or else an error that says how to trust them.
+func (p Project) TrustedAllowCommands() ([]string, error) {
+	if len(p.AllowCommands) == 0 || p.trusts(p.allowLine()) {
+		return p.AllowCommands, nil
+	}
+	return nil, fmt.Errorf("allow_commands in %s is new or has changed, so it was left out; the user must read it and run coppice trust in %s",
+		ConfigName, p.Checkout.Root)
+}
+
+// Trust lets the project's commands and the given files run until they change. Files that
+// were trusted before stay so, since another branch or folder may have them.
+func (p Project) Trust(files []agentconfig.File) error {
+	lines := slices.DeleteFunc(readTrust(p.trustFile), func(line string) bool { return !strings.HasPrefix(line, agentFilePrefix) })
+	for _, f := range files {
+		lines = append(lines, agentFileLine(f))
+	}
+	slices.Sort(lines)
+	lines = slices.Concat(p.commandLines(), []string{p.allowLine()}, slices.Compact(lines))
+	if err := os.MkdirAll(filepath.Dir(p.trustFile), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(p.trustFile, []byte(strings.Join(lines, "\n")+"\n"), 0o600)
+}
+
+// Distrust takes Trust back.
+func (p Project) Distrust() error { return os.RemoveAll(p.trustFile) }
+
+// AgentFiles finds what would make an agent run programs in dir, and marks what is trusted.
+// checkout is nil outside git.
+func AgentFiles(s *store.Store, checkout *worktree.Repo, dir string) agentconfig.Set {
+	root, id := dir, dir
+	if checkout != nil {
+		root, id = checkout.Root, checkout.CommonDir
+	}
+	set, trusted := agentconfig.Find(root, dir), readTrust(s.TrustFile(id))
+	for i, f := range set.Files {
+		set.Files[i].Trusted = slices.Contains(trusted, agentFileLine(f))
+	}
+	return set
+}
+
+// ListingDir returns where to ask an agent for its models or agents: dir, unless starting
+// it there would run something untrusted.
+func ListingDir(s *store.Store, checkout *worktree.Repo, dir string, agent agentconfig.Agent) string {
+	if len(AgentFiles(s, checkout, dir).For(agent).Untrusted()) > 0 {
+		return os.TempDir()
+	}
+	return dir
+}
+
+// Outside returns the project of a folder that is in no repository. It has no settings, but
+// can be trusted.
+func Outside(s *store.Store, dir string) Project { return Project{trustFile: s.TrustFile(dir)} }

@@ -1,0 +1,29 @@
+package workspace
+
+import (
+	"slices"
+
+	"github.com/coppice/coppice/runner/internal/agentconfig"
+	"github.com/coppice/coppice/runner/internal/project"
+)
+
+// AgentFiles returns what the task's folder would have an agent run.
+func (w Workspace) AgentFiles() agentconfig.Set {
+	r := w.record
+	if r.Worktree == nil {
+		return project.AgentFiles(w.store, r.Repo, r.Cwd)
+	}
+	own := project.AgentFiles(w.store, new(w.Checkout()), r.WorkDir())
+	if len(own.Untrusted()) == 0 {
+		return own
+	}
+	// The user's checkout is the easier place to trust them, if it has the same.
+	theirs := project.AgentFiles(w.store, r.Repo, r.Cwd)
+	differing := own.Where(func(f agentconfig.File) bool {
+		return !slices.ContainsFunc(theirs.Files, func(t agentconfig.File) bool { return t.Path == f.Path && t.Digest == f.Digest })
+	})
+	if len(differing.Untrusted()) == 0 {
+		own.TrustIn = theirs.TrustIn
+	}
+	return own
+}
