@@ -196,3 +196,35 @@ func TestRealOpenCodeIsRefusedWhatItWouldPassOver(t *testing.T) {
 	contains(t, "a variant", c.refusal("general_task", args{"prompt": "x", "effort": "low"}), "effort: ")
 	contains(t, "a sub-agent", c.refusal("general_task", args{"prompt": "x", "agent": "explore"}), "agent: ", "build")
 }
+
+func TestRealCodexKeepsWhatTheUsersProfileHides(t *testing.T) {
+	w, m := withAgents(t)
+	w.write("../private", "aubergine")
+	w.write("../.codex/config.toml", fmt.Sprintf("default_permissions = 'mine'\n%s\n[permissions.mine]\nextends = ':workspace'\nfilesystem = {%q = 'deny'}\n",
+		strings.Replace(w.read("../.codex/config.toml"), "sandbox_workspace_write", "#", 1), w.dir+"/private"))
+	c := w.with("COPPICE_BACKEND=codex").serve()
+	for tool, touched := range map[string][]task.Path{"explore_task": paths(), "general_task": paths("new")} {
+		r := call[task.Result](c, tool, isolated, args{"prompt": "@run cat ~/private docs/guide.md\n@run touch new"})
+		ended(t, r, task.Success, task.Completed)
+		same(t, tool, r.FilesTouched, touched)
+		contains(t, "what it saw", m.toolResults()[0], "guide")
+		lacks(t, "what it saw", m.lastRequest(), "aubergine")
+	}
+}
+
+func TestRealCodexTakesItsKeyFromTheEnvironmentAndDoesNotSaveIt(t *testing.T) {
+	w, _ := withAgents(t)
+	config := strings.Replace(w.read("../.codex/config.toml"), `env_key = "MOCK_KEY"`, "requires_openai_auth = true", 1)
+	w.write("../.codex/config.toml", config)
+	r := w.with("CODEX_API_KEY=dummy").serve().work("@write new x", args{"backend": "codex"})
+	contains(t, "the transcript", w.read(r.StreamFile), "credential=CODEX_API_KEY")
+	same(t, "what Codex saved", fmt.Sprint(w.has("../.codex/auth.json"), w.read("../.codex/config.toml")), fmt.Sprint(false, config))
+}
+
+func TestRealCodexIsStoppedAtMaxTokensAndWritesItsAddedFolders(t *testing.T) {
+	w, _ := withAgents(t)
+	w.write("../extra/.keep", "")
+	r := w.serve().run("@write "+w.dir+"/extra/new x\n@run pwd\n@run "+forever, isolated, args{"backend": "codex", "max_tokens": 150, "add_dirs": []string{"../extra"}})
+	ended(t, r, task.Error, task.TokenLimit)
+	same(t, "the added folder", w.read("../extra/new"), "x\n")
+}
