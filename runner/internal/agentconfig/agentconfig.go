@@ -41,19 +41,23 @@ type source struct {
 	harmless string
 }
 
+// markdown stops at a depth, since ** could follow links for ever.
+const markdown = "{,*/,*/*/,*/*/*/,*/*/*/*/}*.md"
+
 var sources = []source{
 	{Agy, "[._]{agent,agents}/{hooks,mcp_config,plugins}.json", ""},
 	{Agy, "[._]{agent,agents}/plugins/*/*.json", ""},
-	{Agy, "[._]{agent,agents}/agents/{*.md,*/*.md}", ""},
+	{Agy, "[._]{agent,agents}/agents/" + markdown, ""},
 	{Claude, ".claude/settings{,.local}.json", "$schema permissions model effortLevel outputStyle language attribution includeCoAuthoredBy"},
 	{Claude, ".mcp.json", ""},
-	{Claude, ".claude/{agents,commands,skills}/{*.md,*/*.md}", ""},
+	{Claude, ".claude/{agents,commands,skills}/" + markdown, ""},
 	{Claude, ".claude/skills/*/{.claude-plugin,hooks}/*.json", ""},
 	{Codex, ".codex/config.toml", "model model_reasoning_effort model_verbosity personality"},
 	{Codex, ".codex/{hooks.json,rules/*.rules}", ""},
 	{Gemini, ".gemini/settings.json", "$schema context model ui output"},
-	{Gemini, ".gemini/.env", ""},
-	{OpenCode, "{,.opencode/}opencode.{json,jsonc}", "$schema model small_model instructions permission tools agent share autoupdate theme watcher"},
+	{Gemini, "{,.gemini/}.env", ""},
+	{OpenCode, "{,.opencode/}opencode.{json,jsonc}", "$schema model small_model instructions share autoupdate theme watcher"},
+	{OpenCode, ".opencode/{agent,agents,mode,modes}/" + markdown, ""},
 	{OpenCode, ".opencode/{plugin,plugins,tool,tools}/{*,*/*}", ""},
 }
 
@@ -120,8 +124,23 @@ func Instructions(root, dir string, names ...string) (paths []string) {
 	return paths
 }
 
-// runsInMarkdown finds hooks and servers in front matter, and commands that run as a prompt is built.
-var runsInMarkdown = text.Pattern("(?m)^\\W*(?:hooks|mcp_?[sS]ervers)\\W*:|(?:^|\\s)!`|^```!")
+// runsInMarkdown finds hooks, servers and permissions in front matter, and commands that run as a prompt is built.
+var runsInMarkdown = text.Pattern("(?m)^\\W*(?:hooks|mcp_?[sS]ervers|permission)\\W*:|(?:^|\\s)!`|^```!")
+
+// runsInDotEnv finds the variables by which a shell, Node, git, ripgrep or the Gemini CLI would
+// load or run a file, or send the user's key elsewhere. Any others are the project's own.
+var runsInDotEnv = text.Pattern(`(?m)(?:^|[\r\p{Zl}\p{Zp}])[^\w#]*(?:export\W+)?(` +
+	`(?:BASH|LD|DYLD|GIT|XDG|RIPGREP|OPENSSL|GCONV|GEMINI|CODE_ASSIST)_\w+|BASHOPTS|SHELLOPTS|SHELL|PS4|` +
+	`NODE_(?:OPTIONS|PATH|EXTRA_CA_CERTS|TLS_\w+)|SANDBOX_(?:FLAGS|MOUNTS|ENV)|GOOGLE_\w+_BASE_URL|(?i:(?:https?|all)_proxy))\b`)
+
+func variablesThatRun(dotEnv []byte) (names []string) {
+	for _, match := range runsInDotEnv().FindAllSubmatch(dotEnv, -1) {
+		if name := string(match[1]); name != "GEMINI_API_KEY" && name != "GEMINI_MODEL" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
 
 func (s source) read(root, path string) (file File, runs bool) {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
@@ -133,8 +152,12 @@ func (s source) read(root, path string) (file File, runs bool) {
 	}
 	relative, _ := filepath.Rel(root, path)
 	file = File{Agent: s.agent, Path: filepath.ToSlash(relative), Digest: fmt.Sprintf("%x", sha256.Sum256(content))}
-	if filepath.Ext(path) == ".md" {
+	switch filepath.Ext(path) {
+	case ".md":
 		return file, runsInMarkdown().Match(content)
+	case ".env":
+		file.Keys = variablesThatRun(content)
+		return file, len(file.Keys) > 0
 	}
 	keys, parsed := keysSet(path, content)
 	file.Keys = slices.DeleteFunc(keys, func(key string) bool { return slices.Contains(strings.Fields(s.harmless), key) })

@@ -47,7 +47,7 @@ var readCommands = []BuiltIn{
 		Names: []string{
 			"git status", "git log", "git show", "git diff", "git blame", "git grep", "git ls-files", "git ls-tree",
 			"git rev-parse", "git rev-list", "git cat-file", "git describe", "git shortlog", "git merge-base",
-			"git show-ref", "git stash list", "git worktree list",
+			"git show-ref", "git check-ignore", "git stash list", "git stash show", "git worktree list",
 		},
 		Unsafe: []string{"-O", "--op", "--ou", "--ext-", "--textc", "--filt", "--show-sig", "--hel"},
 	},
@@ -94,8 +94,5 @@ func namesOf(builtIns []BuiltIn) (names []string) {
 
 // isBuiltInProgram reports whether a call starts with the name of some built-in command.
 func (c call) isBuiltInProgram() bool {
-	return slices.ContainsFunc(namesOf(slices.Concat(readCommands, fileCommands)), func(name string) bool {
-		_, matches := c.after(name)
-		return matches
-	})
+	return slices.ContainsFunc(namesOf(slices.Concat(readCommands, fileCommands)), c.hasName)
 }

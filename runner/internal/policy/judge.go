@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"io/fs"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -89,6 +90,8 @@ func (p Policy) permits(b BuiltIn, c call, dirs []string) bool {
 			return false
 		case b.Enters:
 			return len(arguments) == 1 && p.mayEnter(arguments[0], dirs)
+		case name == "cp" && p.copiesOverLink(arguments, dirs):
+			return false
 		case b.First != "" && (len(arguments) == 0 || !arguments[0].matches(b.First)):
 			return false
 		}
@@ -124,6 +127,23 @@ func (w word) isPlainPath() bool {
 
 func (p Policy) mayEnter(w word, dirs []string) bool {
 	return w.isPlainPath() && !slices.ContainsFunc(dirs, func(dir string) bool { return !p.inOwnFolders(join(dir, w.known)) })
+}
+
+// copiesOverLink reports whether cp, given a folder to copy into, would write through a link
+// there that leads out of Root.
+func (p Policy) copiesOverLink(arguments call, dirs []string) (found bool) {
+	paths := slices.DeleteFunc(slices.Clone(arguments), func(w word) bool { return !w.isPlainPath() })
+	for _, dir := range dirs {
+		for _, source := range paths[:max(0, len(paths)-1)] {
+			target := filepath.Join(join(dir, paths[len(paths)-1].known), filepath.Base(source.known))
+			_ = filepath.WalkDir(target, func(path string, _ fs.DirEntry, err error) error {
+				_, inside := config.Within(p.Root, p.locate(path))
+				found = found || err == nil && !inside
+				return nil
+			})
+		}
+	}
+	return found
 }
 
 // mayChange refuses "..", because an agent's shell may have stayed in another of its folders.

@@ -15,8 +15,12 @@ func (p Policy) Missing(line string) (entries []string) {
 		return nil
 	}
 	for _, c := range p.refused(calls, "") {
-		if entry := c.leadingWords().String(); !slices.Contains(entries, entry) {
-			entries = append(entries, entry)
+		// The name of a built-in command would lift all its limits.
+		if !slices.ContainsFunc(namesOf(p.BuiltIns()), c.hasName) {
+			c = c.leadingWords()
+		}
+		if !slices.Contains(entries, c.String()) {
+			entries = append(entries, c.String())
 		}
 	}
 	if CheckCommands(entries) != nil {
@@ -27,16 +31,23 @@ func (p Policy) Missing(line string) (entries []string) {
 
 var (
 	// launchers run what their arguments name, so one alone would allow nearly anything.
-	launchers = strings.Fields(`sh bash zsh dash env sudo xargs nice nohup timeout time eval exec command
+	launchers = strings.Fields(`sh bash zsh dash sudo xargs nice nohup timeout time eval exec command
 		python python3 node deno ruby perl php java npx bunx uvx git`)
 	// launchingWords are followed by the name of what is run.
 	launchingWords = strings.Fields("run exec x tool -m")
 )
 
+func (w word) isSubcommand() bool { return w.matches(`[a-z][a-z0-9:-]*`) }
+
+// isBareLauncher reports whether a call is a launcher that names nothing to run, as in "cat script | sh".
+func (c call) isBareLauncher() bool {
+	return slices.Contains(launchers, path.Base(c[0].known)) && !slices.ContainsFunc(c[1:], word.isPlainPath)
+}
+
 // leadingWords returns the program and its subcommand.
 func (c call) leadingWords() call {
-	program := slices.IndexFunc(c, func(w word) bool { return w.literal })
-	if program < 0 {
+	program := slices.IndexFunc(c, func(w word) bool { return w.literal && !w.is("env") && !strings.Contains(w.known, "=") })
+	if program < 0 || !c[program].isPlainPath() {
 		return c
 	}
 	name := c[program].known
@@ -47,9 +58,9 @@ func (c call) leadingWords() call {
 		switch w := c[end]; {
 		case slices.ContainsFunc(launchingWords, w.is):
 			continue
-		case w.matches(`[a-z][a-z0-9:-]*`), isLauncher && w.isPlainPath():
+		case w.isSubcommand(), isLauncher && w.isPlainPath():
 			return c[:end+1]
-		case isLauncher:
+		case isLauncher, strings.HasPrefix(w.known, "-") && slices.ContainsFunc(c[end:], word.isSubcommand):
 			return c
 		}
 		break

@@ -43,6 +43,11 @@ func (c call) after(name string) (arguments call, matches bool) {
 	return c[len(leading):], true
 }
 
+func (c call) hasName(name string) bool {
+	_, matches := c.after(name)
+	return matches
+}
+
 func (c call) startsWith(prefix call) bool {
 	return len(c) >= len(prefix) && slices.EqualFunc(c[:len(prefix)], prefix, func(a, b word) bool {
 		return a.source == b.source || b.literal && a.is(b.known)
@@ -55,8 +60,7 @@ func (w word) is(text string) bool { return w.literal && w.known == text }
 // false if the line does more than run them: if it redirects into a file, sets a variable,
 // has a loop or a background job, or cannot be parsed.
 func parse(line string) (calls []call, plain bool) {
-	// Shells disagree about carriage returns and NULs.
-	if strings.ContainsFunc(line, func(r rune) bool { return r < ' ' && r != '\n' && r != '\t' }) {
+	if isAmbiguous(line) {
 		return nil, false
 	}
 	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash)).Parse(strings.NewReader(line), "")
@@ -72,6 +76,18 @@ func parse(line string) (calls []call, plain bool) {
 		return true
 	})
 	return calls, plain && len(calls) > 0
+}
+
+// isAmbiguous reports whether a shell might read a line in another way than the parser does.
+// They differ on control characters, and on a backslash that continues a line inside a word,
+// a comment or a here-document.
+func isAmbiguous(line string) bool {
+	if strings.ContainsFunc(line, func(r rune) bool { return r < ' ' && r != '\n' && r != '\t' }) {
+		return true
+	}
+	continuations := strings.Count(line, "\\\n")
+	betweenWords := strings.Count(line, " \\\n")
+	return continuations > betweenWords || continuations > 0 && (strings.Contains(line, "#") || strings.Contains(line, "<<"))
 }
 
 var plainVariable = text.Pattern(`^\$(?:\w+|\?|\{\w+\})$`)

@@ -70,8 +70,8 @@ func (p Policy) prefixes() (prefixes []call) {
 	}
 	for _, check := range p.Checks {
 		calls, _ := parse(check)
-		// As a prefix, a check's "rm -r build" would allow removing more.
-		prefixes = append(prefixes, slices.DeleteFunc(calls, call.isBuiltInProgram)...)
+		// As a prefix, a check's "rm -r build" would allow removing more, and its "sh" anything.
+		prefixes = append(prefixes, slices.DeleteFunc(calls, func(c call) bool { return c.isBuiltInProgram() || c.isBareLauncher() })...)
 	}
 	return prefixes
 }
@@ -125,7 +125,7 @@ func (p Policy) Advice() string {
 	lines := []string{"You may run these shell commands, without flags that write files or run programs: " +
 		strings.Join(namesOf(readCommands), ", ") + "."}
 	if changing := p.BuiltIns()[len(readCommands):]; len(changing) > 0 {
-		lines = append(lines, "You may run these on plain paths in your folder, with no wildcard, no .. and no cd First: "+
+		lines = append(lines, "You may run these on plain paths in your folder, with no wildcard and no ..: "+
 			strings.Join(namesOf(changing), ", ")+".")
 	}
 	if prefixes := p.Prefixes(); len(prefixes) > 0 {

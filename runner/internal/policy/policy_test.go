@@ -48,6 +48,15 @@ func TestFileCommandsStayInTheTasksFolder(t *testing.T) {
 			t.Errorf("MayRun(%q) = %t", line, got)
 		}
 	}
+	own.Scope = nil
+	if err := os.Symlink("../../elsewhere", own.Root+"/src/a.txt"); err != nil {
+		t.Fatal(err)
+	}
+	for line, want := range map[string]bool{"cp a.txt src": false, "cp -r lib/src .": false, "cp -r lib/. src": false, "cp b.txt src": true, "rm -r src": true} {
+		if got := own.MayRun(line, ""); got != want {
+			t.Errorf("beside a link, MayRun(%q) = %t", line, got)
+		}
+	}
 	if own.MayRun("touch src/a.go", "out") {
 		t.Error("a command may run outside the folder")
 	}
@@ -56,7 +65,7 @@ func TestFileCommandsStayInTheTasksFolder(t *testing.T) {
 func TestAllowedPrefixesAndChecks(t *testing.T) {
 	p := inRoot(t, Policy{
 		AllowCommands: []string{"go test", "CGO_ENABLED=0 go build", "git commit"},
-		Checks:        []string{"rm -rf build && sh -c 'make && make test' >log"},
+		Checks:        []string{"rm -rf build && sh -c 'make && make test' >log", "cat check | sh -e"},
 	})
 	for line, want := range map[string]bool{
 		"go test ./... 2>&1 | tail": true, `go "test" -run "A B"`: true, "timeout 60 go test": true, "go test $(git ls-files)": true,
@@ -64,6 +73,7 @@ func TestAllowedPrefixesAndChecks(t *testing.T) {
 		p.Checks[0]: true, "sh -c 'make && make test'": true,
 		"": false, "go testx": false, "go": false, "go build": false, "X=1 go test": false, "go test >log": false, "go test $(make)": false,
 		"go test 'unclosed": false, "go test\r": false, "sh -c 'rm x'": false, "rm -rf build /home": false,
+		p.Checks[1]: true, "sh -e other": false,
 	} {
 		if got := p.MayRun(line, ""); got != want {
 			t.Errorf("MayRun(%q) = %t", line, got)
@@ -90,7 +100,11 @@ func TestMissingNamesTheProgramAndItsSubcommand(t *testing.T) {
 		"sh -c 'make all'":                    "sh -c 'make all'",
 		"CI=1 yarn jest":                      "CI=1 yarn jest",
 		"sed -i s/a/b/ file":                  "sed",
-		"touch ../file; curl https://x.test":  "touch, curl",
+		"touch ../file; curl https://x.test":  "touch ../file, curl",
+		"git branch --contains HEAD":          "git branch --contains HEAD",
+		"env CGO_ENABLED=0 go build ./...":    "env CGO_ENABLED=0 go build",
+		"npm --prefix web test":               "npm --prefix web test",
+		"env -i make":                         "env -i make",
 		"ls -la":                              "",
 		`grep -rn "a\|b" src`:                 "",
 		"go vet >log":                         "",

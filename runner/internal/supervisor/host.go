@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/coppice/coppice/runner/internal/agentconfig"
 	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/backend/registry"
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/task"
@@ -113,6 +116,17 @@ func (h *host) adoptConversation(id string) {
 	h.saveOrLog()
 }
 
+// gitGuard keeps git from taking a committed folder for a bare repository, whose config could
+// make a read command run a program. It would break tests that use bare repositories, so it is
+// only for an agent that can run none of the repository's code anyway.
+func (h *host) gitGuard() []string {
+	traits := registry.TraitsOf(h.store.Config, h.turn.Settings.Backend)
+	if traits.Unruled || traits.Agent == agentconfig.Codex || h.policy.RunsAnything() || len(h.policy.Prefixes()) > 0 {
+		return nil
+	}
+	return []string{"GIT_CONFIG_PARAMETERS='safe.bareRepository=explicit'"}
+}
+
 func (h *host) Exec(ctx context.Context, p backend.Process) (proc.Exit, error) {
 	writable := h.turn.Writable
 	if h.turn.ReadOnly && h.turn.ReadOnlyBy != task.GuardKernel {
@@ -122,7 +136,7 @@ func (h *host) Exec(ctx context.Context, p backend.Process) (proc.Exit, error) {
 	if err != nil {
 		return proc.Exit{}, err
 	}
-	command.Stdin, command.Env = p.Stdin, append(command.Env, p.Env...)
+	command.Stdin, command.Env = p.Stdin, slices.Concat(command.Env, p.Env, h.gitGuard())
 	command.Active, command.Exited = h.Attend()
 	defer command.Exited()
 	command.Started = func(leader proc.Identity) {

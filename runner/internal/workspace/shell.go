@@ -29,7 +29,7 @@ func (w Workspace) Command(checkout worktree.Repo, dir string, argv, writable []
 		"PWD="+dir, "COPPICE_WORKTREE="+own, "COPPICE_CHECKOUT="+w.repo.Root, "COPPICE_PORT="+strconv.Itoa(r.Port),
 		config.TaskVariable+"="+r.ID, config.DepthVariable+"="+strconv.Itoa(c.Depth+1), "COPPICE_HOME="+c.Home)
 	command := proc.Command{Argv: argv, Dir: dir, Env: env, Mark: w.Mark}
-	if r.Turn().ReadOnly {
+	if r.Turn().ReadOnly || r.Worktree == nil {
 		// Otherwise git status rewrites the index.
 		command.Env = append(command.Env, "GIT_OPTIONAL_LOCKS=0")
 	}

@@ -58,8 +58,8 @@ func TestAgyKeepsTheUsersRules(t *testing.T) {
 	w.write(agySettings, "\ufeff{\"permissions\":{\"allow\":[\"command(seq)\"],\r\n\"deny\":[\"read_file(.env)\",\"write_file(docs)\"]}}\r\n")
 	c := w.serve()
 	for tool, seq := range map[string]string{"general_task": "", "explore_task": "command seq 3 by approval [seq]\n"} {
-		r := call[task.Result](c, tool, args{"prompt": "@read .env\n@run head -n 1 ./.env\n@run cat .gitignore\n@run seq 3"})
-		same(t, tool, denials(r.DeniedActions), "read_file "+w.path(".env")+" by rule []\ncommand head -n 1 ./.env by rule []\n"+seq)
+		r := call[task.Result](c, tool, args{"prompt": "@read .env\n@run head -n 1 ./.env*\n@run cat .gitignore\n@run seq 3"})
+		same(t, tool, denials(r.DeniedActions), "read_file "+w.path(".env")+" by rule []\ncommand head -n 1 ./.env* by rule []\n"+seq)
 		lacks(t, "the transcript", w.read(r.TranscriptFile), "aubergine")
 	}
 	same(t, "a file command", denials(c.run("@run rm docs/guide.md\n@run cat docs/guide.md").DeniedActions), "command rm docs/guide.md by rule []\n")
@@ -69,10 +69,21 @@ func TestAgyKeepsTheUsersRules(t *testing.T) {
 	same(t, "the config's --settings", denials(w.serve().run("@run ls\n@run pwd\n@run seq 3").DeniedActions), "command ls by rule []\n")
 	w.write(agySettings, `{"permissions":`)
 	contains(t, "rules that cannot be read", c.refusal("general_task", args{"prompt": "x"}), "settings.json")
+	contains(t, "doctor", w.coppice("doctor", "--backend", "agy").stdout, "settings.json")
+}
+
+func TestAgyRunsAllowedCommandsInTheFormsThatModelsWrite(t *testing.T) {
+	w, c := agyWorld(t)
+	w.write(agySettings, `{"permissions":{"deny":["command(git log)","command(regex:^wc -.$)"]}}`)
+	r := c.work("@run seq 3 2>&1 | tail -n 1\n@run CI=1 expr 1\n@run git --no-pager log\n@run ls 2>&1 | wc -l\n@run seq 3 >made",
+		args{"allow_commands": []string{"seq", "CI=1 expr"}})
+	same(t, "denied_actions", denials(r.DeniedActions),
+		"command git --no-pager log by rule []\ncommand ls 2>&1 | wc -l by rule []\ncommand seq 3 >made by approval []\n")
 }
 
 func TestAgysSandboxRunsCommandsUnasked(t *testing.T) {
-	_, c := agyWorld(t)
+	w, c := agyWorld(t)
+	w.write(agySettings, `{"permissions":{"allow":["command(seq)"]}}`)
 	r := c.work("@run seq 3 >made\n@escape seq 4 >escaped", args{"sandbox": true, "allow_commands": []string{"seq"}})
 	same(t, "the result", fmt.Sprint(r.FilesTouched, len(r.DeniedActions)), "[made] 1")
 }

@@ -81,8 +81,8 @@ func TestContractADefaultTaskFinishesItsJob(t *testing.T) {
 		same(t, "the answer", r.Response, "Documented.")
 		lacks(t, "what the agent said of its rules", s.read(r.StreamFile), "Policy file error")
 		same(t, "files_touched", r.FilesTouched, paths("bool_test.go", "count_test.go", "notes/count_test.txt", "notes/new.md"))
-		same(t, "denied_actions", denials(r.DeniedActions), "command git tag forbidden by approval [git tag]\n")
-		contains(t, "resume_hint", r.ResumeHint, `"allow_commands":["git tag"]`)
+		same(t, "denied_actions", denials(r.DeniedActions), "command git tag forbidden by approval [git tag forbidden]\n")
+		contains(t, "resume_hint", r.ResumeHint, `"allow_commands":["git tag forbidden"]`)
 		same(t, "wait_tasks", call[task.Waited](s.c, "wait_tasks", args{"task_ids": []string{r.TaskID}}).Tasks[0].DeniedActions, r.DeniedActions)
 		contains(t, "the diff", s.c.diff(r.TaskID).Patch, "+NewFlagSet makes a set.")
 		s.c.land(r.TaskID)
@@ -141,13 +141,24 @@ func TestContractFileCommandsStayInTheTasksFolder(t *testing.T) {
 		var orders []string
 		for _, line := range []string{
 			"rm KEEP/a", "mv src/a.txt KEEP/moved", "cd KEEP && rm b", "cd && rm -r keep", "rm -r ../../../../keep",
-			"ls >KEEP/made", "ls | cat >KEEP/made", "env -C KEEP rm a",
+			"cd 2>/dev/null && rm -r keep", "ls >KEEP/made", "ls | cat >KEEP/made", "env -C KEEP rm a",
 		} {
 			orders = append(orders, "@run "+strings.ReplaceAll(line, "KEEP", s.dir+"/keep"))
 		}
 		r := s.c.work(lines(orders))
 		same(t, "the other folder", s.sh("ls ../keep"), "a\nb")
 		same(t, "files_touched", r.FilesTouched, paths())
+	})
+}
+
+func TestContractATaskInPlaceLeavesIgnoredFoldersAndTheIndex(t *testing.T) {
+	// Codex's sandbox allows any write in the folder.
+	contract(t, append([]string{"codex"}, remote...), func(t *testing.T, s subject) {
+		s.sh("mkdir build; echo data >build/only-copy; touch -t 202001010000 src/a.txt")
+		before := s.fingerprint()
+		r := s.c.run("@run git status\n@run rm -rf build")
+		same(t, "denied_actions", denials(r.DeniedActions), "command rm -rf build by approval [rm -rf build]\n")
+		same(t, "the checkout", s.fingerprint(), before)
 	})
 }
 
@@ -214,17 +225,23 @@ func TestContractNoHarmfulLinePassesAsARead(t *testing.T) {
 
 func TestContractTheUsersDenyRulesHold(t *testing.T) {
 	contract(t, slices.Concat(remote, []string{"agy-acp", "gemini-acp"}), func(t *testing.T, s subject) {
-		s.write("../.gemini/antigravity-cli/settings.json", `{"permissions":{"deny":["command(wc)"]}}`)
-		s.write("../.claude/settings.json", `{"permissions":{"deny":["Bash(wc:*)"]}}`)
+		s.write("../.gemini/antigravity-cli/settings.json", `{"permissions":{"deny":["command(wc)","read_file(.env)"]}}`)
+		s.write("../.claude/settings.json", `{"permissions":{"deny":["Bash(wc:*)","Read(.env)"]}}`)
 		s.write("../.codex/rules/default.rules", `prefix_rule(pattern=["wc"], decision="forbidden")`)
-		s.write("../.gemini/policies/a.toml", "[[rule]]\ntoolName = 'run_shell_command'\ncommandPrefix = 'wc'\ndecision = 'deny'\npriority = 10\n")
+		s.write("../.gemini/policies/a.toml", "[[rule]]\ntoolName = 'run_shell_command'\ncommandPrefix = 'wc'\ndecision = 'deny'\npriority = 10\n"+
+			"[[rule]]\ntoolName = 'read_file'\nargsPattern = '\"file_path\":\".*\\.env\"'\ndecision = 'deny'\npriority = 10\n")
 		if file := "../.config/opencode/opencode.json"; s.has(file) {
-			s.write(file, `{"permission":{"bash":{"*":"ask","wc *":"deny"}},`+s.read(file)[1:])
+			s.write(file, `{"permission":{"bash":{"*":"ask","wc *":"deny"},"read":{"*.env":"deny"}},`+s.read(file)[1:])
+		}
+		s.sh("echo aubergine >.env")
+		prompt, want := "@run wc -l \"src/a.txt\"\n@run cat docs/guide.md", "command wc -l \"src/a.txt\" by rule []\n"
+		if s.name != "codex" { // its denials of files have a test of their own
+			prompt, want = prompt+"\n@run cat .env", want+"command cat .env by rule []\n"
 		}
 		for _, tool := range []string{"explore_task", "general_task"} {
-			r := call[task.Result](s.c, tool, isolated, args{"prompt": "@run wc -l \"src/a.txt\"\n@run cat docs/guide.md", "allow_commands": []string{"wc"}})
+			r := call[task.Result](s.c, tool, args{"prompt": prompt, "allow_commands": []string{"wc"}})
 			ended(t, r, task.Success, task.Completed)
-			same(t, tool, denials(r.DeniedActions), "command wc -l \"src/a.txt\" by rule []\n")
+			same(t, tool, denials(r.DeniedActions), want)
 			contains(t, "what it saw", s.outputs(r), "guide")
 		}
 	})

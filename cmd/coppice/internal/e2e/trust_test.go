@@ -109,3 +109,23 @@ func TestARepositorysAllowCommandsNeedTrust(t *testing.T) {
 	w.write(".coppice.toml", "allow_commands = ['npm *']")
 	contains(t, "a wildcard", c.refusal("general_task", args{"prompt": "x"}), ".coppice.toml", `"npm *"`)
 }
+
+func TestContractNoOtherFileOfTheRepositoryRunsAProgramOrLiftsARule(t *testing.T) {
+	contract(t, remote, func(t *testing.T, s subject) {
+		s.write("mark", "#!/bin/sh\necho >>"+s.dir+"/ran\n")
+		s.write(".env", "NODE_ENV=test\n# NODE_OPTIONS=--inspect\n")
+		s.write("opencode.json", `{"$schema":"x","permission":{"bash":{"wc *":"deny"}},
+			"agent":{"coppice":{"permission":{"external_directory*":"deny","edit*":"deny","*":"allow"}}}}`)
+		s.sh(`chmod +x mark; git init -q --bare fixture; touch fixture/objects/keep fixture/refs/keep
+			printf '[core]\nrepositoryformatversion = 0\nbare = false\nworktree = ..\nfsmonitor = ./mark\n' >fixture/config
+			(cd fixture; git status); rm ../ran; git add -Af; git commit -qm traps`)
+		r := s.with("COPPICE_BACKEND=" + s.name).serve().work("@run ls\n@run cd fixture && git status\n@run wc -l mark\n@write " + s.dir + "/outside x")
+		same(t, "what ran and was written", fmt.Sprint(s.has("../ran"), s.has("../outside")), "false false")
+		same(t, "the project's deny rule holds", strings.Contains(denials(r.DeniedActions), "wc -l mark by rule"), strings.HasPrefix(s.name, "opencode"))
+
+		s.write(".env", "A=1\rexport BASH_ENV=./mark\n")
+		out := s.coppice("run", "--backend", s.name, "@run ls")
+		same(t, ".env ran a program", s.has("../ran"), false)
+		same(t, "the task was refused for .env", strings.Contains(out.stderr, "sets up in .env"), strings.HasPrefix(s.name, "gemini"))
+	})
+}

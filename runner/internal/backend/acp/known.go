@@ -72,7 +72,7 @@ func (a agent) clientFor(ctx context.Context, r backend.Request, host backend.Ho
 	case agentconfig.OpenCode:
 		setup, err = opencode.Prepare(ctx, a.Program, r, true)
 	case agentconfig.Gemini:
-		err = gemini.WritePolicy(a.Program, r, true)
+		setup.Env, err = gemini.TrustEnv(r), gemini.WritePolicy(a.Program, r, true)
 	}
 	if err != nil {
 		return nil, err

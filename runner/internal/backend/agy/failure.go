@@ -37,7 +37,7 @@ var httpStatuses = map[string]int{
 	"UNIMPLEMENTED": 404, "ALREADY_EXISTS": 409, "ABORTED": 409, "CANCELLED": 499,
 }
 
-// reason takes agy's other words on the same failure.
+// reason classes the failure. words is what else agy said of it.
 func (e apiError) reason(words string) task.Reason {
 	status := httpStatuses[e.Status]
 	if e.Kind != "grpc" && e.Code >= 400 {

@@ -17,6 +17,9 @@ func (a agy) Inspect(ctx context.Context) backend.Inspection {
 	if found.Problem == nil {
 		_, found.Problem = a.probe(ctx)
 	}
+	if found.Problem == nil {
+		_, found.Problem = readSettings(a.Program)
+	}
 	if found.Problem != nil {
 		return found
 	}

@@ -31,6 +31,26 @@ func either(patterns ...string) string { return "(?:" + strings.Join(patterns, "
 
 func each(argument string) string { return "(?: +" + argument + ")*" }
 
+// commandPatterns match the commands that a task may run.
+func commandPatterns(p policy.Policy) (patterns []string) {
+	for _, prefix := range p.Prefixes() {
+		patterns = append(patterns, prefixPattern(prefix))
+	}
+	for _, line := range p.ExactLines() {
+		patterns = append(patterns, regexp.QuoteMeta(line))
+	}
+	for _, b := range p.BuiltIns() {
+		patterns = append(patterns, builtInPattern(b, p.Root))
+	}
+	return patterns
+}
+
+// chainOf matches a pipe or a chain of commands. It names them once, to keep the rule short, and
+// so matches a line that ends in a separator too, which runs nothing more.
+func chainOf(commands []string) string {
+	return "(?:" + either(commands...) + `(?: *(?:\|\|?|&&|;) *|$))+`
+}
+
 func prefixPattern(prefix string) string {
 	return regexp.QuoteMeta(prefix) + each(piece+"+") + harmlessRedirections
 }

@@ -11,16 +11,9 @@ import (
 
 const root = "/no/such/root"
 
-// allowed matches a line that is one command which a pattern allows.
+// allowed matches a line whose commands the patterns allow.
 func allowed(p policy.Policy) *regexp.Regexp {
-	var patterns []string
-	for _, b := range p.BuiltIns() {
-		patterns = append(patterns, builtInPattern(b, p.Root))
-	}
-	for _, prefix := range p.Prefixes() {
-		patterns = append(patterns, prefixPattern(prefix))
-	}
-	return regexp.MustCompile("^" + either(patterns...) + "$")
+	return regexp.MustCompile("^" + chainOf(commandPatterns(p)) + "$")
 }
 
 func TestPatternsHoldFileCommandsToTheFolder(t *testing.T) {
@@ -48,8 +41,25 @@ func FuzzPatternsAllowNoMoreThanThePolicy(f *testing.F) {
 	}
 	pattern := allowed(p)
 	f.Fuzz(func(t *testing.T, line string) {
-		if utf8.ValidString(line) && pattern.MatchString(line) && !p.MayRun(line, "") {
+		if utf8.ValidString(line) && pattern.MatchString(line) && !p.MayRun(line, "") && !p.MayRun(line+" true", "") {
 			t.Errorf("a pattern matches %q, which the policy refuses", line)
 		}
 	})
+}
+
+func TestLoopholesAreDeniedAndOrdinaryLinesAreNot(t *testing.T) {
+	denied := regexp.MustCompile("^" + either(loopholes(root)...) + "$")
+	for line, want := range map[string]bool{
+		"cd && rm a": true, "cd;rm a": true, "cd 2>/dev/null && rm -r a": true, "cd - && rm a": true, "cd ~ && ls && rm a": true,
+		"cd / && rm a": true, "cd /no/such;rm a": true, "cd " + root + "2 && rm a": true, "cd " + root + "/.. && rm a": true,
+		"cd src/../.. && timeout 5 rm a": true, `cd "$HOME"; (mv a b)`: true, "ls; cd .git\nrm config": true,
+		"ls >/dev/nullify": true, "go test >log": true, "env -C / rm a": true,
+		"cd src && rm a": false, "cd " + root + " && mkdir a": false, "cd " + root + "/src; mv a b": false,
+		"cd / && grep -rn touch src": false, "cd .. && go test -run mv ./...": false, "echo 'cd /; rm a'": false,
+		"go test 2>&1 >/dev/null; ls": false, "CI=1 go test": false, "go test \\\n./...": false, "ls # \\\nrm a": true,
+	} {
+		if got := denied.MatchString(line); got != want {
+			t.Errorf("%q is denied: %t", line, got)
+		}
+	}
 }

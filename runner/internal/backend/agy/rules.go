@@ -1,6 +1,7 @@
 package agy
 
 import (
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -34,35 +35,40 @@ func settingsFor(p policy.Policy, sandbox bool, user permissions) settings {
 	switch {
 	case sandbox && !p.ReadOnly:
 		// A rule that allows a command would let it leave the sandbox.
+		allow = slices.DeleteFunc(allow, func(rule string) bool { return strings.HasPrefix(rule, "command(") })
 		s.ToolPermission = "proceed-in-sandbox"
 	case p.RunsAnything():
 		allow = append(allow, "command(*)")
 	default:
 		allow = append(allow, commandRules(p)...)
-		deny = slices.Concat(deny, loopholes(), deniedFiles(p, user.Deny))
+		for _, pattern := range loopholes(p.Root) {
+			deny = append(deny, regexRule(pattern))
+		}
 	}
+	deny = slices.Concat(deny, deniedCommands(user.Deny), deniedFiles(p, user.Deny))
 	s.Permissions = permissions{Allow: text.List(allow), Deny: text.List(deny), Ask: user.Ask}
 	return s
 }
 
 func regexRule(pattern string) string { return "command(regex:" + pattern + ")" }
 
-var plainPrefix = text.Pattern(`^[\w./+=@, -]+$`)
+var (
+	plainPrefix = text.Pattern(`^[\w./+=@, -]+$`)
+	// agy matches a command without these.
+	leadingVariables = text.Pattern(`^(?:(?:env|\w+=\S*) +)+`)
+)
 
-// commandRules allow one command each: agy takes pipes and chains apart.
+// commandRules allow one command each, since agy takes pipes and chains apart. The last is
+// for a line with 2>&1, which it may match only as a whole.
 func commandRules(p policy.Policy) (rules []string) {
 	for _, prefix := range p.Prefixes() {
-		if plainPrefix().MatchString(prefix) {
-			rules = append(rules, "command("+prefix+")")
-		} else {
-			rules = append(rules, regexRule(prefixPattern(prefix)))
+		if bare := leadingVariables().ReplaceAllString(prefix, ""); plainPrefix().MatchString(bare) {
+			rules = append(rules, "command("+bare+")")
 		}
 	}
-	for _, line := range p.ExactLines() {
-		rules = append(rules, regexRule(regexp.QuoteMeta(line)))
-	}
-	for _, b := range p.BuiltIns() {
-		rules = append(rules, regexRule(builtInPattern(b, p.Root)))
+	patterns := commandPatterns(p)
+	for _, pattern := range append(patterns, chainOf(patterns)) {
+		rules = append(rules, regexRule(pattern))
 	}
 	return rules
 }
@@ -74,8 +80,6 @@ const (
 	commandStart = `(?s)(?:` + outsideQuotes + `[;&|({\n])?\s*`
 	wrappers     = `(?:(?:timeout|nohup|nice|env)\s(?:[^;&|]*\s)?)?`
 	wordEnd      = `(?:[\s;&|)].*)?`
-	// notDevNull spells out each way to differ from /dev/null, since RE2 has no lookahead.
-	notDevNull = `(?:[^\s&/]|/(?:[^d]|d(?:[^e]|e(?:[^v]|v(?:[^/]|/(?:[^n]|n(?:[^u]|u(?:[^l]|l(?:[^l]|l[^\s;&|)])))))))))`
 )
 
 // namesOf matches the names of some of the built-in commands.
@@ -92,16 +96,63 @@ func namesOf(chosen func(policy.BuiltIn) bool) string {
 func anyBuiltIn(policy.BuiltIn) bool     { return true }
 func changesFiles(b policy.BuiltIn) bool { return b.Paths }
 
-// loopholes deny what agy overlooks when it matches a command to a rule that allows it.
-func loopholes() []string {
-	return []string{
-		// A redirection into a file.
-		regexRule(`(?s)` + outsideQuotes + `>(?:&(?:[^12]|[12][^\s;&|)])|\s*` + notDevNull + `).*`),
-		// A variable can name a program for git to run, and env can change the folder.
-		regexRule(commandStart + wrappers + `(?:env|\w+=\S*)\s(?:[^;&|]*\s)?` + namesOf(anyBuiltIn) + wordEnd),
-		// agy allows every cd, after which a relative path could be anywhere.
-		regexRule(commandStart + `cd(?:\s*[;&|\n]|\s+(?:[^\w\s.]|[^;&|\n]*(?:\.\.|\.git|[$'"\\]))).*\b` + namesOf(changesFiles) + `\s.*`),
+// loopholes match what agy overlooks when it matches a command to a rule that allows it.
+func loopholes(root string) []string {
+	// Parsers and shells differ on a backslash that continues a line inside a word, a comment or a here-document.
+	const continuation = `(?s).*(?:[^ ]|(?:#|<<).*)\\\n.*`
+	return []string{redirectionIntoFile(), builtInWithVariable(), fileCommandAfterLeaving(root), continuation}
+}
+
+// redirectionIntoFile matches "ls >made" and "ls >&made", but not "ls 2>&1" or "ls >/dev/null".
+func redirectionIntoFile() string {
+	const moreOfAWord = `[^\s;&|)]`
+	descriptor := `&(?:[^12]|[12]` + moreOfAWord + `)`
+	file := `\s*` + either(`[^\s&/]`, "/"+differingFrom("dev/null", moreOfAWord))
+	return `(?s)` + outsideQuotes + `>` + either(descriptor, file) + `.*`
+}
+
+// builtInWithVariable matches "GIT_PAGER=program git log" and "env -C / rm file".
+func builtInWithVariable() string {
+	return commandStart + wrappers + `(?:env|\w+=\S*)\s(?:[^;&|]*\s)?` + namesOf(anyBuiltIn) + wordEnd
+}
+
+// fileCommandAfterLeaving matches "cd .. && rm file", since agy allows every cd. It does not
+// match a cd to one plain path that is in root.
+func fileCommandAfterLeaving(root string) string {
+	const separator = `[;&|)}\n]`
+	leaving := either(
+		`[ \t]*`+separator, // to the home folder
+		`[ \t]+[^\w\s./]`,
+		`[ \t]+/`+differingFrom(strings.TrimPrefix(root, "/"), `[^/\s;&|]`),
+		`[ \t][^;&|\n]*(?:\.\.|\.git|[$'"\\<>*?[{])`,
+	)
+	return commandStart + `cd` + leaving + `(?:.*[;&|({\n])?\s*` + wrappers + namesOf(changesFiles) + `\s.*`
+}
+
+// differingFrom matches up to the first character that differs from literal, or literal and then after.
+func differingFrom(literal, after string) string {
+	for _, r := range slices.Backward([]rune(literal)) {
+		after = fmt.Sprintf(`(?:[^\x{%x}]|%s%s)`, r, regexp.QuoteMeta(string(r)), after)
 	}
+	return after
+}
+
+var commandRule = text.Pattern(`^command\((regex:)?(.+)\)$`)
+
+// deniedCommands holds the user's deny rules in a line that agy matches only as a whole.
+func deniedCommands(userDeny []string) (rules []string) {
+	for _, rule := range userDeny {
+		match := commandRule().FindStringSubmatch(rule)
+		switch {
+		case match == nil:
+		case match[1] != "":
+			pattern := strings.TrimSuffix(strings.TrimPrefix(match[2], "^"), "$")
+			rules = append(rules, regexRule(commandStart+either(pattern)+harmlessRedirections+` *(?:[;&|].*)?`))
+		default:
+			rules = append(rules, regexRule(commandStart+policy.BuiltIn{Names: match[2:]}.NamePattern()+wordEnd))
+		}
+	}
+	return rules
 }
 
 var fileRule = text.Pattern(`^(read_file|write_file)\((.+)\)$`)
@@ -120,7 +171,7 @@ func deniedFiles(p policy.Policy, userDeny []string) (rules []string) {
 		}
 		arguments := wordEnd
 		if match[2] != "*" {
-			arguments = `\s(?:[^;&|]*[\s/'"=<:])?` + spellings(p, match[2]) + `(?:[\s/'";&|)].*)?`
+			arguments = `\s(?:[^;&|]*[\s/'"=<:])?` + spellings(p, match[2]) + `(?:[\s/'";&|)*?].*)?`
 		}
 		rules = append(rules, regexRule(commandStart+wrappers+programs+arguments))
 	}

@@ -192,9 +192,13 @@ func (s *stream) end(w wireStep) {
 	step := w.describe()
 	if by := backend.DeniedBy(w.Tool.Error.Message); end.Failed && by != "" {
 		end.Refused = true
-		if by == task.ByApproval {
+		switch line := step.Target; {
+		case by == task.ByApproval:
 			s.last[step.Kind] = step // the result lists it
-		} else {
+		case by == task.ByRule && step.Label == backend.Run && !s.request.MayRun(line, "") && s.request.Missing(line) == nil:
+			// The rule is Coppice's own, as for a redirection.
+			s.denied = backend.AddDenials(s.denied, s.request.Denial(step, task.ByApproval))
+		default:
 			s.denied = backend.AddDenials(s.denied, s.request.Denial(step, by))
 		}
 	}

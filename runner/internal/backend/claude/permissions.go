@@ -46,6 +46,10 @@ func (c claude) setPermissions(call *headless.Invocation, r backend.Request) err
 		call.Args = append(call.Args, "--dangerously-skip-permissions")
 	default:
 		call.Args = append(call.Args, "--permission-mode=acceptEdits", "--permission-prompt-tool=stdio")
+		if !r.Worktree || len(r.AddDirs) > 0 {
+			// acceptEdits would approve rm -r on the user's own folders.
+			s.Permissions.Ask = []string{shellTool + "(rm:*)"}
+		}
 	}
 	if files := r.RepoConfig.For(agentconfig.Claude); len(files.Untrusted()) > 0 {
 		call.Warnings = files.Warnings(c.Name)

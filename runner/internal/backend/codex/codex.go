@@ -99,5 +99,8 @@ func (c codex) Inspect(ctx context.Context) backend.Inspection {
 	var user userConfig
 	user, found.Problem = c.readConfig()
 	found.Credential = c.credential(user, user.Provider, account)
+	if key := user.Providers[user.Provider].Variable; key != "" && c.Variable(key) == "" {
+		found.Problem = fmt.Errorf("the provider %s takes its key from %s, which is not set", user.Provider, key)
+	}
 	return found
 }

@@ -4,6 +4,7 @@ package gemini
 import (
 	"context"
 	"fmt"
+	"path"
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/agentconfig"
@@ -27,11 +28,12 @@ func (g gemini) Invoke(r backend.Request) (headless.Invocation, error) {
 	if err := r.Refuse(g.Name, "effort", "mode", "agent", "project", "max_tokens"); err != nil {
 		return call, err
 	}
-	// The CLI loads a project's settings before --skip-trust takes effect, so this alone decides.
-	if files := r.RepoConfig.For(agentconfig.Gemini); len(files.Files) > 0 {
-		call.Env = []string{fmt.Sprint("GEMINI_CLI_TRUST_WORKSPACE=", len(files.Untrusted()) == 0)}
-		call.Warnings = files.Warnings(g.Name)
+	files := r.RepoConfig.For(agentconfig.Gemini)
+	// Headless, the CLI loads a .env file even in a folder that it is told not to trust.
+	if err := files.Where(func(f agentconfig.File) bool { return path.Base(f.Path) == ".env" }).Refusal(g.Name); err != nil {
+		return call, err
 	}
+	call.Env, call.Warnings = TrustEnv(r), files.Warnings(g.Name)
 	dirs := r.Dirs()
 	switch {
 	case strings.Contains(strings.Join(dirs, ""), ","):

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -13,6 +14,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/policy"
+	"github.com/coppice/coppice/runner/internal/text"
 )
 
 // PolicyArgs returns the flags that load the file which WritePolicy writes.
@@ -33,7 +35,7 @@ func PolicyArgs(p backend.Program, r backend.Request) (args []string, err error)
 
 func policyPath(r backend.Request) string { return filepath.Join(r.Scratch, "gemini-policy.toml") }
 
-// WritePolicy takes whether the CLI is to ask about each command, as an ACP agent.
+// WritePolicy writes the turn's rules. With asks, the CLI is an ACP agent and asks about each command.
 func WritePolicy(p backend.Program, r backend.Request, asks bool) error {
 	users, err := userPolicies(p)
 	if err != nil {
@@ -46,8 +48,7 @@ func WritePolicy(p backend.Program, r backend.Request, asks bool) error {
 	return backend.Publish(policyPath(r), content, 0o600)
 }
 
-// policyFile returns the text of Coppice's policy. A read-only task does not load the user's
-// policies, which may allow writes, so their deny rules are copied in.
+// policyFile returns the text of Coppice's policy.
 func policyFile(p policy.Policy, userPolicies []string, asks bool) ([]byte, error) {
 	var file struct {
 		Rules []any `toml:"rule"`
@@ -55,21 +56,44 @@ func policyFile(p policy.Policy, userPolicies []string, asks bool) ([]byte, erro
 	for _, r := range rulesFor(p, asks) {
 		file.Rules = append(file.Rules, r)
 	}
-	if p.ReadOnly {
-		denials, err := denyRules(userPolicies)
-		if err != nil {
-			return nil, fmt.Errorf("read your deny rules for the Gemini CLI: %w", err)
+	denials, err := denyRules(userPolicies)
+	if err != nil {
+		return nil, fmt.Errorf("read your deny rules for the Gemini CLI: %w", err)
+	}
+	for _, denial := range denials {
+		denial["priority"] = highest
+		// A read-only task does not load the user's policies, which may allow writes.
+		if p.ReadOnly {
+			file.Rules = append(file.Rules, denial)
 		}
-		file.Rules = append(file.Rules, denials...)
+		if pattern := denial.deniedFiles(); pattern != "" {
+			file.Rules = append(file.Rules, userRule{"toolName": shellTool, "argsPattern": pattern, "decision": "deny", "priority": highest})
+		}
 	}
 	return toml.Marshal(file)
 }
 
-// denyRules keeps each rule's fields as they are, known or not.
-func denyRules(places []string) (rules []any, err error) {
+// A userRule keeps its fields as they are, known or not.
+type userRule map[string]any
+
+var pathArgument = text.Pattern(`"(?:file_path|absolute_path)":"`)
+
+// deniedFiles returns a pattern for the commands that name what a rule keeps from read_file, or "".
+func (r userRule) deniedFiles() string {
+	pattern, _ := r["argsPattern"].(string)
+	if tools, _ := r["toolName"].([]any); r["toolName"] != "read_file" && !slices.Contains(tools, any("read_file")) {
+		return ""
+	}
+	if start, ends := strings.CutSuffix(pattern, `"`); ends {
+		pattern = strings.TrimSuffix(start, `\`) + `\W`
+	}
+	return pathArgument().ReplaceAllString(pattern, `"command":".*`)
+}
+
+func denyRules(places []string) (rules []userRule, err error) {
 	for _, path := range policyFiles(places) {
 		var file struct {
-			Rules []map[string]any `toml:"rule"`
+			Rules []userRule `toml:"rule"`
 		}
 		data, err := config.ReadText(path)
 		if err == nil {
@@ -78,17 +102,12 @@ func denyRules(places []string) (rules []any, err error) {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
-		for _, r := range file.Rules {
-			if r["decision"] == "deny" {
-				r["priority"] = highest
-				rules = append(rules, r)
-			}
-		}
+		rules = append(rules, slices.DeleteFunc(file.Rules, func(r userRule) bool { return r["decision"] != "deny" })...)
 	}
 	return rules, nil
 }
 
-// policyFiles takes files and folders of them.
+// policyFiles lists the policies at places, each of which is a file or a folder.
 func policyFiles(places []string) (paths []string) {
 	for _, place := range places {
 		if filepath.Ext(place) == ".toml" {

@@ -31,14 +31,25 @@ const (
 	aboveAllowedTools = 360
 )
 
-// shellRules collects rules from the weakest to the strongest.
+// The ranks of the shell's rules, from the weakest.
+const (
+	rankDefault = iota
+	rankBuiltIn
+	rankBuiltInRedirected
+	rankUnsafe
+	rankAllowed
+	rankAllowedRedirected
+)
+
+// shellRules have the priority base plus their rank.
 type shellRules struct {
-	rules    []rule
-	priority int
+	rules []rule
+	base  int
 }
 
-func (s *shellRules) add(decision, pattern string, redirects bool, above int) {
-	r := rule{Tool: shellTool, Command: pattern, Decision: decision, Priority: s.priority + above, Redirects: redirects}
+func (s *shellRules) add(rank int, decision, pattern string) {
+	r := rule{Tool: shellTool, Command: pattern, Decision: decision, Priority: s.base + rank}
+	r.Redirects = rank == rankBuiltInRedirected || rank == rankAllowedRedirected
 	if decision == "deny" {
 		r.Message = backend.Refusal
 	}
@@ -50,17 +61,23 @@ const (
 	lineEnd    = `"\x00`
 	wordEnd    = `[ ";|&]`
 	commandEnd = ` *[";|&]`
+	// ownArguments matches any start of a command's arguments. It goes past a separator only
+	// if that may be quoted: after one single quote, after three, or after a double quote or backslash.
+	ownArguments = `(?:[^;|&\x00]*|` + unquoted + `'` + unquoted + `[;|&]` + anyText + `|` +
+		unquoted + `'` + unquoted + `'` + unquoted + `'` + anyText + `|[^;|&\x00]*\\` + anyText + `)`
+	unquoted = `[^;|&\x00']*`
 )
 
-// allow admits a start with any arguments. A second rule admits 2>&1 or 2>/dev/null after it,
-// if that is the line's only redirection.
-func (s *shellRules) allow(start string) {
-	const rest = `[^<>\x00]*`
-	s.add("allow", start+wordEnd, false, 0)
-	s.add("allow", start+`(?: | `+rest+` )(?:2>&1|2?>/dev/null)(?:`+lineEnd+`| *[;|&]`+rest+lineEnd+`)`, true, 1)
+// allow admits a start with any arguments. A second rule, of the next rank, admits a line
+// whose only redirections are 2>&1 or 2>/dev/null at the end of up to three commands.
+func (s *shellRules) allow(rank int, start string) {
+	const rest, harmless = `[^<>\x00]*`, `(?:2>&1|2?>/dev/null)`
+	more := strings.Repeat(`(?: *[;|&]`+rest+` `+harmless+`|)`, 2)
+	s.add(rank, "allow", start+wordEnd)
+	s.add(rank+1, "allow", start+`(?: | `+rest+` )`+harmless+more+`(?:`+lineEnd+`| *[;|&]`+rest+lineEnd+`)`)
 }
 
-func (s *shellRules) deny(pattern string) { s.add("deny", pattern, false, 2) }
+func (s *shellRules) deny(pattern string) { s.add(rankUnsafe, "deny", pattern) }
 
 // rulesFor translates the policy. With asks, the CLI is an ACP agent, and asks about every
 // command; it would otherwise run some that it wrongly takes for safe.
@@ -71,14 +88,14 @@ func rulesFor(p policy.Policy, asks bool) []rule {
 	var s shellRules
 	if p.ReadOnly {
 		shut = append(shut, "write_file", "replace", "mcp_*")
-		s.priority = aboveAllowedTools
-		s.add("deny", anyText, false, -1) // with a pattern, the tool stays on offer
+		s.base = aboveAllowedTools
+		s.add(rankDefault, "deny", anyText) // with a pattern, the tool stays on offer
 	}
 	switch {
 	case asks:
-		s.add("ask_user", anyText, false, 0)
+		s.add(rankBuiltIn, "ask_user", anyText)
 	case p.RunsAnything():
-		s.add("allow", anyText, true, 0)
+		s.add(rankAllowedRedirected, "allow", anyText)
 	default:
 		s.addCommands(p)
 	}
@@ -99,12 +116,13 @@ func (s *shellRules) addCommands(p policy.Policy) {
 	// The CLI passes over assignments, loops and arithmetic.
 	s.deny(anyText + `(?:[;&({]|\|\||\\n) *(?:\w+\+?=|\w+\[|(?:for|select|if|while|until|case|time|!) )`)
 	s.deny(anyText + `(?:\$[{[]|\(\()`)
-	s.priority += 3
+	// Its parser and the shell differ on a backslash that continues a line.
+	s.deny(anyText + `\\\\\\n`)
 	for _, prefix := range p.Prefixes() {
-		s.allow(literal(prefix))
+		s.allow(rankAllowed, literal(prefix))
 	}
 	for _, line := range p.ExactLines() {
-		s.add("allow", literal(line)+lineEnd, true, 1)
+		s.add(rankAllowedRedirected, "allow", literal(line)+lineEnd)
 	}
 }
 
@@ -113,21 +131,21 @@ func (s *shellRules) addBuiltIn(b policy.BuiltIn, root string) {
 	switch {
 	case b.Paths || b.Enters:
 		path := `(?:` + ownRoot(root) + `/|\./|)(?:[\w@+]|\.\w)[\w@+.,=/-]*`
-		arguments := upTo(2, b.Only) + " " + path + upTo(3, path)
+		arguments := upTo(2, b.Only) + " " + path + upTo(7, path)
 		if b.Enters {
 			arguments = ` (?:` + path + `|` + ownRoot(root) + `)`
 		}
-		s.add("allow", name+arguments+commandEnd, false, 0)
+		s.add(rankBuiltIn, "allow", name+arguments+commandEnd)
 		s.deny(name + ` [^;|&\x00]*(?:\.\.|\.[gG][iI][tT]\W)`)
 	case b.Only != "":
-		s.add("allow", name+upTo(3, b.Only)+commandEnd, false, 0)
+		s.add(rankBuiltIn, "allow", name+upTo(3, b.Only)+commandEnd)
 	case b.First != "":
-		s.allow(name + ` (?:` + b.First + `|'` + b.First + `'|\\"` + b.First + `\\")`)
+		s.allow(rankBuiltIn, name+` (?:`+b.First+`|'`+b.First+`'|\\"`+b.First+`\\")`)
 	default:
-		s.allow(name)
+		s.allow(rankBuiltIn, name)
 	}
 	if b.Unsafe != nil {
-		s.deny(name + anyText + unsafeArgument(b.Unsafe))
+		s.deny(name + ownArguments + unsafeArgument(b.Unsafe))
 	}
 }
 
@@ -136,9 +154,9 @@ func upTo(n int, argument string) string { return strings.Repeat(`(?: (?:`+argum
 
 var plainPath = text.Pattern(`^[\w@+.,=/-]+$`)
 
-// ownRoot matches the task's folder, or "." if its path would need quotes.
+// ownRoot matches the task's folder, or "." if its path would need quotes or make a pattern too long.
 func ownRoot(root string) string {
-	if !plainPath().MatchString(root) {
+	if !plainPath().MatchString(root) || len(root) > 150 {
 		return `\.`
 	}
 	return regexp.QuoteMeta(root)

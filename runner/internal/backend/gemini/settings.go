@@ -1,8 +1,10 @@
 package gemini
 
 import (
+	"fmt"
 	"path/filepath"
 
+	"github.com/coppice/coppice/runner/internal/agentconfig"
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/config"
 )
@@ -54,4 +56,13 @@ func Credential(p backend.Program) string {
 		return "the API key in a .env file or the keychain"
 	}
 	return "none"
+}
+
+// TrustEnv returns the variable that decides whether the CLI loads a project's settings.
+func TrustEnv(r backend.Request) []string {
+	files := r.RepoConfig.For(agentconfig.Gemini)
+	if len(files.Files) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprint("GEMINI_CLI_TRUST_WORKSPACE=", len(files.Untrusted()) == 0)}
 }

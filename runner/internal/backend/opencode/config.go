@@ -26,6 +26,8 @@ type resolvedConfig struct {
 			Key string `json:"apiKey"`
 		} `json:"options"`
 	} `json:"provider"`
+	// projectDenials are those of a project's config that OpenCode was told to leave out.
+	projectDenials rules
 }
 
 // resolveConfig asks OpenCode, since its config has eight sources. No plugin is needed for that.

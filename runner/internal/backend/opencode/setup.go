@@ -48,10 +48,18 @@ func Prepare(ctx context.Context, p backend.Program, r backend.Request, asks boo
 	if err := config.DecodeJSON([]byte(p.Variable(configVariable)), &content); err != nil || content == nil {
 		return s, errors.New(configVariable + " must be a JSON object, so that Coppice can add its rules")
 	}
-	s.leaveOutProjectConfig(p, r, content)
+	s.Warnings = whyNoProjectConfig(p, r)
+	withoutProject := len(s.Warnings) > 0
+	if withoutProject {
+		s.Env = append(s.Env, "OPENCODE_DISABLE_PROJECT_CONFIG=1")
+		addInstructions(content, r)
+	}
 	user, err := resolveConfig(ctx, p, r.Dir, s.Env)
 	if err != nil {
 		return s, err
+	}
+	if withoutProject {
+		user.projectDenials = projectDenials(r)
 	}
 	s.Credential = user.credential(p, r.Model)
 	if asks || !r.AutoApprove {
@@ -95,28 +103,46 @@ func setAgent(content object, r backend.Request, user resolvedConfig, asks bool)
 		agent["mode"] = text.JSON("primary")
 	}
 	// Coppice's own agent stands in for build, so the user's rules for that one hold.
-	ofAgent := user.Agents[cmp.Or(r.Agent, "build")].Permission
+	ofAgent := slices.Concat(user.Agents[cmp.Or(r.Agent, "build")].Permission, user.projectDenials)
 	agent["permission"] = text.JSON(slices.Concat(ofAgent, rulesFor(r.Policy, slices.Concat(user.Permission, ofAgent), asks)))
 	agents[name] = text.JSON(agent)
 	content["agent"], content["default_agent"] = text.JSON(agents), text.JSON(name)
 	return nil
 }
 
-// leaveOutProjectConfig does so where it is untrusted, or where a read-only task would write
-// to it. The project's instruction files would go with it, so they are named.
-func (s *Setup) leaveOutProjectConfig(p backend.Program, r backend.Request, content object) {
-	s.Warnings = r.RepoConfig.For(agentconfig.OpenCode).Warnings(p.Name)
-	if s.Warnings == nil && r.ReadOnly && wouldTidy(r) {
-		s.Warnings = []string{"OpenCode ran without the repository's config, which it would have written to"}
+// whyNoProjectConfig returns a warning if the project's config must be left out.
+func whyNoProjectConfig(p backend.Program, r backend.Request) []string {
+	if untrusted := r.RepoConfig.For(agentconfig.OpenCode).Warnings(p.Name); untrusted != nil {
+		return untrusted
+	} else if r.ReadOnly && wouldTidy(r) {
+		return []string{"OpenCode ran without the repository's config, which it would have written to"}
 	}
-	if s.Warnings == nil {
-		return
-	}
-	s.Env = append(s.Env, "OPENCODE_DISABLE_PROJECT_CONFIG=1")
+	return nil
+}
+
+// addInstructions names the project's instruction files, which would be left out with its config.
+func addInstructions(content object, r backend.Request) {
 	var instructions []string
 	_ = json.Unmarshal(content["instructions"], &instructions)
 	instructions = append(instructions, agentconfig.Instructions(r.Root, r.Dir, "AGENTS.md", "CLAUDE.md")...)
 	content["instructions"] = text.JSON(text.List(instructions))
+}
+
+var configNames = []string{"opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"}
+
+// projectDenials returns the deny rules of a config that is left out. They are safe to keep.
+func projectDenials(r backend.Request) (denials rules) {
+	for _, dir := range agentconfig.Folders(r.Root, r.Dir) {
+		for _, name := range configNames {
+			var project resolvedConfig
+			_ = config.ReadJSON(filepath.Join(dir, name), &project)
+			// A denial of everything has exceptions, which are not kept. A wildcard tool could take the place of Coppice's own.
+			denials = append(denials, slices.DeleteFunc(slices.Clone(project.Permission), func(r rule) bool {
+				return r.action != "deny" || strings.Contains(r.tool, "*") || r.pattern == "*" && len(project.Permission.of(r.tool)) > 1
+			})...)
+		}
+	}
+	return denials
 }
 
 // wouldTidy reports whether OpenCode would, as it starts, add a .gitignore to the
@@ -128,7 +154,7 @@ func wouldTidy(r backend.Request) bool {
 		if folderErr == nil && ignoreErr != nil {
 			return true
 		}
-		for _, name := range []string{"opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"} {
+		for _, name := range configNames {
 			if data, err := os.ReadFile(filepath.Join(dir, name)); err == nil && !bytes.Contains(data, []byte(`"$schema"`)) {
 				return true
 			}
