@@ -55,10 +55,11 @@ func afterCd(dirs []string, target string) []string {
 	for _, dir := range dirs {
 		dirs = append(dirs, join(dir, target))
 	}
-	if slices.Sort(dirs); len(slices.Compact(slices.Clone(dirs))) > most {
+	slices.Sort(dirs)
+	if dirs = slices.Compact(dirs); len(dirs) > most {
 		return []string{string(filepath.Separator)} // no relative path is safe from there
 	}
-	return slices.Compact(dirs)
+	return dirs
 }
 
 func join(dir, path string) string {

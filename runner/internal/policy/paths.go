@@ -38,8 +38,9 @@ func (p Policy) locate(path string) string {
 }
 
 func (p Policy) inOwnFolders(path string) bool {
+	located := p.locate(path)
 	return slices.ContainsFunc(append([]string{p.Dir}, p.Dirs()...), func(dir string) bool {
-		_, inside := config.Within(dir, p.locate(path))
+		_, inside := config.Within(dir, located)
 		return inside
 	})
 }

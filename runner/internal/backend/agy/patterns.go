@@ -9,8 +9,8 @@ import (
 	"github.com/coppice/coppice/runner/internal/policy"
 )
 
-// This file writes the policy's commands as RE2 patterns, each of which matches one whole
-// command. What they match, the policy allows too, except that a pattern cannot see scopes or links.
+// This file writes the policy's commands as RE2 patterns. What they match, the policy allows
+// too, except that a pattern cannot see scopes or links.
 
 const (
 	harmlessRedirections = `(?: +(?:2?> ?/dev/null|2>&1))*`

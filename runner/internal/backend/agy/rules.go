@@ -187,5 +187,5 @@ func spellings(p policy.Policy, path string) string {
 			names = append(names, regexp.QuoteMeta(relative))
 		}
 	}
-	return "(?:" + strings.ReplaceAll(strings.Join(names, "|"), `\*`, `[^\s/]*`) + ")"
+	return strings.ReplaceAll(either(names...), `\*`, `[^\s/]*`)
 }

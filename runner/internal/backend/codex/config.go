@@ -2,13 +2,8 @@ package codex
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"io/fs"
 	"maps"
 	"path/filepath"
-
-	"github.com/pelletier/go-toml/v2"
 
 	"github.com/coppice/coppice/runner/internal/config"
 )
@@ -36,15 +31,8 @@ type access = map[string]any
 func (c codex) home() string { return c.Place("CODEX_HOME", ".codex") }
 
 func (c codex) readConfig() (user userConfig, err error) {
-	path := filepath.Join(c.home(), "config.toml")
-	data, err := config.ReadText(path)
-	if err == nil {
-		err = toml.Unmarshal(data, &user)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return user, fmt.Errorf("%s: %w", path, err)
-	}
-	return user, nil
+	err = config.ReadTOML(filepath.Join(c.home(), "config.toml"), &user)
+	return user, err
 }
 
 // deniedPaths returns what the user's own profile hides, and those that it extends.

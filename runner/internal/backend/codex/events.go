@@ -58,8 +58,7 @@ type item struct {
 type change struct {
 	Path string `json:"path"`
 	Kind struct {
-		Type    string `json:"type"`
-		MovedTo string `json:"move_path"`
+		Type string `json:"type"`
 	} `json:"kind"`
 }
 
@@ -109,7 +108,7 @@ func (s *session) item(it item, done, own bool) {
 		delete(s.changes, it.ID)
 	}
 	for i, step := range s.stepsOf(it) {
-		key := stepKey(it.ID, i)
+		key := fmt.Sprint(it.ID, "/", i)
 		s.Begin(key, step)
 		if done && it.Status == "declined" {
 			s.Deny(key, it.Output, task.ByApproval)
@@ -118,8 +117,6 @@ func (s *session) item(it item, done, own bool) {
 		}
 	}
 }
-
-func stepKey(itemID string, i int) string { return fmt.Sprint(itemID, "/", i) }
 
 func (s *session) stepsOf(it item) (steps []backend.StepStart) {
 	switch it.Type {

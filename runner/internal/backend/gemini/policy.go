@@ -1,7 +1,6 @@
 package gemini
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -95,12 +94,8 @@ func denyRules(places []string) (rules []userRule, err error) {
 		var file struct {
 			Rules []userRule `toml:"rule"`
 		}
-		data, err := config.ReadText(path)
-		if err == nil {
-			err = toml.Unmarshal(data, &file)
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("%s: %w", path, err)
+		if err := config.ReadTOML(path, &file); err != nil {
+			return nil, err
 		}
 		rules = append(rules, slices.DeleteFunc(file.Rules, func(r userRule) bool { return r["decision"] != "deny" })...)
 	}
