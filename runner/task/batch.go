@@ -47,13 +47,15 @@ type Attempt struct {
 
 // A Landed is what became of one task when its batch was merged.
 type Landed struct {
-	TaskID  string  `json:"task_id"`
-	Name    string  `json:"name,omitempty"`
-	Merged  bool    `json:"merged"`
-	Undone  bool    `json:"undone,omitempty"`
-	Commit  string  `json:"commit,omitempty"`
-	Refused Refusal `json:"refused,omitempty"`
-	Error   string  `json:"error,omitempty"`
+	TaskID  string `json:"task_id"`
+	Name    string `json:"name,omitempty"`
+	Merged  bool   `json:"merged"`
+	Undone  bool   `json:"undone,omitempty"`
+	Commit  string `json:"commit,omitempty"`
+	Refused Code   `json:"refused,omitempty"`
+	Error   string `json:"error,omitempty"`
+	// Problem is the refusal, or why there was nothing to do, as data for a face to word.
+	Problem *Problem `json:"-"`
 	// Note says why there was nothing to do.
 	Note     string   `json:"note,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`

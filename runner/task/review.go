@@ -57,27 +57,6 @@ const (
 	StrategyBranch Strategy = "branch"
 )
 
-// Refusal is why work was not landed or removed. A refusal changes nothing.
-type Refusal string
-
-// The refusals. Later releases may add more.
-const (
-	RefusedConflict      Refusal = "conflict"
-	RefusedDirtyOverlap  Refusal = "dirty_overlap"
-	RefusedScope         Refusal = "scope"
-	RefusedVerifyFailed  Refusal = "verify_failed"
-	RefusedHookFailed    Refusal = "hook_failed"
-	RefusedStaleRevision Refusal = "stale_revision"
-	RefusedRunning       Refusal = "running"
-	RefusedUnfinished    Refusal = "unfinished"
-	RefusedInPlace       Refusal = "in_place"
-	RefusedDependency    Refusal = "dependency"
-	RefusedSubmodule     Refusal = "submodule"
-	RefusedNoTarget      Refusal = "no_target"
-	RefusedEmpty         Refusal = "empty"
-	RefusedBusy          Refusal = "busy"
-)
-
 // A Merge is how a MergeRequest ended.
 type Merge struct {
 	TaskID string `json:"task_id,omitempty"`
@@ -87,10 +66,12 @@ type Merge struct {
 	Merged  bool     `json:"merged"`
 	Undone  bool     `json:"undone,omitempty"`
 	// InProgress says that the wait ran out first, and Note what to do.
-	InProgress bool    `json:"in_progress,omitempty"`
-	Note       string  `json:"note,omitempty"`
-	Refused    Refusal `json:"refused,omitempty"`
-	Error      string  `json:"error,omitempty"`
+	InProgress bool   `json:"in_progress,omitempty"`
+	Note       string `json:"note,omitempty"`
+	Refused    Code   `json:"refused,omitempty"`
+	Error      string `json:"error,omitempty"`
+	// Problem is the refusal as data, for a face to word.
+	Problem *Problem `json:"-"`
 	// Paths are those that landed, would land, or caused the refusal.
 	Paths      []Path   `json:"paths"`
 	PathsCount int      `json:"paths_count"`
@@ -112,12 +93,14 @@ func (m *Merge) Failed() bool { return m.Refused != "" || m.Error != "" }
 
 // A Discard is how a DiscardRequest ended.
 type Discard struct {
-	TaskID    string  `json:"task_id"`
-	Discarded bool    `json:"discarded"`
-	Restored  bool    `json:"restored,omitempty"`
-	Refused   Refusal `json:"refused,omitempty"`
-	Error     string  `json:"error,omitempty"`
-	Review    Review  `json:"review"`
+	TaskID    string `json:"task_id"`
+	Discarded bool   `json:"discarded"`
+	Restored  bool   `json:"restored,omitempty"`
+	Refused   Code   `json:"refused,omitempty"`
+	Error     string `json:"error,omitempty"`
+	// Problem is the refusal as data, for a face to word.
+	Problem *Problem `json:"-"`
+	Review  Review   `json:"review"`
 	// Ref is the git ref that keeps the work.
 	Ref string `json:"ref,omitempty"`
 	// Expires is when a discarded task may be deleted, with that ref; zero for never.

@@ -13,6 +13,15 @@ import (
 // starts with a double quote, is written there as a quoted Go string.
 type Path string
 
+// Paths converts a list of paths. The result is never nil, so that it is [] in JSON.
+func Paths(raw []string) []Path {
+	paths := make([]Path, len(raw))
+	for i, path := range raw {
+		paths[i] = Path(path)
+	}
+	return paths
+}
+
 // MarshalText implements encoding.TextMarshaler.
 func (p Path) MarshalText() ([]byte, error) {
 	if !utf8.ValidString(string(p)) || strings.HasPrefix(string(p), `"`) {

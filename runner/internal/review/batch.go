@@ -102,7 +102,7 @@ func (r *Reviewer) mergeMember(ctx context.Context, req task.MergeRequest, membe
 }
 
 // unready refuses what a merge of the task alone would land too soon, or pass over as empty.
-func unready(members batch.Members, r *store.Record) (task.Refusal, string) {
+func unready(members batch.Members, r *store.Record) (task.Code, string) {
 	undecided := r.Batch.AttemptOf != "" && members.Best(r) == nil
 	switch result := r.Turn().Result; {
 	case r.Review == task.Discarded:

@@ -33,7 +33,7 @@ type Reviewer struct {
 
 // A refusal is an error that is reported as a result, with its kind and paths.
 type refusal struct {
-	kind    task.Refusal
+	kind    task.Code
 	paths   []string
 	message string
 }
@@ -46,7 +46,7 @@ func syncHelps(err error) bool {
 	return refused && (r.kind == task.RefusedConflict || r.kind == task.RefusedVerifyFailed)
 }
 
-func refuse(kind task.Refusal, paths []string, format string, args ...any) error {
+func refuse(kind task.Code, paths []string, format string, args ...any) error {
 	return &refusal{kind: kind, paths: paths, message: fmt.Sprintf(format, args...)}
 }
 

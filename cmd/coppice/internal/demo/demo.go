@@ -22,7 +22,7 @@ var shop = map[string]string{
 type job struct {
 	name, scope, script string
 	touches             []string
-	refused             task.Refusal
+	refused             task.Code
 }
 
 var jobs = []job{

@@ -326,7 +326,7 @@ func (c *client) discard(id string, more ...args) *task.Discard {
 }
 
 // refusesMerge checks that a merge is refused for these paths and changes nothing.
-func (w *world) refusesMerge(c *client, id string, more args, want task.Refusal, wantPaths ...task.Path) *task.Merge {
+func (w *world) refusesMerge(c *client, id string, more args, want task.Code, wantPaths ...task.Path) *task.Merge {
 	w.t.Helper()
 	before := w.fingerprint()
 	m := c.merge(id, more)

@@ -1,0 +1,160 @@
+package task
+
+import (
+	"errors"
+	"fmt"
+)
+
+// A Problem is why Coppice refused a call, which then changed nothing. It is data: the core
+// names no tool, command or flag, and each face words the argument and the next steps for
+// its own users.
+type Problem struct {
+	Code Code
+	// Subject is the part of the call that is at fault, such as one task of a plan; "" for all of it.
+	Subject string
+	// Argument is the JSON name of the argument that is at fault, if there is one.
+	Argument string
+	// Cause is a sentence that reads the same in every face.
+	Cause string
+	Paths []Path
+	// Next has the ways forward, of which one is enough.
+	Next []NextStep
+}
+
+// A NextStep is one way past a Problem: another action, or the same call with an argument.
+type NextStep struct {
+	Action Action
+	// TaskID is the task that the action is for, if it takes one.
+	TaskID string
+	// Argument is the JSON name of the argument to give, where Action is empty. Value is the
+	// value that it needs: "true" for a switch, and "" where the caller chooses.
+	Argument, Value string
+	// Purpose ends the sentence, as in "to land the rest". It may be empty.
+	Purpose string
+}
+
+// An Action is something that every face can do.
+type Action string
+
+// The actions that a NextStep can name.
+const (
+	ActionContinue   Action = "continue"
+	ActionSync       Action = "sync"
+	ActionExplore    Action = "explore"
+	ActionWait       Action = "wait"
+	ActionCancel     Action = "cancel"
+	ActionDiff       Action = "diff"
+	ActionMerge      Action = "merge"
+	ActionUndo       Action = "undo"
+	ActionDiscard    Action = "discard"
+	ActionRestore    Action = "restore"
+	ActionList       Action = "list"
+	ActionListAll    Action = "list_all"
+	ActionListModels Action = "list_models"
+)
+
+// Refuse returns a Problem whose cause is formatted as by fmt.Sprintf.
+func Refuse(code Code, format string, args ...any) *Problem {
+	return &Problem{Code: code, Cause: fmt.Sprintf(format, args...)}
+}
+
+// Invalid returns a Problem with one argument of a call.
+func Invalid(argument, format string, args ...any) *Problem {
+	return &Problem{Code: RefusedInvalid, Argument: argument, Cause: fmt.Sprintf(format, args...)}
+}
+
+// About lays an error to one argument of a call. It returns nil for nil.
+func About(argument string, err error) error {
+	if err == nil {
+		return nil
+	}
+	problem := *AsProblem(err)
+	problem.Argument = argument
+	return &problem
+}
+
+// Within says which part of a call an error is about. It returns nil for nil.
+func Within(subject string, err error) error {
+	if err == nil || subject == "" {
+		return err
+	}
+	problem := *AsProblem(err)
+	problem.Subject = subject
+	return &problem
+}
+
+// AsProblem returns any error as a Problem, so that a face has one thing to word. A Problem
+// that was wrapped in other words keeps those, and its next steps.
+func AsProblem(err error) *Problem {
+	inner, found := errors.AsType[*Problem](err)
+	switch {
+	case !found:
+		return &Problem{Code: RefusedFailed, Cause: err.Error()}
+	case inner.Error() == err.Error():
+		return inner
+	}
+	return &Problem{Code: inner.Code, Cause: err.Error(), Paths: inner.Paths, Next: inner.Next}
+}
+
+// HasCode reports whether err is a Problem with this code.
+func HasCode(err error, code Code) bool {
+	problem, found := errors.AsType[*Problem](err)
+	return found && problem.Code == code
+}
+
+// At sets the paths that caused the problem.
+func (p *Problem) At(paths []string) *Problem {
+	p.Paths = Paths(paths)
+	return p
+}
+
+// Do adds another action as a next step.
+func (p *Problem) Do(action Action, taskID, purpose string) *Problem {
+	p.Next = append(p.Next, NextStep{Action: action, TaskID: taskID, Purpose: purpose})
+	return p
+}
+
+// Give adds as a next step the same call with one more argument.
+func (p *Problem) Give(argument, value, purpose string) *Problem {
+	p.Next = append(p.Next, NextStep{Argument: argument, Value: value, Purpose: purpose})
+	return p
+}
+
+// Error is the problem without its next steps, for logs and stored results.
+func (p *Problem) Error() string {
+	message := p.Cause
+	for _, prefix := range []string{p.Argument, p.Subject} {
+		if prefix != "" {
+			message = prefix + ": " + message
+		}
+	}
+	return message
+}
+
+// A Code is the kind of a Problem. Later releases may add more.
+type Code string
+
+// The codes of a call that is wrong or could not be carried out. It returns them as errors.
+const (
+	RefusedInvalid  Code = "invalid"
+	RefusedNotFound Code = "not_found"
+	RefusedFailed   Code = "failed"
+)
+
+// The codes of work that was not landed or removed. A merge or a discard has them in its result.
+const (
+	RefusedConflict      Code = "conflict"
+	RefusedDirtyOverlap  Code = "dirty_overlap"
+	RefusedScope         Code = "scope"
+	RefusedVerifyFailed  Code = "verify_failed"
+	RefusedHookFailed    Code = "hook_failed"
+	RefusedStaleRevision Code = "stale_revision"
+	RefusedRunning       Code = "running"
+	RefusedUnfinished    Code = "unfinished"
+	RefusedInPlace       Code = "in_place"
+	RefusedDependency    Code = "dependency"
+	RefusedSubmodule     Code = "submodule"
+	RefusedNoTarget      Code = "no_target"
+	RefusedEmpty         Code = "empty"
+	RefusedBusy          Code = "busy"
+)
