@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/coppice/coppice/cmd/coppice/internal/ui"
+	"github.com/coppice/coppice/cmd/coppice/internal/tui"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -26,7 +26,7 @@ func (a *app) uiCommand() *cobra.Command {
 			slog.SetDefault(slog.New(slog.DiscardHandler))
 			ctx, stop := untilStopped(ctx)
 			defer stop()
-			return ui.Run(ctx, a.runner, req, asCommands.Replace)
+			return tui.Run(ctx, a.runner, req, asCommands.Replace)
 		}),
 	}
 	addFlags(cmd, &req, "status", "review", "limit", "cursor")

@@ -1,5 +1,5 @@
-// Package ui is the dashboard. It shows what package runner says, and calls it for each key.
-package ui
+// Package tui is the dashboard. It shows what package runner says, and calls it for each key.
+package tui
 
 import (
 	"context"
