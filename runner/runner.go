@@ -19,10 +19,10 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend/registry"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/confine"
-	"github.com/coppice/coppice/runner/internal/keeper"
 	"github.com/coppice/coppice/runner/internal/lookup"
 	"github.com/coppice/coppice/runner/internal/notify"
 	"github.com/coppice/coppice/runner/internal/observe"
+	"github.com/coppice/coppice/runner/internal/poolworker"
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/recipe"
 	"github.com/coppice/coppice/runner/internal/review"
@@ -40,7 +40,7 @@ import (
 // process was started as one. Otherwise it returns at once.
 func Supervise() {
 	mains := map[string]func([]string) error{
-		proc.SupervisorCommand: supervisor.Main, proc.KeeperCommand: keeper.Main, proc.CourierCommand: deliver,
+		proc.SupervisorCommand: supervisor.Main, proc.KeeperCommand: poolworker.Main, proc.CourierCommand: deliver,
 		confine.Command: confine.Main, opencode.GateCommand: opencode.Gate,
 	}
 	if len(os.Args) < 3 || mains[os.Args[1]] == nil {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/task"
-	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/pool"
 )
 
 // Warm fills a repository's pool of spare worktrees, ahead of a batch.
@@ -20,17 +20,17 @@ func (r *Runner) Warm(ctx context.Context, req task.WarmRequest) (*task.Pool, er
 		if err != nil {
 			return nil, err
 		}
-		pool, wanted := r.finder.Store.Pool(p.Checkout), cmp.Or(req.Count, r.config.PoolSize)
-		defer worktree.EmptyTrash(pool.Repo.StateDir)
+		repoPool, wanted := r.finder.Store.Pool(p.Checkout), cmp.Or(req.Count, r.config.PoolSize)
+		defer pool.EmptyTrash(repoPool.Repo.StateDir)
 		if err := r.finder.Store.Init(); err != nil {
 			return nil, err
 		}
-		if ready, err := pool.Warm(ctx, wanted); err != nil {
+		if ready, err := repoPool.Warm(ctx, wanted); err != nil {
 			return nil, err
 		} else if ready < wanted {
 			return nil, fmt.Errorf("only %d of %d fit in pool_max_mb (%d)", ready, wanted, r.config.PoolMaxMB)
 		}
-		spares, bytes := pool.Stock()
-		return &task.Pool{Repository: pool.Repo.CommonDir, Spares: spares, Bytes: bytes}, nil
+		spares, bytes := repoPool.Usage()
+		return &task.Pool{Repository: repoPool.Repo.CommonDir, Spares: spares, Bytes: bytes}, nil
 	})
 }

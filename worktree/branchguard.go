@@ -11,8 +11,9 @@ import (
 // A branchGuard takes back what hooks do to the user's branch, which the scratch worktree
 // shares with them. The user may commit there meanwhile, and that must stay.
 type branchGuard struct {
-	scratch     Repo
-	branch, was string
+	scratch Repo
+	branch  string
+	was     CommitID
 	// logged is the branch's log before the hooks ran, and kept says whether git keeps one.
 	logged []string
 	kept   bool
@@ -24,7 +25,7 @@ func (r Repo) guardBranch(ctx context.Context, branch string) (g branchGuard, er
 	if g.was, err = r.Tip(ctx, branch); err != nil || g.was == "" {
 		return g, err
 	}
-	if g.kept, err = holds(r.git().Run(ctx, "reflog", "exists", g.ref())); !g.kept {
+	if g.kept, err = holds(r.Git().Run(ctx, "reflog", "exists", g.ref())); !g.kept {
 		return g, err
 	}
 	if g.logged, err = r.moves(ctx, g.ref()); err == nil {
@@ -37,7 +38,7 @@ func (g branchGuard) ref() string { return "refs/heads/" + g.branch }
 
 // moves lists the latest entries of a ref's log, newest first, as commit, time and reason.
 func (r Repo) moves(ctx context.Context, ref string) ([]string, error) {
-	entries, err := r.git().Fields(ctx, "log", "-z", "--walk-reflogs", "--no-show-signature", "--max-count=1000", "--date=unix", "--format=%H %gd %gs", ref, "--")
+	entries, err := r.Git().Fields(ctx, "log", "-z", "--walk-reflogs", "--no-show-signature", "--max-count=1000", "--date=unix", "--format=%H %gd %gs", ref, "--")
 	for i, entry := range entries {
 		commit, rest, _ := strings.Cut(entry, " ")
 		_, rest, _ = strings.Cut(rest, "@{")
@@ -64,16 +65,16 @@ func (g branchGuard) takeBack(ctx context.Context) error {
 	for len(moves) > 0 && byHook(moves[0]) {
 		first, moves = moves[0], moves[1:]
 	}
-	before := g.was
+	before := string(g.was)
 	if len(moves) > 0 {
 		before, _, _ = strings.Cut(moves[0], " ")
 	}
 	if slices.ContainsFunc(moves, byHook) || len(moves) == 0 && !g.kept && !g.addsToTip(ctx, first) {
 		return &HookError{fmt.Sprintf("a commit hook made a commit of its own, which stays on %s because yours may be among them; see git reflog %[1]s", g.branch)}
 	}
-	update := []string{g.ref(), before, tip}
+	update := []string{g.ref(), before, string(tip)}
 	if before == "" {
-		update = []string{"-d", g.ref(), tip}
+		update = []string{"-d", g.ref(), string(tip)}
 	}
 	if err := g.scratch.patient().Run(ctx, append([]string{"update-ref", "-m", "coppice: take back a hook's commit"}, update...)...); err != nil {
 		return err

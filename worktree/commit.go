@@ -7,22 +7,17 @@ import (
 	"github.com/coppice/coppice/worktree/internal/git"
 )
 
-const (
-	ownEmail = "coppice@localhost"
-	signed   = "--gpg-sign"
-	unsigned = "--no-gpg-sign"
-)
+const ownEmail = "coppice@localhost"
 
 var ownIdentity = []string{
 	"GIT_AUTHOR_NAME=Coppice", "GIT_AUTHOR_EMAIL=" + ownEmail,
 	"GIT_COMMITTER_NAME=Coppice", "GIT_COMMITTER_EMAIL=" + ownEmail,
 }
 
-// Record wraps a tree in a bookkeeping commit: unsigned, and by Coppice, so that
+// InternalCommit wraps a tree in a bookkeeping commit: unsigned, and by Coppice, so that
 // it needs no identity. Empty and repeated parents are left out.
-func (r Repo) Record(ctx context.Context, tree, message string, parents ...string) (Point, error) {
-	commit, err := commitTree(ctx, r.git().Env(ownIdentity...), tree, message, parents, unsigned)
-	return Point{Commit: commit, Tree: tree}, err
+func (r Repo) InternalCommit(ctx context.Context, tree TreeID, message string, parents ...CommitID) (Point, error) {
+	return Author{git: r.Git().Env(ownIdentity...)}.Commit(ctx, tree, message, parents...)
 }
 
 // An Author makes commits as the user would: with their identity, and signed if
@@ -30,18 +25,17 @@ func (r Repo) Record(ctx context.Context, tree, message string, parents ...strin
 type Author struct {
 	// Anonymous is set where git knows no identity, and Coppice's own stands in.
 	Anonymous bool
+	// Signs is set where commit.gpgSign is on, so that a commit runs the user's signer.
+	Signs bool
 
-	git  git.Git
-	sign string
+	git git.Git
 }
 
 // Author reads how the user commits in this checkout.
 func (r Repo) Author(ctx context.Context) (Author, error) {
-	a := Author{git: r.git(), sign: unsigned}
+	a := Author{git: r.Git()}
 	signs, err := a.git.Lookup(ctx, "config", "--type=bool", "commit.gpgSign")
-	if signs == "true" {
-		a.sign = signed
-	}
+	a.Signs = signs == "true"
 	if a.git.Run(ctx, "var", "GIT_COMMITTER_IDENT") != nil {
 		a.Anonymous, a.git = true, a.git.Env(ownIdentity...)
 	}
@@ -49,17 +43,16 @@ func (r Repo) Author(ctx context.Context) (Author, error) {
 }
 
 // Commit makes a commit and moves no ref. An empty parent is left out.
-func (a Author) Commit(ctx context.Context, tree, message string, parents ...string) (Point, error) {
-	commit, err := commitTree(ctx, a.git, tree, message, parents, a.sign)
-	return Point{Commit: commit, Tree: tree}, err
-}
-
-func commitTree(ctx context.Context, g git.Git, tree, message string, parents []string, sign string) (string, error) {
-	args := []string{"commit-tree", sign}
+func (a Author) Commit(ctx context.Context, tree TreeID, message string, parents ...CommitID) (Point, error) {
+	args := []string{"commit-tree", "--no-gpg-sign"}
+	if a.Signs {
+		args[1] = "--gpg-sign"
+	}
 	for _, parent := range parents {
-		if parent != "" && !slices.Contains(args, parent) {
-			args = append(args, "-p", parent)
+		if parent != "" && !slices.Contains(args, string(parent)) {
+			args = append(args, "-p", string(parent))
 		}
 	}
-	return g.Stdin(message+"\n").Line(ctx, append(args, tree)...)
+	commit, err := a.git.Stdin(message+"\n").Line(ctx, append(args, string(tree))...)
+	return Point{Commit: CommitID(commit), Tree: tree}, err
 }

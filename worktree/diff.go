@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/coppice/coppice/worktree/internal/git"
+	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
 // A Change is one file's difference between two trees.
@@ -24,20 +27,20 @@ type Change struct {
 }
 
 // Submodule reports whether the change sets a submodule's commit.
-func (c Change) Submodule() bool { return c.NewMode == gitlinkMode }
+func (c Change) Submodule() bool { return c.NewMode == git.GitlinkMode }
 
 // WasSubmodule reports whether there was a submodule before the change.
-func (c Change) WasSubmodule() bool { return c.OldMode == gitlinkMode }
+func (c Change) WasSubmodule() bool { return c.OldMode == git.GitlinkMode }
 
 // diffTree uses plumbing, which the user's diff settings do not reach.
-func diffTree(from, to string, paths []string, flags ...string) []string {
-	return slices.Concat([]string{"diff-tree", "-r", "--no-abbrev", "--ignore-submodules=none"}, flags, []string{from, to, "--"}, paths)
+func diffTree(from, to TreeID, paths []string, flags ...string) []string {
+	return slices.Concat([]string{"diff-tree", "-r", "--no-abbrev", "--ignore-submodules=none"}, flags, []string{string(from), string(to), "--"}, paths)
 }
 
 // Changes lists the files that differ between two trees, without looking inside
 // them: a rename is a deletion and an addition.
-func (r Repo) Changes(ctx context.Context, from, to string) ([]Change, error) {
-	fields, err := r.git().Fields(ctx, diffTree(from, to, nil, "-z", "--raw")...)
+func (r Repo) Changes(ctx context.Context, from, to TreeID) ([]Change, error) {
+	fields, err := r.Git().Fields(ctx, diffTree(from, to, nil, "-z", "--raw")...)
 	if err != nil {
 		return nil, err
 	}
@@ -46,14 +49,14 @@ func (r Repo) Changes(ctx context.Context, from, to string) ([]Change, error) {
 }
 
 // ChangedPaths returns the sorted paths of Changes.
-func (r Repo) ChangedPaths(ctx context.Context, from, to string) ([]string, error) {
-	paths, err := r.git().Fields(ctx, diffTree(from, to, nil, "-z", "--name-only")...)
-	return sortedUnion(paths), err
+func (r Repo) ChangedPaths(ctx context.Context, from, to TreeID) ([]string, error) {
+	paths, err := r.Git().Fields(ctx, diffTree(from, to, nil, "-z", "--name-only")...)
+	return pathset.Union(paths), err
 }
 
 // Diff lists the changes under paths, or all of them, with renames and line counts.
-func (r Repo) Diff(ctx context.Context, from, to string, paths []string) ([]Change, error) {
-	fields, err := r.git().Fields(ctx, diffTree(from, to, paths, "-z", "-M", "--raw", "--numstat")...)
+func (r Repo) Diff(ctx context.Context, from, to TreeID, paths []string) ([]Change, error) {
+	fields, err := r.Git().Fields(ctx, diffTree(from, to, paths, "-z", "-M", "--raw", "--numstat")...)
 	if err != nil {
 		return nil, err
 	}

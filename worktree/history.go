@@ -7,13 +7,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/git"
+	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
 // A Commit is one of an agent's commits.
 type Commit struct {
 	Point
-	Parents []string
+	Parents []CommitID
 	Message string
 	// authorship is its author and date, as variables for git.
 	authorship []string
@@ -21,16 +23,16 @@ type Commit struct {
 
 // History returns the commits on the first-parent line to head that none of the
 // excluded commits has, oldest first and without Coppice's own bookkeeping.
-func (r Repo) History(ctx context.Context, head string, excluded ...string) ([]Commit, error) {
+func (r Repo) History(ctx context.Context, head CommitID, excluded ...CommitID) ([]Commit, error) {
 	const fields = 7
 	args := []string{"rev-list", "--reverse", "--first-parent", "--no-commit-header", "--encoding=UTF-8", "--date=raw",
-		"--format=%H%x00%T%x00%P%x00%an%x00%ae%x00%ad%x00%B%x00", head, "--not"}
-	out, _, err := r.git().Capture(ctx, append(args, slices.DeleteFunc(excluded, func(commit string) bool { return commit == "" })...)...)
+		"--format=%H%x00%T%x00%P%x00%an%x00%ae%x00%ad%x00%B%x00", string(head), "--not"}
+	out, _, err := r.Git().Capture(ctx, append(args, arguments(excluded)...)...)
 	var history []Commit
 	for f := range slices.Chunk(git.Split(strings.TrimSuffix(out, "\n")), fields) {
 		if len(f) == fields && f[4] != ownEmail {
 			history = append(history, Commit{
-				Point: Point{Commit: strings.TrimSpace(f[0]), Tree: f[1]}, Parents: strings.Fields(f[2]), Message: strings.TrimSpace(f[6]),
+				Point: Point{Commit: CommitID(strings.TrimSpace(f[0])), Tree: TreeID(f[1])}, Parents: commitIDs(strings.Fields(f[2])), Message: strings.TrimSpace(f[6]),
 				authorship: []string{"GIT_AUTHOR_NAME=" + f[3], "GIT_AUTHOR_EMAIL=" + f[4], "GIT_AUTHOR_DATE=" + f[5]},
 			})
 		}
@@ -38,35 +40,36 @@ func (r Repo) History(ctx context.Context, head string, excluded ...string) ([]C
 	return history, err
 }
 
-// Redo makes c again with another tree and parent, or returns it if both are its own.
-func (a Author) Redo(ctx context.Context, c Commit, tree, parent string) (Point, error) {
-	if tree == c.Tree && slices.Equal(c.Parents, []string{parent}) && a.sign != signed {
+// Recommit makes c again with another tree and parent, or returns it if both are its own.
+func (a Author) Recommit(ctx context.Context, c Commit, tree TreeID, parent CommitID) (Point, error) {
+	if tree == c.Tree && slices.Equal(c.Parents, []CommitID{parent}) && !a.Signs {
 		return c.Point, nil
 	}
 	a.git = a.git.Env(c.authorship...)
 	return a.Commit(ctx, tree, c.Message, parent)
 }
 
-// Fork returns the latest commit that both a and b have, or "".
-func (r Repo) Fork(ctx context.Context, a, b string) (string, error) {
-	return r.git().Lookup(ctx, "merge-base", "--end-of-options", a, b)
+// MergeBase returns the latest commit that both a and b have, or "".
+func (r Repo) MergeBase(ctx context.Context, a, b CommitID) (CommitID, error) {
+	base, err := r.Git().Lookup(ctx, "merge-base", "--end-of-options", string(a), string(b))
+	return CommitID(base), err
 }
 
 // RefsWith lists the branches, remote-tracking branches and tags that have commit, by
 // their full names.
-func (r Repo) RefsWith(ctx context.Context, commit string) ([]string, error) {
-	refs, err := r.git().Line(ctx, "for-each-ref", "--format=%(refname)", "--contains="+commit, "refs/heads", "refs/remotes", "refs/tags")
+func (r Repo) RefsWith(ctx context.Context, commit CommitID) ([]string, error) {
+	refs, err := r.Git().Line(ctx, "for-each-ref", "--format=%(refname)", "--contains="+string(commit), "refs/heads", "refs/remotes", "refs/tags")
 	return strings.FieldsFunc(refs, func(c rune) bool { return c == '\n' }), err
 }
 
-// LeftBehind returns the commits that a worktree's HEAD was moved off, by a checkout,
+// OrphanedCommits returns the commits that a worktree's HEAD was moved off, by a checkout,
 // a reset or an unfinished rebase, and that no branch, no pin of owner and none of
 // kept leads to. Only the worktree's reflog has them, and that goes when it does.
-func (r Repo) LeftBehind(ctx context.Context, owner string, kept ...string) ([]string, error) {
-	if !exists(r.GitDir) {
+func (r Repo) OrphanedCommits(ctx context.Context, owner string, kept ...CommitID) ([]CommitID, error) {
+	if !disk.Exists(r.GitDir) {
 		return nil, nil
 	}
-	log, err := r.git().Line(ctx, "log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--")
+	log, err := r.Git().Line(ctx, "log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--")
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +77,7 @@ func (r Repo) LeftBehind(ctx context.Context, owner string, kept ...string) ([]s
 	for _, rebase := range rebaseDirs {
 		if original, err := os.ReadFile(filepath.Join(r.GitDir, rebase, "orig-head")); err == nil {
 			if commit, _ := r.Resolve(ctx, strings.TrimSpace(string(original))); commit != "" {
-				left = append(left, commit)
+				left = append(left, string(commit))
 			}
 		}
 	}
@@ -88,6 +91,23 @@ func (r Repo) LeftBehind(ctx context.Context, owner string, kept ...string) ([]s
 	if len(left) == 0 {
 		return nil, nil
 	}
-	unheld, err := r.git().Line(ctx, slices.Concat([]string{"rev-list"}, left, []string{"--not", "--branches", "--tags", "--remotes", "--glob=" + pinPrefix(owner)}, kept)...)
-	return slices.DeleteFunc(sortedUnion(left), func(commit string) bool { return !strings.Contains(unheld, commit) }), err
+	unheld, err := r.Git().Line(ctx, slices.Concat([]string{"rev-list"}, left, []string{"--not", "--branches", "--tags", "--remotes", "--glob=" + pinPrefix(owner)}, arguments(kept))...)
+	return commitIDs(slices.DeleteFunc(pathset.Union(left), func(commit string) bool { return !strings.Contains(unheld, commit) })), err
+}
+
+// arguments spells commits for a command line, leaving out the empty ones.
+func arguments(commits []CommitID) (args []string) {
+	for _, commit := range commits {
+		if commit != "" {
+			args = append(args, string(commit))
+		}
+	}
+	return args
+}
+
+func commitIDs(ids []string) (commits []CommitID) {
+	for _, id := range ids {
+		commits = append(commits, CommitID(id))
+	}
+	return commits
 }

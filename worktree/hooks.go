@@ -6,17 +6,19 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
+	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/git"
 )
 
-// Hooks are the commit hooks of one of the user's checkouts.
+// Hooks are the commit hooks of one of the user's checkouts. Two values are equal if the hooks are the same.
 type Hooks struct {
 	// Guard says whether any of them can refuse or change a commit.
 	Guard bool
-	dir   string
+	// Digest changes when the files of the guard hooks do, or the hooks in git's config.
+	Digest string
+	dir    string
 }
 
 // A HookError is a hook that refused a commit, or changed its files.
@@ -37,36 +39,50 @@ func (r Repo) Hooks(ctx context.Context) (h Hooks, err error) {
 		return h, err
 	}
 	// Newer gits also take hooks from the config.
-	configured, err := r.git().Lookup(ctx, "config", "--get-regexp", `^hook\..*\.event$`)
-	h.Guard = slices.ContainsFunc(guards, func(name string) bool {
-		info, err := os.Stat(filepath.Join(h.dir, name))
-		return err == nil && info.Mode()&0o111 != 0 || strings.Contains(configured, " "+name)
-	})
+	configured, err := r.Git().Lookup(ctx, "config", "--get-regexp", `^hook\.`)
+	for _, name := range guards {
+		file := filepath.Join(h.dir, name)
+		if info, err := os.Stat(file); err == nil && info.Mode()&0o111 != 0 {
+			content, _ := os.ReadFile(file) // a program can be executable without being readable
+			h.Guard, h.Digest = true, h.Digest+name+disk.Digest(string(content))
+		}
+		h.Guard = h.Guard || strings.Contains(configured, ".event "+name)
+	}
+	h.Digest = disk.Digest(h.Digest + configured)
 	return h, err
 }
 
-// BeforeCommit runs the hooks in a scratch worktree as if its HEAD commit were
-// staged on top of parent, the tip of branch if that is given, and returns the
-// message as they leave it.
-func (h Hooks) BeforeCommit(ctx context.Context, in Repo, head Point, parent, branch, message string) (string, error) {
+// A ProposedCommit is a commit for the hooks to judge.
+type ProposedCommit struct {
+	// Head is what the scratch worktree has checked out. Its tree is the one to be committed.
+	Head   Point
+	Parent CommitID
+	// Branch, if set, is the branch whose tip is Parent.
+	Branch  string
+	Message string
+}
+
+// BeforeCommit runs the hooks in a scratch worktree as if c were staged there, and returns
+// the message as they leave it.
+func (h Hooks) BeforeCommit(ctx context.Context, in Repo, c ProposedCommit) (string, error) {
 	file := filepath.Join(in.GitDir, "COMMIT_EDITMSG")
-	if err := os.WriteFile(file, []byte(message+"\n"), 0o600); err != nil {
+	if err := os.WriteFile(file, []byte(c.Message+"\n"), 0o600); err != nil {
 		return "", err
 	}
-	if err := in.Detach(ctx, cmp.Or(parent, head.Commit)); err != nil {
+	if err := in.Detach(ctx, cmp.Or(c.Parent, c.Head.Commit)); err != nil {
 		return "", err
 	}
-	if branch != "" {
+	if c.Branch != "" {
 		// Hooks guard branches, and take ticket numbers from their names.
-		if err := in.Attach(ctx, branch, parent, false); err != nil {
+		if err := in.Attach(ctx, AttachRequest{Branch: c.Branch}); err != nil {
 			return "", err
 		}
 	}
-	before, err := in.git().Line(ctx, "diff", "--no-ext-diff", "--no-textconv")
+	before, err := in.Git().Line(ctx, "diff", "--no-ext-diff", "--no-textconv")
 	if err != nil {
 		return "", err
 	}
-	guard, err := in.guardBranch(ctx, branch)
+	guard, err := in.guardBranch(ctx, c.Branch)
 	if err != nil {
 		return "", err
 	}
@@ -79,13 +95,13 @@ func (h Hooks) BeforeCommit(ctx context.Context, in Repo, head Point, parent, br
 	if err := cmp.Or(guard.takeBack(context.WithoutCancel(ctx)), refusal); err != nil {
 		return "", err
 	}
-	staged, stagedErr := in.git().Line(ctx, "write-tree", "--missing-ok")
-	after, afterErr := in.git().Line(ctx, "diff", "--no-ext-diff", "--no-textconv")
+	staged, stagedErr := in.Git().WriteTree(ctx)
+	after, afterErr := in.Git().Line(ctx, "diff", "--no-ext-diff", "--no-textconv")
 	edited, readErr := os.ReadFile(file)
-	if err := cmp.Or(stagedErr, afterErr, readErr, in.Detach(ctx, head.Commit)); err != nil {
+	if err := cmp.Or(stagedErr, afterErr, readErr, in.Detach(ctx, c.Head.Commit)); err != nil {
 		return "", err
 	}
-	if staged != head.Tree || after != before {
+	if TreeID(staged) != c.Head.Tree || after != before {
 		return "", &HookError{"a commit hook changed the files, so the commit would not be what was reviewed"}
 	}
 	return strings.TrimSpace(string(edited)), nil

@@ -2,46 +2,31 @@ package worktree
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/coppice/coppice/worktree/internal/disk"
 )
 
-// add is Pool.Add without a spare. If it fails, nothing is left behind.
-func (r Repo) add(ctx context.Context, path, commit string) (Repo, error) {
-	added, err := r.register(ctx, path, commit)
-	if err != nil {
-		return Repo{}, err
-	}
-	// The slow part runs outside the lock.
-	if err := added.checkOutHead(ctx); err != nil {
-		return Repo{}, errors.Join(err, added.abandon(ctx))
-	}
-	return added, nil
-}
-
-func (r Repo) checkOutHead(ctx context.Context) error {
-	return r.git().Config("core.splitIndex=false", "checkout.workers=0").Run(ctx, "reset", "--quiet", "--hard")
-}
-
-func (r Repo) register(ctx context.Context, path, commit string) (Repo, error) {
+// Register makes an empty worktree at path, with a detached HEAD at commit.
+func (r Repo) Register(ctx context.Context, path string, commit CommitID) (Repo, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return Repo{}, err
 	}
-	unlock, err := r.lockEntries(ctx)
+	unlock, err := r.LockEntries(ctx)
 	if err != nil {
 		return Repo{}, err
 	}
 	defer unlock()
 	ctx = context.WithoutCancel(ctx)
-	if exists(path) {
+	if disk.Exists(path) {
 		return Repo{}, fmt.Errorf("%s is already there", path)
 	}
-	if err := r.dropEntry(path); err != nil {
+	if err := os.RemoveAll(r.Linked(path).GitDir); err != nil {
 		return Repo{}, err
 	}
-	if err := r.patient().Run(ctx, "worktree", "add", "--quiet", "--no-checkout", "--detach", "--", path, commit); err != nil {
+	if err := r.patient().Run(ctx, "worktree", "add", "--quiet", "--no-checkout", "--detach", "--", path, string(commit)); err != nil {
 		return Repo{}, err
 	}
 	return r.Linked(path), nil
@@ -56,27 +41,27 @@ func (r Repo) Linked(path string) Repo {
 
 // Relink restores a worktree's link to its repository, which an agent may have
 // deleted. Where the entry has gone too, the new one is detached at head.
-func (r Repo) Relink(ctx context.Context, head string) error {
-	if r.Exists() || !exists(r.Root) {
+func (r Repo) Relink(ctx context.Context, head CommitID) error {
+	if r.Exists() || !disk.Exists(r.Root) {
 		return nil
 	}
 	link := filepath.Join(r.Root, ".git")
 	if info, err := os.Lstat(link); err == nil && info.IsDir() {
 		return nil
 	}
-	if !exists(r.GitDir) {
-		dir, err := r.scratch()
+	if !disk.Exists(r.GitDir) {
+		dir, err := disk.Scratch(r.StateDir)
 		if err != nil {
 			return err
 		}
 		defer os.RemoveAll(dir)
-		if _, err := r.register(ctx, filepath.Join(dir, filepath.Base(r.Root)), head); err != nil {
+		if _, err := r.Register(ctx, filepath.Join(dir, filepath.Base(r.Root)), head); err != nil {
 			return err
 		}
 		if err := os.WriteFile(filepath.Join(r.GitDir, "gitdir"), []byte(link+"\n"), 0o600); err != nil {
 			return err
 		}
-		if err := r.git().Run(ctx, "read-tree", head); err != nil {
+		if err := r.Git().Run(ctx, "read-tree", string(head)); err != nil {
 			return err
 		}
 	}
@@ -84,34 +69,45 @@ func (r Repo) Relink(ctx context.Context, head string) error {
 }
 
 // SetHead moves a worktree's HEAD and index to commit and leaves its files alone.
-func (r Repo) SetHead(ctx context.Context, commit string) error {
-	return r.patient().Run(ctx, "reset", "--quiet", "--mixed", commit, "--")
+func (r Repo) SetHead(ctx context.Context, commit CommitID) error {
+	return r.patient().Run(ctx, "reset", "--quiet", "--mixed", string(commit), "--")
 }
 
-// dropEntry forgets this worktree alone: git worktree prune would also drop the
+// Unregister forgets this worktree alone: git worktree prune would also drop the
 // user's worktrees on disks that are not mounted.
-func (r Repo) dropEntry(path string) error {
-	return os.RemoveAll(r.Linked(path).GitDir)
+func (r Repo) Unregister(ctx context.Context) error {
+	unlock, err := r.LockEntries(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return os.RemoveAll(r.Linked(r.Root).GitDir)
 }
 
-// Attach puts a worktree whose HEAD is at commit on a branch, which it first makes
-// if create is set. Making one fails if the name is taken.
-func (r Repo) Attach(ctx context.Context, branch, commit string, create bool) error {
-	if create {
-		if err := r.updateRefs(ctx, fmt.Sprintf("create refs/heads/%s %s\n", branch, commit)); err != nil {
-			return fmt.Errorf("make the branch %s: %w", branch, err)
+// An AttachRequest names the branch to put a worktree on.
+type AttachRequest struct {
+	Branch string
+	// CreateAt, if set, is where to make the branch first. That fails if the name is taken.
+	CreateAt CommitID
+}
+
+// Attach points HEAD at a branch, and leaves the index and the files alone.
+func (r Repo) Attach(ctx context.Context, req AttachRequest) error {
+	if req.CreateAt != "" {
+		if err := r.updateRefs(ctx, fmt.Sprintf("create refs/heads/%s %s\n", req.Branch, req.CreateAt)); err != nil {
+			return fmt.Errorf("make the branch %s: %w", req.Branch, err)
 		}
 	}
-	return r.patient().Run(ctx, "symbolic-ref", "HEAD", "refs/heads/"+branch)
+	return r.patient().Run(ctx, "symbolic-ref", "HEAD", "refs/heads/"+req.Branch)
 }
 
-// CommitPlaces returns what must be writable to edit and commit in a worktree
+// WritablePaths returns what must be writable to edit and commit in a worktree
 // with a detached HEAD. Hooks, config and shared refs are not among them.
-func (r Repo) CommitPlaces() []string {
+func (r Repo) WritablePaths() []string {
 	return []string{r.Root, r.GitDir, filepath.Join(r.CommonDir, "objects"), filepath.Join(r.CommonDir, "lfs")}
 }
 
 // Detach points HEAD at commit, off any branch, and changes nothing else.
-func (r Repo) Detach(ctx context.Context, commit string) error {
-	return r.patient().Run(ctx, "update-ref", "--no-deref", "HEAD", commit)
+func (r Repo) Detach(ctx context.Context, commit CommitID) error {
+	return r.patient().Run(ctx, "update-ref", "--no-deref", "HEAD", string(commit))
 }

@@ -8,11 +8,13 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/coppice/coppice/worktree/internal/disk"
 )
 
 // LockTarget makes landings on one branch go one at a time, across processes.
 func (r Repo) LockTarget(ctx context.Context, branch string) (unlock func(), err error) {
-	return r.lock(ctx, "target-"+digest(branch), (*flock.Flock).TryLockContext)
+	return r.lock(ctx, "target-"+disk.Digest(branch), (*flock.Flock).TryLockContext)
 }
 
 // LockToRead holds off LockToWrite, so that a snapshot does not see half of a
@@ -26,10 +28,15 @@ func (r Repo) LockToWrite(ctx context.Context) (unlock func(), err error) {
 	return r.lock(ctx, "files", (*flock.Flock).TryLockContext)
 }
 
-// lockEntries guards the list of worktrees: git fails at random when one
+// LockEntries guards the list of worktrees: git fails at random when one
 // process reads an entry that another is still writing.
-func (r Repo) lockEntries(ctx context.Context) (unlock func(), err error) {
+func (r Repo) LockEntries(ctx context.Context) (unlock func(), err error) {
 	return r.lock(ctx, "entries", (*flock.Flock).TryLockContext)
+}
+
+// LockPool is held while the repository's spare worktrees are made or cleaned.
+func (r Repo) LockPool(ctx context.Context) (unlock func(), err error) {
+	return r.lock(ctx, "pool", (*flock.Flock).TryLockContext)
 }
 
 func (r Repo) lock(ctx context.Context, purpose string, acquire func(*flock.Flock, context.Context, time.Duration) (bool, error)) (func(), error) {
@@ -37,7 +44,7 @@ func (r Repo) lock(ctx context.Context, purpose string, acquire func(*flock.Floc
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	lock := flock.New(filepath.Join(dir, digest(r.CommonDir)+"."+purpose))
+	lock := flock.New(filepath.Join(dir, disk.Digest(r.CommonDir)+"."+purpose))
 	if _, err := acquire(lock, ctx, 5*time.Millisecond); err != nil {
 		return nil, fmt.Errorf("lock the repository: %w", err)
 	}

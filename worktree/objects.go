@@ -17,7 +17,7 @@ import (
 // called. It reads through git, because go-git's own storage misses objects in
 // alternates, partial clones and packs that are newer than its handle.
 func (r Repo) Objects(ctx context.Context) (objects storer.EncodedObjectStorer, done func(), err error) {
-	session, err := r.git().Env("GIT_NO_REPLACE_OBJECTS=1").Start(ctx, "cat-file", "--batch")
+	session, err := r.Git().Env("GIT_NO_REPLACE_OBJECTS=1").Start(ctx, "cat-file", "--batch")
 	if err != nil {
 		return nil, nil, err
 	}

@@ -6,13 +6,14 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/git"
 )
 
 // Patch returns a patch that git apply takes, binary files included. A text file
 // that is not UTF-8 is given in binary form too, so that the patch survives JSON.
-func (r Repo) Patch(ctx context.Context, from, to string, paths []string) (string, error) {
-	patch, err := renderPatch(ctx, r.git(), "--binary", from, to, paths)
+func (r Repo) Patch(ctx context.Context, from, to TreeID, paths []string) (string, error) {
+	patch, err := renderPatch(ctx, r.Git(), "--binary", from, to, paths)
 	if err != nil || utf8.ValidString(patch) {
 		return patch, err
 	}
@@ -35,8 +36,8 @@ func (r Repo) Patch(ctx context.Context, from, to string, paths []string) (strin
 
 // TextPatches returns a patch for each of Diff's changes, with every file as text, so that
 // no attribute can hide one.
-func (r Repo) TextPatches(ctx context.Context, from, to string, paths []string) (patches []string, err error) {
-	patch, err := renderPatch(ctx, r.git(), "--text", from, to, paths)
+func (r Repo) TextPatches(ctx context.Context, from, to TreeID, paths []string) (patches []string, err error) {
+	patch, err := renderPatch(ctx, r.Git(), "--text", from, to, paths)
 	previous := ""
 	for _, section := range sections(patch) {
 		if first, _, _ := strings.Cut(section, "\n"); first == previous { // a change of type has two
@@ -48,21 +49,21 @@ func (r Repo) TextPatches(ctx context.Context, from, to string, paths []string) 
 	return patches, err
 }
 
-func renderPatch(ctx context.Context, g git.Git, form, from, to string, paths []string) (string, error) {
+func renderPatch(ctx context.Context, g git.Git, form string, from, to TreeID, paths []string) (string, error) {
 	patch, _, err := g.Config("core.quotePath=true", "diff.suppressBlankEmpty=false").Capture(ctx, diffTree(from, to, paths, "-M", "-p", form)...)
 	return patch, err
 }
 
 // binaryPatch runs git in an empty folder whose attributes call every file binary.
-func (r Repo) binaryPatch(ctx context.Context, from, to string, paths []string) (_ string, err error) {
-	if r.Root, err = r.scratch(); err != nil {
+func (r Repo) binaryPatch(ctx context.Context, from, to TreeID, paths []string) (_ string, err error) {
+	if r.Root, err = disk.Scratch(r.StateDir); err != nil {
 		return "", err
 	}
 	defer os.RemoveAll(r.Root)
-	if err := os.WriteFile(r.abs(".gitattributes"), []byte("* -diff\n"), 0o600); err != nil {
+	if err := os.WriteFile(r.Abs(".gitattributes"), []byte("* -diff\n"), 0o600); err != nil {
 		return "", err
 	}
-	return renderPatch(ctx, r.git().Env("GIT_INDEX_FILE="+r.abs("index")), "--binary", from, to, paths)
+	return renderPatch(ctx, r.Git().Env("GIT_INDEX_FILE="+r.Abs("index")), "--binary", from, to, paths)
 }
 
 // sections cuts a patch at the start of each file.

@@ -7,30 +7,31 @@ import (
 	"strings"
 
 	"github.com/coppice/coppice/worktree/internal/git"
+	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
-// Read returns a file's content in a commit. The error is fs.ErrNotExist if the
-// commit has no file at path.
-func (r Repo) Read(ctx context.Context, commit, path string) ([]byte, error) {
-	entry, err := r.git().Line(ctx, "ls-tree", "--full-tree", commit, "--", path)
+// Read returns a file's content in a tree. The error is fs.ErrNotExist if the
+// tree has no file at path.
+func (r Repo) Read(ctx context.Context, tree TreeID, path string) ([]byte, error) {
+	entry, err := r.Git().Line(ctx, "ls-tree", "--full-tree", string(tree), "--", path)
 	if err != nil {
 		return nil, err
 	} else if !strings.HasPrefix(entry, "100") {
 		return nil, fs.ErrNotExist
 	}
-	content, _, err := r.git().Capture(ctx, "cat-file", "blob", strings.Fields(entry)[2])
+	content, _, err := r.Git().Capture(ctx, "cat-file", "blob", strings.Fields(entry)[2])
 	return []byte(content), err
 }
 
 // Grep returns those of paths that match an extended regular expression in a tree.
-func (r Repo) Grep(ctx context.Context, tree, pattern string, paths []string) (matched []string, err error) {
+func (r Repo) Grep(ctx context.Context, tree TreeID, pattern string, paths []string) (matched []string, err error) {
 	for some := range slices.Chunk(paths, 200) {
-		found, _, err := r.git().Capture(ctx, slices.Concat([]string{"grep", "--no-color", "-lzaE", pattern, tree, "--"}, some)...)
+		found, _, err := r.Git().Capture(ctx, slices.Concat([]string{"grep", "--no-color", "-lzaE", pattern, string(tree), "--"}, some)...)
 		if _, err := holds(err); err != nil {
 			return nil, err
 		}
 		for _, hit := range git.Split(found) {
-			matched = append(matched, strings.TrimPrefix(hit, tree+":"))
+			matched = append(matched, strings.TrimPrefix(hit, string(tree)+":"))
 		}
 	}
 	return matched, nil
@@ -38,17 +39,32 @@ func (r Repo) Grep(ctx context.Context, tree, pattern string, paths []string) (m
 
 // Visible lists the checkout's tracked files, and the untracked ones that are not ignored.
 func (r Repo) Visible(ctx context.Context) ([]string, error) {
-	paths, err := r.git().Fields(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-	return sortedUnion(paths), err
+	paths, err := r.Git().Fields(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+	return pathset.Union(paths), err
 }
 
 // List returns the paths of a tree's files.
-func (r Repo) List(ctx context.Context, tree string) ([]string, error) {
-	return r.git().Fields(ctx, "ls-tree", "-r", "-z", "--name-only", "--full-tree", tree)
+func (r Repo) List(ctx context.Context, tree TreeID) ([]string, error) {
+	return r.Git().Fields(ctx, "ls-tree", "-r", "-z", "--name-only", "--full-tree", string(tree))
 }
 
 // Shallow reports whether the repository lacks some of its history.
 func (r Repo) Shallow(ctx context.Context) (bool, error) {
-	answer, err := r.git().Line(ctx, "rev-parse", "--is-shallow-repository")
+	answer, err := r.Git().Line(ctx, "rev-parse", "--is-shallow-repository")
 	return answer == "true", err
+}
+
+// NoLongerTracked lists the files of the tree tracked that are on disk, ignored, and no longer in
+// the index: what is left by git rm --cached and a rule in .gitignore.
+func (r Repo) NoLongerTracked(ctx context.Context, tracked TreeID) ([]string, error) {
+	dropped, err := r.Git().Fields(ctx, "diff-index", "--cached", "-z", "--name-only", "--diff-filter=D", "--ignore-submodules=all", string(tracked), "--")
+	dropped = slices.DeleteFunc(dropped, func(path string) bool {
+		info, err := r.Lstat(path)
+		return err != nil || info.IsDir()
+	})
+	if len(dropped) == 0 {
+		return nil, err
+	}
+	ignored, err := r.Git().Fields(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	return pathset.CoveredBy(dropped, ignored), err
 }

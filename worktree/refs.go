@@ -10,46 +10,53 @@ import (
 	"github.com/coppice/coppice/worktree/internal/git"
 )
 
+// A TreeID is the id of a git tree.
+type TreeID string
+
+// A CommitID is the id of a git commit. "" is none, as on a branch that has no commit yet.
+type CommitID string
+
 // A Point is a commit together with its tree.
 type Point struct {
-	Commit string `json:"commit"`
-	Tree   string `json:"tree"`
+	Commit CommitID `json:"commit"`
+	Tree   TreeID   `json:"tree"`
 }
 
 // Resolve returns the commit that a revision names, or "" if there is none.
-func (r Repo) Resolve(ctx context.Context, revision string) (string, error) {
-	return r.git().Lookup(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", revision+"^{commit}")
+func (r Repo) Resolve(ctx context.Context, revision string) (CommitID, error) {
+	commit, err := r.Git().Lookup(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", revision+"^{commit}")
+	return CommitID(commit), err
 }
 
 // PointAt returns a commit with its tree. The commit "", the tip of a branch
 // that has none yet, has the empty tree.
-func (r Repo) PointAt(ctx context.Context, commit string) (Point, error) {
-	args := []string{"rev-parse", "--verify", "--end-of-options", commit + "^{tree}"}
+func (r Repo) PointAt(ctx context.Context, commit CommitID) (Point, error) {
+	args := []string{"rev-parse", "--verify", "--end-of-options", string(commit) + "^{tree}"}
 	if commit == "" {
 		args = []string{"mktree"}
 	}
-	tree, err := r.git().Line(ctx, args...)
-	return Point{Commit: commit, Tree: tree}, err
+	tree, err := r.Git().Line(ctx, args...)
+	return Point{Commit: commit, Tree: TreeID(tree)}, err
 }
 
 // Branch returns the branch that is checked out, or "" on a detached HEAD.
 func (r Repo) Branch(ctx context.Context) (string, error) {
-	ref, err := r.git().Lookup(ctx, "symbolic-ref", "--quiet", "HEAD")
+	ref, err := r.Git().Lookup(ctx, "symbolic-ref", "--quiet", "HEAD")
 	return strings.TrimPrefix(ref, "refs/heads/"), err
 }
 
 // Tip returns a local branch's commit, or "" if there is no such branch. Another name
 // for a branch, such as a symbolic ref, does not count: moving it would move the
 // branch without the checkout that has it.
-func (r Repo) Tip(ctx context.Context, branch string) (string, error) {
+func (r Repo) Tip(ctx context.Context, branch string) (CommitID, error) {
 	if valid, err := r.validBranch(ctx, branch); !valid {
 		return "", err
 	}
 	ref := "refs/heads/" + branch
-	listed, _, err := r.git().Capture(ctx, "for-each-ref", "--format=%(refname) %(symref) %(objectname)", ref)
+	listed, _, err := r.Git().Capture(ctx, "for-each-ref", "--format=%(refname) %(symref) %(objectname)", ref)
 	for line := range strings.SplitSeq(listed, "\n") {
 		if fields := strings.Split(line, " "); fields[0] == ref && fields[1] == "" {
-			return fields[2], err
+			return CommitID(fields[2]), err
 		}
 	}
 	return "", err
@@ -61,7 +68,7 @@ func (r Repo) CheckNewBranch(ctx context.Context, name string) error {
 		return cmp.Or(err, fmt.Errorf("%q is not a valid branch name", name))
 	}
 	top, _, _ := strings.Cut(name, "/")
-	taken, err := r.git().Line(ctx, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/"+top)
+	taken, err := r.Git().Line(ctx, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/"+top)
 	for other := range strings.SplitSeq(taken, "\n") {
 		if strings.HasPrefix(other+"/", name+"/") || strings.HasPrefix(name, other+"/") {
 			return fmt.Errorf("the branch %s exists already; choose another name", other)
@@ -74,12 +81,12 @@ func (r Repo) validBranch(ctx context.Context, name string) (bool, error) {
 	if strings.HasPrefix(name, "-") || name == "HEAD" || name == "@" {
 		return false, nil
 	}
-	return holds(r.git().Run(ctx, "check-ref-format", "refs/heads/"+name))
+	return holds(r.Git().Run(ctx, "check-ref-format", "refs/heads/"+name))
 }
 
 // Contains reports whether commit is tip or one of its ancestors.
-func (r Repo) Contains(ctx context.Context, tip, commit string) (bool, error) {
-	return holds(r.git().Run(ctx, "merge-base", "--is-ancestor", "--end-of-options", commit, tip))
+func (r Repo) Contains(ctx context.Context, tip, commit CommitID) (bool, error) {
+	return holds(r.Git().Run(ctx, "merge-base", "--is-ancestor", "--end-of-options", string(commit), string(tip)))
 }
 
 // holds reads the result of a command that answers "no" with exit status 1.
@@ -94,7 +101,7 @@ func pinPrefix(owner string) string { return "refs/coppice/" + owner + "/" }
 
 // Pin keeps commits from garbage collection as refs/coppice/<owner>/<name>, all
 // or none of them. The caller must be the only writer for owner.
-func (r Repo) Pin(ctx context.Context, owner string, commitByName map[string]string) error {
+func (r Repo) Pin(ctx context.Context, owner string, commitByName map[string]CommitID) error {
 	var commands strings.Builder
 	for name, commit := range commitByName {
 		fmt.Fprintf(&commands, "update %s %s\n", pinPrefix(owner)+name, commit)
@@ -104,7 +111,7 @@ func (r Repo) Pin(ctx context.Context, owner string, commitByName map[string]str
 
 // Unpin deletes owner's pins, except those whose names begin with one of keep.
 func (r Repo) Unpin(ctx context.Context, owner string, keep ...string) error {
-	refs, _, err := r.git().Capture(ctx, "for-each-ref", "--format=%(refname)", pinPrefix(owner))
+	refs, _, err := r.Git().Capture(ctx, "for-each-ref", "--format=%(refname)", pinPrefix(owner))
 	if err != nil {
 		return err
 	}
@@ -123,5 +130,5 @@ func (r Repo) updateRefs(ctx context.Context, commands string) error {
 
 // patient waits for ref locks: reftable has one for the whole repository.
 func (r Repo) patient() git.Git {
-	return r.git().Config("core.filesRefLockTimeout=2000", "core.packedRefsTimeout=5000", "reftable.lockTimeout=10000")
+	return r.Git().Config("core.filesRefLockTimeout=2000", "core.packedRefsTimeout=5000", "reftable.lockTimeout=10000")
 }

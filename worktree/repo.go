@@ -8,15 +8,14 @@ package worktree
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"os"
+	"io/fs"
 	"path/filepath"
 	"strings"
 	"sync"
 
+	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/git"
 )
 
@@ -79,37 +78,36 @@ func Environ() []string { return git.Environ() }
 
 // Exists reports whether the checkout is on disk, with its link to the repository.
 func (r Repo) Exists() bool {
-	return r.Root != "" && exists(filepath.Join(r.Root, ".git")) && exists(r.GitDir)
+	return r.Root != "" && disk.Exists(filepath.Join(r.Root, ".git")) && disk.Exists(r.GitDir)
 }
 
-// git names the repository outright, so that neither a deleted .git file nor a
+// Git is for the packages below this one. It names the repository outright, so that neither a deleted .git file nor a
 // core.worktree setting can send a command elsewhere. Objects and refs stay
 // within reach when the checkout has gone.
-func (r Repo) git() git.Git {
+func (r Repo) Git() git.Git {
 	gitDir := r.GitDir
-	if !exists(gitDir) {
+	if !disk.Exists(gitDir) {
 		gitDir = r.CommonDir
 	}
-	if r.Root == "" || !exists(r.Root) {
+	if r.Root == "" || !disk.Exists(r.Root) {
 		return git.In(r.CommonDir).Env(r.Env...).Env("GIT_DIR=" + r.CommonDir)
 	}
 	return git.In(r.Root).Env(r.Env...).Env("GIT_DIR="+gitDir, "GIT_WORK_TREE="+r.Root)
 }
 
-func (r Repo) abs(path string) string {
+// Abs returns where a path of the repository is in this checkout.
+func (r Repo) Abs(path string) string {
 	return filepath.Join(r.Root, filepath.FromSlash(path))
 }
 
-// scratch makes a new private folder, which the caller removes.
-func (r Repo) scratch() (string, error) {
-	dir := filepath.Join(r.StateDir, "tmp")
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
-	}
-	return os.MkdirTemp(dir, "")
-}
+// Lstat sees a path of the checkout as git does: one that leads through a symlink is absent.
+func (r Repo) Lstat(path string) (fs.FileInfo, error) { return disk.Lstat(r.Root, path) }
 
-func digest(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:8])
-}
+// RemoveAll is os.RemoveAll that also gets through read-only folders.
+func RemoveAll(path string) error { return disk.RemoveAll(path) }
+
+// SizeOf adds up the files under path. It stops once they exceed limit, unless that is negative.
+func SizeOf(path string, limit int64) int64 { return disk.SizeOf(path, limit) }
+
+// IndexFile is where the checkout has its index.
+func (r Repo) IndexFile() string { return filepath.Join(r.GitDir, "index") }

@@ -13,6 +13,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/snapshot"
 )
 
 // A Writer has the sole right to change a repository's branches and checkouts,
@@ -119,7 +120,7 @@ func (w *Writer) resolve(ctx context.Context, intent store.Intent) (landed bool,
 	case landed:
 		return true, w.fulfil(intent)
 	case stayed:
-		kept, err := l.Checkout.RollBack(ctx, l.From.Tree, l.To.Tree, l.Target != "")
+		kept, err := snapshot.RollBack(ctx, l.Checkout, snapshot.RollBackRequest{From: l.From.Tree, To: l.To.Tree, Staged: l.Target != ""})
 		if err != nil {
 			return false, fmt.Errorf("the merge of %s is half written in %s and cannot be rolled back to the tree %s; mend this, and the next command will: %w", intent.Task, l.Checkout.Root, l.From.Tree, err)
 		}
@@ -146,7 +147,7 @@ func hasStayed(ctx context.Context, l store.Landing) (bool, error) {
 
 // hasMoved reports whether a branch that is now at tip went from l.From to l.To. The
 // user may have committed since, and an undo may have moved it backwards.
-func hasMoved(ctx context.Context, l store.Landing, tip string) (bool, error) {
+func hasMoved(ctx context.Context, l store.Landing, tip worktree.CommitID) (bool, error) {
 	if tip == l.To.Commit || tip == l.From.Commit || tip == "" || l.To.Commit == "" {
 		return tip == l.To.Commit, nil
 	}

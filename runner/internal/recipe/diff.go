@@ -103,7 +103,7 @@ func findKeys(ctx context.Context, c Change, changes []worktree.Change) (map[str
 		paths = append(paths, change.Path, cmp.Or(change.OldPath, change.Path))
 	}
 	keys, paths := map[string]string{}, slices.Compact(paths)
-	for _, tree := range []string{c.From, c.To} {
+	for _, tree := range []worktree.TreeID{c.From, c.To} {
 		suspects, err := c.Repo.Grep(ctx, tree, secret.KeyHint, paths)
 		if err != nil {
 			return nil, err

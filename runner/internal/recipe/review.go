@@ -35,7 +35,7 @@ var (
 // A Change is what is to be reviewed: the difference between two trees.
 type Change struct {
 	Repo     worktree.Repo
-	From, To string
+	From, To worktree.TreeID
 	// Name is what messages call it, and Intent what its author was asked to do.
 	Name, Intent string
 	// Task is the one whose work it is, if any.
@@ -58,7 +58,7 @@ type reviewJob struct {
 
 // Review returns the task that reviews a change, in parts of about room bytes.
 func Review(ctx context.Context, req task.ReviewRequest, c Change, room int) (task.Request, *Job, error) {
-	j := &Job{Title: "Review " + c.Name, Yield: task.Yield{ReviewedRevision: c.To}, Review: &reviewJob{Task: c.Task, Root: c.Repo.Root}}
+	j := &Job{Title: "Review " + c.Name, Yield: task.Yield{ReviewedRevision: string(c.To)}, Review: &reviewJob{Task: c.Task, Root: c.Repo.Root}}
 	d, err := readDiff(ctx, c)
 	if err != nil {
 		return task.Request{}, nil, err

@@ -13,6 +13,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/snapshot"
 )
 
 // admit captures the work as it is now, and refuses work that may not land anywhere.
@@ -21,21 +22,21 @@ func (m *merge) admit(ctx context.Context) error {
 	if m.record.Review == task.Discarded {
 		return refuse(task.RefusedEmpty, nil, "%s was discarded; discard_task with restore brings it back", label)
 	}
-	snapshot, err := m.space.Capture(ctx)
+	snap, err := m.space.Capture(ctx)
 	if err != nil {
 		return err
 	}
 	if err := m.store.Save(m.record); err != nil {
 		return err
 	}
-	m.reply.Revision, m.reply.Warnings = wt.Work.Tree, append(m.reply.Warnings, m.space.Caveats()...)
-	if !strings.HasPrefix(wt.Work.Tree, m.req.Revision) {
+	m.reply.Revision, m.reply.Warnings = string(wt.Work.Tree), append(m.reply.Warnings, m.space.Caveats()...)
+	if !strings.HasPrefix(string(wt.Work.Tree), m.req.Revision) {
 		return refuse(task.RefusedStaleRevision, nil, "the work of %s is at revision %s, not the one given; read diff_task again", label, wt.Work.Tree)
 	}
-	if err := m.choose(ctx, &snapshot); err != nil {
+	if err := m.choose(ctx, &snap); err != nil {
 		return err
 	}
-	if err := m.judge(ctx, snapshot); err != nil {
+	if err := m.judge(ctx, snap); err != nil {
 		return err
 	}
 	if after := m.record.Turn().After.Tree; after != "" && after != wt.Work.Tree {
@@ -47,7 +48,7 @@ func (m *merge) admit(ctx context.Context) error {
 
 // choose picks what lands, which is all that is pending unless paths is given, and
 // narrows the snapshot to it.
-func (m *merge) choose(ctx context.Context, snapshot *worktree.Snapshot) error {
+func (m *merge) choose(ctx context.Context, snap *snapshot.Snapshot) error {
 	wt := m.record.Worktree
 	m.base, m.work = wt.Pending.Tree, wt.Work.Tree
 	m.plan = store.Landing{Strategy: m.req.Strategy, PendingWas: wt.Pending, Pending: wt.Work, Review: task.Merged}
@@ -70,24 +71,24 @@ func (m *merge) choose(ctx context.Context, snapshot *worktree.Snapshot) error {
 		return err
 	}
 	chosen := slices.DeleteFunc(m.changes, func(c worktree.Change) bool { return unwanted(c.Path) })
-	if m.work, err = m.repo.Graft(ctx, m.base, chosen); err != nil {
+	if m.work, err = m.repo.EditTree(ctx, m.base, chosen); err != nil {
 		return err
 	}
-	if m.work != wt.Work.Tree || slices.ContainsFunc(snapshot.Loose, unwanted) {
+	if m.work != wt.Work.Tree || slices.ContainsFunc(snap.DirtyRepos, unwanted) {
 		m.plan.Review = task.Pending
-		if m.plan.Pending, err = m.repo.Record(ctx, m.work, m.record.ID+": the part that has landed", wt.Pending.Commit); err != nil {
+		if m.plan.Pending, err = m.repo.InternalCommit(ctx, m.work, m.record.ID+": the part that has landed", wt.Pending.Commit); err != nil {
 			return err
 		}
 	}
-	snapshot.Tree = m.work
-	snapshot.Beyond = slices.DeleteFunc(snapshot.Beyond, unwanted)
-	snapshot.Loose = slices.DeleteFunc(snapshot.Loose, unwanted)
+	snap.Tree = m.work
+	snap.OutsideTree = slices.DeleteFunc(snap.OutsideTree, unwanted)
+	snap.DirtyRepos = slices.DeleteFunc(snap.DirtyRepos, unwanted)
 	m.changes, err = m.repo.Changes(ctx, m.base, m.work)
 	return err
 }
 
-func (m *merge) judge(ctx context.Context, snapshot worktree.Snapshot) error {
-	findings, err := m.space.Audit(ctx, m.base, snapshot)
+func (m *merge) judge(ctx context.Context, snap snapshot.Snapshot) error {
+	findings, err := m.space.Audit(ctx, m.base, snap)
 	if err != nil {
 		return err
 	}
@@ -96,7 +97,7 @@ func (m *merge) judge(ctx context.Context, snapshot worktree.Snapshot) error {
 		return err
 	}
 	label, result := m.record.Label(), m.record.Decisive().Result
-	empty := len(m.changes) == 0 && len(snapshot.Loose) == 0
+	empty := len(m.changes) == 0 && len(snap.DirtyRepos) == 0
 	switch {
 	case empty && len(findings.Ignored) > 0:
 		return refuse(task.RefusedEmpty, nil, "%s has changed only ignored files, which are never merged: %s", label, text.Some(findings.Ignored))
@@ -113,12 +114,12 @@ func (m *merge) judge(ctx context.Context, snapshot worktree.Snapshot) error {
 			label, text.Some(findings.Violations), text.Some(findings.Patterns))
 	case len(unresolved) > 0:
 		return refuse(task.RefusedConflict, unresolved, "the conflict markers of a sync are still in %s; continue the task to resolve them", text.Some(unresolved))
-	case len(snapshot.Loose) > 0:
-		return refuse(task.RefusedSubmodule, snapshot.Loose, "%s has work in a nested repository, or uncommitted work in a submodule, which a merge would leave behind: %s; paths lands the rest",
-			label, text.Some(snapshot.Loose))
+	case len(snap.DirtyRepos) > 0:
+		return refuse(task.RefusedSubmodule, snap.DirtyRepos, "%s has work in a nested repository, or uncommitted work in a submodule, which a merge would leave behind: %s; paths lands the rest",
+			label, text.Some(snap.DirtyRepos))
 	}
-	if len(snapshot.Oversized) > 0 {
-		m.warn("changes to large untracked files that setup made are not merged: %s", text.Some(snapshot.Oversized))
+	if len(snap.Oversized) > 0 {
+		m.warn("changes to large untracked files that setup made are not merged: %s", text.Some(snap.Oversized))
 	}
 	return nil
 }
@@ -131,7 +132,7 @@ func (m *merge) checkSubmodules(ctx context.Context) error {
 		case !c.Submodule():
 		case m.req.Strategy == task.StrategyApply:
 			return refuse(task.RefusedSubmodule, paths, "apply cannot move the submodule %s; use squash", text.Some(paths))
-		case !m.repo.SubmoduleHas(ctx, c.Path, c.NewID):
+		case !m.repo.SubmoduleHas(ctx, c.Path, worktree.CommitID(c.NewID)):
 			return refuse(task.RefusedSubmodule, paths, "your copy of the submodule %s lacks the task's commit; %s", text.Some(paths), m.whereToFetch(ctx, c))
 		default:
 			m.warn("the submodule %s has moved; run git submodule update, and push its commit before this one", text.Some(paths))
@@ -143,7 +144,7 @@ func (m *merge) checkSubmodules(ctx context.Context) error {
 func (m *merge) whereToFetch(ctx context.Context, c worktree.Change) string {
 	wt := m.record.Worktree
 	switch {
-	case m.space.Present() && m.space.Checkout().SubmoduleHas(ctx, c.Path, c.NewID):
+	case m.space.Present() && m.space.Checkout().SubmoduleHas(ctx, c.Path, worktree.CommitID(c.NewID)):
 		return fmt.Sprintf("in it, run: git fetch %s %s", filepath.Join(wt.Path, c.Path), c.NewID)
 	case slices.ContainsFunc(wt.Kept, func(kept task.Path) bool { return under(c.Path, path.Clean(string(kept))) }):
 		return "discard_task with restore brings back the copy to fetch it from"

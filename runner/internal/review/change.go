@@ -62,10 +62,10 @@ func committed(ctx context.Context, req task.ReviewRequest, c *recipe.Change) er
 	if to == "" {
 		return fmt.Errorf("%s: %q is no commit of this repository", argument, revision)
 	}
-	from, err := c.Repo.Resolve(ctx, to+"^")
+	from, err := c.Repo.Resolve(ctx, string(to)+"^")
 	c.Name = "commit " + revision
 	if req.Base != "" {
-		if from, err = c.Repo.Fork(ctx, to, "HEAD"); from == "" {
+		if from, err = c.Repo.MergeBase(ctx, to, "HEAD"); from == "" {
 			return cmp.Or(err, fmt.Errorf("base: %q shares no history with HEAD", revision))
 		}
 		c.Name, to = "HEAD since "+revision, "HEAD"
@@ -86,7 +86,7 @@ func (r *Reviewer) workOf(ctx context.Context, req task.ReviewRequest, inCheckou
 	}
 	from, to, err := r.span(ctx, record, 0)
 	c = recipe.Change{
-		Repo: *record.Repo, From: from, To: to.Tree, Beyond: to.Beyond, Name: record.Label(), Task: record.ID,
+		Repo: *record.Repo, From: from, To: to.Tree, Beyond: to.OutsideTree, Name: record.Label(), Task: record.ID,
 		Intent: intent(record), OnDisk: record.Worktree == nil,
 	}
 	if space := workspace.Of(r.Store, record); !inCheckout && record.Finished() && space.Present() && r.Store.Config.Permits(record.Worktree.Path) {

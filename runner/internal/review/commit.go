@@ -48,12 +48,12 @@ func (m *merge) commit(ctx context.Context, a *attempt, message string) (worktre
 
 // sideRoot returns where the side branch of a merge commit starts, and its last
 // tree. From the task's own starting commit, the agent's commits can keep their ids.
-func (m *merge) sideRoot(ctx context.Context, a *attempt) (root worktree.Point, tree string, err error) {
+func (m *merge) sideRoot(ctx context.Context, a *attempt) (root worktree.Point, tree worktree.TreeID, err error) {
 	wt := m.record.Worktree
 	if has, err := m.has(ctx, a.Onto.Commit, wt.Origin.Commit); err != nil || !has || !wt.Untouched() || wt.Origin.Commit == "" {
 		return a.Onto, a.To.Tree, err
 	}
-	tree, conflicts, err := m.repo.Merge(ctx, m.base, wt.Origin.Tree, m.work)
+	tree, conflicts, err := m.repo.Merge(ctx, worktree.ThreeWay{Base: m.base, Ours: wt.Origin.Tree, Theirs: m.work})
 	if len(conflicts) > 0 {
 		return a.Onto, a.To.Tree, nil
 	}
@@ -63,7 +63,7 @@ func (m *merge) sideRoot(ctx context.Context, a *attempt) (root worktree.Point, 
 // replay makes the agent's commits again on root, without carried work, and ends
 // with one for whatever else it takes to reach tree. A commit that does not fit on
 // root by itself is folded into the next.
-func (m *merge) replay(ctx context.Context, author worktree.Author, root worktree.Point, tree, message string, target worktree.Point) (tip worktree.Point, usedMessage bool, err error) {
+func (m *merge) replay(ctx context.Context, author worktree.Author, root worktree.Point, tree worktree.TreeID, message string, target worktree.Point) (tip worktree.Point, usedMessage bool, err error) {
 	wt := m.record.Worktree
 	history, err := m.repo.History(ctx, wt.Head, wt.Pending.Commit, target.Commit)
 	if err != nil {
@@ -78,11 +78,11 @@ func (m *merge) replay(ctx context.Context, author worktree.Author, root worktre
 			return root, false, err
 		case !fits:
 			folded = append(folded, c.Message)
-		case next != tip.Tree || slices.Equal(c.Parents, []string{tip.Commit}) && next == c.Tree:
+		case next != tip.Tree || slices.Equal(c.Parents, []worktree.CommitID{tip.Commit}) && next == c.Tree:
 			if len(folded) > 0 {
 				c.Message, c.Parents, folded = strings.Join(append(folded, c.Message), "\n\n"), nil, nil
 			}
-			if tip, err = author.Redo(ctx, c, next, tip.Commit); err != nil {
+			if tip, err = author.Recommit(ctx, c, next, tip.Commit); err != nil {
 				return root, false, err
 			}
 		}
@@ -99,9 +99,9 @@ func (m *merge) replay(ctx context.Context, author worktree.Author, root worktre
 }
 
 // transplant returns root's tree with all that the agent had committed up to c.
-func (m *merge) transplant(ctx context.Context, c worktree.Commit, root worktree.Point) (tree string, fits bool, err error) {
+func (m *merge) transplant(ctx context.Context, c worktree.Commit, root worktree.Point) (tree worktree.TreeID, fits bool, err error) {
 	wt := m.record.Worktree
-	fork, err := m.repo.Fork(ctx, c.Commit, wt.Pending.Commit)
+	fork, err := m.repo.MergeBase(ctx, c.Commit, wt.Pending.Commit)
 	if err != nil {
 		return "", false, err
 	}
@@ -125,10 +125,10 @@ func (m *merge) transplant(ctx context.Context, c worktree.Commit, root worktree
 		_, found := slices.BinarySearch(reviewed, c.Path)
 		return !found
 	})
-	if tree, err = m.repo.Graft(ctx, base.Tree, changes); err != nil {
+	if tree, err = m.repo.EditTree(ctx, base.Tree, changes); err != nil {
 		return "", false, err
 	}
-	tree, conflicts, err := m.repo.Merge(ctx, base.Tree, root.Tree, tree)
+	tree, conflicts, err := m.repo.Merge(ctx, worktree.ThreeWay{Base: base.Tree, Ours: root.Tree, Theirs: tree})
 	if len(conflicts) == 0 && err == nil {
 		conflicts, err = m.space.Unresolved(ctx, tree)
 	}

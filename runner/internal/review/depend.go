@@ -7,6 +7,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/batch"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
 )
 
 // checkDependencies refuses to land work without what it was built on, and to take back
@@ -61,8 +62,8 @@ func (m *merge) checkDependency(ctx context.Context, a *attempt, d store.Depende
 }
 
 // hasChange reports whether the target already has all that leads from one tree to another.
-func (m *merge) hasChange(ctx context.Context, a *attempt, from, to string) (bool, error) {
-	tree, conflicts, err := m.repo.Merge(ctx, from, a.Onto.Tree, to)
+func (m *merge) hasChange(ctx context.Context, a *attempt, from, to worktree.TreeID) (bool, error) {
+	tree, conflicts, err := m.repo.Merge(ctx, worktree.ThreeWay{Base: from, Ours: a.Onto.Tree, Theirs: to})
 	return len(conflicts) == 0 && tree == a.Onto.Tree, err
 }
 

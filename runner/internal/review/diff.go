@@ -11,6 +11,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/snapshot"
 )
 
 // Diff returns one page of what a task changed.
@@ -46,7 +47,7 @@ func (r *Reviewer) Diff(ctx context.Context, req task.DiffRequest) (*task.Diff, 
 	if len(paths) > 0 && len(changes) == 0 {
 		diff.Warnings = append(diff.Warnings, "nothing changed under paths, which are files or folders from the repository's root, not globs")
 	}
-	diff.Revision, diff.ChangesCount = at.to, len(changes)
+	diff.Revision, diff.ChangesCount = string(at.to), len(changes)
 	diff.Changes, diff.Patch = changes[at.change:], patch[at.offset:]
 	if !req.Whole {
 		cutPage(diff, at)
@@ -81,11 +82,11 @@ func (r *Reviewer) render(ctx context.Context, repo worktree.Repo, at place, pat
 
 // firstPage picks the trees to compare, and adds what only the first page has.
 func (r *Reviewer) firstPage(ctx context.Context, record *store.Record, turn int, diff *task.Diff) (place, error) {
-	from, snapshot, err := r.span(ctx, record, turn)
+	from, snap, err := r.span(ctx, record, turn)
 	if err != nil {
 		return place{}, err
 	}
-	findings, err := workspace.Of(r.Store, record).Audit(ctx, from, snapshot)
+	findings, err := workspace.Of(r.Store, record).Audit(ctx, from, snap)
 	if err != nil {
 		return place{}, err
 	}
@@ -93,29 +94,29 @@ func (r *Reviewer) firstPage(ctx context.Context, record *store.Record, turn int
 	if len(diff.ScopeViolations) < len(findings.Violations) {
 		diff.Warnings = append(diff.Warnings, fmt.Sprintf("scope_violations shows %d of %d", len(diff.ScopeViolations), len(findings.Violations)))
 	}
-	if len(snapshot.Beyond) > 0 {
-		diff.Warnings = append(diff.Warnings, "changed, but not in the patch, being in a nested repository or too large: "+text.Some(snapshot.Beyond))
+	if len(snap.OutsideTree) > 0 {
+		diff.Warnings = append(diff.Warnings, "changed, but not in the patch, being in a nested repository or too large: "+text.Some(snap.OutsideTree))
 	}
 	if len(findings.Ignored) > 0 {
 		diff.Warnings = append(diff.Warnings, "ignored, so in neither the patch nor a merge: "+text.Some(findings.Ignored))
 	}
-	if turn == 0 && record.Review == task.Merged && from == snapshot.Tree {
+	if turn == 0 && record.Review == task.Merged && from == snap.Tree {
 		diff.Warnings = append(diff.Warnings, "all of the task's work is merged, so nothing is pending; turn shows what one turn did")
 	}
-	r.showOpinions(record, snapshot.Tree, diff)
+	r.showOpinions(record, snap.Tree, diff)
 	if turn == 0 && record.Worktree != nil {
-		err = r.forecast(ctx, record, snapshot.Tree, diff)
+		err = r.forecast(ctx, record, snap.Tree, diff)
 	}
-	return place{from: from, to: snapshot.Tree}, err
+	return place{from: from, to: snap.Tree}, err
 }
 
-func (r *Reviewer) showOpinions(record *store.Record, revision string, diff *task.Diff) {
+func (r *Reviewer) showOpinions(record *store.Record, revision worktree.TreeID, diff *task.Diff) {
 	opinions, err := r.Store.Opinions(record.ID)
 	if err != nil {
 		diff.Warnings = append(diff.Warnings, "a review cannot be read: "+err.Error())
 	}
 	for _, o := range opinions[:min(len(opinions), 3)] {
-		o.Stale = o.Revision != revision
+		o.Stale = o.Revision != string(revision)
 		o.Findings = text.Fit(o.Findings, 1500)
 		if o.Stale {
 			o.Findings = []task.Finding{}
@@ -125,7 +126,7 @@ func (r *Reviewer) showOpinions(record *store.Record, revision string, diff *tas
 }
 
 // span returns the two ends of one turn, or of all that is pending.
-func (r *Reviewer) span(ctx context.Context, record *store.Record, number int) (from string, to worktree.Snapshot, err error) {
+func (r *Reviewer) span(ctx context.Context, record *store.Record, number int) (from worktree.TreeID, to snapshot.Snapshot, err error) {
 	if number > len(record.Turns) {
 		return "", to, fmt.Errorf("turn: the last turn of %s is %d", record.Label(), len(record.Turns))
 	}
@@ -135,7 +136,7 @@ func (r *Reviewer) span(ctx context.Context, record *store.Record, number int) (
 	case unseen && (number > 0 || record.Worktree == nil):
 		return "", to, fmt.Errorf("turn: there is no diff, since the turn has not begun or was not audited (it is %s)", turn.Status)
 	case number > 0 && turn.Status.Finished():
-		return turn.Before.Tree, worktree.Snapshot{Tree: turn.After.Tree}, nil
+		return turn.Before.Tree, snapshot.Snapshot{Tree: turn.After.Tree}, nil
 	}
 	if to, err = space.Peek(ctx); err != nil || number > 0 {
 		return turn.Before.Tree, to, err

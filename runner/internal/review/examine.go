@@ -15,7 +15,8 @@ import (
 // A trial is a merged tree on its parent. As an error, it says that hooks and check
 // have yet to see it.
 type trial struct {
-	tree, parent string
+	tree   worktree.TreeID
+	parent worktree.CommitID
 	// branch is the one whose tip parent is, if any.
 	branch string
 }
@@ -54,7 +55,7 @@ func (m *merge) examine(ctx context.Context, t trial) (err error) {
 		limit := m.store.Config.CommandTimeout()
 		limited, stop := context.WithTimeoutCause(ctx, limit, &worktree.HookError{Message: fmt.Sprintf("a commit hook was stopped after %s (command_timeout_ms)", limit)})
 		defer stop()
-		message, err = m.hooks.BeforeCommit(limited, bench.Checkout, bench.Head, t.parent, t.branch, message)
+		message, err = m.hooks.BeforeCommit(limited, bench.Checkout, worktree.ProposedCommit{Head: bench.Head, Parent: t.parent, Branch: t.branch, Message: message})
 		if failed, ok := errors.AsType[*worktree.HookError](err); ok {
 			return refuse(task.RefusedHookFailed, nil, "%s\nHooks run in a scratch worktree, which has only the ignored files that setup and .worktreeinclude give it. continue_task can have the agent meet them.", failed.Message)
 		} else if err != nil {

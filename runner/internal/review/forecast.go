@@ -11,11 +11,12 @@ import (
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/snapshot"
 )
 
 // forecast adds to a diff the conflicts that the pending work, at the tree work,
 // has with its target and with other tasks. Each is a real trial merge.
-func (r *Reviewer) forecast(ctx context.Context, record *store.Record, work string, diff *task.Diff) error {
+func (r *Reviewer) forecast(ctx context.Context, record *store.Record, work worktree.TreeID, diff *task.Diff) error {
 	space, base := workspace.Of(r.Store, record), record.Worktree.Pending.Tree
 	diff.Conflicts, diff.ConflictsWith = []task.Path{}, []task.Clash{}
 	if work == base {
@@ -27,7 +28,7 @@ func (r *Reviewer) forecast(ctx context.Context, record *store.Record, work stri
 	}
 	if target, err := space.Target(ctx); err != nil {
 		diff.Conflicts, diff.Warnings = nil, append(diff.Warnings, "conflicts are unknown: "+err.Error())
-	} else if _, more, err := record.Repo.Merge(ctx, base, target.Tree, work); err != nil {
+	} else if _, more, err := record.Repo.Merge(ctx, worktree.ThreeWay{Base: base, Ours: target.Tree, Theirs: work}); err != nil {
 		return err
 	} else {
 		conflicts = append(conflicts, more...)
@@ -62,9 +63,9 @@ func (r *Reviewer) forecast(ctx context.Context, record *store.Record, work stri
 }
 
 // clash returns the conflicts that the work would have if other landed first.
-func (r *Reviewer) clash(ctx context.Context, record *store.Record, work string, touched []string, other *store.Record) ([]string, error) {
+func (r *Reviewer) clash(ctx context.Context, record *store.Record, work worktree.TreeID, touched []string, other *store.Record) ([]string, error) {
 	repo, base, otherBase := *record.Repo, record.Worktree.Pending.Tree, other.Worktree.Pending.Tree
-	theirs := worktree.Snapshot{Tree: other.Worktree.Work.Tree}
+	theirs := snapshot.Snapshot{Tree: other.Worktree.Work.Tree}
 	var err error
 	if !other.Finished() {
 		if theirs, err = workspace.Of(r.Store, other).Peek(ctx); err != nil {
@@ -76,10 +77,10 @@ func (r *Reviewer) clash(ctx context.Context, record *store.Record, work string,
 		return nil, err
 	}
 	// The two may have begun from different commits, so theirs moves to our base first.
-	moved, _, err := repo.Overlay(ctx, otherBase, base, theirs.Tree)
+	moved, _, err := repo.Overlay(ctx, worktree.ThreeWay{Base: otherBase, Ours: base, Theirs: theirs.Tree})
 	if err != nil {
 		return nil, err
 	}
-	_, conflicts, err := repo.Merge(ctx, base, moved, work)
+	_, conflicts, err := repo.Merge(ctx, worktree.ThreeWay{Base: base, Ours: moved, Theirs: work})
 	return conflicts, err
 }

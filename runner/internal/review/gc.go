@@ -68,7 +68,7 @@ func (r *Reviewer) GC(ctx context.Context, req task.GCRequest) (*task.GC, error)
 func (r *Reviewer) drainPools(reply *task.GC, repos map[string]worktree.Repo) {
 	for _, name := range slices.Sorted(maps.Keys(repos)) {
 		pool := r.Store.Pool(repos[name])
-		if spares, bytes := pool.Stock(); bytes > 0 {
+		if spares, bytes := pool.Usage(); bytes > 0 {
 			reply.Pools = append(reply.Pools, task.Pool{Repository: name, Spares: spares, Bytes: bytes})
 			reply.FreedBytes += bytes
 		}

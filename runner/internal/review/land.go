@@ -11,13 +11,14 @@ import (
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/snapshot"
 )
 
 // An attempt is the landing against the target as it is at one moment.
 type attempt struct {
 	store.Landing
 	// files is the target's checkout; nil if nobody has the branch checked out.
-	files *worktree.Files
+	files *snapshot.Files
 }
 
 // land holds the branch throughout, but the right to write only while it looks and
@@ -110,7 +111,7 @@ func (m *merge) finish(ctx context.Context, writer *landing.Writer, checkout wor
 		return err
 	}
 	if a.Target != "" && !rewinds {
-		m.reply.Commit = a.To.Commit
+		m.reply.Commit = string(a.To.Commit)
 		m.warnOfCarried(ctx, a)
 	}
 	return nil
@@ -119,10 +120,10 @@ func (m *merge) finish(ctx context.Context, writer *landing.Writer, checkout wor
 // write pins both sides first. For apply, From is the only copy of what the user had.
 func (m *merge) write(ctx context.Context, writer *landing.Writer, checkout worktree.Repo, a *attempt) (err error) {
 	if a.Target == "" {
-		if a.From, err = m.repo.Record(ctx, a.From.Tree, "The working files before "+m.record.ID, a.files.Head); err != nil {
+		if a.From, err = m.repo.InternalCommit(ctx, a.From.Tree, "The working files before "+m.record.ID, a.files.Head); err != nil {
 			return err
 		}
-		if a.To, err = m.repo.Record(ctx, a.To.Tree, "The working files after "+m.record.ID, a.From.Commit); err != nil {
+		if a.To, err = m.repo.InternalCommit(ctx, a.To.Tree, "The working files after "+m.record.ID, a.From.Commit); err != nil {
 			return err
 		}
 	}
@@ -136,17 +137,17 @@ func (m *merge) write(ctx context.Context, writer *landing.Writer, checkout work
 		if err := m.space.Release(ctx, a.Target); err != nil {
 			return err
 		}
-		return checkout.Advance(ctx, a.Target, a.From, a.To, fmt.Sprintf("coppice: %s %s", m.reply.Strategy, m.record.ID))
+		return checkout.Advance(ctx, worktree.AdvanceRequest{Branch: a.Target, From: a.From, To: a.To, Reason: fmt.Sprintf("coppice: %s %s", m.reply.Strategy, m.record.ID)})
 	})
 }
 
 // pinLanding keeps all that an undo of a task's next landing needs.
 func pinLanding(ctx context.Context, record *store.Record, l store.Landing) error {
-	keep, err := record.Repo.Record(ctx, l.To.Tree, record.ID+": a landing", l.From.Commit, l.To.Commit, l.Pending.Commit, l.PendingWas.Commit)
+	keep, err := record.Repo.InternalCommit(ctx, l.To.Tree, record.ID+": a landing", l.From.Commit, l.To.Commit, l.Pending.Commit, l.PendingWas.Commit)
 	if err != nil {
 		return err
 	}
-	return record.Repo.Pin(ctx, record.ID, map[string]string{fmt.Sprint("landing-", len(record.Worktree.Landings)+1): keep.Commit})
+	return record.Repo.Pin(ctx, record.ID, map[string]worktree.CommitID{fmt.Sprint("landing-", len(record.Worktree.Landings)+1): keep.Commit})
 }
 
 // combine merges the work with the target, and refuses what would harm the user's.
@@ -156,7 +157,7 @@ func (m *merge) combine(ctx context.Context, a *attempt) error {
 	if err := checkOverlap(a, m.changes); err != nil {
 		return err
 	}
-	tree, conflicts, err := m.repo.Merge(ctx, m.base, a.Onto.Tree, m.work)
+	tree, conflicts, err := m.repo.Merge(ctx, worktree.ThreeWay{Base: m.base, Ours: a.Onto.Tree, Theirs: m.work})
 	switch {
 	case err != nil:
 		return err

@@ -10,13 +10,14 @@ import (
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/snapshot"
 )
 
 // landedByHand goes by content, since a squash leaves no ancestry. In doubt it says no.
-func landedByHand(ctx context.Context, record *store.Record, work worktree.Snapshot) (found *store.Landing, why string, err error) {
+func landedByHand(ctx context.Context, record *store.Record, work snapshot.Snapshot) (found *store.Landing, why string, err error) {
 	repo, wt := *record.Repo, record.Worktree
 	const stays = "its work stays pending: "
-	if len(work.Loose)+len(wt.Left) > 0 || work.Tree == wt.Pending.Tree {
+	if len(work.DirtyRepos)+len(wt.Left) > 0 || work.Tree == wt.Pending.Tree {
 		return nil, stays + "not all of it is in the diff", nil
 	}
 	commit, err := repo.Tip(ctx, wt.Target)
@@ -28,7 +29,7 @@ func landedByHand(ctx context.Context, record *store.Record, work worktree.Snaps
 	if err := errors.Join(tipErr, touchedErr); err != nil {
 		return nil, "", err
 	}
-	tree, conflicts, err := repo.Merge(ctx, wt.Pending.Tree, tip.Tree, work.Tree)
+	tree, conflicts, err := repo.Merge(ctx, worktree.ThreeWay{Base: wt.Pending.Tree, Ours: tip.Tree, Theirs: work.Tree})
 	switch {
 	case err != nil:
 		return nil, "", err

@@ -29,7 +29,7 @@ type merge struct {
 	project project.Project
 
 	// The change to land leads from the tree base to the tree work.
-	base, work string
+	base, work worktree.TreeID
 	changes    []worktree.Change
 	message    string
 	// plan has what is known of the landing before its target is looked at.

@@ -9,12 +9,13 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
 )
 
 // A place is where a page of a diff starts. It names both trees, so that the
 // pages make one patch even while the agent goes on editing.
 type place struct {
-	from, to string
+	from, to worktree.TreeID
 	// change counts the entries, and offset the bytes of patch, already sent.
 	change, offset int
 }
@@ -28,7 +29,7 @@ func parsePlace(cursor string) (p place, ok bool) {
 	if match == nil {
 		return p, false
 	}
-	p.from, p.to = match[1], match[2]
+	p.from, p.to = worktree.TreeID(match[1]), worktree.TreeID(match[2])
 	p.change, _ = strconv.Atoi(match[3])
 	p.offset, _ = strconv.Atoi(match[4])
 	return p, true

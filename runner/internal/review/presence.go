@@ -71,7 +71,7 @@ func (s search) onBranch(ctx context.Context, branch string) (bool, error) {
 func (s search) inFiles(ctx context.Context, w workspace.Workspace, branch string) (found bool, err error) {
 	checkout := s.repo
 	if branch != "" {
-		if checkout, err = checkout.Holder(ctx, branch); err != nil {
+		if checkout, err = checkout.CheckoutOf(ctx, branch); err != nil {
 			return false, err
 		}
 	}
@@ -84,10 +84,10 @@ func (s search) inFiles(ctx context.Context, w workspace.Workspace, branch strin
 }
 
 // in looks in a tree, and beneath each later landing that the tree has.
-func (s search) in(ctx context.Context, tree string) bool {
+func (s search) in(ctx context.Context, tree worktree.TreeID) bool {
 	// Where a landing's lines have changed again, the tree does not have it.
 	has := func(l store.Landing) bool {
-		merged, conflicts, err := s.repo.Merge(ctx, l.PendingWas.Tree, tree, l.Pending.Tree)
+		merged, conflicts, err := s.repo.Merge(ctx, worktree.ThreeWay{Base: l.PendingWas.Tree, Ours: tree, Theirs: l.Pending.Tree})
 		return err == nil && len(conflicts) == 0 && merged == tree
 	}
 	found := has(s.wanted)
@@ -95,7 +95,7 @@ func (s search) in(ctx context.Context, tree string) bool {
 		if found || !has(l) {
 			continue
 		}
-		if beneath, conflicts, err := s.repo.Merge(ctx, l.Pending.Tree, tree, l.PendingWas.Tree); err == nil && len(conflicts) == 0 {
+		if beneath, conflicts, err := s.repo.Merge(ctx, worktree.ThreeWay{Base: l.Pending.Tree, Ours: tree, Theirs: l.PendingWas.Tree}); err == nil && len(conflicts) == 0 {
 			tree = beneath
 			found = has(s.wanted)
 		}

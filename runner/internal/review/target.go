@@ -10,6 +10,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/snapshot"
 )
 
 // targetName is the branch that the merge moves, or for apply the one it is aimed at.
@@ -46,7 +47,7 @@ func (m *merge) locate(ctx context.Context, a *attempt) (err error) {
 	if err != nil {
 		return err
 	}
-	if a.Checkout, err = m.repo.Holder(ctx, a.Target); err != nil || a.Checkout.Root == "" {
+	if a.Checkout, err = m.repo.CheckoutOf(ctx, a.Target); err != nil || a.Checkout.Root == "" {
 		return err
 	}
 	switch own := a.Checkout.Root == m.record.Worktree.Path; {
@@ -66,7 +67,7 @@ func (m *merge) locateFiles(ctx context.Context, a *attempt) (err error) {
 		a.Checkout = m.undoes.Checkout
 		a.Checkout.StateDir = m.repo.StateDir
 	case m.req.Target != "":
-		a.Checkout, err = m.repo.Holder(ctx, m.req.Target)
+		a.Checkout, err = m.repo.CheckoutOf(ctx, m.req.Target)
 	default:
 		a.Checkout = m.repo
 	}
@@ -108,7 +109,7 @@ func (m *merge) tip(ctx context.Context, branch string) (worktree.Point, error) 
 }
 
 // has is Contains, where "" is the beginning of all history.
-func (m *merge) has(ctx context.Context, tip, commit string) (bool, error) {
+func (m *merge) has(ctx context.Context, tip, commit worktree.CommitID) (bool, error) {
 	if commit == "" || tip == "" {
 		return commit == "", nil
 	}
@@ -160,7 +161,7 @@ func (m *merge) checkPublished(ctx context.Context, a *attempt) error {
 		return nil
 	}
 	first, last := published[0], published[len(published)-1]
-	tree, conflicts, err := m.repo.Merge(ctx, first.PendingWas.Tree, a.Onto.Tree, last.Pending.Tree)
+	tree, conflicts, err := m.repo.Merge(ctx, worktree.ThreeWay{Base: first.PendingWas.Tree, Ours: a.Onto.Tree, Theirs: last.Pending.Tree})
 	switch {
 	case err != nil || tree == a.Onto.Tree:
 	case len(conflicts) > 0:
@@ -176,13 +177,13 @@ func (m *merge) look(ctx context.Context, checkout worktree.Repo, a *attempt) (e
 	if checkout.Root == "" {
 		return nil
 	}
-	if operation, err := checkout.Busy(ctx); err != nil {
+	if operation, err := checkout.OperationInProgress(ctx); err != nil {
 		return err
 	} else if operation != "" {
 		return refuse(task.RefusedBusy, nil, "%s is in the middle of a %s; finish or abort that first", checkout.Root, operation)
 	}
 	if a.Target != "" {
-		a.files, err = checkout.Files(ctx)
+		a.files, err = snapshot.ReadFiles(ctx, checkout)
 		return err
 	}
 	if a.files, err = m.space.WorkingFiles(ctx, checkout); err != nil {

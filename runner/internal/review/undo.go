@@ -9,6 +9,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
 )
 
 // prepareUndo sets up the change that leads back from the task's last landing.
@@ -25,11 +26,11 @@ func (m *merge) prepareUndo(ctx context.Context) (err error) {
 	m.plan = store.Landing{Strategy: last.Strategy, Undo: true, Found: last.Found, PendingWas: wt.Pending, Pending: last.PendingWas, Review: task.Pending}
 	if wt.Pending != last.Pending {
 		// A sync has advanced the base since, and that part stays.
-		tree, _, err := m.repo.Overlay(ctx, last.Pending.Tree, wt.Pending.Tree, last.PendingWas.Tree)
+		tree, _, err := m.repo.Overlay(ctx, worktree.ThreeWay{Base: last.Pending.Tree, Ours: wt.Pending.Tree, Theirs: last.PendingWas.Tree})
 		if err != nil {
 			return err
 		}
-		if m.plan.Pending, err = m.repo.Record(ctx, tree, m.record.ID+": the base after an undo", wt.Pending.Commit); err != nil {
+		if m.plan.Pending, err = m.repo.InternalCommit(ctx, tree, m.record.ID+": the base after an undo", wt.Pending.Commit); err != nil {
 			return err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/worktree"
 )
 
 // A Batch is the list of a plan's tasks. All else is in their records.
@@ -34,9 +35,9 @@ type Membership struct {
 
 // A Dependency is another task's change, from the tree Base to the tree Revision.
 type Dependency struct {
-	Task     string `json:"task"`
-	Base     string `json:"base"`
-	Revision string `json:"revision"`
+	Task     string          `json:"task"`
+	Base     worktree.TreeID `json:"base"`
+	Revision worktree.TreeID `json:"revision"`
 }
 
 var batchPattern = regexp.MustCompile(`^batch_[0-9a-f]{8}$`)

@@ -23,7 +23,7 @@ func (r *Record) WorktreeInfo() *task.Worktree {
 	}
 	info := &task.Worktree{Path: w.Path, Branch: w.Branch, IncludedUncommitted: w.Start.Tree != w.Origin.Tree}
 	if w.HandedOut || !w.Setup && (r.Batch == nil || len(r.Batch.DependsOn) == 0) {
-		info.BaseCommit = w.Base.Commit
+		info.BaseCommit = string(w.Base.Commit)
 	}
 	return info
 }

@@ -64,16 +64,16 @@ type Worktree struct {
 	// Pending is what diff, scope and merge compare with. Landings advance it.
 	Pending worktree.Point `json:"pending"`
 	// Work is the last snapshot, and Head what the agent had checked out then.
-	Work   worktree.Point `json:"work"`
-	Head   string         `json:"head"`
-	Aim    Aim            `json:"aim,omitzero"`
-	Synced Synced         `json:"synced,omitzero"`
+	Work   worktree.Point    `json:"work"`
+	Head   worktree.CommitID `json:"head"`
+	Aim    Aim               `json:"aim,omitzero"`
+	Synced Synced            `json:"synced,omitzero"`
 	// Ready is set while the folder is whole and has a baseline.
 	Ready bool `json:"ready"`
 	// Loose lists the nested repositories that hold work which Work cannot.
 	Loose []task.Path `json:"loose,omitempty"`
 	// Left lists commits that the agent made and moved off since the last landing.
-	Left []string `json:"left,omitempty"`
+	Left []worktree.CommitID `json:"left,omitempty"`
 	// Untracked lists files of the user's commit that the agent took out of git, and that are now ignored.
 	Untracked []task.Path `json:"untracked,omitempty"`
 	// Halted names the git operation that the worktree was left in the middle of.

@@ -14,6 +14,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/queue"
 	"github.com/coppice/coppice/runner/internal/transcript"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/pool"
 )
 
 // ErrNotFound is the error for a task that has no record.
@@ -77,8 +78,8 @@ func (s *Store) IsWorktree(path string) bool {
 }
 
 // Pool returns a repository's pool of spare worktrees.
-func (s *Store) Pool(repo worktree.Repo) worktree.Pool {
-	return worktree.Pool{Repo: repo, Size: s.Config.PoolSize, MaxBytes: int64(s.Config.PoolMaxMB) << 20}
+func (s *Store) Pool(repo worktree.Repo) pool.Pool {
+	return pool.Pool{Repo: repo, Size: s.Config.PoolSize, MaxBytes: int64(s.Config.PoolMaxMB) << 20}
 }
 
 // TrustFile holds what the user trusts in a project, as Record.Project names it.
@@ -87,8 +88,8 @@ func (s *Store) TrustFile(project string) string { return s.path("trust", digest
 // SweepScratch deletes unused pools, the trash, and what killed processes left in the
 // scratch folder. Nothing that is in use stays there for more than moments.
 func (s *Store) SweepScratch() {
-	worktree.ExpirePools(s.Config.Home, 3*24*time.Hour)
-	worktree.EmptyTrash(s.Config.Home)
+	pool.ExpireUnused(s.Config.Home, 3*24*time.Hour)
+	pool.EmptyTrash(s.Config.Home)
 	entries, _ := os.ReadDir(s.path("tmp"))
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > time.Hour {

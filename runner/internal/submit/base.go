@@ -8,6 +8,7 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/snapshot"
 )
 
 // resolveNames checks base and branch against the repository.
@@ -66,13 +67,13 @@ func (s *submission) carry(ctx context.Context) error {
 	}
 	wt.Start = wt.Origin
 	if head == "" || tree != "" && tree != wt.Origin.Tree {
-		wt.Start, err = repo.Record(ctx, cmp.Or(tree, wt.Origin.Tree), "Uncommitted work that the task started from", head)
+		wt.Start, err = repo.InternalCommit(ctx, cmp.Or(tree, wt.Origin.Tree), "Uncommitted work that the task started from", head)
 	}
 	return err
 }
 
 // callersState returns HEAD, and the working files' tree unless the repository is bare.
-func (s *submission) callersState(ctx context.Context, repo worktree.Repo) (head, tree string, err error) {
+func (s *submission) callersState(ctx context.Context, repo worktree.Repo) (head worktree.CommitID, tree worktree.TreeID, err error) {
 	if repo.Root == "" {
 		head, err = repo.Resolve(ctx, "HEAD")
 		return head, "", err
@@ -85,7 +86,7 @@ func (s *submission) callersState(ctx context.Context, repo worktree.Repo) (head
 		return "", "", fmt.Errorf("cwd: git ignores %s, so a worktree would not have it", s.record.Cwd)
 	}
 	if len(files.Oversized) > 0 {
-		s.warn("untracked files over %d MiB are left out of the worktree: %s; git add those that the task needs", worktree.MaxUntrackedSize>>20, text.Some(files.Oversized))
+		s.warn("untracked files over %d MiB are left out of the worktree: %s; git add those that the task needs", snapshot.MaxUntrackedSize>>20, text.Some(files.Oversized))
 	}
 	if len(files.Unmerged) > 0 {
 		s.warn("the checkout has unresolved conflicts, which the worktree has as they are on disk: %s", text.Some(files.Unmerged))

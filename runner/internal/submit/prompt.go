@@ -107,7 +107,7 @@ func (s *submission) withhold(name, why string) string {
 func (s *submission) readAsTheAgentWill(ctx context.Context, path string, room int) ([]byte, error) {
 	if wt := s.record.Worktree; wt != nil && (wt.Pinned || s.previous != nil) {
 		if relative, inside := config.Within(s.record.Repo.Root, path); inside {
-			content, err := s.record.Repo.Read(ctx, cmp.Or(wt.Work.Commit, wt.Origin.Commit), filepath.ToSlash(relative))
+			content, err := s.record.Repo.Read(ctx, cmp.Or(wt.Work.Tree, wt.Origin.Tree), filepath.ToSlash(relative))
 			if !errors.Is(err, fs.ErrNotExist) {
 				return content, err
 			}

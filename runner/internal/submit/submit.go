@@ -172,7 +172,7 @@ func (s *submission) dryRun(plan backend.Plan) *task.DryRun {
 		p.Permissions = s.orders.Request.Describe()
 	}
 	if wt := s.record.Worktree; wt != nil {
-		p.BaseCommit, p.IncludedUncommitted = cmp.Or(wt.Origin.Commit, wt.Base.Commit), wt.Start.Tree != wt.Origin.Tree
+		p.BaseCommit, p.IncludedUncommitted = string(cmp.Or(wt.Origin.Commit, wt.Base.Commit)), wt.Start.Tree != wt.Origin.Tree
 	}
 	return p
 }

@@ -56,9 +56,9 @@ func (r *run) audit(ctx context.Context, result *task.Result) {
 func (r *run) wrote(findings workspace.Findings) bool {
 	if r.record.Worktree == nil {
 		changed := r.turn.After.Tree != r.turn.Before.Tree && len(findings.Touched) > 0
-		return changed || len(findings.Beyond)+len(findings.Ignored) > 0
+		return changed || len(findings.OutsideTree)+len(findings.Ignored) > 0
 	}
-	return r.turn.After.Tree != "" && (r.turn.After.Tree != r.turn.Before.Tree || findings.Untreed != r.untreed)
+	return r.turn.After.Tree != "" && (r.turn.After.Tree != r.turn.Before.Tree || findings.OutsideDigest != r.untreed)
 }
 
 func (r *run) lookOutside(ctx context.Context) (changes *task.OutsideChanges, doubts []string) {
@@ -89,7 +89,7 @@ func (r *run) findings(ctx context.Context) (workspace.Findings, error) {
 
 // doubts says why the audit may not be exactly the agent's work.
 func (r *run) doubts(findings workspace.Findings) []string {
-	doubts := slices.Clone(findings.Doubts[:min(len(findings.Doubts), 5)])
+	doubts := slices.Clone(findings.ReadErrors[:min(len(findings.ReadErrors), 5)])
 	notices, err := r.store.Notices(r.record)
 	if err != nil {
 		doubts = append(doubts, "whether others shared the checkout is unknown: "+err.Error())

@@ -11,6 +11,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/transcript"
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
 )
 
 // A Fallback is a back end that may have to carry a turn on.
@@ -58,7 +59,7 @@ func (h *host) runWithFallbacks(ctx context.Context, orders Orders) backend.Outc
 }
 
 // touchedSince returns nil and no tree where it cannot tell.
-func (r *run) touchedSince(ctx context.Context, tree string) (files []task.Path, now string) {
+func (r *run) touchedSince(ctx context.Context, tree worktree.TreeID) (files []task.Path, now worktree.TreeID) {
 	if tree == "" {
 		return nil, ""
 	}

@@ -34,7 +34,7 @@ type run struct {
 	space  workspace.Workspace
 	policy policy.Policy
 	steps  stepCounts
-	// untreed is Snapshot.Untreed as a read-only turn found it.
+	// untreed is Snapshot.OutsideDigest as a read-only turn found it.
 	untreed string
 	lookout *workspace.Lookout
 	verify  *task.Verify
@@ -156,7 +156,7 @@ func (r *run) prepare(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		r.untreed = found.Untreed
+		r.untreed = found.OutsideDigest
 	}
 	if r.lookout == nil {
 		// Setup may install hooks or set config, which is no escape, so it goes first.

@@ -13,11 +13,12 @@ import (
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/snapshot"
 )
 
 // Findings is an audit in full.
 type Findings struct {
-	worktree.Snapshot
+	snapshot.Snapshot
 	Touched []string
 	// Violations is nil where no scope applies.
 	Violations []string
@@ -26,12 +27,12 @@ type Findings struct {
 }
 
 // Audit compares a snapshot with a tree, under the task's scope.
-func (w Workspace) Audit(ctx context.Context, baseTree string, snapshot worktree.Snapshot) (Findings, error) {
-	touched, err := Touched(ctx, w.repo, baseTree, snapshot.Tree)
+func (w Workspace) Audit(ctx context.Context, baseTree worktree.TreeID, snap snapshot.Snapshot) (Findings, error) {
+	touched, err := Touched(ctx, w.repo, baseTree, snap.Tree)
 	if err != nil {
 		return Findings{}, err
 	}
-	f := Findings{Snapshot: snapshot, Touched: sortedUnion(touched, snapshot.Beyond)}
+	f := Findings{Snapshot: snap, Touched: sortedUnion(touched, snap.OutsideTree)}
 	if w.record.Worktree == nil {
 		f.Touched, f.Ignored = slices.DeleteFunc(f.Touched, w.isStateFile), slices.DeleteFunc(slices.Clone(f.Ignored), w.isStateFile)
 	}
@@ -72,7 +73,7 @@ func (w Workspace) isStateFile(path string) bool {
 }
 
 // Touched lists the paths that differ between two trees.
-func Touched(ctx context.Context, repo worktree.Repo, from, to string) ([]string, error) {
+func Touched(ctx context.Context, repo worktree.Repo, from, to worktree.TreeID) ([]string, error) {
 	if from == to {
 		return nil, nil
 	}
@@ -85,7 +86,7 @@ func Touched(ctx context.Context, repo worktree.Repo, from, to string) ([]string
 		return nil, err
 	}
 	defer done()
-	return audit.Touched(objects, from, to)
+	return audit.Touched(objects, string(from), string(to))
 }
 
 // Report cuts the findings down to what a result holds.
@@ -93,7 +94,7 @@ func (f Findings) Report() *task.Audit {
 	report := &task.Audit{
 		FilesTouched: text.Paths(f.Touched), FilesTouchedCount: len(f.Touched),
 		IgnoredTouched: text.Paths(f.Ignored), IgnoredTouchedCount: len(f.Ignored),
-		Revision: f.Tree,
+		Revision: string(f.Tree),
 	}
 	if f.Violations != nil {
 		report.ScopeViolations, report.ScopeViolationsCount = text.Paths(f.Violations), new(len(f.Violations))
@@ -104,7 +105,7 @@ func (f Findings) Report() *task.Audit {
 // PendingBase returns the tree that all of the task's unmerged work, now at the tree
 // latest, is measured from. In place, that is latest with each file as it was before
 // the first turn that touched it, which leaves out what the user did between turns.
-func (w Workspace) PendingBase(ctx context.Context, latest string) (base string, err error) {
+func (w Workspace) PendingBase(ctx context.Context, latest worktree.TreeID) (base worktree.TreeID, err error) {
 	if wt := w.record.Worktree; wt != nil {
 		return wt.Pending.Tree, nil
 	}
@@ -115,7 +116,7 @@ func (w Workspace) PendingBase(ctx context.Context, latest string) (base string,
 		}
 		reverse, err := w.repo.Changes(ctx, turn.After.Tree, turn.Before.Tree)
 		if err == nil {
-			base, err = w.repo.Graft(ctx, base, reverse)
+			base, err = w.repo.EditTree(ctx, base, reverse)
 		}
 		if err != nil {
 			return "", err

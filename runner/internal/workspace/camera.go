@@ -7,6 +7,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/landing"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/snapshot"
 )
 
 // A Camera shares one snapshot of a checkout among the starts that arrive together.
@@ -20,12 +21,12 @@ type Camera struct {
 
 type shot struct {
 	once  sync.Once
-	files *worktree.Files
+	files *snapshot.Files
 	err   error
 }
 
 // Files returns a snapshot that is closed already: only its lists and tree are of use.
-func (c *Camera) Files(ctx context.Context, s *store.Store, repo worktree.Repo) (*worktree.Files, error) {
+func (c *Camera) Files(ctx context.Context, s *store.Store, repo worktree.Repo) (*snapshot.Files, error) {
 	c.mu.Lock()
 	if c.next == nil {
 		c.next = map[string]*shot{}
@@ -51,11 +52,11 @@ func (c *Camera) Files(ctx context.Context, s *store.Store, repo worktree.Repo) 
 }
 
 // checkoutFiles snapshots one of the user's checkouts, but not while work is landing.
-func checkoutFiles(ctx context.Context, s *store.Store, repo worktree.Repo) (*worktree.Files, error) {
+func checkoutFiles(ctx context.Context, s *store.Store, repo worktree.Repo) (*snapshot.Files, error) {
 	unlock, err := landing.LockToRead(ctx, s, repo)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
-	return repo.Files(ctx)
+	return snapshot.ReadFiles(ctx, repo)
 }

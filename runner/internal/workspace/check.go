@@ -43,12 +43,12 @@ func (w Workspace) ClearBench(ctx context.Context) error {
 }
 
 // OpenBench checks tree out as a commit on top of parent.
-func (w Workspace) OpenBench(ctx context.Context, tree, parent string) (_ *Bench, err error) {
+func (w Workspace) OpenBench(ctx context.Context, tree worktree.TreeID, parent worktree.CommitID) (_ *Bench, err error) {
 	b := w.bench()
 	if err := w.ClearBench(ctx); err != nil {
 		return nil, err
 	}
-	if b.Head, err = w.repo.Record(ctx, tree, w.record.ID+": merged, to be checked", parent); err != nil {
+	if b.Head, err = w.repo.InternalCommit(ctx, tree, w.record.ID+": merged, to be checked", parent); err != nil {
 		return nil, err
 	}
 	pool := w.pool()

@@ -7,13 +7,14 @@ import (
 	"github.com/coppice/coppice/runner/internal/batch"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
 )
 
 // BuildOn makes the base of a task that has not started from the work of others, each
 // after those that it depends on. Where one conflicts, it changes nothing.
 func (w Workspace) BuildOn(ctx context.Context, others []*store.Record) (culprit *store.Record, conflicts []string, err error) {
 	wt := w.record.Worktree
-	tree, parents := wt.Start.Tree, []string{wt.Start.Commit}
+	tree, parents := wt.Start.Tree, []worktree.CommitID{wt.Start.Commit}
 	var dependencies []store.Dependency
 	// One that was synced with another's work fits only after it, so each gets more tries.
 	for rest, passedOver := slices.Clone(others), 0; len(rest) > 0; rest = rest[1:] {
@@ -37,7 +38,7 @@ func (w Workspace) BuildOn(ctx context.Context, others []*store.Record) (culprit
 	if len(dependencies) == 0 {
 		return nil, nil, nil
 	}
-	combined, err := w.repo.Record(ctx, tree, "The work that "+w.record.ID+" depends on", parents...)
+	combined, err := w.repo.InternalCommit(ctx, tree, "The work that "+w.record.ID+" depends on", parents...)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -47,9 +48,9 @@ func (w Workspace) BuildOn(ctx context.Context, others []*store.Record) (culprit
 
 // addWork merges into tree a task's own changes, landed and pending, without what it
 // started from or was synced with.
-func (w Workspace) addWork(ctx context.Context, tree string, theirs *store.Worktree) (_ string, conflicts []string, err error) {
+func (w Workspace) addWork(ctx context.Context, tree worktree.TreeID, theirs *store.Worktree) (_ worktree.TreeID, conflicts []string, err error) {
 	for _, change := range append(theirs.Standing(), store.Landing{PendingWas: theirs.Pending, Pending: theirs.Work}) {
-		if tree, conflicts, err = w.repo.Merge(ctx, change.PendingWas.Tree, tree, change.Pending.Tree); err != nil || len(conflicts) > 0 {
+		if tree, conflicts, err = w.repo.Merge(ctx, worktree.ThreeWay{Base: change.PendingWas.Tree, Ours: tree, Theirs: change.Pending.Tree}); err != nil || len(conflicts) > 0 {
 			break
 		}
 	}
@@ -58,7 +59,7 @@ func (w Workspace) addWork(ctx context.Context, tree string, theirs *store.Workt
 
 // asLanded is for a sync. It returns the pending base without each dependency that has
 // landed in another form, in part or as a rival, and the dependencies as they landed.
-func (w Workspace) asLanded(ctx context.Context) (tree string, dependencies []store.Dependency, err error) {
+func (w Workspace) asLanded(ctx context.Context) (tree worktree.TreeID, dependencies []store.Dependency, err error) {
 	tree, dependencies = w.record.Worktree.Pending.Tree, slices.Clone(w.record.Worktree.Dependencies)
 	if len(dependencies) == 0 {
 		return tree, nil, nil
@@ -74,7 +75,7 @@ func (w Workspace) asLanded(ctx context.Context) (tree string, dependencies []st
 		}
 		standing := landed.Worktree.Standing()
 		if last := standing[len(standing)-1]; last.Strategy != task.StrategyBranch && last.Pending.Tree != d.Revision {
-			if tree, _, err = w.repo.Overlay(ctx, d.Revision, tree, d.Base); err != nil {
+			if tree, _, err = w.repo.Overlay(ctx, worktree.ThreeWay{Base: d.Revision, Ours: tree, Theirs: d.Base}); err != nil {
 				return "", nil, err
 			}
 			dependencies[i] = store.Dependency{Task: landed.ID, Base: landed.Worktree.Base.Tree, Revision: last.Pending.Tree}

@@ -12,12 +12,13 @@ import (
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/snapshot"
 )
 
 // furnish gives a new checkout what it needs to run: submodules, included files,
 // caches and setup. It returns the files as they are after that. bare is a snapshot
 // from before, or nil; it is returned if there was nothing to add, and else closed.
-func (w Workspace) furnish(ctx context.Context, checkout worktree.Repo, bare *worktree.Files) (files *worktree.Files, warnings []string, err error) {
+func (w Workspace) furnish(ctx context.Context, checkout worktree.Repo, bare *snapshot.Files) (files *snapshot.Files, warnings []string, err error) {
 	defer func() {
 		if bare != nil && bare != files {
 			bare.Close()
@@ -36,13 +37,13 @@ func (w Workspace) furnish(ctx context.Context, checkout worktree.Repo, bare *wo
 	var included []string
 	patterns, err := p.Includes()
 	if len(patterns) > 0 {
-		included, err = p.Checkout.CopyIgnored(ctx, patterns, checkout)
+		included, err = snapshot.CopyIgnored(ctx, snapshot.CopyRequest{From: p.Checkout, To: checkout, Patterns: patterns})
 	}
 	if err != nil {
 		return nil, warnings, fmt.Errorf("%s: %w", project.IncludeName, err)
 	}
 	// A check must not pass on what another task built.
-	cached := checkout.Root == w.record.Worktree.Path && w.pool().Unshelve(ctx, checkout, p.Cache)
+	cached := checkout.Root == w.record.Worktree.Path && w.pool().ReuseCaches(ctx, checkout, p.Cache)
 	if cached {
 		w.Emit(backend.Note{Text: "cache folders come from an earlier task"})
 	}
@@ -50,7 +51,7 @@ func (w Workspace) furnish(ctx context.Context, checkout worktree.Repo, bare *wo
 		// Once a confined agent has had the files, setup may run scripts that it wrote.
 		var writable []string
 		if limits := w.record.WorkWritable(); limits != nil && w.record.Worktree.HandedOut {
-			writable = slices.Concat(limits, checkout.CommitPlaces())
+			writable = slices.Concat(limits, checkout.WritablePaths())
 		}
 		ran, err := w.shell(ctx, "Setup", p.Setup, checkout, checkout.Root, writable)
 		if err != nil {
@@ -63,7 +64,7 @@ func (w Workspace) furnish(ctx context.Context, checkout worktree.Repo, bare *wo
 	if bare != nil && p.Setup == "" && !cached && len(private) == 0 && !exists(filepath.Join(checkout.Root, ".gitmodules")) {
 		return bare, warnings, nil
 	}
-	files, err = checkout.Files(ctx, private...)
+	files, err = snapshot.ReadFiles(ctx, checkout, private...)
 	return files, warnings, err
 }
 

@@ -11,12 +11,13 @@ import (
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/snapshot"
 )
 
 // A Lookout tells what changes outside a task's worktree while its agent runs.
 type Lookout struct {
 	w      Workspace
-	survey *worktree.Survey
+	survey *snapshot.OutsideMonitor
 	began  time.Time
 }
 
@@ -28,7 +29,7 @@ func (w Workspace) Lookout(ctx context.Context) (*Lookout, error) {
 	}
 	defer unlock()
 	l := &Lookout{w: w, began: time.Now()}
-	if l.survey, err = w.repo.Survey(ctx, w.store.Dir(w.record.ID)); err != nil {
+	if l.survey, err = snapshot.StartMonitor(ctx, w.repo, w.store.Dir(w.record.ID)); err != nil {
 		return nil, err
 	}
 	return l, nil
@@ -45,7 +46,7 @@ func (l *Lookout) Changes(ctx context.Context) (*task.OutsideChanges, error) {
 		return nil, err
 	}
 	defer unlock()
-	drift, err := l.survey.Drift(ctx)
+	drift, err := l.survey.Changes(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +74,7 @@ func (l *Lookout) Changes(ctx context.Context) (*task.OutsideChanges, error) {
 }
 
 // unexplainedFiles leaves out the files that are as a landing left them.
-func (l *Lookout) unexplainedFiles(ctx context.Context, drifted []worktree.DriftedFile, landings []store.Notice) (files []string, err error) {
+func (l *Lookout) unexplainedFiles(ctx context.Context, drifted []snapshot.ChangedFile, landings []store.Notice) (files []string, err error) {
 	type write struct {
 		at      time.Time
 		deleted bool
@@ -102,19 +103,19 @@ func (l *Lookout) unexplainedFiles(ctx context.Context, drifted []worktree.Drift
 }
 
 // explains reports whether a ref is a task's branch, or was moved by landings alone.
-func (l *Lookout) explains(ref worktree.DriftedRef, landings []store.Notice) bool {
+func (l *Lookout) explains(ref snapshot.ChangedRef, landings []store.Notice) bool {
 	s, own := l.w.store, l.w.record
 	branch, isBranch := strings.CutPrefix(ref.Name, "refs/heads/")
 	if !isBranch {
 		return false
 	}
-	expected := ref.Was
+	expected := worktree.CommitID(ref.Was)
 	for _, n := range landings {
 		if n.Landing.Target == branch && n.Landing.From.Commit == expected {
 			expected = n.Landing.To.Commit
 		}
 	}
-	if expected == ref.Now || s.IsWorktree(ref.Holder) && ref.Holder != own.Worktree.Path {
+	if expected == worktree.CommitID(ref.Now) || s.IsWorktree(ref.CheckedOutIn) && ref.CheckedOutIn != own.Worktree.Path {
 		return true
 	}
 	id, _ := s.Aliased(store.BranchAlias(own.Project(), branch))

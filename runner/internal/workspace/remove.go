@@ -15,6 +15,8 @@ import (
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/pool"
+	"github.com/coppice/coppice/worktree/snapshot"
 )
 
 // maxKeptIgnored is how many bytes of ignored files outlive a task's worktree.
@@ -59,7 +61,7 @@ func (w Workspace) Remove(ctx context.Context) (warnings []string, err error) {
 // dispose takes away a worktree whose work is safe.
 func (w Workspace) dispose(ctx context.Context, checkout worktree.Repo, keep []string, caches ...string) error {
 	defer w.TendPool()
-	return w.pool().Remove(ctx, checkout, keep, w.attic(), caches...)
+	return w.pool().Remove(ctx, pool.Removal{Worktree: checkout, Keep: keep, KeepDir: w.attic(), Caches: caches})
 }
 
 // caches returns the folders to hand on to a later task. A confined agent's would
@@ -70,7 +72,7 @@ func (w Workspace) caches(ctx context.Context) []string {
 	if err != nil || confined || !w.Present() || w.pool().Size == 0 {
 		return nil
 	}
-	return slices.DeleteFunc(w.Checkout().Cacheable(ctx, p.Cache), func(folder string) bool {
+	return slices.DeleteFunc(pool.Cacheable(ctx, w.Checkout(), p.Cache), func(folder string) bool {
 		return slices.ContainsFunc(w.record.Worktree.Private, func(included task.Path) bool {
 			return inFolder(string(included), folder) || inFolder(folder, string(included))
 		})
@@ -94,65 +96,65 @@ func (w Workspace) CheckVacant() error {
 
 // save pins the worktree's files, and returns what must move to the attic.
 func (w Workspace) save(ctx context.Context, caches []string) (keep, warnings []string, err error) {
-	var snapshot worktree.Snapshot
+	var snap snapshot.Snapshot
 	if w.Present() {
-		snapshot, err = w.Capture(ctx)
+		snap, err = w.Capture(ctx)
 	} else if err = w.putBack(); err == nil {
-		snapshot, warnings, err = w.pinRemains(ctx)
+		snap, warnings, err = w.pinRemains(ctx)
 	}
 	if err != nil {
 		return nil, nil, err
-	} else if len(snapshot.Doubts) > 0 {
-		return nil, nil, errors.New(snapshot.Doubts[0])
+	} else if len(snap.ReadErrors) > 0 {
+		return nil, nil, errors.New(snap.ReadErrors[0])
 	}
 	wt := w.record.Worktree
 	var cached, own []string
-	for _, path := range snapshot.Ignored {
+	for _, path := range snap.Ignored {
 		if slices.ContainsFunc(caches, func(folder string) bool { return inFolder(path, folder) }) {
 			cached = append(cached, path)
 		} else {
 			own = append(own, path)
 		}
 	}
-	snapshot.Ignored = own
+	snap.Ignored = own
 	if len(cached) > 0 {
 		warnings = append(warnings, "not kept with the task, being a cache in "+project.ConfigName+": "+text.Some(cached))
 	}
-	ignored, dropped := w.affordable(snapshot)
+	ignored, dropped := w.affordable(snap)
 	if len(dropped) > 0 {
 		warnings = append(warnings, fmt.Sprintf("dropped ignored files beyond the %d MiB that are kept: %s", maxKeptIgnored>>20, text.Some(dropped)))
 	}
-	keep = slices.Concat(snapshot.Repos, ignored)
+	keep = slices.Concat(snap.Repos, ignored)
 	wt.Kept = storedPaths(keep)
 	return keep, warnings, worktree.RemoveAll(w.attic())
 }
 
 // pinRemains saves a folder that something else has begun to delete. Its missing
 // files are not the task's doing, so it does not become the task's work.
-func (w Workspace) pinRemains(ctx context.Context) (snapshot worktree.Snapshot, warnings []string, err error) {
+func (w Workspace) pinRemains(ctx context.Context) (snap snapshot.Snapshot, warnings []string, err error) {
 	work := w.record.Worktree.Work
-	if snapshot, err = w.checkpoint(ctx); err != nil || snapshot.Tree == work.Tree {
-		return snapshot, nil, err
+	if snap, err = w.checkpoint(ctx); err != nil || snap.Tree == work.Tree {
+		return snap, nil, err
 	}
-	ref, err := w.pinAside(ctx, snapshot.Tree)
-	return snapshot, []string{"the worktree was damaged from outside; what it held is at " + ref}, err
+	ref, err := w.pinAside(ctx, snap.Tree)
+	return snap, []string{"the worktree was damaged from outside; what it held is at " + ref}, err
 }
 
 // pinAside keeps a tree that is not the task's work, and returns its ref.
-func (w Workspace) pinAside(ctx context.Context, tree string) (ref string, err error) {
-	remains, err := w.repo.Record(ctx, tree, w.record.ID+": what was found in the worktree", w.record.Worktree.Work.Commit)
+func (w Workspace) pinAside(ctx context.Context, tree worktree.TreeID) (ref string, err error) {
+	remains, err := w.repo.InternalCommit(ctx, tree, w.record.ID+": what was found in the worktree", w.record.Worktree.Work.Commit)
 	if err != nil {
 		return "", err
 	}
-	name := remainsPin + remains.Commit[:12]
-	return w.ref(name), w.repo.Pin(ctx, w.record.ID, map[string]string{name: remains.Commit})
+	name := remainsPin + string(remains.Commit[:12])
+	return w.ref(name), w.repo.Pin(ctx, w.record.ID, map[string]worktree.CommitID{name: remains.Commit})
 }
 
 // SizeToKeep returns how many bytes Remove would move to the attic.
-func (w Workspace) SizeToKeep(snapshot worktree.Snapshot) (size int64) {
+func (w Workspace) SizeToKeep(snap snapshot.Snapshot) (size int64) {
 	root := w.record.Worktree.Path
-	ignored, _ := w.affordable(snapshot)
-	for _, path := range slices.Concat(snapshot.Repos, ignored) {
+	ignored, _ := w.affordable(snap)
+	for _, path := range slices.Concat(snap.Repos, ignored) {
 		size += worktree.SizeOf(filepath.Join(root, filepath.FromSlash(path)), -1)
 	}
 	return size
@@ -160,8 +162,8 @@ func (w Workspace) SizeToKeep(snapshot worktree.Snapshot) (size int64) {
 
 // affordable picks among what the snapshot's tree lacks until that reaches
 // maxKeptIgnored, files before folders.
-func (w Workspace) affordable(snapshot worktree.Snapshot) (kept, dropped []string) {
-	root, paths := w.record.Worktree.Path, slices.Concat(snapshot.Oversized, snapshot.Ignored)
+func (w Workspace) affordable(snap snapshot.Snapshot) (kept, dropped []string) {
+	root, paths := w.record.Worktree.Path, slices.Concat(snap.Oversized, snap.Ignored)
 	room := int64(maxKeptIgnored)
 	isFolder := func(path string) bool { return strings.HasSuffix(path, "/") }
 	files := slices.DeleteFunc(slices.Clone(paths), isFolder)

@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/pool"
+	"github.com/coppice/coppice/worktree/snapshot"
 )
 
 // Restore makes sure that the worktree is on disk with the task's latest work,
@@ -49,7 +51,7 @@ func (w Workspace) putBack() error {
 	if len(wt.Kept) == 0 {
 		return nil
 	}
-	if err := w.Checkout().PutBack(rawPaths(wt.Kept), w.attic()); err != nil {
+	if err := pool.RestoreKept(w.Checkout(), rawPaths(wt.Kept), w.attic()); err != nil {
 		return err
 	}
 	wt.Kept = nil
@@ -58,7 +60,7 @@ func (w Workspace) putBack() error {
 
 // handOut furnishes a new checkout of the task's work, takes its baseline, and
 // puts HEAD where the agent left it.
-func (w Workspace) handOut(ctx context.Context, checkout worktree.Repo, bare *worktree.Files) (warnings []string, err error) {
+func (w Workspace) handOut(ctx context.Context, checkout worktree.Repo, bare *snapshot.Files) (warnings []string, err error) {
 	wt := w.record.Worktree
 	files, warnings, err := w.furnish(ctx, checkout, bare)
 	if err != nil {
@@ -72,7 +74,7 @@ func (w Workspace) handOut(ctx context.Context, checkout worktree.Repo, bare *wo
 		err = files.Apply(ctx, wt.Work.Tree)
 	default:
 		var base worktree.Point
-		if base, err = w.repo.Record(ctx, files.Tree, "What setup changed", wt.Base.Commit); err == nil {
+		if base, err = w.repo.InternalCommit(ctx, files.Tree, "What setup changed", wt.Base.Commit); err == nil {
 			wt.Base, wt.Pending, wt.Work, wt.Head = base, base, base, base.Commit
 		}
 	}
@@ -105,17 +107,17 @@ func (w Workspace) attachBranch(ctx context.Context, checkout worktree.Repo) (wa
 		if wt.Carries() {
 			warnings = append(warnings, fmt.Sprintf("%s starts with a commit of uncommitted work; do not push it before merge_task with the strategy branch has rewritten it", wt.Branch))
 		}
-		return warnings, checkout.Attach(ctx, wt.Branch, wt.Head, true)
+		return warnings, checkout.Attach(ctx, worktree.AttachRequest{Branch: wt.Branch, CreateAt: wt.Head})
 	}
 	tip, err := w.repo.Tip(ctx, wt.Branch)
 	if err != nil {
 		return nil, err
 	}
-	holder, err := w.repo.Holder(ctx, wt.Branch)
+	holder, err := w.repo.CheckoutOf(ctx, wt.Branch)
 	if err != nil || tip != wt.Head || holder.Root != "" {
 		return []string{fmt.Sprintf("%s has moved on or is checked out elsewhere, so the worktree is on a detached HEAD", wt.Branch)}, err
 	}
-	return nil, checkout.Attach(ctx, wt.Branch, wt.Head, false)
+	return nil, checkout.Attach(ctx, worktree.AttachRequest{Branch: wt.Branch})
 }
 
 // Release takes the worktree off a branch that is about to be moved under it.

@@ -39,7 +39,7 @@ func (w Workspace) Command(checkout worktree.Repo, dir string, argv, writable []
 	temp := w.tempDir()
 	places := append([]string{temp}, writable...)
 	if own != "" && (!r.Turn().ReadOnly || own != r.Worktree.Path) {
-		places = append(places, checkout.CommitPlaces()...)
+		places = append(places, checkout.WritablePaths()...)
 	}
 	if err := os.MkdirAll(temp, 0o700); err != nil {
 		return command, err

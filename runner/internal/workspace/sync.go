@@ -36,19 +36,19 @@ func (w Workspace) Sync(ctx context.Context) (conflicts []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	headTree, _, err := w.repo.Overlay(ctx, wt.Pending.Tree, committed.Tree, pending.Tree)
+	headTree, _, err := w.repo.Overlay(ctx, worktree.ThreeWay{Base: wt.Pending.Tree, Ours: committed.Tree, Theirs: pending.Tree})
 	if err != nil {
 		return nil, err
 	}
-	head, err := w.repo.Record(ctx, headTree, syncMessage, wt.Head, pending.Commit)
+	head, err := w.repo.InternalCommit(ctx, headTree, syncMessage, wt.Head, pending.Commit)
 	if err != nil {
 		return nil, err
 	}
-	tree, conflicts, err := w.repo.Merge(ctx, wt.Pending.Tree, wt.Work.Tree, pending.Tree)
+	tree, conflicts, err := w.repo.Merge(ctx, worktree.ThreeWay{Base: wt.Pending.Tree, Ours: wt.Work.Tree, Theirs: pending.Tree})
 	if err != nil {
 		return nil, err
 	}
-	work, err := w.repo.Record(ctx, tree, w.record.ID+": the task's files", head.Commit, wt.Work.Commit)
+	work, err := w.repo.InternalCommit(ctx, tree, w.record.ID+": the task's files", head.Commit, wt.Work.Commit)
 	if err != nil {
 		return nil, err
 	}
@@ -79,9 +79,9 @@ func (w Workspace) Sync(ctx context.Context) (conflicts []string, err error) {
 // advancedBase returns the pending base with the target's changes. What it has beyond
 // the target stays: carried files, even if the user has put them away since, what
 // setup changed, and landed work.
-func (w Workspace) advancedBase(ctx context.Context, pending string, target Target) (base worktree.Point, err error) {
+func (w Workspace) advancedBase(ctx context.Context, pending worktree.TreeID, target Target) (base worktree.Point, err error) {
 	wt := w.record.Worktree
-	tree, overridden, err := w.repo.Overlay(ctx, wt.Upstream().Tree, pending, target.Tree)
+	tree, overridden, err := w.repo.Overlay(ctx, worktree.ThreeWay{Base: wt.Upstream().Tree, Ours: pending, Theirs: target.Tree})
 	if err != nil {
 		return base, err
 	}
@@ -90,14 +90,14 @@ func (w Workspace) advancedBase(ctx context.Context, pending string, target Targ
 	}
 	// Where the work cannot land, the base must become the target's own, or the same
 	// conflict would come back: one with a lock file that setup had changed, say.
-	_, stuck, err := w.repo.Merge(ctx, wt.Pending.Tree, target.Tree, wt.Work.Tree)
+	_, stuck, err := w.repo.Merge(ctx, worktree.ThreeWay{Base: wt.Pending.Tree, Ours: target.Tree, Theirs: wt.Work.Tree})
 	if err == nil {
-		tree, err = w.repo.Take(ctx, tree, target.Tree, stuck)
+		tree, err = w.repo.TakePaths(ctx, worktree.TakeRequest{Into: tree, From: target.Tree, Paths: stuck})
 	}
 	if err != nil {
 		return base, err
 	}
-	return w.repo.Record(ctx, tree, syncMessage, wt.Pending.Commit, target.Tip.Commit)
+	return w.repo.InternalCommit(ctx, tree, syncMessage, wt.Pending.Commit, target.Tip.Commit)
 }
 
 const syncMessage = "Bring in the target's changes"
@@ -158,7 +158,7 @@ func (w Workspace) finishSync(ctx context.Context) error {
 }
 
 // Unresolved returns the files in tree that still hold a sync's conflict markers.
-func (w Workspace) Unresolved(ctx context.Context, tree string) ([]string, error) {
+func (w Workspace) Unresolved(ctx context.Context, tree worktree.TreeID) ([]string, error) {
 	if wt := w.record.Worktree; wt.Synced.Ever {
 		return w.repo.WithMarkers(ctx, wt.Pending.Tree, tree)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/landing"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/snapshot"
 )
 
 // errNoTarget is the error for a task whose branch and checkout have both gone.
@@ -17,7 +18,7 @@ type Target struct {
 	// Tip is the branch's commit, or the checkout's HEAD.
 	Tip worktree.Point
 	// Tree is the user's working files, or else Tip's.
-	Tree string
+	Tree worktree.TreeID
 }
 
 // Target looks where the last merge was aimed, or else where the task came from:
@@ -26,7 +27,7 @@ func (w Workspace) Target(ctx context.Context) (t Target, err error) {
 	wt := w.record.Worktree
 	branch, checkout := cmp.Or(wt.Aim.Target, wt.Target), w.repo
 	if wt.Aim.Target != "" {
-		if checkout, err = w.repo.Holder(ctx, branch); err != nil {
+		if checkout, err = w.repo.CheckoutOf(ctx, branch); err != nil {
 			return t, err
 		}
 	}
@@ -66,7 +67,7 @@ func (w Workspace) workingFiles(ctx context.Context, checkout worktree.Repo) (t 
 
 // WorkingFiles snapshots a checkout as a target of apply: with the files that an
 // earlier apply of this task left there, even if git ignores them.
-func (w Workspace) WorkingFiles(ctx context.Context, checkout worktree.Repo) (*worktree.Files, error) {
+func (w Workspace) WorkingFiles(ctx context.Context, checkout worktree.Repo) (*snapshot.Files, error) {
 	var applied []string
 	for _, l := range w.record.Worktree.Standing() {
 		if l.Target == "" {
@@ -77,7 +78,7 @@ func (w Workspace) WorkingFiles(ctx context.Context, checkout worktree.Repo) (*w
 			applied = append(applied, paths...)
 		}
 	}
-	files, err := checkout.Files(ctx, rawPaths(w.record.Worktree.Private)...)
+	files, err := snapshot.ReadFiles(ctx, checkout, rawPaths(w.record.Worktree.Private)...)
 	if err != nil {
 		return nil, err
 	}

@@ -7,7 +7,7 @@ import (
 	"os"
 
 	"github.com/coppice/coppice/runner/internal/landing"
-	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/snapshot"
 )
 
 // Open readies the folder for a turn, and notes how the turn finds it.
@@ -31,7 +31,7 @@ func (w Workspace) openInPlace(ctx context.Context) ([]string, error) {
 	if _, err := files.SaveBaseline(ctx, w.baselineDir()); err != nil {
 		return nil, err
 	}
-	if w.record.Turn().Before, err = w.repo.Record(ctx, files.Tree, w.record.ID+": before the turn", files.Head); err != nil {
+	if w.record.Turn().Before, err = w.repo.InternalCommit(ctx, files.Tree, w.record.ID+": before the turn", files.Head); err != nil {
 		return nil, err
 	}
 	var warnings []string
@@ -47,47 +47,47 @@ func (w Workspace) Close(ctx context.Context) (Findings, error) {
 	if w.record.Worktree != nil {
 		closeFolder = w.closeWorktree
 	}
-	snapshot, err := closeFolder(ctx)
+	snap, err := closeFolder(ctx)
 	if err == nil {
 		err = w.Pin(ctx)
 	}
 	if err != nil {
 		return Findings{}, err
 	}
-	base, err := w.PendingBase(ctx, snapshot.Tree)
+	base, err := w.PendingBase(ctx, snap.Tree)
 	if err != nil {
 		return Findings{}, err
 	}
-	return w.Audit(ctx, base, snapshot)
+	return w.Audit(ctx, base, snap)
 }
 
-func (w Workspace) closeWorktree(ctx context.Context) (worktree.Snapshot, error) {
+func (w Workspace) closeWorktree(ctx context.Context) (snapshot.Snapshot, error) {
 	wt := w.record.Worktree
 	relinkErr := w.Checkout().Relink(ctx, wt.Head)
-	snapshot, err := w.captureWorktree(ctx)
+	snap, err := w.captureWorktree(ctx)
 	if err == nil {
 		w.record.Turn().After = wt.Work
 	}
 	if relinkErr != nil {
-		snapshot.Doubts = append(snapshot.Doubts, "the worktree's link to the repository is broken: "+relinkErr.Error())
+		snap.ReadErrors = append(snap.ReadErrors, "the worktree's link to the repository is broken: "+relinkErr.Error())
 	}
-	return snapshot, err
+	return snap, err
 }
 
-func (w Workspace) closeInPlace(ctx context.Context) (worktree.Snapshot, error) {
+func (w Workspace) closeInPlace(ctx context.Context) (snapshot.Snapshot, error) {
 	if !w.repo.Exists() {
-		return worktree.Snapshot{}, fmt.Errorf("%s is no longer a git checkout", w.repo.Root)
+		return snapshot.Snapshot{}, fmt.Errorf("%s is no longer a git checkout", w.repo.Root)
 	}
 	unlock, err := landing.LockToRead(ctx, w.store, w.repo)
 	if err != nil {
-		return worktree.Snapshot{}, err
+		return snapshot.Snapshot{}, err
 	}
-	snapshot, err := w.checkpoint(ctx)
+	snap, err := w.checkpoint(ctx)
 	unlock()
 	if err != nil {
-		return snapshot, err
+		return snap, err
 	}
 	turn := w.record.Turn()
-	turn.After, err = w.repo.Record(ctx, snapshot.Tree, w.record.ID+": after the turn", turn.Before.Commit)
-	return snapshot, err
+	turn.After, err = w.repo.InternalCommit(ctx, snap.Tree, w.record.ID+": after the turn", turn.Before.Commit)
+	return snap, err
 }

@@ -9,10 +9,12 @@ import (
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/backend"
-	"github.com/coppice/coppice/runner/internal/keeper"
+	"github.com/coppice/coppice/runner/internal/poolworker"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/pool"
+	"github.com/coppice/coppice/worktree/snapshot"
 )
 
 // A Workspace is a task's folder. Its methods change the record in memory, and the
@@ -49,8 +51,8 @@ func (w Workspace) baselineDir() string { return w.store.File(w.record.ID, "base
 func (w Workspace) tempDir() string     { return w.store.File(w.record.ID, "confined") }
 func (w Workspace) attic() string       { return w.store.File(w.record.ID, "attic") }
 
-func (w Workspace) baseline() (*worktree.Baseline, error) {
-	return w.Checkout().OpenBaseline(w.baselineDir())
+func (w Workspace) baseline() (*snapshot.Baseline, error) {
+	return snapshot.OpenBaseline(w.Checkout(), w.baselineDir())
 }
 
 // Present reports whether the task has a worktree that is whole and on disk.
@@ -58,12 +60,12 @@ func (w Workspace) Present() bool {
 	return w.record.Worktree != nil && w.record.Worktree.Ready && w.Checkout().Exists()
 }
 
-func (w Workspace) pool() worktree.Pool { return w.store.Pool(w.repo) }
+func (w Workspace) pool() pool.Pool { return w.store.Pool(w.repo) }
 
 // TendPool has the pool refilled and cleaned in the background, if it needs that.
 func (w Workspace) TendPool() {
 	if w.record.Worktree != nil {
-		keeper.Wake(w.pool())
+		poolworker.Wake(w.pool())
 	}
 }
 
@@ -74,7 +76,7 @@ func (w Workspace) ref(name string) string { return "refs/coppice/" + w.record.I
 
 // Pin makes the task's refs agree with its record.
 func (w Workspace) Pin(ctx context.Context) error {
-	pins := map[string]string{}
+	pins := map[string]worktree.CommitID{}
 	pin := func(name string, point worktree.Point) {
 		if point.Commit != "" {
 			pins[name] = point.Commit

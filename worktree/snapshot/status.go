@@ -1,4 +1,4 @@
-package worktree
+package snapshot
 
 import (
 	"cmp"
@@ -9,12 +9,13 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/internal/git"
 )
 
 // A status is what one pass over a directory found.
 type status struct {
-	head      string
+	head      worktree.CommitID
 	changed   []string // the disk differs from the index
 	staged    []string // the index differs from HEAD
 	unmerged  []string
@@ -42,7 +43,7 @@ func (ix *index) scan(ctx context.Context, ignoreSubmodules string) (status, err
 		switch kind {
 		case "#":
 			if head, ok := strings.CutPrefix(rest, "branch.oid "); ok && head != "(initial)" {
-				s.head = head
+				s.head = worktree.CommitID(head)
 			}
 		case "1":
 			fields := strings.SplitN(rest, " ", 8)
@@ -88,7 +89,7 @@ func (ix *index) unmaskAndScan(ctx context.Context, ignoreSubmodules string) (fo
 // has taken a tracked file's place, so such files leave the index and it looks again.
 func (ix *index) complete(ctx context.Context, found status, submodules []string) (status, error) {
 	folders := slices.DeleteFunc(slices.Clone(found.changed), func(path string) bool {
-		info, err := os.Lstat(ix.repo.abs(path))
+		info, err := os.Lstat(ix.repo.Abs(path))
 		return err != nil || !info.IsDir() || slices.Contains(submodules, path)
 	})
 	if len(folders) == 0 {
@@ -100,19 +101,4 @@ func (ix *index) complete(ctx context.Context, found status, submodules []string
 	again, err := ix.scan(ctx, "dirty")
 	found.untracked, found.ignored, found.repos = again.untracked, again.ignored, again.repos
 	return found, err
-}
-
-// Untracked lists the files of the tree tracked that are on disk, ignored, and no longer in
-// the index: what is left by git rm --cached and a rule in .gitignore.
-func (r Repo) Untracked(ctx context.Context, tracked string) ([]string, error) {
-	dropped, err := r.git().Fields(ctx, "diff-index", "--cached", "-z", "--name-only", "--diff-filter=D", "--ignore-submodules=all", tracked, "--")
-	dropped = slices.DeleteFunc(dropped, func(path string) bool {
-		info, err := r.lstat(path)
-		return err != nil || info.IsDir()
-	})
-	if len(dropped) == 0 {
-		return nil, err
-	}
-	ignored, err := r.git().Fields(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-	return coveredBy(dropped, ignored), err
 }

@@ -1,7 +1,7 @@
 //go:build !darwin
 
-package worktree
+package disk
 
-// cloneFile leaves it to copyFile: on Linux io.Copy uses copy_file_range, which
+// cloneFile leaves it to CopyFile: on Linux io.Copy uses copy_file_range, which
 // shares blocks where the file system can.
 func cloneFile(_, _ string) bool { return false }

@@ -1,16 +1,18 @@
-package worktree
+package pool
 
 import (
 	"crypto/rand"
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/coppice/coppice/worktree/internal/disk"
 )
 
 func trashDir(stateDir string) string { return filepath.Join(stateDir, "trash") }
 
 // trash makes path go at once. What is small is simply deleted.
-func (r Repo) trash(path string) {
+func trash(stateDir, path string) {
 	const few = 500
 	entries := 0
 	_ = filepath.WalkDir(path, func(string, fs.DirEntry, error) error {
@@ -20,8 +22,8 @@ func (r Repo) trash(path string) {
 		}
 		return nil
 	})
-	if entries <= few || move(path, filepath.Join(trashDir(r.StateDir), rand.Text())) != nil {
-		_ = RemoveAll(path)
+	if entries <= few || disk.Move(path, filepath.Join(trashDir(stateDir), rand.Text())) != nil {
+		_ = disk.RemoveAll(path)
 	}
 }
 
@@ -29,6 +31,6 @@ func (r Repo) trash(path string) {
 func EmptyTrash(stateDir string) {
 	entries, _ := os.ReadDir(trashDir(stateDir))
 	for _, entry := range entries {
-		_ = RemoveAll(filepath.Join(trashDir(stateDir), entry.Name()))
+		_ = disk.RemoveAll(filepath.Join(trashDir(stateDir), entry.Name()))
 	}
 }

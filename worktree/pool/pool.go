@@ -1,4 +1,5 @@
-package worktree
+// Package pool makes and removes worktrees, and keeps spare ones so that this is quick.
+package pool
 
 import (
 	"context"
@@ -15,6 +16,10 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/snapshot"
 )
 
 // A Pool keeps spare checkouts of a repository, so that making a worktree is a
@@ -23,7 +28,7 @@ import (
 // Each spare is a folder with its files, its index and a note. The start of its name
 // is its state, and changes by rename, so processes need no lock to claim one.
 type Pool struct {
-	Repo Repo `json:"repo"`
+	Repo worktree.Repo `json:"repo"`
 	// Size is the most spares to keep, unless Warm asked for more; 0 is no pool.
 	Size     int   `json:"size"`
 	MaxBytes int64 `json:"max_bytes"`
@@ -41,7 +46,7 @@ const (
 
 // A note says how a spare's files were checked out.
 type note struct {
-	Tree string `json:"tree"`
+	Tree worktree.TreeID `json:"tree"`
 	// Rules is a digest of the settings that shape a checkout.
 	Rules string `json:"rules"`
 	// Since is when it was lent, by the file system's clock.
@@ -49,7 +54,9 @@ type note struct {
 	Bytes int64 `json:"bytes"`
 }
 
-func (p Pool) dir() string { return filepath.Join(p.Repo.StateDir, "pool", digest(p.Repo.CommonDir)) }
+func (p Pool) dir() string {
+	return filepath.Join(p.Repo.StateDir, "pool", disk.Digest(p.Repo.CommonDir))
+}
 
 func (p Pool) spares(state string) (dirs []string) {
 	entries, _ := os.ReadDir(p.dir())
@@ -86,36 +93,36 @@ func (p Pool) open(capacity int) error {
 
 // rules returns "" for a sparse checkout, whose cone a spare would not have.
 func (p Pool) rules(ctx context.Context) (string, error) {
-	settings, err := p.Repo.contentSettings(ctx)
+	settings, err := p.Repo.Git().ContentSettings(ctx)
 	if err != nil || settings["core.sparsecheckout"] != "false" {
 		return "", err
 	}
-	attributes := []stamp{stampOf(filepath.Join(p.Repo.CommonDir, "info", "attributes")), stampOf(settings["core.attributesfile"])}
-	return digest(fmt.Sprint(settings, attributes, os.Getenv("GIT_LFS_SKIP_SMUDGE"))), nil
+	attributes := []disk.Stamp{disk.StampOf(filepath.Join(p.Repo.CommonDir, "info", "attributes")), disk.StampOf(settings["core.attributesfile"])}
+	return disk.Digest(fmt.Sprint(settings, attributes, os.Getenv("GIT_LFS_SKIP_SMUDGE"))), nil
 }
 
 // Add checks a commit out in a new worktree at path, on a detached HEAD. It is safe to
 // call from several processes. Where it takes a spare it checks every file, and returns
 // that snapshot for the caller to close; otherwise files is nil.
-func (p Pool) Add(ctx context.Context, path string, at Point) (added Repo, files *Files, err error) {
-	_ = RemoveAll(p.loan(path))
+func (p Pool) Add(ctx context.Context, path string, at worktree.Point) (added worktree.Repo, files *snapshot.Files, err error) {
+	_ = disk.RemoveAll(p.loan(path))
 	for _, spare := range p.spares(ready) {
 		if p.Size > 0 && os.Rename(spare, p.loan(path)) == nil {
 			if added, files, err = p.claim(ctx, path, at); err == nil {
 				return added, files, nil
 			}
 			// A spare that is stale or was tampered with costs time, and no more.
-			p.Repo.trash(p.loan(path))
-			if err := p.Repo.Linked(path).abandon(ctx); err != nil {
-				return Repo{}, nil, err
+			trash(p.Repo.StateDir, p.loan(path))
+			if err := abandon(ctx, p.Repo.Linked(path)); err != nil {
+				return worktree.Repo{}, nil, err
 			}
 			break
 		}
 	}
-	if added, err = p.Repo.add(ctx, path, at.Commit); err != nil {
-		return Repo{}, nil, err
+	if added, err = add(ctx, p.Repo, path, at.Commit); err != nil {
+		return worktree.Repo{}, nil, err
 	}
-	if p.Size > 0 && (p.capacity() > 0 || added.trackedFiles() >= poolPaysFrom) {
+	if p.Size > 0 && (p.capacity() > 0 || trackedFiles(added) >= poolPaysFrom) {
 		if rules, _ := p.rules(ctx); rules != "" && (p.capacity() > 0 || p.open(0) == nil) {
 			_ = p.lend(added, note{Tree: at.Tree, Rules: rules})
 		}
@@ -125,31 +132,31 @@ func (p Pool) Add(ctx context.Context, path string, at Point) (added Repo, files
 
 var errStale = errors.New("the spare does not fit")
 
-func (p Pool) claim(ctx context.Context, path string, at Point) (added Repo, files *Files, err error) {
+func (p Pool) claim(ctx context.Context, path string, at worktree.Point) (added worktree.Repo, files *snapshot.Files, err error) {
 	loan := p.loan(path)
 	was, err := p.fits(ctx, loan, at.Tree)
 	if err != nil {
 		return added, nil, err
 	}
-	if added, err = p.Repo.register(ctx, path, at.Commit); err != nil {
+	if added, err = p.Repo.Register(ctx, path, at.Commit); err != nil {
 		return added, nil, err
 	}
 	for _, step := range []func() error{
-		func() error { return copyFile(added.abs(".git"), filepath.Join(loan, "files", ".git")) },
+		func() error { return disk.CopyFile(added.Abs(".git"), filepath.Join(loan, "files", ".git")) },
 		func() error { return os.RemoveAll(path) },
 		func() error { return os.Rename(filepath.Join(loan, "files"), path) },
-		func() error { return copyFile(filepath.Join(loan, "index"), added.indexFile()) },
+		func() error { return disk.CopyFile(filepath.Join(loan, "index"), added.IndexFile()) },
 	} {
 		if err := step(); err != nil {
 			return added, nil, err
 		}
 	}
 	if was.Tree != at.Tree {
-		if err := added.checkOutHead(ctx); err != nil {
+		if err := checkOutHead(ctx, added); err != nil {
 			return added, nil, err
 		}
 	}
-	if files, err = added.Files(ctx); err != nil {
+	if files, err = snapshot.ReadFiles(ctx, added); err != nil {
 		return added, nil, err
 	}
 	if files.Tree != at.Tree || len(files.Ignored)+len(files.Oversized)+len(files.Repos) > 0 {
@@ -166,7 +173,7 @@ func (p Pool) claim(ctx context.Context, path string, at Point) (added Repo, fil
 
 // fits returns a spare's note if moving it to tree gives the files that a fresh
 // checkout would. git leaves a file alone when only the rules for it have changed.
-func (p Pool) fits(ctx context.Context, spare, tree string) (n note, err error) {
+func (p Pool) fits(ctx context.Context, spare string, tree worktree.TreeID) (n note, err error) {
 	if n, err = readNote(spare); err != nil {
 		return n, err
 	}
@@ -184,13 +191,13 @@ func (p Pool) fits(ctx context.Context, spare, tree string) (n note, err error) 
 }
 
 // lend keeps what cleaning will need where the agent cannot change it.
-func (p Pool) lend(worktree Repo, n note) error {
-	loan := p.loan(worktree.Root)
+func (p Pool) lend(checkout worktree.Repo, n note) error {
+	loan := p.loan(checkout.Root)
 	index := filepath.Join(loan, "index")
-	if err := errors.Join(os.MkdirAll(loan, 0o700), os.RemoveAll(index), copyFile(worktree.indexFile(), index)); err != nil {
+	if err := errors.Join(os.MkdirAll(loan, 0o700), os.RemoveAll(index), disk.CopyFile(checkout.IndexFile(), index)); err != nil {
 		return err
 	}
-	n.Since = stampOf(index).Changed
+	n.Since = disk.StampOf(index).Changed
 	return writeNote(loan, n)
 }
 
@@ -208,48 +215,58 @@ func writeNote(spare string, n note) error {
 	return errors.Join(err, os.WriteFile(filepath.Join(spare, "note.json"), data, 0o600))
 }
 
+// A Removal says which worktree to remove, and what to save from it.
+type Removal struct {
+	Worktree worktree.Repo
+	// Keep lists the paths that no tree can hold. They move to the folder KeepDir.
+	Keep    []string
+	KeepDir string
+	// Caches lists the folders that a later worktree may reuse.
+	Caches []string
+}
+
 // Remove takes away a worktree that Add made, and its entry. The caller snapshots
-// it first. The paths to keep, which no tree can hold, move to the folder attic for
-// PutBack, along with the repositories of its submodules. The cache folders and the
+// it first. The paths to keep, which no tree can hold, move to the folder keepDir for
+// RestoreKept, along with the repositories of its submodules. The cache folders and the
 // rest go back to the pool if it has room, or else to the trash.
-func (p Pool) Remove(ctx context.Context, worktree Repo, keep []string, attic string, caches ...string) error {
-	loan := p.loan(worktree.Root)
-	defer p.Repo.trash(loan)
-	return worktree.remove(ctx, keep, attic, func(files string) {
-		p.shelve(files, caches)
+func (p Pool) Remove(ctx context.Context, req Removal) error {
+	loan := p.loan(req.Worktree.Root)
+	defer trash(p.Repo.StateDir, loan)
+	return remove(ctx, req.Worktree, req.Keep, req.KeepDir, func(files string) {
+		p.shelve(files, req.Caches)
 		room := len(p.spares(ready))+len(p.spares(used)) < p.capacity()
 		if !room || os.Rename(files, filepath.Join(loan, "files")) != nil || os.Rename(loan, p.newName(used)) != nil {
-			p.Repo.trash(files)
+			trash(p.Repo.StateDir, files)
 		}
 	})
 }
 
-// Stock returns how many spares there are, and their size with that of the caches.
-func (p Pool) Stock() (spares int, bytes int64) {
+// Usage returns how many spares there are, and their size with that of the caches.
+func (p Pool) Usage() (spares int, bytes int64) {
 	spares = len(p.spares(ready)) + len(p.spares(used))
 	if spares+len(p.spares(shelved)) == 0 {
 		return 0, 0
 	}
-	return spares, SizeOf(p.dir(), -1)
+	return spares, disk.SizeOf(p.dir(), -1)
 }
 
 // Drain moves the whole pool to the trash.
-func (p Pool) Drain() { p.Repo.trash(p.dir()) }
+func (p Pool) Drain() { trash(p.Repo.StateDir, p.dir()) }
 
-// ExpirePools moves to the trash each pool below stateDir that has gone unused for a while.
-func ExpirePools(stateDir string, unused time.Duration) {
+// ExpireUnused moves to the trash each pool below stateDir that has gone unused for a while.
+func ExpireUnused(stateDir string, unused time.Duration) {
 	entries, _ := os.ReadDir(filepath.Join(stateDir, "pool"))
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > unused {
-			Repo{StateDir: stateDir}.trash(filepath.Join(stateDir, "pool", entry.Name()))
+			trash(stateDir, filepath.Join(stateDir, "pool", entry.Name()))
 		}
 	}
 }
 
 // trackedFiles reads the count in the index's header.
-func (r Repo) trackedFiles() int {
+func trackedFiles(r worktree.Repo) int {
 	var header [12]byte
-	if f, err := os.Open(r.indexFile()); err == nil {
+	if f, err := os.Open(r.IndexFile()); err == nil {
 		_, _ = io.ReadFull(f, header[:])
 		_ = f.Close()
 	}

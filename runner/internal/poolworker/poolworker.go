@@ -1,6 +1,6 @@
-// Package keeper tends a repository's pool and empties the trash, in a process of
+// Package poolworker tends a repository's pool and empties the trash, in a process of
 // low priority that ends when the work is done.
-package keeper
+package poolworker
 
 import (
 	"context"
@@ -11,14 +11,15 @@ import (
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/pool"
 )
 
 // Wake starts a keeper if the pool needs one. Without it, tasks are only slower.
-func Wake(pool worktree.Pool) {
-	if !pool.NeedsTending() {
+func Wake(spares pool.Pool) {
+	if !spares.NeedsMaintenance() {
 		return
 	}
-	pid, err := proc.StartHelper(worktree.Environ(), proc.KeeperCommand, pool.Repo.StateDir, string(text.JSON(pool)))
+	pid, err := proc.StartHelper(worktree.Environ(), proc.KeeperCommand, spares.Repo.StateDir, string(text.JSON(spares)))
 	if err != nil {
 		slog.Warn("cannot tend the pool of worktrees", "error", err)
 		return
@@ -28,10 +29,10 @@ func Wake(pool worktree.Pool) {
 
 // Main is the keeper's process. args are those after KeeperCommand.
 func Main(args []string) error {
-	var pool worktree.Pool
-	if len(args) != 2 || json.Unmarshal([]byte(args[1]), &pool) != nil {
+	var spares pool.Pool
+	if len(args) != 2 || json.Unmarshal([]byte(args[1]), &spares) != nil {
 		return errors.New("no pool to tend")
 	}
-	pool.Repo.StateDir = args[0]
-	return pool.Tend(context.Background())
+	spares.Repo.StateDir = args[0]
+	return spares.Maintain(context.Background())
 }

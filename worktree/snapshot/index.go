@@ -1,4 +1,4 @@
-package worktree
+package snapshot
 
 import (
 	"context"
@@ -11,27 +11,27 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/git"
 )
 
 // An index is a private copy of a git index. Snapshots are staged in one, so
 // they neither change nor lock the index that a person or an agent is using.
 type index struct {
-	repo Repo
+	repo worktree.Repo
 	git  git.Git
 	dir  string
 }
 
-func (r Repo) indexFile() string { return filepath.Join(r.GitDir, "index") }
-
-func (r Repo) copyIndex(source string) (*index, error) {
-	dir, err := r.scratch()
+func copyIndex(r worktree.Repo, source string) (*index, error) {
+	dir, err := disk.Scratch(r.StateDir)
 	if err != nil {
 		return nil, err
 	}
 	ix := &index{repo: r, dir: dir}
-	ix.git = r.git().Env("GIT_INDEX_FILE="+ix.file()).Config("core.splitIndex=false", "index.sparse=false")
-	if err := copyFile(source, ix.file()); err != nil && exists(source) {
+	ix.git = r.Git().WithIndex(ix.file())
+	if err := disk.CopyFile(source, ix.file()); err != nil && disk.Exists(source) {
 		ix.close()
 		return nil, fmt.Errorf("copy the index: %w", err)
 	}
@@ -41,8 +41,6 @@ func (r Repo) copyIndex(source string) (*index, error) {
 func (ix *index) file() string { return filepath.Join(ix.dir, "index") }
 
 func (ix *index) close() { _ = os.RemoveAll(ix.dir) }
-
-const gitlinkMode = "160000"
 
 // unmask clears the flags that hide a file's edits from git, and returns the
 // submodules. A skipped file that is absent keeps its flag: it is no deletion.
@@ -55,13 +53,13 @@ func (ix *index) unmask(ctx context.Context) (submodules []string, cleared bool,
 	for _, entry := range entries {
 		about, path, _ := strings.Cut(entry, "\t")
 		tag := about[0]
-		if strings.HasPrefix(about[2:], gitlinkMode) {
+		if strings.HasPrefix(about[2:], git.GitlinkMode) {
 			submodules = append(submodules, path)
 		}
 		if tag == 'h' || tag == 's' {
 			masked["--no-assume-unchanged"] = append(masked["--no-assume-unchanged"], path)
 		}
-		if (tag == 'S' || tag == 's') && exists(ix.repo.abs(path)) {
+		if (tag == 'S' || tag == 's') && disk.Exists(ix.repo.Abs(path)) {
 			masked["--no-skip-worktree"] = append(masked["--no-skip-worktree"], path)
 		}
 	}
@@ -74,10 +72,10 @@ func (ix *index) unmask(ctx context.Context) (submodules []string, cleared bool,
 }
 
 // stage makes the index agree with the disk on paths, and returns its tree.
-func (ix *index) stage(ctx context.Context, paths, submodules []string) (string, error) {
+func (ix *index) stage(ctx context.Context, paths, submodules []string) (worktree.TreeID, error) {
 	var present, gone []string
 	for _, path := range paths {
-		info, err := ix.repo.lstat(path)
+		info, err := ix.repo.Lstat(path)
 		switch {
 		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 			gone = append(gone, path)
@@ -95,8 +93,8 @@ func (ix *index) stage(ctx context.Context, paths, submodules []string) (string,
 	if err := ix.update(ctx, present, "--add", "--replace", "--remove"); err != nil {
 		return "", err
 	}
-	// --missing-ok: a sparse, partial clone lacks the blobs outside its cone.
-	return ix.git.Line(ctx, "write-tree", "--missing-ok")
+	tree, err := ix.git.WriteTree(ctx)
+	return worktree.TreeID(tree), err
 }
 
 func (ix *index) update(ctx context.Context, paths []string, flags ...string) error {

@@ -1,10 +1,14 @@
-package worktree
+package snapshot
 
 import (
 	"context"
 	"fmt"
 	"os"
 	"slices"
+
+	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
 // MaxUntrackedSize is the size in bytes above which an untracked file of the
@@ -14,9 +18,9 @@ const MaxUntrackedSize = 10 << 20
 // Files is a checkout's working files at one moment. It must be closed.
 type Files struct {
 	// Head is the commit that was checked out; "" if there is none yet.
-	Head string
+	Head worktree.CommitID
 	// Tree holds the tracked and untracked files as they were on disk.
-	Tree string
+	Tree worktree.TreeID
 	// Uncommitted lists what was staged, modified or untracked.
 	Uncommitted []string
 	// Staged lists what differed between HEAD and the index.
@@ -34,12 +38,12 @@ type Files struct {
 	submodules []string
 }
 
-// Files snapshots the checkout. Its files and its index stay as they are.
-func (r Repo) Files(ctx context.Context, private ...string) (*Files, error) {
-	if r.Root == "" || !exists(r.Root) {
+// ReadFiles snapshots the checkout. Its files and its index stay as they are.
+func ReadFiles(ctx context.Context, r worktree.Repo, private ...string) (*Files, error) {
+	if r.Root == "" || !disk.Exists(r.Root) {
 		return nil, fmt.Errorf("there is no checkout at %q", r.Root)
 	}
-	ix, err := r.copyIndex(r.indexFile())
+	ix, err := copyIndex(r, r.IndexFile())
 	if err != nil {
 		return nil, err
 	}
@@ -61,13 +65,13 @@ func (ix *index) files(ctx context.Context, private []string) (*Files, error) {
 	}
 	f := &Files{
 		Head: found.head, Ignored: found.ignored, Repos: found.repos, Private: private, index: ix, submodules: submodules,
-		Uncommitted: sortedUnion(found.staged, found.changed, found.untracked), Staged: found.staged, Unmerged: found.unmerged,
+		Uncommitted: pathset.Union(found.staged, found.changed, found.untracked), Staged: found.staged, Unmerged: found.unmerged,
 	}
-	paths, hidden := slices.Clone(found.changed), newPathSet(private)
+	paths, hidden := slices.Clone(found.changed), pathset.New(private)
 	for _, path := range found.untracked {
-		if hidden.covers(path) {
+		if hidden.Covers(path) {
 			f.Ignored = append(f.Ignored, path)
-		} else if info, err := os.Lstat(ix.repo.abs(path)); err == nil && info.Size() > MaxUntrackedSize {
+		} else if info, err := os.Lstat(ix.repo.Abs(path)); err == nil && info.Size() > MaxUntrackedSize {
 			f.Oversized = append(f.Oversized, path)
 		} else {
 			paths = append(paths, path)
@@ -79,7 +83,7 @@ func (ix *index) files(ctx context.Context, private []string) (*Files, error) {
 
 // Include puts paths in Tree as they are on disk, even ignored or oversized ones.
 func (f *Files) Include(ctx context.Context, paths []string) (err error) {
-	if missing := coveredBy(paths, slices.Concat(f.Ignored, f.Oversized)); len(missing) > 0 {
+	if missing := pathset.CoveredBy(paths, slices.Concat(f.Ignored, f.Oversized)); len(missing) > 0 {
 		f.Tree, err = f.index.stage(ctx, missing, f.submodules)
 	}
 	return err
@@ -90,11 +94,22 @@ func (f *Files) ChangedSubmodules(ctx context.Context) ([]string, error) {
 	if len(f.submodules) == 0 {
 		return nil, nil
 	}
-	return f.index.repo.git().Fields(ctx, append([]string{"diff-files", "-z", "--name-only", "--ignore-submodules=none", "--"}, f.submodules...)...)
+	return f.index.repo.Git().Fields(ctx, append([]string{"diff-files", "-z", "--name-only", "--ignore-submodules=none", "--"}, f.submodules...)...)
 }
 
 // Ignores reports whether path is ignored, or lies in an ignored folder.
-func (f *Files) Ignores(path string) bool { return newPathSet(f.Ignored).covers(path) }
+func (f *Files) Ignores(path string) bool { return pathset.New(f.Ignored).Covers(path) }
 
 // Close frees the snapshot's scratch files. Its tree stays in the repository.
 func (f *Files) Close() { f.index.close() }
+
+// Apply turns the working files into tree and leaves the user's index alone. If
+// a file that must change was edited since the snapshot, nothing is written.
+func (f *Files) Apply(ctx context.Context, tree worktree.TreeID) error {
+	// With no index to hold it, a file outside a sparse cone must go to disk too.
+	err := f.index.git.Config("core.sparseCheckout=false").CheckOut(ctx, string(f.Tree), string(tree))
+	if err == nil {
+		f.Tree = tree
+	}
+	return err
+}

@@ -1,9 +1,12 @@
-package worktree
+package snapshot
 
 import (
 	"context"
 	"path"
 	"sync"
+
+	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
 // movedIn returns a test for a file that came into an ignored place with its folder, which
@@ -11,7 +14,7 @@ import (
 // changed and holds the file just where a vacated folder held a tracked one. Content is no
 // guide, as filters go by path.
 func (b *Baseline) movedIn(ctx context.Context, ix *index, changed []string) func(file string) bool {
-	carriedOff := sync.OnceValue(func() pathSet { return b.carriedOff(ctx, ix, changed) })
+	carriedOff := sync.OnceValue(func() pathset.Set { return b.carriedOff(ctx, ix, changed) })
 	wasIgnored := func(name string) bool {
 		_, was := b.state.Ignored[rawPath{name}]
 		return was
@@ -33,13 +36,13 @@ func (b *Baseline) movedIn(ctx context.Context, ix *index, changed []string) fun
 
 // carriedOff returns the tracked files that may have left with a folder, each by its path
 // below that folder. A folder that still holds an untouched file has not moved.
-func (b *Baseline) carriedOff(ctx context.Context, ix *index, changed []string) pathSet {
+func (b *Baseline) carriedOff(ctx context.Context, ix *index, changed []string) pathset.Set {
 	tracked, err := ix.git.Fields(ctx, "ls-files", "-z")
 	if err != nil {
 		tracked = changed
 	}
 	var touched []string
-	isChanged, stayed := newPathSet(changed), pathSet{}
+	isChanged, stayed := pathset.New(changed), pathset.Set{}
 	for _, file := range tracked {
 		if !isChanged[file] && b.undisturbed(file) {
 			stayed[path.Dir(file)] = true
@@ -47,7 +50,7 @@ func (b *Baseline) carriedOff(ctx context.Context, ix *index, changed []string) 
 			touched = append(touched, file)
 		}
 	}
-	below := pathSet{}
+	below := pathset.Set{}
 	for _, file := range touched {
 		for dir := path.Dir(file); dir != "." && !stayed[dir]; dir = path.Dir(dir) {
 			below[file[len(dir):]] = true
@@ -58,6 +61,6 @@ func (b *Baseline) carriedOff(ctx context.Context, ix *index, changed []string) 
 
 // undisturbed reports whether path is there, and has not changed since the baseline.
 func (b *Baseline) undisturbed(path string) bool {
-	_, err := b.repo.lstat(path)
-	return err == nil && stampOf(b.repo.abs(path)).Changed < b.state.Since
+	_, err := b.repo.Lstat(path)
+	return err == nil && disk.StampOf(b.repo.Abs(path)).Changed < b.state.Since
 }

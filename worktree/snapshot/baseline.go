@@ -1,4 +1,4 @@
-package worktree
+package snapshot
 
 import (
 	"context"
@@ -8,13 +8,17 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+
+	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/internal/disk"
 )
 
 // A Baseline remembers a checkout as it was handed to an agent, so that later
 // snapshots depend on nothing that the agent can change: not its index, its
 // HEAD or its git settings. It lives in a folder, where any process can open it.
 type Baseline struct {
-	repo  Repo
+	repo  worktree.Repo
 	dir   string
 	state baselineState
 }
@@ -22,28 +26,22 @@ type Baseline struct {
 const baselineVersion = 1
 
 type baselineState struct {
-	Version int    `json:"version"`
-	Tree    string `json:"tree"`
-	Head    string `json:"head"`
+	Version int               `json:"version"`
+	Tree    worktree.TreeID   `json:"tree"`
+	Head    worktree.CommitID `json:"head"`
 	// Refs is a digest of a nested repository's refs, which die with its worktree.
 	Refs string `json:"refs,omitempty"`
 	// Since is when the baseline was taken, by the file system's clock.
 	Since    int64             `json:"since"`
 	Settings map[string]string `json:"settings"`
 	// Ignored and Oversized are outside Tree, so a stamp stands for their content.
-	Ignored   map[rawPath]stamp `json:"ignored"`
-	Oversized map[rawPath]stamp `json:"oversized"`
+	Ignored   map[rawPath]disk.Stamp `json:"ignored"`
+	Oversized map[rawPath]disk.Stamp `json:"oversized"`
 	// Private paths enter no snapshot, whatever becomes of the ignore rules.
 	Private    []rawPath `json:"private"`
 	Submodules []rawPath `json:"submodules"`
 	// Nested repositories, submodules among them, have baselines of their own.
 	Nested []rawPath `json:"nested"`
-}
-
-// A stamp changes whenever its file does. The zero stamp is an absent file.
-type stamp struct {
-	Changed int64 `json:"changed"`
-	Size    int64 `json:"size"`
 }
 
 // SaveBaseline stores the snapshot in dir, in place of whatever was there.
@@ -53,7 +51,7 @@ func (f *Files) SaveBaseline(ctx context.Context, dir string) (*Baseline, error)
 
 func (f *Files) saveBaseline(ctx context.Context, dir, refs string) (*Baseline, error) {
 	r := f.index.repo
-	settings, err := r.contentSettings(ctx)
+	settings, err := r.Git().ContentSettings(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +60,7 @@ func (f *Files) saveBaseline(ctx context.Context, dir, refs string) (*Baseline, 
 	}
 	b := &Baseline{repo: r, dir: dir, state: baselineState{
 		Version: baselineVersion, Tree: f.Tree, Head: f.Head, Refs: refs, Settings: settings,
-		Ignored: r.stamps(f.Ignored), Oversized: r.stamps(f.Oversized),
+		Ignored: stampAll(r, f.Ignored), Oversized: stampAll(r, f.Oversized),
 		Private: toRaw(f.Private), Submodules: toRaw(f.submodules),
 	}}
 	for _, path := range slices.Concat(f.submodules, f.Repos) {
@@ -73,7 +71,7 @@ func (f *Files) saveBaseline(ctx context.Context, dir, refs string) (*Baseline, 
 	if err := b.keep(f.index); err != nil {
 		return nil, err
 	}
-	b.state.Since = stampOf(b.indexFile()).Changed
+	b.state.Since = disk.StampOf(b.indexFile()).Changed
 	data, err := json.Marshal(b.state)
 	if err != nil {
 		return nil, err
@@ -82,12 +80,12 @@ func (f *Files) saveBaseline(ctx context.Context, dir, refs string) (*Baseline, 
 	if err := os.WriteFile(partial, data, 0o600); err != nil {
 		return nil, err
 	}
-	return b, publish(partial, filepath.Join(dir, "baseline.json"))
+	return b, disk.Publish(partial, filepath.Join(dir, "baseline.json"))
 }
 
 // OpenBaseline reads the baseline in dir. The error is fs.ErrNotExist if none
 // was saved there.
-func (r Repo) OpenBaseline(dir string) (*Baseline, error) {
+func OpenBaseline(r worktree.Repo, dir string) (*Baseline, error) {
 	data, err := os.ReadFile(filepath.Join(dir, "baseline.json"))
 	if err != nil {
 		return nil, err
@@ -107,16 +105,78 @@ func (b *Baseline) indexFile() string { return filepath.Join(b.dir, "index") }
 func (b *Baseline) keep(ix *index) error {
 	partial := b.indexFile() + ".partial"
 	_ = os.Remove(partial)
-	if err := copyFile(ix.file(), partial); err != nil {
+	if err := disk.CopyFile(ix.file(), partial); err != nil {
 		return err
 	}
-	return publish(partial, b.indexFile())
+	return disk.Publish(partial, b.indexFile())
 }
 
-func (r Repo) stamps(paths []string) map[rawPath]stamp {
-	stamps := make(map[rawPath]stamp, len(paths))
+func stampAll(r worktree.Repo, paths []string) map[rawPath]disk.Stamp {
+	stamps := make(map[rawPath]disk.Stamp, len(paths))
 	for _, path := range paths {
-		stamps[rawPath{path}] = stampOf(r.abs(path))
+		stamps[rawPath{path}] = disk.StampOf(r.Abs(path))
 	}
 	return stamps
+}
+
+// A rawPath survives JSON even where it is not UTF-8.
+type rawPath struct{ path string }
+
+func (p rawPath) MarshalText() ([]byte, error) {
+	quoted := strconv.Quote(p.path)
+	return []byte(quoted[1 : len(quoted)-1]), nil
+}
+
+func (p *rawPath) UnmarshalText(text []byte) (err error) {
+	p.path, err = strconv.Unquote(`"` + string(text) + `"`)
+	return err
+}
+
+func toRaw(paths []string) (raw []rawPath) {
+	for _, path := range paths {
+		raw = append(raw, rawPath{path})
+	}
+	return raw
+}
+
+func fromRaw(raw []rawPath) (paths []string) {
+	for _, p := range raw {
+		paths = append(paths, p.path)
+	}
+	return paths
+}
+
+// frozenIndex copies one of r's indexes. Its git has the baseline's settings in force,
+// and every filter that was defined since switched off.
+func (b *Baseline) frozenIndex(ctx context.Context, r worktree.Repo, source string) (*index, error) {
+	now, err := r.Git().ContentSettings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ix, err := copyIndex(r, source)
+	if err != nil {
+		return nil, err
+	}
+	for key, was := range b.state.Settings {
+		ix.git = ix.git.Config(key + "=" + was)
+	}
+	for key := range now {
+		if _, known := b.state.Settings[key]; !known {
+			ix.git = ix.git.Config(key + "=")
+		}
+	}
+	return ix, nil
+}
+
+// Apply turns the checkout, whose last Checkpoint was the tree from, into another.
+func (b *Baseline) Apply(ctx context.Context, from, to worktree.TreeID) error {
+	ix, err := b.frozenIndex(ctx, b.repo, b.indexFile())
+	if err != nil {
+		return err
+	}
+	defer ix.close()
+	if err := ix.git.CheckOut(ctx, string(from), string(to)); err != nil {
+		return err
+	}
+	return b.keep(ix)
 }

@@ -1,4 +1,4 @@
-package worktree
+package snapshot
 
 import (
 	"context"
@@ -9,14 +9,18 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
-// A Survey notes the state of a checkout and of all that it shares with its
+// A OutsideMonitor notes the state of a checkout and of all that it shares with its
 // worktrees, to tell later what changed. It stores none of the user's files.
-type Survey struct {
+type OutsideMonitor struct {
 	index *index
 	// loose has a stamp for each file that the index does not describe.
-	loose  map[string]stamp
+	loose  map[string]disk.Stamp
 	shared sharedState
 }
 
@@ -29,32 +33,32 @@ type sharedState struct {
 	holders map[string]string
 }
 
-// A Drift is what changed after a Survey.
-type Drift struct {
-	Files []DriftedFile
-	Refs  []DriftedRef
+// A OutsideChanges is what changed after a OutsideMonitor.
+type OutsideChanges struct {
+	Files []ChangedFile
+	Refs  []ChangedRef
 	Stash bool
 	// Config lists config keys, and files such as hooks/pre-commit.
 	Config []string
 }
 
-// A DriftedFile has the time of its last change, or the zero time if it is gone.
-type DriftedFile struct {
+// A ChangedFile has the time of its last change, or the zero time if it is gone.
+type ChangedFile struct {
 	Path    string
 	Changed time.Time
 }
 
-// A DriftedRef has "" on the side where it did not exist.
-type DriftedRef struct {
+// A ChangedRef has "" on the side where it did not exist.
+type ChangedRef struct {
 	Name, Was, Now string
-	// Holder is the worktree that has it checked out, if any.
-	Holder string
+	// CheckedOutIn is the worktree that has it checked out, if any.
+	CheckedOutIn string
 }
 
-// Survey keeps a copy of the index below dir until the survey is closed.
-func (r Repo) Survey(ctx context.Context, dir string) (_ *Survey, err error) {
-	s := &Survey{}
-	if s.shared, err = r.sharedState(ctx); err != nil {
+// StartMonitor keeps a copy of the index below dir until the survey is closed.
+func StartMonitor(ctx context.Context, r worktree.Repo, dir string) (_ *OutsideMonitor, err error) {
+	s := &OutsideMonitor{}
+	if s.shared, err = readSharedState(ctx, r); err != nil {
 		return nil, err
 	}
 	if !r.Exists() {
@@ -63,7 +67,7 @@ func (r Repo) Survey(ctx context.Context, dir string) (_ *Survey, err error) {
 	}
 	private := r
 	private.StateDir = dir
-	if s.index, err = private.copyIndex(r.indexFile()); err != nil {
+	if s.index, err = copyIndex(private, r.IndexFile()); err != nil {
 		return nil, err
 	}
 	s.index.repo = r
@@ -77,25 +81,25 @@ func (r Repo) Survey(ctx context.Context, dir string) (_ *Survey, err error) {
 }
 
 // Close frees the survey's scratch files.
-func (s *Survey) Close() { s.index.close() }
+func (s *OutsideMonitor) Close() { s.index.close() }
 
-func (s *Survey) looseFiles(found status) map[string]stamp {
-	stamps := map[string]stamp{}
+func (s *OutsideMonitor) looseFiles(found status) map[string]disk.Stamp {
+	stamps := map[string]disk.Stamp{}
 	for _, path := range slices.Concat(found.changed, found.untracked, found.ignored, found.repos) {
-		stamps[path] = stampOf(s.index.repo.abs(path))
+		stamps[path] = disk.StampOf(s.index.repo.Abs(path))
 	}
 	return stamps
 }
 
-// Drift looks again.
-func (s *Survey) Drift(ctx context.Context) (d Drift, err error) {
+// Changes looks again.
+func (s *OutsideMonitor) Changes(ctx context.Context) (d OutsideChanges, err error) {
 	r := s.index.repo
-	now, err := r.sharedState(ctx)
+	now, err := readSharedState(ctx, r)
 	if err != nil {
 		return d, err
 	}
 	for _, name := range differing(s.shared.refs, now.refs) {
-		d.Refs = append(d.Refs, DriftedRef{Name: name, Was: s.shared.refs[name], Now: now.refs[name], Holder: now.holders[name]})
+		d.Refs = append(d.Refs, ChangedRef{Name: name, Was: s.shared.refs[name], Now: now.refs[name], CheckedOutIn: now.holders[name]})
 	}
 	d.Stash, d.Config = now.stash != s.shared.stash, differing(s.shared.config, now.config)
 	if s.loose == nil {
@@ -108,8 +112,8 @@ func (s *Survey) Drift(ctx context.Context) (d Drift, err error) {
 	found, err := s.index.scan(ctx, "none")
 	for _, path := range differing(s.loose, s.looseFiles(found)) {
 		was, wasLoose := s.loose[path]
-		file := DriftedFile{Path: path}
-		is := stampOf(r.abs(path))
+		file := ChangedFile{Path: path}
+		is := disk.StampOf(r.Abs(path))
 		if wasLoose && is == was {
 			continue // only the ignore rules changed
 		}
@@ -122,24 +126,24 @@ func (s *Survey) Drift(ctx context.Context) (d Drift, err error) {
 }
 
 func differing[V comparable](was, now map[string]V) []string {
-	return slices.DeleteFunc(sortedUnion(slices.Collect(maps.Keys(was)), slices.Collect(maps.Keys(now))), func(key string) bool {
+	return slices.DeleteFunc(pathset.Union(slices.Collect(maps.Keys(was)), slices.Collect(maps.Keys(now))), func(key string) bool {
 		before, wasThere := was[key]
 		after, isThere := now[key]
 		return wasThere == isThere && before == after
 	})
 }
 
-func (r Repo) sharedState(ctx context.Context) (s sharedState, err error) {
-	if s.refs, s.holders, err = r.listRefs(ctx); err != nil {
+func readSharedState(ctx context.Context, r worktree.Repo) (s sharedState, err error) {
+	if s.refs, s.holders, err = listRefs(ctx, r); err != nil {
 		return s, err
 	}
 	if _, stashed := s.refs["refs/stash"]; stashed {
 		delete(s.refs, "refs/stash")
-		if s.stash, err = r.git().Line(ctx, "rev-list", "--walk-reflogs", "refs/stash"); err != nil {
+		if s.stash, err = r.Git().Line(ctx, "rev-list", "--walk-reflogs", "refs/stash"); err != nil {
 			return s, err
 		}
 	}
-	entries, err := r.config(ctx)
+	entries, err := r.Git().Settings(ctx)
 	s.config = map[string]string{}
 	for _, entry := range entries {
 		key, _, _ := strings.Cut(entry, "\n")
@@ -148,7 +152,7 @@ func (r Repo) sharedState(ctx context.Context) (s sharedState, err error) {
 	for _, place := range []string{"hooks", "info/exclude", "info/attributes", "objects/info/alternates"} {
 		_ = filepath.WalkDir(filepath.Join(r.CommonDir, place), func(file string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() {
-				s.config[filepath.ToSlash(file[len(r.CommonDir)+1:])] = fmt.Sprint(stampOf(file))
+				s.config[filepath.ToSlash(file[len(r.CommonDir)+1:])] = fmt.Sprint(disk.StampOf(file))
 			}
 			return nil
 		})
@@ -156,12 +160,12 @@ func (r Repo) sharedState(ctx context.Context) (s sharedState, err error) {
 	return s, err
 }
 
-func (r Repo) listRefs(ctx context.Context) (refs, holders map[string]string, err error) {
-	unlock, err := r.lockEntries(ctx)
+func listRefs(ctx context.Context, r worktree.Repo) (refs, holders map[string]string, err error) {
+	unlock, err := r.LockEntries(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	out, _, err := r.git().Capture(ctx, "for-each-ref", "--format=%(refname) %(objectname) %(HEAD) %(worktreepath)%00")
+	out, _, err := r.Git().Capture(ctx, "for-each-ref", "--format=%(refname) %(objectname) %(HEAD) %(worktreepath)%00")
 	unlock()
 	if err != nil {
 		return nil, nil, err
@@ -182,7 +186,9 @@ func (r Repo) listRefs(ctx context.Context) (refs, holders map[string]string, er
 		if branch, _ := r.Branch(ctx); branch != "" {
 			refs["HEAD"] = "refs/heads/" + branch
 		} else {
-			refs["HEAD"], err = r.Resolve(ctx, "HEAD")
+			var head worktree.CommitID
+			head, err = r.Resolve(ctx, "HEAD")
+			refs["HEAD"] = string(head)
 		}
 	}
 	return refs, holders, err

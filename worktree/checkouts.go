@@ -7,22 +7,23 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/git"
 )
 
-// Holder returns the checkout that has branch checked out, or is rebasing it.
+// CheckoutOf returns the checkout that has branch checked out, or is rebasing it.
 // Where there is none, it returns the repository without a Root.
-func (r Repo) Holder(ctx context.Context, branch string) (Repo, error) {
+func (r Repo) CheckoutOf(ctx context.Context, branch string) (Repo, error) {
 	if r.Exists() {
 		if own, err := r.Branch(ctx); err != nil || own == branch {
 			return r, err
 		}
 	}
-	unlock, err := r.lockEntries(ctx)
+	unlock, err := r.LockEntries(ctx)
 	if err != nil {
 		return Repo{}, err
 	}
-	out, _, err := r.git().Capture(ctx, "worktree", "list", "--porcelain", "-z")
+	out, _, err := r.Git().Capture(ctx, "worktree", "list", "--porcelain", "-z")
 	unlock()
 	if err != nil {
 		return Repo{}, err
@@ -31,7 +32,7 @@ func (r Repo) Holder(ctx context.Context, branch string) (Repo, error) {
 	for entry := range strings.SplitSeq(strings.TrimSuffix(out, "\x00\x00"), "\x00\x00") {
 		fields := git.Split(entry)
 		path, onBranch := strings.TrimPrefix(fields[0], "worktree "), slices.Contains(fields, "branch refs/heads/"+branch)
-		if !exists(path) || !onBranch && !rebasing {
+		if !disk.Exists(path) || !onBranch && !rebasing {
 			continue
 		}
 		holder, err := Open(ctx, path, r.StateDir)
@@ -83,23 +84,23 @@ func rebases(gitDir, branch string) bool {
 	})
 }
 
-// Busy names the operation that the checkout is in the middle of, or returns "".
-func (r Repo) Busy(ctx context.Context) (string, error) {
+// OperationInProgress names the operation that the checkout is in the middle of, or returns "".
+func (r Repo) OperationInProgress(ctx context.Context) (string, error) {
 	type sign struct{ name, operation string }
 	for _, s := range []sign{{"rebase-merge", "rebase"}, {"rebase-apply", "rebase"}, {"MERGE_HEAD", "merge"}, {"sequencer", "cherry-pick or revert"}} {
-		if exists(filepath.Join(r.GitDir, s.name)) {
+		if disk.Exists(filepath.Join(r.GitDir, s.name)) {
 			return s.operation, nil
 		}
 	}
 	for _, s := range []sign{{"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"}} {
-		if !exists(filepath.Join(r.GitDir, s.name)) && !exists(filepath.Join(r.CommonDir, "reftable")) {
+		if !disk.Exists(filepath.Join(r.GitDir, s.name)) && !disk.Exists(filepath.Join(r.CommonDir, "reftable")) {
 			continue
 		}
 		if commit, err := r.Resolve(ctx, s.name); err != nil || commit != "" {
 			return s.operation, err
 		}
 	}
-	unmerged, err := r.git().Line(ctx, "ls-files", "--unmerged")
+	unmerged, err := r.Git().Line(ctx, "ls-files", "--unmerged")
 	if unmerged != "" {
 		return "conflict", err
 	}

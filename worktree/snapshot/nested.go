@@ -1,4 +1,4 @@
-package worktree
+package snapshot
 
 import (
 	"context"
@@ -7,52 +7,47 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
 // A tree shows a nested repository as one commit id at best, so the files
 // inside are followed by a baseline of their own.
 
-// openNested returns the repository whose top folder is path, if there is one.
-func (r Repo) openNested(ctx context.Context, path string) (Repo, bool) {
-	if _, err := r.lstat(path + "/.git"); err != nil {
-		return Repo{}, false
-	}
-	nested, err := Open(ctx, r.abs(path), r.StateDir)
-	return nested, err == nil && nested.Root == r.abs(path)
-}
-
-func (b *Baseline) nestedDir(path string) string { return filepath.Join(b.dir, digest(path)) }
+func (b *Baseline) nestedDir(path string) string { return filepath.Join(b.dir, disk.Digest(path)) }
 
 func (b *Baseline) isSubmodule(path string) bool {
 	return slices.Contains(b.state.Submodules, rawPath{path})
 }
 
 func (b *Baseline) addNested(ctx context.Context, path string) error {
-	nested, ok := b.repo.openNested(ctx, path)
+	nested, ok := b.repo.OpenNested(ctx, path)
 	if !ok {
 		return nil
 	}
-	files, err := nested.Files(ctx)
+	files, err := ReadFiles(ctx, nested)
 	if err != nil {
 		return err
 	}
 	defer files.Close()
 	b.state.Nested = append(b.state.Nested, rawPath{path})
-	refs, err := nested.refsDigest(ctx)
+	refs, err := refsDigest(ctx, nested)
 	if err == nil {
 		_, err = files.saveBaseline(ctx, b.nestedDir(path), refs)
 	}
 	return err
 }
 
-func (r Repo) refsDigest(ctx context.Context) (string, error) {
-	refs, err := r.git().Line(ctx, "for-each-ref", "--format=%(refname) %(objectname)")
-	return digest(refs), err
+func refsDigest(ctx context.Context, r worktree.Repo) (string, error) {
+	refs, err := r.Git().Line(ctx, "for-each-ref", "--format=%(refname) %(objectname)")
+	return disk.Digest(refs), err
 }
 
 // An inside is what happened in one nested repository.
 type inside struct {
-	// Beyond has every file that changed.
+	// OutsideTree has every file that changed.
 	Snapshot
 	changed, loose bool
 }
@@ -61,9 +56,9 @@ type inside struct {
 func (b *Baseline) lookInside(ctx context.Context, s *Snapshot, untrackedRepos []string) error {
 	wasIgnored := b.ignoredSet()
 	untrackedRepos = slices.DeleteFunc(untrackedRepos, func(path string) bool {
-		return wasIgnored.covers(path) && b.unchanged(path+"/")
+		return wasIgnored.Covers(path) && b.unchanged(path+"/")
 	})
-	for _, path := range sortedUnion(fromRaw(b.state.Nested), fromRaw(b.state.Submodules), untrackedRepos) {
+	for _, path := range pathset.Union(fromRaw(b.state.Nested), fromRaw(b.state.Submodules), untrackedRepos) {
 		look := b.lookInsideNew
 		if slices.Contains(b.state.Nested, rawPath{path}) {
 			look = b.lookInsideKnown
@@ -76,41 +71,41 @@ func (b *Baseline) lookInside(ctx context.Context, s *Snapshot, untrackedRepos [
 			s.Repos = append(s.Repos, path)
 		}
 		if inner.changed && inner.loose {
-			s.Loose = append(s.Loose, path)
+			s.DirtyRepos = append(s.DirtyRepos, path)
 		}
-		if inner.changed && inner.loose && len(inner.Beyond) == 0 {
-			s.Beyond = append(s.Beyond, path)
+		if inner.changed && inner.loose && len(inner.OutsideTree) == 0 {
+			s.OutsideTree = append(s.OutsideTree, path)
 		}
-		s.Beyond = append(s.Beyond, below(path, inner.Beyond)...)
+		s.OutsideTree = append(s.OutsideTree, below(path, inner.OutsideTree)...)
 		s.Ignored = append(s.Ignored, below(path, inner.Ignored)...)
-		s.Doubts = append(s.Doubts, inner.Doubts...)
+		s.ReadErrors = append(s.ReadErrors, inner.ReadErrors...)
 	}
 	return nil
 }
 
 func (b *Baseline) lookInsideKnown(ctx context.Context, path string) (inner inside, err error) {
-	nested, ok := b.repo.openNested(ctx, path)
+	nested, ok := b.repo.OpenNested(ctx, path)
 	if !ok {
-		entries, _ := os.ReadDir(b.repo.abs(path))
+		entries, _ := os.ReadDir(b.repo.Abs(path))
 		return inside{changed: true, loose: len(entries) > 0 || !b.isSubmodule(path)}, nil
 	}
-	baseline, err := nested.OpenBaseline(b.nestedDir(path))
+	baseline, err := OpenBaseline(nested, b.nestedDir(path))
 	if err != nil {
 		return inner, err
 	}
-	if nested.git().Run(ctx, "cat-file", "-e", baseline.state.Tree) != nil {
+	if nested.Git().Run(ctx, "cat-file", "-e", string(baseline.state.Tree)) != nil {
 		return b.lookInsideNew(ctx, path) // another repository has taken its place
 	}
 	if inner.Snapshot, err = baseline.Snapshot(ctx); err != nil {
 		return inner, err
 	}
 	paths, pathsErr := nested.ChangedPaths(ctx, baseline.state.Tree, inner.Tree)
-	refs, refsErr := nested.refsDigest(ctx)
+	refs, refsErr := refsDigest(ctx, nested)
 	head, headErr := nested.PointAt(ctx, inner.Head)
-	inner.Beyond = append(inner.Beyond, paths...)
-	inner.changed = len(inner.Beyond)+len(inner.Repos) > 0 || inner.Head != baseline.state.Head || refs != baseline.state.Refs
-	uncommitted := len(inner.Beyond) > 0 && head.Tree != inner.Tree
-	inner.loose = uncommitted || len(inner.Loose) > 0 || !b.isSubmodule(path)
+	inner.OutsideTree = append(inner.OutsideTree, paths...)
+	inner.changed = len(inner.OutsideTree)+len(inner.Repos) > 0 || inner.Head != baseline.state.Head || refs != baseline.state.Refs
+	uncommitted := len(inner.OutsideTree) > 0 && head.Tree != inner.Tree
+	inner.loose = uncommitted || len(inner.DirtyRepos) > 0 || !b.isSubmodule(path)
 	return inner, errors.Join(pathsErr, refsErr, headErr)
 }
 
@@ -118,16 +113,16 @@ func (b *Baseline) lookInsideKnown(ctx context.Context, path string) (inner insi
 // folder of a submodule that was never checked out, which git does not enter. Of a
 // submodule that has been checked out since, it lists the uncommitted files.
 func (b *Baseline) lookInsideNew(ctx context.Context, path string) (inner inside, err error) {
-	if nested, ok := b.repo.openNested(ctx, path); ok && b.isSubmodule(path) {
-		inner.Beyond, err = b.uncommitted(ctx, nested)
-		inner.changed, inner.loose = true, len(inner.Beyond) > 0
+	if nested, ok := b.repo.OpenNested(ctx, path); ok && b.isSubmodule(path) {
+		inner.OutsideTree, err = b.uncommitted(ctx, nested)
+		inner.changed, inner.loose = true, len(inner.OutsideTree) > 0
 		return inner, err
 	}
-	if info, err := b.repo.lstat(path); err != nil || !info.IsDir() {
+	if info, err := b.repo.Lstat(path); err != nil || !info.IsDir() {
 		return inner, nil //nolint:nilerr // the tree shows that it went
 	}
-	root := b.repo.abs(path)
-	isRepo := exists(filepath.Join(root, ".git"))
+	root := b.repo.Abs(path)
+	isRepo := disk.Exists(filepath.Join(root, ".git"))
 	err = filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
@@ -136,20 +131,20 @@ func (b *Baseline) lookInsideNew(ctx context.Context, path string) (inner inside
 			return fs.SkipDir
 		case entry.Name() == ".git", entry.IsDir():
 			return nil
-		case !isRepo && b.repo.GitDir == b.repo.CommonDir && stampOf(file).Changed < b.state.Since:
+		case !isRepo && b.repo.GitDir == b.repo.CommonDir && disk.StampOf(file).Changed < b.state.Since:
 			return nil // the user had put it there
 		}
-		inner.Beyond = append(inner.Beyond, filepath.ToSlash(file[len(root)+1:]))
+		inner.OutsideTree = append(inner.OutsideTree, filepath.ToSlash(file[len(root)+1:]))
 		return nil
 	})
-	inner.changed, inner.loose = len(inner.Beyond) > 0 || isRepo, true
+	inner.changed, inner.loose = len(inner.OutsideTree) > 0 || isRepo, true
 	return inner, err
 }
 
 // uncommitted looks with the baseline's settings, since the agent may have written
 // the nested repository's own, and a filter there would run unconfined.
-func (b *Baseline) uncommitted(ctx context.Context, nested Repo) ([]string, error) {
-	ix, err := b.frozenIndex(ctx, nested, nested.indexFile())
+func (b *Baseline) uncommitted(ctx context.Context, nested worktree.Repo) ([]string, error) {
+	ix, err := b.frozenIndex(ctx, nested, nested.IndexFile())
 	if err != nil {
 		return nil, err
 	}
@@ -161,11 +156,19 @@ func (b *Baseline) uncommitted(ctx context.Context, nested Repo) ([]string, erro
 	found, err := ix.scan(ctx, "dirty")
 	paths := slices.Concat(found.staged, found.changed, found.untracked, found.repos)
 	for _, path := range submodules {
-		if deeper, ok := nested.openNested(ctx, path); ok && err == nil {
+		if deeper, ok := nested.OpenNested(ctx, path); ok && err == nil {
 			var more []string
 			more, err = b.uncommitted(ctx, deeper)
 			paths = append(paths, below(path, more)...)
 		}
 	}
 	return paths, err
+}
+
+func below(dir string, paths []string) []string {
+	joined := make([]string, len(paths))
+	for i, path := range paths {
+		joined[i] = dir + "/" + path
+	}
+	return joined
 }

@@ -1,4 +1,4 @@
-package worktree
+package disk
 
 import "golang.org/x/sys/unix"
 

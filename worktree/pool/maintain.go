@@ -1,4 +1,4 @@
-package worktree
+package pool
 
 import (
 	"cmp"
@@ -11,26 +11,27 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
-
+	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/git"
+	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
 // floor is how many spares are made unasked. The rest come back from finished tasks.
 func (p Pool) floor() int { return min(p.capacity(), 2) }
 
-// NeedsTending reports whether Tend has anything to do.
-func (p Pool) NeedsTending() bool {
+// NeedsMaintenance reports whether Maintain has anything to do.
+func (p Pool) NeedsMaintenance() bool {
 	trash, _ := os.ReadDir(trashDir(p.Repo.StateDir))
-	short := len(p.spares(ready)) < p.floor() && !exists(p.fullFile())
+	short := len(p.spares(ready)) < p.floor() && !disk.Exists(p.fullFile())
 	return short || len(trash) > 0 || len(p.spares(used)) > 0 || p.hasUnmeasuredCache()
 }
 
 // fullFile is there once making another spare has failed, or found no room.
 func (p Pool) fullFile() string { return filepath.Join(p.dir(), "full") }
 
-// Tend cleans the spares that came back, makes up the number and empties the trash.
-func (p Pool) Tend(ctx context.Context) error {
+// Maintain cleans the spares that came back, makes up the number and empties the trash.
+func (p Pool) Maintain(ctx context.Context) error {
 	defer EmptyTrash(p.Repo.StateDir)
 	_, err := p.fill(ctx, p.floor())
 	room := p.MaxBytes
@@ -58,7 +59,7 @@ func (p Pool) fill(ctx context.Context, wanted int) (int, error) {
 	if p.capacity() == 0 {
 		return 0, nil
 	}
-	unlock, err := p.Repo.lock(ctx, "pool", (*flock.Flock).TryLockContext)
+	unlock, err := p.Repo.LockPool(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -77,7 +78,7 @@ func (p Pool) fill(ctx context.Context, wanted int) (int, error) {
 		spare := p.newName(making)
 		if len(returned) > 0 {
 			if err = os.Rename(returned[0], spare); err == nil && p.clean(ctx, spare, head.Tree) != nil {
-				p.Repo.trash(spare)
+				trash(p.Repo.StateDir, spare)
 				continue
 			}
 		} else {
@@ -89,7 +90,7 @@ func (p Pool) fill(ctx context.Context, wanted int) (int, error) {
 			room, err = room-n.Bytes, os.Rename(spare, p.newName(ready))
 		}
 		if err != nil || !fits {
-			p.Repo.trash(spare)
+			trash(p.Repo.StateDir, spare)
 			if err != nil || len(returned) == 0 {
 				// Trying again after every task would only waste a checkout each time.
 				_ = os.WriteFile(p.fullFile(), nil, 0o600)
@@ -102,20 +103,20 @@ func (p Pool) fill(ctx context.Context, wanted int) (int, error) {
 
 // cull drops what crashes left and the spares that no longer fit tree, and returns
 // the size of the rest.
-func (p Pool) cull(ctx context.Context, tree string) (bytes int64) {
+func (p Pool) cull(ctx context.Context, tree worktree.TreeID) (bytes int64) {
 	for _, abandoned := range p.spares(making) {
-		p.Repo.trash(abandoned)
+		trash(p.Repo.StateDir, abandoned)
 	}
 	for _, loan := range p.spares(lent) {
-		if exists(filepath.Join(loan, "files")) && time.Since(time.Unix(0, stampOf(loan).Changed)) > time.Hour {
-			p.Repo.trash(loan)
+		if disk.Exists(filepath.Join(loan, "files")) && time.Since(time.Unix(0, disk.StampOf(loan).Changed)) > time.Hour {
+			trash(p.Repo.StateDir, loan)
 		}
 	}
 	for _, spare := range p.spares(ready) {
 		if n, err := p.fits(ctx, spare, tree); err == nil {
 			bytes += n.Bytes
 		} else if stale := p.newName(making); os.Rename(spare, stale) == nil {
-			p.Repo.trash(stale)
+			trash(p.Repo.StateDir, stale)
 		}
 	}
 	return bytes
@@ -124,10 +125,10 @@ func (p Pool) cull(ctx context.Context, tree string) (bytes int64) {
 func (p Pool) git(spare string) git.Git {
 	r := p.Repo
 	r.Root = filepath.Join(spare, "files")
-	return r.git().Env("GIT_INDEX_FILE="+filepath.Join(spare, "index")).Config("core.splitIndex=false", "core.sparseCheckout=false")
+	return r.Git().Env("GIT_INDEX_FILE="+filepath.Join(spare, "index")).Config("core.splitIndex=false", "core.sparseCheckout=false")
 }
 
-func (p Pool) make(ctx context.Context, spare, tree string) error {
+func (p Pool) make(ctx context.Context, spare string, tree worktree.TreeID) error {
 	rules, err := p.rules(ctx)
 	if err != nil || rules == "" {
 		return errors.Join(errStale, err)
@@ -139,7 +140,7 @@ func (p Pool) make(ctx context.Context, spare, tree string) error {
 }
 
 func (p Pool) checkOut(ctx context.Context, spare string, n note) error {
-	if err := p.git(spare).Run(ctx, "read-tree", "--reset", "-u", n.Tree); err != nil {
+	if err := p.git(spare).Run(ctx, "read-tree", "--reset", "-u", string(n.Tree)); err != nil {
 		return err
 	}
 	// git reads again every file that is as new as its index, until that is a second newer.
@@ -147,14 +148,14 @@ func (p Pool) checkOut(ctx context.Context, spare string, n note) error {
 	if err := p.git(spare).Run(ctx, "update-index", "-q", "--refresh", "--force-write-index"); err != nil {
 		return err
 	}
-	n.Bytes = SizeOf(spare, -1)
+	n.Bytes = disk.SizeOf(spare, -1)
 	return writeNote(spare, n)
 }
 
 // clean deletes all that is not a tracked file or was touched in any way since it
 // was lent, and has git write those files again. git clean would leave nested .git
 // folders, named pipes, permissions, and edits that a filter hides.
-func (p Pool) clean(ctx context.Context, spare, tree string) error {
+func (p Pool) clean(ctx context.Context, spare string, tree worktree.TreeID) error {
 	n, err := p.fits(ctx, spare, tree)
 	if err != nil {
 		return err
@@ -176,9 +177,9 @@ func (p Pool) clean(ctx context.Context, spare, tree string) error {
 	if err := errors.Join(os.Remove(probe), os.Chmod(root, fresh.Mode())); err != nil {
 		return err
 	}
-	files, folders := newPathSet(tracked), pathSet{}
+	files, folders := pathset.New(tracked), pathset.Set{}
 	for _, path := range tracked {
-		for parent := range ancestors(path) {
+		for parent := range pathset.Ancestors(path) {
 			folders[parent] = true
 		}
 	}
@@ -186,7 +187,7 @@ func (p Pool) clean(ctx context.Context, spare, tree string) error {
 		if err != nil || file == root {
 			return err
 		}
-		path, touched := filepath.ToSlash(strings.TrimPrefix(file, root)[1:]), stampOf(file).Changed >= n.Since
+		path, touched := filepath.ToSlash(strings.TrimPrefix(file, root)[1:]), disk.StampOf(file).Changed >= n.Since
 		switch {
 		case entry.IsDir() && folders[path] && touched:
 			return os.Chmod(file, fresh.Mode())
@@ -195,7 +196,7 @@ func (p Pool) clean(ctx context.Context, spare, tree string) error {
 		case !entry.IsDir():
 			return os.Remove(file)
 		}
-		return cmp.Or(RemoveAll(file), fs.SkipDir)
+		return cmp.Or(disk.RemoveAll(file), fs.SkipDir)
 	})
 	if err != nil {
 		return err

@@ -1,0 +1,13 @@
+//go:build !unix
+
+package disk
+
+import "os"
+
+func StampOf(path string) Stamp {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return Stamp{}
+	}
+	return Stamp{Changed: info.ModTime().UnixNano(), Size: info.Size()}
+}
