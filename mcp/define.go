@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"log/slog"
@@ -56,34 +55,22 @@ func define[Request, Reply any](t tool, call func(context.Context, Request) (Rep
 		}
 		slog.Info("call", "tool", t.name, "took", time.Since(began), "error", err)
 		if err != nil {
-			return result(refusedCall{err.Error()})
+			return result(Present(err)), nil
 		}
-		return result(reply)
+		return result(Present(reply)), nil
 	}
 	return server.ServerTool{Tool: definition, Handler: handler}
 }
 
-type refusedCall struct {
-	Error string `json:"error"`
-}
-
-func (refusedCall) Failed() bool { return true }
-
 // result carries the reply twice, since some clients show a model only the text
 // and others only the structure.
-func result(reply any) (*mcp.CallToolResult, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(reply); err != nil {
-		return nil, err
-	}
-	data := bytes.TrimSpace(out.Bytes())
+func result(reply any) *mcp.CallToolResult {
+	data := encode(reply)
 	outcome, canFail := reply.(interface{ Failed() bool })
 	return &mcp.CallToolResult{
 		Content: []mcp.Content{mcp.NewTextContent(string(data))}, StructuredContent: json.RawMessage(data),
 		IsError: canFail && outcome.Failed(),
-	}, nil
+	}
 }
 
 // A protocolError gives the failure of a prompt or a resource its JSON-RPC code.
@@ -93,5 +80,5 @@ type protocolError struct {
 }
 
 func (e protocolError) JSONRPCError() mcp.JSONRPCError {
-	return mcp.NewJSONRPCError(mcp.RequestId{}, e.code, e.Error(), nil)
+	return mcp.NewJSONRPCError(mcp.RequestId{}, e.code, wordProblem(e.error), nil)
 }

@@ -36,7 +36,7 @@ func withEvents(r *runner.Runner, next stdio.Handler) stdio.Handler {
 		}
 		reply, err := answer(ctx, r, call.Params)
 		if err != nil {
-			return mcp.NewJSONRPCError(call.ID, mcp.INVALID_PARAMS, err.Error(), nil)
+			return mcp.NewJSONRPCError(call.ID, mcp.INVALID_PARAMS, wordProblem(err), nil)
 		}
 		return mcp.NewJSONRPCResultResponse(call.ID, reply)
 	}

@@ -35,7 +35,7 @@ func addResources(s *server.MCPServer, r *runner.Runner) {
 		if err != nil {
 			return "", err
 		} else if !w.Found {
-			return "", errors.New(w.Hint)
+			return "", w.Problem
 		}
 		return w.Content, nil
 	})

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/config"
-	"github.com/coppice/coppice/runner/internal/observe"
 	"github.com/coppice/coppice/runner/internal/submit"
+	"github.com/coppice/coppice/runner/internal/watch"
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
 )
@@ -24,17 +24,17 @@ func (r *Runner) Batch(ctx context.Context, req task.BatchRequest, follow func(t
 	if err := param.Check(&req); err != nil {
 		return nil, err
 	}
-	until := observe.Deadline(req.WaitMS)
+	until := watch.Deadline(req.WaitMS)
 	members, err := submit.Batch(ctx, r.finder, &r.camera, req)
 	switch {
 	case err != nil:
 		return nil, err
 	case req.DryRun:
-		return observe.Planned(members), nil
+		return watch.Planned(members), nil
 	case req.Background:
 		until = time.Now()
 	}
-	return r.observer.AwaitBatch(ctx, members, until, req.Patient, follow)
+	return r.watcher.AwaitBatch(ctx, members, until, req.Patient, follow)
 }
 
 // ParseBatch reads a plan that a person saved: batch_tasks' arguments in JSON or TOML, or

@@ -21,7 +21,6 @@ import (
 	"github.com/coppice/coppice/runner/internal/confine"
 	"github.com/coppice/coppice/runner/internal/lookup"
 	"github.com/coppice/coppice/runner/internal/notify"
-	"github.com/coppice/coppice/runner/internal/observe"
 	"github.com/coppice/coppice/runner/internal/poolworker"
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/recipe"
@@ -30,6 +29,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/submit"
 	"github.com/coppice/coppice/runner/internal/supervisor"
 	"github.com/coppice/coppice/runner/internal/wake"
+	"github.com/coppice/coppice/runner/internal/watch"
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
@@ -60,7 +60,7 @@ func Supervise() {
 type Runner struct {
 	config   config.Config
 	finder   *lookup.Finder
-	observer observe.Observer
+	watcher  watch.Watcher
 	reviewer *review.Reviewer
 	camera   workspace.Camera
 	leave    func()
@@ -78,10 +78,10 @@ func Open() (*Runner, error) {
 	s, leaving := store.New(c), make(chan struct{})
 	notify.Wake(s) // a restart may have left messages behind
 	finder := &lookup.Finder{Store: s}
-	observer := observe.Observer{Store: s, Finder: finder, Hub: &wake.Hub{}, Leaving: leaving}
+	watcher := watch.Watcher{Store: s, Finder: finder, Hub: &wake.Hub{}, Leaving: leaving}
 	return &Runner{
 		config: c, finder: finder, leave: sync.OnceFunc(func() { close(leaving) }),
-		observer: observer, reviewer: &review.Reviewer{Store: s, Finder: finder, Observer: observer},
+		watcher: watcher, reviewer: &review.Reviewer{Store: s, Finder: finder, Watcher: watcher},
 	}, nil
 }
 
@@ -94,7 +94,7 @@ func (r *Runner) StopWaiting() { r.leave() }
 func (r *Runner) Close() {
 	r.StopWaiting()
 	r.reviewer.Close()
-	r.observer.Hub.Close()
+	r.watcher.Hub.Close()
 }
 
 // LogLevel returns the level that COPPICE_LOG asks for.
@@ -115,7 +115,7 @@ func (r *Runner) Run(ctx context.Context, req task.Request, follow func(text str
 }
 
 func (r *Runner) run(ctx context.Context, req task.Request, job *recipe.Job, follow func(text string)) (task.Reply, error) {
-	until := observe.Deadline(req.WaitMS)
+	until := watch.Deadline(req.WaitMS)
 	record, plan, err := submit.Submit(ctx, r.finder, &r.camera, req, job)
 	switch {
 	case err != nil:
@@ -123,9 +123,9 @@ func (r *Runner) run(ctx context.Context, req task.Request, job *recipe.Job, fol
 	case plan != nil:
 		return plan, nil
 	case req.Background:
-		return observe.Handle(record), nil
+		return watch.Handle(record), nil
 	}
-	return r.observer.Await(ctx, record, until, follow)
+	return r.watcher.Await(ctx, record, until, follow)
 }
 
 // Watch returns a task's transcript and state. While it waits, follow, which may
@@ -134,7 +134,7 @@ func (r *Runner) Watch(ctx context.Context, req task.WatchRequest, follow func(t
 	if err := param.Check(&req); err != nil {
 		return nil, err
 	}
-	return r.observer.Watch(ctx, req, follow)
+	return r.watcher.Watch(ctx, req, follow)
 }
 
 // Wait waits for several tasks. follow, which may be nil, is given what they write.
@@ -142,12 +142,12 @@ func (r *Runner) Wait(ctx context.Context, req task.WaitRequest, follow func(tex
 	if err := param.Check(&req); err != nil {
 		return nil, err
 	}
-	return r.observer.Wait(ctx, req, follow)
+	return r.watcher.Wait(ctx, req, follow)
 }
 
 // List returns one page of tasks.
 func (r *Runner) List(ctx context.Context, req task.ListRequest) (*task.List, error) {
-	return checked(ctx, req, r.observer.List)
+	return checked(ctx, req, r.watcher.List)
 }
 
 // TaskNames returns the names and ids of recent tasks that start with prefix.
@@ -169,7 +169,7 @@ func (r *Runner) TaskNames(ctx context.Context, prefix string) (names []string) 
 // Changes calls changed whenever any process has saved a task, and once a second besides
 // while tasks are unfinished. It returns when ctx ends.
 func (r *Runner) Changes(ctx context.Context, changed func()) error {
-	return r.observer.Changes(ctx, changed)
+	return r.watcher.Changes(ctx, changed)
 }
 
 // HTTPToken returns the bearer token that is kept in the state folder, and its file.
@@ -186,7 +186,7 @@ func (r *Runner) Merge(ctx context.Context, req task.MergeRequest) (*task.Merge,
 	if err := param.Check(&req); err != nil {
 		return nil, err
 	}
-	return r.reviewer.Merge(ctx, req, observe.Deadline(req.WaitMS))
+	return r.reviewer.Merge(ctx, req, watch.Deadline(req.WaitMS))
 }
 
 // GC frees the worktrees of finished tasks, and deletes the tasks that have expired.

@@ -3,6 +3,7 @@ package task
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // A Problem is why Coppice refused a call, which then changed nothing. It is data: the core
@@ -19,6 +20,9 @@ type Problem struct {
 	Paths []Path
 	// Next has the ways forward, of which one is enough.
 	Next []NextStep
+
+	// wrapped is the error that the Problem was made from, for errors.Is.
+	wrapped error
 }
 
 // A NextStep is one way past a Problem: another action, or the same call with an argument.
@@ -53,17 +57,28 @@ const (
 	ActionListModels Action = "list_models"
 )
 
-// Refuse returns a Problem whose cause is formatted as by fmt.Sprintf.
+// Actions lists every Action, so that each face can test that it has words for them.
+func Actions() []Action {
+	return []Action{
+		ActionContinue, ActionSync, ActionExplore, ActionWait, ActionCancel, ActionDiff, ActionMerge, ActionUndo,
+		ActionDiscard, ActionRestore, ActionList, ActionListAll, ActionListModels,
+	}
+}
+
+// Refuse returns a Problem whose cause is formatted as by fmt.Errorf.
 func Refuse(code Code, format string, args ...any) *Problem {
-	return &Problem{Code: code, Cause: fmt.Sprintf(format, args...)}
+	cause := fmt.Errorf(format, args...)
+	return &Problem{Code: code, Cause: cause.Error(), wrapped: cause}
 }
 
 // Invalid returns a Problem with one argument of a call.
 func Invalid(argument, format string, args ...any) *Problem {
-	return &Problem{Code: RefusedInvalid, Argument: argument, Cause: fmt.Sprintf(format, args...)}
+	problem := Refuse(RefusedInvalid, format, args...)
+	problem.Argument = argument
+	return problem
 }
 
-// About lays an error to one argument of a call. It returns nil for nil.
+// About says which argument of a call an error is about. It returns nil for nil.
 func About(argument string, err error) error {
 	if err == nil {
 		return nil
@@ -89,11 +104,11 @@ func AsProblem(err error) *Problem {
 	inner, found := errors.AsType[*Problem](err)
 	switch {
 	case !found:
-		return &Problem{Code: RefusedFailed, Cause: err.Error()}
+		return &Problem{Code: RefusedFailed, Cause: err.Error(), wrapped: err}
 	case inner.Error() == err.Error():
 		return inner
 	}
-	return &Problem{Code: inner.Code, Cause: err.Error(), Paths: inner.Paths, Next: inner.Next}
+	return &Problem{Code: inner.Code, Cause: err.Error(), Paths: inner.Paths, Next: inner.Next, wrapped: err}
 }
 
 // HasCode reports whether err is a Problem with this code.
@@ -121,9 +136,24 @@ func (p *Problem) Give(argument, value, purpose string) *Problem {
 }
 
 // Error is the problem without its next steps, for logs and stored results.
-func (p *Problem) Error() string {
+func (p *Problem) Error() string { return p.describe(p.Argument) }
+
+// Unwrap returns the error that the Problem was made from.
+func (p *Problem) Unwrap() error { return p.wrapped }
+
+// Sentence is the problem with its next steps, given a face's words for the argument and for a step.
+func (p *Problem) Sentence(argument string, word func(NextStep) string) string {
+	sentence, joint := p.describe(argument), "; "
+	for _, next := range p.Next {
+		sentence += joint + strings.TrimSpace(word(next)+" "+next.Purpose)
+		joint = ", or "
+	}
+	return sentence
+}
+
+func (p *Problem) describe(argument string) string {
 	message := p.Cause
-	for _, prefix := range []string{p.Argument, p.Subject} {
+	for _, prefix := range []string{argument, p.Subject} {
 		if prefix != "" {
 			message = prefix + ": " + message
 		}

@@ -126,14 +126,16 @@ type Result struct {
 	OutsideChanges *OutsideChanges `json:"outside_changes,omitempty"`
 
 	// ExitCode is nil where the agent was ended by a signal, or never ran.
-	ExitCode           *int           `json:"exit_code"`
-	Notes              string         `json:"notes,omitempty"`
-	QuotaNote          string         `json:"quota_note,omitempty"`
-	Warnings           []string       `json:"warnings"`
-	Usage              Usage          `json:"usage"`
-	DurationSeconds    float64        `json:"duration_seconds"`
-	NumTurns           int            `json:"num_turns"`
-	ConversationID     string         `json:"conversation_id,omitempty"`
+	ExitCode        *int     `json:"exit_code"`
+	Notes           string   `json:"notes,omitempty"`
+	QuotaNote       string   `json:"quota_note,omitempty"`
+	Warnings        []string `json:"warnings"`
+	Usage           Usage    `json:"usage"`
+	DurationSeconds float64  `json:"duration_seconds"`
+	NumTurns        int      `json:"num_turns"`
+	ConversationID  string   `json:"conversation_id,omitempty"`
+	// Resume is stored but is in no reply: a face writes ResumeHint from it.
+	Resume             *Resume        `json:"resume,omitempty"`
 	ResumeHint         string         `json:"resume_hint,omitempty"`
 	DeniedActions      []DeniedAction `json:"denied_actions"`
 	AutoApproveApplied bool           `json:"auto_approve_applied"`

@@ -1,6 +1,9 @@
 package task
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // A Diff is one page of a task's changes: first the list, then the patch.
 type Diff struct {
@@ -89,7 +92,24 @@ type Merge struct {
 }
 
 // Failed reports whether the merge was refused.
-func (m *Merge) Failed() bool { return m.Refused != "" || m.Error != "" }
+func (m *Merge) Failed() bool { return m.Refused != "" || m.Error != "" || m.Problem != nil }
+
+// Worded returns a copy in which each Problem is written out in a face's words.
+func (m *Merge) Worded(word func(error) string) *Merge {
+	worded := *m
+	if m.Problem != nil {
+		worded.Error = word(m.Problem)
+	}
+	worded.Tasks = slices.Clone(m.Tasks)
+	for i, t := range m.Tasks {
+		if t.Problem != nil && t.Error != "" {
+			worded.Tasks[i].Error = word(t.Problem)
+		} else if t.Problem != nil {
+			worded.Tasks[i].Note = word(t.Problem)
+		}
+	}
+	return &worded
+}
 
 // A Discard is how a DiscardRequest ended.
 type Discard struct {
@@ -112,6 +132,15 @@ type Discard struct {
 
 // Failed reports whether the discard was refused.
 func (d *Discard) Failed() bool { return d.Refused != "" }
+
+// Worded returns a copy in which the Problem is written out in a face's words.
+func (d *Discard) Worded(word func(error) string) *Discard {
+	worded := *d
+	if d.Problem != nil {
+		worded.Error = word(d.Problem)
+	}
+	return &worded
+}
 
 // A GC is what a GCRequest did, or would do.
 type GC struct {

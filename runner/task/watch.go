@@ -11,7 +11,9 @@ type Watch struct {
 	// Result is set once the turn has ended.
 	*Result
 	Candidates []Summary `json:"candidates,omitzero"`
-	Hint       string    `json:"hint"`
+	// Problem says why no task was found.
+	Problem *Problem `json:"-"`
+	Hint    string   `json:"hint"`
 }
 
 // Failed is false: a watch succeeds whatever became of the task.
@@ -130,6 +132,7 @@ type Report struct {
 	*Attempt
 	Response        string   `json:"response,omitempty"`
 	Error           string   `json:"error,omitempty"`
+	Resume          *Resume  `json:"-"`
 	ResumeHint      string   `json:"resume_hint,omitempty"`
 	FilesTouched    []Path   `json:"files_touched,omitzero"`
 	ScopeViolations []Path   `json:"scope_violations,omitzero"`

@@ -12,17 +12,17 @@ import (
 	"sync/atomic"
 
 	"github.com/coppice/coppice/runner/internal/lookup"
-	"github.com/coppice/coppice/runner/internal/observe"
 	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/watch"
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
 )
 
 // A Reviewer acts on the tasks of one store.
 type Reviewer struct {
-	Store    *store.Store
-	Finder   *lookup.Finder
-	Observer observe.Observer
+	Store   *store.Store
+	Finder  *lookup.Finder
+	Watcher watch.Watcher
 
 	// paged is the diff that is being read page by page.
 	paged atomic.Pointer[rendering]

@@ -36,7 +36,7 @@ func (r *Reviewer) discardRivals(ctx context.Context, merged *task.Merge) (notes
 	var discarded []string
 	for _, rival := range slices.Backward(rivals) {
 		limited, stop := context.WithTimeout(ctx, time.Minute)
-		_, _ = r.Observer.Wait(limited, task.WaitRequest{TaskIDs: []string{rival.ID}, Cancel: true}, nil)
+		_, _ = r.Watcher.Wait(limited, task.WaitRequest{TaskIDs: []string{rival.ID}, Cancel: true}, nil)
 		reply, err := r.Discard(limited, task.DiscardRequest{Ref: task.Ref{TaskID: rival.ID}})
 		stop()
 		switch {

@@ -31,10 +31,7 @@ func (r *run) conclude(ctx context.Context, outcome backend.Outcome) error {
 	}
 	result.Status, result.Review, result.Worktree = result.FinishedReason.Status(), r.record.Review, r.record.WorktreeInfo()
 	result.Warnings = text.List(slices.Concat(r.turn.Warnings, outcome.Warnings, result.Warnings, r.log.Problems()))
-	result.ResumeHint = r.resumeHint(result.FinishedReason, outcome)
-	if result.Failed() && (r.recipe != nil || result.Parts > 0) {
-		result.ResumeHint = "Make the same call again: a further turn would not finish this one's work."
-	}
+	r.offerResume(result, outcome)
 	result.DurationSeconds = r.turn.Elapsed()
 	slog.Info("turn ended", "task", r.record.ID, "status", result.Status, "reason", result.FinishedReason)
 

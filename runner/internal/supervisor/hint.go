@@ -9,31 +9,36 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// resumeHint gives the exact call that carries on from this turn.
-func (r *run) resumeHint(reason task.Reason, o backend.Outcome) string {
-	tool := "general_task"
-	if r.turn.ReadOnly {
-		tool = "explore_task"
+// offerResume adds to a result the way to carry on from this turn.
+func (r *run) offerResume(result *task.Result, o backend.Outcome) {
+	resume := r.resume(result.FinishedReason, o)
+	if result.Failed() && (r.recipe != nil || result.Parts > 0) {
+		resume = &task.Resume{Kind: task.ResumeRepeat}
 	}
-	lead, call := "To go on, call", task.Request{ContinueTask: r.record.ID, Prompt: "<your next message>"}
+	// The transcript's receipt keeps these words. A face puts its own in a reply.
+	result.Resume, result.ResumeHint = resume, resume.Sentence(fmt.Sprintf(", start a turn with %s", text.JSON(resume.Call)))
+}
+
+func (r *run) resume(reason task.Reason, o backend.Outcome) *task.Resume {
+	kind, call := task.ResumeGoOn, task.NextTurn{ContinueTask: r.record.ID, Prompt: "<your next message>"}
 	if r.grant(&call, o.Denied) {
-		lead = "To allow what was denied and go on, call"
+		kind = task.ResumeGrant
 	}
 	if reason == task.Denied && o.StoppedAt != nil {
 		call.OutputSchema, call.Prompt = r.turn.OutputSchema, "That action is allowed now. Carry on with the task."
 		switch {
-		case r.grant(&task.Request{}, []task.DeniedAction{*o.StoppedAt}):
+		case r.grant(&task.NextTurn{}, []task.DeniedAction{*o.StoppedAt}):
 		case r.mayApproveAll(*o.StoppedAt):
-			lead, call.AutoApprove = "No narrower rule covers it. To approve every action from now on and go on, call", new(true)
+			kind, call.AutoApprove = task.ResumeApproveAll, true
 		default:
-			lead, call.Prompt = "That cannot be allowed here. To go on without it, call", "That action is not allowed. Finish the task without it."
+			kind, call.Prompt = task.ResumeWithout, "That action is not allowed. Finish the task without it."
 		}
 	}
-	return fmt.Sprintf("%s %s with %s", lead, tool, text.JSON(call))
+	return &task.Resume{Kind: kind, Call: call, ReadOnly: r.turn.ReadOnly}
 }
 
 // grant adds to a call what would allow the denied actions, and reports whether there was any.
-func (r *run) grant(call *task.Request, denied []task.DeniedAction) bool {
+func (r *run) grant(call *task.NextTurn, denied []task.DeniedAction) bool {
 	var commands, dirs []string
 	for _, d := range denied {
 		// Only the kernel would keep a read-only task's commands from writing.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/coppice/coppice/cmd/coppice/internal/words"
 	"github.com/coppice/coppice/runner"
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
@@ -34,7 +35,7 @@ func (a *app) batchCommand() *cobra.Command {
 		}
 		given := param.Of(&flags)
 		for i, p := range param.Of(&plan) {
-			if cmd.Flags().Changed(flagName(p)) {
+			if cmd.Flags().Changed(words.FlagName(p.Name)) {
 				reflect.ValueOf(p.Field).Elem().Set(reflect.ValueOf(given[i].Field).Elem())
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/coppice/coppice/cmd/coppice/internal/words"
 	"github.com/coppice/coppice/runner/param"
 )
 
@@ -29,7 +30,7 @@ func addFlags(cmd *cobra.Command, request any, except ...string) {
 		if slices.Contains(except, p.Name) {
 			continue
 		}
-		name, help := flagName(p), forPeople.Replace(p.Help)
+		name, help := words.FlagName(p.Name), forPeople.Replace(p.Help)
 		switch field := p.Field.(type) {
 		case *string:
 			if len(p.Enum) > 0 {
@@ -62,8 +63,6 @@ func shortNames(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 	}
 	return pflag.NormalizedName(name)
 }
-
-func flagName(p param.Param) string { return strings.ReplaceAll(p.Name, "_", "-") }
 
 type funcValue struct {
 	typeName string

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/coppice/coppice/cmd/coppice/internal/words"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -54,7 +55,7 @@ func (a *app) merging(req *task.MergeRequest, cmd *cobra.Command, without ...str
 		} else if err != nil {
 			return err
 		}
-		a.show(m, func() { printMerge(m) })
+		a.show(m, func() { printMerge(m.Worded(words.Problem)) })
 		return exitIf(m.Failed())
 	})
 	addFlags(cmd, req, append(without, "task_id")...)
@@ -126,7 +127,7 @@ func (a *app) discarding(req *task.DiscardRequest, cmd *cobra.Command) *cobra.Co
 		a.show(d, func() {
 			switch {
 			case d.Failed():
-				remark("refused ("+string(d.Refused)+")", asCommands.Replace(d.Error))
+				remark("refused ("+string(d.Refused)+")", asCommands.Replace(d.Worded(words.Problem).Error))
 			case d.Restored:
 				say("%s is back in %s", d.TaskID, d.Path)
 			default:

@@ -10,6 +10,8 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
 
+	"github.com/coppice/coppice/cmd/coppice/internal/words"
+	"github.com/coppice/coppice/mcp"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -47,7 +49,7 @@ func remark(label string, lines ...string) {
 // show prints a reply as JSON, or else through forPeople.
 func (a *app) show(reply any, forPeople func()) {
 	if a.idle(); a.json {
-		printJSON(reply)
+		printJSON(mcp.Present(reply))
 	} else {
 		forPeople()
 	}
@@ -129,7 +131,7 @@ func printResult(r *task.Result) {
 	warn(r.Warnings)
 	switch {
 	case r.FinishedReason == task.Denied:
-		remark("next", resumeCommand(r.ResumeHint))
+		remark("next", words.Resume(r))
 	case r.Review != task.Pending:
 	case r.Failed() || r.Audit == nil || len(r.ScopeViolations) > 0:
 		say("next: coppice diff %[1]s, then coppice run --continue-task %[1]s PROMPT or coppice discard %[1]s", r.TaskID)
@@ -142,15 +144,8 @@ func printResult(r *task.Result) {
 func printDenials(prefix string, denied []task.DeniedAction) {
 	for _, d := range denied {
 		line := prefix + strings.Join(strings.Fields(fmt.Sprintf("%s %.200s", d.DisplayName, d.Target)), " ")
-		var flags []string
-		for _, command := range d.AllowCommands {
-			flags = append(flags, "--allow-commands "+quote(command))
-		}
-		for _, dir := range d.AddDirs {
-			flags = append(flags, "--add-dirs "+quote(dir))
-		}
-		if len(flags) > 0 {
-			line += " (to allow it: " + strings.Join(flags, " ") + ")"
+		if flags := words.Grants(d.AllowCommands, d.AddDirs); flags != "" {
+			line += " (to allow it:" + flags + ")"
 		} else if d.DeniedBy == task.ByRule || d.DeniedBy == task.ByHook {
 			line += " (by a " + string(d.DeniedBy) + ")"
 		}

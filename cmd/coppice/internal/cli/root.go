@@ -17,8 +17,9 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
+	"github.com/coppice/coppice/cmd/coppice/internal/words"
+	"github.com/coppice/coppice/mcp"
 	"github.com/coppice/coppice/runner"
-	"github.com/coppice/coppice/runner/task"
 )
 
 // An exitCode is an error that has been reported already. docs/cli.md lists them.
@@ -62,11 +63,9 @@ func Main(args []string) int {
 		return int(code)
 	}
 	if a.json || slices.Contains(args, "--json") { // a bad flag may have come first
-		printJSON(struct {
-			Error string `json:"error"`
-		}{err.Error()})
+		printJSON(mcp.Present(err))
 	}
-	fmt.Fprintln(os.Stderr, "coppice:", task.Printable(asCommands.Replace(err.Error())))
+	remark("coppice", asCommands.Replace(words.Problem(err)))
 	return int(exitBadCall)
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/coppice/coppice/mcp"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -47,11 +48,10 @@ func (a *app) watch(ctx context.Context, req task.WatchRequest) error {
 	case err != nil:
 		return err
 	case !w.Found && a.json:
-		printJSON(w)
+		printJSON(mcp.Present(w))
 		return exitBadCall
 	case !w.Found:
-		cause, _, _ := strings.Cut(w.Hint, "; list_tasks")
-		return errors.New(cause + "; coppice list shows what there is")
+		return w.Problem
 	}
 	a.show(w, func() {
 		if w.Result != nil {

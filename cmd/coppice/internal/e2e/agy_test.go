@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/coppice/coppice/mcp"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -57,7 +58,7 @@ Created it.
 			must(t, json.Unmarshal([]byte(line), &receipt))
 		}
 	}
-	same(t, "the receipt", &receipt, r)
+	same(t, "the receipt", mcp.Present(&receipt).(*task.Result), r)
 	same(t, "the first and last events", slices.Concat(names[:3], names[len(names)-4:]), strings.Fields("task_start spawn session exit audit task_end result"))
 
 	watched := c.watch(r.TaskID)

@@ -122,7 +122,7 @@ func TestRandomKillsLeaveOnlyTrueStates(t *testing.T) {
 	<-c.gone
 	_, goroutines, _ := strings.Cut(w.read(c.log), "SIGQUIT")
 	contains(t, "the server's goroutines", goroutines, "stdio.Serve")
-	lacks(t, "the server's goroutines", goroutines, "internal/observe", "internal/supervisor", "internal/submit", "os/exec")
+	lacks(t, "the server's goroutines", goroutines, "internal/watch", "internal/supervisor", "internal/submit", "os/exec")
 }
 
 func (w *world) checkTruth(c *client, id string, wasHit bool) task.Reason {

@@ -1,4 +1,4 @@
-package observe
+package watch
 
 import (
 	"cmp"
@@ -14,12 +14,12 @@ import (
 )
 
 // AwaitBatch waits for a batch that was just started. If ctx ends first, it is cancelled.
-func (o Observer) AwaitBatch(ctx context.Context, started batch.Members, until time.Time, patient bool, follow Follower) (*task.Waited, error) {
+func (w Watcher) AwaitBatch(ctx context.Context, started batch.Members, until time.Time, patient bool, follow Follower) (*task.Waited, error) {
 	v := &vigil{records: slices.Clone(started), until: until}
 	v.done = func() bool { return allDone(v.records) || !patient && slices.ContainsFunc(v.records, calls) }
-	err := o.keep(ctx, withProgress(v, follow))
+	err := w.keep(ctx, withProgress(v, follow))
 	if ctx.Err() != nil {
-		return o.Wait(context.WithoutCancel(ctx), task.WaitRequest{BatchID: started[0].Batch.ID, Cancel: true}, follow)
+		return w.Wait(context.WithoutCancel(ctx), task.WaitRequest{BatchID: started[0].Batch.ID, Cancel: true}, follow)
 	}
 	return describeBatch(v.records), err
 }

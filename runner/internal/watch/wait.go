@@ -1,4 +1,4 @@
-package observe
+package watch
 
 import (
 	"cmp"
@@ -17,9 +17,9 @@ import (
 )
 
 // Wait blocks until the tasks have ended, or one has, or the time is up.
-func (o Observer) Wait(ctx context.Context, req task.WaitRequest, follow Follower) (*task.Waited, error) {
+func (w Watcher) Wait(ctx context.Context, req task.WaitRequest, follow Follower) (*task.Waited, error) {
 	until := Deadline(req.WaitMS)
-	records, err := o.awaited(ctx, req)
+	records, err := w.awaited(ctx, req)
 	if err != nil {
 		return nil, err
 	}
@@ -27,11 +27,11 @@ func (o Observer) Wait(ctx context.Context, req task.WaitRequest, follow Followe
 	// From the last, so that none starts in the slot of one that was just cancelled.
 	for i, r := range slices.Backward(records) {
 		if req.Cancel {
-			o.cancel(r)
+			w.cancel(r)
 		} else if req.Acknowledge && calls(r) {
 			// It may have come since the caller last looked.
 			cleared = append(cleared, fmt.Sprintf("acknowledged: %s: %s", r.Label(), describeState(r)))
-			if records[i], err = o.acknowledge(ctx, r); err != nil {
+			if records[i], err = w.acknowledge(ctx, r); err != nil {
 				return nil, err
 			}
 		}
@@ -47,19 +47,19 @@ func (o Observer) Wait(ctx context.Context, req task.WaitRequest, follow Followe
 		return allDone(v.records) || !req.Cancel && (req.Any && ended(v.records) > before || slices.ContainsFunc(v.records, calls))
 	}
 	if req.BatchID != "" {
-		err = o.keep(ctx, withProgress(v, follow))
+		err = w.keep(ctx, withProgress(v, follow))
 		return describeBatch(v.records, cleared...), err
 	}
 	v.follow = follow
 	for _, r := range records {
 		v.offsets = append(v.offsets, size(r.StreamFile))
 	}
-	if err := o.keep(ctx, v); err != nil {
+	if err := w.keep(ctx, v); err != nil {
 		return nil, err
 	}
 	waited := &task.Waited{Finished: allDone(v.records), Warnings: cleared, Hint: hint(v.records, "For each whose review is pending, read diff_task, then call merge_task or discard_task. watch_task has a task's whole result.")}
 	if len(records) == 0 {
-		waited.Hint = cmp.Or(o.elsewhere(), "No task is running in this repository; list_tasks shows those that have ended.")
+		waited.Hint = cmp.Or(w.elsewhere(), "No task is running in this repository; list_tasks shows those that have ended.")
 	}
 	return fill(waited, v.records), nil
 }
@@ -89,16 +89,16 @@ func hint(records []*store.Record, whenDone string) string {
 }
 
 // acknowledge clears a task's attention. While the task runs, only its supervisor can.
-func (o Observer) acknowledge(ctx context.Context, r *store.Record) (*store.Record, error) {
+func (w Watcher) acknowledge(ctx context.Context, r *store.Record) (*store.Record, error) {
 	turn, seen := len(r.Turns), *r.Turn()
 	if !r.Finished() {
-		o.Store.Queue.Ring(seen.Entry, queue.Acknowledge)
+		w.Store.Queue.Ring(seen.Entry, queue.Acknowledge)
 		v := &vigil{records: []*store.Record{r}, until: time.Now().Add(proc.Grace)}
 		v.done = func() bool { return !calls(v.records[0]) || v.records[0].Turn().Alerts != seen.Alerts }
-		err := o.keep(ctx, v)
+		err := w.keep(ctx, v)
 		return v.records[0], err
 	}
-	r, unlock, err := supervisor.Hold(ctx, o.Store, r.ID)
+	r, unlock, err := supervisor.Hold(ctx, w.Store, r.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -107,33 +107,33 @@ func (o Observer) acknowledge(ctx context.Context, r *store.Record) (*store.Reco
 		return r, nil
 	}
 	r.Turn().Alert = task.Alert{}
-	return r, o.Store.Save(r)
+	return r, w.Store.Save(r)
 }
 
-func (o Observer) awaited(ctx context.Context, req task.WaitRequest) (records []*store.Record, err error) {
+func (w Watcher) awaited(ctx context.Context, req task.WaitRequest) (records []*store.Record, err error) {
 	switch {
 	case req.BatchID != "" && req.TaskIDs != nil:
 		return nil, errors.New("batch_id: give it or task_ids, not both")
 	case req.BatchID != "":
-		records, err = o.Finder.Batch(ctx, req.BatchID)
-		if !req.Cancel && slices.ContainsFunc(records, o.isCaller) {
+		records, err = w.Finder.Batch(ctx, req.BatchID)
+		if !req.Cancel && slices.ContainsFunc(records, w.isCaller) {
 			return nil, errors.New("batch_id: this call comes from inside that batch, which cannot end while it waits")
 		}
 		return records, err
 	case req.Cancel && len(req.TaskIDs) == 0:
 		return nil, errors.New("task_ids: name the tasks to cancel")
 	case req.TaskIDs == nil:
-		records, err = o.unfinished(ctx)
-		return slices.DeleteFunc(records, o.isCaller), err
+		records, err = w.unfinished(ctx)
+		return slices.DeleteFunc(records, w.isCaller), err
 	case len(req.TaskIDs) == 0:
 		return nil, errors.New("task_ids: the list is empty; leave it out to wait for every unfinished task")
 	}
 	for _, ref := range req.TaskIDs {
-		r, err := o.Finder.Find(ctx, ref, "")
+		r, err := w.Finder.Find(ctx, ref, "")
 		if err != nil {
 			return nil, fmt.Errorf("task_ids: %w", err)
 		}
-		if o.isCaller(r) && !req.Cancel {
+		if w.isCaller(r) && !req.Cancel {
 			return nil, fmt.Errorf("task_ids: this call comes from inside %s, which cannot end while it waits", r.Label())
 		}
 		if !slices.ContainsFunc(records, func(other *store.Record) bool { return other.ID == r.ID }) {
@@ -144,9 +144,9 @@ func (o Observer) awaited(ctx context.Context, req task.WaitRequest) (records []
 }
 
 // isCaller reports whether this process runs inside r, or inside a task that r started.
-func (o Observer) isCaller(r *store.Record) bool {
-	line, _ := o.Store.Queue.Entries()
-	caller := o.Store.Config.Parent
+func (w Watcher) isCaller(r *store.Record) bool {
+	line, _ := w.Store.Queue.Entries()
+	caller := w.Store.Config.Parent
 	for _, entry := range slices.Backward(line) {
 		if entry.Task == caller && caller != r.ID {
 			caller = entry.Parent
@@ -157,9 +157,9 @@ func (o Observer) isCaller(r *store.Record) bool {
 
 // elsewhere points to unfinished tasks that a look at one repository misses. A
 // client that is told of none would start them again.
-func (o Observer) elsewhere() string {
-	line, _ := o.Store.Queue.Entries()
-	if line = slices.DeleteFunc(line, func(e queue.Entry) bool { return !o.Store.Queue.Alive(e) }); len(line) == 0 {
+func (w Watcher) elsewhere() string {
+	line, _ := w.Store.Queue.Entries()
+	if line = slices.DeleteFunc(line, func(e queue.Entry) bool { return !w.Store.Queue.Alive(e) }); len(line) == 0 {
 		return ""
 	}
 	return fmt.Sprintf("%d unfinished tasks are not shown; list_tasks with all finds those of other repositories", len(line))

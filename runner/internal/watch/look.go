@@ -1,4 +1,4 @@
-package observe
+package watch
 
 import (
 	"cmp"
@@ -23,7 +23,7 @@ const (
 )
 
 // Watch returns a task's state, after waiting or cancelling if asked to.
-func (o Observer) Watch(ctx context.Context, req task.WatchRequest, follow Follower) (*task.Watch, error) {
+func (w Watcher) Watch(ctx context.Context, req task.WatchRequest, follow Follower) (*task.Watch, error) {
 	until := Deadline(req.WaitMS)
 	switch {
 	case req.Wait && req.Cancel:
@@ -31,12 +31,12 @@ func (o Observer) Watch(ctx context.Context, req task.WatchRequest, follow Follo
 	case req.TaskID != "" && req.StreamFile != "":
 		return nil, errors.New("stream_file: give it or task_id, not both")
 	}
-	record, miss, err := o.pick(ctx, req)
+	record, miss, err := w.pick(ctx, req)
 	if record == nil {
 		return miss, err
 	}
 	if req.Acknowledge {
-		if record, err = o.acknowledge(ctx, record); err != nil {
+		if record, err = w.acknowledge(ctx, record); err != nil {
 			return nil, err
 		}
 	}
@@ -44,7 +44,7 @@ func (o Observer) Watch(ctx context.Context, req task.WatchRequest, follow Follo
 	if req.Cancel && record.Finished() {
 		hint = "It had already ended, so nothing was cancelled. "
 	} else if req.Cancel {
-		o.cancel(record)
+		w.cancel(record)
 	}
 	if req.Wait || req.Cancel || req.WaitMS != nil {
 		v := &vigil{records: []*store.Record{record}, until: until, follow: follow, onOutput: req.Cursor != nil && !req.Wait && !req.Cancel}
@@ -55,12 +55,12 @@ func (o Observer) Watch(ctx context.Context, req task.WatchRequest, follow Follo
 			piece, _ := read(record, req)
 			v.offsets = []int64{piece.Start}
 		}
-		if err := o.keep(ctx, v); err != nil {
+		if err := w.keep(ctx, v); err != nil {
 			return nil, err
 		}
 		record = v.records[0]
 	}
-	return o.describe(record, req, hint)
+	return w.describe(record, req, hint)
 }
 
 func size(path string) int64 {
@@ -71,30 +71,31 @@ func size(path string) int64 {
 }
 
 // pick returns the task to watch, or else the reply that offers candidates.
-func (o Observer) pick(ctx context.Context, req task.WatchRequest) (*store.Record, *task.Watch, error) {
+func (w Watcher) pick(ctx context.Context, req task.WatchRequest) (*store.Record, *task.Watch, error) {
 	argument, ref := "task_id", req.TaskID
 	if req.StreamFile != "" {
 		argument, ref = "stream_file", req.StreamFile
 	}
 	if ref == "" && req.Cancel {
-		return o.soleRunning(ctx)
+		return w.soleRunning(ctx)
 	}
-	record, err := o.Finder.Find(ctx, cmp.Or(ref, store.Latest), "")
+	record, err := w.Finder.Find(ctx, cmp.Or(ref, store.Latest), "")
 	if errors.Is(err, store.ErrNotFound) {
-		return nil, &task.Watch{Candidates: o.recent(ctx), Hint: err.Error() + "; list_tasks shows what there is."}, nil
+		problem := task.Refuse(task.RefusedNotFound, "%w", err).Do(task.ActionList, "", "to see what there is")
+		return nil, &task.Watch{Candidates: w.recent(ctx), Problem: problem}, nil
 	} else if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", argument, err)
+		return nil, nil, task.About(argument, err)
 	}
 	return record, nil, nil
 }
 
 // soleRunning never guesses: a cancel without a name must not stop the wrong task.
-func (o Observer) soleRunning(ctx context.Context) (*store.Record, *task.Watch, error) {
-	all, err := o.unfinished(ctx)
+func (w Watcher) soleRunning(ctx context.Context) (*store.Record, *task.Watch, error) {
+	all, err := w.unfinished(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	own := slices.DeleteFunc(slices.Clone(all), func(r *store.Record) bool { return !o.Finder.Started(r.ID) })
+	own := slices.DeleteFunc(slices.Clone(all), func(r *store.Record) bool { return !w.Finder.Started(r.ID) })
 	if len(own) == 1 {
 		return own[0], nil, nil
 	}
@@ -106,15 +107,15 @@ func (o Observer) soleRunning(ctx context.Context) (*store.Record, *task.Watch, 
 }
 
 // unfinished returns the running and queued tasks of the repositories at hand.
-func (o Observer) unfinished(ctx context.Context) (records []*store.Record, err error) {
-	projects, err := o.Finder.Projects(ctx, "")
+func (w Watcher) unfinished(ctx context.Context) (records []*store.Record, err error) {
+	projects, err := w.Finder.Projects(ctx, "")
 	for _, project := range projects {
-		found, err := o.Store.Unfinished(project)
+		found, err := w.Store.Unfinished(project)
 		if err != nil {
 			return nil, err
 		}
 		for _, r := range found {
-			if r, err := supervisor.Settle(ctx, o.Store, r.ID); err == nil && !r.Finished() && o.Store.Config.Permits(r.Cwd) {
+			if r, err := supervisor.Settle(ctx, w.Store, r.ID); err == nil && !r.Finished() && w.Store.Config.Permits(r.Cwd) {
 				records = append(records, r)
 			}
 		}
@@ -122,9 +123,9 @@ func (o Observer) unfinished(ctx context.Context) (records []*store.Record, err 
 	return records, err
 }
 
-func (o Observer) recent(ctx context.Context) []task.Summary {
-	if projects, err := o.Finder.Projects(ctx, ""); err == nil {
-		if list, err := o.list(ctx, projects, task.ListRequest{Limit: new(maxCandidates)}); err == nil {
+func (w Watcher) recent(ctx context.Context) []task.Summary {
+	if projects, err := w.Finder.Projects(ctx, ""); err == nil {
+		if list, err := w.list(ctx, projects, task.ListRequest{Limit: new(maxCandidates)}); err == nil {
 			return list.Tasks
 		}
 	}
@@ -138,7 +139,7 @@ func read(r *store.Record, req task.WatchRequest) (transcript.Piece, error) {
 	return transcript.Tail(r.StreamFile, *cmp.Or(req.TailLines, new(defaultTailLines)))
 }
 
-func (o Observer) describe(r *store.Record, req task.WatchRequest, hint string) (*task.Watch, error) {
+func (w Watcher) describe(r *store.Record, req task.WatchRequest, hint string) (*task.Watch, error) {
 	piece, err := read(r, req)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -148,28 +149,28 @@ func (o Observer) describe(r *store.Record, req task.WatchRequest, hint string) 
 	case req.Cursor != nil && int64(*req.Cursor) > piece.Size:
 		return nil, fmt.Errorf("cursor: %d is past the end of this task's transcript; use 0 or a next_cursor", *req.Cursor)
 	}
-	turn, progress := r.Turn(), transcript.ReadProgress(o.Store.Transcript(r).Progress)
-	w := &task.Watch{Found: true, TaskID: r.ID, Status: turn.Status, Result: r.Result(turn), State: &task.State{
+	turn, progress := r.Turn(), transcript.ReadProgress(w.Store.Transcript(r).Progress)
+	reply := &task.Watch{Found: true, TaskID: r.ID, Status: turn.Status, Result: r.Result(turn), State: &task.State{
 		File: r.StreamFile, Bytes: piece.Size, Modified: piece.Modified, NextCursor: piece.End,
 		Running: !r.Finished(), Finished: r.Finished(), ResultReady: r.Finished(),
 		StepCount: progress.Count, Phase: phase(r, progress), ElapsedSeconds: turn.Elapsed(), UsageLatest: progress.Usage, Alert: turn.Alert,
 	}}
 	if req.Brief {
-		w.NextCursor = piece.Size
-		if w.Result != nil {
-			w.Prompt, w.Answer, w.Notes, w.Yield = "", nil, "", task.Yield{Verdict: w.Verdict}
+		reply.NextCursor = piece.Size
+		if reply.Result != nil {
+			reply.Prompt, reply.Answer, reply.Notes, reply.Yield = "", nil, "", task.Yield{Verdict: reply.Verdict}
 		}
 	} else {
-		w.Excerpt = &task.Excerpt{Content: piece.Text, ContentLen: utf8.RuneCountInString(piece.Text), Clipped: piece.Start > 0, Steps: progress.Since(0)}
+		reply.Excerpt = &task.Excerpt{Content: piece.Text, ContentLen: utf8.RuneCountInString(piece.Text), Clipped: piece.Start > 0, Steps: progress.Since(0)}
 		if req.Cursor != nil {
-			w.Clipped, w.Steps = piece.End < piece.Size, progress.Since(piece.Start)
+			reply.Clipped, reply.Steps = piece.End < piece.Size, progress.Since(piece.Start)
 		}
 	}
-	if req.Cursor != nil && w.NextCursor < piece.Size {
+	if req.Cursor != nil && reply.NextCursor < piece.Size {
 		hint += "There is more: call again with next_cursor. "
 	}
-	w.Hint = hint + nextStep(r)
-	return w, nil
+	reply.Hint = hint + nextStep(r)
+	return reply, nil
 }
 
 func phase(r *store.Record, progress transcript.Progress) string {

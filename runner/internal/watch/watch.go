@@ -1,6 +1,6 @@
-// Package observe reads tasks: it lists them, follows them and waits for them.
+// Package watch reads tasks: it lists them, follows them and waits for them.
 // It keeps no state of its own, so any process can observe any task.
-package observe
+package watch
 
 import (
 	"context"
@@ -17,8 +17,8 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// An Observer reads tasks.
-type Observer struct {
+// A Watcher reads tasks.
+type Watcher struct {
 	Store  *store.Store
 	Finder *lookup.Finder
 	Hub    *wake.Hub
@@ -51,22 +51,22 @@ func Deadline(ms *int) time.Time {
 }
 
 // keep waits, with v.records kept up to date, until v is done or its time is up.
-func (o Observer) keep(ctx context.Context, v *vigil) error {
+func (w Watcher) keep(ctx context.Context, v *vigil) error {
 	var paths []string
 	for _, r := range v.records {
-		paths = append(paths, o.Store.Dir(r.ID))
+		paths = append(paths, w.Store.Dir(r.ID))
 		if (v.follow != nil || v.onOutput) && !r.Finished() {
 			paths = append(paths, r.StreamFile)
 		}
 	}
-	waiter := o.Hub.Watch(paths...)
+	waiter := w.Hub.Watch(paths...)
 	defer waiter.Close()
 	var timeUp <-chan time.Time
 	if !v.until.IsZero() {
 		timeUp = time.After(time.Until(v.until))
 	}
 	for last := false; ; {
-		if err := o.refresh(ctx, v); err != nil || v.done() || last {
+		if err := w.refresh(ctx, v); err != nil || v.done() || last {
 			return err
 		}
 		select {
@@ -74,7 +74,7 @@ func (o Observer) keep(ctx context.Context, v *vigil) error {
 		case <-waiter.Tick:
 		case <-timeUp:
 			last = true
-		case <-o.Leaving:
+		case <-w.Leaving:
 			last = true
 		case <-ctx.Done():
 			return context.Cause(ctx)
@@ -84,10 +84,10 @@ func (o Observer) keep(ctx context.Context, v *vigil) error {
 
 // refresh reads each record before its stream, so that the stream of a turn that
 // has ended is read to its end.
-func (o Observer) refresh(ctx context.Context, v *vigil) (err error) {
+func (w Watcher) refresh(ctx context.Context, v *vigil) (err error) {
 	for i, r := range v.records {
 		if !r.Finished() {
-			if r, err = supervisor.Settle(ctx, o.Store, r.ID); err != nil {
+			if r, err = supervisor.Settle(ctx, w.Store, r.ID); err != nil {
 				return err
 			}
 			v.records[i] = r
@@ -107,23 +107,23 @@ func (o Observer) refresh(ctx context.Context, v *vigil) (err error) {
 	return nil
 }
 
-func (o Observer) cancel(r *store.Record) {
+func (w Watcher) cancel(r *store.Record) {
 	if !r.Finished() {
-		o.Store.Queue.Ring(r.Turn().Entry, queue.Cancel)
+		w.Store.Queue.Ring(r.Turn().Entry, queue.Cancel)
 	}
 }
 
 // Await waits for the turn that was just started. If ctx ends first, the turn is
 // cancelled, and its result says so.
-func (o Observer) Await(ctx context.Context, started *store.Record, until time.Time, follow Follower) (task.Reply, error) {
+func (w Watcher) Await(ctx context.Context, started *store.Record, until time.Time, follow Follower) (task.Reply, error) {
 	number := len(started.Turns)
 	v := &vigil{records: []*store.Record{started}, until: until, follow: follow, offsets: []int64{started.Turn().Offset}}
 	v.done = func() bool { return v.records[0].Turns[number-1].Status.Finished() }
-	err := o.keep(ctx, v)
+	err := w.keep(ctx, v)
 	if ctx.Err() != nil {
-		o.cancel(started)
+		w.cancel(started)
 		v.until = time.Time{}
-		err = o.keep(context.WithoutCancel(ctx), v)
+		err = w.keep(context.WithoutCancel(ctx), v)
 	}
 	if err != nil {
 		return nil, err

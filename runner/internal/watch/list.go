@@ -1,4 +1,4 @@
-package observe
+package watch
 
 import (
 	"cmp"
@@ -16,27 +16,27 @@ import (
 )
 
 // List returns one page of tasks, by their latest turn, newest first.
-func (o Observer) List(ctx context.Context, req task.ListRequest) (*task.List, error) {
+func (w Watcher) List(ctx context.Context, req task.ListRequest) (*task.List, error) {
 	if req.All {
-		return o.list(ctx, nil, req)
+		return w.list(ctx, nil, req)
 	}
-	projects, err := o.Finder.Projects(ctx, req.Cwd)
+	projects, err := w.Finder.Projects(ctx, req.Cwd)
 	if err != nil {
 		return nil, err
 	}
-	list, err := o.list(ctx, projects, req)
-	if err == nil && len(list.Tasks) == 0 && req.Cursor == "" && o.elsewhere() != "" {
-		list.Warnings = append(list.Warnings, o.elsewhere())
+	list, err := w.list(ctx, projects, req)
+	if err == nil && len(list.Tasks) == 0 && req.Cursor == "" && w.elsewhere() != "" {
+		list.Warnings = append(list.Warnings, w.elsewhere())
 	}
 	return list, err
 }
 
-func (o Observer) list(ctx context.Context, projects []string, req task.ListRequest) (*task.List, error) {
+func (w Watcher) list(ctx context.Context, projects []string, req task.ListRequest) (*task.List, error) {
 	from, err := strconv.ParseInt(cmp.Or(req.Cursor, strconv.Itoa(math.MaxInt)), 10, 64)
 	if err != nil {
 		return nil, fmt.Errorf("cursor: %q is not a next_cursor of list_tasks", req.Cursor)
 	}
-	newest, err := o.Store.Newest(projects...)
+	newest, err := w.Store.Newest(projects...)
 	if err != nil {
 		return nil, err
 	}
@@ -46,8 +46,8 @@ func (o Observer) list(ctx context.Context, projects []string, req task.ListRequ
 		if listed.Order > from {
 			continue
 		}
-		r, err := supervisor.Settle(ctx, o.Store, listed.ID)
-		if errors.Is(err, store.ErrNotFound) || err == nil && !o.matches(r, req) {
+		r, err := supervisor.Settle(ctx, w.Store, listed.ID)
+		if errors.Is(err, store.ErrNotFound) || err == nil && !w.matches(r, req) {
 			continue
 		}
 		if room < 2000 || limit > 0 && len(list.Tasks) == limit {
@@ -57,23 +57,23 @@ func (o Observer) list(ctx context.Context, projects []string, req task.ListRequ
 		if err != nil {
 			list.Warnings, room = append(list.Warnings, err.Error()), room-len(err.Error())
 		} else {
-			summary := o.summarize(r)
+			summary := w.summarize(r)
 			list.Tasks, room = append(list.Tasks, summary), room-len(text.JSON(summary))
 		}
 	}
 	return list, ctx.Err()
 }
 
-func (o Observer) matches(r *store.Record, req task.ListRequest) bool {
+func (w Watcher) matches(r *store.Record, req task.ListRequest) bool {
 	return (req.Status == "" || req.Status == r.Turn().Status) &&
-		(req.Review == "" || req.Review == r.Review) && o.Store.Config.Permits(r.Cwd)
+		(req.Review == "" || req.Review == r.Review) && w.Store.Config.Permits(r.Cwd)
 }
 
 // summarize counts a running turn's tokens so far.
-func (o Observer) summarize(r *store.Record) task.Summary {
+func (w Watcher) summarize(r *store.Record) task.Summary {
 	summary := r.Summary()
 	if summary.Status == task.Running {
-		if progress := transcript.ReadProgress(o.Store.Transcript(r).Progress); len(progress.Since(r.Turn().Offset)) > 0 {
+		if progress := transcript.ReadProgress(w.Store.Transcript(r).Progress); len(progress.Since(r.Turn().Offset)) > 0 {
 			summary.TotalTokens = progress.Tokens
 		}
 	}

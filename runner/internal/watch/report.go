@@ -1,4 +1,4 @@
-package observe
+package watch
 
 import (
 	"time"
@@ -66,7 +66,7 @@ func report(r *store.Record, room int) task.Report {
 	report.DeniedActions, report.DeniedActionsCount = text.Fit(result.DeniedActions, room), len(result.DeniedActions)
 	report.Clipped = report.Clipped || len(report.DeniedActions) < report.DeniedActionsCount
 	if result.FinishedReason == task.Denied && len(result.ResumeHint) <= room {
-		report.ResumeHint = result.ResumeHint
+		report.Resume, report.ResumeHint = result.Resume, result.ResumeHint
 	}
 	if result.OutsideChanges != nil {
 		o := *result.OutsideChanges

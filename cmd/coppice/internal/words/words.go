@@ -1,0 +1,123 @@
+// Package words puts the runner's problems and next steps as commands and flags. Of Coppice's
+// packages it imports only task.
+package words
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/coppice/coppice/runner/task"
+)
+
+// commands has what comes before and after the task in the command for each action.
+var commands = map[task.Action]struct{ before, after string }{
+	task.ActionContinue:   {"run --continue-task", " PROMPT"},
+	task.ActionSync:       {"run --continue-task", " --sync PROMPT"},
+	task.ActionWait:       {before: "wait"},
+	task.ActionCancel:     {before: "cancel"},
+	task.ActionDiff:       {before: "diff"},
+	task.ActionMerge:      {before: "merge"},
+	task.ActionUndo:       {before: "undo"},
+	task.ActionDiscard:    {before: "discard"},
+	task.ActionRestore:    {before: "restore"},
+	task.ActionExplore:    {after: "run --tool explore PROMPT"},
+	task.ActionList:       {after: "list"},
+	task.ActionListAll:    {after: "list --all"},
+	task.ActionListModels: {after: "models"},
+}
+
+// positional are the arguments that commands take without a flag.
+var positional = []string{"task_id", "task_ids", "prompt", "tasks", "goal", "question", "count"}
+
+// Problem words any error for the command line.
+func Problem(err error) string {
+	p := task.AsProblem(err)
+	argument := p.Argument
+	switch {
+	case p.Subject != "": // the argument is a key in a plan's file
+	case argument == "" || slices.Contains(positional, argument):
+		argument = ""
+	default:
+		argument = "--" + FlagName(argument)
+	}
+	return p.Sentence(argument, step)
+}
+
+func step(next task.NextStep) string {
+	switch flag := "--" + FlagName(next.Argument); {
+	case next.Action != "":
+		return "run `" + Command(next.Action, next.TaskID) + "`"
+	case slices.Contains(positional, next.Argument):
+		return "give " + strings.ToUpper(next.Argument)
+	case next.Value == "" || next.Value == "true":
+		return "pass " + flag
+	case next.Value == "false":
+		return "pass " + flag + "=false"
+	default:
+		return "pass " + flag + " " + Quote(next.Value)
+	}
+}
+
+// Command returns the command line that does an action to a task or a batch.
+func Command(action task.Action, id string) string {
+	command := commands[action]
+	if command.before == "" {
+		return "coppice " + command.after
+	}
+	if strings.HasPrefix(id, "batch_") {
+		id = "--batch " + id
+	}
+	return "coppice " + command.before + " " + cmp.Or(id, "TASK") + command.after
+}
+
+// FlagName returns the name of the flag for an argument, without the leading hyphens.
+func FlagName(argument string) string {
+	if argument == "batch_id" {
+		return "batch"
+	}
+	return strings.ReplaceAll(argument, "_", "-")
+}
+
+// Resume says how to carry on from a result, with a command to paste.
+func Resume(result *task.Result) string {
+	if result.Resume == nil { // the first release stored only a sentence
+		return result.ResumeHint
+	}
+	call := result.Resume.Call
+	line := "coppice run"
+	if result.Resume.ReadOnly {
+		line += " --tool explore"
+	}
+	line += " --continue-task " + Quote(call.ContinueTask) + Grants(call.AllowCommands, call.AddDirs)
+	if call.AutoApprove {
+		line += " --auto-approve"
+	}
+	if call.OutputSchema != nil {
+		line += " --output-schema " + Quote(string(call.OutputSchema))
+	}
+	return result.Resume.Sentence(": " + line + " " + Quote(call.Prompt))
+}
+
+// Grants returns the flags that allow commands and folders, each after a space.
+func Grants(commands, dirs []string) (flags string) {
+	for _, command := range commands {
+		flags += " --allow-commands " + Quote(command)
+	}
+	for _, dir := range dirs {
+		flags += " --add-dirs " + Quote(dir)
+	}
+	return flags
+}
+
+// Quote returns text as one word for a shell.
+func Quote(text string) string {
+	quoted, err := syntax.Quote(text, syntax.LangBash)
+	if err != nil { // it has a NUL byte, which no shell can pass
+		return strconv.Quote(text)
+	}
+	return quoted
+}

@@ -1,0 +1,68 @@
+package mcp
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/coppice/coppice/runner/task"
+)
+
+func TestEveryActionNamesATool(t *testing.T) {
+	want := map[task.Action]string{
+		task.ActionContinue:   "continue_task",
+		task.ActionSync:       "continue_task with sync",
+		task.ActionExplore:    "explore_task",
+		task.ActionWait:       "wait_tasks",
+		task.ActionCancel:     "watch_task with cancel",
+		task.ActionDiff:       "diff_task",
+		task.ActionMerge:      "merge_task",
+		task.ActionUndo:       "merge_task with undo",
+		task.ActionDiscard:    "discard_task",
+		task.ActionRestore:    "discard_task with restore",
+		task.ActionList:       "list_tasks",
+		task.ActionListAll:    "list_tasks with all",
+		task.ActionListModels: "list_models",
+	}
+	for _, action := range task.Actions() {
+		got := wordProblem(task.Refuse(task.RefusedFailed, "no").Do(action, "task_x", ""))
+		if want[action] == "" || got != "no; use "+want[action]+" on task_x" {
+			t.Errorf("%s: %s", action, got)
+		}
+	}
+}
+
+func TestPresentWordsProblems(t *testing.T) {
+	problem := task.Invalid("base", "no").Give("worktree", "true", "to use it").Give("cwd", "", "")
+	const words = "base: no; pass worktree: true to use it, or pass cwd"
+	for _, c := range []struct {
+		reply any
+		want  string
+	}{
+		{errors.New("plain"), `{"error":"plain"}`},
+		{task.Within("docs", problem), `{"error":"docs: ` + words + `"}`},
+		{&task.Merge{Problem: problem}, `"error":"` + words},
+		{&task.Discard{Problem: problem}, `"error":"` + words},
+		{&task.Merge{Tasks: []task.Landed{{Error: "no", Problem: problem}}}, `"error":"` + words},
+		{&task.Merge{Tasks: []task.Landed{{Problem: problem}}}, `"note":"` + words},
+		{&task.Watch{Problem: problem}, `"hint":"` + words},
+	} {
+		if got := string(encode(Present(c.reply))); !strings.Contains(got, c.want) {
+			t.Errorf("got %s, want %s", got, c.want)
+		}
+	}
+}
+
+func TestAResumeIsInAReplyOnlyAsItsHint(t *testing.T) {
+	resume := &task.Resume{Kind: task.ResumeGoOn, Call: task.NextTurn{Prompt: "p"}, ReadOnly: true}
+	result := &task.Result{Resume: resume}
+	for _, reply := range []any{result, &task.Watch{Result: result}} {
+		got := string(encode(Present(reply)))
+		if !strings.Contains(got, `"To go on, call explore_task with {\"prompt\":\"p\"}"`) || strings.Contains(got, `"resume"`) {
+			t.Errorf("got %s", got)
+		}
+	}
+	if result.Resume != resume {
+		t.Error("Present changed its argument")
+	}
+}
