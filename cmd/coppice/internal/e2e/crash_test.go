@@ -43,45 +43,53 @@ func TestAKilledMergeLeavesAllOrNothing(t *testing.T) {
 	t.Parallel()
 	for _, command := range []string{"merge", "merge --strategy apply", "undo"} {
 		t.Run(command, func(t *testing.T) {
-			w := newWorld(t)
-			w.hook("../killer/git", killerGit)
-			w.sh(usersEdits)
-			id := w.serve().work(tasksEdits).TaskID
-			reverse, landedAs := "undo", task.Merged
-			if command == "undo" {
-				w.sh("coppice merge " + id)
-				reverse, landedAs = "merge", task.Pending
-			}
-			before := w.sh(wholeState)
-			w.sh("coppice " + command + " " + id)
-			after := w.sh(wholeState)
-
-			killed := w.with("PATH="+w.dir+"/killer:"+bin, "REAL_GIT="+bin+"/git")
-			if *large {
-				killed = killed.with("KILL_ANYWHERE=1")
-			}
-			outcomes := map[bool]int{}
-			for step, landed := 1, true; ; step++ {
-				if landed {
-					w.sh("coppice " + reverse + " " + id)
-				}
-				w.sh("coppice restore " + id)
-				if killed.with(fmt.Sprint("KILL_AT=", step)).coppice(append(strings.Fields(command), id)...).code == 0 {
-					break
-				}
-				landed = cli[task.List](w, "list").Tasks[0].Review == landedAs
-				outcomes[landed]++
-				eventually(t, "git has let go", func() bool { return w.sh("find .git -name '*.lock'") == "" })
-				same(t, fmt.Sprint("after a kill at step ", step), w.sh(wholeState), map[bool]string{false: before, true: after}[landed])
-			}
-			t.Logf("kills that left it before: %d; after: %d", outcomes[false], outcomes[true])
-			same(t, "some kill left it before", outcomes[false] > 0, true)
-			if *large {
-				same(t, "the kills went on past the write", outcomes[true] > 0, true)
-			}
-			same(t, "in the end", w.sh(wholeState), after)
+			newWorld(t).killAtEachStep(command, func() {}, func() {})
 		})
 	}
+}
+
+// killAtEachStep runs a merge or an undo again and again, and kills it one step later each time: at git's writes,
+// or with -large at every git command. Each kill must leave the checkout wholly as before or wholly as after.
+func (w *world) killAtEachStep(command string, beforeKill, afterKill func()) {
+	w.hook("../killer/git", killerGit)
+	w.sh(usersEdits)
+	id := w.serve().work(tasksEdits).TaskID
+	reverse, landedAs := "undo", task.Merged
+	if command == "undo" {
+		w.sh("coppice merge " + id)
+		reverse, landedAs = "merge", task.Pending
+	}
+	before := w.sh(wholeState)
+	w.sh("coppice " + command + " " + id)
+	after := w.sh(wholeState)
+
+	killed := w.with("PATH="+w.dir+"/killer:"+bin, "REAL_GIT="+bin+"/git")
+	if *large {
+		killed = killed.with("KILL_ANYWHERE=1")
+	}
+	outcomes := map[bool]int{}
+	for step, landed := 1, true; ; step++ {
+		if landed {
+			w.sh("coppice " + reverse + " " + id)
+		}
+		w.sh("coppice restore " + id)
+		beforeKill()
+		if killed.with(fmt.Sprint("KILL_AT=", step)).coppice(append(strings.Fields(command), id)...).code == 0 {
+			break
+		}
+		afterKill()
+		landed = cli[task.List](w, "list").Tasks[0].Review == landedAs
+		outcomes[landed]++
+		eventually(w.t, "git has let go", func() bool { return w.sh("find .git -name '*.lock'") == "" })
+		want := map[bool]string{false: before, true: after}[landed]
+		same(w.t, fmt.Sprint("after a kill at step ", step), w.sh(wholeState), want)
+	}
+	w.t.Logf("kills that left it before: %d; after: %d", outcomes[false], outcomes[true])
+	same(w.t, "some kill left it before", outcomes[false] > 0, true)
+	if *large {
+		same(w.t, "the kills went on past the write", outcomes[true] > 0, true)
+	}
+	same(w.t, "in the end", w.sh(wholeState), after)
 }
 
 func TestAKilledMergeWithHalfItsFilesWrittenIsRolledBack(t *testing.T) {

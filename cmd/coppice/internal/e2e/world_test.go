@@ -28,6 +28,7 @@ const patience = 3 * time.Minute
 type world struct {
 	t                *testing.T
 	dir, repo, state string
+	binary           string
 	env              []string
 }
 
@@ -54,6 +55,7 @@ func emptyWorld(t *testing.T, env ...string) *world {
 	dir, err = filepath.EvalSymlinks(dir)
 	must(t, err)
 	w := &world{t: t, dir: dir, repo: filepath.Join(dir, "repo"), state: filepath.Join(dir, "state")}
+	w.binary = filepath.Join(bin, "coppice")
 	w.env = append([]string{
 		"PATH=" + bin, "HOME=" + dir, "COPPICE_HOME=" + w.state, "AGY_BIN=" + filepath.Join(bin, "agy"), "GIT_CONFIG_NOSYSTEM=1",
 		"GIT_CEILING_DIRECTORIES=" + filepath.Dir(dir), "GORACE=atexit_sleep_ms=0 log_path=" + filepath.Join(dir, "race"),
@@ -130,7 +132,11 @@ func (w *world) has(name string) bool {
 }
 
 func (w *world) command(program string, args ...string) *exec.Cmd {
-	cmd := exec.Command(filepath.Join(bin, program), args...)
+	path := filepath.Join(bin, program)
+	if program == "coppice" {
+		path = w.binary
+	}
+	cmd := exec.Command(path, args...)
 	cmd.Dir, cmd.Env = w.repo, w.env
 	return cmd
 }
