@@ -1,5 +1,5 @@
-// Package agentconfig finds the files by which a repository can make an agent run programs:
-// hooks, MCP servers, plugins and the like. It only reads.
+// Package agentconfig finds the files by which a repository can make an agent run programs: hooks, MCP
+// servers, plugins and the like. It only reads, and may import config and text.
 package agentconfig
 
 import (
@@ -18,6 +18,7 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
 )
 
 // An Agent is a program that reads such files.
@@ -48,7 +49,8 @@ var sources = []source{
 	{Agy, "[._]{agent,agents}/{hooks,mcp_config,plugins}.json", ""},
 	{Agy, "[._]{agent,agents}/plugins/*/*.json", ""},
 	{Agy, "[._]{agent,agents}/agents/" + markdown, ""},
-	{Claude, ".claude/settings{,.local}.json", "$schema permissions model effortLevel outputStyle language attribution includeCoAuthoredBy"},
+	{Claude, ".claude/settings{,.local}.json",
+		"$schema permissions model effortLevel outputStyle language attribution includeCoAuthoredBy"},
 	{Claude, ".mcp.json", ""},
 	{Claude, ".claude/{agents,commands,skills}/" + markdown, ""},
 	{Claude, ".claude/skills/*/{.claude-plugin,hooks}/*.json", ""},
@@ -56,7 +58,8 @@ var sources = []source{
 	{Codex, ".codex/{hooks.json,rules/*.rules}", ""},
 	{Gemini, ".gemini/settings.json", "$schema context model ui output"},
 	{Gemini, "{,.gemini/}.env", ""},
-	{OpenCode, "{,.opencode/}opencode.{json,jsonc}", "$schema model small_model instructions share autoupdate theme watcher"},
+	{OpenCode, "{,.opencode/}opencode.{json,jsonc}",
+		"$schema model small_model instructions share autoupdate theme watcher"},
 	{OpenCode, ".opencode/{agent,agents,mode,modes}/" + markdown, ""},
 	{OpenCode, ".opencode/{plugin,plugins,tool,tools}/{*,*/*}", ""},
 }
@@ -76,7 +79,7 @@ type File struct {
 // A Set is the files that an agent would find from one folder.
 type Set struct {
 	Files []File
-	// TrustIn is where the user runs coppice trust to cover them.
+	// TrustIn is the folder in which the user runs coppice trust to trust them.
 	TrustIn string
 }
 
@@ -128,10 +131,11 @@ func Instructions(root, dir string, names ...string) (paths []string) {
 var runsInMarkdown = text.Pattern("(?m)^\\W*(?:hooks|mcp_?[sS]ervers|permission)\\W*:|(?:^|\\s)!`|^```!")
 
 // runsInDotEnv finds the variables by which a shell, Node, git, ripgrep or the Gemini CLI would
-// load or run a file, or send the user's key elsewhere. Any others are the project's own.
+// load or run a file, or send the user's key elsewhere. Other variables are harmless.
 var runsInDotEnv = text.Pattern(`(?m)(?:^|[\r\p{Zl}\p{Zp}])[^\w#]*(?:export\W+)?(` +
 	`(?:BASH|LD|DYLD|GIT|XDG|RIPGREP|OPENSSL|GCONV|GEMINI|CODE_ASSIST)_\w+|BASHOPTS|SHELLOPTS|SHELL|PS4|` +
-	`NODE_(?:OPTIONS|PATH|EXTRA_CA_CERTS|TLS_\w+)|SANDBOX_(?:FLAGS|MOUNTS|ENV)|GOOGLE_\w+_BASE_URL|(?i:(?:https?|all)_proxy))\b`)
+	`NODE_(?:OPTIONS|PATH|EXTRA_CA_CERTS|TLS_\w+)|SANDBOX_(?:FLAGS|MOUNTS|ENV)|` +
+	`GOOGLE_\w+_BASE_URL|(?i:(?:https?|all)_proxy))\b`)
 
 func variablesThatRun(dotEnv []byte) (names []string) {
 	for _, match := range runsInDotEnv().FindAllSubmatch(dotEnv, -1) {
@@ -174,7 +178,8 @@ func keysSet(path string, content []byte) (keys []string, parsed bool) {
 	case ".json", ".jsonc":
 		var settings map[string]json.RawMessage
 		err := config.DecodeJSON(content, &settings)
-		maps.DeleteFunc(settings, func(_ string, value json.RawMessage) bool { return string(value) == "{}" || string(value) == "[]" })
+		maps.DeleteFunc(settings,
+			func(_ string, value json.RawMessage) bool { return string(value) == "{}" || string(value) == "[]" })
 		return slices.Sorted(maps.Keys(settings)), err == nil
 	}
 	return nil, false
@@ -201,12 +206,13 @@ func (s Set) Untrusted() (paths []string) {
 	return paths
 }
 
-// Refusal is the error for an agent that cannot be kept from loading untrusted files, or nil.
+// Refusal is the error for an agent that cannot be kept from loading untrusted files. It is nil if there are none.
 func (s Set) Refusal(backend string) error {
 	if len(s.Untrusted()) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%s would run what this repository sets up in %s, and has no switch to turn that off; %s",
+	return task.Refuse(task.RefusedFailed,
+		"%s would run what this repository sets up in %s, and has no switch to turn that off; %s",
 		backend, text.Some(s.Untrusted()), s.remedy())
 }
 
@@ -215,7 +221,8 @@ func (s Set) Warnings(backend string) []string {
 	if len(s.Untrusted()) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("%s ran without this repository's settings, hooks and MCP servers, because of %s; to use them, %s",
+	return []string{fmt.Sprintf(
+		"%s ran without this repository's settings, hooks and MCP servers, because of %s; to use them, %s",
 		backend, text.Some(s.Untrusted()), s.remedy())}
 }
 

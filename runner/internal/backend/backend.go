@@ -1,6 +1,6 @@
-// Package backend defines what Coppice needs from an agent: a request goes in,
-// and neutral events and an outcome come out. Time limits, transcripts, process
-// trees and the audit are the host's business.
+// Package backend defines what Coppice needs from an agent: a request goes in, and neutral events and an
+// outcome come out. Time limits, transcripts and the audit are left to the Host. It may import policy,
+// config, agentconfig, proc and text, and none of its own subpackages.
 package backend
 
 import (
@@ -36,11 +36,11 @@ type Inspection struct {
 	SignedIn       *bool
 	// Credential names what would pay: a variable or a sign-in, never a value.
 	Credential string
-	// Problem says what to do, if it is not.
+	// Problem says what is wrong and what to do about it. It is nil if the agent is ready.
 	Problem error
 }
 
-// WithListing adds what a call for the agent's models showed.
+// WithListing adds what the error of a call to Models shows: whether the agent is signed in.
 func (i Inspection) WithListing(err error) Inspection {
 	i.Problem = err
 	if err == nil || Diagnose(err.Error()) == task.Auth {
@@ -55,9 +55,9 @@ type Plan struct {
 	// StateDirs are where the agent keeps its own files.
 	StateDirs []string
 	Warnings  []string
-	// Guard is what holds a read-only turn if the kernel does not. "" is the agent's rules.
+	// Guard is what keeps a read-only turn from writing if the kernel does not. "" means the agent's rules.
 	Guard task.Guard
-	// Unconfinable says that the agent is no process of ours, or cannot work under Landlock.
+	// Unconfinable says that the agent is not a child process, or cannot work under Landlock.
 	Unconfinable bool
 }
 
@@ -68,13 +68,13 @@ type Host interface {
 	// Exec runs the agent in the request's folder, and returns when all that it
 	// started has gone. The error is set only if it could not be started.
 	Exec(ctx context.Context, p Process) (proc.Exit, error)
-	// Attend starts the time limits for an agent that is no process; Exec does it itself.
-	// The agent calls active at each sign of life.
+	// Attend starts the time limits for an agent that is not a process; Exec does that itself.
+	// The back end calls active at each sign of life.
 	Attend() (active, stop func())
 	// Files lists the files of the task's checkout as the turn began, or nil outside git.
 	Files(ctx context.Context) []string
-	// CarryOn returns the prompt for an agent that has ended its turn at a refusal, and false
-	// once it only repeats itself. The host also calls it for an outcome that has StoppedAt.
+	// CarryOn returns the prompt that restarts an agent which stopped at a refusal. It returns false
+	// once the agent only repeats itself. The host also calls it for an outcome that has StoppedAt.
 	CarryOn(stoppedAt task.DeniedAction) (prompt string, ok bool)
 	// ThisTurn takes a count that covers the whole conversation, and returns what it
 	// has gained since the last call.
@@ -113,7 +113,7 @@ type Text struct {
 	Text string `json:"text"`
 }
 
-// A StepEnd ends a step. Some steps never get one.
+// A StepEnd ends a step. Some steps never end.
 type StepEnd struct {
 	ID     int  `json:"id"`
 	Failed bool `json:"failed,omitempty"`

@@ -8,8 +8,8 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// Classify says why a request to an agent's service failed. The HTTP status decides, and
-// the words only where it is 0.
+// Classify says why a request to an agent's service failed. The HTTP status decides; the error's
+// text is used where the status is 0.
 func Classify(status int, words string) task.Reason {
 	switch {
 	case status == 0:
@@ -30,7 +30,8 @@ func Classify(status int, words string) task.Reason {
 }
 
 const (
-	badKeyWords   = `(invalid|missing|incorrect)[ _](x-)?api.key|api.key[ _](is )?(not valid|invalid|missing|expired|not set|not found)`
+	badKeyWords = `(invalid|missing|incorrect)[ _](x-)?api.key|` +
+		`api.key[ _](is )?(not valid|invalid|missing|expired|not set|not found)`
 	noCreditWords = `credits? balance|credits are depleted|usage limit`
 )
 
@@ -39,8 +40,10 @@ var (
 	noCredit = text.Pattern(`(?i)` + noCreditWords)
 )
 
-// standingAlone matches statuses that are seldom any other number, and afterLabel those that often are.
+// standingAlone matches HTTP statuses that are recognisable without a label.
 func standingAlone(statuses string) string { return `(^|[\s(:])(` + statuses + `)($|[\s),.:}])` }
+
+// afterLabel matches HTTP statuses that could be any number unless a word such as "code" comes first.
 func afterLabel(statuses string) string {
 	return `\b(code|status|http|error)\W{1,3}(` + statuses + `)\b`
 }
@@ -51,7 +54,8 @@ var causes = []struct {
 }{
 	{task.Auth, text.Pattern(`(?i)invalid authentication|authentication[ _](required|failed|expired|error)|log back in|` +
 		`not logged in|UNAUTHENTICATED|PERMISSION_DENIED|\bunauthori[sz]ed\b|token (has |is )?expired|invalid_grant|` +
-		`missing environment variable|\w_API_KEY\b.*\b(not set|unset|required|missing|empty)|(set|specify|requires?) (the )?\w+_API_KEY|` +
+		`missing environment variable|\w_API_KEY\b.*\b(not set|unset|required|missing|empty)|` +
+		`(set|specify|requires?) (the )?\w+_API_KEY|` +
 		badKeyWords + `|` + standingAlone("401") + `|` + afterLabel("401|403"))},
 	{task.Quota, text.Pattern(`(?i)RESOURCE_EXHAUSTED|\bquota\b|rate.?limit|billing_error|payment required|` +
 		noCreditWords + `|` + standingAlone("429") + `|` + afterLabel("402|429"))},
@@ -62,8 +66,8 @@ var causes = []struct {
 		standingAlone("502|503|504|529") + `|` + afterLabel(`5\d\d`))},
 }
 
-// Diagnose reads the words of an error that has no structured cause. They must never hold
-// what a model said. It returns Crashed for words that it does not know.
+// Diagnose guesses the cause of an error from its text, and returns Crashed if it cannot. Never pass it
+// what a model said, which may be about quotas or keys.
 func Diagnose(words string) task.Reason {
 	for _, cause := range causes {
 		if cause.words().MatchString(words) {

@@ -40,13 +40,13 @@ func (r Request) Denial(s StepStart, by task.Denier) task.DeniedAction {
 	return d
 }
 
-// mostDenials bounds a result's list. The transcript has them all.
-const mostDenials = 50
+// maxDenials bounds a result's list. The transcript has them all.
+const maxDenials = 50
 
-// AddDenials appends those that the list lacks.
+// AddDenials appends the denials that the list does not have yet.
 func AddDenials(list []task.DeniedAction, more ...task.DeniedAction) []task.DeniedAction {
 	for _, d := range more {
-		if len(list) < mostDenials && !slices.ContainsFunc(list, d.Same) {
+		if len(list) < maxDenials && !slices.ContainsFunc(list, d.Same) {
 			list = append(list, d)
 		}
 	}
@@ -55,9 +55,11 @@ func AddDenials(list []task.DeniedAction, more ...task.DeniedAction) []task.Deni
 
 // These are how the agents begin the result of a tool call that they did not let run.
 var (
-	needsApproval = text.Pattern(`^permission check failed for (?s:.*): user denied permission|^The user rejected permission`)
-	deniedByHook  = text.Pattern(`^(?:tool call denied by pre-tool hook|PreToolUse:\S+ hook|Tool execution blocked)`)
-	deniedByRule  = text.Pattern(`^(?:permission check failed for |Permission denied for \w|Permission to use (?s:.*) has been denied|` +
+	needsApproval = text.Pattern(`^permission check failed for (?s:.*): user denied permission|` +
+		`^The user rejected permission`)
+	deniedByHook = text.Pattern(`^(?:tool call denied by pre-tool hook|PreToolUse:\S+ hook|Tool execution blocked)`)
+	deniedByRule = text.Pattern(`^(?:permission check failed for |Permission denied for \w|` +
+		`Permission to use (?s:.*) has been denied|` +
 		`Tool execution (?:for .* )?denied by policy|The user has specified a rule which prevents you)`)
 )
 

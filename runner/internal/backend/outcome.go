@@ -30,14 +30,15 @@ type Outcome struct {
 	Warnings  []string
 }
 
-// After returns the outcome of a turn in which an earlier run came first.
+// After adds to o the usage, denials and warnings of an earlier run in the same turn.
 func (o Outcome) After(earlier Outcome) Outcome {
 	o.Usage.Add(earlier.Usage)
-	o.Denied, o.Warnings = AddDenials(earlier.Denied, o.Denied...), slices.Compact(slices.Concat(earlier.Warnings, o.Warnings))
+	o.Denied = AddDenials(earlier.Denied, o.Denied...)
+	o.Warnings = slices.Compact(slices.Concat(earlier.Warnings, o.Warnings))
 	return o
 }
 
-// EditDenials is for a back end that cannot honour some of their hints.
+// EditDenials applies edit to every denial. A back end uses it to remove hints that it cannot honour.
 func (o *Outcome) EditDenials(edit func(*task.DeniedAction)) {
 	for i := range o.Denied {
 		edit(&o.Denied[i])
@@ -57,11 +58,16 @@ func Failure(reason task.Reason, err error) Outcome {
 
 // DescribeLoss is the error of a turn whose conversation the agent does not know.
 func DescribeLoss(agent, conversation string) string {
-	return fmt.Sprintf("%s does not know the conversation %s, so the turn was stopped; a further turn starts a new one", agent, conversation)
+	return fmt.Sprintf("%s does not know the conversation %s, so the turn was stopped; a further turn starts a new one",
+		agent, conversation)
 }
 
 // StopAt makes o the outcome of a turn that a denial ended.
 func (o *Outcome) StopAt(agent string, d task.DeniedAction) {
 	o.Reason, o.StoppedAt = task.Denied, &d
-	o.Error = strings.TrimSuffix(fmt.Sprintf("the turn ended early because %s was denied the %q permission: %s", agent, d.Action, d.Target), ": ")
+	o.Error = withDetail(fmt.Sprintf("the turn ended early because %s was denied the %q permission", agent, d.Action),
+		d.Target)
 }
+
+// withDetail joins a message and a detail, which may be empty.
+func withDetail(message, detail string) string { return strings.TrimSuffix(message+": "+detail, ": ") }

@@ -3,7 +3,6 @@ package backend
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/google/renameio/v2/maybe"
 
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/proc"
@@ -28,16 +29,18 @@ type Program struct {
 	Bin  string
 	// Args are added to the command line of each turn, and Env to every process.
 	Args, Env []string
-	// Install and SignIn say what to do if it is missing or signed out.
+	// Install and SignIn tell the user what to do if it is missing or signed out.
 	Install, SignIn string
-	// Patience is how long it may wait for a service that has failed.
-	Patience time.Duration
+	// Lacks has the JSON names of the arguments that it cannot honour.
+	Lacks []string
+	// RetryLimit is how long it may keep retrying a service that has failed.
+	RetryLimit time.Duration
 }
 
-// Configured returns p with what a config table says of it.
+// Configured returns p with a config table's settings applied.
 func (p Program) Configured(name string, table config.Backend) Program {
 	p.Name, p.Bin, p.Args = name, config.ExpandHome(cmp.Or(table.Bin, p.Bin)), slices.Concat(p.Args, table.Args)
-	p.Env, p.Patience = slices.Clone(p.Env), time.Duration(cmp.Or(table.RetryPatienceMS, 90_000))*time.Millisecond
+	p.Env, p.RetryLimit = slices.Clone(p.Env), time.Duration(cmp.Or(table.RetryPatienceMS, 90_000))*time.Millisecond
 	for _, variable := range slices.Sorted(maps.Keys(table.Env)) {
 		p.Env = append(p.Env, variable+"="+config.ExpandHome(table.Env[variable]))
 	}
@@ -53,14 +56,15 @@ func (p Program) Locate() (string, error) {
 	return path, nil
 }
 
-// Ask runs the program for a listing.
+// Ask runs the program briefly, outside any task, and returns its output.
 func (p Program) Ask(ctx context.Context, dir, stdin string, args ...string) (string, error) {
 	path, err := p.Locate()
 	if err != nil {
 		return "", err
 	}
 	stdout, stderr, err := proc.Ask(ctx, proc.Command{
-		Argv: append([]string{path}, args...), Dir: dir, Env: slices.Concat(worktree.Environ(), []string{"PWD=" + dir}, p.Env), Stdin: strings.NewReader(stdin),
+		Argv: append([]string{path}, args...), Dir: dir,
+		Env: slices.Concat(worktree.Environ(), []string{"PWD=" + dir}, p.Env), Stdin: strings.NewReader(stdin),
 	})
 	if err == nil {
 		return strings.TrimSpace(stdout), nil
@@ -82,17 +86,21 @@ func (p Program) Variable(name string) string {
 	return os.Getenv(name)
 }
 
-// Place returns the folder that a variable names, or else the one below the user's home.
-func (p Program) Place(variable, underHome string) string {
+// Folder returns the folder that a variable names or, if that is unset, underHome in the user's home.
+func (p Program) Folder(variable, underHome string) string {
 	return cmp.Or(p.Variable(variable), filepath.Join(p.Variable("HOME"), underHome))
 }
 
-// UsualDirs returns the folders that programs commonly keep their files in, where this one has them.
+// UsualDirs returns those of the program's conventional state folders that exist.
 func (p Program) UsualDirs() []string {
 	name := filepath.Base(p.Bin)
-	dirs := []string{filepath.Join(p.Variable("HOME"), "."+name)}
-	return slices.DeleteFunc(append(dirs, p.XDGDirs(name)...), func(dir string) bool {
-		_, err := os.Stat(dir)
+	return Existing(append([]string{filepath.Join(p.Variable("HOME"), "."+name)}, p.XDGDirs(name)...)...)
+}
+
+// Existing returns those of the paths that exist.
+func Existing(paths ...string) []string {
+	return slices.DeleteFunc(paths, func(path string) bool {
+		_, err := os.Stat(path)
 		return err != nil
 	})
 }
@@ -100,8 +108,10 @@ func (p Program) UsualDirs() []string {
 // XDGDirs returns the data, state, cache and config folders of the given name.
 func (p Program) XDGDirs(name string) []string {
 	return []string{
-		filepath.Join(p.Place("XDG_DATA_HOME", ".local/share"), name), filepath.Join(p.Place("XDG_STATE_HOME", ".local/state"), name),
-		filepath.Join(p.Place("XDG_CACHE_HOME", ".cache"), name), filepath.Join(p.Place("XDG_CONFIG_HOME", ".config"), name),
+		filepath.Join(p.Folder("XDG_DATA_HOME", ".local/share"), name),
+		filepath.Join(p.Folder("XDG_STATE_HOME", ".local/state"), name),
+		filepath.Join(p.Folder("XDG_CACHE_HOME", ".cache"), name),
+		filepath.Join(p.Folder("XDG_CONFIG_HOME", ".config"), name),
 	}
 }
 
@@ -115,17 +125,12 @@ func (p Program) FirstSet(names ...string) string {
 	return ""
 }
 
-// Publish writes a file that another task's agent may be reading.
+// Publish writes a file atomically, since another task's agent may be reading it.
 func Publish(path string, content []byte, mode os.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	draft := path + "." + rand.Text()
-	defer os.RemoveAll(draft)
-	if err := os.WriteFile(draft, content, mode); err != nil {
-		return err
-	}
-	return os.Rename(draft, path)
+	return maybe.WriteFile(path, content, mode)
 }
 
 // Inspect finds the program and its version.
@@ -133,3 +138,6 @@ func (p Program) Inspect(ctx context.Context) Inspection {
 	version, err := p.Ask(ctx, os.TempDir(), "", "--version")
 	return Inspection{Found: !errors.Is(err, ErrNotInstalled), Version: text.Line(version, 60), Problem: err}
 }
+
+// Agents lists nothing. A back end whose program has custom agents overrides it.
+func (Program) Agents(context.Context, string) (string, error) { return "", nil }

@@ -18,23 +18,23 @@ type Recorder struct {
 	host    Host
 	stop    func()
 
-	// spent adds up the steps, and recounted stands in its place if the agent gives a total.
+	// spent is the sum over the steps. recounted replaces it if the agent reports a total.
 	spent, recounted task.Usage
 
 	lastID int
 	steps  map[string]step
-	// speech is the step of the words being spoken, if any.
+	// speech is the step of the message that the agent is writing, if any.
 	speech *step
 	answer text.Recent
 
 	opened, finished bool
 	reason           task.Reason
-	complaint        string
+	errorText        string
 	stderr           text.Recent
 	denied           []task.DeniedAction
 	lastDenial       *task.DeniedAction
 	warnings         []string
-	// retrying runs while the agent waits for its service, and gaveUp is what it said.
+	// retrying runs while the agent retries its service. If it fires, gaveUp gets the service's error.
 	retrying *time.Timer
 	gaveUp   atomic.Pointer[string]
 }
@@ -52,8 +52,8 @@ func NewRecorder(p Program, r Request, host Host, stop func()) *Recorder {
 	}
 }
 
-// Open reports the session and what pays for it, once. An agent that begins afresh when it was to resume is
-// stopped, since it would act on a follow-up without its context.
+// Open reports the session and the credential that pays for it; later calls do nothing. It stops an agent
+// that started a new conversation when asked to resume one, since that agent lacks the context.
 func (t *Recorder) Open(conversation, credential string, facts ...string) {
 	if t.opened {
 		return
@@ -72,22 +72,23 @@ func (t *Recorder) Lose() {
 	t.Abort(task.ConversationLost, DescribeLoss(t.program.Name, t.request.ConversationID))
 }
 
-// Say adds to the message that the agent is speaking. The last message is the answer.
+// Say adds text to the agent's current message. The last message is the answer.
 func (t *Recorder) Say(words string) {
 	if t.speech == nil && strings.TrimSpace(words) == "" {
 		return
 	}
 	if t.speech == nil {
-		t.speech, t.answer = new(t.start(StepStart{Kind: task.PhaseStep, Label: "agent_response"})), text.Recent{Limit: MaxAnswer}
+		t.speech = new(t.start(StepStart{Kind: task.PhaseStep, Label: "agent_response"}))
+		t.answer = text.Recent{Limit: MaxAnswer}
 	}
 	t.answer.Add(words)
 	t.host.Emit(Text{Text: words})
 }
 
-// Pause ends the message that is being spoken.
-func (t *Recorder) Pause() { t.Spend(task.Usage{}) }
+// EndMessage ends the agent's current message.
+func (t *Recorder) EndMessage() { t.Spend(task.Usage{}) }
 
-// Spend counts tokens, and ends the message that is being spoken.
+// Spend counts tokens, and ends the agent's current message.
 func (t *Recorder) Spend(usage task.Usage) {
 	t.spent.Add(usage)
 	if t.speech != nil {
@@ -101,7 +102,7 @@ func (t *Recorder) Spend(usage task.Usage) {
 // SpendTotal is Spend for a count that covers the whole conversation.
 func (t *Recorder) SpendTotal(total task.Usage) { t.Spend(t.host.ThisTurn(total)) }
 
-// Recount is SpendTotal for a total that takes in what was spent already.
+// Recount takes a total for the whole conversation, which replaces the sum of the steps in the outcome.
 func (t *Recorder) Recount(total task.Usage) {
 	if total.TotalTokens > 0 {
 		t.recounted.Add(t.host.ThisTurn(total))
@@ -109,7 +110,7 @@ func (t *Recorder) Recount(total task.Usage) {
 }
 
 func (t *Recorder) start(s StepStart) step {
-	t.stderr = text.Recent{Limit: t.stderr.Limit} // the agent has got past all that
+	t.stderr = text.Recent{Limit: t.stderr.Limit} // earlier lines cannot explain a later failure
 	t.lastID++
 	s.ID = t.lastID
 	t.host.Emit(s)
@@ -121,9 +122,9 @@ func (t *Recorder) Begin(key string, s StepStart) {
 	if _, begun := t.steps[key]; begun {
 		return
 	}
-	t.Pause()
+	t.EndMessage()
 	if s.Kind != task.PhaseStep {
-		t.answer = text.Recent{Limit: MaxAnswer} // what was said before was narration
+		t.answer = text.Recent{Limit: MaxAnswer} // text before a tool call is not the answer
 	}
 	t.steps[key] = t.start(s)
 }
@@ -142,7 +143,7 @@ func (t *Recorder) Deny(key, output string, by task.Denier) {
 	t.end(key, StepEnd{Output: output, Failed: true, Refused: true})
 }
 
-// LateDenial is Deny for a call that the agent tells of out of order.
+// LateDenial records a denial that the agent reports apart from its tool call.
 func (t *Recorder) LateDenial(s StepStart, why string, by task.Denier) {
 	t.denied = AddDenials(t.denied, t.request.Denial(s, by))
 	t.Note("denied: " + why)
@@ -165,7 +166,7 @@ func (t *Recorder) Note(line string) {
 
 var stackFrame = text.Pattern(`^\s+at .*:\d+:\d+\)?( \{)?$`)
 
-// Stderr is Note for a line that may explain a failure.
+// Stderr is Note for a line that may explain a failure. Stack frames are dropped.
 func (t *Recorder) Stderr(line string) {
 	if stackFrame().MatchString(line) {
 		return
@@ -174,18 +175,18 @@ func (t *Recorder) Stderr(line string) {
 	t.Note(line)
 }
 
-// Retrying says that the agent's service has failed and it means to try again, which some
-// do for hours. It is stopped if it has not Recovered when the program's patience ends.
+// Retrying says that the agent is retrying a failed service, which some do for hours. The agent is
+// stopped unless Recovered is called within the program's RetryLimit.
 func (t *Recorder) Retrying(words string) {
 	if t.retrying == nil && Diagnose(words) != task.Crashed {
-		t.retrying = time.AfterFunc(t.program.Patience, func() {
+		t.retrying = time.AfterFunc(t.program.RetryLimit, func() {
 			t.gaveUp.Store(&words)
 			t.stop()
 		})
 	}
 }
 
-// Recovered says that the agent's service answers.
+// Recovered says that the agent's service works again.
 func (t *Recorder) Recovered() {
 	if t.retrying != nil {
 		t.retrying.Stop()
@@ -193,9 +194,11 @@ func (t *Recorder) Recovered() {
 	}
 }
 
-// Warn adds a warning to the result.
-func (t *Recorder) Warn(warning string) {
-	if !slices.Contains(t.warnings, warning) {
-		t.warnings = append(t.warnings, warning)
+// Warn adds warnings to the result, each once.
+func (t *Recorder) Warn(warnings ...string) {
+	for _, warning := range warnings {
+		if !slices.Contains(t.warnings, warning) {
+			t.warnings = append(t.warnings, warning)
+		}
 	}
 }

@@ -2,13 +2,13 @@ package backend
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/agentconfig"
 	"github.com/coppice/coppice/runner/internal/policy"
+	"github.com/coppice/coppice/runner/task"
 )
 
 // A Request is one turn.
@@ -19,9 +19,9 @@ type Request struct {
 	Earlier []string
 	Prompt  string
 	policy.Policy
-	// Scratch is a folder of the task's, for files that the agent must read and not write.
+	// Scratch is the task's folder for files that the agent must read and not write.
 	Scratch string
-	// RepoConfig is what the repository would have an agent run.
+	// RepoConfig has the repository's files that can make an agent run programs.
 	RepoConfig agentconfig.Set
 	// Confined says that the kernel limits the agent's writes.
 	Confined bool
@@ -36,45 +36,49 @@ type Request struct {
 	Check        string
 	Sandbox      bool
 	OutputSchema json.RawMessage `json:",omitempty"`
-	// WallLimit is the host's, for agents that have a limit of their own; 0 is none.
+	// WallLimit is the host's time limit, for agents that enforce one of their own; 0 is none.
 	WallLimit time.Duration
-	// MaxTokens is for the agents that count as they go, so that the host can stop them.
+	// MaxTokens can be enforced only on agents that report tokens as they go.
 	MaxTokens int
 }
 
-// Refuse returns an error that names the first of the given arguments that the
-// request uses.
-func (r Request) Refuse(backend string, arguments ...string) error {
+// Check refuses a request that uses an argument which the program lacks, and a read-only one that would
+// approve everything.
+func (p Program) Check(r Request) error {
 	used := map[string]bool{
 		"conversation_id": r.ConversationID != "", "model": r.Model != "", "effort": r.Effort != "",
 		"mode": r.Mode != "", "agent": r.Agent != "", "project": r.Project != "",
 		"add_dirs": len(r.AddDirs) > 0, "allow_commands": len(r.AllowCommands) > 0,
 		"sandbox": r.Sandbox, "auto_approve": r.AutoApprove, "max_tokens": r.MaxTokens > 0, "confine": r.Confined,
 	}
-	if i := slices.IndexFunc(arguments, func(name string) bool { return used[name] }); i >= 0 {
-		return fmt.Errorf("%s: the %s back end cannot honour this argument; leave it out", arguments[i], backend)
+	if i := slices.IndexFunc(p.Lacks, func(name string) bool { return used[name] }); i >= 0 {
+		return p.Unsupported(p.Lacks[i])
 	}
-	return nil
-}
-
-// RefuseUnsafeReading returns an error for a read-only request that would approve everything.
-func (r Request) RefuseUnsafeReading(backend string) error {
 	if r.ReadOnly && r.AutoApprove {
-		return fmt.Errorf("auto_approve: on %s it would let a read-only task write; use add_dirs or allow_commands", backend)
+		return task.Invalid("auto_approve", "on %s it would let a read-only task write", p.Name).
+			Give("add_dirs", "", "to read more folders").Give("allow_commands", "", "to run more commands")
 	}
 	return nil
 }
 
-// Message is all that a model is told. With the briefing first, a prompt that starts
-// with / or -- is only text.
+// Unsupported is the refusal of an argument that the program cannot honour.
+func (p Program) Unsupported(argument string) error {
+	return task.Invalid(argument, "the %s back end cannot honour this argument; leave it out", p.Name)
+}
+
+// Message is the whole text that a model is sent. The briefing comes first, so that an agent cannot take
+// a prompt that starts with / or -- for a command.
 func (r Request) Message(advice string) string {
 	parts := []string{strings.TrimSpace(r.Briefing + "\n" + advice)}
 	for _, prompt := range r.Earlier {
-		parts = append(parts, "An earlier request for this task, which may be partly done:\n"+prompt+"\n\nThe request that followed:")
+		parts = append(parts,
+			"An earlier request for this task, which may be partly done:\n"+prompt+"\n\nThe request that followed:")
 	}
 	parts = append(parts, r.Prompt)
 	if r.OutputSchema != nil {
-		parts = append(parts, "Make your final answer one JSON object, and nothing else, that fits this JSON Schema:\n"+string(r.OutputSchema))
+		parts = append(parts,
+			"Make your final answer one JSON object, and nothing else, that fits this JSON Schema:\n"+
+				string(r.OutputSchema))
 	}
 	return strings.Join(parts, "\n\n")
 }

@@ -2,6 +2,7 @@ package backend
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/coppice/coppice/runner/task"
@@ -45,37 +46,36 @@ const (
 	Question = "Question"
 )
 
-// DescribeTool gives the tools of every agent the same kinds and labels. It counts one
-// that it does not know as one that can do anything.
+// A toolGroup is the names that agents give to one kind of tool call, separated by spaces.
+type toolGroup struct {
+	kind         task.StepKind
+	label, names string
+}
+
+var toolGroups = []toolGroup{
+	{task.ReadStep, "Read", "read view_file read_file read_many_files"},
+	{task.ReadStep, "List", "list list_dir list_directory"},
+	{task.ReadStep, "Search", "grep glob grep_search find_by_name search"},
+	{task.ReadStep, "Search", "search_web websearch web_search google_web_search"},
+	{task.ReadStep, "Fetch", "fetch webfetch web_fetch read_url_content"},
+	{task.WriteStep, "Write", "write write_to_file write_file"},
+	{task.WriteStep, "Edit", "edit multiedit replace replace_file_content multi_replace_file_content"},
+	{task.WriteStep, "Edit", "edit_file sed_file notebook_edit notebookedit apply_patch"},
+	{task.WriteStep, "Delete", "delete"},
+	{task.WriteStep, "Move", "move"},
+	{task.RunStep, Run, "bash execute run_command run_shell_command"},
+	{task.RunStep, "Sub-agent", "task agent invoke_agent invoke_subagent spawn_agent"},
+	{task.PhaseStep, Question, "question askuserquestion ask_user ask_question request_user_input"},
+	{task.PhaseStep, "plan", "think todowrite write_todos update_topic"},
+}
+
+// DescribeTool gives the tools of every agent the same kinds and labels. An unknown tool counts as a
+// RunStep, since it could do anything.
 func DescribeTool(name, target string) StepStart {
-	step := func(kind task.StepKind, label string) StepStart {
-		return StepStart{Kind: kind, Label: label, Target: target}
+	for _, group := range toolGroups {
+		if slices.Contains(strings.Fields(group.names), strings.ToLower(name)) {
+			return StepStart{Kind: group.kind, Label: group.label, Target: target}
+		}
 	}
-	switch strings.ToLower(name) {
-	case "read", "view_file", "read_file", "read_many_files":
-		return step(task.ReadStep, "Read")
-	case "list", "list_dir", "list_directory":
-		return step(task.ReadStep, "List")
-	case "grep", "glob", "grep_search", "find_by_name", "search", "search_web", "websearch", "web_search", "google_web_search":
-		return step(task.ReadStep, "Search")
-	case "fetch", "webfetch", "web_fetch", "read_url_content":
-		return step(task.ReadStep, "Fetch")
-	case "write", "write_to_file", "write_file":
-		return step(task.WriteStep, "Write")
-	case "edit", "multiedit", "replace", "replace_file_content", "multi_replace_file_content", "edit_file", "sed_file", "notebook_edit", "notebookedit", "apply_patch":
-		return step(task.WriteStep, "Edit")
-	case "delete":
-		return step(task.WriteStep, "Delete")
-	case "move":
-		return step(task.WriteStep, "Move")
-	case "bash", "execute", "run_command", "run_shell_command":
-		return step(task.RunStep, Run)
-	case "task", "agent", "invoke_agent", "invoke_subagent", "spawn_agent":
-		return step(task.RunStep, "Sub-agent")
-	case "question", "askuserquestion", "ask_user", "ask_question", "request_user_input":
-		return step(task.PhaseStep, Question)
-	case "think", "todowrite", "write_todos", "update_topic":
-		return step(task.PhaseStep, "plan")
-	}
-	return step(task.RunStep, name)
+	return StepStart{Kind: task.RunStep, Label: name, Target: target}
 }

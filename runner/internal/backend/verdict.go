@@ -12,33 +12,35 @@ import (
 
 // Finish says that the agent declared its turn done.
 func (t *Recorder) Finish() {
-	t.Pause()
+	t.EndMessage()
 	t.finished = true
 }
 
-// Resume takes Finish back, for an agent that is told to carry on after a refusal.
+// Resume undoes Finish, for an agent that is told to carry on after a refusal.
 func (t *Recorder) Resume() { t.finished, t.lastDenial = false, nil }
 
-// Fail records the agent's error. The first one stands.
+// Fail records the agent's error. Only the first is kept.
 func (t *Recorder) Fail(reason task.Reason, words string) {
 	if t.reason == "" {
-		t.reason, t.complaint = reason, text.Head(words, 4000)
+		t.reason, t.errorText = reason, text.Head(words, 4000)
 	}
 }
 
-// Abort is Fail for an agent that would go on.
+// Abort records an error and stops the agent.
 func (t *Recorder) Abort(reason task.Reason, words string) {
 	t.Fail(reason, words)
 	t.stop()
 }
 
-// Outcome judges the turn. exit is nil where the agent's exit says nothing of it.
+// Outcome judges the turn. exit is nil if the agent's exit status says nothing about the turn.
 // A denial fails the turn only if the agent gave no answer after it.
 func (t *Recorder) Outcome(exit *proc.Exit) Outcome {
-	t.Pause()
+	t.EndMessage()
 	t.Recovered()
 	if words := t.gaveUp.Load(); words != nil {
-		t.reason, t.complaint = Diagnose(*words), fmt.Sprintf("%s; Coppice gave up after %s (retry_patience_ms)", strings.TrimSuffix(*words, "."), t.program.Patience)
+		t.reason = Diagnose(*words)
+		t.errorText = fmt.Sprintf("%s; Coppice gave up after %s (retry_patience_ms)",
+			strings.TrimSuffix(*words, "."), t.program.RetryLimit)
 	}
 	o := Outcome{Answer: t.answer.String(), Usage: cmp.Or(t.recounted, t.spent), Denied: t.denied, Warnings: t.warnings}
 	how, crashed := "stopped", exit != nil && !exit.OK()
@@ -48,11 +50,11 @@ func (t *Recorder) Outcome(exit *proc.Exit) Outcome {
 	name, empty, stderr := t.program.Name, strings.TrimSpace(o.Answer) == "", text.Line(t.stderr.String(), 1000)
 	switch {
 	case t.reason != "":
-		o.Reason, o.Error = t.reason, cmp.Or(t.complaint, name+" reported a failure")
+		o.Reason, o.Error = t.reason, cmp.Or(t.errorText, name+" reported a failure")
 	case t.lastDenial != nil && empty && !crashed:
 		o.StopAt(name, *t.lastDenial)
 	case crashed, !t.finished:
-		o.Reason, o.Error = Diagnose(stderr), strings.TrimSuffix(fmt.Sprintf("%s %s before its turn was done: %s", name, how, stderr), ": ")
+		o.Reason, o.Error = Diagnose(stderr), withDetail(name+" "+how+" before its turn was done", stderr)
 	case empty:
 		o.Reason, o.Error = task.EmptyAnswer, name+" ended its turn without an answer"
 	default:

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 
 	"github.com/pelletier/go-toml/v2"
@@ -26,18 +25,12 @@ func DecodeJSON(data []byte, v any) error {
 // ReadJSON is DecodeJSON for an agent's settings file, which may be absent. Its errors name the file.
 func ReadJSON(path string, v any) error { return readOptional(path, v, DecodeJSON) }
 
-// ReadTOML is ReadJSON for TOML. It passes over the keys that v lacks.
+// ReadTOML is ReadJSON for TOML. It ignores the keys that v lacks.
 func ReadTOML(path string, v any) error { return readOptional(path, v, toml.Unmarshal) }
 
 func readOptional(path string, v any, decode func([]byte, any) error) error {
-	data, err := ReadText(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
+	if err := decodeFile(path, v, decode); !errors.Is(err, fs.ErrNotExist) {
 		return err
-	}
-	if err := decode(data, v); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
 }

@@ -1,4 +1,5 @@
-// Package config gathers the settings of the environment and the config file.
+// Package config reads the settings of the environment and the config file, and resolves paths by them.
+// It may import task and text.
 package config
 
 import (
@@ -27,7 +28,7 @@ type Config struct {
 	Home        string
 	Transcripts string
 	Cwd         string
-	// Root is the jail for path arguments, with symlinks resolved; "" is none.
+	// Root is the folder that path arguments must stay inside, with symlinks resolved; "" is no limit.
 	Root            string
 	AgyBin          string
 	Log             slog.Level
@@ -35,7 +36,7 @@ type Config struct {
 	WallTimeout     time.Duration
 	Retention       time.Duration
 	DenyAutoApprove bool
-	// Depth counts the tasks that this process runs inside; Parent is the nearest.
+	// Depth counts the tasks that this process runs inside. Parent is the id of the innermost.
 	Depth  int
 	Parent string
 }
@@ -69,7 +70,7 @@ func (f File) StallAfter() time.Duration { return time.Duration(f.StallAfterMS) 
 // A Webhook is one table of [[webhooks]].
 type Webhook struct {
 	URL string `toml:"url"`
-	// Secrets all sign, so that a receiver can change from one to the next.
+	// Secrets each sign every message, so that a receiver can move from one to the next.
 	Secrets []string `toml:"secrets"`
 	// Events is the kinds of attention to send; all if it is empty.
 	Events []string `toml:"events"`
@@ -94,9 +95,12 @@ type Backend struct {
 	ConfineWritable []string `toml:"confine_writable"`
 }
 
-// Load reads the config file, then the environment, which beats it.
+// Load reads the config file, and then the environment, which takes precedence.
 func Load() (Config, error) {
-	c := Config{File: File{DefaultBackend: "agy", MaxParallel: 8, MaxDepth: 2, CommandTimeoutMS: 1_800_000, StallAfterMS: 600_000, PoolSize: 4, PoolMaxMB: 4096}}
+	c := Config{File: File{
+		DefaultBackend: "agy", MaxParallel: 8, MaxDepth: 2, CommandTimeoutMS: 1_800_000, StallAfterMS: 600_000,
+		PoolSize: 4, PoolMaxMB: 4096,
+	}}
 	var env environment
 	c.Path = env.path("COPPICE_CONFIG", userDir("XDG_CONFIG_HOME", ".config", "config.toml"))
 	if err := c.readFile(); err != nil {
@@ -129,11 +133,9 @@ func Load() (Config, error) {
 }
 
 func (c *Config) readFile() error {
-	err := DecodeFile(c.Path, &c.File)
-	if errors.Is(err, fs.ErrNotExist) && os.Getenv("COPPICE_CONFIG") == "" {
+	switch err := DecodeFile(c.Path, &c.File); {
+	case errors.Is(err, fs.ErrNotExist) && os.Getenv("COPPICE_CONFIG") == "":
 		return nil
-	}
-	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("COPPICE_CONFIG: %w", err)
 	case err != nil:

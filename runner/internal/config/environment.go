@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -18,10 +19,7 @@ func (e *environment) reject(name, wanted string) {
 }
 
 func (e *environment) text(name, fallback string) string {
-	if value := strings.TrimSpace(os.Getenv(name)); value != "" {
-		return value
-	}
-	return fallback
+	return cmp.Or(strings.TrimSpace(os.Getenv(name)), fallback)
 }
 
 func (e *environment) number(name string, fallback, least, most int) int {

@@ -2,10 +2,11 @@ package config
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/coppice/coppice/runner/task"
 )
 
 // ExpandHome expands a leading "~/", since a client's JSON config has no shell
@@ -38,7 +39,7 @@ func Within(dir, path string) (relative string, ok bool) {
 	return relative, err == nil && filepath.IsLocal(relative)
 }
 
-// Locate resolves the path in an argument against dir and keeps it in the jail.
+// Locate resolves an argument's path against dir, and refuses one outside Root.
 func (c Config) Locate(argument, dir, path string) (string, error) {
 	full := ExpandHome(path)
 	if !filepath.IsAbs(full) {
@@ -46,12 +47,12 @@ func (c Config) Locate(argument, dir, path string) (string, error) {
 	}
 	full = Resolve(full)
 	if !c.Permits(full) {
-		return "", fmt.Errorf("%s: %q is outside AGY_MCP_ROOT (%s)", argument, path, c.Root)
+		return "", task.Invalid(argument, "%q is outside AGY_MCP_ROOT (%s)", path, c.Root)
 	}
 	return full, nil
 }
 
-// Permits reports whether a resolved path is inside the jail.
+// Permits reports whether a resolved path is inside Root, or there is no Root.
 func (c Config) Permits(path string) bool {
 	_, inside := Within(c.Root, path)
 	return c.Root == "" || inside
@@ -65,11 +66,11 @@ func (c Config) LocateDir(argument, dir, path string) (string, error) {
 	}
 	switch info, err := os.Stat(full); {
 	case os.IsNotExist(err):
-		return "", fmt.Errorf("%s: %q does not exist", argument, path)
+		return "", task.Invalid(argument, "%q does not exist", path)
 	case err != nil:
-		return "", fmt.Errorf("%s: %w", argument, err)
+		return "", task.About(argument, err)
 	case !info.IsDir():
-		return "", fmt.Errorf("%s: %q is not a folder", argument, path)
+		return "", task.Invalid(argument, "%q is not a folder", path)
 	}
 	return full, nil
 }
@@ -80,7 +81,7 @@ func (c Config) WorkDir(cwd string) (string, error) {
 	if dir == "" && !filepath.IsAbs(cwd) {
 		var err error
 		if dir, err = os.Getwd(); err != nil {
-			return "", fmt.Errorf("cwd: %w", err)
+			return "", task.About("cwd", err)
 		}
 	}
 	return c.LocateDir("cwd", dir, cmp.Or(cwd, dir))

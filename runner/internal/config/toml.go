@@ -5,16 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/coppice/coppice/runner/internal/text"
 )
 
-// ReadText reads a file that a person saved: with or without a byte order mark,
-// in UTF-8 or UTF-16, with either line ending.
+// ReadText reads a text file however an editor saved it: with or without a byte order mark, in UTF-8 or
+// UTF-16, with either line ending.
 func ReadText(path string) ([]byte, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -30,18 +31,20 @@ func DecodeText(data []byte) ([]byte, error) {
 }
 
 var (
-	wrongType = regexp.MustCompile(`cannot decode TOML (\w+) into .*`)
-	secret    = regexp.MustCompile(`whsec_[\w+/=]*`)
+	wrongType = text.Pattern(`cannot decode TOML (\w+) into .*`)
+	secret    = text.Pattern(`whsec_[\w+/=]*`)
 )
 
-// DecodeFile reads TOML into v. Its errors name the file, the line and the key.
-func DecodeFile(path string, v any) error {
+// DecodeFile reads TOML into v, and refuses unknown keys. Its errors name the file, the line and the key.
+func DecodeFile(path string, v any) error { return decodeFile(path, v, Decode) }
+
+func decodeFile(path string, v any, decode func([]byte, any) error) error {
 	data, err := ReadText(path)
 	if err != nil {
 		return err
 	}
-	if err := Decode(data, v); err != nil {
-		return fmt.Errorf("%s, %w", path, err)
+	if err := decode(data, v); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
 }
@@ -55,10 +58,11 @@ func Decode(data []byte, v any) error {
 	}
 	if malformed, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := malformed.Position()
-		source := strings.Split(string(data), "\n")
-		problem := wrongType.ReplaceAllString(strings.TrimPrefix(malformed.Error(), "toml: "), "this key does not take a value of type $1")
-		// Quoting shows a stray carriage return or no-break space for what it is.
-		return fmt.Errorf("line %d: %s, in %.120q", line, problem, secret.ReplaceAllString(source[min(line, len(source))-1], "whsec_…"))
+		lines := strings.Split(string(data), "\n")
+		source := secret().ReplaceAllString(lines[min(line, len(lines))-1], "whsec_…")
+		problem := wrongType().ReplaceAllString(malformed.Error(), "this key does not take a value of type $1")
+		// Quoting makes a stray carriage return or no-break space visible.
+		return fmt.Errorf("line %d: %s, in %.120q", line, strings.TrimPrefix(problem, "toml: "), source)
 	}
 	return err
 }

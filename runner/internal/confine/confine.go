@@ -1,4 +1,4 @@
-// Package confine has the kernel refuse a program's writes outside given places.
+// Package confine has the kernel refuse a program's writes outside given places. It imports nothing of Coppice's.
 package confine
 
 import (
@@ -7,9 +7,8 @@ import (
 	"slices"
 )
 
-// Command is the first argument of this binary when it stands between a parent
-// and a program to confine. A restriction cannot be lifted, so the parent cannot
-// take it on itself.
+// Command is the first argument of this binary when it restricts itself and then execs the program to confine.
+// The parent cannot do that itself, since a restriction can never be lifted.
 const Command = "_confine"
 
 // Wrap returns the command line that runs argv with only the given files and

@@ -41,7 +41,7 @@ var readCommands = []BuiltIn{
 	{Names: []string{"tree"}, Unsafe: []string{"-o", "-R"}},
 	{Names: []string{"diff"}, Unsafe: []string{"-l", "--pa"}},
 	{Names: []string{"sed -n"}, First: `(?:\d+|\d+,\d+)p`, Unsafe: []string{AnyFlag}},
-	// A second file would be uniq's output.
+	// uniq would write to a second file, so it gets no file at all.
 	{Names: []string{"uniq"}, Only: `-[cdui]+`},
 	{
 		Names: []string{
@@ -51,7 +51,7 @@ var readCommands = []BuiltIn{
 		},
 		Unsafe: []string{"-O", "--op", "--ou", "--ext-", "--textc", "--filt", "--show-sig", "--hel"},
 	},
-	// With a name, each of these would make or change something.
+	// Given a name, each of these would create or change something.
 	{Names: []string{"git branch"}, Only: `-[arv]+|--(?:all|remotes|list|show-current)`},
 	{Names: []string{"git tag"}, Only: `-l|--list`},
 	{Names: []string{"git remote"}, Only: `-v`},

@@ -20,7 +20,8 @@ func (p Policy) MayRun(line, dir string) bool {
 	if !p.inOwnFolders(dir) {
 		return false
 	}
-	if slices.ContainsFunc(p.Checks, func(check string) bool { return strings.TrimSpace(check) == strings.TrimSpace(line) }) {
+	isLine := func(check string) bool { return strings.TrimSpace(check) == strings.TrimSpace(line) }
+	if slices.ContainsFunc(p.Checks, isLine) {
 		return true
 	}
 	calls, plain := parse(line)
@@ -32,9 +33,9 @@ func (p Policy) OnlyReads(line string) bool {
 	return Policy{Dir: p.Dir, Root: p.Root, AddDirs: p.AddDirs, ReadOnly: true}.MayRun(line, "")
 }
 
-// refused returns the calls that nothing allows.
+// refused returns the calls that the policy does not allow.
 func (p Policy) refused(calls []call, dir string) (refused []call) {
-	// A cd may fail or be in a subshell, so a path must be safe from every folder so far.
+	// A cd may fail or be in a subshell, so a path must be safe from every folder that the line has entered.
 	dirs, prefixes := []string{p.locate(dir)}, p.prefixes()
 	for _, whole := range calls {
 		c := whole.withoutTimeout()
@@ -69,10 +70,8 @@ func join(dir, path string) string {
 	return filepath.Join(dir, path)
 }
 
-const durationPattern = `\d+[smh]?`
-
 func (c call) withoutTimeout() call {
-	if len(c) > 2 && c[0].is("timeout") && c[1].matches(durationPattern) {
+	if len(c) > 2 && c[0].is("timeout") && c[1].matches(`\d+[smh]?`) {
 		return c[2:]
 	}
 	return c
@@ -127,7 +126,8 @@ func (w word) isPlainPath() bool {
 }
 
 func (p Policy) mayEnter(w word, dirs []string) bool {
-	return w.isPlainPath() && !slices.ContainsFunc(dirs, func(dir string) bool { return !p.inOwnFolders(join(dir, w.known)) })
+	return w.isPlainPath() &&
+		!slices.ContainsFunc(dirs, func(dir string) bool { return !p.inOwnFolders(join(dir, w.known)) })
 }
 
 // copiesOverLink reports whether cp, given a folder to copy into, would write through a link
@@ -147,7 +147,8 @@ func (p Policy) copiesOverLink(arguments call, dirs []string) (found bool) {
 	return found
 }
 
-// mayChange refuses "..", because an agent's shell may have stayed in another of its folders.
+// mayChange reports whether a file command may take a word as its path. It refuses "..", because the
+// agent's shell may still be in another folder after an earlier cd.
 func (p Policy) mayChange(command string, w word, dirs []string) bool {
 	if !w.isPlainPath() || slices.Contains(strings.Split(w.known, "/"), "..") {
 		return false

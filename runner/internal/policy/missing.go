@@ -15,7 +15,7 @@ func (p Policy) Missing(line string) (entries []string) {
 		return nil
 	}
 	for _, c := range p.refused(calls, "") {
-		// The name of a built-in command would lift all its limits.
+		// Suggesting only the name of a built-in command would lift all its limits.
 		if !slices.ContainsFunc(namesOf(p.BuiltIns()), c.hasName) {
 			c = c.leadingWords()
 		}
@@ -46,7 +46,9 @@ func (c call) isBareLauncher() bool {
 
 // leadingWords returns the program and its subcommand.
 func (c call) leadingWords() call {
-	program := slices.IndexFunc(c, func(w word) bool { return w.literal && !w.is("env") && !strings.Contains(w.known, "=") })
+	program := slices.IndexFunc(c, func(w word) bool {
+		return w.literal && !w.is("env") && !strings.Contains(w.known, "=")
+	})
 	if program < 0 || !c[program].isPlainPath() {
 		return c
 	}

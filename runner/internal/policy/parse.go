@@ -87,7 +87,8 @@ func isAmbiguous(line string) bool {
 	}
 	continuations := strings.Count(line, "\\\n")
 	betweenWords := strings.Count(line, " \\\n")
-	return continuations > betweenWords || continuations > 0 && (strings.Contains(line, "#") || strings.Contains(line, "<<"))
+	return continuations > betweenWords ||
+		continuations > 0 && (strings.Contains(line, "#") || strings.Contains(line, "<<"))
 }
 
 var plainVariable = text.Pattern(`^\$(?:\w+|\?|\{\w+\})$`)

@@ -19,7 +19,7 @@ func (p Policy) Dirs() []string {
 	return append([]string{p.Root}, p.AddDirs...)
 }
 
-// locate follows links as a write would, even one that leads to no file yet.
+// locate returns the absolute path that a write would reach. It follows even a link to a missing file.
 func (p Policy) locate(path string) string {
 	dir := p.Dir
 	const mostLinks = 40
@@ -49,7 +49,7 @@ func (p Policy) inOwnFolders(path string) bool {
 func (p Policy) MayRead(path string) bool { return p.AutoApprove || p.inOwnFolders(path) }
 
 // MayWrite reports whether the agent may change a file, or all that is in a folder.
-// auto_approve does not widen a scope.
+// AutoApprove does not widen a scope.
 func (p Policy) MayWrite(path string) bool {
 	if p.ReadOnly || !p.inOwnFolders(path) {
 		return !p.ReadOnly && p.AutoApprove && len(p.Scope) == 0
@@ -65,7 +65,7 @@ func (p Policy) MayWrite(path string) bool {
 	return may
 }
 
-// InScope reports whether a path is one that the scope does not forbid.
+// InScope reports whether the scope and the protected paths allow a change to a path.
 func (p Policy) InScope(path string) bool {
 	relative, inside := config.Within(p.Root, p.locate(path))
 	if !inside {
@@ -73,9 +73,10 @@ func (p Policy) InScope(path string) bool {
 	}
 	relative = filepath.ToSlash(relative)
 	scope, err := audit.ParseScope(p.Subdir, p.Scope)
-	if err == nil {
-		scope, err = scope.Without(p.Protect)
+	if err != nil {
+		return false
 	}
+	scope, err = scope.Without(p.Protect)
 	inGit := slices.Contains(strings.Split(strings.ToLower(relative), "/"), ".git")
 	return err == nil && !inGit && scope.Allows(relative)
 }

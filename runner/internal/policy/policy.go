@@ -1,11 +1,8 @@
-// Package policy says what a task may read, write and run. Each back end either asks it
-// about one action at a time, or turns it into the agent's own rules.
-//
-// It imports no back end, and starts no process.
+// Package policy says what a task may read, write and run. A back end either asks it about one action at a
+// time, or turns it into the agent's own rules. It may import audit, config and text, and no back end.
 package policy
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -33,14 +30,12 @@ type Policy struct {
 	AutoApprove bool
 }
 
-// CheckCommands returns an error for an entry of allow_commands that is no plain prefix.
+// CheckCommands refuses an entry for AllowCommands that is not a plain prefix.
 func CheckCommands(entries []string) error {
 	for _, entry := range entries {
-		if entry == AnyCommand {
-			continue
-		}
-		if calls, _ := parse(entry); len(calls) == 0 || strings.ContainsAny(entry, "()*\n") {
-			return fmt.Errorf(`allow_commands: %q must be a plain prefix such as "go test", without ( ) or *`, entry)
+		calls, _ := parse(entry)
+		if entry != AnyCommand && (len(calls) == 0 || strings.ContainsAny(entry, "()*\n")) {
+			return task.Invalid("allow_commands", `%q must be a plain prefix such as "go test", without ( ) or *`, entry)
 		}
 	}
 	return nil
@@ -51,7 +46,7 @@ func (p Policy) RunsAnything() bool {
 	return p.AutoApprove && !p.ReadOnly || slices.Contains(p.AllowCommands, AnyCommand)
 }
 
-// BuiltIns returns the commands that the task may run unasked.
+// BuiltIns returns the commands that the task may run without permission.
 func (p Policy) BuiltIns() []BuiltIn {
 	switch {
 	case p.ReadOnly:
@@ -71,7 +66,8 @@ func (p Policy) prefixes() (prefixes []call) {
 	for _, check := range p.Checks {
 		calls, _ := parse(check)
 		// As a prefix, a check's "rm -r build" would allow removing more, and its "sh" anything.
-		prefixes = append(prefixes, slices.DeleteFunc(calls, func(c call) bool { return c.isBuiltInProgram() || c.isBareLauncher() })...)
+		prefixes = append(prefixes, slices.DeleteFunc(calls,
+			func(c call) bool { return c.isBuiltInProgram() || c.isBareLauncher() })...)
 	}
 	return prefixes
 }
@@ -87,7 +83,7 @@ func (p Policy) Prefixes() []string {
 	return texts
 }
 
-// ExactLines returns the checks, and those of their commands that are no prefix.
+// ExactLines returns the lines that are allowed only as they stand: the checks, and their built-in commands.
 func (p Policy) ExactLines() (lines []string) {
 	for _, check := range p.Checks {
 		lines = append(lines, strings.TrimSpace(check))

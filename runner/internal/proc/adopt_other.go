@@ -2,7 +2,7 @@
 
 package proc
 
-// Adopt does nothing here: orphans are found by their mark and their session.
+// Adopt does nothing on this system, where orphans are found by their mark and their session.
 func Adopt() {}
 
 func reapOrphans(int) (stop func()) { return func() {} }

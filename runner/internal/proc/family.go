@@ -1,4 +1,4 @@
-// Package proc runs programs and ends every process that they started.
+// Package proc runs programs and ends every process that they started. It imports nothing of Coppice's.
 package proc
 
 import (
@@ -13,10 +13,10 @@ import (
 const (
 	// MarkVariable holds a Family's mark in the environment of its members.
 	MarkVariable = "COPPICE_RUN"
-	// SupervisorCommand is a supervisor's first argument. A task outlives whoever
-	// started it, so a supervisor belongs to no family but its own.
+	// SupervisorCommand is a supervisor's first argument. A task outlives the agent that started it, so
+	// a supervisor is never ended with that agent's family.
 	SupervisorCommand = "_supervise"
-	// KeeperCommand is the same for the process that tends a pool of worktrees.
+	// KeeperCommand is the same for the process that maintains a pool of worktrees.
 	KeeperCommand = "_keep"
 	// CourierCommand is the same for the process that sends webhooks.
 	CourierCommand = "_deliver"
@@ -24,17 +24,16 @@ const (
 	Grace = 5 * time.Second
 )
 
-// An Identity names one process for ever: a process id alone can be reused.
+// An Identity names one process for good, unlike a process id, which can be reused.
 type Identity struct {
 	PID int `json:"pid"`
-	// Birth tells apart processes with one id, across reboots too.
+	// Birth is the start time, which tells apart processes with the same id, across reboots too.
 	Birth string `json:"birth"`
 }
 
-// A Family is a program and all that it started.
+// A Family is a program and all the processes that it started.
 type Family struct {
-	// Mark is a random word that members inherit. It finds those whose parents
-	// have died.
+	// Mark is a random value of MarkVariable, by which members are found after their parents have died.
 	Mark   string   `json:"mark"`
 	Leader Identity `json:"leader,omitzero"`
 }
@@ -45,12 +44,11 @@ type process struct {
 	zombie          bool
 }
 
-// adopting is set once orphans become this process's children. All its children
-// then count as the running program's family, so it must start nothing else.
+// adopting is set by Adopt. Every child of this process then counts as a member of the running program's
+// family, so this process must start nothing else meanwhile.
 var adopting atomic.Bool
 
-// members returns the living processes of the family. With own set, the caller
-// is the family's parent.
+// members returns the living processes of the family. own says that this process started the leader.
 func (f Family) members(own bool) ([]process, error) {
 	table, err := processes()
 	if err != nil {
@@ -65,7 +63,7 @@ func (f Family) members(own bool) ([]process, error) {
 		table = slices.DeleteFunc(table, func(p process) bool {
 			related := p.Identity == f.Leader || pids[p.parent] || sessions[p.session] ||
 				round == 0 && !adopted && f.Mark != "" && slices.Contains(environment(p.PID), MarkVariable+"="+f.Mark)
-			if related && !standsAlone(p.PID) {
+			if related && !isHelper(p.PID) {
 				family, grew = append(family, p), true
 				pids[p.PID], sessions[p.session] = true, p.session > 0
 			}
@@ -75,17 +73,19 @@ func (f Family) members(own bool) ([]process, error) {
 	return family, nil
 }
 
-func standsAlone(pid int) bool {
+// isHelper reports whether a process is one of Coppice's detached helpers.
+func isHelper(pid int) bool {
 	args := arguments(pid)
-	return len(args) > 1 && (args[1] == SupervisorCommand || args[1] == KeeperCommand || args[1] == CourierCommand)
+	return len(args) > 1 && slices.Contains([]string{SupervisorCommand, KeeperCommand, CourierCommand}, args[1])
 }
 
 // End ends a family whose parent has died: SIGTERM, then SIGKILL after Grace.
-func (f Family) End() error {
-	return f.end(false, func(waited time.Duration) bool { return waited >= Grace })
-}
+func (f Family) End() error { return f.end(false, fullGrace) }
 
-func (f Family) end(own bool, enough func(waited time.Duration) bool) error {
+func fullGrace() time.Duration { return Grace }
+
+// end asks grace again at each round, so the time before SIGKILL can change while it waits.
+func (f Family) end(own bool, grace func() time.Duration) error {
 	start, warned := time.Now(), map[Identity]bool{}
 	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
 		family, err := f.members(own)
@@ -97,7 +97,7 @@ func (f Family) end(own bool, enough func(waited time.Duration) bool) error {
 			return fmt.Errorf("process %d would not end", family[0].PID)
 		}
 		for _, p := range family {
-			if enough(waited) {
+			if waited >= grace() {
 				p.signal(syscall.SIGKILL)
 			} else if !warned[p.Identity] {
 				warned[p.Identity] = true
@@ -108,8 +108,8 @@ func (f Family) end(own bool, enough func(waited time.Duration) bool) error {
 	}
 }
 
-// signal takes a handle first and checks it after, so that on Linux a process
-// that has just been given the same id cannot be hit.
+// signal opens a handle to the process before it checks the identity, so that on Linux it cannot hit
+// another process that has just been given the same id.
 func (id Identity) signal(signal syscall.Signal) {
 	handle, err := os.FindProcess(id.PID)
 	if err != nil {

@@ -17,7 +17,7 @@ func Self(args ...string) (*exec.Cmd, error) {
 	return cmd, nil
 }
 
-// StartHelper starts this program again in no task's family, and returns its process id.
+// StartHelper starts this program again, outside every task's family, and returns its process id.
 func StartHelper(env []string, args ...string) (pid int, err error) {
 	cmd, err := Self(args...)
 	if err != nil {

@@ -29,7 +29,9 @@ type splitter struct {
 }
 
 func (s *splitter) Write(p []byte) (int, error) {
-	s.active()
+	if s.active != nil {
+		s.active()
+	}
 	for rest, ended := p, true; ended; {
 		var piece []byte
 		piece, rest, ended = bytes.Cut(rest, []byte("\n"))
@@ -49,22 +51,21 @@ func (s *splitter) flush() {
 	s.partial, s.cut = s.partial[:0], false
 }
 
-// drain reads a pipe to its end. Once the pipe's deadline has been made to pass,
-// it takes only what is already there: a process beyond our reach may hold the
-// other end for ever.
+// drain reads a pipe to its end. After Run has expired the pipe's deadline, it takes only what is already
+// buffered, since a process that could not be ended may hold the other end open for ever.
 func (s *splitter) drain(pipe *os.File) {
 	const largestPipe = 1 << 20
 	if _, err := io.Copy(s, struct{ io.Reader }{pipe}); errors.Is(err, os.ErrDeadlineExceeded) {
-		_, _ = io.CopyN(s, impatient{pipe}, largestPipe)
+		_, _ = io.CopyN(s, shortWaitReader{pipe}, largestPipe)
 	}
 	if len(s.partial) > 0 {
 		s.flush()
 	}
 }
 
-type impatient struct{ pipe *os.File }
+type shortWaitReader struct{ pipe *os.File }
 
-func (i impatient) Read(p []byte) (int, error) {
-	_ = i.pipe.SetReadDeadline(time.Now().Add(250 * time.Millisecond))
-	return i.pipe.Read(p)
+func (r shortWaitReader) Read(p []byte) (int, error) {
+	_ = r.pipe.SetReadDeadline(time.Now().Add(250 * time.Millisecond))
+	return r.pipe.Read(p)
 }

@@ -18,7 +18,8 @@ func owner(pid int) int {
 
 // Listeners returns the TCP ports that a process listens on at 127.0.0.1.
 func Listeners(ctx context.Context, pid int) (ports []int) {
-	out, _, _ := Ask(ctx, Command{Argv: []string{"/usr/sbin/lsof", "-nPa", "-p", strconv.Itoa(pid), "-iTCP", "-sTCP:LISTEN", "-Fn"}})
+	argv := []string{"/usr/sbin/lsof", "-nPa", "-p", strconv.Itoa(pid), "-iTCP", "-sTCP:LISTEN", "-Fn"}
+	out, _, _ := Ask(ctx, Command{Argv: argv})
 	for line := range strings.FieldsSeq(out) {
 		if port, err := strconv.Atoi(strings.TrimPrefix(line, "n127.0.0.1:")); err == nil {
 			ports = append(ports, port)

@@ -25,7 +25,7 @@ func Listeners(_ context.Context, pid int) (ports []int) {
 	dir := "/proc/" + strconv.Itoa(pid)
 	own, _ := os.Readlink("/proc/self/ns/net")
 	if theirs, _ := os.Readlink(dir + "/ns/net"); theirs != own {
-		return nil // the same port would be somebody else's here
+		return nil // in another network namespace, its port numbers mean nothing here
 	}
 	files, _ := filepath.Glob(dir + "/fd/*")
 	open := map[string]bool{}

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -22,7 +23,7 @@ type Command struct {
 	Env  []string
 	// Stdin may be nil, for no input.
 	Stdin io.Reader
-	// Mark is the family's; a new one is made if it is empty.
+	// Mark is the Family's mark; a new one is made if it is empty.
 	Mark string
 	// Output gets each line, one call at a time.
 	Output func(Line)
@@ -48,8 +49,8 @@ type Exit struct {
 // OK reports whether the program exited with status 0.
 func (e Exit) OK() bool { return e.Code != nil && *e.Code == 0 }
 
-// pipeGrace replaces Grace for processes that outlive the program and keep its
-// output open, since whoever waits for the result is waiting for them.
+// pipeGrace replaces Grace for processes that outlive the program and keep its output open, since they
+// hold up the result.
 const pipeGrace = time.Second
 
 // Run runs c until it exits or ctx ends, and returns only when its whole family
@@ -58,18 +59,15 @@ func Run(ctx context.Context, c Command) (Exit, error) {
 	if ctx.Err() != nil {
 		return Exit{}, context.Cause(ctx)
 	}
-	family := Family{Mark: c.Mark}
-	if family.Mark == "" {
-		family.Mark = rand.Text()
-	}
+	family := Family{Mark: cmp.Or(c.Mark, rand.Text())}
 	cmd := exec.Command(c.Argv[0], c.Argv[1:]...) //nolint:noctx // ctx must end the family, not one process
 	cmd.Dir, cmd.SysProcAttr = c.Dir, newSession()
 	cmd.Env = slices.Concat(c.Env, []string{MarkVariable + "=" + family.Mark})
 	stdin, outputs, err := start(cmd)
+	defer func() { _, _ = outputs[0].Close(), outputs[1].Close() }()
 	if err != nil {
 		return Exit{}, err
 	}
-	defer closeAll(stdin, outputs[0], outputs[1])
 	defer reapOrphans(cmd.Process.Pid)()
 	leader, _ := lookUp(cmd.Process.Pid)
 	family.Leader = leader.Identity
@@ -95,11 +93,14 @@ func Run(ctx context.Context, c Command) (Exit, error) {
 		if c.Exited != nil {
 			c.Exited()
 		}
-		exit.Leftover = family.end(true, func(waited time.Duration) bool {
-			return waited >= Grace || waited >= pipeGrace && open.Load() > 0
+		exit.Leftover = family.end(true, func() time.Duration {
+			if open.Load() > 0 {
+				return pipeGrace
+			}
+			return Grace
 		})
 	case <-ctx.Done():
-		exit.Leftover = family.end(true, func(waited time.Duration) bool { return waited >= Grace })
+		exit.Leftover = family.end(true, fullGrace)
 		_ = cmd.Process.Kill()
 		<-exited
 	}
@@ -114,35 +115,33 @@ func Run(ctx context.Context, c Command) (Exit, error) {
 	return exit, nil
 }
 
-// start uses pipes of its own, since os/exec's would make Wait hang on whoever
-// else holds them.
-func start(cmd *exec.Cmd) (stdin *os.File, outputs [2]*os.File, err error) {
-	childIn, stdin, inErr := os.Pipe()
-	stdout, childOut, outErr := os.Pipe()
-	stderr, childErr, errErr := os.Pipe()
-	defer closeAll(childIn, childOut, childErr)
-	if err = errors.Join(inErr, outErr, errErr); err == nil {
-		cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, childErr
-		err = cmd.Start()
+// start makes the output pipes itself, since with those of os/exec, Wait would either hang while another
+// process holds them, or close them before they are read. The caller closes outputs, even on an error.
+func start(cmd *exec.Cmd) (stdin io.WriteCloser, outputs [2]*os.File, err error) {
+	for i, stream := range []*io.Writer{&cmd.Stdout, &cmd.Stderr} {
+		reader, writer, err := os.Pipe()
+		if err != nil {
+			return nil, outputs, err
+		}
+		defer writer.Close()
+		outputs[i], *stream = reader, writer
 	}
-	if err != nil {
-		closeAll(stdin, stdout, stderr)
+	if stdin, err = cmd.StdinPipe(); err != nil {
+		return nil, outputs, err
 	}
-	return stdin, [2]*os.File{stdout, stderr}, err
+	return stdin, outputs, cmd.Start()
 }
 
+// read passes the lines of both outputs to c.Output. open counts the outputs that have not ended.
 func (c Command) read(outputs [2]*os.File) (open *atomic.Int32, readers *sync.WaitGroup) {
 	open, readers = new(atomic.Int32), new(sync.WaitGroup)
 	var oneAtATime sync.Mutex
 	for i, pipe := range outputs {
-		lines := splitter{stderr: i == 1, active: func() {}, deliver: func(line Line) {
+		lines := splitter{stderr: i == 1, active: c.Active, deliver: func(line Line) {
 			oneAtATime.Lock()
 			defer oneAtATime.Unlock()
 			c.Output(line)
 		}}
-		if c.Active != nil {
-			lines.active = c.Active
-		}
 		open.Add(1)
 		readers.Go(func() {
 			lines.drain(pipe)
@@ -150,12 +149,6 @@ func (c Command) read(outputs [2]*os.File) (open *atomic.Int32, readers *sync.Wa
 		})
 	}
 	return open, readers
-}
-
-func closeAll(files ...*os.File) {
-	for _, f := range files {
-		_ = f.Close()
-	}
 }
 
 // Ask runs a short command, for 30 seconds at most, and returns the first megabyte
@@ -175,9 +168,11 @@ func Ask(ctx context.Context, c Command) (stdout, stderr string, err error) {
 		}
 	}
 	exit, err := Run(ctx, c)
-	if err == nil && ctx.Err() != nil {
+	switch {
+	case err != nil:
+	case ctx.Err() != nil:
 		err = context.Cause(ctx)
-	} else if err == nil && !exit.OK() {
+	case !exit.OK():
 		err = errors.New(exit.How)
 	}
 	return out.String(), diagnostics.String(), err

@@ -13,5 +13,5 @@ func arguments(int) []string        { return nil }
 func environment(int) []string      { return nil }
 func owner(int) int                 { return -1 }
 
-// Listeners knows of none on this system.
+// Listeners finds no ports on this system.
 func Listeners(context.Context, int) []int { return nil }

@@ -1,5 +1,5 @@
-// Package project reads what a repository asks of Coppice, from the user's own
-// checkout, and knows whether the user trusts its commands.
+// Package project reads a repository's own settings from the user's checkout, and knows whether the user
+// trusts its commands. It may import store, worktree, audit and the other leaves.
 package project
 
 import (
@@ -15,6 +15,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/policy"
 	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 )
 
@@ -59,12 +60,14 @@ func Load(s *store.Store, repo worktree.Repo) (Project, error) {
 	}
 	for i, given := range p.Cache {
 		folder := filepath.ToSlash(filepath.Clean(strings.ReplaceAll(strings.TrimSpace(given), `\`, "/")))
-		if !filepath.IsLocal(folder) || folder == "." || strings.ContainsAny(folder, "*?") || slices.Contains(strings.Split(strings.ToLower(folder), "/"), ".git") {
-			return p, fmt.Errorf("%s: cache: %q must be a folder inside the repository, from its root and with no wildcard", path, given)
+		inGit := slices.Contains(strings.Split(strings.ToLower(folder), "/"), ".git")
+		if !filepath.IsLocal(folder) || folder == "." || strings.ContainsAny(folder, "*?") || inGit {
+			return p, fmt.Errorf(
+				"%s: cache: %q must be a folder inside the repository, from its root and with no wildcard", path, given)
 		}
 		p.Cache[i] = folder
 	}
-	slices.Sort(p.Cache) // a folder moves before those inside it
+	slices.Sort(p.Cache) // a folder must be moved before those inside it
 	return p, nil
 }
 
@@ -76,14 +79,14 @@ func At(ctx context.Context, s *store.Store, cwd string) (Project, error) {
 	}
 	repo, err := worktree.Open(ctx, dir, s.Config.Home)
 	if err != nil {
-		return Project{}, fmt.Errorf("cwd: %w", err)
+		return Project{}, task.About("cwd", err)
 	}
 	return Load(s, repo)
 }
 
-// usersCheckout leads from a task's worktree, whose agent may have rewritten the
-// files, back to the checkout that the task came from. If that has gone, another
-// of the user's stands in, so that no check is skipped for want of a file.
+// usersCheckout returns the checkout that a task's worktree came from, since the agent may have rewritten
+// the worktree's settings. If that checkout has gone, it returns another of the user's, so that the
+// repository's check still runs.
 func usersCheckout(s *store.Store, repo worktree.Repo) worktree.Repo {
 	for s.IsWorktree(repo.Root) {
 		parent, err := s.Load(filepath.Base(repo.Root))

@@ -10,11 +10,12 @@ import (
 	"github.com/coppice/coppice/runner/internal/agentconfig"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 )
 
-// A repository's trust file has one line for each thing that the user has trusted, with its
-// value or its digest. So whatever changes is untrusted again.
+// A repository's trust file has one line for each thing that the user has trusted, with its value or its
+// digest, so anything that changes becomes untrusted again.
 
 func readTrust(path string) []string {
 	data, _ := os.ReadFile(path)
@@ -44,8 +45,8 @@ func (p Project) Trusted(command string) error {
 	if command == "" || p.trusts(p.commandLines()...) {
 		return nil
 	}
-	return fmt.Errorf("%s has commands that are new or have changed, and this call needs %q; the user must read them and run coppice trust in %s",
-		ConfigName, text.Line(command, 200), p.Checkout.Root)
+	return task.Refuse(task.RefusedFailed, "%s has commands that are new or have changed, and this call needs %q; "+
+		"the user must read them and run coppice trust in %s", ConfigName, text.Line(command, 200), p.Checkout.Root)
 }
 
 // TrustedAllowCommands returns AllowCommands, or else an error that says how to trust them.
@@ -53,14 +54,15 @@ func (p Project) TrustedAllowCommands() ([]string, error) {
 	if len(p.AllowCommands) == 0 || p.trusts(p.allowLine()) {
 		return p.AllowCommands, nil
 	}
-	return nil, fmt.Errorf("allow_commands in %s is new or has changed, so it was left out; the user must read it and run coppice trust in %s",
-		ConfigName, p.Checkout.Root)
+	return nil, fmt.Errorf("the allowed commands in %s are new or have changed, so they were left out; "+
+		"the user must read them and run coppice trust in %s", ConfigName, p.Checkout.Root)
 }
 
 // Trust lets the project's commands and the given files run until they change. Files that
 // were trusted before stay so, since another branch or folder may have them.
 func (p Project) Trust(files []agentconfig.File) error {
-	lines := slices.DeleteFunc(readTrust(p.trustFile), func(line string) bool { return !strings.HasPrefix(line, agentFilePrefix) })
+	lines := slices.DeleteFunc(readTrust(p.trustFile),
+		func(line string) bool { return !strings.HasPrefix(line, agentFilePrefix) })
 	for _, f := range files {
 		lines = append(lines, agentFileLine(f))
 	}
@@ -72,7 +74,7 @@ func (p Project) Trust(files []agentconfig.File) error {
 	return os.WriteFile(p.trustFile, []byte(strings.Join(lines, "\n")+"\n"), 0o600)
 }
 
-// Distrust takes Trust back.
+// Distrust undoes Trust.
 func (p Project) Distrust() error { return os.RemoveAll(p.trustFile) }
 
 // AgentFiles finds what would make an agent run programs in dir, and marks what is trusted.

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// An Entry is one unfinished turn. All of it is in its file's name, so that one listing
-// of the folder gives the whole line.
+// An Entry is one unfinished turn. All of it is in its file's name, so that one listing of the folder
+// gives the whole queue.
 type Entry struct {
 	Place int    `json:"place"`
 	Task  string `json:"task"`
@@ -17,7 +17,8 @@ type Entry struct {
 	Parent  string `json:"parent,omitempty"`
 	Backend Lane   `json:"backend,omitzero"`
 	Batch   Lane   `json:"batch,omitzero"`
-	// After has a 1 for each entry that must leave first, counting back from this one.
+	// After has the entries that must leave first, as a string of 0s and 1s: the first digit is for the
+	// place before this one, the second for the place before that, and so on.
 	After string `json:"after,omitempty"`
 }
 
@@ -27,7 +28,7 @@ type Lane struct {
 	Width int    `json:"width"`
 }
 
-// NewLane returns the lane of a name.
+// NewLane returns the lane of a name, or the zero Lane if width is 0.
 func NewLane(name string, width int) Lane {
 	if width == 0 {
 		return Lane{}
@@ -59,7 +60,7 @@ func parseEntry(name string) (e Entry, ok bool) {
 	return e, e.name() == name
 }
 
-func (e *Entry) follow(before []Entry) {
+func (e *Entry) setAfter(before []Entry) {
 	var after []byte
 	for _, earlier := range before {
 		back := e.Place - earlier.Place
@@ -69,41 +70,43 @@ func (e *Entry) follow(before []Entry) {
 	e.After = string(after)
 }
 
-func (e Entry) waits(taken map[int]bool) bool {
-	for i, mark := range e.After {
-		if mark == '1' && taken[e.Place-1-i] {
+// blocked reports whether an entry that must leave first is still in the queue.
+func (e Entry) blocked(occupied map[int]bool) bool {
+	for i, digit := range e.After {
+		if digit == '1' && occupied[e.Place-1-i] {
 			return true
 		}
 	}
 	return false
 }
 
-// admitted returns the running entries, the first of the rest for which there is room,
-// and each task's oldest child. The child borrows the slot of its parent, which may be
-// waiting for it; without that, nested tasks could fill the line and deadlock.
-func admitted(line []Entry, marks map[Entry]string, parallel int) (may []Entry) {
-	abreast, taken, lends := map[Lane]int{}, map[int]bool{}, map[string]bool{}
+// admitted returns the entries that run, and those that may begin: the first ones for which there is room,
+// and each admitted task's oldest child. The child borrows the slot of its parent, which may be waiting for
+// it; otherwise nested tasks could take every slot and deadlock.
+func admitted(entries []Entry, marks map[Entry]string, free int) (result []Entry) {
+	inLane, occupied, canLend := map[Lane]int{}, map[int]bool{}, map[string]bool{}
 	take := func(e Entry) {
-		parallel--
-		abreast[e.Backend]++
-		abreast[e.Batch]++
+		free--
+		inLane[e.Backend]++
+		inLane[e.Batch]++
 	}
-	room := func(lane Lane) bool { return lane.Width == 0 || abreast[lane] < lane.Width }
-	for _, e := range line {
-		taken[e.Place] = true
+	hasRoom := func(lane Lane) bool { return lane.Width == 0 || inLane[lane] < lane.Width }
+	for _, e := range entries {
+		occupied[e.Place] = true
 		if marks[e] == runningSuffix {
 			take(e)
 		}
 	}
-	for _, e := range line {
-		begins := marks[e] == "" && !e.waits(taken) && (lends[e.Parent] || parallel > 0 && room(e.Backend) && room(e.Batch))
+	for _, e := range entries {
+		hasSlot := canLend[e.Parent] || free > 0 && hasRoom(e.Backend) && hasRoom(e.Batch)
+		begins := marks[e] == "" && !e.blocked(occupied) && hasSlot
 		if begins {
 			take(e)
 		}
 		if begins || marks[e] == runningSuffix {
-			may, lends[e.Task] = append(may, e), true
+			result, canLend[e.Task] = append(result, e), true
 		}
-		lends[e.Parent] = false
+		canLend[e.Parent] = false
 	}
-	return may
+	return result
 }

@@ -1,20 +1,21 @@
-// Package queue is the line of unfinished turns that all processes share.
+// Package queue orders the unfinished turns of all processes, and knows whether each one's supervisor is
+// alive. It may import task.
 //
-// Each turn is a file in one folder, named by its place in the line. Its
-// supervisor holds a lock on that file, which is the proof that it is alive, and
-// listens on a named pipe beside it. A third file marks a turn that has its slot, so
-// there is no count to keep and nothing to repair after a crash.
+// Each turn is a file in one folder, named by its place in the queue. Its supervisor holds a lock on that
+// file for as long as it lives, and listens on a control pipe beside it. A third file marks a turn that
+// has a slot, so there is no count to keep and nothing to repair after a crash.
 package queue
 
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/coppice/coppice/runner/task"
 )
 
 // MaxWaiting is how many turns may wait behind those that run.
@@ -23,19 +24,20 @@ const MaxWaiting = 512
 // A Queue is the folder of entries.
 type Queue struct{ Dir string }
 
-const bellSuffix, runningSuffix, heldSuffix = ".bell", ".running", ".held"
+// The suffixes of the files beside an entry: its control pipe, and its two marks.
+const pipeSuffix, runningSuffix, heldSuffix = ".bell", ".running", ".held"
 
-func (q Queue) file(e Entry) string { return filepath.Join(q.Dir, e.name()) }
-func (q Queue) bell(e Entry) string { return q.file(e) + bellSuffix }
+func (q Queue) file(e Entry) string        { return filepath.Join(q.Dir, e.name()) }
+func (q Queue) controlPipe(e Entry) string { return q.file(e) + pipeSuffix }
 
-// Entries returns the line, first to last.
+// Entries returns the queue, first to last.
 func (q Queue) Entries() ([]Entry, error) {
-	line, _, err := q.read()
-	return line, err
+	entries, _, err := q.read()
+	return entries, err
 }
 
-// read returns with the line the suffix of each entry's mark, if it has one.
-func (q Queue) read() (line []Entry, marks map[Entry]string, err error) {
+// read returns the entries in order, and the suffix of each one's mark, if it has one.
+func (q Queue) read() (entries []Entry, marks map[Entry]string, err error) {
 	files, err := os.ReadDir(q.Dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, err
@@ -44,37 +46,38 @@ func (q Queue) read() (line []Entry, marks map[Entry]string, err error) {
 	for _, file := range files {
 		name, suffix, _ := strings.Cut(file.Name(), ".")
 		if e, ok := parseEntry(name); ok && suffix == "" {
-			line = append(line, e)
-		} else if ok && "."+suffix != bellSuffix {
+			entries = append(entries, e)
+		} else if ok && "."+suffix != pipeSuffix {
 			marks[e] = "." + suffix
 		}
 	}
-	slices.SortFunc(line, func(a, b Entry) int { return cmp.Compare(a.Place, b.Place) })
-	return line, marks, nil
+	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Compare(a.Place, b.Place) })
+	return entries, marks, nil
 }
 
 // Admitted returns the entries that run or may begin to.
 func (q Queue) Admitted(parallel int) ([]Entry, error) {
-	line, marks, err := q.read()
-	return admitted(line, marks, parallel), err
+	entries, marks, err := q.read()
+	return admitted(entries, marks, parallel), err
 }
 
-// Join puts e at the end of the line, to run once those before it have left. Callers of
-// Join and Begin must take turns.
+// Join puts e at the end of the queue, to run after the entries in before have left. The caller must hold
+// a lock that excludes other calls of Join and Begin.
 func (q Queue) Join(e Entry, parallel int, before ...Entry) (*Ticket, error) {
-	line, marks, err := q.read()
+	entries, marks, err := q.read()
 	if err != nil {
 		return nil, err
 	}
 	e.Place = 1
-	if len(line) > 0 {
-		e.Place = line[len(line)-1].Place + 1
+	if len(entries) > 0 {
+		e.Place = entries[len(entries)-1].Place + 1
 	}
-	e.follow(before)
-	if len(line)-parallel >= MaxWaiting && !slices.Contains(admitted(append(line, e), marks, parallel), e) {
-		return nil, fmt.Errorf("the queue is full: %d tasks are waiting, which is the limit; wait for some or cancel them", MaxWaiting)
+	e.setAfter(before)
+	if len(entries)-parallel >= MaxWaiting && !slices.Contains(admitted(append(entries, e), marks, parallel), e) {
+		return nil, task.Refuse(task.RefusedFailed,
+			"the queue is full: %d tasks are waiting, which is the limit; wait for some or cancel them", MaxWaiting)
 	}
-	return q.issue(e)
+	return q.createTicket(e)
 }
 
 // Begin gives e its slot, if it may have one.
@@ -86,15 +89,15 @@ func (q Queue) Begin(e Entry, parallel int) (begun bool, err error) {
 	return true, os.WriteFile(q.file(e)+runningSuffix, nil, 0o600)
 }
 
-// Has reports whether e is in the line.
+// Has reports whether e is in the queue.
 func (q Queue) Has(e Entry) bool {
 	_, err := os.Lstat(q.file(e))
 	return err == nil
 }
 
-// Leave takes e out of the line and wakes those who may now run.
+// Leave takes e out of the queue, and wakes the supervisors that may now run.
 func (q Queue) Leave(e Entry, parallel int) error {
-	for _, file := range []string{q.bell(e), q.file(e) + runningSuffix, q.file(e) + heldSuffix, q.file(e)} {
+	for _, file := range []string{q.controlPipe(e), q.file(e) + runningSuffix, q.file(e) + heldSuffix, q.file(e)} {
 		if err := os.Remove(file); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -102,10 +105,14 @@ func (q Queue) Leave(e Entry, parallel int) error {
 	return q.wake(parallel)
 }
 
-// Hold lets others pass an entry that has not begun, until it is released.
+// Hold lets others pass an entry that has not begun, until release is called. release is never nil.
 func (q Queue) Hold(e Entry, parallel int) (release func(), err error) {
 	mark := q.file(e) + heldSuffix
-	return func() { _ = os.Remove(mark) }, cmp.Or(os.WriteFile(mark, nil, 0o600), q.wake(parallel))
+	release = func() { _ = os.Remove(mark) }
+	if err := os.WriteFile(mark, nil, 0o600); err != nil {
+		return release, err
+	}
+	return release, q.wake(parallel)
 }
 
 func (q Queue) wake(parallel int) error {
@@ -119,30 +126,29 @@ func (q Queue) wake(parallel int) error {
 // A Signal is a message for a supervisor.
 type Signal byte
 
-// The signals. They are bytes on a pipe, so they need no disk space, no inotify
-// instance and no process id.
+// The signals. They are bytes on the control pipe, so they need no disk space, inotify instance or process id.
 const (
 	Moved       Signal = 'm'
 	Cancel      Signal = 'c'
 	Acknowledge Signal = 'a'
 )
 
-// A Ticket is the holding of an entry. The turn is alive for as long as some
-// process keeps the ticket's files open.
+// A Ticket is an entry's lock and control pipe. The turn counts as alive for as long as some process
+// keeps them open.
 type Ticket struct {
 	Entry
-	lock, bell *os.File
+	lock, pipe *os.File
 }
 
 // Files returns what a child process must inherit to hold the ticket.
-func (t *Ticket) Files() []*os.File { return []*os.File{t.lock, t.bell} }
+func (t *Ticket) Files() []*os.File { return []*os.File{t.lock, t.pipe} }
 
-// Close lets go of this process's hold.
-func (t *Ticket) Close() { _, _ = t.lock.Close(), t.bell.Close() }
+// Close closes this process's copy of the ticket. A child that inherited it keeps its own.
+func (t *Ticket) Close() { _, _ = t.lock.Close(), t.pipe.Close() }
 
 // Next waits for a signal.
 func (t *Ticket) Next() (Signal, error) {
 	var signal [1]byte
-	_, err := t.bell.Read(signal[:])
+	_, err := t.pipe.Read(signal[:])
 	return Signal(signal[0]), err
 }

@@ -4,15 +4,15 @@ package queue
 
 import "errors"
 
-func (Queue) issue(Entry) (*Ticket, error) {
+func (Queue) createTicket(Entry) (*Ticket, error) {
 	return nil, errors.New("tasks run on Linux and macOS only; on Windows, use WSL")
 }
 
-// Inherit has no ticket to take up on this system.
+// Inherit returns an empty ticket on this system.
 func Inherit(e Entry, _ int) *Ticket { return &Ticket{Entry: e} }
 
 // Alive is false on this system, where no task can start.
 func (Queue) Alive(Entry) bool { return false }
 
-// Ring has nobody to signal on this system.
+// Ring does nothing on this system.
 func (Queue) Ring(Entry, Signal) {}

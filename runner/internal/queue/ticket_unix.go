@@ -10,14 +10,14 @@ import (
 	"syscall"
 )
 
-// issue calls flock itself because the lock must pass to a child process, and
-// must be held before the entry can be seen.
-func (q Queue) issue(e Entry) (_ *Ticket, err error) {
+// createTicket calls flock directly, because a child process must inherit the lock. It locks the file
+// under another name, so that nobody sees the entry unlocked and takes it for dead.
+func (q Queue) createTicket(e Entry) (_ *Ticket, err error) {
 	t := &Ticket{Entry: e}
 	defer func() {
 		if err != nil {
 			t.Close()
-			_ = os.Remove(q.bell(e))
+			_ = os.Remove(q.controlPipe(e))
 		}
 	}()
 	draft := filepath.Join(q.Dir, "draft")
@@ -31,24 +31,26 @@ func (q Queue) issue(e Entry) (_ *Ticket, err error) {
 	if err := os.Rename(draft, q.file(e)); err != nil {
 		return nil, err
 	}
-	if err := syscall.Mkfifo(q.bell(e), 0o600); err != nil {
-		return nil, &fs.PathError{Op: "mkfifo", Path: q.bell(e), Err: err}
+	if err := syscall.Mkfifo(q.controlPipe(e), 0o600); err != nil {
+		return nil, &fs.PathError{Op: "mkfifo", Path: q.controlPipe(e), Err: err}
 	}
-	// Open for writing too, so that reading waits and never meets an end.
-	t.bell, err = os.OpenFile(q.bell(e), os.O_RDWR, 0)
+	// Opened for writing too, a read blocks until a signal comes and never returns EOF.
+	t.pipe, err = os.OpenFile(q.controlPipe(e), os.O_RDWR, 0)
 	return t, err
 }
 
-// Inherit takes up the nth ticket, from 0, whose Files the parent process passed on.
+// Inherit returns the nth ticket, from 0, whose Files the parent process passed on.
 func Inherit(e Entry, n int) *Ticket {
 	first := 3 + 2*n
 	// An agent that inherited the lock would keep a dead supervisor looking alive.
 	syscall.CloseOnExec(first)
 	syscall.CloseOnExec(first + 1)
-	return &Ticket{Entry: e, lock: os.NewFile(uintptr(first), "lock"), bell: os.NewFile(uintptr(first+1), "bell")}
+	return &Ticket{Entry: e,
+		lock: os.NewFile(uintptr(first), "lock"), pipe: os.NewFile(uintptr(first+1), "control pipe"),
+	}
 }
 
-// Alive reports whether a process holds e's ticket. In doubt it says yes.
+// Alive reports whether a process holds e's ticket. If it cannot tell, it returns true.
 func (q Queue) Alive(e Entry) bool {
 	f, err := os.Open(q.file(e))
 	if err != nil {
@@ -60,7 +62,7 @@ func (q Queue) Alive(e Entry) bool {
 
 // Ring sends a signal to e's supervisor, if there is one.
 func (q Queue) Ring(e Entry, signal Signal) {
-	if fd, err := syscall.Open(q.bell(e), syscall.O_WRONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0); err == nil {
+	if fd, err := syscall.Open(q.controlPipe(e), syscall.O_WRONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0); err == nil {
 		_, _ = syscall.Write(fd, []byte{byte(signal)})
 		_ = syscall.Close(fd)
 	}

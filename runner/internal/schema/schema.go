@@ -1,4 +1,4 @@
-// Package schema holds an agent's answer to a caller's JSON Schema.
+// Package schema checks an agent's answer against a caller's JSON Schema. It may import text.
 package schema
 
 import (
@@ -60,7 +60,7 @@ func Output(schema, given json.RawMessage, answer string) (json.RawMessage, erro
 		}
 		start := strings.IndexByte(answer, '{')
 		if start < 0 || json.NewDecoder(strings.NewReader(answer[start:])).Decode(&given) != nil {
-			return nil, errors.New("the answer holds no JSON object for output_schema; the text is in response")
+			return nil, errors.New("the answer holds no JSON object for the output schema; the text is in response")
 		}
 	}
 	compiled, err := compile(schema)
@@ -68,11 +68,11 @@ func Output(schema, given json.RawMessage, answer string) (json.RawMessage, erro
 		return nil, err
 	}
 	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(given))
-	if err == nil {
-		err = compiled.Validate(value)
-	}
 	if err != nil {
-		return nil, fmt.Errorf("the answer does not fit output_schema: %s", text.Line(err.Error(), 1000))
+		return nil, fmt.Errorf("the answer is not JSON: %w", err)
+	}
+	if err := compiled.Validate(value); err != nil {
+		return nil, fmt.Errorf("the answer does not fit the output schema: %s", text.Line(err.Error(), 1000))
 	}
 	return given, nil
 }

@@ -1,4 +1,4 @@
-// Package secret says which files must stay out of a prompt.
+// Package secret says which files must stay out of a prompt. It may import text.
 package secret
 
 import (
@@ -10,18 +10,23 @@ import (
 
 var (
 	credentialName = text.Pattern(`(?i)(^|/)(` + strings.Join([]string{
-		`\.env(rc)?([._-][^/]*)?`, `[^/]+\.env`, `\.(npmrc|pypirc|netrc|pgpass|htpasswd|git-credentials|yarnrc\.yml|dev\.vars|s3cfg)`, `_netrc`,
-		`id_(rsa|dsa|ecdsa|ed25519)(_sk)?`, `[^/]+\.(pem|key|p12|pfx|p8|ppk|jks|keystore|kdbx)`, `[^/]+\.(tfvars|tfstate)(\.json)?`,
-		`([^/]*[._-])?(credentials|secrets?|service[-_]account|client_secret)([._-][^/]*)?\.(json|ya?ml|toml)`, `\.?(credentials|secrets)`,
+		`\.env(rc)?([._-][^/]*)?`, `[^/]+\.env`,
+		`\.(npmrc|pypirc|netrc|pgpass|htpasswd|git-credentials|yarnrc\.yml|dev\.vars|s3cfg)`, `_netrc`,
+		`id_(rsa|dsa|ecdsa|ed25519)(_sk)?`, `[^/]+\.(pem|key|p12|pfx|p8|ppk|jks|keystore|kdbx)`,
+		`[^/]+\.(tfvars|tfstate)(\.json)?`,
+		`([^/]*[._-])?(credentials|secrets?|service[-_]account|client_secret)([._-][^/]*)?\.(json|ya?ml|toml)`,
+		`\.?(credentials|secrets)`,
 		`kubeconfig`, `\.docker/config\.json`, `(\.env\.d|\.ssh|\.aws|\.gnupg|\.kube|\.azure|\.config/gcloud)/.*`,
 	}, "|") + `)$`)
-	specimenName = text.Pattern(`(?i)[._-](example|sample|template|dist)(\.(json|ya?ml|toml))?$`)
-	// Editors and merges leave such copies, which ignore rules often miss.
-	copyMarks = text.Pattern(`(?i)(~|#|\.(bak|backup|old|orig|save|sw[op]))+$`)
+	exampleName = text.Pattern(`(?i)[._-](example|sample|template|dist)(\.(json|ya?ml|toml))?$`)
+	// backupSuffix marks the copies that editors and merges leave, which ignore rules often miss.
+	backupSuffix = text.Pattern(`(?i)(~|#|\.(bak|backup|old|orig|save|sw[op]))+$`)
 
 	pemHeader = text.Pattern(`-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----`)
 	base64Run = text.Pattern(`[A-Za-z0-9+/\\]{40,}`)
-	otherKey  = text.Pattern(`PuTTY-User-Key-File-\d: \w|AGE-SECRET-KEY-1[0-9A-Z]{50}|LS0tLS1CRUdJTi[A-Za-z0-9+/]{0,20}(` + inBase64 + `)[A-Za-z0-9+/]{20}`)
+	capital   = text.Pattern(`[A-Z]`)
+	otherKey  = text.Pattern(`PuTTY-User-Key-File-\d: \w|AGE-SECRET-KEY-1[0-9A-Z]{50}|` +
+		`LS0tLS1CRUdJTi[A-Za-z0-9+/]{0,20}(` + inBase64 + `)[A-Za-z0-9+/]{20}`)
 )
 
 // inBase64 is PRIVATE KEY at each alignment, as in a Kubernetes Secret.
@@ -32,8 +37,8 @@ const KeyHint = "PRIVATE KEY|PuTTY-User-Key|AGE-SECRET-KEY|" + inBase64
 
 // ByName says why a path is withheld, or returns "".
 func ByName(path string) string {
-	path = copyMarks().ReplaceAllString(strings.ReplaceAll("/"+filepath.ToSlash(path), "/#", "/"), "")
-	if credentialName().MatchString(path) && !specimenName().MatchString(path) {
+	path = backupSuffix().ReplaceAllString(strings.ReplaceAll("/"+filepath.ToSlash(path), "/#", "/"), "")
+	if credentialName().MatchString(path) && !exampleName().MatchString(path) {
 		return "its name is that of a credential file"
 	}
 	return ""
@@ -47,18 +52,12 @@ func ByContent(content []byte) string {
 	return ""
 }
 
-// hasPEMKey wants a body, even inside a string. Code that only names the header has none,
-// and its paths and hashes have few capitals.
+// hasPEMKey looks for a header that is followed by base64 with at least six capitals, even inside a string.
+// Code that only mentions the header is followed by paths or hashes, which have few capitals.
 func hasPEMKey(content []byte) bool {
 	for _, header := range pemHeader().FindAllIndex(content, -1) {
 		for _, run := range base64Run().FindAll(content[header[1]:min(len(content), header[1]+400)], -1) {
-			capitals := 0
-			for _, c := range run {
-				if 'A' <= c && c <= 'Z' {
-					capitals++
-				}
-			}
-			if capitals >= 6 {
+			if len(capital().FindAll(run, 6)) == 6 {
 				return true
 			}
 		}

@@ -10,7 +10,7 @@ type logFile struct {
 	err  error
 }
 
-// open ends the line that a writer who died, or ran out of disk, left open.
+// open also ends a last line that was cut short by a crash or a full disk.
 func (f *logFile) open(path string) (err error) {
 	if f.file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
 		return err

@@ -12,13 +12,13 @@ import (
 
 const keptSteps = 50
 
-// Progress is the digest of a task's steps.
+// Progress is a summary of a task's latest steps.
 type Progress struct {
 	Steps []Step `json:"steps"`
 	Count int    `json:"count"`
 	// Usage is that of the latest step that reported any.
 	Usage task.Usage `json:"usage"`
-	// Tokens adds up the turn of the latest step.
+	// Tokens is the total of the turn that the latest step belongs to.
 	Tokens int `json:"tokens"`
 }
 
@@ -30,7 +30,7 @@ type Step struct {
 	Offset int64 `json:"offset"`
 }
 
-// ReadProgress returns the digest at path, which is empty until the first step.
+// ReadProgress returns the summary at path, which is empty until the first step.
 func ReadProgress(path string) (p Progress) {
 	if data, err := os.ReadFile(path); err != nil || json.Unmarshal(data, &p) != nil {
 		return Progress{}
@@ -76,7 +76,8 @@ func (p *progressFile) end(e backend.StepEnd, offset int64) {
 	p.save()
 }
 
-// save may fail without harm: the digest only repeats what the events hold.
+// save runs at every step, so it does not sync. It may fail without harm, since the events file has
+// the same steps.
 func (p *progressFile) save() {
 	if os.WriteFile(p.path+".draft", text.JSON(p.Progress), 0o600) == nil {
 		_ = os.Rename(p.path+".draft", p.path)

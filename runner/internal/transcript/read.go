@@ -23,8 +23,7 @@ type Piece struct {
 	Modified time.Time
 }
 
-// From reads at most limit bytes from offset on. Where there is more, it ends at
-// a line's end if it can.
+// From reads at most limit bytes from offset on. If the file goes on, it stops at the end of a line if it can.
 func From(path string, offset int64, limit int) (Piece, error) {
 	piece, data, err := read(path, func(size int64) (int64, int64) {
 		start := min(offset, size)
@@ -33,7 +32,7 @@ func From(path string, offset int64, limit int) (Piece, error) {
 	if cut := bytes.LastIndexByte(data, '\n'); piece.End < piece.Size && cut >= 0 {
 		data = data[:cut+1]
 	}
-	return piece.holding(data), err
+	return piece.withText(data), err
 }
 
 // Tail reads the last lines, or as many as fit if lines is 0.
@@ -48,11 +47,11 @@ func Tail(path string, lines int) (Piece, error) {
 		start++
 	}
 	piece.Start += int64(start)
-	return piece.holding(data[start:]), err
+	return piece.withText(data[start:]), err
 }
 
-// holding leaves a character that is only partly there for the next read.
-func (p Piece) holding(data []byte) Piece {
+// withText sets the piece's text, and leaves an incomplete last character for the next read.
+func (p Piece) withText(data []byte) Piece {
 	for last := len(data) - 1; last >= max(0, len(data)-utf8.UTFMax); last-- {
 		if utf8.RuneStart(data[last]) {
 			if !utf8.FullRune(data[last:]) {
@@ -98,7 +97,8 @@ func Prompts(path string) (prompts []string) {
 		var start struct {
 			Prompt string `json:"prompt"`
 		}
-		if bytes.HasPrefix(lines.Bytes(), []byte(`{"event":"task_start"`)) && json.Unmarshal(lines.Bytes(), &start) == nil {
+		if bytes.HasPrefix(lines.Bytes(), []byte(`{"event":"task_start"`)) &&
+			json.Unmarshal(lines.Bytes(), &start) == nil {
 			prompts = append(prompts, start.Prompt)
 		}
 	}

@@ -1,10 +1,8 @@
-// Package transcript writes and reads a task's two logs: the .stream file for
-// people, and the .ndjson file of events. Neither decides a task's state, so
-// nothing that an agent prints can.
+// Package transcript writes and reads a task's two logs: the .stream file for people, and the .ndjson file
+// of events. Neither decides a task's state. It may import backend, task and text.
 package transcript
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -20,7 +18,9 @@ const maxBytes = 64 << 20
 
 const doneMark = "== done:"
 
-var stepMarks = map[task.StepKind]string{task.ReadStep: "→", task.WriteStep: "←", task.RunStep: "$", task.PhaseStep: "●"}
+var stepMarks = map[task.StepKind]string{
+	task.ReadStep: "→", task.WriteStep: "←", task.RunStep: "$", task.PhaseStep: "●",
+}
 
 // Files are the paths of a task's transcript.
 type Files struct {
@@ -29,8 +29,7 @@ type Files struct {
 	Progress string
 }
 
-// A Writer appends one turn. A write that fails never stops the agent; Problems
-// tells of it afterwards.
+// A Writer appends one turn. A write that fails never stops the agent; Problems reports it afterwards.
 type Writer struct {
 	stream, events logFile
 	progress       progressFile
@@ -44,7 +43,10 @@ type Writer struct {
 func Open(files Files) (*Writer, error) {
 	w := &Writer{progress: progressFile{path: files.Progress, Progress: ReadProgress(files.Progress)}}
 	w.progress.Tokens = 0
-	if err := errors.Join(w.stream.open(files.Stream), w.events.open(files.Events)); err != nil {
+	if err := w.stream.open(files.Stream); err != nil {
+		return nil, fmt.Errorf("open the transcript: %w", err)
+	}
+	if err := w.events.open(files.Events); err != nil {
 		w.Close()
 		return nil, fmt.Errorf("open the transcript: %w", err)
 	}
@@ -63,7 +65,8 @@ func (w *Writer) Problems() (problems []string) {
 		if f.err != nil {
 			problems = append(problems, "the transcript is incomplete: "+f.err.Error())
 		} else if f.full() {
-			problems = append(problems, fmt.Sprintf("%s reached its limit of %d MiB, and later output is not in it", f.file.Name(), maxBytes>>20))
+			problems = append(problems,
+				fmt.Sprintf("%s reached its limit of %d MiB, and later output is not in it", f.file.Name(), maxBytes>>20))
 		}
 	}
 	return problems
@@ -150,7 +153,7 @@ func (w *Writer) speak(words string) {
 	w.stream.write(out.String())
 }
 
-// Finish ends the turn with the receipt and the closing line.
+// Finish ends the turn with its result and the closing line.
 func (w *Writer) Finish(result *task.Result) {
 	w.Log("result", result)
 	if result.Error != "" {
@@ -160,10 +163,7 @@ func (w *Writer) Finish(result *task.Result) {
 }
 
 func summarise(e backend.StepEnd) string {
-	var parts []string
-	if output := text.Line(e.Output, 200); output != "" {
-		parts = append(parts, output)
-	}
+	parts := []string{text.Line(e.Output, 200)}
 	verb := "done"
 	if e.Failed {
 		verb = "failed"
@@ -182,5 +182,5 @@ func summarise(e backend.StepEnd) string {
 	if e.Usage.ThinkingTokens > 0 {
 		parts = append(parts, fmt.Sprintf("%d thinking", e.Usage.ThinkingTokens))
 	}
-	return strings.Join(parts, " · ")
+	return strings.TrimPrefix(strings.Join(parts, " · "), " · ")
 }

@@ -1,5 +1,5 @@
-// Package wake tells waiters that files have changed, through one fsnotify
-// watcher for the whole process.
+// Package wake tells waiters that files have changed, through one fsnotify watcher for the whole process.
+// It imports nothing of Coppice's.
 package wake
 
 import (
@@ -13,10 +13,9 @@ import (
 )
 
 const (
-	// pollEvery is the pace where fsnotify cannot be used.
+	// pollEvery is the interval between ticks where fsnotify cannot be used.
 	pollEvery = 250 * time.Millisecond
-	// checkEvery is the pace otherwise. The death of a supervisor frees a lock and
-	// changes no file, so nothing would announce it.
+	// checkEvery is the interval otherwise. Waiters must poll too, since a crashed supervisor changes no file.
 	checkEvery = time.Second
 )
 
@@ -28,7 +27,7 @@ type Hub struct {
 	warned  sync.Once
 }
 
-// A Waiter is woken when one of its paths changes, and now and then besides.
+// A Waiter is woken when one of its paths changes, and at each tick.
 type Waiter struct {
 	// Changed and Tick both mean "look again".
 	Changed chan struct{}
@@ -36,8 +35,7 @@ type Waiter struct {
 	Close   func()
 }
 
-// Watch follows files, and the entries of folders. Look at them after the call,
-// not before, or a change in between is missed.
+// Watch follows files, and the entries of folders. Call it before you read them, or a change can be missed.
 func (h *Hub) Watch(paths ...string) *Waiter {
 	w := &Waiter{Changed: make(chan struct{}, 1)}
 	h.mu.Lock()

@@ -1,5 +1,5 @@
-// Package acp runs any agent that speaks the Agent Client Protocol. Coppice is its
-// client, and answers each request for permission by the task's rules.
+// Package acp runs any agent that speaks the Agent Client Protocol. Coppice is the client, and answers
+// each request for permission from the task's policy. It may import the agents that it knows by name.
 package acp
 
 import (
@@ -23,13 +23,12 @@ type agent struct {
 	kind agentconfig.Agent
 }
 
+var lacks = []string{"mode", "agent", "project", "sandbox", "max_tokens"}
+
 // New returns the back end that a config table describes.
 func New(_ config.Config, name string, table config.Backend) (backend.Backend, error) {
-	if len(table.Argv) == 0 || table.Argv[0] == "" {
-		return nil, errors.New(`argv must name a program, as in argv = ["gemini", "--acp"]`)
-	}
 	p := backend.Program{
-		Bin: table.Argv[0], Args: table.Argv[1:],
+		Bin: table.Argv[0], Args: table.Argv[1:], Lacks: lacks,
 		Install: "install it, or mend argv in the config", SignIn: "Sign in to the agent in a terminal, then try again",
 	}
 	return agent{p.Configured(name, table), identify(table.Argv)}, nil
@@ -37,15 +36,15 @@ func New(_ config.Config, name string, table config.Backend) (backend.Backend, e
 
 // NewAgy returns the back end that runs agy acp.
 func NewAgy(c config.Config, name string, table config.Backend) (backend.Backend, error) {
-	p := backend.Program{Bin: c.AgyBin, Args: []string{"acp"}, Install: agy.Install, SignIn: "Run agy acp --login in a terminal, then try again"}
+	p := backend.Program{
+		Bin: c.AgyBin, Args: []string{"acp"}, Lacks: lacks,
+		Install: agy.Install, SignIn: "Run agy acp --login in a terminal, then try again",
+	}
 	return agent{p.Configured(name, table), agentconfig.Agy}, nil
 }
 
 func (a agent) Plan(_ context.Context, r backend.Request) (backend.Plan, error) {
-	if err := r.Refuse(a.Name, "mode", "agent", "project", "sandbox", "max_tokens"); err != nil {
-		return backend.Plan{}, err
-	}
-	if err := r.RefuseUnsafeReading(a.Name); err != nil {
+	if err := a.Check(r); err != nil {
 		return backend.Plan{}, err
 	}
 	if err := a.refuseUntrusted(r); err != nil {
@@ -56,14 +55,14 @@ func (a agent) Plan(_ context.Context, r backend.Request) (backend.Plan, error) 
 		return backend.Plan{}, err
 	}
 	path, err := a.Locate()
-	// Codex runs every command in a sandbox that cannot start under Landlock.
-	return backend.Plan{Argv: append([]string{path}, args...), StateDirs: a.stateDirs(), Unconfinable: a.kind == agentconfig.Codex}, err
+	return backend.Plan{
+		Argv: append([]string{path}, args...), StateDirs: a.stateDirs(),
+		// Codex runs every command in a sandbox that cannot start under Landlock.
+		Unconfinable: a.kind == agentconfig.Codex,
+	}, err
 }
 
 func (a agent) Run(ctx context.Context, r backend.Request, host backend.Host) backend.Outcome {
-	if err := a.refuseUntrusted(r); err != nil {
-		return backend.Failure(task.SetupFailed, err)
-	}
 	c, err := a.clientFor(ctx, r, host)
 	if err != nil {
 		return backend.Failure(task.SetupFailed, err)
@@ -89,8 +88,6 @@ func (a agent) Models(ctx context.Context, dir string) (listing string, models [
 	return backend.Listing(models), models, err
 }
 
-func (agent) Agents(context.Context, string) (string, error) { return "", nil }
-
 // A bareHost runs an agent outside any task.
 type bareHost struct{ dir string }
 
@@ -101,10 +98,11 @@ func (bareHost) Attend() (active, stop func())            { return func() {}, fu
 func (bareHost) ThisTurn(total task.Usage) task.Usage     { return total }
 
 func (h bareHost) Exec(ctx context.Context, p backend.Process) (proc.Exit, error) {
-	return proc.Run(ctx, proc.Command{Argv: p.Argv, Dir: h.dir, Env: slices.Concat(worktree.Environ(), []string{"PWD=" + h.dir}, p.Env), Stdin: p.Stdin, Output: p.Output})
+	env := slices.Concat(worktree.Environ(), []string{"PWD=" + h.dir}, p.Env)
+	return proc.Run(ctx, proc.Command{Argv: p.Argv, Dir: h.dir, Env: env, Stdin: p.Stdin, Output: p.Output})
 }
 
-// Inspect starts nothing, since any program may stand behind argv.
+// Inspect does not start the program, since argv may name anything.
 func (a agent) Inspect(context.Context) backend.Inspection {
 	_, err := a.Locate()
 	return backend.Inspection{Found: err == nil, Credential: a.credential(), Problem: err}

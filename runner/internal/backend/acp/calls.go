@@ -22,7 +22,7 @@ type call struct {
 	input  backend.ToolInput
 	paths  []string
 	output string
-	// asked is set once the agent has asked for permission, and refused if it got none.
+	// asked is set once the agent has asked for permission, and refused if Coppice said no.
 	asked, refused bool
 	hasInput       bool
 }
@@ -32,7 +32,7 @@ func (c *client) update(u sdk.SessionUpdate) {
 	case u.AgentMessageChunk != nil && u.AgentMessageChunk.Content.Text != nil:
 		c.say(u.AgentMessageChunk.Content.Text.Text)
 	case u.ToolCall != nil:
-		c.trouble = ""
+		c.failure = ""
 		t := u.ToolCall
 		c.advance(t.ToolCallId, c.learn(sdk.ToolCallUpdate{
 			ToolCallId: t.ToolCallId, Kind: sdk.PatchSet(t.Kind), Title: sdk.PatchSet(t.Title),
@@ -42,7 +42,8 @@ func (c *client) update(u sdk.SessionUpdate) {
 		t := u.ToolCallUpdate
 		status, _ := t.Status.Value()
 		c.advance(t.ToolCallId, c.learn(sdk.ToolCallUpdate{
-			ToolCallId: t.ToolCallId, Kind: t.Kind, Title: t.Title, RawInput: t.RawInput, Locations: t.Locations, Content: t.Content,
+			ToolCallId: t.ToolCallId, Kind: t.Kind, Title: t.Title,
+			RawInput: t.RawInput, Locations: t.Locations, Content: t.Content,
 		}), status)
 	case u.UsageUpdate != nil && u.UsageUpdate.Cost != nil && u.UsageUpdate.Cost.Currency == "USD":
 		c.cost = u.UsageUpdate.Cost.Amount
@@ -51,15 +52,15 @@ func (c *client) update(u sdk.SessionUpdate) {
 
 func (c *client) say(piece string) {
 	if c.program.kind == agentconfig.Agy && strings.TrimSpace(piece) != "" {
-		if c.trouble, c.troubleWords = agy.SpokenFailure(piece); c.trouble != "" {
-			c.t.Note(c.troubleWords)
+		if c.failure, c.failureText = agy.SpokenFailure(piece); c.failure != "" {
+			c.recorder.Note(c.failureText)
 			return
 		}
 	}
-	c.t.Say(piece)
+	c.recorder.Say(piece)
 }
 
-// learn adds an update to what is known of its call.
+// learn merges an update into what is known of its call.
 func (c *client) learn(u sdk.ToolCallUpdate) *call {
 	known := cmp.Or(c.calls[u.ToolCallId], &call{})
 	c.calls[u.ToolCallId] = known
@@ -88,13 +89,13 @@ func (c *client) learn(u sdk.ToolCallUpdate) *call {
 	return known
 }
 
-// advance shows a call once its arguments are known, which a pending one's may not be.
+// advance records a call's new status. It skips a pending call, whose arguments may still be missing.
 func (c *client) advance(id sdk.ToolCallId, known *call, status sdk.ToolCallStatus) {
 	if status == "" || status == sdk.ToolCallStatusPending {
 		return
 	}
 	if !known.refused {
-		c.t.Begin(string(id), known.step(c.request))
+		c.recorder.Begin(string(id), known.step(c.request))
 	}
 	if status == sdk.ToolCallStatusInProgress {
 		return
@@ -104,13 +105,14 @@ func (c *client) advance(id sdk.ToolCallId, known *call, status sdk.ToolCallStat
 		failure = known.output
 	}
 	if by := opencode.DeniedBy(failure, known.output); by != "" {
-		c.t.Deny(string(id), known.output, by)
+		c.recorder.Deny(string(id), known.output, by)
 	} else {
-		c.t.End(string(id), known.output, status == sdk.ToolCallStatusFailed)
+		c.recorder.End(string(id), known.output, status == sdk.ToolCallStatusFailed)
 	}
 	delete(c.calls, id)
 	if status == sdk.ToolCallStatusCompleted && !known.asked && known.writes() && !known.allowed(c.request) {
-		c.t.Warn(c.program.Name + " wrote without asking first, so Coppice could not refuse it; set the agent to ask before it edits")
+		c.recorder.Warn(c.program.Name + " wrote without asking first, so Coppice could not refuse it; " +
+			"set the agent to ask before it edits")
 	}
 }
 
@@ -118,8 +120,8 @@ func (k *call) writes() bool {
 	return k.kind == sdk.ToolKindEdit || k.kind == sdk.ToolKindDelete || k.kind == sdk.ToolKindMove
 }
 
-// command goes by the title only if that is all there is, as with the Gemini CLI. It is
-// empty for input of a shape that we do not know.
+// command returns the call's shell line, or "" if its input has an unknown shape. The title is used only
+// where the agent gives no input, as the Gemini CLI does.
 func (k *call) command() string {
 	if k.hasInput {
 		return cmp.Or(k.input.Command, k.input.CommandLine)
@@ -127,7 +129,7 @@ func (k *call) command() string {
 	return k.title
 }
 
-// step names the first path that may not be written, or else the first.
+// step describes the call. Its target is the first path that may not be written, or else the first path.
 func (k *call) step(r backend.Request) backend.StepStart {
 	switch {
 	case k.kind == sdk.ToolKindExecute:
@@ -135,7 +137,8 @@ func (k *call) step(r backend.Request) backend.StepStart {
 	case k.kind == "" || k.kind == sdk.ToolKindOther:
 		return backend.DescribeTool(cmp.Or(k.title, "tool"), k.input.Target())
 	case len(k.paths) > 0:
-		return backend.DescribeTool(string(k.kind), k.paths[max(0, slices.IndexFunc(k.paths, func(path string) bool { return !r.MayWrite(path) }))])
+		forbidden := slices.IndexFunc(k.paths, func(path string) bool { return !r.MayWrite(path) })
+		return backend.DescribeTool(string(k.kind), k.paths[max(0, forbidden)])
 	}
 	return backend.DescribeTool(string(k.kind), cmp.Or(k.input.Target(), k.title))
 }
@@ -162,21 +165,19 @@ func (k *call) allowed(r backend.Request) bool {
 
 // answer never picks "always", after which the agent would not ask again.
 func (c *client) answer(request sdk.RequestPermissionRequest) sdk.RequestPermissionOutcome {
-	select {
-	case <-c.cancelled:
+	if isClosed(c.cancelled) {
 		return sdk.NewRequestPermissionOutcomeCancelled()
-	default:
 	}
 	known, key := c.learn(request.ToolCall), string(request.ToolCall.ToolCallId)
 	pick := func(kind sdk.PermissionOptionKind) int {
 		return slices.IndexFunc(request.Options, func(o sdk.PermissionOption) bool { return o.Kind == kind })
 	}
-	c.t.Begin(key, known.step(c.request))
+	c.recorder.Begin(key, known.step(c.request))
 	known.asked = true
 	choice := pick(sdk.PermissionOptionKindAllowOnce)
 	if choice < 0 || !c.prompted || !known.allowed(c.request) {
 		known.refused, choice = true, pick(sdk.PermissionOptionKindRejectOnce)
-		c.t.Deny(key, "refused by Coppice", task.ByApproval)
+		c.recorder.Deny(key, "refused by Coppice", task.ByApproval)
 	}
 	if choice < 0 {
 		return sdk.NewRequestPermissionOutcomeCancelled()

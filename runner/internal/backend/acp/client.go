@@ -17,7 +17,7 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// grace is how long an agent gets to end by itself, and so to save its session.
+// grace is how long an agent gets to save its session and exit by itself.
 const grace = 2 * time.Second
 
 // A client is one turn's connection.
@@ -27,30 +27,30 @@ type client struct {
 	request    backend.Request
 	host       backend.Host
 	conn       *sdk.Connection
-	// hangUp ends the conversation.
+	// hangUp ends the connection.
 	hangUp context.CancelFunc
 
 	// mu guards the rest: requests for permission come on goroutines of their own.
-	mu sync.Mutex
-	t  *backend.Recorder
+	mu       sync.Mutex
+	recorder *backend.Recorder
 	// prompted is false after the turn, and while a loaded session's history is replayed.
 	prompted  bool
 	cancelled <-chan struct{}
 	calls     map[sdk.ToolCallId]*call
 	cost      float64
-	// trouble is a failure that agy told of in words, and has not got past.
-	trouble      task.Reason
-	troubleWords string
+	// failure is a failure that agy reported as message text, and has not recovered from.
+	failure     task.Reason
+	failureText string
 }
 
 func newClient(a agent, r backend.Request, host backend.Host, credential string) *client {
 	c := &client{program: a, credential: credential, request: r, host: host, calls: map[sdk.ToolCallId]*call{}}
-	c.t = backend.NewRecorder(a.Program, r, host, func() { c.hangUp() })
+	c.recorder = backend.NewRecorder(a.Program, r, host, func() { c.hangUp() })
 	return c
 }
 
-// connect runs the agent for as long as talk lasts. It returns the agent's exit only
-// if that is what ended the talk.
+// connect runs the agent until talk returns. It returns the agent's Exit only if the agent died and
+// that made talk fail.
 func (c *client) connect(ctx context.Context, talk func(context.Context) error) (*proc.Exit, error) {
 	path, err := c.program.Locate()
 	if err != nil {
@@ -78,32 +78,38 @@ func (c *client) connect(ctx context.Context, talk func(context.Context) error) 
 		_, _ = stdout.Close(), stdin.Close()
 	})
 	err = talk(ctx)
-	died := false
-	select {
-	case <-c.conn.Done():
-		died = err != nil
-	default:
-	}
+	agentDied := err != nil && isClosed(c.conn.Done())
 	_, _ = toAgent.Close(), fromAgent.Close()
 	c.hangUp()
 	running.Wait()
 	if startErr != nil {
 		return nil, fmt.Errorf("cannot start %s: %w", path, startErr)
-	} else if died {
+	}
+	if agentDied {
 		return &exit, err
 	}
 	return nil, err
 }
 
-// read takes updates as they come, which keeps them in order with everything else. The
-// library would queue them, and hang up on an agent that filled its queue.
+func isClosed(done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
+}
+
+// read handles session updates itself, in order, and passes other messages to the library. The library
+// would queue the updates, and disconnect an agent that filled its queue.
 func (c *client) read(line proc.Line, library io.Writer) {
 	var m struct {
 		Version string          `json:"jsonrpc"`
 		Method  string          `json:"method"`
 		Params  json.RawMessage `json:"params"`
 	}
-	if !line.Stderr && json.Unmarshal([]byte(line.Text), &m) == nil && m.Version != "" && m.Method != sdk.ClientMethodSessionUpdate {
+	if !line.Stderr && json.Unmarshal([]byte(line.Text), &m) == nil && m.Version != "" &&
+		m.Method != sdk.ClientMethodSessionUpdate {
 		_, _ = io.WriteString(library, line.Text+"\n")
 		return
 	}
@@ -112,13 +118,14 @@ func (c *client) read(line proc.Line, library io.Writer) {
 	var news sdk.SessionNotification
 	switch {
 	case line.Stderr:
-		opencode.ReadLog(c.t, line.Text)
+		opencode.ReadLog(c.recorder, line.Text)
 	case line.Cut:
-		c.t.Abort(task.Crashed, fmt.Sprintf("%s sent a message of more than %d MiB", c.program.Name, proc.MaxLine>>20))
+		c.recorder.Abort(task.Crashed,
+			fmt.Sprintf("%s sent a message of more than %d MiB", c.program.Name, proc.MaxLine>>20))
 	case m.Method == "":
-		c.t.Note(line.Text)
+		c.recorder.Note(line.Text)
 	case c.prompted && json.Unmarshal(m.Params, &news) == nil:
-		c.t.Recovered()
+		c.recorder.Recovered()
 		c.update(news.Update)
 	}
 }

@@ -16,10 +16,12 @@ import (
 
 // This file has what differs between the agents that Coppice knows by name.
 
-// identify goes by the command line, which may start a launcher or an adapter.
+// identify guesses the agent from its command line, which may start a launcher or an adapter.
 func identify(argv []string) agentconfig.Agent {
 	for _, word := range argv {
-		for _, known := range []agentconfig.Agent{agentconfig.OpenCode, agentconfig.Gemini, agentconfig.Claude, agentconfig.Codex, agentconfig.Agy} {
+		for _, known := range []agentconfig.Agent{
+			agentconfig.OpenCode, agentconfig.Gemini, agentconfig.Claude, agentconfig.Codex, agentconfig.Agy,
+		} {
 			if strings.HasPrefix(filepath.Base(word), string(known)) {
 				return known
 			}
@@ -45,8 +47,8 @@ func (a agent) stateDirs() []string {
 	return a.UsualDirs()
 }
 
-// refuseUntrusted holds for all but OpenCode, because the protocol has no switch for a
-// repository's hooks and MCP servers.
+// refuseUntrusted refuses a repository with untrusted hooks or MCP servers, since the protocol cannot turn
+// those off. OpenCode can, except for plugins.
 func (a agent) refuseUntrusted(r backend.Request) error {
 	if a.kind == agentconfig.OpenCode {
 		return opencode.Refusal(a.Program, r)
@@ -66,6 +68,9 @@ func (a agent) credential() string {
 
 // clientFor sets OpenCode and the Gemini CLI to ask, where they would otherwise just act.
 func (a agent) clientFor(ctx context.Context, r backend.Request, host backend.Host) (*client, error) {
+	if err := a.refuseUntrusted(r); err != nil {
+		return nil, err
+	}
 	setup := opencode.Setup{Credential: a.credential()}
 	var err error
 	switch a.kind {
@@ -82,13 +87,11 @@ func (a agent) clientFor(ctx context.Context, r backend.Request, host backend.Ho
 	}
 	a.Env = slices.Concat(a.Env, setup.Env)
 	c := newClient(a, r, host, setup.Credential)
-	for _, warning := range setup.Warnings {
-		c.t.Warn(warning)
-	}
+	c.recorder.Warn(setup.Warnings...)
 	return c, nil
 }
 
-// argsFor leaves those of an adapter as they are, since it may not take the CLI's flags.
+// argsFor adds the policy's flags for the Gemini CLI itself, but not for an adapter, which may reject them.
 func (a agent) argsFor(r backend.Request) ([]string, error) {
 	isCLI := slices.Contains(a.Args, "--acp") || slices.Contains(a.Args, "--experimental-acp")
 	if a.kind != agentconfig.Gemini || !isCLI {

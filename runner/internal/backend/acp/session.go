@@ -19,7 +19,7 @@ type session struct {
 	ID      sdk.SessionId             `json:"sessionId"`
 	Options []sdk.SessionConfigOption `json:"configOptions"`
 	Modes   *sdk.SessionModeState     `json:"modes"`
-	// Models is how agents list theirs that predate options.
+	// Models is the listing of agents that are older than configOptions.
 	Models struct {
 		Available []struct {
 			ID   string `json:"modelId"`
@@ -30,28 +30,41 @@ type session struct {
 
 var errLost = errors.New("the agent does not know the session")
 
+// send makes a request of the agent and waits for the reply.
+func send[Reply any](ctx context.Context, c *client, method string, params any) (Reply, error) {
+	return sdk.SendRequest[Reply](c.conn, ctx, method, params)
+}
+
 func (c *client) open(ctx context.Context) (s session, err error) {
-	hello, err := sdk.SendRequest[sdk.InitializeResponse](c.conn, ctx, sdk.AgentMethodInitialize, sdk.InitializeRequest{ProtocolVersion: sdk.ProtocolVersionNumber})
+	hello, err := send[sdk.InitializeResponse](ctx, c, sdk.AgentMethodInitialize,
+		sdk.InitializeRequest{ProtocolVersion: sdk.ProtocolVersionNumber})
 	if err != nil {
 		return s, err
 	}
 	r, can := c.request, hello.AgentCapabilities
-	open := sdk.LoadSessionRequest{SessionId: sdk.SessionId(r.ConversationID), Cwd: r.Dir, McpServers: []sdk.McpServer{}, AdditionalDirectories: r.AddDirs}
+	open := sdk.LoadSessionRequest{
+		SessionId: sdk.SessionId(r.ConversationID), Cwd: r.Dir, McpServers: []sdk.McpServer{},
+		AdditionalDirectories: r.AddDirs,
+	}
 	method := sdk.AgentMethodSessionLoad
 	switch {
 	case hello.ProtocolVersion != sdk.ProtocolVersionNumber:
-		return s, fmt.Errorf("%s speaks version %d of the protocol, and Coppice speaks %d", c.program.Name, hello.ProtocolVersion, sdk.ProtocolVersionNumber)
+		return s, fmt.Errorf("%s speaks version %d of the protocol, and Coppice speaks %d",
+			c.program.Name, hello.ProtocolVersion, sdk.ProtocolVersionNumber)
 	case len(r.AddDirs) > 0 && can.SessionCapabilities.AdditionalDirectories == nil:
-		return s, r.Refuse(c.program.Name, "add_dirs")
+		return s, c.program.Unsupported("add_dirs")
 	case r.ConversationID == "":
-		return sdk.SendRequest[session](c.conn, ctx, sdk.AgentMethodSessionNew, sdk.NewSessionRequest{Cwd: r.Dir, McpServers: open.McpServers, AdditionalDirectories: r.AddDirs})
+		return send[session](ctx, c, sdk.AgentMethodSessionNew,
+			sdk.NewSessionRequest{Cwd: r.Dir, McpServers: open.McpServers, AdditionalDirectories: r.AddDirs})
 	case can.SessionCapabilities.Resume != nil:
 		method = sdk.AgentMethodSessionResume
 	case !can.LoadSession:
 		return s, errLost
 	}
-	s, err = sdk.SendRequest[session](c.conn, ctx, method, open)
-	if refusal, ok := errors.AsType[*sdk.RequestError](err); ok && refusal.Code != authRequired && ctx.Err() == nil && backend.Diagnose(refusal.Message+" "+string(refusal.Data)) == task.Crashed {
+	s, err = send[session](ctx, c, method, open)
+	// The protocol has no code for an unknown session, so any refusal without a known cause counts as one.
+	if refusal, ok := errors.AsType[*sdk.RequestError](err); ok && refusal.Code != authRequired && ctx.Err() == nil &&
+		backend.Diagnose(refusal.Message+" "+string(refusal.Data)) == task.Crashed {
 		err = errLost
 	}
 	s.ID = open.SessionId
@@ -61,14 +74,18 @@ func (c *client) open(ctx context.Context) (s session, err error) {
 // configure sets the model and the effort, and the mode in which an agent asks first.
 func (c *client) configure(ctx context.Context, s session) error {
 	const asking = "default"
-	if m := s.Modes; m != nil && m.CurrentModeId != asking && slices.ContainsFunc(m.AvailableModes, func(mode sdk.SessionMode) bool { return mode.Id == asking }) {
-		if _, err := sdk.SendRequest[json.RawMessage](c.conn, ctx, sdk.AgentMethodSessionSetMode, sdk.SetSessionModeRequest{SessionId: s.ID, ModeId: asking}); err != nil {
+	if m := s.Modes; m != nil && m.CurrentModeId != asking &&
+		slices.ContainsFunc(m.AvailableModes, func(mode sdk.SessionMode) bool { return mode.Id == asking }) {
+		request := sdk.SetSessionModeRequest{SessionId: s.ID, ModeId: asking}
+		if _, err := send[json.RawMessage](ctx, c, sdk.AgentMethodSessionSetMode, request); err != nil {
 			return err
 		}
 	}
 	model := c.request.Model
-	if option, _ := s.option(sdk.SessionConfigOptionCategoryModel); model != "" && option == "" && len(s.Models.Available) > 0 {
-		if _, err := sdk.SendRequest[json.RawMessage](c.conn, ctx, "session/set_model", map[string]string{"sessionId": string(s.ID), "modelId": model}); err != nil {
+	option, _ := s.option(sdk.SessionConfigOptionCategoryModel)
+	if model != "" && option == "" && len(s.Models.Available) > 0 {
+		request := map[string]string{"sessionId": string(s.ID), "modelId": model}
+		if _, err := send[json.RawMessage](ctx, c, "session/set_model", request); err != nil {
 			return err
 		}
 	} else if err := c.choose(ctx, &s, "model", sdk.SessionConfigOptionCategoryModel, model); err != nil {
@@ -77,18 +94,23 @@ func (c *client) configure(ctx context.Context, s session) error {
 	return c.choose(ctx, &s, "effort", sdk.SessionConfigOptionCategoryThoughtLevel, c.request.Effort)
 }
 
-func (c *client) choose(ctx context.Context, s *session, argument string, category sdk.SessionConfigOptionCategory, value string) error {
+func (c *client) choose(
+	ctx context.Context, s *session, argument string, category sdk.SessionConfigOptionCategory, value string,
+) error {
 	option, choices := s.option(category)
 	switch {
 	case value == "":
 		return nil
 	case option == "":
-		return c.request.Refuse(c.program.Name, argument)
+		return c.program.Unsupported(argument)
 	case !slices.ContainsFunc(choices, func(choice backend.Model) bool { return choice.ID == value }):
-		return fmt.Errorf("%s: %s does not offer %q; list_models shows what it does", argument, c.program.Name, value)
+		return task.Invalid(argument, "%s does not offer %q", c.program.Name, value).
+			Do(task.ActionListModels, "", "to see what it offers")
 	}
-	reply, err := sdk.SendRequest[session](c.conn, ctx, sdk.AgentMethodSessionSetConfigOption, sdk.SetSessionConfigOptionRequest{
-		ValueId: &sdk.SetSessionConfigOptionValueId{SessionId: s.ID, ConfigId: option, Value: sdk.SessionConfigValueId(value)},
+	reply, err := send[session](ctx, c, sdk.AgentMethodSessionSetConfigOption, sdk.SetSessionConfigOptionRequest{
+		ValueId: &sdk.SetSessionConfigOptionValueId{
+			SessionId: s.ID, ConfigId: option, Value: sdk.SessionConfigValueId(value),
+		},
 	})
 	s.Options = reply.Options // another model has other efforts
 	return err

@@ -21,14 +21,14 @@ import (
 
 func (c *client) converse(ctx context.Context) error {
 	s, err := c.open(ctx)
-	if err == nil {
-		err = c.configure(ctx, s)
-	}
 	if err != nil {
 		return err
 	}
+	if err := c.configure(ctx, s); err != nil {
+		return err
+	}
 	c.mu.Lock()
-	c.t.Open(string(s.ID), c.credential, "protocol=acp")
+	c.recorder.Open(string(s.ID), c.credential, "protocol=acp")
 	c.prompted, c.cancelled = true, ctx.Done()
 	c.mu.Unlock()
 	advice := c.request.Advice()
@@ -36,13 +36,14 @@ func (c *client) converse(ctx context.Context) error {
 		advice += agy.Outline(ctx, c.request, c.host, math.MaxInt)
 	}
 	defer context.AfterFunc(ctx, func() {
-		_ = c.conn.SendNotification(context.WithoutCancel(ctx), sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: s.ID})
+		_ = c.conn.SendNotification(context.WithoutCancel(ctx), sdk.AgentMethodSessionCancel,
+			sdk.CancelNotification{SessionId: s.ID})
 	})()
 	// Not every agent can load a session again, so one that stops at a refusal carries on in this one.
 	for request := c.request; ; advice = request.Advice() {
 		prompt := sdk.PromptRequest{SessionId: s.ID, Prompt: []sdk.ContentBlock{sdk.TextBlock(request.Message(advice))}}
-		// The reply comes after a cancel too, or else the agent is ended.
-		reply, err := sdk.SendRequest[promptReply](c.conn, context.WithoutCancel(ctx), sdk.AgentMethodSessionPrompt, prompt)
+		// The agent replies after a cancel too. If it does not, connect ends it.
+		reply, err := send[promptReply](context.WithoutCancel(ctx), c, sdk.AgentMethodSessionPrompt, prompt)
 		if err != nil {
 			return err
 		}
@@ -56,7 +57,7 @@ func (c *client) converse(ctx context.Context) error {
 		}
 		request.Prompt, request.Earlier = next, nil
 		c.mu.Lock()
-		c.t.Resume()
+		c.recorder.Resume()
 		c.prompted = true
 		c.mu.Unlock()
 	}
@@ -67,24 +68,25 @@ func (c *client) finish(reply promptReply) *task.DeniedAction {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.prompted = false
-	c.t.Spend(reply.usage())
+	c.recorder.Spend(reply.usage())
 	if c.cost > 0 {
-		c.t.SpendTotal(task.Usage{CostUSD: c.cost})
+		c.recorder.SpendTotal(task.Usage{CostUSD: c.cost})
 	}
-	c.t.Finish()
-	if c.trouble != "" {
-		c.t.Fail(c.trouble, c.troubleWords)
+	c.recorder.Finish()
+	if c.failure != "" {
+		c.recorder.Fail(c.failure, c.failureText)
 	}
 	if reply.StopReason != sdk.StopReasonEndTurn {
-		c.t.Fail(task.Crashed, fmt.Sprintf("%s stopped before its turn was done: %s", c.program.Name, text.Line(string(reply.StopReason), 100)))
+		c.recorder.Fail(task.Crashed, fmt.Sprintf("%s stopped before its turn was done: %s",
+			c.program.Name, text.Line(string(reply.StopReason), 100)))
 	}
-	return c.t.Outcome(nil).StoppedAt
+	return c.recorder.Outcome(nil).StoppedAt
 }
 
 type promptReply struct {
 	StopReason sdk.StopReason `json:"stopReason"`
 	Usage      *sdk.Usage     `json:"usage"`
-	// Meta is where the Gemini CLI counts.
+	// Meta is where the Gemini CLI reports its tokens.
 	Meta struct {
 		Quota struct {
 			Count task.Usage `json:"token_count"`
@@ -100,11 +102,13 @@ func (r promptReply) usage() task.Usage {
 	}
 	count := func(n *int64) int { return int(*cmp.Or(n, new(int64))) }
 	u := task.Usage{
-		InputTokens: int(r.Usage.InputTokens), OutputTokens: int(r.Usage.OutputTokens), TotalTokens: int(r.Usage.TotalTokens),
+		InputTokens: int(r.Usage.InputTokens), OutputTokens: int(r.Usage.OutputTokens),
+		TotalTokens:    int(r.Usage.TotalTokens),
 		ThinkingTokens: count(r.Usage.ThoughtTokens), CacheReadTokens: count(r.Usage.CachedReadTokens),
 	}
-	// Agents differ on whether the input has the cached tokens. These sums show that it has not.
-	if cached := u.CacheReadTokens + count(r.Usage.CachedWriteTokens); cached > u.InputTokens || u.TotalTokens >= u.InputTokens+cached+u.OutputTokens {
+	// Some agents leave cached tokens out of the input. Add them where the sums show that.
+	cached := u.CacheReadTokens + count(r.Usage.CachedWriteTokens)
+	if cached > u.InputTokens || u.TotalTokens >= u.InputTokens+cached+u.OutputTokens {
 		u.InputTokens += cached
 	}
 	u.TotalTokens = max(u.TotalTokens, u.InputTokens+u.OutputTokens)
@@ -122,21 +126,22 @@ func (c *client) outcome(exit *proc.Exit, err error) backend.Outcome {
 	switch {
 	case err == nil, exit != nil:
 	case errors.Is(err, errLost):
-		c.t.Lose()
+		c.recorder.Lose()
 	case !refused:
 		return backend.Failure(task.SetupFailed, err)
 	default:
 		words := strings.TrimSpace(refusal.Message + " " + string(refusal.Data))
 		reason := backend.Diagnose(words)
-		// The Gemini CLI gives the HTTP status, or 500 where it has lost that.
-		lost := refusal.Code == http.StatusInternalServerError && (reason != task.Crashed || strings.Contains(words, "not found"))
-		if refusal.Code >= http.StatusBadRequest && refusal.Code < 600 && !lost {
+		// The Gemini CLI gives the HTTP status as the code, but 500 also where it does not know the status.
+		unknown := refusal.Code == http.StatusInternalServerError &&
+			(reason != task.Crashed || strings.Contains(words, "not found"))
+		if refusal.Code >= http.StatusBadRequest && refusal.Code < 600 && !unknown {
 			reason = backend.Classify(refusal.Code, words)
 		}
 		if reason == task.Crashed && refusal.Code == authRequired {
 			reason = task.Auth
 		}
-		c.t.Fail(reason, words)
+		c.recorder.Fail(reason, words)
 	}
-	return c.t.Outcome(exit)
+	return c.recorder.Outcome(exit)
 }

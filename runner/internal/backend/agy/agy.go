@@ -1,5 +1,5 @@
-// Package agy runs the Antigravity CLI headless. docs/backends.md says which of
-// its habits the code works around.
+// Package agy runs the Antigravity CLI headless; docs/backends.md lists the quirks that it works around.
+// It may import backend and headless, and no other agent.
 package agy
 
 import (
@@ -35,12 +35,7 @@ func (a agy) Plan(ctx context.Context, r backend.Request) (backend.Plan, error) 
 		return backend.Plan{}, err
 	}
 	call, err := cli.invocation(r, true, func(int) string { return "" })
-	// Its sandbox cannot start under Landlock.
-	plan := backend.Plan{Argv: call.argv, StateDirs: StateDirs(), Warnings: call.warnings, Unconfinable: r.Sandbox}
-	if !cli.has("settings") {
-		plan.Guard = task.GuardAudit // plan mode does not stop every write
-	}
-	return plan, err
+	return call.Plan, err
 }
 
 // StateDirs returns where agy keeps its own files.
@@ -54,7 +49,8 @@ func StateDirs() (dirs []string) {
 	return dirs
 }
 
-var effortRejected = text.Pattern(`--effort is not supported|conflicts with --effort|invalid model selection.*--effort "\w`)
+var effortRejected = text.Pattern(`--effort is not supported|conflicts with --effort|` +
+	`invalid model selection.*--effort "\w`)
 
 func (a agy) Run(ctx context.Context, r backend.Request, host backend.Host) backend.Outcome {
 	cli, err := a.probe(ctx)
@@ -69,18 +65,24 @@ func (a agy) Run(ctx context.Context, r backend.Request, host backend.Host) back
 	return outcome
 }
 
-func (c cli) attempt(ctx context.Context, r backend.Request, host backend.Host, defaultEffort bool) (outcome backend.Outcome, began bool) {
+// attempt runs agy once. began says whether it got as far as opening a conversation.
+func (c cli) attempt(
+	ctx context.Context, r backend.Request, host backend.Host, defaultEffort bool,
+) (outcome backend.Outcome, began bool) {
 	call, err := c.invocation(r, defaultEffort, func(room int) string { return Outline(ctx, r, host, room) })
-	if err == nil && call.settings != nil {
-		err = backend.Publish(settingsPath(r), call.settings, 0o600)
-	}
 	if err != nil {
 		return backend.Failure(task.SetupFailed, err), false
+	}
+	if call.settings != nil {
+		if err := backend.Publish(settingsPath(r), call.settings, 0o600); err != nil {
+			return backend.Failure(task.SetupFailed, err), false
+		}
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	s := newStream(r, Credential(c.Program), host.Emit, stop)
-	exit, err := host.Exec(ctx, backend.Process{Argv: call.argv, Env: c.Env, Stdin: strings.NewReader(call.stdin), Output: s.read})
+	exit, err := host.Exec(ctx,
+		backend.Process{Argv: call.Argv, Env: c.Env, Stdin: strings.NewReader(call.stdin), Output: s.read})
 	if err != nil {
 		return backend.Failure(task.Crashed, fmt.Errorf("cannot start %s: %w", c.path, err)), false
 	}

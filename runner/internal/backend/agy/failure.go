@@ -10,7 +10,7 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// An apiError is the JSON of an AGY_ERROR line. Its field "retryable" is no guide.
+// An apiError is the JSON of an AGY_ERROR line. Its field "retryable" is unreliable, so it is not read.
 type apiError struct {
 	Words  string `json:"short_error"`
 	Status string `json:"status"`
@@ -37,7 +37,7 @@ var httpStatuses = map[string]int{
 	"UNIMPLEMENTED": 404, "ALREADY_EXISTS": 409, "ABORTED": 409, "CANCELLED": 499,
 }
 
-// reason classes the failure. words is what else agy said of it.
+// reason classifies the failure. words is the rest of agy's error.
 func (e apiError) reason(words string) task.Reason {
 	status := httpStatuses[e.Status]
 	if e.Kind != "grpc" && e.Code >= 400 {
@@ -51,12 +51,13 @@ func (e apiError) reason(words string) task.Reason {
 }
 
 var (
-	spokenFailure = text.Pattern(`(?s)^\s*⚠ ((?:agent executor error|Agent execution terminated|Authentication expired|API error|[A-Z_]+ \(code \d+\)).*)`)
-	spokenStatus  = text.Pattern(`\(code (\d{3})\)`)
+	spokenFailure = text.Pattern(`(?s)^\s*⚠ ((?:agent executor error|Agent execution terminated|` +
+		`Authentication expired|API error|[A-Z_]+ \(code \d+\)).*)`)
+	spokenStatus = text.Pattern(`\(code (\d{3})\)`)
 )
 
-// SpokenFailure reads a piece of what agy acp says. It sends failures that way, and then
-// ends the turn as if it had gone well. The reason is "" for the model's own words.
+// SpokenFailure finds a failure in a piece of message text from agy acp, which reports failures that way and
+// then ends the turn as a success. The reason is "" for text that the model wrote.
 func SpokenFailure(piece string) (reason task.Reason, words string) {
 	match := spokenFailure().FindStringSubmatch(piece)
 	if match == nil {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/backend"
@@ -14,13 +13,13 @@ import (
 
 func (a agy) Inspect(ctx context.Context) backend.Inspection {
 	found := a.Program.Inspect(ctx)
-	if found.Problem == nil {
-		_, found.Problem = a.probe(ctx)
-	}
-	if found.Problem == nil {
-		_, found.Problem = readSettings(a.Program)
-	}
 	if found.Problem != nil {
+		return found
+	}
+	if _, found.Problem = a.probe(ctx); found.Problem != nil {
+		return found
+	}
+	if _, found.Problem = readSettings(a.Program); found.Problem != nil {
 		return found
 	}
 	_, _, err := a.Models(ctx, os.TempDir())
@@ -32,16 +31,16 @@ func (a agy) Inspect(ctx context.Context) backend.Inspection {
 	return found
 }
 
-var versionNumber = regexp.MustCompile(`\d+\.\d+\.\d+`)
+var versionNumber = text.Pattern(`\d+\.\d+\.\d+`)
 
-// hasFreeUsage is false before 1.1.11, where /usage would be a prompt to pay for.
+// hasFreeUsage is false before 1.1.11, where /usage would be sent to the model as a prompt.
 func hasFreeUsage(version string) bool {
 	v := make([]int, 3)
-	_, _ = fmt.Sscanf(versionNumber.FindString(version), "%d.%d.%d", &v[0], &v[1], &v[2])
+	_, _ = fmt.Sscanf(versionNumber().FindString(version), "%d.%d.%d", &v[0], &v[1], &v[2])
 	return slices.Compare(v, []int{1, 1, 11}) >= 0
 }
 
-// quota describes the allowance that has least left.
+// quota describes the allowance that is nearest to running out.
 func (a agy) quota(ctx context.Context) string {
 	var reply struct {
 		Command struct {

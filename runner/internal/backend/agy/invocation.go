@@ -2,8 +2,6 @@ package agy
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,7 +10,9 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/agentconfig"
 	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/backend/headless"
 	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
 )
 
 const (
@@ -25,23 +25,15 @@ const (
 )
 
 type invocation struct {
-	argv     []string
-	stdin    string
-	warnings []string
+	headless.Invocation
+	stdin string
 	// settings is for the file at settingsPath, or nil.
 	settings []byte
 }
 
 func settingsPath(r backend.Request) string { return filepath.Join(r.Scratch, "agy-settings.json") }
 
-// set joins a flag to its value, so that no value can be read as a flag.
-func (call *invocation) set(flag, value string) {
-	if value != "" {
-		call.argv = append(call.argv, "--"+flag+"="+value)
-	}
-}
-
-// invocation calls outline with the room that the prompt leaves.
+// invocation returns how to start a turn. It calls outline with the number of bytes that the prompt leaves free.
 func (c cli) invocation(r backend.Request, defaultEffort bool, outline func(room int) string) (invocation, error) {
 	if err := r.RepoConfig.For(agentconfig.Agy).Refusal(c.Name); err != nil {
 		return invocation{}, err
@@ -50,35 +42,41 @@ func (c cli) invocation(r backend.Request, defaultEffort bool, outline func(room
 	if err != nil {
 		return invocation{}, err
 	}
-	call := invocation{argv: slices.Concat([]string{c.path}, user.args)}
+	call := invocation{}
+	// Its sandbox cannot start under Landlock.
+	call.StateDirs, call.Unconfinable = StateDirs(), r.Sandbox
 	effort, err := effortFor(r, defaultEffort && c.has("effort"))
 	if err != nil {
 		return call, err
 	}
-	call.set("output-format", "stream-json")
-	call.set("conversation", r.ConversationID)
-	call.set("agent", r.Agent)
-	call.set("model", r.Model)
-	call.set("effort", effort)
-	call.set("project", r.Project)
-	call.set("json-schema", string(r.OutputSchema))
+	call.Set("output-format", "stream-json")
+	call.Set("conversation", r.ConversationID)
+	call.Set("agent", r.Agent)
+	call.Set("model", r.Model)
+	call.Set("effort", effort)
+	call.Set("project", r.Project)
+	call.Set("json-schema", string(r.OutputSchema))
 	// Up to 1.2.9 the working directory is no workspace unless it is added.
-	call.set("add-dir", r.Dir)
-	call.set("print-timeout", cmp.Or(r.WallLimit, noLimit).String())
+	call.Set("add-dir", r.Dir)
+	call.Set("print-timeout", cmp.Or(r.WallLimit, noLimit).String())
 	if r.Sandbox {
-		call.argv = append(call.argv, "--sandbox")
+		call.Args = append(call.Args, "--sandbox")
 	}
 	if err := c.setPermissions(&call, r, user); err != nil {
 		return call, err
 	}
-	return call, c.setPrompt(&call, r, outline)
+	err = c.setPrompt(&call, r, outline)
+	call.Argv = slices.Concat([]string{c.path}, user.args, call.Args)
+	return call, err
 }
 
 func effortFor(r backend.Request, withDefault bool) (string, error) {
 	_, tier := backend.SplitTier(r.Model)
 	switch {
 	case tier != "" && r.Effort != "" && tier != r.Effort:
-		return "", fmt.Errorf("effort: %q conflicts with model %q, which has its own; leave effort out or choose another model", r.Effort, r.Model)
+		return "", task.Invalid("effort",
+			"%q conflicts with model %q, which has its own; leave it out or choose another model",
+			r.Effort, r.Model)
 	case tier != "":
 		return "", nil
 	case r.Effort != "" || !withDefault:
@@ -90,27 +88,35 @@ func effortFor(r backend.Request, withDefault bool) (string, error) {
 }
 
 func (c cli) setPermissions(call *invocation, r backend.Request, user userSettings) error {
-	switch {
-	case c.has("settings"):
+	if c.has("settings") {
 		call.settings = user.flagWith(settingsFor(r.Policy, r.Sandbox, user.Permissions))
-		call.set("settings", settingsPath(r))
-	case len(r.AllowCommands) > 0:
-		return errors.New("allow_commands: this agy has no --settings flag; update it, or use auto_approve")
-	default:
-		for _, dir := range r.AddDirs {
-			call.set("add-dir", dir)
-		}
-		if !r.AutoApprove {
-			call.warnings = append(call.warnings, "this agy has no --settings flag, so it can be allowed no command, not even to list or search; update it")
-		}
+		call.Set("settings", settingsPath(r))
+	} else if err := setWithoutSettings(call, r); err != nil {
+		return err
 	}
 	if !r.ReadOnly {
-		call.set("mode", cmp.Or(r.Mode, "accept-edits"))
-	} else if !c.has("settings") {
-		call.set("mode", "plan")
+		call.Set("mode", cmp.Or(r.Mode, "accept-edits"))
 	}
 	if r.AutoApprove && (!r.ReadOnly || !c.has("settings")) {
-		call.argv = append(call.argv, "--dangerously-skip-permissions")
+		call.Args = append(call.Args, "--dangerously-skip-permissions")
+	}
+	return nil
+}
+
+// setWithoutSettings does what it can for an agy that is too old to take rules.
+func setWithoutSettings(call *invocation, r backend.Request) error {
+	if len(r.AllowCommands) > 0 {
+		return task.Invalid("allow_commands", "this agy has no --settings flag; update it").
+			Give("auto_approve", "true", "to allow every command")
+	}
+	call.Guard = task.GuardAudit // plan mode does not stop every write
+	call.Set("add-dir", r.AddDirs...)
+	if !r.AutoApprove {
+		call.Warnings = append(call.Warnings,
+			"this agy has no --settings flag, so it can be allowed no command, not even to list or search; update it")
+	}
+	if r.ReadOnly {
+		call.Set("mode", "plan")
 	}
 	return nil
 }
@@ -134,20 +140,21 @@ func (c cli) setPrompt(call *invocation, r backend.Request, outline func(room in
 		limit = maxPromptOnStdin
 	}
 	if len(prompt) > limit {
-		return fmt.Errorf("prompt: with its context it is %d bytes, and agy takes %d; put the bulk in a file and name that", len(prompt), limit)
+		return task.Invalid("prompt",
+			"with its context it is %d bytes, and agy takes %d; put the bulk in a file and name that", len(prompt), limit)
 	}
 	prompt = r.Message(c.advice(r) + outline(limit-len(prompt)))
 	if strings.ContainsFunc(prompt, isStripped) {
-		call.warnings = append(call.warnings, "the prompt holds control or zero-width characters, which agy removes")
+		call.Warnings = append(call.Warnings, "the prompt holds control or zero-width characters, which agy removes")
 	}
 	if !c.has("input-format") {
-		call.argv = append(call.argv, "-p", prompt)
+		call.Args = append(call.Args, "-p", prompt)
 		return nil
 	}
 	type message struct {
 		Content string `json:"content"`
 	}
-	call.set("input-format", "stream-json")
+	call.Set("input-format", "stream-json")
 	call.stdin = string(text.JSON(struct {
 		Event   string  `json:"event"`
 		Message message `json:"message"`
@@ -156,5 +163,6 @@ func (c cli) setPrompt(call *invocation, r backend.Request, outline func(room in
 }
 
 func isStripped(r rune) bool {
-	return unicode.IsControl(r) && !strings.ContainsRune("\t\r\n", r) || strings.ContainsRune("\u200b\u200c\u200d\u2060\ufeff", r)
+	return unicode.IsControl(r) && !strings.ContainsRune("\t\r\n", r) ||
+		strings.ContainsRune("\u200b\u200c\u200d\u2060\ufeff", r)
 }

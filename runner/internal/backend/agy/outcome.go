@@ -13,7 +13,7 @@ import (
 
 // These are matched against agy's errors only, never against what the model said.
 var (
-	complaint  = text.Pattern(`^([Ee]rror: |AGY_ERROR: |\[agy\] print timeout|jetski: no output produced)`)
+	errorLine  = text.Pattern(`^([Ee]rror: |AGY_ERROR: |\[agy\] print timeout|jetski: no output produced)`)
 	timedOut   = text.Pattern(`\[agy\] print timeout`)
 	softDenial = text.Pattern(`jetski: no output produced.*required the "(\w+)" permission`)
 )
@@ -25,11 +25,13 @@ const signInAdvice = "Run agy in a terminal to sign in, then try again"
 func (s *stream) outcome(exit proc.Exit) backend.Outcome {
 	result := *cmp.Or(s.result, &wireResult{})
 	s.addSoftDenials(result)
-	o := backend.Outcome{ExitCode: exit.Code, Answer: s.answer.String(), Usage: s.usage, Turns: result.NumTurns, Denied: s.denied}
+	o := backend.Outcome{
+		ExitCode: exit.Code, Answer: s.answer.String(), Usage: s.usage, Turns: result.NumTurns, Denied: s.denied,
+	}
 	if !s.spoke {
 		o.Answer = result.Response
 	}
-	// The result counts the whole conversation, which is this turn only the first time.
+	// The result's usage covers the whole conversation, so it is right only for a first turn.
 	if o.Usage == (task.Usage{}) && s.request.ConversationID == "" {
 		o.Usage = withCached(result.Usage)
 	}
@@ -44,29 +46,26 @@ func (s *stream) outcome(exit proc.Exit) backend.Outcome {
 
 // failure returns what agy said went wrong, and its class.
 func (s *stream) failure(result wireResult) (words string, cause task.Reason) {
-	complaints := strings.TrimSpace(s.complaints.String())
+	errorLines := strings.TrimSpace(s.errorLines.String())
 	if s.result == nil && !s.began {
-		complaints = cmp.Or(complaints, s.lastStderr) // a missing key gets a line with no prefix
+		errorLines = cmp.Or(errorLines, s.lastStderr) // a missing key gets a line with no prefix
 	}
-	words = text.Head(cmp.Or(result.Error, complaints), 4000)
+	words = text.Head(cmp.Or(result.Error, errorLines), 4000)
 	if s.apiError != nil {
 		return words, s.apiError.reason(result.Error)
 	}
-	return words, backend.Diagnose(result.Error + "\n" + complaints)
-}
-
-func (s *stream) failed(exit proc.Exit, result wireResult) bool {
-	return !exit.OK() || result.Status != "SUCCESS" || result.FinishedReason != "" || s.misread != nil || s.apiError != nil
+	return words, backend.Diagnose(result.Error + "\n" + errorLines)
 }
 
 func (s *stream) judge(exit proc.Exit, result wireResult, o backend.Outcome) (task.Reason, string) {
 	words, cause := s.failure(result)
 	empty := strings.TrimSpace(o.Answer) == "" && o.StructuredOutput == nil
-	failed := s.failed(exit, result)
+	failed := !exit.OK() || result.Status != "SUCCESS" || result.FinishedReason != "" ||
+		s.misread != nil || s.apiError != nil
 	switch {
 	case s.lost:
 		return task.ConversationLost, backend.DescribeLoss("agy", s.request.ConversationID)
-	case result.FinishedReason == "print_timeout", timedOut().MatchString(s.complaints.String()):
+	case result.FinishedReason == "print_timeout", timedOut().MatchString(s.errorLines.String()):
 		return task.WallTimeout, "agy reached its print timeout before the turn was done"
 	case (failed || empty) && cause == task.Auth:
 		return cause, words + ". " + signInAdvice
@@ -74,10 +73,8 @@ func (s *stream) judge(exit proc.Exit, result wireResult, o backend.Outcome) (ta
 		return cause, words
 	case s.stoppedAt != nil, len(o.Denied) > 0 && empty && !failed:
 		return task.Denied, ""
-	case failed && words != "":
-		return task.Crashed, words
 	case failed:
-		return task.Crashed, s.unexplained(exit, result)
+		return task.Crashed, cmp.Or(words, s.unexplained(exit, result))
 	case empty:
 		return task.EmptyAnswer, "agy ended its turn without an answer"
 	}
@@ -91,16 +88,17 @@ func (s *stream) unexplained(exit proc.Exit, result wireResult) string {
 	case s.misread != nil:
 		return "agy's result could not be read: " + s.misread.Error()
 	}
-	return fmt.Sprintf("agy ended with %s and status %q", exit.How, text.Head(cmp.Or(result.FinishedReason, result.Status), 100))
+	return fmt.Sprintf("agy ended with %s and status %q",
+		exit.How, text.Head(cmp.Or(result.FinishedReason, result.Status), 100))
 }
 
-// addSoftDenials takes the denials that ended the turn, which the result lists. agy
-// leaves out what each was about, which is the last step of its kind.
+// addSoftDenials records the denials that ended the turn. The result lists them without their targets,
+// so each is matched to the last step of its kind.
 func (s *stream) addSoftDenials(result wireResult) {
 	defer s.releaseSilent()
 	listed := result.DeniedActions
-	// Before 1.1.27 only stderr tells.
-	if match := softDenial().FindStringSubmatch(s.complaints.String()); len(listed) == 0 && match != nil {
+	// Before 1.1.27 they are only on stderr.
+	if match := softDenial().FindStringSubmatch(s.errorLines.String()); len(listed) == 0 && match != nil {
 		listed = []task.DeniedAction{{Action: match[1]}}
 	}
 	kinds := map[string]task.StepKind{

@@ -13,8 +13,8 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// Outline maps the repository's files for a new conversation, since agy has no tool that
-// lists them. It takes at most room bytes.
+// Outline lists the repository's files for the prompt of a new conversation, since agy has no tool that
+// does. It is at most room bytes long.
 func Outline(ctx context.Context, r backend.Request, host backend.Host, room int) string {
 	const most = 4000
 	if r.ConversationID != "" {

@@ -45,8 +45,8 @@ func commandPatterns(p policy.Policy) (patterns []string) {
 	return patterns
 }
 
-// chainOf matches a pipe or a chain of commands. It names them once, to keep the rule short, and
-// so matches a line that ends in a separator too, which runs nothing more.
+// chainOf matches a pipe or a chain of commands. To stay short it lists the commands only once, so it also
+// matches a line that ends in a separator, which is harmless.
 func chainOf(commands []string) string {
 	return "(?:" + either(commands...) + `(?: *(?:\|\|?|&&|;) *|$))+`
 }
@@ -74,8 +74,8 @@ func builtInPattern(b policy.BuiltIn, root string) string {
 	return b.NamePattern() + arguments + harmlessRedirections
 }
 
-// safeArgument matches an argument that cannot be one of the unsafe flags: its first
-// character is in plain sight and is no dash, or it is a flag whose name is in plain sight.
+// safeArgument matches an argument that cannot be one of the unsafe flags: either it starts with a literal
+// character other than a dash, or it is a flag whose name is literal and safe.
 func safeArgument(unsafe []string) string {
 	if slices.Contains(unsafe, policy.AnyFlag) {
 		return operandStart + piece + "*"

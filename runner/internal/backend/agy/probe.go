@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/backend"
@@ -26,7 +25,7 @@ type cli struct {
 
 func (c cli) has(flag string) bool { return slices.Contains(c.flags, flag) }
 
-var flagInHelp = regexp.MustCompile(`(?m)(?:^[ \t]*|, )--?([a-z][a-z-]*)`)
+var flagInHelp = text.Pattern(`(?m)(?:^[ \t]*|, )--?([a-z][a-z-]*)`)
 
 // probe asks each build of agy for its help once. agy updates itself in place,
 // so the cache goes by the file's size and time as well as its path.
@@ -45,20 +44,20 @@ func (a agy) probe(ctx context.Context) (cli, error) {
 	if data, err := os.ReadFile(cache); err == nil && json.Unmarshal(data, &c.flags) == nil {
 		return c, nil
 	}
-	stdout, stderr, err := proc.Ask(ctx, proc.Command{Argv: []string{path, "--help"}, Dir: os.TempDir(), Env: append(worktree.Environ(), a.Env...)})
-	for _, match := range flagInHelp.FindAllStringSubmatch(stdout+stderr, -1) {
+	stdout, stderr, err := proc.Ask(ctx, proc.Command{
+		Argv: []string{path, "--help"}, Dir: os.TempDir(), Env: append(worktree.Environ(), a.Env...),
+	})
+	for _, match := range flagInHelp().FindAllStringSubmatch(stdout+stderr, -1) {
 		c.flags = append(c.flags, match[1])
 	}
 	switch {
 	case c.has("output-format"):
+		_ = backend.Publish(cache, text.JSON(c.flags), 0o600) // the cache only saves time
+		return c, nil
 	case err != nil:
-		return cli{}, fmt.Errorf("%s --help failed (%w); try it in a terminal, and check AGY_BIN. %s", path, err, text.Line(stderr, 500))
-	default:
-		return cli{}, fmt.Errorf("%s has no --output-format: update the Antigravity CLI to 1.1.8 or newer, or set AGY_BIN to it", path)
+		return cli{}, fmt.Errorf("%s --help failed (%w); try it in a terminal, and check AGY_BIN. %s",
+			path, err, text.Line(stderr, 500))
 	}
-	// The cache only saves time, and a torn file fails to parse.
-	if os.MkdirAll(a.cacheDir, 0o700) == nil {
-		_ = os.WriteFile(cache, text.JSON(c.flags), 0o600)
-	}
-	return c, nil
+	return cli{}, fmt.Errorf(
+		"%s has no --output-format: update the Antigravity CLI to 1.1.8 or newer, or set AGY_BIN to it", path)
 }

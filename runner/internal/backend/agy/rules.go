@@ -17,7 +17,7 @@ func settingsFor(p policy.Policy, sandbox bool, user permissions) settings {
 	var s settings
 	allow, deny := slices.Clone(user.Allow), slices.Clone(user.Deny)
 	if p.ReadOnly {
-		// An empty agentMode turns off Auto, which edits unasked.
+		// An empty agentMode turns off Auto, which edits without asking.
 		s.AgentMode, s.ToolPermission, s.ArtifactReviewPolicy = new(""), "request-review", "always-proceed"
 		allow = slices.DeleteFunc(allow, func(rule string) bool { return !strings.HasPrefix(rule, "read_") })
 		deny = append(deny, "write_file(*)", "mcp(*)")
@@ -25,7 +25,7 @@ func settingsFor(p policy.Policy, sandbox bool, user permissions) settings {
 			allow = append(allow, "read_file(*)", "read_url(*)")
 		}
 	}
-	// As workspaces these could sort before Dir, and agy would run its commands there.
+	// These get rules and not --add-dir: agy runs commands in the workspace that sorts first, which must be Dir.
 	for _, dir := range p.Dirs() {
 		allow = append(allow, "read_file("+dir+")")
 		if !p.ReadOnly {
@@ -54,12 +54,12 @@ func regexRule(pattern string) string { return "command(regex:" + pattern + ")" 
 
 var (
 	plainPrefix = text.Pattern(`^[\w./+=@, -]+$`)
-	// agy matches a command without these.
+	// agy strips these from a command before it matches it.
 	leadingVariables = text.Pattern(`^(?:(?:env|\w+=\S*) +)+`)
 )
 
-// commandRules allow one command each, since agy takes pipes and chains apart. The last is
-// for a line with 2>&1, which it may match only as a whole.
+// commandRules allow one command each, since agy splits pipes and chains. The last rule is for a line
+// with 2>&1, which agy may match only as a whole.
 func commandRules(p policy.Policy) (rules []string) {
 	for _, prefix := range p.Prefixes() {
 		if bare := leadingVariables().ReplaceAllString(prefix, ""); plainPrefix().MatchString(bare) {
@@ -96,7 +96,7 @@ func namesOf(chosen func(policy.BuiltIn) bool) string {
 func anyBuiltIn(policy.BuiltIn) bool     { return true }
 func changesFiles(b policy.BuiltIn) bool { return b.Paths }
 
-// loopholes match what agy overlooks when it matches a command to a rule that allows it.
+// loopholes match the harmful lines that agy's allow rules would let through.
 func loopholes(root string) []string {
 	// Parsers and shells differ on a backslash that continues a line inside a word, a comment or a here-document.
 	const continuation = `(?s).*(?:[^ ]|(?:#|<<).*)\\\n.*`
@@ -139,7 +139,7 @@ func differingFrom(literal, after string) string {
 
 var commandRule = text.Pattern(`^command\((regex:)?(.+)\)$`)
 
-// deniedCommands holds the user's deny rules in a line that agy matches only as a whole.
+// deniedCommands extends the user's deny rules to a line that agy matches only as a whole.
 func deniedCommands(userDeny []string) (rules []string) {
 	for _, rule := range userDeny {
 		match := commandRule().FindStringSubmatch(rule)
@@ -157,8 +157,8 @@ func deniedCommands(userDeny []string) (rules []string) {
 
 var fileRule = text.Pattern(`^(read_file|write_file)\((.+)\)$`)
 
-// deniedFiles keeps the built-in commands from the files that the user's rules deny. agy
-// holds only its file tools to those.
+// deniedFiles keeps the built-in commands away from the files that the user's rules deny, since agy
+// applies those rules only to its file tools.
 func deniedFiles(p policy.Policy, userDeny []string) (rules []string) {
 	for _, rule := range userDeny {
 		match := fileRule().FindStringSubmatch(rule)

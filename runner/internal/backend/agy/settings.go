@@ -23,7 +23,7 @@ type settings struct {
 	Permissions          permissions `json:"permissions"`
 }
 
-// permissions are lists of rules. One that --settings gives replaces the user's, even if it is empty.
+// permissions are lists of rules. A list in --settings replaces the user's, even if it is empty.
 type permissions struct {
 	Allow []string `json:"allow"`
 	Deny  []string `json:"deny"`
@@ -46,20 +46,24 @@ func readSettings(p backend.Program) (user userSettings, err error) {
 	}
 	var value string
 	user.args, value = cutFlag(p.Args, "settings")
-	data := []byte(value)
-	if value != "" && !strings.HasPrefix(strings.TrimSpace(value), "{") {
-		data, err = config.ReadText(config.ExpandHome(value))
-	}
-	if err == nil {
-		err = config.DecodeJSON(data, &user.settings)
-	}
-	if err == nil {
-		err = config.DecodeJSON(data, &user.fromFlag)
-	}
-	if err != nil {
+	if err := user.addFlag(value); err != nil {
 		return user, fmt.Errorf("--settings in the args of %s: %w", p.Name, err)
 	}
 	return user, nil
+}
+
+// addFlag applies the value of the user's own --settings, which is JSON or a file's path.
+func (u *userSettings) addFlag(value string) (err error) {
+	data := []byte(value)
+	if value != "" && !strings.HasPrefix(strings.TrimSpace(value), "{") {
+		if data, err = config.ReadText(config.ExpandHome(value)); err != nil {
+			return err
+		}
+	}
+	if err := config.DecodeJSON(data, &u.settings); err != nil {
+		return err
+	}
+	return config.DecodeJSON(data, &u.fromFlag)
 }
 
 // cutFlag takes a flag out of args in any of its spellings, and returns its last value.
@@ -87,7 +91,7 @@ func (u userSettings) flagWith(s settings) []byte {
 	return text.JSON(merged)
 }
 
-// Credential names what pays. agy reads GEMINI_API_KEY only if its settings choose that provider.
+// Credential names the credential that pays. agy reads GEMINI_API_KEY only if its settings choose that provider.
 func Credential(p backend.Program) string {
 	switch user, _ := readSettings(p); {
 	case user.ModelProvider == "gemini":

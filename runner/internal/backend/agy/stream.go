@@ -83,10 +83,10 @@ type stream struct {
 
 	began, lost bool
 	result      *wireResult
-	// misread is set where the result did not have the shape that we know.
+	// misread is the error from decoding a result that had an unexpected shape.
 	misread error
-	// complaints holds the lines of stderr that report a failure.
-	complaints text.Recent
+	// errorLines holds the lines of stderr that report a failure.
+	errorLines text.Recent
 	lastStderr string
 	apiError   *apiError
 	usage      task.Usage
@@ -95,9 +95,9 @@ type stream struct {
 	// last is the latest step of each kind.
 	last   map[task.StepKind]backend.StepStart
 	denied []task.DeniedAction
-	// stoppedAt is the denial that ended the turn. silent is the end of a command that
-	// printed nothing, which is held back because that is also how a denial can look.
-	stoppedAt  *task.DeniedAction
+	// stoppedAt is the denial that ended the turn.
+	stoppedAt *task.DeniedAction
+	// silent is the end of a command that printed nothing. It is held back, since a denial looks the same.
 	silent     *backend.StepEnd
 	answer     text.Recent
 	answerStep int
@@ -106,8 +106,9 @@ type stream struct {
 
 func newStream(r backend.Request, credential string, emit func(backend.Event), stop func()) *stream {
 	return &stream{
-		emit: emit, request: r, credential: credential, stop: stop, ended: map[int]bool{}, last: map[task.StepKind]backend.StepStart{},
-		complaints: text.Recent{Limit: 4000}, answer: text.Recent{Limit: backend.MaxAnswer},
+		emit: emit, request: r, credential: credential, stop: stop,
+		ended: map[int]bool{}, last: map[task.StepKind]backend.StepStart{},
+		errorLines: text.Recent{Limit: 4000}, answer: text.Recent{Limit: backend.MaxAnswer},
 	}
 }
 
@@ -118,14 +119,15 @@ func (s *stream) read(line proc.Line) {
 	}
 	var event wireEvent
 	err := json.Unmarshal([]byte(line.Text), &event)
-	// A field of a type that we did not expect costs that field, not the event.
+	// A field of an unexpected type is skipped, and the rest of the event kept.
 	_, mistyped := errors.AsType[*json.UnmarshalTypeError](err)
 	switch {
 	case strings.TrimSpace(line.Text) == "":
 	case err != nil && !mistyped, event.Event == "":
 		s.emit(backend.Note{Text: line.Text})
 	case event.Event == "init":
-		s.open(event.ConversationID, "cwd="+event.Init.Cwd, "permission_mode="+event.Init.PermissionMode, fmt.Sprint("tools=", len(event.Init.Tools)))
+		s.open(event.ConversationID, "cwd="+event.Init.Cwd,
+			"permission_mode="+event.Init.PermissionMode, fmt.Sprint("tools=", len(event.Init.Tools)))
 	case event.Event == "step_update":
 		s.step(event.Step)
 	case event.Event == "result" && event.Result != nil:
@@ -141,8 +143,8 @@ func (s *stream) readStderr(line string) {
 		return
 	}
 	s.lastStderr, s.apiError = text.Head(line, 1000), cmp.Or(parseAPIError(line), s.apiError)
-	if complaint().MatchString(s.lastStderr) {
-		s.complaints.Add(s.lastStderr + "\n")
+	if errorLine().MatchString(s.lastStderr) {
+		s.errorLines.Add(s.lastStderr + "\n")
 	}
 	s.emit(backend.Note{Text: line})
 }
@@ -150,12 +152,13 @@ func (s *stream) readStderr(line string) {
 func (s *stream) open(conversation string, facts ...string) {
 	s.began = true
 	if asked := s.request.ConversationID; asked != "" && conversation != "" && conversation != asked {
-		// agy has begun afresh, and would act on a follow-up without its context.
+		// agy has started a new conversation, and would act on a follow-up without its context.
 		s.lost = true
 		s.stop()
 		return
 	}
-	s.emit(backend.Session{ConversationID: text.Head(conversation, 256), Facts: append(facts, "credential="+s.credential)})
+	s.emit(backend.Session{ConversationID: text.Head(conversation, 256),
+		Facts: append(facts, "credential="+s.credential)})
 }
 
 func (s *stream) step(w wireStep) {
@@ -194,9 +197,10 @@ func (s *stream) end(w wireStep) {
 		end.Refused = true
 		switch line := step.Target; {
 		case by == task.ByApproval:
-			s.last[step.Kind] = step // the result lists it
-		case by == task.ByRule && step.Label == backend.Run && !s.request.MayRun(line, "") && s.request.Missing(line) == nil:
-			// The rule is Coppice's own, as for a redirection.
+			s.last[step.Kind] = step // addSoftDenials records it from the result
+		case by == task.ByRule && step.Label == backend.Run &&
+			!s.request.MayRun(line, "") && s.request.Missing(line) == nil:
+			// The rule is one of Coppice's own, such as that against a redirection.
 			s.denied = backend.AddDenials(s.denied, s.request.Denial(step, task.ByApproval))
 		default:
 			s.denied = backend.AddDenials(s.denied, s.request.Denial(step, by))
@@ -243,7 +247,7 @@ func (s *stream) start(w wireStep) {
 	start := w.describe()
 	if w.isTool() {
 		s.last[start.Kind] = start
-		// What was said before a tool call was narration.
+		// Text before a tool call is not the answer.
 		s.answer = text.Recent{Limit: backend.MaxAnswer}
 	}
 	s.emit(start)

@@ -8,7 +8,7 @@ type account struct {
 	Subscription string `json:"subscriptionType"`
 }
 
-// credential names the one that pays, in Claude Code's own order of precedence.
+// credential names the credential that pays, in Claude Code's own order of precedence.
 func (a account) credential() string {
 	isSet := func(source string) bool { return source != "" && source != "none" }
 	switch {

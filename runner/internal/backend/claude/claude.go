@@ -1,8 +1,7 @@
-// Package claude runs Claude Code headless.
+// Package claude runs Claude Code headless. It may import backend and headless, and no other agent.
 package claude
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,6 +14,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend/headless"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
 )
 
 type claude struct{ backend.Program }
@@ -22,20 +22,23 @@ type claude struct{ backend.Program }
 // New returns the back end that a config table describes.
 func New(_ config.Config, name string, table config.Backend) (backend.Backend, error) {
 	p := backend.Program{
-		Bin: "claude", Install: "npm install -g @anthropic-ai/claude-code", SignIn: "Run claude in a terminal to sign in, or set ANTHROPIC_API_KEY",
-		Env: []string{"CLAUDECODE="}, // the lead agent may be Claude Code too
+		Bin: "claude", Install: "npm install -g @anthropic-ai/claude-code",
+		SignIn: "Run claude in a terminal to sign in, or set ANTHROPIC_API_KEY",
+		Lacks:  []string{"mode", "project"},
+		Env:    []string{"CLAUDECODE="}, // the lead agent may be Claude Code too
 	}.Configured(name, table)
 	return headless.New(p, claude{p}), nil
 }
 
 func (c claude) Invoke(r backend.Request) (headless.Invocation, error) {
-	// Its sandbox cannot start under Landlock.
-	call := headless.Invocation{Args: []string{"--print", "--verbose"}, StateDirs: StateDirs(c.Program), Unconfinable: r.Sandbox}
-	if err := r.Refuse(c.Name, "mode", "project"); err != nil {
-		return call, err
-	}
 	if r.Confined && r.Sandbox {
-		return call, fmt.Errorf("sandbox: that of %s cannot start under confine; leave one out", c.Name)
+		return headless.Invocation{}, task.Invalid("sandbox", "that of %s cannot start in a confined task", c.Name).
+			Give("confine", "false", "to use that sandbox")
+	}
+	call := headless.Invocation{
+		Args: []string{"--print", "--verbose"},
+		// Its sandbox cannot start under Landlock.
+		Plan: backend.Plan{StateDirs: StateDirs(c.Program), Unconfinable: r.Sandbox},
 	}
 	call.Set("input-format", "stream-json")
 	call.Set("output-format", "stream-json")
@@ -52,7 +55,7 @@ const hello = `{"type":"control_request","request_id":"1","request":{"subtype":"
 
 type userMessage struct {
 	Type string `json:"type"`
-	// Verbatim keeps Claude Code from reading the files that an @ seems to mention.
+	// Verbatim stops Claude Code from reading a word after @ as a file to attach.
 	Verbatim bool `json:"client_composed"`
 	Message  struct {
 		Role    string `json:"role"`
@@ -64,25 +67,18 @@ func (claude) Start(_ context.Context, t *headless.Turn) (headless.Reader, error
 	prompt := userMessage{Type: "user", Verbatim: true}
 	prompt.Message.Role, prompt.Message.Content = "user", t.Request.Message(t.Request.Advice())
 	t.Send(json.RawMessage(hello), prompt)
-	return &reader{Turn: t, refused: map[string]bool{}, ruledOut: map[string]bool{}, listed: map[string]bool{}}, nil
+	return &reader{Turn: t, deniers: map[string]task.Denier{}, listed: map[string]bool{}}, nil
 }
 
 // StateDirs returns where Claude Code keeps its own files.
 func StateDirs(p backend.Program) []string {
-	dirs := []string{p.Place("CLAUDE_CONFIG_DIR", ".claude"), filepath.Join(p.Place("XDG_CACHE_HOME", ".cache"), "claude-cli-nodejs")}
-	if file := filepath.Join(p.Place("CLAUDE_CONFIG_DIR", ""), ".claude.json"); exists(file) {
-		dirs = append(dirs, file)
-	}
-	return dirs
+	cache := filepath.Join(p.Folder("XDG_CACHE_HOME", ".cache"), "claude-cli-nodejs")
+	file := filepath.Join(p.Folder("CLAUDE_CONFIG_DIR", ""), ".claude.json")
+	return append([]string{p.Folder("CLAUDE_CONFIG_DIR", ".claude"), cache}, backend.Existing(file)...)
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
-// An offer is Claude Code's reply to hello. It has no command for either list.
-type offer struct {
+// A helloReply is the only way to list Claude Code's models and agents.
+type helloReply struct {
 	Account account `json:"account"`
 	Models  []struct {
 		Value   string   `json:"value"`
@@ -94,19 +90,23 @@ type offer struct {
 	} `json:"agents"`
 }
 
-func (c claude) offer(ctx context.Context, dir string) (offer, error) {
-	out, err := c.Ask(ctx, dir, hello+"\n", "--print", "--verbose", "--strict-mcp-config", "--no-session-persistence", "--input-format=stream-json", "--output-format=stream-json")
+func (c claude) handshake(ctx context.Context, dir string) (helloReply, error) {
+	out, err := c.Ask(ctx, dir, hello+"\n", "--print", "--verbose", "--strict-mcp-config", "--no-session-persistence",
+		"--input-format=stream-json", "--output-format=stream-json")
+	if err != nil {
+		return helloReply{}, err
+	}
 	for line := range strings.Lines(out) {
 		var reply event
 		if headless.Decode([]byte(line), &reply) == nil && reply.Response.Response != nil {
 			return *reply.Response.Response, nil
 		}
 	}
-	return offer{}, cmp.Or(err, fmt.Errorf("%s gave no list: %s", c.Name, text.Line(out, 200)))
+	return helloReply{}, fmt.Errorf("%s gave no list: %s", c.Name, text.Line(out, 200))
 }
 
 func (c claude) Models(ctx context.Context, dir string) (models []backend.Model, err error) {
-	o, err := c.offer(ctx, dir)
+	o, err := c.handshake(ctx, dir)
 	for _, m := range o.Models {
 		models = append(models, backend.Model{ID: m.Value, Label: m.Name, Efforts: m.Efforts})
 	}
@@ -114,7 +114,7 @@ func (c claude) Models(ctx context.Context, dir string) (models []backend.Model,
 }
 
 func (c claude) Agents(ctx context.Context, dir string) (string, error) {
-	o, err := c.offer(ctx, dir)
+	o, err := c.handshake(ctx, dir)
 	var names []string
 	for _, agent := range o.Agents {
 		names = append(names, agent.Name)
@@ -122,16 +122,14 @@ func (c claude) Agents(ctx context.Context, dir string) (string, error) {
 	return strings.Join(names, "\n"), err
 }
 
-func (c claude) Inspect(ctx context.Context) backend.Inspection {
-	found := c.Program.Inspect(ctx)
-	if found.Problem == nil {
-		_, err := c.Ask(ctx, os.TempDir(), "", "auth", "status")
-		found.SignedIn = new(err == nil)
-		if err != nil {
-			found.Problem = errors.New(c.SignIn)
-		} else if o, err := c.offer(ctx, os.TempDir()); err == nil {
-			found.Credential = o.Account.credential()
-		}
+func (c claude) InspectAccount(ctx context.Context, found *backend.Inspection) error {
+	_, err := c.Ask(ctx, os.TempDir(), "", "auth", "status")
+	found.SignedIn = new(err == nil)
+	if err != nil {
+		return errors.New(c.SignIn)
 	}
-	return found
+	if reply, err := c.handshake(ctx, os.TempDir()); err == nil {
+		found.Credential = reply.Account.credential()
+	}
+	return nil
 }

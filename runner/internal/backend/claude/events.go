@@ -46,7 +46,7 @@ type event struct {
 	RequestID string         `json:"request_id"`
 	Request   controlRequest `json:"request"`
 	Response  struct {
-		Response *offer `json:"response"`
+		Response *helloReply `json:"response"`
 	} `json:"response"`
 }
 
@@ -81,19 +81,22 @@ type usage struct {
 
 func (u usage) neutral() task.Usage {
 	input := u.Input + u.CacheWrite + u.CacheRead
-	return task.Usage{InputTokens: input, OutputTokens: u.Output, CacheReadTokens: u.CacheRead, TotalTokens: input + u.Output}
+	return task.Usage{
+		InputTokens: input, OutputTokens: u.Output, CacheReadTokens: u.CacheRead, TotalTokens: input + u.Output,
+	}
 }
 
 type reader struct {
 	*headless.Turn
 	account account
-	// counted is the last message whose tokens were counted: each of its blocks has them.
+	// counted is the id of the last message whose tokens were counted. Each block of a message repeats them.
 	counted string
-	// trouble is the kind of the API's last error.
-	trouble string
-	// refused has the tool calls that Coppice refused, and ruledOut those that Claude Code did.
-	// listed has the denials that are recorded.
-	refused, ruledOut, listed map[string]bool
+	// apiError is the kind of the API's last error.
+	apiError string
+	// deniers says who refused each tool call: ByApproval for Coppice, ByRule for Claude Code.
+	deniers map[string]task.Denier
+	// listed has the tool calls whose denial is recorded.
+	listed map[string]bool
 }
 
 func (r *reader) Event(line []byte) error {
@@ -109,9 +112,9 @@ func (r *reader) Event(line []byte) error {
 	case "control_request/":
 		r.answer(e.RequestID, e.Request)
 	case "control_response/":
-		r.account = cmp.Or(e.Response.Response, &offer{}).Account
+		r.account = cmp.Or(e.Response.Response, &helloReply{}).Account
 	case "system/permission_denied":
-		r.ruledOut[e.ToolUseID] = true
+		r.deniers[e.ToolUseID] = cmp.Or(r.deniers[e.ToolUseID], task.ByRule)
 	case "assistant/":
 		r.assistant(e)
 	case "user/":
@@ -124,7 +127,7 @@ func (r *reader) Event(line []byte) error {
 }
 
 func (r *reader) assistant(e event) {
-	r.trouble = e.Error
+	r.apiError = e.Error
 	if e.Error != "" {
 		return // its text is the error, which the result repeats
 	}
@@ -156,14 +159,13 @@ func (r *reader) results(blocks []block) {
 var ruleInTool = text.Pattern(`^<tool_use_error>.*(?:No such tool available|denied by your permission settings)`)
 
 func (r *reader) deniedBy(id, output string) task.Denier {
-	by := backend.DeniedBy(output)
 	switch {
-	case r.refused[id]:
+	case r.deniers[id] == task.ByApproval:
 		return task.ByApproval
-	case by == "" && (r.ruledOut[id] || ruleInTool().MatchString(output)):
+	case ruleInTool().MatchString(output):
 		return task.ByRule
 	}
-	return by
+	return cmp.Or(backend.DeniedBy(output), r.deniers[id])
 }
 
 // reasons has every kind of SDKAssistantMessageError but "invalid_request" and "unknown",
@@ -180,7 +182,7 @@ var reasons = map[string]task.Reason{
 func (r *reader) result(e event) {
 	r.EndInput()
 	for _, d := range e.Denials {
-		// A hook that denies in words of its own shows only here.
+		// A denial by a hook that gives its own message shows only here.
 		if !r.listed[d.ID] {
 			r.listed[d.ID] = true
 			r.LateDenial(backend.DescribeTool(d.Tool, d.Input.Target()), d.Tool+" "+d.Input.Target(), task.ByHook)
@@ -188,15 +190,14 @@ func (r *reader) result(e event) {
 	}
 	words := cmp.Or(strings.Join(e.Errors, "; "), e.Result, e.Subtype)
 	switch {
-	case e.IsError && strings.Contains(words, "No conversation found"), e.IsError && strings.Contains(words, "--resume requires"):
+	case e.IsError && (strings.Contains(words, "No conversation found") || strings.Contains(words, "--resume requires")):
 		r.Lose()
 		return
 	case e.IsError, e.Subtype != "success":
-		r.Fail(cmp.Or(reasons[r.trouble], backend.Classify(e.Status, words)), words)
+		r.Fail(cmp.Or(reasons[r.apiError], backend.Classify(e.Status, words)), words)
 	}
 	r.Finish()
-	// Unlike the messages' counts, these are exact and take in sub-agents. They cover the
-	// whole conversation.
+	// Unlike the messages' counts, these are exact and include sub-agents. They cover the whole conversation.
 	total := task.Usage{CostUSD: e.Cost}
 	for _, m := range e.Models {
 		total.Add(usage(m).neutral())

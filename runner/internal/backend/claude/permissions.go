@@ -9,6 +9,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend/headless"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
 )
 
 // settings is the JSON of --settings. Its lists add to the user's.
@@ -22,7 +23,7 @@ type settings struct {
 
 type sandbox struct {
 	Enabled bool `json:"enabled"`
-	// Without this it warns and runs commands bare.
+	// Without this, Claude Code only warns and runs commands unsandboxed.
 	FailIfUnavailable bool `json:"failIfUnavailable"`
 	// AutoAllow would let a read-only task's commands write.
 	AutoAllow bool `json:"autoAllowBashIfSandboxed"`
@@ -35,10 +36,11 @@ func (c claude) setPermissions(call *headless.Invocation, r backend.Request) err
 	var s settings
 	s.Sandbox = sandbox{Enabled: r.Sandbox, FailIfUnavailable: r.Sandbox}
 	// The worktree tools would work in the user's checkout, and the others wait for a person.
-	call.Set("disallowed-tools", "EnterWorktree,ExitWorktree,Agent(isolation:worktree),EnterPlanMode,ExitPlanMode,AskUserQuestion")
+	call.Set("disallowed-tools",
+		"EnterWorktree,ExitWorktree,Agent(isolation:worktree),EnterPlanMode,ExitPlanMode,AskUserQuestion")
 	switch {
 	case r.ReadOnly:
-		// Removing tools, and asking about every command, holds whatever the user's rules allow.
+		// These limits hold even where the user's own rules allow more.
 		call.Args = append(call.Args, "--permission-mode=default", "--permission-prompt-tool=stdio",
 			"--strict-mcp-config", "--tools=Read,Grep,Glob,WebFetch,WebSearch,Bash")
 		s.Permissions.Ask = []string{shellTool}
@@ -63,8 +65,8 @@ func (c claude) setPermissions(call *headless.Invocation, r backend.Request) err
 	return nil
 }
 
-// leaveOutProjectSettings keeps the project's instruction files and deny rules, which
-// would go with its settings.
+// leaveOutProjectSettings turns off the project's settings, but keeps its instruction files and deny
+// rules, which would be lost with them.
 func leaveOutProjectSettings(call *headless.Invocation, s *settings, r backend.Request) error {
 	folders := agentconfig.Folders(r.Root, r.Dir)
 	call.Set("setting-sources", "user")
@@ -114,7 +116,7 @@ func (r *reader) answer(id string, request controlRequest) {
 	if request.Tool == shellTool && r.Request.MayRun(request.Input.Command, "") {
 		reply.Response.Response = decision{Behavior: "allow"}
 	} else {
-		r.refused[request.ToolUseID] = true
+		r.deniers[request.ToolUseID] = task.ByApproval
 		reply.Response.Response = decision{Behavior: "deny", Message: backend.Refusal}
 	}
 	r.Send(reply)

@@ -1,8 +1,9 @@
-// Package codex runs the Codex CLI through its app server, which unlike codex exec asks
-// before a command leaves its sandbox, and gives its errors a kind.
+// Package codex runs the Codex CLI through its app server, which, unlike codex exec, asks before a command
+// leaves its sandbox and gives its errors a kind. It may import backend and headless, and no other agent.
 package codex
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -25,21 +26,21 @@ type codex struct {
 func New(c config.Config, name string, table config.Backend) (backend.Backend, error) {
 	p := backend.Program{
 		Bin: "codex", Install: "npm install -g @openai/codex", SignIn: "Run codex login in a terminal, then try again",
+		Lacks: []string{"mode", "agent", "project"},
 	}.Configured(name, table)
 	return headless.New(p, codex{p, filepath.Join(c.Home, "cache")}), nil
 }
 
 func (c codex) Invoke(r backend.Request) (headless.Invocation, error) {
-	call := headless.Invocation{
-		Args: []string{"app-server"}, StateDirs: []string{c.home()}, Warnings: r.RepoConfig.For(agentconfig.Codex).Warnings(c.Name),
+	call := headless.Invocation{Args: []string{"app-server"}, Plan: backend.Plan{
+		StateDirs: []string{c.home()}, Warnings: r.RepoConfig.For(agentconfig.Codex).Warnings(c.Name),
 		// Its sandbox cannot start under Landlock.
 		Guard: task.GuardSandbox, Unconfinable: true,
-	}
-	if err := r.Refuse(c.Name, "mode", "agent", "project"); err != nil {
-		return call, err
-	}
+	}}
 	if r.Confined && !r.ReadOnly && (!r.AutoApprove || r.Sandbox) {
-		return call, fmt.Errorf("confine: the sandbox of %s cannot start inside it, and every edit would fail; leave it out, or pass auto_approve without sandbox so that it replaces that sandbox", c.Name)
+		return call, task.Invalid("confine",
+			"the sandbox of %s cannot start inside it, and every edit would fail; leave it out", c.Name).
+			Give("auto_approve", "true", "and ask for no sandbox, so that confinement replaces that sandbox")
 	}
 	if c.Variable(keyVariable) != "" {
 		call.Set("config", "cli_auth_credentials_store=ephemeral") // the key must not replace the saved sign-in
@@ -77,30 +78,20 @@ func (c codex) Models(ctx context.Context, dir string) (models []backend.Model, 
 	return models, nil
 }
 
-func (codex) Agents(context.Context, string) (string, error) { return "", nil }
-
-// Inspect cannot tell that Codex is signed out, since another provider's key needs no login.
-func (c codex) Inspect(ctx context.Context) backend.Inspection {
-	found := c.Program.Inspect(ctx)
-	if found.Problem != nil {
-		return found
-	}
-	if _, err := c.Ask(ctx, os.TempDir(), "", "login", "status"); err == nil {
-		found.SignedIn = new(true)
-	}
+// InspectAccount never reports Codex as signed out, since another provider's key needs no login.
+func (c codex) InspectAccount(ctx context.Context, found *backend.Inspection) error {
 	var saved struct {
 		Mode string `json:"auth_mode"`
 	}
 	_ = config.ReadJSON(filepath.Join(c.home(), "auth.json"), &saved)
 	account := strings.Replace(saved.Mode, "apikey", "apiKey", 1)
-	if account == "" && found.SignedIn != nil {
-		account = "the sign-in of codex login"
+	if _, err := c.Ask(ctx, os.TempDir(), "", "login", "status"); err == nil {
+		found.SignedIn, account = new(true), cmp.Or(account, "the sign-in of codex login")
 	}
-	var user userConfig
-	user, found.Problem = c.readConfig()
+	user, err := c.readConfig()
 	found.Credential = c.credential(user, user.Provider, account)
 	if key := user.Providers[user.Provider].Variable; key != "" && c.Variable(key) == "" {
-		found.Problem = fmt.Errorf("the provider %s takes its key from %s, which is not set", user.Provider, key)
+		return fmt.Errorf("the provider %s takes its key from %s, which is not set", user.Provider, key)
 	}
-	return found
+	return err
 }

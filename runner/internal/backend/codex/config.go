@@ -28,14 +28,14 @@ type profile struct {
 // An access gives each path "read", "write" or "deny", or a table of the same for paths below it.
 type access = map[string]any
 
-func (c codex) home() string { return c.Place("CODEX_HOME", ".codex") }
+func (c codex) home() string { return c.Folder("CODEX_HOME", ".codex") }
 
 func (c codex) readConfig() (user userConfig, err error) {
 	err = config.ReadTOML(filepath.Join(c.home(), "config.toml"), &user)
 	return user, err
 }
 
-// deniedPaths returns what the user's own profile hides, and those that it extends.
+// deniedPaths returns the paths that the user's profile denies, with those of the profiles that it extends.
 func (u userConfig) deniedPaths() access {
 	denied, seen := access{}, map[string]bool{}
 	for name := u.Profile; name != "" && !seen[name]; name = u.Profiles[name].Extends {
@@ -60,7 +60,7 @@ func addDenials(denied, from access) {
 	}
 }
 
-// keyVariable outranks the sign-in.
+// keyVariable takes precedence over the saved sign-in.
 const keyVariable = "CODEX_API_KEY"
 
 // credential names what pays for a provider's models. account is the kind of sign-in.

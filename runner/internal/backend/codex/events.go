@@ -63,7 +63,7 @@ type change struct {
 }
 
 func (s *session) notice(method string, p params) {
-	// A sub-agent has a thread of its own, whose words and end are not the turn's.
+	// A sub-agent has a thread of its own. Its messages are not the answer, and its end is not the turn's.
 	own := p.ThreadID == s.threadID
 	switch {
 	case method == "turn/started":
@@ -75,7 +75,8 @@ func (s *session) notice(method string, p params) {
 		s.counted[p.ThreadID] = p.Usage.Total.Total
 		u := p.Usage.Last
 		s.Spend(task.Usage{
-			InputTokens: u.Input, OutputTokens: u.Output, ThinkingTokens: u.Reasoning, CacheReadTokens: u.Cached, TotalTokens: u.Input + u.Output,
+			InputTokens: u.Input, OutputTokens: u.Output, ThinkingTokens: u.Reasoning, CacheReadTokens: u.Cached,
+			TotalTokens: u.Input + u.Output,
 		})
 	case method == "error" && p.WillRetry:
 		s.retry(p.Error)
@@ -90,10 +91,10 @@ func (s *session) notice(method string, p params) {
 
 // retry gives up on a service that is down, which Codex never does.
 func (s *session) retry(e turnError) {
-	const patience = 3 // about 35 seconds
+	const maxReconnects = 3 // about 35 seconds
 	s.Note(e.String())
 	s.reconnects++
-	if s.reconnects >= patience && strings.Contains(e.Message, "waiting for network") {
+	if s.reconnects >= maxReconnects && strings.Contains(e.Message, "waiting for network") {
 		s.Abort(task.Unreachable, e.String())
 	}
 }
@@ -101,10 +102,11 @@ func (s *session) retry(e turnError) {
 func (s *session) item(it item, done, own bool) {
 	s.reconnects = 0
 	if it.Type == "agentMessage" && done && own {
-		s.Pause()
+		s.EndMessage()
 		s.Say(it.Text)
 	}
-	if s.changes[it.ID] = it.Changes; done {
+	s.changes[it.ID] = it.Changes
+	if done {
 		delete(s.changes, it.ID)
 	}
 	for i, step := range s.stepsOf(it) {
@@ -140,17 +142,19 @@ func (s *session) stepsOf(it item) (steps []backend.StepStart) {
 var (
 	forbidden     = text.Pattern("Rejected\\(.*?`(.*)` rejected: (.*?)\\\\*\"\\)")
 	blockedByHook = text.Pattern(`blocked by PreToolUse hook: (.*)\. (?:Command|Tool): (.*)`)
-	// noise comes at every start, or repeats what the transcript has.
-	noise = text.Pattern(`codex_app_server: |could not create PATH aliases|rejected by user|^ +(?:\d+\. /|To load project-local)`)
+	// noise matches the lines that come at every start, or that repeat the transcript.
+	noise = text.Pattern(`codex_app_server: |could not create PATH aliases|rejected by user|` +
+		`^ +(?:\d+\. /|To load project-local)`)
 )
 
-// Stderr is the only place where Codex tells of what a rule or a hook refused.
+// Stderr is the only place where Codex reports what a rule or a hook refused.
 func (s *session) Stderr(line string) {
 	line = task.Printable(line)
 	if match := forbidden().FindStringSubmatch(line); match != nil {
 		// The command has been quoted twice over.
 		unescape := strings.NewReplacer(`\\\\`, `\`, `\\\"`, `"`, `\\n`, "\n")
-		s.LateDenial(backend.DescribeTool("execute", s.Request.Unwrap(unescape.Replace(match[1]))), match[2], task.ByRule)
+		s.LateDenial(backend.DescribeTool("execute", s.Request.Unwrap(unescape.Replace(match[1]))),
+			match[2], task.ByRule)
 	} else if match := blockedByHook().FindStringSubmatch(line); match != nil {
 		s.LateDenial(backend.DescribeTool("execute", match[2]), match[1], task.ByHook)
 	} else if !noise().MatchString(line) {
@@ -181,7 +185,8 @@ var reasons = map[string]task.Reason{
 
 	"contextWindowExceeded": task.Crashed, "sessionBudgetExceeded": task.Crashed, "modelNotFound": task.Crashed,
 	"badRequest": task.Crashed, "cyberPolicy": task.Crashed, "bioPolicy": task.Crashed, "sandboxError": task.Crashed,
-	"misalignmentPolicyViolation": task.Crashed, "inferenceHookDenied": task.Crashed, "threadRollbackFailed": task.Crashed,
+	"misalignmentPolicyViolation": task.Crashed, "inferenceHookDenied": task.Crashed,
+	"threadRollbackFailed": task.Crashed,
 }
 
 func (e turnError) reason() task.Reason {

@@ -36,7 +36,7 @@ type project struct {
 	Trust string `json:"trust_level"`
 }
 
-// threadFor runs every command in Codex's sandbox. One that needs more asks Coppice.
+// threadFor sets up a thread whose commands run in Codex's sandbox. Codex asks Coppice about one that needs more.
 func (c codex) threadFor(r backend.Request, user userConfig) (threadParams, error) {
 	t := threadParams{ThreadID: r.ConversationID, Model: r.Model, Approval: "on-request", Reviewer: "user"}
 	t.Roots = append([]string{r.Dir}, r.Dirs()...)
@@ -56,8 +56,8 @@ func (c codex) threadFor(r backend.Request, user userConfig) (threadParams, erro
 	denied := user.deniedPaths()
 	switch {
 	case r.ReadOnly:
-		// A user's rule that allows a command runs it outside the sandbox, unless the
-		// sandbox hides some file. So there is always one to hide.
+		// Codex runs a command that a user's rule allows outside the sandbox, unless the sandbox hides some
+		// file. So Coppice always hides one.
 		hidden := filepath.Join(c.cacheDir, "codex-hidden")
 		denied[hidden], denied[":root"] = "deny", "read"
 		t.useProfile(profile{Files: denied})
@@ -98,7 +98,8 @@ func projectInstructions(r backend.Request) (instructions string) {
 	const codexLimit = 32 << 10
 	for _, path := range agentconfig.Instructions(r.Root, r.Dir, "AGENTS.override.md", "AGENTS.md") {
 		content, _ := config.ReadText(path)
-		instructions += fmt.Sprintf("\n\nThe project's instructions, from %s:\n%s", path, text.Head(string(content), codexLimit))
+		instructions += fmt.Sprintf("\n\nThe project's instructions, from %s:\n%s",
+			path, text.Head(string(content), codexLimit))
 	}
 	return instructions
 }
@@ -122,7 +123,8 @@ func (s *session) answer(m incoming) outgoing {
 	case "item/fileChange/requestApproval":
 		// Inside its folders Codex asks only about its own config and git's.
 		changes := s.changes[p.ItemID]
-		return decide(r.AutoApprove && len(changes) > 0 && !slices.ContainsFunc(changes, func(c change) bool { return !r.MayWrite(c.Path) }))
+		forbidden := slices.ContainsFunc(changes, func(c change) bool { return !r.MayWrite(c.Path) })
+		return decide(r.AutoApprove && len(changes) > 0 && !forbidden)
 	case "item/permissions/requestApproval":
 		s.LateDenial(backend.DescribeTool("request_permissions", ""), "more permissions for its sandbox", task.ByApproval)
 		return outgoing{ID: m.ID, Result: json.RawMessage(`{"permissions":{}}`)}

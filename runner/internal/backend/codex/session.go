@@ -10,7 +10,7 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// An outgoing is a JSON-RPC message. A request's id is its method, since none is sent twice.
+// An outgoing is a JSON-RPC message to Codex. A request's id is its method, since none is sent twice.
 type outgoing struct {
 	ID     any       `json:"id,omitempty"`
 	Method string    `json:"method,omitempty"`
@@ -79,7 +79,8 @@ func (c codex) Start(_ context.Context, t *headless.Turn) (headless.Reader, erro
 	if s.thread, err = c.threadFor(t.Request, s.config); err != nil {
 		return nil, err
 	}
-	t.Send(call("initialize", json.RawMessage(`{"clientInfo":{"name":"coppice","version":"1"},"capabilities":{"experimentalApi":true}}`)))
+	t.Send(call("initialize", json.RawMessage(
+		`{"clientInfo":{"name":"coppice","version":"1"},"capabilities":{"experimentalApi":true}}`)))
 	return s, nil
 }
 
@@ -107,9 +108,10 @@ func (s *session) next(method string, r reply) {
 	readAccount := call("account/read", struct{}{})
 	switch method {
 	case "initialize":
-		// The app server does not read this variable itself, as codex exec does.
+		// Unlike codex exec, the app server does not read this variable itself.
 		if key := s.Variable(keyVariable); key != "" {
-			s.Send(outgoing{Method: "initialized"}, call("account/login/start", map[string]string{"type": "apiKey", "apiKey": key}))
+			s.Send(outgoing{Method: "initialized"},
+				call("account/login/start", map[string]string{"type": "apiKey", "apiKey": key}))
 		} else {
 			s.Send(outgoing{Method: "initialized"}, readAccount)
 		}
@@ -128,16 +130,17 @@ func (s *session) next(method string, r reply) {
 		if s.Request.ReadOnly && r.Sandbox.Type != "readOnly" {
 			s.Abort(task.SetupFailed, s.Name+" did not take the read-only sandbox; update it")
 		} else if s.thread.ThreadID == "" || s.thread.ThreadID == r.Thread.ID {
-			s.Send(call("turn/start", s.turnParams()))
+			message := s.Request.Message(advice(s.Request) + projectInstructions(s.Request))
+			s.Send(call("turn/start", turnParams{s.threadID, s.Request.Effort, []input{{"text", message}}}))
 		}
 	}
 }
 
 func (s *session) refused(method, why string) {
-	switch {
+	switch unknown := strings.Contains(why, "no rollout found") || strings.Contains(why, "invalid session id"); {
 	case method == "account/read":
 		s.next(method, reply{}) // the turn will say what is wrong with the account
-	case method == "thread/resume" && (strings.Contains(why, "no rollout found") || strings.Contains(why, "invalid session id")):
+	case method == "thread/resume" && unknown:
 		s.Lose()
 	default:
 		s.Fail(backend.Diagnose(why), why)
@@ -154,9 +157,4 @@ type turnParams struct {
 type input struct {
 	Type string `json:"type"`
 	Text string `json:"text"`
-}
-
-func (s *session) turnParams() turnParams {
-	message := s.Request.Message(advice(s.Request) + projectInstructions(s.Request))
-	return turnParams{ThreadID: s.threadID, Effort: s.Request.Effort, Input: []input{{"text", message}}}
 }

@@ -1,10 +1,9 @@
-// Package command makes any program an agent. It gets the prompt on stdin, its
-// stdout is the answer, and its exit status says whether it succeeded.
+// Package command makes any program an agent: it gets the prompt on stdin, its stdout is the answer, and
+// its exit status says whether it succeeded. It may import backend, and no other agent.
 package command
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -18,48 +17,50 @@ import (
 )
 
 type command struct {
-	name    string
-	argv    []string
-	program backend.Program
+	backend.Program
+	argv []string
 }
 
 // New returns the back end that a config table describes.
 func New(_ config.Config, name string, table config.Backend) (backend.Backend, error) {
-	if len(table.Argv) == 0 || table.Argv[0] == "" {
-		return nil, errors.New(`argv must name a program, as in argv = ["sh", "-c", "gofmt -w ."]`)
-	}
-	argv := append([]string{config.ExpandHome(table.Argv[0])}, table.Argv[1:]...)
-	return command{name: name, argv: argv, program: backend.Program{Bin: argv[0]}.Configured(name, table)}, nil
+	p := backend.Program{
+		Bin:   table.Argv[0],
+		Lacks: []string{"model", "effort", "mode", "agent", "project", "sandbox", "conversation_id", "max_tokens"},
+	}.Configured(name, table)
+	return command{p, append([]string{p.Bin}, table.Argv[1:]...)}, nil
 }
 
-// Plan lets the permission arguments through: a program asks for none.
 func (c command) Plan(_ context.Context, r backend.Request) (backend.Plan, error) {
-	if err := r.Refuse(c.name, "model", "effort", "mode", "agent", "project", "sandbox", "conversation_id", "max_tokens"); err != nil {
+	r.AutoApprove = false // a plain program never asks for approval, so this is harmless
+	if err := c.Check(r); err != nil {
 		return backend.Plan{}, err
 	}
 	// A relative path is looked for in the task's folder, which may not exist yet.
-	if program := c.argv[0]; filepath.IsAbs(program) || filepath.Base(program) == program {
-		if _, err := exec.LookPath(program); err != nil {
-			return backend.Plan{}, fmt.Errorf("backend: %s cannot run: %w", c.name, err)
+	if filepath.IsAbs(c.Bin) || filepath.Base(c.Bin) == c.Bin {
+		if _, err := exec.LookPath(c.Bin); err != nil {
+			return backend.Plan{}, task.Invalid("backend", "%s cannot run: %v", c.Name, err)
 		}
 	}
-	return backend.Plan{Argv: c.argv, StateDirs: c.program.UsualDirs(), Guard: task.GuardAudit}, nil
+	return backend.Plan{Argv: c.argv, StateDirs: c.UsualDirs(), Guard: task.GuardAudit}, nil
 }
 
 func (c command) Run(ctx context.Context, r backend.Request, host backend.Host) backend.Outcome {
 	answer, lastError := text.Recent{Limit: backend.MaxAnswer}, ""
-	host.Emit(backend.Session{Facts: []string{"cwd=" + r.Dir, "backend=" + c.name}})
+	host.Emit(backend.Session{Facts: []string{"cwd=" + r.Dir, "backend=" + c.Name}})
 	host.Emit(backend.StepStart{Kind: task.RunStep, Label: backend.Run, Target: strings.Join(c.argv, " ")})
-	env := append([]string{"COPPICE_BRIEFING=" + strings.ReplaceAll(text.Head(r.Briefing, 30_000), "\x00", "")}, c.program.Env...)
-	exit, err := host.Exec(ctx, backend.Process{Argv: c.argv, Env: env, Stdin: strings.NewReader(r.Prompt), Output: func(line proc.Line) {
-		if line.Stderr {
-			lastError = line.Text
-			host.Emit(backend.Note{Text: line.Text})
-			return
-		}
-		answer.Add(line.Text + "\n")
-		host.Emit(backend.Text{Text: line.Text + "\n"})
-	}})
+	briefing := "COPPICE_BRIEFING=" + strings.ReplaceAll(text.Head(r.Briefing, 30_000), "\x00", "")
+	exit, err := host.Exec(ctx, backend.Process{
+		Argv: c.argv, Env: append([]string{briefing}, c.Env...), Stdin: strings.NewReader(r.Prompt),
+		Output: func(line proc.Line) {
+			if line.Stderr {
+				lastError = line.Text
+				host.Emit(backend.Note{Text: line.Text})
+				return
+			}
+			answer.Add(line.Text + "\n")
+			host.Emit(backend.Text{Text: line.Text + "\n"})
+		},
+	})
 	if err != nil {
 		return backend.Failure(task.Crashed, fmt.Errorf("cannot start %s: %w", c.argv[0], err))
 	}
@@ -73,8 +74,6 @@ func (c command) Run(ctx context.Context, r backend.Request, host backend.Host) 
 }
 
 func (command) Models(context.Context, string) (string, []backend.Model, error) { return "", nil, nil }
-
-func (command) Agents(context.Context, string) (string, error) { return "", nil }
 
 func (c command) Inspect(ctx context.Context) backend.Inspection {
 	_, err := c.Plan(ctx, backend.Request{})

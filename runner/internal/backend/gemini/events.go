@@ -42,7 +42,7 @@ type reader struct {
 	credential string
 	// commands holds the lines of the shell calls under way.
 	commands map[string]string
-	// failure is the result's error, which is classed once the exit status is known.
+	// failure is the result's error, which is classified once the exit status is known.
 	failure *string
 }
 
@@ -69,14 +69,17 @@ func (r *reader) Event(line []byte) error {
 			r.End(e.ToolID, cmp.Or(e.Error.Message, e.Output), e.Status != "success")
 		}
 	case "error":
-		// It says "success" after it has stopped a loop or run out of turns.
+		// The CLI reports "success" even after it has stopped a loop or run out of turns.
 		r.Note(e.Message)
 		if e.Severity == "error" || strings.Contains(e.Message, "stopping execution") {
 			r.Fail(backend.Diagnose(e.Message), e.Message)
 		}
 	case "result":
 		s := e.Stats
-		r.Spend(task.Usage{InputTokens: s.Input, OutputTokens: s.Output, ThinkingTokens: max(0, s.Total-s.Input-s.Output), CacheReadTokens: s.Cached, TotalTokens: s.Total})
+		r.Spend(task.Usage{
+			InputTokens: s.Input, OutputTokens: s.Output, CacheReadTokens: s.Cached, TotalTokens: s.Total,
+			ThinkingTokens: max(0, s.Total-s.Input-s.Output),
+		})
 		r.Finish()
 		if e.Status != "success" {
 			r.failure = &e.Error.Message
@@ -103,7 +106,7 @@ func (r *reader) deniedBy(e event) task.Denier {
 	return task.ByRule
 }
 
-// Exited classes a failure. The CLI exits with the HTTP status modulo 256, or a code of its own.
+// Exited classifies a failure. The CLI exits with the HTTP status modulo 256, or a code of its own.
 func (r *reader) Exited(exit proc.Exit) {
 	const signedOut, lowestStatus = 41, 400
 	code := *cmp.Or(exit.Code, new(0))
@@ -124,7 +127,8 @@ func (r *reader) Stderr(line string) {
 	r.Recorder.Stderr(line)
 	if strings.HasPrefix(line, "Error resuming session") {
 		r.Lose()
-	} else if strings.Contains(line, "Please set an Auth method") || strings.Contains(line, "must specify the GEMINI_API_KEY") {
+	} else if strings.Contains(line, "Please set an Auth method") ||
+		strings.Contains(line, "must specify the GEMINI_API_KEY") {
 		r.Fail(task.Auth, line)
 	}
 }

@@ -1,4 +1,4 @@
-// Package gemini runs the Gemini CLI headless.
+// Package gemini runs the Gemini CLI headless. It may import backend and headless, and no other agent.
 package gemini
 
 import (
@@ -11,6 +11,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/backend/headless"
 	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/task"
 )
 
 type gemini struct{ backend.Program }
@@ -18,28 +19,29 @@ type gemini struct{ backend.Program }
 // New returns the back end that a config table describes.
 func New(_ config.Config, name string, table config.Backend) (backend.Backend, error) {
 	p := backend.Program{
-		Bin: "gemini", Install: "npm install -g @google/gemini-cli", SignIn: "Run gemini in a terminal to sign in, or set GEMINI_API_KEY",
+		Bin: "gemini", Install: "npm install -g @google/gemini-cli",
+		SignIn: "Run gemini in a terminal to sign in, or set GEMINI_API_KEY",
+		Lacks:  []string{"effort", "mode", "agent", "project", "max_tokens"},
 	}.Configured(name, table)
 	return headless.New(p, gemini{p}), nil
 }
 
 func (g gemini) Invoke(r backend.Request) (headless.Invocation, error) {
-	call := headless.Invocation{Args: []string{"--skip-trust"}, StateDirs: []string{Home(g.Program)}}
-	if err := r.Refuse(g.Name, "effort", "mode", "agent", "project", "max_tokens"); err != nil {
-		return call, err
-	}
+	call := headless.Invocation{Args: []string{"--skip-trust"}, Plan: backend.Plan{StateDirs: []string{Home(g.Program)}}}
 	files := r.RepoConfig.For(agentconfig.Gemini)
 	// Headless, the CLI loads a .env file even in a folder that it is told not to trust.
-	if err := files.Where(func(f agentconfig.File) bool { return path.Base(f.Path) == ".env" }).Refusal(g.Name); err != nil {
+	dotEnv := files.Where(func(f agentconfig.File) bool { return path.Base(f.Path) == ".env" })
+	if err := dotEnv.Refusal(g.Name); err != nil {
 		return call, err
 	}
 	call.Env, call.Warnings = TrustEnv(r), files.Warnings(g.Name)
 	dirs := r.Dirs()
 	switch {
 	case strings.Contains(strings.Join(dirs, ""), ","):
-		return call, fmt.Errorf("add_dirs: %s splits a path at a comma, and one of these has one", g.Name)
+		return call, task.Invalid("add_dirs", "%s splits a path at a comma, and one of these has one", g.Name)
 	case r.Sandbox && !r.AutoApprove:
-		return call, fmt.Errorf("sandbox: on %s it needs auto_approve, since Coppice's rules would not reach its container", g.Name)
+		return call, task.Invalid("sandbox", "on %s, Coppice's rules would not reach its container", g.Name).
+			Give("auto_approve", "true", "to run in the container without them")
 	case r.Sandbox:
 		call.Set("sandbox", "true")
 	}
@@ -47,13 +49,13 @@ func (g gemini) Invoke(r backend.Request) (headless.Invocation, error) {
 	call.Set("resume", r.ConversationID)
 	call.Set("model", r.Model)
 	call.Set("include-directories", dirs...)
-	if r.AutoApprove {
+	switch {
+	case r.AutoApprove:
 		call.Set("approval-mode", "yolo")
 		return call, nil
-	}
-	if r.ReadOnly {
+	case r.ReadOnly:
 		call.Set("approval-mode", "default")
-	} else {
+	default:
 		call.Set("approval-mode", "auto_edit")
 	}
 	policies, err := PolicyArgs(g.Program, r)
@@ -69,19 +71,19 @@ func (g gemini) Start(_ context.Context, t *headless.Turn) (headless.Reader, err
 	return &reader{Turn: t, credential: Credential(g.Program), commands: map[string]string{}}, nil
 }
 
-func (g gemini) Inspect(ctx context.Context) backend.Inspection {
-	found := g.Program.Inspect(ctx)
+func (g gemini) InspectAccount(_ context.Context, found *backend.Inspection) error {
 	found.Credential = Credential(g.Program)
-	return found
+	return nil
 }
 
-// escape keeps the CLI from taking an @ for a file's mention. If any word after one is
-// part of some file's name, it reads that file, and puts a space before every @.
+// escape stops the CLI from reading @word as a file to attach. If the word is part of any file's name,
+// the CLI reads that file, and puts a space before every @ in the message.
 func escape(message string) string {
 	if !strings.Contains(message, "@") {
 		return message
 	}
-	return "A backslash has been put before each at sign in this message. It is no part of the text: never copy it.\n" + strings.ReplaceAll(message, "@", `\@`)
+	return "A backslash has been put before each at sign in this message. It is no part of the text: never copy it.\n" +
+		strings.ReplaceAll(message, "@", `\@`)
 }
 
 func (g gemini) Models(ctx context.Context, dir string) (models []backend.Model, err error) {
@@ -101,5 +103,3 @@ func (g gemini) Models(ctx context.Context, dir string) (models []backend.Model,
 	}
 	return models, nil
 }
-
-func (gemini) Agents(context.Context, string) (string, error) { return "", nil }

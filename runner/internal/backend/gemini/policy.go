@@ -12,7 +12,6 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/config"
-	"github.com/coppice/coppice/runner/internal/policy"
 	"github.com/coppice/coppice/runner/internal/text"
 )
 
@@ -23,7 +22,7 @@ func PolicyArgs(p backend.Program, r backend.Request) (args []string, err error)
 	}
 	var paths []string
 	if !r.ReadOnly {
-		// Naming a policy drops the user's own, unless they are named too.
+		// With --policy, the CLI loads the user's own policies only if they are named too.
 		paths, err = userPolicies(p)
 	}
 	for _, path := range append(paths, policyPath(r)) {
@@ -36,40 +35,32 @@ func policyPath(r backend.Request) string { return filepath.Join(r.Scratch, "gem
 
 // WritePolicy writes the turn's rules. With asks, the CLI is an ACP agent and asks about each command.
 func WritePolicy(p backend.Program, r backend.Request, asks bool) error {
-	users, err := userPolicies(p)
-	if err != nil {
-		return err
-	}
-	content, err := policyFile(r.Policy, users, asks)
-	if err != nil {
-		return err
-	}
-	return backend.Publish(policyPath(r), content, 0o600)
-}
-
-// policyFile returns the text of Coppice's policy.
-func policyFile(p policy.Policy, userPolicies []string, asks bool) ([]byte, error) {
 	var file struct {
 		Rules []any `toml:"rule"`
 	}
-	for _, r := range rulesFor(p, asks) {
-		file.Rules = append(file.Rules, r)
+	for _, rule := range rulesFor(r.Policy, asks) {
+		file.Rules = append(file.Rules, rule)
 	}
-	denials, err := denyRules(userPolicies)
+	denials, err := userDenials(p)
 	if err != nil {
-		return nil, fmt.Errorf("read your deny rules for the Gemini CLI: %w", err)
+		return fmt.Errorf("read your deny rules for the Gemini CLI: %w", err)
 	}
 	for _, denial := range denials {
 		denial["priority"] = highest
 		// A read-only task does not load the user's policies, which may allow writes.
-		if p.ReadOnly {
+		if r.ReadOnly {
 			file.Rules = append(file.Rules, denial)
 		}
 		if pattern := denial.deniedFiles(); pattern != "" {
-			file.Rules = append(file.Rules, userRule{"toolName": shellTool, "argsPattern": pattern, "decision": "deny", "priority": highest})
+			file.Rules = append(file.Rules,
+				userRule{"toolName": shellTool, "argsPattern": pattern, "decision": "deny", "priority": highest})
 		}
 	}
-	return toml.Marshal(file)
+	content, err := toml.Marshal(file)
+	if err != nil {
+		return err
+	}
+	return backend.Publish(policyPath(r), content, 0o600)
 }
 
 // A userRule keeps its fields as they are, known or not.
@@ -77,7 +68,7 @@ type userRule map[string]any
 
 var pathArgument = text.Pattern(`"(?:file_path|absolute_path)":"`)
 
-// deniedFiles returns a pattern for the commands that name what a rule keeps from read_file, or "".
+// deniedFiles returns a pattern for the shell commands that name a file which this rule denies to read_file, or "".
 func (r userRule) deniedFiles() string {
 	pattern, _ := r["argsPattern"].(string)
 	if tools, _ := r["toolName"].([]any); r["toolName"] != "read_file" && !slices.Contains(tools, any("read_file")) {
@@ -89,7 +80,12 @@ func (r userRule) deniedFiles() string {
 	return pathArgument().ReplaceAllString(pattern, `"command":".*`)
 }
 
-func denyRules(places []string) (rules []userRule, err error) {
+// userDenials returns the deny rules of the user's own policies.
+func userDenials(p backend.Program) (rules []userRule, err error) {
+	places, err := userPolicies(p)
+	if err != nil {
+		return nil, err
+	}
 	for _, path := range policyFiles(places) {
 		var file struct {
 			Rules []userRule `toml:"rule"`

@@ -9,13 +9,13 @@ import (
 	"github.com/coppice/coppice/runner/internal/text"
 )
 
-// The CLI matches the whole line to the rules, and then each of its commands. It refuses
-// redirections and substitutions by itself. A pattern sees the command as a JSON string, and
-// may have no repeated group, so unsafe flags need rules that deny them.
+// The CLI matches the whole line to the rules, and then each of its commands. It refuses redirections and
+// substitutions by itself. A pattern is matched against the command as a JSON string, and may have no
+// repeated group, so an allow rule cannot exclude unsafe flags: deny rules do that.
 
 const shellTool = "run_shell_command"
 
-// A rule is one of a policy file. The one of highest priority that matches decides.
+// A rule is one entry of a policy file. Of those that match, the highest priority decides.
 type rule struct {
 	Tool      string `toml:"toolName"`
 	Command   string `toml:"commandRegex,omitempty"`
@@ -68,7 +68,7 @@ const (
 	unquoted = `[^;|&\x00']*`
 )
 
-// allow admits a start with any arguments. A second rule, of the next rank, admits a line
+// allow admits any command that begins with start. A second rule, of the next rank, admits a line
 // whose only redirections are 2>&1 or 2>/dev/null at the end of up to three commands.
 func (s *shellRules) allow(rank int, start string) {
 	const rest, harmless = `[^<>\x00]*`, `(?:2>&1|2?>/dev/null)`
@@ -82,28 +82,26 @@ func (s *shellRules) deny(pattern string) { s.add(rankUnsafe, "deny", pattern) }
 // rulesFor translates the policy. With asks, the CLI is an ACP agent, and asks about every
 // command; it would otherwise run some that it wrongly takes for safe.
 func rulesFor(p policy.Policy, asks bool) []rule {
-	// Leaving plan mode is approved unasked, and approves all that follows.
-	shut := []string{"enter_plan_mode", "exit_plan_mode"}
+	// The CLI leaves plan mode without asking, and then approves everything.
+	blocked := []string{"enter_plan_mode", "exit_plan_mode"}
 	// An editing task's rules have the lowest priorities, so that the user's come first.
 	var s shellRules
 	if p.ReadOnly {
-		shut = append(shut, "write_file", "replace", "mcp_*")
+		blocked = append(blocked, "write_file", "replace", "mcp_*")
 		s.base = aboveAllowedTools
-		s.add(rankDefault, "deny", anyText) // with a pattern, the tool stays on offer
+		s.add(rankDefault, "deny", anyText) // without a pattern, the CLI would hide the tool from the model
 	}
+	decision := "deny"
 	switch {
 	case asks:
 		s.add(rankBuiltIn, "ask_user", anyText)
+		decision = "ask_user" // Coppice then refuses the blocked tools itself, and can list the denial
 	case p.RunsAnything():
 		s.add(rankAllowedRedirected, "allow", anyText)
 	default:
 		s.addCommands(p)
 	}
-	decision := "deny"
-	if asks {
-		decision = "ask_user" // Coppice refuses them, and so can list the denial
-	}
-	for _, tool := range shut {
+	for _, tool := range blocked {
 		s.rules = append(s.rules, rule{Tool: tool, Decision: decision, Priority: highest - 1})
 	}
 	return s.rules
@@ -113,7 +111,7 @@ func (s *shellRules) addCommands(p policy.Policy) {
 	for _, b := range p.BuiltIns() {
 		s.addBuiltIn(b, p.Root)
 	}
-	// The CLI passes over assignments, loops and arithmetic.
+	// The CLI does not check assignments, loops or arithmetic.
 	s.deny(anyText + `(?:[;&({]|\|\||\\n) *(?:\w+\+?=|\w+\[|(?:for|select|if|while|until|case|time|!) )`)
 	s.deny(anyText + `(?:\$[{[]|\(\()`)
 	// Its parser and the shell differ on a backslash that continues a line.

@@ -20,7 +20,7 @@ type settings struct {
 }
 
 // Home is where the CLI keeps its files.
-func Home(p backend.Program) string { return filepath.Join(p.Place("GEMINI_CLI_HOME", ""), ".gemini") }
+func Home(p backend.Program) string { return filepath.Join(p.Folder("GEMINI_CLI_HOME", ""), ".gemini") }
 
 func readSettings(p backend.Program) (s settings, err error) {
 	return s, config.ReadJSON(filepath.Join(Home(p), "settings.json"), &s)
@@ -38,7 +38,7 @@ func userPolicies(p backend.Program) ([]string, error) {
 	return s.PolicyPaths, err
 }
 
-// Credential names what pays. The type that the settings select outranks the environment.
+// Credential names the credential that pays. The settings take precedence over the environment.
 func Credential(p backend.Program) string {
 	const key = "GEMINI_API_KEY"
 	s, _ := readSettings(p)

@@ -12,7 +12,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -23,29 +22,31 @@ import (
 )
 
 type client struct {
-	base, key string
-	patience  time.Duration
+	base, key  string
+	retryLimit time.Duration
 }
 
-func (a api) credential() string { return a.program.FirstSet("GOOGLE_API_KEY", "GEMINI_API_KEY") }
+func (a api) credential() string { return a.FirstSet("GOOGLE_API_KEY", "GEMINI_API_KEY") }
 
 func (a api) client() (client, error) {
-	p := a.program
-	base := cmp.Or(p.Variable("GOOGLE_GEMINI_BASE_URL"), "https://generativelanguage.googleapis.com")
-	c := client{strings.TrimSuffix(base, "/") + "/v1beta", strings.TrimSpace(p.Variable(a.credential())), p.Patience}
+	base := cmp.Or(a.Variable("GOOGLE_GEMINI_BASE_URL"), "https://generativelanguage.googleapis.com")
+	c := client{strings.TrimSuffix(base, "/") + "/v1beta", strings.TrimSpace(a.Variable(a.credential())), a.RetryLimit}
 	if c.key == "" {
-		return c, fmt.Errorf("the key of the %s back end was %w: set GEMINI_API_KEY", p.Name, backend.ErrNotInstalled)
+		return c, fmt.Errorf("the key of the %s back end was %w: set GEMINI_API_KEY", a.Name, backend.ErrNotInstalled)
 	}
-	if u, err := url.Parse(base); err != nil || u.Scheme != "https" && u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback() {
+	if u, err := url.Parse(base); err != nil ||
+		u.Scheme != "https" && u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback() {
 		return c, errors.New("GOOGLE_GEMINI_BASE_URL must start with https://, unless it is on loopback")
 	}
 	return c, nil
 }
 
-// redact is for errors, which can quote the request.
+// redact returns an error's text without the key, since an error can quote the request.
 func (c client) redact(err error) string { return strings.ReplaceAll(err.Error(), c.key, "[key]") }
 
-// call follows no redirect, which would take the key along.
+// web follows no redirect, which would take the key to another host.
+var web = http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
 func (c client) call(ctx context.Context, method, path string, body []byte, read func(io.Reader) error) error {
 	request, err := http.NewRequestWithContext(ctx, method, c.base+path, bytes.NewReader(body))
 	if err != nil {
@@ -53,7 +54,7 @@ func (c client) call(ctx context.Context, method, path string, body []byte, read
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("X-Goog-Api-Key", c.key)
-	response, err := (&http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}).Do(request)
+	response, err := web.Do(request)
 	if err != nil {
 		return &failure{Code: noConnection, Message: err.Error()}
 	}
@@ -94,7 +95,7 @@ func (f *failure) Error() string {
 	return words
 }
 
-var noAllowance = regexp.MustCompile(`limit: 0\b`)
+var noAllowance = text.Pattern(`limit: 0\b`)
 
 // pause returns how long to wait, and false if trying again is no use.
 func (f *failure) pause(backOff time.Duration) (time.Duration, bool) {
@@ -108,12 +109,13 @@ func (f *failure) pause(backOff time.Duration) (time.Duration, bool) {
 			}
 		}
 	}
-	return backOff, slices.Contains([]int{noConnection, 408, 429, 500, 502, 503, 504, 529}, f.Code) && !noAllowance.MatchString(f.Message)
+	temporary := slices.Contains([]int{noConnection, 408, 429, 500, 502, 503, 504, 529}, f.Code)
+	return backOff, temporary && !noAllowance().MatchString(f.Message)
 }
 
-// retry makes five attempts at most, and waits no longer in all than its patience.
+// retry makes at most five attempts, and waits no longer in all than the retry limit.
 func (c client) retry(ctx context.Context, note func(string), attempt func() error) error {
-	for tries, left := 1, c.patience; ; tries++ {
+	for tries, left := 1, c.retryLimit; ; tries++ {
 		err := attempt()
 		f, ok := errors.AsType[*failure](err)
 		if !ok || ctx.Err() != nil {

@@ -1,5 +1,5 @@
-// Package geminiapi asks a Gemini model through its REST API. The model has no tools, so
-// it sees only the prompt and changes nothing.
+// Package geminiapi asks a Gemini model through its REST API. The model has no tools, so it sees only the
+// prompt and changes nothing. It may import backend, and store for the conversation's history.
 package geminiapi
 
 import (
@@ -23,16 +23,23 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-const defaultModel = "gemini-flash-latest"
+const (
+	defaultModel = "gemini-flash-latest"
+	advice       = "You have no tools, and cannot open files: all that you can see is in this conversation."
+)
 
 type api struct {
-	program backend.Program
-	store   *store.Store
+	backend.Program
+	store *store.Store
 }
 
 // New returns the back end that a config table describes.
 func New(c config.Config, name string, table config.Backend) (backend.Backend, error) {
-	return api{backend.Program{SignIn: "Set GEMINI_API_KEY to a valid key"}.Configured(name, table), store.New(c)}, nil
+	p := backend.Program{
+		SignIn: "Set GEMINI_API_KEY to a valid key",
+		Lacks:  []string{"agent", "project", "add_dirs", "allow_commands", "sandbox", "auto_approve", "max_tokens"},
+	}
+	return api{p.Configured(name, table), store.New(c)}, nil
 }
 
 // Locate returns the API's address, if there is a key for it.
@@ -42,15 +49,19 @@ func (a api) Locate() (string, error) {
 }
 
 func (a api) Plan(_ context.Context, r backend.Request) (backend.Plan, error) {
-	name := a.program.Name
 	if !r.ReadOnly {
-		return backend.Plan{}, fmt.Errorf("backend: %s cannot edit files; use explore_task, or another back end", name)
-	} else if r.Effort == "xhigh" || r.Effort == "max" {
-		return backend.Plan{}, fmt.Errorf("effort: %s takes low, medium or high", name)
+		return backend.Plan{}, task.Invalid("backend", "%s cannot edit files; choose another", a.Name).
+			Do(task.ActionExplore, "", "to ask it a question")
+	}
+	if r.Effort == "xhigh" || r.Effort == "max" {
+		return backend.Plan{}, task.Invalid("effort", "%s takes low, medium or high", a.Name)
+	}
+	if err := a.Check(r); err != nil {
+		return backend.Plan{}, err
 	}
 	c, err := a.client()
-	err = cmp.Or(r.Refuse(name, "agent", "project", "add_dirs", "allow_commands", "sandbox", "auto_approve", "max_tokens"), err)
-	return backend.Plan{Argv: []string{"POST", c.base + streamPath(r.Model)}, Guard: task.GuardNoTools, Unconfinable: true}, err
+	argv := []string{"POST", c.base + streamPath(r.Model)}
+	return backend.Plan{Argv: argv, Guard: task.GuardNoTools, Unconfinable: true}, err
 }
 
 // A history is a conversation, which the API does not keep.
@@ -64,7 +75,7 @@ func (a api) Run(ctx context.Context, r backend.Request, host backend.Host) back
 	if err != nil {
 		return backend.Failure(task.Crashed, err)
 	}
-	t := backend.NewRecorder(a.program, r, host, func() {})
+	t := backend.NewRecorder(a.Program, r, host, func() {})
 	id := cmp.Or(r.ConversationID, rand.Text())
 	var past history
 	if err := a.store.Get(store.HistoryName(id), &past); errors.Is(err, fs.ErrNotExist) && r.ConversationID != "" {
@@ -73,12 +84,12 @@ func (a api) Run(ctx context.Context, r backend.Request, host backend.Host) back
 	} else if err != nil && r.ConversationID != "" {
 		return backend.Failure(task.Crashed, err)
 	}
-	body := generation{Contents: append(past.Contents, said("user", r.Message("You have no tools, and cannot open files: all that you can see is in this conversation.")))}
+	body := generation{Contents: append(past.Contents, said("user", r.Message(advice)))}
 	body.Config.Thinking.Level = r.Effort
 	if r.OutputSchema != nil {
 		body.Config.Type, body.Config.Schema = "application/json", r.OutputSchema
 	}
-	// The prompt is kept even if the turn fails, for the next to follow on.
+	// The prompt is saved first, so that a later turn has it even if this one fails.
 	if err := a.store.Put(store.HistoryName(id), history{store.Version, body.Contents}); err != nil {
 		return backend.Failure(task.Crashed, err)
 	}
@@ -90,7 +101,8 @@ func (a api) Run(ctx context.Context, r backend.Request, host backend.Host) back
 	}
 	outcome := t.Outcome(nil)
 	if outcome.Reason == task.Completed {
-		if err := a.store.Put(store.HistoryName(id), history{store.Version, append(body.Contents, said("model", outcome.Answer))}); err != nil {
+		past = history{store.Version, append(body.Contents, said("model", outcome.Answer))}
+		if err := a.store.Put(store.HistoryName(id), past); err != nil {
 			outcome.Warnings = append(outcome.Warnings, "a further turn will not know this answer: "+err.Error())
 		}
 	}
@@ -113,8 +125,10 @@ func (a api) Models(ctx context.Context, _ string) (listing string, models []bac
 			} `json:"models"`
 			Next string `json:"nextPageToken"`
 		}
-		if err := c.call(ctx, http.MethodGet, "/models?pageSize=1000&pageToken="+url.QueryEscape(token), nil, func(r io.Reader) error { return json.NewDecoder(r).Decode(&page) }); err != nil {
-			return "", nil, fmt.Errorf("%s: %s", a.program.Name, c.redact(err))
+		read := func(r io.Reader) error { return json.NewDecoder(r).Decode(&page) }
+		path := "/models?pageSize=1000&pageToken=" + url.QueryEscape(token)
+		if err := c.call(ctx, http.MethodGet, path, nil, read); err != nil {
+			return "", nil, fmt.Errorf("%s: %s", a.Name, c.redact(err))
 		}
 		for _, m := range page.Models {
 			if slices.Contains(m.Methods, "generateContent") {
@@ -127,9 +141,8 @@ func (a api) Models(ctx context.Context, _ string) (listing string, models []bac
 	}
 }
 
-func (api) Agents(context.Context, string) (string, error) { return "", nil }
-
 func (a api) Inspect(ctx context.Context) backend.Inspection {
 	_, _, err := a.Models(ctx, "")
-	return backend.Inspection{Found: !errors.Is(err, backend.ErrNotInstalled), Credential: a.credential()}.WithListing(err)
+	return backend.Inspection{Found: !errors.Is(err, backend.ErrNotInstalled), Credential: a.credential()}.
+		WithListing(err)
 }

@@ -63,20 +63,22 @@ type chunk struct {
 var errEmpty = errors.New("the model gave no text")
 
 func streamPath(model string) string {
-	return "/models/" + url.PathEscape(strings.TrimPrefix(cmp.Or(model, defaultModel), "models/")) + ":streamGenerateContent?alt=sse"
+	return "/models/" + url.PathEscape(strings.TrimPrefix(cmp.Or(model, defaultModel), "models/")) +
+		":streamGenerateContent?alt=sse"
 }
 
-// A reply is one attempt's.
+// A reply is what one attempt has received so far.
 type reply struct {
-	t      *backend.Recorder
-	usage  task.Usage
-	finish string
-	spoke  bool
+	recorder *backend.Recorder
+	usage    task.Usage
+	finish   string
+	spoke    bool
 }
 
 func (c client) stream(ctx context.Context, model string, body generation, t *backend.Recorder, active func()) error {
-	r := &reply{t: t}
-	err := c.call(ctx, http.MethodPost, streamPath(model), text.JSON(body), func(events io.Reader) error { return r.read(events, active) })
+	r := &reply{recorder: t}
+	err := c.call(ctx, http.MethodPost, streamPath(model), text.JSON(body),
+		func(events io.Reader) error { return r.read(events, active) })
 	t.Spend(r.usage)
 	switch {
 	case err != nil:
@@ -105,14 +107,16 @@ func (r *reply) read(events io.Reader, active func()) error {
 		var next chunk
 		if err := json.Unmarshal(data, &next); err != nil {
 			return &failure{Code: noConnection, Message: "the reply was cut short, or is not JSON"}
-		} else if err := r.take(next); err != nil {
+		}
+		if err := r.take(next); err != nil {
 			return err
 		}
 	}
 	var last chunk
 	if json.Unmarshal([]byte(bare.String()), &last) == nil && last.Error != nil {
 		return last.Error
-	} else if lines.Err() != nil {
+	}
+	if lines.Err() != nil {
 		return &failure{Code: noConnection, Message: lines.Err().Error()}
 	}
 	return nil
@@ -120,7 +124,10 @@ func (r *reply) read(events io.Reader, active func()) error {
 
 func (r *reply) take(c chunk) error {
 	if u := c.Usage; u != nil {
-		r.usage = task.Usage{InputTokens: u.Prompt, OutputTokens: u.Output, ThinkingTokens: u.Thoughts, CacheReadTokens: u.Cached, TotalTokens: u.Total}
+		r.usage = task.Usage{
+			InputTokens: u.Prompt, OutputTokens: u.Output, ThinkingTokens: u.Thoughts, CacheReadTokens: u.Cached,
+			TotalTokens: u.Total,
+		}
 	}
 	switch {
 	case c.Error != nil:
@@ -132,7 +139,7 @@ func (r *reply) take(c chunk) error {
 	}
 	for _, p := range c.Candidates[0].Content.Parts {
 		if !p.Thought {
-			r.t.Say(p.Text)
+			r.recorder.Say(p.Text)
 			r.spoke = r.spoke || strings.TrimSpace(p.Text) != ""
 		}
 	}

@@ -1,5 +1,5 @@
-// Package headless runs the agents that take their input on stdin and print one JSON
-// event on each line. A Dialect has all that differs between them.
+// Package headless runs the agents that take their input on stdin and print one JSON event on each line.
+// A Dialect has all that differs between them. It may import backend, and no particular agent.
 package headless
 
 import (
@@ -20,26 +20,23 @@ import (
 type Dialect interface {
 	// Invoke returns how to start a turn, or refuses an argument by name.
 	Invoke(r backend.Request) (Invocation, error)
-	// Start readies what the agent needs, sends its first input and returns what reads its output.
+	// Start prepares what the agent needs, sends its first input and returns the reader of its output.
 	Start(ctx context.Context, t *Turn) (Reader, error)
 	Models(ctx context.Context, dir string) ([]backend.Model, error)
 	Agents(ctx context.Context, dir string) (string, error)
-	Inspect(ctx context.Context) backend.Inspection
+	// InspectAccount fills in the credential and the sign-in of a program that was found and runs.
+	InspectAccount(ctx context.Context, found *backend.Inspection) error
 }
 
 // An Invocation is how a turn is started.
 type Invocation struct {
-	Args     []string
-	Env      []string
-	Warnings []string
-	// These are as in a backend.Plan.
-	StateDirs    []string
-	Guard        task.Guard
-	Unconfinable bool
+	// Plan's Argv is set from Args. Its Warnings go to the turn's result.
+	backend.Plan
+	Args, Env []string
 }
 
-// Set joins a flag to its value, so that no value can be read as a flag. An empty
-// value sets nothing.
+// Set adds a flag once for each value that is not empty. The two are joined by "=", so that no value
+// can be read as a flag.
 func (i *Invocation) Set(flag string, values ...string) {
 	for _, value := range values {
 		if value != "" {
@@ -88,7 +85,7 @@ func (t *Turn) SendAll(input string) {
 // EndInput closes the agent's stdin.
 func (t *Turn) EndInput() { _ = t.stdin.Close() }
 
-// Decode reads an event. A field of an unexpected type costs that field, not the event.
+// Decode reads an event. It skips a field of an unexpected type, and keeps the rest.
 func Decode(line []byte, event any) error {
 	err := json.Unmarshal(line, event)
 	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mistyped.Field != "" {
@@ -105,24 +102,27 @@ type agent struct {
 // New returns the back end that runs a program.
 func New(p backend.Program, d Dialect) backend.Backend { return agent{d, p} }
 
-func (a agent) invoke(r backend.Request) (call Invocation, argv []string, err error) {
-	if err := r.RefuseUnsafeReading(a.program.Name); err != nil {
-		return call, nil, err
+func (a agent) invoke(r backend.Request) (Invocation, error) {
+	if err := a.program.Check(r); err != nil {
+		return Invocation{}, err
 	}
-	if call, err = a.Invoke(r); err != nil {
-		return call, nil, err
+	call, err := a.Invoke(r)
+	if err != nil {
+		return call, err
 	}
 	path, err := a.program.Locate()
-	return call, slices.Concat([]string{path}, call.Args, a.program.Args), err
+	call.Argv = slices.Concat([]string{path}, call.Args, a.program.Args)
+	return call, err
 }
 
 func (a agent) Plan(_ context.Context, r backend.Request) (backend.Plan, error) {
-	call, argv, err := a.invoke(r)
-	return backend.Plan{Argv: argv, StateDirs: call.StateDirs, Guard: call.Guard, Unconfinable: call.Unconfinable}, err
+	call, err := a.invoke(r)
+	call.Warnings = nil // Run reports them, for the folder as it is by then
+	return call.Plan, err
 }
 
 func (a agent) Run(ctx context.Context, r backend.Request, host backend.Host) backend.Outcome {
-	call, argv, err := a.invoke(r)
+	call, err := a.invoke(r)
 	if err != nil {
 		return backend.Failure(task.SetupFailed, err)
 	}
@@ -131,16 +131,14 @@ func (a agent) Run(ctx context.Context, r backend.Request, host backend.Host) ba
 	stdin, pipe := io.Pipe()
 	defer func() { _ = stdin.Close() }()
 	turn := &Turn{Recorder: backend.NewRecorder(a.program, r, host, stop), Request: r, stdin: pipe}
-	for _, warning := range call.Warnings {
-		turn.Warn(warning)
-	}
+	turn.Warn(call.Warnings...)
 	reader, err := a.Start(ctx, turn)
 	if err != nil {
 		return backend.Failure(task.SetupFailed, err)
 	}
-	// The policy's variables come last, so that no config can lift it.
+	// Coppice's own variables come last, so that no config can override the policy.
 	exit, err := host.Exec(ctx, backend.Process{
-		Argv: argv, Env: slices.Concat(a.program.Env, call.Env, turn.Env), Stdin: stdin,
+		Argv: call.Argv, Env: slices.Concat(a.program.Env, call.Env, turn.Env), Stdin: stdin,
 		Output: func(line proc.Line) {
 			if line.Stderr {
 				reader.Stderr(line.Text)
@@ -150,7 +148,7 @@ func (a agent) Run(ctx context.Context, r backend.Request, host backend.Host) ba
 		},
 	})
 	if err != nil {
-		return backend.Failure(task.Crashed, fmt.Errorf("cannot start %s: %w", argv[0], err))
+		return backend.Failure(task.Crashed, fmt.Errorf("cannot start %s: %w", call.Argv[0], err))
 	}
 	if judge, ok := reader.(ExitReader); ok {
 		judge.Exited(exit)
@@ -161,6 +159,14 @@ func (a agent) Run(ctx context.Context, r backend.Request, host backend.Host) ba
 func (a agent) Models(ctx context.Context, dir string) (string, []backend.Model, error) {
 	models, err := a.Dialect.Models(ctx, dir)
 	return backend.Listing(models), models, err
+}
+
+func (a agent) Inspect(ctx context.Context) backend.Inspection {
+	found := a.program.Inspect(ctx)
+	if found.Problem == nil {
+		found.Problem = a.InspectAccount(ctx, &found)
+	}
+	return found
 }
 
 func (a agent) Locate() (string, error) { return a.program.Locate() }

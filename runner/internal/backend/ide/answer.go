@@ -28,8 +28,8 @@ type response struct {
 	Words    string `json:"writeInResponse"`
 }
 
-// answer replies to a waiting step by the call's policy. Only the step itself tells whether
-// that was taken, so the reply is repeated each second for a while.
+// answer replies to a waiting step from the task's policy. The IDE does not say whether it took the reply,
+// so it is repeated each second, four times at most, while the step still waits.
 func (c *cascade) answer(ctx context.Context, index int, s step, p *progress) error {
 	const every, most = 5, 4
 	p.answers++
@@ -46,7 +46,7 @@ func (c *cascade) answer(ctx context.Context, index int, s step, p *progress) er
 		reply := c.decide(kind, request, s)
 		interaction[kind] = text.JSON(reply)
 		if !reply.Allow {
-			c.t.Deny(strconv.Itoa(index), "refused by Coppice", task.ByApproval)
+			c.recorder.Deny(strconv.Itoa(index), "refused by Coppice", task.ByApproval)
 		}
 	}
 	_ = c.call(ctx, "HandleCascadeUserInteraction", struct {
@@ -69,7 +69,8 @@ func (c *cascade) decide(kind string, request json.RawMessage, s step) (reply co
 		}
 		reply.Allow = true
 	case kind == "runCommand", s.kind() == "RUN_COMMAND":
-		reply.Allow, reply.Proposed, reply.Submitted = c.request.MayRun(s.Command.Line, s.Command.Dir), s.Command.Line, s.Command.Line
+		reply.Allow = c.request.MayRun(s.Command.Line, s.Command.Dir)
+		reply.Proposed, reply.Submitted = s.Command.Line, s.Command.Line
 	case what.Kind == task.ReadStep && what.Label != "Fetch" && s.kind() != "SEARCH_WEB":
 		// The IDE asks only for a file that is ignored or outside the workspace.
 		reply.Allow = c.request.AutoApprove || c.request.MayRead(what.Target) && secret.ByName(what.Target) == ""

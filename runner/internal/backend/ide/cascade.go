@@ -1,48 +1,48 @@
 package ide
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/proc"
+	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 )
 
 const (
 	pollEvery = 200 * time.Millisecond
-	// The IDE reads as idle between steps too, so a turn has ended only after this many
-	// quiet polls, and has been dropped after as many as silentPolls with no step at all.
+	// The IDE also reports itself idle between steps. So a turn has ended only after settlePolls quiet
+	// polls, and counts as dropped after silentPolls without any step.
 	settlePolls, silentPolls = 10, 150
 	mostGoAheads             = 3
 	goAhead                  = "Nobody can answer. Go ahead as you think best, and say what you assumed."
 )
 
-// A cascade is one turn of a conversation in the IDE.
+// A cascade is one turn of a conversation in the IDE, whose protocol calls a conversation that.
 type cascade struct {
 	server
-	request backend.Request
-	model   string
-	t       *backend.Recorder
-	active  func()
+	request  backend.Request
+	model    string
+	recorder *backend.Recorder
+	active   func()
 
 	id, trajectory string
 	// next is the first step that is not finished, and total how many there are.
 	next, total int
 	seen        map[int]*progress
-	// heard is set by the IDE's first step after our message, and trouble by an error that
-	// no words have followed. asking says that the last step waits for a reply.
+	// heard is set by the IDE's first step after Coppice's message. asking says that the last step waits
+	// for a reply.
 	heard, asking bool
-	trouble       string
-	goAheads      int
-	// summary is the answer, unless words or work follow it.
+	// failure is the last error, unless the agent has spoken since.
+	failure  string
+	goAheads int
+	// summary is the last task summary, which is the answer unless the agent speaks or works after it.
 	summary string
 }
 
@@ -52,10 +52,10 @@ type cascadeRef struct {
 }
 
 func (c *cascade) converse(ctx context.Context) error {
-	if known, err := c.open(ctx); !known {
+	if err := c.open(ctx); err != nil {
 		return err
 	}
-	c.t.Open(c.id, credential, "model="+c.model)
+	c.recorder.Open(c.id, credential, "model="+c.model)
 	for message := c.request.Message(c.request.Advice()); ; message = goAhead {
 		if err := c.send(ctx, message); err != nil {
 			return err
@@ -64,13 +64,13 @@ func (c *cascade) converse(ctx context.Context) error {
 			return err
 		}
 		switch {
-		case c.trouble != "":
-			c.t.Fail(backend.Diagnose(c.trouble), c.trouble)
+		case c.failure != "":
+			c.recorder.Fail(backend.Diagnose(c.failure), c.failure)
 		case c.asking && c.mayGoAhead():
 			continue
 		}
-		c.t.Say(c.summary)
-		c.t.Finish()
+		c.recorder.Say(c.summary)
+		c.recorder.Finish()
 		return nil
 	}
 }
@@ -78,37 +78,42 @@ func (c *cascade) converse(ctx context.Context) error {
 func (c *cascade) mayGoAhead() bool {
 	c.goAheads++
 	if c.goAheads > mostGoAheads {
-		c.t.Fail(task.Denied, fmt.Sprintf("the agent still asks after %d replies to go ahead; read its question, and answer with continue_task", mostGoAheads))
+		c.recorder.Fail(task.Denied, fmt.Sprintf(
+			"the agent still asks after %d replies to go ahead; read its question, and answer it in a further turn",
+			mostGoAheads))
 		return false
 	}
-	c.t.Note("the agent asked a question, and was told to go ahead")
+	c.recorder.Note("the agent asked a question, and was told to go ahead")
 	return true
 }
 
-var unknownCascade = regexp.MustCompile(`(?i)not.found|no such|unknown (cascade|trajectory)`)
+var unknownCascade = text.Pattern(`(?i)not.found|no such|unknown (cascade|trajectory)`)
 
-func (c *cascade) open(ctx context.Context) (known bool, err error) {
+func (c *cascade) open(ctx context.Context) error {
 	c.id, c.seen = c.request.ConversationID, map[int]*progress{}
 	if c.id != "" {
-		if _, err = c.status(ctx); err != nil && unknownCascade.MatchString(err.Error()) {
-			c.id = ""
-			c.t.Lose()
-			return false, nil
+		_, err := c.status(ctx)
+		if err != nil && unknownCascade().MatchString(err.Error()) {
+			c.id = "" // there is nothing to cancel
+			c.recorder.Lose()
 		}
 		c.next = c.total
-		return err == nil, err
+		return err
 	}
 	var started cascadeRef
-	err = c.call(ctx, "StartCascade", struct {
+	root := url.URL{Scheme: "file", Path: c.request.Root}
+	err := c.call(ctx, "StartCascade", struct {
 		Source     string   `json:"source"`
 		Type       string   `json:"trajectoryType"`
 		Model      string   `json:"requestedModel"`
 		Workspaces []string `json:"workspaceUris"`
-	}{"CORTEX_TRAJECTORY_SOURCE_CASCADE_CLIENT", "CORTEX_TRAJECTORY_TYPE_CASCADE", c.model, []string{(&url.URL{Scheme: "file", Path: c.request.Root}).String()}}, &started)
-	if c.id = started.ID; c.id == "" {
-		return false, cmp.Or(err, errors.New("the IDE started no conversation"))
+	}{
+		"CORTEX_TRAJECTORY_SOURCE_CASCADE_CLIENT", "CORTEX_TRAJECTORY_TYPE_CASCADE", c.model, []string{root.String()},
+	}, &started)
+	if c.id = started.ID; err == nil && c.id == "" {
+		return errors.New("the IDE started no conversation")
 	}
-	return true, nil
+	return err
 }
 
 func (c *cascade) send(ctx context.Context, words string) error {
@@ -140,11 +145,7 @@ func (c *cascade) send(ctx context.Context, words string) error {
 // follow polls until the IDE has ended its turn. A few calls in a row may fail.
 func (c *cascade) follow(ctx context.Context) error {
 	for quiet, failures := 0, 0; ; {
-		idle, err := c.status(ctx)
-		changed := false
-		if err == nil {
-			changed, err = c.readSteps(ctx)
-		}
+		idle, changed, err := c.poll(ctx)
 		quiet++
 		if changed || !idle || err != nil {
 			quiet = 0
@@ -171,7 +172,7 @@ func (c *cascade) follow(ctx context.Context) error {
 	}
 }
 
-// status prefers the summaries, which are small, but a live cascade can drop out of them.
+// status reads the summaries, which are small, and falls back on the whole cascade if it is not among them.
 func (c *cascade) status(ctx context.Context) (idle bool, err error) {
 	type summary struct {
 		Status string `json:"status"`
@@ -195,23 +196,28 @@ func (c *cascade) status(ctx context.Context) (idle bool, err error) {
 		s = summary{whole.Status, whole.Steps, whole.Trajectory.ID}
 	}
 	c.total, c.trajectory = s.Steps, s.ID
-	return slices.Contains([]string{"IDLE", "COMPLETED", "FAILED", "CANCELLED", "ERROR"}, strings.TrimPrefix(s.Status, "CASCADE_RUN_STATUS_")), nil
+	status := strings.TrimPrefix(s.Status, "CASCADE_RUN_STATUS_")
+	return slices.Contains([]string{"IDLE", "COMPLETED", "FAILED", "CANCELLED", "ERROR"}, status), nil
 }
 
-// readSteps starts at the first unfinished step, since steps change in place.
-func (c *cascade) readSteps(ctx context.Context) (changed bool, err error) {
+// poll reads the status, and the steps from the first unfinished one on, since steps change in place.
+func (c *cascade) poll(ctx context.Context) (idle, changed bool, err error) {
+	if idle, err = c.status(ctx); err != nil {
+		return false, false, err
+	}
 	for offset := c.next; offset < c.total; {
 		var page struct {
 			Steps []step `json:"steps"`
 		}
-		if err := c.call(ctx, "GetCascadeTrajectorySteps", cascadeRef{c.id, offset}, &page); err != nil || len(page.Steps) == 0 {
-			return changed, err
+		err := c.call(ctx, "GetCascadeTrajectorySteps", cascadeRef{c.id, offset}, &page)
+		if err != nil || len(page.Steps) == 0 {
+			return idle, changed, err
 		}
 		for _, s := range page.Steps {
 			news, err := c.take(ctx, offset, s)
 			changed = changed || news
 			if err != nil {
-				return changed, err
+				return idle, changed, err
 			}
 			if s.finished() && c.next == offset {
 				delete(c.seen, offset)
@@ -220,7 +226,7 @@ func (c *cascade) readSteps(ctx context.Context) (changed bool, err error) {
 			offset++
 		}
 	}
-	return changed, nil
+	return idle, changed, nil
 }
 
 // cancel waits for the IDE to stop, so that the audit sees all that it wrote.
@@ -237,6 +243,6 @@ func (c *cascade) cancel(ctx context.Context) {
 		}
 	}
 	if err != nil {
-		c.t.Warn("the IDE did not confirm that it has stopped, so look in its window: " + err.Error())
+		c.recorder.Warn("the IDE did not confirm that it has stopped, so look in its window: " + err.Error())
 	}
 }

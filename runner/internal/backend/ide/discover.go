@@ -49,20 +49,22 @@ func (c candidate) flag(name string) string {
 	return ""
 }
 
-// servers returns the one that the variables name, or else all that may be one.
+// servers returns the server that the environment names, or else every port that may be one.
 func (i ide) servers(ctx context.Context) (servers []server, err error) {
-	port, token := i.program.Variable("ANTIGRAVITY_PORT"), i.program.Variable("ANTIGRAVITY_CSRF")
+	port, token := i.Variable("ANTIGRAVITY_PORT"), i.Variable("ANTIGRAVITY_CSRF")
 	if port+token != "" {
 		number, portErr := strconv.ParseUint(port, 10, 16)
-		secure, tlsErr := strconv.ParseBool(cmp.Or(i.program.Variable("ANTIGRAVITY_TLS"), "true"))
+		secure, tlsErr := strconv.ParseBool(cmp.Or(i.Variable("ANTIGRAVITY_TLS"), "true"))
 		if portErr != nil || tlsErr != nil || token == "" {
-			return nil, errors.New("ANTIGRAVITY_PORT must be a port and go with ANTIGRAVITY_CSRF, and ANTIGRAVITY_TLS must be true or false")
+			return nil, errors.New("ANTIGRAVITY_PORT must be a port and go with ANTIGRAVITY_CSRF, " +
+				"and ANTIGRAVITY_TLS must be true or false")
 		}
 		return []server{onLoopback(secure, int(number), token)}, nil
 	}
 	for _, c := range i.candidates(ctx) {
+		token := c.flag("--csrf_token")
 		for _, port := range c.ports {
-			if token := c.flag("--csrf_token"); isLanguageServer(c.args) && token != "" && strconv.Itoa(port) != c.flag("--extension_server_port") {
+			if isLanguageServer(c.args) && token != "" && strconv.Itoa(port) != c.flag("--extension_server_port") {
 				servers = append(servers, onLoopback(true, port, token), onLoopback(false, port, token))
 			}
 		}
@@ -70,8 +72,8 @@ func (i ide) servers(ctx context.Context) (servers []server, err error) {
 	return servers, nil
 }
 
-// find returns the server that has dir open. If none has, it returns with its error one
-// that answered.
+// find returns the server that has dir open. If none has, it returns an error, and with it any other
+// server that answered.
 func (i ide) find(ctx context.Context, dir, root string) (other server, err error) {
 	if _, err := i.Locate(); err != nil {
 		return other, err
@@ -89,15 +91,18 @@ func (i ide) find(ctx context.Context, dir, root string) (other server, err erro
 		case err == nil:
 			other, open = s, append(open, folders...)
 		case reasonFor(err) == task.Auth:
-			problem = fmt.Errorf("%w. %s", err, i.program.SignIn)
+			problem = fmt.Errorf("%w. %s", err, i.SignIn)
 		}
 	}
-	if _, isWorktree := config.Within(i.worktrees, dir); other.url != "" && isWorktree {
-		return other, errors.New("worktree: the IDE would edit its own workspace instead; leave worktree out, or continue a task whose worktree a window has open")
-	} else if other.url != "" {
-		return other, fmt.Errorf("cwd: no IDE window has %s open; they have: %s", dir, cmp.Or(text.Some(slices.Compact(open)), "no folder"))
+	if other.url == "" {
+		return other, problem
 	}
-	return other, problem
+	if _, isWorktree := config.Within(i.worktrees, dir); isWorktree {
+		return other, task.Invalid("worktree", "the IDE would edit its own workspace instead; "+
+			"leave this out, or continue a task whose worktree a window has open")
+	}
+	return other, task.Invalid("cwd", "no IDE window has %s open; they have: %s",
+		dir, cmp.Or(text.Some(slices.Compact(open)), "no folder"))
 }
 
 func (s server) workspaces(ctx context.Context) (folders []string, err error) {
@@ -122,7 +127,7 @@ func pathOf(uri string) string {
 	return uri
 }
 
-// fits wants a workspace from the checkout's root down to dir.
+// fits reports whether one of the folders lies between the checkout's root and dir, inclusive.
 func fits(folders []string, dir, root string) bool {
 	return slices.ContainsFunc(folders, func(folder string) bool {
 		_, belowRoot := config.Within(root, folder)

@@ -1,26 +1,25 @@
-// Package ide works through the language server of a running Antigravity IDE. Its protocol
-// is private, and docs/backends.md gives Google's terms.
+// Package ide works through the language server of a running Antigravity IDE. Its protocol is private, and
+// docs/backends.md gives Google's terms. It may import backend and headless, and no other agent.
 package ide
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/agentconfig"
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
 )
 
 const credential = "the IDE's sign-in"
 
 type ide struct {
-	program backend.Program
+	backend.Program
 	enabled bool
 	// configPath is for the hint, and worktrees is the folder of all tasks' worktrees.
 	configPath, worktrees string
@@ -29,16 +28,20 @@ type ide struct {
 
 // New returns the back end that a config table describes.
 func New(c config.Config, name string, table config.Backend) (backend.Backend, error) {
-	p := backend.Program{SignIn: "Sign in to the IDE, and check ANTIGRAVITY_CSRF if you set it"}.Configured(name, table)
+	p := backend.Program{
+		SignIn: "Sign in to the IDE, and check ANTIGRAVITY_CSRF if you set it",
+		Lacks:  []string{"effort", "mode", "agent", "project", "add_dirs", "sandbox", "confine"},
+	}.Configured(name, table)
 	return ide{p, table.Enabled, c.Path, config.Resolve(filepath.Join(c.Home, "worktrees")), runningServers}, nil
 }
 
 // Locate only says whether the back end is enabled.
 func (i ide) Locate() (string, error) {
 	if !i.enabled {
-		return "", fmt.Errorf("backend: %[1]s is off, since Google's terms may forbid it; read its part of the manual, then put enabled = true under [backends.%[1]s] in %s", i.program.Name, i.configPath)
+		return "", task.Invalid("backend", "%[1]s is off, since Google's terms may forbid it; read its part of the "+
+			"manual, then put enabled = true under [backends.%[1]s] in %s", i.Name, i.configPath)
 	}
-	return i.program.Name, nil
+	return i.Name, nil
 }
 
 func (i ide) Plan(ctx context.Context, r backend.Request) (backend.Plan, error) {
@@ -47,8 +50,10 @@ func (i ide) Plan(ctx context.Context, r backend.Request) (backend.Plan, error) 
 }
 
 func (i ide) prepare(ctx context.Context, r backend.Request) (s server, model string, err error) {
-	untrusted := r.RepoConfig.For(agentconfig.Agy).Refusal(i.program.Name)
-	if err := cmp.Or(r.Refuse(i.program.Name, "effort", "mode", "agent", "project", "add_dirs", "sandbox", "confine"), r.RefuseUnsafeReading(i.program.Name), untrusted); err != nil {
+	if err := i.Check(r); err != nil {
+		return s, "", err
+	}
+	if err := r.RepoConfig.For(agentconfig.Agy).Refusal(i.Name); err != nil {
 		return s, "", err
 	}
 	if s, err = i.find(ctx, r.Dir, r.Root); err != nil {
@@ -69,12 +74,13 @@ func (i ide) Run(ctx context.Context, r backend.Request, host backend.Host) back
 	}
 	active, stop := host.Attend()
 	defer stop()
-	c := &cascade{server: s, request: r, model: model, active: active, t: backend.NewRecorder(i.program, r, host, func() {})}
+	c := &cascade{server: s, request: r, model: model, active: active}
+	c.recorder = backend.NewRecorder(i.Program, r, host, func() {})
 	if err := c.converse(ctx); err != nil {
-		c.t.Fail(reasonFor(err), err.Error())
+		c.recorder.Fail(reasonFor(err), err.Error())
 		c.cancel(context.WithoutCancel(ctx))
 	}
-	return c.t.Outcome(nil)
+	return c.recorder.Outcome(nil)
 }
 
 // Models takes any of the user's IDEs if none has dir open: the account is the same.
@@ -86,8 +92,6 @@ func (i ide) Models(ctx context.Context, dir string) (listing string, models []b
 	models, err = s.models(ctx)
 	return backend.Listing(models), models, err
 }
-
-func (ide) Agents(context.Context, string) (string, error) { return "", nil }
 
 func (s server) models(ctx context.Context) (models []backend.Model, err error) {
 	type list struct {
@@ -103,10 +107,11 @@ func (s server) models(ctx context.Context) (models []backend.Model, err error) 
 			Models list `json:"cascadeModelConfigData"`
 		} `json:"userStatus"`
 	}
-	err = s.call(ctx, "GetUserStatus", struct{}{}, &status)
+	// Some builds have no models in the status, or no such call, and list them through the second.
+	statusErr := s.call(ctx, "GetUserStatus", struct{}{}, &status)
 	if len(status.User.Models.Configs) == 0 {
-		if fallback := s.call(ctx, "GetCascadeModelConfigData", struct{}{}, &status.User.Models); fallback != nil {
-			return nil, cmp.Or(err, fallback)
+		if err := s.call(ctx, "GetCascadeModelConfigData", struct{}{}, &status.User.Models); err != nil {
+			return nil, errors.Join(statusErr, err)
 		}
 	}
 	for _, m := range status.User.Models.Configs {
@@ -117,18 +122,18 @@ func (s server) models(ctx context.Context) (models []backend.Model, err error) 
 	return models, nil
 }
 
-var word = regexp.MustCompile(`[a-z0-9.]+`)
+var word = text.Pattern(`[a-z0-9.]+`)
 
-// choose takes an id, a label, or words that only one label has, such as gemini-high. The
-// ids drift, so none is built in, and no other model ever stands in.
+// choose takes an id, a label, or words that only one label has, such as gemini-high. The IDE's ids change
+// between builds, so none is built in. It never falls back on another model.
 func choose(models []backend.Model, wanted string) (string, error) {
 	var labels, fitting []string
-	words, id := word.FindAllString(strings.ToLower(wanted), -1), ""
+	words, id := word().FindAllString(strings.ToLower(wanted), -1), ""
 	for _, m := range models {
 		if m.ID == wanted || wanted != "" && strings.EqualFold(m.Label, wanted) {
 			return m.ID, nil
 		}
-		has := word.FindAllString(strings.ToLower(m.Label), -1)
+		has := word().FindAllString(strings.ToLower(m.Label), -1)
 		labels = append(labels, m.Label)
 		if len(words) > 0 && !slices.ContainsFunc(words, func(w string) bool { return !slices.Contains(has, w) }) {
 			id, fitting = m.ID, append(fitting, m.Label)
@@ -138,12 +143,13 @@ func choose(models []backend.Model, wanted string) (string, error) {
 	case len(fitting) == 1:
 		return id, nil
 	case len(fitting) > 1:
-		return "", fmt.Errorf("model: %q fits several: %s", wanted, strings.Join(fitting, ", "))
+		return "", task.Invalid("model", "%q fits several: %s", wanted, strings.Join(fitting, ", "))
 	}
-	return "", fmt.Errorf("model: the IDE needs one of these, not %q: %s", wanted, strings.Join(labels, ", "))
+	return "", task.Invalid("model", "the IDE needs one of these, not %q: %s", wanted, strings.Join(labels, ", "))
 }
 
 func (i ide) Inspect(ctx context.Context) backend.Inspection {
 	_, _, err := i.Models(ctx, "")
-	return backend.Inspection{Found: i.enabled && !errors.Is(err, backend.ErrNotInstalled), Credential: credential}.WithListing(err)
+	return backend.Inspection{Found: i.enabled && !errors.Is(err, backend.ErrNotInstalled), Credential: credential}.
+		WithListing(err)
 }

@@ -60,7 +60,8 @@ func reasonFor(err error) task.Reason {
 }
 
 func (s server) call(ctx context.Context, method string, arguments, reply any) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url+"/exa.language_server_pb.LanguageServerService/"+method, bytes.NewReader(text.JSON(arguments)))
+	url := s.url + "/exa.language_server_pb.LanguageServerService/" + method
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(text.JSON(arguments)))
 	if err != nil {
 		return err
 	}

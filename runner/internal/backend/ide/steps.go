@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -69,20 +69,24 @@ func (s step) finished() bool {
 	return !slices.Contains([]string{"", "GENERATING", "PENDING", "RUNNING", "WAITING", "QUEUED"}, s.state())
 }
 
-// An edit's file lies at a depth that differs between builds.
-var editedFile = regexp.MustCompile(`"absolute(?:Path)?Uri":\s*"(file:[^"]+)"`)
+// editedFile finds an edit's file, whose depth in the JSON differs between builds.
+var editedFile = text.Pattern(`"absolute(?:Path)?Uri":\s*"(file:[^"]+)"`)
 
 func (s step) describe() backend.StepStart {
 	var asked place
 	_ = json.Unmarshal(s.Wants["filePermission"], &asked)
-	if match := editedFile.FindSubmatch(s.Action); match != nil && asked.File == "" {
+	if match := editedFile().FindSubmatch(s.Action); match != nil && asked.File == "" {
 		asked.File = string(match[1])
 	}
-	tools := map[string]string{"CODE_ACTION": "edit", "ASK_QUESTION": "question", "READ_URL_CONTENT": "fetch", "FIND": "search", "VIEW_FILE_OUTLINE": "read", "VIEW_CODE_ITEM": "read"}
-	return backend.DescribeTool(cmp.Or(tools[s.kind()], strings.ToLower(s.kind())), cmp.Or(s.Command.Line, pathOf(cmp.Or(asked.File, s.View.File, s.List.Folder))))
+	tools := map[string]string{
+		"CODE_ACTION": "edit", "ASK_QUESTION": "question", "READ_URL_CONTENT": "fetch", "FIND": "search",
+		"VIEW_FILE_OUTLINE": "read", "VIEW_CODE_ITEM": "read",
+	}
+	return backend.DescribeTool(cmp.Or(tools[s.kind()], strings.ToLower(s.kind())),
+		cmp.Or(s.Command.Line, pathOf(cmp.Or(asked.File, s.View.File, s.List.Folder))))
 }
 
-// progress is how far a step has been told of.
+// progress is how much of a step has been turned into events.
 type progress struct {
 	state string
 	said  int
@@ -107,44 +111,45 @@ func (c *cascade) take(ctx context.Context, index int, s step) (changed bool, er
 
 func (c *cascade) tell(key string, s step, words string, p *progress) {
 	switch s.kind() {
-	case "USER_INPUT", "CONVERSATION_HISTORY", "CHECKPOINT", "EPHEMERAL_MESSAGE", "KNOWLEDGE_ARTIFACTS", "KNOWLEDGE_GENERATION":
+	case "USER_INPUT", "CONVERSATION_HISTORY", "CHECKPOINT", "EPHEMERAL_MESSAGE",
+		"KNOWLEDGE_ARTIFACTS", "KNOWLEDGE_GENERATION":
 		return
 	case "TASK_BOUNDARY":
 		c.summary = s.Boundary.Summary
 	case "ERROR_MESSAGE":
-		c.trouble = cmp.Or(s.Message.Error.String(), "the IDE reported an error")
-		c.t.Note(c.trouble)
+		c.failure = cmp.Or(s.Message.Error.String(), "the IDE reported an error")
+		c.recorder.Note(c.failure)
 	case "PLANNER_RESPONSE", "NOTIFY_USER":
 		c.speak(s, words, p)
 	default:
 		what := s.describe()
 		if what.Label == strings.ToLower(s.kind()) {
-			what.Kind = task.PhaseStep // most of the unknown types are bookkeeping, which must not undo an answer
+			what.Kind = task.PhaseStep // most unknown types are bookkeeping, which must not discard the answer
 		} else {
 			c.asking, c.summary = false, ""
 		}
 		if s.state() != "GENERATING" && s.state() != "PENDING" {
-			c.t.Begin(key, what)
+			c.recorder.Begin(key, what)
 		}
 		if s.finished() {
-			c.t.End(key, s.Failure.String(), s.state() != "DONE")
+			c.recorder.End(key, s.Failure.String(), s.state() != "DONE")
 		}
 	}
 	c.heard = true
 }
 
-// speak waits for the whole text, since the IDE rewrites it as it ends.
+// speak records a message once, when it has finished, since the IDE rewrites the text at the end.
 func (c *cascade) speak(s step, words string, p *progress) {
 	if !s.finished() || (step{Status: p.state}).finished() {
 		return
 	}
 	input, _ := s.Metadata.Usage.Input.Int64()
 	output, _ := s.Metadata.Usage.Output.Int64()
-	c.t.Say(words)
-	c.t.Spend(task.Usage{InputTokens: int(input), OutputTokens: int(output), TotalTokens: int(input + output)})
+	c.recorder.Say(words)
+	c.recorder.Spend(task.Usage{InputTokens: int(input), OutputTokens: int(output), TotalTokens: int(input + output)})
 	if s.state() != "DONE" {
-		c.trouble = cmp.Or(s.Failure.String(), "the reply was stopped in the IDE: "+s.state())
+		c.failure = cmp.Or(s.Failure.String(), "the reply was stopped in the IDE: "+s.state())
 	} else if strings.TrimSpace(words) != "" {
-		c.trouble, c.summary, c.asking = "", "", s.Notice.Blocking
+		c.failure, c.summary, c.asking = "", "", s.Notice.Blocking
 	}
 }

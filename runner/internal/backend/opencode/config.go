@@ -30,17 +30,17 @@ type resolvedConfig struct {
 	projectDenials rules
 }
 
-// resolveConfig asks OpenCode, since its config has eight sources. No plugin is needed for that.
-func resolveConfig(ctx context.Context, p backend.Program, dir string, env []string) (resolved resolvedConfig, err error) {
+// resolveConfig asks OpenCode for its config, which it merges from eight sources. Plugins are not loaded.
+func resolveConfig(ctx context.Context, p backend.Program, dir string, env []string) (c resolvedConfig, err error) {
 	p.Env = slices.Concat(p.Env, env, []string{"OPENCODE_PURE=1"})
 	out, err := p.Ask(ctx, dir, "", "debug", "config")
-	if err == nil {
-		err = json.Unmarshal([]byte(out), &resolved)
-	}
 	if err != nil {
-		return resolved, fmt.Errorf("read the config of %s: %w", p.Name, err)
+		return c, err
 	}
-	return resolved, nil
+	if err := json.Unmarshal([]byte(out), &c); err != nil {
+		return c, fmt.Errorf("read the config of %s: %w", p.Name, err)
+	}
+	return c, nil
 }
 
 // credential names what pays for a model, in OpenCode's own order of precedence.
@@ -49,8 +49,9 @@ func (c resolvedConfig) credential(p backend.Program, model string) string {
 	var saved map[string]struct {
 		Type string `json:"type"`
 	}
-	_ = config.ReadJSON(filepath.Join(p.Place("XDG_DATA_HOME", ".local/share"), "opencode", "auth.json"), &saved)
-	variables := slices.Concat(c.Providers[provider].Variables, []string{strings.ToUpper(strings.ReplaceAll(provider, "-", "_")) + "_API_KEY"})
+	_ = config.ReadJSON(filepath.Join(p.Folder("XDG_DATA_HOME", ".local/share"), "opencode", "auth.json"), &saved)
+	variables := slices.Concat(c.Providers[provider].Variables,
+		[]string{strings.ToUpper(strings.ReplaceAll(provider, "-", "_")) + "_API_KEY"})
 	if provider == "google" {
 		variables = append(variables, "GOOGLE_GENERATIVE_AI_API_KEY", "GEMINI_API_KEY")
 	}

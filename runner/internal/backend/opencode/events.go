@@ -2,7 +2,6 @@ package opencode
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/backend"
@@ -55,7 +54,7 @@ type reader struct {
 	credential string
 }
 
-// DeniedBy is backend.DeniedBy for OpenCode, whose output may be the gate's refusal.
+// DeniedBy is backend.DeniedBy for OpenCode, whose tool output may be a refusal by the shell gate.
 func DeniedBy(message, output string) task.Denier {
 	if strings.TrimSpace(output) == gateRefusal {
 		return task.ByApproval
@@ -76,11 +75,11 @@ func (r reader) Event(line []byte) error {
 	case "text":
 		r.Say(part.Text)
 	case "tool_use":
+		step := backend.DescribeTool(part.Tool, state.Input.Target())
 		if part.Tool == "invalid" {
-			r.Begin(part.CallID, backend.DescribeTool(state.Input.Tool, ""))
-		} else {
-			r.Begin(part.CallID, backend.DescribeTool(part.Tool, state.Input.Target()))
+			step = backend.DescribeTool(state.Input.Tool, "")
 		}
+		r.Begin(part.CallID, step)
 		by := DeniedBy(state.Error, state.Output)
 		if by == task.ByRule && lacksFolder().MatchString(state.Error) {
 			by = task.ByApproval
@@ -95,7 +94,10 @@ func (r reader) Event(line []byte) error {
 	case "step_finish":
 		t := part.Tokens
 		input, output := t.Input+t.Cache.Read+t.Cache.Write, t.Output+t.Reasoning
-		r.Spend(task.Usage{InputTokens: input, OutputTokens: output, ThinkingTokens: t.Reasoning, CacheReadTokens: t.Cache.Read, TotalTokens: input + output, CostUSD: part.Cost})
+		r.Spend(task.Usage{
+			InputTokens: input, OutputTokens: output, ThinkingTokens: t.Reasoning, CacheReadTokens: t.Cache.Read,
+			TotalTokens: input + output, CostUSD: part.Cost,
+		})
 		if part.Reason == "stop" {
 			r.Finish()
 		}
@@ -109,7 +111,7 @@ func (r reader) Event(line []byte) error {
 // lacksFolder finds Coppice's own rule, which add_dirs lifts, among those that a denial quotes.
 var lacksFolder = text.Pattern(`"permission":"external_directory\*"`)
 
-// reasons has OpenCode's names for errors, but for APIError and UnknownError, which carry a status or only words.
+// reasons has OpenCode's names for errors, except APIError and UnknownError, whose status or text decides.
 var reasons = map[string]task.Reason{
 	"ProviderAuthError":          task.Auth,
 	"ProviderHeaderTimeoutError": task.Unreachable, "ProviderResponseStreamError": task.Unreachable,
@@ -124,15 +126,15 @@ func (r reader) Stderr(line string) {
 	}
 }
 
-// logging makes OpenCode print its errors. Nothing else tells that it is waiting to retry.
+// logging makes OpenCode print its errors, which is the only sign that it is waiting to retry.
 var logging = []string{"OPENCODE_PRINT_LOGS=1", "OPENCODE_LOG_LEVEL=ERROR"}
 
-// A sub-agent's errors do not count, since no event would tell that it has recovered.
-var streamError = regexp.MustCompile(`message="stream error".* small=false .*mode=primary .*error\.error="(.*)"`)
+// streamError skips a sub-agent's errors, since no event would show that the sub-agent has recovered.
+var streamError = text.Pattern(`message="stream error".* small=false .*mode=primary .*error\.error="(.*)"`)
 
-// ReadLog takes a line of stderr.
+// ReadLog records a line of OpenCode's stderr, and notices when it starts to retry.
 func ReadLog(t *backend.Recorder, line string) {
-	if match := streamError.FindStringSubmatch(line); match != nil {
+	if match := streamError().FindStringSubmatch(line); match != nil {
 		line = match[1]
 		t.Retrying(line)
 	}

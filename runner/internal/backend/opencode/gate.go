@@ -17,9 +17,9 @@ import (
 	"github.com/coppice/coppice/runner/internal/text"
 )
 
-// OpenCode's own rules cannot hold a shell to the policy: they miss the redirection in
-// "ls | cat >file", and never see ">file" at all. So its shell is this binary, which judges
-// each line and then becomes bash.
+// OpenCode's own rules cannot enforce the policy: they miss the redirection in "ls | cat >file", and
+// never see ">file" at all. So OpenCode is given this binary as its shell. The gate checks each line
+// against the policy, and then execs bash.
 
 // GateCommand is the first argument of this binary when it is OpenCode's shell.
 const GateCommand = "_shell"
@@ -64,6 +64,7 @@ func Gate(args []string) error {
 	if err != nil {
 		shell = "/bin/sh"
 	}
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, policyVariable+"=") })
+	env := slices.DeleteFunc(os.Environ(),
+		func(entry string) bool { return strings.HasPrefix(entry, policyVariable+"=") })
 	return syscall.Exec(shell, []string{shell, "-c", "--", args[1]}, env)
 }

@@ -1,13 +1,11 @@
-// Package opencode runs OpenCode headless.
+// Package opencode runs OpenCode headless. It may import backend and headless, and no other agent.
 package opencode
 
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +13,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend/headless"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
 )
 
 type opencode struct {
@@ -26,23 +25,24 @@ type opencode struct {
 // New returns the back end that a config table describes.
 func New(_ config.Config, name string, table config.Backend) (backend.Backend, error) {
 	p := backend.Program{
-		Bin: "opencode", Install: "npm install -g opencode-ai", SignIn: "Run opencode auth login in a terminal, then try again",
+		Bin: "opencode", Install: "npm install -g opencode-ai",
+		SignIn: "Run opencode auth login in a terminal, then try again",
+		Lacks:  []string{"mode", "project", "sandbox"},
 	}.Configured(name, table)
 	return headless.New(p, opencode{p, cmp.Or(table.Aliases[table.Model], table.Model)}), nil
 }
 
 func (o opencode) Invoke(r backend.Request) (headless.Invocation, error) {
-	// A title saves the call that would make one up.
+	// Without a title, OpenCode spends a model call to make one up.
 	call := headless.Invocation{
-		Args:      []string{"run", "--format=json", "--title=Coppice task"},
-		StateDirs: o.XDGDirs("opencode"),
+		Args: []string{"run", "--format=json", "--title=Coppice task"},
+		Plan: backend.Plan{StateDirs: o.XDGDirs("opencode")},
 	}
-	if err := r.Refuse(o.Name, "mode", "project", "sandbox"); err != nil {
-		return call, err
-	} else if r.ReadOnly && r.Agent != "" {
-		return call, fmt.Errorf("agent: on %s its own rules could let a read-only task write; leave it out", o.Name)
-	} else if r.Effort != "" && r.Model == "" {
-		return call, fmt.Errorf("effort: on %s it is a variant of a model, so give model too", o.Name)
+	if r.ReadOnly && r.Agent != "" {
+		return call, task.Invalid("agent", "on %s its own rules could let a read-only task write; leave it out", o.Name)
+	}
+	if r.Effort != "" && r.Model == "" {
+		return call, task.Invalid("effort", "on %s it is a variant of a model", o.Name).Give("model", "", "")
 	}
 	call.Set("dir", r.Dir)
 	call.Set("session", r.ConversationID)
@@ -62,22 +62,16 @@ func (o opencode) Start(ctx context.Context, t *headless.Turn) (headless.Reader,
 	if err != nil {
 		return nil, err
 	}
-	for _, warning := range setup.Warnings {
-		t.Warn(warning)
-	}
+	t.Warn(setup.Warnings...)
 	t.Env = setup.Env
 	t.SendAll(t.Request.Message(t.Request.Advice()))
 	return reader{t.Recorder, setup.Credential}, nil
 }
 
-func (o opencode) Inspect(ctx context.Context) backend.Inspection {
-	found := o.Program.Inspect(ctx)
-	if found.Problem == nil {
-		var user resolvedConfig
-		user, found.Problem = resolveConfig(ctx, o.Program, os.TempDir(), nil)
-		found.Credential = user.credential(o.Program, o.model)
-	}
-	return found
+func (o opencode) InspectAccount(ctx context.Context, found *backend.Inspection) error {
+	user, err := resolveConfig(ctx, o.Program, os.TempDir(), nil)
+	found.Credential = user.credential(o.Program, o.model)
+	return err
 }
 
 // Models reads a listing in which each id is followed by a JSON object.
@@ -90,18 +84,19 @@ func (o opencode) Models(ctx context.Context, dir string) (models []backend.Mode
 			Variants map[string]struct{} `json:"variants"`
 		}
 		if headless.Decode([]byte(about), &m) == nil {
-			models = append(models, backend.Model{ID: id, Label: m.Name, Efforts: text.List(slices.Sorted(maps.Keys(m.Variants)))})
+			efforts := text.List(slices.Sorted(maps.Keys(m.Variants)))
+			models = append(models, backend.Model{ID: id, Label: m.Name, Efforts: efforts})
 		}
 	}
 	return models, err
 }
 
-var agentLine = regexp.MustCompile(`(?m)^(\S+) \((?:primary|all)\)$`)
+var agentLine = text.Pattern(`(?m)^(\S+) \((?:primary|all)\)$`)
 
 func (o opencode) Agents(ctx context.Context, dir string) (string, error) {
 	out, err := o.Ask(ctx, dir, "", "agent", "list")
 	var names []string
-	for _, match := range agentLine.FindAllStringSubmatch(out, -1) {
+	for _, match := range agentLine().FindAllStringSubmatch(out, -1) {
 		names = append(names, match[1])
 	}
 	return strings.Join(names, "\n"), err

@@ -30,10 +30,8 @@ func rulesFor(p policy.Policy, user rules, asks bool) rules {
 	}
 	// A sub-agent would have rules of its own, and its requests would never arrive.
 	all := slices.Concat(rules{{"task*", "*", "deny"}}, user.denying("bash", action))
-	for _, r := range user.of("read") {
-		if r.action == "deny" && r.pattern != "*" {
-			all = append(all, rule{"bash*", "* " + r.pattern + " *", "deny"}) // or cat would get round it
-		}
+	for _, pattern := range user.deniedPatterns("read") {
+		all = append(all, rule{"bash*", "* " + pattern + " *", "deny"}) // or cat would get round it
 	}
 	if asks {
 		return slices.Concat(all, user.denying("edit", action), user.denying("external_directory", action))
@@ -47,10 +45,8 @@ func rulesFor(p policy.Policy, user rules, asks bool) rules {
 	for _, dir := range p.AddDirs {
 		all = append(all, rule{"external_directory*", dir + "/*", "allow"})
 	}
-	for _, r := range user.of("external_directory") {
-		if r.action == "deny" && r.pattern != "*" {
-			all = append(all, rule{"external_directory*", r.pattern, "deny"})
-		}
+	for _, pattern := range user.deniedPatterns("external_directory") {
+		all = append(all, rule{"external_directory*", pattern, "deny"})
 	}
 	return all
 }
@@ -60,6 +56,16 @@ func (rs rules) of(tool string) rules {
 		matches, _ := path.Match(r.tool, tool)
 		return !matches
 	})
+}
+
+// deniedPatterns returns the patterns other than "*" that rs deny to a tool.
+func (rs rules) deniedPatterns(tool string) (patterns []string) {
+	for _, r := range rs.of(tool) {
+		if r.action == "deny" && r.pattern != "*" {
+			patterns = append(patterns, r.pattern)
+		}
+	}
+	return patterns
 }
 
 // denying returns rules for a tool that deny just what rs deny, and give all else one action.
@@ -79,7 +85,8 @@ func (rs rules) MarshalJSON() ([]byte, error) {
 	var tools []string
 	members := map[string][]string{}
 	for i, r := range rs {
-		if slices.ContainsFunc(rs[i+1:], func(later rule) bool { return later.tool == r.tool && later.pattern == r.pattern }) {
+		if slices.ContainsFunc(rs[i+1:],
+			func(later rule) bool { return later.tool == r.tool && later.pattern == r.pattern }) {
 			continue
 		}
 		if members[r.tool] == nil {

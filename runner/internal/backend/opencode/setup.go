@@ -21,7 +21,7 @@ import (
 const (
 	// ownAgent carries Coppice's rules, unless the call names an agent.
 	ownAgent = "coppice"
-	// configVariable holds config that outranks every file's.
+	// configVariable holds config that takes precedence over every file.
 	configVariable = "OPENCODE_CONFIG_CONTENT"
 )
 
@@ -35,22 +35,28 @@ type Setup struct {
 // loads those even when it is told to leave the project's config out.
 func Refusal(p backend.Program, r backend.Request) error {
 	return r.RepoConfig.For(agentconfig.OpenCode).Where(func(f agentconfig.File) bool {
-		return strings.Contains(f.Path, ".opencode/plugin") || slices.Contains(f.Keys, "plugin") || slices.Contains(f.Keys, "plugins") ||
-			f.Keys == nil && strings.Contains(filepath.Ext(f.Path), "json") // it cannot be read, so it may name some
+		// A JSON file with no Keys could not be parsed, so it may name plugins.
+		return strings.Contains(f.Path, ".opencode/plugin") ||
+			slices.Contains(f.Keys, "plugin") || slices.Contains(f.Keys, "plugins") ||
+			f.Keys == nil && strings.Contains(filepath.Ext(f.Path), "json")
 	}).Refusal(p.Name)
 }
 
-// Prepare puts the policy on the turn's agent. With asks, OpenCode is an ACP agent, and asks
-// before it acts. Otherwise it never does: a question that nobody answers would end the turn.
+// Prepare turns the policy into OpenCode's config for one turn. With asks, OpenCode is an ACP agent and asks
+// before it acts. Otherwise it must never ask, since an unanswered question would end the turn.
 func Prepare(ctx context.Context, p backend.Program, r backend.Request, asks bool) (Setup, error) {
 	s := Setup{Env: slices.Clone(logging)}
 	content := object{}
 	if err := config.DecodeJSON([]byte(p.Variable(configVariable)), &content); err != nil || content == nil {
 		return s, errors.New(configVariable + " must be a JSON object, so that Coppice can add its rules")
 	}
-	s.Warnings = whyNoProjectConfig(p, r)
-	withoutProject := len(s.Warnings) > 0
-	if withoutProject {
+	s.Warnings = r.RepoConfig.For(agentconfig.OpenCode).Warnings(p.Name)
+	if s.Warnings == nil && r.ReadOnly && wouldWriteConfig(r) {
+		s.Warnings = []string{"OpenCode ran without the repository's config, which it would have written to"}
+	}
+	var fromProject rules
+	if len(s.Warnings) > 0 {
+		fromProject = projectDenials(r)
 		s.Env = append(s.Env, "OPENCODE_DISABLE_PROJECT_CONFIG=1")
 		addInstructions(content, r)
 	}
@@ -58,9 +64,7 @@ func Prepare(ctx context.Context, p backend.Program, r backend.Request, asks boo
 	if err != nil {
 		return s, err
 	}
-	if withoutProject {
-		user.projectDenials = projectDenials(r)
-	}
+	user.projectDenials = fromProject
 	s.Credential = user.credential(p, r.Model)
 	if asks || !r.AutoApprove {
 		if err := setAgent(content, r, user, asks); err != nil {
@@ -102,21 +106,12 @@ func setAgent(content object, r backend.Request, user resolvedConfig, asks bool)
 	if r.Agent == "" {
 		agent["mode"] = text.JSON("primary")
 	}
-	// Coppice's own agent stands in for build, so the user's rules for that one hold.
+	// Coppice's own agent replaces OpenCode's "build", so it gets the user's rules for that agent.
 	ofAgent := slices.Concat(user.Agents[cmp.Or(r.Agent, "build")].Permission, user.projectDenials)
-	agent["permission"] = text.JSON(slices.Concat(ofAgent, rulesFor(r.Policy, slices.Concat(user.Permission, ofAgent), asks)))
+	ours := rulesFor(r.Policy, slices.Concat(user.Permission, ofAgent), asks)
+	agent["permission"] = text.JSON(slices.Concat(ofAgent, ours))
 	agents[name] = text.JSON(agent)
 	content["agent"], content["default_agent"] = text.JSON(agents), text.JSON(name)
-	return nil
-}
-
-// whyNoProjectConfig returns a warning if the project's config must be left out.
-func whyNoProjectConfig(p backend.Program, r backend.Request) []string {
-	if untrusted := r.RepoConfig.For(agentconfig.OpenCode).Warnings(p.Name); untrusted != nil {
-		return untrusted
-	} else if r.ReadOnly && wouldTidy(r) {
-		return []string{"OpenCode ran without the repository's config, which it would have written to"}
-	}
 	return nil
 }
 
@@ -136,18 +131,20 @@ func projectDenials(r backend.Request) (denials rules) {
 		for _, name := range configNames {
 			var project resolvedConfig
 			_ = config.ReadJSON(filepath.Join(dir, name), &project)
-			// A denial of everything has exceptions, which are not kept. A wildcard tool could take the place of Coppice's own.
+			// Skip a denial of "*" that has exceptions, since those are not kept, and a rule for a wildcard
+			// tool, which could replace one of Coppice's own.
 			denials = append(denials, slices.DeleteFunc(slices.Clone(project.Permission), func(r rule) bool {
-				return r.action != "deny" || strings.Contains(r.tool, "*") || r.pattern == "*" && len(project.Permission.of(r.tool)) > 1
+				return r.action != "deny" || strings.Contains(r.tool, "*") ||
+					r.pattern == "*" && len(project.Permission.of(r.tool)) > 1
 			})...)
 		}
 	}
 	return denials
 }
 
-// wouldTidy reports whether OpenCode would, as it starts, add a .gitignore to the
+// wouldWriteConfig reports whether OpenCode would, as it starts, add a .gitignore to the
 // repository's .opencode or a $schema to its config.
-func wouldTidy(r backend.Request) bool {
+func wouldWriteConfig(r backend.Request) bool {
 	for _, dir := range agentconfig.Folders(r.Root, r.Dir) {
 		_, folderErr := os.Stat(filepath.Join(dir, ".opencode"))
 		_, ignoreErr := os.Stat(filepath.Join(dir, ".opencode", ".gitignore"))
@@ -155,7 +152,8 @@ func wouldTidy(r backend.Request) bool {
 			return true
 		}
 		for _, name := range configNames {
-			if data, err := os.ReadFile(filepath.Join(dir, name)); err == nil && !bytes.Contains(data, []byte(`"$schema"`)) {
+			if data, err := os.ReadFile(filepath.Join(dir, name)); err == nil &&
+				!bytes.Contains(data, []byte(`"$schema"`)) {
 				return true
 			}
 		}

@@ -3,24 +3,26 @@ package registry
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/task"
 )
 
-// A Chooser settles what calls choose from agents' listings. It asks each agent once at
-// most, since that can take seconds.
+// A Chooser checks a request's model, effort and agent against a back end's own listings. It asks for
+// each listing at most once, since that can take seconds.
 type Chooser struct {
 	models map[string][]backend.Model
 	agents map[string]string
 }
 
-// Choose puts an id in place of the request's model, which may be an alias, a label or
-// empty. It refuses an agent or an effort that the program would silently pass over.
-func (ch *Chooser) Choose(ctx context.Context, c config.Config, name string, agent backend.Backend, dir string, r *backend.Request) error {
+// Choose replaces the request's model, which may be an alias, a label or empty, with an id. It refuses an
+// agent or an effort that the program would silently ignore.
+func (ch *Chooser) Choose(
+	ctx context.Context, c config.Config, name string, agent backend.Backend, dir string, r *backend.Request,
+) error {
 	if ch.models == nil {
 		ch.models, ch.agents = map[string][]backend.Model{}, map[string]string{}
 	}
@@ -40,7 +42,8 @@ func (ch *Chooser) Choose(ctx context.Context, c config.Config, name string, age
 	if i >= 0 {
 		r.Model = models[i].ID
 		if hasVariant && !slices.Contains(models[i].Efforts, r.Effort) {
-			return fmt.Errorf("effort: %s has no variant %q; list_models shows those that it has", r.Model, r.Effort)
+			return task.Invalid("effort", "%s has no variant %q", r.Model, r.Effort).
+				Do(task.ActionListModels, "", "to see those that it has")
 		}
 	}
 	if r.Agent == "" || kind != "opencode" {
@@ -50,7 +53,7 @@ func (ch *Chooser) Choose(ctx context.Context, c config.Config, name string, age
 		ch.agents[name], _ = agent.Agents(ctx, dir)
 	}
 	if listed := strings.Fields(ch.agents[name]); len(listed) > 0 && !slices.Contains(listed, r.Agent) {
-		return fmt.Errorf("agent: %s cannot run %q; it has %s", name, r.Agent, strings.Join(listed, ", "))
+		return task.Invalid("agent", "%s cannot run %q; it has %s", name, r.Agent, strings.Join(listed, ", "))
 	}
 	return nil
 }

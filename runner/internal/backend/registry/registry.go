@@ -1,4 +1,4 @@
-// Package registry finds back ends by name.
+// Package registry finds back ends by name. It is the only package that may import all of them.
 package registry
 
 import (
@@ -31,7 +31,7 @@ const ideType = "antigravity-ide"
 
 // Traits are what can be known of a back end without opening it.
 type Traits struct {
-	// Room is how many bytes of files go in one prompt, with some to spare for orders.
+	// Room is how many bytes of files fit in one prompt, leaving space for the instructions.
 	Room int
 	// InCheckout says that it gains nothing from a task's worktree, or cannot use one.
 	InCheckout bool
@@ -60,14 +60,14 @@ var types = map[string]struct {
 	Exec:         {command.New, Traits{Room: 300_000, Unruled: true}},
 }
 
-// TraitsOf takes "" for the default back end. A name that Open will refuse gets a command's.
+// TraitsOf returns a back end's traits, or the default one's for "". An unknown name gets those of a command.
 func TraitsOf(c config.Config, name string) Traits {
 	name = cmp.Or(strings.TrimSpace(name), c.DefaultBackend)
 	return cmp.Or(types[cmp.Or(c.Backends[name].Type, name)].traits, types[Exec].traits)
 }
 
-// needsArgv reports whether a type has no program of its own. Every other type is a
-// built-in back end too, of the same name.
+// needsArgv reports whether a type has no program of its own, so that a config must name one.
+// Every other type is also a built-in back end of the same name.
 func needsArgv(kind string) bool { return kind == Exec || kind == "acp" }
 
 // Open returns the named back end, or one that runs the shell command exec.
@@ -76,16 +76,16 @@ func Open(c config.Config, name, exec string) (backend.Backend, error) {
 	if exec != "" {
 		table = config.Backend{Type: Exec, Argv: []string{"sh", "-c", "--", exec}}
 	} else if !slices.Contains(Names(c), name) {
-		return nil, fmt.Errorf("there is no back end %q: use %s, or add [backends.%s] to %s", name, strings.Join(Names(c), ", "), name, c.Path)
+		return nil, fmt.Errorf("there is no back end %q: use %s, or add [backends.%s] to %s",
+			name, strings.Join(Names(c), ", "), name, c.Path)
 	}
 	kind := cmp.Or(table.Type, name)
 	registered, known := types[kind]
-	if !known && table.Type == "" {
-		return nil, fmt.Errorf("%q is no built-in back end, so it needs a type; type must be one of %s", name, strings.Join(slices.Sorted(maps.Keys(types)), ", "))
-	} else if !known {
-		return nil, fmt.Errorf("type must be one of %s, not %q", strings.Join(slices.Sorted(maps.Keys(types)), ", "), table.Type)
+	if !known {
+		return nil, fmt.Errorf("type must be one of %s, not %q",
+			strings.Join(slices.Sorted(maps.Keys(types)), ", "), table.Type)
 	}
-	if err := cmp.Or(checkKeys(kind, table), checkValues(table)); err != nil {
+	if err := checkTable(kind, table); err != nil {
 		return nil, err
 	}
 	return registered.build(c, name, table)
@@ -124,8 +124,7 @@ func Check(c config.Config) error {
 	return nil
 }
 
-// Advise adds, to the error for an agent that is not installed, the other back
-// ends that the caller could name.
+// Advise adds the other installed back ends to the error for an agent that is not installed.
 func Advise(c config.Config, err error) error {
 	if !errors.Is(err, backend.ErrNotInstalled) {
 		return err
@@ -139,7 +138,7 @@ func Advise(c config.Config, err error) error {
 		return err != nil
 	})
 	if len(others) == 0 {
-		return fmt.Errorf("%w. Or install another agent, make any program a back end in %s, or use coppice run --exec", err, c.Path)
+		return fmt.Errorf("%w. Or install another agent, or make any program a back end in %s", err, c.Path)
 	}
-	return fmt.Errorf("%w. Or set backend to one of: %s", err, strings.Join(others, ", "))
+	return fmt.Errorf("%w. Or choose as the back end one of: %s", err, strings.Join(others, ", "))
 }

@@ -10,10 +10,12 @@ import (
 	"github.com/coppice/coppice/runner/internal/config"
 )
 
-// checkKeys refuses a key that would do nothing for this type.
-func checkKeys(kind string, table config.Backend) error {
+// checkTable refuses a bad value, and a key that would do nothing for this type.
+func checkTable(kind string, table config.Backend) error {
 	is := func(kinds ...string) bool { return slices.Contains(kinds, kind) }
 	switch hasBin := table.Bin != "" || table.Args != nil; {
+	case needsArgv(kind) && (len(table.Argv) == 0 || table.Argv[0] == ""):
+		return errors.New(`argv must name a program, as in ["sh", "-c", "gofmt -w ."] or ["gemini", "--acp"]`)
 	case table.Argv != nil && !needsArgv(kind):
 		return errors.New(`argv is for the types "command" and "acp"; use bin and args`)
 	case hasBin && needsArgv(kind):
@@ -26,12 +28,6 @@ func checkKeys(kind string, table config.Backend) error {
 		return errors.New("retry_patience_ms is for OpenCode and gemini-api; other agents give up by themselves")
 	case table.Enabled && kind != ideType:
 		return errors.New("enabled is for " + ideType + " alone")
-	}
-	return nil
-}
-
-func checkValues(table config.Backend) error {
-	switch {
 	case strings.ContainsRune(table.Bin, filepath.Separator) && config.IsRelative(table.Bin):
 		return errors.New("bin must be a name on PATH or an absolute path")
 	case table.MaxParallel < 0, table.RetryPatienceMS < 0:

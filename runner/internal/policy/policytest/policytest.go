@@ -30,11 +30,15 @@ const (
 // FileCommands returns where each of some commands may run, for a task in root.
 func FileCommands(root string) map[string]int {
 	return map[string]int{
-		"mkdir -p src/a/b": Anywhere, "mv a.txt src/": Anywhere, "rm -f .gitignore ./a": Anywhere, `cp -r src "new [id]"`: Anywhere,
+		"mkdir -p src/a/b": Anywhere, "mv a.txt src/": Anywhere, "rm -f .gitignore ./a": Anywhere,
+		`cp -r src "new [id]"`:     Anywhere,
 		"touch " + root + "/é.txt": Anywhere, "chmod +x .github/run": Anywhere,
 		"rm -rf src": InWorktree, "git mv a b": InWorktree, "git rm -r src": InWorktree,
-		"rm ../x": Nowhere, "rm src/../../x": Nowhere, "rm /etc/x": Nowhere, "rm ~/x": Nowhere, "rm $HOME/x": Nowhere, "rm -rf .": Nowhere,
-		"rm -rf " + root: Nowhere, "rm " + root + "x/a": Nowhere, "rm -rf .git": Nowhere, "mv a src/.git/config": Nowhere,
-		"rm *": Nowhere, "rm {a,../b}": Nowhere, "mv -t/tmp a": Nowhere, "cp -s a b": Nowhere, "rm " + os.TempDir() + "/x": Nowhere,
+		"rm ../x": Nowhere, "rm src/../../x": Nowhere, "rm /etc/x": Nowhere, "rm ~/x": Nowhere,
+		"rm $HOME/x": Nowhere, "rm -rf .": Nowhere,
+		"rm -rf " + root: Nowhere, "rm " + root + "x/a": Nowhere, "rm -rf .git": Nowhere,
+		"mv a src/.git/config": Nowhere,
+		"rm *":                 Nowhere, "rm {a,../b}": Nowhere, "mv -t/tmp a": Nowhere, "cp -s a b": Nowhere,
+		"rm " + os.TempDir() + "/x": Nowhere,
 	}
 }
