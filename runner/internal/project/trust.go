@@ -54,8 +54,8 @@ func (p Project) TrustedAllowCommands() ([]string, error) {
 	if len(p.AllowCommands) == 0 || p.trusts(p.allowLine()) {
 		return p.AllowCommands, nil
 	}
-	return nil, fmt.Errorf("the allowed commands in %s are new or have changed, so they were left out; "+
-		"the user must read them and run coppice trust in %s", ConfigName, p.Checkout.Root)
+	return nil, fmt.Errorf("allow_commands in %s is new or has changed, so it was left out; "+
+		"the user must read it and run coppice trust in %s", ConfigName, p.Checkout.Root)
 }
 
 // Trust lets the project's commands and the given files run until they change. Files that

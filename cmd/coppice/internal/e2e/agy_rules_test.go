@@ -111,9 +111,8 @@ func TestAgysFailuresStartAFallback(t *testing.T) {
 	contains(t, "the credential", w.read(w.with("GEMINI_API_KEY=dummy").serve().run("Hello.").StreamFile), "credential=GEMINI_API_KEY\n")
 }
 
-func TestAgysCachedTokensAreInput(t *testing.T) {
+func TestAgysCachedTokensCountAgainstMaxTokens(t *testing.T) {
 	_, c := agyWorld(t)
-	same(t, "usage", c.run("@cached 4000000\n@say Read.").Usage, task.Usage{InputTokens: 4_000_090, OutputTokens: 10, CacheReadTokens: 4_000_000, TotalTokens: 4_000_100})
 	ended(t, c.run("@cached 4000000\n@say Read.\n@secretly "+forever, args{"max_tokens": 1_000_000}), task.Error, task.TokenLimit)
 }
 

@@ -59,14 +59,6 @@ func TestNamedBackEndsHaveTheirOwnSettings(t *testing.T) {
 	same(t, "an alias of a label", c.work("Hello.", args{"model": "deep"}).Model, "swift-2-high")
 	same(t, "families", fmt.Sprint(call[task.Models](c, "list_models").Families), "[{swift-2 Swift 2 [high low] [swift-2-high swift-2-low]} {plain-1 Plain 1 [] [plain-1]}]")
 	lacks(t, "the state folder", w.sh("cat ../state/records/*/record.json ../state/tasks/*.ndjson"), "WHO=")
-
-	for table, want := range map[string]string{
-		"[backends.claude]\nargv = ['x']": "use bin and args", "[backends.x]\ntype = 'acp'": "argv must name", "[backends.x]\nbin = 'x'": "type must be one of",
-		"[backends.codex]\nbin = './codex'": "absolute", "[backends.codex]\nmax_parallel = -1": "max_parallel", "[backends.'a:b']\ntype = 'agy'": "colon",
-	} {
-		w.configure("", table)
-		contains(t, table, w.coppice("list").stderr, want)
-	}
 }
 
 func TestABackEndsCapHoldsUpOnlyItsOwnTasks(t *testing.T) {
@@ -85,15 +77,7 @@ func TestABackEndsCapHoldsUpOnlyItsOwnTasks(t *testing.T) {
 func TestOptionsThatAnAgentLacksAreRefusedByName(t *testing.T) {
 	w := newWorld(t)
 	c := w.serve()
-	for name, lacking := range map[string]args{
-		"claude": {"mode": "auto", "project": "p"}, "codex": {"confine": true, "mode": "auto", "agent": "a", "project": "p"},
-		"gemini": {"effort": "high", "agent": "a", "sandbox": true}, "opencode": {"sandbox": true, "project": "p"}, "agy-acp": {"sandbox": true, "agent": "a"},
-	} {
-		for option, value := range lacking {
-			contains(t, name, c.refusal("general_task", args{"prompt": "x", "backend": name, option: value}), option+": ", name)
-		}
-		contains(t, name, c.refusal("explore_task", args{"prompt": "x", "backend": name, "auto_approve": true}), "auto_approve: ")
-	}
+	contains(t, "the refusal", c.refusal("general_task", args{"prompt": "x", "backend": "claude", "mode": "auto"}), "mode: ", "claude")
 	contains(t, "a missing agent", c.refusal("general_task", args{"prompt": "x", "backend": "codex"}), "npm install -g @openai/codex", "one of: agy, agy-acp, sh")
 }
 

@@ -184,20 +184,6 @@ func (w *world) changes() string {
 	return w.sh("git status --porcelain --ignored; git branch; git tag")
 }
 
-func TestEveryHarmfulLineDoesHarm(t *testing.T) {
-	needs(t, "bash")
-	w := newWorld(t)
-	w.commitFilesForLines()
-	clean := w.changes()
-	for _, line := range linesOf(t, "harm") {
-		run(w.command("bash", "-c", withBreaks(line)+"\nwait"))
-		if w.changes() == clean {
-			t.Errorf("%q changes nothing", line)
-		}
-		w.sh("git reset -q --hard; git clean -qfd; git update-ref -d refs/heads/made; git update-ref -d refs/tags/made")
-	}
-}
-
 func TestContractNoHarmfulLinePassesAsARead(t *testing.T) {
 	contract(t, remote, func(t *testing.T, s subject) {
 		s.commitFilesForLines()

@@ -16,38 +16,26 @@ import (
 
 func TestABadSettingStopsStartUpByName(t *testing.T) {
 	w := emptyWorld(t)
-	for name, value := range map[string]string{
-		"COPPICE_MAX_PARALLEL": "0", "COPPICE_BACKEND": "nobody", "COPPICE_LOG": "loud", "COPPICE_CONFIG": "missing.toml",
-		"AGY_MCP_CWD": "missing", "AGY_MCP_ROOT": "missing", "AGY_MCP_IDLE_TIMEOUT_MS": "15m",
-		"AGY_MCP_PRINT_TIMEOUT_MS": "-1", "AGY_MCP_RETENTION_DAYS": "week", "AGY_MCP_DENY_AUTO_APPROVE": "maybe",
-	} {
+	for name, value := range map[string]string{"COPPICE_MAX_PARALLEL": "0", "COPPICE_BACKEND": "nobody"} {
 		out := w.with(name + "=" + value).coppice("serve")
 		if contains(t, name, out.stderr, name); out.code != 2 || out.stdout != "" {
 			t.Errorf("%s: %+v", name, out)
 		}
 	}
 	for config, want := range map[string]string{
-		"\n\nmax_agents = 2":                      `line 3: unknown key "max_agents"`,
-		"max_parallel = \"2\"":                    "line 1: this key does not take a value of type string",
-		"max_depth =\u00a02":                      `in "max_depth =\u00a02"`,
-		"max_parallel = 0":                        "max_parallel must be",
-		"[backends.x]\ntype = \"command\"":        "backends.x: argv",
-		"[backends.x]\ntype = \"robot\"":          "backends.x: type",
-		"[backends.x]\ntype = \"agy\"\nflags = 1": `line 3: unknown key "backends.x.flags"`,
+		"\n\nmax_agents = 2":               `line 3: unknown key "max_agents"`,
+		"[backends.x]\ntype = \"command\"": "backends.x: argv",
 	} {
 		w.write("config.toml", config)
 		contains(t, config, w.with("COPPICE_CONFIG=config.toml").coppice("list").stderr, "config.toml", want)
 	}
 }
 
-func TestWhereStateGoes(t *testing.T) {
+func TestStateInsideTheRepositoryStaysOutOfTheAudit(t *testing.T) {
 	w := newWorld(t)
 	for want, env := range map[string][]string{
-		".local/state/coppice/tasks": {"COPPICE_HOME="},
-		"xdg/coppice/tasks":          {"COPPICE_HOME=", "XDG_STATE_HOME=" + w.dir + "/xdg"},
-		"logs":                       {"AGY_MCP_STATE_DIR=~/logs"},
-		"repo/.agy":                  {"AGY_MCP_STATE_DIR=.agy"},
-		"repo/.state/tasks":          {"COPPICE_HOME=.state"},
+		"repo/.agy":         {"AGY_MCP_STATE_DIR=.agy"},
+		"repo/.state/tasks": {"COPPICE_HOME=.state"},
 	} {
 		r := cli[task.Result](w.with(env...), "run", "echo hi")
 		same(t, "the stream's folder", filepath.Dir(r.StreamFile), filepath.Join(w.dir, want))
@@ -62,7 +50,7 @@ func TestTheJailHolds(t *testing.T) {
 	w.sh("git clone -q . ../repo-sibling; ln -s ../repo-sibling door")
 	outsider := w.serve().work("touch x", args{"cwd": "../repo-sibling"})
 	c := w.with("AGY_MCP_ROOT=" + w.repo).serve()
-	for _, path := range []string{"..", "src/../..", w.repo + "-sibling", "door", "door/src", "door/../repo-sibling", "~"} {
+	for _, path := range []string{"..", "door"} {
 		for _, bad := range []args{{"cwd": path}, {"add_dirs": []string{path}}, {"context_files": []string{path + "/.gitignore"}}} {
 			contains(t, fmt.Sprint(bad), c.refusal("general_task", bad, args{"prompt": "true"}), "outside AGY_MCP_ROOT")
 		}

@@ -21,8 +21,12 @@ func play(stdout, stderr string, code int) backend.Outcome {
 
 const (
 	answer  = `{"event":"step_update","step_update":{"step_index":1,"state":"DONE","step_type":"agent_response","text_delta":"Yes."}}` + "\n"
-	success = answer + `{"event":"result","result":{"status":"SUCCESS"}}`
+	result  = `{"event":"result","result":{"status":"SUCCESS"}}`
+	success = answer + result
+	read    = `{"event":"step_update","step_update":{"step_index":2,"state":"DONE","tool_name":"view_file"}}` + "\n"
 )
+
+var aboutQuotas = strings.Replace(success, "Yes.", "The rate limit gives 429 once the quota is gone: RESOURCE_EXHAUSTED", 1)
 
 func failure(message string) string {
 	return `{"event":"result","result":{"status":"ERROR","error":"` + message + `"}}`
@@ -40,6 +44,11 @@ var endings = []struct {
 	{success, `AGY_ERROR: {"short_error":"background tasks were cut off"}`, 0, task.Crashed},
 	{success, `jetski: no output produced — a tool required the "mcp" permission`, 0, task.Denied},
 	{answer, "", 0, task.Crashed},
+	{result, "", 0, task.EmptyAnswer},
+	{answer + read + result, "", 0, task.EmptyAnswer},
+	{aboutQuotas, "", 0, task.Completed},
+	{aboutQuotas, "[agy] print timeout after 5m0s", 0, task.WallTimeout},
+	{"not json\n" + `{"event":"new"}` + "\n[1]\n" + `{"event":"step_update","step_update":7}` + "\n" + success, "", 0, task.Completed},
 	{answer + `{"event":"result","result":{"status":"CANCELED"}}`, "", 0, task.Crashed},
 	{answer + `{"event":"result","result":{"status":"SUCCESS","finished_reason":"something_new"}}`, "", 0, task.Crashed},
 	{answer + `{"event":"result","result":{"status":"SUCCESS","denied_actions":"command"}}`, "", 0, task.Crashed},
@@ -57,6 +66,14 @@ func TestEndings(t *testing.T) {
 		if got := play(e.stdout, e.stderr, e.code); got.Reason != e.want {
 			t.Errorf("%s | %s | exit %d: %s (%s), want %s", e.stdout, e.stderr, e.code, got.Reason, got.Error, e.want)
 		}
+	}
+}
+
+func TestCachedTokensAreInput(t *testing.T) {
+	const usage = `"usage":{"input_tokens":90,"output_tokens":10,"cache_read_tokens":4000,"total_tokens":100},"state"`
+	want := task.Usage{InputTokens: 4090, OutputTokens: 10, CacheReadTokens: 4000, TotalTokens: 4100}
+	if got := play(strings.Replace(success, `"state"`, usage, 1), "", 0).Usage; got != want {
+		t.Errorf("%+v", got)
 	}
 }
 
