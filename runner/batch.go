@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/config"
-	"github.com/coppice/coppice/runner/internal/submit"
 	"github.com/coppice/coppice/runner/internal/watch"
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
@@ -25,7 +24,7 @@ func (r *Runner) Batch(ctx context.Context, req task.BatchRequest, follow func(t
 		return nil, err
 	}
 	until := watch.Deadline(req.WaitMS)
-	members, err := submit.Batch(ctx, r.finder, &r.camera, req)
+	members, err := r.submitter.Batch(ctx, req)
 	switch {
 	case err != nil:
 		return nil, err

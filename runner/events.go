@@ -7,6 +7,7 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/notify"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/supervisor"
 	"github.com/coppice/coppice/runner/task"
@@ -17,7 +18,7 @@ func deliver(args []string) error {
 	c := config.Config{Path: args[0], Home: args[len(args)-1]}
 	// It may have to record a lost turn, and so to post its event.
 	_ = config.DecodeFile(c.Path, &c.File)
-	return notify.Courier{Store: store.New(c), Guard: notify.SystemGuard(), Settle: supervisor.Settle}.Run(context.Background())
+	return notify.Courier{Store: store.New(c), Guard: notify.SystemGuard(), Settle: supervisor.Current}.Run(context.Background())
 }
 
 // OffersEvents reports whether the config lets MCP clients subscribe to events.
@@ -42,7 +43,7 @@ func (r *Runner) Unsubscribe(ctx context.Context, req task.SubscribeRequest) err
 }
 
 // subject returns the tasks that a subscription names, and puts ids in place of names.
-func (r *Runner) subject(ctx context.Context, req *task.SubscribeRequest) ([]*store.Record, error) {
+func (r *Runner) subject(ctx context.Context, req *task.SubscribeRequest) ([]*state.Task, error) {
 	switch filter := &req.Arguments; {
 	case !r.OffersEvents():
 		return nil, fmt.Errorf("events are off; set mcp_events = true in %s", r.config.Path)
@@ -54,7 +55,7 @@ func (r *Runner) subject(ctx context.Context, req *task.SubscribeRequest) ([]*st
 			return nil, fmt.Errorf("task_id: %w", err)
 		}
 		filter.TaskID = record.ID
-		return []*store.Record{record}, nil
+		return []*state.Task{record}, nil
 	case filter.BatchID != "":
 		members, err := r.finder.Batch(ctx, filter.BatchID)
 		if err == nil {

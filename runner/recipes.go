@@ -27,7 +27,7 @@ func (r *Runner) Review(ctx context.Context, req task.ReviewRequest, follow func
 		return nil, err
 	}
 	traits := registry.TraitsOf(r.config, req.Backend)
-	change, cwd, err := r.reviewer.Change(ctx, req, traits.InCheckout)
+	change, cwd, err := r.differ.Change(ctx, req, traits.InCheckout)
 	if err != nil {
 		return nil, err
 	}

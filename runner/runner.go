@@ -17,14 +17,16 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/backend/opencode"
 	"github.com/coppice/coppice/runner/internal/backend/registry"
+	"github.com/coppice/coppice/runner/internal/cleanup"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/confine"
+	"github.com/coppice/coppice/runner/internal/diff"
 	"github.com/coppice/coppice/runner/internal/lookup"
+	"github.com/coppice/coppice/runner/internal/merge"
 	"github.com/coppice/coppice/runner/internal/notify"
 	"github.com/coppice/coppice/runner/internal/poolworker"
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/recipe"
-	"github.com/coppice/coppice/runner/internal/review"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/submit"
 	"github.com/coppice/coppice/runner/internal/supervisor"
@@ -58,12 +60,14 @@ func Supervise() {
 // A method returns an error for a call that is wrong or cannot be carried out. A
 // task that fails and a merge that is refused are results.
 type Runner struct {
-	config   config.Config
-	finder   *lookup.Finder
-	watcher  watch.Watcher
-	reviewer *review.Reviewer
-	camera   workspace.Camera
-	leave    func()
+	config    config.Config
+	finder    *lookup.Finder
+	watcher   watch.Watcher
+	differ    *diff.Differ
+	merger    *merge.Merger
+	cleaner   cleanup.Cleaner
+	submitter *submit.Submitter
+	leave     func()
 }
 
 // Open reads the settings from the environment and the config file.
@@ -79,9 +83,12 @@ func Open() (*Runner, error) {
 	notify.Wake(s) // a restart may have left messages behind
 	finder := &lookup.Finder{Store: s}
 	watcher := watch.Watcher{Store: s, Finder: finder, Hub: &wake.Hub{}, Leaving: leaving}
+	cleaner := cleanup.Cleaner{Store: s, Finder: finder}
 	return &Runner{
 		config: c, finder: finder, leave: sync.OnceFunc(func() { close(leaving) }),
-		watcher: watcher, reviewer: &review.Reviewer{Store: s, Finder: finder, Watcher: watcher},
+		watcher: watcher, cleaner: cleaner, submitter: &submit.Submitter{Finder: finder},
+		differ: &diff.Differ{Store: s, Finder: finder},
+		merger: &merge.Merger{Store: s, Finder: finder, Watcher: watcher, Cleaner: cleaner},
 	}, nil
 }
 
@@ -93,7 +100,7 @@ func (r *Runner) StopWaiting() { r.leave() }
 // file watcher.
 func (r *Runner) Close() {
 	r.StopWaiting()
-	r.reviewer.Close()
+	r.merger.Close()
 	r.watcher.Hub.Close()
 }
 
@@ -116,7 +123,7 @@ func (r *Runner) Run(ctx context.Context, req task.Request, follow func(text str
 
 func (r *Runner) run(ctx context.Context, req task.Request, job *recipe.Job, follow func(text string)) (task.Reply, error) {
 	until := watch.Deadline(req.WaitMS)
-	record, plan, err := submit.Submit(ctx, r.finder, &r.camera, req, job)
+	record, plan, err := r.submitter.Submit(ctx, req, job)
 	switch {
 	case err != nil:
 		return nil, err
@@ -177,7 +184,7 @@ func (r *Runner) HTTPToken() (token, file string, err error) { return r.finder.S
 
 // Diff returns one page of what a task changed.
 func (r *Runner) Diff(ctx context.Context, req task.DiffRequest) (*task.Diff, error) {
-	return checked(ctx, req, r.reviewer.Diff)
+	return checked(ctx, req, r.differ.Diff)
 }
 
 // Merge lands a task's work or takes it back, or refuses and changes nothing. If
@@ -186,17 +193,21 @@ func (r *Runner) Merge(ctx context.Context, req task.MergeRequest) (*task.Merge,
 	if err := param.Check(&req); err != nil {
 		return nil, err
 	}
-	return r.reviewer.Merge(ctx, req, watch.Deadline(req.WaitMS))
+	return r.merger.Merge(ctx, req, watch.Deadline(req.WaitMS))
 }
 
 // GC frees the worktrees of finished tasks, and deletes the tasks that have expired.
 func (r *Runner) GC(ctx context.Context, req task.GCRequest) (*task.GC, error) {
-	return checked(ctx, req, r.reviewer.GC)
+	return checked(ctx, req, r.cleaner.GC)
 }
 
 // Path returns the folder that a task works in.
 func (r *Runner) Path(ctx context.Context, ref task.Ref) (string, error) {
-	return r.reviewer.Path(ctx, ref)
+	t, err := r.finder.Find(ctx, ref.TaskID, "")
+	if err != nil {
+		return "", task.About("task_id", err)
+	}
+	return workspace.Of(r.finder.Store, t).Dir()
 }
 
 // Pager returns the shell command that the user's git pages with.
@@ -204,11 +215,11 @@ func Pager(ctx context.Context) (string, error) { return worktree.Pager(ctx) }
 
 // Discard frees a task's worktree after saving its work, or restores it.
 func (r *Runner) Discard(ctx context.Context, req task.DiscardRequest) (*task.Discard, error) {
-	return checked(ctx, req, r.reviewer.Discard)
+	return checked(ctx, req, r.cleaner.Discard)
 }
 
 // Sweep deletes tasks that are older than the retention time and hold no work.
-func (r *Runner) Sweep(ctx context.Context) error { return r.reviewer.Sweep(ctx) }
+func (r *Runner) Sweep(ctx context.Context) error { return r.cleaner.Sweep(ctx) }
 
 func checked[Request, Reply any](ctx context.Context, req Request, call func(context.Context, Request) (*Reply, error)) (*Reply, error) {
 	if err := param.Check(&req); err != nil {

@@ -52,7 +52,7 @@ func (g graph) order() (order []int, err error) {
 			for _, step := range append(trail[from:], i) {
 				names = append(names, g.label(step))
 			}
-			return fmt.Errorf("depends_on: there is a cycle: %s", strings.Join(names, " -> "))
+			return task.Invalid("depends_on", "there is a cycle: %s", strings.Join(names, " -> "))
 		} else if slices.Contains(order, i) {
 			return nil
 		}

@@ -1,5 +1,7 @@
 // Package batch checks and orders a plan of tasks, and reads how its tasks stand. No
 // process runs a batch: each task waits in the queue for those that it depends on.
+//
+// It may import store, state, the registry of back ends and the leaves.
 package batch
 
 import (
@@ -34,7 +36,7 @@ type Item struct {
 // Order returns a plan's items, each after those that it depends on, and else by priority.
 func Order(req task.BatchRequest) ([]Item, error) {
 	if len(req.Tasks) == 0 || len(req.Tasks) > maxTasks {
-		return nil, fmt.Errorf("tasks: a batch takes from 1 to %d, not %d", maxTasks, len(req.Tasks))
+		return nil, task.Invalid("tasks", "a batch takes from 1 to %d, not %d", maxTasks, len(req.Tasks))
 	}
 	g, err := newGraph(req.Tasks)
 	if err != nil {
@@ -53,18 +55,19 @@ func Order(req task.BatchRequest) ([]Item, error) {
 		}
 		attempts, err := expand(req, i, after)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", g.label(i), err)
+			return nil, task.Within(g.label(i), err)
 		}
 		for _, item := range attempts {
-			if name := item.Request.Name; name != "" && slices.ContainsFunc(items, func(other Item) bool { return other.Request.Name == name }) {
-				return nil, fmt.Errorf("tasks: %q is the name of a task and of an attempt", name)
+			name := item.Request.Name
+			if name != "" && slices.ContainsFunc(items, func(other Item) bool { return other.Request.Name == name }) {
+				return nil, task.Invalid("tasks", "%q is the name of a task and of an attempt", name)
 			}
 			item.Label = g.label(i)
 			itemsOf[i], items = append(itemsOf[i], len(items)), append(items, item)
 		}
 	}
 	if len(items) > maxTasks {
-		return nil, fmt.Errorf("attempts: with them the batch has %d tasks; the limit is %d", len(items), maxTasks)
+		return nil, task.Invalid("attempts", "with them the batch has %d tasks; the limit is %d", len(items), maxTasks)
 	}
 	return items, nil
 }
@@ -78,10 +81,13 @@ func expand(req task.BatchRequest, i int, after []int) (items []Item, err error)
 	o, name := param.Inherit(t.Options, defaults), strings.TrimSpace(t.Name)
 	count := cmp.Or(o.Attempts, len(o.Across), 1)
 	if len(t.Across) > count {
-		return nil, fmt.Errorf("across: it has %d entries for %d attempts", len(t.Across), count)
+		return nil, task.Invalid("across", "it has %d entries for %d attempts", len(t.Across), count)
 	}
 	for n := range count {
-		item := Item{After: after, Request: task.Request{Prompt: t.Prompt, Name: name, Cwd: req.Cwd, Base: req.Base, Worktree: true, DryRun: req.DryRun, Brief: o.Brief, Settings: o.Settings}}
+		item := Item{After: after, Request: task.Request{
+			Prompt: t.Prompt, Name: name, Cwd: req.Cwd, Base: req.Base, Worktree: true, DryRun: req.DryRun,
+			Brief: o.Brief, Settings: o.Settings,
+		}}
 		if len(o.Across) > 0 {
 			backend, model := registry.Split(o.Across[n%len(o.Across)])
 			if backend != "" && backend != o.Backend {
@@ -108,7 +114,7 @@ func CheckScopes(items []Item, root, subdir string) error {
 	for i, item := range items {
 		var err error
 		if scopes[i], err = audit.ParseScope(subdir, item.Request.EditScope); err != nil {
-			return fmt.Errorf("%s: edit_scope: %w", item.Label, err)
+			return task.Within(item.Label, task.About("edit_scope", err))
 		}
 		follows[i] = map[int]bool{}
 		for _, earlier := range item.After {
@@ -126,7 +132,8 @@ func CheckScopes(items []Item, root, subdir string) error {
 	}
 	slices.Sort(clashes)
 	if len(clashes) > 0 {
-		return fmt.Errorf("edit_scope: these may run side by side and edit the same files: %s; narrow them, order them with depends_on, or pass allow_overlap", text.Some(slices.Compact(clashes)))
+		return task.Invalid("edit_scope", "these may run side by side and edit the same files: %s; narrow them, or order "+
+			"them with depends_on", text.Some(slices.Compact(clashes))).Give("allow_overlap", "true", "to run them all the same")
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/confine"
 	"github.com/coppice/coppice/runner/internal/notify"
 	"github.com/coppice/coppice/runner/internal/queue"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/internal/wake"
@@ -30,7 +31,7 @@ func checkGit(ctx context.Context) task.Check {
 
 func checkState(s *store.Store) task.Check {
 	probe := "probe-" + strconv.Itoa(os.Getpid())
-	if err := cmp.Or(s.Init(), s.Put(probe, struct{}{}), s.Drop(probe)); err != nil {
+	if err := cmp.Or(s.Init(), s.WriteDocument(probe, struct{}{}), s.DeleteDocument(probe)); err != nil {
 		return task.Check{Name: "state", Status: task.LevelError, Detail: err.Error(), Fix: "set COPPICE_HOME to a folder that you can write, on a local disk"}
 	}
 	return fine("state", "%s", s.Config.Home)
@@ -80,7 +81,7 @@ func checkQueue(s *store.Store, h *task.Health) task.Check {
 	return check
 }
 
-func checkRecords(records []*store.Record, unreadable []string, err error) task.Check {
+func checkRecords(records []*state.Task, unreadable []string, err error) task.Check {
 	if err != nil {
 		return task.Check{Name: "tasks", Status: task.LevelError, Detail: err.Error(), Fix: "make the folder records under COPPICE_HOME readable"}
 	}
@@ -91,14 +92,14 @@ func checkRecords(records []*store.Record, unreadable []string, err error) task.
 }
 
 // checkWorktrees counts as stale one whose task has been left alone for a day.
-func checkWorktrees(s *store.Store, records []*store.Record) task.Check {
+func checkWorktrees(s *store.Store, records []*state.Task) task.Check {
 	var present int
 	var stale, homeless []string
 	for _, r := range records {
 		if r.Worktree == nil {
 			continue
 		}
-		if r.Review == task.Pending && r.CheckRepo() != nil {
+		if r.Review() == task.Pending && store.CheckRepo(r) != nil {
 			homeless = append(homeless, r.Repo.CommonDir)
 		}
 		if _, err := os.Lstat(r.Worktree.Path); err != nil {

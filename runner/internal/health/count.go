@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/supervisor"
 	"github.com/coppice/coppice/runner/task"
@@ -19,10 +20,10 @@ func Count(ctx context.Context, s *store.Store) (*task.Metrics, error) {
 	return &task.Metrics{Counters: count(records)}, cmp.Or(err, ctx.Err())
 }
 
-func load(ctx context.Context, s *store.Store) (records []*store.Record, unreadable []string, err error) {
+func load(ctx context.Context, s *store.Store) (records []*state.Task, unreadable []string, err error) {
 	ids, err := s.IDs()
 	for _, id := range ids {
-		if r, err := supervisor.Settle(ctx, s, id); err == nil && s.Config.Permits(r.Cwd) {
+		if r, err := supervisor.Current(ctx, s, id); err == nil && s.Config.Permits(r.Cwd) {
 			records = append(records, r)
 		} else if err != nil && !errors.Is(err, store.ErrNotFound) {
 			unreadable = append(unreadable, id)
@@ -31,23 +32,23 @@ func load(ctx context.Context, s *store.Store) (records []*store.Record, unreada
 	return records, unreadable, err
 }
 
-func count(records []*store.Record) []task.Counters {
+func count(records []*state.Task) []task.Counters {
 	byBackend := map[string]*task.Counters{}
-	of := func(turn *store.Turn) *task.Counters {
+	of := func(turn *state.Turn) *task.Counters {
 		name := turn.Settings.Backend
 		byBackend[name] = cmp.Or(byBackend[name], &task.Counters{Backend: name, Tasks: map[task.Status]int{}, Merges: map[task.Strategy]int{}})
 		return byBackend[name]
 	}
 	for _, r := range records {
 		latest := of(r.Turn())
-		latest.Tasks[r.Turn().Status]++
+		latest.Tasks[r.Turn().Status()]++
 		for _, turn := range r.Turns {
 			if c := of(turn); turn.Result != nil {
 				c.Turns, c.Seconds = c.Turns+1, math.Round(1000*(c.Seconds+turn.Result.DurationSeconds))/1000
 				c.Usage.Add(turn.Result.Usage)
 			}
 		}
-		for _, l := range cmp.Or(r.Worktree, &store.Worktree{}).Landings {
+		for _, l := range cmp.Or(r.Worktree, &state.Worktree{}).Landings {
 			switch {
 			case l.Found:
 			case l.Undo:

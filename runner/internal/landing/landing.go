@@ -1,5 +1,12 @@
-// Package landing changes the user's branch and files so that a crash leaves
-// them wholly before or wholly after, once the next command has looked.
+// Package landing changes the user's branch and files so that a kill leaves them wholly before or
+// wholly after, and finds a landing's work again later.
+//
+// Land saves an intent, writes the files, moves the branch last, and then turns the intent into the
+// task's landing. If the process is killed, the intent stays on disk. The next command that reads
+// one of the repository's tasks or checkouts finds it, and ends the dead merge's git processes. If
+// the branch had moved, the landing is recorded; if not, the files are rolled back.
+//
+// It may import store, state, proc, text and the worktree packages.
 package landing
 
 import (
@@ -10,48 +17,56 @@ import (
 	"log/slog"
 
 	"github.com/coppice/coppice/runner/internal/proc"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/snapshot"
 )
 
-// A Writer has the sole right to change a repository's branches and checkouts,
-// as far as Coppice goes, until it is closed.
+// A Writer is the one Coppice process that may change a repository's branches and checkouts, until
+// it is closed. Every start of a task waits for it, so it must run no program of the user's.
 type Writer struct {
 	store *store.Store
 	mark  string
 	Close func()
 }
 
-// Begin waits for the right to write, and finishes off any landing that was killed.
+// Begin waits for the right to write, and first recovers any landing that was killed.
 func Begin(ctx context.Context, s *store.Store, repo worktree.Repo) (*Writer, error) {
 	unlock, err := repo.LockToWrite(ctx)
 	if err != nil {
 		return nil, err
 	}
 	w := &Writer{store: s, mark: rand.Text(), Close: unlock}
-	intent, err := s.Intent(repo)
-	if intent != nil {
-		slog.Warn("a merge was cut short; putting that right", "task", intent.Task)
-		if err = (proc.Family{Mark: intent.Mark}).End(); err == nil {
-			_, err = w.resolve(context.WithoutCancel(ctx), *intent)
-		}
-	}
-	if err != nil {
+	if err := w.recoverKilled(context.WithoutCancel(ctx), repo); err != nil {
 		unlock()
 		return nil, fmt.Errorf("clear up after an interrupted merge: %w", err)
 	}
 	return w, nil
 }
 
-// Recover finishes off a landing that was killed.
+func (w *Writer) recoverKilled(ctx context.Context, repo worktree.Repo) error {
+	intent, err := w.store.Intent(repo)
+	if intent == nil {
+		return err
+	}
+	slog.Warn("a merge was cut short; putting that right", "task", intent.Task)
+	if err := (proc.Family{Mark: intent.Mark}).End(); err != nil {
+		return err
+	}
+	_, err = w.completeOrRollBack(ctx, *intent)
+	return err
+}
+
+// Recover completes or rolls back a landing that was killed.
 func Recover(ctx context.Context, s *store.Store, repo worktree.Repo) error {
 	w, err := Begin(ctx, s, repo)
-	if err == nil {
-		w.Close()
+	if err != nil {
+		return err
 	}
-	return err
+	w.Close()
+	return nil
 }
 
 // LockToRead waits until the checkouts hold no half of a landing, and keeps them so.
@@ -67,73 +82,72 @@ func LockToRead(ctx context.Context, s *store.Store, repo worktree.Repo) (unlock
 	}
 }
 
-// Marked returns the checkout to write through. If this process is killed, its
-// git commands can then be found and ended before anything is rolled back.
+// Marked returns the checkout to write through. If this process is killed, its git commands can
+// then be found and ended before anything is rolled back.
 func (w *Writer) Marked(checkout worktree.Repo) worktree.Repo {
 	checkout.Env = []string{proc.MarkVariable + "=" + w.mark}
 	return checkout
 }
 
-// Land calls write to carry out l, and notes it in the record. If write fails,
-// whatever it had done is rolled back.
-func (w *Writer) Land(ctx context.Context, record *store.Record, l store.Landing, write func(context.Context) error) error {
+// Land calls write to carry out l, and makes that a landing of the task. If write fails, whatever
+// it had done is rolled back.
+func (w *Writer) Land(ctx context.Context, t *state.Task, l state.Landing, write func(context.Context) error) error {
 	ctx = context.WithoutCancel(ctx)
-	intent := store.Intent{Task: record.ID, Index: len(record.Worktree.Landings), Mark: w.mark, Landing: l}
-	if err := w.store.Intend(l.Checkout, intent); err != nil {
+	if err := t.CanLand(l); err != nil {
+		return err
+	}
+	intent := store.Intent{Task: t.ID, Index: len(t.Worktree.Landings), Mark: w.mark, Landing: l}
+	if err := w.store.SaveIntent(intent); err != nil {
 		return err
 	}
 	err := write(ctx)
 	switch {
-	case err == nil:
-		err = w.fulfil(intent)
 	case errors.Is(err, worktree.ErrMoved), errors.Is(err, worktree.ErrEdited), errors.Is(err, worktree.ErrLocked):
 		// Nothing was written, and what is on disk now is somebody else's.
-		return errors.Join(err, w.store.Abandon(l.Checkout))
-	}
-	if err != nil {
-		if landed, resolveErr := w.resolve(ctx, intent); !landed {
-			return errors.Join(err, resolveErr)
+		return errors.Join(err, w.store.AbandonIntent(intent))
+	case err == nil:
+		if err = w.complete(intent); err == nil {
+			return nil
 		}
 	}
-	record.Landed(l)
+	if landed, recoverErr := w.completeOrRollBack(ctx, intent); !landed {
+		return errors.Join(err, recoverErr)
+	}
 	return nil
 }
 
-// resolve settles a landing whose end is unknown. One that moved its branch has
+// completeOrRollBack settles a landing whose end is unknown. One that moved its branch has
 // happened, since the branch moves last. Any other is rolled back.
-func (w *Writer) resolve(ctx context.Context, intent store.Intent) (landed bool, err error) {
+func (w *Writer) completeOrRollBack(ctx context.Context, intent store.Intent) (landed bool, err error) {
 	l := intent.Landing
 	l.Checkout.StateDir = w.store.Config.Home
-	if l.Target != "" {
-		tip, err := l.Checkout.Tip(ctx, l.Target)
-		if err == nil {
-			landed, err = hasMoved(ctx, l, tip)
-		}
-		if err != nil {
-			return false, err
-		}
-	}
-	stayed, err := hasStayed(ctx, l)
-	switch {
-	case err != nil:
+	if landed, err = branchMoved(ctx, l); err != nil {
 		return false, err
-	case landed:
-		return true, w.fulfil(intent)
-	case stayed:
-		kept, err := snapshot.RollBack(ctx, l.Checkout, snapshot.RollBackRequest{From: l.From.Tree, To: l.To.Tree, Staged: l.Target != ""})
+	}
+	if landed {
+		return true, w.complete(intent)
+	}
+	unmoved, err := checkoutUnmoved(ctx, l)
+	if err != nil {
+		return false, err
+	}
+	if unmoved {
+		request := snapshot.RollBackRequest{From: l.From.Tree, To: l.To.Tree, Staged: l.Target != ""}
+		kept, err := snapshot.RollBack(ctx, l.Checkout, request)
 		if err != nil {
-			return false, fmt.Errorf("the merge of %s is half written in %s and cannot be rolled back to the tree %s; mend this, and the next command will: %w", intent.Task, l.Checkout.Root, l.From.Tree, err)
+			return false, fmt.Errorf("the merge of %s is half written in %s and cannot be rolled back to the tree %s; "+
+				"mend this, and the next command will: %w", intent.Task, l.Checkout.Root, l.From.Tree, err)
 		}
 		if len(kept) > 0 {
 			slog.Warn("files that were edited after an interrupted merge stay as they are", "paths", text.Some(kept))
 		}
 	}
-	return false, w.store.Abandon(l.Checkout)
+	return false, w.store.AbandonIntent(intent)
 }
 
-// hasStayed reports whether the checkout is still where the landing found it. If the
-// user has committed or switched since, the files are theirs now.
-func hasStayed(ctx context.Context, l store.Landing) (bool, error) {
+// checkoutUnmoved reports whether the checkout is still where the landing found it. If the user
+// has committed or switched since, the files are theirs now.
+func checkoutUnmoved(ctx context.Context, l state.Landing) (bool, error) {
 	if !l.Checkout.Exists() {
 		return false, nil
 	}
@@ -145,9 +159,16 @@ func hasStayed(ctx context.Context, l store.Landing) (bool, error) {
 	return branch == l.Target && head == l.From.Commit, err
 }
 
-// hasMoved reports whether a branch that is now at tip went from l.From to l.To. The
-// user may have committed since, and an undo may have moved it backwards.
-func hasMoved(ctx context.Context, l store.Landing, tip worktree.CommitID) (bool, error) {
+// branchMoved reports whether the landing's branch went from l.From to l.To. The user may have
+// committed since, and an undo may have moved it backwards.
+func branchMoved(ctx context.Context, l state.Landing) (bool, error) {
+	if l.Target == "" {
+		return false, nil
+	}
+	tip, err := l.Checkout.Tip(ctx, l.Target)
+	if err != nil {
+		return false, err
+	}
 	if tip == l.To.Commit || tip == l.From.Commit || tip == "" || l.To.Commit == "" {
 		return tip == l.To.Commit, nil
 	}
@@ -162,15 +183,15 @@ func hasMoved(ctx context.Context, l store.Landing, tip worktree.CommitID) (bool
 	return l.Checkout.Contains(ctx, l.To.Commit, l.From.Commit)
 }
 
-// fulfil also tells the repository's running tasks, whose audits would otherwise
-// take the landing for an agent's doing.
-func (w *Writer) fulfil(intent store.Intent) error {
+// complete records the landing. It also tells the repository's running tasks, whose audits would
+// otherwise take it for an agent's doing.
+func (w *Writer) complete(intent store.Intent) error {
 	others, err := w.store.Unfinished(intent.Landing.Checkout.CommonDir)
 	for _, other := range others {
-		err = errors.Join(err, w.store.Post(other, store.Notice{Task: intent.Task, Landing: &intent.Landing}))
+		err = errors.Join(err, w.store.PostNotice(other, store.Notice{Task: intent.Task, Landing: &intent.Landing}))
 	}
 	if err != nil {
 		slog.Warn("cannot tell running tasks of a merge", "error", err)
 	}
-	return w.store.Fulfil(intent.Landing.Checkout, intent)
+	return w.store.FulfilIntent(intent)
 }

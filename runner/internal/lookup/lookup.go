@@ -12,6 +12,7 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/batch"
 	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/supervisor"
 	"github.com/coppice/coppice/runner/internal/text"
@@ -30,7 +31,7 @@ type Finder struct {
 }
 
 // Remember notes a task that this process started.
-func (f *Finder) Remember(r *store.Record) {
+func (f *Finder) Remember(r *state.Task) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if !slices.Contains(f.started, r.ID) {
@@ -81,12 +82,12 @@ func (f *Finder) Projects(ctx context.Context, cwd string) ([]string, error) {
 
 // Find returns the true state of the task that ref names. Where there is none,
 // the error is store.ErrNotFound.
-func (f *Finder) Find(ctx context.Context, ref, cwd string) (*store.Record, error) {
+func (f *Finder) Find(ctx context.Context, ref, cwd string) (*state.Task, error) {
 	id, err := f.resolve(ctx, strings.TrimSpace(ref), cwd)
 	if err != nil {
 		return nil, err
 	}
-	record, err := supervisor.Settle(ctx, f.Store, id)
+	record, err := supervisor.Current(ctx, f.Store, id)
 	if err == nil && !f.Store.Config.Permits(record.Cwd) {
 		return nil, fmt.Errorf("%s ran outside AGY_MCP_ROOT", id)
 	}
@@ -119,24 +120,27 @@ func (f *Finder) latestBatch(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	newest, err := f.Store.Newest(projects...)
+	newest, err := f.Store.List(projects...)
 	if err != nil {
 		return "", err
 	}
 	for listed := range newest {
-		if r, err := f.Store.Load(listed.ID); err == nil && r.Batch != nil && r.Turns[0].Entry.Parent == f.Store.Config.Parent {
+		if r, err := f.Store.Get(listed.ID); err == nil && r.Batch != nil && r.Turns[0].Entry.Parent == f.Store.Config.Parent {
 			return r.Batch.ID, nil
 		}
 	}
 	return "", errors.New("none has run in this repository")
 }
 
-// Hold is Find for a caller that will change the task: it keeps the task's lock.
-func (f *Finder) Hold(ctx context.Context, ref, cwd string) (record *store.Record, unlock func(), err error) {
+// Lock is Find for a caller that will continue, merge or remove the task. It holds the task's lock.
+func (f *Finder) Lock(ctx context.Context, ref, cwd string) (record *state.Task, unlock func(), err error) {
 	if record, err = f.Find(ctx, ref, cwd); err != nil {
 		return nil, nil, err
 	}
-	return supervisor.Hold(ctx, f.Store, record.ID)
+	if err := store.CheckRepo(record); err != nil {
+		return nil, nil, err
+	}
+	return supervisor.Lock(ctx, f.Store, record.ID)
 }
 
 func (f *Finder) resolve(ctx context.Context, ref, cwd string) (string, error) {
@@ -176,7 +180,7 @@ func (f *Finder) resolve(ctx context.Context, ref, cwd string) (string, error) {
 }
 
 func (f *Finder) latest(projects []string) (string, error) {
-	newest, err := f.Store.Newest(projects...)
+	newest, err := f.Store.List(projects...)
 	if err != nil {
 		return "", err
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/proc"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/internal/wake"
@@ -35,8 +36,8 @@ const (
 type Courier struct {
 	Store *store.Store
 	Guard Guard
-	// Settle is supervisor.Settle, whose package imports this one.
-	Settle func(ctx context.Context, s *store.Store, id string) (*store.Record, error)
+	// Settle is supervisor.Current, whose package imports this one.
+	Settle func(ctx context.Context, s *store.Store, id string) (*state.Task, error)
 }
 
 func courierLock(s *store.Store) *flock.Flock {
@@ -87,7 +88,7 @@ func (c Courier) waiting() map[string][]message {
 	byReceiver := map[string][]message{}
 	for _, name := range c.Store.Documents(outbox) {
 		var m message
-		if c.Store.Get(name, &m) == nil && m.name() == name {
+		if c.Store.ReadDocument(name, &m) == nil && m.name() == name {
 			byReceiver[m.Receiver+m.Subscription] = append(byReceiver[m.Receiver+m.Subscription], m)
 		}
 	}
@@ -123,7 +124,7 @@ func (c Courier) recorded(ctx context.Context, m *message) bool {
 	if r, err := c.Settle(ctx, c.Store, m.Event.TaskID); err == nil && len(r.Turns) == m.Event.Turn && !r.Finished() {
 		return false
 	}
-	return c.Store.Get(m.name(), m) == nil
+	return c.Store.ReadDocument(m.name(), m) == nil
 }
 
 var errUnwanted = errors.New("its receiver is no longer configured or subscribed")
@@ -132,7 +133,7 @@ var errUnwanted = errors.New("its receiver is no longer configured or subscribed
 func (c Courier) attempt(ctx context.Context, m message) (done bool) {
 	status, err := c.send(ctx, m)
 	if status == http.StatusGone && m.Subscription != "" {
-		_ = c.Store.Drop(subscriptionName(m.Subscription))
+		_ = c.Store.DeleteDocument(subscriptionName(m.Subscription))
 	}
 	m.Attempts++
 	// A config that lacks the receiver may be half saved.
@@ -146,9 +147,9 @@ func (c Courier) attempt(ctx context.Context, m message) (done bool) {
 	done = err == nil || final
 	m.Due = time.Now().Add(min(firstPause<<min(m.Attempts-1, 20), longestPause))
 	if done {
-		err = c.Store.Drop(m.name())
+		err = c.Store.DeleteDocument(m.name())
 	} else {
-		err = c.Store.Put(m.name(), m)
+		err = c.Store.WriteDocument(m.name(), m)
 	}
 	if err != nil {
 		time.Sleep(time.Minute) // it would be sent again at once, for as long as the disk fails
@@ -163,7 +164,7 @@ func (c Courier) send(ctx context.Context, m message) (status int, err error) {
 	}
 	if m.Subscription != "" {
 		var sub subscription
-		if err := c.Store.Get(subscriptionName(m.Subscription), &sub); errors.Is(err, fs.ErrNotExist) || !file.MCPEvents {
+		if err := c.Store.ReadDocument(subscriptionName(m.Subscription), &sub); errors.Is(err, fs.ErrNotExist) || !file.MCPEvents {
 			return 0, errUnwanted
 		} else if err != nil {
 			return 0, err

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/task"
 )
@@ -45,7 +46,7 @@ func (m message) name() string {
 func receiverOf(url string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(url))) }
 
 // newMessage gives the end of a turn one id, whoever records it.
-func newMessage(s *store.Store, r *store.Record) message {
+func newMessage(s *store.Store, r *state.Task) message {
 	summary, id := r.Summary(), fmt.Sprintf("evt_%s_%d_", strings.TrimPrefix(r.ID, "task_"), len(r.Turns))
 	if r.Finished() {
 		id += "end"
@@ -54,18 +55,18 @@ func newMessage(s *store.Store, r *store.Record) message {
 	}
 	return message{Version: store.Version, ID: id, Config: s.Config.Path, Raised: time.Now().UTC(), Event: task.Event{
 		TaskID: r.ID, Name: r.Name, BatchID: summary.BatchID, Turn: len(r.Turns), Backend: summary.Backend, Attention: summary.Attention,
-		Status: summary.Status, FinishedReason: summary.FinishedReason, Review: r.Review,
+		Status: summary.Status, FinishedReason: summary.FinishedReason, Review: r.Review(),
 		FilesTouchedCount: summary.FilesTouchedCount, ScopeViolationsCount: summary.ScopeViolationsCount,
 	}}
 }
 
 // Post puts a task's present attention in the outbox. It comes before the record is
 // saved, so that no crash can lose it.
-func Post(s *store.Store, r *store.Record) (err error) {
+func Post(s *store.Store, r *state.Task) (err error) {
 	for _, hook := range s.Config.Webhooks {
 		if m := newMessage(s, r); len(hook.Events) == 0 || slices.Contains(hook.Events, string(m.Event.Attention)) {
 			m.Receiver = receiverOf(hook.URL)
-			err = errors.Join(err, s.Put(m.name(), m))
+			err = errors.Join(err, s.WriteDocument(m.name(), m))
 		}
 	}
 	for _, sub := range subscriptions(s) {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
@@ -55,23 +56,23 @@ func subscriptions(s *store.Store) (live []subscription) {
 	}
 	for _, name := range s.Documents(subscribed) {
 		var sub subscription
-		if err := s.Get(name, &sub); err == nil && time.Now().Before(sub.Expires) {
+		if err := s.ReadDocument(name, &sub); err == nil && time.Now().Before(sub.Expires) {
 			live = append(live, sub)
 		} else if err == nil {
-			_ = s.Drop(name)
+			_ = s.DeleteDocument(name)
 		}
 	}
 	return live
 }
 
-func (sub subscription) post(s *store.Store, r *store.Record) error {
+func (sub subscription) post(s *store.Store, r *state.Task) error {
 	m := newMessage(s, r)
 	wanted := cmp.Or(sub.Filter.TaskID, r.ID) == r.ID && cmp.Or(sub.Filter.BatchID, m.Event.BatchID) == m.Event.BatchID
 	m.Subscription = sub.ID
 	if !wanted || m.Event.Attention == "" || !(config.Config{Root: sub.Root}).Permits(r.Cwd) {
 		return nil
 	}
-	return s.Put(m.name(), m)
+	return s.WriteDocument(m.name(), m)
 }
 
 func (sub subscription) letter(id string, body any) letter {
@@ -84,7 +85,7 @@ func (sub subscription) letter(id string, body any) letter {
 
 // Subscribe adds or renews a subscription whose receiver echoes a challenge. It is then
 // sent the attention that the given tasks have already.
-func Subscribe(ctx context.Context, s *store.Store, g Guard, req task.SubscribeRequest, tasks []*store.Record) (*task.Subscription, error) {
+func Subscribe(ctx context.Context, s *store.Store, g Guard, req task.SubscribeRequest, tasks []*state.Task) (*task.Subscription, error) {
 	ttl := longestTTL
 	if req.TTLMS != nil {
 		ttl = time.Duration(min(*req.TTLMS, longestTTL.Milliseconds())) * time.Millisecond
@@ -113,10 +114,10 @@ func Subscribe(ctx context.Context, s *store.Store, g Guard, req task.SubscribeR
 	if err := sub.verify(ctx, g); err != nil {
 		return nil, fmt.Errorf("delivery.url: %w", err)
 	}
-	err := s.Put(subscriptionName(sub.ID), sub)
+	err := s.WriteDocument(subscriptionName(sub.ID), sub)
 	for _, r := range tasks {
 		// It may have ended during the challenge.
-		if now, loadErr := s.Load(r.ID); loadErr == nil {
+		if now, loadErr := s.Get(r.ID); loadErr == nil {
 			err = cmp.Or(err, sub.post(s, now))
 		}
 	}
@@ -139,5 +140,5 @@ func (sub subscription) verify(ctx context.Context, g Guard) error {
 
 // Unsubscribe ends a subscription, if there is one. What waits for it is dropped unsent.
 func Unsubscribe(s *store.Store, req task.SubscribeRequest) error {
-	return s.Drop(subscriptionName(idOf(req)))
+	return s.DeleteDocument(subscriptionName(idOf(req)))
 }

@@ -18,6 +18,7 @@ import (
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/task"
 )
@@ -113,17 +114,17 @@ func TestASubscriptionNeedsItsChallengeEchoed(t *testing.T) {
 func TestASubscriberGetsItsEventsUntilItIsGone(t *testing.T) {
 	f, s := &fakeInternet{addresses: []string{public}, reply: echo}, newStore(t)
 	courier := Courier{Store: s, Guard: f.guard(t)}
-	stalled := func(id string) *store.Record {
-		return &store.Record{Version: 1, ID: id, Turns: []*store.Turn{{Status: task.Running, Alert: task.Alert{Attention: task.AttentionStalled}, Alerts: 1}}}
+	stalled := func(id string) *state.Task {
+		return &state.Task{ID: id, Turns: []*state.Turn{{Phase: state.Running, Alert: task.Alert{Attention: task.AttentionStalled}, Alerts: 1}}}
 	}
 	mine, ids := stalled("task_00000001"), map[string]bool{}
-	if err := s.Save(mine); err != nil {
+	if err := s.Create(mine); err != nil {
 		t.Fatal(err)
 	}
 	for _, secret := range []string{"A", "B"} {
 		req := request(secret)
 		req.Arguments.TaskID = mine.ID
-		sub, err := Subscribe(t.Context(), s, courier.Guard, req, []*store.Record{mine})
+		sub, err := Subscribe(t.Context(), s, courier.Guard, req, []*state.Task{mine})
 		if err != nil {
 			t.Fatal(err)
 		}

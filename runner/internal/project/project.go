@@ -89,7 +89,7 @@ func At(ctx context.Context, s *store.Store, cwd string) (Project, error) {
 // repository's check still runs.
 func usersCheckout(s *store.Store, repo worktree.Repo) worktree.Repo {
 	for s.IsWorktree(repo.Root) {
-		parent, err := s.Load(filepath.Base(repo.Root))
+		parent, err := s.Get(filepath.Base(repo.Root))
 		if err != nil || parent.Repo == nil || parent.Repo.Root == repo.Root {
 			break
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/batch"
 	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/param"
@@ -69,7 +70,7 @@ func fileNames(ctx context.Context, c config.Config, cwd string) (names []string
 }
 
 // checkPlan applies the rules of a batch that starts in the same folder.
-func checkPlan(s *store.Store, r *store.Record, output json.RawMessage) error {
+func checkPlan(s *store.Store, r *state.Task, output json.RawMessage) error {
 	var req task.BatchRequest
 	if err := cmp.Or(json.Unmarshal(output, &req), param.Check(&req)); err != nil {
 		return err
@@ -79,7 +80,7 @@ func checkPlan(s *store.Store, r *store.Record, output json.RawMessage) error {
 			return err
 		}
 		id, _ := s.Aliased(store.NameAlias(r.Project(), t.Name))
-		if other, err := s.Load(id); err == nil && (!other.Finished() || other.Review == task.Pending) {
+		if other, err := s.Get(id); err == nil && (!other.Finished() || other.Review() == task.Pending) {
 			return fmt.Errorf("name: %q is in use by another task; choose another", t.Name)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
@@ -33,7 +34,7 @@ type Job struct {
 }
 
 // Check returns what is wrong with an answer that fits its schema.
-func (j *Job) Check(s *store.Store, r *store.Record, output json.RawMessage) error {
+func (j *Job) Check(s *store.Store, r *state.Task, output json.RawMessage) error {
 	if j.Plan != nil {
 		return checkPlan(s, r, output)
 	}

@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/coppice/coppice/runner/internal/state"
 )
 
 // An Alias is another key for a task, which finds it without reading every record.
@@ -40,22 +42,22 @@ func (s *Store) Aliased(a Alias) (string, error) {
 	return string(id), err
 }
 
-// dropAliases leaves a worktree task's conversation pointing at nothing, so that
+// deleteAliases leaves a worktree task's conversation pointing at nothing, so that
 // it can never be resumed in the user's checkout by mistake.
-func (s *Store) dropAliases(r *Record) {
+func (s *Store) deleteAliases(t *state.Task) {
 	for _, history := range s.Documents("conversations") { // a task can have had many
-		if id, _ := os.ReadFile(s.path("aliases", filepath.Base(history))); string(id) == r.ID {
-			_ = s.Drop(history)
+		if id, _ := os.ReadFile(s.path("aliases", filepath.Base(history))); string(id) == t.ID {
+			_ = s.DeleteDocument(history)
 		}
 	}
-	aliases := []Alias{NameAlias(r.Project(), r.Name)}
-	if r.Worktree == nil {
-		aliases = append(aliases, ConversationAlias(r.ConversationID))
+	aliases := []Alias{NameAlias(t.Project(), t.Name)}
+	if t.Worktree == nil {
+		aliases = append(aliases, ConversationAlias(t.ConversationID))
 	} else {
-		aliases = append(aliases, BranchAlias(r.Project(), r.Worktree.Branch))
+		aliases = append(aliases, BranchAlias(t.Project(), t.Worktree.Branch))
 	}
 	for _, a := range aliases {
-		if id, _ := s.Aliased(a); id == r.ID {
+		if id, _ := s.Aliased(a); id == t.ID {
 			_ = os.Remove(s.aliasFile(a))
 		}
 	}

@@ -2,7 +2,6 @@ package store
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"path/filepath"
 	"regexp"
@@ -10,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/text"
-	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/runner/task"
 )
 
 // A Batch is the list of a plan's tasks. All else is in their records.
@@ -21,25 +20,6 @@ type Batch struct {
 	Tasks []string `json:"tasks"`
 }
 
-// A Membership is a task's part in a batch.
-type Membership struct {
-	ID          string `json:"id"`
-	Size        int    `json:"size"`
-	Concurrency int    `json:"concurrency,omitempty"`
-	// AttemptOf is shared by the attempts at one task of the plan.
-	AttemptOf string `json:"attempt_of,omitempty"`
-	// DependsOn has every attempt of the tasks that the plan names.
-	DependsOn   []string `json:"depends_on,omitempty"`
-	StopOnError bool     `json:"stop_on_error,omitempty"`
-}
-
-// A Dependency is another task's change, from the tree Base to the tree Revision.
-type Dependency struct {
-	Task     string          `json:"task"`
-	Base     worktree.TreeID `json:"base"`
-	Revision worktree.TreeID `json:"revision"`
-}
-
 var batchPattern = regexp.MustCompile(`^batch_[0-9a-f]{8}$`)
 
 // NewBatch returns a batch that is named after its first task.
@@ -48,27 +28,27 @@ func NewBatch(tasks []string) Batch {
 }
 
 // SaveBatch stores a batch for good.
-func (s *Store) SaveBatch(b Batch) error { return s.Put(filepath.Join("batches", b.ID), b) }
+func (s *Store) SaveBatch(b Batch) error { return s.WriteDocument(filepath.Join("batches", b.ID), b) }
 
 // LoadBatch reads a batch.
 func (s *Store) LoadBatch(id string) (b Batch, err error) {
 	if batchPattern.MatchString(id) {
-		err = s.Get(filepath.Join("batches", id), &b)
+		if err := s.ReadDocument(filepath.Join("batches", id), &b); !errors.Is(err, fs.ErrNotExist) {
+			return b, err
+		}
 	}
-	if !batchPattern.MatchString(id) || errors.Is(err, fs.ErrNotExist) {
-		return b, fmt.Errorf("there is no batch %q; list_tasks shows each task's batch_id", text.Line(id, 100))
-	}
-	return b, err
+	return b, task.Refuse(task.RefusedNotFound, "there is no batch %q", text.Line(id, 100)).
+		Do(task.ActionList, "", "to see each task's batch")
 }
 
-// dropBatch deletes a batch with the last of its tasks.
-func (s *Store) dropBatch(id string) {
+// deleteEmptyBatch deletes a batch with the last of its tasks.
+func (s *Store) deleteEmptyBatch(id string) {
 	b, err := s.LoadBatch(id)
 	remains := func(task string) bool {
 		_, err := s.LastSaved(task)
 		return !errors.Is(err, fs.ErrNotExist)
 	}
 	if err == nil && !slices.ContainsFunc(b.Tasks, remains) {
-		_ = s.Drop(filepath.Join("batches", id))
+		_ = s.DeleteDocument(filepath.Join("batches", id))
 	}
 }

@@ -1,9 +1,7 @@
 package store
 
 import (
-	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,14 +13,17 @@ import (
 // A document is a small JSON file in the state folder that is no task's record. It is
 // named by its path from there, without the extension, and has a field version.
 
-// Put replaces a document at once and for good.
-func (s *Store) Put(name string, document any) error {
+// WriteDocument replaces a document at once and for good.
+func (s *Store) WriteDocument(name string, document any) error {
 	file := s.path(name + ".json")
-	return cmp.Or(os.MkdirAll(filepath.Dir(file), 0o700), replaceFile(file, text.JSON(document)))
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		return err
+	}
+	return replaceFile(file, text.JSON(document))
 }
 
-// Get reads a document.
-func (s *Store) Get(name string, document any) error {
+// ReadDocument reads a document.
+func (s *Store) ReadDocument(name string, document any) error {
 	return readDocument(s.path(name+".json"), document)
 }
 
@@ -34,18 +35,17 @@ func readDocument(path string, document any) error {
 	var header struct {
 		Version int `json:"version"`
 	}
-	err = json.Unmarshal(data, &header)
-	if header.Version > Version {
-		err = errors.New("a newer Coppice wrote it; upgrade")
+	if json.Unmarshal(data, &header) == nil && header.Version > Version {
+		return fmt.Errorf("read %s: a newer Coppice wrote it; upgrade", path)
 	}
-	if err := cmp.Or(err, json.Unmarshal(data, document)); err != nil {
+	if err := json.Unmarshal(data, document); err != nil {
 		return fmt.Errorf("read %s: %w", path, err)
 	}
 	return nil
 }
 
-// Drop deletes a document, if it is there.
-func (s *Store) Drop(name string) error { return os.RemoveAll(s.path(name + ".json")) }
+// DeleteDocument deletes a document, if it is there.
+func (s *Store) DeleteDocument(name string) error { return os.RemoveAll(s.path(name + ".json")) }
 
 // Documents names those in a folder, in order.
 func (s *Store) Documents(folder string) (names []string) {

@@ -9,7 +9,7 @@ import (
 
 func TestNoStoredKeyIsDropped(t *testing.T) {
 	storetest.KeysStay(t, "testdata/keys.txt", map[string]reflect.Type{
-		"record": reflect.TypeFor[Record](), "intent": reflect.TypeFor[Intent](), "notice": reflect.TypeFor[Notice](),
+		"record": reflect.TypeFor[record](), "intent": reflect.TypeFor[Intent](), "notice": reflect.TypeFor[Notice](),
 		"batch": reflect.TypeFor[Batch](), "review": reflect.TypeFor[keptOpinion](),
 	})
 }

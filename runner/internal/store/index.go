@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/coppice/coppice/runner/internal/state"
 )
 
 // The index lets a call find tasks without reading every record.
@@ -24,15 +27,15 @@ type Listed struct {
 }
 
 // Index notes that a task was given a turn. The caller holds the admission lock.
-func (s *Store) Index(r *Record) error {
-	return appendLine(s.path("index"), Listed{r.ID, time.Now().UnixNano(), digest(r.Project())}.line())
+func (s *Store) Index(t *state.Task) error {
+	return appendLine(s.path("index"), Listed{t.ID, time.Now().UnixNano(), digest(t.Project())}.line())
 }
 
 func (l Listed) line() []byte { return fmt.Appendf(nil, "%d %s %s", l.Order, l.ID, l.project) }
 
-// Newest yields the tasks of the given projects, or of all, by their latest turn.
+// List yields the tasks of the given projects, or of all, by their latest turn, newest first.
 // A task that it yields may have been deleted since.
-func (s *Store) Newest(projects ...string) (iter.Seq[Listed], error) {
+func (s *Store) List(projects ...string) (iter.Seq[Listed], error) {
 	data, err := os.ReadFile(s.path("index"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -59,9 +62,14 @@ func (s *Store) Newest(projects ...string) (iter.Seq[Listed], error) {
 	}, nil
 }
 
-// CompactIndex drops the lines of deleted tasks. The caller holds the admission lock.
-func (s *Store) CompactIndex() error {
-	all, err := s.Newest()
+// CompactIndex drops the lines of deleted tasks.
+func (s *Store) CompactIndex(ctx context.Context) error {
+	unlock, err := s.LockAdmission(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	all, err := s.List()
 	if err != nil {
 		return err
 	}

@@ -9,20 +9,27 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// Lock gives one process at a time the right to change a finished task.
-func (s *Store) Lock(ctx context.Context, id string) (unlock func(), err error) {
+// Locks are taken in this order: a task, then admission or a target branch, then the repository's
+// files, then its worktree entries, and last a task's record.
+
+// LockTask gives one process at a time the right to continue, merge or remove a finished task. It
+// may be held across the user's programs, since no other task waits for it.
+func (s *Store) LockTask(ctx context.Context, id string) (unlock func(), err error) {
+	return s.lock(ctx, id)
+}
+
+func (s *Store) lock(ctx context.Context, name string) (unlock func(), err error) {
 	if err := os.MkdirAll(s.path("locks"), 0o700); err != nil {
 		return nil, err
 	}
-	lock := flock.New(s.path("locks", id))
+	lock := flock.New(s.path("locks", name))
 	if _, err := lock.TryLockContext(ctx, 3*time.Millisecond); err != nil {
-		return nil, fmt.Errorf("lock %s: %w", id, err)
+		return nil, fmt.Errorf("lock %s: %w", name, err)
 	}
 	return func() { _ = lock.Close() }, nil
 }
 
-// LockAdmission guards the queue's order, the index and the names. Take it after
-// a task's lock, never before.
+// LockAdmission guards the queue's order, the index and the names.
 func (s *Store) LockAdmission(ctx context.Context) (unlock func(), err error) {
-	return s.Lock(ctx, "admission")
+	return s.lock(ctx, "admission")
 }

@@ -1,11 +1,11 @@
 package store
 
 import (
-	"fmt"
 	"regexp"
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
 )
 
 // Latest names the task whose turn was submitted last.
@@ -25,10 +25,10 @@ var namePattern = text.Pattern(`^[\pL\pN][\pL\pM\pN._ -]*$`)
 // CheckName refuses a name that could be read as anything else.
 func CheckName(name string) error {
 	if _, isID := ParseID(name); isID || name == Latest {
-		return fmt.Errorf("name: %q is reserved, since it reads as a task id or as the latest task", name)
+		return task.Invalid("name", "%q is reserved, since it reads as a task id or as the latest task", name)
 	}
 	if !namePattern().MatchString(name) || name != strings.TrimSpace(name) {
-		return fmt.Errorf("name: %q must start with a letter or digit, and hold only those, spaces and . _ -", name)
+		return task.Invalid("name", "%q must start with a letter or digit, and hold only those, spaces and . _ -", name)
 	}
 	return nil
 }

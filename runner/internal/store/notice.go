@@ -9,6 +9,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/text"
 )
 
@@ -18,35 +19,35 @@ type Notice struct {
 	Task string    `json:"task"`
 	At   time.Time `json:"at"`
 	// Landing is set for a merge. Otherwise the task ran in the same checkout.
-	Landing *Landing `json:"landing,omitempty"`
+	Landing *state.Landing `json:"landing,omitempty"`
 }
 
 // Unfinished returns the tasks of a project whose last turn is not recorded as
 // ended. Records that cannot be read are passed over.
-func (s *Store) Unfinished(project string) ([]*Record, error) {
+func (s *Store) Unfinished(project string) ([]*state.Task, error) {
 	line, err := s.Queue.Entries()
-	var records []*Record
+	var tasks []*state.Task
 	for _, entry := range line {
-		if r, err := s.Load(entry.Task); err == nil && r.Project() == project && r.Turn().Entry == entry && !r.Finished() {
-			records = append(records, r)
+		if t, err := s.Get(entry.Task); err == nil && t.Project() == project && t.Turn().Entry == entry && !t.Finished() {
+			tasks = append(tasks, t)
 		}
 	}
-	return records, err
+	return tasks, err
 }
 
-func (s *Store) noticeFile(r *Record) string {
-	return s.File(r.ID, fmt.Sprintf("notices-%d.ndjson", len(r.Turns)))
+func (s *Store) noticeFile(t *state.Task) string {
+	return s.File(t.ID, fmt.Sprintf("notices-%d.ndjson", len(t.Turns)))
 }
 
-// Post leaves a notice for r's latest turn.
-func (s *Store) Post(r *Record, n Notice) error {
+// PostNotice leaves a notice for t's latest turn.
+func (s *Store) PostNotice(t *state.Task, n Notice) error {
 	n.At = time.Now()
-	return appendLine(s.noticeFile(r), text.JSON(n))
+	return appendLine(s.noticeFile(t), text.JSON(n))
 }
 
-// Notices returns what was posted for r's latest turn, oldest first.
-func (s *Store) Notices(r *Record) ([]Notice, error) {
-	data, err := os.ReadFile(s.noticeFile(r))
+// Notices returns what was posted for t's latest turn, oldest first.
+func (s *Store) Notices(t *state.Task) ([]Notice, error) {
+	data, err := os.ReadFile(s.noticeFile(t))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}

@@ -1,9 +1,10 @@
-// Package store keeps task records in the state folder, where every process
-// finds them. docs/reliability.md describes the layout.
+// Package store keeps task tasks in the state folder, where every process
+// finds them. docs/reliability.md describes the layout. Update is the only way to change a task.
+//
+// It may import state, config, queue, transcript, text and the worktree packages.
 package store
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,13 +13,11 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/queue"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/transcript"
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/pool"
 )
-
-// ErrNotFound is the error for a task that has no record.
-var ErrNotFound = errors.New("no such task")
 
 // A Store is the state folder, with the settings of the process that opened it.
 type Store struct {
@@ -82,7 +81,7 @@ func (s *Store) Pool(repo worktree.Repo) pool.Pool {
 	return pool.Pool{Repo: repo, Size: s.Config.PoolSize, MaxBytes: int64(s.Config.PoolMaxMB) << 20}
 }
 
-// TrustFile holds what the user trusts in a project, as Record.Project names it.
+// TrustFile holds what the user trusts in a project, as Task.Project names it.
 func (s *Store) TrustFile(project string) string { return s.path("trust", digest(project)) }
 
 // SweepScratch deletes unused pools, the trash, and what killed processes left in the
@@ -99,6 +98,14 @@ func (s *Store) SweepScratch() {
 }
 
 // Transcript returns the paths of a task's transcript.
-func (s *Store) Transcript(r *Record) transcript.Files {
-	return transcript.Files{Stream: r.StreamFile, Events: r.TranscriptFile, Progress: s.File(r.ID, "progress.json")}
+func (s *Store) Transcript(t *state.Task) transcript.Files {
+	return transcript.Files{Stream: t.StreamFile, Events: t.TranscriptFile, Progress: s.File(t.ID, "progress.json")}
+}
+
+// OpenTranscript opens a task's transcript for appending.
+func (s *Store) OpenTranscript(t *state.Task) (*transcript.Writer, error) {
+	if err := os.MkdirAll(filepath.Dir(t.StreamFile), 0o700); err != nil {
+		return nil, err
+	}
+	return transcript.Open(s.Transcript(t))
 }

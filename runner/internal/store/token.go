@@ -15,7 +15,7 @@ func (s *Store) HTTPToken() (token, file string, err error) {
 	if err := s.Init(); err != nil {
 		return "", file, err
 	}
-	unlock, err := s.Lock(context.Background(), "http-token")
+	unlock, err := s.lock(context.Background(), "http-token")
 	if err != nil {
 		return "", file, err
 	}

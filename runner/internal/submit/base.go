@@ -3,38 +3,41 @@ package submit
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/snapshot"
 )
 
 // resolveNames checks base and branch against the repository.
 func (s *submission) resolveNames(ctx context.Context) (err error) {
-	repo, wt := *s.record.Repo, s.record.Worktree
+	repo, wt := *s.task.Repo, s.task.Worktree
 	if wt.Target, err = repo.Branch(ctx); err != nil {
 		return err
 	}
 	if wt.Branch != "" {
 		if err := repo.CheckNewBranch(ctx, wt.Branch); err != nil {
-			return fmt.Errorf("branch: %w", err)
+			return task.About("branch", err)
 		}
 	}
-	wt.Pinned = s.req.Base != ""
-	if !wt.Pinned {
+	wt.BaseNamed = s.req.Base != ""
+	if !wt.BaseNamed {
 		return nil
 	}
 	local := strings.TrimPrefix(s.req.Base, "refs/heads/")
 	commit, err := repo.Tip(ctx, local)
+	if err != nil {
+		return err
+	}
 	if commit != "" {
 		wt.Target = local
-	} else if err == nil {
+	} else {
 		commit, _ = repo.Resolve(ctx, s.req.Base) // git fails in many ways on a bad name
 	}
 	if commit == "" {
-		return cmp.Or(err, fmt.Errorf("base: %q is no commit of this repository", s.req.Base))
+		return task.Invalid("base", "%q is no commit of this repository", s.req.Base)
 	}
 	wt.Origin, err = repo.PointAt(ctx, commit)
 	return err
@@ -42,22 +45,23 @@ func (s *submission) resolveNames(ctx context.Context) (err error) {
 
 // chooseBase fixes where a new worktree starts. That happens now, not when the
 // task leaves the queue, because the caller goes on editing.
-func (s *submission) chooseBase(ctx context.Context) (err error) {
-	wt := s.record.Worktree
-	if wt == nil || s.previous != nil {
+func (s *submission) chooseBase(ctx context.Context) error {
+	wt := s.task.Worktree
+	if wt == nil || s.continues {
 		return nil
 	}
 	wt.Start = wt.Origin
-	if !wt.Pinned {
-		err = s.carry(ctx)
+	if !wt.BaseNamed {
+		if err := s.carry(ctx); err != nil {
+			return err
+		}
 	}
-	wt.Base, wt.Pending, wt.Work, wt.Head = wt.Start, wt.Start, wt.Start, wt.Start.Commit
-	return err
+	return wt.SetBase(wt.Start, nil)
 }
 
 // carry starts from the caller's HEAD, with a commit on top for what is uncommitted.
 func (s *submission) carry(ctx context.Context) error {
-	repo, wt := *s.record.Repo, s.record.Worktree
+	repo, wt := *s.task.Repo, s.task.Worktree
 	head, tree, err := s.callersState(ctx, repo)
 	if err != nil {
 		return err
@@ -67,29 +71,32 @@ func (s *submission) carry(ctx context.Context) error {
 	}
 	wt.Start = wt.Origin
 	if head == "" || tree != "" && tree != wt.Origin.Tree {
-		wt.Start, err = repo.InternalCommit(ctx, cmp.Or(tree, wt.Origin.Tree), "Uncommitted work that the task started from", head)
+		const message = "Uncommitted work that the task started from"
+		wt.Start, err = repo.InternalCommit(ctx, cmp.Or(tree, wt.Origin.Tree), message, head)
 	}
 	return err
 }
 
 // callersState returns HEAD, and the working files' tree unless the repository is bare.
-func (s *submission) callersState(ctx context.Context, repo worktree.Repo) (head worktree.CommitID, tree worktree.TreeID, err error) {
+func (s *submission) callersState(ctx context.Context, repo worktree.Repo) (worktree.CommitID, worktree.TreeID, error) {
 	if repo.Root == "" {
-		head, err = repo.Resolve(ctx, "HEAD")
+		head, err := repo.Resolve(ctx, "HEAD")
 		return head, "", err
 	}
-	files, err := s.camera.Files(ctx, s.store, repo)
+	files, err := s.snapshots.Files(ctx, s.store, repo)
 	if err != nil {
 		return "", "", err
 	}
-	if files.Ignores(s.record.Subdir) {
-		return "", "", fmt.Errorf("cwd: git ignores %s, so a worktree would not have it", s.record.Cwd)
+	if files.Ignores(s.task.Subdir) {
+		return "", "", task.Invalid("cwd", "git ignores %s, so a worktree would not have it", s.task.Cwd)
 	}
 	if len(files.Oversized) > 0 {
-		s.warn("untracked files over %d MiB are left out of the worktree: %s; git add those that the task needs", snapshot.MaxUntrackedSize>>20, text.Some(files.Oversized))
+		s.warn("untracked files over %d MiB are left out of the worktree: %s; git add those that the task needs",
+			snapshot.MaxUntrackedSize>>20, text.Some(files.Oversized))
 	}
 	if len(files.Unmerged) > 0 {
-		s.warn("the checkout has unresolved conflicts, which the worktree has as they are on disk: %s", text.Some(files.Unmerged))
+		s.warn("the checkout has unresolved conflicts, which the worktree has as they are on disk: %s",
+			text.Some(files.Unmerged))
 	}
 	if len(files.Repos) > 0 {
 		s.warn("untracked repositories are left out of the worktree: %s", text.Some(files.Repos))

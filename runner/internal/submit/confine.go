@@ -41,12 +41,13 @@ func (s *submission) confine(request backend.Request, plan backend.Plan) (task.G
 
 // allowWrites adds places to what a confined turn may write besides its worktree.
 func (s *submission) allowWrites(places, stateDirs []string) error {
-	wt := s.record.Worktree
+	wt := s.task.Worktree
 	switch err := confine.Check(); {
 	case err != nil:
 		return err
 	case wt == nil && !s.turn.ReadOnly:
-		return errors.New("a task that edits needs worktree: true for it, since the checkout is what it guards")
+		return task.Invalid("confine", "a task that edits needs a worktree for it, since the checkout is what it guards").
+			Give("worktree", "true", "")
 	case wt != nil && wt.Branch != "" && !s.turn.ReadOnly:
 		return errors.New("a confined agent can move no branch; leave branch out, and merge with the strategy branch")
 	}
@@ -56,7 +57,7 @@ func (s *submission) allowWrites(places, stateDirs []string) error {
 		if s.inCheckout(resolved) != resolved {
 			continue // it is part of the worktree
 		}
-		if opened := s.opens(resolved); opened != "" {
+		if opened := s.guardedFolder(resolved); opened != "" {
 			return fmt.Errorf("%s would have to be writable, and that opens %s", resolved, opened)
 		}
 		writable = append(writable, resolved)
@@ -71,10 +72,10 @@ func (s *submission) allowWrites(places, stateDirs []string) error {
 	return nil
 }
 
-// opens returns a folder that must stay unwritable and that place holds or is in, or "".
-func (s *submission) opens(place string) string {
-	guarded := []string{s.config.Home, s.config.Transcripts, config.Resolve(s.config.Path), s.record.Cwd}
-	if repo := s.record.Repo; repo != nil {
+// guardedFolder returns a folder that must stay unwritable and that overlaps place, or "".
+func (s *submission) guardedFolder(place string) string {
+	guarded := []string{s.config.Home, s.config.Transcripts, config.Resolve(s.config.Path), s.task.Cwd}
+	if repo := s.task.Repo; repo != nil {
 		guarded = append(guarded, repo.Root, repo.CommonDir)
 	}
 	for _, dir := range guarded {

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/transcript"
+	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -20,14 +20,16 @@ func (s *submission) worktreeOfConversation(ctx context.Context) (id string, err
 	if id, err = s.store.Aliased(store.ConversationAlias(s.req.ConversationID)); id == "" {
 		return "", err
 	}
-	owner, err := s.finder.Find(ctx, id, "")
+	owner, err := s.Finder.Find(ctx, id, "")
 	switch {
 	case errors.Is(err, store.ErrNotFound) && s.req.Worktree:
 		return "", nil
 	case errors.Is(err, store.ErrNotFound):
-		return "", fmt.Errorf("it ran in the worktree of %s, which has expired; pass worktree: true to resume it in a new one", id)
+		return "", task.Invalid("conversation_id", "it ran in the worktree of %s, which has expired", id).
+			Give("worktree", "true", "to resume it in a new one")
 	case err == nil && owner.Worktree == nil && s.req.Worktree:
-		return "", fmt.Errorf("it ran in place as %s, and its agent would go on editing the checkout; leave worktree out, or start afresh", id)
+		return "", task.Invalid("conversation_id", "it ran in place as %s, and its agent would go on editing the "+
+			"checkout; ask for no worktree, or start afresh", id)
 	case err != nil || owner.Worktree == nil:
 		return "", err
 	}
@@ -36,78 +38,73 @@ func (s *submission) worktreeOfConversation(ctx context.Context) (id string, err
 
 // checkContinuation refuses what a task cannot change once it exists.
 func (s *submission) checkContinuation(argument string) error {
-	r, req := s.record, s.req
+	t, req := s.task, s.req
 	switch {
-	case !r.Finished():
-		return fmt.Errorf("%s: %s is still %s, and takes one turn at a time; wait for it or cancel it", argument, r.Label(), r.Turn().Status)
-	case req.Sync && r.Worktree == nil:
-		return fmt.Errorf("sync: %s runs in place, where there is nothing to bring in", r.Label())
+	case !t.Finished():
+		return task.About(argument, workspace.StillRunning(t, ", and takes one turn at a time"))
+	case req.Sync && t.Worktree == nil:
+		return task.Invalid("sync", "%s runs in place, where there is nothing to bring in", t.Label())
 	case req.Base != "":
-		return fmt.Errorf("base: %s has one already; leave it out", r.Label())
-	case req.Branch != "" && (r.Worktree == nil || req.Branch != r.Worktree.Branch):
-		return fmt.Errorf("branch: %s cannot change branch; leave it out", r.Label())
-	case req.Worktree && r.Worktree == nil:
-		return fmt.Errorf("worktree: %s ran in place and cannot move; start a new task", r.Label())
-	case req.Name != "" && req.Name != r.Name && r.Name != "":
-		return fmt.Errorf("name: %s has a name already", r.Label())
-	case argument == "continue_task" && req.ConversationID != "" && req.ConversationID != r.ConversationID:
-		return fmt.Errorf("conversation_id: it is not the conversation of %s; leave it out", r.Label())
+		return task.Invalid("base", "%s has one already; leave it out", t.Label())
+	case req.Branch != "" && (t.Worktree == nil || req.Branch != t.Worktree.Branch):
+		return task.Invalid("branch", "%s cannot change branch; leave it out", t.Label())
+	case req.Worktree && t.Worktree == nil:
+		return task.Invalid("worktree", "%s ran in place and cannot move; start a new task", t.Label())
+	case req.Name != "" && req.Name != t.Name && t.Name != "":
+		return task.Invalid("name", "%s has a name already", t.Label())
+	case argument == "continue_task" && req.ConversationID != "" && req.ConversationID != t.ConversationID:
+		return task.Invalid("conversation_id", "it is not the conversation of %s; leave it out", t.Label())
 	}
 	return nil
 }
 
+// continueTask adds the turn to the submission's own copy of the task.
 func (s *submission) continueTask(ctx context.Context, argument string) error {
-	r, req := s.record, s.req
-	if err := cmp.Or(s.checkContinuation(argument), s.checkSamePlace(ctx)); err != nil {
+	t, req := s.task, s.req
+	if err := s.checkContinuation(argument); err != nil {
 		return err
 	}
-	if req.Name != "" {
-		r.Name = req.Name
+	if err := s.checkSamePlace(ctx); err != nil {
+		return err
 	}
-	if req.ConversationID != "" {
-		r.ConversationID = req.ConversationID
-	}
-	s.previous, s.agent = r.Turn(), r.AgentSettings()
-	if was := s.agent.Backend; r.ConversationID != "" && req.Backend != "" && req.Backend != was {
+	s.continues, t.Name, t.ConversationID = true, cmp.Or(req.Name, t.Name), cmp.Or(req.ConversationID, t.ConversationID)
+	if was := agentSettings(t.Turns).Backend; t.ConversationID != "" && req.Backend != "" && req.Backend != was {
 		if req.ConversationID != "" {
-			return fmt.Errorf("backend: that conversation is held by %s; use continue_task to change", was)
+			return task.Invalid("backend", "that conversation is held by %s", was).
+				Do(task.ActionContinue, t.ID, "to change back end")
 		}
 		s.warn("the conversation stays with %s, so the agent starts from the earlier prompts and the files", was)
-		r.ConversationID = ""
+		t.ConversationID = ""
 	}
-	if r.ConversationID == "" && req.Exec == "" {
-		// The agent has never seen, or has forgotten, what this prompt follows on.
-		s.earlier = transcript.Prompts(r.TranscriptFile)
-		if s.previous.Result.FinishedReason == task.ConversationLost {
+	if t.ConversationID == "" && req.Exec == "" {
+		// The agent has never seen, or has forgotten, the prompts before this one.
+		s.orders.Earlier = transcript.Prompts(t.TranscriptFile)
+		if t.Turn().Result.FinishedReason == task.ConversationLost {
 			s.warn("the earlier conversation is lost, so the agent starts from the earlier prompts and the files")
 		}
 	}
-	if r.Worktree != nil {
-		r.Review = task.Pending
-	}
-	r.Turns = append(r.Turns, s.turn)
-	return nil
+	return t.AddTurn(s.turn)
 }
 
 func (s *submission) checkSamePlace(ctx context.Context) error {
-	r := s.record
-	if err := r.CheckRepo(); err != nil {
-		return err
-	}
-	if r.Worktree == nil {
-		if _, err := s.config.WorkDir(r.Cwd); err != nil {
+	t := s.task
+	if t.Worktree == nil {
+		if _, err := s.config.WorkDir(t.Cwd); err != nil {
 			return err
 		}
 	}
 	if s.req.Cwd == "" {
 		return nil
 	}
-	project, err := s.finder.Project(ctx, s.req.Cwd)
-	if err == nil && project != r.Project() {
-		return fmt.Errorf("cwd: %s works in %s, and cannot move to another repository", r.Label(), r.Cwd)
+	project, err := s.Finder.Project(ctx, s.req.Cwd)
+	if err != nil {
+		return err
 	}
-	if dir, _ := s.config.WorkDir(s.req.Cwd); err == nil && dir != r.Cwd && dir != r.WorkDir() {
-		s.warn("the turn runs where the task began, in %s, and relative paths are read from there", r.WorkDir())
+	if project != t.Project() {
+		return task.Invalid("cwd", "%s works in %s, and cannot move to another repository", t.Label(), t.Cwd)
 	}
-	return err
+	if dir, _ := s.config.WorkDir(s.req.Cwd); dir != t.Cwd && dir != t.WorkDir() {
+		s.warn("the turn runs where the task began, in %s, and relative paths are read from there", t.WorkDir())
+	}
+	return nil
 }

@@ -21,29 +21,6 @@ import (
 // maxPrompt bounds the prompt with all that is added to it. A back end may take less.
 const maxPrompt = 1_000_000
 
-// briefing is what a model is told before the caller's prompt.
-func (s *submission) briefing() string {
-	set, dir := s.turn.Settings, s.record.WorkDir()
-	lines := []string{"You are working in " + dir + "."}
-	if s.record.Worktree != nil {
-		lines = append(lines, "It is in a git worktree of your own. Change nothing outside that worktree, and leave git stash alone: "+
-			"the stash is shared with other checkouts. You need not commit; your changes are collected when you finish.")
-	}
-	switch {
-	case s.turn.ReadOnly:
-		lines = append(lines, "This task is read-only: change no file, and give your findings in your reply.")
-	case len(set.EditScope) > 0:
-		lines = append(lines, "Change only these paths, which are relative to that folder (! excludes): "+strings.Join(set.EditScope, ", "))
-	}
-	if len(s.turn.Protect) > 0 && !s.turn.ReadOnly {
-		lines = append(lines, "Never change these paths, which are from the repository's root: "+strings.Join(s.turn.Protect, ", "))
-	}
-	if set.Verify != "" && !s.turn.ReadOnly {
-		lines = append(lines, "When you have finished, this check is run for you and must pass: "+set.Verify)
-	}
-	return strings.Join(lines, "\n")
-}
-
 // prompt is the caller's prompt, followed by what the other arguments add.
 func (s *submission) prompt(ctx context.Context) (string, error) {
 	parts := []string{s.relocate("prompt", s.req.Prompt)}
@@ -51,7 +28,8 @@ func (s *submission) prompt(ctx context.Context) (string, error) {
 		parts = append(parts, "Standing instructions:\n"+s.relocate("instructions", orders))
 	}
 	if len(s.req.Acceptance) > 0 {
-		parts = append(parts, "The work is done when all of these hold:\n- "+s.relocate("acceptance", strings.Join(s.req.Acceptance, "\n- ")))
+		criteria := s.relocate("acceptance", strings.Join(s.req.Acceptance, "\n- "))
+		parts = append(parts, "The work is done when all of these hold:\n- "+criteria)
 	}
 	prompt := strings.Join(parts, "\n\n")
 	for _, name := range s.req.ContextFiles {
@@ -62,13 +40,13 @@ func (s *submission) prompt(ctx context.Context) (string, error) {
 		prompt += "\n\n" + file
 	}
 	if len(prompt) > maxPrompt {
-		return "", fmt.Errorf("prompt: with its context it is %d bytes; the limit is %d", len(prompt), maxPrompt)
+		return "", task.Invalid("prompt", "with its context it is %d bytes; the limit is %d", len(prompt), maxPrompt)
 	}
 	return prompt, nil
 }
 
 func (s *submission) contextFile(ctx context.Context, name string, room int) (string, error) {
-	source, err := s.config.Locate("context_files", s.record.Cwd, s.inCheckout(name))
+	source, err := s.config.Locate("context_files", s.task.Cwd, s.inCheckout(name))
 	if err != nil {
 		return "", err
 	}
@@ -78,17 +56,18 @@ func (s *submission) contextFile(ctx context.Context, name string, room int) (st
 	if why := cmp.Or(secret.ByName(name), secret.ByName(source)); why != "" {
 		return s.withhold(name, why), nil
 	}
-	content, err := s.readAsTheAgentWill(ctx, source, room)
-	if err == nil {
-		content, err = config.DecodeText(content)
+	content, err := s.readTasksVersion(ctx, source, room)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", task.Invalid("context_files", "%q does not exist", name)
 	}
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return "", fmt.Errorf("context_files: %q does not exist", name)
+	if err != nil {
+		return "", task.Invalid("context_files", "%q: %w", name, err)
+	}
+	switch content, err = config.DecodeText(content); {
 	case err != nil:
-		return "", fmt.Errorf("context_files: %q: %w", name, err)
+		return "", task.Invalid("context_files", "%q: %w", name, err)
 	case !utf8.Valid(content) || bytes.IndexByte(content, 0) >= 0:
-		return "", fmt.Errorf("context_files: %q is not UTF-8 or UTF-16 text", name)
+		return "", task.Invalid("context_files", "%q is not UTF-8 or UTF-16 text", name)
 	case secret.ByContent(content) != "":
 		return s.withhold(name, secret.ByContent(content)), nil
 	}
@@ -102,12 +81,12 @@ func (s *submission) withhold(name, why string) string {
 	return fmt.Sprintf("The file %q was withheld, since it may hold credentials. Do not open it.", name)
 }
 
-// readAsTheAgentWill prefers the task's own version of a file of the checkout: the
+// readTasksVersion prefers the task's own version of a file of the checkout: the
 // one in its named base, or the one that its last turn left.
-func (s *submission) readAsTheAgentWill(ctx context.Context, path string, room int) ([]byte, error) {
-	if wt := s.record.Worktree; wt != nil && (wt.Pinned || s.previous != nil) {
-		if relative, inside := config.Within(s.record.Repo.Root, path); inside {
-			content, err := s.record.Repo.Read(ctx, cmp.Or(wt.Work.Tree, wt.Origin.Tree), filepath.ToSlash(relative))
+func (s *submission) readTasksVersion(ctx context.Context, path string, room int) ([]byte, error) {
+	if wt := s.task.Worktree; wt != nil && (wt.BaseNamed || s.continues) {
+		if relative, inside := config.Within(s.task.Repo.Root, path); inside {
+			content, err := s.task.Repo.Read(ctx, cmp.Or(wt.Work.Tree, wt.Origin.Tree), filepath.ToSlash(relative))
 			if !errors.Is(err, fs.ErrNotExist) {
 				return content, err
 			}

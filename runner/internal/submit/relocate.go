@@ -23,12 +23,12 @@ func (s *submission) relocate(argument, words string) string {
 // inWorktree replaces the checkout's path with the worktree's. An agent that was
 // given the former would edit the user's files.
 func (s *submission) inWorktree(words string) string {
-	wt := s.record.Worktree
-	if wt == nil || s.record.Repo.Root == "" {
+	wt := s.task.Worktree
+	if wt == nil || s.task.Repo.Root == "" {
 		return words
 	}
 	// The worktree's own path is matched too, since it may lie below the checkout.
-	roots := []string{regexp.QuoteMeta(wt.Path), regexp.QuoteMeta(s.record.Repo.Root)}
+	roots := []string{regexp.QuoteMeta(wt.Path), regexp.QuoteMeta(s.task.Repo.Root)}
 	if typed := s.typedRoot(); typed != "" {
 		roots = append(roots, regexp.QuoteMeta(typed))
 	}
@@ -56,7 +56,7 @@ var (
 func (s *submission) typedRoot() string {
 	dir, _ := filepath.Abs(config.ExpandHome(cmp.Or(s.req.Cwd, s.config.Cwd)))
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if config.Resolve(dir) == s.record.Repo.Root {
+		if config.Resolve(dir) == s.task.Repo.Root {
 			return dir
 		}
 	}
@@ -65,9 +65,9 @@ func (s *submission) typedRoot() string {
 
 // inCheckout maps a path in the task's worktree to the same one in the checkout.
 func (s *submission) inCheckout(path string) string {
-	if wt := s.record.Worktree; wt != nil {
+	if wt := s.task.Worktree; wt != nil {
 		if relative, inside := config.Within(wt.Path, path); inside {
-			return filepath.Join(cmp.Or(s.record.Repo.Root, s.record.Cwd), relative)
+			return filepath.Join(cmp.Or(s.task.Repo.Root, s.task.Cwd), relative)
 		}
 	}
 	return path

@@ -2,7 +2,6 @@ package submit
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -11,38 +10,43 @@ import (
 	"github.com/coppice/coppice/audit"
 	"github.com/coppice/coppice/runner/internal/backend/registry"
 	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
 )
 
-// settle works out the turn's settings from the call, the last turn and the config.
-func (s *submission) settle() (err error) {
+// chooseSettings works out the turn's settings from the call, the earlier turns and the config.
+func (s *submission) chooseSettings() (err error) {
 	set := s.req.Settings
 	if set.EditScope, err = s.scope(set.EditScope); err != nil {
-		return fmt.Errorf("edit_scope: %w", err)
+		return task.About("edit_scope", err)
 	}
 	set.AddDirs = slices.Clone(set.AddDirs)
 	for i, dir := range set.AddDirs {
-		if set.AddDirs[i], err = s.config.LocateDir("add_dirs", s.record.Cwd, dir); err != nil {
+		if set.AddDirs[i], err = s.config.LocateDir("add_dirs", s.task.Cwd, dir); err != nil {
 			return err
 		}
+		s.relocate("add_dirs", set.AddDirs[i])
 	}
 	if s.turn.Exec != "" {
-		set.Backend, s.turn.Exec = registry.Exec, s.relocate("--exec", s.turn.Exec)
+		set.Backend, s.turn.Exec = registry.Exec, s.relocate("the command", s.turn.Exec)
 	}
-	if s.previous != nil {
-		set = param.Inherit(set, s.inherited(set.Backend))
+	if s.continues {
+		set = param.Inherit(set, inherited(s.task.Turns[:len(s.task.Turns)-1], s.turn.ReadOnly, set))
 	}
 	set.Backend = cmp.Or(set.Backend, s.config.DefaultBackend)
-	if s.config.DenyAutoApprove {
-		set.AllowCommands, set.Verify = nil, ""
-	}
 	if s.req.VerifyRetries != nil && *s.req.VerifyRetries > 0 && set.Verify == "" {
-		return errors.New("verify_retries: it needs verify")
+		return task.Invalid("verify_retries", "it needs a check").Give("verify", "", "")
 	}
-	if err := s.checkVerify(set.Verify); err != nil {
-		return err
+	// The check is not rewritten as a prompt is, because it runs in two worktrees: the task's and the merge's.
+	if s.inWorktree(set.Verify) != set.Verify {
+		return task.Invalid("verify", "it names the checkout by its absolute path, so it would not check the "+
+			"task's files; use relative paths")
+	}
+	// Inherited commands are dropped. An inherited check stays, or the work would merge unchecked.
+	if s.config.DenyAutoApprove {
+		set.AllowCommands = nil
 	}
 	if set.AllowCommands == nil && !s.turn.ReadOnly {
 		set.AllowCommands = s.config.AllowCommands
@@ -56,31 +60,44 @@ func (s *submission) settle() (err error) {
 	return nil
 }
 
-// inherited is what a turn on the given back end takes over from earlier ones. Permissions
-// pass only between turns of one kind, so that a read-only turn gains none by following an edit.
-func (s *submission) inherited(backend string) task.Settings {
-	var ofKind task.Settings
-	for _, turn := range s.record.Turns[:len(s.record.Turns)-1] {
-		if turn.ReadOnly == s.turn.ReadOnly {
-			ofKind = turn.Settings
+// inherited returns the settings that a new turn takes from earlier ones, where given has none.
+func inherited(earlier []*state.Turn, readOnly bool, given task.Settings) task.Settings {
+	set := earlier[len(earlier)-1].Settings
+	var sameKind task.Settings
+	for _, turn := range earlier {
+		if turn.ReadOnly == readOnly {
+			sameKind = turn.Settings
+		}
+		if !turn.ReadOnly { // a question in between does not change what the work is held to
+			set.EditScope, set.Verify = turn.Settings.EditScope, turn.Settings.Verify
 		}
 	}
-	was := s.previous.Settings
-	was.AllowCommands, was.AutoApprove = ofKind.AllowCommands, ofKind.AutoApprove
-	if ofKind.Confine != nil || was.Confine != nil && !*was.Confine {
-		was.Confine = ofKind.Confine
+	// Permissions pass only between turns of one kind, so a question gains none by following an edit.
+	set.AllowCommands, set.AutoApprove = sameKind.AllowCommands, sameKind.AutoApprove
+	if sameKind.Confine != nil || set.Confine != nil && !*set.Confine {
+		set.Confine = sameKind.Confine
 	}
-	// The choice of agent passes over --exec turns, and never to another back end.
-	agent := s.agent
-	if backend != "" && backend != agent.Backend {
+	// The choices that belong to one agent never pass to another back end.
+	agent := agentSettings(earlier)
+	if given.Backend != "" && given.Backend != agent.Backend {
 		agent = task.Settings{}
 	}
-	was.Backend, was.Model, was.Effort, was.Mode = agent.Backend, agent.Model, agent.Effort, agent.Mode
-	was.Agent, was.Project, was.Fallback = agent.Agent, agent.Project, agent.Fallback
-	if s.req.Model != "" {
-		was.Effort = ""
+	set.Backend, set.Model, set.Effort, set.Mode = agent.Backend, agent.Model, agent.Effort, agent.Mode
+	set.Agent, set.Project, set.Fallback = agent.Agent, agent.Project, agent.Fallback
+	if given.Model != "" {
+		set.Effort = ""
 	}
-	return was
+	return set
+}
+
+// agentSettings returns those of the last turn that was no plain shell command, if there is one.
+func agentSettings(turns []*state.Turn) task.Settings {
+	for _, turn := range slices.Backward(turns) {
+		if turn.Exec == "" {
+			return turn.Settings
+		}
+	}
+	return task.Settings{}
 }
 
 // scope returns the patterns relative to cwd, so that they hold in a worktree too.
@@ -92,9 +109,9 @@ func (s *submission) scope(patterns []string) ([]string, error) {
 		if filepath.IsAbs(path) {
 			full := s.inCheckout(config.Resolve(path))
 			s.relocate("edit_scope", full)
-			path, _ = filepath.Rel(s.record.Cwd, full)
+			path, _ = filepath.Rel(s.task.Cwd, full)
 		}
-		if !s.config.Permits(config.Resolve(filepath.Join(s.record.Cwd, path))) {
+		if !s.config.Permits(config.Resolve(filepath.Join(s.task.Cwd, path))) {
 			return nil, fmt.Errorf("%q is outside AGY_MCP_ROOT (%s)", pattern, s.config.Root)
 		}
 		if excludes {
@@ -102,7 +119,7 @@ func (s *submission) scope(patterns []string) ([]string, error) {
 		} else if strings.HasPrefix(path, "!") {
 			path = "./" + path
 		}
-		if _, err := audit.ParseScope(s.record.Subdir, []string{path}); err != nil {
+		if _, err := audit.ParseScope(s.task.Subdir, []string{path}); err != nil {
 			if path != pattern {
 				err = fmt.Errorf("%q: %w", text.Line(pattern, 200), err)
 			}
@@ -111,13 +128,4 @@ func (s *submission) scope(patterns []string) ([]string, error) {
 		relative = append(relative, path)
 	}
 	return relative, nil
-}
-
-// checkVerify refuses a check that would run on the user's files, not on the work.
-// It is not rewritten, because it runs in two worktrees: the task's and the merge's.
-func (s *submission) checkVerify(command string) error {
-	if s.inWorktree(command) != command {
-		return errors.New("verify: it names the checkout by its absolute path, so it would not check the task's files; use relative paths")
-	}
-	return nil
 }

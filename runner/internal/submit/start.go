@@ -2,16 +2,14 @@ package submit
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/coppice/coppice/runner/internal/queue"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/supervisor"
-	"github.com/coppice/coppice/runner/internal/transcript"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -20,7 +18,7 @@ import (
 // lost while it starts, nor left running if this process dies.
 func start(ctx context.Context, batch *store.Batch, all ...*submission) error {
 	for _, s := range all {
-		s.settleRivals(ctx)
+		s.recoverClaimants(ctx)
 	}
 	if err := admitAll(ctx, batch, all); err != nil {
 		return err
@@ -28,69 +26,74 @@ func start(ctx context.Context, batch *store.Batch, all ...*submission) error {
 	var starts []supervisor.Start
 	for _, s := range all {
 		defer s.ticket.Close()
-		s.finder.Remember(s.record)
-		starts = append(starts, supervisor.Start{Record: s.record, Ticket: s.ticket, Orders: s.orders})
+		s.Finder.Remember(s.task)
+		starts = append(starts, supervisor.Start{Task: s.task, Ticket: s.ticket, Orders: s.orders})
 	}
 	err := supervisor.Spawn(all[0].store, starts...)
 	if err != nil && batch != nil {
-		return fmt.Errorf("part of %s may have started, and wait_tasks shows which: %w", batch.ID, err)
+		return task.Refuse(task.RefusedFailed, "part of %s may have started: %w", batch.ID, err).
+			Do(task.ActionList, "", "to see which")
 	}
 	return err
 }
 
-func admitAll(ctx context.Context, batch *store.Batch, all []*submission) (err error) {
-	state := all[0].store
-	unlock, err := state.LockAdmission(ctx)
+func admitAll(ctx context.Context, batch *store.Batch, all []*submission) error {
+	shared := all[0].store
+	unlock, err := shared.LockAdmission(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
 	for _, s := range all {
-		if err := errors.Join(ctx.Err(), s.checkClaims()); err != nil {
-			return s.blame(err)
+		if err := s.checkClaims(); err != nil {
+			return task.Within(s.label, err)
 		}
+	}
+	if err := ctx.Err(); err != nil {
+		return err
 	}
 	if batch != nil {
-		err = state.SaveBatch(*batch)
-	}
-	for _, s := range all {
-		if err == nil {
-			err = s.admit()
+		if err := shared.SaveBatch(*batch); err != nil {
+			return err
 		}
 	}
 	for _, s := range all {
-		if err != nil && s.ticket != nil {
-			s.withdraw()
+		if err := s.admit(); err != nil {
+			for _, admitted := range all {
+				admitted.withdraw()
+			}
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // claims are the aliases that the turn takes, by argument.
 func (s *submission) claims() map[string]store.Alias {
 	claims := map[string]store.Alias{}
-	if s.record.Name != "" && (s.previous == nil || s.req.Name != "") {
-		claims["name"] = store.NameAlias(s.record.Project(), s.record.Name)
+	if s.task.Name != "" && (!s.continues || s.req.Name != "") {
+		claims["name"] = store.NameAlias(s.task.Project(), s.task.Name)
 	}
 	if s.req.Branch != "" {
-		claims["branch"] = store.BranchAlias(s.record.Project(), s.req.Branch)
+		claims["branch"] = store.BranchAlias(s.task.Project(), s.req.Branch)
 	}
-	if s.record.ConversationID != "" {
-		claims["conversation_id"] = store.ConversationAlias(s.record.ConversationID)
+	if s.task.ConversationID != "" {
+		claims["conversation_id"] = store.ConversationAlias(s.task.ConversationID)
 	}
 	return claims
 }
 
-// settleRivals keeps a task that has lost its supervisor from holding a name, a
+// recoverClaimants keeps a task that has lost its supervisor from holding a name, a
 // conversation or a slot. It may wait, so it runs outside the admission lock.
-func (s *submission) settleRivals(ctx context.Context) {
+func (s *submission) recoverClaimants(ctx context.Context) {
 	for _, alias := range s.claims() {
-		if id, _ := s.store.Aliased(alias); id != "" && id != s.record.ID {
-			_, _ = supervisor.Settle(ctx, s.store, id)
+		if id, _ := s.store.Aliased(alias); id != "" && id != s.task.ID {
+			_, _ = supervisor.Current(ctx, s.store, id)
 		}
 	}
 	admitted, _ := s.store.Queue.Admitted(s.config.MaxParallel)
-	supervisor.Reap(ctx, s.store, slices.DeleteFunc(admitted, func(e queue.Entry) bool { return e.Task == s.record.ID }))
+	others := slices.DeleteFunc(admitted, func(e queue.Entry) bool { return e.Task == s.task.ID })
+	supervisor.FreeDeadEntries(ctx, s.store, others)
 }
 
 func (s *submission) checkClaims() error {
@@ -99,22 +102,25 @@ func (s *submission) checkClaims() error {
 		if err != nil {
 			return err
 		}
-		rival, err := s.store.Load(id)
-		switch {
-		case err != nil || id == s.record.ID:
-		case !rival.Finished():
-			return fmt.Errorf("%s: it is in use by %s, which is still %s", argument, rival.Label(), rival.Turn().Status)
-		case argument == "name" && rival.Review == task.Pending:
-			return fmt.Errorf("name: it is in use by %s, whose work is pending; merge, discard or continue that task, or choose another name", rival.Label())
+		switch owner, err := s.store.Get(id); {
+		case err != nil || id == s.task.ID:
+		case !owner.Finished():
+			return task.Invalid(argument, "it is in use by %s, which is still %s", owner.Label(), owner.Turn().Status())
+		case argument == "name" && owner.Review() == task.Pending:
+			return task.Invalid("name", "it is in use by %s, whose work is pending; merge, discard or continue that "+
+				"task, or choose another name", owner.Label())
 		}
 	}
 	return nil
 }
 
+// admit gives the turn its place in the queue, and stores it.
 func (s *submission) admit() (err error) {
 	name := s.turn.Settings.Backend
-	entry := queue.Entry{Task: s.record.ID, Turn: len(s.record.Turns), Backend: queue.NewLane(name, s.config.Backends[name].MaxParallel)}
-	if b := s.record.Batch; b != nil {
+	entry := queue.Entry{
+		Task: s.task.ID, Turn: len(s.task.Turns), Backend: queue.NewLane(name, s.config.Backends[name].MaxParallel),
+	}
+	if b := s.task.Batch; b != nil {
 		entry.Batch = queue.NewLane(b.ID, b.Concurrency)
 	}
 	if store.IsID(s.config.Parent) {
@@ -127,39 +133,28 @@ func (s *submission) admit() (err error) {
 	if s.ticket, err = s.store.Queue.Join(entry, s.config.MaxParallel, before...); err != nil {
 		return err
 	}
-	s.turn.Entry, s.turn.Status = s.ticket.Entry, task.Queued
-	begun := false
-	// One that has yet to take in its dependencies decides for itself when.
-	if b := s.record.Batch; b == nil || len(b.DependsOn) == 0 || s.record.Worktree.HandedOut {
-		begun, err = s.store.Queue.Begin(s.turn.Entry, s.config.MaxParallel)
-	}
-	if begun {
-		s.turn.Status = task.Running
-	}
-	if err == nil {
-		err = s.write()
-	}
-	if err != nil {
+	s.turn.Entry = s.ticket.Entry
+	if err := s.write(); err != nil {
 		return fmt.Errorf("cannot write the state folder (COPPICE_HOME): %w", err)
 	}
 	return nil
 }
 
 func (s *submission) withdraw() {
-	if s.previous == nil {
-		_ = s.store.Delete(s.record)
+	if s.ticket == nil {
+		return
+	}
+	if !s.continues {
+		_ = s.store.Delete(s.task)
 	}
 	_ = s.store.Queue.Leave(s.ticket.Entry, s.config.MaxParallel)
 	s.ticket.Close()
 }
 
-// write saves the record last, since that is what makes the turn exist.
+// write stores the record last, since that is what makes the turn exist.
 func (s *submission) write() error {
-	r, request := s.record, s.orders.Request
-	if err := os.MkdirAll(filepath.Dir(r.StreamFile), 0o700); err != nil {
-		return err
-	}
-	log, err := transcript.Open(s.store.Transcript(r))
+	draft := s.task
+	log, err := s.store.OpenTranscript(draft)
 	if err != nil {
 		return err
 	}
@@ -171,14 +166,42 @@ func (s *submission) write() error {
 		Backend string `json:"backend"`
 		Cwd     string `json:"cwd"`
 		Prompt  string `json:"prompt"`
-	}{r.ID, len(r.Turns), s.turn.Settings.Backend, request.Dir, request.Prompt})
-	if err := s.store.Index(r); err != nil {
+	}{draft.ID, len(draft.Turns), s.turn.Settings.Backend, draft.WorkDir(), s.orders.Prompt})
+	if err := s.store.Index(draft); err != nil {
 		return err
 	}
 	for _, alias := range s.claims() {
-		if err := s.store.SetAlias(alias, r.ID); err != nil {
+		if err := s.store.SetAlias(alias, draft.ID); err != nil {
 			return err
 		}
 	}
-	return s.store.Save(r)
+	if !s.continues {
+		if err := s.takeFreeSlot(draft); err != nil {
+			return err
+		}
+		return s.store.Create(draft)
+	}
+	_, err = s.store.Update(draft.ID, func(t *state.Task) error {
+		t.Name, t.ConversationID = draft.Name, draft.ConversationID
+		if t.Worktree != nil {
+			t.Worktree.HasSetup = draft.Worktree.HasSetup
+		}
+		if err := t.AddTurn(s.turn); err != nil {
+			return err
+		}
+		return s.takeFreeSlot(t)
+	})
+	return err
+}
+
+// takeFreeSlot starts the turn at once if there is room. Otherwise its supervisor waits for a slot.
+func (s *submission) takeFreeSlot(t *state.Task) error {
+	if t.AwaitsDependencies() {
+		return nil
+	}
+	taken, err := s.store.Queue.Begin(s.turn.Entry, s.config.MaxParallel)
+	if err != nil || !taken {
+		return err
+	}
+	return t.Prepare(time.Now())
 }

@@ -11,37 +11,39 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/notify"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 )
 
-// A sentry raises attention while an agent runs. Its methods need the host's lock.
-type sentry struct {
+// An attentionMonitor raises attention while an agent runs. Its methods need the host's lock.
+type attentionMonitor struct {
 	*run
-	request backend.Request
-	// open has the steps that have not ended, and stall runs from the last new one.
-	open   map[int]backend.StepStart
-	stall  *time.Timer
+	// open has the steps that have not ended.
+	open map[int]backend.StepStart
+	// stall runs from the last new step.
+	stall *time.Timer
+	// raised has the kinds that were raised since the last acknowledgement.
 	raised map[task.Attention]bool
 }
 
-// postSentry watches the turn until stop is called.
-func (h *host) postSentry(request backend.Request) (stop func()) {
-	h.sentry = sentry{
-		run: h.run, request: request, open: map[int]backend.StepStart{}, raised: map[task.Attention]bool{},
-		stall: time.NewTimer(h.store.Config.StallAfter()),
+// monitorAttention watches for stalls and acknowledgements until stop is called.
+func (h *host) monitorAttention() (stop func()) {
+	stallAfter := h.store.Config.StallAfter()
+	h.attention = attentionMonitor{
+		run: h.run, open: map[int]backend.StepStart{}, raised: map[task.Attention]bool{}, stall: time.NewTimer(stallAfter),
 	}
 	done := make(chan struct{})
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		for {
-			act := h.sentry.acknowledge
+			act := h.attention.acknowledge
 			select {
 			case <-done:
 				return
-			case <-h.bell.acknowledged:
-			case <-h.sentry.stall.C:
-				act = func() { h.sentry.raise(task.AttentionStalled, "no new step for "+h.store.Config.StallAfter().String()) }
+			case <-h.signals.acknowledged:
+			case <-h.attention.stall.C:
+				act = func() { h.attention.raise(task.AttentionStalled, "no new step for "+stallAfter.String()) }
 			}
 			h.mu.Lock()
 			act()
@@ -54,88 +56,75 @@ func (h *host) postSentry(request backend.Request) (stop func()) {
 	}
 }
 
-func (s sentry) see(event backend.Event) {
+func (a attentionMonitor) see(event backend.Event) {
 	switch e := event.(type) {
 	case backend.StepStart:
 		if e.Kind != task.PhaseStep {
-			s.open[e.ID] = e
+			a.open[e.ID] = e
 		}
-		delete(s.raised, task.AttentionStalled)
-		s.stall.Reset(s.store.Config.StallAfter())
-		if s.turn.Alert.Attention == task.AttentionStalled {
-			s.acknowledge()
+		delete(a.raised, task.AttentionStalled)
+		a.stall.Reset(a.store.Config.StallAfter())
+		if a.turn().Alert.Attention == task.AttentionStalled {
+			a.acknowledge()
 		}
 		if e.Label == backend.Question {
-			s.raise(task.AttentionBlocked, "it has a question, which nobody can answer during the turn")
+			a.raise(task.AttentionBlocked, "it has a question, which nobody can answer during the turn")
 		}
 	case backend.StepEnd:
-		step := s.open[e.ID]
-		delete(s.open, e.ID)
+		step := a.open[e.ID]
+		delete(a.open, e.ID)
 		if e.Refused {
-			s.raise(task.AttentionBlocked, "it was denied: "+step.Label+" "+step.Target)
-		} else if step.Kind == task.WriteStep && step.Target != "" && !e.Failed && s.strays(step.Target) {
-			s.raise(task.AttentionOutOfScope, "it wrote "+strings.TrimPrefix(step.Target, s.request.Root+string(filepath.Separator)))
+			a.raise(task.AttentionBlocked, "it was denied: "+step.Label+" "+step.Target)
+		} else if step.Kind == task.WriteStep && step.Target != "" && !e.Failed && a.outOfScope(step.Target) {
+			file := strings.TrimPrefix(step.Target, a.policy.Root+string(filepath.Separator))
+			a.raise(task.AttentionOutOfScope, "it wrote "+file)
 		}
 	}
 }
 
-// strays reports whether a file is outside the scope, or is the user's own copy.
-func (s sentry) strays(path string) bool {
-	if _, own := config.Within(s.request.Root, path); !own && s.record.Worktree != nil && s.record.Repo.Root != "" {
-		if _, theirs := config.Within(s.record.Repo.Root, path); theirs {
+// outOfScope also counts a file of the user's checkout, when the task has a worktree.
+func (a attentionMonitor) outOfScope(path string) bool {
+	if _, own := config.Within(a.policy.Root, path); !own && a.policy.Worktree && a.task().Repo.Root != "" {
+		if _, theirs := config.Within(a.task().Repo.Root, path); theirs {
 			return true
 		}
 	}
-	return !s.request.InScope(path)
+	return !a.policy.InScope(path)
 }
 
-// raise tells of each kind once until it is acknowledged, and lets none hide a write out
-// of scope.
-func (s sentry) raise(kind task.Attention, note string) {
-	was := s.turn.Alert
-	if s.raised[kind] || !s.alert(kind, note) {
+// raise reports each kind once until it is acknowledged. A write out of scope stays the task's
+// attention, even when a later kind is reported.
+func (a attentionMonitor) raise(kind task.Attention, note string) {
+	if a.raised[kind] || !a.turn().Supervised() {
 		return
 	}
-	s.raised[kind] = true
-	s.log.Say(fmt.Sprintf("! attention: %s: %s", kind, s.turn.Alert.AttentionNote))
-	if was.Attention == task.AttentionOutOfScope {
-		s.turn.Alert = was
-	}
-	s.saveOrLog()
-	notify.Wake(s.store)
+	a.raised[kind] = true
+	a.log.Say(fmt.Sprintf("! attention: %s: %s", kind, text.Line(note, 200)))
+	a.note(func(t *state.Task) error {
+		was := t.Turn().Alert
+		t.Turn().RaiseAlert(kind, note)
+		a.postAlert(t)
+		if was.Attention == task.AttentionOutOfScope {
+			t.Turn().Alert = was
+		}
+		return nil
+	})
+	notify.Wake(a.store)
 }
 
-func (s sentry) acknowledge() {
-	clear(s.raised)
-	s.turn.Alert = task.Alert{}
-	s.stall.Reset(s.store.Config.StallAfter())
-	s.saveOrLog()
+func (a attentionMonitor) acknowledge() {
+	clear(a.raised)
+	a.stall.Reset(a.store.Config.StallAfter())
+	a.note((*state.Task).Acknowledge)
 }
 
-// alert notes attention and posts its event, unless the task is unsupervised. The caller
-// saves the record and wakes the courier.
-func (r *run) alert(kind task.Attention, note string) bool {
-	if on := r.turn.Settings.Supervise; on != nil && !*on {
-		return false
+// postAlert queues the webhooks for a task's attention. It comes before the save, so that no crash
+// leaves attention that was never sent.
+func (r *run) postAlert(t *state.Task) {
+	if !t.Turn().Supervised() {
+		return
 	}
-	r.turn.Alert, r.turn.Alerts = task.Alert{Attention: kind, AttentionNote: text.Line(note, 200)}, r.turn.Alerts+1
-	if err := notify.Post(r.store, r.record); err != nil {
-		slog.Error("cannot queue a webhook", "task", r.record.ID, "error", err)
-	}
-	return true
-}
-
-// alertToEnd counts as blocked an editing turn that changed nothing and ended on a question.
-func (r *run) alertToEnd(result *task.Result) {
-	r.turn.Asked = strings.HasSuffix(result.Response, "?") && !r.turn.ReadOnly && r.record.Review == task.NoReview && r.turn.After.Tree == r.turn.Before.Tree
-	switch {
-	case result.FinishedReason == task.Denied:
-		r.alert(task.AttentionBlocked, "")
-	case result.Failed():
-		r.alert(task.AttentionFailed, "")
-	case r.turn.Asked:
-		r.alert(task.AttentionBlocked, "it ended on a question, and changed nothing")
-	default:
-		r.alert(task.AttentionCompleted, "")
+	if err := notify.Post(r.store, t); err != nil {
+		slog.Error("cannot queue a webhook", "task", t.ID, "error", err)
 	}
 }

@@ -12,21 +12,22 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
+// audit adds to a result what the turn changed, in its folder and outside.
 func (r *run) audit(ctx context.Context, result *task.Result) {
-	if r.record.Repo == nil {
-		result.AuditNote = "cwd is not in a git checkout, so there is no audit: what the agent changed is unknown, and no scope was checked"
+	t := r.task()
+	if t.Repo == nil {
+		result.AuditNote = "cwd is not in a git checkout, so there is no audit: " +
+			"what the agent changed is unknown, and no scope was checked"
 		return
 	}
-	wt := r.record.Worktree
-	if r.turn.Before.Commit == "" && (wt == nil || !wt.HandedOut) {
-		r.record.Review = task.NoReview
+	if t.Turn().Before.Commit == "" && (t.Worktree == nil || !t.Worktree.BaseFinal) {
 		result.AuditNote = "the agent never started, so there is nothing to audit"
 		return
 	}
 	var outside sync.WaitGroup
 	var outsideDoubts []string
-	outside.Go(func() { result.OutsideChanges, outsideDoubts = r.lookOutside(ctx) })
-	findings, err := r.findings(ctx)
+	outside.Go(func() { result.OutsideChanges, outsideDoubts = r.outsideChanges(ctx) })
+	findings, err := r.space.CloseTurn(ctx)
 	outside.Wait()
 	if err != nil {
 		result.AuditNote = "the audit failed, so what the agent changed is unknown: " + err.Error()
@@ -35,62 +36,48 @@ func (r *run) audit(ctx context.Context, result *task.Result) {
 	}
 	result.Audit = findings.Report()
 	r.log.Log("audit", result.Audit)
-	r.turn.Warnings = append(r.turn.Warnings, r.space.Caveats()...)
+	r.warn(r.space.Caveats()...)
 	result.AuditNote = strings.Join(slices.Concat(r.doubts(findings), outsideDoubts), "; ")
-	if r.turn.ReadOnly && r.wrote(findings) && (wt != nil || r.steps.writers > 0) {
+
+	// In place, a change that no step explains may well be the user's own.
+	if t.Turn().ReadOnly && r.changedFiles(findings) && (t.Worktree != nil || r.steps.writers > 0) {
 		const message = "the task was to be read-only, and files changed"
 		fail(result, task.ReadOnlyViolated, message+": "+text.Some(slices.Concat(findings.Touched, findings.Ignored)))
 		if result.FinishedReason != task.ReadOnlyViolated {
-			r.turn.Warn(message)
-		}
-	}
-	if wt != nil && len(findings.Touched)+len(findings.Ignored)+len(findings.Repos)+len(wt.Kept)+len(wt.Left) == 0 {
-		r.record.Review = task.NoReview
-		if len(wt.Standing()) > 0 {
-			r.record.Review = task.Merged
+			r.warn(message)
 		}
 	}
 }
 
-// wrote reports whether anything in the folder changed during this turn.
-func (r *run) wrote(findings workspace.Findings) bool {
-	if r.record.Worktree == nil {
-		changed := r.turn.After.Tree != r.turn.Before.Tree && len(findings.Touched) > 0
-		return changed || len(findings.OutsideTree)+len(findings.Ignored) > 0
+// changedFiles reports whether anything in the folder changed during this turn.
+func (r *run) changedFiles(findings workspace.Findings) bool {
+	turn := r.turn()
+	treeChanged := turn.After.Tree != turn.Before.Tree
+	if r.task().Worktree == nil {
+		return treeChanged && len(findings.Touched) > 0 || len(findings.OutsideTree)+len(findings.Ignored) > 0
 	}
-	return r.turn.After.Tree != "" && (r.turn.After.Tree != r.turn.Before.Tree || findings.OutsideDigest != r.untreed)
+	return turn.After.Tree != "" && (treeChanged || findings.OutsideDigest != r.outsideDigest)
 }
 
-func (r *run) lookOutside(ctx context.Context) (changes *task.OutsideChanges, doubts []string) {
-	if r.lookout == nil {
-		if r.record.Worktree != nil && r.turn.Ran() {
-			doubts = []string{"what changed outside the worktree is unknown"}
+func (r *run) outsideChanges(ctx context.Context) (changes *task.OutsideChanges, doubts []string) {
+	const unknown = "what changed outside the worktree is unknown"
+	if r.outside == nil {
+		if r.task().Worktree != nil && r.turn().Ran() {
+			doubts = []string{unknown}
 		}
 		return nil, doubts
 	}
-	changes, err := r.lookout.Changes(ctx)
+	changes, err := r.outside.Changes(ctx)
 	if err != nil {
-		doubts = []string{"what changed outside the worktree is unknown: " + err.Error()}
+		return nil, []string{unknown + ": " + err.Error()}
 	}
-	return changes, doubts
-}
-
-// findings still counts earlier turns' work when this turn's agent never started.
-func (r *run) findings(ctx context.Context) (workspace.Findings, error) {
-	if r.turn.Before.Commit != "" {
-		return r.space.Close(ctx)
-	}
-	snapshot, err := r.space.Capture(ctx)
-	if err != nil {
-		return workspace.Findings{}, err
-	}
-	return r.space.Audit(ctx, r.record.Worktree.Pending.Tree, snapshot)
+	return changes, nil
 }
 
 // doubts says why the audit may not be exactly the agent's work.
 func (r *run) doubts(findings workspace.Findings) []string {
 	doubts := slices.Clone(findings.ReadErrors[:min(len(findings.ReadErrors), 5)])
-	notices, err := r.store.Notices(r.record)
+	notices, err := r.store.Notices(r.task())
 	if err != nil {
 		doubts = append(doubts, "whether others shared the checkout is unknown: "+err.Error())
 	}
@@ -98,16 +85,17 @@ func (r *run) doubts(findings workspace.Findings) []string {
 	for _, notice := range notices {
 		if notice.Landing == nil {
 			sharers = append(sharers, notice.Task)
-		} else if r.record.InCheckout(notice.Landing.Checkout.Root) {
+		} else if r.task().InCheckout(notice.Landing.Checkout.Root) {
 			sharers = append(sharers, "the merge of "+notice.Task)
 		}
 	}
-	slices.Sort(sharers)
-	if len(sharers) > 0 {
-		doubts = append(doubts, fmt.Sprintf("this checkout was shared with %s, so files_touched may include their changes; use worktree: true for an exact audit", text.Some(slices.Compact(sharers))))
+	if slices.Sort(sharers); len(sharers) > 0 {
+		doubts = append(doubts, fmt.Sprintf("this checkout was shared with %s, so files_touched may include their "+
+			"changes; a task in a worktree gets an exact audit", text.Some(slices.Compact(sharers))))
 	}
-	if r.wrote(findings) && r.steps.writers == 0 {
-		doubts = append(doubts, "no step of the transcript explains the changes, so something other than the agent may have made them")
+	if r.changedFiles(findings) && r.steps.writers == 0 {
+		doubts = append(doubts,
+			"no step of the transcript explains the changes, so something other than the agent may have made them")
 	}
 	return doubts
 }

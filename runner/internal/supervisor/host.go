@@ -3,7 +3,6 @@ package supervisor
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"math"
 	"slices"
 	"sync"
@@ -13,61 +12,62 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/backend/registry"
 	"github.com/coppice/coppice/runner/internal/proc"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/task"
 )
 
-// A host is the backend.Host of one turn.
+// A host is the backend.Host of one turn: what a back end calls while its agent runs.
 type host struct {
 	*run
-	// mu guards the run while an agent does: some back ends call from several goroutines.
+	// mu guards the run, since some back ends call from several goroutines.
 	mu sync.Mutex
-	// limit interrupts the turn when one of its time limits is reached.
-	limit           context.CancelCauseFunc
-	wallLimit       time.Duration
-	deadline        time.Time
-	sentry          sentry
+	// stopAtLimit interrupts the turn when it reaches a limit on its time or tokens.
+	stopAtLimit     context.CancelCauseFunc
+	began           time.Time
+	attention       attentionMonitor
 	tokens, retried int
-	stops           stops
+	refusals        refusals
 	early           earlyNotes
 }
 
-func (r *run) runAgent(ctx context.Context, orders Orders) backend.Outcome {
-	ctx, limit := context.WithCancelCause(ctx)
-	defer limit(nil)
-	wall := orders.Request.WallLimit
-	h := &host{run: r, limit: limit, wallLimit: wall, deadline: time.Now().Add(wall)}
+func (r *run) runAgent(ctx context.Context) backend.Outcome {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	h := &host{run: r, stopAtLimit: stop, began: time.Now()}
 	h.space.Emit = func(event backend.Event) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		h.log.Agent(event)
 	}
-	stopSentry := h.postSentry(orders.Request)
-	defer stopSentry()
-	return h.runWithFallbacks(ctx, orders)
+	defer h.monitorAttention()()
+	return h.runWithFallbacks(ctx)
 }
 
 func (h *host) Files(ctx context.Context) []string {
-	if h.record.Repo == nil {
+	if h.task().Repo == nil {
 		return nil
 	}
-	// They only save the agent a look.
-	files, _ := h.record.Repo.List(ctx, h.turn.Before.Tree)
+	files, _ := h.task().Repo.List(ctx, h.turn().Before.Tree) // they only save the agent a look
 	return files
 }
 
 func (h *host) ThisTurn(total task.Usage) task.Usage {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	was := h.record.Counted
-	h.record.Counted = total
+	was := h.task().ConversationUsage
+	h.note(func(t *state.Task) error {
+		t.ConversationUsage = total
+		return nil
+	})
 	if total.TotalTokens < was.TotalTokens || total.CostUSD < was.CostUSD {
 		return total // the agent has begun to count afresh
 	}
 	return task.Usage{
-		InputTokens: total.InputTokens - was.InputTokens, OutputTokens: total.OutputTokens - was.OutputTokens,
-		ThinkingTokens: total.ThinkingTokens - was.ThinkingTokens, CacheReadTokens: total.CacheReadTokens - was.CacheReadTokens,
-		TotalTokens: total.TotalTokens - was.TotalTokens, CostUSD: math.Round((total.CostUSD-was.CostUSD)*1e6) / 1e6,
+		InputTokens:     total.InputTokens - was.InputTokens,
+		OutputTokens:    total.OutputTokens - was.OutputTokens,
+		ThinkingTokens:  total.ThinkingTokens - was.ThinkingTokens,
+		CacheReadTokens: total.CacheReadTokens - was.CacheReadTokens,
+		TotalTokens:     total.TotalTokens - was.TotalTokens,
+		CostUSD:         math.Round((total.CostUSD-was.CostUSD)*1e6) / 1e6,
 	}
 }
 
@@ -76,8 +76,7 @@ func (h *host) Emit(event backend.Event) {
 	defer h.mu.Unlock()
 	switch e := event.(type) {
 	case backend.Session:
-		h.turn.Opened = true
-		h.adoptConversation(e.ConversationID)
+		h.openSession(e.ConversationID)
 	case backend.StepStart:
 		if e.Kind != task.PhaseStep {
 			h.steps.start(e.ID, h.mayWrite(e))
@@ -88,39 +87,34 @@ func (h *host) Emit(event backend.Event) {
 	case backend.Spent:
 		h.spend(e.Usage)
 	case backend.Note:
-		h.notes.Add(e.Text + "\n")
+		h.stderr.Add(e.Text + "\n")
 	}
 	h.logEvent(event)
-	h.sentry.see(event)
+	h.attention.see(event)
 }
 
-func (h *host) spend(usage task.Usage) {
-	h.tokens += usage.TotalTokens
-	if most := h.sentry.request.MaxTokens; most > 0 && h.tokens > most {
-		message := fmt.Sprintf("the turn went past its limit of %d tokens (max_tokens)", most)
-		h.turn.Warn(message)
-		h.limit(interruption{task.TokenLimit, message})
+// openSession records the conversation at once, so that it survives a crash and no second
+// turn can start on it.
+func (h *host) openSession(conversation string) {
+	isNew := conversation != "" && conversation != h.task().ConversationID
+	if isNew {
+		if err := h.store.SetAlias(store.ConversationAlias(conversation), h.task().ID); err != nil {
+			h.warn("the conversation's id will not lead back to this task, so continue it by its own: " + err.Error())
+		}
 	}
-}
-
-// adoptConversation records the id at once, so that it survives a crash and no
-// second turn can start on it.
-func (h *host) adoptConversation(id string) {
-	if id == "" || id == h.record.ConversationID {
-		return
-	}
-	h.record.ConversationID, h.record.Counted = id, task.Usage{}
-	if err := h.store.SetAlias(store.ConversationAlias(id), h.record.ID); err != nil {
-		h.turn.Warn("conversation_id will not lead back to this task; use continue_task: " + err.Error())
-	}
-	h.saveOrLog()
+	h.note(func(t *state.Task) error {
+		if t.Turn().SessionOpened = true; isNew {
+			t.ConversationID, t.ConversationUsage = conversation, task.Usage{}
+		}
+		return nil
+	})
 }
 
 // gitGuard keeps git from taking a committed folder for a bare repository, whose config could
 // make a read command run a program. It would break tests that use bare repositories, so it is
 // only for an agent that can run none of the repository's code anyway.
 func (h *host) gitGuard() []string {
-	traits := registry.TraitsOf(h.store.Config, h.turn.Settings.Backend)
+	traits := registry.TraitsOf(h.store.Config, h.turn().Settings.Backend)
 	if traits.Unruled || traits.Agent == agentconfig.Codex || h.policy.RunsAnything() || len(h.policy.Prefixes()) > 0 {
 		return nil
 	}
@@ -128,45 +122,34 @@ func (h *host) gitGuard() []string {
 }
 
 func (h *host) Exec(ctx context.Context, p backend.Process) (proc.Exit, error) {
-	writable := h.turn.Writable
-	if h.turn.ReadOnly && h.turn.ReadOnlyBy != task.GuardKernel {
-		writable = nil // it is there for another of the turn's back ends
+	writable := h.turn().Writable
+	if h.turn().ReadOnly && h.turn().ReadOnlyBy != task.GuardKernel {
+		writable = nil // the list is for another of the turn's back ends
 	}
-	command, err := h.space.Command(h.space.Checkout(), h.record.WorkDir(), p.Argv, writable)
+	command, err := h.space.Command(h.space.Checkout(), h.task().WorkDir(), p.Argv, writable)
 	if err != nil {
 		return proc.Exit{}, err
 	}
 	command.Stdin, command.Env = p.Stdin, slices.Concat(command.Env, p.Env, h.gitGuard())
 	command.Active, command.Exited = h.Attend()
 	defer command.Exited()
-	command.Started = func(leader proc.Identity) {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		if !h.turn.Opened {
-			h.holdNotes()
-		}
-		h.turn.Family.Leader = leader
-		h.saveOrLog()
-		h.space.TendPool()
-		h.log.Log("spawn", struct {
-			PID     int    `json:"pid"`
-			Program string `json:"program"`
-		}{leader.PID, p.Argv[0]})
-	}
+	command.Started = func(leader proc.Identity) { h.started(leader, p.Argv[0]) }
 	command.Output = func(line proc.Line) {
 		if line.Cut {
-			h.mu.Lock()
-			h.turn.Warn(fmt.Sprintf("the agent printed a line of more than %d MiB, and the rest of it was dropped", proc.MaxLine>>20))
-			h.mu.Unlock()
+			h.warn(fmt.Sprintf("the agent printed a line of more than %d MiB, and the rest of it was dropped",
+				proc.MaxLine>>20))
 		}
 		p.Output(line)
 	}
 	exit, err := proc.Run(ctx, command)
+
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.releaseNotes()
 	if err != nil {
-		h.log.Log("spawn_error", problem{err.Error()})
+		h.log.Log("spawn_error", struct {
+			Error string `json:"error"`
+		}{err.Error()})
 		return exit, err
 	}
 	h.log.Log("exit", struct {
@@ -174,18 +157,25 @@ func (h *host) Exec(ctx context.Context, p backend.Process) (proc.Exit, error) {
 		How  string `json:"how"`
 	}{exit.Code, exit.How})
 	if exit.Leftover != nil {
-		h.turn.Warn("something that the agent started is still running: " + exit.Leftover.Error())
+		h.warn(stillRunning + exit.Leftover.Error())
 	}
 	return exit, nil
 }
 
-type problem struct {
-	Error string `json:"error"`
-}
-
-// saveOrLog is for saves that are not worth stopping the agent for.
-func (r *run) saveOrLog() {
-	if err := r.store.Save(r.record); err != nil {
-		slog.Error("cannot save", "error", err)
+// started records the agent's process, so that it can be ended even if this one dies.
+func (h *host) started(leader proc.Identity, program string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.turn().SessionOpened {
+		h.holdNotes()
 	}
+	h.note(func(t *state.Task) error {
+		t.Turn().Family.Leader = leader
+		return nil
+	})
+	h.space.WakePool()
+	h.log.Log("spawn", struct {
+		PID     int    `json:"pid"`
+		Program string `json:"program"`
+	}{leader.PID, program})
 }

@@ -9,7 +9,6 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/queue"
@@ -26,11 +25,12 @@ type job struct {
 	Orders Orders        `json:"orders"`
 }
 
-// Orders are what a turn is to do.
+// Orders are the texts of a turn that are too long for its record.
 type Orders struct {
-	Request   backend.Request
-	Fallbacks []Fallback
-	Recipe    *recipe.Job
+	Prompt string
+	// Earlier holds the task's prompts that its conversation lacks.
+	Earlier []string
+	Recipe  *recipe.Job
 }
 
 // jobShape names the job's fields. After an upgrade a running server starts the new

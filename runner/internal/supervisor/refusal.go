@@ -17,8 +17,8 @@ const (
 	mostStops = 30
 )
 
-// stops are the refusals at which an agent has ended its turn, while it works on one prompt.
-type stops struct {
+// refusals are those at which an agent has ended its turn, while it works on one prompt.
+type refusals struct {
 	at      []task.DeniedAction
 	repeats int
 	// stepsDone is how many steps had run at the last stop.
@@ -28,7 +28,7 @@ type stops struct {
 func (h *host) CarryOn(d task.DeniedAction) (prompt string, ok bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	s := &h.stops
+	s := &h.refusals
 	if h.steps.done == s.stepsDone && slices.ContainsFunc(s.at, d.Same) {
 		s.repeats++
 	} else {
@@ -46,18 +46,18 @@ func (h *host) CarryOn(d task.DeniedAction) (prompt string, ok bool) {
 // runPastRefusals runs the agent, and resumes its conversation each time that it stops at a
 // refusal. The briefing goes with the prompt again, and says what is allowed.
 func (h *host) runPastRefusals(ctx context.Context, agent backend.Backend, request backend.Request) (all backend.Outcome) {
-	h.stops = stops{}
+	h.refusals = refusals{}
 	for {
 		// The agent may have changed these in its last run.
 		request.RepoConfig = h.space.AgentFiles()
 		all = agent.Run(ctx, request, h).After(all)
-		if all.StoppedAt == nil || h.record.ConversationID == "" || ctx.Err() != nil {
+		if all.StoppedAt == nil || h.task().ConversationID == "" || ctx.Err() != nil {
 			return all
 		}
 		prompt, ok := h.CarryOn(*all.StoppedAt)
 		if !ok {
 			return all
 		}
-		request.ConversationID, request.Prompt, request.Earlier = h.record.ConversationID, prompt, nil
+		request.ConversationID, request.Prompt, request.Earlier = h.task().ConversationID, prompt, nil
 	}
 }

@@ -1,6 +1,3 @@
-// Package supervisor runs one turn of a task, in a detached process that owns
-// the agent, writes the task's files and audits the result. It also finishes the
-// turns of supervisors that died.
 package supervisor
 
 import (
@@ -12,16 +9,18 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/queue"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/worktree"
 )
 
+// detachStage is the argument that starts the middle process.
 const detachStage = "detach"
 
 // A Start is a turn that is recorded and has no supervisor yet.
 type Start struct {
-	Record *store.Record
+	Task   *state.Task
 	Ticket *queue.Ticket
 	Orders Orders
 }
@@ -41,9 +40,9 @@ func Spawn(s *store.Store, starts ...Start) error {
 	var launches []launch
 	var tickets []*os.File
 	for _, start := range starts {
-		id := start.Record.ID
+		id := start.Task.ID
 		launches = append(launches, launch{
-			Task: id, Log: logFile(s, id), Mark: start.Record.Turn().Family.Mark,
+			Task: id, Log: logFile(s, id), Mark: start.Task.Turn().Family.Mark,
 			Job: text.JSON(job{jobShape(), s.Config, start.Ticket.Entry, start.Orders}),
 		})
 		tickets = append(tickets, start.Ticket.Files()...)
@@ -93,10 +92,10 @@ func (l launch) start(ticket *queue.Ticket) error {
 	cmd.Env = append(os.Environ(), proc.MarkVariable+"="+l.Mark)
 	cmd.Stderr, cmd.ExtraFiles = log, ticket.Files()
 	stdin, err := cmd.StdinPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
 	if err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
 		return err
 	}
 	_, err = stdin.Write(l.Job)

@@ -34,7 +34,7 @@ func (c *stepCounts) end(e backend.StepEnd) {
 
 func (r *run) mayWrite(s backend.StepStart) bool {
 	switch {
-	case r.turn.ReadOnlyBy == task.GuardKernel:
+	case r.turn().ReadOnlyBy == task.GuardKernel:
 		return false
 	case s.Label == backend.Run:
 		return !r.policy.OnlyReads(s.Target)

@@ -1,3 +1,8 @@
+// Package supervisor runs one turn of a task, in a detached process that owns the agent, writes
+// the transcript and audits the result. It also ends the turns of supervisors that died.
+//
+// It may import workspace and all that is below that, the back ends, recipe and notify; not
+// submit or the packages that act on finished tasks.
 package supervisor
 
 import (
@@ -6,15 +11,12 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"sync"
-	"time"
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/policy"
 	"github.com/coppice/coppice/runner/internal/queue"
-	"github.com/coppice/coppice/runner/internal/recipe"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/internal/transcript"
@@ -24,36 +26,80 @@ import (
 
 // A run is a turn on its way to a result.
 type run struct {
-	store  *store.Store
-	record *store.Record
-	turn   *store.Turn
-	log    *transcript.Writer
-	bell   bell
-	// notes is the end of the agent's stderr.
-	notes  text.Recent
-	space  workspace.Workspace
-	policy policy.Policy
+	store   *store.Store
+	space   workspace.Workspace
+	log     *transcript.Writer
+	signals signals
+	orders  Orders
+	policy  policy.Policy
+	// briefing is what the agent is told of its dependencies, a sync and a change of back end.
+	briefing string
+
+	updating sync.Mutex
+	// unsaved has the changes that could not be saved when they happened.
+	unsaved []func(*state.Task) error
+
+	// stderr is the end of the agent's.
+	stderr text.Recent
 	steps  stepCounts
-	// untreed is Snapshot.OutsideDigest as a read-only turn found it.
-	untreed string
-	lookout *workspace.Lookout
-	verify  *task.Verify
-	// stints has one entry for each back end that has had the turn.
-	stints []task.Stint
-	recipe *recipe.Job
+	// outsideDigest is the state of the files that no tree holds, as a read-only turn found them.
+	outsideDigest string
+	outside       *workspace.OutsideMonitor
+	verify        *task.Verify
+	// backendRuns has one entry for each back end that has had the turn.
+	backendRuns []task.Stint
 	// outputs are the checked answers to a recipe's parts, and stage names the last one asked.
 	outputs []json.RawMessage
 	stage   string
 }
 
-func openRun(s *store.Store, r *store.Record) (*run, error) {
-	if err := os.MkdirAll(filepath.Dir(r.StreamFile), 0o700); err != nil {
+func openRun(s *store.Store, t *state.Task) (*run, error) {
+	log, err := s.OpenTranscript(t)
+	if err != nil {
 		return nil, err
 	}
-	log, err := transcript.Open(s.Transcript(r))
-	space := workspace.Of(s, r)
+	space := workspace.Of(s, t)
 	space.Emit = log.Agent
-	return &run{store: s, record: r, turn: r.Turn(), log: log, notes: text.Recent{Limit: 4000}, space: space}, err
+	return &run{store: s, space: space, log: log, stderr: text.Recent{Limit: 4000}}, nil
+}
+
+func (r *run) task() *state.Task { return r.space.Task() }
+func (r *run) turn() *state.Turn { return r.space.Task().Turn() }
+
+// update saves a change to the task, after any that could not be saved before. If it fails for
+// want of disk space or the like, the next update tries the change again.
+func (r *run) update(change func(*state.Task) error) error {
+	r.updating.Lock()
+	defer r.updating.Unlock()
+	changes := append(r.unsaved, change)
+	err := r.space.Update(func(t *state.Task) error {
+		for _, change := range changes {
+			if err := change(t); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if r.unsaved = nil; err != nil && !errors.Is(err, state.ErrIllegal) {
+		r.unsaved = changes
+	}
+	return err
+}
+
+// note is update for what is not worth stopping the turn for.
+func (r *run) note(change func(*state.Task) error) {
+	if err := r.update(change); err != nil {
+		slog.Error("cannot save", "error", err)
+	}
+}
+
+func (r *run) warn(warnings ...string) {
+	if len(warnings) > 0 {
+		r.note(func(t *state.Task) error {
+			t.Turn().Warn(warnings...)
+			return nil
+		})
+	}
 }
 
 // An interruption is why Coppice stopped a turn.
@@ -64,118 +110,37 @@ type interruption struct {
 
 func (i interruption) Error() string { return i.message }
 
-var errCancelled = interruption{task.Cancelled, "task was cancelled"}
-
-func supervise(s *store.Store, ticket *queue.Ticket, orders Orders) error {
-	// The place is given up whatever happens, so that other tasks are not held up.
-	defer func() { _ = s.Queue.Leave(ticket.Entry, s.Config.MaxParallel) }()
-	record, err := s.Load(ticket.Task)
-	if err != nil {
-		return err
-	}
-	r, err := openRun(s, record)
-	if err != nil {
-		return err
-	}
-	defer r.log.Close()
-
-	ctx, interrupt := context.WithCancelCause(context.Background())
-	defer interrupt(nil)
-	r.bell, r.recipe, r.policy = listen(ticket, interrupt), orders.Recipe, orders.Request.Policy
-	outcome := r.take(ctx, orders)
-	return r.conclude(context.WithoutCancel(ctx), outcome)
-}
-
-// take waits for a slot, readies the folder and runs the agent.
-func (r *run) take(ctx context.Context, orders Orders) backend.Outcome {
-	var err error
-	if r.record.Repo != nil && (r.turn.Status == task.Queued || r.record.Worktree != nil && r.record.Worktree.Carries()) {
-		err = r.space.Pin(context.WithoutCancel(ctx))
-	}
-	if err == nil {
-		err = r.awaitSlot(ctx)
-	}
-	if err == nil && r.record.Batch != nil && !r.record.Worktree.HandedOut {
-		var reports string
-		reports, err = r.followPlan(ctx)
-		orders.Request.Briefing += reports
-	}
-	if err == nil {
-		err = r.prepare(ctx)
-	}
-	if err == nil && r.turn.Sync {
-		var news string
-		news, err = r.sync(ctx)
-		orders.Request.Briefing += news
-	}
-	if err == nil {
-		return r.runAgent(ctx, orders)
-	}
-	reason := task.SetupFailed
-	if why, ok := errors.AsType[interruption](err); ok {
-		reason = why.reason
-	}
-	return interrupted(ctx, backend.Failure(reason, err))
-}
-
-// interrupted puts Coppice's reason for stopping a turn before the agent's. A turn
-// whose last words went over max_tokens has not run away.
+// interrupted puts Coppice's reason for stopping a turn before the agent's. If the agent
+// completed, exceeding max_tokens only warns.
 func interrupted(ctx context.Context, outcome backend.Outcome) backend.Outcome {
-	if why, ok := errors.AsType[interruption](context.Cause(ctx)); ok && (why.reason != task.TokenLimit || outcome.Reason != task.Completed) {
+	why, stopped := errors.AsType[interruption](context.Cause(ctx))
+	if stopped && (why.reason != task.TokenLimit || outcome.Reason != task.Completed) {
 		outcome.Reason, outcome.Error = why.reason, why.message
 	}
 	return outcome
 }
 
-func (r *run) prepare(ctx context.Context) error {
-	r.turn.Status, r.turn.Started = task.Running, time.Now()
-	r.choosePort(ctx)
-	slog.Info("turn started", "task", r.record.ID, "turn", len(r.record.Turns))
-	if err := r.store.Save(r.record); err != nil || r.record.Repo == nil {
+// supervise is a turn's whole life: wait for a slot, prepare the folder, run the agent, audit, end.
+func supervise(s *store.Store, ticket *queue.Ticket, orders Orders) error {
+	// The place is given up whatever happens, so that other tasks are not held up.
+	defer func() { _ = s.Queue.Leave(ticket.Entry, s.Config.MaxParallel) }()
+	t, err := s.Get(ticket.Task)
+	if err != nil {
 		return err
 	}
-	if err := r.announce(); err != nil {
+	r, err := openRun(s, t)
+	if err != nil {
 		return err
 	}
-	var surveying sync.WaitGroup
-	var surveyErr error
-	if r.record.Worktree != nil && !r.record.Worktree.Setup {
-		surveying.Go(func() { r.lookout, surveyErr = r.space.Lookout(ctx) })
-	}
-	warnings, err := r.space.Open(ctx)
-	surveying.Wait()
-	r.turn.Warnings = append(r.turn.Warnings, warnings...)
-	if err := cmp.Or(err, surveyErr); err != nil {
-		return err
-	}
-	if err := r.store.Save(r.record); err != nil || r.record.Worktree == nil {
-		return err
-	}
-	if r.turn.ReadOnly && len(r.record.Turns) > 1 {
-		found, err := r.space.Peek(ctx)
-		if err != nil {
-			return err
-		}
-		r.untreed = found.OutsideDigest
-	}
-	if r.lookout == nil {
-		// Setup may install hooks or set config, which is no escape, so it goes first.
-		r.lookout, err = r.space.Lookout(ctx)
-	}
-	return err
-}
+	defer r.log.Close()
+	ctx, interrupt := context.WithCancelCause(context.Background())
+	defer interrupt(nil)
+	r.signals, r.orders, r.policy = listen(ticket, interrupt), orders, Policy(t)
 
-// announce tells this run and the others in its checkout about each other. Each
-// records itself as running before it looks, so at least one of a pair sees both.
-func (r *run) announce() error {
-	if r.record.Worktree != nil {
-		return nil
+	if err := r.prepare(ctx); err != nil {
+		why, _ := errors.AsType[interruption](err)
+		failure := backend.Failure(cmp.Or(why.reason, task.SetupFailed), err)
+		return r.end(context.WithoutCancel(ctx), interrupted(ctx, failure))
 	}
-	others, err := r.store.Unfinished(r.record.Project())
-	for _, other := range others {
-		if other.ID != r.record.ID && other.InCheckout(r.record.Repo.Root) && other.Turn().Status == task.Running {
-			err = errors.Join(err, r.store.Post(other, store.Notice{Task: r.record.ID}), r.store.Post(r.record, store.Notice{Task: other.ID}))
-		}
-	}
-	return err
+	return r.end(context.WithoutCancel(ctx), r.runAgent(ctx))
 }

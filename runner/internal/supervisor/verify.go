@@ -6,13 +6,14 @@ import (
 	"fmt"
 
 	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/text"
-	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree/snapshot"
 )
 
-// runAndVerify runs the agent and then the task's check, and hands each failure
-// back to the agent for as long as retries are left.
+// runAndVerify runs the agent and then the task's check, and hands each failure back to the
+// agent for as long as retries are left.
 func (h *host) runAndVerify(ctx context.Context, agent backend.Backend, request backend.Request) backend.Outcome {
 	var outcome backend.Outcome
 	for ; ; h.retried++ {
@@ -21,19 +22,22 @@ func (h *host) runAndVerify(ctx context.Context, agent backend.Backend, request 
 			return outcome
 		}
 		var err error
-		if h.verify, err = h.check(ctx, request.Check); err == nil && h.verify.Passed {
+		if h.verify, err = h.check(ctx, request.Check); err != nil {
+			outcome.Reason, outcome.Error = task.VerifyFailed, "the check could not run: "+err.Error()
+			return outcome
+		}
+		if h.verify.Passed {
 			return outcome
 		}
 		outcome.Reason, outcome.Error = task.VerifyFailed, "the check failed: "+text.Line(request.Check, 200)
-		if err != nil {
-			outcome.Error = "the check could not run: " + err.Error()
-		}
-		if err != nil || h.retried == *cmp.Or(h.turn.Settings.VerifyRetries, new(0)) {
+		if h.retried == *cmp.Or(h.turn().Settings.VerifyRetries, new(0)) {
 			return outcome
 		}
-		feedback := fmt.Sprintf("This check failed after your work:\n\n%s\n\nIts output ends:\n\n%s\nMend the cause.", request.Check, h.verify.OutputTail)
-		if h.turn.Exec == "" {
-			request.ConversationID = h.record.ConversationID
+		h.note((*state.Task).Run)
+		feedback := fmt.Sprintf("This check failed after your work:\n\n%s\n\nIts output ends:\n\n%s\nMend the cause.",
+			request.Check, h.verify.OutputTail)
+		if h.turn().Exec == "" {
+			request.ConversationID = h.task().ConversationID
 		}
 		if request.ConversationID != "" {
 			request.Prompt, request.Earlier = feedback, nil
@@ -43,23 +47,20 @@ func (h *host) runAndVerify(ctx context.Context, agent backend.Backend, request 
 	}
 }
 
-// check warns of the files that the check itself writes, since they join the work.
+// check runs the task's check, and warns of the files that it writes, since they join the work.
 func (h *host) check(ctx context.Context, command string) (*task.Verify, error) {
-	// A check has its own time limit, and is no stall.
-	h.sentry.stall.Stop()
-	defer h.sentry.stall.Reset(h.store.Config.StallAfter())
-	if h.record.Repo == nil {
-		return h.space.Verify(ctx, command)
+	h.note((*state.Task).Verify)
+	// A check has its own time limit, and does not count as a stall.
+	h.attention.stall.Stop()
+	defer h.attention.stall.Reset(h.store.Config.StallAfter())
+	var before snapshot.Snapshot
+	if h.task().Repo != nil {
+		before, _ = h.space.Peek(ctx) // if this fails, so will the audit, which reports it
 	}
-	// A snapshot that fails here will fail the audit too, which reports it.
-	before, beforeErr := h.space.Peek(ctx)
 	verify, err := h.space.Verify(ctx, command)
-	if after, afterErr := h.space.Peek(ctx); beforeErr == nil && afterErr == nil {
-		if written, _ := workspace.Touched(ctx, *h.record.Repo, before.Tree, after.Tree); len(written) > 0 {
-			h.mu.Lock()
-			defer h.mu.Unlock()
-			h.turn.Warn("the check itself changed files, which count as the task's work unless git ignores them: " + text.Some(written))
-		}
+	if written, _ := h.touchedSince(ctx, before.Tree); len(written) > 0 {
+		h.warn("the check itself changed files, which count as the task's work unless git ignores them: " +
+			text.Some(written))
 	}
 	return verify, err
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/batch"
-	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 )
@@ -42,16 +42,16 @@ func withProgress(v *vigil, follow Follower) *vigil {
 	return v
 }
 
-func describeState(r *store.Record) string {
+func describeState(r *state.Task) string {
 	switch turn := r.Turn(); {
 	case calls(r):
-		return fmt.Sprintf("%s, %s: %s", turn.Status, turn.Alert.Attention, turn.Alert.AttentionNote)
+		return fmt.Sprintf("%s, %s: %s", turn.Status(), turn.Alert.Attention, turn.Alert.AttentionNote)
 	case turn.Result == nil:
-		return string(turn.Status)
+		return string(turn.Status())
 	case turn.Result.Failed():
 		return fmt.Sprintf("%s: %s", turn.Result.FinishedReason, text.Line(turn.Result.Error, 160))
 	default:
-		return fmt.Sprintf("%s in %.1fs", turn.Status, turn.Elapsed())
+		return fmt.Sprintf("%s in %.1fs", turn.Status(), turn.Elapsed())
 	}
 }
 
@@ -66,7 +66,7 @@ func describeBatch(members batch.Members, notes ...string) *task.Waited {
 	waited.Warnings = append(members.Gaps(), notes...)
 	if !waited.Finished {
 		waited.Warnings = append(waited.Warnings, warnings(members)...)
-	} else if slices.ContainsFunc(members.MergeOrder(), func(r *store.Record) bool { return !batch.Succeeded(r) }) {
+	} else if slices.ContainsFunc(members.MergeOrder(), func(r *state.Task) bool { return !batch.Succeeded(r) }) {
 		waited.Hint = "Not all have succeeded: continue_task mends one, or starts one that was skipped. merge_task with batch_id lands the rest."
 	}
 	return fill(waited, members)

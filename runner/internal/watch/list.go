@@ -8,6 +8,7 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/supervisor"
 	"github.com/coppice/coppice/runner/internal/text"
@@ -36,7 +37,7 @@ func (w Watcher) list(ctx context.Context, projects []string, req task.ListReque
 	if err != nil {
 		return nil, fmt.Errorf("cursor: %q is not a next_cursor of list_tasks", req.Cursor)
 	}
-	newest, err := w.Store.Newest(projects...)
+	newest, err := w.Store.List(projects...)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +47,7 @@ func (w Watcher) list(ctx context.Context, projects []string, req task.ListReque
 		if listed.Order > from {
 			continue
 		}
-		r, err := supervisor.Settle(ctx, w.Store, listed.ID)
+		r, err := supervisor.Current(ctx, w.Store, listed.ID)
 		if errors.Is(err, store.ErrNotFound) || err == nil && !w.matches(r, req) {
 			continue
 		}
@@ -64,13 +65,13 @@ func (w Watcher) list(ctx context.Context, projects []string, req task.ListReque
 	return list, ctx.Err()
 }
 
-func (w Watcher) matches(r *store.Record, req task.ListRequest) bool {
-	return (req.Status == "" || req.Status == r.Turn().Status) &&
-		(req.Review == "" || req.Review == r.Review) && w.Store.Config.Permits(r.Cwd)
+func (w Watcher) matches(r *state.Task, req task.ListRequest) bool {
+	return (req.Status == "" || req.Status == r.Turn().Status()) &&
+		(req.Review == "" || req.Review == r.Review()) && w.Store.Config.Permits(r.Cwd)
 }
 
 // summarize counts a running turn's tokens so far.
-func (w Watcher) summarize(r *store.Record) task.Summary {
+func (w Watcher) summarize(r *state.Task) task.Summary {
 	summary := r.Summary()
 	if summary.Status == task.Running {
 		if progress := transcript.ReadProgress(w.Store.Transcript(r).Progress); len(progress.Since(r.Turn().Offset)) > 0 {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/supervisor"
 	"github.com/coppice/coppice/runner/internal/transcript"
@@ -47,7 +48,7 @@ func (w Watcher) Watch(ctx context.Context, req task.WatchRequest, follow Follow
 		w.cancel(record)
 	}
 	if req.Wait || req.Cancel || req.WaitMS != nil {
-		v := &vigil{records: []*store.Record{record}, until: until, follow: follow, onOutput: req.Cursor != nil && !req.Wait && !req.Cancel}
+		v := &vigil{records: []*state.Task{record}, until: until, follow: follow, onOutput: req.Cursor != nil && !req.Wait && !req.Cancel}
 		v.done = func() bool {
 			return v.records[0].Finished() || v.onOutput && size(record.StreamFile) > int64(*req.Cursor)
 		}
@@ -71,7 +72,7 @@ func size(path string) int64 {
 }
 
 // pick returns the task to watch, or else the reply that offers candidates.
-func (w Watcher) pick(ctx context.Context, req task.WatchRequest) (*store.Record, *task.Watch, error) {
+func (w Watcher) pick(ctx context.Context, req task.WatchRequest) (*state.Task, *task.Watch, error) {
 	argument, ref := "task_id", req.TaskID
 	if req.StreamFile != "" {
 		argument, ref = "stream_file", req.StreamFile
@@ -90,12 +91,12 @@ func (w Watcher) pick(ctx context.Context, req task.WatchRequest) (*store.Record
 }
 
 // soleRunning never guesses: a cancel without a name must not stop the wrong task.
-func (w Watcher) soleRunning(ctx context.Context) (*store.Record, *task.Watch, error) {
+func (w Watcher) soleRunning(ctx context.Context) (*state.Task, *task.Watch, error) {
 	all, err := w.unfinished(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	own := slices.DeleteFunc(slices.Clone(all), func(r *store.Record) bool { return !w.Finder.Started(r.ID) })
+	own := slices.DeleteFunc(slices.Clone(all), func(r *state.Task) bool { return !w.Finder.Started(r.ID) })
 	if len(own) == 1 {
 		return own[0], nil, nil
 	}
@@ -107,7 +108,7 @@ func (w Watcher) soleRunning(ctx context.Context) (*store.Record, *task.Watch, e
 }
 
 // unfinished returns the running and queued tasks of the repositories at hand.
-func (w Watcher) unfinished(ctx context.Context) (records []*store.Record, err error) {
+func (w Watcher) unfinished(ctx context.Context) (records []*state.Task, err error) {
 	projects, err := w.Finder.Projects(ctx, "")
 	for _, project := range projects {
 		found, err := w.Store.Unfinished(project)
@@ -115,7 +116,7 @@ func (w Watcher) unfinished(ctx context.Context) (records []*store.Record, err e
 			return nil, err
 		}
 		for _, r := range found {
-			if r, err := supervisor.Settle(ctx, w.Store, r.ID); err == nil && !r.Finished() && w.Store.Config.Permits(r.Cwd) {
+			if r, err := supervisor.Current(ctx, w.Store, r.ID); err == nil && !r.Finished() && w.Store.Config.Permits(r.Cwd) {
 				records = append(records, r)
 			}
 		}
@@ -132,14 +133,14 @@ func (w Watcher) recent(ctx context.Context) []task.Summary {
 	return []task.Summary{}
 }
 
-func read(r *store.Record, req task.WatchRequest) (transcript.Piece, error) {
+func read(r *state.Task, req task.WatchRequest) (transcript.Piece, error) {
 	if req.Cursor != nil {
 		return transcript.From(r.StreamFile, int64(*req.Cursor), cursorPageBytes)
 	}
 	return transcript.Tail(r.StreamFile, *cmp.Or(req.TailLines, new(defaultTailLines)))
 }
 
-func (w Watcher) describe(r *store.Record, req task.WatchRequest, hint string) (*task.Watch, error) {
+func (w Watcher) describe(r *state.Task, req task.WatchRequest, hint string) (*task.Watch, error) {
 	piece, err := read(r, req)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -150,7 +151,7 @@ func (w Watcher) describe(r *store.Record, req task.WatchRequest, hint string) (
 		return nil, fmt.Errorf("cursor: %d is past the end of this task's transcript; use 0 or a next_cursor", *req.Cursor)
 	}
 	turn, progress := r.Turn(), transcript.ReadProgress(w.Store.Transcript(r).Progress)
-	reply := &task.Watch{Found: true, TaskID: r.ID, Status: turn.Status, Result: r.Result(turn), State: &task.State{
+	reply := &task.Watch{Found: true, TaskID: r.ID, Status: turn.Status(), Result: r.Result(turn), State: &task.State{
 		File: r.StreamFile, Bytes: piece.Size, Modified: piece.Modified, NextCursor: piece.End,
 		Running: !r.Finished(), Finished: r.Finished(), ResultReady: r.Finished(),
 		StepCount: progress.Count, Phase: phase(r, progress), ElapsedSeconds: turn.Elapsed(), UsageLatest: progress.Usage, Alert: turn.Alert,
@@ -173,12 +174,12 @@ func (w Watcher) describe(r *store.Record, req task.WatchRequest, hint string) (
 	return reply, nil
 }
 
-func phase(r *store.Record, progress transcript.Progress) string {
+func phase(r *state.Task, progress transcript.Progress) string {
 	steps := progress.Since(r.Turn().Offset)
 	switch {
 	case r.Finished():
 		return "done"
-	case r.Turn().Status == task.Queued:
+	case r.Turn().Status() == task.Queued:
 		return "queued"
 	case len(steps) == 0:
 		return "starting"
@@ -186,11 +187,11 @@ func phase(r *store.Record, progress transcript.Progress) string {
 	return steps[len(steps)-1].Label
 }
 
-func nextStep(r *store.Record) string {
+func nextStep(r *state.Task) string {
 	switch {
 	case !r.Finished():
-		return "Still " + string(r.Turn().Status) + ": call again with wait: true, or with cursor and wait_ms to follow it."
-	case r.Review == task.Pending:
+		return "Still " + string(r.Turn().Status()) + ": call again with wait: true, or with cursor and wait_ms to follow it."
+	case r.Review() == task.Pending:
 		return "Finished. Read diff_task, then call merge_task or discard_task."
 	}
 	return "Finished."

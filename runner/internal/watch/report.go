@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/batch"
-	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 )
@@ -45,7 +45,7 @@ func dropRepeats(r *task.Report) {
 }
 
 // report gives each long field about room characters.
-func report(r *store.Record, room int) task.Report {
+func report(r *state.Task, room int) task.Report {
 	report := task.Report{Summary: r.Summary()}
 	report.Prompt, report.Cwd, report.Created = "", "", time.Time{}
 	result := r.Turn().Result

@@ -10,8 +10,7 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/queue"
-	"github.com/coppice/coppice/runner/internal/store"
-	"github.com/coppice/coppice/runner/internal/supervisor"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 )
@@ -64,7 +63,7 @@ func (w Watcher) Wait(ctx context.Context, req task.WaitRequest, follow Follower
 	return fill(waited, v.records), nil
 }
 
-func ended(records []*store.Record) (count int) {
+func ended(records []*state.Task) (count int) {
 	for _, r := range records {
 		if r.Finished() {
 			count++
@@ -73,12 +72,12 @@ func ended(records []*store.Record) (count int) {
 	return count
 }
 
-func allDone(records []*store.Record) bool { return ended(records) == len(records) }
+func allDone(records []*state.Task) bool { return ended(records) == len(records) }
 
 // calls reports whether a task wants attention while it still runs.
-func calls(r *store.Record) bool { return !r.Finished() && r.Turn().Alert.Attention != "" }
+func calls(r *state.Task) bool { return !r.Finished() && r.Turn().Alert.Attention != "" }
 
-func hint(records []*store.Record, whenDone string) string {
+func hint(records []*state.Task, whenDone string) string {
 	switch {
 	case allDone(records):
 		return whenDone
@@ -89,28 +88,24 @@ func hint(records []*store.Record, whenDone string) string {
 }
 
 // acknowledge clears a task's attention. While the task runs, only its supervisor can.
-func (w Watcher) acknowledge(ctx context.Context, r *store.Record) (*store.Record, error) {
+func (w Watcher) acknowledge(ctx context.Context, r *state.Task) (*state.Task, error) {
 	turn, seen := len(r.Turns), *r.Turn()
 	if !r.Finished() {
 		w.Store.Queue.Ring(seen.Entry, queue.Acknowledge)
-		v := &vigil{records: []*store.Record{r}, until: time.Now().Add(proc.Grace)}
+		v := &vigil{records: []*state.Task{r}, until: time.Now().Add(proc.Grace)}
 		v.done = func() bool { return !calls(v.records[0]) || v.records[0].Turn().Alerts != seen.Alerts }
 		err := w.keep(ctx, v)
 		return v.records[0], err
 	}
-	r, unlock, err := supervisor.Hold(ctx, w.Store, r.ID)
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
-	if len(r.Turns) != turn || seen.Alert.Attention == "" {
-		return r, nil
-	}
-	r.Turn().Alert = task.Alert{}
-	return r, w.Store.Save(r)
+	return w.Store.Update(r.ID, func(t *state.Task) error {
+		if len(t.Turns) != turn {
+			return nil
+		}
+		return t.Acknowledge()
+	})
 }
 
-func (w Watcher) awaited(ctx context.Context, req task.WaitRequest) (records []*store.Record, err error) {
+func (w Watcher) awaited(ctx context.Context, req task.WaitRequest) (records []*state.Task, err error) {
 	switch {
 	case req.BatchID != "" && req.TaskIDs != nil:
 		return nil, errors.New("batch_id: give it or task_ids, not both")
@@ -136,7 +131,7 @@ func (w Watcher) awaited(ctx context.Context, req task.WaitRequest) (records []*
 		if w.isCaller(r) && !req.Cancel {
 			return nil, fmt.Errorf("task_ids: this call comes from inside %s, which cannot end while it waits", r.Label())
 		}
-		if !slices.ContainsFunc(records, func(other *store.Record) bool { return other.ID == r.ID }) {
+		if !slices.ContainsFunc(records, func(other *state.Task) bool { return other.ID == r.ID }) {
 			records = append(records, r)
 		}
 	}
@@ -144,7 +139,7 @@ func (w Watcher) awaited(ctx context.Context, req task.WaitRequest) (records []*
 }
 
 // isCaller reports whether this process runs inside r, or inside a task that r started.
-func (w Watcher) isCaller(r *store.Record) bool {
+func (w Watcher) isCaller(r *state.Task) bool {
 	line, _ := w.Store.Queue.Entries()
 	caller := w.Store.Config.Parent
 	for _, entry := range slices.Backward(line) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/lookup"
 	"github.com/coppice/coppice/runner/internal/queue"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/supervisor"
 	"github.com/coppice/coppice/runner/internal/transcript"
@@ -31,7 +32,7 @@ type Follower func(text string)
 
 // A vigil is one wait.
 type vigil struct {
-	records []*store.Record
+	records []*state.Task
 	// until is the end of the wait; the zero time is none.
 	until time.Time
 	done  func() bool
@@ -87,7 +88,7 @@ func (w Watcher) keep(ctx context.Context, v *vigil) error {
 func (w Watcher) refresh(ctx context.Context, v *vigil) (err error) {
 	for i, r := range v.records {
 		if !r.Finished() {
-			if r, err = supervisor.Settle(ctx, w.Store, r.ID); err != nil {
+			if r, err = supervisor.Current(ctx, w.Store, r.ID); err != nil {
 				return err
 			}
 			v.records[i] = r
@@ -107,7 +108,7 @@ func (w Watcher) refresh(ctx context.Context, v *vigil) (err error) {
 	return nil
 }
 
-func (w Watcher) cancel(r *store.Record) {
+func (w Watcher) cancel(r *state.Task) {
 	if !r.Finished() {
 		w.Store.Queue.Ring(r.Turn().Entry, queue.Cancel)
 	}
@@ -115,10 +116,10 @@ func (w Watcher) cancel(r *store.Record) {
 
 // Await waits for the turn that was just started. If ctx ends first, the turn is
 // cancelled, and its result says so.
-func (w Watcher) Await(ctx context.Context, started *store.Record, until time.Time, follow Follower) (task.Reply, error) {
+func (w Watcher) Await(ctx context.Context, started *state.Task, until time.Time, follow Follower) (task.Reply, error) {
 	number := len(started.Turns)
-	v := &vigil{records: []*store.Record{started}, until: until, follow: follow, offsets: []int64{started.Turn().Offset}}
-	v.done = func() bool { return v.records[0].Turns[number-1].Status.Finished() }
+	v := &vigil{records: []*state.Task{started}, until: until, follow: follow, offsets: []int64{started.Turn().Offset}}
+	v.done = func() bool { return v.records[0].Turns[number-1].Status().Finished() }
 	err := w.keep(ctx, v)
 	if ctx.Err() != nil {
 		w.cancel(started)
@@ -135,9 +136,9 @@ func (w Watcher) Await(ctx context.Context, started *store.Record, until time.Ti
 }
 
 // Handle describes a task that is still going on.
-func Handle(r *store.Record) *task.Handle {
+func Handle(r *state.Task) *task.Handle {
 	return &task.Handle{
-		TaskID: r.ID, Name: r.Name, Status: r.Turn().Status, Started: true, Worktree: r.WorktreeInfo(),
+		TaskID: r.ID, Name: r.Name, Status: r.Turn().Status(), Started: true, Worktree: r.WorktreeInfo(),
 		StreamFile: r.StreamFile, TranscriptFile: r.TranscriptFile, Warnings: append([]string{}, r.Turn().Warnings...),
 		Note: "The task goes on, even if this client quits. Call wait_tasks for its result, or watch_task to look in or to cancel it.",
 	}

@@ -9,18 +9,20 @@ import (
 
 // AgentFiles returns what the task's folder would have an agent run.
 func (w Workspace) AgentFiles() agentconfig.Set {
-	r := w.record
-	if r.Worktree == nil {
-		return project.AgentFiles(w.store, r.Repo, r.Cwd)
+	t := w.Task()
+	if t.Worktree == nil {
+		return project.AgentFiles(w.store, t.Repo, t.Cwd)
 	}
-	own := project.AgentFiles(w.store, new(w.Checkout()), r.WorkDir())
+	own := project.AgentFiles(w.store, new(w.Checkout()), t.WorkDir())
 	if len(own.Untrusted()) == 0 {
 		return own
 	}
 	// The user's checkout is the easier place to trust them, if it has the same.
-	theirs := project.AgentFiles(w.store, r.Repo, r.Cwd)
+	theirs := project.AgentFiles(w.store, t.Repo, t.Cwd)
 	differing := own.Where(func(f agentconfig.File) bool {
-		return !slices.ContainsFunc(theirs.Files, func(t agentconfig.File) bool { return t.Path == f.Path && t.Digest == f.Digest })
+		return !slices.ContainsFunc(theirs.Files, func(same agentconfig.File) bool {
+			return same.Path == f.Path && same.Digest == f.Digest
+		})
 	})
 	if len(differing.Untrusted()) == 0 {
 		own.TrustIn = theirs.TrustIn

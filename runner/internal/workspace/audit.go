@@ -33,33 +33,35 @@ func (w Workspace) Audit(ctx context.Context, baseTree worktree.TreeID, snap sna
 		return Findings{}, err
 	}
 	f := Findings{Snapshot: snap, Touched: sortedUnion(touched, snap.OutsideTree)}
-	if w.record.Worktree == nil {
-		f.Touched, f.Ignored = slices.DeleteFunc(f.Touched, w.isStateFile), slices.DeleteFunc(slices.Clone(f.Ignored), w.isStateFile)
+	if w.worktree() == nil {
+		f.Touched = slices.DeleteFunc(f.Touched, w.isStateFile)
+		f.Ignored = slices.DeleteFunc(slices.Clone(f.Ignored), w.isStateFile)
 	}
 	scope, patterns, err := w.scope()
-	f.Patterns = patterns
-	if err == nil && scope.Limited() {
+	if err != nil {
+		return f, err
+	}
+	if f.Patterns = patterns; scope.Limited() {
 		f.Violations = scope.Violations(f.Touched)
 	}
-	return f, err
+	return f, nil
 }
 
-// scope takes in what the repository protects now, and what it did when the turn
-// began, since an agent that runs in place can edit the list.
+// scope takes in what the repository protects now, and what it did when the turn began, since an
+// agent that runs in place can edit the list.
 func (w Workspace) scope() (scope audit.Scope, patterns []string, err error) {
-	turn := w.record.Turn()
-	if scope, err = audit.ParseScope(w.record.Subdir, turn.Settings.EditScope); err != nil {
+	rules := w.Task().Rules()
+	if scope, err = audit.ParseScope(w.Task().Subdir, rules.Scope); err != nil {
 		return scope, nil, err
 	}
-	protect := turn.Protect
 	if p, err := project.Load(w.store, w.repo); err == nil {
-		protect = sortedUnion(protect, p.Protect)
+		rules.Protect = sortedUnion(rules.Protect, p.Protect)
 	}
-	patterns = slices.Clone(turn.Settings.EditScope)
-	for _, pattern := range protect {
+	patterns = slices.Clone(rules.Scope)
+	for _, pattern := range rules.Protect {
 		patterns = append(patterns, "protect "+pattern)
 	}
-	scope, err = scope.Without(protect)
+	scope, err = scope.Without(rules.Protect)
 	return scope, patterns, err
 }
 
@@ -89,7 +91,7 @@ func Touched(ctx context.Context, repo worktree.Repo, from, to worktree.TreeID) 
 	return audit.Touched(objects, string(from), string(to))
 }
 
-// Report cuts the findings down to what a result holds.
+// Report cuts the findings down to what a stored result holds.
 func (f Findings) Report() *task.Audit {
 	report := &task.Audit{
 		FilesTouched: text.Paths(f.Touched), FilesTouchedCount: len(f.Touched),
@@ -106,19 +108,19 @@ func (f Findings) Report() *task.Audit {
 // latest, is measured from. In place, that is latest with each file as it was before
 // the first turn that touched it, which leaves out what the user did between turns.
 func (w Workspace) PendingBase(ctx context.Context, latest worktree.TreeID) (base worktree.TreeID, err error) {
-	if wt := w.record.Worktree; wt != nil {
-		return wt.Pending.Tree, nil
+	if wt := w.worktree(); wt != nil {
+		return wt.PendingBase.Tree, nil
 	}
-	base = cmp.Or(w.record.Turn().Before.Tree, latest)
-	for _, turn := range slices.Backward(w.record.Turns[:len(w.record.Turns)-1]) {
+	base = cmp.Or(w.Task().Turn().Before.Tree, latest)
+	for _, turn := range slices.Backward(w.Task().Turns[:len(w.Task().Turns)-1]) {
 		if turn.After.Tree == "" {
 			continue
 		}
 		reverse, err := w.repo.Changes(ctx, turn.After.Tree, turn.Before.Tree)
-		if err == nil {
-			base, err = w.repo.EditTree(ctx, base, reverse)
-		}
 		if err != nil {
+			return "", err
+		}
+		if base, err = w.repo.EditTree(ctx, base, reverse); err != nil {
 			return "", err
 		}
 	}

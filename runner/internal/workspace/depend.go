@@ -5,66 +5,71 @@ import (
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/batch"
-	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/state"
+	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 )
 
-// BuildOn makes the base of a task that has not started from the work of others, each
-// after those that it depends on. Where one conflicts, it changes nothing.
-func (w Workspace) BuildOn(ctx context.Context, others []*store.Record) (culprit *store.Record, conflicts []string, err error) {
-	wt := w.record.Worktree
-	tree, parents := wt.Start.Tree, []worktree.CommitID{wt.Start.Commit}
-	var dependencies []store.Dependency
-	// One that was synced with another's work fits only after it, so each gets more tries.
-	for rest, passedOver := slices.Clone(others), 0; len(rest) > 0; rest = rest[1:] {
-		theirs := rest[0].Worktree
+// BuildOn puts the work of other tasks, each after those that it depends on, into the base of one
+// that has not started. If one conflicts, it refuses and changes nothing.
+func (w Workspace) BuildOn(ctx context.Context, others []*state.Task) error {
+	start := w.worktree().Start
+	tree, parents := start.Tree, []worktree.CommitID{start.Commit}
+	var dependencies []state.Dependency
+	// A task that was synced with another's work fits only after that one, so each gets more tries.
+	for rest, postponed := slices.Clone(others), 0; len(rest) > 0; rest = rest[1:] {
+		other, theirs := rest[0], rest[0].Worktree
 		next, conflicts, err := w.addWork(ctx, tree, theirs)
 		switch {
 		case err != nil:
-			return nil, nil, err
-		case len(conflicts) > 0 && passedOver == len(rest):
-			return rest[0], conflicts, nil
+			return err
+		case len(conflicts) > 0 && postponed == len(rest):
+			return task.Refuse(task.RefusedConflict, "%s conflicts with the other tasks that this one depends on, in %s",
+				other.Label(), text.Some(conflicts)).At(conflicts)
 		case len(conflicts) > 0:
-			rest, passedOver = append(rest, rest[0]), passedOver+1
+			rest, postponed = append(rest, other), postponed+1
 			continue
 		}
-		tree, passedOver = next, 0
+		tree, postponed = next, 0
 		if theirs.Base.Tree != theirs.Work.Tree {
 			parents = append(parents, theirs.Base.Commit, theirs.Work.Commit)
-			dependencies = append(dependencies, store.Dependency{Task: rest[0].ID, Base: theirs.Base.Tree, Revision: theirs.Work.Tree})
+			dependencies = append(dependencies, state.Dependency{Task: other.ID, Base: theirs.Base.Tree, Revision: theirs.Work.Tree})
 		}
 	}
 	if len(dependencies) == 0 {
-		return nil, nil, nil
+		return nil
 	}
-	combined, err := w.repo.InternalCommit(ctx, tree, "The work that "+w.record.ID+" depends on", parents...)
+	base, err := w.repo.InternalCommit(ctx, tree, "The work that "+w.Task().ID+" depends on", parents...)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	wt.Base, wt.Pending, wt.Work, wt.Head, wt.Dependencies = combined, combined, combined, combined.Commit, dependencies
-	return nil, nil, w.Pin(ctx)
+	return w.pinAndUpdate(ctx, func(t *state.Task) error { return t.Worktree.SetBase(base, dependencies) })
 }
 
-// addWork merges into tree a task's own changes, landed and pending, without what it
-// started from or was synced with.
-func (w Workspace) addWork(ctx context.Context, tree worktree.TreeID, theirs *store.Worktree) (_ worktree.TreeID, conflicts []string, err error) {
-	for _, change := range append(theirs.Standing(), store.Landing{PendingWas: theirs.Pending, Pending: theirs.Work}) {
-		if tree, conflicts, err = w.repo.Merge(ctx, worktree.ThreeWay{Base: change.PendingWas.Tree, Ours: tree, Theirs: change.Pending.Tree}); err != nil || len(conflicts) > 0 {
+// addWork merges into tree a task's own changes, landed and pending, without what it started from
+// or was synced with.
+func (w Workspace) addWork(
+	ctx context.Context, tree worktree.TreeID, theirs *state.Worktree,
+) (_ worktree.TreeID, conflicts []string, err error) {
+	pending := state.Landing{BaseBefore: theirs.PendingBase, BaseAfter: theirs.Work}
+	for _, l := range append(theirs.ActiveLandings(), pending) {
+		tree, conflicts, err = w.repo.Merge(ctx, worktree.ThreeWay{Base: l.BaseBefore.Tree, Ours: tree, Theirs: l.BaseAfter.Tree})
+		if err != nil || len(conflicts) > 0 {
 			break
 		}
 	}
 	return tree, conflicts, err
 }
 
-// asLanded is for a sync. It returns the pending base without each dependency that has
-// landed in another form, in part or as a rival, and the dependencies as they landed.
-func (w Workspace) asLanded(ctx context.Context) (tree worktree.TreeID, dependencies []store.Dependency, err error) {
-	tree, dependencies = w.record.Worktree.Pending.Tree, slices.Clone(w.record.Worktree.Dependencies)
+// dependenciesAsLanded is for a sync. A dependency may have landed in another form, in part, or as a
+// rival. It returns the pending base without each of those, and the dependencies as they landed.
+func (w Workspace) dependenciesAsLanded(ctx context.Context) (worktree.TreeID, []state.Dependency, error) {
+	tree, dependencies := w.worktree().PendingBase.Tree, slices.Clone(w.worktree().Dependencies)
 	if len(dependencies) == 0 {
 		return tree, nil, nil
 	}
-	members, err := batch.Load(w.store, w.record.Batch.ID)
+	members, err := batch.Load(w.store, w.Task().Batch.ID)
 	if err != nil {
 		return "", nil, err
 	}
@@ -73,12 +78,12 @@ func (w Workspace) asLanded(ctx context.Context) (tree worktree.TreeID, dependen
 		if landed == nil {
 			continue
 		}
-		standing := landed.Worktree.Standing()
-		if last := standing[len(standing)-1]; last.Strategy != task.StrategyBranch && last.Pending.Tree != d.Revision {
+		active := landed.Worktree.ActiveLandings()
+		if last := active[len(active)-1]; last.Strategy != task.StrategyBranch && last.BaseAfter.Tree != d.Revision {
 			if tree, _, err = w.repo.Overlay(ctx, worktree.ThreeWay{Base: d.Revision, Ours: tree, Theirs: d.Base}); err != nil {
 				return "", nil, err
 			}
-			dependencies[i] = store.Dependency{Task: landed.ID, Base: landed.Worktree.Base.Tree, Revision: last.Pending.Tree}
+			dependencies[i] = state.Dependency{Task: landed.ID, Base: landed.Worktree.Base.Tree, Revision: last.BaseAfter.Tree}
 		}
 	}
 	return tree, dependencies, nil

@@ -14,77 +14,80 @@ import (
 	"github.com/coppice/coppice/worktree/snapshot"
 )
 
-// A Lookout tells what changes outside a task's worktree while its agent runs.
-type Lookout struct {
-	w      Workspace
-	survey *snapshot.OutsideMonitor
-	began  time.Time
+// An OutsideMonitor tells what changes outside a task's worktree while its agent runs.
+type OutsideMonitor struct {
+	w       Workspace
+	monitor *snapshot.OutsideMonitor
+	began   time.Time
 }
 
-// Lookout begins to look. It must be closed.
-func (w Workspace) Lookout(ctx context.Context) (*Lookout, error) {
+// MonitorOutside notes how things stand outside the worktree. The monitor must be closed.
+func (w Workspace) MonitorOutside(ctx context.Context) (*OutsideMonitor, error) {
 	unlock, err := landing.LockToRead(ctx, w.store, w.repo)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
-	l := &Lookout{w: w, began: time.Now()}
-	if l.survey, err = snapshot.StartMonitor(ctx, w.repo, w.store.Dir(w.record.ID)); err != nil {
+	o := &OutsideMonitor{w: w, began: time.Now()}
+	if o.monitor, err = snapshot.StartMonitor(ctx, w.repo, w.store.Dir(w.Task().ID)); err != nil {
 		return nil, err
 	}
-	return l, nil
+	return o, nil
 }
 
-// Close frees the lookout's scratch files.
-func (l *Lookout) Close() { l.survey.Close() }
+// Close frees the monitor's scratch files.
+func (o *OutsideMonitor) Close() { o.monitor.Close() }
 
 // Changes returns what has changed, other than by Coppice; nil if nothing has.
-func (l *Lookout) Changes(ctx context.Context) (*task.OutsideChanges, error) {
-	w := l.w
+func (o *OutsideMonitor) Changes(ctx context.Context) (*task.OutsideChanges, error) {
+	w := o.w
 	unlock, err := landing.LockToRead(ctx, w.store, w.repo)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
-	drift, err := l.survey.Changes(ctx)
+	changed, err := o.monitor.Changes(ctx)
 	if err != nil {
 		return nil, err
 	}
-	notices, err := w.store.Notices(w.record)
+	notices, err := w.store.Notices(w.Task())
 	if err != nil {
 		return nil, err
 	}
-	landings := slices.DeleteFunc(notices, func(n store.Notice) bool { return n.Landing == nil || n.At.Before(l.began) })
-	files, err := l.unexplainedFiles(ctx, drift.Files, landings)
+	landings := slices.DeleteFunc(notices, func(n store.Notice) bool { return n.Landing == nil || n.At.Before(o.began) })
+	files, err := o.unexplainedFiles(ctx, changed.Files, landings)
 	if err != nil {
 		return nil, err
 	}
 	refs := []string{}
-	for _, ref := range drift.Refs {
-		if !l.explains(ref, landings) {
+	for _, ref := range changed.Refs {
+		if !o.explains(ref, landings) {
 			refs = append(refs, ref.Name)
 		}
 	}
-	if len(files)+len(refs)+len(drift.Config) == 0 && !drift.Stash {
+	if len(files)+len(refs)+len(changed.Config) == 0 && !changed.Stash {
 		return nil, nil
 	}
 	return &task.OutsideChanges{
-		Files: text.Paths(files), FilesCount: len(files), Refs: text.Fit(refs, 4000), Stash: drift.Stash, Config: text.Fit(text.List(drift.Config), 4000),
+		Files: text.Paths(files), FilesCount: len(files), Stash: changed.Stash,
+		Refs: text.Fit(refs, 4000), Config: text.Fit(text.List(changed.Config), 4000),
 	}, nil
 }
 
 // unexplainedFiles leaves out the files that are as a landing left them.
-func (l *Lookout) unexplainedFiles(ctx context.Context, drifted []snapshot.ChangedFile, landings []store.Notice) (files []string, err error) {
+func (o *OutsideMonitor) unexplainedFiles(
+	ctx context.Context, changed []snapshot.ChangedFile, landings []store.Notice,
+) (files []string, err error) {
 	type write struct {
 		at      time.Time
 		deleted bool
 	}
 	written := map[string]write{}
 	for _, n := range landings {
-		if n.Landing.Checkout.Root != l.w.repo.Root {
+		if n.Landing.Checkout.Root != o.w.repo.Root {
 			continue
 		}
-		changes, err := l.w.repo.Changes(ctx, n.Landing.From.Tree, n.Landing.To.Tree)
+		changes, err := o.w.repo.Changes(ctx, n.Landing.From.Tree, n.Landing.To.Tree)
 		if err != nil {
 			return nil, err
 		}
@@ -92,10 +95,10 @@ func (l *Lookout) unexplainedFiles(ctx context.Context, drifted []snapshot.Chang
 			written[c.Path] = write{n.At, c.Status == 'D'}
 		}
 	}
-	for _, file := range drifted {
+	for _, file := range changed {
 		last, landed := written[file.Path]
 		explained := landed && file.Changed.IsZero() == last.deleted && !file.Changed.After(last.at)
-		if !explained && !l.w.isStateFile(file.Path) {
+		if !explained && !o.w.isStateFile(file.Path) {
 			files = append(files, file.Path)
 		}
 	}
@@ -103,8 +106,8 @@ func (l *Lookout) unexplainedFiles(ctx context.Context, drifted []snapshot.Chang
 }
 
 // explains reports whether a ref is a task's branch, or was moved by landings alone.
-func (l *Lookout) explains(ref snapshot.ChangedRef, landings []store.Notice) bool {
-	s, own := l.w.store, l.w.record
+func (o *OutsideMonitor) explains(ref snapshot.ChangedRef, landings []store.Notice) bool {
+	s, own := o.w.store, o.w.Task()
 	branch, isBranch := strings.CutPrefix(ref.Name, "refs/heads/")
 	if !isBranch {
 		return false
@@ -119,10 +122,10 @@ func (l *Lookout) explains(ref snapshot.ChangedRef, landings []store.Notice) boo
 		return true
 	}
 	id, _ := s.Aliased(store.BranchAlias(own.Project(), branch))
-	owner, err := s.Load(id)
+	owner, err := s.Get(id)
 	if err != nil {
 		return false
 	}
 	saved, _ := s.LastSaved(id)
-	return !owner.Finished() || saved.After(l.began)
+	return !owner.Finished() || saved.After(o.began)
 }

@@ -19,17 +19,17 @@ import (
 // Command returns argv as it runs for this task in dir, a folder of checkout. It
 // is confined to writable and to the checkout's own places, unless writable is nil.
 func (w Workspace) Command(checkout worktree.Repo, dir string, argv, writable []string) (proc.Command, error) {
-	c, r := w.store.Config, w.record
+	c, t := w.store.Config, w.Task()
 	own := ""
-	if r.Worktree != nil {
+	if t.Worktree != nil {
 		own = checkout.Root
 	}
 	// An empty value hides what the task of a calling agent had set.
 	env := append(worktree.Environ(),
-		"PWD="+dir, "COPPICE_WORKTREE="+own, "COPPICE_CHECKOUT="+w.repo.Root, "COPPICE_PORT="+strconv.Itoa(r.Port),
-		config.TaskVariable+"="+r.ID, config.DepthVariable+"="+strconv.Itoa(c.Depth+1), "COPPICE_HOME="+c.Home)
-	command := proc.Command{Argv: argv, Dir: dir, Env: env, Mark: w.Mark}
-	if r.Turn().ReadOnly || r.Worktree == nil {
+		"PWD="+dir, "COPPICE_WORKTREE="+own, "COPPICE_CHECKOUT="+w.repo.Root, "COPPICE_PORT="+strconv.Itoa(t.Port),
+		config.TaskVariable+"="+t.ID, config.DepthVariable+"="+strconv.Itoa(c.Depth+1), "COPPICE_HOME="+c.Home)
+	command := proc.Command{Argv: argv, Dir: dir, Env: env, Mark: w.mark}
+	if t.Turn().ReadOnly || t.Worktree == nil {
 		// Otherwise git status rewrites the index.
 		command.Env = append(command.Env, "GIT_OPTIONAL_LOCKS=0")
 	}
@@ -38,7 +38,7 @@ func (w Workspace) Command(checkout worktree.Repo, dir string, argv, writable []
 	}
 	temp := w.tempDir()
 	places := append([]string{temp}, writable...)
-	if own != "" && (!r.Turn().ReadOnly || own != r.Worktree.Path) {
+	if own != "" && (!t.Turn().ReadOnly || own != t.Worktree.Path) {
 		places = append(places, checkout.WritablePaths()...)
 	}
 	if err := os.MkdirAll(temp, 0o700); err != nil {
@@ -50,12 +50,20 @@ func (w Workspace) Command(checkout worktree.Repo, dir string, argv, writable []
 	return command, err
 }
 
-// shell runs a command of the user's, such as setup, with its output in the transcript.
-func (w Workspace) shell(ctx context.Context, label, line string, checkout worktree.Repo, dir string, writable []string) (*task.Verify, error) {
+// A shellStep is a command line of the user's, such as setup, with what Command needs to run it.
+type shellStep struct {
+	label, line string
+	checkout    worktree.Repo
+	dir         string
+	writable    []string
+}
+
+// shell runs a step within command_timeout_ms, with its output in the transcript.
+func (w Workspace) shell(ctx context.Context, s shellStep) (*task.Verify, error) {
 	limit := w.store.Config.CommandTimeout()
 	limited, stop := context.WithTimeout(ctx, limit)
 	defer stop()
-	command, err := w.Command(checkout, dir, []string{"sh", "-c", "--", line}, writable)
+	command, err := w.Command(s.checkout, s.dir, []string{"sh", "-c", "--", s.line}, s.writable)
 	if err != nil {
 		return nil, err
 	}
@@ -66,17 +74,20 @@ func (w Workspace) shell(ctx context.Context, label, line string, checkout workt
 	}
 	const step = -1 // no agent numbers a step so
 	began := time.Now()
-	w.Emit(backend.StepStart{ID: step, Kind: task.RunStep, Label: label, Target: line})
+	w.Emit(backend.StepStart{ID: step, Kind: task.RunStep, Label: s.label, Target: s.line})
 	exit, err := proc.Run(limited, command)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
-	} else if err != nil {
-		return nil, fmt.Errorf("run %q: %w", text.Line(line, 100), err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("run %q: %w", text.Line(s.line, 100), err)
 	}
 	if limited.Err() != nil {
 		exit.Code, exit.How = nil, fmt.Sprintf("stopped after %s (command_timeout_ms)", limit)
 		output.Add(exit.How + "\n")
 	}
 	w.Emit(backend.StepEnd{ID: step, Failed: !exit.OK(), Output: exit.How, Seconds: time.Since(began).Seconds()})
-	return &task.Verify{Command: line, Passed: exit.OK(), ExitCode: exit.Code, OutputTail: task.Printable(output.String())}, nil
+	return &task.Verify{
+		Command: s.line, Passed: exit.OK(), ExitCode: exit.Code, OutputTail: task.Printable(output.String()),
+	}, nil
 }

@@ -10,9 +10,6 @@ import (
 	"github.com/coppice/coppice/worktree/snapshot"
 )
 
-// errNoTarget is the error for a task whose branch and checkout have both gone.
-var errNoTarget = errors.New("the task has no target: its branch is gone, or it began on none")
-
 // A Target is what a task's work must fit, as it is now.
 type Target struct {
 	// Tip is the branch's commit, or the checkout's HEAD.
@@ -24,9 +21,9 @@ type Target struct {
 // Target looks where the last merge was aimed, or else where the task came from:
 // the working files, as long as they are on its branch and it named no base.
 func (w Workspace) Target(ctx context.Context) (t Target, err error) {
-	wt := w.record.Worktree
-	branch, checkout := cmp.Or(wt.Aim.Target, wt.Target), w.repo
-	if wt.Aim.Target != "" {
+	wt := w.worktree()
+	branch, checkout := cmp.Or(wt.SyncTarget.Branch, wt.Target), w.repo
+	if wt.SyncTarget.Branch != "" {
 		if checkout, err = w.repo.CheckoutOf(ctx, branch); err != nil {
 			return t, err
 		}
@@ -36,20 +33,23 @@ func (w Workspace) Target(ctx context.Context) (t Target, err error) {
 		if err != nil {
 			return t, err
 		}
-		if wt.Aim.Apply || !wt.Pinned && (current == branch || branch == "") {
-			return w.workingFiles(ctx, checkout)
+		if wt.SyncTarget.Files || !wt.BaseNamed && (current == branch || branch == "") {
+			return w.workingFilesTarget(ctx, checkout)
 		}
 	}
 	tip, err := w.repo.Tip(ctx, branch)
+	if err != nil {
+		return t, err
+	}
 	if tip == "" {
-		return t, cmp.Or(err, errNoTarget)
+		return t, errors.New("the task has no target: its branch is gone, or it began on none")
 	}
 	t.Tip, err = w.repo.PointAt(ctx, tip)
 	t.Tree = t.Tip.Tree
 	return t, err
 }
 
-func (w Workspace) workingFiles(ctx context.Context, checkout worktree.Repo) (t Target, err error) {
+func (w Workspace) workingFilesTarget(ctx context.Context, checkout worktree.Repo) (t Target, err error) {
 	unlock, err := landing.LockToRead(ctx, w.store, w.repo)
 	if err != nil {
 		return t, err
@@ -69,7 +69,7 @@ func (w Workspace) workingFiles(ctx context.Context, checkout worktree.Repo) (t 
 // earlier apply of this task left there, even if git ignores them.
 func (w Workspace) WorkingFiles(ctx context.Context, checkout worktree.Repo) (*snapshot.Files, error) {
 	var applied []string
-	for _, l := range w.record.Worktree.Standing() {
+	for _, l := range w.worktree().ActiveLandings() {
 		if l.Target == "" {
 			paths, err := w.repo.ChangedPaths(ctx, l.From.Tree, l.To.Tree)
 			if err != nil {
@@ -78,7 +78,7 @@ func (w Workspace) WorkingFiles(ctx context.Context, checkout worktree.Repo) (*s
 			applied = append(applied, paths...)
 		}
 	}
-	files, err := snapshot.ReadFiles(ctx, checkout, rawPaths(w.record.Worktree.Private)...)
+	files, err := snapshot.ReadFiles(ctx, checkout, rawPaths(w.worktree().Included)...)
 	if err != nil {
 		return nil, err
 	}

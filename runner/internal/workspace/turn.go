@@ -7,87 +7,103 @@ import (
 	"os"
 
 	"github.com/coppice/coppice/runner/internal/landing"
+	"github.com/coppice/coppice/runner/internal/state"
+	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/snapshot"
 )
 
-// Open readies the folder for a turn, and notes how the turn finds it.
-func (w Workspace) Open(ctx context.Context) (warnings []string, err error) {
-	if w.record.Worktree == nil {
-		return w.openInPlace(ctx)
+// OpenTurn readies the folder for a turn, and records how the turn finds it.
+func (w Workspace) OpenTurn(ctx context.Context) error {
+	open := w.openWorktree
+	if w.worktree() == nil {
+		open = w.openInPlace
 	}
-	if warnings, err = w.Restore(ctx); err != nil {
-		return warnings, err
-	}
-	w.record.Turn().Before = w.record.Worktree.Work
-	return warnings, errors.Join(os.MkdirAll(w.record.WorkDir(), 0o777), w.Pin(ctx))
+	before, warnings, err := open(ctx)
+	return errors.Join(err, w.pinAndUpdate(context.WithoutCancel(ctx), func(t *state.Task) error {
+		t.Turn().Before = before
+		t.Turn().Warn(warnings...)
+		return nil
+	}))
 }
 
-func (w Workspace) openInPlace(ctx context.Context) ([]string, error) {
-	files, err := checkoutFiles(ctx, w.store, w.repo)
+func (w Workspace) openWorktree(ctx context.Context) (before worktree.Point, warnings []string, err error) {
+	if warnings, err = w.Restore(ctx); err != nil {
+		return before, warnings, err
+	}
+	return w.worktree().Work, warnings, os.MkdirAll(w.Task().WorkDir(), 0o777)
+}
+
+func (w Workspace) openInPlace(ctx context.Context) (before worktree.Point, warnings []string, err error) {
+	files, err := readCheckout(ctx, w.store, w.repo)
 	if err != nil {
-		return nil, err
+		return before, nil, err
 	}
 	defer files.Close()
 	if _, err := files.SaveBaseline(ctx, w.baselineDir()); err != nil {
-		return nil, err
+		return before, nil, err
 	}
-	if w.record.Turn().Before, err = w.repo.InternalCommit(ctx, files.Tree, w.record.ID+": before the turn", files.Head); err != nil {
-		return nil, err
+	commit, err := w.repo.InternalCommit(ctx, files.Tree, w.Task().ID+": before the turn", files.Head)
+	if err != nil {
+		return before, nil, err
 	}
-	var warnings []string
-	if files.Ignores(w.record.Subdir) {
+	if files.Ignores(w.Task().Subdir) {
 		warnings = append(warnings, "git ignores cwd, so changes there are not in files_touched or the diff")
 	}
-	return warnings, w.Pin(ctx)
+	return commit, warnings, nil
 }
 
-// Close pins and audits what the turn left. No agent may be running.
-func (w Workspace) Close(ctx context.Context) (Findings, error) {
-	closeFolder := w.closeInPlace
-	if w.record.Worktree != nil {
-		closeFolder = w.closeWorktree
+// CloseTurn records and audits what the turn left. No agent may be running.
+func (w Workspace) CloseTurn(ctx context.Context) (Findings, error) {
+	closeFolder := w.closeWorktree
+	if w.worktree() == nil {
+		closeFolder = w.closeInPlace
+	} else if w.Task().Turn().Before.Commit == "" || !w.worktree().Folder.Made() {
+		closeFolder = w.Capture // the agent never had the folder, but earlier turns' work counts
 	}
-	snap, err := closeFolder(ctx)
-	if err == nil {
-		err = w.Pin(ctx)
-	}
+	found, err := closeFolder(ctx)
 	if err != nil {
 		return Findings{}, err
 	}
-	base, err := w.PendingBase(ctx, snap.Tree)
+	base, err := w.PendingBase(ctx, found.Tree)
 	if err != nil {
 		return Findings{}, err
 	}
-	return w.Audit(ctx, base, snap)
+	return w.Audit(ctx, base, found)
 }
 
 func (w Workspace) closeWorktree(ctx context.Context) (snapshot.Snapshot, error) {
-	wt := w.record.Worktree
-	relinkErr := w.Checkout().Relink(ctx, wt.Head)
-	snap, err := w.captureWorktree(ctx)
-	if err == nil {
-		w.record.Turn().After = wt.Work
+	relinkErr := w.Checkout().Relink(ctx, w.worktree().Head)
+	found, capture, err := w.readFolder(ctx)
+	if err != nil {
+		return found, err
 	}
 	if relinkErr != nil {
-		snap.ReadErrors = append(snap.ReadErrors, "the worktree's link to the repository is broken: "+relinkErr.Error())
+		found.ReadErrors = append(found.ReadErrors, "the worktree's link to the repository is broken: "+relinkErr.Error())
 	}
-	return snap, err
+	return found, w.pinAndUpdate(ctx, func(t *state.Task) error {
+		t.Turn().After = capture.Work
+		return t.Capture(capture)
+	})
 }
 
-func (w Workspace) closeInPlace(ctx context.Context) (snapshot.Snapshot, error) {
+func (w Workspace) closeInPlace(ctx context.Context) (found snapshot.Snapshot, err error) {
 	if !w.repo.Exists() {
-		return snapshot.Snapshot{}, fmt.Errorf("%s is no longer a git checkout", w.repo.Root)
+		return found, fmt.Errorf("%s is no longer a git checkout", w.repo.Root)
 	}
 	unlock, err := landing.LockToRead(ctx, w.store, w.repo)
 	if err != nil {
-		return snapshot.Snapshot{}, err
+		return found, err
 	}
-	snap, err := w.checkpoint(ctx)
-	unlock()
+	found, err = w.checkpoint(ctx)
+	if unlock(); err != nil {
+		return found, err
+	}
+	after, err := w.repo.InternalCommit(ctx, found.Tree, w.Task().ID+": after the turn", w.Task().Turn().Before.Commit)
 	if err != nil {
-		return snap, err
+		return found, err
 	}
-	turn := w.record.Turn()
-	turn.After, err = w.repo.InternalCommit(ctx, snap.Tree, w.record.ID+": after the turn", turn.Before.Commit)
-	return snap, err
+	return found, w.pinAndUpdate(ctx, func(t *state.Task) error {
+		t.Turn().After = after
+		return nil
+	})
 }

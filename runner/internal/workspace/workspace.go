@@ -1,136 +1,133 @@
-// Package workspace looks after the folder that a task works in: it makes it,
-// snapshots and audits it, and removes it once the work is safe.
+// Package workspace looks after the folder that a task works in: it makes it, snapshots and audits
+// it, syncs it, and removes it once the work is safe.
+//
+// It may import store, landing, batch, project and the leaves; not supervisor or anything above that.
 package workspace
 
 import (
-	"context"
-	"fmt"
-	"os"
-	"slices"
+	"sync/atomic"
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/poolworker"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/pool"
-	"github.com/coppice/coppice/worktree/snapshot"
 )
 
-// A Workspace is a task's folder. Its methods change the record in memory, and the
-// caller saves it, unless they say otherwise. Outside git, only Command works.
+// A Workspace is a task's folder, with the task as this process last read or changed it. Its methods
+// save each change as they make it. Outside git, only Command and Verify work.
 type Workspace struct {
 	// Emit gets the steps and the output of setup and of checks.
 	Emit func(backend.Event)
-	// Mark is that of the processes which the workspace starts.
-	Mark string
 
+	// mark identifies the processes that the workspace starts.
+	mark   string
 	store  *store.Store
-	record *store.Record
 	repo   worktree.Repo
+	latest *atomic.Pointer[state.Task]
 }
 
 // Of returns a task's workspace.
-func Of(s *store.Store, r *store.Record) Workspace {
-	w := Workspace{store: s, record: r, Emit: func(backend.Event) {}, Mark: r.Turn().Family.Mark}
-	if r.Repo != nil {
-		w.repo = *r.Repo
+func Of(s *store.Store, t *state.Task) Workspace {
+	w := Workspace{Emit: func(backend.Event) {}, mark: t.Turn().Family.Mark, store: s, latest: &atomic.Pointer[state.Task]{}}
+	w.latest.Store(t)
+	if t.Repo != nil {
+		w.repo = *t.Repo
 	}
 	return w
 }
 
+// Task returns the task. The value is never changed: Update replaces it, so ask again after one.
+func (w Workspace) Task() *state.Task { return w.latest.Load() }
+
+func (w Workspace) worktree() *state.Worktree { return w.Task().Worktree }
+
+// Update is store.Update for this task.
+func (w Workspace) Update(change func(*state.Task) error) error {
+	return w.remember(w.store.Update(w.Task().ID, change))
+}
+
+// Reload reads the task again.
+func (w Workspace) Reload() error { return w.remember(w.store.Get(w.Task().ID)) }
+
+func (w Workspace) remember(t *state.Task, err error) error {
+	if err == nil {
+		w.latest.Store(t)
+	}
+	return err
+}
+
 // Checkout is where the agent works: the worktree, or the user's own.
 func (w Workspace) Checkout() worktree.Repo {
-	if w.record.Worktree == nil {
+	if w.worktree() == nil {
 		return w.repo
 	}
-	return w.repo.Linked(w.record.Worktree.Path)
+	return w.repo.Linked(w.worktree().Path)
 }
 
-func (w Workspace) baselineDir() string { return w.store.File(w.record.ID, "baseline") }
-func (w Workspace) tempDir() string     { return w.store.File(w.record.ID, "confined") }
-func (w Workspace) attic() string       { return w.store.File(w.record.ID, "attic") }
-
-func (w Workspace) baseline() (*snapshot.Baseline, error) {
-	return snapshot.OpenBaseline(w.Checkout(), w.baselineDir())
-}
+func (w Workspace) baselineDir() string { return w.store.File(w.Task().ID, "baseline") }
+func (w Workspace) tempDir() string     { return w.store.File(w.Task().ID, "confined") }
+func (w Workspace) keptDir() string     { return w.store.File(w.Task().ID, "attic") }
 
 // Present reports whether the task has a worktree that is whole and on disk.
 func (w Workspace) Present() bool {
-	return w.record.Worktree != nil && w.record.Worktree.Ready && w.Checkout().Exists()
+	return w.worktree() != nil && w.worktree().Folder.Made() && w.Checkout().Exists()
+}
+
+// Dir returns the folder that the task works in, if it is there.
+func (w Workspace) Dir() (string, error) {
+	switch t := w.Task(); {
+	case MayExist(t.WorkDir()):
+		return t.WorkDir(), nil
+	case !t.Finished():
+		return "", task.Refuse(task.RefusedRunning, "%s is %s, and has no folder yet", t.Label(), t.Turn().Status())
+	case t.Worktree == nil:
+		return "", task.Refuse(task.RefusedNotFound, "the folder of %s is not there", t.Label())
+	default:
+		return "", task.Refuse(task.RefusedNotFound, "the folder of %s is not there", t.Label()).
+			Do(task.ActionRestore, t.ID, "to bring it back")
+	}
+}
+
+// CheckAtRest refuses a task whose work can be neither landed nor removed now.
+func (w Workspace) CheckAtRest() error {
+	switch t := w.Task(); {
+	case t.Worktree == nil:
+		return task.Refuse(task.RefusedInPlace, "%s ran in place, so its changes are in the checkout already", t.Label()).
+			Do(task.ActionDiff, t.ID, "to see them")
+	case !t.Finished():
+		return StillRunning(t, "")
+	}
+	return w.checkVacant()
+}
+
+// checkVacant refuses while another task runs in place in this one's worktree.
+func (w Workspace) checkVacant() error {
+	others, err := w.store.Unfinished(w.Task().Project())
+	if err != nil {
+		return err
+	}
+	for _, other := range others {
+		if other.InCheckout(w.worktree().Path) && w.store.Queue.Alive(other.Turn().Entry) {
+			return StillRunning(other, " in the worktree of "+w.Task().Label())
+		}
+	}
+	return nil
+}
+
+// StillRunning is the refusal for an unfinished task that is in the way. detail ends its sentence.
+func StillRunning(t *state.Task, detail string) *task.Problem {
+	return task.Refuse(task.RefusedRunning, "%s is still %s%s", t.Label(), t.Turn().Status(), detail).
+		Do(task.ActionWait, t.ID, "").Do(task.ActionCancel, t.ID, "")
 }
 
 func (w Workspace) pool() pool.Pool { return w.store.Pool(w.repo) }
 
-// TendPool has the pool refilled and cleaned in the background, if it needs that.
-func (w Workspace) TendPool() {
-	if w.record.Worktree != nil {
+// WakePool has the pool of spare worktrees refilled and cleaned in the background, if it needs that.
+func (w Workspace) WakePool() {
+	if w.worktree() != nil {
 		poolworker.Wake(w.pool())
 	}
-}
-
-// WorkRef is the ref that keeps a worktree task's latest snapshot.
-func (w Workspace) WorkRef() string { return w.ref(workPin) }
-
-func (w Workspace) ref(name string) string { return "refs/coppice/" + w.record.ID + "/" + name }
-
-// Pin makes the task's refs agree with its record.
-func (w Workspace) Pin(ctx context.Context) error {
-	pins := map[string]worktree.CommitID{}
-	pin := func(name string, point worktree.Point) {
-		if point.Commit != "" {
-			pins[name] = point.Commit
-		}
-	}
-	if wt := w.record.Worktree; wt != nil {
-		pin("base", wt.Base)
-		pin("pending", wt.Pending)
-		pin(workPin, wt.Work)
-	}
-	pin(fmt.Sprint("before-", len(w.record.Turns)), w.record.Turn().Before)
-	pin(fmt.Sprint("turn-", len(w.record.Turns)), w.record.Turn().After)
-	return w.repo.Pin(ctx, w.record.ID, pins)
-}
-
-func rawPaths(paths []task.Path) (raw []string) {
-	for _, path := range paths {
-		raw = append(raw, string(path))
-	}
-	return raw
-}
-
-func storedPaths(raw []string) (paths []task.Path) {
-	for _, path := range sortedUnion(raw) {
-		paths = append(paths, task.Path(path))
-	}
-	return paths
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
-func sortedUnion(lists ...[]string) []string {
-	all := slices.Concat(lists...)
-	slices.Sort(all)
-	return slices.Compact(all)
-}
-
-const workPin = "work"
-
-// These begin the names of the pins on work that is in no diff.
-const (
-	leftPin    = "left-"
-	remainsPin = "remains-"
-)
-
-// Unpin gives up the task's refs, but for its work if that is to stay. Those on work that
-// is in no diff always stay, since nobody has merged or discarded that.
-func (w Workspace) Unpin(ctx context.Context, workStays bool) error {
-	keep := []string{leftPin, remainsPin}
-	if workStays {
-		keep = append(keep, workPin)
-	}
-	return w.repo.Unpin(ctx, w.record.ID, keep...)
 }

@@ -375,7 +375,7 @@ func TestADryRunDoesNotAimTheNextSync(t *testing.T) {
 	c := w.serve()
 	id := c.work("echo ours >src/b.txt").TaskID
 	refusal := w.refusesMerge(c, id, args{"target": "release", "dry_run": true}, task.RefusedConflict, "src/b.txt")
-	contains(t, "the warnings", lines(refusal.Warnings), "without dry_run")
+	contains(t, "the warnings", lines(refusal.Warnings), "a dry run does not change what a sync merges in")
 	same(t, "after a sync", c.work("cat src/b.txt", args{"continue_task": id, "sync": true}).Response, "ours")
 
 	w.refusesMerge(c, id, args{"target": "release"}, task.RefusedConflict, "src/b.txt")

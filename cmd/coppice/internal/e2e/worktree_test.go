@@ -117,7 +117,7 @@ func TestRunsThatShareACheckoutSaySo(t *testing.T) {
 	same(t, "the first run's warnings", first.Warnings, []string{})
 
 	second := w.serve().run("echo 2 >second", args{"cwd": "src"})
-	contains(t, "the second run's warnings", lines(second.Warnings), first.TaskID, "worktree: true")
+	contains(t, "the second run's warnings", lines(second.Warnings), first.TaskID, "give each a worktree")
 	contains(t, "the second run's audit_note", second.AuditNote, first.TaskID)
 	same(t, "a worktree run's audit_note", c.work("true").AuditNote, "")
 	c.land(apart.TaskID)

@@ -13,7 +13,8 @@ import (
 )
 
 // KeysStay fails if the documents no longer read a key that file lists, or have one that
-// it lacks. Add a line for a new key. A line that a release had must never go.
+// it lacks. Add a line for a new key. A line that a release had must never go; it may end in
+// " (derived)" once its value is worked out from other keys and no longer read.
 func KeysStay(t *testing.T, file string, documents map[string]reflect.Type) {
 	t.Helper()
 	data, err := os.ReadFile(file)
@@ -26,8 +27,9 @@ func KeysStay(t *testing.T, file string, documents map[string]reflect.Type) {
 		present = append(present, keys(name, document)...)
 	}
 	slices.Sort(present)
+	present = slices.Compact(present)
 	for _, key := range listed {
-		if !slices.Contains(present, key) {
+		if !slices.Contains(present, key) && !strings.HasSuffix(key, " (derived)") {
 			t.Errorf("stored documents may hold this, and it would be dropped: %s", key)
 		}
 	}

@@ -1,0 +1,127 @@
+package cleanup
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/coppice/coppice/runner/internal/state"
+	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/supervisor"
+	"github.com/coppice/coppice/runner/internal/workspace"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// keepDiscarded is the least time for which discarded work can be restored.
+const keepDiscarded = 30 * 24 * time.Hour
+
+// expiry is when a task may be deleted if nothing changes it; the zero time for never.
+func (c Cleaner) expiry(t *state.Task) time.Time {
+	saved, err := c.Store.LastSaved(t.ID)
+	switch keep := c.Store.Config.Retention; {
+	case err != nil || keep <= 0 || !t.Finished() || t.Review() == task.Pending:
+		return time.Time{}
+	case t.Review() == task.Discarded:
+		return saved.Add(max(keep, keepDiscarded))
+	default:
+		return saved.Add(keep)
+	}
+}
+
+func (c Cleaner) expired(t *state.Task) bool {
+	at := c.expiry(t)
+	return !at.IsZero() && !at.After(time.Now())
+}
+
+// Sweep deletes the tasks that have expired, and old scratch files.
+func (c Cleaner) Sweep(ctx context.Context) error {
+	retention := c.Store.Config.Retention
+	c.Store.SweepScratch()
+	if retention == 0 {
+		return nil
+	}
+	ids, err := c.Store.IDs()
+	if err != nil {
+		return err
+	}
+	swept := 0
+	for _, id := range ids {
+		if saved, err := c.Store.LastSaved(id); err != nil || time.Since(saved) < retention || ctx.Err() != nil {
+			continue
+		}
+		if deleted, err := c.deleteIfExpired(ctx, id); err != nil {
+			slog.Info("an old task is kept", "task", id, "error", err)
+		} else if deleted {
+			swept++
+		}
+	}
+	c.sweepStrayTranscripts(retention)
+	if swept == 0 {
+		return nil
+	}
+	slog.Info("swept old tasks", "count", swept)
+	return c.Store.CompactIndex(ctx)
+}
+
+func (c Cleaner) deleteIfExpired(ctx context.Context, id string) (deleted bool, err error) {
+	if t, err := c.Store.Get(id); err != nil || !c.expired(t) {
+		return false, err
+	}
+	t, unlock, err := supervisor.Lock(ctx, c.Store, id)
+	if err != nil {
+		return false, err
+	}
+	defer unlock()
+	if !c.expired(t) {
+		return false, nil
+	}
+	return c.delete(ctx, workspace.Of(c.Store, t))
+}
+
+// delete removes every trace of an expired task whose lock is held, unless somebody has edited in
+// its folder. The ref to its work stays if that is the last copy of something that it landed.
+func (c Cleaner) delete(ctx context.Context, space workspace.Workspace) (deleted bool, err error) {
+	ctx = context.WithoutCancel(ctx)
+	t := space.Task()
+	if t.Worktree != nil && workspace.MayExist(t.Worktree.Path) {
+		if t.Worktree.Folder.Made() && !space.Present() {
+			return false, errors.New("its worktree is damaged, so what it holds is unknown")
+		}
+		if _, err := space.Capture(ctx); err != nil || space.Task().Review() == task.Pending {
+			return false, err
+		}
+	}
+	if t.Repo != nil && workspace.MayExist(t.Repo.CommonDir) {
+		if t.Worktree != nil {
+			if _, err := space.Remove(ctx); err != nil {
+				return false, err
+			}
+			if err := space.RemoveCheckWorktree(ctx); err != nil {
+				return false, err
+			}
+		}
+		if err := space.Unpin(ctx, hasDroppedLanding(ctx, t)); err != nil {
+			return false, err
+		}
+	}
+	return true, c.Store.Delete(t)
+}
+
+// sweepStrayTranscripts deletes old transcripts that have no record, such as those of the server
+// that used AGY_MCP_STATE_DIR before.
+func (c Cleaner) sweepStrayTranscripts(retention time.Duration) {
+	dir := c.Store.Config.Transcripts
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		id, isTranscript := store.TranscriptID(entry.Name())
+		if !isTranscript || workspace.MayExist(c.Store.Dir(id)) {
+			continue
+		}
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) >= retention {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
+}

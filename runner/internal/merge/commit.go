@@ -1,0 +1,185 @@
+package merge
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
+)
+
+// author reads how the user commits in the target's checkout, or else in the task's.
+func (m *merge) author(ctx context.Context, p Plan) (worktree.Author, error) {
+	if p.Checkout.Root != "" {
+		return p.Checkout.Author(ctx)
+	}
+	return m.repo.Author(ctx)
+}
+
+// prepareCommit makes the commits of a plan, the last of which has its merged tree. It moves no branch.
+func (m *merge) prepareCommit(ctx context.Context, p Plan, author worktree.Author, message string) (err error) {
+	c := preparedCommit{of: m.candidate(p)}
+	if author.Anonymous {
+		c.warnings = append(c.warnings, "git has no user.name and user.email here, so the commit is by Coppice")
+	}
+	r := replayer{merge: m, author: author, message: message, target: p.Onto.Commit}
+	switch {
+	case p.Undo, p.Strategy == task.StrategySquash:
+		c.point, err = author.Commit(ctx, p.To.Tree, message, p.Onto.Commit)
+	case p.Strategy == task.StrategyMerge:
+		c.point, err = r.mergeCommit(ctx, p)
+	default:
+		var usedMessage bool
+		c.point, usedMessage, err = r.replay(ctx, p.Onto, p.To.Tree)
+		if !usedMessage && (m.req.Message != "" || m.hooks.Guard) {
+			c.warnings = append(c.warnings, "the agent had committed everything, so the branch has only its own "+
+				"messages, which no hook has seen here")
+		}
+	}
+	if err != nil {
+		return err
+	}
+	m.commit = c
+	return nil
+}
+
+// A replayer makes the agent's commits again, without the user's uncommitted work.
+type replayer struct {
+	*merge
+	author  worktree.Author
+	message string
+	// target is the commit that the work lands on. Its history is not the agent's.
+	target worktree.CommitID
+}
+
+// mergeCommit joins the agent's commits to the target. If their side can start from the commit
+// that the task began from, they keep their ids.
+func (r replayer) mergeCommit(ctx context.Context, p Plan) (worktree.Point, error) {
+	wt, root, tree := r.worktree(), p.Onto, p.To.Tree
+	hasOrigin, err := r.contains(ctx, p.Onto.Commit, wt.Origin.Commit)
+	if err != nil {
+		return worktree.Point{}, err
+	}
+	if hasOrigin && wt.AtFirstBase() && wt.Origin.Commit != "" {
+		onOrigin, conflicts, err := r.repo.Merge(ctx, worktree.ThreeWay{Base: r.base, Ours: wt.Origin.Tree, Theirs: r.work})
+		if err != nil {
+			return worktree.Point{}, err
+		}
+		if len(conflicts) == 0 {
+			root, tree = wt.Origin, onOrigin
+		}
+	}
+	side, _, err := r.replay(ctx, root, tree)
+	if err != nil || p.Onto.Commit == "" {
+		return side, err
+	}
+	return r.author.Commit(ctx, p.To.Tree, r.message, p.Onto.Commit, side.Commit)
+}
+
+// replay puts the agent's commits on root, and one more if that is needed to reach tree. A commit
+// that cannot apply without the user's uncommitted changes is combined with the next.
+func (r replayer) replay(
+	ctx context.Context, root worktree.Point, tree worktree.TreeID,
+) (tip worktree.Point, usedMessage bool, err error) {
+	history, err := r.repo.History(ctx, r.worktree().Head, r.worktree().PendingBase.Commit, r.target)
+	if err != nil {
+		return root, false, err
+	}
+	var skippedMessages []string
+	tip = root
+	for _, c := range history {
+		next, applies, err := r.treeUpTo(ctx, c, root)
+		if err != nil {
+			return root, false, err
+		}
+		unchanged := slices.Equal(c.Parents, []worktree.CommitID{tip.Commit}) && next == c.Tree
+		switch {
+		case !applies:
+			skippedMessages = append(skippedMessages, c.Message)
+		case next != tip.Tree || unchanged:
+			if len(skippedMessages) > 0 {
+				c.Message, c.Parents, skippedMessages = strings.Join(append(skippedMessages, c.Message), "\n\n"), nil, nil
+			}
+			if tip, err = r.author.Recommit(ctx, c, next, tip.Commit); err != nil {
+				return root, false, err
+			}
+		}
+	}
+	if tip.Tree == tree {
+		return tip, false, nil
+	}
+	message := r.message
+	if len(skippedMessages) > 0 {
+		subject, rest, _ := strings.Cut(message, "\n")
+		message = subject + "\n\n" + strings.Join(skippedMessages, "\n\n") + "\n" + rest
+	}
+	tip, err = r.author.Commit(ctx, tree, message, tip.Commit)
+	return tip, true, err
+}
+
+// treeUpTo returns root's tree with all that the agent had committed up to c, if that applies cleanly.
+func (r replayer) treeUpTo(
+	ctx context.Context, c worktree.Commit, root worktree.Point,
+) (tree worktree.TreeID, applies bool, err error) {
+	base := r.worktree().Base
+	fork, err := r.repo.MergeBase(ctx, c.Commit, r.worktree().PendingBase.Commit)
+	if err != nil {
+		return "", false, err
+	}
+	// If the agent amended or reset the base, its own commit holds the user's uncommitted work.
+	keptBase, err := r.contains(ctx, fork, base.Commit)
+	if err != nil {
+		return "", false, err
+	}
+	if keptBase {
+		if base, err = r.repo.PointAt(ctx, fork); err != nil {
+			return "", false, err
+		}
+	}
+	changes, err := r.repo.Changes(ctx, base.Tree, c.Tree)
+	if err != nil {
+		return "", false, err
+	}
+	// Only files of the change that was reviewed enter history: no included .env, no path that
+	// stays pending, and none that came and went.
+	reviewed := slices.Sorted(slices.Values(pathsOf(r.changes)))
+	changes = slices.DeleteFunc(changes, func(c worktree.Change) bool {
+		_, found := slices.BinarySearch(reviewed, c.Path)
+		return !found
+	})
+	if tree, err = r.repo.EditTree(ctx, base.Tree, changes); err != nil {
+		return "", false, err
+	}
+	tree, conflicts, err := r.repo.Merge(ctx, worktree.ThreeWay{Base: base.Tree, Ours: root.Tree, Theirs: tree})
+	if err != nil || len(conflicts) > 0 {
+		return "", false, err
+	}
+	unresolved, err := r.space.Unresolved(ctx, tree)
+	return tree, len(unresolved) == 0, err
+}
+
+// uncommittedLeftOut returns the user's uncommitted files that the task built on. The new commit
+// lacks them, and so may not stand alone.
+func (m *merge) uncommittedLeftOut(ctx context.Context, p Plan) ([]string, error) {
+	wt := m.worktree()
+	if p.Undo || !wt.BaseIsUncommitted() && p.BaseBefore == wt.Base && len(wt.Dependencies) == 0 {
+		return nil, nil
+	}
+	base := wt.Base
+	if len(wt.Dependencies) > 0 {
+		base = wt.Start
+	}
+	carried, err := m.repo.ChangedPaths(ctx, wt.Origin.Tree, base.Tree)
+	if err != nil {
+		return nil, err
+	}
+	inPendingBase, err := m.repo.ChangedPaths(ctx, wt.Origin.Tree, m.base)
+	if err != nil {
+		return nil, err
+	}
+	carried = append(carried, intersect(inPendingBase, p.Uncommitted)...)
+	slices.Sort(carried)
+	missing, err := m.repo.ChangedPaths(ctx, m.work, p.To.Tree)
+	return intersect(missing, carried), err
+}

@@ -1,0 +1,239 @@
+// Package merge lands a task's work on its target, or takes a landing back. A merge has four steps:
+//
+//	select  what is to land, and whether it may                  (selection.go, undo.go)
+//	plan    the landing, as a value, against the target as it is (plan.go, target.go)
+//	check   the planned tree with the user's hooks and check     (check.go)
+//	apply   the plan, in a way that survives a kill              (apply.go, package landing)
+//
+// A dry run stops before the last. A refusal at any step is a task.Problem, and changes nothing.
+//
+// It may import cleanup, watch and all that is below those.
+package merge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/coppice/coppice/runner/internal/project"
+	"github.com/coppice/coppice/runner/internal/state"
+	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/internal/workspace"
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
+)
+
+// A merge is one request on one task, whose lock is held. An undo is a merge too, of the change
+// that leads back.
+type merge struct {
+	store   *store.Store
+	space   workspace.Workspace
+	repo    worktree.Repo
+	project project.Project
+	hooks   worktree.Hooks
+	req     task.MergeRequest
+	job     *job
+	reply   *task.Merge
+
+	selection
+	// commit is the last commit that was made for a plan.
+	commit preparedCommit
+}
+
+func (m *merge) task() *state.Task         { return m.space.Task() }
+func (m *merge) worktree() *state.Worktree { return m.space.Task().Worktree }
+
+func (m *merge) warn(format string, args ...any) {
+	m.reply.Warnings = append(m.reply.Warnings, fmt.Sprintf(format, args...))
+}
+
+// mergeTask merges one task, and then discards the rivals of an attempt that has landed.
+func (mr *Merger) mergeTask(ctx context.Context, req task.MergeRequest, j *job) (*task.Merge, error) {
+	t, unlock, err := mr.Finder.Lock(ctx, req.TaskID, "")
+	if err != nil {
+		return nil, task.About("task_id", err)
+	}
+	m := &merge{store: mr.Store, space: workspace.Of(mr.Store, t), req: req, job: j, reply: newReply(req)}
+	err = m.run(ctx)
+	j.tasks[t.ID] = m.task()
+	unlock()
+
+	m.reply.Review = m.task().Review()
+	if problem := refusal(err); problem != nil {
+		refuse(m.reply, problem)
+	} else if err != nil {
+		return nil, err
+	}
+	if m.reply.Merged && m.reply.Review == task.Merged {
+		mr.discardRivals(context.WithoutCancel(ctx), m.task(), m.reply)
+	}
+	return m.reply, nil
+}
+
+func newReply(req task.MergeRequest) *task.Merge {
+	return &task.Merge{
+		TaskID: req.TaskID, BatchID: req.BatchID, Strategy: req.Strategy, DryRun: req.DryRun,
+		Paths: []task.Path{}, Warnings: []string{},
+	}
+}
+
+// refusal returns the Problem of a merge that was refused, which belongs in its result. It returns
+// nil for a call that was wrong or failed, which is an error.
+func refusal(err error) *task.Problem {
+	problem, ok := errors.AsType[*task.Problem](err)
+	if !ok || slices.Contains([]task.Code{task.RefusedInvalid, task.RefusedNotFound, task.RefusedFailed}, problem.Code) {
+		return nil
+	}
+	return problem
+}
+
+func refuse(reply *task.Merge, problem *task.Problem) {
+	reply.Problem, reply.Refused, reply.Error = problem, problem.Code, problem.Error()
+	reply.Paths, reply.PathsCount = text.List(problem.Paths), len(problem.Paths)
+}
+
+func (m *merge) run(ctx context.Context) (err error) {
+	if err := m.space.CheckAtRest(); err != nil {
+		return err
+	}
+	m.repo = *m.task().Repo
+	if m.project, err = project.Load(m.store, m.repo); err != nil {
+		return err
+	}
+	if m.repo.Root != "" && m.project.Checkout.Root == "" {
+		m.warn("no checkout is left to read %s and hooks from", project.ConfigName)
+	}
+	if err := m.space.RemoveCheckWorktree(ctx); err != nil {
+		return err
+	}
+	if m.req.Undo {
+		err = m.selectUndo(ctx)
+	} else {
+		err = m.selectWork(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if m.landing.Strategy != task.StrategyApply {
+		if m.hooks, err = m.project.Checkout.Hooks(ctx); err != nil {
+			return err
+		}
+	}
+	plan, err := m.land(ctx)
+	m.reply.Target, m.reply.Warnings = plan.Place, append(m.reply.Warnings, plan.Warnings...)
+	if err != nil {
+		return cmp.Or(m.aimNextSync(err), err)
+	}
+	m.reply.Paths, m.reply.PathsCount = task.Paths(plan.Paths), len(plan.Paths)
+	if !m.req.DryRun {
+		m.reply.Merged, m.reply.Undone = !m.req.Undo, m.req.Undo
+		m.finish(context.WithoutCancel(ctx), plan)
+	}
+	return nil
+}
+
+// maxChecks is how many merged trees one merge checks while the user keeps changing its target.
+const maxChecks = 5
+
+// land plans, checks and applies. The repository is locked only to plan and to apply, so the target
+// can move during a check. The plan is therefore made again after each check that passes, and is
+// applied only if its very tree has been checked.
+func (m *merge) land(ctx context.Context) (Plan, error) {
+	landings, inLine := m.store.LandingCount(m.repo), false
+	var lastCheck time.Duration
+	for checks := 0; ; checks++ {
+		plan, err := m.applyIfChecked(ctx)
+		unchecked := errors.Is(err, errUnchecked)
+		switch {
+		case errors.Is(err, worktree.ErrLocked):
+			return plan, task.Refuse(task.RefusedBusy, "the target is in use; try again: %s", text.Line(err.Error(), 250))
+		case !unchecked && !errors.Is(err, worktree.ErrMoved) && !errors.Is(err, worktree.ErrEdited):
+			return plan, err
+		}
+		// Losing to another task's landing does not count, since each of those is progress.
+		if now := m.store.LandingCount(m.repo); now != landings {
+			landings, checks = now, checks-1
+			if lastCheck > 0 && !inLine {
+				inLine = true
+				defer m.waitInLine(ctx, lastCheck)()
+				continue
+			}
+		}
+		if checks >= maxChecks {
+			return plan, task.Refuse(task.RefusedBusy,
+				"the target changed %d times during the merge; try again when it is at rest", maxChecks)
+		}
+		if unchecked {
+			began := time.Now()
+			if err := m.check(ctx, plan); err != nil {
+				return plan, err
+			}
+			lastCheck = time.Since(began)
+		}
+	}
+}
+
+// waitInLine has the merges that lost a race for one branch check one at a time, so that n merges
+// run about 2n checks, not n². It only saves work: if nothing lands for much longer than a check
+// takes, as when the merge ahead waits for a passphrase, this one goes on without its turn.
+func (m *merge) waitInLine(ctx context.Context, check time.Duration) (leave func()) {
+	for landings := int64(-1); landings != m.store.LandingCount(m.repo); {
+		landings = m.store.LandingCount(m.repo)
+		limited, stop := context.WithTimeout(ctx, 2*check+time.Second)
+		unlock, err := m.repo.LockTarget(limited, m.targetBranch())
+		if stop(); err == nil {
+			return unlock
+		}
+	}
+	return func() {}
+}
+
+func (m *merge) setSyncTarget(t *state.Task) error {
+	if !m.req.Undo {
+		t.Worktree.SyncTarget = m.syncTarget()
+	}
+	return nil
+}
+
+func (m *merge) syncTarget() state.SyncTarget {
+	return state.SyncTarget{Branch: m.req.Target, Files: m.req.Strategy == task.StrategyApply}
+}
+
+// aimNextSync points the task's next sync at this merge's target, if a sync may end the refusal.
+func (m *merge) aimNextSync(refused error) error {
+	syncHelps := task.HasCode(refused, task.RefusedConflict) || task.HasCode(refused, task.RefusedVerifyFailed)
+	switch {
+	case !syncHelps, m.req.Undo, m.syncTarget() == m.worktree().SyncTarget:
+		return nil
+	case m.req.DryRun:
+		m.warn("a dry run does not change what a sync merges in; make this merge for real first")
+		return nil
+	}
+	return m.space.Update(m.setSyncTarget)
+}
+
+// finish only warns: the work has landed, and no failure from here on may say otherwise.
+func (m *merge) finish(ctx context.Context, plan Plan) {
+	if err := errors.Join(m.space.Update(m.setSyncTarget), m.space.Pin(ctx)); err != nil {
+		m.warn("it has landed, but the task's record is behind: %v", err)
+		return
+	}
+	if m.reply.Commit != "" && plan.Checkout.Root != "" {
+		limited, stop := context.WithTimeout(ctx, m.store.Config.CommandTimeout())
+		defer stop()
+		if err := m.hooks.AfterCommit(limited, plan.Checkout); err != nil {
+			m.warn("it has landed, but %v", err)
+		}
+	}
+	if !m.req.KeepWorktree && m.task().Review() == task.Merged {
+		warnings, err := m.space.Remove(ctx)
+		m.reply.Warnings = append(m.reply.Warnings, warnings...)
+		if err != nil {
+			m.warn("it has landed, but %v", err)
+		}
+	}
+}

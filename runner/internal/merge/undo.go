@@ -1,0 +1,78 @@
+package merge
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/coppice/coppice/runner/internal/state"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
+)
+
+// selectUndo selects the change that leads back from the task's last landing.
+func (m *merge) selectUndo(ctx context.Context) (err error) {
+	t, wt := m.task(), m.worktree()
+	active := wt.ActiveLandings()
+	if len(active) == 0 {
+		return task.Refuse(task.RefusedEmpty, "%s has no landing to take back", t.Label())
+	}
+	last := active[len(active)-1]
+	m.undoes, m.reply.Strategy = &last, last.Strategy
+	m.base, m.work = last.To.Tree, last.Onto.Tree
+	revert := fmt.Sprintf("Revert the work of %s\n\nThis reverts commit %s.", t.Label(), last.To.Commit)
+	m.message = withTrailer(cmp.Or(strings.TrimSpace(m.req.Message), revert), t.ID)
+	m.landing = state.Landing{
+		Strategy: last.Strategy, Undo: true, Found: last.Found, BaseBefore: wt.PendingBase, BaseAfter: last.BaseBefore,
+	}
+	if wt.PendingBase != last.BaseAfter {
+		// A sync has advanced the base since, and that part stays.
+		tree, _, err := m.repo.Overlay(ctx,
+			worktree.ThreeWay{Base: last.BaseAfter.Tree, Ours: wt.PendingBase.Tree, Theirs: last.BaseBefore.Tree})
+		if err != nil {
+			return err
+		}
+		m.landing.BaseAfter, err = m.repo.InternalCommit(ctx, tree, t.ID+": the base after an undo", wt.PendingBase.Commit)
+		if err != nil {
+			return err
+		}
+	}
+	m.changes, err = m.repo.Changes(ctx, m.base, m.work)
+	return err
+}
+
+// planUndo decides how a landing is taken back. The branch simply moves back if nothing has come
+// after the landing and nobody else can have it.
+func (m *merge) planUndo(ctx context.Context, p *Plan) error {
+	var refs, otherBranches []string
+	if p.Target != "" {
+		var err error
+		if refs, err = m.repo.RefsWith(ctx, m.undoes.To.Commit); err != nil {
+			return err
+		}
+	}
+	published := false
+	for _, ref := range refs {
+		if branch, local := strings.CutPrefix(ref, "refs/heads/"); !local {
+			published = true
+		} else if branch != p.Target {
+			otherBranches = append(otherBranches, branch)
+		}
+	}
+	if len(otherBranches) > 0 {
+		p.warn("the work stays on %s, since the landing (%.12s) is there too; git revert takes it off",
+			text.Some(otherBranches), m.undoes.To.Commit)
+	}
+	madeBranchIsInUse := p.Checkout.Root != "" && m.undoes.From.Commit != m.undoes.Onto.Commit
+	switch {
+	case p.Target != "" && p.From.Commit == m.undoes.To.Commit && !published && !madeBranchIsInUse:
+		p.Method, p.To = MoveBack, m.undoes.From
+	case p.To.Tree == p.Onto.Tree:
+		p.Method = RecordOnly
+		p.warn("%s no longer had these changes, so nothing was written; "+
+			"if they have moved to another branch, revert them there", p.Place)
+	}
+	return nil
+}

@@ -1,0 +1,151 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
+)
+
+// A Folder is where a worktree's folder stands:
+//
+//	absent -> creating -> ready <-> syncing
+//	any of those -> absent
+//
+// Only the files of a ready folder are the task's work.
+type Folder string
+
+// The states of a folder. While it is Syncing, its files are behind Work.
+const (
+	Absent   Folder = "absent"
+	Creating Folder = "creating"
+	Ready    Folder = "ready"
+	Syncing  Folder = "syncing"
+)
+
+// Made reports whether the folder was completed, and has not been removed since.
+func (f Folder) Made() bool { return f == Ready || f == Syncing }
+
+// needFolder returns an error unless the task has a worktree whose folder is in one of the given states.
+func (t *Task) needFolder(transition string, allowed ...Folder) error {
+	if t.Worktree == nil {
+		return fmt.Errorf("%w: %s cannot %s, since it runs in place", ErrIllegal, t.ID, transition)
+	}
+	if folder := t.Worktree.Folder; !slices.Contains(allowed, folder) {
+		return fmt.Errorf("%w: %s cannot %s while its folder is %s", ErrIllegal, t.ID, transition, folder)
+	}
+	return nil
+}
+
+func (t *Task) moveFolder(next Folder, from ...Folder) error {
+	if err := t.needFolder("make its folder "+string(next), from...); err != nil {
+		return err
+	}
+	t.Worktree.Folder = next
+	return nil
+}
+
+// BeginFolder notes that the folder is being made, so that half of one is never taken for the work.
+func (t *Task) BeginFolder() error { return t.moveFolder(Creating, Absent) }
+
+// CompleteFolder notes that the folder holds Work, and the files that .worktreeinclude gave it. The
+// first time, base is the task's with what setup has changed.
+func (t *Task) CompleteFolder(base worktree.Point, included []task.Path) error {
+	if err := t.moveFolder(Ready, Creating); err != nil {
+		return err
+	}
+	w := t.Worktree
+	if !w.BaseFinal {
+		w.startFrom(base)
+	}
+	w.BaseFinal, w.Included = true, included
+	return nil
+}
+
+// KeepFiles notes what is about to move out of a folder that will be removed.
+func (t *Task) KeepFiles(paths []task.Path) error {
+	if err := t.needFolder("keep files", Ready, Syncing); err != nil {
+		return err
+	}
+	t.Worktree.Kept = paths
+	return nil
+}
+
+// ReturnFiles notes that the kept files are in the folder again.
+func (t *Task) ReturnFiles() error { return t.KeepFiles(nil) }
+
+// RemoveFolder notes that the folder has gone. What is left of the work is Work and Kept.
+func (t *Task) RemoveFolder() error {
+	if err := t.moveFolder(Absent, Absent, Creating, Ready, Syncing); err != nil {
+		return err
+	}
+	w := t.Worktree
+	w.Uncaptured, w.IgnoredOutput = false, len(w.Kept) > 0
+	return nil
+}
+
+// A Capture is what a snapshot found in a task's folder. Worktree describes its fields.
+type Capture struct {
+	Work          worktree.Point
+	Head          worktree.CommitID
+	DirtyRepos    []task.Path
+	NewOrphans    []worktree.CommitID
+	IgnoredOutput bool
+	Untracked     []task.Path
+	GitOperation  string
+}
+
+// Capture makes a snapshot the task's work. Files that are new since a discard end that discard.
+func (t *Task) Capture(c Capture) error {
+	if err := t.needFolder("take a snapshot", Ready); err != nil {
+		return err
+	}
+	w := t.Worktree
+	w.Discarded = w.Discarded && c.Work.Tree == w.Work.Tree
+	w.Work, w.Head, w.Uncaptured = c.Work, c.Head, false
+	w.DirtyRepos, w.OrphanedCommits = c.DirtyRepos, append(w.OrphanedCommits, c.NewOrphans...)
+	w.IgnoredOutput, w.Untracked, w.GitOperation = c.IgnoredOutput, c.Untracked, c.GitOperation
+	return nil
+}
+
+// A Sync is the task with its target's changes merged in.
+type Sync struct {
+	PendingBase, Work worktree.Point
+	Head              worktree.CommitID
+	// Tip is the target's commit.
+	Tip          worktree.Point
+	Dependencies []Dependency
+}
+
+// BeginSync records a sync before its files are written, since files that were ahead of the
+// record would pass for the agent's work. An absent folder will be made from the new Work.
+func (t *Task) BeginSync(s Sync) error {
+	if err := t.needPhase("sync", Preparing); err != nil {
+		return err
+	}
+	if err := t.needFolder("sync", Ready, Absent); err != nil {
+		return err
+	}
+	w := t.Worktree
+	w.Dependencies, w.Synced.Tip = s.Dependencies, s.Tip
+	if s.PendingBase == w.PendingBase {
+		return nil // there is nothing to write
+	}
+	w.PendingBase, w.Work, w.Head, w.Synced.Ever = s.PendingBase, s.Work, s.Head, true
+	if w.Folder == Ready {
+		w.Folder = Syncing
+	} else {
+		t.Turn().Before = worktree.Point{}
+	}
+	return nil
+}
+
+// CompleteSync notes that the folder holds Work, which is what the turn starts from.
+func (t *Task) CompleteSync() error {
+	if err := t.moveFolder(Ready, Syncing); err != nil {
+		return err
+	}
+	t.Turn().Before = t.Worktree.Work
+	return nil
+}

@@ -1,0 +1,79 @@
+package state
+
+import (
+	"fmt"
+
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
+)
+
+// A Landing is one change that a task made to the user's branch or files.
+type Landing struct {
+	Strategy task.Strategy `json:"strategy"`
+	// Target is the branch that moved; "" if only files changed.
+	Target string `json:"target,omitempty"`
+	// Checkout is where files were written; it has no Root if none were.
+	Checkout worktree.Repo `json:"checkout"`
+	// Undo says that it took back the last active landing.
+	Undo bool `json:"undo,omitempty"`
+	// Found says that nothing was written: gc found the work on the target.
+	Found bool `json:"found,omitempty"`
+	// From and To are the target before and after. Onto is what the work was merged
+	// with, which differs from From where a branch was made or rewritten.
+	Onto worktree.Point `json:"onto"`
+	From worktree.Point `json:"from"`
+	To   worktree.Point `json:"to"`
+	// BaseBefore and BaseAfter are the task's pending base on either side.
+	BaseBefore worktree.Point `json:"pending_was"`
+	BaseAfter  worktree.Point `json:"pending"`
+}
+
+// CanLand returns the error that Land would, so that it can be known before anything is written.
+func (t *Task) CanLand(l Landing) error {
+	if err := t.needPhase("land", Ended); err != nil {
+		return err
+	}
+	switch w := t.Worktree; {
+	case w == nil:
+		return fmt.Errorf("%w: %s cannot land, since it runs in place", ErrIllegal, t.ID)
+	case l.BaseBefore != w.PendingBase:
+		return fmt.Errorf("%w: the landing was planned from another pending base than %s has", ErrIllegal, t.ID)
+	case l.Undo && len(w.ActiveLandings()) == 0:
+		return fmt.Errorf("%w: %s has no landing to take back", ErrIllegal, t.ID)
+	}
+	return nil
+}
+
+// Land records a landing, or the undo of one. Either ends a discard.
+func (t *Task) Land(l Landing) error {
+	if err := t.CanLand(l); err != nil {
+		return err
+	}
+	w := t.Worktree
+	w.Landings = append(w.Landings, l)
+	w.PendingBase, w.OrphanedCommits, w.Uncaptured, w.Discarded = l.BaseAfter, nil, false, false
+	return nil
+}
+
+// ActiveLandings returns the landings that have not been undone, oldest first.
+func (w *Worktree) ActiveLandings() (active []Landing) {
+	for _, l := range w.Landings {
+		if l.Undo {
+			active = active[:max(0, len(active)-1)]
+		} else {
+			active = append(active, l)
+		}
+	}
+	return active
+}
+
+// PublishedLandings returns the latest active landings, as far back as they only went to a
+// branch of the task's own.
+func (w *Worktree) PublishedLandings() []Landing {
+	active := w.ActiveLandings()
+	first := len(active)
+	for first > 0 && active[first-1].Strategy == task.StrategyBranch {
+		first--
+	}
+	return active[first:]
+}

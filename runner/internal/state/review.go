@@ -1,0 +1,104 @@
+package state
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// Review says what has become of the task's work. The first case that matches wins.
+func (t *Task) Review() task.Review {
+	w := t.Worktree
+	switch {
+	case w == nil:
+		return task.NoReview
+	case w.Discarded:
+		return task.Discarded
+	case t.Editing(), w.HasWork():
+		return task.Pending
+	case len(w.ActiveLandings()) > 0:
+		return task.Merged
+	case w.IgnoredOutput:
+		return task.Pending
+	}
+	return task.NoReview
+}
+
+// HasWork reports whether the task holds anything that has not landed.
+func (w *Worktree) HasWork() bool { return w.Work.Tree != w.PendingBase.Tree || w.HasWorkOutsideDiff() }
+
+// HasWorkOutsideDiff reports whether it holds, or may hold, work that no diff or merge has.
+func (w *Worktree) HasWorkOutsideDiff() bool {
+	return len(w.DirtyRepos) > 0 || len(w.OrphanedCommits) > 0 || w.Uncaptured
+}
+
+// Discard gives up the work of a task whose folder has been removed. A merged task stays merged.
+func (t *Task) Discard() error {
+	if err := t.needPhase("be discarded", Ended); err != nil {
+		return err
+	}
+	if err := t.needFolder("be discarded", Absent); err != nil {
+		return err
+	}
+	t.Worktree.Discarded = t.Review() != task.Merged
+	return nil
+}
+
+// Restore ends a discard, once the folder is there again.
+func (t *Task) Restore() error {
+	if err := t.needFolder("be restored", Ready); err != nil {
+		return err
+	}
+	t.Worktree.Discarded = false
+	return nil
+}
+
+// EditTurns returns the turns that were allowed to edit. Only they say anything about the work.
+func (t *Task) EditTurns() []*Turn {
+	return slices.DeleteFunc(slices.Clone(t.Turns), func(turn *Turn) bool { return turn.ReadOnly })
+}
+
+// LastEditTurn returns the turn whose outcome says whether the work is done: the last that ran
+// and could edit, or that changed files all the same. With none, it returns the latest.
+func (t *Task) LastEditTurn() *Turn {
+	for _, turn := range slices.Backward(t.Turns) {
+		if turn.Ran() && !turn.ReadOnly || turn.After.Tree != "" && turn.After.Tree != turn.Before.Tree {
+			return turn
+		}
+	}
+	return t.Turn()
+}
+
+// Rules are what a task's work is held to.
+type Rules struct {
+	Scope, Protect []string
+	Check          string
+	// Writable confines whatever runs the task's files, as it confined the agent; nil for no limit.
+	Writable []string
+}
+
+// Rules returns those of the last turn that was allowed to edit, so that a question changes none.
+func (t *Task) Rules() Rules {
+	edits := t.EditTurns()
+	if len(edits) == 0 {
+		return Rules{Scope: t.Turn().Settings.EditScope, Protect: t.Turn().Protect}
+	}
+	last := edits[len(edits)-1]
+	return Rules{Scope: last.Settings.EditScope, Protect: last.Protect, Check: last.Settings.Verify, Writable: last.Writable}
+}
+
+// Subject returns the default subject of a commit: the first line of the prompt that began the
+// work, or of the latest one once some work has landed.
+func (t *Task) Subject() string {
+	turn, edits := t.Turns[0], t.EditTurns()
+	if len(edits) > 0 {
+		turn = edits[0]
+		if len(t.Worktree.ActiveLandings()) > 0 {
+			turn = edits[len(edits)-1]
+		}
+	}
+	subject, _, _ := strings.Cut(strings.TrimSpace(turn.Prompt), "\n")
+	return text.Line(subject, 72)
+}

@@ -1,0 +1,106 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
+)
+
+// A Worktree is a task's own checkout and the work done in it. The work is what leads from
+// PendingBase to Work. Both are pinned in git, so it outlives the folder.
+type Worktree struct {
+	Path   string `json:"path"`
+	Branch string `json:"branch,omitempty"`
+	// Target is the branch to land on; "" if the task began on a detached HEAD.
+	Target string `json:"target,omitempty"`
+	// Origin is the user's commit that the task began from. Start is that with their
+	// uncommitted work, and Base is Start with its dependencies and what setup changed.
+	Origin worktree.Point `json:"origin"`
+	Start  worktree.Point `json:"start"`
+	Base   worktree.Point `json:"base"`
+	// Dependencies are the tasks whose work is in Base, and must land first.
+	Dependencies []Dependency `json:"dependencies,omitempty"`
+	// BaseNamed says that the caller named the base, so no uncommitted work is wanted.
+	BaseNamed bool `json:"pinned,omitempty"`
+	// HasSetup says that the repository has a setup command, which may change Base.
+	HasSetup bool `json:"setup,omitempty"`
+	// BaseFinal is set once the folder has been ready. Base does not change after that.
+	BaseFinal bool `json:"handed_out"`
+
+	// PendingBase is what diff, scope and merge compare with. Landings and syncs advance it.
+	PendingBase worktree.Point `json:"pending"`
+	// Work is the last snapshot, and Head what the agent had checked out then.
+	Work worktree.Point    `json:"work"`
+	Head worktree.CommitID `json:"head"`
+	// DirtyRepos lists the nested repositories that hold work which Work cannot.
+	DirtyRepos []task.Path `json:"loose,omitempty"`
+	// OrphanedCommits lists commits that the agent made and moved off since the last landing.
+	OrphanedCommits []worktree.CommitID `json:"left,omitempty"`
+	// Uncaptured says that an editing turn could not be audited, so the folder may be ahead of Work.
+	Uncaptured bool `json:"uncaptured,omitempty"`
+	// IgnoredOutput says that the task made files which no merge takes, in the folder or in Kept.
+	IgnoredOutput bool `json:"ignored_output,omitempty"`
+	// Untracked lists files of the user's commit that the agent took out of git, and that are now ignored.
+	Untracked []task.Path `json:"untracked,omitempty"`
+	// GitOperation names the rebase or the like that the folder was left in the middle of.
+	GitOperation string `json:"halted,omitempty"`
+
+	Folder Folder `json:"folder"`
+	// Included lists all that .worktreeinclude has ever copied in. None of it may enter a tree.
+	Included []task.Path `json:"private,omitempty"`
+	// Kept lists the files that git does not hold, which wait in the state folder while the folder is absent.
+	Kept []task.Path `json:"kept,omitempty"`
+
+	SyncTarget SyncTarget `json:"aim,omitzero"`
+	Synced     Synced     `json:"synced,omitzero"`
+	Landings   []Landing  `json:"landings,omitempty"`
+	// Discarded has no key of its own: the record stores it as its review.
+	Discarded bool `json:"-"`
+}
+
+// A Dependency is another task's change, from the tree Base to the tree Revision.
+type Dependency struct {
+	Task     string          `json:"task"`
+	Base     worktree.TreeID `json:"base"`
+	Revision worktree.TreeID `json:"revision"`
+}
+
+// A SyncTarget is where the last merge tried to land, which is what a sync must bring in.
+type SyncTarget struct {
+	Branch string `json:"target,omitempty"`
+	// Files says that the merge was aimed at the working files, by the strategy apply.
+	Files bool `json:"apply,omitempty"`
+}
+
+// Synced is what the last sync left.
+type Synced struct {
+	// Ever is set once the files may hold conflict markers.
+	Ever bool `json:"ever,omitempty"`
+	// Tip is the target's commit at the time.
+	Tip worktree.Point `json:"tip,omitzero"`
+}
+
+// Upstream is the user's commit that the task was last synced with, or else began from.
+func (w *Worktree) Upstream() worktree.Point { return cmp.Or(w.Synced.Tip, w.Origin) }
+
+// BaseIsUncommitted reports whether Base holds anything that the user has not committed.
+func (w *Worktree) BaseIsUncommitted() bool { return w.Base.Tree != w.Origin.Tree }
+
+// AtFirstBase reports whether the pending base has no landing, sync or dependency in it.
+func (w *Worktree) AtFirstBase() bool { return w.PendingBase == w.Base && len(w.Dependencies) == 0 }
+
+// SetBase chooses what the work starts from. It is allowed until the folder has been ready.
+func (w *Worktree) SetBase(base worktree.Point, dependencies []Dependency) error {
+	if w.BaseFinal {
+		return fmt.Errorf("%w: the base cannot change once the agent has had the folder", ErrIllegal)
+	}
+	w.startFrom(base)
+	w.Dependencies = dependencies
+	return nil
+}
+
+func (w *Worktree) startFrom(base worktree.Point) {
+	w.Base, w.PendingBase, w.Work, w.Head = base, base, base, base.Commit
+}

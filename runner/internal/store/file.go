@@ -1,0 +1,47 @@
+package store
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2/maybe"
+)
+
+// replaceFile leaves the old content or the new, even across a power cut.
+func replaceFile(path string, data []byte) error {
+	defer syncDir(filepath.Dir(path))
+	return maybe.WriteFile(path, data, 0o600)
+}
+
+// syncDir is a best effort: some file systems cannot sync a folder.
+func syncDir(path string) {
+	if dir, err := os.Open(path); err == nil {
+		_, _ = dir.Sync(), dir.Close()
+	}
+}
+
+// appendLine starts with a newline, to end what a full disk left of the last line.
+func appendLine(path string, line []byte) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(append([]byte("\n"), line...))
+	return errors.Join(err, f.Sync(), f.Close())
+}
+
+func digest(key string) string {
+	sum := sha256.Sum256([]byte(key))
+	return hex.EncodeToString(sum[:12])
+}
+
+// appendByte is a best effort, for a file whose length is a count.
+func appendByte(path string) {
+	if f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err == nil {
+		_, _ = f.WriteString("\n")
+		_ = f.Close()
+	}
+}

@@ -1,0 +1,112 @@
+package supervisor
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/notify"
+	"github.com/coppice/coppice/runner/internal/schema"
+	"github.com/coppice/coppice/runner/internal/state"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// maxResponse is how many characters of the answer a record keeps. The transcript has it whole.
+const maxResponse = 20_000
+
+// end audits the turn and records its result. No agent may be running.
+func (r *run) end(ctx context.Context, outcome backend.Outcome) error {
+	r.note((*state.Task).Audit)
+	r.logInterruption(outcome.Reason)
+	result := r.describe(outcome)
+	r.checkOutput(result, outcome)
+	r.audit(ctx, result)
+	r.completeRecipe(result)
+	diffLines := r.countDiffLines(ctx)
+	if r.outside != nil {
+		r.outside.Close()
+	}
+	r.offerResume(result, outcome)
+	result.DurationSeconds = r.turn().Elapsed()
+
+	defer notify.Wake(r.store)
+	return r.update(func(t *state.Task) error {
+		result.Warnings = text.List(slices.Concat(t.Turn().Warnings, outcome.Warnings, result.Warnings, r.log.Problems()))
+		t.Turn().DiffLines = diffLines
+		if err := t.End(result); err != nil {
+			return err
+		}
+		slog.Info("turn ended", "task", t.ID, "status", result.Status, "reason", result.FinishedReason)
+		// These come before the save: whoever sees that the turn has ended finds the transcript whole.
+		r.log.Log("task_end", struct {
+			Status task.Status `json:"status"`
+		}{result.Status})
+		r.log.Finish(result)
+		r.postAlert(t)
+		return nil
+	})
+}
+
+func (r *run) logInterruption(reason task.Reason) {
+	if reason == task.Cancelled {
+		r.log.Log("abort", struct{}{})
+	} else if kind, isTimeout := strings.CutSuffix(string(reason), "_timeout"); isTimeout {
+		r.log.Log("timeout", struct {
+			Kind string `json:"kind"`
+		}{kind})
+	}
+}
+
+func (r *run) describe(o backend.Outcome) *task.Result {
+	t, turn := r.task(), r.turn()
+	answer := strings.TrimRight(o.Answer, " \t\r\n")
+	response := text.Tail(answer, maxResponse)
+	result := &task.Result{
+		TaskID: t.ID, Name: t.Name, Backend: turn.Settings.Backend, Cwd: t.WorkDir(), Prompt: turn.Prompt,
+		FinishedReason: o.Reason, Error: o.Error, ExitCode: o.ExitCode, Notes: strings.TrimSpace(r.stderr.String()),
+		Answer: &task.Answer{Response: response, ResponseTruncated: response != answer, ResponseEmpty: answer == ""},
+		Yield:  turn.Yield, Verify: r.verify, Usage: o.Usage, NumTurns: cmp.Or(o.Turns, len(t.Turns)),
+		DeniedActions: text.List(o.Denied), AutoApproveApplied: turn.AutoApproved, ReadOnlyBy: turn.ReadOnlyBy,
+		StreamFile: t.StreamFile, TranscriptFile: t.TranscriptFile,
+	}
+	if len(r.backendRuns) > 0 {
+		result.Model = turn.ModelID
+	}
+	if len(r.backendRuns) > 1 {
+		result.WorkedBy = r.backendRuns
+	}
+	if result.ResponseEmpty {
+		result.ResponseEmptyNote = "the agent gave no final answer; files_touched and the transcript show what it did"
+	}
+	if o.Reason == task.Crashed && turn.ReadOnlyBy == task.GuardKernel {
+		result.Warnings = []string{"the kernel refused any write outside the agent's own state folders; if it needs " +
+			"another, add that to confine_writable in the config, or set confine to false"}
+	}
+	if o.Reason == task.Quota {
+		result.QuotaNote = "The account is out of quota or rate-limited, so an immediate retry will fail too. " +
+			"Wait for the reset, or use another model or back end; a task's fallback does that for you."
+	}
+	return result
+}
+
+func (r *run) checkOutput(result *task.Result, o backend.Outcome) {
+	result.StructuredOutput = o.StructuredOutput
+	if r.turn().OutputSchema == nil || result.FinishedReason != task.Completed {
+		return
+	}
+	var err error
+	if result.StructuredOutput, err = schema.Output(r.turn().OutputSchema, o.StructuredOutput, o.Answer); err != nil {
+		fail(result, task.InvalidOutput, err.Error())
+	}
+}
+
+// fail overturns a success. An earlier failure stays the reason.
+func fail(result *task.Result, reason task.Reason, message string) {
+	if result.FinishedReason == task.Completed {
+		result.FinishedReason, result.Error = reason, message
+	}
+}

@@ -1,0 +1,156 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/coppice/coppice/runner/internal/state"
+	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// prepare takes a turn from the queue to the point where its agent can start.
+func (r *run) prepare(ctx context.Context) error {
+	t := r.task()
+	// git gc could take a base that is in no ref, or whose branch is deleted while the turn waits.
+	if t.Worktree != nil && (t.Turn().Phase == state.Queued || t.Worktree.BaseIsUncommitted()) {
+		if err := r.space.Pin(context.WithoutCancel(ctx)); err != nil {
+			return err
+		}
+	}
+	if err := r.awaitSlot(ctx); err != nil {
+		return err
+	}
+	if t.Batch != nil && !t.Worktree.BaseFinal {
+		if err := r.takeInDependencies(ctx); err != nil {
+			return err
+		}
+	}
+	port := r.choosePort(ctx)
+	err := r.update(func(t *state.Task) error {
+		if t.Port = port; t.Turn().Phase == state.Queued {
+			return t.Prepare(time.Now())
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	slog.Info("turn started", "task", t.ID, "turn", len(t.Turns))
+	if err := r.openFolder(ctx); err != nil {
+		return err
+	}
+	if t.Turn().Sync {
+		if err := r.sync(ctx); err != nil {
+			return fmt.Errorf("sync: %w", err)
+		}
+	}
+	return r.update((*state.Task).Run)
+}
+
+// openFolder readies the folder, and notes all that the audit will compare with.
+func (r *run) openFolder(ctx context.Context) error {
+	t := r.task()
+	if t.Repo == nil {
+		return nil
+	}
+	if t.Worktree == nil {
+		if err := r.announceInCheckout(); err != nil {
+			return err
+		}
+		return r.space.OpenTurn(ctx)
+	}
+	var monitorErr error
+	var monitoring sync.WaitGroup
+	monitor := func() { r.outside, monitorErr = r.space.MonitorOutside(ctx) }
+	if !t.Worktree.HasSetup {
+		monitoring.Go(monitor)
+	}
+	err := r.space.OpenTurn(ctx)
+	monitoring.Wait()
+	if err != nil {
+		return err
+	}
+	if t.Worktree.HasSetup {
+		monitor() // only now, since setup may install hooks or set config
+	}
+	if monitorErr != nil || !t.Turn().ReadOnly || len(t.Turns) == 1 {
+		return monitorErr
+	}
+	found, err := r.space.Peek(ctx)
+	r.outsideDigest = found.OutsideDigest
+	return err
+}
+
+// announceInCheckout tells this run and the others in its checkout about each other. Each is
+// recorded as running before it looks, so at least one of any two sees the other.
+func (r *run) announceInCheckout() error {
+	t := r.task()
+	others, err := r.store.Unfinished(t.Project())
+	for _, other := range others {
+		if other.ID != t.ID && other.InCheckout(t.Repo.Root) && other.Turn().Status() == task.Running {
+			err = errors.Join(err,
+				r.store.PostNotice(other, store.Notice{Task: t.ID}), r.store.PostNotice(t, store.Notice{Task: other.ID}))
+		}
+	}
+	return err
+}
+
+// sync brings the target into the worktree, and tells the agent of it.
+func (r *run) sync(ctx context.Context) error {
+	conflicts, err := r.space.Sync(ctx)
+	if err != nil {
+		return err
+	}
+	r.briefing += "\nThe target's latest changes have been merged into your worktree"
+	if len(conflicts) == 0 {
+		r.log.Say("synced with the target · no conflict")
+		r.briefing += ", with no conflict."
+		return nil
+	}
+	marked, err := r.space.Unresolved(ctx, r.turn().Before.Tree)
+	if err != nil {
+		return err
+	}
+	unmarked := slices.DeleteFunc(slices.Clone(conflicts), func(path string) bool { return slices.Contains(marked, path) })
+	if len(unmarked) > 0 {
+		r.warn("these conflicted without markers, so no merge will stop for them. A file that one side deleted is back " +
+			"as the other side has it, and a binary one is the task's; unless the agent has settled that, " +
+			"the other change is dropped: " + text.Some(unmarked))
+	}
+	r.log.Say("synced with the target · conflicts in " + text.Some(conflicts))
+	r.briefing += fmt.Sprintf(". Resolve the conflicts in these files, which are named from the repository's root: %s\n"+
+		"Between the markers your side comes first and the target's second. Keep what both meant, and leave no marker.",
+		text.JSON(text.Paths(conflicts)))
+	return nil
+}
+
+// choosePort returns a port that nothing listens on and no other running task was given. It
+// keeps the last turn's if it can, since setup may have written that into a file.
+func (r *run) choosePort(ctx context.Context) int {
+	port, taken := r.task().Port, map[int]bool{0: true}
+	admitted, _ := r.store.Queue.Admitted(r.store.Config.MaxParallel)
+	for _, entry := range admitted {
+		if other, err := r.store.Get(entry.Task); err == nil && other.ID != r.task().ID {
+			taken[other.Port] = true
+		}
+	}
+	for tries := 0; tries < 100 && (taken[port] || !isFree(ctx, port)); tries++ {
+		port = 20_000 + rand.IntN(10_000) // below the ports that the system gives to outgoing connections
+	}
+	return port
+}
+
+func isFree(ctx context.Context, port int) bool {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:"+strconv.Itoa(port))
+	return err == nil && listener.Close() == nil
+}
