@@ -26,7 +26,7 @@ func (a *app) uiCommand() *cobra.Command {
 			slog.SetDefault(slog.New(slog.DiscardHandler))
 			ctx, stop := untilStopped(ctx)
 			defer stop()
-			return tui.Run(ctx, a.runner, req, asCommands.Replace)
+			return tui.Run(ctx, a.runner, req)
 		}),
 	}
 	addFlags(cmd, &req, "status", "review", "limit", "cursor")

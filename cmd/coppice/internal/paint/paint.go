@@ -1,4 +1,5 @@
-// Package paint colours text for a terminal, unless NO_COLOR is set.
+// Package paint colours text for a terminal, unless NO_COLOR is set. Of Coppice's packages
+// it imports only runner/task.
 package paint
 
 import (
@@ -8,7 +9,7 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// A Style is the parameters of a terminal's graphic rendition.
+// A Style is the number in a terminal's escape sequence for a colour or an emphasis.
 type Style string
 
 // The styles.

@@ -7,108 +7,58 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
-
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/coppice/coppice/runner/task"
 )
 
-// finished is how an action ended. Trouble stays on screen until it is dismissed.
-type finished struct {
-	// subject names the task, since the selection may have moved on.
-	subject, words, trouble string
-	// started is a new turn's task, and draft the prompt of one that was refused.
-	started, draft string
-	// merged is the task whose merge this was, whatever came of it.
-	merged string
-}
+func nameOf(t task.Summary) string { return cmp.Or(t.Name, `"`+ansi.Truncate(t.Prompt, 28, "…")+`"`) }
 
-// asKeys rewords the runner's advice, where the dashboard has a key for it.
-var asKeys = strings.NewReplacer(
-	"continue_task with sync", "the key C", "discard_task with restore", "the key R", "merge_task with undo", "the key u",
-	"use the strategy apply", "apply it with the key A", "read diff_task again", "read the diff again", "discard_task", "the key d", "continue_task", "The key c")
-
-// begin counts an action, which must end in finished, so that quitting can wait for it.
-func (m *model) begin(action tea.Cmd) tea.Cmd {
-	if action != nil {
-		m.working++
+// pressOnTask takes the zero Summary if no task is selected.
+func (m *model) pressOnTask(key string, t task.Summary) {
+	if m.message = objection(key, t); m.message != "" {
+		return
 	}
-	return action
-}
-
-func (m *model) conclude(f finished) {
-	m.working--
-	if f.merged != "" {
-		m.merging[f.merged]--
-	}
-	m.message, m.pane.about, m.draft = f.words, "", cmp.Or(f.draft, m.draft)
-	if f.trouble != "" {
-		// It waits its turn: in place of a prompt, it would turn the rest of that into commands.
-		title := strings.TrimSuffix(cmp.Or(f.words, "That did not work")+" · "+f.subject, " · ")
-		m.notices = append(m.notices, &dialog{title: title, body: m.reword(asKeys.Replace(f.trouble))})
-		m.quitting = false
-	}
-	if f.started != "" && !slices.ContainsFunc(m.all, func(t task.Summary) bool { return t.TaskID == f.started }) {
-		m.all = slices.Insert(m.all, 0, task.Summary{TaskID: f.started, Status: task.Queued})
-	}
-	if f.started != "" && (m.dialog == nil || m.dialog.body != "") {
-		m.selected, m.filter, m.pane.onDiff, m.pane.listing = f.started, "", false, false
-	}
-}
-
-func failed(err error) finished { return finished{trouble: err.Error()} }
-
-func (m *model) act(key string, t task.Summary) tea.Cmd {
-	id, name := t.TaskID, cmp.Or(t.Name, `"`+ansi.Truncate(t.Prompt, 28, "…")+`"`)
-	confirm := func(question string, action tea.Cmd) {
-		m.dialog = &dialog{title: question, confirm: func() tea.Cmd { return action }}
-	}
-	confirmMerge := func(question string, req task.MergeRequest) {
-		m.dialog = &dialog{title: question, confirm: func() tea.Cmd { return m.merge(req, name) }}
-	}
-	if id == "" {
-		return nil
-	} else if m.message = objection(key, t); m.message != "" {
-		return nil
-	}
-	switch key {
-	case "c":
-		m.ask("Continue "+name, task.Request{ContinueTask: id, ReadOnly: t.ReadOnly})
-	case "C":
-		m.ask("Sync and continue "+name, task.Request{ContinueTask: id, Sync: true})
-	case "x":
-		confirm("Cancel "+name+"? Its work is kept.", m.watch(task.WatchRequest{TaskID: id, Cancel: true}, name+" has ended"))
-	case "a":
-		return m.watch(task.WatchRequest{TaskID: id, Acknowledge: true}, "acknowledged")
-	case "m", "A":
-		if diff := m.pane.diff; m.pane.onDiff && diff != nil && diff.TaskID == id {
-			question, strategy := "Merge "+name+" into "+cmp.Or(diff.Target, "its target"), task.StrategySquash
-			if key == "A" {
-				question, strategy = "Apply "+name+" to your files", task.StrategyApply
-			}
-			confirmMerge(fmt.Sprintf("%s at %.7s? Files: %d", question, diff.Revision, diff.ChangesCount), task.MergeRequest{TaskID: id, Revision: diff.Revision, Strategy: strategy})
+	switch id, name := t.TaskID, nameOf(t); key {
+	case "n":
+		if m.scope.All && t.Cwd != "" {
+			m.askPrompt("New task in "+filepath.Base(t.Cwd), task.Request{Worktree: true, Cwd: t.Cwd})
 		} else {
-			m.pane.onDiff, m.message = true, "read the diff, then press "+key+" again"
+			m.askPrompt("New task", task.Request{Worktree: true, Cwd: m.scope.Cwd})
 		}
+	case "c":
+		m.askPrompt("Continue "+name, task.Request{ContinueTask: id, ReadOnly: t.ReadOnly})
+	case "C":
+		m.askPrompt("Sync and continue "+name, task.Request{ContinueTask: id, Sync: true})
+	case "x":
+		req := task.WatchRequest{TaskID: id, Cancel: true}
+		m.question = &question{"Cancel " + name + "? Its work is kept.", func() { m.watch(name, req, name+" has ended") }}
+	case "a":
+		m.watch(name, task.WatchRequest{TaskID: id, Acknowledge: true}, "acknowledged")
+	case "m", "A":
+		m.askMerge(key, name)
 	case "u":
-		confirmMerge("Undo the last merge of "+name+"?", task.MergeRequest{TaskID: id, Undo: true})
+		req := task.MergeRequest{TaskID: id, Undo: true}
+		m.question = &question{"Undo the last merge of " + name + "?", func() { m.merge(name, req) }}
 	case "d":
-		confirm("Discard "+name+"? R restores it.", m.discard(task.DiscardRequest{Ref: task.Ref{TaskID: id}}))
+		m.question = &question{"Discard " + name + "? R restores it.", func() { m.discard(t, false) }}
 	case "R":
-		return m.discard(task.DiscardRequest{Ref: task.Ref{TaskID: id}, Restore: true})
+		m.discard(t, true)
 	case "s":
-		return m.shell(id)
+		m.openShell(t)
 	}
-	return nil
 }
 
-// objection says why a key makes no sense for a task, which saves asking first.
+// objection says why a key makes no sense for a task, so that no question is asked in vain.
 func objection(key string, t task.Summary) string {
 	switch ended := t.Status.Finished(); {
+	case t.TaskID == "" && key != "n":
+		return "no task is selected"
 	case !ended && slices.Contains([]string{"c", "C", "m", "A", "u", "d"}, key):
 		return "its turn has not ended; wait, or cancel it with x"
 	case ended && key == "x":
@@ -119,85 +69,138 @@ func objection(key string, t task.Summary) string {
 	return ""
 }
 
-func (m *model) ask(title string, req task.Request) {
-	m.dialog = &dialog{title: title, text: m.draft, answer: func(prompt string) tea.Cmd {
-		req.Prompt, req.Background, m.draft = prompt, true, ""
-		return func() tea.Msg {
-			reply, err := m.runner.Run(m.ctx, req, nil)
-			if err != nil {
-				return finished{trouble: err.Error() + "\n\nPress n or c to have your prompt back.", draft: prompt}
-			}
-			handle := reply.(*task.Handle)
-			return finished{words: strings.Join(handle.Warnings, "; "), started: handle.TaskID}
+// An outcome is how an action ended. The summary goes in the footer, and details in a notice.
+type outcome struct{ summary, details string }
+
+// act runs an action in the background. Its notice names the subject, since the user may
+// have selected another task by then.
+func (m *model) act(subject string, action func() (outcome, error)) {
+	m.working++
+	m.queued = append(m.queued, func() tea.Msg {
+		o, err := action()
+		return func() {
+			m.working--
+			m.report(subject, o, err)
 		}
-	}}
+	})
 }
 
-func (m *model) watch(req task.WatchRequest, words string) tea.Cmd {
-	return func() tea.Msg {
-		if _, err := m.runner.Watch(m.ctx, req, nil); err != nil {
-			return failed(err)
-		}
-		return finished{words: words}
-	}
-}
-
-func (m *model) merge(req task.MergeRequest, name string) tea.Cmd {
-	m.merging[req.TaskID]++
-	return func() tea.Msg {
-		f := describeMerge(m.runner.Merge(m.ctx, req))
-		f.subject, f.merged = name, req.TaskID
-		return f
-	}
-}
-
-func describeMerge(merge *task.Merge, err error) finished {
+func (m *model) report(subject string, o outcome, err error) {
 	if err != nil {
-		return failed(err)
+		o = outcome{"That did not work", describeError(err) + "\n\n" + o.details}
 	}
-	f := finished{trouble: strings.Join(merge.Warnings, "\n")}
-	switch {
+	m.message, m.pane.subject = o.summary, ""
+	if o.details != "" {
+		m.notices = append(m.notices, newNotice(o.summary+" · "+subject, o.details))
+		m.quitting = false
+	}
+}
+
+func (m *model) askPrompt(title string, req task.Request) {
+	m.prompt, m.draft = &prompt{title: title, text: m.draft, cursor: len(m.draft), request: &req}, ""
+}
+
+func (m *model) startTurn(req task.Request) (outcome, error) {
+	reply, err := m.runner.Run(m.ctx, req, nil)
+	if err != nil {
+		m.send(func() { m.draft = req.Prompt })
+		return outcome{details: "Press n or c to have your prompt back."}, err
+	}
+	handle := reply.(*task.Handle)
+	m.send(func() { m.showStarted(handle.TaskID) })
+	return outcome{summary: strings.Join(handle.Warnings, "; ")}, nil
+}
+
+// showStarted selects a task that may not be listed yet, unless the user is answering something.
+func (m *model) showStarted(id string) {
+	if indexOf(m.list.all, id) < 0 {
+		m.list.all = slices.Insert(m.list.all, 0, task.Summary{TaskID: id, Status: task.Queued})
+	}
+	if m.question == nil && m.prompt == nil {
+		m.list.filter, m.onDiff, m.onFiles = "", false, false
+		m.list.refresh(id)
+	}
+}
+
+func (m *model) watch(name string, req task.WatchRequest, summary string) {
+	m.act(name, func() (outcome, error) {
+		_, err := m.runner.Watch(m.ctx, req, nil)
+		return outcome{summary: summary}, err
+	})
+}
+
+// askMerge asks about the revision that is on screen. If none is, it shows the diff first.
+func (m *model) askMerge(key, name string) {
+	diff := m.pane.diff
+	if diff == nil {
+		m.onDiff, m.message = true, "read the diff, then press "+key+" again"
+		return
+	}
+	req := task.MergeRequest{TaskID: diff.TaskID, Revision: diff.Revision, Strategy: task.StrategySquash}
+	text := "Merge " + name + " into " + cmp.Or(diff.Target, "its target")
+	if key == "A" {
+		text, req.Strategy = "Apply "+name+" to your files", task.StrategyApply
+	}
+	text += fmt.Sprintf(" at %.7s? Files: %d", diff.Revision, diff.ChangesCount)
+	m.question = &question{text, func() { m.merge(name, req) }}
+}
+
+func (m *model) merge(name string, req task.MergeRequest) {
+	m.list.merging[req.TaskID]++
+	m.act(name, func() (outcome, error) {
+		defer m.send(func() { m.list.merging[req.TaskID]-- })
+		merge, err := m.runner.Merge(m.ctx, req)
+		if err != nil {
+			return outcome{}, err
+		}
+		return describeMerge(merge.Worded(describeError)), nil
+	})
+}
+
+func describeMerge(merge *task.Merge) outcome {
+	switch warnings := strings.Join(merge.Warnings, "\n"); {
 	case merge.Failed():
-		f.words, f.trouble = "Refused: "+string(merge.Refused), merge.Error+"\n\n"+cmp.Or(merge.Verify, &task.Verify{}).OutputTail
+		output := cmp.Or(merge.Verify, &task.Verify{}).OutputTail
+		return outcome{"Refused: " + string(merge.Refused), merge.Error + "\n\n" + output}
 	case merge.Undone && merge.PathsCount == 0:
-		f.words = "pending again, but nothing was taken back"
+		return outcome{"pending again, but nothing was taken back", warnings}
 	case merge.Undone:
-		f.words = "taken back from " + merge.Target
+		return outcome{"taken back from " + merge.Target, warnings}
 	case merge.Strategy == task.StrategyApply:
-		f.words = "applied to " + merge.Target + ", uncommitted"
+		return outcome{"applied to " + merge.Target + ", uncommitted", warnings}
 	default:
-		f.words = fmt.Sprintf("merged into %s as %.7s", merge.Target, merge.Commit)
+		return outcome{fmt.Sprintf("merged into %s as %.7s", merge.Target, merge.Commit), warnings}
 	}
-	return f
 }
 
-func (m *model) discard(req task.DiscardRequest) tea.Cmd {
-	return func() tea.Msg {
-		switch d, err := m.runner.Discard(m.ctx, req); {
+func (m *model) discard(t task.Summary, restore bool) {
+	m.act(nameOf(t), func() (outcome, error) {
+		switch d, err := m.runner.Discard(m.ctx, task.DiscardRequest{Ref: task.Ref{TaskID: t.TaskID}, Restore: restore}); {
 		case err != nil:
-			return failed(err)
+			return outcome{}, err
 		case d.Failed():
-			return finished{words: "Refused: " + string(d.Refused), trouble: d.Error}
+			return outcome{"Refused: " + string(d.Refused), d.Worded(describeError).Error}, nil
 		case d.Restored:
-			return finished{words: "restored", trouble: strings.Join(d.Warnings, "\n")}
+			return outcome{"restored", strings.Join(d.Warnings, "\n")}, nil
 		default:
-			return finished{words: "discarded", trouble: strings.Join(d.Warnings, "\n")}
+			return outcome{"discarded", strings.Join(d.Warnings, "\n")}, nil
 		}
-	}
+	})
 }
 
-func (m *model) shell(id string) tea.Cmd {
-	dir, err := m.runner.Path(m.ctx, task.Ref{TaskID: id})
+func (m *model) openShell(t task.Summary) {
+	dir, err := m.runner.Path(m.ctx, task.Ref{TaskID: t.TaskID})
 	if err != nil {
-		return func() tea.Msg { return failed(err) }
+		m.report(nameOf(t), outcome{}, err)
+		return
 	}
-	// Ctrl-C in the shell is the shell's.
+	// Ctrl-C in the shell can cancel m.ctx, which must not kill the shell.
 	shell := exec.CommandContext(context.WithoutCancel(m.ctx), cmp.Or(os.Getenv("SHELL"), "sh"))
 	shell.Dir = dir
-	return tea.ExecProcess(shell, func(err error) tea.Msg {
-		if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {
-			return failed(err)
+	m.queued = append(m.queued, tea.ExecProcess(shell, func(err error) tea.Msg {
+		if _, exited := errors.AsType[*exec.ExitError](err); exited {
+			err = nil // that is only the status of the user's last command
 		}
-		return finished{}
-	})
+		return func() { m.report(nameOf(t), outcome{}, err) }
+	}))
 }

@@ -2,36 +2,61 @@ package tui
 
 import (
 	"cmp"
+	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"charm.land/bubbles/v2/table"
+	tea "charm.land/bubbletea/v2"
 
 	"github.com/coppice/coppice/cmd/coppice/internal/paint"
 	"github.com/coppice/coppice/runner/task"
 )
 
-var fileStart = regexp.MustCompile(`(?m)^diff --git `)
+func (m *model) loadDiff(ctx context.Context, p *pane, id string) tea.Msg {
+	diff, err := m.runner.Diff(ctx, task.DiffRequest{Ref: task.Ref{TaskID: id}, Whole: true})
+	if err != nil {
+		return p.showError(err)
+	}
+	patches, rows := splitPatch(diff), fileRows(diff)
+	return func() {
+		p.diff, p.patches = diff, patches
+		p.files.SetRows(rows)
+		p.files.SetCursor(0) // it was -1 while the table was empty
+		p.setText(diffNotes(diff) + "no changes")
+		p.turnFile(0)
+	}
+}
 
-// byFile gives each file's hunks a title in place of git's headers.
-func byFile(diff *task.Diff) (files []string) {
-	sections := fileStart.Split(diff.Patch, -1)[1:]
+// turnFile shows the file that is so many after the cursor's, going round at the ends.
+func (p *pane) turnFile(by int) {
+	if count := len(p.patches); count > 0 {
+		p.files.SetCursor((p.files.Cursor() + by + count) % count)
+		p.setText(diffNotes(p.diff) + paint.Patch(p.patches[p.files.Cursor()]))
+		p.view.GotoTop()
+	}
+}
+
+// splitPatch returns each file's hunks, under a title in place of git's headers.
+func splitPatch(diff *task.Diff) (patches []string) {
+	sections := strings.SplitAfter("\n"+diff.Patch, "\ndiff --git ")[1:]
 	for _, change := range diff.Changes {
-		count := 1
-		if change.Status == "type_changed" {
-			count = 2
+		count := min(1, len(sections))
+		if change.Status == "type_changed" { // git shows a deletion and an addition
+			count = min(2, len(sections))
 		}
-		text := oneLine(describeChange(change)) + "\n"
-		for _, section := range sections[:min(count, len(sections))] {
+		text := describeChange(change) + "\n"
+		for _, section := range sections[:count] {
 			if _, hunks, isText := strings.Cut(section, "\n@@ "); isText {
-				text += "@@ " + hunks
+				text += "@@ " + strings.TrimSuffix(hunks, "diff --git ")
 			} else if strings.Contains(section, "\nGIT binary patch\n") {
 				text += "binary, or not UTF-8\n"
 			}
 		}
-		files, sections = append(files, text), sections[min(count, len(sections)):]
+		patches, sections = append(patches, text), sections[count:]
 	}
-	return files
+	return patches
 }
 
 func describeChange(c task.Change) string {
@@ -42,53 +67,43 @@ func describeChange(c task.Change) string {
 	if c.NewMode != "" {
 		words += "  mode " + c.NewMode
 	}
-	return words
+	return oneLine(words)
 }
 
-func (p *pane) diffLines() (lines []string) {
-	if p.diff == nil {
-		return []string{paint.Faint.On("comparing…")}
-	}
+// diffNotes returns the lines that go above every file's patch.
+func diffNotes(diff *task.Diff) (notes string) {
 	note := func(style paint.Style, format string, args ...any) {
-		lines = append(lines, style.On(oneLine(fmt.Sprintf(format, args...))))
+		notes += style.On(oneLine(fmt.Sprintf(format, args...))) + "\n"
 	}
-	if len(p.diff.ScopeViolations) > 0 {
-		note(paint.Red, "out of scope: %v", p.diff.ScopeViolations)
+	if len(diff.ScopeViolations) > 0 {
+		note(paint.Red, "out of scope: %v", diff.ScopeViolations)
 	}
-	if len(p.diff.Conflicts) > 0 {
-		note(paint.Red, "conflicts with the target: %v", p.diff.Conflicts)
+	if len(diff.Conflicts) > 0 {
+		note(paint.Red, "conflicts with the target: %v", diff.Conflicts)
 	}
-	for _, clash := range p.diff.ConflictsWith {
-		note(paint.Yellow, "conflicts with %s: %v", cmp.Or(clash.Name, clash.TaskID), clash.Paths)
+	for _, other := range diff.ConflictsWith {
+		note(paint.Yellow, "conflicts with %s: %v", cmp.Or(other.Name, other.TaskID), other.Paths)
 	}
-	for _, o := range p.diff.Reviews {
-		note(paint.Cyan, "review by %s: %s", o.Backend, o)
+	for _, review := range diff.Reviews {
+		note(paint.Cyan, "review by %s: %s", review.Backend, review)
 	}
-	for _, warning := range p.diff.Warnings {
+	for _, warning := range diff.Warnings {
 		note(paint.Yellow, "%s", warning)
 	}
-	if len(p.files) == 0 {
-		return append(lines, "no changes")
-	}
-	return append(lines, strings.Split(strings.TrimSuffix(paint.Patch(p.files[p.file]), "\n"), "\n")...)
+	return notes
 }
 
-// fileLines lists the files around the chosen one, with the marks that each has earned.
-func (p *pane) fileLines(width, height int) (lines []string) {
-	conflicts := p.diff.Conflicts
-	for _, clash := range p.diff.ConflictsWith {
-		conflicts = slices.Concat(conflicts, clash.Paths)
+func fileRows(diff *task.Diff) (rows []table.Row) {
+	conflicts := diff.Conflicts
+	for _, other := range diff.ConflictsWith {
+		conflicts = slices.Concat(conflicts, other.Paths)
 	}
-	first, end := around(p.file, len(p.files), height)
-	for i, c := range p.diff.Changes[first:end] {
+	for _, c := range diff.Changes {
 		among := func(paths []task.Path) bool {
 			return slices.Contains(paths, c.Path) || slices.Contains(paths, c.OldPath)
 		}
-		line := "  " + mark("S", among(p.diff.ScopeViolations)) + mark("C", among(conflicts)) + " " + oneLine(describeChange(c))
-		if first+i == p.file {
-			line = paint.Inverse.On(cell(line, width))
-		}
-		lines = append(lines, line)
+		marks := "  " + mark("S", among(diff.ScopeViolations)) + mark("C", among(conflicts))
+		rows = append(rows, table.Row{marks, describeChange(c)})
 	}
-	return lines
+	return rows
 }

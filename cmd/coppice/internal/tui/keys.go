@@ -1,103 +1,108 @@
 package tui
 
 import (
-	"path/filepath"
+	"slices"
 
+	"charm.land/bubbles/v2/help"
+	"charm.land/bubbles/v2/key"
+	"charm.land/bubbles/v2/table"
+	"charm.land/bubbles/v2/viewport"
 	tea "charm.land/bubbletea/v2"
-
-	"github.com/coppice/coppice/runner/task"
 )
 
-const help = `Move
-  j k ↓ ↑  select a task           g G      first, last
-  J K      scroll the pane         space b  a page down, up
-  tab      transcript or diff      ] [      next, previous file
-  f        list the diff's files   z        zoom the pane
-  /        filter; esc clears it   r        compare again
+// bind returns a binding whose name, in the help and in the code, is its first key.
+func bind(description string, keys ...string) key.Binding {
+	return key.NewBinding(key.WithKeys(keys...), key.WithHelp(keys[0], description))
+}
 
-Act
-  n  start a task in a worktree    c  continue it; C after a sync
-  x  cancel it                     a  acknowledge its attention
-  m  merge the diff on screen      A  apply it, uncommitted
-  u  undo its last merge           s  open a shell in its folder
-  d  discard it                    R  restore it
-  q  quit; tasks go on
+var (
+	listKeys = table.KeyMap{
+		LineDown: bind("select the next task", "j", "down"), LineUp: bind("the previous task", "k", "up"),
+		GotoTop: bind("the first task", "g", "home"), GotoBottom: bind("the last task", "G", "end"),
+	}
+	scrollKeys = viewport.KeyMap{
+		Down: bind("scroll down a line", "J"), Up: bind("up a line", "K"),
+		PageDown: bind("down a page", "space", "pgdown"), PageUp: bind("up a page", "b", "pgup"),
+	}
+	fileKeys = table.KeyMap{
+		LineDown: scrollKeys.Down, LineUp: scrollKeys.Up, PageDown: scrollKeys.PageDown, PageUp: scrollKeys.PageUp,
+	}
+	viewKeys = []key.Binding{
+		listKeys.LineDown, listKeys.LineUp, listKeys.GotoTop, listKeys.GotoBottom,
+		scrollKeys.Down, scrollKeys.Up, scrollKeys.PageDown, scrollKeys.PageUp,
+		bind("transcript or diff", "tab", "enter"),
+		bind("next file of the diff", "]", "right"),
+		bind("previous file", "[", "left"),
+		bind("list the files; enter opens", "f"),
+		bind("zoom the pane", "z"),
+		bind("compare again", "r"),
+		bind("filter the tasks", "/"),
+		bind("clear the filter", "esc"),
+	}
+	taskKeys = []key.Binding{
+		bind("start a task in a worktree", "n"),
+		bind("continue the selected task", "c"),
+		bind("sync and continue it", "C"),
+		bind("cancel it", "x"),
+		bind("acknowledge its attention", "a"),
+		bind("merge the diff on screen", "m"),
+		bind("apply it, uncommitted", "A"),
+		bind("undo its last merge", "u"),
+		bind("discard it", "d"),
+		bind("restore it", "R"),
+		bind("open a shell in its folder", "s"),
+		bind("show these keys", "?"),
+		bind("quit; tasks go on", "q", "ctrl+c"),
+	}
+)
 
-Marks
-  !  wants attention    S  out of scope    C  would conflict`
+const marksHelp = "\n\nMarks:  ! wants attention    S out of scope    C would conflict"
 
-func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
-	name := key.String()
-	again := m.quitting
+func (m *model) press(msg tea.KeyPressMsg) {
+	if m.quitting && msg.String() == "ctrl+c" {
+		m.queued = append(m.queued, tea.Quit)
+	}
 	m.message, m.quitting = "", false
-	switch {
-	case m.dialog != nil:
-		return m.begin(m.reply(key))
-	case name == "ctrl+c" && again:
-		return tea.Quit
-	case name == "ctrl+c", name == "q":
-		m.quitting = true
-		return nil
-	}
-	m.navigate(name)
-	return m.begin(m.command(name))
-}
-
-func (m *model) navigate(key string) {
-	p, page := &m.pane, max(1, m.paneHeight()-1)
-	switch key {
-	case "j", "down":
-		m.move(1)
-	case "k", "up":
-		m.move(-1)
-	case "g", "home":
-		m.move(-len(m.shown))
-	case "G", "end":
-		m.move(len(m.shown))
-	case "J":
-		p.scrollDown(1)
-	case "K":
-		p.scrollDown(-1)
-	case "space", "pgdown":
-		p.scrollDown(page)
-	case "b", "pgup":
-		p.scrollDown(-page)
-	case "]", "right":
-		p.turnFile(1)
-	case "[", "left":
-		p.turnFile(-1)
+	bindings := slices.Concat(viewKeys, taskKeys)
+	switch i := slices.IndexFunc(bindings, func(b key.Binding) bool { return key.Matches(msg, b) }); {
+	case m.question != nil:
+		m.pressInQuestion(msg)
+	case m.prompt != nil:
+		m.pressInPrompt(msg)
+	case i >= 0 && len(m.notices) > 0:
+		m.pressInNotice(bindings[i].Help().Key, msg)
+	case i >= 0:
+		m.pressInDashboard(bindings[i].Help().Key, msg)
 	}
 }
 
-func (m *model) command(name string) tea.Cmd {
+func (m *model) pressInDashboard(name string, msg tea.KeyPressMsg) {
 	switch name {
-	case "tab", "enter":
-		if name == "enter" && m.pane.listing {
-			m.pane.listing = false
-		} else {
-			m.pane.onDiff, m.pane.listing = !m.pane.onDiff, false
-		}
+	case "j", "k", "g", "G":
+		m.list.Model, _ = m.list.Update(msg)
+	case "J", "K", "space", "b":
+		m.scrollPane(msg)
+	case "tab":
+		m.onDiff, m.onFiles = !m.onDiff || m.onFiles && msg.Code == tea.KeyEnter, false
+	case "]":
+		m.pane.turnFile(1)
+	case "[":
+		m.pane.turnFile(-1)
 	case "f":
-		m.pane.onDiff, m.pane.listing = true, !m.pane.listing
+		m.onDiff, m.onFiles = true, !m.onFiles
 	case "z":
 		m.zoomed = !m.zoomed
 	case "r":
-		m.pane.about, m.epoch = "", m.epoch+1
-		clear(m.conflicts)
-	case "?":
-		m.dialog = &dialog{title: "Keys", body: help}
+		m.pane.subject, m.list.conflicts = "", map[string]bool{}
 	case "/":
-		m.dialog = &dialog{title: "Filter", text: m.filter, live: true, answer: func(string) tea.Cmd { return nil }}
+		m.prompt = &prompt{title: "Filter", text: m.list.filter, cursor: len(m.list.filter)}
 	case "esc":
-		m.filter = ""
-	case "n":
-		if cwd := m.current().Cwd; m.scope.All && cwd != "" {
-			m.ask("New task in "+filepath.Base(cwd), task.Request{Worktree: true, Cwd: cwd})
-		} else {
-			m.ask("New task", task.Request{Worktree: true, Cwd: m.scope.Cwd})
-		}
+		m.list.setFilter("")
+	case "?":
+		m.notices = []*notice{newNotice("Keys", help.New().FullHelpView([][]key.Binding{viewKeys, taskKeys})+marksHelp)}
+	case "q":
+		m.quitting = true
 	default:
-		return m.act(name, m.current())
+		m.pressOnTask(name, m.list.selected())
 	}
-	return nil
 }

@@ -7,157 +7,135 @@ import (
 	"strings"
 	"time"
 
+	"charm.land/bubbles/v2/table"
+	"charm.land/bubbles/v2/viewport"
 	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
 
 	"github.com/coppice/coppice/cmd/coppice/internal/paint"
 	"github.com/coppice/coppice/runner/task"
 )
 
-// A pane shows the selected task's transcript or diff.
+// A pane holds the transcript or the diff of one version of one task. Any other gets a new
+// pane, so a reply that comes late changes nothing on screen.
 type pane struct {
-	// listing shows the diff's files in place of one file's hunks.
-	onDiff, listing bool
-	// about is what it was filled for, and stop ends the calls that fill it.
-	about string
-	stop  context.CancelFunc
-	ctx   context.Context
+	// subject identifies what was loaded. Clearing it makes the next Update load again.
+	subject string
+	stop    context.CancelFunc
+
+	// text is shown in view. changed says that it must be wrapped again.
+	text    string
+	changed bool
+	view    viewport.Model
 
 	transcript string
 	diff       *task.Diff
-	// files has each file's patch, and file is the one on screen.
-	files []string
-	file  int
-	// rows is the content wrapped to width, or nil once that has changed.
-	rows  []string
-	width int
-	// scroll counts rows from the end of a transcript, or from the top of a file.
-	scroll  int
-	problem string
+	// patches has each file's patch. The cursor of files says which one is shown.
+	patches []string
+	files   table.Model
 }
 
-type transcribed struct {
-	ctx   context.Context
-	watch *task.Watch
-	err   error
-}
-
-type compared struct {
-	ctx  context.Context
-	diff *task.Diff
-	err  error
-}
-
-// follow refills the pane if it is about something else by now, but never under a dialog:
-// that asks about what is on screen.
-func (m *model) follow() tea.Cmd {
-	about := fmt.Sprint(stamp(m.current()), m.pane.onDiff)
-	if about == m.pane.about || m.dialog != nil && !m.dialog.live {
-		return nil
+// loadPane replaces the pane if the task or what to show of it has changed. It waits while a question
+// is open, since that asks about what is on screen.
+func (m *model) loadPane() {
+	t := m.list.selected()
+	subject := fmt.Sprint(version(t), m.onDiff)
+	if subject == m.pane.subject || m.question != nil {
+		return
 	}
 	m.pane.stop()
 	ctx, stop := context.WithCancel(m.ctx)
-	m.pane = pane{onDiff: m.pane.onDiff, listing: m.pane.listing, about: about, stop: stop, ctx: ctx}
-	switch id := m.selected; {
-	case id == "":
-		return nil
-	case !m.pane.onDiff:
-		return m.transcribe(task.WatchRequest{TaskID: id, TailLines: new(2000)})
-	default:
-		return func() tea.Msg {
-			diff, err := m.runner.Diff(ctx, task.DiffRequest{Ref: task.Ref{TaskID: id}, Whole: true})
-			return compared{ctx, diff, err}
-		}
-	}
-}
-
-func (m *model) transcribe(req task.WatchRequest) tea.Cmd {
-	ctx := m.pane.ctx
-	return func() tea.Msg {
-		if req.Cursor != nil {
-			time.Sleep(30 * time.Millisecond) // no eye follows more
-		}
-		watch, err := m.runner.Watch(ctx, req, nil)
-		if err == nil && !watch.Found {
-			err = errors.New("the task has been deleted")
-		}
-		return transcribed{ctx, watch, err}
-	}
-}
-
-// fill passes over the replies that were meant for an earlier pane.
-func (m *model) fill(msg tea.Msg) tea.Cmd {
-	const kept = 400_000
-	p := &m.pane
-	if t, ok := msg.(transcribed); ok && t.ctx == p.ctx {
-		p.rows = nil
-		if t.err != nil {
-			p.problem = t.err.Error()
-			return nil
-		}
-		if p.scroll > 0 && t.watch.Content != "" {
-			p.scroll += len(wrap(strings.Split(t.watch.Content, "\n"), p.width)) - 1
-		}
-		p.transcript += t.watch.Content
-		p.transcript = p.transcript[max(0, len(p.transcript)-kept):]
-		if !t.watch.Finished || t.watch.NextCursor < t.watch.Bytes {
-			return m.transcribe(task.WatchRequest{TaskID: t.watch.TaskID, Cursor: new(int(t.watch.NextCursor)), WaitMS: new(60_000)})
-		}
-	} else if c, ok := msg.(compared); ok && c.ctx == p.ctx {
-		if c.err != nil {
-			p.problem = c.err.Error()
-			return nil
-		}
-		p.diff, p.files, p.rows = c.diff, byFile(c.diff), nil
-	}
-	return nil
-}
-
-func (p *pane) scrollDown(lines int) {
+	p := &pane{subject: subject, stop: stop, view: newViewport(), files: newTable(fileKeys)}
+	m.pane = p
 	switch {
-	case p.listing:
-		p.turnFile(min(max(lines, -p.file), len(p.files)-1-p.file))
-	case p.onDiff:
-		p.scroll += lines
+	case t.TaskID == "":
+	case m.onDiff:
+		p.setText(paint.Faint.On("comparing…"))
+		m.queued = append(m.queued, func() tea.Msg { return m.loadDiff(ctx, p, t.TaskID) })
 	default:
-		p.scroll -= lines
+		m.queued = append(m.queued, func() tea.Msg { return m.followTranscript(ctx, p, t.TaskID) })
 	}
 }
 
-func (p *pane) turnFile(by int) {
-	if len(p.files) > 0 {
-		p.file, p.scroll, p.rows = (p.file+by+len(p.files))%len(p.files), 0, nil
+func (p *pane) showError(err error) tea.Msg {
+	return func() { p.setText(paint.Red.On(task.Printable(describeError(err)))) }
+}
+
+func (m *model) followTranscript(ctx context.Context, p *pane, id string) tea.Msg {
+	req := task.WatchRequest{TaskID: id, TailLines: new(2000)}
+	for {
+		watch, err := m.runner.Watch(ctx, req, nil)
+		if err != nil {
+			return p.showError(err)
+		}
+		if !watch.Found {
+			return p.showError(errors.New("the task has been deleted"))
+		}
+		m.send(func() { p.addToTranscript(watch.Content) })
+		if watch.Finished && watch.NextCursor >= watch.Bytes {
+			return nil
+		}
+		req = task.WatchRequest{TaskID: id, Cursor: new(int(watch.NextCursor)), WaitMS: new(60_000)}
+		time.Sleep(100 * time.Millisecond) // each update wraps the whole transcript again
 	}
 }
 
-// lines returns the rows that are in view, and keeps the scroll within them.
-func (p *pane) lines(width, height int) []string {
-	if p.problem != "" {
-		return wrap([]string{paint.Red.On(task.Printable(p.problem))}, width)
+// addToTranscript keeps only the end of a long transcript.
+func (p *pane) addToTranscript(content string) {
+	const keptBytes = 400_000
+	p.transcript += content
+	excess := max(0, len(p.transcript)-keptBytes)
+	if !p.view.AtBottom() {
+		// The user has scrolled back, so keep the same rows on screen.
+		p.view.ScrollUp(strings.Count(hardWrap(task.Printable(p.transcript[:excess]), p.view.Width()), "\n"))
 	}
-	if p.listing && len(p.files) > 0 {
-		return p.fileLines(width, height)
-	}
-	if p.rows == nil || p.width != width {
-		p.rows, p.width = wrap(p.content(), width), width
-	}
-	hidden := max(0, len(p.rows)-height)
-	p.scroll = max(0, min(p.scroll, hidden))
-	if p.onDiff {
-		return p.rows[p.scroll:]
-	}
-	return p.rows[hidden-p.scroll:]
+	p.transcript = p.transcript[excess:]
+	p.setText(colourTranscript(p.transcript))
 }
 
-var stepStyles = map[string]paint.Style{"←": paint.Green, "→": paint.Cyan, "$": paint.Cyan, "!": paint.Yellow, "⎿": paint.Faint, "●": paint.Faint, "==": paint.Bold}
+var stepStyles = map[string]paint.Style{
+	"←": paint.Green, "→": paint.Cyan, "$": paint.Cyan, "!": paint.Yellow, "⎿": paint.Faint, "●": paint.Faint,
+	"==": paint.Bold,
+}
 
-func (p *pane) content() []string {
-	if p.onDiff {
-		return p.diffLines()
-	}
-	lines := strings.Split(strings.TrimSuffix(task.Printable(p.transcript), "\n"), "\n")
+func colourTranscript(transcript string) string {
+	lines := strings.Split(task.Printable(transcript), "\n")
 	for i, line := range lines {
-		mark, _, _ := strings.Cut(strings.TrimLeft(line, " "), " ")
-		lines[i] = stepStyles[mark].On(line)
+		sign, _, _ := strings.Cut(strings.TrimLeft(line, " "), " ")
+		lines[i] = stepStyles[sign].On(line)
 	}
-	return lines
+	return strings.Join(lines, "\n")
+}
+
+func (m *model) scrollPane(msg tea.KeyPressMsg) {
+	if p := m.pane; m.onFiles {
+		p.files, _ = p.files.Update(msg)
+		p.turnFile(0)
+	} else {
+		p.view, _ = p.view.Update(msg)
+	}
+}
+
+func (p *pane) setText(text string) { p.text, p.changed = strings.TrimSuffix(text, "\n"), true }
+
+// resize wraps the text only if it or the width has changed. The viewport's own SoftWrap
+// would measure every line for each frame. With follow, a view of the end stays at the end.
+func (p *pane) resize(width, height int, follow bool) {
+	offset := p.view.YOffset()
+	follow = follow && p.view.AtBottom()
+	if p.changed || width != p.view.Width() {
+		p.view.SetWidth(width)
+		p.view.SetContent(hardWrap(p.text, width))
+		p.changed = false
+	}
+	p.view.SetHeight(height)
+	if follow {
+		offset = p.view.TotalLineCount()
+	}
+	p.view.SetYOffset(offset)
+	resizeTable(&p.files, []table.Column{{Width: 4}, {Title: "FILE", Width: width - 6}}, width, height)
+}
+
+func hardWrap(text string, width int) string {
+	return ansi.Hardwrap(strings.ReplaceAll(text, "\t", "    "), width, true)
 }

@@ -1,0 +1,263 @@
+package tui
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/coppice/coppice/runner/task"
+)
+
+// A fakeRunner answers with what a test has put in it, and records the calls that change something.
+type fakeRunner struct {
+	mu      sync.Mutex
+	tasks   []task.Summary
+	diffs   map[string]task.Diff
+	merge   task.Merge
+	discard task.Discard
+	err     error
+	calls   []any
+
+	changes chan struct{}
+	// output is the next piece of a transcript, and gate holds merges and new turns if it is set.
+	output chan string
+	gate   chan struct{}
+}
+
+func (f *fakeRunner) List(context.Context, task.ListRequest) (*task.List, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return &task.List{Tasks: slices.Clone(f.tasks)}, nil
+}
+
+func (f *fakeRunner) Changes(ctx context.Context, changed func()) error {
+	for {
+		changed()
+		select {
+		case <-f.changes:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (f *fakeRunner) record(req any) {
+	f.mu.Lock()
+	f.calls = append(f.calls, req)
+	gate := f.gate
+	f.mu.Unlock()
+	if gate != nil {
+		<-gate
+	}
+}
+
+func (f *fakeRunner) Run(_ context.Context, req task.Request, _ func(string)) (task.Reply, error) {
+	f.record(req)
+	return &task.Handle{TaskID: "started"}, f.err
+}
+
+func (f *fakeRunner) Watch(ctx context.Context, req task.WatchRequest, _ func(string)) (*task.Watch, error) {
+	if req.Cancel || req.Acknowledge {
+		f.record(req)
+		return &task.Watch{}, f.err
+	}
+	select {
+	case content := <-f.output:
+		return &task.Watch{Found: content != "deleted", State: &task.State{Excerpt: &task.Excerpt{Content: content}}}, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (f *fakeRunner) Diff(_ context.Context, req task.DiffRequest) (*task.Diff, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	diff := f.diffs[req.TaskID]
+	diff.TaskID = req.TaskID
+	return &diff, nil
+}
+
+func (f *fakeRunner) Merge(_ context.Context, req task.MergeRequest) (*task.Merge, error) {
+	f.record(req)
+	return &f.merge, f.err
+}
+
+func (f *fakeRunner) Discard(_ context.Context, req task.DiscardRequest) (*task.Discard, error) {
+	f.record(req)
+	return &f.discard, f.err
+}
+
+func (f *fakeRunner) Path(context.Context, task.Ref) (string, error) { return "", f.err }
+
+// A dashboard runs the model as Bubble Tea would, with no terminal and a fake clock.
+type dashboard struct {
+	*fakeRunner
+	t     *testing.T
+	model *model
+	inbox chan tea.Msg
+	quit  bool
+}
+
+func withDashboard(t *testing.T, tasks []task.Summary, test func(d *dashboard)) {
+	t.Helper()
+	withScope(t, task.ListRequest{}, tasks, test)
+}
+
+func withScope(t *testing.T, scope task.ListRequest, tasks []task.Summary, test func(d *dashboard)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		f := &fakeRunner{
+			tasks: tasks, diffs: map[string]task.Diff{}, changes: make(chan struct{}), output: make(chan string),
+		}
+		d := &dashboard{fakeRunner: f, t: t, model: newModel(t.Context(), f, scope), inbox: make(chan tea.Msg, 1000)}
+		d.model.send = func(msg tea.Msg) { d.inbox <- msg }
+		d.start(d.model.Init())
+		d.resize(80, 24)
+		test(d)
+	})
+}
+
+func (d *dashboard) start(cmd tea.Cmd) {
+	if cmd != nil {
+		go func() { d.inbox <- cmd() }()
+	}
+}
+
+// settle handles messages until nothing in the background has more to send.
+func (d *dashboard) settle() *dashboard {
+	for {
+		select {
+		case msg := <-d.inbox:
+			d.handle(msg)
+		case <-time.After(time.Second): // the fake clock moves only when all else is blocked
+			return d
+		}
+	}
+}
+
+func (d *dashboard) handle(msg tea.Msg) {
+	switch msg := msg.(type) {
+	case nil:
+	case tea.QuitMsg:
+		d.quit = true
+	case tea.BatchMsg:
+		for _, cmd := range msg {
+			d.start(cmd)
+		}
+	default:
+		_, cmd := d.model.Update(msg)
+		d.start(cmd)
+	}
+}
+
+func (d *dashboard) send(msg tea.Msg) *dashboard {
+	d.handle(msg)
+	return d.settle()
+}
+
+func (d *dashboard) resize(width, height int) *dashboard {
+	return d.send(tea.WindowSizeMsg{Width: width, Height: height})
+}
+
+var keyCodes = map[string]rune{
+	"enter": tea.KeyEnter, "esc": tea.KeyEscape, "tab": tea.KeyTab, "space": tea.KeySpace, "left": tea.KeyLeft,
+	"right": tea.KeyRight, "down": tea.KeyDown, "home": tea.KeyHome, "end": tea.KeyEnd,
+	"backspace": tea.KeyBackspace, "delete": tea.KeyDelete,
+}
+
+// press takes the names of keys, or else text to type.
+func (d *dashboard) press(keys ...string) *dashboard {
+	for _, key := range keys {
+		if code, named := keyCodes[key]; named {
+			d.send(tea.KeyPressMsg{Code: code})
+		} else if letter, control := strings.CutPrefix(key, "ctrl+"); control {
+			d.send(tea.KeyPressMsg{Code: rune(letter[0]), Mod: tea.ModCtrl})
+		} else {
+			for _, r := range key {
+				d.send(tea.KeyPressMsg{Code: r, Text: string(r)})
+			}
+		}
+	}
+	return d
+}
+
+func (d *dashboard) setTasks(tasks ...task.Summary) *dashboard {
+	d.tasks = tasks
+	d.changes <- struct{}{}
+	return d.settle()
+}
+
+func (d *dashboard) write(transcript string) *dashboard {
+	d.output <- transcript
+	return d.settle()
+}
+
+var trailingSpaces = regexp.MustCompile(`(?m) +$`)
+
+func (d *dashboard) screen() string {
+	return trailingSpaces.ReplaceAllString(ansi.Strip(d.model.View().Content), "")
+}
+
+func (d *dashboard) shows(pattern string) *dashboard {
+	d.t.Helper()
+	if !regexp.MustCompile(pattern).MatchString(d.screen()) {
+		d.t.Errorf("the screen lacks %s:\n%s", pattern, d.screen())
+	}
+	return d
+}
+
+func (d *dashboard) lacks(pattern string) *dashboard {
+	d.t.Helper()
+	if regexp.MustCompile(pattern).MatchString(d.screen()) {
+		d.t.Errorf("the screen shows %s:\n%s", pattern, d.screen())
+	}
+	return d
+}
+
+// called checks the calls that were made since it was last called.
+func (d *dashboard) called(want ...any) {
+	d.t.Helper()
+	if !reflect.DeepEqual(d.calls, want) {
+		d.t.Errorf("calls:\n got %+v\nwant %+v", d.calls, want)
+	}
+	d.calls = nil
+}
+
+func pending(name string) task.Summary {
+	return task.Summary{TaskID: "id-" + name, Name: name, Status: task.Success, Review: task.Pending, Backend: "sh"}
+}
+
+func running(name string) task.Summary {
+	t := pending(name)
+	t.Status = task.Running
+	return t
+}
+
+// addedFiles returns a diff that adds files f0, f1 and so on, each of so many lines.
+func addedFiles(files, lines int) task.Diff {
+	diff := task.Diff{Revision: "abcdef0123", Target: "main", ChangesCount: files}
+	for i := range files {
+		diff.Changes = append(diff.Changes, task.Change{Status: "added", Path: task.Path(fmt.Sprint("f", i)), Added: lines})
+		diff.Patch += fmt.Sprintf("diff --git a/f%d b/f%[1]d\n+++ b/f%[1]d\n@@ -0,0 +1 @@\n", i)
+		diff.Patch += numbered(fmt.Sprintf("+f%d line ", i), 0, lines)
+	}
+	return diff
+}
+
+func numbered(prefix string, from, to int) string {
+	var text strings.Builder
+	for i := from; i < to; i++ {
+		fmt.Fprintf(&text, "%s%d\n", prefix, i)
+	}
+	return text.String()
+}
