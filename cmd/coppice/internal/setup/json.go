@@ -2,7 +2,6 @@ package setup
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -10,12 +9,7 @@ import (
 	"github.com/tailscale/hujson"
 )
 
-func toJSON(value any) json.RawMessage {
-	data, _ := json.Marshal(value) // only plain data comes here
-	return data
-}
-
-// addToJSON keeps the file's comments and layout, and what the user added to an earlier entry.
+// addToJSON keeps the file's comments and layout, and what the user added to an existing entry.
 func (r *Registration) addToJSON(config []byte) ([]byte, error) {
 	if len(bytes.TrimSpace(config)) == 0 {
 		config = []byte("{\n}\n")
@@ -27,24 +21,22 @@ func (r *Registration) addToJSON(config []byte) ([]byte, error) {
 	if _, isObject := root.Value.(*hujson.Object); !isObject {
 		return nil, errors.New("it is not a JSON object")
 	}
-	var old earlier
+	existing := hujson.Value{Value: hujson.Literal("null")}
 	if found := root.Find("/" + r.section + "/" + serverName); found != nil {
-		plain := found.Clone()
-		plain.Standardize()
-		err = json.Unmarshal(plain.Pack(), &old)
+		existing = found.Clone()
+		existing.Standardize()
 	}
-	ours, refusal := r.respecting(old)
-	if err := cmp.Or(err, refusal); err != nil {
+	ours, err := r.entryOver(existing.Pack())
+	if err != nil {
 		return nil, err
 	}
-	var wanted bytes.Buffer
-	_ = json.Indent(&wanted, toJSON(map[string]map[string]entry{r.section: {serverName: ours}}), "", "  ")
-	addition, _ := hujson.Parse(wanted.Bytes())
+	encoded, _ := json.MarshalIndent(map[string]map[string]entry{r.section: {serverName: ours}}, "", "  ")
+	addition, _ := hujson.Parse(encoded) // neither step can fail for an entry
 	overlay(&root, addition)
 	return root.Pack(), nil
 }
 
-// overlay sets in an object each member of another, at any depth.
+// overlay copies the members of source into target. Objects that both have are combined.
 func overlay(target *hujson.Value, source hujson.Value) {
 	into, intoObject := target.Value.(*hujson.Object)
 	from, fromObject := source.Value.(*hujson.Object)
@@ -54,7 +46,8 @@ func overlay(target *hujson.Value, source hujson.Value) {
 	}
 	name := func(m hujson.ObjectMember) string { return m.Name.Value.(hujson.Literal).String() }
 	for _, member := range from.Members {
-		if i := slices.IndexFunc(into.Members, func(m hujson.ObjectMember) bool { return name(m) == name(member) }); i >= 0 {
+		i := slices.IndexFunc(into.Members, func(m hujson.ObjectMember) bool { return name(m) == name(member) })
+		if i >= 0 {
 			overlay(&into.Members[i].Value, member.Value)
 		} else {
 			// A comment after the last member stays with that one.

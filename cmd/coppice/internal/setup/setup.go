@@ -1,9 +1,9 @@
-// Package setup registers Coppice in an MCP client's own config.
+// Package setup registers Coppice in an MCP client's own config. It imports none of Coppice's
+// other packages.
 package setup
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 )
 
 // A Registration is what one client needs, and where.
@@ -25,30 +24,16 @@ type Registration struct {
 	Backup   string   `json:"backup,omitempty"`
 	Warnings []string `json:"warnings"`
 
-	// section is the key in File that holds the servers.
-	section string
-	entry   entry
-}
-
-// An entry has the keys of every client's format.
-type entry struct {
-	Type string `json:"type,omitempty" toml:"-"`
-	// Command is a string, but for OpenCode a list.
-	Command     json.RawMessage   `json:"command" toml:"-"`
-	Program     string            `json:"-" toml:"command"`
-	Args        []string          `json:"args,omitempty" toml:"args"`
-	TimeoutMS   int               `json:"timeout,omitempty" toml:"-"`
-	TimeoutS    int               `json:"-" toml:"tool_timeout_sec"`
-	PassOn      []string          `json:"-" toml:"env_vars"`
-	Env         map[string]string `json:"env,omitempty" toml:"env,omitempty"`
-	Environment map[string]string `json:"environment,omitempty" toml:"-"`
+	// program is this binary, and section the key in File that holds the servers.
+	program, section string
+	entry            entry
 }
 
 const (
 	serverName      = "coppice"
 	backendVariable = "COPPICE_BACKEND"
-	// timeout is well past the wait that the server keeps to for each client.
-	timeout = 15 * time.Minute
+	// timeoutS is much longer than the server lets any call of these clients wait.
+	timeoutS = 15 * 60
 )
 
 // Clients lists the names that For takes.
@@ -57,39 +42,54 @@ func Clients() []string {
 }
 
 var (
-	// places are written out, so that a client started from a desktop finds the same tasks.
-	places = []string{"COPPICE_HOME", "COPPICE_CONFIG", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "AGY_BIN", "AGY_MCP_STATE_DIR", "AGY_MCP_ROOT"}
-	// limits are too, so that no client runs with fewer than the user has set.
-	limits = []string{"AGY_MCP_DENY_AUTO_APPROVE", "AGY_MCP_RETENTION_DAYS", "AGY_MCP_IDLE_TIMEOUT_MS", "AGY_MCP_PRINT_TIMEOUT_MS", "COPPICE_MAX_PARALLEL"}
-	// needed are passed on by name, for the clients that would hold them back.
-	needed = []string{
+	// pathVariables are written out, so that a client started from a desktop finds the same tasks.
+	pathVariables = []string{
+		"COPPICE_HOME", "COPPICE_CONFIG", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "AGY_BIN", "AGY_MCP_STATE_DIR", "AGY_MCP_ROOT",
+	}
+	// limitVariables are written out, so that the user's limits hold in every client.
+	limitVariables = []string{
+		"AGY_MCP_DENY_AUTO_APPROVE", "AGY_MCP_RETENTION_DAYS", "AGY_MCP_IDLE_TIMEOUT_MS", "AGY_MCP_PRINT_TIMEOUT_MS",
+		"COPPICE_MAX_PARALLEL",
+	}
+	// agentVariables are passed on by name alone, for the clients that would withhold them.
+	agentVariables = []string{
 		"ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "OPENAI_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY",
 		"SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "HTTPS_PROXY", "NO_PROXY",
 	}
-	nesting = []string{"COPPICE_TASK_ID", "COPPICE_DEPTH"}
 )
 
 // For returns a client's registration for all of the user's projects. It holds no secret.
 func For(client, backend string) (*Registration, error) {
 	program, err := locateSelf()
-	home, homeErr := os.UserHomeDir()
-	if err := cmp.Or(err, homeErr); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	return forProgram(program, client, backend)
+}
+
+func forProgram(program, client, backend string) (*Registration, error) {
+	home, err := os.UserHomeDir()
+	if err != nil {
 		return nil, err
 	}
 	in := func(variable, dir, file string) string {
 		return filepath.Join(cmp.Or(os.Getenv(variable), filepath.Join(home, dir)), file)
 	}
-	r := &Registration{Client: strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(client), "-code"), "-cli"), Warnings: []string{}, section: "mcpServers"}
-	e := entry{Command: toJSON(program), Program: program, Args: []string{"serve"}, Env: variables(places, place)}
-	maps.Copy(e.Env, variables(limits, os.Getenv))
+	env := variables(pathVariables, absolutePath)
+	maps.Copy(env, variables(limitVariables, os.Getenv))
 	if backend != "" {
-		e.Env[backendVariable] = backend
+		env[backendVariable] = backend
 	}
-	switch r.Client {
-	case "claude": // it waits for hours by default
+	r := &Registration{
+		Client: strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(client), "-code"), "-cli"), Warnings: []string{},
+		program: program, section: "mcpServers", entry: entry{Command: program, Args: []string{"serve"}, Env: env},
+	}
+	switch e := &r.entry; r.Client {
+	case "claude": // it needs no time-out, since its default is hours
 		r.File, e.Type = in("CLAUDE_CONFIG_DIR", "", ".claude.json"), "stdio"
 	case "codex":
-		r.File, r.section, e.TimeoutS, e.PassOn = in("CODEX_HOME", ".codex", "config.toml"), "mcp_servers", int(timeout.Seconds()), slices.Concat(needed, nesting)
+		r.File, r.section = in("CODEX_HOME", ".codex", "config.toml"), "mcp_servers"
+		e.TimeoutS, e.PassOn = timeoutS, slices.Concat(agentVariables, []string{"COPPICE_TASK_ID", "COPPICE_DEPTH"})
 	case "cursor":
 		r.File = filepath.Join(home, ".cursor", "mcp.json")
 	case "opencode":
@@ -97,22 +97,21 @@ func For(client, backend string) (*Registration, error) {
 		if _, err := os.Stat(r.File + "c"); err == nil {
 			r.File += "c"
 		}
-		e = entry{Type: "local", Program: program, Command: toJSON([]string{program, "serve"}), TimeoutMS: int(timeout.Milliseconds()), Environment: e.Env}
+		*e = entry{Type: "local", Command: []string{program, "serve"}, TimeoutMS: timeoutS * 1000, Environment: env}
 	case "gemini":
-		r.File, e.TimeoutMS = in("GEMINI_CLI_HOME", "", ".gemini/settings.json"), int(timeout.Milliseconds())
-		maps.Copy(e.Env, variables(needed, func(name string) string { return "$" + name }))
+		r.File, e.TimeoutMS = in("GEMINI_CLI_HOME", "", ".gemini/settings.json"), timeoutS*1000
+		maps.Copy(env, variables(agentVariables, func(name string) string { return "$" + name }))
 	case "antigravity":
 		r.File = filepath.Join(home, ".gemini", "config", "mcp_config.json")
 	default:
 		return nil, fmt.Errorf("the client must be one of %s, not %q", strings.Join(Clients(), ", "), client)
 	}
-	r.entry = e
 	text, err := r.addTo(nil)
 	r.Text = strings.TrimSpace(string(text))
 	return r, err
 }
 
-// variables has a value for each of names that is set.
+// variables returns a value for each of names that is set in the environment.
 func variables(names []string, value func(name string) string) map[string]string {
 	set := map[string]string{}
 	for _, name := range names {
@@ -123,8 +122,8 @@ func variables(names []string, value func(name string) string) map[string]string
 	return set
 }
 
-// place makes a path absolute, since a client starts the server in any folder.
-func place(variable string) string {
+// absolutePath returns a variable's path as an absolute one, since a client starts the server in any folder.
+func absolutePath(variable string) string {
 	value := os.Getenv(variable)
 	if strings.HasPrefix(value, "~") || variable == "AGY_BIN" && filepath.Base(value) == value {
 		return value

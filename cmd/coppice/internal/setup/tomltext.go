@@ -15,13 +15,13 @@ var (
 	keyOrHeader = regexp.MustCompile(`^\s*(\[.*?\]|[\w-]+\s*=)`)
 )
 
-// replaceOwnTables puts own where Coppice's first table was, or else at the end. A comment
-// in the old tables goes above the key that it was beside, or above.
+// replaceOwnTables puts own where Coppice's first table was, or else at the end. A comment that
+// was beside or above a key of the old tables goes above the same key of the new ones.
 func replaceOwnTables(config, own string) string {
 	var before, after strings.Builder
 	rest, inOwn := &before, false
-	// between has the comments and blank lines since the last key. Before another table,
-	// they are that table's.
+	// between has the comments and blank lines since the last key. If someone else's table
+	// comes next, they stay with that table.
 	var between, key string
 	comments := map[string]string{}
 	for line := range strings.Lines(config) {

@@ -42,16 +42,14 @@ func (r *Registration) write() error {
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return err
 	}
-	if r.Backup, err = keepCopy(file, old, mode); err != nil {
+	if r.Backup, err = backUp(file, old, mode); err != nil {
 		return err
 	}
-	if err := os.WriteFile(file+".coppice-draft", slices.Concat(old[:len(old)-len(body)], changed), mode); err != nil {
-		return err
-	}
-	return os.Rename(file+".coppice-draft", file)
+	byteOrderMark := old[:len(old)-len(body)]
+	return replaceFile(file, slices.Concat(byteOrderMark, changed), mode)
 }
 
-// writable follows links, and refuses a file that a rename could replace against its owner's will.
+// writable follows links. It refuses a read-only file, which a rename would replace all the same.
 func writable(path string) (file string, mode fs.FileMode, err error) {
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		return path, 0o600, nil
@@ -59,15 +57,16 @@ func writable(path string) (file string, mode fs.FileMode, err error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return "", 0, err
-	} else if info.Mode()&0o200 == 0 {
+	}
+	if info.Mode()&0o200 == 0 {
 		return "", 0, errors.New("it is read-only")
 	}
 	file, err = filepath.EvalSymlinks(path)
 	return file, info.Mode().Perm(), err
 }
 
-// keepCopy never replaces an earlier copy.
-func keepCopy(file string, content []byte, mode fs.FileMode) (name string, err error) {
+// backUp never replaces an earlier backup.
+func backUp(file string, content []byte, mode fs.FileMode) (name string, err error) {
 	if len(content) == 0 {
 		return "", nil
 	}

@@ -1,0 +1,5 @@
+package setup
+
+import "github.com/google/renameio/v2/maybe"
+
+var replaceFile = maybe.WriteFile
