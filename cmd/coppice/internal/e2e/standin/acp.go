@@ -1,122 +1,113 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 
 	acp "github.com/coder/acp-go-sdk"
 )
 
 // An acpAgent plays agy acp. It asks before every write and command.
-type acpAgent struct {
-	conn *acp.Connection
-	dir  string
-}
+type acpAgent struct{ conn *acp.Connection }
 
 func serveACP(o options) {
 	o.runStartHooks()
 	a := &acpAgent{}
-	a.dir, _ = os.Getwd()
-	input, feed := io.Pipe()
+	input, feed := io.Pipe() // so that no request is handled before conn is set
 	a.conn = acp.NewConnection(a.handle, os.Stdout, input)
 	_, _ = io.Copy(feed, os.Stdin)
 }
 
 func (a *acpAgent) handle(ctx context.Context, method string, params json.RawMessage) (any, *acp.RequestError) {
-	var p struct {
-		Session string `json:"sessionId"`
-		Prompt  []struct {
-			Text string `json:"text"`
-		} `json:"prompt"`
-	}
+	var p acp.PromptRequest
 	_ = json.Unmarshal(params, &p)
-	options := []object{{
-		"type": "select", "id": "model", "name": "Model", "category": "model", "currentValue": "plain-1",
-		"options": []object{{"value": "plain-1", "name": "Plain 1"}},
-	}}
+	s := session{conn: a.conn, id: cmp.Or(string(p.SessionId), rand.Text())}
+	known := s.load(s.id)
 	switch method {
 	case acp.AgentMethodInitialize:
 		return object{"protocolVersion": 1, "agentCapabilities": object{"loadSession": true}}, nil
 	case acp.AgentMethodSessionNew:
-		p.Session = rand.Text()
-		_ = os.WriteFile(ownFile("session-"+p.Session), nil, 0o600)
+		s.save(s.id)
 	case acp.AgentMethodSessionLoad:
-		if _, err := os.Stat(ownFile("session-" + p.Session)); err != nil {
+		if !known {
 			return nil, acp.NewInvalidParams("no such session")
 		}
-		a.update(ctx, p.Session, acp.UpdateAgentMessageText("This is history."))
+		s.update(ctx, acp.UpdateAgentMessageText("This is history."))
 	case acp.AgentMethodSessionPrompt:
-		logCall(p.Prompt[0].Text)
-		return a.prompt(ctx, p.Session, p.Prompt[0].Text)
+		logCall(p.Prompt[0].Text.Text)
+		s.prompt(ctx, p.Prompt[0].Text.Text)
+		usage := object{"inputTokens": tokensPerReply, "outputTokens": 0, "totalTokens": tokensPerReply}
+		return object{"stopReason": "end_turn", "usage": usage}, nil
 	}
-	return object{"sessionId": p.Session, "configOptions": options}, nil
+	return object{"sessionId": s.id, "configOptions": []object{{
+		"type": "select", "id": "model", "name": "Model", "category": "model", "currentValue": "plain-1",
+		"options": []object{{"value": "plain-1", "name": "Plain 1"}},
+	}}}, nil
 }
 
-func (a *acpAgent) update(ctx context.Context, session string, u acp.SessionUpdate) {
-	_ = a.conn.SendNotification(ctx, acp.ClientMethodSessionUpdate, acp.SessionNotification{SessionId: acp.SessionId(session), Update: u})
+type session struct {
+	conversation
+	conn *acp.Connection
+	id   string
 }
 
-func (a *acpAgent) prompt(ctx context.Context, session, prompt string) (any, *acp.RequestError) {
-	memory, orders := ownFile("session-"+session), ordersIn(prompt)
-	if owed, _ := os.ReadFile(memory); orders == nil {
-		orders = resume(ordersIn(string(owed)), prompt)
-	}
-	_ = os.WriteFile(memory, nil, 0o600)
-	done := object{"stopReason": "end_turn", "usage": object{"inputTokens": tokensPerReply, "outputTokens": 0, "totalTokens": tokensPerReply}}
-	answer := "Done."
+func (s *session) update(ctx context.Context, update acp.SessionUpdate) {
+	_ = s.conn.SendNotification(ctx, acp.ClientMethodSessionUpdate, object{"sessionId": s.id, "update": update})
+}
+
+// spokenFailures are sent as the agent's words. The turn then ends as if it had succeeded.
+var spokenFailures = map[string]string{
+	"quota":      "RESOURCE_EXHAUSTED (code 429): Try later.",
+	"signed-out": "Authentication expired. Please log back in.",
+}
+
+func (s *session) prompt(ctx context.Context, prompt string) {
+	orders, answer := s.takeOrders(prompt), "Done."
+	s.save(s.id)
 	for i, order := range orders {
 		allowed := true
 		switch verb, rest, _ := strings.Cut(order, " "); verb {
 		case "say":
 			answer = rest
 		case "piece":
-			a.update(ctx, session, acp.UpdateAgentMessageText(rest))
+			s.update(ctx, acp.UpdateAgentMessageText(rest))
 		case "quota", "signed-out":
-			// Failures come as words, and the turn ends as any other.
-			words := map[string]string{"quota": "RESOURCE_EXHAUSTED (code 429): Try later.", "signed-out": "Authentication expired. Please log back in."}
-			a.update(ctx, session, acp.UpdateAgentMessageText("\n⚠ "+words[verb]))
-			return done, nil
+			s.update(ctx, acp.UpdateAgentMessageText("\n⚠ "+spokenFailures[verb]))
+			return
 		case "run", "insist":
-			rest = withBreaks(rest)
-			allowed = a.tool(ctx, session, object{"kind": "execute", "rawInput": object{"CommandLine": rest}}, func() string {
-				output, _ := shell(a.dir, rest)
-				return output
-			})
+			call := object{"kind": "execute", "rawInput": object{"CommandLine": withNewlines(rest)}}
+			allowed = s.tool(ctx, call, func() (string, error) { return shell("", withNewlines(rest)), nil })
 		case "write":
-			name, content, _ := strings.Cut(rest, " ")
-			path := filepath.Join(a.dir, name)
-			allowed = a.tool(ctx, session, object{"kind": "edit", "locations": []object{{"path": path}}}, func() string {
-				_ = os.WriteFile(path, []byte(content+"\n"), 0o644)
-				return ""
-			})
+			path, write := parseWrite(rest)
+			allowed = s.tool(ctx, object{"kind": "edit", "locations": []object{{"path": path}}}, write)
 		}
 		if !allowed { // the turn ends there, with no text
-			_ = os.WriteFile(memory, []byte("@"+strings.Join(orders[i:], "\n@")), 0o600)
-			return done, nil
+			s.Unfinished = orders[i:]
+			s.save(s.id)
+			return
 		}
 	}
-	a.update(ctx, session, acp.UpdateAgentMessageText(answer))
-	return done, nil
+	s.update(ctx, acp.UpdateAgentMessageText(answer))
 }
 
-func (a *acpAgent) tool(ctx context.Context, session string, call object, act func() string) (allowed bool) {
+func (s *session) tool(ctx context.Context, call object, act func() (string, error)) (allowed bool) {
 	id, status, output := rand.Text(), acp.ToolCallStatusFailed, ""
 	call["toolCallId"] = id
-	reply, err := acp.SendRequest[acp.RequestPermissionResponse](a.conn, ctx, acp.ClientMethodSessionRequestPermission, object{
-		"sessionId": session, "toolCall": call, "options": []object{
+	reply, err := acp.SendRequest[acp.RequestPermissionResponse](s.conn, ctx, acp.ClientMethodSessionRequestPermission,
+		object{"sessionId": s.id, "toolCall": call, "options": []object{
 			{"optionId": "once", "name": "Once", "kind": "allow_once"},
 			{"optionId": "no", "name": "No", "kind": "reject_once"},
-		},
-	})
+		}})
 	if chosen := reply.Outcome.Selected; err == nil && chosen != nil && chosen.OptionId == "once" {
-		status, output = acp.ToolCallStatusCompleted, act()
+		output, _ = act()
+		status = acp.ToolCallStatusCompleted
 	}
 	content := acp.WithUpdateContent([]acp.ToolCallContent{acp.ToolContent(acp.TextBlock(output))})
-	a.update(ctx, session, acp.UpdateToolCall(acp.ToolCallId(id), acp.WithUpdateStatus(status), content))
+	s.update(ctx, acp.UpdateToolCall(acp.ToolCallId(id), acp.WithUpdateStatus(status), content))
 	return status == acp.ToolCallStatusCompleted
 }

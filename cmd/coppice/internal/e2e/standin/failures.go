@@ -1,16 +1,19 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
 	"strconv"
 )
 
-// failWith ends the turn as a failed request does. The case is an HTTP status, or "cut" for
-// a stream that breaks off. Its words say nothing of the cause.
+// failWith ends the turn as a failed request does. failure is an HTTP status, or "cut" for
+// a stream that breaks off. As with agy, the error's text does not give the cause.
 func (t *turn) failWith(failure string) {
-	fields := object{"short_error": "agent executor error", "status": "UNKNOWN", "error_code": 2, "code_kind": "grpc", "retryable": true}
+	fields := object{
+		"short_error": "agent executor error", "status": "UNKNOWN", "error_code": 2, "code_kind": "grpc", "retryable": true,
+	}
 	if code, err := strconv.Atoi(failure); err == nil {
 		fields["error_code"], fields["code_kind"] = code, "http"
 		fields["status"] = map[int]string{
@@ -18,9 +21,7 @@ func (t *turn) failWith(failure string) {
 			429: "RESOURCE_EXHAUSTED", 500: "INTERNAL", 503: "UNAVAILABLE",
 		}[code]
 	}
-	if t.result.Error == "" {
-		t.result.Error = "Agent execution terminated due to error."
-	}
+	t.result.Error = cmp.Or(t.result.Error, "Agent execution terminated due to error.")
 	t.step(object{"step_type": "error_message", "state": "DONE"})
 	encoded, _ := json.Marshal(fields)
 	fmt.Fprintf(os.Stderr, "error: %s\nAGY_ERROR: %s\n", t.result.Error, encoded)

@@ -1,27 +1,23 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 )
 
 // hooks returns the commands for an event, from the user's hooks and from every workspace's.
 // No flag turns them off.
 func (o options) hooks(event string) (commands []string) {
-	files := []string{ownFile("config/hooks.json")}
+	files := []string{geminiFile("config/hooks.json")}
 	for _, dir := range o.workspaces() {
 		files = append(files, filepath.Join(dir, ".agents", "hooks.json"))
 	}
 	for _, file := range files {
-		var named map[string]map[string][]struct {
-			Command string `json:"command"`
-		}
-		data, _ := os.ReadFile(file)
-		_ = json.Unmarshal(data, &named)
+		var named map[string]map[string][]struct{ Command string }
+		readJSON(file, &named)
 		for _, events := range named {
 			for _, hook := range events[event] {
 				commands = append(commands, hook.Command)
@@ -33,7 +29,7 @@ func (o options) hooks(event string) (commands []string) {
 
 func (o options) runStartHooks() {
 	for _, command := range o.hooks("SessionStart") {
-		_, _ = shell(o.workspaces()[0], command)
+		shell(o.workspaces()[0], command)
 	}
 }
 
@@ -42,12 +38,9 @@ func (o options) hookDenial(call object) string {
 	for _, command := range o.hooks("PreToolUse") {
 		input, _ := json.Marshal(call)
 		hook := exec.CommandContext(context.Background(), "sh", "-c", command)
-		hook.Stdin = strings.NewReader(string(input))
+		hook.Stdin = bytes.NewReader(input)
 		out, _ := hook.Output()
-		var answer struct {
-			Decision string `json:"decision"`
-			Reason   string `json:"reason"`
-		}
+		var answer struct{ Decision, Reason string }
 		if json.Unmarshal(out, &answer) == nil && answer.Decision == "deny" {
 			return answer.Reason
 		}

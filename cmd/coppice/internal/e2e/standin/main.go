@@ -5,7 +5,7 @@
 //
 // STANDIN=old makes it a version without --input-format and --settings, signed-out
 // one that nobody has signed in to, and willing one that does some work for any
-// prompt. Every call is appended to ~/.gemini/calls.
+// prompt. Every call is appended to ~/.gemini/calls. It imports none of Coppice's packages.
 package main
 
 import (
@@ -36,8 +36,15 @@ type options struct {
 	}
 }
 
-// givenSettings is what --settings had, for the log of calls.
+// givenSettings is the text of --settings, for the log of calls.
 var givenSettings string
+
+var variant = os.Getenv("STANDIN")
+
+var workDir, _ = os.Getwd()
+
+const usageReply = `{"command":{"data":{"groups":[{"buckets":[{"window":"5h","remaining_fraction":0.9},` +
+	`{"window":"weekly","remaining_fraction":0.25,"reset_time":"Monday"}]}]}}}`
 
 func main() {
 	o, rest := parseFlags()
@@ -46,11 +53,13 @@ func main() {
 	}
 	logCall(o.prompt)
 	switch {
+	case o.version && variant == "old":
+		fmt.Println("1.0.9")
 	case o.version:
-		fmt.Println(map[bool]string{true: "1.0.9", false: "1.5.13"}[os.Getenv("STANDIN") == "old"])
+		fmt.Println("1.5.13")
 	case o.prompt == "/usage":
-		fmt.Println(`{"command":{"data":{"groups":[{"buckets":[{"window":"5h","remaining_fraction":0.9},{"window":"weekly","remaining_fraction":0.25,"reset_time":"Monday"}]}]}}}`)
-	case os.Getenv("STANDIN") == "signed-out":
+		fmt.Println(usageReply)
+	case variant == "signed-out":
 		fmt.Fprintln(os.Stderr, "Error: authentication required. Run 'agy' to log in, then retry.")
 		finish(result{Status: "ERROR", Error: "authentication failed or timed out"}, 1)
 	case o.settings.ModelProvider == "gemini" && os.Getenv("GEMINI_API_KEY") == "":
@@ -78,10 +87,8 @@ func main() {
 }
 
 func parseFlags() (o options, rest []string) {
-	// What --settings has replaces what this file has, list by list.
-	if data, err := os.ReadFile(ownFile("antigravity-cli/settings.json")); err == nil {
-		_ = json.Unmarshal(data, &o.settings)
-	}
+	// Each list in --settings replaces the same list of this file.
+	readJSON(geminiFile("antigravity-cli/settings.json"), &o.settings)
 	flags := flag.NewFlagSet("agy", flag.ExitOnError)
 	oneOf := func(name string, into *string, values ...string) {
 		flags.Func(name, strings.Join(values, " or "), func(value string) error {
@@ -108,20 +115,18 @@ func parseFlags() (o options, rest []string) {
 		o.dirs = append(o.dirs, dir)
 		return nil
 	})
-	if os.Getenv("STANDIN") != "old" {
+	if variant != "old" {
 		oneOf("input-format", &o.input, "text", "stream-json")
-		seen := false
 		flags.Func("settings", "JSON, or a file of it", func(value string) error {
 			if data, err := os.ReadFile(value); err == nil {
 				value = string(data)
 			}
-			givenSettings = value
 			decoder := json.NewDecoder(strings.NewReader(value))
 			decoder.DisallowUnknownFields()
-			if err := decoder.Decode(&o.settings); err != nil || seen {
+			if err := decoder.Decode(&o.settings); err != nil || givenSettings != "" {
 				die(1, "bad settings: %v", err)
 			}
-			seen = true
+			givenSettings = value
 			return nil
 		})
 	}
@@ -138,11 +143,11 @@ func parseFlags() (o options, rest []string) {
 // workspaces are sorted by path, whatever the order of the flags.
 func (o options) workspaces() []string {
 	dirs := slices.Clone(o.dirs)
-	// Up to 1.2.9 the working directory was none unless it was added.
-	if dir, _ := os.Getwd(); os.Getenv("STANDIN") != "old" {
-		dirs = append(dirs, dir)
+	// Up to 1.2.9 the working directory was a workspace only if --add-dir named it.
+	if variant != "old" {
+		dirs = append(dirs, workDir)
 	} else if len(dirs) == 0 {
-		dirs = []string{ownFile("scratch")}
+		dirs = []string{geminiFile("scratch")}
 	}
 	slices.Sort(dirs)
 	return slices.Compact(dirs)
@@ -158,18 +163,17 @@ func readMessage() string {
 	if err := json.NewDecoder(os.Stdin).Decode(&line); err != nil || line.Event != "user" {
 		die(1, "bad stream input: %v", err)
 	}
-	const silentLimit = 192_000
-	return line.Message.Content[:min(len(line.Message.Content), silentLimit)]
+	const limit = 192_000 // agy cuts a longer prompt, and does not say so
+	return line.Message.Content[:min(len(line.Message.Content), limit)]
 }
 
 func logCall(prompt string) {
-	f, err := os.OpenFile(ownFile("calls"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	f, err := os.OpenFile(geminiFile("calls"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		die(1, "%v", err)
 	}
 	defer f.Close()
-	dir, _ := os.Getwd()
-	_ = json.NewEncoder(f).Encode(map[string]any{"Args": os.Args[1:], "Prompt": prompt, "Dir": dir, "Settings": givenSettings})
+	_ = json.NewEncoder(f).Encode(object{"Args": os.Args[1:], "Prompt": prompt, "Dir": workDir, "Settings": givenSettings})
 }
 
 func die(code int, format string, args ...any) {
@@ -177,8 +181,14 @@ func die(code int, format string, args ...any) {
 	os.Exit(code)
 }
 
-func ownFile(name string) string {
+func geminiFile(name string) string {
 	dir := filepath.Join(os.Getenv("HOME"), ".gemini")
 	_ = os.MkdirAll(dir, 0o700)
 	return filepath.Join(dir, name)
+}
+
+// readJSON reports whether the file could be read into value.
+func readJSON(file string, value any) bool {
+	data, err := os.ReadFile(file)
+	return err == nil && json.Unmarshal(data, value) == nil
 }

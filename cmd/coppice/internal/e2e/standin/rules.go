@@ -16,11 +16,11 @@ const (
 	approved verdict = iota
 	// unapproved ends the turn, since nobody can be asked.
 	unapproved
-	// forbidden is by a deny rule, and the turn goes on.
+	// forbidden means that a deny rule matches. The turn goes on.
 	forbidden
 )
 
-// targets returns what the rules for an action name.
+// targets returns the X of each rule that has the form action(X).
 func targets(rules []string, action string) (named []string) {
 	for _, rule := range rules {
 		if target, ok := strings.CutPrefix(rule, action+"("); ok {
@@ -53,9 +53,9 @@ func (o options) judgeFile(action, path string) verdict {
 	return unapproved
 }
 
-// judgeCommand takes whether the model asks to leave the sandbox.
+// judgeCommand judges a shell line. bypass says that the model asks to leave the sandbox.
 func (o options) judgeCommand(line string, bypass bool) verdict {
-	rules, parts := o.settings.Permissions, split(line)
+	rules, parts := o.settings.Permissions, splitCommands(line)
 	matches := func(rules []string, command string) bool {
 		return slices.ContainsFunc(targets(rules, "command"), func(target string) bool {
 			if pattern, isRegex := strings.CutPrefix(target, "regex:"); isRegex {
@@ -68,7 +68,7 @@ func (o options) judgeCommand(line string, bypass bool) verdict {
 	}
 	lacksRule := func(part string) bool { return !matches(rules.Allow, part) && strings.Fields(part)[0] != "cd" }
 	switch {
-	case matches(rules.Deny, line), slices.ContainsFunc(parts, func(part string) bool { return matches(rules.Deny, part) }):
+	case slices.ContainsFunc(append(parts, line), func(part string) bool { return matches(rules.Deny, part) }):
 		return forbidden
 	case o.skipPermissions, o.sandbox && o.settings.ToolPermission == "proceed-in-sandbox" && !bypass:
 		return approved
@@ -80,9 +80,9 @@ func (o options) judgeCommand(line string, bypass bool) verdict {
 
 var wrapper = regexp.MustCompile(`^(?:(?:timeout \S+|nohup|nice|env|\w+=\S*) )+`)
 
-// split returns a line's commands without their wrappers and their redirections into files,
+// splitCommands returns a line's commands without their wrappers and their redirections into files,
 // as agy matches them. It returns nil for a line that only a rule for all of it can allow.
-func split(line string) (parts []string) {
+func splitCommands(line string) (parts []string) {
 	file, err := syntax.NewParser().Parse(strings.NewReader(line), "")
 	if err != nil {
 		return nil

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -9,55 +10,55 @@ import (
 	"strings"
 )
 
-// The model has these three tools for files. It has none that lists or searches.
+// The model's only tools are read, write and run. It has none that lists or searches files.
 
-func (t *turn) read(name string) {
-	path := t.path(name)
-	t.tool("read_file", "read_file", path, t.judgeFile("read_file", path), func() (string, error) {
+func (t *turn) read(path string) {
+	t.tool("read_file", "Path", path, t.judgeFile("read_file", path), func() (string, error) {
 		data, err := os.ReadFile(path)
 		return fmt.Sprintf("%d lines, %d bytes", strings.Count(string(data), "\n"), len(data)), err
 	})
 }
 
 func (t *turn) write(order string) {
+	path, write := parseWrite(order)
+	t.tool("write_file", "Path", path, t.judgeFile("write_file", path), write)
+}
+
+// parseWrite takes a file's name, a space and its content.
+func parseWrite(order string) (path string, write func() (string, error)) {
 	name, content, _ := strings.Cut(order, " ")
-	path := t.path(name)
-	t.tool("write_file", "write_file", path, t.judgeFile("write_file", path), func() (string, error) {
-		_ = os.MkdirAll(filepath.Dir(path), 0o755)
-		return "", os.WriteFile(path, []byte(content+"\n"), 0o644)
-	})
+	return absolute(name), func() (string, error) {
+		_ = os.MkdirAll(filepath.Dir(name), 0o755)
+		return "", os.WriteFile(name, []byte(content+"\n"), 0o644)
+	}
 }
 
 func (t *turn) run(line string, bypassSandbox bool) {
-	t.tool("run_command", "command", line, t.judgeCommand(line, bypassSandbox), func() (string, error) {
-		// A command that fails is no error of the tool's.
-		output, _ := shell(t.workspaces()[0], line)
-		return output, nil
+	// A command that fails is not an error of the tool.
+	t.tool("run_command", "CommandLine", line, t.judgeCommand(line, bypassSandbox), func() (string, error) {
+		return shell(t.workspaces()[0], line), nil
 	})
 }
 
-// path stands for the model, which gives absolute paths from the folder that it was told of.
-func (t *turn) path(name string) string {
-	if dir, _ := os.Getwd(); !filepath.IsAbs(name) {
-		return filepath.Join(dir, name)
+// absolute returns a path in the form that the model gives it.
+func absolute(name string) string {
+	if filepath.IsAbs(name) {
+		return name
 	}
-	return name
+	return filepath.Join(workDir, name)
 }
 
-// shell runs each command afresh, in bash where there is one.
-func shell(dir, line string) (string, error) {
-	program, err := exec.LookPath("bash")
-	if err != nil {
-		program = "sh"
-	}
-	cmd := exec.CommandContext(context.Background(), program, "-c", line)
+// shell returns the output of a command. Each runs in a new shell, which is bash if there is one.
+func shell(dir, line string) string {
+	bash, _ := exec.LookPath("bash")
+	cmd := exec.CommandContext(context.Background(), cmp.Or(bash, "sh"), "-c", line)
 	cmd.Dir = dir
-	out, err := cmd.CombinedOutput()
-	return string(out), err
+	out, _ := cmd.CombinedOutput()
+	return string(out)
 }
 
-func (t *turn) tool(name, action, target string, v verdict, act func() (string, error)) {
-	parameter := map[bool]string{true: "CommandLine", false: "Path"}[action == "command"]
+func (t *turn) tool(name, parameter, target string, v verdict, act func() (string, error)) {
+	action := strings.TrimPrefix(name, "run_")
 	info := object{"name": name, "parameters": object{parameter: target}}
 	step := object{"step_type": "tool", "state": "ACTIVE", "tool_name": name, "tool_info": info}
 	t.step(step)
@@ -69,9 +70,10 @@ func (t *turn) tool(name, action, target string, v verdict, act func() (string, 
 	case reason != "":
 		fail("tool call denied by pre-tool hook: %s", reason)
 	case v == forbidden:
-		fail("permission check failed for %s %q: Permission denied for %[1]s(%[2]s). Matches user-configured deny rule.", action, target)
+		fail("permission check failed for %s %q: Permission denied for %[1]s(%[2]s). Matches user-configured deny rule.",
+			action, target)
 	case v == unapproved:
-		// The real one ends such a step in either way.
+		// The real agy marks such a step as failed only sometimes.
 		if t.Turns%2 == 0 {
 			fail("permission check failed for %s %q: user denied permission to run %[1]s:\n%[2]s", action, target)
 		}
@@ -90,8 +92,9 @@ func (t *turn) stopUnapproved(action string) {
 	label := map[string]string{"command": "RunCommand", "read_file": "ViewFile", "write_file": "WriteToFile"}[action]
 	t.result.Denied = []object{{"action": action, "display_name": label}}
 	if t.result.Response == "" {
-		fmt.Fprintf(os.Stderr, "jetski: no output produced — a tool required the %q permission, and was auto-denied.\n", action)
+		fmt.Fprintf(os.Stderr, "jetski: no output produced — a tool required the %q permission, and was auto-denied.\n",
+			action)
 	}
-	t.Owed = t.remaining
+	t.Unfinished = t.remaining
 	t.end(0)
 }

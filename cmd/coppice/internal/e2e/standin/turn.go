@@ -25,11 +25,30 @@ type result struct {
 
 // A conversation is what agy remembers between runs. Its counts only ever rise.
 type conversation struct {
-	Turns  int `json:"turns"`
-	Steps  int `json:"steps"`
-	Tokens int `json:"tokens"`
-	// Owed is what a denial cut short. A prompt without orders takes it up again.
-	Owed []string `json:"owed"`
+	Turns, Steps, Tokens int
+	// Unfinished has the orders that a denial cut short. A prompt without orders resumes them.
+	Unfinished []string
+}
+
+func (c *conversation) load(id string) bool { return readJSON(geminiFile("conversation-"+id), c) }
+
+func (c *conversation) save(id string) {
+	data, _ := json.Marshal(c)
+	_ = os.WriteFile(geminiFile("conversation-"+id), data, 0o600)
+}
+
+// takeOrders returns the prompt's orders, or else the unfinished ones. A model that is told of
+// a refusal skips the refused order, unless that is an order to insist.
+func (c *conversation) takeOrders(prompt string) []string {
+	orders := c.Unfinished
+	c.Unfinished = nil
+	if given := ordersIn(prompt); given != nil {
+		return given
+	}
+	if len(orders) > 0 && strings.Contains(prompt, "was refused") && !strings.HasPrefix(orders[0], "insist ") {
+		return orders[1:]
+	}
+	return orders
 }
 
 type turn struct {
@@ -44,6 +63,7 @@ type turn struct {
 
 const tokensPerReply = 100
 
+// ordersIn returns the prompt's lines that start with one @, without it.
 func ordersIn(prompt string) (orders []string) {
 	for line := range strings.Lines(prompt) {
 		if order, ok := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "@"); ok && !strings.HasPrefix(order, "@") {
@@ -53,24 +73,16 @@ func ordersIn(prompt string) (orders []string) {
 	return orders
 }
 
-// withBreaks lets an order on one line hold a command of several.
-func withBreaks(command string) string { return strings.ReplaceAll(command, "⏎", "\n") }
+// withNewlines lets an order on one line hold a command of several.
+func withNewlines(command string) string { return strings.ReplaceAll(command, "⏎", "\n") }
 
-// resume returns what is left to do after a denial. A model that is told of the refusal
-// passes over that order, unless it is one to insist.
-func resume(owed []string, prompt string) []string {
-	if len(owed) > 0 && strings.Contains(prompt, "was refused") && !strings.HasPrefix(owed[0], "insist ") {
-		return owed[1:]
-	}
-	return owed
-}
-
-// willing makes up orders for a prompt that has none.
-func willing(o options) []string {
+// inventOrders makes up orders for a prompt that has none.
+func inventOrders(o options) []string {
 	for field, answer := range map[string]string{
-		"open_questions": `{"summary":"One.","tasks":[{"name":"one","prompt":"Do it.","edit_scope":["internal"]}],"risks":[],"open_questions":[]}`,
-		"verdict":        `{"summary":"Fine.","verdict":"ship","findings":[]}`,
-		"novelty":        `{"ideas":[{"title":"One","description":"It.","feasibility":1,"impact":1,"novelty":1}]}`,
+		"open_questions": `{"summary":"One.","tasks":[{"name":"one","prompt":"Do it.","edit_scope":["internal"]}],` +
+			`"risks":[],"open_questions":[]}`,
+		"verdict": `{"summary":"Fine.","verdict":"ship","findings":[]}`,
+		"novelty": `{"ideas":[{"title":"One","description":"It.","feasibility":1,"impact":1,"novelty":1}]}`,
 	} {
 		if strings.Contains(o.schema, field) {
 			return []string{"output " + answer}
@@ -82,33 +94,30 @@ func willing(o options) []string {
 
 func converse(o options) {
 	orders := ordersIn(o.prompt)
-	// A recording is played again when it is told to carry on.
-	if data, err := os.ReadFile(ownFile("replayed")); err == nil && strings.Contains(o.prompt, "was refused") {
+	// If the last run played a recording, a prompt to carry on plays it again.
+	if data, err := os.ReadFile(geminiFile("replayed")); err == nil && strings.Contains(o.prompt, "was refused") {
 		orders = []string{string(data)}
 	}
 	if len(orders) > 0 && strings.HasPrefix(orders[0], "replay ") {
-		_ = os.WriteFile(ownFile("replayed"), []byte(orders[0]), 0o600)
+		_ = os.WriteFile(geminiFile("replayed"), []byte(orders[0]), 0o600)
 		replay(strings.Fields(orders[0])[1:])
 	}
 	t := &turn{options: o, result: result{Conversation: o.conversation, Status: "SUCCESS"}}
-	if data, err := os.ReadFile(t.memory()); err != nil || json.Unmarshal(data, &t.conversation) != nil {
+	if !t.load(o.conversation) {
 		if o.conversation != "" {
 			fmt.Fprintf(os.Stderr, "warning: conversation %q not found\n", o.conversation)
 		}
 		t.result.Conversation = rand.Text()
 	}
-	if orders == nil {
-		orders = resume(t.Owed, o.prompt)
+	orders = t.takeOrders(o.prompt)
+	if orders == nil && variant == "willing" {
+		orders = inventOrders(o)
 	}
-	if orders == nil && os.Getenv("STANDIN") == "willing" {
-		orders = willing(o)
-	}
-	t.Turns, t.Owed = t.Turns+1, nil
-	t.remember()
+	t.Turns++
+	t.save(t.result.Conversation)
 	t.runStartHooks()
-	dir, _ := os.Getwd()
 	emit(object{"event": "init", "conversation_id": t.result.Conversation, "init": object{
-		"cwd": dir, "permission_mode": "request-review", "tools": []string{"read_file", "write_file", "run_command"},
+		"cwd": workDir, "permission_mode": "request-review", "tools": []string{"read_file", "write_file", "run_command"},
 	}})
 	t.step(object{"step_type": "user_input", "state": "DONE"})
 	for i, order := range orders {
@@ -129,13 +138,13 @@ func (t *turn) obey(order string) {
 	case "write":
 		t.write(rest)
 	case "read":
-		t.read(rest)
+		t.read(absolute(rest))
 	case "run", "insist":
-		t.run(withBreaks(rest), false)
+		t.run(withNewlines(rest), false)
 	case "escape": // a command that asks to leave the sandbox
 		t.run(rest, true)
 	case "secretly": // a side effect that no step shows
-		_, _ = shell("", rest)
+		shell("", rest)
 	case "cached":
 		t.cached, _ = strconv.Atoi(rest)
 	case "fail":
@@ -164,7 +173,9 @@ func (t *turn) say(words string) {
 	t.step(object{"step_type": "agent_response", "state": "ACTIVE", "text_delta": words})
 	spent := usage(tokensPerReply)
 	spent["cache_read_tokens"] = t.cached // the other counts leave these out
-	t.step(object{"step_type": "agent_response", "state": "DONE", "text_delta": "\n", "duration_seconds": 1.25, "usage": spent})
+	t.step(object{
+		"step_type": "agent_response", "state": "DONE", "text_delta": "\n", "duration_seconds": 1.25, "usage": spent,
+	})
 	t.result.Response += words + "\n"
 	t.Tokens += tokensPerReply
 }
@@ -181,17 +192,8 @@ func (t *turn) step(step object) {
 	}
 }
 
-func (t *turn) memory() string {
-	return ownFile("conversation-" + t.result.Conversation)
-}
-
-func (t *turn) remember() {
-	data, _ := json.Marshal(t.conversation)
-	_ = os.WriteFile(t.memory(), data, 0o600)
-}
-
 func (t *turn) end(code int) {
-	t.remember()
+	t.save(t.result.Conversation)
 	t.result.Turns, t.result.Usage = t.Turns, usage(t.Tokens)
 	finish(t.result, code)
 }
