@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -33,25 +34,31 @@ type bench struct {
 }
 
 func newBench() *bench {
-	dir, err := os.MkdirTemp("", "coppice-bench-")
-	must(err)
+	dir := get(os.MkdirTemp("", "coppice-bench-"))
 	b := &bench{dir: dir, env: []string{
-		"HOME=" + dir, "PATH=" + dir + ":" + os.Getenv("PATH"), "AGY_BIN=" + dir + "/agy", "COPPICE_HOME=" + dir + "/state", "GIT_CONFIG_NOSYSTEM=1",
+		"HOME=" + dir, "PATH=" + dir + ":" + os.Getenv("PATH"), "AGY_BIN=" + dir + "/agy", "COPPICE_HOME=" + dir + "/state",
+		"GIT_CONFIG_NOSYSTEM=1",
 	}}
 	must(os.WriteFile(dir+"/agy", []byte(agent), 0o700))
-	must(os.WriteFile(dir+"/.gitconfig", []byte("[user]\nname = Bench\nemail = bench@example.com\n[gc]\nauto = 0\n"), 0o600))
+	b.write(".gitconfig", "[user]\nname = Bench\nemail = bench@example.com\n[gc]\nauto = 0\n")
 	b.configure("")
 	return b
 }
 
 func (b *bench) close() {
-	b.rest()
+	b.waitUntilIdle()
 	must(os.RemoveAll(b.dir))
 }
 
+func (b *bench) read(name string) string { return string(get(os.ReadFile(filepath.Join(b.dir, name)))) }
+
+func (b *bench) write(name, content string) {
+	must(os.MkdirAll(filepath.Join(b.dir, filepath.Dir(name)), 0o700))
+	must(os.WriteFile(filepath.Join(b.dir, name), []byte(content), 0o600))
+}
+
 func (b *bench) configure(settings string) {
-	must(os.MkdirAll(b.dir+"/.config/coppice", 0o700))
-	must(os.WriteFile(b.dir+"/.config/coppice/config.toml", []byte(settings+"\n[backends.sh]\ntype = 'command'\nargv = ['sh']\n"), 0o600))
+	b.write(".config/coppice/config.toml", settings+"\n[backends.sh]\ntype = 'command'\nargv = ['sh']\n")
 }
 
 func (b *bench) command(dir string, argv ...string) *exec.Cmd {
@@ -62,61 +69,54 @@ func (b *bench) command(dir string, argv ...string) *exec.Cmd {
 
 func (b *bench) run(dir string, argv ...string) {
 	if out, err := b.command(dir, argv...).CombinedOutput(); err != nil {
-		must(fmt.Errorf("%q: %w: %s", argv, err, out))
+		log.Panicf("%q: %v: %s", argv, err, out)
 	}
 }
 
 // repository has 20 small files, and as many copies of Go's source as asked for.
 func (b *bench) repository(copies int) string {
-	goroot, err := exec.CommandContext(context.Background(), "go", "env", "GOROOT").Output()
-	must(err)
-	dir := filepath.Join(b.dir, fmt.Sprint("repo-", copies))
-	must(os.MkdirAll(dir, 0o700))
+	goroot := get(exec.CommandContext(context.Background(), "go", "env", "GOROOT").Output())
+	dir := get(os.MkdirTemp(b.dir, "repo-"))
 	b.run(dir, "sh", "-ec", `for i in $(seq 20); do echo $i >file-$i; done
 		for i in $(seq $1); do cp -R "$2/src/." src-$i; done
-		chmod -R u+w .; git init -q; git add -A; git commit -qm files; git -c pack.window=0 repack -qad; sleep 1; git update-index --refresh`,
+		chmod -R u+w .; git init -q; git add -A; git commit -qm files
+		git -c pack.window=0 repack -qad; sleep 1; git update-index --refresh`,
 		"sh", strconv.Itoa(copies), strings.TrimSpace(string(goroot)))
 	return dir
 }
 
-// processes returns those of this bench whose first argument is command.
-func (b *bench) processes(command string) (pids []int) {
-	dirs, _ := filepath.Glob("/proc/[0-9]*")
-	for _, dir := range dirs {
-		if cmdline, _ := os.ReadFile(dir + "/cmdline"); strings.HasPrefix(string(cmdline), *coppice+"\x00"+command+"\x00") {
-			if environ, _ := os.ReadFile(dir + "/environ"); strings.Contains(string(environ), b.env[0]+"\x00") {
-				pid, _ := strconv.Atoi(filepath.Base(dir))
-				pids = append(pids, pid)
+// findProcess returns the /proc folder of one of this bench's Coppice processes whose
+// arguments match a pattern, or "".
+func (b *bench) findProcess(pattern string) string {
+	wanted := regexp.MustCompile("^" + regexp.QuoteMeta(*coppice) + "\x00(?:" + pattern + ")")
+	for _, dir := range get(filepath.Glob("/proc/[0-9]*")) {
+		if cmdline, _ := os.ReadFile(dir + "/cmdline"); wanted.Match(cmdline) {
+			if environ, _ := os.ReadFile(dir + "/environ"); strings.Contains(string(environ), "HOME="+b.dir+"\x00") {
+				return dir
 			}
 		}
 	}
-	return pids
+	return ""
 }
 
-// rest waits for background work, which would slow whatever is measured next.
-func (b *bench) rest() {
-	for len(b.processes("_keep"))+len(b.processes("_supervise")) > 0 {
+// waitUntilIdle waits for background work, which would slow whatever is measured next.
+func (b *bench) waitUntilIdle() {
+	for b.findProcess("_keep|_supervise") != "" {
 		time.Sleep(20 * time.Millisecond)
 	}
 	b.run(b.dir, "sync")
 }
 
-// noted returns a time that the agent wrote down.
-func (b *bench) noted(name string) time.Time {
-	text, err := os.ReadFile(filepath.Join(b.dir, name))
-	must(err)
-	nanoseconds, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
-	must(err)
-	return time.Unix(0, nanoseconds)
+// agentTime returns a time that the agent wrote to a file.
+func (b *bench) agentTime(name string) time.Time {
+	return time.Unix(0, get(strconv.ParseInt(strings.TrimSpace(b.read(name)), 10, 64)))
 }
 
-// megabytes adds up fields of a process's memory summary.
-func megabytes(pid int, fields string) (total float64) {
-	summary, err := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid))
-	must(err)
-	for _, match := range regexp.MustCompile(`(?m)^(?:`+fields+`): +(\d+) kB`).FindAllSubmatch(summary, -1) {
-		kilobytes, _ := strconv.ParseFloat(string(match[1]), 64)
-		total += kilobytes / 1024
+// megabytes adds up fields of the memory summary in a process's /proc folder.
+func megabytes(proc, fields string) (total float64) {
+	summary := string(get(os.ReadFile(proc + "/smaps_rollup")))
+	for _, match := range regexp.MustCompile(`(?m)^(?:`+fields+`): +(\d+) kB`).FindAllStringSubmatch(summary, -1) {
+		total += get(strconv.ParseFloat(match[1], 64)) / 1024
 	}
 	return total
 }
@@ -124,37 +124,27 @@ func megabytes(pid int, fields string) (total float64) {
 // A server is Coppice or the peer, once it has answered initialize.
 type server struct {
 	*client.Client
-	cmd *exec.Cmd
+	// dir is where it runs, and proc its folder in /proc.
+	dir, proc string
 }
 
 func (b *bench) serve(dir string, argv ...string) server {
-	s := server{cmd: b.command(dir, argv...)}
-	var err error
-	s.Client, err = client.NewStdioMCPClientWithOptions(argv[0], nil, nil,
-		transport.WithCommandFunc(func(context.Context, string, []string, []string) (*exec.Cmd, error) { return s.cmd, nil }))
-	must(err)
-	var hello mcp.InitializeRequest
-	hello.Params.ProtocolVersion, hello.Params.ClientInfo = "2025-06-18", mcp.Implementation{Name: "bench", Version: "1"}
-	_, err = s.Initialize(context.Background(), hello)
-	must(err)
-	return s
+	cmd := b.command(dir, argv...)
+	c := get(client.NewStdioMCPClientWithOptions(argv[0], nil, nil,
+		transport.WithCommandFunc(func(context.Context, string, []string, []string) (*exec.Cmd, error) { return cmd, nil })))
+	hello := mcp.InitializeParams{ProtocolVersion: "2025-06-18", ClientInfo: mcp.Implementation{Name: "bench", Version: "1"}}
+	get(c.Initialize(context.Background(), mcp.InitializeRequest{Params: hello}))
+	return server{c, dir, fmt.Sprint("/proc/", cmd.Process.Pid)}
 }
-
-func (b *bench) ours(dir string) server   { return b.serve(dir, *coppice, "serve") }
-func (b *bench) theirs(dir string) server { return b.serve(dir, "node", *peer) }
 
 func (s server) stop() { _ = s.Close() }
 
 func call[Reply any](s server, tool string, arguments any) (reply Reply) {
-	var request mcp.CallToolRequest
-	request.Params.Name, request.Params.Arguments = tool, arguments
-	result, err := s.CallTool(context.Background(), request)
-	must(err)
+	request := mcp.CallToolRequest{Params: mcp.CallToolParams{Name: tool, Arguments: arguments}}
+	result := get(s.CallTool(context.Background(), request))
 	if result.IsError || result.StructuredContent == nil {
-		must(fmt.Errorf("%s: %s", tool, mcp.GetTextFromContent(result.Content[0])))
+		log.Panicf("%s: %s", tool, mcp.GetTextFromContent(result.Content[0]))
 	}
-	data, err := json.Marshal(result.StructuredContent)
-	must(err)
-	must(json.Unmarshal(data, &reply))
+	must(json.Unmarshal(get(json.Marshal(result.StructuredContent)), &reply))
 	return reply
 }

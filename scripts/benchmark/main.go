@@ -1,12 +1,12 @@
 // Benchmark measures Coppice through MCP against baselines taken in the same run.
-// scripts/bench builds and installs what it needs. It runs on Linux.
+// scripts/bench builds and installs what it needs. It runs on Linux, and of Coppice's
+// packages it imports only runner/task.
 package main
 
 import (
 	"flag"
 	"fmt"
 	"log"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -16,21 +16,21 @@ var (
 	coppice = flag.String("coppice", "", "the binary to measure")
 	peer    = flag.String("peer", "", "the peer server's script, which node runs")
 	runs    = flag.Int("runs", 5, "samples for each figure; the slowest rows take fewer")
-	only    = flag.String("only", "small,11k,100k,reads", "the parts to run")
+	only    = flag.String("only", "small,reads,11k,100k", "the parts to run, in order")
 )
 
 func main() {
 	flag.Parse()
 	b := newBench()
 	defer b.close()
-	fmt.Println("| Measure | Coppice: median (range) | Baseline | Its median (range) | Ratio | Aim |\n|---|---|---|---|---|---|")
-	for _, part := range []struct {
-		name string
-		run  func()
-	}{{"small", b.small}, {"reads", b.reads}, {"11k", b.medium}, {"100k", b.large}} {
-		if slices.Contains(strings.Split(*only, ","), part.name) {
-			part.run()
+	fmt.Println("| Measure | Coppice: median (range) | Baseline | Its median (range) | Ratio | Aim |")
+	fmt.Println("|---|---|---|---|---|---|")
+	parts := map[string]func(){"small": b.small, "reads": b.reads, "11k": b.medium, "100k": b.large}
+	for name := range strings.SplitSeq(*only, ",") {
+		if parts[name] == nil {
+			log.Panicf("there is no part %q", name)
 		}
+		parts[name]()
 	}
 }
 
@@ -41,15 +41,16 @@ func must(err error) {
 	}
 }
 
-// A series is the samples of one figure.
-type series struct {
-	unit   string
-	values []float64
+// get is must for a call that also returns a value.
+func get[T any](value T, err error) T {
+	must(err)
+	return value
 }
 
-func (s *series) add(d time.Duration) {
-	s.unit, s.values = "ms", append(s.values, float64(d.Microseconds())/1000)
-}
+// A series is the samples of one figure, in milliseconds or megabytes.
+type series []float64
+
+func (s *series) add(d time.Duration) { *s = append(*s, float64(d.Microseconds())/1000) }
 
 func (s *series) time(work func()) {
 	began := time.Now()
@@ -58,27 +59,29 @@ func (s *series) time(work func()) {
 }
 
 func (s series) quantile(q float64) float64 {
-	return slices.Sorted(slices.Values(s.values))[int(q*float64(len(s.values)-1)+0.5)]
+	return slices.Sorted(slices.Values(s))[int(q*float64(len(s)-1)+0.5)]
 }
 
-func (s series) String() string {
-	number := func(v float64) string {
-		if v < 20 {
-			return fmt.Sprintf("%.1f", v)
-		}
-		return fmt.Sprintf("%.0f", v)
+func (s series) describe(unit string) string {
+	number := "%.0f"
+	if s.quantile(0.5) < 20 {
+		number = "%.1f"
 	}
-	if len(s.values) == 1 {
-		return number(s.values[0]) + " " + s.unit
+	median := fmt.Sprintf(number+" %s", s.quantile(0.5), unit)
+	if len(s) == 1 {
+		return median
 	}
-	return fmt.Sprintf("%s %s (%s–%s)", number(s.quantile(0.5)), s.unit, number(s.quantile(0)), number(s.quantile(1)))
+	return median + fmt.Sprintf(" ("+number+"–"+number+")", s.quantile(0), s.quantile(1))
 }
 
-// row prints one line. An aim of 0 is a figure that has none.
-func row(measure string, ours series, baseline string, theirs series, aim float64) {
+// row prints one line of the table. aim is the highest ratio that is good enough, or 0 for no aim.
+func row(measure, unit string, ours series, baseline string, theirs series, aim float64) {
 	ratio, verdict := ours.quantile(0.5)/theirs.quantile(0.5), ""
-	if aim > 0 {
-		verdict = fmt.Sprintf("%gx, %s", aim, map[bool]string{true: "met", false: "**short**"}[ratio <= aim])
+	if ratio <= aim {
+		verdict = fmt.Sprintf("%gx, met", aim)
+	} else if aim > 0 {
+		verdict = fmt.Sprintf("%gx, **short**", aim)
 	}
-	_, _ = fmt.Fprintf(os.Stdout, "| %s | %s | %s | %s | %.3gx | %s |\n", measure, ours, baseline, theirs, ratio, verdict)
+	fmt.Printf("| %s | %s | %s | %s | %.3gx | %s |\n",
+		measure, ours.describe(unit), baseline, theirs.describe(unit), ratio, verdict)
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,24 +11,25 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-func script(text string, background bool) task.Request {
-	return task.Request{Prompt: text, Background: background, Settings: task.Settings{Backend: "sh"}}
+// runScript runs a task whose agent is a shell script, and returns its id.
+func runScript(s server, script string, background bool) string {
+	req := task.Request{Prompt: script, Background: background, Settings: task.Settings{Backend: "sh"}}
+	return call[task.Handle](s, "general_task", req).TaskID
 }
 
+// reads measures watching, waiting and listing, outside any repository.
 func (b *bench) reads() {
-	dir := filepath.Join(b.dir, "no-git")
-	must(os.Mkdir(dir, 0o700))
-	s := b.ours(dir)
+	s := b.serve(get(os.MkdirTemp(b.dir, "no-git-")), *coppice, "serve")
 	defer s.stop()
-	b.latency(s)
-	b.tails(s)
-	b.idling(s)
-	b.lists(s)
+	measureLatency(s)
+	measureTails(s)
+	b.measureIdling(s)
+	b.measureLists(s)
 }
 
-func (b *bench) latency(s server) {
-	id := call[task.Handle](s, "general_task", script("sleep 0.2; for i in $(seq 200); do date +%s%N; sleep 0.02; done", true)).TaskID
-	var delays, poll series
+func measureLatency(s server) {
+	id := runScript(s, "sleep 0.2; for i in $(seq 200); do date +%s%N; sleep 0.02; done", true)
+	var delays series
 	for cursor, finished := 0, false; !finished; {
 		w := call[task.Watch](s, "watch_task", task.WatchRequest{TaskID: id, Cursor: &cursor, WaitMS: new(10_000)})
 		for line := range strings.Lines(w.Content) {
@@ -39,85 +39,71 @@ func (b *bench) latency(s server) {
 		}
 		cursor, finished = int(w.NextCursor), w.Finished
 	}
-	poll.add(200 * time.Millisecond)
-	row("Agent's line to a waiting `watch_task`, p50", series{"ms", []float64{delays.quantile(0.5)}}, "a poll interval", poll, 0.025)
-	row("The same, p99", series{"ms", []float64{delays.quantile(0.99)}}, "a poll interval", poll, 0.125)
+	row("Agent's line to a waiting `watch_task`, p50", "ms", series{delays.quantile(0.5)},
+		"a poll interval", series{200}, 0.025)
+	row("The same, p99", "ms", series{delays.quantile(0.99)}, "a poll interval", series{200}, 0.125)
 }
 
-func (b *bench) tails(s server) {
+func measureTails(s server) {
+	const script = "yes $(seq 50) | head -c %d; echo; echo end"
+	ids := []string{runScript(s, fmt.Sprintf(script, 64<<20), false), runScript(s, fmt.Sprintf(script, 1<<20), false)}
 	var tails [2]series
-	var ids [2]string
-	for i, size := range []int{64 << 20, 1 << 20} {
-		ids[i] = call[task.Result](s, "general_task", script(fmt.Sprintf("yes $(seq 50) | head -c %d; echo; echo end", size), false)).TaskID
-	}
 	for range 4 * *runs {
 		for i, id := range ids {
 			tails[i].time(func() { call[task.Watch](s, "watch_task", task.WatchRequest{TaskID: id}) })
 		}
 	}
-	row("Tail of a 64 MiB transcript", tails[0], "a 1 MiB one", tails[1], 2)
+	row("Tail of a 64 MiB transcript", "ms", tails[0], "a 1 MiB one", tails[1], 2)
 }
 
-// idling measures 8 running tasks, 4 queued ones, and a server that waits for them.
-func (b *bench) idling(s server) {
+// measureIdling measures 8 running tasks, 4 queued ones, and a server that waits for them.
+func (b *bench) measureIdling(s server) {
 	var ids []string
 	for range 12 {
-		ids = append(ids, call[task.Handle](s, "general_task", script("sleep 60", true)).TaskID)
+		ids = append(ids, runScript(s, "sleep 60", true))
 	}
 	time.Sleep(time.Second)
-	running, queued, aim := series{unit: "MB"}, series{unit: "MB"}, series{"MB", []float64{10}}
-	for _, pid := range b.processes("_supervise") {
-		into := &running
-		if cmdline, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); slices.ContainsFunc(ids[8:], func(id string) bool { return strings.Contains(string(cmdline), id) }) {
-			into = &queued
-		}
-		into.values = append(into.values, megabytes(pid, "Private_Dirty|Private_Clean"))
+	var memory, busy, waited series
+	for _, id := range ids {
+		memory = append(memory, megabytes(b.findProcess("_supervise.*"+id), "Private_Dirty|Private_Clean"))
 	}
-	row("Private memory of a running task's supervisor", running, "the aim", aim, 1)
-	row("The same, queued", queued, "the aim", aim, 1)
+	row("Private memory of a running task's supervisor", "MB", memory[:8], "the aim", series{10}, 1)
+	row("The same, queued", "MB", memory[8:], "the aim", series{10}, 1)
 
-	var busy, waited series
-	before := cpuTime(s.cmd.Process.Pid)
+	before := cpuTime(s.proc)
 	waited.time(func() { call[task.Waited](s, "wait_tasks", task.WaitRequest{TaskIDs: ids, WaitMS: new(5000)}) })
-	busy.add(cpuTime(s.cmd.Process.Pid) - before)
-	row("CPU of a server that waits for 12 quiet tasks", busy, "the wait", waited, 0)
+	busy.add(cpuTime(s.proc) - before)
+	row("CPU of a server that waits for 12 quiet tasks", "ms", busy, "the wait", waited, 0)
 	call[task.Waited](s, "wait_tasks", task.WaitRequest{TaskIDs: ids, Cancel: true})
 }
 
-func cpuTime(pid int) (total time.Duration) {
-	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
-	for _, thread := range threads {
-		var nanoseconds int64
-		text, _ := os.ReadFile(thread)
-		_, _ = fmt.Sscan(string(text), &nanoseconds)
-		total += time.Duration(nanoseconds)
+func cpuTime(proc string) (total time.Duration) {
+	for _, thread := range get(filepath.Glob(proc + "/task/*/schedstat")) {
+		total += get(time.ParseDuration(strings.Fields(string(get(os.ReadFile(thread))))[0] + "ns"))
 	}
 	return total
 }
 
-// lists copies one real task's record and index line, since running 10,000 takes long.
-func (b *bench) lists(s server) {
-	id := call[task.Result](s, "general_task", script("true", false)).TaskID
-	record, err := os.ReadFile(b.dir + "/state/records/" + id + "/record.json")
-	must(err)
-	index, err := os.ReadFile(b.dir + "/state/index")
-	must(err)
-	line := string(index[strings.LastIndexByte(string(index), '\n'):])
-	var pages [2]series
-	copies := 0
-	for i, count := range []int{100, 10_000} {
-		for ; copies < count; copies++ {
-			twin := fmt.Sprintf("task_%08x", copies)
-			must(os.MkdirAll(b.dir+"/state/records/"+twin, 0o700))
-			must(os.WriteFile(b.dir+"/state/records/"+twin+"/record.json", []byte(strings.ReplaceAll(string(record), id, twin)), 0o600))
-			index = append(index, strings.ReplaceAll(line, id, twin)...)
+// measureLists copies one real task's record and index line, since running 10,000 takes long.
+func (b *bench) measureLists(s server) {
+	id := runScript(s, "true", false)
+	record, index := b.read("state/records/"+id+"/record.json"), b.read("state/index")
+	line := index[strings.LastIndexByte(index, '\n'):]
+	listWith := func(copies int) (times series) {
+		lines := []string{index}
+		for i := range copies {
+			copyID := fmt.Sprintf("task_%08x", i)
+			b.write("state/records/"+copyID+"/record.json", strings.ReplaceAll(record, id, copyID))
+			lines = append(lines, strings.ReplaceAll(line, id, copyID))
 		}
-		must(os.WriteFile(b.dir+"/state/index", index, 0o600))
+		b.write("state/index", strings.Join(lines, ""))
 		for range 4 * *runs {
-			pages[i].time(func() { call[task.List](s, "list_tasks", task.ListRequest{}) })
+			times.time(func() { call[task.List](s, "list_tasks", task.ListRequest{}) })
 		}
+		return times
 	}
-	row("First page of 10,000 tasks", pages[1], "100 tasks", pages[0], 3)
-	b.rest()
+	few := listWith(100)
+	row("First page of 10,000 tasks", "ms", listWith(10_000), "100 tasks", few, 3)
+	b.waitUntilIdle()
 	must(os.RemoveAll(b.dir + "/state"))
 }

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"errors"
-	"fmt"
-	"os"
+	"log"
 	"strings"
 	"sync"
 	"time"
@@ -20,131 +18,137 @@ func discard(s server, id string) {
 // delegate is one whole delegation: start, result, diff and clean-up.
 func delegate(s server) {
 	id := call[task.Result](s, "general_task", delegation).TaskID
-	if !strings.Contains(call[task.Diff](s, "diff_task", task.DiffRequest{Ref: task.Ref{TaskID: id}}).Patch, "+edited") {
-		must(errors.New("our diff lacks the edit"))
-	}
+	mustHaveEdit(call[task.Diff](s, "diff_task", task.DiffRequest{Ref: task.Ref{TaskID: id}}).Patch)
 	discard(s, id)
 }
 
-type peerCall struct {
+func mustHaveEdit(patch string) {
+	if !strings.Contains(patch, "+edited") {
+		log.Panicf("this patch lacks the agent's edit: %q", patch)
+	}
+}
+
+// A peerMessage has the fields of both a call to the peer and its reply.
+type peerMessage struct {
 	Action     string `json:"action"`
 	Task       string `json:"task,omitempty"`
 	WorkingDir string `json:"workingDir,omitempty"`
 	TaskID     string `json:"taskId,omitempty"`
 	Cleanup    bool   `json:"cleanup,omitempty"`
+	State      string `json:"state,omitempty"`
+	Diff       string `json:"diff,omitempty"`
 }
 
 // delegateToPeer polls with no pause, since the peer has no way to wait.
 func delegateToPeer(s server) {
-	type reply struct {
-		TaskID string `json:"taskId"`
-		State  string `json:"state"`
-		Diff   string `json:"diff"`
-	}
 	const tool = "delegate-antigravity"
-	id := call[reply](s, tool, peerCall{Action: "start", Task: "Edit.", WorkingDir: s.cmd.Dir}).TaskID
+	id := call[peerMessage](s, tool, peerMessage{Action: "start", Task: "Edit.", WorkingDir: s.dir}).TaskID
 	for state := "running"; state == "running"; {
-		state = call[reply](s, tool, peerCall{Action: "status", TaskID: id}).State
+		state = call[peerMessage](s, tool, peerMessage{Action: "status", TaskID: id}).State
 	}
-	if !strings.Contains(call[reply](s, tool, peerCall{Action: "collect", TaskID: id, Cleanup: true}).Diff, "+edited") {
-		must(errors.New("the peer's diff lacks the edit"))
-	}
+	mustHaveEdit(call[peerMessage](s, tool, peerMessage{Action: "collect", TaskID: id, Cleanup: true}).Diff)
 }
 
 func (b *bench) small() {
 	repo := b.repository(0)
-	var ours, theirs, ourStart, theirStart series
-	ourMemory, theirMemory := series{unit: "MB"}, series{unit: "MB"}
+	var ours, theirs, ourStart, theirStart, ourMemory, theirMemory series
 	for range 2 * *runs {
 		var us, them server
-		ourStart.time(func() { us = b.ours(repo) })
-		theirStart.time(func() { them = b.theirs(repo) })
-		ourMemory.values = append(ourMemory.values, megabytes(us.cmd.Process.Pid, "Rss"))
-		theirMemory.values = append(theirMemory.values, megabytes(them.cmd.Process.Pid, "Rss"))
+		ourStart.time(func() { us = b.serve(repo, *coppice, "serve") })
+		theirStart.time(func() { them = b.serve(repo, "node", *peer) })
+		ourMemory = append(ourMemory, megabytes(us.proc, "Rss"))
+		theirMemory = append(theirMemory, megabytes(them.proc, "Rss"))
 		ours.time(func() { delegate(us) })
 		theirs.time(func() { delegateToPeer(them) })
 		us.stop()
 		them.stop()
 	}
-	row("Whole delegation, 20 files", ours, "the peer", theirs, 1.5)
-	row("Spawn to `initialize`", ourStart, "the peer", theirStart, 0.15)
-	row("Idle memory (RSS)", ourMemory, "the peer", theirMemory, 0.35)
+	row("Whole delegation, 20 files", "ms", ours, "the peer", theirs, 1.5)
+	row("Spawn to `initialize`", "ms", ourStart, "the peer", theirStart, 0.15)
+	row("Idle memory (RSS)", "MB", ourMemory, "the peer", theirMemory, 0.35)
 }
 
 func (b *bench) medium() {
 	repo := b.repository(1)
-	b.starts(repo, "11k", *runs, 0.2, 4)
-	us, them := b.ours(repo), b.theirs(repo)
+	b.measureWorktrees(repo, "11k", *runs, aims{warm: 0.2, result: 4, discard: 0.1})
+	us, them := b.serve(repo, *coppice, "serve"), b.serve(repo, "node", *peer)
 	defer us.stop()
 	defer them.stop()
-	for _, atOnce := range []bool{false, true} {
+	for _, how := range []string{"in a row", "at once"} {
 		var ours, theirs series
 		for range min(*runs, 3) {
 			b.run(repo, *coppice, "warm", "8")
-			b.rest()
-			ours.time(func() { eight(atOnce, func() { delegate(us) }) })
-			b.rest()
-			theirs.time(func() { eight(atOnce, func() { delegateToPeer(them) }) })
+			b.waitUntilIdle()
+			ours.add(timeEight(how == "at once", delegate, us))
+			b.waitUntilIdle()
+			theirs.add(timeEight(how == "at once", delegateToPeer, them))
 		}
-		row("Whole delegation, 11k, 8 "+map[bool]string{false: "in a row", true: "at once"}[atOnce], ours, "the peer", theirs, 0.25)
+		row("Whole delegation, 11k, 8 "+how, "ms", ours, "the peer", theirs, 0.25)
 	}
 }
 
-func eight(atOnce bool, work func()) {
+func timeEight(atOnce bool, work func(server), s server) time.Duration {
 	var all sync.WaitGroup
+	began := time.Now()
 	for range 8 {
-		if all.Go(work); !atOnce {
+		all.Go(func() { work(s) })
+		if !atOnce {
 			all.Wait()
 		}
 	}
 	all.Wait()
+	return time.Since(began)
 }
 
-func (b *bench) large() { b.starts(b.repository(9), "100k", min(*runs, 3), 0.1, 3) }
+func (b *bench) large() {
+	b.measureWorktrees(b.repository(9), "100k", min(*runs, 3), aims{warm: 0.1, result: 3})
+}
 
-func (b *bench) starts(repo, size string, runs int, warmAim, resultAim float64) {
+// aims are those that differ with the repository's size.
+type aims struct{ warm, result, discard float64 }
+
+func (b *bench) measureWorktrees(repo, size string, runs int, aim aims) {
 	var add, remove, status, cold, warm, dirty, result, discarding series
-	start := func(s server, into *series) string {
-		b.rest()
+	// run adds the time until the agent starts to toStart, and the time after it exits to fromExit.
+	run := func(s server, toStart, fromExit *series) string {
+		b.waitUntilIdle()
 		began := time.Now()
 		r := call[task.Result](s, "general_task", delegation)
-		ended := time.Now()
-		if into.add(b.noted("started").Sub(began)); into == &warm {
-			result.add(ended.Sub(b.noted("exited")))
-		}
+		fromExit.add(time.Since(b.agentTime("exited")))
+		toStart.add(b.agentTime("started").Sub(began))
 		if r.FilesTouchedCount != 2 {
-			must(fmt.Errorf("the audit says %q", r.FilesTouched))
+			log.Panicf("the audit says %q", r.FilesTouched)
 		}
 		return r.TaskID
 	}
 	b.configure("pool_size = 0")
-	poolless := b.ours(repo)
+	poolless := b.serve(repo, *coppice, "serve")
 	defer poolless.stop()
 	for range runs {
-		b.rest()
+		b.waitUntilIdle()
 		add.time(func() { b.run(repo, "git", "worktree", "add", "-q", "--detach", "../baseline") })
 		remove.time(func() { b.run(repo, "git", "worktree", "remove", "--force", "../baseline") })
-		discard(poolless, start(poolless, &cold))
+		discard(poolless, run(poolless, &cold, new(series)))
 	}
 	b.configure("")
-	pooled := b.ours(repo)
+	pooled := b.serve(repo, *coppice, "serve")
 	defer pooled.stop()
 	b.run(repo, *coppice, "warm", "3")
 	for range runs {
-		id := start(pooled, &warm)
-		b.rest()
+		id := run(pooled, &warm, &result)
+		b.waitUntilIdle()
 		status.time(func() { b.run(repo, "git", "status", "--porcelain", "-uall") })
 		discarding.time(func() { discard(pooled, id) })
 
-		must(os.WriteFile(repo+"/file-2", fmt.Append(nil, time.Now()), 0o644))
-		discard(pooled, start(pooled, &dirty))
+		b.run(repo, "sh", "-ec", "date +%s%N >file-2")
+		discard(pooled, run(pooled, &dirty, new(series)))
 		b.run(repo, "sh", "-ec", "git checkout -q file-2; sleep 1; git update-index --refresh")
 	}
 	const adding = "`git worktree add`"
-	row("Call to agent start, warm, "+size, warm, adding, add, warmAim)
-	row("The same from a dirty checkout, "+size, dirty, adding, add, 0)
-	row("The same, cold, "+size, cold, adding, add, 1.2)
-	row("Agent exit to result, "+size, result, "`git status`", status, resultAim)
-	row("`discard_task`, "+size, discarding, "`git worktree remove`", remove, map[string]float64{"11k": 0.1}[size])
-	b.rest()
+	row("Call to agent start, warm, "+size, "ms", warm, adding, add, aim.warm)
+	row("The same from a dirty checkout, "+size, "ms", dirty, adding, add, 0)
+	row("The same, cold, "+size, "ms", cold, adding, add, 1.2)
+	row("Agent exit to result, "+size, "ms", result, "`git status`", status, aim.result)
+	row("`discard_task`, "+size, "ms", discarding, "`git worktree remove`", remove, aim.discard)
+	b.waitUntilIdle()
 }

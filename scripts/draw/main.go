@@ -1,4 +1,5 @@
-// Draw turns a screen that tmux captured, on stdin, into an SVG picture.
+// Draw turns a screen that tmux captured, on stdin, into an SVG picture. It imports none of
+// Coppice's packages.
 package main
 
 import (
@@ -8,53 +9,34 @@ import (
 	"log"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
 )
 
-const (
-	cellWidth, cellHeight, margin = 9, 20, 12
-	ink, paper                    = "#d8dee9", "#1c2128"
-)
+const cellWidth, cellHeight, margin = 9, 20, 12
 
-var (
-	// A token is a change of style, or words with single spaces between them, or spaces.
-	token   = regexp.MustCompile(`\x1b\[([\d;]*)m|[^\x1b ]+(?: [^\x1b ]+)*| +`)
-	colours = map[string]string{"31": "#f47067", "32": "#6bc46d", "33": "#daaa3f", "36": "#56d4dd", "39": ink}
-)
+// picture has a class for each of a terminal's style codes, such as s31 for red.
+const picture = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" shape-rendering="crispEdges">
+<style>svg{font:15px Menlo,'DejaVu Sans Mono',monospace;fill:#d8dee9} .s1{font-weight:bold} .s2{opacity:.55}
+.s31{fill:#f47067} .s32{fill:#6bc46d} .s33{fill:#daaa3f} .s36{fill:#56d4dd} text.s7{fill:#1c2128}</style>
+<rect width="100%%" height="100%%" rx="8" fill="#1c2128"/>
+%s</svg>
+`
 
-type style struct {
-	colour               string
-	bold, faint, inverse bool
-}
+// A token is a change of style, or words with single spaces between them, or spaces.
+var token = regexp.MustCompile(`\x1b\[([\d;]*)m|[^\x1b ]+(?: [^\x1b ]+)*| +`)
 
-func (s *style) apply(codes string) {
+// restyle returns the classes that apply after an escape sequence with these codes.
+func restyle(classes []string, codes string) []string {
 	for code := range strings.SplitSeq(codes, ";") {
-		if colour, known := colours[code]; known {
-			s.colour = colour
-		} else if code == "0" || code == "" {
-			*s = style{colour: ink}
-		}
-		s.bold, s.faint, s.inverse = s.bold || code == "1", s.faint || code == "2", s.inverse || code == "7"
+		// 0 ends every style, and a colour ends the one before it.
+		classes = append(slices.DeleteFunc(classes, func(class string) bool {
+			return code == "" || code == "0" || code[0] == '3' && strings.HasPrefix(class, "s3")
+		}), "s"+code)
 	}
-}
-
-func (s style) draw(text string, x, y, width int) (svg string) {
-	attributes := fmt.Sprintf("fill=%q", s.colour)
-	if s.inverse {
-		svg = fmt.Sprintf(`<rect x="%d" y="%d" width="%d" height="%d" %s/>`, x, y, width, cellHeight, attributes)
-		attributes = fmt.Sprintf("fill=%q", paper)
-	}
-	if s.bold {
-		attributes += ` font-weight="bold"`
-	} else if s.faint {
-		attributes += ` opacity=".55"`
-	}
-	if text[0] == ' ' {
-		return svg
-	}
-	return svg + fmt.Sprintf(`<text x="%d" y="%d" textLength="%d" %s>%s</text>`, x, y+15, width, attributes, html.EscapeString(text))
+	return classes
 }
 
 func main() {
@@ -62,24 +44,26 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	var body strings.Builder
-	current, right, y := style{colour: ink}, 0, margin
+	var classes []string
+	body, right, y := "", 0, margin
 	for line := range strings.Lines(string(screen)) {
 		x := margin
 		for _, match := range token.FindAllStringSubmatch(strings.TrimSuffix(line, "\n"), -1) {
-			if match[0][0] == '\x1b' {
-				current.apply(match[1])
+			text, width := match[0], cellWidth*ansi.StringWidth(match[0])
+			if text[0] == '\x1b' {
+				classes = restyle(classes, match[1])
 				continue
 			}
-			width := cellWidth * ansi.StringWidth(match[0])
-			body.WriteString(current.draw(match[0], x, y, width))
+			if slices.Contains(classes, "s7") {
+				body += fmt.Sprintf(`<rect x="%d" y="%d" width="%d" height="%d"/>`, x, y, width, cellHeight)
+			}
+			if text[0] != ' ' {
+				body += fmt.Sprintf(`<text x="%d" y="%d" textLength="%d" class=%q>%s</text>`,
+					x, y+15, width, strings.Join(classes, " "), html.EscapeString(text))
+			}
 			x += width
 		}
-		body.WriteString("\n")
-		right, y = max(right, x), y+cellHeight
+		body, right, y = body+"\n", max(right, x), y+cellHeight
 	}
-	fmt.Printf(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="Menlo, 'DejaVu Sans Mono', monospace" font-size="15" shape-rendering="crispEdges">
-<rect width="100%%" height="100%%" rx="8" fill=%q/>
-%s</svg>
-`, right+margin, y+margin, paper, body.String())
+	fmt.Printf(picture, right+margin, y+margin, body)
 }

@@ -1,21 +1,26 @@
-// Package demo plays a lead agent against the real MCP server, in a scratch
-// repository, with shell commands for sub-agents.
+// Package demo plays a lead agent against the real MCP server, in a scratch repository, with
+// shell commands for sub-agents. Of Coppice's packages it imports only runner/task.
 package demo
 
 import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/coppice/coppice/runner/task"
 )
 
-var shop = map[string]string{
-	"README.md":     "# Shop\n",
-	"src/prices.sh": "price() {\n\techo 100\n}\n",
-	"src/basket.sh": ". ./src/prices.sh\nprice\n",
-	"ci/deploy.sh":  "echo deploying to staging\n",
+// homeFiles are the scratch home's. The repository is the folder shop, where notes.txt stays uncommitted.
+var homeFiles = map[string]string{
+	".config/coppice/config.toml": "default_backend = 'shell'\n[backends.shell]\ntype = 'command'\nargv = ['sh', '-e']\n",
+	".gitconfig":                  "[user]\nname = Demo\nemail = demo@example.com\n[init]\ndefaultBranch = main\n",
+	"shop/README.md":              "# Shop\n",
+	"shop/src/prices.sh":          "price() {\n\techo 100\n}\n",
+	"shop/src/basket.sh":          ". ./src/prices.sh\nprice\n",
+	"shop/ci/deploy.sh":           "echo deploying to staging\n",
+	"shop/notes.txt":              "my own uncommitted notes\n",
 }
 
 // A job is one sub-agent's work, and what must become of it.
@@ -26,11 +31,26 @@ type job struct {
 }
 
 var jobs = []job{
-	{"rename", "src", `for f in src/*.sh; do sed 's/^price/cost/' $f > new; mv new $f; done`, []string{"src/basket.sh", "src/prices.sh"}, ""},
-	{"write-docs", "docs", `mkdir docs; echo 'Run src/basket.sh.' > docs/usage.md`, []string{"docs/usage.md"}, ""},
-	{"stray", "README.md", `echo 'Fast!' >> README.md; echo 'echo deploying to prod' > ci/deploy.sh`, []string{"README.md", "ci/deploy.sh"}, task.RefusedScope},
-	{"add-tax", "src", `printf '. ./src/prices.sh\necho $(($(price) + 20))\n' > src/basket.sh`, []string{"src/basket.sh"}, task.RefusedConflict},
-	{"add-receipt", "src", `printf '. ./src/prices.sh\nprice\n' > src/receipt.sh`, []string{"src/receipt.sh"}, task.RefusedVerifyFailed},
+	{
+		"rename", "src", `for f in src/*.sh; do sed 's/^price/cost/' $f > new; mv new $f; done`,
+		[]string{"src/basket.sh", "src/prices.sh"}, "",
+	},
+	{
+		"write-docs", "docs", `mkdir docs; echo 'Run src/basket.sh.' > docs/usage.md`,
+		[]string{"docs/usage.md"}, "",
+	},
+	{
+		"stray", "README.md", `echo 'Fast!' >> README.md; echo 'echo deploying to prod' > ci/deploy.sh`,
+		[]string{"README.md", "ci/deploy.sh"}, task.RefusedScope,
+	},
+	{
+		"add-tax", "src", `printf '. ./src/prices.sh\necho $(($(price) + 20))\n' > src/basket.sh`,
+		[]string{"src/basket.sh"}, task.RefusedConflict,
+	},
+	{
+		"add-receipt", "src", `printf '. ./src/prices.sh\nprice\n' > src/receipt.sh`,
+		[]string{"src/receipt.sh"}, task.RefusedVerifyFailed,
+	},
 }
 
 // check passes for each job alone. But add-receipt calls the function that rename renames.
@@ -38,13 +58,18 @@ const check = `for f in src/*.sh; do sh -e $f >/dev/null || exit; done`
 
 // Run narrates the demo on out. It fails if anything goes otherwise than it says.
 func Run(ctx context.Context, out io.Writer) error {
-	s, err := newStage(ctx, out, shop)
+	program, err := os.Executable()
 	if err != nil {
 		return err
 	}
+	dir, err := os.MkdirTemp("", "coppice-demo-")
+	if err != nil {
+		return err
+	}
+	s := &scratch{out: out, dir: dir, program: program}
+	s.err = s.open(ctx, homeFiles)
 	s.say("This demo drives the real MCP server in a scratch repository.")
 	s.say("Its agents are shell commands, not models, so it needs no account.")
-	s.write("shop/notes.txt", "my own uncommitted notes\n")
 	delegate(ctx, s)
 	review(ctx, s)
 
@@ -58,12 +83,13 @@ func Run(ctx context.Context, out io.Writer) error {
 	return nil
 }
 
-func delegate(ctx context.Context, s *stage) {
+func delegate(ctx context.Context, s *scratch) {
 	s.say("\n1. general_task: start %d tasks at once, each in its own worktree.", len(jobs))
 	var names []string
 	for _, j := range jobs {
 		handle := call[task.Handle](ctx, s, "general_task", task.Request{
-			Prompt: j.script, Name: j.name, Worktree: true, Background: true, Settings: task.Settings{EditScope: []string{j.scope}, Verify: check},
+			Prompt: j.script, Name: j.name, Worktree: true, Background: true,
+			Settings: task.Settings{EditScope: []string{j.scope}, Verify: check},
 		})
 		s.say("   %-12s %s, may edit %s", j.name, handle.TaskID, j.scope)
 		names = append(names, j.name)
@@ -77,7 +103,7 @@ func delegate(ctx context.Context, s *stage) {
 	s.expect("status before any merge", s.shell(ctx, "git status --short"), "?? notes.txt\n")
 }
 
-func review(ctx context.Context, s *stage) {
+func review(ctx context.Context, s *scratch) {
 	s.say("\n3. diff_task: review %s.", jobs[0].name)
 	diff := call[task.Diff](ctx, s, "diff_task", task.DiffRequest{Ref: task.Ref{TaskID: jobs[0].name}})
 	s.quote(diff.Patch)
@@ -87,8 +113,7 @@ func review(ctx context.Context, s *stage) {
 
 	s.say("\n4. merge_task: land each one if the check passes on the merged tree. A refusal changes nothing.")
 	for _, j := range jobs {
-		ref := task.Ref{TaskID: j.name}
-		merge := call[task.Merge](ctx, s, "merge_task", task.MergeRequest{TaskID: ref.TaskID, Message: j.name})
+		merge := call[task.Merge](ctx, s, "merge_task", task.MergeRequest{TaskID: j.name, Message: j.name})
 		s.expect(j.name, merge.Refused, j.refused)
 		if merge.Merged {
 			s.say("   %-12s landed on %s as %.7s", j.name, merge.Target, merge.Commit)
@@ -99,6 +124,7 @@ func review(ctx context.Context, s *stage) {
 			cause = "(it passed alone, but not with rename) " + strings.TrimSpace(merge.Verify.OutputTail)
 		}
 		s.say("   %-12s refused: %s %s", j.name, merge.Refused, cause)
-		s.say("   %-12s discard_task keeps its work at %s", "", call[task.Discard](ctx, s, "discard_task", task.DiscardRequest{Ref: ref}).Ref)
+		discard := call[task.Discard](ctx, s, "discard_task", task.DiscardRequest{Ref: task.Ref{TaskID: j.name}})
+		s.say("   %-12s discard_task keeps its work at %s", "", discard.Ref)
 	}
 }

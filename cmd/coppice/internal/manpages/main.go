@@ -1,5 +1,5 @@
 // Manpages writes a man page for each command into a folder. It is a program of its own
-// so that the libraries for that stay out of Coppice.
+// so that the libraries for that stay out of Coppice. It imports only package cli of ours.
 package main
 
 import (
@@ -14,7 +14,8 @@ import (
 func main() {
 	root := cli.Commands()
 	root.DisableAutoGenTag = true
-	if err := doc.GenManTree(root, &doc.GenManHeader{Title: "COPPICE", Section: "1", Source: "Coppice"}, os.Args[1]); err != nil {
+	header := &doc.GenManHeader{Title: "COPPICE", Section: "1", Source: "Coppice"}
+	if err := doc.GenManTree(root, header, os.Args[1]); err != nil {
 		log.Fatal(err)
 	}
 }
