@@ -47,7 +47,9 @@ type Worktree struct {
 	// GitOperation names the rebase or the like that the folder was left in the middle of.
 	GitOperation string `json:"halted,omitempty"`
 
-	Folder Folder `json:"folder"`
+	// Folder and Discarded have no keys of their own. Package store says how they are stored.
+	Folder Folder `json:"-"`
+	Discarded bool `json:"-"`
 	// Included lists all that .worktreeinclude has ever copied in. None of it may enter a tree.
 	Included []task.Path `json:"private,omitempty"`
 	// Kept lists the files that git does not hold, which wait in the state folder while the folder is absent.
@@ -56,8 +58,6 @@ type Worktree struct {
 	SyncTarget SyncTarget `json:"aim,omitzero"`
 	Synced     Synced     `json:"synced,omitzero"`
 	Landings   []Landing  `json:"landings,omitempty"`
-	// Discarded has no key of its own: the record stores it as its review.
-	Discarded bool `json:"-"`
 }
 
 // A Dependency is another task's change, from the tree Base to the tree Revision.

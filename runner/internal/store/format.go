@@ -13,12 +13,11 @@ import (
 // change that an older build would misread, and migrate in decode.
 const Version = 1
 
-// A record is a task as it is stored. The fields that it adds are derived from the task when it
-// is written. Only a record from the first release, which has no phase or folder, is read by them.
+// A record is a task as it is stored: the task's own JSON, and the fields below.
 type record struct {
 	Version int `json:"version"`
 	*state.Task
-	// Review is also how a discard is stored.
+	// Review is derived as the record is written. It is read for one thing: whether the task is discarded.
 	Review   task.Review     `json:"review"`
 	Worktree *worktreeRecord `json:"worktree,omitempty"`
 	Turns    []turnRecord    `json:"turns"`
@@ -26,13 +25,16 @@ type record struct {
 
 type turnRecord struct {
 	*state.Turn
+	// Status is derived too. It is read only where the first release wrote it, and no phase.
 	Status task.Status `json:"status"`
 }
 
+// A worktreeRecord stores the folder's state as three flags.
 type worktreeRecord struct {
 	*state.Worktree
-	Ready  bool `json:"ready"`
-	Synced struct {
+	Creating bool `json:"creating,omitempty"`
+	Ready    bool `json:"ready"`
+	Synced   struct {
 		state.Synced
 		Unwritten bool `json:"unwritten,omitempty"`
 	} `json:"synced,omitzero"`
@@ -44,7 +46,7 @@ func encode(t *state.Task) []byte {
 		r.Turns = append(r.Turns, turnRecord{turn, turn.Status()})
 	}
 	if w := t.Worktree; w != nil {
-		r.Worktree = &worktreeRecord{Worktree: w, Ready: w.Folder.Made()}
+		r.Worktree = &worktreeRecord{Worktree: w, Creating: w.Folder == state.Creating, Ready: w.Folder.Made()}
 		r.Worktree.Synced.Synced, r.Worktree.Synced.Unwritten = w.Synced, w.Folder == state.Syncing
 	}
 	return text.JSON(r)
@@ -56,23 +58,38 @@ func decode(data []byte) (_ *state.Task, version int, err error) {
 	if err := json.Unmarshal(data, &r); err != nil {
 		return nil, r.Version, err
 	}
-	t := r.Task
+	t, firstRelease := r.Task, false
 	for _, stored := range r.Turns {
 		turn := cmp.Or(stored.Turn, &state.Turn{})
-		turn.Phase = cmp.Or(turn.Phase, phaseOf(stored.Status))
+		if firstRelease = turn.Phase == ""; firstRelease {
+			turn.Phase = phaseOf(stored.Status)
+		}
 		t.Turns = append(t.Turns, turn)
 	}
-	if r.Worktree != nil {
-		t.Worktree = cmp.Or(r.Worktree.Worktree, &state.Worktree{})
-		t.Worktree.Synced, t.Worktree.Discarded = r.Worktree.Synced.Synced, r.Review == task.Discarded
+	if stored := r.Worktree; stored != nil {
+		w := cmp.Or(stored.Worktree, &state.Worktree{})
+		w.Folder, w.Synced, w.Discarded = stored.folder(), stored.Synced.Synced, r.Review == task.Discarded
+		t.Worktree = w
 	}
 	if err := t.Validate(); err != nil {
 		return nil, r.Version, err
 	}
-	if t.Worktree != nil && t.Worktree.Folder == "" {
-		r.inferFolder()
+	if firstRelease && t.Worktree != nil {
+		inferWhyPending(t, r.Review)
 	}
 	return t, r.Version, nil
+}
+
+func (w *worktreeRecord) folder() state.Folder {
+	switch {
+	case w.Ready && w.Synced.Unwritten:
+		return state.Syncing
+	case w.Ready:
+		return state.Ready
+	case w.Creating:
+		return state.Creating
+	}
+	return state.Absent
 }
 
 func phaseOf(status task.Status) state.Phase {
@@ -85,19 +102,12 @@ func phaseOf(status task.Status) state.Phase {
 	return state.Ended
 }
 
-// inferFolder fills in what the first release did not store, so that the task keeps its review.
-func (r record) inferFolder() {
-	t, w := r.Task, r.Task.Worktree
-	switch {
-	case !r.Worktree.Ready:
-		w.Folder = state.Absent
-	case r.Worktree.Synced.Unwritten:
-		w.Folder = state.Syncing
-	default:
-		w.Folder = state.Ready
-	}
+// inferWhyPending keeps a task of the first release pending. That stored the review, but not the two
+// reasons for it that no tree shows.
+func inferWhyPending(t *state.Task, review task.Review) {
+	w := t.Worktree
 	w.IgnoredOutput = len(w.Kept) > 0
-	if r.Review == task.Pending && t.Finished() && !w.HasWork() {
+	if review == task.Pending && t.Finished() && !w.HasWork() {
 		w.Uncaptured, w.IgnoredOutput = t.LastEditTurn().Unaudited(), true
 	}
 }

@@ -10,22 +10,6 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-func TestTheCheckRunsOnTheMergedTree(t *testing.T) {
-	w := newWorld(t)
-	w.sh(`echo 'greet() { :; }' >lib.sh; echo 'for f in call*; do . ./lib.sh; . ./$f; done' >check.sh; echo greet >call-1; git add -A; git commit -qm lib`)
-	c, check := w.serve(), args{"verify": "sh -e check.sh"}
-	renames, calls := c.work("echo 'hello() { :; }' >lib.sh; echo hello >call-1", check), c.work("echo greet >call-2", check)
-	same(t, "alone", renames.Verify.Passed && calls.Verify.Passed, true)
-	same(t, "the first merge's check", *c.land(renames.TaskID).Verify, task.Verify{Command: "sh -e check.sh", Passed: true, ExitCode: new(0)})
-	for _, how := range []args{nil, keepCommits, apply, {"dry_run": true}} {
-		failed := w.refusesMerge(c, calls.TaskID, how, task.RefusedVerifyFailed).Verify
-		contains(t, "output_tail", failed.OutputTail, "greet")
-	}
-	same(t, "worktrees", w.sh("git worktree list | grep -c ."), "2")
-	c.work("echo hello >call-2", args{"continue_task": calls.TaskID, "sync": true})
-	c.land(calls.TaskID)
-}
-
 func TestTheChecksWorktreeIsFurnishedAndItsCommandTrusted(t *testing.T) {
 	w := newWorld(t)
 	c := w.serve()

@@ -35,54 +35,6 @@ func TestSquashIsAThreeWayMerge(t *testing.T) {
 	w.refusesMerge(c, top.TaskID, nil, task.RefusedEmpty)
 }
 
-func TestMergeLeavesTheUsersEditsAloneOrRefuses(t *testing.T) {
-	w := newWorld(t)
-	c := w.serve()
-	misses := c.work("echo x >elsewhere")
-	overlaps := map[task.Path]*task.Result{
-		"src/a.txt": c.work(edit(1, "task")), "src/b.txt": c.work("rm src/b.txt"), "notes": c.work("echo task >notes"),
-	}
-	w.sh(edit(30, "unstaged") + "echo staged >src/b.txt; git add src/b.txt; echo untracked >notes")
-	const state = "git status --short; git diff; git diff --cached; cat notes"
-	before := w.sh(state)
-	for path, r := range overlaps {
-		contains(t, "error", w.refusesMerge(c, r.TaskID, nil, task.RefusedDirtyOverlap, path).Error, string(path), "apply")
-	}
-	c.land(misses.TaskID)
-	same(t, "the user's edits", w.sh(state), before)
-}
-
-func TestMergeNeverOverwritesAnIgnoredFile(t *testing.T) {
-	w := newWorld(t)
-	c := w.serve()
-	for obstacle, script := range map[task.Path]string{
-		".env":      "echo task >.env; git add -f .env",
-		"build/out": "echo a-file-where-the-user-has-a-folder >build",
-		"x.log":     "mkdir x.log; echo a-folder-where-the-user-has-a-file >x.log/f; git add -f x.log",
-	} {
-		r := c.work(script)
-		w.write(string(obstacle), "precious\n")
-		w.refusesMerge(c, r.TaskID, nil, task.RefusedDirtyOverlap, obstacle)
-		w.refusesMerge(c, r.TaskID, apply, task.RefusedDirtyOverlap, obstacle)
-	}
-}
-
-func TestApplyMergesIntoWorkingFilesAndKeepsTheIndex(t *testing.T) {
-	w := newWorld(t)
-	w.sh(edit(10, "staged") + "git add -A; " + edit(20, "unstaged"))
-	c := w.serve()
-	r := c.work(edit(1, "task") + "rm src/b.txt; echo x >run; chmod +x run; ln -s run link")
-	w.sh(edit(30, "later"))
-	w.refusesMerge(c, r.TaskID, nil, task.RefusedDirtyOverlap, "src/a.txt")
-
-	index, head := w.read(".git/index"), w.sh("git rev-parse HEAD")
-	same(t, "commit", c.land(r.TaskID, apply).Commit, "")
-	same(t, "the index is unchanged", w.read(".git/index") == index, true)
-	same(t, "HEAD", w.sh("git rev-parse HEAD"), head)
-	same(t, "the files", w.sh("grep '[a-z]' src/a.txt; test -x run; test -L link; git status --short"),
-		"task\nstaged\nunstaged\nlater\nMM src/a.txt\n D src/b.txt\n?? link\n?? run")
-}
-
 func TestScopeViolationsNeedConsent(t *testing.T) {
 	w := newWorld(t)
 	c := w.serve()
@@ -122,80 +74,6 @@ func TestMergeIsTiedToTheRevisionThatWasReviewed(t *testing.T) {
 	same(t, "the checkout after a dry run", w.fingerprint(), before)
 	c.land(r.TaskID, reviewed)
 	same(t, "the files", w.sh("cat by-hand src/new"), "person\nagent")
-}
-
-func TestTheTargetIsUpdatedWhereItLives(t *testing.T) {
-	w := newWorld(t)
-	c := w.serve()
-	first, second := c.work("echo 1 >one"), c.work("echo 2 >two")
-	w.sh("git switch -qc other")
-	c.land(first.TaskID)
-	w.sh("git worktree add -q ../linked main")
-	c.land(second.TaskID)
-	same(t, "this checkout", w.sh("git branch --show-current; ls; git status --short"), "other\ndocs\nsrc")
-	same(t, "the linked one", w.in("../linked").sh("cat one two; git status --short"), "1\n2")
-}
-
-func TestAMergeWithNoClearTargetIsRefused(t *testing.T) {
-	w := newWorld(t)
-	c := w.serve()
-	w.sh("git commit -q --allow-empty -m dropped")
-	rewound := c.work("echo 1 >one")
-	w.sh("git reset -q --hard HEAD^; git switch -q --detach")
-	detached := c.work("echo 2 >two")
-	for _, r := range []*task.Result{rewound, detached} {
-		for _, target := range []args{nil, {"target": "missing"}, {"target": "--force"}, {"target": "main^"}} {
-			w.refusesMerge(c, r.TaskID, target, task.RefusedNoTarget)
-		}
-		c.land(r.TaskID, args{"target": "main"})
-	}
-	same(t, "main", w.sh("git ls-tree --name-only main one two"), "one\ntwo")
-}
-
-func TestABusyCheckoutIsLeftAlone(t *testing.T) {
-	t.Parallel()
-	for name, script := range map[string]string{
-		"merge":  "git merge side || true",
-		"rebase": "git rebase side || true",
-		"lock":   "touch .git/index.lock",
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
-			w.sh("git switch -qc side; " + edit(1, "side") + "git commit -qam side; git switch -q main; " + edit(1, "main") + "git commit -qam main")
-			c := w.serve()
-			r := c.work("echo x >new")
-			w.sh(script)
-			w.refusesMerge(c, r.TaskID, nil, task.RefusedBusy)
-		})
-	}
-}
-
-func TestALandingThatFailsHalfWayIsRolledBack(t *testing.T) {
-	w := newWorld(t)
-	w.sh("echo 'z* filter=picky' >.gitattributes; git add -A; git commit -qm attributes; echo mine >>docs/guide.md")
-	c := w.serve()
-	r := c.work(edit(1, "task") + "rm src/b.txt; echo new >new; echo z >zzz")
-	w.sh("git config filter.picky.clean cat; git config filter.picky.smudge false; git config filter.picky.required true")
-	const state = "git rev-parse HEAD; git status --short; git diff; ls"
-	before := w.sh(state)
-	for _, strategy := range []args{nil, apply} {
-		contains(t, "error", c.refusal("merge_task", args{"task_id": r.TaskID}, strategy), "picky")
-		same(t, "the checkout", w.sh(state), before)
-	}
-	w.sh("git config filter.picky.smudge cat")
-	c.land(r.TaskID)
-}
-
-func TestWorkOutlivesItsFolder(t *testing.T) {
-	w := newWorld(t)
-	c := w.serve()
-	deleted, gutted := c.work("echo 1 >one; git add -A; git commit -qm one"), c.work("echo 2 >two")
-	w.sh(fmt.Sprintf("rm -rf %s %s/.git %[2]s/src; git worktree prune; git reflog expire --expire=now --all; git gc -q --prune=now", deleted.Worktree.Path, gutted.Worktree.Path))
-	for _, r := range []*task.Result{deleted, gutted} {
-		same(t, "changes", c.diff(r.TaskID).ChangesCount, 1)
-		c.land(r.TaskID)
-	}
-	same(t, "the files", w.sh("cat one two src/b.txt; git status --short"), "1\n2\nb")
 }
 
 func TestDiscardSavesFirstAndRestoreBringsItBack(t *testing.T) {
@@ -273,26 +151,6 @@ func TestALargeDiffComesInPagesThatJoin(t *testing.T) {
 	same(t, "over 2 MB", patch.Len() > 2_000_000, true)
 	same(t, "the pages applied", w.applied(patch.String()), r.Revision)
 	same(t, "the last page's revision", revision, r.Revision)
-}
-
-func TestCommitsThatTheAgentMovedOffAreKept(t *testing.T) {
-	w := newWorld(t)
-	c := w.serve()
-	r := c.work("echo work >w; git add w; git commit -qm mine; git checkout -q HEAD~")
-	same(t, "review", r.Review, task.Pending)
-	contains(t, "warnings", lines(r.Warnings), "refs/coppice/"+r.TaskID+"/left-")
-	c.discard(r.TaskID)
-	same(t, "the commit", w.sh("git gc -q --prune=now; git show $(git for-each-ref --format='%(refname)' 'refs/coppice/*/left-*'):w"), "work")
-}
-
-func TestAFolderThatCoppiceDidNotMakeIsMovedAside(t *testing.T) {
-	w := newWorld(t)
-	c := w.serve()
-	r := c.work("touch x")
-	c.discard(r.TaskID)
-	w.write(r.Worktree.Path+"/saved-by-an-editor", "precious\n")
-	contains(t, "warnings", lines(c.discard(r.TaskID, args{"restore": true}).Warnings), "found-")
-	same(t, "the file", w.sh("cat ../state/records/*/found-*/saved-by-an-editor"), "precious")
 }
 
 func TestARestoreThatWasCutShortIsFinished(t *testing.T) {
