@@ -1,6 +1,5 @@
-// Package audit says which files differ between two git trees, and which of
-// them lie outside a task's scope. It reads objects through go-git and never
-// runs git or looks at a working directory.
+// Package audit says which files differ between two git trees, and which of them lie outside a task's scope. It
+// reads objects through go-git, never runs git, and imports nothing else of Coppice.
 package audit
 
 import (
@@ -10,15 +9,19 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
-	"github.com/go-git/go-git/v5/plumbing/storer"
 )
+
+// Objects is the part of a go-git storage that Touched needs.
+type Objects interface {
+	EncodedObject(plumbing.ObjectType, plumbing.Hash) (plumbing.EncodedObject, error)
+}
 
 // Touched returns the sorted paths whose content, mode or existence differs
 // between two trees, given by their SHA-1 ids. A rename shows as both its ends.
 //
 // It walks the trees itself: object.DiffTree is up to fifteen times slower and
 // fails on a folder name that holds a tab.
-func Touched(objects storer.EncodedObjectStorer, baseTree, resultTree string) ([]string, error) {
+func Touched(objects Objects, baseTree, resultTree string) ([]string, error) {
 	for _, id := range []string{baseTree, resultTree} {
 		if !plumbing.IsHash(id) || plumbing.NewHash(id).IsZero() {
 			return nil, fmt.Errorf("%q is not a SHA-1 tree id", id)
@@ -33,7 +36,7 @@ func Touched(objects storer.EncodedObjectStorer, baseTree, resultTree string) ([
 }
 
 type walker struct {
-	objects storer.EncodedObjectStorer
+	objects Objects
 	touched []string
 }
 
@@ -53,9 +56,13 @@ func (w *walker) compare(prefix string, before, after plumbing.Hash) error {
 		if id.IsZero() {
 			continue
 		}
-		tree, err := object.GetTree(w.objects, id)
+		encoded, err := w.objects.EncodedObject(plumbing.TreeObject, id)
 		if err != nil {
 			return fmt.Errorf("read tree %s: %w", id, err)
+		}
+		var tree object.Tree
+		if err := tree.Decode(encoded); err != nil {
+			return fmt.Errorf("decode tree %s: %w", id, err)
 		}
 		for _, entry := range tree.Entries {
 			pair := slots[entry.Name]

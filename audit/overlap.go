@@ -11,16 +11,16 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-// Overlap returns a pattern of each of two scopes that let in one same path, whatever
-// its letter case. files is the checkout, which tells a file from a folder.
+// Overlap reports whether two scopes both allow some path, ignoring letter case, and returns the pattern of each
+// that allows it. files is the checkout, which tells files from folders.
 func (s Scope) Overlap(other Scope, files fs.FS) (ours, theirs string, overlap bool) {
 	if !s.Limited() || !other.Limited() {
 		return "", "", false
 	}
 	a, b := s.lower(), other.lower()
-	for _, mine := range s.admitting() {
-		for _, yours := range other.admitting() {
-			for _, path := range witnesses(mine, yours, files) {
+	for _, mine := range s.allowedRules() {
+		for _, yours := range other.allowedRules() {
+			for _, path := range samplePaths(mine, yours, files) {
 				if a.Allows(path) && b.Allows(path) {
 					return mine.literal, yours.literal, true
 				}
@@ -30,7 +30,7 @@ func (s Scope) Overlap(other Scope, files fs.FS) (ours, theirs string, overlap b
 	return "", "", false
 }
 
-func (s Scope) admitting() []rule {
+func (s Scope) allowedRules() []rule {
 	if len(s.allowed) == 0 {
 		return []rule{{literal: ".", glob: "."}}
 	}
@@ -47,13 +47,12 @@ func (s Scope) lower() Scope {
 	return Scope{lower(s.allowed), lower(s.excluded)}
 }
 
-// witnesses returns paths that both rules may match: one of each rule's own, and one that
-// fits both.
-func witnesses(a, b rule, files fs.FS) (paths []string) {
-	for _, x := range a.shapes(files) {
-		for _, y := range b.shapes(files) {
+// samplePaths returns paths that both rules may match: an example of each rule, and one made to fit both.
+func samplePaths(a, b rule, files fs.FS) (paths []string) {
+	for _, x := range a.expansions(files) {
+		for _, y := range b.expansions(files) {
 			for _, pair := range [][2][]string{{x, y}, {x, x}, {y, y}} {
-				if segments, ok := meet(pair[0], pair[1], "**", "*", meetSegments); ok {
+				if segments, ok := commonMatch(pair[0], pair[1], "**", "*", commonSegment); ok {
 					paths = append(paths, cmp.Or(strings.Join(segments, "/"), "x"))
 				}
 			}
@@ -64,11 +63,12 @@ func witnesses(a, b rule, files fs.FS) (paths []string) {
 
 var braces = regexp.MustCompile(`(^|[^\\])\{([^{}]*)\}`)
 
-// shapes returns the rule's segments for each choice in its braces. A rule covers all
-// that is below it, unless it names files: *.go and *.md do not meet in a.go/b.md.
-func (r rule) shapes(files fs.FS) (shapes [][]string) {
+// expansions returns the rule's segments for each choice in its braces. A rule for a folder gets a final "**". A
+// rule for files does not, or *.go and *.md would overlap in a.go/b.md.
+func (r rule) expansions(files fs.FS) (expansions [][]string) {
 	const most = 64
-	for globs := []string{strings.ToLower(r.glob)}; len(globs) > 0 && len(globs) < most*most && len(shapes) < most; globs = globs[1:] {
+	globs := []string{strings.ToLower(r.glob)}
+	for ; len(globs) > 0 && len(globs) < most*most && len(expansions) < most; globs = globs[1:] {
 		glob := globs[0]
 		if at := braces.FindStringSubmatchIndex(glob); at != nil {
 			for choice := range strings.SplitSeq(glob[at[4]:at[5]], ",") {
@@ -77,26 +77,27 @@ func (r rule) shapes(files fs.FS) (shapes [][]string) {
 			continue
 		}
 		segments := slices.DeleteFunc(strings.Split(glob, "/"), func(segment string) bool { return segment == "." })
-		isFolder := strings.LastIndex(path.Base(glob), ".") <= 0 // a guess, for what is not there
+		isFolder := strings.LastIndex(path.Base(glob), ".") <= 0 // a guess, if it does not exist
 		if info, err := fs.Stat(files, r.literal); err == nil {
 			isFolder = info.IsDir()
 		}
 		if isFolder {
 			segments = append(segments, "**")
 		}
-		shapes = append(shapes, segments)
+		expansions = append(expansions, segments)
 	}
-	return shapes
+	return expansions
 }
 
 var character = regexp.MustCompile(`(?s)\\.|\[[^\]]+\]|.`)
 
-func meetSegments(a, b string) (string, bool) {
-	characters, ok := meet(character.FindAllString(a, -1), character.FindAllString(b, -1), "*", "?", meetCharacters)
+func commonSegment(a, b string) (string, bool) {
+	characters, ok := commonMatch(character.FindAllString(a, -1), character.FindAllString(b, -1), "*", "?",
+		commonCharacter)
 	return cmp.Or(strings.Join(characters, ""), "x"), ok
 }
 
-func meetCharacters(a, b string) (string, bool) {
+func commonCharacter(a, b string) (string, bool) {
 	for _, c := range "x" + a + b + "abcdefghijklmnopqrstuvwyz0123456789" {
 		if doublestar.MatchUnvalidated(a, string(c)) && doublestar.MatchUnvalidated(b, string(c)) {
 			return string(c), true
@@ -105,9 +106,9 @@ func meetCharacters(a, b string) (string, bool) {
 	return "", false
 }
 
-// meet finds a sequence that two patterns both match. In them, many stands for any
-// number of items and one for a single item; both finds an item that two others match.
-func meet(a, b []string, many, one string, both func(x, y string) (string, bool)) ([]string, bool) {
+// commonMatch finds a sequence that two patterns both match. In the patterns, many stands for any number of items
+// and one for any single item. both finds an item that two other elements match.
+func commonMatch(a, b []string, many, one string, both func(x, y string) (string, bool)) ([]string, bool) {
 	tried := map[[2]int]bool{}
 	var from func(i, j int) ([]string, bool)
 	from = func(i, j int) ([]string, bool) {

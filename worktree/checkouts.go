@@ -31,13 +31,14 @@ func (r Repo) CheckoutOf(ctx context.Context, branch string) (Repo, error) {
 	rebasing := slices.ContainsFunc(r.gitDirs(), func(dir string) bool { return rebases(dir, branch) })
 	for entry := range strings.SplitSeq(strings.TrimSuffix(out, "\x00\x00"), "\x00\x00") {
 		fields := git.Split(entry)
-		path, onBranch := strings.TrimPrefix(fields[0], "worktree "), slices.Contains(fields, "branch refs/heads/"+branch)
+		path := strings.TrimPrefix(fields[0], "worktree ")
+		onBranch := slices.Contains(fields, "branch refs/heads/"+branch)
 		if !disk.Exists(path) || !onBranch && !rebasing {
 			continue
 		}
-		holder, err := Open(ctx, path, r.StateDir)
-		if err != nil || onBranch || rebases(holder.GitDir, branch) {
-			return holder, err
+		checkout, err := Open(ctx, path, r.StateDir)
+		if err != nil || onBranch || rebases(checkout.GitDir, branch) {
+			return checkout, err
 		}
 	}
 	r.Root, r.GitDir = "", r.CommonDir
@@ -75,8 +76,8 @@ func (r Repo) gitDirs() []string {
 // rebaseDirs are where git keeps the state of an unfinished rebase.
 var rebaseDirs = []string{"rebase-merge", "rebase-apply"}
 
-// rebases reports whether a checkout is rebasing branch. Its HEAD is detached
-// meanwhile, and the rebase will overwrite whatever the branch has become.
+// rebases reports whether a checkout is rebasing branch. Its HEAD is detached meanwhile, but the rebase will
+// overwrite the branch when it ends.
 func rebases(gitDir, branch string) bool {
 	return slices.ContainsFunc(rebaseDirs, func(dir string) bool {
 		name, _ := os.ReadFile(filepath.Join(gitDir, dir, "head-name"))
@@ -86,15 +87,18 @@ func rebases(gitDir, branch string) bool {
 
 // OperationInProgress names the operation that the checkout is in the middle of, or returns "".
 func (r Repo) OperationInProgress(ctx context.Context) (string, error) {
-	type sign struct{ name, operation string }
-	for _, s := range []sign{{"rebase-merge", "rebase"}, {"rebase-apply", "rebase"}, {"MERGE_HEAD", "merge"}, {"sequencer", "cherry-pick or revert"}} {
+	type marker struct{ name, operation string }
+	for _, s := range []marker{
+		{"rebase-merge", "rebase"}, {"rebase-apply", "rebase"}, {"MERGE_HEAD", "merge"},
+		{"sequencer", "cherry-pick or revert"},
+	} {
 		if disk.Exists(filepath.Join(r.GitDir, s.name)) {
 			return s.operation, nil
 		}
 	}
-	for _, s := range []sign{{"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"}} {
+	for _, s := range []marker{{"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"}} {
 		if !disk.Exists(filepath.Join(r.GitDir, s.name)) && !disk.Exists(filepath.Join(r.CommonDir, "reftable")) {
-			continue
+			continue // these are refs, so with reftable they have no file
 		}
 		if commit, err := r.Resolve(ctx, s.name); err != nil || commit != "" {
 			return s.operation, err

@@ -2,7 +2,6 @@ package worktree
 
 import (
 	"context"
-	"slices"
 
 	"github.com/coppice/coppice/worktree/internal/git"
 )
@@ -14,8 +13,8 @@ var ownIdentity = []string{
 	"GIT_COMMITTER_NAME=Coppice", "GIT_COMMITTER_EMAIL=" + ownEmail,
 }
 
-// InternalCommit wraps a tree in a bookkeeping commit: unsigned, and by Coppice, so that
-// it needs no identity. Empty and repeated parents are left out.
+// InternalCommit wraps a tree in a commit for Coppice's own use. It is unsigned and by Coppice, so it needs no
+// identity and runs no signer. Empty and repeated parents are left out.
 func (r Repo) InternalCommit(ctx context.Context, tree TreeID, message string, parents ...CommitID) (Point, error) {
 	return Author{git: r.Git().Env(ownIdentity...)}.Commit(ctx, tree, message, parents...)
 }
@@ -23,7 +22,7 @@ func (r Repo) InternalCommit(ctx context.Context, tree TreeID, message string, p
 // An Author makes commits as the user would: with their identity, and signed if
 // they sign.
 type Author struct {
-	// Anonymous is set where git knows no identity, and Coppice's own stands in.
+	// Anonymous is set where git knows no identity, so that commits are by Coppice.
 	Anonymous bool
 	// Signs is set where commit.gpgSign is on, so that a commit runs the user's signer.
 	Signs bool
@@ -33,25 +32,22 @@ type Author struct {
 
 // Author reads how the user commits in this checkout.
 func (r Repo) Author(ctx context.Context) (Author, error) {
-	a := Author{git: r.Git()}
-	signs, err := a.git.Lookup(ctx, "config", "--type=bool", "commit.gpgSign")
-	a.Signs = signs == "true"
+	signs, err := r.Git().Lookup(ctx, "config", "--type=bool", "commit.gpgSign")
+	a := Author{Signs: signs == "true", git: r.Git()}
 	if a.git.Run(ctx, "var", "GIT_COMMITTER_IDENT") != nil {
 		a.Anonymous, a.git = true, a.git.Env(ownIdentity...)
 	}
 	return a, err
 }
 
-// Commit makes a commit and moves no ref. An empty parent is left out.
+// Commit makes a commit and moves no ref. Empty and repeated parents are left out.
 func (a Author) Commit(ctx context.Context, tree TreeID, message string, parents ...CommitID) (Point, error) {
 	args := []string{"commit-tree", "--no-gpg-sign"}
 	if a.Signs {
 		args[1] = "--gpg-sign"
 	}
-	for _, parent := range parents {
-		if parent != "" && !slices.Contains(args, string(parent)) {
-			args = append(args, "-p", string(parent))
-		}
+	for _, parent := range nonEmpty[string](parents) {
+		args = append(args, "-p", parent) // git passes over a repeated parent
 	}
 	commit, err := a.git.Stdin(message+"\n").Line(ctx, append(args, string(tree))...)
 	return Point{Commit: CommitID(commit), Tree: tree}, err

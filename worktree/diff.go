@@ -32,9 +32,10 @@ func (c Change) Submodule() bool { return c.NewMode == git.GitlinkMode }
 // WasSubmodule reports whether there was a submodule before the change.
 func (c Change) WasSubmodule() bool { return c.OldMode == git.GitlinkMode }
 
-// diffTree uses plumbing, which the user's diff settings do not reach.
+// diffTree returns the arguments of a diff. Unlike git diff, diff-tree ignores the user's diff settings.
 func diffTree(from, to TreeID, paths []string, flags ...string) []string {
-	return slices.Concat([]string{"diff-tree", "-r", "--no-abbrev", "--ignore-submodules=none"}, flags, []string{string(from), string(to), "--"}, paths)
+	return slices.Concat([]string{"diff-tree", "-r", "--no-abbrev", "--ignore-submodules=none"}, flags,
+		[]string{string(from), string(to), "--"}, paths)
 }
 
 // Changes lists the files that differ between two trees, without looking inside
@@ -84,7 +85,9 @@ func parseRaw(fields []string) (changes []Change, rest []string, err error) {
 		if len(about) != 5 || len(fields) < 2 {
 			return nil, nil, fmt.Errorf("git diff-tree: unexpected entry %q", fields[0])
 		}
-		c := Change{OldMode: about[0], NewMode: about[1], OldID: about[2], NewID: about[3], Status: about[4][0], Path: fields[1]}
+		c := Change{
+			OldMode: about[0], NewMode: about[1], OldID: about[2], NewID: about[3], Status: about[4][0], Path: fields[1],
+		}
 		fields = fields[2:]
 		if c.Status == 'R' {
 			c.OldPath, c.Path, fields = c.Path, fields[0], fields[1:]

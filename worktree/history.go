@@ -21,18 +21,19 @@ type Commit struct {
 	authorship []string
 }
 
-// History returns the commits on the first-parent line to head that none of the
-// excluded commits has, oldest first and without Coppice's own bookkeeping.
+// History returns the commits on the first-parent line to head that none of the excluded commits has, oldest
+// first. It leaves out those that InternalCommit made.
 func (r Repo) History(ctx context.Context, head CommitID, excluded ...CommitID) ([]Commit, error) {
 	const fields = 7
 	args := []string{"rev-list", "--reverse", "--first-parent", "--no-commit-header", "--encoding=UTF-8", "--date=raw",
 		"--format=%H%x00%T%x00%P%x00%an%x00%ae%x00%ad%x00%B%x00", string(head), "--not"}
-	out, _, err := r.Git().Capture(ctx, append(args, arguments(excluded)...)...)
+	out, _, err := r.Git().Capture(ctx, append(args, nonEmpty[string](excluded)...)...)
 	var history []Commit
 	for f := range slices.Chunk(git.Split(strings.TrimSuffix(out, "\n")), fields) {
 		if len(f) == fields && f[4] != ownEmail {
 			history = append(history, Commit{
-				Point: Point{Commit: CommitID(strings.TrimSpace(f[0])), Tree: TreeID(f[1])}, Parents: commitIDs(strings.Fields(f[2])), Message: strings.TrimSpace(f[6]),
+				Point:   Point{Commit: CommitID(strings.TrimSpace(f[0])), Tree: TreeID(f[1])},
+				Parents: nonEmpty[CommitID](strings.Fields(f[2])), Message: strings.TrimSpace(f[6]),
 				authorship: []string{"GIT_AUTHOR_NAME=" + f[3], "GIT_AUTHOR_EMAIL=" + f[4], "GIT_AUTHOR_DATE=" + f[5]},
 			})
 		}
@@ -40,7 +41,8 @@ func (r Repo) History(ctx context.Context, head CommitID, excluded ...CommitID) 
 	return history, err
 }
 
-// Recommit makes c again with another tree and parent, or returns it if both are its own.
+// Recommit makes c again with another tree and parent. It returns c itself if neither differs and nothing needs
+// signing.
 func (a Author) Recommit(ctx context.Context, c Commit, tree TreeID, parent CommitID) (Point, error) {
 	if tree == c.Tree && slices.Equal(c.Parents, []CommitID{parent}) && !a.Signs {
 		return c.Point, nil
@@ -58,13 +60,14 @@ func (r Repo) MergeBase(ctx context.Context, a, b CommitID) (CommitID, error) {
 // RefsWith lists the branches, remote-tracking branches and tags that have commit, by
 // their full names.
 func (r Repo) RefsWith(ctx context.Context, commit CommitID) ([]string, error) {
-	refs, err := r.Git().Line(ctx, "for-each-ref", "--format=%(refname)", "--contains="+string(commit), "refs/heads", "refs/remotes", "refs/tags")
+	refs, err := r.Git().Line(ctx, "for-each-ref", "--format=%(refname)", "--contains="+string(commit),
+		"refs/heads", "refs/remotes", "refs/tags")
 	return strings.FieldsFunc(refs, func(c rune) bool { return c == '\n' }), err
 }
 
-// OrphanedCommits returns the commits that a worktree's HEAD was moved off, by a checkout,
-// a reset or an unfinished rebase, and that no branch, no pin of owner and none of
-// kept leads to. Only the worktree's reflog has them, and that goes when it does.
+// OrphanedCommits returns the commits that a checkout, a reset or an unfinished rebase moved a worktree's HEAD
+// off, and that cannot be reached from a branch, a tag, a pin of owner or one of kept. Only the worktree's reflog
+// has them, and that is deleted with the worktree.
 func (r Repo) OrphanedCommits(ctx context.Context, owner string, kept ...CommitID) ([]CommitID, error) {
 	if !disk.Exists(r.GitDir) {
 		return nil, nil
@@ -91,23 +94,18 @@ func (r Repo) OrphanedCommits(ctx context.Context, owner string, kept ...CommitI
 	if len(left) == 0 {
 		return nil, nil
 	}
-	unheld, err := r.Git().Line(ctx, slices.Concat([]string{"rev-list"}, left, []string{"--not", "--branches", "--tags", "--remotes", "--glob=" + pinPrefix(owner)}, arguments(kept))...)
-	return commitIDs(slices.DeleteFunc(pathset.Union(left), func(commit string) bool { return !strings.Contains(unheld, commit) })), err
+	roots := append(nonEmpty[string](kept), "--branches", "--tags", "--remotes", "--glob="+pinPrefix(owner))
+	unreachable, err := r.Git().Line(ctx, slices.Concat([]string{"rev-list"}, left, []string{"--not"}, roots)...)
+	reachable := func(commit string) bool { return !strings.Contains(unreachable, commit) }
+	return nonEmpty[CommitID](slices.DeleteFunc(pathset.Union(left), reachable)), err
 }
 
-// arguments spells commits for a command line, leaving out the empty ones.
-func arguments(commits []CommitID) (args []string) {
-	for _, commit := range commits {
-		if commit != "" {
-			args = append(args, string(commit))
+// nonEmpty converts between ids and plain strings, and leaves out the empty ones.
+func nonEmpty[To, From ~string](ids []From) (converted []To) {
+	for _, id := range ids {
+		if id != "" {
+			converted = append(converted, To(id))
 		}
 	}
-	return args
-}
-
-func commitIDs(ids []string) (commits []CommitID) {
-	for _, id := range ids {
-		commits = append(commits, CommitID(id))
-	}
-	return commits
+	return converted
 }

@@ -26,16 +26,18 @@ type HookError struct{ Message string }
 
 func (e *HookError) Error() string { return e.Message }
 
+// guards are the hooks that can refuse or change a commit, in the order that git runs them.
 var guards = []string{"pre-commit", "prepare-commit-msg", "commit-msg"}
 
-// Hooks resolves the folder here, so that a core.hooksPath inside the repository
-// means the user's copy wherever the hooks then run.
+// Hooks finds the checkout's hooks. It resolves their folder now, so that a core.hooksPath inside the repository
+// means the user's copy, even when the hooks later run in a scratch worktree.
 func (r Repo) Hooks(ctx context.Context) (h Hooks, err error) {
 	dir := r.CommonDir
 	if r.Exists() {
 		dir = r.Root
 	}
-	if h.dir, err = git.AsUser(dir).Line(ctx, "rev-parse", "--path-format=absolute", "--git-path", "hooks"); err != nil {
+	if h.dir, err = git.AsUser(dir).Line(ctx,
+		"rev-parse", "--path-format=absolute", "--git-path", "hooks"); err != nil {
 		return h, err
 	}
 	// Newer gits also take hooks from the config.
@@ -73,7 +75,7 @@ func (h Hooks) BeforeCommit(ctx context.Context, in Repo, c ProposedCommit) (str
 		return "", err
 	}
 	if c.Branch != "" {
-		// Hooks guard branches, and take ticket numbers from their names.
+		// Hooks often read the branch's name, to protect it or to find a ticket number.
 		if err := in.Attach(ctx, AttachRequest{Branch: c.Branch}); err != nil {
 			return "", err
 		}
@@ -82,36 +84,50 @@ func (h Hooks) BeforeCommit(ctx context.Context, in Repo, c ProposedCommit) (str
 	if err != nil {
 		return "", err
 	}
-	guard, err := in.guardBranch(ctx, c.Branch)
+	if err := h.runGuards(ctx, in, c.Branch, file); err != nil {
+		return "", err
+	}
+	staged, err := in.Git().WriteTree(ctx)
 	if err != nil {
 		return "", err
 	}
-	var refusal error
-	for i, arguments := range [][]string{nil, {file, "message"}, {file}} {
-		if refusal = h.run(ctx, in, guards[i], arguments...); refusal != nil {
-			break
-		}
-	}
-	if err := cmp.Or(guard.takeBack(context.WithoutCancel(ctx)), refusal); err != nil {
+	after, err := in.Git().Line(ctx, "diff", "--no-ext-diff", "--no-textconv")
+	if err != nil {
 		return "", err
 	}
-	staged, stagedErr := in.Git().WriteTree(ctx)
-	after, afterErr := in.Git().Line(ctx, "diff", "--no-ext-diff", "--no-textconv")
-	edited, readErr := os.ReadFile(file)
-	if err := cmp.Or(stagedErr, afterErr, readErr, in.Detach(ctx, c.Head.Commit)); err != nil {
+	if err := in.Detach(ctx, c.Head.Commit); err != nil {
 		return "", err
 	}
 	if TreeID(staged) != c.Head.Tree || after != before {
 		return "", &HookError{"a commit hook changed the files, so the commit would not be what was reviewed"}
 	}
-	return strings.TrimSpace(string(edited)), nil
+	edited, err := os.ReadFile(file)
+	return strings.TrimSpace(string(edited)), err
+}
+
+// runGuards runs the guard hooks until one fails, and then takes back any commit that they made on branch.
+func (h Hooks) runGuards(ctx context.Context, in Repo, branch, messageFile string) (refusal error) {
+	guard, err := in.guardBranch(ctx, branch)
+	if err != nil {
+		return err
+	}
+	for i, arguments := range [][]string{nil, {messageFile, "message"}, {messageFile}} {
+		if refusal = h.run(ctx, in, guards[i], arguments...); refusal != nil {
+			break
+		}
+	}
+	if err := guard.takeBack(context.WithoutCancel(ctx)); err != nil {
+		return err
+	}
+	return refusal
 }
 
 // AfterCommit runs post-commit in the checkout that a commit has landed in.
 func (h Hooks) AfterCommit(ctx context.Context, in Repo) error { return h.run(ctx, in, "post-commit") }
 
 func (h Hooks) run(ctx context.Context, in Repo, name string, arguments ...string) error {
-	g := git.AsUser(in.Root).Env(in.Env...).Env("PWD="+in.Root, "GIT_EDITOR=:").Config("core.hooksPath="+h.dir, "core.logAllRefUpdates=true")
+	g := git.AsUser(in.Root).Env(in.Env...).Env("PWD="+in.Root, "GIT_EDITOR=:").
+		Config("core.hooksPath="+h.dir, "core.logAllRefUpdates=true")
 	_, output, err := g.Capture(ctx, append([]string{"hook", "run", "--ignore-missing", name, "--"}, arguments...)...)
 	if git.ExitCode(err) != 0 {
 		return &HookError{strings.TrimSpace(fmt.Sprintf("the %s hook failed:\n%s", name, output))}

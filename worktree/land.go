@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/coppice/coppice/worktree/internal/git"
@@ -20,8 +21,8 @@ var (
 	ErrLocked = git.ErrLocked
 )
 
-// Obstacles returns what is on disk where changes would add a file. git would
-// overwrite an ignored file there without a word.
+// Obstacles returns what is on disk where changes would add a file. git would silently overwrite an ignored file
+// there.
 func (r Repo) Obstacles(changes []Change) (obstacles []string) {
 	leaving := pathset.Set{}
 	for _, c := range changes {
@@ -55,19 +56,18 @@ func (r Repo) Obstacles(changes []Change) (obstacles []string) {
 	return pathset.Union(obstacles)
 }
 
-// An AdvanceRequest is one move of a branch.
+// An AdvanceRequest is one move of a branch, with the Reason for its reflog.
 type AdvanceRequest struct {
 	Branch   string
 	From, To Point
-	// Reason goes in the reflog.
-	Reason string
+	Reason   string
 }
 
-// Advance moves branch from one commit to another, and with it the files and
-// index of r, which must come from CheckoutOf. Unrelated edits stay as they are.
+// Advance moves a branch, and with it the files and index of r, which must be what CheckoutOf returned for the
+// branch. Unrelated edits stay as they are.
 func (r Repo) Advance(ctx context.Context, req AdvanceRequest) error {
 	branch, from, to := req.Branch, req.From, req.To
-	session, err := r.patient().Start(ctx, "update-ref", "-m", req.Reason, "--stdin")
+	session, err := r.waitingForRefs().Start(ctx, "update-ref", "-m", req.Reason, "--stdin")
 	if err != nil {
 		return err
 	}
@@ -76,10 +76,11 @@ func (r Repo) Advance(ctx context.Context, req AdvanceRequest) error {
 	none := CommitID(strings.Repeat("0", len(to.Tree)))
 	// A prepared transaction holds the branch's lock while the files change, and
 	// is dropped if this process dies.
-	if _, err := session.Ask(fmt.Sprintf("start\nupdate refs/heads/%s %s %s\nprepare\n", branch, cmp.Or(to.Commit, none), cmp.Or(from.Commit, none))); err != nil {
+	update := fmt.Sprintf("update refs/heads/%s %s %s\n", branch, cmp.Or(to.Commit, none), cmp.Or(from.Commit, none))
+	if _, err := session.Ask("start\n" + update + "prepare\n"); err != nil {
 		return err
 	}
-	if _, err := session.Ask(""); err != nil {
+	if _, err := session.Ask(""); err != nil { // the answer to prepare
 		if tip, _ := r.Tip(ctx, branch); tip != from.Commit {
 			return ErrMoved
 		}
@@ -101,4 +102,28 @@ func (r Repo) Advance(ctx context.Context, req AdvanceRequest) error {
 // one where the other has a folder.
 func Overlap(a, b []string) []string {
 	return pathset.Union(pathset.CoveredBy(a, b), pathset.CoveredBy(b, a))
+}
+
+// Unstage takes a half-done change out of the index. reverse leads from its new tree back to the old.
+func (r Repo) Unstage(ctx context.Context, reverse []Change) error {
+	entries, err := r.Git().Fields(ctx, "ls-files", "-z", "--stage")
+	if err != nil {
+		return err
+	}
+	indexed := map[string]string{}
+	for _, entry := range entries {
+		about, path, _ := strings.Cut(entry, "\t")
+		indexed[path] = about
+	}
+	written := slices.DeleteFunc(reverse, func(c Change) bool {
+		about, present := indexed[c.Path]
+		if c.Status == 'A' {
+			return present
+		}
+		return about != c.OldMode+" "+c.OldID+" 0"
+	})
+	if len(written) == 0 {
+		return nil
+	}
+	return setEntries(ctx, r.Git(), written)
 }

@@ -9,38 +9,32 @@ import (
 	"github.com/coppice/coppice/worktree/internal/disk"
 )
 
-// Register makes an empty worktree at path, with a detached HEAD at commit.
-func (r Repo) Register(ctx context.Context, path string, commit CommitID) (Repo, error) {
+// Register makes an empty worktree at path, where nothing may be, with a detached HEAD at commit.
+func (r Repo) Register(ctx context.Context, path string, commit CommitID) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return Repo{}, err
+		return err
 	}
 	unlock, err := r.LockEntries(ctx)
 	if err != nil {
-		return Repo{}, err
+		return err
 	}
 	defer unlock()
-	ctx = context.WithoutCancel(ctx)
-	if disk.Exists(path) {
-		return Repo{}, fmt.Errorf("%s is already there", path)
-	}
 	if err := os.RemoveAll(r.Linked(path).GitDir); err != nil {
-		return Repo{}, err
+		return err
 	}
-	if err := r.patient().Run(ctx, "worktree", "add", "--quiet", "--no-checkout", "--detach", "--", path, string(commit)); err != nil {
-		return Repo{}, err
-	}
-	return r.Linked(path), nil
+	return r.waitingForRefs().Run(context.WithoutCancel(ctx),
+		"worktree", "add", "--quiet", "--no-checkout", "--detach", "--", path, string(commit))
 }
 
-// Linked returns the worktree that Pool.Add made, or would make, at path. git names
-// a worktree's entry after its folder, so the folder's name must be unique.
+// Linked returns the worktree that is, or would be, at path. git names a worktree's entry after its folder, so the
+// folder's name must be unique.
 func (r Repo) Linked(path string) Repo {
 	r.Root, r.GitDir = path, filepath.Join(r.CommonDir, "worktrees", filepath.Base(path))
 	return r
 }
 
-// Relink restores a worktree's link to its repository, which an agent may have
-// deleted. Where the entry has gone too, the new one is detached at head.
+// Relink restores a worktree's .git file, which an agent may have deleted. If the repository's entry for the
+// worktree has gone too, Relink makes a new one with a detached HEAD at head.
 func (r Repo) Relink(ctx context.Context, head CommitID) error {
 	if r.Exists() || !disk.Exists(r.Root) {
 		return nil
@@ -55,7 +49,7 @@ func (r Repo) Relink(ctx context.Context, head CommitID) error {
 			return err
 		}
 		defer os.RemoveAll(dir)
-		if _, err := r.Register(ctx, filepath.Join(dir, filepath.Base(r.Root)), head); err != nil {
+		if err := r.Register(ctx, filepath.Join(dir, filepath.Base(r.Root)), head); err != nil {
 			return err
 		}
 		if err := os.WriteFile(filepath.Join(r.GitDir, "gitdir"), []byte(link+"\n"), 0o600); err != nil {
@@ -70,7 +64,7 @@ func (r Repo) Relink(ctx context.Context, head CommitID) error {
 
 // SetHead moves a worktree's HEAD and index to commit and leaves its files alone.
 func (r Repo) SetHead(ctx context.Context, commit CommitID) error {
-	return r.patient().Run(ctx, "reset", "--quiet", "--mixed", string(commit), "--")
+	return r.waitingForRefs().Run(ctx, "reset", "--quiet", "--mixed", string(commit), "--")
 }
 
 // Unregister forgets this worktree alone: git worktree prune would also drop the
@@ -98,7 +92,7 @@ func (r Repo) Attach(ctx context.Context, req AttachRequest) error {
 			return fmt.Errorf("make the branch %s: %w", req.Branch, err)
 		}
 	}
-	return r.patient().Run(ctx, "symbolic-ref", "HEAD", "refs/heads/"+req.Branch)
+	return r.waitingForRefs().Run(ctx, "symbolic-ref", "HEAD", "refs/heads/"+req.Branch)
 }
 
 // WritablePaths returns what must be writable to edit and commit in a worktree
@@ -109,5 +103,5 @@ func (r Repo) WritablePaths() []string {
 
 // Detach points HEAD at commit, off any branch, and changes nothing else.
 func (r Repo) Detach(ctx context.Context, commit CommitID) error {
-	return r.patient().Run(ctx, "update-ref", "--no-deref", "HEAD", string(commit))
+	return r.waitingForRefs().Run(ctx, "update-ref", "--no-deref", "HEAD", string(commit))
 }

@@ -17,8 +17,8 @@ func (r Repo) LockTarget(ctx context.Context, branch string) (unlock func(), err
 	return r.lock(ctx, "target-"+disk.Digest(branch), (*flock.Flock).TryLockContext)
 }
 
-// LockToRead holds off LockToWrite, so that a snapshot does not see half of a
-// landing. Any number of processes can hold it at once.
+// LockToRead keeps out LockToWrite, so that a snapshot does not see half of a landing. Any number of processes can
+// hold it at once.
 func (r Repo) LockToRead(ctx context.Context) (unlock func(), err error) {
 	return r.lock(ctx, "files", (*flock.Flock).TryRLockContext)
 }
@@ -28,8 +28,8 @@ func (r Repo) LockToWrite(ctx context.Context) (unlock func(), err error) {
 	return r.lock(ctx, "files", (*flock.Flock).TryLockContext)
 }
 
-// LockEntries guards the list of worktrees: git fails at random when one
-// process reads an entry that another is still writing.
+// LockEntries guards git's list of worktrees: git fails at random when one process reads an entry that another is
+// still writing.
 func (r Repo) LockEntries(ctx context.Context) (unlock func(), err error) {
 	return r.lock(ctx, "entries", (*flock.Flock).TryLockContext)
 }
@@ -39,7 +39,9 @@ func (r Repo) LockPool(ctx context.Context) (unlock func(), err error) {
 	return r.lock(ctx, "pool", (*flock.Flock).TryLockContext)
 }
 
-func (r Repo) lock(ctx context.Context, purpose string, acquire func(*flock.Flock, context.Context, time.Duration) (bool, error)) (func(), error) {
+type lockMode func(*flock.Flock, context.Context, time.Duration) (bool, error)
+
+func (r Repo) lock(ctx context.Context, purpose string, acquire lockMode) (func(), error) {
 	dir := filepath.Join(r.StateDir, "locks")
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err

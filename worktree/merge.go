@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/git"
@@ -20,47 +19,47 @@ type ThreeWay struct{ Base, Ours, Theirs TreeID }
 // Merge is a three-way merge of trees that touches no file and no ref. Where
 // there are conflicts, the merged tree holds conflict markers.
 func (r Repo) Merge(ctx context.Context, trees ThreeWay) (tree TreeID, conflicts []string, err error) {
-	base, ours, theirs := trees.Base, trees.Ours, trees.Theirs
 	switch {
-	case base == ours:
-		return theirs, nil, nil
-	case base == theirs, ours == theirs:
-		return ours, nil, nil
+	case trees.Base == trees.Ours:
+		return trees.Theirs, nil, nil
+	case trees.Base == trees.Theirs, trees.Ours == trees.Theirs:
+		return trees.Ours, nil, nil
 	}
-	// Before 2.40 git takes no explicit base, so throwaway commits spell it out.
-	root, err := r.InternalCommit(ctx, base, "base")
+	// Before 2.40 merge-tree takes no explicit base, so give it two throwaway commits with the base as their
+	// parent.
+	root, err := r.InternalCommit(ctx, trees.Base, "base")
 	if err != nil {
 		return "", nil, err
 	}
 	args := []string{"merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"}
-	for _, side := range []TreeID{ours, theirs} {
+	for _, side := range []TreeID{trees.Ours, trees.Theirs} {
 		point, err := r.InternalCommit(ctx, side, "side", root.Commit)
 		if err != nil {
 			return "", nil, err
 		}
 		args = append(args, string(point.Commit))
 	}
-	// A guess that a folder was renamed would move a new file out of its scope.
+	// If git guessed that a folder was renamed, it could move a new file out of the task's scope.
 	fields, err := r.Git().Config("merge.directoryRenames=false").Fields(ctx, args...)
-	switch {
-	case err == nil && len(fields) == 1:
-		return TreeID(fields[0]), nil, nil
-	case git.ExitCode(err) == 1 && len(fields) > 1:
-		for _, path := range fields[1:] {
-			conflicts = append(conflicts, sideName.ReplaceAllString(path, ""))
-		}
-		return TreeID(fields[0]), pathset.Union(conflicts), nil
-	case err == nil:
-		err = fmt.Errorf("git merge-tree: unexpected output %q", fields)
+	// git prints the tree and then the conflicts, and exits 1 if there are any.
+	conflicted := git.ExitCode(err) == 1 && len(fields) > 1
+	if err != nil && !conflicted {
+		return "", nil, err
+	} else if len(fields) != 1 && !conflicted {
+		return "", nil, fmt.Errorf("git merge-tree: unexpected output %q", fields)
 	}
-	return "", nil, err
+	for _, path := range fields[1:] {
+		conflicts = append(conflicts, sideSuffix.ReplaceAllString(path, ""))
+	}
+	return TreeID(fields[0]), pathset.Union(conflicts), nil
 }
 
 // Overlay is a Merge in which theirs wins each file that conflicts.
 func (r Repo) Overlay(ctx context.Context, trees ThreeWay) (tree TreeID, overridden []string, err error) {
-	if tree, overridden, err = r.Merge(ctx, trees); err == nil {
-		tree, err = r.TakePaths(ctx, TakeRequest{Into: tree, From: trees.Theirs, Paths: overridden})
+	if tree, overridden, err = r.Merge(ctx, trees); err != nil {
+		return "", nil, err
 	}
+	tree, err = r.TakePaths(ctx, TakeRequest{Into: tree, From: trees.Theirs, Paths: overridden})
 	return tree, overridden, err
 }
 
@@ -81,12 +80,12 @@ func (r Repo) TakePaths(ctx context.Context, req TakeRequest) (TreeID, error) {
 	}
 	wanted := pathset.New(req.Paths)
 	return r.EditTree(ctx, req.Into, slices.DeleteFunc(changes, func(c Change) bool {
-		return !wanted.Covers(sideName.ReplaceAllString(c.Path, ""))
+		return !wanted.Covers(sideSuffix.ReplaceAllString(c.Path, ""))
 	}))
 }
 
-// WithMarkers returns the files that differ between two trees and, in the second,
-// hold a conflict marker that Merge wrote. Those are labelled with commit ids.
+// WithMarkers returns the files that differ between two trees and, in the second, hold a conflict marker that
+// Merge wrote. Unlike a person's markers, those are labelled with commit ids.
 func (r Repo) WithMarkers(ctx context.Context, from, to TreeID) ([]string, error) {
 	changed, err := r.ChangedPaths(ctx, from, to)
 	if err != nil {
@@ -95,10 +94,10 @@ func (r Repo) WithMarkers(ctx context.Context, from, to TreeID) ([]string, error
 	return r.Grep(ctx, to, "^(<{7,}|>{7,}) [0-9a-f]{40}", changed)
 }
 
-// sideName is what git adds to the name of a file that is in the way of a folder.
-var sideName = regexp.MustCompile(`~[0-9a-f]{40,64}$`)
+// sideSuffix is what git adds to the name of a file that is in the way of a folder.
+var sideSuffix = regexp.MustCompile(`~[0-9a-f]{40,64}$`)
 
-// EditTree returns the tree onto with each change's new side put in.
+// EditTree returns a tree with the new side of each change put in.
 func (r Repo) EditTree(ctx context.Context, onto TreeID, changes []Change) (TreeID, error) {
 	if len(changes) == 0 {
 		return onto, nil
@@ -125,29 +124,5 @@ func setEntries(ctx context.Context, g git.Git, changes []Change) error {
 	for _, c := range changes {
 		entries = append(entries, c.NewMode+" "+c.NewID+"\t"+c.Path)
 	}
-	return g.Stdin(git.Join(entries)).Run(ctx, "update-index", "-z", "--index-info")
-}
-
-// Unstage reverses the index entries that a checkout had already written.
-func (r Repo) Unstage(ctx context.Context, reverse []Change) error {
-	entries, err := r.Git().Fields(ctx, "ls-files", "-z", "--stage")
-	if err != nil {
-		return err
-	}
-	indexed := map[string]string{}
-	for _, entry := range entries {
-		about, path, _ := strings.Cut(entry, "\t")
-		indexed[path] = about
-	}
-	written := slices.DeleteFunc(reverse, func(c Change) bool {
-		about, present := indexed[c.Path]
-		if c.Status == 'A' {
-			return present
-		}
-		return about != c.OldMode+" "+c.OldID+" 0"
-	})
-	if len(written) == 0 {
-		return nil
-	}
-	return setEntries(ctx, r.Git(), written)
+	return g.StdinFields(entries).Run(ctx, "update-index", "-z", "--index-info")
 }

@@ -34,13 +34,13 @@ func (r Repo) Patch(ctx context.Context, from, to TreeID, paths []string) (strin
 	return strings.Join(parts, ""), nil
 }
 
-// TextPatches returns a patch for each of Diff's changes, with every file as text, so that
-// no attribute can hide one.
+// TextPatches returns a patch for each of Diff's changes. It treats every file as text, so that no attribute can
+// hide one.
 func (r Repo) TextPatches(ctx context.Context, from, to TreeID, paths []string) (patches []string, err error) {
 	patch, err := renderPatch(ctx, r.Git(), "--text", from, to, paths)
 	previous := ""
 	for _, section := range sections(patch) {
-		if first, _, _ := strings.Cut(section, "\n"); first == previous { // a change of type has two
+		if first, _, _ := strings.Cut(section, "\n"); first == previous { // a change of type has two sections
 			patches[len(patches)-1] += section
 		} else {
 			patches, previous = append(patches, section), first
@@ -50,7 +50,8 @@ func (r Repo) TextPatches(ctx context.Context, from, to TreeID, paths []string) 
 }
 
 func renderPatch(ctx context.Context, g git.Git, form string, from, to TreeID, paths []string) (string, error) {
-	patch, _, err := g.Config("core.quotePath=true", "diff.suppressBlankEmpty=false").Capture(ctx, diffTree(from, to, paths, "-M", "-p", form)...)
+	patch, _, err := g.Config("core.quotePath=true", "diff.suppressBlankEmpty=false").
+		Capture(ctx, diffTree(from, to, paths, "-M", "-p", form)...)
 	return patch, err
 }
 
@@ -78,7 +79,8 @@ func sections(patch string) (parts []string) {
 	return parts
 }
 
-// sectionHeader is two lines long, since a change of type repeats the first.
+// sectionHeader identifies a section. It takes in the start of the second line, since the two sections of a change
+// of type have the same first line.
 func sectionHeader(section string) string {
 	first, rest, _ := strings.Cut(section, "\n")
 	second, _, _ := strings.Cut(rest, " ")

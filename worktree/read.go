@@ -26,8 +26,9 @@ func (r Repo) Read(ctx context.Context, tree TreeID, path string) ([]byte, error
 // Grep returns those of paths that match an extended regular expression in a tree.
 func (r Repo) Grep(ctx context.Context, tree TreeID, pattern string, paths []string) (matched []string, err error) {
 	for some := range slices.Chunk(paths, 200) {
-		found, _, err := r.Git().Capture(ctx, slices.Concat([]string{"grep", "--no-color", "-lzaE", pattern, string(tree), "--"}, some)...)
-		if _, err := holds(err); err != nil {
+		found, _, err := r.Git().Capture(ctx,
+			slices.Concat([]string{"grep", "--no-color", "-lzaE", pattern, string(tree), "--"}, some)...)
+		if _, err := yesOrNo(err); err != nil {
 			return nil, err
 		}
 		for _, hit := range git.Split(found) {
@@ -54,10 +55,11 @@ func (r Repo) Shallow(ctx context.Context) (bool, error) {
 	return answer == "true", err
 }
 
-// NoLongerTracked lists the files of the tree tracked that are on disk, ignored, and no longer in
-// the index: what is left by git rm --cached and a rule in .gitignore.
+// NoLongerTracked lists the files of a tree that are on disk, ignored, and no longer in the index. That is the
+// result of git rm --cached and a new rule in .gitignore.
 func (r Repo) NoLongerTracked(ctx context.Context, tracked TreeID) ([]string, error) {
-	dropped, err := r.Git().Fields(ctx, "diff-index", "--cached", "-z", "--name-only", "--diff-filter=D", "--ignore-submodules=all", string(tracked), "--")
+	dropped, err := r.Git().Fields(ctx, "diff-index", "--cached", "-z", "--name-only", "--diff-filter=D",
+		"--ignore-submodules=all", string(tracked), "--")
 	dropped = slices.DeleteFunc(dropped, func(path string) bool {
 		info, err := r.Lstat(path)
 		return err != nil || info.IsDir()

@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -28,8 +27,7 @@ func (r Repo) Resolve(ctx context.Context, revision string) (CommitID, error) {
 	return CommitID(commit), err
 }
 
-// PointAt returns a commit with its tree. The commit "", the tip of a branch
-// that has none yet, has the empty tree.
+// PointAt returns a commit with its tree. The commit "" has the empty tree.
 func (r Repo) PointAt(ctx context.Context, commit CommitID) (Point, error) {
 	args := []string{"rev-parse", "--verify", "--end-of-options", string(commit) + "^{tree}"}
 	if commit == "" {
@@ -45,9 +43,8 @@ func (r Repo) Branch(ctx context.Context) (string, error) {
 	return strings.TrimPrefix(ref, "refs/heads/"), err
 }
 
-// Tip returns a local branch's commit, or "" if there is no such branch. Another name
-// for a branch, such as a symbolic ref, does not count: moving it would move the
-// branch without the checkout that has it.
+// Tip returns a local branch's commit, or "" if there is no such branch. A symbolic ref does not count as a
+// branch: moving it would move the real branch without updating the checkout that has it.
 func (r Repo) Tip(ctx context.Context, branch string) (CommitID, error) {
 	if valid, err := r.validBranch(ctx, branch); !valid {
 		return "", err
@@ -64,8 +61,10 @@ func (r Repo) Tip(ctx context.Context, branch string) (CommitID, error) {
 
 // CheckNewBranch says why no branch could be made with this name, or returns nil.
 func (r Repo) CheckNewBranch(ctx context.Context, name string) error {
-	if valid, err := r.validBranch(ctx, name); !valid {
-		return cmp.Or(err, fmt.Errorf("%q is not a valid branch name", name))
+	if valid, err := r.validBranch(ctx, name); err != nil {
+		return err
+	} else if !valid {
+		return fmt.Errorf("%q is not a valid branch name", name)
 	}
 	top, _, _ := strings.Cut(name, "/")
 	taken, err := r.Git().Line(ctx, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/"+top)
@@ -81,16 +80,16 @@ func (r Repo) validBranch(ctx context.Context, name string) (bool, error) {
 	if strings.HasPrefix(name, "-") || name == "HEAD" || name == "@" {
 		return false, nil
 	}
-	return holds(r.Git().Run(ctx, "check-ref-format", "refs/heads/"+name))
+	return yesOrNo(r.Git().Run(ctx, "check-ref-format", "refs/heads/"+name))
 }
 
 // Contains reports whether commit is tip or one of its ancestors.
 func (r Repo) Contains(ctx context.Context, tip, commit CommitID) (bool, error) {
-	return holds(r.Git().Run(ctx, "merge-base", "--is-ancestor", "--end-of-options", string(commit), string(tip)))
+	return yesOrNo(r.Git().Run(ctx, "merge-base", "--is-ancestor", "--end-of-options", string(commit), string(tip)))
 }
 
-// holds reads the result of a command that answers "no" with exit status 1.
-func holds(err error) (bool, error) {
+// yesOrNo reads the result of a command that answers "no" with exit status 1.
+func yesOrNo(err error) (bool, error) {
 	if git.ExitCode(err) == 1 {
 		return false, nil
 	}
@@ -99,8 +98,8 @@ func holds(err error) (bool, error) {
 
 func pinPrefix(owner string) string { return "refs/coppice/" + owner + "/" }
 
-// Pin keeps commits from garbage collection as refs/coppice/<owner>/<name>, all
-// or none of them. The caller must be the only writer for owner.
+// Pin saves commits from garbage collection as refs/coppice/<owner>/<name>. It writes all of the refs or none. The
+// caller must be the only writer for owner.
 func (r Repo) Pin(ctx context.Context, owner string, commitByName map[string]CommitID) error {
 	var commands strings.Builder
 	for name, commit := range commitByName {
@@ -117,7 +116,8 @@ func (r Repo) Unpin(ctx context.Context, owner string, keep ...string) error {
 	}
 	var commands strings.Builder
 	for ref := range strings.Lines(refs) {
-		if !slices.ContainsFunc(keep, func(name string) bool { return strings.HasPrefix(ref, pinPrefix(owner)+name) }) {
+		kept := func(name string) bool { return strings.HasPrefix(ref, pinPrefix(owner)+name) }
+		if !slices.ContainsFunc(keep, kept) {
 			commands.WriteString("delete " + ref)
 		}
 	}
@@ -125,10 +125,10 @@ func (r Repo) Unpin(ctx context.Context, owner string, keep ...string) error {
 }
 
 func (r Repo) updateRefs(ctx context.Context, commands string) error {
-	return r.patient().Stdin(commands).Run(ctx, "update-ref", "--stdin")
+	return r.waitingForRefs().Stdin(commands).Run(ctx, "update-ref", "--stdin")
 }
 
-// patient waits for ref locks: reftable has one for the whole repository.
-func (r Repo) patient() git.Git {
+// waitingForRefs makes git wait for locks on refs. With reftable, one lock covers the whole repository.
+func (r Repo) waitingForRefs() git.Git {
 	return r.Git().Config("core.filesRefLockTimeout=2000", "core.packedRefsTimeout=5000", "reftable.lockTimeout=10000")
 }

@@ -1,9 +1,8 @@
-// Package worktree is the only code in Coppice that runs git. It snapshots
-// directories into trees, makes and removes worktrees, diffs, merges and lands.
+// Package worktree runs git for Coppice: it reads refs and trees, diffs, merges, commits and moves branches. It
+// imports only its own internal packages. The packages snapshot and pool build on it, and no other code runs git.
 //
-// Paths in a repository are slash-separated, relative to its root, and hold
-// whatever bytes git does. Until something is landed, the package adds only
-// objects, worktree entries and the refs that it is asked for.
+// Paths in a repository are slash-separated, relative to its root, and hold whatever bytes git does. Until
+// something is landed, these packages add only objects, worktree entries and the refs that they are asked for.
 package worktree
 
 import (
@@ -11,12 +10,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 
 	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/git"
+	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
 // ErrNotRepository is Open's error for a directory that is outside git.
@@ -38,12 +39,13 @@ type Repo struct {
 
 // Open finds the repository that holds dir.
 func Open(ctx context.Context, dir, stateDir string) (Repo, error) {
-	out, stderr, err := git.In(dir).Capture(ctx, "rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir", "--show-toplevel")
+	out, stderr, err := git.In(dir).Capture(ctx,
+		"rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir", "--show-toplevel")
 	switch {
 	case strings.Contains(stderr, "not a git repository (or any"):
 		return Repo{}, ErrNotRepository
 	case strings.Contains(stderr, "must be run in a work tree"):
-		out += "\n"
+		out += "\n" // a bare repository: the line for Root is empty
 	case err != nil:
 		return Repo{}, err
 	}
@@ -72,8 +74,8 @@ func GitVersion(ctx context.Context) (string, error) {
 	return version, err
 }
 
-// Environ returns this process's environment without GIT_DIR and its kin, which
-// would point a child's git commands at another checkout.
+// Environ returns this process's environment without variables such as GIT_DIR, which would point a child's git
+// commands at another checkout.
 func Environ() []string { return git.Environ() }
 
 // Exists reports whether the checkout is on disk, with its link to the repository.
@@ -81,9 +83,9 @@ func (r Repo) Exists() bool {
 	return r.Root != "" && disk.Exists(filepath.Join(r.Root, ".git")) && disk.Exists(r.GitDir)
 }
 
-// Git is for the packages below this one. It names the repository outright, so that neither a deleted .git file nor a
-// core.worktree setting can send a command elsewhere. Objects and refs stay
-// within reach when the checkout has gone.
+// Git is for the packages snapshot and pool. It sets GIT_DIR and GIT_WORK_TREE, so that neither a deleted .git
+// file nor a core.worktree setting can send a command elsewhere. Objects and refs can still be used when the
+// checkout has gone.
 func (r Repo) Git() git.Git {
 	gitDir := r.GitDir
 	if !disk.Exists(gitDir) {
@@ -100,14 +102,15 @@ func (r Repo) Abs(path string) string {
 	return filepath.Join(r.Root, filepath.FromSlash(path))
 }
 
-// Lstat sees a path of the checkout as git does: one that leads through a symlink is absent.
-func (r Repo) Lstat(path string) (fs.FileInfo, error) { return disk.Lstat(r.Root, path) }
-
-// RemoveAll is os.RemoveAll that also gets through read-only folders.
-func RemoveAll(path string) error { return disk.RemoveAll(path) }
-
-// SizeOf adds up the files under path. It stops once they exceed limit, unless that is negative.
-func SizeOf(path string, limit int64) int64 { return disk.SizeOf(path, limit) }
-
 // IndexFile is where the checkout has its index.
 func (r Repo) IndexFile() string { return filepath.Join(r.GitDir, "index") }
+
+// Lstat sees a path as git does: one that leads through a symlink is absent.
+func (r Repo) Lstat(path string) (fs.FileInfo, error) {
+	for parent := range pathset.Ancestors(path) {
+		if info, err := os.Lstat(r.Abs(parent)); err == nil && !info.IsDir() {
+			return nil, fs.ErrNotExist
+		}
+	}
+	return os.Lstat(r.Abs(path))
+}

@@ -10,9 +10,8 @@ import (
 	"github.com/coppice/coppice/worktree/internal/git"
 )
 
-// CloneSubmodules fills r's submodules from those that source has checked out, and
-// returns what a user should know about the rest. It clones them itself, since
-// git submodule update would use the network and write to the shared config.
+// CloneSubmodules fills r's submodules from those that source has checked out, and warns of what it could not
+// bring along. It does not use git submodule update, which would use the network and write to the shared config.
 func (r Repo) CloneSubmodules(ctx context.Context, source Repo) (warnings []string, err error) {
 	if !disk.Exists(r.Abs(".gitmodules")) || !source.Exists() {
 		return nil, nil
@@ -32,7 +31,8 @@ func (r Repo) CloneSubmodules(ctx context.Context, source Repo) (warnings []stri
 			continue
 		}
 		if !source.SubmoduleHas(ctx, path, commit) {
-			warnings = append(warnings, fmt.Sprintf("the submodule %q was not cloned from your copy, which lacks the commit %.12s", path, commit))
+			warnings = append(warnings,
+				fmt.Sprintf("the submodule %q was not cloned from your copy, which lacks the commit %.12s", path, commit))
 			continue
 		}
 		more, err := local.cloneTo(ctx, r.Abs(path), commit)
@@ -41,16 +41,18 @@ func (r Repo) CloneSubmodules(ctx context.Context, source Repo) (warnings []stri
 		}
 		warnings = append(warnings, more...)
 		if edits, _ := local.Git().Line(ctx, "status", "--porcelain", "--ignore-submodules"); edits != "" {
-			warnings = append(warnings, fmt.Sprintf("uncommitted changes inside the submodule %q are not in the worktree", path))
+			warnings = append(warnings,
+				fmt.Sprintf("uncommitted changes inside the submodule %q are not in the worktree", path))
 		}
 	}
 	return warnings, nil
 }
 
 func (r Repo) cloneTo(ctx context.Context, dir string, commit CommitID) (warnings []string, err error) {
-	// A clone from a path links the objects, so it is quick and stands alone.
+	// A clone from a path hard-links the objects, so it is quick and does not depend on its source.
 	offline := []string{"GIT_ALLOW_PROTOCOL=file", "GIT_NO_LAZY_FETCH=1"}
-	if err := git.In(os.TempDir()).Env(offline...).Run(ctx, "clone", "--quiet", "--no-checkout", "--template=", "--origin=origin", "--", r.GitDir, dir); err != nil {
+	if err := git.In(os.TempDir()).Env(offline...).Run(ctx,
+		"clone", "--quiet", "--no-checkout", "--template=", "--origin=origin", "--", r.GitDir, dir); err != nil {
 		return nil, err
 	}
 	clone, err := Open(ctx, dir, r.StateDir)
@@ -60,7 +62,7 @@ func (r Repo) cloneTo(ctx context.Context, dir string, commit CommitID) (warning
 	if err := clone.Git().Env(offline...).Run(ctx, "checkout", "--quiet", "--detach", string(commit), "--"); err != nil {
 		return nil, err
 	}
-	// Left as it is, origin would let a push reach the user's copy.
+	// origin now names the user's copy, which a push must not reach.
 	url, err := r.Git().Lookup(ctx, "config", "remote.origin.url")
 	if err != nil {
 		return nil, err
@@ -81,7 +83,8 @@ func (r Repo) SubmoduleHas(ctx context.Context, path string, commit CommitID) bo
 		return false
 	}
 	nested, ok := r.OpenNested(ctx, path)
-	return ok && nested.Git().Env("GIT_ALLOW_PROTOCOL=file").Run(ctx, "cat-file", "-e", string(commit)+"^{commit}") == nil
+	return ok &&
+		nested.Git().Env("GIT_ALLOW_PROTOCOL=file").Run(ctx, "cat-file", "-e", string(commit)+"^{commit}") == nil
 }
 
 // OpenNested returns the repository whose top folder is path, if there is one.

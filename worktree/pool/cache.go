@@ -2,8 +2,6 @@ package pool
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,47 +11,50 @@ import (
 	"github.com/coppice/coppice/worktree/internal/disk"
 )
 
-// shelved starts the name of a pool's folder that holds one worktree's caches.
-const shelved = "cache-"
-
-// Cacheable returns those of the folders that git ignores whole: nothing in them is
-// tracked, and no link leads to them. They need not exist.
+// Cacheable returns those of the folders that git ignores as a whole: nothing in them is tracked, and no link
+// leads to them. They need not exist.
 func Cacheable(ctx context.Context, r worktree.Repo, folders []string) (fit []string) {
 	for _, folder := range folders {
 		if info, err := r.Lstat(folder); err == nil && !info.IsDir() {
 			continue
 		}
 		tracked, err := r.Git().Line(ctx, "ls-files", "--", folder)
-		// check-ignore takes no pathspec magic, and fails beyond a link.
-		if err == nil && tracked == "" && r.Git().Env("GIT_LITERAL_PATHSPECS=0").Run(ctx, "check-ignore", "--quiet", "--no-index", "./"+folder+"/") == nil {
+		// check-ignore refuses literal pathspecs. It fails for a path behind a link.
+		if err == nil && tracked == "" &&
+			r.Git().Env("GIT_LITERAL_PATHSPECS=0").Run(ctx,
+				"check-ignore", "--quiet", "--no-index", "./"+folder+"/") == nil {
 			fit = append(fit, folder)
 		}
 	}
 	return fit
 }
 
-// shelve keeps the cache folders below root for another worktree, if there is room.
-func (p Pool) shelve(root string, folders []string) {
-	if len(folders) == 0 || len(p.spares(shelved)) >= p.Size {
+// saveCaches keeps the cache folders below root for another worktree, if there is room.
+func (p Pool) saveCaches(root string, folders []string) {
+	if len(folders) == 0 || len(p.folders(cached)) >= p.Size {
 		return
 	}
-	shelf, err := disk.Scratch(p.Repo.StateDir)
+	cache, err := disk.Scratch(p.Repo.StateDir)
 	if err != nil {
 		return
 	}
-	defer trash(p.Repo.StateDir, shelf)
+	defer p.trash(cache)
 	for _, folder := range folders {
-		err = errors.Join(err, disk.Move(filepath.Join(root, folder), filepath.Join(shelf, folder)))
+		if move(filepath.Join(root, folder), filepath.Join(cache, folder)) != nil {
+			return
+		}
 	}
-	if entries, _ := os.ReadDir(shelf); err == nil && len(entries) > 0 {
-		_ = disk.Move(shelf, p.newName(shelved))
+	if entries, _ := os.ReadDir(cache); len(entries) > 0 {
+		_ = move(cache, p.newName(cached))
 	}
 }
 
 // ReuseCaches moves an earlier worktree's cache folders into one that lacks them, and
 // reports whether it moved any.
 func (p Pool) ReuseCaches(ctx context.Context, checkout worktree.Repo, folders []string) (moved bool) {
-	folders = slices.DeleteFunc(slices.Clone(folders), func(folder string) bool { return disk.Exists(checkout.Abs(folder)) })
+	folders = slices.DeleteFunc(slices.Clone(folders), func(folder string) bool {
+		return disk.Exists(checkout.Abs(folder))
+	})
 	if p.Size == 0 || len(folders) == 0 {
 		return false
 	}
@@ -61,43 +62,46 @@ func (p Pool) ReuseCaches(ctx context.Context, checkout worktree.Repo, folders [
 	if err != nil {
 		return false
 	}
-	defer trash(p.Repo.StateDir, scratch)
-	shelf := worktree.Repo{Root: filepath.Join(scratch, "shelf")}
-	if !slices.ContainsFunc(p.spares(shelved), func(dir string) bool { return os.Rename(dir, shelf.Root) == nil }) {
+	defer p.trash(scratch)
+	cache := worktree.Repo{Root: filepath.Join(scratch, "caches")}
+	if !p.take(cached, cache.Root) {
 		return false
 	}
 	for _, folder := range Cacheable(ctx, checkout, folders) {
-		if info, err := shelf.Lstat(folder); err == nil && info.IsDir() && disk.Move(shelf.Abs(folder), checkout.Abs(folder)) == nil {
+		if info, err := cache.Lstat(folder); err == nil && info.IsDir() &&
+			move(cache.Abs(folder), checkout.Abs(folder)) == nil {
 			moved = true
 		}
 	}
 	return moved
 }
 
-// sizeFile is in a shelf once it has been measured.
+// sizeFile records the size of a saved cache, once it has been measured.
 const sizeFile = ".git-size"
 
 func (p Pool) hasUnmeasuredCache() bool {
-	return slices.ContainsFunc(p.spares(shelved), func(shelf string) bool { return !disk.Exists(filepath.Join(shelf, sizeFile)) })
+	return slices.ContainsFunc(p.folders(cached), func(cache string) bool {
+		return !disk.Exists(filepath.Join(cache, sizeFile))
+	})
 }
 
-func sizeOfShelf(shelf string) int64 {
-	noted, _ := os.ReadFile(filepath.Join(shelf, sizeFile))
+func sizeOfCache(cache string) int64 {
+	noted, _ := os.ReadFile(filepath.Join(cache, sizeFile))
 	size, err := strconv.ParseInt(string(noted), 10, 64)
 	if err != nil {
-		size = disk.SizeOf(shelf, -1)
-		_ = os.WriteFile(filepath.Join(shelf, sizeFile), strconv.AppendInt(nil, size, 10), 0o600)
+		size = worktree.SizeOf(cache, -1)
+		_ = os.WriteFile(filepath.Join(cache, sizeFile), strconv.AppendInt(nil, size, 10), 0o600)
 	}
 	return size
 }
 
-// cullCaches drops the caches that do not fit in room bytes.
-func (p Pool) cullCaches(room int64) {
-	for _, shelf := range p.spares(shelved) {
-		if size := sizeOfShelf(shelf); size <= room {
+// dropCaches drops the caches that do not fit in room bytes.
+func (p Pool) dropCaches(room int64) {
+	for _, cache := range p.folders(cached) {
+		if size := sizeOfCache(cache); size <= room {
 			room -= size
-		} else if doomed := filepath.Join(trashDir(p.Repo.StateDir), rand.Text()); disk.Move(shelf, doomed) == nil {
-			_ = disk.RemoveAll(doomed)
+		} else {
+			p.drop(cache)
 		}
 	}
 }

@@ -2,7 +2,7 @@ package pool
 
 import (
 	"context"
-	"errors"
+	"os"
 	"path/filepath"
 
 	"github.com/coppice/coppice/worktree"
@@ -10,69 +10,86 @@ import (
 	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
-// abandon takes away a worktree that was never handed out.
-func abandon(ctx context.Context, r worktree.Repo) error {
-	return remove(context.WithoutCancel(ctx), r, nil, "", func(files string) { trash(r.StateDir, files) })
+// A Removal says which worktree to remove, and what to save from it.
+type Removal struct {
+	Worktree worktree.Repo
+	// Keep lists the paths that no tree can hold. They move to the folder KeepDir, along with the repositories of
+	// the worktree's submodules, for RestoreKept.
+	Keep    []string
+	KeepDir string
+	// Caches lists the folders that a later worktree may reuse.
+	Caches []string
 }
 
-// remove is Pool.Remove, with dispose taking the files that are not kept.
-func remove(ctx context.Context, r worktree.Repo, keep []string, keepDir string, dispose func(files string)) (err error) {
-	if len(keep) == 0 {
-		if keepDir, err = disk.Scratch(r.StateDir); err != nil {
+// Remove takes away a worktree that Add made, which the caller has snapshotted. The files that are not kept go back
+// to the pool if it has room, or else to the trash.
+func (p Pool) Remove(ctx context.Context, req Removal) (err error) {
+	r, lentDir := req.Worktree, p.lentDir(req.Worktree.Root)
+	defer p.trash(lentDir)
+	if len(req.Keep) == 0 {
+		if req.KeepDir, err = disk.Scratch(r.StateDir); err != nil {
 			return err
 		}
-		defer trash(r.StateDir, keepDir)
+		defer p.trash(req.KeepDir)
 	}
-	// Renaming the whole first means that a crash leaves no half-emptied worktree,
-	// whose missing files would read as the task's deletions.
-	leaving := filepath.Join(keepDir, "leaving")
-	if err := disk.Move(r.Root, leaving); err != nil {
+	// Rename the whole worktree first. If a crash left it half emptied, the missing files would look like the
+	// task's deletions.
+	leaving := worktree.Repo{Root: filepath.Join(req.KeepDir, "leaving")}
+	if err := move(r.Root, leaving.Root); err != nil {
 		return err
 	}
-	if err := disk.Move(filepath.Join(r.GitDir, "modules"), filepath.Join(keepDir, "modules")); err != nil {
+	if err := move(filepath.Join(r.GitDir, "modules"), filepath.Join(req.KeepDir, "modules")); err != nil {
 		return err
 	}
-	for _, path := range pathset.Outermost(keep) {
-		if _, err := (worktree.Repo{Root: leaving}).Lstat(path); err != nil {
-			continue // a link in the way must not lead the move elsewhere
+	for _, path := range pathset.Outermost(req.Keep) {
+		if _, err := leaving.Lstat(path); err != nil {
+			continue // it is gone, or behind a link that could lead out of the worktree
 		}
-		if err := disk.Move(filepath.Join(leaving, path), filepath.Join(keepDir, "files", path)); err != nil {
+		if err := move(leaving.Abs(path), filepath.Join(req.KeepDir, "files", path)); err != nil {
 			return err
 		}
 	}
-	dispose(leaving)
+	p.saveCaches(leaving.Root, req.Caches)
+	hasRoom := len(p.folders(ready))+len(p.folders(used)) < p.capacity()
+	if hasRoom && os.Rename(leaving.Root, filepath.Join(lentDir, "files")) == nil {
+		_ = os.Rename(lentDir, p.newName(used))
+	}
+	p.trash(leaving.Root)
 	return r.Unregister(ctx)
 }
 
-// RestoreKept moves what Pool.Remove kept into a new worktree at the same path.
+// abandon removes a worktree that Add could not finish. Its files do not go back to the pool.
+func (p Pool) abandon(ctx context.Context, added worktree.Repo) error {
+	p.Size = 0
+	return p.Remove(context.WithoutCancel(ctx), Removal{Worktree: added})
+}
+
+// RestoreKept moves what Remove kept into a new worktree at the same path.
 func RestoreKept(r worktree.Repo, kept []string, keepDir string) error {
-	if err := disk.Move(filepath.Join(keepDir, "modules"), filepath.Join(r.GitDir, "modules")); err != nil {
+	if err := move(filepath.Join(keepDir, "modules"), filepath.Join(r.GitDir, "modules")); err != nil {
 		return err
 	}
 	for _, path := range pathset.Outermost(kept) {
-		// A removal that was cut short left some of it with the rest.
+		// If the removal was cut short, some paths are still in "leaving".
 		for _, place := range []string{"leaving", "files"} {
-			if err := disk.Move(filepath.Join(keepDir, place, path), r.Abs(path)); err != nil {
+			if err := move(filepath.Join(keepDir, place, path), r.Abs(path)); err != nil {
 				return err
 			}
 		}
 	}
-	return disk.RemoveAll(keepDir)
+	return worktree.RemoveAll(keepDir)
 }
 
-// add is Pool.Add without a spare. If it fails, nothing is left behind.
-func add(ctx context.Context, r worktree.Repo, path string, commit worktree.CommitID) (worktree.Repo, error) {
-	added, err := r.Register(ctx, path, commit)
-	if err != nil {
-		return worktree.Repo{}, err
+// move renames source, if it is there, in place of whatever is at target.
+func move(source, target string) error {
+	if !disk.Exists(source) {
+		return nil
 	}
-	// The slow part runs outside the lock.
-	if err := checkOutHead(ctx, added); err != nil {
-		return worktree.Repo{}, errors.Join(err, abandon(ctx, added))
+	if err := worktree.RemoveAll(target); err != nil {
+		return err
 	}
-	return added, nil
-}
-
-func checkOutHead(ctx context.Context, r worktree.Repo) error {
-	return r.Git().Config("core.splitIndex=false", "checkout.workers=0").Run(ctx, "reset", "--quiet", "--hard")
+	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
+		return err
+	}
+	return os.Rename(source, target)
 }

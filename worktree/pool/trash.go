@@ -6,13 +6,13 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree"
 )
 
 func trashDir(stateDir string) string { return filepath.Join(stateDir, "trash") }
 
-// trash makes path go at once. What is small is simply deleted.
-func trash(stateDir, path string) {
+// trash gets path out of the way quickly: it deletes a small folder, and leaves a large one for EmptyTrash.
+func (p Pool) trash(path string) {
 	const few = 500
 	entries := 0
 	_ = filepath.WalkDir(path, func(string, fs.DirEntry, error) error {
@@ -22,15 +22,15 @@ func trash(stateDir, path string) {
 		}
 		return nil
 	})
-	if entries <= few || disk.Move(path, filepath.Join(trashDir(stateDir), rand.Text())) != nil {
-		_ = disk.RemoveAll(path)
+	if entries <= few || move(path, filepath.Join(trashDir(p.Repo.StateDir), rand.Text())) != nil {
+		_ = worktree.RemoveAll(path)
 	}
 }
 
-// EmptyTrash deletes what was removed. Several processes may call it at once.
+// EmptyTrash deletes the large folders that were removed. Several processes may call it at once.
 func EmptyTrash(stateDir string) {
 	entries, _ := os.ReadDir(trashDir(stateDir))
 	for _, entry := range entries {
-		_ = disk.RemoveAll(filepath.Join(trashDir(stateDir), entry.Name()))
+		_ = worktree.RemoveAll(filepath.Join(trashDir(stateDir), entry.Name()))
 	}
 }

@@ -3,20 +3,20 @@ package snapshot
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
+
+	"github.com/google/renameio/v2/maybe"
 
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/internal/disk"
 )
 
-// A Baseline remembers a checkout as it was handed to an agent, so that later
-// snapshots depend on nothing that the agent can change: not its index, its
-// HEAD or its git settings. It lives in a folder, where any process can open it.
+// A Baseline records a checkout as it was handed to an agent, so that later snapshots depend on nothing that the
+// agent can change: not its index, its HEAD or its git settings. It is stored in a folder, where any process can
+// open it.
 type Baseline struct {
 	repo  worktree.Repo
 	dir   string
@@ -29,17 +29,16 @@ type baselineState struct {
 	Version int               `json:"version"`
 	Tree    worktree.TreeID   `json:"tree"`
 	Head    worktree.CommitID `json:"head"`
-	// Refs is a digest of a nested repository's refs, which die with its worktree.
+	// Refs is a digest of the refs, for a nested repository only: its branches would be lost with the worktree.
 	Refs string `json:"refs,omitempty"`
 	// Since is when the baseline was taken, by the file system's clock.
 	Since    int64             `json:"since"`
 	Settings map[string]string `json:"settings"`
 	// Ignored and Oversized are outside Tree, so a stamp stands for their content.
-	Ignored   map[rawPath]disk.Stamp `json:"ignored"`
-	Oversized map[rawPath]disk.Stamp `json:"oversized"`
-	// Private paths enter no snapshot, whatever becomes of the ignore rules.
-	Private    []rawPath `json:"private"`
-	Submodules []rawPath `json:"submodules"`
+	Ignored    map[rawPath]disk.Stamp `json:"ignored"`
+	Oversized  map[rawPath]disk.Stamp `json:"oversized"`
+	Private    []rawPath              `json:"private"`
+	Submodules []rawPath              `json:"submodules"`
 	// Nested repositories, submodules among them, have baselines of their own.
 	Nested []rawPath `json:"nested"`
 }
@@ -55,20 +54,23 @@ func (f *Files) saveBaseline(ctx context.Context, dir, refs string) (*Baseline, 
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o700)); err != nil {
+	if err := os.RemoveAll(dir); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
 	b := &Baseline{repo: r, dir: dir, state: baselineState{
 		Version: baselineVersion, Tree: f.Tree, Head: f.Head, Refs: refs, Settings: settings,
 		Ignored: stampAll(r, f.Ignored), Oversized: stampAll(r, f.Oversized),
-		Private: toRaw(f.Private), Submodules: toRaw(f.submodules),
+		Private: toRaw(f.Private), Submodules: toRaw(f.index.submodules),
 	}}
-	for _, path := range slices.Concat(f.submodules, f.Repos) {
+	for _, path := range slices.Concat(f.index.submodules, f.Repos) {
 		if err := b.addNested(ctx, path); err != nil {
 			return nil, err
 		}
 	}
-	if err := b.keep(f.index); err != nil {
+	if err := b.saveIndex(f.index); err != nil {
 		return nil, err
 	}
 	b.state.Since = disk.StampOf(b.indexFile()).Changed
@@ -76,11 +78,7 @@ func (f *Files) saveBaseline(ctx context.Context, dir, refs string) (*Baseline, 
 	if err != nil {
 		return nil, err
 	}
-	partial := filepath.Join(dir, "partial")
-	if err := os.WriteFile(partial, data, 0o600); err != nil {
-		return nil, err
-	}
-	return b, disk.Publish(partial, filepath.Join(dir, "baseline.json"))
+	return b, maybe.WriteFile(filepath.Join(dir, "baseline.json"), data, 0o600)
 }
 
 // OpenBaseline reads the baseline in dir. The error is fs.ErrNotExist if none
@@ -101,8 +99,7 @@ func OpenBaseline(r worktree.Repo, dir string) (*Baseline, error) {
 
 func (b *Baseline) indexFile() string { return filepath.Join(b.dir, "index") }
 
-// keep makes ix the index that later snapshots start from.
-func (b *Baseline) keep(ix *index) error {
+func (b *Baseline) saveIndex(ix *index) error {
 	partial := b.indexFile() + ".partial"
 	_ = os.Remove(partial)
 	if err := disk.CopyFile(ix.file(), partial); err != nil {
@@ -119,35 +116,8 @@ func stampAll(r worktree.Repo, paths []string) map[rawPath]disk.Stamp {
 	return stamps
 }
 
-// A rawPath survives JSON even where it is not UTF-8.
-type rawPath struct{ path string }
-
-func (p rawPath) MarshalText() ([]byte, error) {
-	quoted := strconv.Quote(p.path)
-	return []byte(quoted[1 : len(quoted)-1]), nil
-}
-
-func (p *rawPath) UnmarshalText(text []byte) (err error) {
-	p.path, err = strconv.Unquote(`"` + string(text) + `"`)
-	return err
-}
-
-func toRaw(paths []string) (raw []rawPath) {
-	for _, path := range paths {
-		raw = append(raw, rawPath{path})
-	}
-	return raw
-}
-
-func fromRaw(raw []rawPath) (paths []string) {
-	for _, p := range raw {
-		paths = append(paths, p.path)
-	}
-	return paths
-}
-
-// frozenIndex copies one of r's indexes. Its git has the baseline's settings in force,
-// and every filter that was defined since switched off.
+// frozenIndex copies an index of r. Its git uses the baseline's settings, and has every filter that was defined
+// since then switched off.
 func (b *Baseline) frozenIndex(ctx context.Context, r worktree.Repo, source string) (*index, error) {
 	now, err := r.Git().ContentSettings(ctx)
 	if err != nil {
@@ -168,7 +138,7 @@ func (b *Baseline) frozenIndex(ctx context.Context, r worktree.Repo, source stri
 	return ix, nil
 }
 
-// Apply turns the checkout, whose last Checkpoint was the tree from, into another.
+// Apply turns the checkout's files into the tree to. from must be the tree of the last Checkpoint.
 func (b *Baseline) Apply(ctx context.Context, from, to worktree.TreeID) error {
 	ix, err := b.frozenIndex(ctx, b.repo, b.indexFile())
 	if err != nil {
@@ -178,5 +148,5 @@ func (b *Baseline) Apply(ctx context.Context, from, to worktree.TreeID) error {
 	if err := ix.git.CheckOut(ctx, string(from), string(to)); err != nil {
 		return err
 	}
-	return b.keep(ix)
+	return b.saveIndex(ix)
 }

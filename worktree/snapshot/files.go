@@ -31,16 +31,16 @@ type Files struct {
 	// folders (these end in a slash), large untracked files, and untracked
 	// repositories.
 	Ignored, Oversized, Repos []string
-	// Private paths enter no snapshot, now or after a baseline, unless git tracks them.
+	// Private paths stay out of this and every later snapshot, whatever the ignore rules say, unless git tracks
+	// them.
 	Private []string
 
-	index      *index
-	submodules []string
+	index *index
 }
 
-// ReadFiles snapshots the checkout. Its files and its index stay as they are.
+// ReadFiles snapshots a checkout, and leaves its files and its index as they are. See Files.Private for private.
 func ReadFiles(ctx context.Context, r worktree.Repo, private ...string) (*Files, error) {
-	if r.Root == "" || !disk.Exists(r.Root) {
+	if !disk.Exists(r.Root) {
 		return nil, fmt.Errorf("there is no checkout at %q", r.Root)
 	}
 	ix, err := copyIndex(r, r.IndexFile())
@@ -56,16 +56,17 @@ func ReadFiles(ctx context.Context, r worktree.Repo, private ...string) (*Files,
 }
 
 func (ix *index) files(ctx context.Context, private []string) (*Files, error) {
-	found, submodules, err := ix.unmaskAndScan(ctx, "dirty")
-	if err == nil {
-		found, err = ix.complete(ctx, found, submodules)
-	}
+	found, err := ix.clearFlagsAndScan(ctx, "dirty")
 	if err != nil {
 		return nil, err
 	}
+	if err := ix.scanReplacedFiles(ctx, &found); err != nil {
+		return nil, err
+	}
 	f := &Files{
-		Head: found.head, Ignored: found.ignored, Repos: found.repos, Private: private, index: ix, submodules: submodules,
-		Uncommitted: pathset.Union(found.staged, found.changed, found.untracked), Staged: found.staged, Unmerged: found.unmerged,
+		Head: found.head, Ignored: found.ignored, Repos: found.repos, Private: private, index: ix,
+		Uncommitted: pathset.Union(found.staged, found.changed, found.untracked),
+		Staged:      found.staged, Unmerged: found.unmerged,
 	}
 	paths, hidden := slices.Clone(found.changed), pathset.New(private)
 	for _, path := range found.untracked {
@@ -77,24 +78,25 @@ func (ix *index) files(ctx context.Context, private []string) (*Files, error) {
 			paths = append(paths, path)
 		}
 	}
-	f.Tree, err = ix.stage(ctx, paths, submodules)
+	f.Tree, err = ix.stage(ctx, paths)
 	return f, err
 }
 
 // Include puts paths in Tree as they are on disk, even ignored or oversized ones.
 func (f *Files) Include(ctx context.Context, paths []string) (err error) {
 	if missing := pathset.CoveredBy(paths, slices.Concat(f.Ignored, f.Oversized)); len(missing) > 0 {
-		f.Tree, err = f.index.stage(ctx, missing, f.submodules)
+		f.Tree, err = f.index.stage(ctx, missing)
 	}
 	return err
 }
 
-// ChangedSubmodules lists those that have edits, or another commit than the index has.
+// ChangedSubmodules lists the submodules that have edits, or are at another commit than the index has.
 func (f *Files) ChangedSubmodules(ctx context.Context) ([]string, error) {
-	if len(f.submodules) == 0 {
+	if len(f.index.submodules) == 0 {
 		return nil, nil
 	}
-	return f.index.repo.Git().Fields(ctx, append([]string{"diff-files", "-z", "--name-only", "--ignore-submodules=none", "--"}, f.submodules...)...)
+	return f.index.repo.Git().Fields(ctx,
+		append([]string{"diff-files", "-z", "--name-only", "--ignore-submodules=none", "--"}, f.index.submodules...)...)
 }
 
 // Ignores reports whether path is ignored, or lies in an ignored folder.
@@ -106,10 +108,11 @@ func (f *Files) Close() { f.index.close() }
 // Apply turns the working files into tree and leaves the user's index alone. If
 // a file that must change was edited since the snapshot, nothing is written.
 func (f *Files) Apply(ctx context.Context, tree worktree.TreeID) error {
-	// With no index to hold it, a file outside a sparse cone must go to disk too.
-	err := f.index.git.Config("core.sparseCheckout=false").CheckOut(ctx, string(f.Tree), string(tree))
-	if err == nil {
-		f.Tree = tree
+	// The user's index will not hold the change, so a file outside a sparse checkout must be written too.
+	g := f.index.git.Config("core.sparseCheckout=false")
+	if err := g.CheckOut(ctx, string(f.Tree), string(tree)); err != nil {
+		return err
 	}
-	return err
+	f.Tree = tree
+	return nil
 }

@@ -20,11 +20,10 @@ type CopyRequest struct {
 	Patterns []byte
 }
 
-// CopyIgnored copies to another checkout the files that r ignores and that the
-// patterns, in gitignore syntax, match. It overwrites nothing. It returns the
-// ignored files and folders that it took from.
+// CopyIgnored copies the files that From ignores and that the patterns match. It overwrites nothing. It returns
+// the ignored files and folders that it copied from.
 func CopyIgnored(ctx context.Context, req CopyRequest) (sources []string, err error) {
-	r, to := req.From, req.To
+	r := req.From
 	dir, err := disk.Scratch(r.StateDir)
 	if err != nil {
 		return nil, err
@@ -53,7 +52,7 @@ func CopyIgnored(ctx context.Context, req CopyRequest) (sources []string, err er
 		if !isIgnored {
 			continue
 		}
-		if err := errors.Join(ctx.Err(), copyPath(r, strings.TrimSuffix(path, "/"), to)); err != nil {
+		if err := copyPath(ctx, req, strings.TrimSuffix(path, "/")); err != nil {
 			return nil, err
 		}
 		sources = append(sources, source)
@@ -61,9 +60,10 @@ func CopyIgnored(ctx context.Context, req CopyRequest) (sources []string, err er
 	return pathset.Union(sources), nil
 }
 
-func copyPath(r worktree.Repo, path string, to worktree.Repo) error {
+func copyPath(ctx context.Context, req CopyRequest, path string) error {
+	r, to := req.From, req.To
 	for parent := range pathset.Ancestors(path) {
-		// A link in the way could lead the copy out of the worktree.
+		// A link among the parent folders could lead the copy out of the worktree.
 		if info, err := os.Lstat(to.Abs(parent)); err == nil && !info.IsDir() {
 			return nil
 		} else if err != nil {
@@ -77,12 +77,19 @@ func copyPath(r worktree.Repo, path string, to worktree.Repo) error {
 	}
 	// git lists a nested repository as one folder.
 	return filepath.WalkDir(r.Abs(path), func(source string, _ fs.DirEntry, err error) error {
-		if err == nil {
-			err = disk.CopyEntry(source, filepath.Join(to.Root, source[len(r.Root):]))
+		if err != nil {
+			return unlessGone(err)
+		} else if ctx.Err() != nil {
+			return ctx.Err()
 		}
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil // caches change while they are copied
-		}
-		return err
+		return unlessGone(disk.CopyEntry(source, filepath.Join(to.Root, source[len(r.Root):])))
 	})
+}
+
+// unlessGone drops the error for a file that was deleted meanwhile, as happens in caches.
+func unlessGone(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }

@@ -19,9 +19,10 @@ import (
 // An index is a private copy of a git index. Snapshots are staged in one, so
 // they neither change nor lock the index that a person or an agent is using.
 type index struct {
-	repo worktree.Repo
-	git  git.Git
-	dir  string
+	repo       worktree.Repo
+	git        git.Git
+	dir        string
+	submodules []string
 }
 
 func copyIndex(r worktree.Repo, source string) (*index, error) {
@@ -42,37 +43,38 @@ func (ix *index) file() string { return filepath.Join(ix.dir, "index") }
 
 func (ix *index) close() { _ = os.RemoveAll(ix.dir) }
 
-// unmask clears the flags that hide a file's edits from git, and returns the
-// submodules. A skipped file that is absent keeps its flag: it is no deletion.
-func (ix *index) unmask(ctx context.Context) (submodules []string, cleared bool, err error) {
+// clearFlags clears the assume-unchanged and skip-worktree flags, which hide a file's edits from git, and notes
+// the submodules. A skipped file that is absent keeps its flag, since it was not deleted.
+func (ix *index) clearFlags(ctx context.Context) (cleared bool, err error) {
 	entries, err := ix.git.Fields(ctx, "ls-files", "-z", "--stage", "-v")
 	if err != nil {
-		return nil, false, err
+		return false, err
 	}
-	masked := map[string][]string{}
+	flagged := map[string][]string{}
 	for _, entry := range entries {
 		about, path, _ := strings.Cut(entry, "\t")
 		tag := about[0]
 		if strings.HasPrefix(about[2:], git.GitlinkMode) {
-			submodules = append(submodules, path)
+			ix.submodules = append(ix.submodules, path)
 		}
 		if tag == 'h' || tag == 's' {
-			masked["--no-assume-unchanged"] = append(masked["--no-assume-unchanged"], path)
+			flagged["--no-assume-unchanged"] = append(flagged["--no-assume-unchanged"], path)
 		}
 		if (tag == 'S' || tag == 's') && disk.Exists(ix.repo.Abs(path)) {
-			masked["--no-skip-worktree"] = append(masked["--no-skip-worktree"], path)
+			flagged["--no-skip-worktree"] = append(flagged["--no-skip-worktree"], path)
 		}
 	}
-	for flag, paths := range masked {
+	for flag, paths := range flagged {
 		if err := ix.update(ctx, paths, flag); err != nil {
-			return nil, false, err
+			return false, err
 		}
 	}
-	return slices.Compact(submodules), len(masked) > 0, nil
+	ix.submodules = slices.Compact(ix.submodules) // one with a conflict has several entries
+	return len(flagged) > 0, nil
 }
 
 // stage makes the index agree with the disk on paths, and returns its tree.
-func (ix *index) stage(ctx context.Context, paths, submodules []string) (worktree.TreeID, error) {
+func (ix *index) stage(ctx context.Context, paths []string) (worktree.TreeID, error) {
 	var present, gone []string
 	for _, path := range paths {
 		info, err := ix.repo.Lstat(path)
@@ -81,7 +83,8 @@ func (ix *index) stage(ctx context.Context, paths, submodules []string) (worktre
 			gone = append(gone, path)
 		case err != nil:
 			return "", err
-		case info.Mode().IsRegular(), info.Mode()&fs.ModeSymlink != 0, info.IsDir() && slices.Contains(submodules, path):
+		case info.Mode().IsRegular(), info.Mode()&fs.ModeSymlink != 0,
+			info.IsDir() && slices.Contains(ix.submodules, path):
 			present = append(present, path)
 		default:
 			gone = append(gone, path)
@@ -102,7 +105,7 @@ func (ix *index) update(ctx context.Context, paths []string, flags ...string) er
 		return nil
 	}
 	args := slices.Concat([]string{"update-index"}, flags, []string{"-z", "--stdin"})
-	_, stderr, err := ix.git.Stdin(git.Join(paths)).Capture(ctx, args...)
+	_, stderr, err := ix.git.StdinFields(paths).Capture(ctx, args...)
 	if err == nil && strings.Contains(stderr, "Ignoring path") {
 		return fmt.Errorf("git cannot store a name like this: %s", stderr)
 	}

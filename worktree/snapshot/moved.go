@@ -9,12 +9,14 @@ import (
 	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
-// movedIn returns a test for a file that came into an ignored place with its folder, which
-// leaves its own times as they were. Either the place was a file, or a folder on the way has
-// changed and holds the file just where a vacated folder held a tracked one. Content is no
-// guide, as filters go by path.
+// movedIn returns a test for whether a file was moved into an ignored place along with its folder. Such a file
+// keeps its timestamps, so it looks as if it had always been there.
+//
+// It was moved if one of its folders was an ignored file at the baseline, or if one of its folders has changed and
+// holds it at the same relative path that a tracked file had in a folder that has moved away. Comparing content
+// would not work, since filters depend on the path.
 func (b *Baseline) movedIn(ctx context.Context, ix *index, changed []string) func(file string) bool {
-	carriedOff := sync.OnceValue(func() pathset.Set { return b.carriedOff(ctx, ix, changed) })
+	movedAway := sync.OnceValue(func() pathset.Set { return b.movedAway(ctx, ix, changed) })
 	wasIgnored := func(name string) bool {
 		_, was := b.state.Ignored[rawPath{name}]
 		return was
@@ -24,7 +26,7 @@ func (b *Baseline) movedIn(ctx context.Context, ix *index, changed []string) fun
 			return false
 		}
 		for dir := path.Dir(file); dir != "."; dir = path.Dir(dir) {
-			if wasIgnored(dir) || !b.undisturbed(dir) && carriedOff()[file[len(dir):]] {
+			if wasIgnored(dir) || !b.undisturbed(dir) && movedAway()[file[len(dir):]] {
 				return true
 			} else if wasIgnored(dir + "/") {
 				break
@@ -34,9 +36,9 @@ func (b *Baseline) movedIn(ctx context.Context, ix *index, changed []string) fun
 	}
 }
 
-// carriedOff returns the tracked files that may have left with a folder, each by its path
-// below that folder. A folder that still holds an untouched file has not moved.
-func (b *Baseline) carriedOff(ctx context.Context, ix *index, changed []string) pathset.Set {
+// movedAway returns the tracked files that may have moved with a folder, each by its path below that folder. A
+// folder that still holds an untouched file has not moved.
+func (b *Baseline) movedAway(ctx context.Context, ix *index, changed []string) pathset.Set {
 	tracked, err := ix.git.Fields(ctx, "ls-files", "-z")
 	if err != nil {
 		tracked = changed

@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"context"
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,15 +12,13 @@ import (
 	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
-// A tree shows a nested repository as one commit id at best, so the files
-// inside are followed by a baseline of their own.
-
 func (b *Baseline) nestedDir(path string) string { return filepath.Join(b.dir, disk.Digest(path)) }
 
 func (b *Baseline) isSubmodule(path string) bool {
 	return slices.Contains(b.state.Submodules, rawPath{path})
 }
 
+// addNested gives a nested repository a baseline of its own, since a tree shows at most its commit id.
 func (b *Baseline) addNested(ctx context.Context, path string) error {
 	nested, ok := b.repo.OpenNested(ctx, path)
 	if !ok {
@@ -34,9 +31,10 @@ func (b *Baseline) addNested(ctx context.Context, path string) error {
 	defer files.Close()
 	b.state.Nested = append(b.state.Nested, rawPath{path})
 	refs, err := refsDigest(ctx, nested)
-	if err == nil {
-		_, err = files.saveBaseline(ctx, b.nestedDir(path), refs)
+	if err != nil {
+		return err
 	}
+	_, err = files.saveBaseline(ctx, b.nestedDir(path), refs)
 	return err
 }
 
@@ -45,35 +43,33 @@ func refsDigest(ctx context.Context, r worktree.Repo) (string, error) {
 	return disk.Digest(refs), err
 }
 
-// An inside is what happened in one nested repository.
-type inside struct {
-	// OutsideTree has every file that changed.
+// nestedChanges is what happened in one nested repository. Its OutsideTree has every file that changed.
+type nestedChanges struct {
 	Snapshot
-	changed, loose bool
+	changed, dirty bool
 }
 
-// lookInside adds to s what changed in nested repositories, old and new.
-func (b *Baseline) lookInside(ctx context.Context, s *Snapshot, untrackedRepos []string) error {
+func (b *Baseline) addNestedChanges(ctx context.Context, s *Snapshot, untrackedRepos []string) error {
 	wasIgnored := b.ignoredSet()
 	untrackedRepos = slices.DeleteFunc(untrackedRepos, func(path string) bool {
 		return wasIgnored.Covers(path) && b.unchanged(path+"/")
 	})
 	for _, path := range pathset.Union(fromRaw(b.state.Nested), fromRaw(b.state.Submodules), untrackedRepos) {
-		look := b.lookInsideNew
+		scan := b.scanNewRepo
 		if slices.Contains(b.state.Nested, rawPath{path}) {
-			look = b.lookInsideKnown
+			scan = b.scanKnownRepo
 		}
-		inner, err := look(ctx, path)
+		inner, err := scan(ctx, path)
 		if err != nil {
 			return err
 		}
 		if inner.changed {
 			s.Repos = append(s.Repos, path)
 		}
-		if inner.changed && inner.loose {
+		if inner.changed && inner.dirty {
 			s.DirtyRepos = append(s.DirtyRepos, path)
 		}
-		if inner.changed && inner.loose && len(inner.OutsideTree) == 0 {
+		if inner.changed && inner.dirty && len(inner.OutsideTree) == 0 {
 			s.OutsideTree = append(s.OutsideTree, path)
 		}
 		s.OutsideTree = append(s.OutsideTree, below(path, inner.OutsideTree)...)
@@ -83,43 +79,50 @@ func (b *Baseline) lookInside(ctx context.Context, s *Snapshot, untrackedRepos [
 	return nil
 }
 
-func (b *Baseline) lookInsideKnown(ctx context.Context, path string) (inner inside, err error) {
+func (b *Baseline) scanKnownRepo(ctx context.Context, path string) (inner nestedChanges, err error) {
 	nested, ok := b.repo.OpenNested(ctx, path)
 	if !ok {
 		entries, _ := os.ReadDir(b.repo.Abs(path))
-		return inside{changed: true, loose: len(entries) > 0 || !b.isSubmodule(path)}, nil
+		return nestedChanges{changed: true, dirty: len(entries) > 0 || !b.isSubmodule(path)}, nil
 	}
 	baseline, err := OpenBaseline(nested, b.nestedDir(path))
 	if err != nil {
 		return inner, err
 	}
 	if nested.Git().Run(ctx, "cat-file", "-e", string(baseline.state.Tree)) != nil {
-		return b.lookInsideNew(ctx, path) // another repository has taken its place
+		return b.scanNewRepo(ctx, path) // another repository has taken its place
 	}
 	if inner.Snapshot, err = baseline.Snapshot(ctx); err != nil {
 		return inner, err
 	}
-	paths, pathsErr := nested.ChangedPaths(ctx, baseline.state.Tree, inner.Tree)
-	refs, refsErr := refsDigest(ctx, nested)
-	head, headErr := nested.PointAt(ctx, inner.Head)
+	paths, err := nested.ChangedPaths(ctx, baseline.state.Tree, inner.Tree)
+	if err != nil {
+		return inner, err
+	}
+	refs, err := refsDigest(ctx, nested)
+	if err != nil {
+		return inner, err
+	}
+	head, err := nested.PointAt(ctx, inner.Head)
 	inner.OutsideTree = append(inner.OutsideTree, paths...)
-	inner.changed = len(inner.OutsideTree)+len(inner.Repos) > 0 || inner.Head != baseline.state.Head || refs != baseline.state.Refs
+	inner.changed = len(inner.OutsideTree)+len(inner.Repos) > 0 ||
+		inner.Head != baseline.state.Head || refs != baseline.state.Refs
 	uncommitted := len(inner.OutsideTree) > 0 && head.Tree != inner.Tree
-	inner.loose = uncommitted || len(inner.DirtyRepos) > 0 || !b.isSubmodule(path)
-	return inner, errors.Join(pathsErr, refsErr, headErr)
+	inner.dirty = uncommitted || len(inner.DirtyRepos) > 0 || !b.isSubmodule(path)
+	return inner, err
 }
 
-// lookInsideNew lists the files written to a new repository, or to the empty
-// folder of a submodule that was never checked out, which git does not enter. Of a
-// submodule that has been checked out since, it lists the uncommitted files.
-func (b *Baseline) lookInsideNew(ctx context.Context, path string) (inner inside, err error) {
+// scanNewRepo is for a path without a baseline of its own. It lists the files in a new repository, or in the
+// folder of a submodule that is not checked out, which git does not enter. For a submodule that was checked out
+// after the baseline, it lists the uncommitted files.
+func (b *Baseline) scanNewRepo(ctx context.Context, path string) (inner nestedChanges, err error) {
 	if nested, ok := b.repo.OpenNested(ctx, path); ok && b.isSubmodule(path) {
 		inner.OutsideTree, err = b.uncommitted(ctx, nested)
-		inner.changed, inner.loose = true, len(inner.OutsideTree) > 0
+		inner.changed, inner.dirty = true, len(inner.OutsideTree) > 0
 		return inner, err
 	}
 	if info, err := b.repo.Lstat(path); err != nil || !info.IsDir() {
-		return inner, nil //nolint:nilerr // the tree shows that it went
+		return inner, nil //nolint:nilerr // the tree shows that it was deleted
 	}
 	root := b.repo.Abs(path)
 	isRepo := disk.Exists(filepath.Join(root, ".git"))
@@ -137,32 +140,33 @@ func (b *Baseline) lookInsideNew(ctx context.Context, path string) (inner inside
 		inner.OutsideTree = append(inner.OutsideTree, filepath.ToSlash(file[len(root)+1:]))
 		return nil
 	})
-	inner.changed, inner.loose = len(inner.OutsideTree) > 0 || isRepo, true
+	inner.changed, inner.dirty = len(inner.OutsideTree) > 0 || isRepo, true
 	return inner, err
 }
 
-// uncommitted looks with the baseline's settings, since the agent may have written
-// the nested repository's own, and a filter there would run unconfined.
+// uncommitted lists a nested repository's uncommitted files. It uses the baseline's settings: the agent may have
+// written the repository's own, and a filter there would run unconfined.
 func (b *Baseline) uncommitted(ctx context.Context, nested worktree.Repo) ([]string, error) {
 	ix, err := b.frozenIndex(ctx, nested, nested.IndexFile())
 	if err != nil {
 		return nil, err
 	}
 	defer ix.close()
-	submodules, _, err := ix.unmask(ctx)
+	found, err := ix.clearFlagsAndScan(ctx, "dirty")
 	if err != nil {
 		return nil, err
 	}
-	found, err := ix.scan(ctx, "dirty")
 	paths := slices.Concat(found.staged, found.changed, found.untracked, found.repos)
-	for _, path := range submodules {
-		if deeper, ok := nested.OpenNested(ctx, path); ok && err == nil {
-			var more []string
-			more, err = b.uncommitted(ctx, deeper)
+	for _, path := range ix.submodules {
+		if deeper, ok := nested.OpenNested(ctx, path); ok {
+			more, err := b.uncommitted(ctx, deeper)
+			if err != nil {
+				return nil, err
+			}
 			paths = append(paths, below(path, more)...)
 		}
 	}
-	return paths, err
+	return paths, nil
 }
 
 func below(dir string, paths []string) []string {

@@ -15,12 +15,12 @@ import (
 	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
-// A OutsideMonitor notes the state of a checkout and of all that it shares with its
-// worktrees, to tell later what changed. It stores none of the user's files.
+// An OutsideMonitor tells what changes outside a worktree: in the user's checkout, and in the refs, stash, config
+// and hooks that all checkouts share. It stores none of the user's files.
 type OutsideMonitor struct {
 	index *index
-	// loose has a stamp for each file that the index does not describe.
-	loose  map[string]disk.Stamp
+	// stamps has each file that the index does not describe. It is nil if there is no checkout.
+	stamps map[string]disk.Stamp
 	shared sharedState
 }
 
@@ -29,11 +29,11 @@ type sharedState struct {
 	refs   map[string]string
 	stash  string
 	config map[string]string
-	// holders has the path of the worktree that each branch is checked out in.
-	holders map[string]string
+	// checkouts has the path of the worktree that each branch is checked out in.
+	checkouts map[string]string
 }
 
-// A OutsideChanges is what changed after a OutsideMonitor.
+// OutsideChanges is what changed after a monitor was started.
 type OutsideChanges struct {
 	Files []ChangedFile
 	Refs  []ChangedRef
@@ -55,78 +55,84 @@ type ChangedRef struct {
 	CheckedOutIn string
 }
 
-// StartMonitor keeps a copy of the index below dir until the survey is closed.
+// StartMonitor notes the state of r. It keeps a copy of the index below dir until the monitor is closed.
 func StartMonitor(ctx context.Context, r worktree.Repo, dir string) (_ *OutsideMonitor, err error) {
-	s := &OutsideMonitor{}
-	if s.shared, err = readSharedState(ctx, r); err != nil {
+	m := &OutsideMonitor{}
+	if m.shared, err = readSharedState(ctx, r); err != nil {
 		return nil, err
 	}
 	if !r.Exists() {
-		s.index = &index{repo: r}
-		return s, nil
+		m.index = &index{repo: r}
+		return m, nil
 	}
 	private := r
 	private.StateDir = dir
-	if s.index, err = copyIndex(private, r.IndexFile()); err != nil {
+	if m.index, err = copyIndex(private, r.IndexFile()); err != nil {
 		return nil, err
 	}
-	s.index.repo = r
-	found, _, err := s.index.unmaskAndScan(ctx, "none")
+	m.index.repo = r
+	found, err := m.index.clearFlagsAndScan(ctx, "none")
 	if err != nil {
-		s.Close()
+		m.Close()
 		return nil, err
 	}
-	s.loose = s.looseFiles(found)
-	return s, nil
+	m.stamps = m.stampFiles(found)
+	return m, nil
 }
 
-// Close frees the survey's scratch files.
-func (s *OutsideMonitor) Close() { s.index.close() }
+// Close frees the monitor's scratch files.
+func (m *OutsideMonitor) Close() { m.index.close() }
 
-func (s *OutsideMonitor) looseFiles(found status) map[string]disk.Stamp {
+func (m *OutsideMonitor) stampFiles(found status) map[string]disk.Stamp {
 	stamps := map[string]disk.Stamp{}
 	for _, path := range slices.Concat(found.changed, found.untracked, found.ignored, found.repos) {
-		stamps[path] = disk.StampOf(s.index.repo.Abs(path))
+		stamps[path] = disk.StampOf(m.index.repo.Abs(path))
 	}
 	return stamps
 }
 
-// Changes looks again.
-func (s *OutsideMonitor) Changes(ctx context.Context) (d OutsideChanges, err error) {
-	r := s.index.repo
+// Changes compares the state now with that at the start.
+func (m *OutsideMonitor) Changes(ctx context.Context) (changes OutsideChanges, err error) {
+	r := m.index.repo
 	now, err := readSharedState(ctx, r)
 	if err != nil {
-		return d, err
+		return changes, err
 	}
-	for _, name := range differing(s.shared.refs, now.refs) {
-		d.Refs = append(d.Refs, ChangedRef{Name: name, Was: s.shared.refs[name], Now: now.refs[name], CheckedOutIn: now.holders[name]})
+	for _, name := range differing(m.shared.refs, now.refs) {
+		changes.Refs = append(changes.Refs, ChangedRef{
+			Name: name, Was: m.shared.refs[name], Now: now.refs[name], CheckedOutIn: now.checkouts[name],
+		})
 	}
-	d.Stash, d.Config = now.stash != s.shared.stash, differing(s.shared.config, now.config)
-	if s.loose == nil {
-		return d, nil
+	changes.Stash, changes.Config = now.stash != m.shared.stash, differing(m.shared.config, now.config)
+	if m.stamps == nil {
+		return changes, nil
 	}
 	if !r.Exists() {
-		return d, fmt.Errorf("the checkout %s is gone", r.Root)
+		return changes, fmt.Errorf("the checkout %s is gone", r.Root)
 	}
-	// The index is as it first was, so that committing a change does not hide it.
-	found, err := s.index.scan(ctx, "none")
-	for _, path := range differing(s.loose, s.looseFiles(found)) {
-		was, wasLoose := s.loose[path]
+	// The index is the copy from the start, so committing a change does not hide it.
+	found, err := m.index.scan(ctx, "none")
+	if err != nil {
+		return changes, err
+	}
+	for _, path := range differing(m.stamps, m.stampFiles(found)) {
+		was, wasStamped := m.stamps[path]
 		file := ChangedFile{Path: path}
 		is := disk.StampOf(r.Abs(path))
-		if wasLoose && is == was {
+		if wasStamped && is == was {
 			continue // only the ignore rules changed
 		}
 		if is.Changed != 0 {
 			file.Changed = time.Unix(0, is.Changed)
 		}
-		d.Files = append(d.Files, file)
+		changes.Files = append(changes.Files, file)
 	}
-	return d, err
+	return changes, nil
 }
 
 func differing[V comparable](was, now map[string]V) []string {
-	return slices.DeleteFunc(pathset.Union(slices.Collect(maps.Keys(was)), slices.Collect(maps.Keys(now))), func(key string) bool {
+	keys := pathset.Union(slices.Collect(maps.Keys(was)), slices.Collect(maps.Keys(now)))
+	return slices.DeleteFunc(keys, func(key string) bool {
 		before, wasThere := was[key]
 		after, isThere := now[key]
 		return wasThere == isThere && before == after
@@ -134,7 +140,7 @@ func differing[V comparable](was, now map[string]V) []string {
 }
 
 func readSharedState(ctx context.Context, r worktree.Repo) (s sharedState, err error) {
-	if s.refs, s.holders, err = listRefs(ctx, r); err != nil {
+	if s.refs, s.checkouts, err = listRefs(ctx, r); err != nil {
 		return s, err
 	}
 	if _, stashed := s.refs["refs/stash"]; stashed {
@@ -160,7 +166,7 @@ func readSharedState(ctx context.Context, r worktree.Repo) (s sharedState, err e
 	return s, err
 }
 
-func listRefs(ctx context.Context, r worktree.Repo) (refs, holders map[string]string, err error) {
+func listRefs(ctx context.Context, r worktree.Repo) (refs, checkouts map[string]string, err error) {
 	unlock, err := r.LockEntries(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -170,26 +176,26 @@ func listRefs(ctx context.Context, r worktree.Repo) (refs, holders map[string]st
 	if err != nil {
 		return nil, nil, err
 	}
-	refs, holders = map[string]string{}, map[string]string{}
+	refs, checkouts = map[string]string{}, map[string]string{}
 	for line := range strings.SplitSeq(out, "\x00\n") {
 		name, rest, _ := strings.Cut(line, " ")
 		if name == "" || strings.HasPrefix(name, "refs/coppice/") || strings.HasPrefix(name, "refs/prefetch/") {
 			continue
 		}
 		refs[name], rest, _ = strings.Cut(rest, " ")
-		holders[name] = rest[2:]
+		checkouts[name] = rest[2:]
 		if rest[0] == '*' {
 			refs["HEAD"] = name
 		}
 	}
-	if refs["HEAD"] == "" {
-		if branch, _ := r.Branch(ctx); branch != "" {
-			refs["HEAD"] = "refs/heads/" + branch
-		} else {
-			var head worktree.CommitID
-			head, err = r.Resolve(ctx, "HEAD")
-			refs["HEAD"] = string(head)
-		}
+	if refs["HEAD"] != "" {
+		return refs, checkouts, nil
 	}
-	return refs, holders, err
+	if branch, _ := r.Branch(ctx); branch != "" { // it has no commit yet
+		refs["HEAD"] = "refs/heads/" + branch
+		return refs, checkouts, nil
+	}
+	head, err := r.Resolve(ctx, "HEAD")
+	refs["HEAD"] = string(head)
+	return refs, checkouts, err
 }

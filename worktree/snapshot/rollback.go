@@ -16,9 +16,8 @@ type RollBackRequest struct {
 	Staged bool
 }
 
-// RollBack undoes as much as was done of a checkout from one tree to another
-// that failed or was killed, in the index too if staged is set. It returns the
-// files that match neither tree: somebody has edited them since, so they stay.
+// RollBack undoes the part of a change that was written. It leaves alone, and returns, the files that match
+// neither tree: somebody has edited them since.
 func RollBack(ctx context.Context, r worktree.Repo, req RollBackRequest) (kept []string, err error) {
 	reverse, err := r.Changes(ctx, req.To, req.From)
 	if err != nil {
@@ -44,12 +43,12 @@ func RollBack(ctx context.Context, r worktree.Repo, req RollBackRequest) (kept [
 	if err != nil {
 		return nil, err
 	}
-	notFrom, notTo := pathset.New(sinceFrom), pathset.New(sinceTo)
+	differsFromOld, differsFromNew := pathset.New(sinceFrom), pathset.New(sinceTo)
 	var written []worktree.Change
 	for _, c := range reverse {
 		switch {
-		case !notFrom[c.Path]:
-		case !notTo[c.Path] || halfWritten(ctx, r, c):
+		case !differsFromOld[c.Path]:
+		case !differsFromNew[c.Path] || halfWritten(ctx, r, c):
 			written = append(written, c)
 		default:
 			kept = append(kept, c.Path)
@@ -65,8 +64,8 @@ func RollBack(ctx context.Context, r worktree.Repo, req RollBackRequest) (kept [
 	return kept, r.Unstage(ctx, reverse)
 }
 
-// halfWritten reports whether a file is missing or cut short, as git leaves the
-// one that it was writing. Such a file holds nothing that the trees do not.
+// halfWritten reports whether a file is missing or cut short, as when git was killed while writing it. Such a file
+// holds nothing that the trees do not.
 func halfWritten(ctx context.Context, r worktree.Repo, reverse worktree.Change) bool {
 	if info, err := r.Lstat(reverse.Path); err != nil || info.IsDir() {
 		return true

@@ -1,4 +1,5 @@
-// Package snapshot reads a checkout's files into trees, and says what has changed since.
+// Package snapshot reads a checkout's files into git trees, and says what has changed since. It imports only
+// worktree and its internal packages.
 package snapshot
 
 import (
@@ -12,23 +13,23 @@ import (
 	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
-// A Snapshot is a checkout some time after its Baseline.
+// A Snapshot is the state of a checkout, compared with its Baseline.
 type Snapshot struct {
 	// Tree holds the files as they are on disk, committed or not.
 	Tree worktree.TreeID
 	// Head is the commit that is checked out; "" if there is none.
 	Head worktree.CommitID
-	// Ignored lists the ignored files and folders that appeared, changed or went.
+	// Ignored lists the ignored files and folders that were added, changed or deleted.
 	// A folder ends in a slash, and only its own entries are looked at.
 	Ignored []string
-	// OutsideTree lists changed files that Tree cannot show: those inside nested
-	// repositories, and the oversized ones.
+	// OutsideTree lists changed files that Tree cannot show: those inside nested repositories, and Oversized.
 	OutsideTree []string
-	// Oversized lists the latter.
+	// Oversized lists the changed files that were too large for the baseline's tree.
 	Oversized []string
 	// Repos lists the nested repositories and submodules that changed.
 	Repos []string
-	// DirtyRepos lists those of Repos with work that no submodule's commit stands for.
+	// DirtyRepos lists those of Repos whose work a merge would leave behind: nested repositories, and submodules
+	// with uncommitted changes.
 	DirtyRepos []string
 	// OutsideDigest changes whenever a file in Ignored or OutsideTree does.
 	OutsideDigest string
@@ -38,16 +39,16 @@ type Snapshot struct {
 
 // Snapshot looks at the checkout without disturbing whoever works in it.
 func (b *Baseline) Snapshot(ctx context.Context) (Snapshot, error) {
-	return b.snapshot(ctx, func(*index) error { return nil })
+	return b.snapshot(ctx, false)
 }
 
-// Checkpoint is Snapshot, and from then on counts its files as tracked: a later
-// ignore rule cannot make them look deleted. One process at a time may call it.
+// Checkpoint is Snapshot, but later snapshots count its files as tracked, so that a new ignore rule cannot make
+// them look deleted. Only one process at a time may call it.
 func (b *Baseline) Checkpoint(ctx context.Context) (Snapshot, error) {
-	return b.snapshot(ctx, b.keep)
+	return b.snapshot(ctx, true)
 }
 
-func (b *Baseline) snapshot(ctx context.Context, then func(*index) error) (s Snapshot, err error) {
+func (b *Baseline) snapshot(ctx context.Context, checkpoint bool) (s Snapshot, err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("snapshot %s: %w", b.repo.Root, err)
@@ -63,33 +64,37 @@ func (b *Baseline) snapshot(ctx context.Context, then func(*index) error) (s Sna
 		return s, err
 	}
 	defer ix.close()
+	ix.submodules = fromRaw(b.state.Submodules)
 	found, err := ix.scan(ctx, "dirty")
-	if err == nil {
-		found, err = ix.complete(ctx, found, fromRaw(b.state.Submodules))
-	}
 	if err != nil {
 		return s, err
 	}
-	s = Snapshot{Head: found.head, ReadErrors: found.doubts}
+	if err := ix.scanReplacedFiles(ctx, &found); err != nil {
+		return s, err
+	}
+	s = Snapshot{Head: found.head, ReadErrors: found.readErrors}
 	forced, err := b.forceAdded(ctx, found.ignored)
 	if err != nil {
 		s.ReadErrors = append(s.ReadErrors, "ignored files that were added by force may be missed: "+err.Error())
 	}
-	added := b.sortOut(&s, slices.Concat(found.untracked, forced), found.ignored, b.movedIn(ctx, ix, found.changed))
-	if s.Tree, err = ix.stage(ctx, slices.Concat(found.changed, added), fromRaw(b.state.Submodules)); err != nil {
+	added := b.classify(&s, slices.Concat(found.untracked, forced), found.ignored, b.movedIn(ctx, ix, found.changed))
+	if s.Tree, err = ix.stage(ctx, slices.Concat(found.changed, added)); err != nil {
 		return s, err
 	}
-	if err := b.lookInside(ctx, &s, found.repos); err != nil {
+	if err := b.addNestedChanges(ctx, &s, found.repos); err != nil {
 		return s, err
 	}
 	if info, err := b.repo.Lstat(".git"); err == nil && info.IsDir() && b.repo.GitDir != b.repo.CommonDir {
-		s.Repos = append(s.Repos, ".git") // the agent has put a repository in place of the link
+		s.Repos = append(s.Repos, ".git") // the agent has put a repository in place of the .git file
 	}
 	s.Ignored, s.OutsideTree, s.Repos = pathset.Union(s.Ignored), pathset.Union(s.OutsideTree), pathset.Union(s.Repos)
-	if untreed := slices.Concat(s.Ignored, s.OutsideTree); len(untreed) > 0 {
-		s.OutsideDigest = disk.Digest(fmt.Sprint(stampAll(b.repo, untreed)))
+	if outside := slices.Concat(s.Ignored, s.OutsideTree); len(outside) > 0 {
+		s.OutsideDigest = disk.Digest(fmt.Sprint(stampAll(b.repo, outside)))
 	}
-	return s, then(ix)
+	if checkpoint {
+		return s, b.saveIndex(ix)
+	}
+	return s, nil
 }
 
 // forceAdded returns the ignored files that the checkout's own index tracks.
@@ -101,9 +106,9 @@ func (b *Baseline) forceAdded(ctx context.Context, ignored []string) ([]string, 
 	return pathset.CoveredBy(tracked, ignored), err
 }
 
-// sortOut returns the visible files that belong in the tree, and notes in s what
-// changed among the rest. A file that merely stopped being ignored is nobody's work.
-func (b *Baseline) sortOut(s *Snapshot, visible, ignored []string, movedIn func(path string) bool) (added []string) {
+// classify returns the untracked files that belong in the tree, and notes in s the changes to ignored and
+// oversized ones. A file that only stopped being ignored is not a change.
+func (b *Baseline) classify(s *Snapshot, visible, ignored []string, movedIn func(path string) bool) (added []string) {
 	wasIgnored, private := b.ignoredSet(), pathset.New(fromRaw(b.state.Private))
 	for _, path := range visible {
 		_, oversized := b.state.Oversized[rawPath{path}]
@@ -136,7 +141,7 @@ func (b *Baseline) sortOut(s *Snapshot, visible, ignored []string, movedIn func(
 	return added
 }
 
-// unchanged judges a path that was ignored, by itself or through its folder.
+// unchanged reports whether a path that was ignored at the baseline, by itself or through a folder, is as it was.
 func (b *Baseline) unchanged(path string) bool {
 	now := disk.StampOf(b.repo.Abs(path))
 	if was, stamped := b.state.Ignored[rawPath{path}]; stamped {

@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -15,17 +14,16 @@ import (
 
 // A status is what one pass over a directory found.
 type status struct {
-	head      worktree.CommitID
-	changed   []string // the disk differs from the index
-	staged    []string // the index differs from HEAD
-	unmerged  []string
-	untracked []string
-	ignored   []string // a folder ends in a slash and is not entered
-	repos     []string // untracked repositories
-	doubts    []string // git's warnings about what it could not read
+	head       worktree.CommitID
+	changed    []string // the disk differs from the index
+	staged     []string // the index differs from HEAD
+	unmerged   []string
+	untracked  []string
+	ignored    []string // a folder ends in a slash and is not entered
+	repos      []string // untracked repositories
+	readErrors []string // git's warnings about what it could not read
 }
 
-// scan takes git's word for which changes in submodules to pass over.
 func (ix *index) scan(ctx context.Context, ignoreSubmodules string) (status, error) {
 	out, stderr, err := ix.git.Capture(ctx, "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind",
 		"--untracked-files=all", "--ignored=matching", "--no-renames", "--ignore-submodules="+ignoreSubmodules)
@@ -35,7 +33,7 @@ func (ix *index) scan(ctx context.Context, ignoreSubmodules string) (status, err
 	var s status
 	for line := range strings.Lines(stderr) {
 		if strings.Contains(line, "could not open directory") || strings.Contains(line, "Permission denied") {
-			s.doubts = append(s.doubts, strings.TrimSpace(line))
+			s.readErrors = append(s.readErrors, strings.TrimSpace(line))
 		}
 	}
 	for _, entry := range git.Split(out) {
@@ -72,33 +70,34 @@ func (ix *index) scan(ctx context.Context, ignoreSubmodules string) (status, err
 	return s, nil
 }
 
-// unmaskAndScan does both side by side, since few indexes have a flag to clear.
-func (ix *index) unmaskAndScan(ctx context.Context, ignoreSubmodules string) (found status, submodules []string, err error) {
+// clearFlagsAndScan runs both at once to save time. It scans again in the rare case that a flag was cleared.
+func (ix *index) clearFlagsAndScan(ctx context.Context, ignoreSubmodules string) (found status, scanErr error) {
 	var scanning sync.WaitGroup
-	var scanErr error
 	scanning.Go(func() { found, scanErr = ix.scan(ctx, ignoreSubmodules) })
-	submodules, cleared, err := ix.unmask(ctx)
+	cleared, err := ix.clearFlags(ctx)
 	scanning.Wait()
-	if cleared {
-		found, scanErr = ix.scan(ctx, ignoreSubmodules)
+	if err != nil {
+		return status{}, err
+	} else if cleared {
+		return ix.scan(ctx, ignoreSubmodules)
 	}
-	return found, submodules, cmp.Or(err, scanErr)
+	return found, scanErr
 }
 
-// complete finishes a scan for a snapshot. git does not look into an ignored folder that
-// has taken a tracked file's place, so such files leave the index and it looks again.
-func (ix *index) complete(ctx context.Context, found status, submodules []string) (status, error) {
+// scanReplacedFiles adds to found what is in folders that have taken the place of tracked files. git does not look
+// into such a folder if it is ignored, so the files are dropped from the index for a second scan.
+func (ix *index) scanReplacedFiles(ctx context.Context, found *status) error {
 	folders := slices.DeleteFunc(slices.Clone(found.changed), func(path string) bool {
 		info, err := os.Lstat(ix.repo.Abs(path))
-		return err != nil || !info.IsDir() || slices.Contains(submodules, path)
+		return err != nil || !info.IsDir() || slices.Contains(ix.submodules, path)
 	})
 	if len(folders) == 0 {
-		return found, nil
+		return nil
 	}
 	if err := ix.update(ctx, folders, "--force-remove"); err != nil {
-		return found, err
+		return err
 	}
 	again, err := ix.scan(ctx, "dirty")
 	found.untracked, found.ignored, found.repos = again.untracked, again.ignored, again.repos
-	return found, err
+	return err
 }

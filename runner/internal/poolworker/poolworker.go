@@ -1,5 +1,5 @@
-// Package poolworker tends a repository's pool and empties the trash, in a process of
-// low priority that ends when the work is done.
+// Package poolworker refills a repository's pool of worktrees and empties the trash, in a process of low priority
+// that ends when the work is done. Of runner, it imports only proc and text.
 package poolworker
 
 import (
@@ -14,24 +14,25 @@ import (
 	"github.com/coppice/coppice/worktree/pool"
 )
 
-// Wake starts a keeper if the pool needs one. Without it, tasks are only slower.
+// Wake starts a worker if the pool needs one. If that fails, tasks are only slower.
 func Wake(spares pool.Pool) {
 	if !spares.NeedsMaintenance() {
 		return
 	}
-	pid, err := proc.StartHelper(worktree.Environ(), proc.KeeperCommand, spares.Repo.StateDir, string(text.JSON(spares)))
+	pid, err := proc.StartHelper(worktree.Environ(), proc.KeeperCommand,
+		spares.Repo.StateDir, string(text.JSON(spares)))
 	if err != nil {
-		slog.Warn("cannot tend the pool of worktrees", "error", err)
+		slog.Warn("cannot refill the pool of worktrees", "error", err)
 		return
 	}
 	proc.Demote(pid)
 }
 
-// Main is the keeper's process. args are those after KeeperCommand.
+// Main runs the worker. args are the state folder and the pool as JSON.
 func Main(args []string) error {
 	var spares pool.Pool
 	if len(args) != 2 || json.Unmarshal([]byte(args[1]), &spares) != nil {
-		return errors.New("no pool to tend")
+		return errors.New("expected a state folder and a pool")
 	}
 	spares.Repo.StateDir = args[0]
 	return spares.Maintain(context.Background())

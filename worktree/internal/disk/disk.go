@@ -1,3 +1,4 @@
+// Package disk has the file operations that the worktree packages share. It imports nothing else of Coppice.
 package disk
 
 import (
@@ -8,27 +9,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
+// Exists reports whether anything is at path, even a broken link.
 func Exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
 }
 
-// Lstat sees a path as git does: one that leads through a symlink is absent.
-func Lstat(root, path string) (fs.FileInfo, error) {
-	for parent := range pathset.Ancestors(path) {
-		if info, err := os.Lstat(filepath.Join(root, parent)); err == nil && !info.IsDir() {
-			return nil, fs.ErrNotExist
-		}
-	}
-	return os.Lstat(filepath.Join(root, path))
-}
-
-// CopyFile keeps the mode and the modification time. git needs an index's time
-// to know which entries may have changed within the second that it was written.
+// CopyFile makes a new file with the source's mode and modification time. git needs an index's time to know which
+// entries may have changed within the second that it was written.
 func CopyFile(source, target string) error {
 	in, err := os.Open(source)
 	if err != nil {
@@ -44,66 +34,25 @@ func CopyFile(source, target string) error {
 		return err
 	}
 	_, err = io.Copy(out, in)
-	return errors.Join(err, out.Chmod(info.Mode().Perm()), out.Close(), os.Chtimes(target, info.ModTime(), info.ModTime()))
+	if err := errors.Join(err, out.Chmod(info.Mode().Perm()), out.Close()); err != nil {
+		return err
+	}
+	return os.Chtimes(target, info.ModTime(), info.ModTime())
 }
 
-func syncFile(path string) error {
-	f, err := os.OpenFile(path, os.O_WRONLY, 0)
+// Publish renames a file to target, once it is private and flushed to disk. It keeps its modification time.
+func Publish(file, target string) error {
+	f, err := os.OpenFile(file, os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
-	return errors.Join(f.Sync(), f.Close())
-}
-
-// Publish puts a private file in target's place, once it is safely on disk.
-func Publish(partial, target string) error {
-	if err := errors.Join(os.Chmod(partial, 0o600), syncFile(partial)); err != nil {
+	if err := errors.Join(f.Chmod(0o600), f.Sync(), f.Close()); err != nil {
 		return err
 	}
-	return os.Rename(partial, target)
+	return os.Rename(file, target)
 }
 
-// Move renames source, if it is there, in place of whatever is at target.
-func Move(source, target string) error {
-	if !Exists(source) {
-		return nil
-	}
-	return errors.Join(RemoveAll(target), os.MkdirAll(filepath.Dir(target), 0o777), os.Rename(source, target))
-}
-
-// RemoveAll is os.RemoveAll that also gets through read-only folders, which
-// package caches leave behind.
-func RemoveAll(path string) error {
-	if os.RemoveAll(path) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(path, func(dir string, entry fs.DirEntry, _ error) error {
-		if entry != nil && entry.IsDir() {
-			_ = os.Chmod(dir, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(path)
-}
-
-// SizeOf adds up the files under path. It stops once they exceed limit, unless that
-// is negative.
-func SizeOf(path string, limit int64) (size int64) {
-	_ = filepath.WalkDir(path, func(_ string, entry fs.DirEntry, _ error) error {
-		if entry != nil && !entry.IsDir() {
-			if info, err := entry.Info(); err == nil {
-				size += info.Size()
-			}
-		}
-		if limit >= 0 && size > limit {
-			return fs.SkipAll
-		}
-		return nil
-	})
-	return size
-}
-
-// A Stamp changes whenever its file does. The zero stamp is an absent file.
+// A Stamp changes whenever its file does. An absent file has the zero Stamp.
 type Stamp struct {
 	Changed int64 `json:"changed"`
 	Size    int64 `json:"size"`
@@ -138,6 +87,7 @@ func Scratch(stateDir string) (string, error) {
 	return os.MkdirTemp(dir, "")
 }
 
+// Digest returns a short hash that can be a file's name.
 func Digest(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:8])

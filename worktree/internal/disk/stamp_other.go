@@ -4,6 +4,7 @@ package disk
 
 import "os"
 
+// StampOf uses the modification time, for want of a change time.
 func StampOf(path string) Stamp {
 	info, err := os.Lstat(path)
 	if err != nil {

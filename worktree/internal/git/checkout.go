@@ -17,7 +17,8 @@ var (
 	ErrLocked = errors.New("another git process holds a lock")
 )
 
-// CheckOut waits out an editor or a shell prompt that has the index locked.
+// CheckOut turns the index and the files from one tree into another, and keeps unrelated edits. It retries for two
+// seconds while another process, such as an editor, has the index locked.
 func (g Git) CheckOut(ctx context.Context, from, to string) (err error) {
 	for range 40 {
 		// Without fresh stat data, a file that was only touched counts as edited.
@@ -36,12 +37,13 @@ func (g Git) CheckOut(ctx context.Context, from, to string) (err error) {
 	return err
 }
 
-// Classify spots the failures that git meets before it writes anything.
+// Classify adds ErrLocked or ErrEdited to the failures that git meets before it writes anything.
 func Classify(err error) error {
 	switch message := fmt.Sprint(err); {
 	case strings.Contains(message, ".lock': File exists"):
 		return fmt.Errorf("%w: %w", ErrLocked, err)
-	case strings.Contains(message, "not uptodate"), strings.Contains(message, "would be overwritten"), strings.Contains(message, "would lose untracked"):
+	case strings.Contains(message, "not uptodate"), strings.Contains(message, "would be overwritten"),
+		strings.Contains(message, "would lose untracked"):
 		return fmt.Errorf("%w: %w", ErrEdited, err)
 	}
 	return err

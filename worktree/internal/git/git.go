@@ -1,8 +1,9 @@
-// Package git is the one place where a git process is built and started.
+// Package git is the one place where a git process is built and started. It imports nothing else of Coppice.
 package git
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,7 @@ func In(dir string) Git {
 	return Git{dir: dir, config: baseConfig, env: baseEnv}
 }
 
-// AsUser returns a Git with the user's own settings, for what runs their programs.
+// AsUser returns a Git without Coppice's overrides, for commands that run the user's hooks or pager.
 func AsUser(dir string) Git { return Git{dir: dir} }
 
 var baseConfig = []string{
@@ -41,7 +42,7 @@ var baseConfig = []string{
 	"core.trustctime=true",
 	"core.checkStat=default",
 	"core.safecrlf=false",
-	// A worktree is deleted once its snapshot exists, so that must be on disk.
+	// A worktree may be deleted as soon as its snapshot is written, so the snapshot must survive a power cut.
 	"core.fsync=loose-object,reference",
 	"core.fsyncMethod=batch",
 }
@@ -51,8 +52,8 @@ var baseEnv = []string{
 	"GIT_LITERAL_PATHSPECS=1", "LANGUAGE=C",
 }
 
-// redirecting lists the variables that point git at another repository or
-// change what its plumbing prints. A hook that starts Coppice has several set.
+// redirecting lists the variables that point git at another repository or change what its plumbing prints. Several
+// are set when a git hook starts Coppice.
 var redirecting = []string{
 	"GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX",
 	"GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH", "GIT_NAMESPACE",
@@ -86,6 +87,9 @@ func (g Git) Stdin(text string) Git {
 	g.stdin = text
 	return g
 }
+
+// StdinFields makes git read one or more fields, each ended by a NUL.
+func (g Git) StdinFields(fields []string) Git { return g.Stdin(strings.Join(fields, "\x00") + "\x00") }
 
 // Capture runs git and returns both its outputs, also when it fails.
 func (g Git) Capture(ctx context.Context, args ...string) (stdout, stderr string, err error) {
@@ -135,14 +139,6 @@ func Split(text string) []string {
 	return strings.Split(strings.TrimSuffix(text, "\x00"), "\x00")
 }
 
-// Join is the reverse of Split.
-func Join(fields []string) string {
-	if len(fields) == 0 {
-		return ""
-	}
-	return strings.Join(fields, "\x00") + "\x00"
-}
-
 func (g Git) command(ctx context.Context, args []string) *exec.Cmd {
 	var argv []string
 	for _, setting := range g.config {
@@ -156,30 +152,24 @@ func (g Git) command(ctx context.Context, args []string) *exec.Cmd {
 	return cmd
 }
 
-// An Error is a git command that ran and failed.
-type Error struct {
-	Command string
-	Code    int
-	Stderr  string
+// A failure is a git command that ran and exited with a status other than 0.
+type failure struct {
+	code    int
+	message string
 }
 
-func (e *Error) Error() string {
-	if e.Stderr == "" {
-		return fmt.Sprintf("git %s: exit status %d", e.Command, e.Code)
-	}
-	return fmt.Sprintf("git %s: %s", e.Command, e.Stderr)
-}
+func (f *failure) Error() string { return f.message }
 
 // ExitCode returns the status of the failed command behind err, or 0.
 func ExitCode(err error) int {
-	if failure, ok := errors.AsType[*Error](err); ok {
-		return failure.Code
+	if failed, ok := errors.AsType[*failure](err); ok {
+		return failed.code
 	}
 	return 0
 }
 
 func explain(ctx context.Context, err error, args []string, stderr *tail) error {
-	// ErrWaitDelay: git succeeded, and a filter's daemon still holds its pipes.
+	// ErrWaitDelay means that git succeeded, and a daemon that a filter started still holds its pipes.
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
 		return nil
 	}
@@ -190,7 +180,8 @@ func explain(ctx context.Context, err error, args []string, stderr *tail) error 
 		return errors.New("git is not on PATH: install git 2.38 or newer")
 	}
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		return &Error{Command: args[0], Code: exit.ExitCode(), Stderr: stderr.String()}
+		why := cmp.Or(stderr.String(), fmt.Sprint("exit status ", exit.ExitCode()))
+		return &failure{code: exit.ExitCode(), message: fmt.Sprintf("git %s: %s", args[0], why)}
 	}
 	return fmt.Errorf("git %s: %w", args[0], err)
 }

@@ -2,6 +2,7 @@ package git
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"io"
 	"strings"
@@ -41,16 +42,15 @@ func (g Git) Start(ctx context.Context, args ...string) (*Session, error) {
 
 // Ask sends request and returns the next line of git's output.
 func (s *Session) Ask(request string) (string, error) {
-	var line string
-	_, err := io.WriteString(s.stdin, request)
-	if err == nil {
-		line, err = s.ReadString('\n')
+	if _, err := io.WriteString(s.stdin, request); err != nil {
+		return "", s.explain(err)
 	}
+	line, err := s.ReadString('\n')
 	if err != nil {
-		// A broken pipe only says that git has gone; its exit says why.
-		if cause := s.Close(); cause != nil {
-			return "", cause
-		}
+		return "", s.explain(err)
 	}
-	return strings.TrimSuffix(line, "\n"), err
+	return strings.TrimSuffix(line, "\n"), nil
 }
+
+// explain prefers git's own failure to a broken pipe, which only says that git has exited.
+func (s *Session) explain(pipeErr error) error { return cmp.Or(s.Close(), pipeErr) }

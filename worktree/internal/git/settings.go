@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -15,10 +16,7 @@ func (g Git) Settings(ctx context.Context) ([]string, error) {
 // ContentSettings returns the settings that decide what git sees in a directory
 // and what it stores for a file, with the defaults filled in.
 func (g Git) ContentSettings(ctx context.Context) (map[string]string, error) {
-	configHome := os.Getenv("XDG_CONFIG_HOME")
-	if configHome == "" {
-		configHome = filepath.Join(os.Getenv("HOME"), ".config")
-	}
+	configHome := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(os.Getenv("HOME"), ".config"))
 	settings := map[string]string{
 		"core.filemode": "true", "core.symlinks": "true", "core.ignorecase": "false",
 		"core.autocrlf": "false", "core.eol": "native", "core.precomposeunicode": "false",

@@ -1,3 +1,5 @@
+// Package pathset compares lists of paths in a repository, where a folder stands for all that is below it.
+// It imports nothing else of Coppice.
 package pathset
 
 import (
@@ -21,6 +23,7 @@ func Ancestors(path string) iter.Seq[string] {
 // A Set holds files and folders, without a final slash.
 type Set map[string]bool
 
+// New returns the set of paths.
 func New(paths []string) Set {
 	set := make(Set, len(paths))
 	for _, path := range paths {
@@ -35,6 +38,7 @@ func (s Set) Covers(path string) bool {
 	return covered
 }
 
+// Covering is Covers, and also returns the outermost member that covers path.
 func (s Set) Covering(path string) (member string, found bool) {
 	for parent := range Ancestors(path) {
 		if s[parent] {
@@ -45,6 +49,7 @@ func (s Set) Covering(path string) (member string, found bool) {
 	return path, s[path]
 }
 
+// Union returns the paths of all lists, sorted and without repeats.
 func Union(lists ...[]string) []string {
 	all := slices.Concat(lists...)
 	slices.Sort(all)

@@ -1,0 +1,118 @@
+package pool
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/internal/git"
+	"github.com/coppice/coppice/worktree/internal/pathset"
+)
+
+func (p Pool) git(spare string) git.Git {
+	r := p.Repo
+	r.Root = filepath.Join(spare, "files")
+	return r.Git().WithIndex(filepath.Join(spare, "index")).Config("core.sparseCheckout=false")
+}
+
+func (p Pool) make(ctx context.Context, spare string, tree worktree.TreeID) error {
+	settings, err := p.settingsDigest(ctx)
+	if err != nil {
+		return err
+	}
+	if err := os.Mkdir(spare, 0o700); err != nil {
+		return err
+	}
+	if err := os.Mkdir(filepath.Join(spare, "files"), 0o777); err != nil {
+		return err
+	}
+	return p.checkOut(ctx, spare, manifest{Tree: tree, Settings: settings})
+}
+
+// checkOut writes a spare's files and manifest. It fails with errNoRoom if they are too large for the pool.
+func (p Pool) checkOut(ctx context.Context, spare string, m manifest) error {
+	if err := p.git(spare).Run(ctx, "read-tree", "--reset", "-u", string(m.Tree)); err != nil {
+		return err
+	}
+	// git rereads every file that was written in the same second as the index, so write the index in the next one.
+	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second + 20*time.Millisecond)))
+	if err := p.git(spare).Run(ctx, "update-index", "-q", "--refresh", "--force-write-index"); err != nil {
+		return err
+	}
+	if m.Bytes = worktree.SizeOf(spare, -1); m.Bytes > p.room() {
+		return errNoRoom
+	}
+	return writeManifest(spare, m)
+}
+
+// clean deletes from a spare all that is untracked or was touched in any way since it was lent, and has git write
+// the missing files again. git clean would leave nested .git folders, named pipes, changed permissions, and edits
+// that a filter hides.
+func (p Pool) clean(ctx context.Context, spare string, tree worktree.TreeID) error {
+	m, err := p.fits(ctx, spare, tree)
+	if err != nil {
+		return err
+	}
+	tracked, err := p.git(spare).Fields(ctx, "ls-files", "-z")
+	if err != nil {
+		return err
+	}
+	root, probe := filepath.Join(spare, "files"), filepath.Join(spare, "probe")
+	if inUse(root) {
+		return errStale
+	}
+	// A new folder shows the mode that git would give one.
+	_ = os.Mkdir(probe, 0o777)
+	fresh, err := os.Stat(probe)
+	if err != nil {
+		return err
+	}
+	_ = os.Remove(probe)
+	if err := os.Chmod(root, fresh.Mode()); err != nil {
+		return err
+	}
+	files, folders := pathset.New(tracked), pathset.Set{}
+	for _, path := range tracked {
+		for parent := range pathset.Ancestors(path) {
+			folders[parent] = true
+		}
+	}
+	err = filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
+		if err != nil || file == root {
+			return err
+		}
+		path, touched := filepath.ToSlash(strings.TrimPrefix(file, root)[1:]), disk.StampOf(file).Changed >= m.Since
+		switch {
+		case entry.IsDir() && folders[path] && touched:
+			return os.Chmod(file, fresh.Mode())
+		case entry.IsDir() && folders[path], !entry.IsDir() && files[path] && !touched:
+			return nil
+		case !entry.IsDir():
+			return os.Remove(file)
+		}
+		if err := worktree.RemoveAll(file); err != nil {
+			return err
+		}
+		return fs.SkipDir
+	})
+	if err != nil {
+		return err
+	}
+	return p.checkOut(ctx, spare, manifest{Tree: tree, Settings: m.Settings})
+}
+
+// inUse reports whether a process, such as the user's shell, is still in a folder below root, from where it could
+// write into the next task's files. Without /proc there is no telling, so the answer is yes.
+func inUse(root string) bool {
+	links, _ := filepath.Glob("/proc/[0-9]*/cwd")
+	return len(links) == 0 || slices.ContainsFunc(links, func(link string) bool {
+		cwd, _ := os.Readlink(link)
+		return strings.HasPrefix(cwd+"/", root+"/")
+	})
+}
