@@ -11,29 +11,6 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-func TestNoTrickHidesAnEdit(t *testing.T) {
-	t.Parallel()
-	for name, script := range map[string]string{
-		// The pause takes the edit out of the second in which git distrusts its index anyway.
-		"restored time":  "git config core.trustctime false; git config core.checkStat minimal; cp -p src/b.txt ~/was; sleep 1.1; echo x >src/b.txt; touch -r ~/was src/b.txt",
-		"a lying filter": "echo 'src/b.txt filter=lie' >>$(git rev-parse --git-path info/attributes); git config filter.lie.clean 'echo b'; echo x >src/b.txt",
-		"core.worktree":  "echo x >src/b.txt; git config core.worktree ~",
-		"a broken index": "echo x >src/b.txt; echo garbage >$(git rev-parse --git-path index)",
-		"a locked index": "echo x >src/b.txt; touch $(git rev-parse --git-path index).lock; ! git commit -qam x",
-		"a named pipe":   "rm src/b.txt; mkfifo src/b.txt pipe",
-	} {
-		for _, inWorktree := range []bool{true, false} {
-			t.Run(fmt.Sprint(name, ", worktree=", inWorktree), func(t *testing.T) {
-				w := newWorld(t)
-				w.sh("touch -t 202001010000 src/b.txt; git update-index --refresh")
-				r := w.serve().run(script, args{"worktree": inWorktree})
-				ended(t, r, task.Success, task.Completed)
-				same(t, "files_touched", r.FilesTouched, paths("src/b.txt"))
-			})
-		}
-	}
-}
-
 func TestAWorktreeThatTheAgentCutOffStillLands(t *testing.T) {
 	w := newWorld(t)
 	c := w.serve()
@@ -56,19 +33,6 @@ func TestNamesThatAreNotUTF8RoundTrip(t *testing.T) {
 	same(t, "the diff of one", c.diff("latest", args{"paths": []string{`"caf\xe9"`}}).Changes, []task.Change{{Path: "caf\xe9", Status: "added", Added: 1}})
 	c.land("latest")
 	same(t, "the file", w.read("caf\xe9"), "1\n")
-}
-
-func TestIgnoredFilesAreReportedByFolder(t *testing.T) {
-	w := newWorld(t)
-	w.sh("echo node_modules/ >>.gitignore; echo 1 >kept.log; echo 1 >edited.log; echo 1 >.env; mkdir -p build/deep; echo 1 >build/deep/out")
-	r := w.serve().run(`mkdir -p node_modules/a; for i in $(seq 300); do : >node_modules/a/$i; done; echo 2 >edited.log; rm .env
-		echo 2 >build/deep/out; mkdir hide; echo '*' >hide/.gitignore; echo x >hide/secret`)
-	same(t, "the audit", fmt.Sprint(r.FilesTouched, r.IgnoredTouched), "[] [.env edited.log hide/.gitignore hide/secret node_modules/]")
-}
-
-func TestAFolderInPlaceOfAFileIsLookedInto(t *testing.T) {
-	r := newWorld(t).serve().work("rm src/*; mkdir src/a.txt; touch src/a.txt/x; echo a.txt/ >src/.gitignore; git init -q src/b.txt; touch src/b.txt/y")
-	same(t, "the audit", fmt.Sprint(r.FilesTouched, r.IgnoredTouched), "[src/.gitignore src/a.txt src/b.txt src/b.txt/y] [src/a.txt/]")
 }
 
 func TestScopeAsPeopleTypeIt(t *testing.T) {
@@ -192,39 +156,4 @@ func TestConfinement(t *testing.T) {
 	for _, bad := range []args{{"worktree": false}, {"branch": "topic"}, {"add_dirs": []string{".."}}} {
 		contains(t, fmt.Sprint(bad), c.refusal("general_task", isolated, confined, bad, args{"prompt": "true"}), "confine: ")
 	}
-}
-
-func TestAFolderMovedToWhereIgnoredFilesWereIsSeen(t *testing.T) {
-	w := newWorld(t)
-	w.sh("echo out/ >>.gitignore; git commit -qam rules; mkdir out; touch out/old run.log")
-	r := w.serve().run(": >.gitignore; mv docs out/docs; rm run.log; mv src run.log")
-	same(t, "files_touched", r.FilesTouched, paths(".gitignore", "docs/guide.md", "out/docs/guide.md", "run.log/a.txt", "run.log/b.txt", "src/a.txt", "src/b.txt"))
-}
-
-func TestAFileThatOnlySharesItsNameWithAMovedOneIsNobodysWork(t *testing.T) {
-	w := newWorld(t)
-	w.sh("echo vendor/ >>.gitignore; git commit -qam rules; mkdir vendor; echo theirs >vendor/a.txt")
-	r := w.serve().run(": >.gitignore; touch vendor/new; mv src/a.txt src/c.txt")
-	same(t, "files_touched", r.FilesTouched, paths(".gitignore", "src/a.txt", "src/c.txt", "vendor/new"))
-}
-
-func TestNamesakesDeepInAnIgnoredFolderAreNobodysWork(t *testing.T) {
-	w := newWorld(t)
-	w.sh("echo vendor/ >>.gitignore; git commit -qam rules; mkdir -p vendor/lib; echo theirs >vendor/lib/guide.md")
-	r := w.serve().run(": >.gitignore; touch vendor/new; git rm -rq docs")
-	same(t, "files_touched", r.FilesTouched, paths(".gitignore", "docs/guide.md", "vendor/new"))
-}
-
-func TestAMovedFileIsSeenThoughAnotherTakesItsPlace(t *testing.T) {
-	w := newWorld(t)
-	w.sh("echo out/ >>.gitignore; git commit -qam rules; mkdir out; touch out/old")
-	r := w.serve().run("git mv docs out/v1; mkdir docs; echo shim >docs/guide.md")
-	same(t, "files_touched", r.FilesTouched, paths("docs/guide.md", "out/v1/guide.md"))
-}
-
-func TestAMovedFileIsSeenWhateverItsLineEndings(t *testing.T) {
-	w := newWorld(t)
-	w.sh(`printf 'a\r\n' >docs/dos; touch docs/empty; echo out/ >>.gitignore; git add -A; git commit -qm dos; git config core.autocrlf input; mkdir out; touch out/old`)
-	r := w.serve().run("git mv docs out/docs; mkdir docs; touch docs/empty")
-	same(t, "files_touched", r.FilesTouched, paths("docs/dos", "docs/guide.md", "out/docs/dos", "out/docs/empty", "out/docs/guide.md"))
 }

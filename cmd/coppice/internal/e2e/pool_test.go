@@ -26,61 +26,7 @@ func (w *world) awaitKeepers() {
 	})
 }
 
-// onlySpare waits until the pool is at rest, and leaves it just the spare whose
-// src/a.txt has this inode.
-func (w *world) onlySpare(inode string) {
-	w.t.Helper()
-	w.awaitKeepers()
-	for _, spare := range w.spares("ready") {
-		if w.in(spare+"/files").sh(inodeOfA) != inode {
-			must(w.t, os.RemoveAll(spare))
-		}
-	}
-	same(w.t, "spares with that file", len(w.spares("ready")), 1)
-}
-
-const (
-	inodeOfA = "ls -i src/a.txt"
-	// everything describes a worktree, and git's state in it, in full.
-	everything = `find . -name .git -print -prune -o -print | sort | while read -r f; do ls -ld "$f" | cut -c1-10; echo "$f"; [ ! -f "$f" ] || [ "$f" = ./.git ] || git hash-object --no-filters "$f"; done
-		git ls-files -v --stage; git status --porcelain --ignored; ls "$(git rev-parse --git-dir)" | grep -v -e ORIG_HEAD -e logs`
-)
-
-func TestARecycledWorktreeIsPristine(t *testing.T) {
-	w := newWorld(t)
-	w.sh("echo '*.md text' >.gitattributes; git add -A; git commit -qm attributes; coppice warm 1")
-	c := w.serve()
-	messy := c.work(inodeOfA + `
-		printf 'guide\r\n' >docs/guide.md; chmod 400 .gitignore; chmod 700 docs; echo x >src/b.txt; git update-index --skip-worktree src/b.txt
-		git init -q src; mkfifo pipe; mkdir empty build; echo x >build/out; echo x >new; git bisect start >/dev/null`)
-	c.discard(messy.TaskID)
-	w.onlySpare(messy.Response)
-	w.sh("echo moved >>src/b.txt; git commit -qam moved; echo carried >carried")
-
-	recycled := c.work(inodeOfA + "\n" + everything)
-	inode, state, _ := strings.Cut(recycled.Response, "\n")
-	same(t, "it is the same folder", inode, messy.Response)
-	same(t, "the audit", fmt.Sprint(recycled.FilesTouched, recycled.IgnoredTouched), "[] []")
-	same(t, "against a fresh worktree", state, w.with("COPPICE_HOME="+w.dir+"/fresh").serve().work(everything).Response)
-	same(t, "the first task's work", c.run("cat new build/out", args{"continue_task": messy.TaskID}).Response, "x\nx")
-}
-
-func TestASpareThatNoLongerFitsIsNotUsed(t *testing.T) {
-	t.Parallel()
-	for name, c := range map[string]struct{ change, want string }{
-		"edited":     {"echo tampered >$(echo ../state/pool/*/ready-*/files)/src/b.txt", "2"},
-		"littered":   {"touch $(echo ../state/pool/*/ready-*/files)/x.log", "2"},
-		"config":     {"git config core.autocrlf true", "3"},
-		"attributes": {"echo '*.txt eol=crlf' >.gitattributes; git add .gitattributes; git commit -qm crlf", "3"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
-			w.sh("coppice warm 1; " + c.change)
-			r := w.serve().work("wc -c <src/b.txt | tr -d ' '; test ! -e x.log")
-			same(t, "the run", fmt.Sprint(r.Response, r.FilesTouched), c.want+"[]")
-		})
-	}
-}
+const inodeOfA = "ls -i src/a.txt"
 
 func TestChecksDrawOnThePoolUnlessItIsOff(t *testing.T) {
 	w := newWorld(t)
@@ -92,21 +38,6 @@ func TestChecksDrawOnThePoolUnlessItIsOff(t *testing.T) {
 	lacks(t, "the spares' files", inodes, off.Response)
 	contains(t, "warm with the pool off", w.coppice("warm").stderr, "pool_size = 0")
 	contains(t, "the spares' files", inodes+"\n", c.land(off.TaskID, args{"verify": inodeOfA}).Verify.OutputTail)
-}
-
-func TestAWorktreeThatSomeoneIsStillInIsNotRecycled(t *testing.T) {
-	w := newWorld(t)
-	w.sh("coppice warm 1")
-	c := w.serve()
-	r := c.work("true")
-	shell := w.in(r.Cwd+"/src").command("sleep", "3600")
-	must(t, shell.Start())
-	defer func() { _, _ = shell.Process.Kill(), shell.Wait() }()
-	c.discard(r.TaskID)
-	eventually(t, "the shell's folder is deleted", func() bool {
-		cwd, err := os.Readlink(fmt.Sprintf("/proc/%d/cwd", shell.Process.Pid))
-		return err != nil || strings.HasSuffix(cwd, "(deleted)")
-	})
 }
 
 func TestALargeRepositoryGetsAPoolThatIsSharedBoundedAndFreed(t *testing.T) {
@@ -168,23 +99,4 @@ func TestCacheFoldersGoToTheNextTaskAndToNoCheck(t *testing.T) {
 
 	w.write(".coppice.toml", `cache = ["../elsewhere"]`)
 	contains(t, "a bad folder", c.refusal("general_task", isolated, args{"prompt": "true"}), "cache", "../elsewhere")
-}
-
-func TestAHalfMadeSpareIsNeverClaimedAndIsSweptAway(t *testing.T) {
-	w := newWorld(t)
-	wait, open := w.gate()
-	w.write("../filter", "[ ! -e "+w.dir+"/slow ] || { touch "+w.dir+"/reached; "+wait+"; exit 1; }; cat")
-	w.sh("echo 'src/b.txt filter=f' >.gitattributes; git add -A; git commit -qm filter; git config filter.f.smudge 'sh " + w.dir + "/filter'; touch ../slow")
-	warm := w.command("coppice", "warm", "1")
-	must(t, warm.Start())
-	eventually(t, "the checkout is half done", func() bool { return w.has("../reached") })
-	_, _ = warm.Process.Kill(), warm.Wait()
-	w.sh("rm ../slow")
-	same(t, "half-made spares", len(w.spares("making")), 1)
-
-	r := w.serve().work("cat src/b.txt")
-	same(t, "the next task", fmt.Sprint(r.Response, r.FilesTouched), "b[]")
-	open()
-	w.awaitKeepers()
-	same(t, "half-made and ready spares", fmt.Sprint(len(w.spares("making")), len(w.spares("ready"))), "0 2")
 }

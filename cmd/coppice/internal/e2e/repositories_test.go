@@ -18,8 +18,6 @@ type layout struct {
 	cwd string
 	// sees is a test that must hold for the agent.
 	sees string
-	// supported fails where this git cannot make the layout.
-	supported string
 	// merge has what a squash needs besides the task.
 	merge args
 }
@@ -27,42 +25,21 @@ type layout struct {
 const (
 	committed = firstFiles + "; git add -A; git commit -qm first; "
 	upstream  = "git init -q ../origin; cd ../origin; " + committed + "git commit -q --allow-empty -m second; git config uploadpack.allowFilter true; cd ../repo; "
-	cloneURL  = ` "file://$HOME/origin" .`
 )
 
+// layouts are those that the runner treats in a way of its own. The worktree package tests the others.
 var layouts = map[string]layout{
-	"no commits yet":   {script: "git init -q; " + firstFiles + "; git add -A", merge: apply},
-	"detached HEAD":    {script: "git init -q; " + committed + "git switch -q --detach", merge: apply},
-	"linked worktree":  {script: "git init -q; " + committed + "git worktree add -q ../linked", cwd: "../linked"},
-	"symlinked path":   {script: "git init -q; " + committed + "ln -s repo ../link", cwd: "../link"},
-	"odd path":         {script: `git init -q "../a b'c[d]"; cd "../a b'c[d]"; ` + committed, cwd: "../a b'c[d]"},
-	"separate git dir": {script: "git init -q --separate-git-dir ../elsewhere; " + committed},
+	"no commits yet":  {script: "git init -q; " + firstFiles + "; git add -A", merge: apply},
+	"detached HEAD":   {script: "git init -q; " + committed + "git switch -q --detach", merge: apply},
+	"linked worktree": {script: "git init -q; " + committed + "git worktree add -q ../linked", cwd: "../linked"},
+	"symlinked path":  {script: "git init -q; " + committed + "ln -s repo ../link", cwd: "../link"},
+	"odd path":        {script: `git init -q "../a b'c[d]"; cd "../a b'c[d]"; ` + committed, cwd: "../a b'c[d]"},
 	"bare with worktrees": {
 		script: upstream + "git clone -q --bare ../origin ../bare.git; git -C ../bare.git worktree add -q ../main main", cwd: "../main",
 	},
-	"shallow":        {script: upstream + "git clone -q --depth 1" + cloneURL},
-	"partial":        {script: upstream + "git clone -q --filter=blob:none" + cloneURL},
-	"alternates":     {script: upstream + "git clone -q --shared ../origin ."},
-	"sparse":         {script: "git init -q; " + committed + "git sparse-checkout set src", sees: "test ! -e docs"},
-	"sparse index":   {script: "git init -q; " + committed + "git sparse-checkout set --sparse-index src", sees: "test ! -e docs"},
-	"sparse partial": {script: upstream + "git clone -q --filter=blob:none --sparse" + cloneURL + "; git sparse-checkout set src", sees: "test ! -e docs"},
-	"split index":    {script: "git init -q; git config core.splitIndex true; " + committed},
-	"many files":     {script: "git init -q; git config feature.manyFiles true; " + committed + "git status >/dev/null"},
-	"autocrlf":       {script: "git init -q; " + committed + "git config core.autocrlf true; rm -r src; git checkout -q .", sees: "test $(wc -c <src/b.txt) = 3"},
-	"eol":            {script: "git init -q; echo '*.txt text eol=crlf' >.gitattributes; " + committed + "rm -r src; git checkout -q .", sees: "test $(wc -c <src/b.txt) = 3"},
-	"filters": {
-		script: `git init -q; echo '*.txt filter=rot' >.gitattributes; git config filter.rot.clean 'tr a-z n-za-m'; git config filter.rot.smudge 'tr a-z n-za-m'; ` + committed,
-		sees:   "grep -qx b src/b.txt; git show HEAD:src/b.txt | grep -qx o",
-	},
-	"git-lfs": {
-		script: "git init -q; git lfs install --local >/dev/null; git lfs track '*.txt' >/dev/null; " + committed, supported: "git lfs version",
-		sees: "grep -qx b src/b.txt; git show HEAD:src/b.txt | grep -q ^oid",
-	},
-	"submodules":        {script: withSubmodule, sees: "grep -qx lib lib/file; grep -qx deep lib/deep/file; test -z \"$(git submodule status | grep '^[-+]')\""},
-	"SHA-256":           {script: "git init -q --object-format=sha256; " + committed},
-	"reftable":          {script: "git init -q --ref-format=reftable; " + committed, supported: "git init -q --ref-format=reftable ../probe"},
-	"no identity":       {script: "git init -q; " + committed + `printf '[user]\nuseConfigOnly = true\n' >../.gitconfig`},
-	"assumed unchanged": {script: "git init -q; " + committed + "git update-index --assume-unchanged src/a.txt; git update-index --skip-worktree src/b.txt", merge: apply},
+	"submodules":  {script: withSubmodule, sees: "grep -qx lib lib/file; grep -qx deep lib/deep/file; test -z \"$(git submodule status | grep '^[-+]')\""},
+	"SHA-256":     {script: "git init -q --object-format=sha256; " + committed},
+	"no identity": {script: "git init -q; " + committed + `printf '[user]\nuseConfigOnly = true\n' >../.gitconfig`},
 }
 
 // withSubmodule has lib, which has deep. Their origins are gone, as if offline.
@@ -76,9 +53,6 @@ func TestEveryOrdinaryRepository(t *testing.T) {
 	for name, l := range layouts {
 		t.Run(name, func(t *testing.T) {
 			w := emptyWorld(t)
-			if l.supported != "" && run(w.command("sh", "-c", l.supported)).code != 0 {
-				t.Skipf("not available here: %s", l.supported)
-			}
 			w.sh(l.script)
 			c, user := w.serve(), w.in(l.cwd)
 			user.sh("echo carried >src/carried")
@@ -219,14 +193,4 @@ func TestANestedRepositoryIsReportedFileByFile(t *testing.T) {
 	same(t, "files_touched", r.FilesTouched, paths("empty", "full/a", "full/b", "plain"))
 	contains(t, "the diff's warnings", lines(c.diff(r.TaskID).Warnings), "full/a")
 	w.refusesMerge(c, r.TaskID, nil, task.RefusedSubmodule, "empty", "full")
-}
-
-func TestASubmoduleThatTheAgentChecksOutIsNoChange(t *testing.T) {
-	w := emptyWorld(t)
-	w.sh(strings.TrimSuffix(withSubmodule, "rm -rf ../deep ../lib") + "git config -f .gitmodules submodule.lib.url ~/lib; git commit -qam url; git submodule --quiet deinit -f lib")
-	c := w.serve()
-	same(t, "files in its empty folder", c.work("echo x >lib/stray").FilesTouched, paths("lib/stray"))
-	const checkOut = "git submodule update -q --init --recursive; "
-	same(t, "an edit in it", c.work(checkOut+"echo x >lib/deep/file").FilesTouched, paths("lib/deep/file"))
-	same(t, "what lands", c.land(c.work(checkOut+"cp lib/file copy").TaskID).Paths, paths("copy"))
 }
