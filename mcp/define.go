@@ -47,17 +47,18 @@ func define[Request, Reply any](t tool, call func(context.Context, Request) (Rep
 		began := time.Now()
 		ctx, stopProgress := withProgress(ctx, message)
 		defer stopProgress()
+		answer := func(reply any, err error) (*mcp.CallToolResult, error) {
+			slog.Info("call", "tool", t.name, "took", time.Since(began), "error", err)
+			if err != nil {
+				reply = err
+			}
+			return result(Present(reply)), nil
+		}
 		var request Request
-		var reply Reply
-		err := param.Decode(message.Params.RawArguments, t.params(&request))
-		if err == nil {
-			reply, err = call(ctx, request)
+		if err := param.Decode(message.Params.RawArguments, t.params(&request)); err != nil {
+			return answer(nil, err)
 		}
-		slog.Info("call", "tool", t.name, "took", time.Since(began), "error", err)
-		if err != nil {
-			return result(Present(err)), nil
-		}
-		return result(Present(reply)), nil
+		return answer(call(ctx, request))
 	}
 	return server.ServerTool{Tool: definition, Handler: handler}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -16,6 +17,8 @@ import (
 )
 
 const eventsExtension = "io.modelcontextprotocol/events"
+
+var eventMethods = []string{"events/list", "events/subscribe", "events/unsubscribe"}
 
 // withEvents answers the methods of MCP Events, which mcp-go cannot route, and passes
 // every other message on.
@@ -30,11 +33,10 @@ func withEvents(r *runner.Runner, next stdio.Handler) stdio.Handler {
 			Params json.RawMessage `json:"params"`
 		}
 		_ = json.Unmarshal(message, &call)
-		answer := eventMethods[call.Method]
-		if answer == nil || call.ID.IsNil() {
+		if call.ID.IsNil() || !slices.Contains(eventMethods, call.Method) {
 			return next(ctx, message)
 		}
-		reply, err := answer(ctx, r, call.Params)
+		reply, err := answerEvents(ctx, r, call.Method, call.Params)
 		if err != nil {
 			return mcp.NewJSONRPCError(call.ID, mcp.INVALID_PARAMS, wordProblem(err), nil)
 		}
@@ -42,22 +44,18 @@ func withEvents(r *runner.Runner, next stdio.Handler) stdio.Handler {
 	}
 }
 
-var eventMethods = map[string]func(context.Context, *runner.Runner, json.RawMessage) (any, error){
-	"events/list": func(context.Context, *runner.Runner, json.RawMessage) (any, error) { return listEvents(), nil },
-	"events/subscribe": func(ctx context.Context, r *runner.Runner, params json.RawMessage) (any, error) {
-		req, err := decodeSubscription(params)
-		if err != nil {
-			return nil, err
-		}
+func answerEvents(ctx context.Context, r *runner.Runner, method string, params json.RawMessage) (any, error) {
+	if method == "events/list" {
+		return listEvents(), nil
+	}
+	req, err := decodeSubscription(params)
+	if err != nil {
+		return nil, err
+	}
+	if method == "events/subscribe" {
 		return r.Subscribe(ctx, req)
-	},
-	"events/unsubscribe": func(ctx context.Context, r *runner.Runner, params json.RawMessage) (any, error) {
-		req, err := decodeSubscription(params)
-		if err != nil {
-			return nil, err
-		}
-		return struct{}{}, r.Unsubscribe(ctx, req)
-	},
+	}
+	return struct{}{}, r.Unsubscribe(ctx, req)
 }
 
 // decodeSubscription is strict about arguments, since a misspelt one would ask for all tasks.
@@ -83,7 +81,8 @@ func listEvents() map[string][]eventType {
 	payload := schema{Type: "object", Properties: map[string]schema{}}
 	for field := range reflect.TypeFor[task.Event]().Fields() {
 		name, optional, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if payload.Properties[name] = (schema{Type: "integer"}); field.Type.Kind() == reflect.String {
+		payload.Properties[name] = schema{Type: "integer"}
+		if field.Type.Kind() == reflect.String {
 			payload.Properties[name] = schema{Type: "string"}
 		}
 		if optional == "" {
@@ -91,7 +90,10 @@ func listEvents() map[string][]eventType {
 		}
 	}
 	return map[string][]eventType{"events": {{
-		Name: task.EventName, Description: "A task is stalled, blocked or out of scope, or has failed or completed. Next: watch_task.",
-		Delivery: []string{"webhook"}, InputSchema: inputSchema(param.Of(&task.EventFilter{}), false), PayloadSchema: payload,
+		Name:          task.EventName,
+		Description:   "A task is stalled, blocked or out of scope, or has failed or completed. Next: watch_task.",
+		Delivery:      []string{"webhook"},
+		InputSchema:   inputSchema(param.Of(&task.EventFilter{}), false),
+		PayloadSchema: payload,
 	}}}
 }

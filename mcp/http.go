@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -29,13 +28,17 @@ const maxRequest = 8 << 20
 func ServeHTTP(ctx context.Context, r *runner.Runner, o Options, listener net.Listener, token string) error {
 	o.shared = true
 	s, err := newServer(r, o)
-	if token == "" || err != nil {
-		return cmp.Or(err, errors.New("a token is required"))
+	if err != nil {
+		return err
+	}
+	if token == "" {
+		return errors.New("a token is required")
 	}
 	defer sweep(ctx, r)()
 	routes := http.NewServeMux()
 	// Nothing is ever sent unasked, so there is no stream to listen on.
-	routes.Handle("/mcp", outlasting(r, server.NewStreamableHTTPServer(s, server.WithStateful(true), server.WithDisableStreaming(true), server.WithSessionIdleTTL(48*time.Hour))))
+	routes.Handle("/mcp", detachCalls(r, server.NewStreamableHTTPServer(s,
+		server.WithStateful(true), server.WithDisableStreaming(true), server.WithSessionIdleTTL(48*time.Hour))))
 	routes.HandleFunc("GET /metrics", func(w http.ResponseWriter, req *http.Request) {
 		metrics, err := r.Metrics(req.Context())
 		if err != nil {
@@ -45,7 +48,7 @@ func ServeHTTP(ctx context.Context, r *runner.Runner, o Options, listener net.Li
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 		_, _ = io.WriteString(w, metrics.Prometheus())
 	})
-	web := &http.Server{Handler: guarded(token, routes), ReadHeaderTimeout: 10 * time.Second}
+	web := &http.Server{Handler: authorize(token, routes), ReadHeaderTimeout: 10 * time.Second}
 	failed := make(chan error, 1)
 	go func() { failed <- web.Serve(listener) }()
 	select {
@@ -54,20 +57,20 @@ func ServeHTTP(ctx context.Context, r *runner.Runner, o Options, listener net.Li
 	case <-ctx.Done():
 	}
 	r.StopWaiting()
-	patience, stop := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	deadline, stop := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer stop()
-	if web.Shutdown(patience) != nil {
+	if web.Shutdown(deadline) != nil {
 		return web.Close()
 	}
 	return nil
 }
 
-func guarded(token string, next http.Handler) http.Handler {
+func authorize(token string, next http.Handler) http.Handler {
 	want := sha256.Sum256([]byte(token))
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		scheme, given, _ := strings.Cut(req.Header.Get("Authorization"), " ")
 		switch got := sha256.Sum256([]byte(given)); {
-		case foreign(req.Header.Get("Origin")):
+		case isForeign(req.Header.Get("Origin")):
 			http.Error(w, "a page of another origin may not call this server", http.StatusForbidden)
 		case !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) == 0:
 			w.Header().Set("WWW-Authenticate", "Bearer")
@@ -78,19 +81,20 @@ func guarded(token string, next http.Handler) http.Handler {
 	})
 }
 
-func foreign(origin string) bool {
+func isForeign(origin string) bool {
 	u, err := url.Parse(origin)
 	return origin != "" && (err != nil || u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback())
 }
 
-// outlasting keeps a dropped connection from cancelling its call, as only the client's own
-// word may. It also answers the methods of MCP Events.
-func outlasting(r *runner.Runner, next http.Handler) http.Handler {
+// detachCalls lets a tool call go on when its connection drops: only a cancel notification
+// stops it. It also answers the methods of MCP Events.
+func detachCalls(r *runner.Runner, next http.Handler) http.Handler {
 	events := withEvents(r, func(context.Context, json.RawMessage) mcp.JSONRPCMessage { return nil })
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		body, err := io.ReadAll(http.MaxBytesReader(w, req.Body, maxRequest))
 		if err != nil {
-			http.Error(w, fmt.Sprintf("the message was cut short, or is over the limit of %d MiB", maxRequest>>20), http.StatusRequestEntityTooLarge)
+			why := fmt.Sprintf("the message was cut short, or is over the limit of %d MiB", maxRequest>>20)
+			http.Error(w, why, http.StatusRequestEntityTooLarge)
 			return
 		}
 		if reply := events(req.Context(), body); reply != nil {
@@ -103,10 +107,11 @@ func outlasting(r *runner.Runner, next http.Handler) http.Handler {
 		}
 		_ = json.Unmarshal(body, &call)
 		req.Body = io.NopCloser(bytes.NewReader(body))
-		sessionless := req.Header.Get(server.HeaderKeySessionID) == "" || req.Header.Get(server.HeaderKeyProtocolVersion) >= mcp.ProtocolVersion20260728
+		sessionless := req.Header.Get(server.HeaderKeySessionID) == "" ||
+			req.Header.Get(server.HeaderKeyProtocolVersion) >= mcp.ProtocolVersion20260728
 		switch {
 		case call.Method == "notifications/cancelled" && sessionless:
-			// Its request id could be any client's.
+			// Without a session, the request id could name another client's call.
 			w.WriteHeader(http.StatusAccepted)
 			return
 		case call.Method == mcp.MethodToolsCall:

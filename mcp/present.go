@@ -1,31 +1,33 @@
 package mcp
 
 import (
-	"bytes"
-	"encoding/json"
+	"slices"
+	"sort"
+	"time"
 
 	"github.com/coppice/coppice/runner/task"
 )
 
 // Present turns one of the runner's replies, or an error, into the tool's result: it words the
-// problems and hints, and clips what is too long. It leaves its argument as it is.
+// problems and hints, and clips what is too long. It leaves its argument as it is, and a diff whole.
 func Present(reply any) any {
 	switch reply := reply.(type) {
 	case error:
 		return refusedCall{wordProblem(reply)}
+	case *task.Handle:
+		handle := *reply
+		handle.Note = handleNote
+		return &handle
 	case *task.Result:
 		return presentResult(*reply)
 	case *task.Watch:
 		return presentWatch(*reply)
 	case *task.Waited:
-		waited := *reply
-		waited.Tasks = append([]task.Report{}, waited.Tasks...)
-		for i, r := range waited.Tasks {
-			waited.Tasks[i].ResumeHint = wordResume(r.Resume, r.ResumeHint)
-		}
-		return &waited
+		return presentWaited(*reply)
+	case *task.List:
+		return presentList(*reply)
 	case *task.Merge:
-		return reply.Worded(wordProblem)
+		return presentMerge(reply.Worded(wordProblem))
 	case *task.Discard:
 		return reply.Worded(wordProblem)
 	}
@@ -48,19 +50,96 @@ func presentWatch(w task.Watch) *task.Watch {
 	if w.Result != nil {
 		w.Result = presentResult(*w.Result)
 	}
-	if w.Problem != nil {
-		w.Hint = wordProblem(w.Problem)
-	}
+	w.Hint = watchHint(w)
 	return &w
 }
 
-// encode returns a reply's JSON: on one line, with <, > and & as they are.
-func encode(reply any) []byte {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(reply); err != nil {
-		panic(err) // replies are plain data
+// presentWaited gives each task the same room, which shrinks until the reply fits.
+func presentWaited(w task.Waited) *task.Waited {
+	w.Hint = waitedHint(w)
+	reports, warnings := w.Tasks, w.Warnings
+	for room := 8000; ; room = room * 2 / 3 {
+		w.Tasks, w.Warnings = make([]task.Report, len(reports)), fit(warnings, max(room, 1500))
+		for i, report := range reports {
+			w.Tasks[i] = clipReport(report, room)
+			if w.BatchID != "" {
+				w.Tasks[i].BatchID = ""
+			}
+		}
+		if room == 0 || spare(w) >= 0 {
+			return &w
+		}
 	}
-	return bytes.TrimSpace(out.Bytes())
+}
+
+// clipReport gives each long field about room characters.
+func clipReport(whole task.Report, room int) task.Report {
+	r := whole
+	r.Prompt, r.Cwd, r.Created = "", "", time.Time{}
+	r.Response, r.AuditNote = tail(r.Response, room), head(r.AuditNote, room)
+	r.Error, r.AttentionNote = head(r.Error, max(3*room, 60)), head(r.AttentionNote, max(room, 60))
+	r.Warnings, r.DeniedActions = fit(r.Warnings, room), fit(r.DeniedActions, room)
+	r.FilesTouched, r.ScopeViolations = fitPaths(r.FilesTouched, room), fitPaths(r.ScopeViolations, room)
+	if r.ResumeHint = wordResume(r.Resume, r.ResumeHint); len(r.ResumeHint) > room {
+		r.ResumeHint = ""
+	}
+	if r.OutsideChanges != nil {
+		o := *r.OutsideChanges
+		o.Files, o.Refs, o.Config = fit(o.Files, room), fit(o.Refs, room), fit(o.Config, room)
+		r.OutsideChanges = &o
+	}
+	r.Clipped = r.Clipped || r.Response != whole.Response || r.Error != whole.Error || r.AuditNote != whole.AuditNote ||
+		len(r.Warnings) < len(whole.Warnings) || len(r.DeniedActions) < len(whole.DeniedActions) ||
+		len(r.FilesTouched) < len(whole.FilesTouched)
+	if room == 0 {
+		dropImplied(&r)
+	}
+	return r
+}
+
+// dropImplied leaves out what the other fields imply.
+func dropImplied(r *task.Report) {
+	if r.Attention == task.AttentionCompleted || r.Attention == task.AttentionFailed {
+		r.Attention = ""
+	}
+	r.ScopeViolations = nil
+	if r.FinishedReason == task.Completed {
+		r.FinishedReason = ""
+	}
+	if r.Attempt != nil && r.Name != "" {
+		attempt := *r.Attempt
+		attempt.AttemptOf, r.Attempt = "", &attempt
+	}
+}
+
+// presentList ends the page early if it does not fit. One entry is always kept.
+func presentList(list task.List) *task.List {
+	if list.Elsewhere > 0 {
+		list.Warnings = append(slices.Clip(list.Warnings), elsewhereHint(list.Elsewhere))
+	}
+	if spare(list) >= 0 || len(list.Breaks) == 0 {
+		return &list
+	}
+	upTo := func(i int) *task.List {
+		at := list.Breaks[i]
+		return &task.List{Tasks: list.Tasks[:at.Tasks], Warnings: list.Warnings[:at.Warnings], NextCursor: at.Cursor}
+	}
+	tooLong := sort.Search(len(list.Breaks), func(i int) bool { return spare(upTo(i)) < 0 })
+	return upTo(max(tooLong-1, 0))
+}
+
+// presentMerge changes m, which is a copy.
+func presentMerge(m *task.Merge) *task.Merge {
+	if m.InProgress {
+		m.Note = mergeNote
+	}
+	m.Paths = fit(first(m.Paths, maxPaths), 8000)
+	for room := 2000; room > 0 && m.BatchID != "" && spare(m) < 0; room /= 2 {
+		m.Warnings = fit(m.Warnings, room)
+		for i := range m.Tasks {
+			t := &m.Tasks[i]
+			t.Error, t.Note, t.Warnings = elide(t.Error, room), elide(t.Note, room), fit(t.Warnings, room)
+		}
+	}
+	return m
 }

@@ -79,7 +79,8 @@ func (p *progress) report(send func(int, string), stopping <-chan struct{}) {
 		case <-p.news:
 			send(count, p.lastLines())
 		case <-time.After(heartbeatAfter - progressGap):
-			send(count, strings.TrimSpace(fmt.Sprintf("%s\nstill waiting after %s", p.lastLines(), time.Since(began).Round(time.Second))))
+			waited := time.Since(began).Round(time.Second)
+			send(count, strings.TrimSpace(fmt.Sprintf("%s\nstill waiting after %s", p.lastLines(), waited)))
 		}
 		select {
 		case <-stopping:
@@ -95,7 +96,7 @@ func (p *progress) lastLines() string {
 	lines := strings.FieldsFunc(strings.ToValidUTF8(p.recent, ""), func(r rune) bool { return r == '\n' })
 	lines = lines[max(0, len(lines)-2):]
 	for i, line := range lines {
-		lines[i] = fmt.Sprintf("%.200s", line)
+		lines[i] = head(line, 200)
 	}
 	return strings.Join(lines, "\n")
 }

@@ -32,13 +32,16 @@ func addPrompts(s *server.MCPServer) {
 		s.AddPrompt(prompt, func(_ context.Context, req mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
 			for _, argument := range prompt.Arguments {
 				if argument.Required && strings.TrimSpace(req.Params.Arguments[argument.Name]) == "" {
-					return nil, server.NewHandlerError(protocolError{fmt.Errorf("missing required argument: %s", argument.Name), mcp.INVALID_PARAMS})
+					missing := fmt.Errorf("missing required argument: %s", argument.Name)
+					return nil, server.NewHandlerError(protocolError{missing, mcp.INVALID_PARAMS})
 				}
 			}
-			return mcp.NewGetPromptResult(prompt.Description, []mcp.PromptMessage{mcp.NewPromptMessage(mcp.RoleUser, mcp.NewTextContent(write(req.Params.Arguments)))}), nil
+			message := mcp.NewPromptMessage(mcp.RoleUser, mcp.NewTextContent(write(req.Params.Arguments)))
+			return mcp.NewGetPromptResult(prompt.Description, []mcp.PromptMessage{message}), nil
 		})
 	}
-	add(mcp.NewPrompt("parallel_work", mcp.WithPromptDescription("Split a goal among sub-agents, then review and land their work"),
+	add(mcp.NewPrompt("parallel_work",
+		mcp.WithPromptDescription("Split a goal among sub-agents, then review and land their work"),
 		mcp.WithArgument("goal", mcp.RequiredArgument(), mcp.ArgumentDescription("What the work is to achieve")),
 	), func(arguments map[string]string) string { return fmt.Sprintf(parallelWork, arguments["goal"]) })
 	add(mcp.NewPrompt("review_task", mcp.WithPromptDescription("Review a task's work, with a second opinion"),
@@ -56,18 +59,23 @@ func addPrompts(s *server.MCPServer) {
 // A completer completes the arguments of prompts and resources.
 type completer struct{ runner *runner.Runner }
 
-func (c completer) CompletePromptArgument(ctx context.Context, _ string, argument mcp.CompleteArgument, _ mcp.CompleteContext) (*mcp.Completion, error) {
+func (c completer) CompletePromptArgument(
+	ctx context.Context, _ string, argument mcp.CompleteArgument, _ mcp.CompleteContext,
+) (*mcp.Completion, error) {
 	const most = 100
 	values := []string{}
 	switch argument.Name {
 	case "task_id":
 		values = append(values, c.runner.TaskNames(ctx, argument.Value)...)
 	case "backend":
-		values = slices.DeleteFunc(c.runner.Backends(), func(name string) bool { return !strings.HasPrefix(name, argument.Value) })
+		values = slices.DeleteFunc(c.runner.Backends(),
+			func(name string) bool { return !strings.HasPrefix(name, argument.Value) })
 	}
-	return &mcp.Completion{Values: values[:min(len(values), most)], Total: len(values), HasMore: len(values) > most}, nil
+	return &mcp.Completion{Values: first(values, most), Total: len(values), HasMore: len(values) > most}, nil
 }
 
-func (c completer) CompleteResourceArgument(ctx context.Context, uri string, argument mcp.CompleteArgument, earlier mcp.CompleteContext) (*mcp.Completion, error) {
+func (c completer) CompleteResourceArgument(
+	ctx context.Context, uri string, argument mcp.CompleteArgument, earlier mcp.CompleteContext,
+) (*mcp.Completion, error) {
 	return c.CompletePromptArgument(ctx, uri, argument, earlier)
 }

@@ -15,10 +15,13 @@ import (
 
 const taskPrefix = "coppice://tasks/"
 
+type contents = []mcp.ResourceContents
+
 func addResources(s *server.MCPServer, r *runner.Runner) {
 	add := func(name, mimeType, description string, read func(ctx context.Context, id string) (string, error)) {
-		template := mcp.NewResourceTemplate(taskPrefix+"{task_id}/"+name, name, mcp.WithTemplateDescription(description), mcp.WithTemplateMIMEType(mimeType))
-		s.AddResourceTemplate(template, func(ctx context.Context, req mcp.ReadResourceRequest) ([]mcp.ResourceContents, error) {
+		template := mcp.NewResourceTemplate(taskPrefix+"{task_id}/"+name, name,
+			mcp.WithTemplateDescription(description), mcp.WithTemplateMIMEType(mimeType))
+		s.AddResourceTemplate(template, func(ctx context.Context, req mcp.ReadResourceRequest) (contents, error) {
 			id, _ := url.PathUnescape(strings.TrimSuffix(strings.TrimPrefix(req.Params.URI, taskPrefix), "/"+name))
 			if strings.TrimSpace(id) == "" {
 				return nil, notFound(ctx, errors.New("the address names no task"))
@@ -27,25 +30,28 @@ func addResources(s *server.MCPServer, r *runner.Runner) {
 			if err != nil {
 				return nil, notFound(ctx, err)
 			}
-			return []mcp.ResourceContents{mcp.TextResourceContents{URI: req.Params.URI, MIMEType: mimeType, Text: content}}, nil
+			return contents{mcp.TextResourceContents{URI: req.Params.URI, MIMEType: mimeType, Text: content}}, nil
 		})
 	}
-	add("transcript", "text/plain", "A task's transcript: its last 200,000 bytes", func(ctx context.Context, id string) (string, error) {
-		w, err := r.Watch(ctx, task.WatchRequest{TaskID: id, TailLines: new(0)}, nil)
-		if err != nil {
-			return "", err
-		} else if !w.Found {
-			return "", w.Problem
-		}
-		return w.Content, nil
-	})
-	add("diff", "text/x-diff", "A task's unmerged work, as one patch", func(ctx context.Context, id string) (string, error) {
-		diff, err := r.Diff(ctx, task.DiffRequest{Ref: task.Ref{TaskID: id}, Whole: true})
-		if err != nil {
-			return "", err
-		}
-		return diff.Patch, nil
-	})
+	add("transcript", "text/plain", "A task's transcript: its last 200,000 bytes",
+		func(ctx context.Context, id string) (string, error) {
+			w, err := r.Watch(ctx, task.WatchRequest{TaskID: id, TailLines: new(0)}, nil)
+			if err != nil {
+				return "", err
+			}
+			if !w.Found {
+				return "", w.Problem
+			}
+			return w.Content, nil
+		})
+	add("diff", "text/x-diff", "A task's unmerged work, as one patch",
+		func(ctx context.Context, id string) (string, error) {
+			diff, err := r.Diff(ctx, task.DiffRequest{Ref: task.Ref{TaskID: id}, Whole: true})
+			if err != nil {
+				return "", err
+			}
+			return diff.Patch, nil
+		})
 }
 
 func notFound(ctx context.Context, err error) error {

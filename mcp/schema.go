@@ -19,21 +19,24 @@ type schema struct {
 	Required    []string          `json:"required,omitempty"`
 }
 
-// listed are the arguments of a batch's task that its schema spells out. All of them would
-// take the list of tools past what clients show a model.
-var listed = []string{"prompt", "name", "edit_scope", "depends_on", "priority", "backend", "model", "verify", "acceptance"}
+// batchTaskArguments are those that the schema of a batch's task spells out. All of them would
+// make the list of tools longer than clients show a model.
+var batchTaskArguments = []string{
+	"prompt", "name", "edit_scope", "depends_on", "priority", "backend", "model", "verify", "acceptance",
+}
 
 func describe(p param.Param) (s schema) {
 	s.Type, _ = p.Type()
 	switch p.Field.(type) {
 	case *int, **int:
-		if p.Max <= 3_600_000 { // nobody meets the larger ones
+		if p.Max <= 3_600_000 { // larger limits are never reached, so they are not worth their bytes
 			s.Maximum = p.Max
 		}
 	case *[]string:
 		s.Items = &schema{Type: "string"}
 	case *[]task.BatchTask:
-		params := slices.DeleteFunc(param.Of(&task.BatchTask{}), func(p param.Param) bool { return !slices.Contains(listed, p.Name) })
+		params := slices.DeleteFunc(param.Of(&task.BatchTask{}),
+			func(p param.Param) bool { return !slices.Contains(batchTaskArguments, p.Name) })
 		s.Items = new(object(params, func(p param.Param) bool { return p.Name == "depends_on" }))
 	case *string:
 		s.Enum = p.Enum
@@ -48,7 +51,8 @@ func object(params []param.Param, explained func(param.Param) bool) schema {
 		if explained(p) {
 			property.Description = p.Help
 		}
-		if s.Properties[p.Name] = property; p.Required {
+		s.Properties[p.Name] = property
+		if p.Required {
 			s.Required = append(s.Required, p.Name)
 		}
 	}
@@ -58,9 +62,7 @@ func object(params []param.Param, explained func(param.Param) bool) schema {
 // inputSchema, if terse, describes only the arguments that general_task does not have.
 func inputSchema(params []param.Param, terse bool) json.RawMessage {
 	general := param.Of(&task.Request{})
-	s := object(params, func(p param.Param) bool {
+	return encode(object(params, func(p param.Param) bool {
 		return !terse || !slices.ContainsFunc(general, func(other param.Param) bool { return other.Name == p.Name })
-	})
-	data, _ := json.Marshal(s)
-	return data
+	}))
 }

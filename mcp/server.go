@@ -1,4 +1,5 @@
-// Package mcp offers a runner's calls as Model Context Protocol tools.
+// Package mcp offers a runner's calls as Model Context Protocol tools, and words, clips and pages
+// their results for a model. Of Coppice it imports only runner, with its task and param.
 package mcp
 
 import (
@@ -34,54 +35,57 @@ Tasks outlive this server. If a call returns status running or queued, or you lo
 // Options are for either transport.
 type Options struct {
 	Version string
-	// Toolsets has keys of the package's Toolsets; with none, all tools are offered.
+	// Toolsets has some of ToolsetNames; with none, all tools are offered.
 	Toolsets []string
 	// shared says that the server has many clients.
 	shared bool
 }
 
-// Toolsets returns the tools of each set.
-func Toolsets() map[string][]string {
-	return map[string][]string{
-		"tasks":   {"general_task", "explore_task", "watch_task", "wait_tasks", "list_tasks"},
-		"review":  {"diff_task", "merge_task", "discard_task"},
-		"batch":   {"batch_tasks", "wait_tasks", "watch_task", "diff_task", "merge_task"},
-		"recipes": {"plan_task", "review_changes", "digest_files", "brainstorm", "wait_tasks", "watch_task"},
-		"info":    {"list_models", "list_agents", "health"},
-	}
+var toolsets = map[string][]string{
+	"tasks":   {"general_task", "explore_task", "watch_task", "wait_tasks", "list_tasks"},
+	"review":  {"diff_task", "merge_task", "discard_task"},
+	"batch":   {"batch_tasks", "wait_tasks", "watch_task", "diff_task", "merge_task"},
+	"recipes": {"plan_task", "review_changes", "digest_files", "brainstorm", "wait_tasks", "watch_task"},
+	"info":    {"list_models", "list_agents", "health"},
 }
+
+// ToolsetNames lists the sets of tools that a server can be limited to.
+func ToolsetNames() []string { return slices.Sorted(maps.Keys(toolsets)) }
 
 func newServer(r *runner.Runner, o Options) (*server.MCPServer, error) {
 	var offered []string
 	for _, set := range o.Toolsets {
-		names, known := Toolsets()[strings.TrimSpace(set)]
+		names, known := toolsets[strings.TrimSpace(set)]
 		if !known {
-			return nil, fmt.Errorf("there is no toolset %q: use %s", set, strings.Join(slices.Sorted(maps.Keys(Toolsets())), ", "))
+			return nil, fmt.Errorf("there is no toolset %q: use %s", set, strings.Join(ToolsetNames(), ", "))
 		}
 		offered = append(offered, names...)
 	}
 	advice := instructions
 	if offered != nil {
-		advice += "\n\nThis server offers only " + strings.Join(slices.Compact(slices.Sorted(slices.Values(offered))), ", ") + "; leave other steps to the user."
+		offered = slices.Compact(slices.Sorted(slices.Values(offered)))
+		advice += "\n\nThis server offers only " + strings.Join(offered, ", ") + "; leave other steps to the user."
 	}
 	options := []server.ServerOption{
-		server.WithInstructions(advice), server.WithToolCapabilities(false), server.WithPromptCapabilities(false), server.WithResourceCapabilities(false, false),
-		server.WithCompletions(), server.WithPromptCompletionProvider(completer{r}), server.WithResourceCompletionProvider(completer{r}),
-		server.WithRecovery(), server.WithResourceRecovery(),
+		server.WithInstructions(advice), server.WithToolCapabilities(false),
+		server.WithPromptCapabilities(false), server.WithResourceCapabilities(false, false),
+		server.WithPromptCompletionProvider(completer{r}), server.WithResourceCompletionProvider(completer{r}),
+		server.WithCompletions(), server.WithRecovery(), server.WithResourceRecovery(),
 	}
 	if r.OffersEvents() {
 		options = append(options, server.WithExtensions(map[string]any{eventsExtension: struct{}{}}))
 	}
 	s := server.NewMCPServer("coppice", o.Version, options...)
-	s.AddTools(slices.DeleteFunc(tools(r, o), func(t server.ServerTool) bool { return offered != nil && !slices.Contains(offered, t.Tool.Name) })...)
-	if offered == nil { // they call for tools of every set
+	s.AddTools(slices.DeleteFunc(tools(r, o),
+		func(t server.ServerTool) bool { return offered != nil && !slices.Contains(offered, t.Tool.Name) })...)
+	if offered == nil { // the prompts need tools of every set
 		addPrompts(s)
 	}
 	addResources(s, r)
 	return s, nil
 }
 
-// sweep deletes old tasks on the side, until stop is called.
+// sweep deletes old tasks in the background, until stop is called.
 func sweep(ctx context.Context, r *runner.Runner) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var sweeping sync.WaitGroup

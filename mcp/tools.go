@@ -3,7 +3,6 @@ package mcp
 import (
 	"cmp"
 	"context"
-	"errors"
 
 	"github.com/mark3labs/mcp-go/server"
 
@@ -37,7 +36,7 @@ func tools(r *runner.Runner, o Options) []server.ServerTool {
 			description: "Read a task's live transcript and whole result, wait for it, or cancel it.",
 		}, func(ctx context.Context, req task.WatchRequest) (*task.Watch, error) {
 			if o.shared && req.Cancel && req.TaskID+req.StreamFile == "" {
-				return nil, errors.New("task_id: this server has many clients, so name the task to cancel")
+				return nil, task.Invalid("task_id", "this server has many clients, so name the task to cancel")
 			}
 			if req.Wait || req.Cancel {
 				req.WaitMS = cmp.Or(req.WaitMS, r.DefaultWait(clientName(ctx)))
@@ -101,9 +100,11 @@ func tools(r *runner.Runner, o Options) []server.ServerTool {
 	}
 }
 
-// blocking gives a call its progress, and keeps it inside its client's deadline unless it
-// sets its own.
-func blocking[Request, Reply any](r *runner.Runner, call func(context.Context, Request, func(string)) (Reply, error)) func(context.Context, Request) (Reply, error) {
+// blocking reports a call's progress, and gives it a wait_ms inside its client's deadline
+// unless it has its own.
+func blocking[Request, Reply any](
+	r *runner.Runner, call func(context.Context, Request, func(string)) (Reply, error),
+) func(context.Context, Request) (Reply, error) {
 	return func(ctx context.Context, req Request) (Reply, error) {
 		for _, p := range param.Of(&req) {
 			if p.Name == "wait_ms" && !p.Given() {

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/coppice/coppice/runner/task"
 )
@@ -49,4 +50,61 @@ func wordResume(resume *task.Resume, stored string) string {
 		tool = "explore_task"
 	}
 	return resume.Sentence(fmt.Sprintf(", call %s with %s", tool, encode(resume.Call)))
+}
+
+const (
+	handleNote = "The task goes on, even if this client quits. " +
+		"Call wait_tasks for its result, or watch_task to look in or to cancel it."
+	mergeNote = "The merge goes on. Make the same call again for its result."
+)
+
+func watchHint(w task.Watch) (hint string) {
+	if w.Problem != nil {
+		return wordProblem(w.Problem)
+	}
+	if w.EndedBeforeCancel {
+		hint += "It had already ended, so nothing was cancelled. "
+	}
+	if w.StreamDeleted {
+		hint += "The stream file has been deleted. "
+	}
+	if w.MoreAfterCursor {
+		hint += "There is more: call again with next_cursor. "
+	}
+	switch {
+	case !w.Status.Finished():
+		return hint + "Still " + string(w.Status) + ": call again with wait: true, or with cursor and wait_ms to follow it."
+	case w.Result != nil && w.Review == task.Pending:
+		return hint + "Finished. Read diff_task, then call merge_task or discard_task."
+	}
+	return hint + "Finished."
+}
+
+func waitedHint(w task.Waited) string {
+	wantsAttention := func(r task.Report) bool { return !r.Status.Finished() && r.Attention != "" }
+	switch {
+	case w.DryRun:
+		return "The plan is valid, and its tasks would start in this order."
+	case w.Elsewhere > 0:
+		return elsewhereHint(w.Elsewhere)
+	case len(w.Tasks) == 0:
+		return "No task is running in this repository; list_tasks shows those that have ended."
+	case slices.ContainsFunc(w.Tasks, wantsAttention):
+		return "A task that still runs wants attention: look with watch_task, then cancel it, " +
+			"or call wait_tasks again with acknowledge."
+	case !w.Finished:
+		return "Some are still going: call wait_tasks again."
+	case w.BatchFailed:
+		return "Not all have succeeded: continue_task mends one, or starts one that was skipped. " +
+			"merge_task with batch_id lands the rest."
+	case w.BatchID != "":
+		return "Read diff_task for each, then call merge_task with batch_id. watch_task has a task's whole result."
+	}
+	return "For each whose review is pending, read diff_task, then call merge_task or discard_task. " +
+		"watch_task has a task's whole result."
+}
+
+// elsewhereHint keeps a client that sees no tasks from starting them again.
+func elsewhereHint(count int) string {
+	return fmt.Sprintf("%d unfinished tasks are not shown; list_tasks with all finds those of other repositories", count)
 }

@@ -56,7 +56,7 @@ func TestPresentWordsProblems(t *testing.T) {
 func TestAResumeIsInAReplyOnlyAsItsHint(t *testing.T) {
 	resume := &task.Resume{Kind: task.ResumeGoOn, Call: task.NextTurn{Prompt: "p"}, ReadOnly: true}
 	result := &task.Result{Resume: resume}
-	for _, reply := range []any{result, &task.Watch{Result: result}} {
+	for _, reply := range []any{result, &task.Watch{State: &task.State{}, Result: result}} {
 		got := string(encode(Present(reply)))
 		if !strings.Contains(got, `"To go on, call explore_task with {\"prompt\":\"p\"}"`) || strings.Contains(got, `"resume"`) {
 			t.Errorf("got %s", got)

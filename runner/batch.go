@@ -33,10 +33,10 @@ func (r *Runner) Batch(ctx context.Context, req task.BatchRequest, follow func(t
 	case req.Background:
 		until = time.Now()
 	}
-	return r.watcher.AwaitBatch(ctx, members, until, req.Patient, follow)
+	return r.watcher.AwaitBatch(ctx, members, until, req.IgnoreAttention, follow)
 }
 
-// ParseBatch reads a plan that a person saved: batch_tasks' arguments in JSON or TOML, or
+// ParseBatch reads a plan that a person saved: a BatchRequest in JSON or TOML, or
 // a JSON list of tasks.
 func ParseBatch(data []byte) (req task.BatchRequest, err error) {
 	if data, err = config.DecodeText(data); err != nil {
@@ -57,8 +57,12 @@ func ParseBatch(data []byte) (req task.BatchRequest, err error) {
 	if malformed, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); ok {
 		return req, fmt.Errorf("line %d: %w", 1+bytes.Count(data[:malformed.Offset], []byte("\n")), malformed)
 	}
-	// These come with a plan that Plan made, and are for people.
-	remarks := []param.Param{{Name: "summary", Field: new(string)}, {Name: "risks", Field: new([]string)}, {Name: "open_questions", Field: new([]string)}}
+	// A plan that Plan made also has these, which are only for people to read.
+	remarks := []param.Param{
+		{Name: "summary", Field: new(string)},
+		{Name: "risks", Field: new([]string)},
+		{Name: "open_questions", Field: new([]string)},
+	}
 	return req, param.Decode(data, append(param.Of(&req), remarks...))
 }
 

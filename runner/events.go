@@ -13,10 +13,11 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// deliver is the courier's process. args are the config file and the state folder.
+// deliver is the main function of the process that sends webhooks.
+// args are the config file and the state folder.
 func deliver(args []string) error {
 	c := config.Config{Path: args[0], Home: args[len(args)-1]}
-	// It may have to record a lost turn, and so to post its event.
+	// It needs the config to queue the event of a turn whose supervisor has died.
 	_ = config.DecodeFile(c.Path, &c.File)
 	return notify.Courier{Store: store.New(c), Guard: notify.SystemGuard(), Settle: supervisor.Current}.Run(context.Background())
 }
@@ -24,9 +25,9 @@ func deliver(args []string) error {
 // OffersEvents reports whether the config lets MCP clients subscribe to events.
 func (r *Runner) OffersEvents() bool { return r.config.MCPEvents }
 
-// Subscribe has attention sent to a client's webhook, once that has answered a challenge.
+// Subscribe sends tasks' attention to a client's webhook, after the webhook answers a challenge.
 func (r *Runner) Subscribe(ctx context.Context, req task.SubscribeRequest) (*task.Subscription, error) {
-	tasks, err := r.subject(ctx, &req)
+	tasks, err := r.subscribedTasks(ctx, &req)
 	if err != nil {
 		return nil, err
 	}
@@ -36,32 +37,33 @@ func (r *Runner) Subscribe(ctx context.Context, req task.SubscribeRequest) (*tas
 
 // Unsubscribe ends the subscription that the same name, arguments and URL made.
 func (r *Runner) Unsubscribe(ctx context.Context, req task.SubscribeRequest) error {
-	if _, err := r.subject(ctx, &req); err != nil && !errors.Is(err, store.ErrNotFound) {
+	if _, err := r.subscribedTasks(ctx, &req); err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
 	return notify.Unsubscribe(r.finder.Store, req)
 }
 
-// subject returns the tasks that a subscription names, and puts ids in place of names.
-func (r *Runner) subject(ctx context.Context, req *task.SubscribeRequest) ([]*state.Task, error) {
+// subscribedTasks returns the tasks that a subscription names, and puts ids in place of names.
+func (r *Runner) subscribedTasks(ctx context.Context, req *task.SubscribeRequest) ([]*store.Record, error) {
 	switch filter := &req.Arguments; {
 	case !r.OffersEvents():
 		return nil, fmt.Errorf("events are off; set mcp_events = true in %s", r.config.Path)
 	case req.Name != task.EventName:
-		return nil, fmt.Errorf("name: the only event is %s", task.EventName)
+		return nil, task.Invalid("name", "the only event is %s", task.EventName)
 	case filter.TaskID != "":
 		record, err := r.finder.Find(ctx, filter.TaskID, "")
 		if err != nil {
-			return nil, fmt.Errorf("task_id: %w", err)
+			return nil, task.About("task_id", err)
 		}
 		filter.TaskID = record.ID
 		return []*state.Task{record}, nil
 	case filter.BatchID != "":
 		members, err := r.finder.Batch(ctx, filter.BatchID)
-		if err == nil {
-			filter.BatchID = members[0].Batch.ID
+		if err != nil {
+			return nil, err
 		}
-		return members, err
+		filter.BatchID = members[0].Batch.ID
+		return members, nil
 	}
 	return nil, r.finder.Store.Init()
 }

@@ -1,12 +1,12 @@
 // Package runner is a task's whole life behind one small facade: start, watch,
-// wait, diff, merge and discard. The MCP server and the CLI are both built on it.
+// wait, diff, merge and discard. The MCP server and the CLI are both built on it. It wires the
+// packages under runner/internal together, and imports neither face.
 //
 // Each task runs under a detached supervisor, which is the calling program started
 // again. So a program that uses this package must begin its main with Supervise.
 package runner
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -60,14 +60,12 @@ func Supervise() {
 // A method returns an error for a call that is wrong or cannot be carried out. A
 // task that fails and a merge that is refused are results.
 type Runner struct {
-	config    config.Config
-	finder    *lookup.Finder
-	watcher   watch.Watcher
-	differ    *diff.Differ
-	merger    *merge.Merger
-	cleaner   cleanup.Cleaner
-	submitter *submit.Submitter
-	leave     func()
+	config   config.Config
+	finder   *lookup.Finder
+	watcher  watch.Watcher
+	reviewer *review.Reviewer
+	camera   workspace.Camera
+	stop     func()
 }
 
 // Open reads the settings from the environment and the config file.
@@ -76,25 +74,25 @@ func Open() (*Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(registry.Check(c), notify.Check(c)); err != nil {
+	if err := registry.Check(c); err != nil {
 		return nil, err
 	}
-	s, leaving := store.New(c), make(chan struct{})
+	if err := notify.Check(c); err != nil {
+		return nil, err
+	}
+	s, stopping := store.New(c), make(chan struct{})
 	notify.Wake(s) // a restart may have left messages behind
 	finder := &lookup.Finder{Store: s}
-	watcher := watch.Watcher{Store: s, Finder: finder, Hub: &wake.Hub{}, Leaving: leaving}
-	cleaner := cleanup.Cleaner{Store: s, Finder: finder}
+	watcher := watch.Watcher{Store: s, Finder: finder, Hub: &wake.Hub{}, Stopping: stopping}
 	return &Runner{
-		config: c, finder: finder, leave: sync.OnceFunc(func() { close(leaving) }),
-		watcher: watcher, cleaner: cleaner, submitter: &submit.Submitter{Finder: finder},
-		differ: &diff.Differ{Store: s, Finder: finder},
-		merger: &merge.Merger{Store: s, Finder: finder, Watcher: watcher, Cleaner: cleaner},
+		config: c, finder: finder, stop: sync.OnceFunc(func() { close(stopping) }),
+		watcher: watcher, reviewer: &review.Reviewer{Store: s, Finder: finder, Watcher: watcher},
 	}, nil
 }
 
 // StopWaiting ends every wait, now and from now on, as if its time were up. The
 // tasks go on.
-func (r *Runner) StopWaiting() { r.leave() }
+func (r *Runner) StopWaiting() { r.stop() }
 
 // Close stops waiting, stops the merges that outlasted their calls, and frees the
 // file watcher.
@@ -121,7 +119,7 @@ func (r *Runner) Run(ctx context.Context, req task.Request, follow func(text str
 	return r.run(ctx, req, nil, follow)
 }
 
-func (r *Runner) run(ctx context.Context, req task.Request, job *recipe.Job, follow func(text string)) (task.Reply, error) {
+func (r *Runner) run(ctx context.Context, req task.Request, job *recipe.Job, follow func(string)) (task.Reply, error) {
 	until := watch.Deadline(req.WaitMS)
 	record, plan, err := r.submitter.Submit(ctx, req, job)
 	switch {
@@ -221,7 +219,10 @@ func (r *Runner) Discard(ctx context.Context, req task.DiscardRequest) (*task.Di
 // Sweep deletes tasks that are older than the retention time and hold no work.
 func (r *Runner) Sweep(ctx context.Context) error { return r.cleaner.Sweep(ctx) }
 
-func checked[Request, Reply any](ctx context.Context, req Request, call func(context.Context, Request) (*Reply, error)) (*Reply, error) {
+// checked makes a call if its arguments are valid.
+func checked[Request, Reply any](
+	ctx context.Context, req Request, call func(context.Context, Request) (*Reply, error),
+) (*Reply, error) {
 	if err := param.Check(&req); err != nil {
 		return nil, err
 	}

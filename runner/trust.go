@@ -43,7 +43,8 @@ func (r *Runner) Trust(ctx context.Context, req task.TrustRequest) (*task.Trust,
 	case req.Revoke:
 		return trust, p.Distrust()
 	case p.Setup == "" && p.Verify == "" && len(p.AllowCommands) == 0 && len(files) == 0:
-		return nil, fmt.Errorf("%s has nothing to trust: no command in a %s, and no hook or MCP server for an agent", dir, project.ConfigName)
+		return nil, fmt.Errorf("%s has nothing to trust: no command in a %s, and no hook or MCP server for an agent",
+			dir, project.ConfigName)
 	}
 	if err := s.Init(); err != nil {
 		return nil, err
@@ -57,7 +58,7 @@ func checkoutAt(ctx context.Context, dir, stateDir string) (*worktree.Repo, erro
 	if errors.Is(err, worktree.ErrNotRepository) {
 		return nil, nil
 	} else if err != nil {
-		return nil, fmt.Errorf("cwd: %w", err)
+		return nil, task.About("cwd", err)
 	}
 	return &repo, nil
 }

@@ -2,7 +2,6 @@ package param
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -34,12 +33,12 @@ func (p Param) Type() (name, inWords string) {
 func Decode(raw json.RawMessage, params []Param) error {
 	var given map[string]json.RawMessage
 	if len(raw) > 0 && json.Unmarshal(raw, &given) != nil {
-		return errors.New("arguments must be a JSON object")
+		return task.Refuse(task.RefusedInvalid, "arguments must be a JSON object")
 	}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		i := slices.IndexFunc(params, func(p Param) bool { return p.Name == name })
 		if i < 0 {
-			return fmt.Errorf("unknown argument: %.100s; this tool takes %s", name, names(params))
+			return task.Refuse(task.RefusedInvalid, "unknown argument: %.100s; this call takes %s", name, names(params))
 		}
 		if err := params[i].decode(given[name]); err != nil {
 			return err
@@ -50,7 +49,7 @@ func Decode(raw json.RawMessage, params []Param) error {
 
 func (p Param) decode(value json.RawMessage) error {
 	kind, inWords := p.Type()
-	wrong := fmt.Errorf("%s must be %s, not %.100s", p.Name, inWords, value)
+	wrong := task.Invalid(p.Name, "it must be %s, not %.100s", inWords, value)
 	var number float64
 	var items []json.RawMessage
 	tasks, isPlan := p.Field.(*[]task.BatchTask)
@@ -63,7 +62,7 @@ func (p Param) decode(value json.RawMessage) error {
 		*tasks = make([]task.BatchTask, len(items))
 		for i, item := range items {
 			if err := Decode(item, Of(&(*tasks)[i])); err != nil {
-				return fmt.Errorf("%s[%d]: %w", p.Name, i, err)
+				return task.Within(fmt.Sprintf("%s[%d]", p.Name, i), err)
 			}
 		}
 		return nil

@@ -1,9 +1,10 @@
 // Package param describes the arguments of the request types in package task.
 // Tool schemas, command-line flags and range checks all come from this one
-// description, so they cannot drift apart.
+// description, so they cannot drift apart. Of Coppice it imports only task.
 package param
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -13,8 +14,8 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// maxItems bounds every list argument.
-const maxItems = 256
+// The bounds on every list, and on a string that sets no other.
+const maxItems, defaultMaxBytes = 256, 4096
 
 // A Param is one argument: a struct field that has a help tag.
 type Param struct {
@@ -57,23 +58,23 @@ func Of(request any) []Param {
 // Given reports whether the request has a value for the argument.
 func (p Param) Given() bool { return !reflect.ValueOf(p.Field).Elem().IsZero() }
 
-// Check returns an error that names the first argument which is missing or out
+// Check returns a task.Problem that names the first argument which is missing or out
 // of range.
 func Check(request any) error {
 	for _, p := range Of(request) {
 		if text, isText := p.Field.(*string); p.Required && (!p.Given() || isText && strings.TrimSpace(*text) == "") {
-			return fmt.Errorf("missing required argument: %s", p.Name)
+			return task.Refuse(task.RefusedInvalid, "missing required argument: %s", p.Name)
 		}
 		if !p.Given() {
 			continue
 		}
 		if problem := p.problem(); problem != "" {
-			return fmt.Errorf("%s %s", p.Name, problem)
+			return task.Invalid(p.Name, "it %s", problem)
 		}
 		if tasks, isPlan := p.Field.(*[]task.BatchTask); isPlan {
 			for i := range *tasks {
 				if err := Check(&(*tasks)[i]); err != nil {
-					return fmt.Errorf("%s[%d]: %w", p.Name, i, err)
+					return task.Within(fmt.Sprintf("%s[%d]", p.Name, i), err)
 				}
 			}
 		}
@@ -113,11 +114,7 @@ func (p Param) numberProblem(n int) string {
 }
 
 func (p Param) textProblem(text string) string {
-	const defaultMax = 4096
-	limit := p.Max
-	if limit == 0 {
-		limit = defaultMax
-	}
+	limit := cmp.Or(p.Max, defaultMaxBytes)
 	switch {
 	case strings.TrimSpace(text) == "":
 		return "is blank"

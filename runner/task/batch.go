@@ -13,8 +13,8 @@ type BatchRequest struct {
 	DryRun       bool        `json:"dry_run,omitempty" help:"Check the plan; start nothing."`
 	Options
 
-	// Patient keeps the wait going when a task asks for attention.
-	Patient bool `json:"-"`
+	// IgnoreAttention keeps the wait going when a task asks for attention.
+	IgnoreAttention bool `json:"-"`
 }
 
 // A BatchTask is one task of a plan.

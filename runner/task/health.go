@@ -90,7 +90,8 @@ func (m Metrics) Prometheus() string {
 		fmt.Fprintf(&out, "# HELP coppice_%s %s\n# TYPE coppice_%[1]s gauge\n", name, help)
 		for _, c := range m.Counters {
 			samples(c, func(label string, value float64) {
-				fmt.Fprintf(&out, "coppice_%s{backend=\"%s\"%s} %s\n", name, escape.Replace(c.Backend), label, strconv.FormatFloat(value, 'f', -1, 64))
+				fmt.Fprintf(&out, "coppice_%s{backend=\"%s\"%s} %s\n",
+					name, escape.Replace(c.Backend), label, strconv.FormatFloat(value, 'f', -1, 64))
 			})
 		}
 	}
@@ -101,7 +102,8 @@ func (m Metrics) Prometheus() string {
 		}
 	})
 	family("turns", "Turns that have ended.", func(c Counters, add add) { add("", float64(c.Turns)) })
-	family("turn_duration_seconds", "The time that those turns took in all.", func(c Counters, add add) { add("", c.Seconds) })
+	family("turn_duration_seconds", "The time that those turns took in all.",
+		func(c Counters, add add) { add("", c.Seconds) })
 	family("tokens", "Tokens that those turns used.", func(c Counters, add add) {
 		add(`,kind="input"`, float64(c.Usage.InputTokens))
 		add(`,kind="output"`, float64(c.Usage.OutputTokens))

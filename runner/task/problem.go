@@ -54,7 +54,7 @@ const (
 	ActionRestore    Action = "restore"
 	ActionList       Action = "list"
 	ActionListAll    Action = "list_all"
-	ActionListModels Action = "list_models"
+	ActionListModels Action = "models"
 )
 
 // Actions lists every Action, so that each face can test that it has words for them.

@@ -1,5 +1,5 @@
 // Package task holds the plain types that go into and come out of package
-// runner. Their JSON names are the tools' arguments and result fields.
+// runner. Their JSON names are the tools' arguments and result fields. It imports nothing of Coppice.
 package task
 
 import "encoding/json"
@@ -21,7 +21,7 @@ type Request struct {
 	WaitMS *int `json:"wait_ms,omitempty" max:"86400000" help:"Stop waiting after this long; the task goes on."`
 	DryRun bool `json:"dry_run,omitempty" help:"Show the command line and permissions; start nothing."`
 
-	// ReadOnly makes this an explore_task.
+	// ReadOnly keeps the turn from editing.
 	ReadOnly bool `json:"-"`
 	// Exec is a shell command to run as the agent. No tool call can set it.
 	Exec string `json:"-"`

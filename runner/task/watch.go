@@ -13,7 +13,8 @@ type Watch struct {
 	Candidates []Summary `json:"candidates,omitzero"`
 	// Problem says why no task was found.
 	Problem *Problem `json:"-"`
-	Hint    string   `json:"hint"`
+	// Hint is for a face to write, as are the hints and notes of the other replies.
+	Hint string `json:"hint"`
 }
 
 // Failed is false: a watch succeeds whatever became of the task.
@@ -34,9 +35,13 @@ type State struct {
 	ElapsedSeconds float64 `json:"elapsed_seconds"`
 	UsageLatest    Usage   `json:"usage_latest"`
 	Alert
+
+	EndedBeforeCancel bool `json:"-"`
+	StreamDeleted     bool `json:"-"`
+	MoreAfterCursor   bool `json:"-"`
 }
 
-// Attention is why a task wants somebody to look.
+// Attention is why a task needs somebody to look at it.
 type Attention string
 
 // The kinds of attention. The first three can come while the task runs.
@@ -66,7 +71,7 @@ type Excerpt struct {
 // StepKind sorts steps by what they can do.
 type StepKind string
 
-// The kinds of step. A phase is the agent thinking, speaking or keeping house.
+// The kinds of step. A phase is the agent thinking, speaking or doing its own upkeep.
 const (
 	ReadStep  StepKind = "read"
 	WriteStep StepKind = "write"
@@ -111,6 +116,16 @@ type List struct {
 	NextCursor string    `json:"next_cursor,omitempty"`
 	// Warnings names the tasks whose records cannot be read.
 	Warnings []string `json:"warnings"`
+	// Elsewhere counts the unfinished tasks of all repositories, if this page is the first and is empty.
+	Elsewhere int `json:"-"`
+	// Breaks are the places where a face may end the page early.
+	Breaks []PageBreak `json:"-"`
+}
+
+// A PageBreak comes after so many of a List's tasks and warnings. Cursor starts the next page there.
+type PageBreak struct {
+	Tasks, Warnings int
+	Cursor          string
 }
 
 // A Waited holds the awaited tasks, in the order that they were named.
@@ -124,26 +139,28 @@ type Waited struct {
 	Finished bool     `json:"finished"`
 	Tasks    []Report `json:"tasks"`
 	Hint     string   `json:"hint"`
+	// BatchFailed says that a task in MergeOrder has not succeeded.
+	BatchFailed bool `json:"-"`
+	// Elsewhere counts the unfinished tasks of all repositories, if there was none to wait for.
+	Elsewhere int `json:"-"`
 }
 
-// A Report is a Summary with as much of the result as fits in the reply.
+// A Report is a Summary with the main parts of the result, which a face may clip.
 type Report struct {
 	Summary
 	*Attempt
-	Response        string   `json:"response,omitempty"`
-	Error           string   `json:"error,omitempty"`
-	Resume          *Resume  `json:"-"`
-	ResumeHint      string   `json:"resume_hint,omitempty"`
-	FilesTouched    []Path   `json:"files_touched,omitzero"`
-	ScopeViolations []Path   `json:"scope_violations,omitzero"`
-	Verdict         string   `json:"verdict,omitempty"`
-	AuditNote       string   `json:"audit_note,omitempty"`
-	Warnings        []string `json:"warnings,omitempty"`
-	// DeniedActions may be cut short; its count is of all that the result has.
-	DeniedActions      []DeniedAction `json:"denied_actions,omitempty"`
-	DeniedActionsCount int            `json:"denied_actions_count,omitempty"`
-	// OutsideChanges has the counts even where the lists do not fit.
-	OutsideChanges *OutsideChanges `json:"outside_changes,omitempty"`
+	Response           string          `json:"response,omitempty"`
+	Error              string          `json:"error,omitempty"`
+	Resume             *Resume         `json:"-"`
+	ResumeHint         string          `json:"resume_hint,omitempty"`
+	FilesTouched       []Path          `json:"files_touched,omitzero"`
+	ScopeViolations    []Path          `json:"scope_violations,omitzero"`
+	Verdict            string          `json:"verdict,omitempty"`
+	AuditNote          string          `json:"audit_note,omitempty"`
+	Warnings           []string        `json:"warnings,omitempty"`
+	DeniedActions      []DeniedAction  `json:"denied_actions,omitempty"`
+	DeniedActionsCount int             `json:"denied_actions_count,omitempty"`
+	OutsideChanges     *OutsideChanges `json:"outside_changes,omitempty"`
 	// Clipped says that watching the task gives more.
 	Clipped bool `json:"clipped,omitempty"`
 }

@@ -33,7 +33,8 @@ func read(reader *bufio.Reader) (m message, err error) {
 	}
 }
 
-var idAtAnEnd = regexp.MustCompile(`^[^\[{]*\{[^\[{]*?"id"\s*:\s*(\d+|"[^"]*")|"id"\s*:\s*(\d+|"[^"]*")[^\]}]*\}\s*$`)
+var idAtAnEnd = regexp.MustCompile(
+	`^[^\[{]*\{[^\[{]*?"id"\s*:\s*(\d+|"[^"]*")|"id"\s*:\s*(\d+|"[^"]*")[^\]}]*\}\s*$`)
 
 // guessID lets the client match the refusal to its call. Clients put the id either
 // before the params or after them.

@@ -1,8 +1,8 @@
 // Package stdio carries an mcp-go server over a pair of pipes.
 //
-// mcp-go's own transport has a pool of at most 100 workers, which blocked calls
-// use up; takes messages of any size; and ends a call in the same way whether the
-// client cancelled it or went away. Tasks need each of those to be otherwise.
+// mcp-go's own transport does not do for tasks: blocked calls use up its 100 workers, it takes
+// messages of any size, and it ends a call in the same way whether the client cancelled it or
+// went away. This package imports nothing of Coppice.
 package stdio
 
 import (
@@ -25,7 +25,7 @@ type Handler = func(context.Context, json.RawMessage) mcp.JSONRPCMessage
 type connection struct {
 	handle  Handler
 	replies chan mcp.JSONRPCMessage
-	// calls lasts until every tool call has returned; others ends with the input.
+	// calls is the context of tool calls, which outlives the input. others is that of other requests.
 	calls, others context.Context
 	handlers      sync.WaitGroup
 	// cancels holds a context.CancelFunc for each request's id.
@@ -33,21 +33,23 @@ type connection struct {
 }
 
 // Serve handles each request in a goroutine of its own. When in or ctx ends it
-// calls leaving, which must make blocked calls return, and sends their replies.
-func Serve(ctx context.Context, s *server.MCPServer, handle Handler, in io.Reader, out io.Writer, leaving func()) error {
+// calls onClose, which must make blocked calls return, and sends their replies.
+func Serve(
+	ctx context.Context, s *server.MCPServer, handle Handler, in io.Reader, out io.Writer, onClose func(),
+) error {
 	client := &session{notifications: make(chan mcp.JSONRPCNotification, 1024)}
 	if err := s.RegisterSession(ctx, client); err != nil {
 		return err
 	}
 	defer s.UnregisterSession(ctx, client.SessionID())
-	c := &connection{handle: handle, replies: make(chan mcp.JSONRPCMessage, 64), calls: s.WithContext(context.WithoutCancel(ctx), client)}
-	others, endOthers := context.WithCancel(c.calls)
-	c.others = others
+	calls := s.WithContext(context.WithoutCancel(ctx), client)
+	others, endOthers := context.WithCancel(calls)
+	c := &connection{handle: handle, replies: make(chan mcp.JSONRPCMessage, 64), calls: calls, others: others}
 	var writer sync.WaitGroup
 	writer.Go(func() { write(out, client.notifications, c.replies) })
 
 	err := c.dispatchAll(ctx, in)
-	leaving()
+	onClose()
 	endOthers()
 	c.handlers.Wait()
 	close(c.replies)
@@ -89,7 +91,8 @@ func (c *connection) dispatchAll(ctx context.Context, in io.Reader) error {
 
 func (c *connection) dispatch(m message) {
 	if m.oversized {
-		c.replies <- mcp.NewJSONRPCError(m.guessID(), mcp.INVALID_REQUEST, fmt.Sprintf("the message is over the limit of %d MiB", maxMessage>>20), nil)
+		c.replies <- mcp.NewJSONRPCError(m.guessID(), mcp.INVALID_REQUEST,
+			fmt.Sprintf("the message is over the limit of %d MiB", maxMessage>>20), nil)
 		return
 	}
 	if len(bytes.TrimSpace(m.data)) == 0 {
@@ -103,10 +106,11 @@ func (c *connection) dispatch(m message) {
 		} `json:"params"`
 	}
 	_ = json.Unmarshal(m.data, &header) // the server reports what is malformed
-	if cancel, ok := c.cancels.Load(string(header.Params.RequestID)); ok && header.Method == mcp.MethodNotificationCancelled {
-		cancel.(context.CancelFunc)()
+	cancelNamed, running := c.cancels.Load(string(header.Params.RequestID))
+	if running && header.Method == mcp.MethodNotificationCancelled {
+		cancelNamed.(context.CancelFunc)()
 	}
-	// What follows a handshake depends on it, so that is not run on the side.
+	// Handle a handshake in order, since later messages depend on it.
 	if header.ID == nil || header.Method == mcp.MethodInitialize {
 		if reply := c.handle(c.calls, m.data); reply != nil {
 			c.replies <- reply

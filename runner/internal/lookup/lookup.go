@@ -1,4 +1,5 @@
-// Package lookup finds the task that a caller means.
+// Package lookup finds the task that a caller means by an id, a name or a file. It may import store,
+// supervisor and batch.
 package lookup
 
 import (
@@ -16,6 +17,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/supervisor"
 	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 )
 
@@ -80,41 +82,43 @@ func (f *Finder) Projects(ctx context.Context, cwd string) ([]string, error) {
 	return projects, nil
 }
 
-// Find returns the true state of the task that ref names. Where there is none,
-// the error is store.ErrNotFound.
-func (f *Finder) Find(ctx context.Context, ref, cwd string) (*state.Task, error) {
+// Find returns the task that ref names, after ending its turn if the supervisor has died.
+// Where there is no such task, the error is store.ErrNotFound.
+func (f *Finder) Find(ctx context.Context, ref, cwd string) (*store.Record, error) {
 	id, err := f.resolve(ctx, strings.TrimSpace(ref), cwd)
 	if err != nil {
 		return nil, err
 	}
 	record, err := supervisor.Current(ctx, f.Store, id)
 	if err == nil && !f.Store.Config.Permits(record.Cwd) {
-		return nil, fmt.Errorf("%s ran outside AGY_MCP_ROOT", id)
+		return nil, task.Refuse(task.RefusedInvalid, "%s ran outside AGY_MCP_ROOT", id)
 	}
 	return record, err
 }
 
-// Batch returns the true state of a batch's tasks, of which there is at least one.
+// Batch is Find for each of a batch's tasks, of which there is at least one.
 func (f *Finder) Batch(ctx context.Context, ref string) (members batch.Members, err error) {
+	defer func() { err = task.About("batch_id", err) }()
 	if ref = strings.TrimSpace(ref); ref == store.Latest {
-		ref, err = f.latestBatch(ctx)
+		if ref, err = f.latestBatch(ctx); err != nil {
+			return nil, err
+		}
 	}
-	if err == nil {
-		members, err = batch.Load(f.Store, "batch_"+strings.TrimPrefix(ref, "batch_"))
+	if members, err = batch.Load(f.Store, "batch_"+strings.TrimPrefix(ref, "batch_")); err != nil {
+		return nil, err
 	}
-	for i := 0; i < len(members) && err == nil; i++ {
-		members[i], err = f.Find(ctx, members[i].ID, "")
+	if len(members) == 0 {
+		return nil, task.Refuse(task.RefusedNotFound, "the tasks of %s have been deleted", ref)
 	}
-	if err == nil && len(members) == 0 {
-		err = fmt.Errorf("the tasks of %s have been deleted", ref)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("batch_id: %w", err)
+	for i, member := range members {
+		if members[i], err = f.Find(ctx, member.ID, ""); err != nil {
+			return nil, err
+		}
 	}
 	return members, nil
 }
 
-// latestBatch passes over those that other callers' agents started.
+// latestBatch skips the batches that agents started, unless the caller is that agent.
 func (f *Finder) latestBatch(ctx context.Context) (string, error) {
 	projects, err := f.Projects(ctx, "")
 	if err != nil {
@@ -125,7 +129,8 @@ func (f *Finder) latestBatch(ctx context.Context) (string, error) {
 		return "", err
 	}
 	for listed := range newest {
-		if r, err := f.Store.Get(listed.ID); err == nil && r.Batch != nil && r.Turns[0].Entry.Parent == f.Store.Config.Parent {
+		r, err := f.Store.Load(listed.ID)
+		if err == nil && r.Batch != nil && r.Turns[0].Entry.Parent == f.Store.Config.Parent {
 			return r.Batch.ID, nil
 		}
 	}
@@ -166,13 +171,15 @@ func (f *Finder) resolve(ctx context.Context, ref, cwd string) (string, error) {
 		id, err := f.Store.Aliased(store.NameAlias(project, ref))
 		if err != nil {
 			return "", err
-		} else if id != "" {
+		}
+		if id != "" {
 			ids = append(ids, id)
 		}
 	}
 	switch len(ids) {
 	case 0:
-		return "", fmt.Errorf("%w in this repository: %q (a task of another goes by its id)", store.ErrNotFound, text.Line(ref, 100))
+		return "", task.Refuse(task.RefusedNotFound,
+			"%w in this repository: %q (a task of another goes by its id)", store.ErrNotFound, text.Line(ref, 100))
 	case 1:
 		return ids[0], nil
 	}
@@ -189,5 +196,5 @@ func (f *Finder) latest(projects []string) (string, error) {
 			return listed.ID, nil
 		}
 	}
-	return "", fmt.Errorf("%w: none has run in this repository", store.ErrNotFound)
+	return "", task.Refuse(task.RefusedNotFound, "%w: none has run in this repository", store.ErrNotFound)
 }

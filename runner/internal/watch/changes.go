@@ -6,7 +6,8 @@ import (
 	"time"
 )
 
-// Changes is for a dashboard. The ticks find a supervisor that has died.
+// Changes calls changed after any task is saved. It also polls while tasks are unfinished,
+// since a crashed supervisor sends no signal.
 func (w Watcher) Changes(ctx context.Context, changed func()) error {
 	if err := w.Store.Init(); err != nil {
 		return err
@@ -15,8 +16,8 @@ func (w Watcher) Changes(ctx context.Context, changed func()) error {
 	waiter, seen := w.Hub.Watch(w.Store.PulseFile()), time.Time{}
 	defer waiter.Close()
 	for {
-		line, _ := w.Store.Queue.Entries()
-		if info, err := os.Stat(w.Store.PulseFile()); err != nil || !info.ModTime().Equal(seen) || len(line) > 0 {
+		queued, _ := w.Store.Queue.Entries()
+		if info, err := os.Stat(w.Store.PulseFile()); err != nil || !info.ModTime().Equal(seen) || len(queued) > 0 {
 			if err == nil {
 				seen = info.ModTime()
 			}

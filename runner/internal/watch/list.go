@@ -4,17 +4,18 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"strconv"
 
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/supervisor"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/internal/transcript"
 	"github.com/coppice/coppice/runner/task"
 )
+
+// maxPage is the most entries on one page.
+const maxPage = 200
 
 // List returns one page of tasks, by their latest turn, newest first.
 func (w Watcher) List(ctx context.Context, req task.ListRequest) (*task.List, error) {
@@ -26,8 +27,8 @@ func (w Watcher) List(ctx context.Context, req task.ListRequest) (*task.List, er
 		return nil, err
 	}
 	list, err := w.list(ctx, projects, req)
-	if err == nil && len(list.Tasks) == 0 && req.Cursor == "" && w.elsewhere() != "" {
-		list.Warnings = append(list.Warnings, w.elsewhere())
+	if err == nil && len(list.Tasks) == 0 && req.Cursor == "" {
+		list.Elsewhere = w.countUnfinished()
 	}
 	return list, err
 }
@@ -35,14 +36,14 @@ func (w Watcher) List(ctx context.Context, req task.ListRequest) (*task.List, er
 func (w Watcher) list(ctx context.Context, projects []string, req task.ListRequest) (*task.List, error) {
 	from, err := strconv.ParseInt(cmp.Or(req.Cursor, strconv.Itoa(math.MaxInt)), 10, 64)
 	if err != nil {
-		return nil, fmt.Errorf("cursor: %q is not a next_cursor of list_tasks", req.Cursor)
+		return nil, task.Invalid("cursor", "%q is not a next_cursor of a list", req.Cursor)
 	}
 	newest, err := w.Store.List(projects...)
 	if err != nil {
 		return nil, err
 	}
 	list := &task.List{Tasks: []task.Summary{}, Warnings: []string{}}
-	limit, room := *cmp.Or(req.Limit, new(20)), text.ReplyBytes
+	limit := *cmp.Or(req.Limit, new(20))
 	for listed := range newest {
 		if listed.Order > from {
 			continue
@@ -51,15 +52,19 @@ func (w Watcher) list(ctx context.Context, projects []string, req task.ListReque
 		if errors.Is(err, store.ErrNotFound) || err == nil && !w.matches(r, req) {
 			continue
 		}
-		if room < 2000 || limit > 0 && len(list.Tasks) == limit {
-			list.NextCursor = strconv.FormatInt(listed.Order, 10)
+		cursor := strconv.FormatInt(listed.Order, 10)
+		if len(list.Tasks)+len(list.Warnings) > 0 {
+			list.Breaks = append(list.Breaks,
+				task.PageBreak{Tasks: len(list.Tasks), Warnings: len(list.Warnings), Cursor: cursor})
+		}
+		if len(list.Breaks) == maxPage || limit > 0 && len(list.Tasks) == limit {
+			list.NextCursor = cursor
 			break
 		}
 		if err != nil {
-			list.Warnings, room = append(list.Warnings, err.Error()), room-len(err.Error())
+			list.Warnings = append(list.Warnings, err.Error())
 		} else {
-			summary := w.summarize(r)
-			list.Tasks, room = append(list.Tasks, summary), room-len(text.JSON(summary))
+			list.Tasks = append(list.Tasks, w.summarize(r))
 		}
 	}
 	return list, ctx.Err()
@@ -74,7 +79,8 @@ func (w Watcher) matches(r *state.Task, req task.ListRequest) bool {
 func (w Watcher) summarize(r *state.Task) task.Summary {
 	summary := r.Summary()
 	if summary.Status == task.Running {
-		if progress := transcript.ReadProgress(w.Store.Transcript(r).Progress); len(progress.Since(r.Turn().Offset)) > 0 {
+		progress := transcript.ReadProgress(w.Store.Transcript(r).Progress)
+		if len(progress.Since(r.Turn().Offset)) > 0 {
 			summary.TotalTokens = progress.Tokens
 		}
 	}

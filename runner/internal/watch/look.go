@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"slices"
@@ -28,43 +27,46 @@ func (w Watcher) Watch(ctx context.Context, req task.WatchRequest, follow Follow
 	until := Deadline(req.WaitMS)
 	switch {
 	case req.Wait && req.Cancel:
-		return nil, errors.New("cancel: it cannot be combined with wait; a cancel returns when the task has ended")
+		return nil, task.Invalid("cancel", "it cannot be combined with wait; a cancel returns when the task has ended")
 	case req.TaskID != "" && req.StreamFile != "":
-		return nil, errors.New("stream_file: give it or task_id, not both")
+		return nil, task.Invalid("stream_file", "name a stream file or a task, not both")
 	}
-	record, miss, err := w.pick(ctx, req)
+	record, notFound, err := w.pick(ctx, req)
 	if record == nil {
-		return miss, err
+		return notFound, err
 	}
 	if req.Acknowledge {
 		if record, err = w.acknowledge(ctx, record); err != nil {
 			return nil, err
 		}
 	}
-	hint := ""
-	if req.Cancel && record.Finished() {
-		hint = "It had already ended, so nothing was cancelled. "
-	} else if req.Cancel {
+	endedBeforeCancel := req.Cancel && record.Finished()
+	if req.Cancel {
 		w.cancel(record)
 	}
+	on := wait{records: []*store.Record{record}, until: until, follow: follow}
 	if req.Wait || req.Cancel || req.WaitMS != nil {
-		v := &vigil{records: []*state.Task{record}, until: until, follow: follow, onOutput: req.Cursor != nil && !req.Wait && !req.Cancel}
-		v.done = func() bool {
-			return v.records[0].Finished() || v.onOutput && size(record.StreamFile) > int64(*req.Cursor)
+		on.onOutput = req.Cursor != nil && !req.Wait && !req.Cancel
+		on.done = func(now []*store.Record) bool {
+			return now[0].Finished() || on.onOutput && fileSize(record.StreamFile) > int64(*req.Cursor)
 		}
 		if follow != nil {
 			piece, _ := read(record, req)
-			v.offsets = []int64{piece.Start}
+			on.offsets = []int64{piece.Start}
 		}
-		if err := w.keep(ctx, v); err != nil {
+		if err := w.block(ctx, on); err != nil {
 			return nil, err
 		}
-		record = v.records[0]
 	}
-	return w.describe(record, req, hint)
+	reply, err := w.describe(on.records[0], req)
+	if err != nil {
+		return nil, err
+	}
+	reply.EndedBeforeCancel = endedBeforeCancel
+	return reply, nil
 }
 
-func size(path string) int64 {
+func fileSize(path string) int64 {
 	if info, err := os.Stat(path); err == nil {
 		return info.Size()
 	}
@@ -90,8 +92,8 @@ func (w Watcher) pick(ctx context.Context, req task.WatchRequest) (*state.Task, 
 	return record, nil, nil
 }
 
-// soleRunning never guesses: a cancel without a name must not stop the wrong task.
-func (w Watcher) soleRunning(ctx context.Context) (*state.Task, *task.Watch, error) {
+// soleRunning picks the task for a cancel without a name, only if this process started just one.
+func (w Watcher) soleRunning(ctx context.Context) (*store.Record, *task.Watch, error) {
 	all, err := w.unfinished(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -100,15 +102,17 @@ func (w Watcher) soleRunning(ctx context.Context) (*state.Task, *task.Watch, err
 	if len(own) == 1 {
 		return own[0], nil, nil
 	}
-	miss := &task.Watch{Candidates: []task.Summary{}, Hint: fmt.Sprintf("Nothing was cancelled: %d running tasks were started here. Name one in task_id.", len(own))}
+	notFound := &task.Watch{Candidates: []task.Summary{}}
+	notFound.Problem = task.Refuse(task.RefusedNotFound,
+		"Nothing was cancelled: %d running tasks were started here", len(own)).Give("task_id", "", "to name one")
 	for _, r := range all[:min(len(all), maxCandidates)] {
-		miss.Candidates = append(miss.Candidates, r.Summary())
+		notFound.Candidates = append(notFound.Candidates, r.Summary())
 	}
-	return nil, miss, nil
+	return nil, notFound, nil
 }
 
-// unfinished returns the running and queued tasks of the repositories at hand.
-func (w Watcher) unfinished(ctx context.Context) (records []*state.Task, err error) {
+// unfinished returns the running and queued tasks of the repositories that names are looked up in.
+func (w Watcher) unfinished(ctx context.Context) (records []*store.Record, err error) {
 	projects, err := w.Finder.Projects(ctx, "")
 	for _, project := range projects {
 		found, err := w.Store.Unfinished(project)
@@ -116,7 +120,8 @@ func (w Watcher) unfinished(ctx context.Context) (records []*state.Task, err err
 			return nil, err
 		}
 		for _, r := range found {
-			if r, err := supervisor.Current(ctx, w.Store, r.ID); err == nil && !r.Finished() && w.Store.Config.Permits(r.Cwd) {
+			r, err := supervisor.Settle(ctx, w.Store, r.ID)
+			if err == nil && !r.Finished() && w.Store.Config.Permits(r.Cwd) {
 				records = append(records, r)
 			}
 		}
@@ -140,21 +145,21 @@ func read(r *state.Task, req task.WatchRequest) (transcript.Piece, error) {
 	return transcript.Tail(r.StreamFile, *cmp.Or(req.TailLines, new(defaultTailLines)))
 }
 
-func (w Watcher) describe(r *state.Task, req task.WatchRequest, hint string) (*task.Watch, error) {
+func (w Watcher) describe(r *store.Record, req task.WatchRequest) (*task.Watch, error) {
 	piece, err := read(r, req)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		hint += "The stream file has been deleted. "
-	case err != nil:
+	deleted := errors.Is(err, fs.ErrNotExist)
+	if err != nil && !deleted {
 		return nil, err
-	case req.Cursor != nil && int64(*req.Cursor) > piece.Size:
-		return nil, fmt.Errorf("cursor: %d is past the end of this task's transcript; use 0 or a next_cursor", *req.Cursor)
+	}
+	if !deleted && req.Cursor != nil && int64(*req.Cursor) > piece.Size {
+		return nil, task.Invalid("cursor",
+			"%d is past the end of this task's transcript; use 0 or a next_cursor", *req.Cursor)
 	}
 	turn, progress := r.Turn(), transcript.ReadProgress(w.Store.Transcript(r).Progress)
-	reply := &task.Watch{Found: true, TaskID: r.ID, Status: turn.Status(), Result: r.Result(turn), State: &task.State{
-		File: r.StreamFile, Bytes: piece.Size, Modified: piece.Modified, NextCursor: piece.End,
-		Running: !r.Finished(), Finished: r.Finished(), ResultReady: r.Finished(),
-		StepCount: progress.Count, Phase: phase(r, progress), ElapsedSeconds: turn.Elapsed(), UsageLatest: progress.Usage, Alert: turn.Alert,
+	reply := &task.Watch{Found: true, TaskID: r.ID, Status: turn.Status, Result: r.Result(turn), State: &task.State{
+		File: r.StreamFile, Bytes: piece.Size, Modified: piece.Modified, NextCursor: piece.End, StreamDeleted: deleted,
+		Running: !r.Finished(), Finished: r.Finished(), ResultReady: r.Finished(), Alert: turn.Alert,
+		StepCount: progress.Count, Phase: phase(r, progress), ElapsedSeconds: turn.Elapsed(), UsageLatest: progress.Usage,
 	}}
 	if req.Brief {
 		reply.NextCursor = piece.Size
@@ -162,15 +167,15 @@ func (w Watcher) describe(r *state.Task, req task.WatchRequest, hint string) (*t
 			reply.Prompt, reply.Answer, reply.Notes, reply.Yield = "", nil, "", task.Yield{Verdict: reply.Verdict}
 		}
 	} else {
-		reply.Excerpt = &task.Excerpt{Content: piece.Text, ContentLen: utf8.RuneCountInString(piece.Text), Clipped: piece.Start > 0, Steps: progress.Since(0)}
+		reply.Excerpt = &task.Excerpt{
+			Content: piece.Text, ContentLen: utf8.RuneCountInString(piece.Text),
+			Clipped: piece.Start > 0, Steps: progress.Since(0),
+		}
 		if req.Cursor != nil {
 			reply.Clipped, reply.Steps = piece.End < piece.Size, progress.Since(piece.Start)
 		}
 	}
-	if req.Cursor != nil && reply.NextCursor < piece.Size {
-		hint += "There is more: call again with next_cursor. "
-	}
-	reply.Hint = hint + nextStep(r)
+	reply.MoreAfterCursor = req.Cursor != nil && reply.NextCursor < piece.Size
 	return reply, nil
 }
 
@@ -185,14 +190,4 @@ func phase(r *state.Task, progress transcript.Progress) string {
 		return "starting"
 	}
 	return steps[len(steps)-1].Label
-}
-
-func nextStep(r *state.Task) string {
-	switch {
-	case !r.Finished():
-		return "Still " + string(r.Turn().Status()) + ": call again with wait: true, or with cursor and wait_ms to follow it."
-	case r.Review() == task.Pending:
-		return "Finished. Read diff_task, then call merge_task or discard_task."
-	}
-	return "Finished."
 }

@@ -1,7 +1,7 @@
 package watch
 
 import (
-	"time"
+	"slices"
 
 	"github.com/coppice/coppice/runner/internal/batch"
 	"github.com/coppice/coppice/runner/internal/state"
@@ -9,81 +9,66 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// fill gives each task the same room, which shrinks until the reply fits.
-func fill(waited *task.Waited, records batch.Members) *task.Waited {
-	waited.Warnings = text.List(waited.Warnings)
-	for room := 8000; ; room = room * 2 / 3 {
-		waited.Tasks = []task.Report{}
-		for _, r := range records {
-			report := report(r, room)
-			if waited.BatchID != "" {
-				report.BatchID, report.Attempt = "", records.Compare(r)
-			}
-			if room == 0 {
-				dropRepeats(&report)
-			}
-			waited.Tasks = append(waited.Tasks, report)
-		}
-		if room == 0 || len(text.JSON(waited)) <= text.ReplyBytes {
-			return waited
-		}
+func describeAll(records []*store.Record, warnings []string) *task.Waited {
+	waited := &task.Waited{Finished: allEnded(records), Tasks: []task.Report{}, Warnings: text.List(warnings)}
+	for _, r := range records {
+		waited.Tasks = append(waited.Tasks, report(r))
 	}
+	return waited
 }
 
-// dropRepeats leaves out what the other fields imply.
-func dropRepeats(r *task.Report) {
-	if r.Attention == task.AttentionCompleted || r.Attention == task.AttentionFailed {
-		r.Attention = ""
-	}
-	r.ScopeViolations = nil
-	if r.FinishedReason == task.Completed {
-		r.FinishedReason = ""
-	}
-	if r.Attempt != nil && r.Name != "" {
-		r.AttemptOf = ""
-	}
-}
-
-// report gives each long field about room characters.
-func report(r *state.Task, room int) task.Report {
-	report := task.Report{Summary: r.Summary()}
-	report.Prompt, report.Cwd, report.Created = "", "", time.Time{}
+func report(r *store.Record) task.Report {
 	result := r.Turn().Result
-	report.AttentionNote = text.Head(report.AttentionNote, max(room, 60))
 	if result == nil {
-		return report
+		return task.Report{Summary: r.Summary()}
 	}
-	cut := func(whole, part string) string {
-		report.Clipped = report.Clipped || len(part) < len(whole)
-		return part
+	report := task.Report{
+		Summary: r.Summary(), Response: result.Response, Error: result.Error, Verdict: result.Verdict,
+		AuditNote: result.AuditNote, Warnings: result.Warnings, OutsideChanges: result.OutsideChanges,
+		DeniedActions: result.DeniedActions, DeniedActionsCount: len(result.DeniedActions),
+		Clipped: result.StructuredOutput != nil || result.Plan != nil || len(result.Findings) > 0,
 	}
-	report.Response = cut(result.Response, text.Tail(result.Response, room))
-	report.Error = cut(result.Error, text.Head(result.Error, max(3*room, 60)))
-	report.AuditNote = cut(result.AuditNote, text.Head(result.AuditNote, room))
-	report.Warnings = text.Fit(result.Warnings, room)
-	report.Clipped = report.Clipped || len(report.Warnings) < len(result.Warnings) || result.StructuredOutput != nil || result.Plan != nil || len(result.Findings) > 0
-	report.Verdict = result.Verdict
-	report.DeniedActions, report.DeniedActionsCount = text.Fit(result.DeniedActions, room), len(result.DeniedActions)
-	report.Clipped = report.Clipped || len(report.DeniedActions) < report.DeniedActionsCount
-	if result.FinishedReason == task.Denied && len(result.ResumeHint) <= room {
+	if result.FinishedReason == task.Denied {
 		report.Resume, report.ResumeHint = result.Resume, result.ResumeHint
 	}
-	if result.OutsideChanges != nil {
-		o := *result.OutsideChanges
-		o.Files, o.Refs, o.Config = text.Fit(o.Files, room), text.Fit(o.Refs, room), text.Fit(o.Config, room)
-		report.OutsideChanges = &o
-	}
 	if a := result.Audit; a != nil {
-		report.FilesTouched, report.ScopeViolations = fitPaths(a.FilesTouched, room), fitPaths(a.ScopeViolations, room)
-		report.Clipped = report.Clipped || len(report.FilesTouched) < a.FilesTouchedCount
+		report.FilesTouched, report.ScopeViolations = a.FilesTouched, a.ScopeViolations
+		report.Clipped = report.Clipped || len(a.FilesTouched) < a.FilesTouchedCount
 	}
 	return report
 }
 
-// fitPaths leaves a list out where none of it fits, since [] would say "none".
-func fitPaths(paths []task.Path, room int) []task.Path {
-	if fit := text.Fit(paths, room); len(fit) > 0 || len(paths) == 0 {
-		return fit
+func describeBatch(members batch.Members, notes ...string) *task.Waited {
+	waited := describeAll(members, append(members.Gaps(), notes...))
+	waited.BatchID = members[0].Batch.ID
+	for i, r := range members {
+		waited.Tasks[i].Attempt = members.Compare(r)
 	}
-	return nil
+	for _, r := range members.MergeOrder() {
+		waited.MergeOrder = append(waited.MergeOrder, r.ID)
+		waited.BatchFailed = waited.BatchFailed || waited.Finished && !batch.Succeeded(r)
+	}
+	if !waited.Finished {
+		waited.Warnings = append(waited.Warnings, startWarnings(members)...)
+	}
+	return waited
+}
+
+// startWarnings returns, once each, the warnings from when the tasks were submitted.
+func startWarnings(members batch.Members) (all []string) {
+	for _, r := range members {
+		all = append(all, r.Turns[0].Warnings...)
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// Planned describes a batch that a dry run would have started.
+func Planned(members batch.Members) *task.Waited {
+	waited := describeAll(members, startWarnings(members))
+	waited.DryRun = true
+	for i := range waited.Tasks {
+		waited.Tasks[i].TaskID, waited.Tasks[i].BatchID = "", ""
+	}
+	return waited
 }

@@ -1,5 +1,5 @@
-// Package watch reads tasks: it lists them, follows them and waits for them.
-// It keeps no state of its own, so any process can observe any task.
+// Package watch lists tasks, follows them and waits for them. It keeps no state, so any process
+// can watch any task. It may import lookup, supervisor, batch and what those import.
 package watch
 
 import (
@@ -13,6 +13,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/supervisor"
+	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/internal/transcript"
 	"github.com/coppice/coppice/runner/internal/wake"
 	"github.com/coppice/coppice/runner/task"
@@ -23,23 +24,24 @@ type Watcher struct {
 	Store  *store.Store
 	Finder *lookup.Finder
 	Hub    *wake.Hub
-	// Leaving ends every wait as if its time were up.
-	Leaving <-chan struct{}
+	// Stopping is closed to end every wait as if its time were up.
+	Stopping <-chan struct{}
 }
 
 // A Follower is given each new piece of a transcript, in order.
 type Follower func(text string)
 
-// A vigil is one wait.
-type vigil struct {
-	records []*state.Task
+// A wait says which tasks to wait for, and until when.
+type wait struct {
+	records []*store.Record
 	// until is the end of the wait; the zero time is none.
 	until time.Time
-	done  func() bool
+	// done is given the records after each change.
+	done func([]*store.Record) bool
 	// follow, if set, gets each task's stream from its offset on.
 	follow  Follower
 	offsets []int64
-	// onOutput wakes the wait for output even with no follower.
+	// onOutput asks done after new output too, even with no follower.
 	onOutput bool
 }
 
@@ -51,23 +53,24 @@ func Deadline(ms *int) time.Time {
 	return time.Now().Add(time.Duration(*ms) * time.Millisecond)
 }
 
-// keep waits, with v.records kept up to date, until v is done or its time is up.
-func (w Watcher) keep(ctx context.Context, v *vigil) error {
+// block returns when the wait is done or its time is up. It updates the wait's records and
+// offsets in place.
+func (w Watcher) block(ctx context.Context, on wait) error {
 	var paths []string
-	for _, r := range v.records {
+	for _, r := range on.records {
 		paths = append(paths, w.Store.Dir(r.ID))
-		if (v.follow != nil || v.onOutput) && !r.Finished() {
+		if (on.follow != nil || on.onOutput) && !r.Finished() {
 			paths = append(paths, r.StreamFile)
 		}
 	}
 	waiter := w.Hub.Watch(paths...)
 	defer waiter.Close()
 	var timeUp <-chan time.Time
-	if !v.until.IsZero() {
-		timeUp = time.After(time.Until(v.until))
+	if !on.until.IsZero() {
+		timeUp = time.After(time.Until(on.until))
 	}
 	for last := false; ; {
-		if err := w.refresh(ctx, v); err != nil || v.done() || last {
+		if err := w.refresh(ctx, on); err != nil || on.done(on.records) || last {
 			return err
 		}
 		select {
@@ -75,7 +78,7 @@ func (w Watcher) keep(ctx context.Context, v *vigil) error {
 		case <-waiter.Tick:
 		case <-timeUp:
 			last = true
-		case <-w.Leaving:
+		case <-w.Stopping:
 			last = true
 		case <-ctx.Done():
 			return context.Cause(ctx)
@@ -85,22 +88,22 @@ func (w Watcher) keep(ctx context.Context, v *vigil) error {
 
 // refresh reads each record before its stream, so that the stream of a turn that
 // has ended is read to its end.
-func (w Watcher) refresh(ctx context.Context, v *vigil) (err error) {
-	for i, r := range v.records {
+func (w Watcher) refresh(ctx context.Context, on wait) (err error) {
+	for i, r := range on.records {
 		if !r.Finished() {
 			if r, err = supervisor.Current(ctx, w.Store, r.ID); err != nil {
 				return err
 			}
-			v.records[i] = r
+			on.records[i] = r
 		}
-		for more := v.follow != nil; more; {
-			piece, err := transcript.From(r.StreamFile, v.offsets[i], 1<<16)
+		for more := on.follow != nil; more; {
+			piece, err := transcript.From(r.StreamFile, on.offsets[i], 1<<16)
 			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
 			if piece.Text != "" {
-				v.offsets[i] = piece.End
-				v.follow(piece.Text)
+				on.offsets[i] = piece.End
+				on.follow(piece.Text)
 			}
 			more = piece.Text != "" && piece.End < piece.Size
 		}
@@ -116,30 +119,31 @@ func (w Watcher) cancel(r *state.Task) {
 
 // Await waits for the turn that was just started. If ctx ends first, the turn is
 // cancelled, and its result says so.
-func (w Watcher) Await(ctx context.Context, started *state.Task, until time.Time, follow Follower) (task.Reply, error) {
-	number := len(started.Turns)
-	v := &vigil{records: []*state.Task{started}, until: until, follow: follow, offsets: []int64{started.Turn().Offset}}
-	v.done = func() bool { return v.records[0].Turns[number-1].Status().Finished() }
-	err := w.keep(ctx, v)
+func (w Watcher) Await(
+	ctx context.Context, started *store.Record, until time.Time, follow Follower,
+) (task.Reply, error) {
+	turn := len(started.Turns) - 1
+	on := wait{records: []*store.Record{started}, until: until, follow: follow, offsets: []int64{started.Turn().Offset}}
+	on.done = func(now []*store.Record) bool { return now[0].Turns[turn].Status.Finished() }
+	err := w.block(ctx, on)
 	if ctx.Err() != nil {
 		w.cancel(started)
-		v.until = time.Time{}
-		err = w.keep(context.WithoutCancel(ctx), v)
+		on.until = time.Time{}
+		err = w.block(context.WithoutCancel(ctx), on)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if r := v.records[0]; v.done() {
-		return r.Result(r.Turns[number-1]), nil
+	if r := on.records[0]; on.done(on.records) {
+		return r.Result(r.Turns[turn]), nil
 	}
-	return Handle(v.records[0]), nil
+	return Handle(on.records[0]), nil
 }
 
 // Handle describes a task that is still going on.
 func Handle(r *state.Task) *task.Handle {
 	return &task.Handle{
-		TaskID: r.ID, Name: r.Name, Status: r.Turn().Status(), Started: true, Worktree: r.WorktreeInfo(),
-		StreamFile: r.StreamFile, TranscriptFile: r.TranscriptFile, Warnings: append([]string{}, r.Turn().Warnings...),
-		Note: "The task goes on, even if this client quits. Call wait_tasks for its result, or watch_task to look in or to cancel it.",
+		TaskID: r.ID, Name: r.Name, Status: r.Turn().Status, Started: true, Worktree: r.WorktreeInfo(),
+		StreamFile: r.StreamFile, TranscriptFile: r.TranscriptFile, Warnings: text.List(r.Turn().Warnings),
 	}
 }

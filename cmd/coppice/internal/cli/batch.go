@@ -25,8 +25,10 @@ func (a *app) batchCommand() *cobra.Command {
 		Long: "Run the plan in FILE, which has batch_tasks' arguments in JSON or TOML, and print a\n" +
 			"line as each task's state changes. A FILE of - is stdin. Flags beat the plan's own\n" +
 			"top-level keys. Ctrl-C cancels the batch and keeps its work.",
-		Example: "  coppice batch plan.toml --dry-run\n  coppice batch plan.toml --concurrency 4\n  coppice merge --batch latest",
-		Args:    cobra.ExactArgs(1),
+		Example: `  coppice batch plan.toml --dry-run
+  coppice batch plan.toml --concurrency 4
+  coppice merge --batch latest`,
+		Args: cobra.ExactArgs(1),
 	}
 	cmd.RunE = a.withRunner(func(ctx context.Context, args []string) error {
 		plan, err := readPlan(ctx, args[0])
@@ -39,7 +41,7 @@ func (a *app) batchCommand() *cobra.Command {
 				reflect.ValueOf(p.Field).Elem().Set(reflect.ValueOf(given[i].Field).Elem())
 			}
 		}
-		plan.Patient = true
+		plan.IgnoreAttention = true
 		return a.batch(ctx, plan)
 	})
 	addFlags(cmd, &flags, "tasks")
@@ -72,59 +74,66 @@ func (a *app) batch(ctx context.Context, req task.BatchRequest) error {
 	if err != nil {
 		return err
 	}
-	a.showWaited(waited)
+	a.show(waited, func() { a.printWaited(waited) })
 	if req.Background || req.DryRun {
 		return nil
 	}
 	return exitForAll(waited, false)
 }
 
-// progressLines keeps stdout for the result.
+// progressLines prints to stderr, since stdout is for the result.
 func (a *app) progressLines(line string) {
-	a.idle()
+	a.hideBusy()
 	fmt.Fprint(os.Stderr, task.Printable(line))
 }
 
-func (a *app) showWaited(waited *task.Waited) {
-	a.show(waited, func() {
-		var summaries []task.Summary
-		for _, t := range waited.Tasks {
-			t.Prompt = strings.Join(strings.Fields(fmt.Sprintf("%.80s", cmp.Or(t.Error, t.AttentionNote, describeAttempt(t), t.Response))), " ")
-			summaries = append(summaries, t.Summary)
+func (a *app) printWaited(waited *task.Waited) {
+	var summaries []task.Summary
+	for _, t := range waited.Tasks {
+		result := cmp.Or(t.Error, t.AttentionNote, describeAttempt(t), t.Response)
+		t.Prompt = strings.Join(strings.Fields(fmt.Sprintf("%.80s", result)), " ")
+		summaries = append(summaries, t.Summary)
+	}
+	ifNone := "No task is running in this repository; coppice list shows those that have ended."
+	if waited.Elsewhere > 0 {
+		ifNone = describeElsewhere(waited.Elsewhere)
+	}
+	a.printSummaries(summaries, "RESULT", ifNone)
+	for _, t := range waited.Tasks {
+		prefix := cmp.Or(t.Name, t.TaskID) + ": "
+		printDenials(prefix, t.DeniedActions)
+		for _, warning := range t.Warnings {
+			remark("warning", prefix+warning)
 		}
-		a.printSummaries(summaries, "RESULT", asCommands.Replace(waited.Hint))
-		for _, t := range waited.Tasks {
-			printDenials(cmp.Or(t.Name, t.TaskID)+": ", t.DeniedActions)
-			for _, warning := range t.Warnings {
-				warn([]string{cmp.Or(t.Name, t.TaskID) + ": " + warning})
-			}
-		}
-		switch warn(waited.Warnings); {
-		case waited.DryRun:
-			remark("coppice", waited.Hint)
-		case waited.BatchID != "" && waited.Finished && exitForAll(waited, false) != nil:
-			remark("next", "coppice run --continue-task TASK mends one, and coppice merge --batch "+waited.BatchID+" lands the rest")
-		case waited.BatchID != "" && waited.Finished:
-			remark("next", "coppice diff TASK, then coppice merge --batch "+waited.BatchID)
-		case waited.BatchID != "":
-			remark("next", "coppice wait --batch "+waited.BatchID)
-		}
-	})
+	}
+	warn(waited.Warnings)
+	switch merge := words.Command(task.ActionMerge, waited.BatchID); {
+	case waited.DryRun:
+		remark("coppice", "The plan is valid, and its tasks would start in this order.")
+	case waited.BatchID == "":
+	case !waited.Finished:
+		remark("next", words.Command(task.ActionWait, waited.BatchID))
+	case exitForAll(waited, false) != nil:
+		remark("next", "coppice run --continue-task TASK mends one, and "+merge+" lands the rest")
+	default:
+		remark("next", "coppice diff TASK, then "+merge)
+	}
 }
 
 func describeAttempt(t task.Report) string {
 	if t.Attempt == nil || t.DiffLines == nil {
 		return ""
 	}
-	words := fmt.Sprintf("%s, %s, %s", strings.TrimSpace(t.Backend+" "+t.Model), plural(*t.DiffLines, "line"), plural(t.TotalTokens, "token"))
+	summary := fmt.Sprintf("%s, %s, %s",
+		strings.TrimSpace(t.Backend+" "+t.Model), plural(*t.DiffLines, "line"), plural(t.TotalTokens, "token"))
 	if t.Recommended {
-		return "recommended: " + words
+		return "recommended: " + summary
 	}
-	return words
+	return summary
 }
 
-// exitForAll forgives an attempt that failed where another is recommended.
-func exitForAll(waited *task.Waited, oneWillDo bool) error {
+// exitForAll returns the exit status of a wait. A failed attempt does not count if another is recommended.
+func exitForAll(waited *task.Waited, anyOne bool) error {
 	ended := false
 	for _, t := range waited.Tasks {
 		passedOver := waited.BatchID != "" && !slices.Contains(waited.MergeOrder, t.TaskID)
@@ -133,7 +142,7 @@ func exitForAll(waited *task.Waited, oneWillDo bool) error {
 		}
 		ended = ended || t.Status.Finished()
 	}
-	if waited.Finished || oneWillDo && ended {
+	if waited.Finished || anyOne && ended {
 		return nil
 	}
 	return exitStillGoing
@@ -143,9 +152,9 @@ func printBatchMerge(m *task.Merge) {
 	for _, t := range m.Tasks {
 		switch name := cmp.Or(t.Name, t.TaskID); {
 		case t.Error != "":
-			say("%s: refused (%s): %s", name, cmp.Or(t.Refused, "error"), asCommands.Replace(t.Error))
+			say("%s: refused (%s): %s", name, cmp.Or(t.Refused, "error"), t.Error)
 		case t.Note != "":
-			say("%s: %s", name, asCommands.Replace(t.Note))
+			say("%s: %s", name, t.Note)
 		case t.Undone:
 			say("%s: taken back", name)
 		default:

@@ -7,11 +7,12 @@ import (
 	"time"
 )
 
-// doing has the commands that can be slow and print nothing meanwhile.
-var doing = map[string]string{
-	"wait": "waiting", "cancel": "cancelling", "diff": "comparing", "merge": "merging and checking", "undo": "undoing", "discard": "saving the work",
-	"restore": "restoring", "gc": "freeing worktrees", "warm": "checking out", "models": "asking", "agents": "asking", "doctor": "checking",
-	"run": "starting", "batch": "starting", "plan": "starting", "review": "starting", "digest": "reading", "brainstorm": "starting",
+// busyLabels has the commands that can be slow and print nothing meanwhile.
+var busyLabels = map[string]string{
+	"wait": "waiting", "cancel": "cancelling", "diff": "comparing", "merge": "merging and checking", "undo": "undoing",
+	"discard": "saving the work", "restore": "restoring", "gc": "freeing worktrees", "warm": "checking out",
+	"models": "asking", "agents": "asking", "doctor": "checking", "run": "starting", "batch": "starting",
+	"plan": "starting", "review": "starting", "digest": "reading", "brainstorm": "starting",
 }
 
 // showBusy counts the seconds on a terminal until stop is called, which any output must do first.

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,8 +17,9 @@ func addCompletion(cmd *cobra.Command) {
 	}
 	backends := completing(func(r *runner.Runner, _ context.Context, _ string) []string { return r.Backends() })
 	for flag, complete := range map[string]cobra.CompletionFunc{
-		"continue-task": completing((*runner.Runner).TaskNames), "backend": backends, "fallback": backends, "across": backends,
-		"tool": oneOf("general", "explore"), "batch": oneOf("latest"), "toolsets": oneOf(slices.Sorted(maps.Keys(mcp.Toolsets()))...),
+		"continue-task": completing((*runner.Runner).TaskNames),
+		"backend":       backends, "fallback": backends, "across": backends,
+		"tool": oneOf("general", "explore"), "batch": oneOf("latest"), "toolsets": oneOf(mcp.ToolsetNames()...),
 	} {
 		_ = cmd.RegisterFlagCompletionFunc(flag, complete) // most commands lack most of them
 	}

@@ -14,17 +14,17 @@ func (a *app) demoCommand() *cobra.Command {
 		Use:     "demo",
 		Short:   "Show the whole loop in a scratch repository; needs no account",
 		Example: "  coppice demo",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !a.json {
 				return demo.Run(cmd.Context(), os.Stdout)
 			}
 			var story strings.Builder
-			err := demo.Run(cmd.Context(), &story)
-			if err == nil {
-				printJSON(map[string]string{"transcript": story.String()})
+			if err := demo.Run(cmd.Context(), &story); err != nil {
+				return err
 			}
-			return err
+			printJSON(map[string]string{"transcript": story.String()})
+			return nil
 		},
 	}
 }

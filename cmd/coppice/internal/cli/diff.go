@@ -19,13 +19,15 @@ func (a *app) diffCommand() *cobra.Command {
 		Short:   "Show what a task changed",
 		Long:    "Show what a task changed, even while it runs. Piped, it is a whole patch that\ngit apply takes.",
 		Example: "  coppice diff fix-auth\n  coppice diff latest --stat-only\n  coppice diff fix-auth > fix.patch",
-		Args:    oneTask,
-		RunE: a.withRunner(func(ctx context.Context, args []string) error {
-			req.TaskID, req.Whole = args[0], true
+		Args:    oneTask(&req.TaskID),
+		RunE: a.withRunner(func(ctx context.Context, _ []string) error {
+			req.Whole = true
 			diff, err := a.runner.Diff(ctx, req)
-			switch a.idle(); {
-			case err != nil:
+			if err != nil {
 				return err
+			}
+			a.hideBusy()
+			switch {
 			case a.json:
 				printJSON(diff)
 				return nil

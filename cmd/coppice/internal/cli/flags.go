@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"os"
@@ -16,10 +17,18 @@ import (
 	"github.com/coppice/coppice/runner/param"
 )
 
-// forPeople rewords the help that was written for a model calling the server.
-var forPeople = strings.NewReplacer(
-	"the server's", "the current one", "list_models", "coppice models", "list_agents", "coppice agents",
-	"diff_task", "coppice diff --json", "edit_scope", "the task's scope", "task_ids", "tasks", "task_id", "a task")
+// flagHelp replaces the help of those arguments whose own is about tools and the server.
+var flagHelp = map[string]string{
+	"agent":                  "A name from coppice agents.",
+	"allow_scope_violations": "Land files outside the task's scope too.",
+	"batch_id":               "A whole batch, in place of a task.",
+	"confine":                "Linux: refuse writes outside the worktree. On for --tool explore.",
+	"cwd":                    "The folder to act in. Default: the current one.",
+	"model":                  "Id or label from coppice models.",
+	"revision":               "From coppice diff --json: refuse if the work has changed since.",
+	"stream_file":            "In place of a task.",
+	"sync":                   "With --continue-task: first merge the target in.",
+}
 
 // addFlags gives cmd a flag for each of a request's arguments, but for those that
 // it takes by position or leaves out.
@@ -30,14 +39,12 @@ func addFlags(cmd *cobra.Command, request any, except ...string) {
 		if slices.Contains(except, p.Name) {
 			continue
 		}
-		name, help := words.FlagName(p.Name), forPeople.Replace(p.Help)
+		name, help := words.FlagName(p.Name), cmp.Or(flagHelp[p.Name], p.Help)
 		switch field := p.Field.(type) {
 		case *string:
-			if len(p.Enum) > 0 {
-				help += " (" + strings.Join(p.Enum, ", ") + ")"
-			}
 			flags.StringVar(field, name, *field, help)
 			if len(p.Enum) > 0 {
+				flags.Lookup(name).Usage += " (" + strings.Join(p.Enum, ", ") + ")"
 				_ = cmd.RegisterFlagCompletionFunc(name, oneOf(p.Enum...))
 			}
 		case *bool:
@@ -56,7 +63,7 @@ func addFlags(cmd *cobra.Command, request any, except ...string) {
 	}
 }
 
-// shortNames has --batch stand for --batch-id.
+// shortNames makes --batch-id another name for --batch.
 func shortNames(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 	if name == "batch-id" {
 		return "batch"
@@ -86,7 +93,8 @@ func setPointer[T any](field **T, parse func(string) (T, error), wanted string) 
 
 func setJSON(field *json.RawMessage) func(string) error {
 	return func(text string) (err error) {
-		if *field = []byte(text); !strings.HasPrefix(strings.TrimSpace(text), "{") {
+		*field = []byte(text)
+		if !strings.HasPrefix(strings.TrimSpace(text), "{") {
 			*field, err = os.ReadFile(text)
 		}
 		*field = bytes.TrimPrefix(*field, []byte("\ufeff"))

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"strconv"
 
@@ -13,29 +12,27 @@ import (
 )
 
 func (a *app) listCommand() *cobra.Command {
-	var req task.ListRequest
-	cmd := &cobra.Command{
+	return calling(a, &cobra.Command{
 		Use:     "list",
 		Short:   "List this repository's tasks, newest first",
 		Example: "  coppice list --review pending\n  coppice list --all --status running",
-		Args:    cobra.NoArgs,
-		RunE: a.withRunner(func(ctx context.Context, _ []string) error {
-			list, err := a.runner.List(ctx, req)
-			if err != nil {
-				return err
-			}
-			a.show(list, func() {
-				a.printSummaries(list.Tasks, "PROMPT", "no tasks")
-				warn(list.Warnings)
-				if list.NextCursor != "" {
-					remark("more", "add --cursor "+list.NextCursor)
-				}
-			})
-			return nil
-		}),
+		Args:    noArguments,
+	}, &task.ListRequest{}, (*runner.Runner).List, a.printList)
+}
+
+func (a *app) printList(list *task.List) {
+	a.printSummaries(list.Tasks, "PROMPT", "no tasks")
+	warn(list.Warnings)
+	if list.Elsewhere > 0 {
+		remark("warning", describeElsewhere(list.Elsewhere))
 	}
-	addFlags(cmd, &req)
-	return cmd
+	if list.NextCursor != "" {
+		remark("more", "add --cursor "+list.NextCursor)
+	}
+}
+
+func describeElsewhere(count int) string {
+	return fmt.Sprintf("%d unfinished tasks are not shown; coppice list --all finds those of other repositories", count)
 }
 
 func (a *app) printSummaries(tasks []task.Summary, lastColumn, ifNone string) {
@@ -57,7 +54,8 @@ func (a *app) printSummaries(tasks []task.Summary, lastColumn, ifNone string) {
 			status += ", " + string(t.Attention)
 		}
 		rows = append(rows, []string{
-			cmp.Or(t.TaskID, "-"), cmp.Or(t.Name, "-"), status, string(t.Review), seconds(t.DurationSeconds), files, t.Prompt,
+			cmp.Or(t.TaskID, "-"), cmp.Or(t.Name, "-"), status, string(t.Review),
+			seconds(t.DurationSeconds), files, t.Prompt,
 		})
 	}
 	a.printTable([]string{"TASK", "NAME", "STATUS", "REVIEW", "TIME", "FILES", lastColumn}, rows)
@@ -71,28 +69,19 @@ func (a *app) agentsCommand() *cobra.Command {
 	return listingCommand(a, "agents", (*runner.Runner).Agents, func(m *task.Agents) string { return m.Agents })
 }
 
-func listingCommand[Reply any](a *app, what string, ask func(*runner.Runner, context.Context, task.BackendRequest) (Reply, error), listing func(Reply) string) *cobra.Command {
-	var req task.BackendRequest
-	cmd := &cobra.Command{
+func listingCommand[Reply any](
+	a *app, what string, call runnerCall[task.BackendRequest, Reply], listing func(Reply) string,
+) *cobra.Command {
+	return calling(a, &cobra.Command{
 		Use:     what,
 		Short:   "List a back end's " + what,
 		Example: "  coppice " + what + " --backend agy",
-		Args:    cobra.NoArgs,
-		RunE: a.withRunner(func(ctx context.Context, _ []string) error {
-			reply, err := ask(a.runner, ctx, req)
-			if err != nil {
-				return err
-			}
-			a.show(reply, func() {
-				if text := listing(reply); text != "" {
-					say("%s", text)
-				} else {
-					remark("coppice", "this back end lists no "+what)
-				}
-			})
-			return nil
-		}),
-	}
-	addFlags(cmd, &req)
-	return cmd
+		Args:    noArguments,
+	}, &task.BackendRequest{}, call, func(reply Reply) {
+		if text := listing(reply); text != "" {
+			say("%s", text)
+		} else {
+			remark("coppice", "this back end lists no "+what)
+		}
+	})
 }

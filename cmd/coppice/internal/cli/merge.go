@@ -9,25 +9,31 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/coppice/coppice/cmd/coppice/internal/words"
+	"github.com/coppice/coppice/runner"
 	"github.com/coppice/coppice/runner/task"
 )
 
 func (a *app) mergeCommand() *cobra.Command {
 	return a.merging(&task.MergeRequest{}, &cobra.Command{
-		Use:     "merge TASK",
-		Short:   "Land a task's work",
-		Long:    "Land a task's work by three-way merge, and free its worktree. A merge that is\nrefused changes nothing and exits 1.",
-		Example: "  coppice merge fix-auth --verify 'go test ./...'\n  coppice merge latest --strategy apply --paths src\n  coppice merge --batch latest",
+		Use:   "merge TASK",
+		Short: "Land a task's work",
+		Long: "Land a task's work by three-way merge, and free its worktree. A merge that is\n" +
+			"refused changes nothing and exits 1.",
+		Example: `  coppice merge fix-auth --verify 'go test ./...'
+  coppice merge latest --strategy apply --paths src
+  coppice merge --batch latest`,
 	})
 }
 
 func (a *app) undoCommand() *cobra.Command {
 	return a.merging(&task.MergeRequest{Undo: true}, &cobra.Command{
-		Use:     "undo TASK",
-		Short:   "Take a task's last landing back",
-		Long:    "Take a task's last landing back, and make its work pending again. The branch moves\nback if nothing came after and it was not pushed or tagged; otherwise it gets a revert.",
+		Use:   "undo TASK",
+		Short: "Take a task's last landing back",
+		Long: "Take a task's last landing back, and make its work pending again. The branch moves\n" +
+			"back if nothing came after and it was not pushed or tagged; otherwise it gets a revert.",
 		Example: "  coppice undo fix-auth",
-	}, "undo", "strategy", "target", "branch", "paths", "verify", "revision", "allow_scope_violations", "allow_unfinished", "keep_worktree")
+	}, "undo", "strategy", "target", "branch", "paths", "verify", "revision",
+		"allow_scope_violations", "allow_unfinished", "keep_worktree")
 }
 
 func (a *app) merging(req *task.MergeRequest, cmd *cobra.Command, without ...string) *cobra.Command {
@@ -35,34 +41,35 @@ func (a *app) merging(req *task.MergeRequest, cmd *cobra.Command, without ...str
 		if req.BatchID != "" && len(args) == 0 {
 			return nil
 		}
-		return oneTask(cmd, args)
+		return oneTask(&req.TaskID)(cmd, args)
 	}
-	cmd.RunE = a.withRunner(func(ctx context.Context, args []string) error {
-		ctx, stop := untilStopped(ctx)
+	merge := func(r *runner.Runner, ctx context.Context, req task.MergeRequest) (*task.Merge, error) {
+		return mergeInTime(ctx, r, req)
+	}
+	return calling(a, cmd, req, merge, printMerge, append(without, "task_id")...)
+}
+
+// mergeInTime stops the merge when --wait-ms runs out, since a merge cannot outlive this process.
+func mergeInTime(ctx context.Context, r *runner.Runner, req task.MergeRequest) (*task.Merge, error) {
+	ctx, stop := untilStopped(ctx)
+	defer stop()
+	if req.WaitMS != nil && req.BatchID != "" {
+		return nil, errors.New("--wait-ms would stop a batch half way; leave it out")
+	}
+	if req.WaitMS != nil && *req.WaitMS >= 0 {
+		ctx, stop = context.WithTimeout(ctx, time.Duration(*req.WaitMS)*time.Millisecond)
 		defer stop()
-		req.TaskID = strings.Join(args, "")
-		// A merge cannot outlive this process, so the end of the wait stops it.
-		if req.WaitMS != nil && req.BatchID != "" {
-			return errors.New("--wait-ms would stop a batch half way; leave it out")
-		} else if req.WaitMS != nil && *req.WaitMS >= 0 {
-			ctx, stop = context.WithTimeout(ctx, time.Duration(*req.WaitMS)*time.Millisecond)
-			defer stop()
-			req.WaitMS = nil
-		}
-		m, err := a.runner.Merge(ctx, *req)
-		if errors.Is(ctx.Err(), context.DeadlineExceeded) && err != nil {
-			return errors.New("--wait-ms ran out, so the merge was stopped; nothing has changed")
-		} else if err != nil {
-			return err
-		}
-		a.show(m, func() { printMerge(m.Worded(words.Problem)) })
-		return exitIf(m.Failed())
-	})
-	addFlags(cmd, req, append(without, "task_id")...)
-	return cmd
+		req.WaitMS = nil
+	}
+	m, err := r.Merge(ctx, req)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return nil, errors.New("--wait-ms ran out, so the merge was stopped; nothing has changed")
+	}
+	return m, err
 }
 
 func printMerge(m *task.Merge) {
+	m = m.Worded(words.Problem)
 	if m.BatchID != "" {
 		printBatchMerge(m)
 		return
@@ -71,7 +78,7 @@ func printMerge(m *task.Merge) {
 	printVerify(m.Verify)
 	switch {
 	case m.Failed():
-		remark("refused ("+string(m.Refused)+")", asCommands.Replace(m.Error))
+		remark("refused ("+string(m.Refused)+")", m.Error)
 	case m.DryRun:
 		say("%s would change %s: %s", m.TaskID, m.Target, files)
 	case m.Undone && m.PathsCount == 0:
@@ -103,50 +110,33 @@ func printVerify(v *task.Verify) {
 
 func (a *app) discardCommand() *cobra.Command {
 	var req task.DiscardRequest
-	cmd := a.discarding(&req, &cobra.Command{
-		Use: "discard TASK", Short: "Free a task's worktree, after saving its work", Example: "  coppice discard fix-auth",
-	})
-	addFlags(cmd, &req, "task_id")
-	return cmd
+	return calling(a, &cobra.Command{
+		Use: "discard TASK", Short: "Free a task's worktree, after saving its work",
+		Example: "  coppice discard fix-auth", Args: oneTask(&req.TaskID),
+	}, &req, (*runner.Runner).Discard, printDiscard, "task_id")
 }
 
 func (a *app) restoreCommand() *cobra.Command {
-	return a.discarding(&task.DiscardRequest{Restore: true}, &cobra.Command{
-		Use: "restore TASK", Short: "Bring a task's worktree back, at the same path", Example: "  coppice restore fix-auth",
-	})
+	req := task.DiscardRequest{Restore: true}
+	return calling(a, &cobra.Command{
+		Use: "restore TASK", Short: "Bring a task's worktree back, at the same path",
+		Example: "  coppice restore fix-auth", Args: oneTask(&req.TaskID),
+	}, &req, (*runner.Runner).Discard, printDiscard, "task_id", "restore")
 }
 
-func (a *app) discarding(req *task.DiscardRequest, cmd *cobra.Command) *cobra.Command {
-	cmd.Args = oneTask
-	cmd.RunE = a.withRunner(func(ctx context.Context, args []string) error {
-		req.TaskID = args[0]
-		d, err := a.runner.Discard(ctx, *req)
-		if err != nil {
-			return err
+func printDiscard(d *task.Discard) {
+	switch {
+	case d.Failed():
+		remark("refused ("+string(d.Refused)+")", d.Worded(words.Problem).Error)
+	case d.Restored:
+		say("%s is back in %s", d.TaskID, d.Path)
+	default:
+		until := ""
+		if !d.Expires.IsZero() {
+			until = " until " + d.Expires.Format(time.DateOnly)
 		}
-		a.show(d, func() {
-			switch {
-			case d.Failed():
-				remark("refused ("+string(d.Refused)+")", asCommands.Replace(d.Worded(words.Problem).Error))
-			case d.Restored:
-				say("%s is back in %s", d.TaskID, d.Path)
-			default:
-				until := ""
-				if !d.Expires.IsZero() {
-					until = " until " + d.Expires.Format(time.DateOnly)
-				}
-				say("%[1]s is discarded. Its work is at %[2]s; coppice restore %[1]s brings it back%[3]s.", d.TaskID, d.Ref, until)
-			}
-			warn(d.Warnings)
-		})
-		return exitIf(d.Failed())
-	})
-	return cmd
-}
-
-func exitIf(failed bool) error {
-	if failed {
-		return exitFailed
+		say("%[1]s is discarded. Its work is at %[2]s; coppice restore %[1]s brings it back%[3]s.",
+			d.TaskID, d.Ref, until)
 	}
-	return nil
+	warn(d.Warnings)
 }

@@ -37,7 +37,7 @@ func say(format string, args ...any) {
 	fmt.Println(task.Printable(fmt.Sprintf(format, args...)))
 }
 
-// remark is say for what is no part of a command's output.
+// remark is say for stderr, with a label. It skips empty lines.
 func remark(label string, lines ...string) {
 	for _, line := range lines {
 		if line != "" {
@@ -48,7 +48,8 @@ func remark(label string, lines ...string) {
 
 // show prints a reply as JSON, or else through forPeople.
 func (a *app) show(reply any, forPeople func()) {
-	if a.idle(); a.json {
+	a.hideBusy()
+	if a.json {
 		printJSON(mcp.Present(reply))
 	} else {
 		forPeople()
@@ -62,7 +63,7 @@ func (a *app) follow() (follow func(string), finish func()) {
 	}
 	last := "\n"
 	follow = func(text string) {
-		a.idle()
+		a.hideBusy()
 		last = text
 		fmt.Print(task.Printable(text))
 	}
@@ -94,10 +95,11 @@ func (a *app) printTable(header []string, rows [][]string) {
 		for i, cell := range row {
 			line += cell + strings.Repeat(" ", widths[i]+2-ansi.StringWidth(cell))
 		}
+		line = strings.TrimRight(line, " ")
 		if width, _, _ := term.GetSize(int(os.Stdout.Fd())); header[len(header)-1] == "PROMPT" && width > 0 {
-			line = ansi.Truncate(strings.TrimRight(line, " "), width, "…")
+			line = ansi.Truncate(line, width, "…")
 		}
-		say("%s", strings.TrimRight(line, " "))
+		say("%s", line)
 	}
 }
 
@@ -105,7 +107,7 @@ func printResult(r *task.Result) {
 	say("\n%s: %s in %s", r.TaskID, describeStatus(r.Status, r.FinishedReason), seconds(r.DurationSeconds))
 	printDenials("", r.DeniedActions)
 	if r.Plan != nil || r.Verdict != "" || r.Ideas != nil {
-		printYield(r)
+		printRecipeOutput(r)
 		return
 	}
 	if r.Audit != nil {
@@ -121,20 +123,22 @@ func printResult(r *task.Result) {
 		say("read-only by: %s", r.ReadOnlyBy)
 	}
 	if o := r.OutsideChanges; o != nil {
-		say("changed outside the worktree meanwhile: %s, refs %v, config %v, stash %t", plural(o.FilesCount, "file"), o.Refs, o.Config, o.Stash)
+		say("changed outside the worktree meanwhile: %s, refs %v, config %v, stash %t",
+			plural(o.FilesCount, "file"), o.Refs, o.Config, o.Stash)
 		for _, path := range o.Files[:min(len(o.Files), 5)] {
 			say("  %s", path)
 		}
 	}
 	remark("error", r.Error)
-	remark("note", asCommands.Replace(r.AuditNote), r.QuotaNote)
+	remark("note", r.AuditNote, r.QuotaNote)
 	warn(r.Warnings)
 	switch {
 	case r.FinishedReason == task.Denied:
 		remark("next", words.Resume(r))
 	case r.Review != task.Pending:
 	case r.Failed() || r.Audit == nil || len(r.ScopeViolations) > 0:
-		say("next: coppice diff %[1]s, then coppice run --continue-task %[1]s PROMPT or coppice discard %[1]s", r.TaskID)
+		say("next: coppice diff %[1]s, then coppice run --continue-task %[1]s PROMPT or coppice discard %[1]s",
+			r.TaskID)
 	default:
 		say("next: coppice diff %[1]s, then coppice merge %[1]s or coppice discard %[1]s", r.TaskID)
 	}
@@ -153,11 +157,7 @@ func printDenials(prefix string, denied []task.DeniedAction) {
 	}
 }
 
-func warn(warnings []string) {
-	for _, warning := range warnings {
-		remark("warning", asCommands.Replace(warning))
-	}
-}
+func warn(warnings []string) { remark("warning", warnings...) }
 
 func printPaths(label string, paths []task.Path, count int) {
 	const shown = 20
@@ -190,15 +190,4 @@ func plural(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// exitFor returns nil for success, and the exit status of anything else.
-func exitFor(status task.Status) error {
-	switch {
-	case status == task.Success:
-		return nil
-	case status.Finished():
-		return exitFailed
-	}
-	return exitStillGoing
 }

@@ -16,8 +16,11 @@ import (
 
 type recipeCall[Request any] func(*runner.Runner, context.Context, Request, func(string)) (task.Reply, error)
 
-// recipeCommand gives the words after the command to fill, and leaves out their flags.
-func recipeCommand[Request any](a *app, cmd *cobra.Command, call recipeCall[Request], fill func(ctx context.Context, req *Request, args []string) error, positional ...string) *cobra.Command {
+// recipeCommand has fill put the positional arguments in the request, and makes flags of the rest.
+func recipeCommand[Request any](
+	a *app, cmd *cobra.Command, call recipeCall[Request],
+	fill func(ctx context.Context, req *Request, args []string) error, positional ...string,
+) *cobra.Command {
 	var req Request
 	cmd.Long = cmd.Short + ".\nThe answer goes to stdout, and on a terminal the transcript to stderr."
 	cmd.RunE = a.withRunner(func(ctx context.Context, args []string) error {
@@ -36,8 +39,8 @@ func recipeCommand[Request any](a *app, cmd *cobra.Command, call recipeCall[Requ
 		if !ended {
 			return a.showUnfinished(reply, cmd.Flags().Changed("background"))
 		}
-		a.show(result, func() { printYield(result) })
-		return exitFor(result.Status)
+		a.show(result, func() { printRecipeOutput(result) })
+		return exitFor(result)
 	})
 	addFlags(cmd, &req, positional...)
 	return cmd
@@ -53,7 +56,8 @@ func (a *app) recipeCommands() []*cobra.Command {
 			return err
 		}, "goal"),
 		recipeCommand(a, &cobra.Command{
-			Use: "review [TASK]", Short: "Have an agent review a task's work, commits, or your uncommitted changes", Args: cobra.MaximumNArgs(1),
+			Use: "review [TASK]", Short: "Have an agent review a task's work, commits, or your uncommitted changes",
+			Args:    cobra.MaximumNArgs(1),
 			Example: "  coppice review fix-auth --backend codex\n  coppice review --base main --focus 'error handling'",
 		}, (*runner.Runner).Review, func(_ context.Context, req *task.ReviewRequest, args []string) error {
 			req.TaskID = strings.Join(args, "")
@@ -78,14 +82,15 @@ func (a *app) recipeCommands() []*cobra.Command {
 	}
 }
 
-func printYield(r *task.Result) {
+func printRecipeOutput(r *task.Result) {
 	switch {
 	case r.Plan != nil && r.Response == r.Plan.Summary:
 		indented, _ := json.MarshalIndent(r.Plan, "", "  ")
 		say("%s", indented)
 	case r.Ideas != nil:
 		for i, idea := range r.Ideas {
-			say("%d. %s (feasibility %d, impact %d, novelty %d)\n   %s", i+1, idea.Title, idea.Feasibility, idea.Impact, idea.Novelty, idea.Description)
+			say("%d. %s (feasibility %d, impact %d, novelty %d)\n   %s",
+				i+1, idea.Title, idea.Feasibility, idea.Impact, idea.Novelty, idea.Description)
 		}
 	case r.Response != "":
 		say("%s", r.Response)
@@ -109,7 +114,8 @@ func printYield(r *task.Result) {
 		remark("warning", "this is only the end of the answer; all of it is in "+r.StreamFile)
 	}
 	if r.IngestedCount > 0 {
-		remark("read", fmt.Sprintf("%s; %d withheld, %d skipped", plural(r.IngestedCount, "file"), r.WithheldCount, r.SkippedCount))
+		remark("read", fmt.Sprintf("%s; %d withheld, %d skipped",
+			plural(r.IngestedCount, "file"), r.WithheldCount, r.SkippedCount))
 	}
 	warn(r.Warnings)
 	remark("error", r.Error, r.QuotaNote)

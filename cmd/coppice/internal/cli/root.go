@@ -1,5 +1,5 @@
-// Package cli parses the command line and prints replies. What the commands do is
-// in package runner.
+// Package cli parses the command line and prints replies. What the commands do is in
+// package runner; of the core, it imports only that, with its task and param.
 package cli
 
 import (
@@ -20,6 +20,7 @@ import (
 	"github.com/coppice/coppice/cmd/coppice/internal/words"
 	"github.com/coppice/coppice/mcp"
 	"github.com/coppice/coppice/runner"
+	"github.com/coppice/coppice/runner/task"
 )
 
 // An exitCode is an error that has been reported already. docs/cli.md lists them.
@@ -39,8 +40,8 @@ type app struct {
 	runner   *runner.Runner
 	json     bool
 	terminal bool
-	// idle takes away the sign that the command is busy.
-	idle func()
+	// hideBusy erases the count of seconds on stderr.
+	hideBusy func()
 }
 
 // Main runs a command line and returns its exit status.
@@ -49,7 +50,7 @@ func Main(args []string) int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends this process at once
 
-	a := &app{terminal: isTerminal(os.Stdout), idle: func() {}}
+	a := &app{terminal: isTerminal(os.Stdout), hideBusy: func() {}}
 	root := a.root()
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
@@ -65,7 +66,7 @@ func Main(args []string) int {
 	if a.json || slices.Contains(args, "--json") { // a bad flag may have come first
 		printJSON(mcp.Present(err))
 	}
-	remark("coppice", asCommands.Replace(words.Problem(err)))
+	remark("coppice", words.Problem(err))
 	return int(exitBadCall)
 }
 
@@ -82,7 +83,9 @@ func (a *app) root() *cobra.Command {
 		Long: "Coppice hands coding tasks to sub-agents, each in its own git worktree, says\n" +
 			"exactly what they changed, and lands the work after review.\n\n" +
 			"With no command and input from a pipe, it serves MCP. To see it work: coppice demo",
-		Example: "  coppice setup claude --write\n  coppice run --worktree \"Add tests for token expiry\"\n  coppice ui",
+		Example: `  coppice setup claude --write
+  coppice run --worktree "Add tests for token expiry"
+  coppice ui`,
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if isTerminal(os.Stdin) {
@@ -100,8 +103,13 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Delegate:", []*cobra.Command{a.runCommand(), a.batchCommand(), a.uiCommand(), a.listCommand(), a.watchCommand(), a.waitCommand(), a.cancelCommand()}},
-		{"Review:", []*cobra.Command{a.diffCommand(), a.mergeCommand(), a.undoCommand(), a.discardCommand(), a.restoreCommand(), a.pathCommand()}},
+		{"Delegate:", []*cobra.Command{
+			a.runCommand(), a.batchCommand(), a.uiCommand(), a.listCommand(),
+			a.watchCommand(), a.waitCommand(), a.cancelCommand(),
+		}},
+		{"Review:", []*cobra.Command{
+			a.diffCommand(), a.mergeCommand(), a.undoCommand(), a.discardCommand(), a.restoreCommand(), a.pathCommand(),
+		}},
 		{"Ask:", a.recipeCommands()},
 		{"Set up and maintain:", []*cobra.Command{
 			a.setupCommand(), a.doctorCommand(), serve, a.trustCommand(), a.modelsCommand(), a.agentsCommand(),
@@ -112,7 +120,7 @@ func (a *app) root() *cobra.Command {
 		for _, cmd := range group.commands {
 			cmd.GroupID = group.title
 			addCompletion(cmd)
-			cmd.Args = strictly(cmd.Args)
+			cmd.Args = refuseEmpty(cmd.Args)
 			root.AddCommand(cmd)
 		}
 	}
@@ -134,29 +142,67 @@ func (a *app) withRunner(run func(ctx context.Context, args []string) error) fun
 		defer a.runner.Close()
 		slog.SetLogLoggerLevel(a.runner.LogLevel())
 		log.SetFlags(0)
-		a.idle = showBusy(doing[cmd.Name()])
-		defer a.idle()
+		a.hideBusy = showBusy(busyLabels[cmd.Name()])
+		defer a.hideBusy()
 		return run(cmd.Context(), args)
 	}
 }
 
-// oneTask is the argument rule of commands that act on a task.
-func oneTask(cmd *cobra.Command, args []string) error {
-	if len(args) != 1 {
-		return fmt.Errorf("%s takes one task: an id, a name or latest; coppice list shows them", cmd.Name())
+// A runnerCall is a method of the runner.
+type runnerCall[Request, Reply any] = func(*runner.Runner, context.Context, Request) (Reply, error)
+
+// calling makes cmd one call of the runner, whose reply it prints. Each argument of req that is
+// not in except gets a flag.
+func calling[Request, Reply any](
+	a *app, cmd *cobra.Command, req *Request, call runnerCall[Request, Reply], forPeople func(Reply), except ...string,
+) *cobra.Command {
+	cmd.RunE = a.withRunner(func(ctx context.Context, _ []string) error {
+		reply, err := call(a.runner, ctx, *req)
+		if err != nil {
+			return err
+		}
+		a.show(reply, func() { forPeople(reply) })
+		return exitFor(reply)
+	})
+	addFlags(cmd, req, except...)
+	return cmd
+}
+
+// exitFor returns exitFailed for a reply that reports a failure, and otherwise nil.
+func exitFor(reply any) error {
+	if outcome, canFail := reply.(interface{ Failed() bool }); canFail && outcome.Failed() {
+		return exitFailed
+	}
+	if health, ok := reply.(*task.Health); ok && health.Status == task.LevelError {
+		return exitFailed
 	}
 	return nil
 }
 
-// strictly adds to a command's rule that nothing may be empty. That is most often an unset
-// variable, and as left out it would start a task in place, or merge without a guard.
-func strictly(rule cobra.PositionalArgs) cobra.PositionalArgs {
+func noArguments(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s takes no argument, but got %q", cmd.Name(), args[0])
+	}
+	return nil
+}
+
+// oneTask is the argument rule of commands that act on a task. It stores the task in id.
+func oneTask(id *string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("%s takes one task: an id, a name or latest; coppice list shows them", cmd.Name())
+		}
+		*id = args[0]
+		return nil
+	}
+}
+
+// refuseEmpty adds to a command's rule that no argument or flag may be empty. An empty one is most
+// often an unset variable; to ignore it could start a task in place, or merge without a guard.
+func refuseEmpty(rule cobra.PositionalArgs) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) (err error) {
 		if rule != nil {
 			err = rule(cmd, args)
-		}
-		if err != nil && strings.HasPrefix(err.Error(), "unknown command") {
-			err = fmt.Errorf("%s takes no argument, but got %q", cmd.Name(), args[0])
 		}
 		if slices.Contains(args, "") {
 			err = errors.New("an argument is empty")

@@ -27,7 +27,8 @@ func (a *app) runCommand() *cobra.Command {
   coppice run --tool explore "Where are sessions invalidated?"
   coppice run --worktree --exec 'gofmt -w .'`,
 		RunE: a.withRunner(func(ctx context.Context, args []string) (err error) {
-			if req.ReadOnly = tool == "explore"; !req.ReadOnly && tool != "general" {
+			req.ReadOnly = tool == "explore"
+			if !req.ReadOnly && tool != "general" {
 				return fmt.Errorf("--tool must be general or explore, not %q", tool)
 			}
 			if req.Prompt, err = readPrompt(ctx, args); err != nil {
@@ -69,7 +70,7 @@ func (a *app) run(ctx context.Context, req task.Request) error {
 	}
 	if result, ended := reply.(*task.Result); ended {
 		a.show(result, func() { printResult(result) })
-		return exitFor(result.Status)
+		return exitFor(result)
 	}
 	return a.showUnfinished(reply, req.Background)
 }

@@ -5,11 +5,9 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"maps"
 	"net"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -39,8 +37,10 @@ func (a *app) serveCommand() *cobra.Command {
 			defer stop()
 			// A client that has gone must not end this process half way through a merge.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-			slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: a.runner.LogLevel()})))
-			if options.Version = version(); address != "" {
+			level := &slog.HandlerOptions{Level: a.runner.LogLevel()}
+			slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, level)))
+			options.Version = version()
+			if address != "" {
 				return a.serveHTTP(ctx, options, cmp.Or(strings.Join(args, ""), address))
 			}
 			slog.Info("serving MCP on stdio", "version", version())
@@ -49,7 +49,8 @@ func (a *app) serveCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&address, "http", "", "Listen on this address. A port alone is on loopback.")
 	cmd.Flags().Lookup("http").NoOptDefVal = defaultAddress
-	cmd.Flags().StringSliceVar(&options.Toolsets, "toolsets", nil, "Offer only these: "+strings.Join(slices.Sorted(maps.Keys(mcp.Toolsets())), ", ")+".")
+	cmd.Flags().StringSliceVar(&options.Toolsets, "toolsets", nil,
+		"Offer only these: "+strings.Join(mcp.ToolsetNames(), ", ")+".")
 	return cmd
 }
 

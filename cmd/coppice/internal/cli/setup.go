@@ -15,9 +15,10 @@ func (a *app) setupCommand() *cobra.Command {
 	var backend string
 	var write bool
 	cmd := &cobra.Command{
-		Use:       "setup CLIENT",
-		Short:     "Register Coppice with an MCP client",
-		Long:      "Print what registers Coppice with " + strings.Join(setup.Clients(), ", ") + ".\nWith --write, put it in that client's config, and leave the rest of that as it is.",
+		Use:   "setup CLIENT",
+		Short: "Register Coppice with an MCP client",
+		Long: "Print what registers Coppice with " + strings.Join(setup.Clients(), ", ") + ".\n" +
+			"With --write, put it in that client's config, and leave the rest of that as it is.",
 		Example:   "  coppice setup claude\n  coppice setup codex --backend claude --write",
 		ValidArgs: setup.Clients(),
 		RunE: a.withRunner(func(_ context.Context, args []string) error {
@@ -25,11 +26,13 @@ func (a *app) setupCommand() *cobra.Command {
 				return fmt.Errorf("--backend must be one of %s, not %q", strings.Join(names, ", "), backend)
 			}
 			registration, err := setup.For(strings.Join(args, " "), backend)
-			if err == nil && write {
-				err = registration.Write()
-			}
 			if err != nil {
 				return err
+			}
+			if write {
+				if err := registration.Write(); err != nil {
+					return err
+				}
 			}
 			a.show(registration, func() {
 				if write {

@@ -1,33 +1,22 @@
 package cli
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
 
+	"github.com/coppice/coppice/runner"
 	"github.com/coppice/coppice/runner/task"
 )
 
 func (a *app) trustCommand() *cobra.Command {
-	var req task.TrustRequest
-	cmd := &cobra.Command{
+	return calling(a, &cobra.Command{
 		Use:   "trust",
 		Short: "Let this repository's commands, hooks and MCP servers run",
 		Long: "Let the commands in this repository's .coppice.toml run, and the hooks, MCP servers\n" +
-			"and plugins that it gives agents, until they change. Read the files first: they run\nwith your permissions.",
+			"and plugins that it gives agents, until they change. Read the files first: they run\n" +
+			"with your permissions.",
 		Example: "  coppice trust\n  coppice trust --revoke",
-		Args:    cobra.NoArgs,
-		RunE: a.withRunner(func(ctx context.Context, _ []string) error {
-			trust, err := a.runner.Trust(ctx, req)
-			if err != nil {
-				return err
-			}
-			a.show(trust, func() { printTrust(trust) })
-			return nil
-		}),
-	}
-	addFlags(cmd, &req)
-	return cmd
+		Args:    noArguments,
+	}, &task.TrustRequest{}, (*runner.Runner).Trust, printTrust)
 }
 
 func printTrust(trust *task.Trust) {

@@ -18,7 +18,7 @@ func (a *app) uiCommand() *cobra.Command {
 		Use:     "ui",
 		Short:   "Watch and review tasks in a dashboard",
 		Example: "  coppice ui\n  coppice ui --all",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: a.withRunner(func(ctx context.Context, _ []string) error {
 			if a.json || !a.terminal || !isTerminal(os.Stdin) {
 				return errors.New("the dashboard needs a terminal; coppice list shows the same tasks")

@@ -9,7 +9,7 @@ import (
 // released is set by the linker in a release's build.
 var released string
 
-// version is otherwise what the go command stamped on this build.
+// version returns the release, or else what the go command stamped on this build.
 func version() string {
 	if released != "" {
 		return released
@@ -25,11 +25,9 @@ func (a *app) versionCommand() *cobra.Command {
 		Use:     "version",
 		Short:   "Print the version",
 		Example: "  coppice version",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		Run: func(*cobra.Command, []string) {
-			a.show(struct {
-				Version string `json:"version"`
-			}{version()}, func() { say("coppice %s", version()) })
+			a.show(map[string]string{"version": version()}, func() { say("coppice %s", version()) })
 		},
 	}
 }

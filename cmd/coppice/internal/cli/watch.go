@@ -40,17 +40,19 @@ func (a *app) watch(ctx context.Context, req task.WatchRequest) error {
 		live = nil
 	}
 	w, err := a.runner.Watch(ctx, req, live)
-	if err == nil && follow != nil && live == nil && w.Found && !req.Brief && w.Content != "" {
+	if err != nil {
+		finish()
+		return err
+	}
+	if follow != nil && live == nil && w.Found && !req.Brief && w.Content != "" {
 		follow(w.Content)
 	}
 	finish()
-	switch {
-	case err != nil:
-		return err
-	case !w.Found && a.json:
+	if !w.Found && a.json {
 		printJSON(mcp.Present(w))
 		return exitBadCall
-	case !w.Found:
+	}
+	if !w.Found {
 		return w.Problem
 	}
 	a.show(w, func() {
@@ -60,18 +62,23 @@ func (a *app) watch(ctx context.Context, req task.WatchRequest) error {
 			remark(w.TaskID, fmt.Sprintf("%s, after %s", w.Status, seconds(w.ElapsedSeconds)))
 		}
 	})
-	if !req.Wait {
+	switch {
+	case !req.Wait || w.Status == task.Success:
 		return nil
+	case w.Status.Finished():
+		return exitFailed
 	}
-	return exitFor(w.Status)
+	return exitStillGoing
 }
 
 func (a *app) waitCommand() *cobra.Command {
 	var req task.WaitRequest
 	cmd := &cobra.Command{
-		Use:     "wait [TASK...]",
-		Short:   "Wait for tasks to end",
-		Long:    "Wait for tasks to end; by default, all that are unfinished in this repository.\nIt exits 0 only if those succeeded. In a script, name the tasks: one that has\nfailed already is not unfinished. It exits 3 early if a running task wants attention.",
+		Use:   "wait [TASK...]",
+		Short: "Wait for tasks to end",
+		Long: "Wait for tasks to end; by default, all that are unfinished in this repository.\n" +
+			"It exits 0 only if those succeeded. In a script, name the tasks: one that has\n" +
+			"failed already is not unfinished. It exits 3 early if a running task wants attention.",
 		Example: "  coppice wait\n  coppice wait fix-auth add-docs --any --wait-ms 60000",
 		RunE: a.withRunner(func(ctx context.Context, args []string) error {
 			waited, err := a.wait(ctx, req, args)
@@ -115,6 +122,6 @@ func (a *app) wait(ctx context.Context, req task.WaitRequest, tasks []string) (*
 	if err != nil {
 		return nil, err
 	}
-	a.showWaited(waited)
+	a.show(waited, func() { a.printWaited(waited) })
 	return waited, nil
 }

@@ -117,7 +117,7 @@ func TestAPlanIsCheckedWholeBeforeAnythingStarts(t *testing.T) {
 		"b: model: ":                              {step("a", "true"), with(step("b", "true"), "model", "m")},
 		"tasks[1]: unknown argument: promt":       {step("a", "true"), {"promt": "x"}},
 		"tasks[0]: missing required argument: pr": {{"name": "a"}},
-		"tasks[0]: priority must be one of":       {with(step("a", "true"), "priority", "top")},
+		"tasks[0]: priority: it must be one of":   {with(step("a", "true"), "priority", "top")},
 		`"a.1" is the name of a task and of an`:   {with(step("a", "true"), "attempts", 2), step("a.1", "true")},
 		"from 1 to 100":                           {},
 	} {
@@ -224,7 +224,7 @@ func TestTheBatchCommandReadsJSONAndTOML(t *testing.T) {
 	contains(t, "the merge", w.coppice("merge", "--batch", "latest").stdout, "a: landed", "b: landed")
 	w.write("../plan.json", `[{"prompt": "false"}]`)
 	same(t, "a batch that fails", w.coppice("batch", "../plan.json").code, 1)
-	for content, want := range map[string]string{"{\n\"tasks\": [,]}": "line 2", "[[tasks]]\nprompt = 1": "prompt must be a string", "[[tasks]\n": "line 1", "": "tasks"} {
+	for content, want := range map[string]string{"{\n\"tasks\": [,]}": "line 2", "[[tasks]]\nprompt = 1": "prompt: it must be a string", "[[tasks]\n": "line 1", "": "tasks"} {
 		w.write("../bad", content)
 		contains(t, "the error", w.coppice("batch", "../bad").stderr, want)
 	}

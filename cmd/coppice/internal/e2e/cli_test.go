@@ -132,3 +132,11 @@ func TestAFlagThatIsFalseBeatsThePlan(t *testing.T) {
 	w.write("../plan.json", `{"background":true,"tasks":[{"prompt":"exit 1"}]}`)
 	same(t, "the exit status", w.coppice("batch", "../plan.json", "--background=false").code, 1)
 }
+
+func TestARefusalPrintsFileNamesThatLookLikeToolsUnchanged(t *testing.T) {
+	w := newWorld(t)
+	w.coppice("run", "--worktree", "--edit-scope", "src", "touch dry_run.py merge_task.go")
+	out := w.coppice("merge", "latest")
+	same(t, "the exit status", out.code, 1)
+	contains(t, "the refusal", out.stderr, "refused (scope): ", "dry_run.py, merge_task.go")
+}

@@ -52,7 +52,7 @@ func TestEveryArgumentOfTheWrongTypeIsRefusedByName(t *testing.T) {
 				bad = append(bad, "other")
 			}
 			for _, value := range append(bad, nil) {
-				if why := c.refusal(tool.Name, valid, args{name: value}); !strings.HasPrefix(why, name+" ") && !strings.HasPrefix(why, name+"[0]: ") {
+				if why := c.refusal(tool.Name, valid, args{name: value}); !strings.HasPrefix(why, name+": ") && !strings.HasPrefix(why, name+"[0]: ") {
 					t.Errorf("%s with %s=%.40v: %.200s", tool.Name, name, value, why)
 				}
 			}
