@@ -46,7 +46,7 @@ func addResources(s *server.MCPServer, r *runner.Runner) {
 		})
 	add("diff", "text/x-diff", "A task's unmerged work, as one patch",
 		func(ctx context.Context, id string) (string, error) {
-			diff, err := r.Diff(ctx, task.DiffRequest{Ref: task.Ref{TaskID: id}, Whole: true})
+			diff, err := r.Diff(ctx, task.DiffRequest{Ref: task.Ref{TaskID: id}})
 			if err != nil {
 				return "", err
 			}

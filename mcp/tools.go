@@ -54,7 +54,7 @@ func tools(r *runner.Runner, o Options) []server.ServerTool {
 		define(tool{
 			name: "diff_task", effect: reads,
 			description: "Show a task's changes in pages, with conflicts and reviews. Next: merge_task, with its revision.",
-		}, r.Diff),
+		}, (&diffPager{diff: r.Diff}).page),
 		define(tool{
 			name: "merge_task", effect: destroys,
 			description: "Land a worktree task's work. On a conflict, failed check, scope violation or overlap with the user's edits it changes nothing and says why. If in_progress, call again.",

@@ -44,7 +44,7 @@ func (r *Runner) Unsubscribe(ctx context.Context, req task.SubscribeRequest) err
 }
 
 // subscribedTasks returns the tasks that a subscription names, and puts ids in place of names.
-func (r *Runner) subscribedTasks(ctx context.Context, req *task.SubscribeRequest) ([]*store.Record, error) {
+func (r *Runner) subscribedTasks(ctx context.Context, req *task.SubscribeRequest) ([]*state.Task, error) {
 	switch filter := &req.Arguments; {
 	case !r.OffersEvents():
 		return nil, fmt.Errorf("events are off; set mcp_events = true in %s", r.config.Path)

@@ -60,12 +60,14 @@ func Supervise() {
 // A method returns an error for a call that is wrong or cannot be carried out. A
 // task that fails and a merge that is refused are results.
 type Runner struct {
-	config   config.Config
-	finder   *lookup.Finder
-	watcher  watch.Watcher
-	reviewer *review.Reviewer
-	camera   workspace.Camera
-	stop     func()
+	config    config.Config
+	finder    *lookup.Finder
+	watcher   watch.Watcher
+	differ    diff.Differ
+	merger    *merge.Merger
+	cleaner   cleanup.Cleaner
+	submitter *submit.Submitter
+	stop      func()
 }
 
 // Open reads the settings from the environment and the config file.
@@ -84,9 +86,12 @@ func Open() (*Runner, error) {
 	notify.Wake(s) // a restart may have left messages behind
 	finder := &lookup.Finder{Store: s}
 	watcher := watch.Watcher{Store: s, Finder: finder, Hub: &wake.Hub{}, Stopping: stopping}
+	cleaner := cleanup.Cleaner{Store: s, Finder: finder}
 	return &Runner{
 		config: c, finder: finder, stop: sync.OnceFunc(func() { close(stopping) }),
-		watcher: watcher, reviewer: &review.Reviewer{Store: s, Finder: finder, Watcher: watcher},
+		watcher: watcher, cleaner: cleaner, submitter: &submit.Submitter{Finder: finder},
+		differ: diff.Differ{Store: s, Finder: finder},
+		merger: &merge.Merger{Store: s, Finder: finder, Watcher: watcher, Cleaner: cleaner},
 	}, nil
 }
 
@@ -180,7 +185,7 @@ func (r *Runner) Changes(ctx context.Context, changed func()) error {
 // HTTPToken returns the bearer token that is kept in the state folder, and its file.
 func (r *Runner) HTTPToken() (token, file string, err error) { return r.finder.Store.HTTPToken() }
 
-// Diff returns one page of what a task changed.
+// Diff returns all that a task changed.
 func (r *Runner) Diff(ctx context.Context, req task.DiffRequest) (*task.Diff, error) {
 	return checked(ctx, req, r.differ.Diff)
 }

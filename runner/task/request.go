@@ -102,10 +102,10 @@ type DiffRequest struct {
 	Paths    []string `json:"paths,omitzero" help:"Only these files or folders."`
 	StatOnly bool     `json:"stat_only,omitempty" help:"Leave out the patch."`
 	Turn     int      `json:"turn,omitempty" help:"Only this turn, from 1. Default: all that is pending."`
-	Cursor   string   `json:"cursor,omitempty" help:"next_cursor of the last page."`
 
-	// Whole asks for one reply of any size in place of pages.
-	Whole bool `json:"-"`
+	// From and To, if set, are the trees of an earlier Diff. They ask for its changes and patch
+	// again, whatever the task has done since.
+	From, To string `json:"-"`
 }
 
 // A MergeRequest lands the work of a task or of a batch.

@@ -5,23 +5,24 @@ import (
 	"time"
 )
 
-// A Diff is one page of a task's changes: first the list, then the patch.
+// A Diff is a task's changes. A face may cut it into pages, and then sets NextCursor.
 type Diff struct {
 	TaskID string `json:"task_id"`
 	Status Status `json:"status"`
 	// Target is the branch that a merge lands on unless it is given another.
 	Target string `json:"target,omitempty"`
-	// Revision is the id of the tree that the diff leads to.
+	// From and Revision are the ids of the trees that the diff leads from and to.
+	From         string   `json:"-"`
 	Revision     string   `json:"revision"`
 	Changes      []Change `json:"changes"`
 	ChangesCount int      `json:"changes_count"`
-	// ScopeViolations is nil where no scope applies, and after the first page.
+	// ScopeViolations is nil where no scope applies.
 	ScopeViolations []Path `json:"scope_violations,omitzero"`
 	// Conflicts is against the target as it is now, and ConflictsWith against other
-	// unmerged tasks. They are nil after the first page, for one turn and in place.
+	// unmerged tasks. They are nil for one turn, and in place.
 	Conflicts     []Path  `json:"conflicts,omitzero"`
 	ConflictsWith []Clash `json:"conflicts_with,omitzero"`
-	// Reviews has the latest few, on the first page.
+	// Reviews has the latest few.
 	Reviews    []Opinion `json:"reviews,omitempty"`
 	Warnings   []string  `json:"warnings"`
 	Patch      string    `json:"patch"`
@@ -68,7 +69,7 @@ type Merge struct {
 	Tasks   []Landed `json:"tasks,omitzero"`
 	Merged  bool     `json:"merged"`
 	Undone  bool     `json:"undone,omitempty"`
-	// InProgress says that the wait ran out first, and Note what to do.
+	// InProgress says that the wait ran out first. A face says in Note what to do.
 	InProgress bool   `json:"in_progress,omitempty"`
 	Note       string `json:"note,omitempty"`
 	Refused    Code   `json:"refused,omitempty"`

@@ -3,8 +3,6 @@ package diff
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,37 +18,51 @@ import (
 
 // Change finds what a review is to see, and the folder to see it from. That is a finished
 // task's own worktree, unless the reviewer must stay in the user's checkout.
-func (r *Differ) Change(ctx context.Context, req task.ReviewRequest, inCheckout bool) (c recipe.Change, cwd string, err error) {
-	if given := slices.DeleteFunc([]string{req.TaskID, req.Commit, req.Base}, func(s string) bool { return s == "" }); len(given) > 1 {
-		return c, "", errors.New("task_id, commit and base: give at most one")
+func (d Differ) Change(
+	ctx context.Context, req task.ReviewRequest, inCheckout bool,
+) (c recipe.Change, cwd string, err error) {
+	switch {
+	case req.Commit != "" && req.Base != "", req.TaskID != "" && req.Commit+req.Base != "":
+		return c, "", task.Refuse(task.RefusedInvalid, "give at most one of a task, a commit and a base")
+	case req.TaskID != "":
+		return d.taskWork(ctx, req, inCheckout)
 	}
-	if req.TaskID != "" {
-		return r.workOf(ctx, req, inCheckout)
-	}
-	if cwd, err = r.Store.Config.WorkDir(req.Cwd); err != nil {
+	settings := d.Store.Config
+	if cwd, err = settings.WorkDir(req.Cwd); err != nil {
 		return c, "", err
 	}
-	if c.Repo, err = worktree.Open(ctx, cwd, r.Store.Config.Home); err != nil {
-		return c, "", fmt.Errorf("cwd: %w", err)
+	if c.Repo, err = worktree.Open(ctx, cwd, settings.Home); err != nil {
+		return c, "", task.About("cwd", err)
 	}
-	if jail, inside := config.Within(c.Repo.Root, r.Store.Config.Root); inside && !r.Store.Config.Permits(c.Repo.Root) {
-		c.Paths = []string{filepath.ToSlash(jail)}
+	if permitted, inside := config.Within(c.Repo.Root, settings.Root); inside && !settings.Permits(c.Repo.Root) {
+		c.Paths = []string{filepath.ToSlash(permitted)}
 	}
 	if req.Commit+req.Base != "" {
 		err = committed(ctx, req, &c)
-		return c, cwd, err
+	} else {
+		err = d.uncommitted(ctx, &c)
 	}
-	files, err := new(workspace.SnapshotGroup).Files(ctx, r.Store, c.Repo)
+	return c, cwd, err
+}
+
+func (d Differ) uncommitted(ctx context.Context, c *recipe.Change) error {
+	files, err := new(workspace.SnapshotGroup).Files(ctx, d.Store, c.Repo)
 	if err != nil {
-		return c, "", err
+		return err
 	}
 	head, err := c.Repo.PointAt(ctx, files.Head)
-	submodules, submodulesErr := files.ChangedSubmodules(ctx)
+	if err != nil {
+		return err
+	}
+	submodules, err := files.ChangedSubmodules(ctx)
+	if err != nil {
+		return err
+	}
 	c.Name, c.From, c.To, c.OnDisk = "the working tree", head.Tree, files.Tree, true
 	c.Beyond = slices.DeleteFunc(slices.Concat(files.Oversized, files.Repos, submodules), func(path string) bool {
-		return !r.Store.Config.Permits(filepath.Join(c.Repo.Root, path))
+		return !d.Store.Config.Permits(filepath.Join(c.Repo.Root, path))
 	})
-	return c, cwd, cmp.Or(err, submodulesErr)
+	return nil
 }
 
 func committed(ctx context.Context, req task.ReviewRequest, c *recipe.Change) error {
@@ -60,47 +72,63 @@ func committed(ctx context.Context, req task.ReviewRequest, c *recipe.Change) er
 	}
 	to, _ := c.Repo.Resolve(ctx, revision) // git fails in many ways on a bad name
 	if to == "" {
-		return fmt.Errorf("%s: %q is no commit of this repository", argument, revision)
+		return task.Invalid(argument, "%q is no commit of this repository", revision)
 	}
-	from, err := c.Repo.Resolve(ctx, string(to)+"^")
-	c.Name = "commit " + revision
-	if req.Base != "" {
-		if from, err = c.Repo.MergeBase(ctx, to, "HEAD"); from == "" {
-			return cmp.Or(err, fmt.Errorf("base: %q shares no history with HEAD", revision))
-		}
+	var from worktree.CommitID
+	var err error
+	if req.Base == "" {
+		c.Name = "commit " + revision
+		from, err = c.Repo.Resolve(ctx, string(to)+"^")
+	} else {
+		from, err = c.Repo.MergeBase(ctx, to, "HEAD")
 		c.Name, to = "HEAD since "+revision, "HEAD"
 	}
-	if shallow, _ := c.Repo.Shallow(ctx); shallow && from == "" {
-		return fmt.Errorf("commit: this shallow clone lacks the parent of %q; run git fetch --deepen=1", revision)
+	if err != nil {
+		return err
 	}
-	before, beforeErr := c.Repo.PointAt(ctx, from)
-	after, afterErr := c.Repo.PointAt(ctx, to)
+	if req.Base != "" && from == "" {
+		return task.Invalid("base", "%q shares no history with HEAD", revision)
+	}
+	if shallow, _ := c.Repo.Shallow(ctx); shallow && from == "" {
+		return task.Invalid("commit", "this shallow clone lacks the parent of %q; run git fetch --deepen=1", revision)
+	}
+	before, err := c.Repo.PointAt(ctx, from)
+	if err != nil {
+		return err
+	}
+	after, err := c.Repo.PointAt(ctx, to)
 	c.From, c.To = before.Tree, after.Tree
-	return cmp.Or(err, beforeErr, afterErr)
+	return err
 }
 
-func (r *Differ) workOf(ctx context.Context, req task.ReviewRequest, inCheckout bool) (c recipe.Change, cwd string, err error) {
-	record, err := r.findDiffable(ctx, req.TaskID, req.Cwd)
+func (d Differ) taskWork(
+	ctx context.Context, req task.ReviewRequest, inCheckout bool,
+) (c recipe.Change, cwd string, err error) {
+	t, err := d.findDiffable(ctx, req.TaskID, req.Cwd)
 	if err != nil {
 		return c, "", err
 	}
-	from, to, err := r.span(ctx, record, 0)
+	from, to, err := d.ends(ctx, t, 0)
+	if err != nil {
+		return c, "", err
+	}
 	c = recipe.Change{
-		Repo: *record.Repo, From: from, To: to.Tree, Beyond: to.OutsideTree, Name: record.Label(), Task: record.ID,
-		Intent: intent(record), OnDisk: record.Worktree == nil,
+		Repo: *t.Repo, From: from, To: to.Tree, Beyond: to.OutsideTree, Name: t.Label(), Task: t.ID,
+		Intent: intent(t), OnDisk: t.Worktree == nil,
 	}
-	if space := workspace.Of(r.Store, record); !inCheckout && record.Finished() && space.Present() && r.Store.Config.Permits(record.Worktree.Path) {
+	space := workspace.Of(d.Store, t)
+	if !inCheckout && t.Finished() && space.Present() && d.Store.Config.Permits(t.Worktree.Path) {
 		c.Repo, c.OnDisk = space.Checkout(), true
-		return c, c.Repo.Root, err
+		return c, c.Repo.Root, nil
 	}
-	return c, record.Cwd, err
+	return c, t.Cwd, nil
 }
 
 // intent is what the task was asked in all its turns, without the context files.
-func intent(record *state.Task) string {
-	prompts := transcript.Prompts(record.TranscriptFile)
+func intent(t *state.Task) string {
+	prompts := transcript.Prompts(t.TranscriptFile)
 	for i := range prompts {
 		prompts[i], _, _ = strings.Cut(prompts[i], "\n\n<file path=")
 	}
-	return cmp.Or(strings.Join(prompts, "\n\nAnd then:\n"), record.Turns[0].Prompt)
+	return cmp.Or(strings.Join(prompts, "\n\nAnd then:\n"), t.Turns[0].Prompt)
 }

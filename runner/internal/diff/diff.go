@@ -1,12 +1,11 @@
-// Package diff shows what a task changed, and forecasts its conflicts.
+// Package diff shows what a task changed, and forecasts its conflicts. It changes no task, and
+// may import lookup, workspace, recipe and what those import.
 package diff
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"sync/atomic"
 
 	"github.com/coppice/coppice/runner/internal/lookup"
 	"github.com/coppice/coppice/runner/internal/state"
@@ -22,13 +21,11 @@ import (
 type Differ struct {
 	Store  *store.Store
 	Finder *lookup.Finder
-	// paged is the diff that is being read page by page.
-	paged atomic.Pointer[rendering]
 }
 
 // findDiffable finds a task that ran in a repository which is still there.
-func (r *Differ) findDiffable(ctx context.Context, ref, cwd string) (*state.Task, error) {
-	t, err := r.Finder.Find(ctx, ref, cwd)
+func (d Differ) findDiffable(ctx context.Context, ref, cwd string) (*state.Task, error) {
+	t, err := d.Finder.Find(ctx, ref, cwd)
 	if err != nil {
 		return nil, task.About("task_id", err)
 	}
@@ -38,127 +35,108 @@ func (r *Differ) findDiffable(ctx context.Context, ref, cwd string) (*state.Task
 	return t, task.About("task_id", store.CheckRepo(t))
 }
 
-// Diff returns one page of what a task changed.
-func (r *Differ) Diff(ctx context.Context, req task.DiffRequest) (*task.Diff, error) {
-	record, err := r.findDiffable(ctx, req.TaskID, "")
+// Diff returns all that a task changed.
+func (d Differ) Diff(ctx context.Context, req task.DiffRequest) (*task.Diff, error) {
+	t, err := d.findDiffable(ctx, req.TaskID, "")
 	if err != nil {
 		return nil, err
 	}
-	paths, err := workspace.Of(r.Store, record).RepoPaths(req.Paths)
+	space := workspace.Of(d.Store, t)
+	paths, err := space.RepoPaths(req.Paths)
 	if err != nil {
 		return nil, err
 	}
-	diff := &task.Diff{TaskID: record.ID, Status: record.Turn().Status(), Warnings: text.List(workspace.Of(r.Store, record).Caveats())}
-	if record.Worktree != nil {
-		diff.Target = record.Worktree.Target
+	diff := &task.Diff{
+		TaskID: t.ID, Status: t.Turn().Status(), From: req.From, Revision: req.To, Warnings: text.List(space.Caveats()),
 	}
-	at, ok := parsePlace(req.Cursor)
-	if req.Cursor == "" {
-		if at, err = r.firstPage(ctx, record, req.Turn, diff); err != nil {
+	if t.Worktree != nil {
+		diff.Target = t.Worktree.Target
+	}
+	if req.To == "" {
+		if err := d.inspect(ctx, t, req.Turn, diff); err != nil {
 			return nil, err
 		}
-	} else if !ok {
-		return nil, fmt.Errorf("cursor: %q is not a next_cursor of diff_task", text.Line(req.Cursor, 100))
 	}
-	whole, err := r.render(ctx, *record.Repo, at, paths, req.StatOnly)
+	from, to := worktree.TreeID(diff.From), worktree.TreeID(diff.Revision)
+	changes, err := t.Repo.Diff(ctx, from, to, paths)
 	if err != nil {
 		return nil, err
 	}
-	changes, patch := whole.changes, whole.patch
-	if at.change > len(changes) || at.offset > len(patch) {
-		return nil, errors.New("cursor: it does not fit this diff; repeat the first call's other arguments with it")
-	}
+	diff.Changes, diff.ChangesCount = describeChanges(changes), len(changes)
 	if len(paths) > 0 && len(changes) == 0 {
-		diff.Warnings = append(diff.Warnings, "nothing changed under paths, which are files or folders from the repository's root, not globs")
+		warn(diff, "nothing changed under paths, which are files or folders from the repository's root, not globs")
 	}
-	diff.Revision, diff.ChangesCount = string(at.to), len(changes)
-	diff.Changes, diff.Patch = changes[at.change:], patch[at.offset:]
-	if !req.Whole {
-		cutPage(diff, at)
-	}
-	if diff.NextCursor != "" {
-		r.paged.Store(whole)
-	} else {
-		r.paged.CompareAndSwap(whole, nil)
+	if !req.StatOnly {
+		if diff.Patch, err = t.Repo.Patch(ctx, from, to, paths); err != nil {
+			return nil, err
+		}
 	}
 	return diff, nil
 }
 
-// A rendering is a whole diff.
-type rendering struct {
-	key     string
-	changes []task.Change
-	patch   string
+func warn(diff *task.Diff, format string, args ...any) {
+	diff.Warnings = append(diff.Warnings, fmt.Sprintf(format, args...))
 }
 
-func (r *Differ) render(ctx context.Context, repo worktree.Repo, at place, paths []string, statOnly bool) (*rendering, error) {
-	key := fmt.Sprintf("%s %s %q %t", at.from, at.to, paths, statOnly)
-	if last := r.paged.Load(); last != nil && last.key == key {
-		return last, nil
-	}
-	changes, err := repo.Diff(ctx, at.from, at.to, paths)
-	whole := &rendering{key: key, changes: describeChanges(changes)}
-	if err == nil && !statOnly {
-		whole.patch, err = repo.Patch(ctx, at.from, at.to, paths)
-	}
-	return whole, err
-}
-
-// firstPage picks the trees to compare, and adds what only the first page has.
-func (r *Differ) firstPage(ctx context.Context, record *state.Task, turn int, diff *task.Diff) (place, error) {
-	from, snap, err := r.span(ctx, record, turn)
+// inspect picks the trees to compare, and adds the scope violations, reviews and conflicts.
+func (d Differ) inspect(ctx context.Context, t *state.Task, turn int, diff *task.Diff) error {
+	from, to, err := d.ends(ctx, t, turn)
 	if err != nil {
-		return place{}, err
+		return err
 	}
-	findings, err := workspace.Of(r.Store, record).Audit(ctx, from, snap)
+	diff.From, diff.Revision = string(from), string(to.Tree)
+	findings, err := workspace.Of(d.Store, t).Audit(ctx, from, to)
 	if err != nil {
-		return place{}, err
+		return err
 	}
-	diff.ScopeViolations = text.Fit(findings.Report().ScopeViolations, 3000)
-	if len(diff.ScopeViolations) < len(findings.Violations) {
-		diff.Warnings = append(diff.Warnings, fmt.Sprintf("scope_violations shows %d of %d", len(diff.ScopeViolations), len(findings.Violations)))
+	if findings.Violations != nil {
+		diff.ScopeViolations = task.Paths(findings.Violations)
 	}
-	if len(snap.OutsideTree) > 0 {
-		diff.Warnings = append(diff.Warnings, "changed, but not in the patch, being in a nested repository or too large: "+text.Some(snap.OutsideTree))
+	if len(to.OutsideTree) > 0 {
+		warn(diff, "changed, but not in the patch, being in a nested repository or too large: %s",
+			text.Some(to.OutsideTree))
 	}
 	if len(findings.Ignored) > 0 {
-		diff.Warnings = append(diff.Warnings, "ignored, so in neither the patch nor a merge: "+text.Some(findings.Ignored))
+		warn(diff, "ignored, so in neither the patch nor a merge: %s", text.Some(findings.Ignored))
 	}
-	if turn == 0 && record.Review() == task.Merged && from == snap.Tree {
-		diff.Warnings = append(diff.Warnings, "all of the task's work is merged, so nothing is pending; turn shows what one turn did")
+	if turn == 0 && t.Review() == task.Merged && from == to.Tree {
+		warn(diff, "all of the task's work is merged, so nothing is pending; turn shows what one turn did")
 	}
-	r.showOpinions(record, snap.Tree, diff)
-	if turn == 0 && record.Worktree != nil {
-		err = r.forecast(ctx, record, snap.Tree, diff)
+	d.addReviews(diff)
+	if turn == 0 && t.Worktree != nil {
+		return d.forecast(ctx, t, to.Tree, diff)
 	}
-	return place{from: from, to: snap.Tree}, err
+	return nil
 }
 
-func (r *Differ) showOpinions(record *state.Task, revision worktree.TreeID, diff *task.Diff) {
-	opinions, err := r.Store.Opinions(record.ID)
+// addReviews adds agents' latest reviews. One of an older revision has no findings.
+func (d Differ) addReviews(diff *task.Diff) {
+	const latest = 3
+	reviews, err := d.Store.Opinions(diff.TaskID)
 	if err != nil {
-		diff.Warnings = append(diff.Warnings, "a review cannot be read: "+err.Error())
+		warn(diff, "a review cannot be read: %v", err)
 	}
-	for _, o := range opinions[:min(len(opinions), 3)] {
-		o.Stale = o.Revision != string(revision)
-		o.Findings = text.Fit(o.Findings, 1500)
-		if o.Stale {
-			o.Findings = []task.Finding{}
+	for _, review := range reviews[:min(len(reviews), latest)] {
+		if review.Stale = review.Revision != diff.Revision; review.Stale {
+			review.Findings = []task.Finding{}
 		}
-		diff.Reviews = append(diff.Reviews, o)
+		diff.Reviews = append(diff.Reviews, review)
 	}
 }
 
-// span returns the two ends of one turn, or of all that is pending.
-func (r *Differ) span(ctx context.Context, record *state.Task, number int) (from worktree.TreeID, to snapshot.Snapshot, err error) {
-	if number > len(record.Turns) {
-		return "", to, fmt.Errorf("turn: the last turn of %s is %d", record.Label(), len(record.Turns))
+// ends returns the two ends of one turn, or of all that is pending if number is 0.
+func (d Differ) ends(
+	ctx context.Context, t *state.Task, number int,
+) (from worktree.TreeID, to snapshot.Snapshot, err error) {
+	if number > len(t.Turns) {
+		return "", to, task.Invalid("turn", "the last turn of %s is %d", t.Label(), len(t.Turns))
 	}
-	space, turn := workspace.Of(r.Store, record), record.Turns[cmp.Or(number, len(record.Turns))-1]
-	unseen := turn.Before.Tree == "" || turn.Status().Finished() && turn.After.Tree == ""
+	space, turn := workspace.Of(d.Store, t), t.Turns[cmp.Or(number, len(t.Turns))-1]
+	unaudited := turn.Before.Tree == "" || turn.Status().Finished() && turn.After.Tree == ""
 	switch {
-	case unseen && (number > 0 || record.Worktree == nil):
-		return "", to, fmt.Errorf("turn: there is no diff, since the turn has not begun or was not audited (it is %s)", turn.Status())
+	case unaudited && (number > 0 || t.Worktree == nil):
+		return "", to, task.Invalid("turn",
+			"there is no diff, since the turn has not begun or was not audited (it is %s)", turn.Status())
 	case number > 0 && turn.Status().Finished():
 		return turn.Before.Tree, snapshot.Snapshot{Tree: turn.After.Tree}, nil
 	}

@@ -3,7 +3,6 @@ package diff
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/state"
@@ -17,59 +16,69 @@ import (
 
 // forecast adds to a diff the conflicts that the pending work, at the tree work,
 // has with its target and with other tasks. Each is a real trial merge.
-func (r *Differ) forecast(ctx context.Context, record *state.Task, work worktree.TreeID, diff *task.Diff) error {
-	space, base := workspace.Of(r.Store, record), record.Worktree.PendingBase.Tree
+func (d Differ) forecast(ctx context.Context, t *state.Task, work worktree.TreeID, diff *task.Diff) error {
+	space, base := workspace.Of(d.Store, t), t.Worktree.PendingBase.Tree
 	diff.Conflicts, diff.ConflictsWith = []task.Path{}, []task.Clash{}
 	if work == base {
 		return nil
 	}
-	conflicts, err := space.Unresolved(ctx, work)
+	unresolved, err := space.Unresolved(ctx, work)
 	if err != nil {
 		return err
 	}
-	if target, err := space.Target(ctx); err != nil {
-		diff.Conflicts, diff.Warnings = nil, append(diff.Warnings, "conflicts are unknown: "+err.Error())
-	} else if _, more, err := record.Repo.Merge(ctx, worktree.ThreeWay{Base: base, Ours: target.Tree, Theirs: work}); err != nil {
-		return err
-	} else {
-		conflicts = append(conflicts, more...)
-		slices.Sort(conflicts)
-		diff.Conflicts = text.Fit(text.Paths(slices.Compact(conflicts)), 2000)
+	target, err := space.Target(ctx)
+	if err != nil {
+		diff.Conflicts = nil
+		warn(diff, "conflicts are unknown: %v", err)
+		return d.addClashes(ctx, t, work, diff)
 	}
-	touched, err := record.Repo.ChangedPaths(ctx, base, work)
+	_, conflicts, err := t.Repo.Merge(ctx, worktree.ThreeWay{Base: base, Ours: target.Tree, Theirs: work})
 	if err != nil {
 		return err
 	}
-	others, err := r.Store.List(record.Project())
+	conflicts = append(conflicts, unresolved...)
+	slices.Sort(conflicts)
+	diff.Conflicts = task.Paths(slices.Compact(conflicts))
+	return d.addClashes(ctx, t, work, diff)
+}
+
+// addClashes adds the other pending tasks that the work conflicts with.
+func (d Differ) addClashes(ctx context.Context, t *state.Task, work worktree.TreeID, diff *task.Diff) error {
+	const maxWarnings = 10
+	touched, err := t.Repo.ChangedPaths(ctx, t.Worktree.PendingBase.Tree, work)
+	if err != nil {
+		return err
+	}
+	others, err := d.Store.List(t.Project())
 	if err != nil {
 		return err
 	}
 	for listed := range others {
-		other, err := r.Store.Get(listed.ID)
-		if err == nil && other.ID != record.ID && other.Review() == task.Pending {
-			var clash []string
-			if clash, err = r.clash(ctx, record, work, touched, other); len(clash) > 0 {
-				diff.ConflictsWith = append(diff.ConflictsWith, task.Clash{TaskID: other.ID, Name: other.Name, Paths: text.Paths(clash[:min(len(clash), 10)])})
-			}
+		other, err := d.Store.Get(listed.ID)
+		var paths []string
+		if err == nil && other.ID != t.ID && other.Review() == task.Pending {
+			paths, err = d.clash(ctx, t, work, touched, other)
 		}
-		if err != nil && !errors.Is(err, store.ErrNotFound) && len(diff.Warnings) < 10 {
-			diff.Warnings = append(diff.Warnings, fmt.Sprintf("conflicts with %s are unknown: %s", listed.ID, text.Line(err.Error(), 200)))
+		if len(paths) > 0 {
+			clash := task.Clash{TaskID: other.ID, Name: other.Name, Paths: task.Paths(paths)}
+			diff.ConflictsWith = append(diff.ConflictsWith, clash)
 		}
-	}
-	if shown := text.Fit(diff.ConflictsWith, 4000); len(shown) < len(diff.ConflictsWith) {
-		diff.Warnings = append(diff.Warnings, fmt.Sprintf("conflicts_with shows %d of %d tasks", len(shown), len(diff.ConflictsWith)))
-		diff.ConflictsWith = shown
+		if err != nil && !errors.Is(err, store.ErrNotFound) && len(diff.Warnings) < maxWarnings {
+			warn(diff, "conflicts with %s are unknown: %s", listed.ID, text.Line(err.Error(), 200))
+		}
 	}
 	return ctx.Err()
 }
 
 // clash returns the conflicts that the work would have if other landed first.
-func (r *Differ) clash(ctx context.Context, record *state.Task, work worktree.TreeID, touched []string, other *state.Task) ([]string, error) {
-	repo, base, otherBase := *record.Repo, record.Worktree.PendingBase.Tree, other.Worktree.PendingBase.Tree
+func (d Differ) clash(
+	ctx context.Context, t *state.Task, work worktree.TreeID, touched []string, other *state.Task,
+) ([]string, error) {
+	repo, base, otherBase := *t.Repo, t.Worktree.PendingBase.Tree, other.Worktree.PendingBase.Tree
 	theirs := snapshot.Snapshot{Tree: other.Worktree.Work.Tree}
 	var err error
 	if !other.Finished() {
-		if theirs, err = workspace.Of(r.Store, other).Peek(ctx); err != nil {
+		if theirs, err = workspace.Of(d.Store, other).Peek(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -77,7 +86,7 @@ func (r *Differ) clash(ctx context.Context, record *state.Task, work worktree.Tr
 	if err != nil || len(worktree.Overlap(touched, paths)) == 0 {
 		return nil, err
 	}
-	// The two may have begun from different commits, so theirs moves to our base first.
+	// The two tasks may have different bases, so first move the other's work onto this one's.
 	moved, _, err := repo.Overlay(ctx, worktree.ThreeWay{Base: otherBase, Ours: base, Theirs: theirs.Tree})
 	if err != nil {
 		return nil, err

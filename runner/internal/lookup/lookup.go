@@ -84,7 +84,7 @@ func (f *Finder) Projects(ctx context.Context, cwd string) ([]string, error) {
 
 // Find returns the task that ref names, after ending its turn if the supervisor has died.
 // Where there is no such task, the error is store.ErrNotFound.
-func (f *Finder) Find(ctx context.Context, ref, cwd string) (*store.Record, error) {
+func (f *Finder) Find(ctx context.Context, ref, cwd string) (*state.Task, error) {
 	id, err := f.resolve(ctx, strings.TrimSpace(ref), cwd)
 	if err != nil {
 		return nil, err
@@ -129,7 +129,7 @@ func (f *Finder) latestBatch(ctx context.Context) (string, error) {
 		return "", err
 	}
 	for listed := range newest {
-		r, err := f.Store.Load(listed.ID)
+		r, err := f.Store.Get(listed.ID)
 		if err == nil && r.Batch != nil && r.Turns[0].Entry.Parent == f.Store.Config.Parent {
 			return r.Batch.ID, nil
 		}

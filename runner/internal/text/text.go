@@ -1,4 +1,5 @@
-// Package text cuts strings and lists down to the size of a reply, and matches patterns.
+// Package text bounds the strings and lists that go into records, prompts and messages, and
+// matches patterns. Of Coppice it imports only task.
 package text
 
 import (
@@ -11,12 +12,8 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-const (
-	// ReplyBytes is what a paged reply may take as JSON. Clients cut at 20 KB.
-	ReplyBytes = 19_000
-	// maxPaths is the longest list of paths in a result.
-	maxPaths = 200
-)
+// maxPaths is the longest list of paths in a stored result.
+const maxPaths = 200
 
 // Head returns the first n characters of s.
 func Head(s string, n int) string {
@@ -68,11 +65,7 @@ func (r *Recent) String() string { return Tail(string(r.kept), r.Limit) }
 
 // Paths returns the first maxPaths paths, and never nil.
 func Paths(paths []string) []task.Path {
-	list := make([]task.Path, min(len(paths), maxPaths))
-	for i := range list {
-		list[i] = task.Path(paths[i])
-	}
-	return list
+	return task.Paths(paths[:min(len(paths), maxPaths)])
 }
 
 // Some names the first few paths for a message.
@@ -93,7 +86,7 @@ func List[T any](items []T) []T {
 	return append([]T{}, items...)
 }
 
-// JSON encodes v as replies are: on one line, with <, > and & as they are.
+// JSON encodes v on one line, with <, > and & as they are.
 func JSON(v any) []byte {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)

@@ -18,7 +18,7 @@ func (w Watcher) AwaitBatch(
 	ctx context.Context, started batch.Members, until time.Time, ignoreAttention bool, follow Follower,
 ) (*task.Waited, error) {
 	on := wait{records: slices.Clone(started), until: until}
-	on.done = withProgress(follow, func(now []*store.Record) bool {
+	on.done = withProgress(follow, func(now []*state.Task) bool {
 		return allEnded(now) || !ignoreAttention && slices.ContainsFunc(now, wantsAttention)
 	})
 	err := w.block(ctx, on)
@@ -29,9 +29,9 @@ func (w Watcher) AwaitBatch(
 }
 
 // withProgress makes a wait's done also give follow a line for each change in a task's state.
-func withProgress(follow Follower, done func([]*store.Record) bool) func([]*store.Record) bool {
+func withProgress(follow Follower, done func([]*state.Task) bool) func([]*state.Task) bool {
 	told := map[string]string{}
-	return func(now []*store.Record) bool {
+	return func(now []*state.Task) bool {
 		for _, r := range now {
 			if state := describeState(r); follow != nil && told[r.ID] != state {
 				told[r.ID] = state
@@ -45,7 +45,7 @@ func withProgress(follow Follower, done func([]*store.Record) bool) func([]*stor
 func describeState(r *state.Task) string {
 	switch turn := r.Turn(); {
 	case wantsAttention(r):
-		return fmt.Sprintf("%s, %s: %s", turn.Status, turn.Alert.Attention, turn.Alert.AttentionNote)
+		return fmt.Sprintf("%s, %s: %s", turn.Status(), turn.Alert.Attention, turn.Alert.AttentionNote)
 	case turn.Result == nil:
 		return string(turn.Status())
 	case turn.Result.Failed():

@@ -44,10 +44,10 @@ func (w Watcher) Watch(ctx context.Context, req task.WatchRequest, follow Follow
 	if req.Cancel {
 		w.cancel(record)
 	}
-	on := wait{records: []*store.Record{record}, until: until, follow: follow}
+	on := wait{records: []*state.Task{record}, until: until, follow: follow}
 	if req.Wait || req.Cancel || req.WaitMS != nil {
 		on.onOutput = req.Cursor != nil && !req.Wait && !req.Cancel
-		on.done = func(now []*store.Record) bool {
+		on.done = func(now []*state.Task) bool {
 			return now[0].Finished() || on.onOutput && fileSize(record.StreamFile) > int64(*req.Cursor)
 		}
 		if follow != nil {
@@ -93,7 +93,7 @@ func (w Watcher) pick(ctx context.Context, req task.WatchRequest) (*state.Task, 
 }
 
 // soleRunning picks the task for a cancel without a name, only if this process started just one.
-func (w Watcher) soleRunning(ctx context.Context) (*store.Record, *task.Watch, error) {
+func (w Watcher) soleRunning(ctx context.Context) (*state.Task, *task.Watch, error) {
 	all, err := w.unfinished(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -112,7 +112,7 @@ func (w Watcher) soleRunning(ctx context.Context) (*store.Record, *task.Watch, e
 }
 
 // unfinished returns the running and queued tasks of the repositories that names are looked up in.
-func (w Watcher) unfinished(ctx context.Context) (records []*store.Record, err error) {
+func (w Watcher) unfinished(ctx context.Context) (records []*state.Task, err error) {
 	projects, err := w.Finder.Projects(ctx, "")
 	for _, project := range projects {
 		found, err := w.Store.Unfinished(project)
@@ -120,7 +120,7 @@ func (w Watcher) unfinished(ctx context.Context) (records []*store.Record, err e
 			return nil, err
 		}
 		for _, r := range found {
-			r, err := supervisor.Settle(ctx, w.Store, r.ID)
+			r, err := supervisor.Current(ctx, w.Store, r.ID)
 			if err == nil && !r.Finished() && w.Store.Config.Permits(r.Cwd) {
 				records = append(records, r)
 			}
@@ -145,7 +145,7 @@ func read(r *state.Task, req task.WatchRequest) (transcript.Piece, error) {
 	return transcript.Tail(r.StreamFile, *cmp.Or(req.TailLines, new(defaultTailLines)))
 }
 
-func (w Watcher) describe(r *store.Record, req task.WatchRequest) (*task.Watch, error) {
+func (w Watcher) describe(r *state.Task, req task.WatchRequest) (*task.Watch, error) {
 	piece, err := read(r, req)
 	deleted := errors.Is(err, fs.ErrNotExist)
 	if err != nil && !deleted {
@@ -156,7 +156,7 @@ func (w Watcher) describe(r *store.Record, req task.WatchRequest) (*task.Watch, 
 			"%d is past the end of this task's transcript; use 0 or a next_cursor", *req.Cursor)
 	}
 	turn, progress := r.Turn(), transcript.ReadProgress(w.Store.Transcript(r).Progress)
-	reply := &task.Watch{Found: true, TaskID: r.ID, Status: turn.Status, Result: r.Result(turn), State: &task.State{
+	reply := &task.Watch{Found: true, TaskID: r.ID, Status: turn.Status(), Result: r.Result(turn), State: &task.State{
 		File: r.StreamFile, Bytes: piece.Size, Modified: piece.Modified, NextCursor: piece.End, StreamDeleted: deleted,
 		Running: !r.Finished(), Finished: r.Finished(), ResultReady: r.Finished(), Alert: turn.Alert,
 		StepCount: progress.Count, Phase: phase(r, progress), ElapsedSeconds: turn.Elapsed(), UsageLatest: progress.Usage,

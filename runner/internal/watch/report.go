@@ -9,7 +9,7 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-func describeAll(records []*store.Record, warnings []string) *task.Waited {
+func describeAll(records []*state.Task, warnings []string) *task.Waited {
 	waited := &task.Waited{Finished: allEnded(records), Tasks: []task.Report{}, Warnings: text.List(warnings)}
 	for _, r := range records {
 		waited.Tasks = append(waited.Tasks, report(r))
@@ -17,7 +17,7 @@ func describeAll(records []*store.Record, warnings []string) *task.Waited {
 	return waited
 }
 
-func report(r *store.Record) task.Report {
+func report(r *state.Task) task.Report {
 	result := r.Turn().Result
 	if result == nil {
 		return task.Report{Summary: r.Summary()}

@@ -8,8 +8,7 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/queue"
-	"github.com/coppice/coppice/runner/internal/store"
-	"github.com/coppice/coppice/runner/internal/supervisor"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -38,7 +37,7 @@ func (w Watcher) Wait(ctx context.Context, req task.WaitRequest, follow Follower
 	if req.BatchID != "" {
 		endedBefore = countEnded(records)
 	}
-	on := wait{records: records, until: until, done: func(now []*store.Record) bool {
+	on := wait{records: records, until: until, done: func(now []*state.Task) bool {
 		early := req.Any && countEnded(now) > endedBefore || slices.ContainsFunc(now, wantsAttention)
 		return allEnded(now) || early && !req.Cancel
 	}}
@@ -61,7 +60,7 @@ func (w Watcher) Wait(ctx context.Context, req task.WaitRequest, follow Follower
 	return waited, nil
 }
 
-func countEnded(records []*store.Record) (count int) {
+func countEnded(records []*state.Task) (count int) {
 	for _, r := range records {
 		if r.Finished() {
 			count++
@@ -70,18 +69,18 @@ func countEnded(records []*store.Record) (count int) {
 	return count
 }
 
-func allEnded(records []*store.Record) bool { return countEnded(records) == len(records) }
+func allEnded(records []*state.Task) bool { return countEnded(records) == len(records) }
 
 // wantsAttention reports whether a task wants attention while it still runs.
-func wantsAttention(r *store.Record) bool { return !r.Finished() && r.Turn().Alert.Attention != "" }
+func wantsAttention(r *state.Task) bool { return !r.Finished() && r.Turn().Alert.Attention != "" }
 
 // acknowledge clears a task's attention. While the task runs, only its supervisor can.
 func (w Watcher) acknowledge(ctx context.Context, r *state.Task) (*state.Task, error) {
 	turn, seen := len(r.Turns), *r.Turn()
 	if !r.Finished() {
 		w.Store.Queue.Ring(seen.Entry, queue.Acknowledge)
-		on := wait{records: []*store.Record{r}, until: time.Now().Add(proc.Grace)}
-		on.done = func(now []*store.Record) bool { return !wantsAttention(now[0]) || now[0].Turn().Alerts != seen.Alerts }
+		on := wait{records: []*state.Task{r}, until: time.Now().Add(proc.Grace)}
+		on.done = func(now []*state.Task) bool { return !wantsAttention(now[0]) || now[0].Turn().Alerts != seen.Alerts }
 		err := w.block(ctx, on)
 		return on.records[0], err
 	}
@@ -128,7 +127,7 @@ func (w Watcher) awaited(ctx context.Context, req task.WaitRequest) (records []*
 }
 
 // isCaller reports whether this process runs inside r, or inside a task that r started.
-func (w Watcher) isCaller(r *store.Record) bool {
+func (w Watcher) isCaller(r *state.Task) bool {
 	entries, _ := w.Store.Queue.Entries()
 	caller := w.Store.Config.Parent
 	for _, entry := range slices.Backward(entries) {

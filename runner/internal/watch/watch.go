@@ -33,11 +33,11 @@ type Follower func(text string)
 
 // A wait says which tasks to wait for, and until when.
 type wait struct {
-	records []*store.Record
+	records []*state.Task
 	// until is the end of the wait; the zero time is none.
 	until time.Time
 	// done is given the records after each change.
-	done func([]*store.Record) bool
+	done func([]*state.Task) bool
 	// follow, if set, gets each task's stream from its offset on.
 	follow  Follower
 	offsets []int64
@@ -120,11 +120,11 @@ func (w Watcher) cancel(r *state.Task) {
 // Await waits for the turn that was just started. If ctx ends first, the turn is
 // cancelled, and its result says so.
 func (w Watcher) Await(
-	ctx context.Context, started *store.Record, until time.Time, follow Follower,
+	ctx context.Context, started *state.Task, until time.Time, follow Follower,
 ) (task.Reply, error) {
 	turn := len(started.Turns) - 1
-	on := wait{records: []*store.Record{started}, until: until, follow: follow, offsets: []int64{started.Turn().Offset}}
-	on.done = func(now []*store.Record) bool { return now[0].Turns[turn].Status.Finished() }
+	on := wait{records: []*state.Task{started}, until: until, follow: follow, offsets: []int64{started.Turn().Offset}}
+	on.done = func(now []*state.Task) bool { return now[0].Turns[turn].Status().Finished() }
 	err := w.block(ctx, on)
 	if ctx.Err() != nil {
 		w.cancel(started)
@@ -143,7 +143,7 @@ func (w Watcher) Await(
 // Handle describes a task that is still going on.
 func Handle(r *state.Task) *task.Handle {
 	return &task.Handle{
-		TaskID: r.ID, Name: r.Name, Status: r.Turn().Status, Started: true, Worktree: r.WorktreeInfo(),
+		TaskID: r.ID, Name: r.Name, Status: r.Turn().Status(), Started: true, Worktree: r.WorktreeInfo(),
 		StreamFile: r.StreamFile, TranscriptFile: r.TranscriptFile, Warnings: text.List(r.Turn().Warnings),
 	}
 }

@@ -21,7 +21,6 @@ func (a *app) diffCommand() *cobra.Command {
 		Example: "  coppice diff fix-auth\n  coppice diff latest --stat-only\n  coppice diff fix-auth > fix.patch",
 		Args:    oneTask(&req.TaskID),
 		RunE: a.withRunner(func(ctx context.Context, _ []string) error {
-			req.Whole = true
 			diff, err := a.runner.Diff(ctx, req)
 			if err != nil {
 				return err
@@ -54,7 +53,7 @@ func (a *app) diffCommand() *cobra.Command {
 			return err
 		}),
 	}
-	addFlags(cmd, &req, "task_id", "cursor")
+	addFlags(cmd, &req, "task_id")
 	return cmd
 }
 

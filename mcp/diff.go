@@ -1,0 +1,152 @@
+package mcp
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"unicode/utf8"
+
+	"github.com/coppice/coppice/runner/param"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// A pageRequest is diff_task's arguments.
+type pageRequest struct {
+	task.DiffRequest
+	Cursor string `json:"cursor,omitempty" help:"next_cursor of the last page."`
+}
+
+// A cursor is where a page of a diff starts. It names both trees, so that the pages make
+// one patch even while the agent goes on editing.
+type cursor struct {
+	from, to string
+	// changes counts the entries, and bytes the part of the patch, that earlier pages had.
+	changes, bytes int
+}
+
+var cursorPattern = regexp.MustCompile(`^([0-9a-f]{40,64})\.([0-9a-f]{40,64})\.(\d{1,9})\.(\d{1,12})$`)
+
+func (c cursor) String() string { return fmt.Sprintf("%s.%s.%d.%d", c.from, c.to, c.changes, c.bytes) }
+
+// parseCursor returns the zero cursor for "".
+func parseCursor(text string) (c cursor, err error) {
+	if match := cursorPattern.FindStringSubmatch(text); match != nil {
+		c.from, c.to = match[1], match[2]
+		c.changes, _ = strconv.Atoi(match[3])
+		c.bytes, _ = strconv.Atoi(match[4])
+	} else if text != "" {
+		return c, task.Invalid("cursor", "%.100q is not a next_cursor of diff_task", text)
+	}
+	return c, nil
+}
+
+// A diffPager cuts whole diffs into pages: first the list of changes, then the patch.
+type diffPager struct {
+	diff func(context.Context, task.DiffRequest) (*task.Diff, error)
+	// reading is the diff that a client is part of the way through, so that git makes it only once.
+	reading atomic.Pointer[wholeDiff]
+}
+
+type wholeDiff struct {
+	*task.Diff
+	key string
+}
+
+func diffKey(req task.DiffRequest, from, to string) string {
+	return fmt.Sprintf("%q %s %s %q %t", req.TaskID, from, to, req.Paths, req.StatOnly)
+}
+
+func (p *diffPager) page(ctx context.Context, req pageRequest) (*task.Diff, error) {
+	if err := param.Check(&req); err != nil {
+		return nil, err
+	}
+	at, err := parseCursor(req.Cursor)
+	if err != nil {
+		return nil, err
+	}
+	whole := p.reading.Load()
+	if whole == nil || whole.key != diffKey(req.DiffRequest, at.from, at.to) {
+		req.From, req.To = at.from, at.to
+		diff, err := p.diff(ctx, req.DiffRequest)
+		if err != nil {
+			return nil, err
+		}
+		whole = &wholeDiff{Diff: diff, key: diffKey(req.DiffRequest, diff.From, diff.Revision)}
+	}
+	if at.changes > len(whole.Changes) || at.bytes > len(whole.Patch) {
+		return nil, task.Invalid("cursor", "it does not fit this diff; repeat the first call's other arguments with it")
+	}
+	page := task.Diff{
+		TaskID: whole.TaskID, Status: whole.Status, Target: whole.Target, Revision: whole.Revision,
+		ChangesCount: whole.ChangesCount, Warnings: []string{},
+	}
+	if req.Cursor == "" {
+		addFindings(&page, whole.Diff)
+		at.from, at.to = whole.From, whole.Revision
+	}
+	fillPage(&page, whole.Changes[at.changes:], whole.Patch[at.bytes:], at)
+	if page.NextCursor != "" {
+		p.reading.Store(whole)
+	} else {
+		p.reading.CompareAndSwap(whole, nil)
+	}
+	return &page, nil
+}
+
+// addFindings adds what only the first page has, each list cut to its share of the reply.
+func addFindings(page, whole *task.Diff) {
+	page.Warnings = append(page.Warnings, whole.Warnings...)
+	page.ScopeViolations = fit(first(whole.ScopeViolations, maxPaths), 3000)
+	if shown, all := len(page.ScopeViolations), len(whole.ScopeViolations); shown < all {
+		page.Warnings = append(page.Warnings, fmt.Sprintf("scope_violations shows %d of %d", shown, all))
+	}
+	page.Conflicts = fit(first(whole.Conflicts, maxPaths), 2000)
+	clashes := slices.Clone(whole.ConflictsWith)
+	for i := range clashes {
+		clashes[i].Paths = first(clashes[i].Paths, 10)
+	}
+	page.ConflictsWith = fit(clashes, 4000)
+	if shown, all := len(page.ConflictsWith), len(clashes); shown < all {
+		page.Warnings = append(page.Warnings, fmt.Sprintf("conflicts_with shows %d of %d tasks", shown, all))
+	}
+	for _, review := range whole.Reviews {
+		review.Findings = fit(review.Findings, 1500)
+		page.Reviews = append(page.Reviews, review)
+	}
+}
+
+// fillPage adds as much as fits of the changes and the patch, which both start at the cursor.
+func fillPage(page *task.Diff, changes []task.Change, patch string, at cursor) {
+	page.NextCursor = at.String() // to keep room for it
+	page.Changes = first(changes, max(1, len(fit(changes, spare(page)))))
+	if len(page.Changes) == len(changes) {
+		page.Patch = fitText(patch, spare(page))
+	}
+	at.changes += len(page.Changes)
+	at.bytes += len(page.Patch)
+	page.NextCursor = at.String()
+	if len(page.Changes) == len(changes) && len(page.Patch) == len(patch) {
+		page.NextCursor = ""
+	}
+}
+
+// fitText returns the start of s that takes at most room bytes of JSON, in whole lines where it can.
+func fitText(s string, room int) string {
+	end := min(len(s), max(room, 0))
+	for ; end > 0; end = end * 9 / 10 {
+		for end < len(s) && end > 0 && !utf8.RuneStart(s[end]) {
+			end--
+		}
+		if len(encode(s[:end])) <= room {
+			break
+		}
+	}
+	if line := strings.LastIndexByte(s[:end], '\n'); end < len(s) && line >= 0 {
+		end = line + 1
+	}
+	return s[:end]
+}
