@@ -28,10 +28,10 @@ linters:
       require-specific: true
     depguard:
       rules:
-        audit-and-worktree-import-nothing-of-ours:
+        audit-and-worktree-import-nothing-else-of-ours:
           files: ["${base-path}/audit/**", "${base-path}/worktree/**", "!$test"]
           list-mode: lax
-          allow: [github.com/coppice/coppice/worktree/internal]
+          allow: [github.com/coppice/coppice/worktree]
           deny:
             - pkg: github.com/coppice/coppice
         runner-is-below-its-faces:
@@ -49,9 +49,85 @@ linters:
             - pkg: github.com/coppice/coppice/audit
             - pkg: github.com/coppice/coppice/worktree
         one-door-to-git:
-          files: ["${base-path}/audit/**", "${base-path}/worktree/*.go", "${base-path}/mcp/**", "!$test"]
+          files: ["${base-path}/audit/**", "${base-path}/worktree/{*,pool/*,snapshot/*}.go", "${base-path}/mcp/**", "!$test"]
           deny:
             - pkg: os/exec
+        # Inside runner, in the rows of docs/architecture.md from the bottom up.
+        leaves:
+          files: ["${base-path}/runner/internal/{agentconfig,config,confine,policy,poolworker,proc,queue,schema,secret,text,wake}/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/coppice/coppice/runner/internal/config
+            - github.com/coppice/coppice/runner/internal/proc
+            - github.com/coppice/coppice/runner/internal/text
+          deny:
+            - pkg: github.com/coppice/coppice/runner/internal
+        state-does-no-io:
+          files: ["${base-path}/runner/internal/state/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/coppice/coppice/runner/internal/proc
+            - github.com/coppice/coppice/runner/internal/queue
+            - github.com/coppice/coppice/runner/internal/text
+          deny:
+            - pkg: github.com/coppice/coppice/runner/internal
+            - pkg: os
+            - pkg: net
+            - pkg: syscall
+        agents:
+          files: ["${base-path}/runner/internal/{backend,transcript}/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/coppice/coppice/runner/internal/agentconfig
+            - github.com/coppice/coppice/runner/internal/backend
+            - github.com/coppice/coppice/runner/internal/config
+            - github.com/coppice/coppice/runner/internal/policy
+            - github.com/coppice/coppice/runner/internal/proc
+            - github.com/coppice/coppice/runner/internal/secret
+            - github.com/coppice/coppice/runner/internal/store
+            - github.com/coppice/coppice/runner/internal/text
+          deny:
+            - pkg: github.com/coppice/coppice/runner/internal
+        store:
+          files: ["${base-path}/runner/internal/store/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/coppice/coppice/runner/internal/config
+            - github.com/coppice/coppice/runner/internal/queue
+            - github.com/coppice/coppice/runner/internal/state
+            - github.com/coppice/coppice/runner/internal/text
+            - github.com/coppice/coppice/runner/internal/transcript
+          deny:
+            - pkg: github.com/coppice/coppice/runner/internal
+        parts:
+          files: ["${base-path}/runner/internal/{batch,landing,notify,project,recipe,workspace}/**", "!$test"]
+          deny:
+            - pkg: github.com/coppice/coppice/runner/internal/cleanup
+            - pkg: github.com/coppice/coppice/runner/internal/diff
+            - pkg: github.com/coppice/coppice/runner/internal/health
+            - pkg: github.com/coppice/coppice/runner/internal/lookup
+            - pkg: github.com/coppice/coppice/runner/internal/merge
+            - pkg: github.com/coppice/coppice/runner/internal/submit
+            - pkg: github.com/coppice/coppice/runner/internal/supervisor
+            - pkg: github.com/coppice/coppice/runner/internal/watch
+            - pkg: github.com/coppice/coppice/runner/internal/workspace
+        supervisor-and-lookup:
+          files: ["${base-path}/runner/internal/{health,lookup,supervisor}/**", "!$test"]
+          deny:
+            - pkg: github.com/coppice/coppice/runner/internal/cleanup
+            - pkg: github.com/coppice/coppice/runner/internal/diff
+            - pkg: github.com/coppice/coppice/runner/internal/health
+            - pkg: github.com/coppice/coppice/runner/internal/merge
+            - pkg: github.com/coppice/coppice/runner/internal/submit
+            - pkg: github.com/coppice/coppice/runner/internal/watch
+        only-merge-uses-other-calls:
+          files: ["${base-path}/runner/internal/{cleanup,diff,submit,watch}/**", "!$test"]
+          deny:
+            - pkg: github.com/coppice/coppice/runner/internal/cleanup
+            - pkg: github.com/coppice/coppice/runner/internal/diff
+            - pkg: github.com/coppice/coppice/runner/internal/merge
+            - pkg: github.com/coppice/coppice/runner/internal/submit
+            - pkg: github.com/coppice/coppice/runner/internal/watch
   exclusions:
     rules:
       - path: _test\.go

@@ -32,8 +32,8 @@ func Load(s *store.Store, id string) (Members, error) {
 // Gaps returns a warning if some of the batch's tasks are missing.
 func (m Members) Gaps() []string {
 	if size := m[0].Batch.Size; len(m) < size {
-		return []string{fmt.Sprintf("%d of the batch's %d tasks are missing: they have expired, or its submission was cut short",
-			size-len(m), size)}
+		return []string{fmt.Sprintf("%d of the batch's %d tasks are missing: they have expired, "+
+			"or its submission was cut short", size-len(m), size)}
 	}
 	return []string{}
 }

@@ -133,7 +133,8 @@ func CheckScopes(items []Item, root, subdir string) error {
 	slices.Sort(clashes)
 	if len(clashes) > 0 {
 		return task.Invalid("edit_scope", "these may run side by side and edit the same files: %s; narrow them, or order "+
-			"them with depends_on", text.Some(slices.Compact(clashes))).Give("allow_overlap", "true", "to run them all the same")
+			"them with depends_on", text.Some(slices.Compact(clashes))).
+			Give("allow_overlap", "true", "to run them all the same")
 	}
 	return nil
 }

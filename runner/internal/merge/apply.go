@@ -114,7 +114,9 @@ func (m *merge) writeFiles(ctx context.Context, writer *landing.Writer, files *s
 }
 
 // write pins what an undo will need, and then has the landing carried out and recorded.
-func (m *merge) write(ctx context.Context, writer *landing.Writer, l state.Landing, carryOut func(context.Context) error) error {
+func (m *merge) write(
+	ctx context.Context, writer *landing.Writer, l state.Landing, carryOut func(context.Context) error,
+) error {
 	if err := m.space.PinLanding(ctx, l); err != nil {
 		return err
 	}

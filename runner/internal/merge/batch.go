@@ -131,7 +131,8 @@ func unready(members batch.Members, t *state.Task) *task.Problem {
 	switch last := t.LastEditTurn(); {
 	case t.Review() == task.Discarded:
 	case undecided && slices.ContainsFunc(members.Attempts(t), func(a *state.Task) bool { return !a.Finished() }):
-		return task.Refuse(task.RefusedRunning, "not all attempts have ended; wait, or merge the one that you want by its name")
+		return task.Refuse(task.RefusedRunning,
+			"not all attempts have ended; wait, or merge the one that you want by its name")
 	case undecided:
 		return task.Refuse(task.RefusedUnfinished, "no attempt has succeeded; merge the one that you want by its name")
 	case last.Asked:

@@ -119,8 +119,8 @@ func (m *merge) runHooksAndCheck(ctx context.Context, c candidate) (verdict, err
 		return v, err
 	}
 	if !v.verify.Passed {
-		v.refusal = task.Refuse(task.RefusedVerifyFailed, "the check failed on the merged tree: %s", text.Line(c.verify, 200)).
-			Do(task.ActionSync, c.task, "to let the agent see why")
+		v.refusal = task.Refuse(task.RefusedVerifyFailed, "the check failed on the merged tree: %s",
+			text.Line(c.verify, 200)).Do(task.ActionSync, c.task, "to let the agent see why")
 	}
 	return v, nil
 }

@@ -197,18 +197,18 @@ func (m *merge) checkSubmodules(ctx context.Context) error {
 
 func (m *merge) missingSubmoduleCommit(ctx context.Context, c worktree.Change) error {
 	wt, paths := m.worktree(), []string{c.Path}
-	problem := task.Refuse(task.RefusedSubmodule, "your copy of the submodule %s lacks the task's commit",
-		text.Some(paths)).At(paths)
+	lacks := func(advice string) *task.Problem {
+		return task.Refuse(task.RefusedSubmodule, "your copy of the submodule %s lacks the task's commit%s",
+			text.Some(paths), advice).At(paths)
+	}
 	switch {
 	case m.space.Present() && m.space.Checkout().SubmoduleHas(ctx, c.Path, worktree.CommitID(c.NewID)):
-		problem.Cause += fmt.Sprintf("; in it, run: git fetch %s %s", filepath.Join(wt.Path, c.Path), c.NewID)
+		return lacks(fmt.Sprintf("; in it, run: git fetch %s %s", filepath.Join(wt.Path, c.Path), c.NewID))
 	case slices.ContainsFunc(wt.Kept, func(kept task.Path) bool { return workspace.Under(c.Path, string(kept)) }):
-		problem.Do(task.ActionRestore, m.task().ID, "to bring back the copy to fetch it from")
-	default:
-		problem.Cause += fmt.Sprintf("; the task's copy no longer has %.12s either, so fetch it from a remote", c.NewID)
-		problem.Give("paths", "", "to land the rest")
+		return lacks("").Do(task.ActionRestore, m.task().ID, "to bring back the copy to fetch it from")
 	}
-	return problem
+	return lacks(fmt.Sprintf("; the task's copy no longer has %.12s either, so fetch it from a remote", c.NewID)).
+		Give("paths", "", "to land the rest")
 }
 
 // selectCheck takes the call's command, else the task's, else the repository's.

@@ -194,8 +194,12 @@ func TestAFolderMovesOnlyAlongItsStates(t *testing.T) {
 func TestWorkThatNoTreeShowsKeepsAMergedTaskPending(t *testing.T) {
 	for name, end := range map[string]func(*Task){
 		"a nested repository": func(s *Task) { endTurn(t, s, Capture{Work: point(1), DirtyRepos: []task.Path{"lib"}}, task.Completed) },
-		"an orphaned commit":  func(s *Task) { endTurn(t, s, Capture{Work: point(1), NewOrphans: []worktree.CommitID{"c"}}, task.Completed) },
-		"no audit":            func(s *Task) { must(t, s.Audit(), s.End(&task.Result{FinishedReason: task.AuditFailed, Answer: &task.Answer{}})) },
+		"an orphaned commit": func(s *Task) {
+			endTurn(t, s, Capture{Work: point(1), NewOrphans: []worktree.CommitID{"c"}}, task.Completed)
+		},
+		"no audit": func(s *Task) {
+			must(t, s.Audit(), s.End(&task.Result{FinishedReason: task.AuditFailed, Answer: &task.Answer{}}))
+		},
 	} {
 		s := newTask(t)
 		startTurn(t, s, &Turn{})

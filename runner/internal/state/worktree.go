@@ -48,8 +48,8 @@ type Worktree struct {
 	GitOperation string `json:"halted,omitempty"`
 
 	// Folder and Discarded have no keys of their own. Package store says how they are stored.
-	Folder Folder `json:"-"`
-	Discarded bool `json:"-"`
+	Folder    Folder `json:"-"`
+	Discarded bool   `json:"-"`
 	// Included lists all that .worktreeinclude has ever copied in. None of it may enter a tree.
 	Included []task.Path `json:"private,omitempty"`
 	// Kept lists the files that git does not hold, which wait in the state folder while the folder is absent.

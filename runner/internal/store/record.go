@@ -169,8 +169,8 @@ func CheckRepo(t *state.Task) error {
 		return nil
 	}
 	if _, err := os.Stat(t.Repo.CommonDir); err != nil {
-		return fmt.Errorf("the repository of %s is no longer at %s; move it back, or take the work from refs/coppice/%s/ in it",
-			t.Label(), t.Repo.CommonDir, t.ID)
+		return fmt.Errorf("the repository of %s is no longer at %s; move it back, or take the work from "+
+			"refs/coppice/%s/ in it", t.Label(), t.Repo.CommonDir, t.ID)
 	}
 	return nil
 }

@@ -32,7 +32,8 @@ func (h *host) runRecipe(ctx context.Context, agent backend.Backend, request bac
 			note, whole := h.orders.Recipe.Note(i+1, outcome.Answer)
 			notes += note
 			if !whole {
-				outcome.Warnings = append(outcome.Warnings, "the notes on a part were too long to combine whole; the transcript has them")
+				outcome.Warnings = append(outcome.Warnings,
+					"the notes on a part were too long to combine whole; the transcript has them")
 			}
 		}
 	}

@@ -51,13 +51,15 @@ func (r *run) grant(call *task.NextTurn, denied []task.DeniedAction) bool {
 			}
 		}
 	}
-	call.AllowCommands, call.AddDirs = extend(r.turn().Settings.AllowCommands, commands), extend(r.turn().Settings.AddDirs, dirs)
+	call.AllowCommands = extend(r.turn().Settings.AllowCommands, commands)
+	call.AddDirs = extend(r.turn().Settings.AddDirs, dirs)
 	return len(commands)+len(dirs) > 0
 }
 
 // mayApproveAll reports whether auto_approve would allow an action, and may be suggested.
 func (r *run) mayApproveAll(d task.DeniedAction) bool {
-	if d.DeniedBy != task.ByApproval || r.turn().ReadOnly || r.turn().AutoApproved || r.store.Config.DenyAutoApprove || len(d.AddDirs) > 0 {
+	if d.DeniedBy != task.ByApproval || r.turn().ReadOnly || r.turn().AutoApproved ||
+		r.store.Config.DenyAutoApprove || len(d.AddDirs) > 0 {
 		return false
 	}
 	approving := r.policy

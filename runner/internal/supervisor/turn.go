@@ -71,17 +71,17 @@ func (r *run) turn() *state.Turn { return r.space.Task().Turn() }
 func (r *run) update(change func(*state.Task) error) error {
 	r.updating.Lock()
 	defer r.updating.Unlock()
-	changes := append(r.unsaved, change)
+	r.unsaved = append(r.unsaved, change)
 	err := r.space.Update(func(t *state.Task) error {
-		for _, change := range changes {
+		for _, change := range r.unsaved {
 			if err := change(t); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
-	if r.unsaved = nil; err != nil && !errors.Is(err, state.ErrIllegal) {
-		r.unsaved = changes
+	if err == nil || errors.Is(err, state.ErrIllegal) {
+		r.unsaved = nil
 	}
 	return err
 }

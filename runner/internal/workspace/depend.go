@@ -34,7 +34,8 @@ func (w Workspace) BuildOn(ctx context.Context, others []*state.Task) error {
 		tree, postponed = next, 0
 		if theirs.Base.Tree != theirs.Work.Tree {
 			parents = append(parents, theirs.Base.Commit, theirs.Work.Commit)
-			dependencies = append(dependencies, state.Dependency{Task: other.ID, Base: theirs.Base.Tree, Revision: theirs.Work.Tree})
+			dependencies = append(dependencies,
+				state.Dependency{Task: other.ID, Base: theirs.Base.Tree, Revision: theirs.Work.Tree})
 		}
 	}
 	if len(dependencies) == 0 {
@@ -54,7 +55,8 @@ func (w Workspace) addWork(
 ) (_ worktree.TreeID, conflicts []string, err error) {
 	pending := state.Landing{BaseBefore: theirs.PendingBase, BaseAfter: theirs.Work}
 	for _, l := range append(theirs.ActiveLandings(), pending) {
-		tree, conflicts, err = w.repo.Merge(ctx, worktree.ThreeWay{Base: l.BaseBefore.Tree, Ours: tree, Theirs: l.BaseAfter.Tree})
+		tree, conflicts, err = w.repo.Merge(ctx,
+			worktree.ThreeWay{Base: l.BaseBefore.Tree, Ours: tree, Theirs: l.BaseAfter.Tree})
 		if err != nil || len(conflicts) > 0 {
 			break
 		}
@@ -80,10 +82,13 @@ func (w Workspace) dependenciesAsLanded(ctx context.Context) (worktree.TreeID, [
 		}
 		active := landed.Worktree.ActiveLandings()
 		if last := active[len(active)-1]; last.Strategy != task.StrategyBranch && last.BaseAfter.Tree != d.Revision {
-			if tree, _, err = w.repo.Overlay(ctx, worktree.ThreeWay{Base: d.Revision, Ours: tree, Theirs: d.Base}); err != nil {
+			tree, _, err = w.repo.Overlay(ctx, worktree.ThreeWay{Base: d.Revision, Ours: tree, Theirs: d.Base})
+			if err != nil {
 				return "", nil, err
 			}
-			dependencies[i] = state.Dependency{Task: landed.ID, Base: landed.Worktree.Base.Tree, Revision: last.BaseAfter.Tree}
+			dependencies[i] = state.Dependency{
+				Task: landed.ID, Base: landed.Worktree.Base.Tree, Revision: last.BaseAfter.Tree,
+			}
 		}
 	}
 	return tree, dependencies, nil

@@ -27,8 +27,8 @@ func (g *SnapshotGroup) Files(ctx context.Context, s *store.Store, repo worktree
 		g.next = map[string]func() (*snapshot.Files, error){}
 	}
 	if g.next[repo.Root] == nil {
-		// One caller's cancel must not fail the others.
-		g.next[repo.Root] = sync.OnceValues(func() (*snapshot.Files, error) { return g.take(context.WithoutCancel(ctx), s, repo) })
+		ctx := context.WithoutCancel(ctx) // one caller's cancel must not fail the others
+		g.next[repo.Root] = sync.OnceValues(func() (*snapshot.Files, error) { return g.take(ctx, s, repo) })
 	}
 	shared := g.next[repo.Root]
 	g.mu.Unlock()

@@ -93,7 +93,8 @@ func (w Workspace) save(ctx context.Context, caches []string) (keep, warnings []
 	inCache := func(path string) bool {
 		return slices.ContainsFunc(caches, func(folder string) bool { return Under(path, folder) })
 	}
-	if cached := slices.DeleteFunc(slices.Clone(found.Ignored), func(path string) bool { return !inCache(path) }); len(cached) > 0 {
+	cached := slices.DeleteFunc(slices.Clone(found.Ignored), func(path string) bool { return !inCache(path) })
+	if len(cached) > 0 {
 		warnings = append(warnings, "not kept with the task, being a cache in "+project.ConfigName+": "+text.Some(cached))
 	}
 	found.Ignored = slices.DeleteFunc(found.Ignored, inCache)

@@ -89,7 +89,8 @@ func (w Workspace) advanceBase(ctx context.Context, base worktree.TreeID, target
 	}
 	// Where the work conflicts, the base must take the target's own file, or the same conflict would
 	// come back: one with a lock file that setup had changed, say.
-	_, conflicts, err := w.repo.Merge(ctx, worktree.ThreeWay{Base: wt.PendingBase.Tree, Ours: target.Tree, Theirs: wt.Work.Tree})
+	_, conflicts, err := w.repo.Merge(ctx,
+		worktree.ThreeWay{Base: wt.PendingBase.Tree, Ours: target.Tree, Theirs: wt.Work.Tree})
 	if err != nil {
 		return "", err
 	}
