@@ -41,6 +41,9 @@ func diffTree(from, to TreeID, paths []string, flags ...string) []string {
 // Changes lists the files that differ between two trees, without looking inside
 // them: a rename is a deletion and an addition.
 func (r Repo) Changes(ctx context.Context, from, to TreeID) ([]Change, error) {
+	if from == to {
+		return nil, nil
+	}
 	fields, err := r.Git().Fields(ctx, diffTree(from, to, nil, "-z", "--raw")...)
 	if err != nil {
 		return nil, err
@@ -51,6 +54,9 @@ func (r Repo) Changes(ctx context.Context, from, to TreeID) ([]Change, error) {
 
 // ChangedPaths returns the sorted paths of Changes.
 func (r Repo) ChangedPaths(ctx context.Context, from, to TreeID) ([]string, error) {
+	if from == to {
+		return nil, nil
+	}
 	paths, err := r.Git().Fields(ctx, diffTree(from, to, nil, "-z", "--name-only")...)
 	return pathset.Union(paths), err
 }

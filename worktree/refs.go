@@ -46,9 +46,10 @@ func (r Repo) Branch(ctx context.Context) (string, error) {
 // Tip returns a local branch's commit, or "" if there is no such branch. A symbolic ref does not count as a
 // branch: moving it would move the real branch without updating the checkout that has it.
 func (r Repo) Tip(ctx context.Context, branch string) (CommitID, error) {
-	if valid, err := r.validBranch(ctx, branch); !valid {
-		return "", err
+	if reservedBranch(branch) {
+		return "", nil
 	}
+	// No name that git would refuse can equal a ref that it lists.
 	ref := "refs/heads/" + branch
 	listed, _, err := r.Git().Capture(ctx, "for-each-ref", "--format=%(refname) %(symref) %(objectname)", ref)
 	for line := range strings.SplitSeq(listed, "\n") {
@@ -76,8 +77,12 @@ func (r Repo) CheckNewBranch(ctx context.Context, name string) error {
 	return err
 }
 
+func reservedBranch(name string) bool {
+	return name == "" || strings.HasPrefix(name, "-") || name == "HEAD" || name == "@"
+}
+
 func (r Repo) validBranch(ctx context.Context, name string) (bool, error) {
-	if strings.HasPrefix(name, "-") || name == "HEAD" || name == "@" {
+	if reservedBranch(name) {
 		return false, nil
 	}
 	return yesOrNo(r.Git().Run(ctx, "check-ref-format", "refs/heads/"+name))
@@ -85,6 +90,9 @@ func (r Repo) validBranch(ctx context.Context, name string) (bool, error) {
 
 // Contains reports whether commit is tip or one of its ancestors.
 func (r Repo) Contains(ctx context.Context, tip, commit CommitID) (bool, error) {
+	if tip == commit && tip != "" {
+		return true, nil
+	}
 	return yesOrNo(r.Git().Run(ctx, "merge-base", "--is-ancestor", "--end-of-options", string(commit), string(tip)))
 }
 

@@ -6,3 +6,5 @@ package proc
 func Adopt() {}
 
 func reapOrphans(int) (stop func()) { return func() {} }
+
+func childless() bool { return false }

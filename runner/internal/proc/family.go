@@ -50,11 +50,14 @@ var adopting atomic.Bool
 
 // members returns the living processes of the family. own says that this process started the leader.
 func (f Family) members(own bool) ([]process, error) {
+	self, adopted := os.Getpid(), own && adopting.Load()
+	if adopted && childless() {
+		return nil, nil // every member would be a descendant
+	}
 	table, err := processes()
 	if err != nil {
 		return nil, fmt.Errorf("list processes: %w", err)
 	}
-	self, adopted := os.Getpid(), own && adopting.Load()
 	table = slices.DeleteFunc(table, func(p process) bool { return p.zombie || p.PID == self })
 	var family []process
 	pids, sessions := map[int]bool{self: adopted}, map[int]bool{}

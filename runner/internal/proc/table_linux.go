@@ -2,6 +2,7 @@ package proc
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"os/signal"
 	"strconv"
@@ -28,6 +29,9 @@ func reapOrphans(leader int) (stop func()) {
 	go func() {
 		defer close(done)
 		for range deaths {
+			if p, _ := lookUp(leader); p.zombie || childless() {
+				continue // the usual signal is the leader's own, and is not worth reading all of /proc
+			}
 			table, _ := processes()
 			for _, p := range table {
 				if p.zombie && p.parent == os.Getpid() && p.PID != leader {
@@ -41,6 +45,12 @@ func reapOrphans(leader int) (stop func()) {
 		close(deaths)
 		<-done
 	}
+}
+
+// childless reports whether this process has no child, living or dead.
+func childless() bool {
+	err := unix.Waitid(unix.P_ALL, 0, nil, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil)
+	return errors.Is(err, unix.ECHILD)
 }
 
 func processes() ([]process, error) {
