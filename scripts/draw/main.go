@@ -19,7 +19,8 @@ const cellWidth, cellHeight, margin = 9, 20, 12
 
 // picture has a class for each of a terminal's style codes, such as s31 for red.
 const picture = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" shape-rendering="crispEdges">
-<style>svg{font:15px Menlo,'DejaVu Sans Mono',monospace;fill:#d8dee9} .s1{font-weight:bold} .s2{opacity:.55}
+<style>svg{font-family:Menlo,'DejaVu Sans Mono',monospace;font-size:15px;fill:#d8dee9}
+.s1{font-weight:bold} .s2{opacity:.55}
 .s31{fill:#f47067} .s32{fill:#6bc46d} .s33{fill:#daaa3f} .s36{fill:#56d4dd} text.s7{fill:#1c2128}</style>
 <rect width="100%%" height="100%%" rx="8" fill="#1c2128"/>
 %s</svg>
