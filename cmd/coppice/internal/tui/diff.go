@@ -29,7 +29,7 @@ func (m *model) loadDiff(ctx context.Context, p *pane, id string) tea.Msg {
 	}
 }
 
-// turnFile shows the file that is so many after the cursor's, going round at the ends.
+// turnFile moves the cursor of the file list, going round at the ends, and shows that file.
 func (p *pane) turnFile(by int) {
 	if count := len(p.patches); count > 0 {
 		p.files.SetCursor((p.files.Cursor() + by + count) % count)

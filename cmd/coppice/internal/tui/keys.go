@@ -81,15 +81,17 @@ func (m *model) pressInDashboard(name string, msg tea.KeyPressMsg) {
 	case "j", "k", "g", "G":
 		m.list.Model, _ = m.list.Update(msg)
 	case "J", "K", "space", "b":
-		m.scrollPane(msg)
-	case "tab":
-		m.onDiff, m.onFiles = !m.onDiff || m.onFiles && msg.Code == tea.KeyEnter, false
+		if m.onFiles {
+			m.pane.files, _ = m.pane.files.Update(msg)
+		} else {
+			m.pane.view, _ = m.pane.view.Update(msg)
+		}
+	case "tab", "f":
+		m.switchPane(msg.String())
 	case "]":
 		m.pane.turnFile(1)
 	case "[":
 		m.pane.turnFile(-1)
-	case "f":
-		m.onDiff, m.onFiles = true, !m.onFiles
 	case "z":
 		m.zoomed = !m.zoomed
 	case "r":
@@ -104,5 +106,17 @@ func (m *model) pressInDashboard(name string, msg tea.KeyPressMsg) {
 		m.quitting = true
 	default:
 		m.pressOnTask(name, m.list.selected())
+	}
+}
+
+func (m *model) switchPane(key string) {
+	switch {
+	case m.onFiles && key != "tab":
+		m.onFiles = false
+		m.pane.turnFile(0)
+	case key == "f":
+		m.onDiff, m.onFiles = true, true
+	default:
+		m.onDiff, m.onFiles = !m.onDiff, false
 	}
 }

@@ -107,15 +107,6 @@ func colourTranscript(transcript string) string {
 	return strings.Join(lines, "\n")
 }
 
-func (m *model) scrollPane(msg tea.KeyPressMsg) {
-	if p := m.pane; m.onFiles {
-		p.files, _ = p.files.Update(msg)
-		p.turnFile(0)
-	} else {
-		p.view, _ = p.view.Update(msg)
-	}
-}
-
 func (p *pane) setText(text string) { p.text, p.changed = strings.TrimSuffix(text, "\n"), true }
 
 // resize wraps the text only if it or the width has changed. The viewport's own SoftWrap
