@@ -17,7 +17,10 @@ import (
 // Count adds up every task that this process may see.
 func Count(ctx context.Context, s *store.Store) (*task.Metrics, error) {
 	records, _, err := load(ctx, s)
-	return &task.Metrics{Counters: count(records)}, cmp.Or(err, ctx.Err())
+	if err != nil {
+		return nil, err
+	}
+	return &task.Metrics{Counters: count(records)}, ctx.Err()
 }
 
 func load(ctx context.Context, s *store.Store) (records []*state.Task, unreadable []string, err error) {
@@ -36,7 +39,8 @@ func count(records []*state.Task) []task.Counters {
 	byBackend := map[string]*task.Counters{}
 	of := func(turn *state.Turn) *task.Counters {
 		name := turn.Settings.Backend
-		byBackend[name] = cmp.Or(byBackend[name], &task.Counters{Backend: name, Tasks: map[task.Status]int{}, Merges: map[task.Strategy]int{}})
+		byBackend[name] = cmp.Or(byBackend[name],
+			&task.Counters{Backend: name, Tasks: map[task.Status]int{}, Merges: map[task.Strategy]int{}})
 		return byBackend[name]
 	}
 	for _, r := range records {

@@ -1,4 +1,5 @@
-// Package health checks an installation, and counts what it has done.
+// Package health checks an installation, and counts what it has done. It may import supervisor and the
+// packages below it.
 package health
 
 import (
@@ -16,10 +17,12 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// Examine runs every check. It changes nothing but that it makes the state folder.
+// Examine runs every check. Its only change is to create the state folder.
 func Examine(ctx context.Context, s *store.Store, req task.HealthRequest) (*task.Health, error) {
 	only := strings.TrimSpace(req.Backend)
-	names := slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq([]string{s.Config.DefaultBackend}, maps.Keys(s.Config.Backends)))))
+	names := append(slices.Collect(maps.Keys(s.Config.Backends)), s.Config.DefaultBackend)
+	slices.Sort(names)
+	names = slices.Compact(names)
 	if only != "" {
 		names = []string{only}
 	}
@@ -30,14 +33,15 @@ func Examine(ctx context.Context, s *store.Store, req task.HealthRequest) (*task
 	for i, name := range names {
 		agent, err := registry.Open(s.Config, name, "")
 		if err != nil {
-			return nil, fmt.Errorf("backend: %w", err)
+			return nil, task.About("backend", err)
 		}
 		asking.Go(func() { h.Backends[i], checks[i] = checkBackend(ctx, s.Config, name, agent, only != "") })
 	}
 	state := checkState(s)
 	records, unreadable, err := load(ctx, s)
 	h.Checks = []task.Check{
-		fine("coppice", "%s", req.Version), checkGit(ctx), state, checkDisk(s, h), checkConfinement(), checkWatches(), checkQueue(s, h),
+		fine("coppice", "%s", req.Version), checkGit(ctx), state, checkDisk(s, h),
+		checkConfinement(), checkWatches(), checkQueue(s, h),
 		checkRecords(records, unreadable, err), checkWorktrees(s, records), checkOutbox(s),
 	}
 	asking.Wait()
@@ -54,30 +58,52 @@ func fine(name, format string, args ...any) task.Check {
 	return task.Check{Name: name, Status: task.LevelOK, Detail: fmt.Sprintf(format, args...)}
 }
 
-// checkBackend counts trouble as a fault only in the back end that tasks would use.
-func checkBackend(ctx context.Context, c config.Config, name string, agent backend.Backend, named bool) (task.BackendHealth, task.Check) {
-	b, level := task.BackendHealth{Backend: name, Default: name == c.DefaultBackend}, task.LevelWarning
-	if b.Default || named {
-		level = task.LevelError
+func warning(name, detail, fix string) task.Check {
+	return task.Check{Name: name, Status: task.LevelWarning, Detail: detail, Fix: fix}
+}
+
+func failed(name, detail, fix string) task.Check {
+	return task.Check{Name: name, Status: task.LevelError, Detail: detail, Fix: fix}
+}
+
+func warnIf(condition bool, check task.Check, fix string) task.Check {
+	if condition {
+		return warning(check.Name, check.Detail, fix)
 	}
+	return check
+}
+
+// checkBackend reports a problem as an error for the default back end or a named one, and otherwise as a warning.
+func checkBackend(
+	ctx context.Context, c config.Config, name string, agent backend.Backend, named bool,
+) (task.BackendHealth, task.Check) {
 	found := agent.Inspect(ctx)
-	b.Found, b.Version, b.SignedIn, b.Quota = found.Found, found.Version, found.SignedIn, found.Quota
-	b.Credential = found.Credential
-	facts := []string{"not found"}
-	if b.Found {
-		facts = []string{"found", b.Version}
+	b := task.BackendHealth{
+		Backend: name, Default: name == c.DefaultBackend, Found: found.Found, Version: found.Version,
+		SignedIn: found.SignedIn, Quota: found.Quota, Credential: found.Credential,
 	}
+	switch name, facts := "backend "+name, describe(b); {
+	case found.Problem == nil:
+		return b, fine(name, "%s", facts)
+	case b.Default || named:
+		return b, failed(name, facts, registry.Advise(c, found.Problem).Error())
+	default:
+		return b, warning(name, facts, registry.Advise(c, found.Problem).Error())
+	}
+}
+
+func describe(b task.BackendHealth) string {
+	if !b.Found {
+		return "not found"
+	}
+	facts := []string{"found", b.Version}
 	if b.SignedIn != nil && *b.SignedIn {
 		facts = append(facts, "signed in")
 	} else if b.SignedIn != nil {
 		facts = append(facts, "signed out")
 	}
-	if b.Found && b.Credential != "" {
+	if b.Credential != "" {
 		facts = append(facts, "credential: "+b.Credential)
 	}
-	check := fine("backend "+name, "%s", strings.Join(slices.DeleteFunc(append(facts, b.Quota), func(fact string) bool { return fact == "" }), ", "))
-	if found.Problem != nil {
-		check.Status, check.Fix = level, registry.Advise(c, found.Problem).Error()
-	}
-	return b, check
+	return strings.Join(slices.DeleteFunc(append(facts, b.Quota), func(fact string) bool { return fact == "" }), ", ")
 }

@@ -24,12 +24,12 @@ func SystemGuard() Guard {
 	return Guard{Resolve: net.DefaultResolver.LookupNetIP, Dial: new(net.Dialer).DialContext}
 }
 
-// transport takes no proxy, which would resolve the name again.
+// transport uses no proxy, which would resolve the name again.
 func (g Guard) transport() http.RoundTripper {
 	return &http.Transport{DialContext: g.dial, DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: g.Roots}}
 }
 
-// dial resolves once and connects to what it checked, so the name cannot move meanwhile.
+// dial resolves the name once and connects to the addresses that it checked, so DNS cannot change in between.
 func (g Guard) dial(ctx context.Context, network, address string) (conn net.Conn, err error) {
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
@@ -53,10 +53,11 @@ func (g Guard) dial(ctx context.Context, network, address string) (conn net.Conn
 	return conn, err
 }
 
-// reserved has the ranges that netip counts as global and that lead to no public host, or
-// to an IPv4 one in disguise.
+// reserved has the ranges that netip counts as global but that reach no public host, or that embed an
+// IPv4 address.
 var reserved = []string{
-	"0.0.0.0/8", "100.64.0.0/10", "192.0.0.0/24", "192.0.2.0/24", "192.88.99.0/24", "198.18.0.0/15", "198.51.100.0/24", "203.0.113.0/24", "240.0.0.0/4",
+	"0.0.0.0/8", "100.64.0.0/10", "192.0.0.0/24", "192.0.2.0/24", "192.88.99.0/24",
+	"198.18.0.0/15", "198.51.100.0/24", "203.0.113.0/24", "240.0.0.0/4",
 	"::/3", "2001::/23", "2001:db8::/32", "2002::/16", "3fff::/20", "4000::/2", "8000::/1",
 }
 

@@ -1,9 +1,8 @@
-// Package notify sends attention to webhooks, at least once: the user's own, and those
-// that MCP clients subscribe. Each message waits in the outbox until it is accepted.
+// Package notify sends webhooks, at least once, when a task needs attention: to the user's own receivers and
+// to those that MCP clients subscribe. It may import store and the leaves, but not supervisor.
 package notify
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
@@ -22,8 +21,8 @@ import (
 
 const outbox = "outbox"
 
-// A message is one event for one receiver. Secrets are looked up at each attempt, so
-// that they can change meanwhile.
+// A message is one event for one receiver, and stays in the outbox until it is accepted. Secrets are looked
+// up at each attempt, so that they can change meanwhile.
 type message struct {
 	Version int    `json:"version"`
 	ID      string `json:"id"`
@@ -42,10 +41,10 @@ func (m message) name() string {
 	return filepath.Join(outbox, m.ID+"-"+m.Receiver+m.Subscription)
 }
 
-// receiverOf stands for a URL, which may hold a token.
+// receiverOf returns a hash to store in place of a URL, which may hold a token.
 func receiverOf(url string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(url))) }
 
-// newMessage gives the end of a turn one id, whoever records it.
+// newMessage gives the end of a turn the same id whether its supervisor records it or recovery does.
 func newMessage(s *store.Store, r *state.Task) message {
 	summary, id := r.Summary(), fmt.Sprintf("evt_%s_%d_", strings.TrimPrefix(r.ID, "task_"), len(r.Turns))
 	if r.Finished() {
@@ -53,15 +52,16 @@ func newMessage(s *store.Store, r *state.Task) message {
 	} else {
 		id += fmt.Sprintf("%03d", r.Turn().Alerts)
 	}
-	return message{Version: store.Version, ID: id, Config: s.Config.Path, Raised: time.Now().UTC(), Event: task.Event{
-		TaskID: r.ID, Name: r.Name, BatchID: summary.BatchID, Turn: len(r.Turns), Backend: summary.Backend, Attention: summary.Attention,
-		Status: summary.Status, FinishedReason: summary.FinishedReason, Review: r.Review(),
+	event := task.Event{
+		TaskID: r.ID, Name: r.Name, BatchID: summary.BatchID, Turn: len(r.Turns), Backend: summary.Backend,
+		Attention: summary.Attention, Status: summary.Status, FinishedReason: summary.FinishedReason, Review: r.Review(),
 		FilesTouchedCount: summary.FilesTouchedCount, ScopeViolationsCount: summary.ScopeViolationsCount,
-	}}
+	}
+	return message{Version: store.Version, ID: id, Config: s.Config.Path, Raised: time.Now().UTC(), Event: event}
 }
 
-// Post puts a task's present attention in the outbox. It comes before the record is
-// saved, so that no crash can lose it.
+// Post puts a task's current attention in the outbox for every receiver, even if some fail. Call it before
+// the record is saved, so that a crash cannot lose the event.
 func Post(s *store.Store, r *state.Task) (err error) {
 	for _, hook := range s.Config.Webhooks {
 		if m := newMessage(s, r); len(hook.Events) == 0 || slices.Contains(hook.Events, string(m.Event.Attention)) {
@@ -80,34 +80,38 @@ func Waiting(s *store.Store) int { return len(s.Documents(outbox)) }
 
 // Check finds mistakes in the config's webhooks.
 func Check(c config.Config) error {
-	kinds := []string{string(task.AttentionStalled), string(task.AttentionBlocked), string(task.AttentionOutOfScope), string(task.AttentionFailed), string(task.AttentionCompleted)}
 	for i, hook := range c.Webhooks {
-		var err error
-		for _, secret := range hook.Secrets {
-			err = cmp.Or(err, checkSecret(secret))
-		}
-		u, _ := url.Parse(hook.URL)
-		switch {
-		case u == nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "":
-			err = errors.New("url must start with https:// or http:// and name a host")
-		case slices.ContainsFunc(c.Webhooks[:i], func(other config.Webhook) bool { return other.URL == hook.URL }):
-			err = errors.New("an earlier one has the same url")
-		case len(hook.Secrets) == 0:
-			err = errors.New("secrets must list at least one; make it with: echo whsec_$(openssl rand -base64 32)")
-		case slices.ContainsFunc(hook.Events, func(kind string) bool { return !slices.Contains(kinds, kind) }):
-			err = errors.New("events takes only " + strings.Join(kinds, ", "))
-		}
-		if err != nil {
+		if err := checkWebhook(hook, c.Webhooks[:i]); err != nil {
 			return fmt.Errorf("%s: webhook %d: %w", c.Path, i+1, err)
 		}
 	}
 	return nil
 }
 
-func checkSecret(secret string) error {
-	encoded, prefixed := strings.CutPrefix(secret, "whsec_")
-	if key, err := base64.StdEncoding.DecodeString(encoded); !prefixed || err != nil || len(key) < 24 || len(key) > 64 {
-		return errors.New("a secret must be whsec_ and then 24 to 64 bytes in base64")
+func checkWebhook(hook config.Webhook, earlier []config.Webhook) error {
+	kinds := []string{
+		string(task.AttentionStalled), string(task.AttentionBlocked), string(task.AttentionOutOfScope),
+		string(task.AttentionFailed), string(task.AttentionCompleted),
+	}
+	switch u, err := url.Parse(hook.URL); {
+	case err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "":
+		return errors.New("url must start with https:// or http:// and name a host")
+	case slices.ContainsFunc(earlier, func(other config.Webhook) bool { return other.URL == hook.URL }):
+		return errors.New("an earlier one has the same url")
+	case len(hook.Secrets) == 0:
+		return errors.New("secrets must list at least one; make it with: echo whsec_$(openssl rand -base64 32)")
+	case slices.ContainsFunc(hook.Events, func(kind string) bool { return !slices.Contains(kinds, kind) }):
+		return errors.New("events takes only " + strings.Join(kinds, ", "))
+	case slices.ContainsFunc(hook.Secrets, isBadSecret):
+		return errBadSecret
 	}
 	return nil
+}
+
+var errBadSecret = errors.New("a secret must be whsec_ and then 24 to 64 bytes in base64")
+
+func isBadSecret(secret string) bool {
+	encoded, prefixed := strings.CutPrefix(secret, "whsec_")
+	key, err := base64.StdEncoding.DecodeString(encoded)
+	return !prefixed || err != nil || len(key) < 24 || len(key) > 64
 }

@@ -32,7 +32,7 @@ type subscription struct {
 	Version int              `json:"version"`
 	ID      string           `json:"id"`
 	Filter  task.EventFilter `json:"filter"`
-	// Root is the jail of the server that took it.
+	// Root is the config.Root of the server that accepted it.
 	Root    string    `json:"root,omitempty"`
 	URL     string    `json:"url"`
 	Secret  string    `json:"secret"`
@@ -49,7 +49,7 @@ func idOf(req task.SubscribeRequest) string {
 	return "sub_" + receiverOf(fmt.Sprintf("%q %q", req.Delivery.URL, req.Arguments))
 }
 
-// subscriptions deletes those that have expired.
+// subscriptions returns the live ones, and deletes those that have expired.
 func subscriptions(s *store.Store) (live []subscription) {
 	if !s.Config.MCPEvents {
 		return nil
@@ -75,32 +75,37 @@ func (sub subscription) post(s *store.Store, r *state.Task) error {
 	return s.WriteDocument(m.name(), m)
 }
 
-func (sub subscription) letter(id string, body any) letter {
-	l := letter{id: id, url: sub.URL, subscription: sub.ID, secrets: []string{sub.Secret}, body: text.JSON(body)}
+func (sub subscription) delivery(id string, body any) delivery {
+	d := delivery{id: id, url: sub.URL, subscription: sub.ID, secrets: []string{sub.Secret}, body: text.JSON(body)}
 	if time.Since(sub.Rotated) < coSigning {
-		l.secrets = append(l.secrets, sub.Former)
+		d.secrets = append(d.secrets, sub.Former)
 	}
-	return l
+	return d
 }
 
-// Subscribe adds or renews a subscription whose receiver echoes a challenge. It is then
-// sent the attention that the given tasks have already.
-func Subscribe(ctx context.Context, s *store.Store, g Guard, req task.SubscribeRequest, tasks []*state.Task) (*task.Subscription, error) {
+// Subscribe adds or renews a subscription, once its receiver has echoed a challenge. A new one is also sent
+// the current attention of the given tasks.
+func Subscribe(
+	ctx context.Context, s *store.Store, g Guard, req task.SubscribeRequest, tasks []*state.Task,
+) (*task.Subscription, error) {
 	ttl := longestTTL
 	if req.TTLMS != nil {
 		ttl = time.Duration(min(*req.TTLMS, longestTTL.Milliseconds())) * time.Millisecond
 	}
 	switch u, err := url.Parse(req.Delivery.URL); {
 	case req.Delivery.Mode != "webhook":
-		return nil, errors.New(`delivery.mode must be "webhook"`)
+		return nil, task.Invalid("delivery.mode", `must be "webhook"`)
 	case err != nil || u.Scheme != "https" || u.Hostname() == "" || u.User != nil:
-		return nil, errors.New("delivery.url must start with https://, name a host and hold no password")
+		return nil, task.Invalid("delivery.url", "must start with https://, name a host and hold no password")
 	case ttl <= 0:
-		return nil, errors.New("ttlMs must be 1 or more")
-	case checkSecret(req.Delivery.Secret) != nil:
-		return nil, fmt.Errorf("delivery.secret: %w", checkSecret(req.Delivery.Secret))
+		return nil, task.Invalid("ttlMs", "must be 1 or more")
+	case isBadSecret(req.Delivery.Secret):
+		return nil, task.About("delivery.secret", errBadSecret)
 	}
-	sub := subscription{Version: store.Version, ID: idOf(req), Filter: req.Arguments, Root: s.Config.Root, URL: req.Delivery.URL, Secret: req.Delivery.Secret, Expires: time.Now().Add(ttl).UTC()}
+	sub := subscription{
+		Version: store.Version, ID: idOf(req), Filter: req.Arguments, Root: s.Config.Root,
+		URL: req.Delivery.URL, Secret: req.Delivery.Secret, Expires: time.Now().Add(ttl).UTC(),
+	}
 	others := subscriptions(s)
 	if i := slices.IndexFunc(others, func(other subscription) bool { return other.ID == sub.ID }); i >= 0 {
 		tasks = nil // a renewal has been sent their attention already
@@ -112,13 +117,16 @@ func Subscribe(ctx context.Context, s *store.Store, g Guard, req task.SubscribeR
 		return nil, fmt.Errorf("there are %d subscriptions, which is the limit", len(others))
 	}
 	if err := sub.verify(ctx, g); err != nil {
-		return nil, fmt.Errorf("delivery.url: %w", err)
+		return nil, task.About("delivery.url", err)
 	}
-	err := s.WriteDocument(subscriptionName(sub.ID), sub)
+	if err := s.WriteDocument(subscriptionName(sub.ID), sub); err != nil {
+		return nil, err
+	}
+	var err error
 	for _, r := range tasks {
-		// It may have ended during the challenge.
+		// Load it again, since it may have ended during the challenge.
 		if now, loadErr := s.Get(r.ID); loadErr == nil {
-			err = cmp.Or(err, sub.post(s, now))
+			err = errors.Join(err, sub.post(s, now))
 		}
 	}
 	return &task.Subscription{ID: sub.ID, RefreshBefore: sub.Expires}, err
@@ -130,7 +138,7 @@ func (sub subscription) verify(ctx context.Context, g Guard) error {
 		Challenge string `json:"challenge"`
 	}
 	sent, echoed := verification{"verification", rand.Text()}, verification{}
-	_, reply, err := sub.letter("ver_"+rand.Text(), sent).send(ctx, g.transport())
+	_, reply, err := sub.delivery("ver_"+rand.Text(), sent).send(ctx, g.transport())
 	_ = json.Unmarshal(reply, &echoed)
 	if err == nil && echoed.Challenge != sent.Challenge {
 		return errors.New("it did not echo the challenge")
@@ -138,7 +146,7 @@ func (sub subscription) verify(ctx context.Context, g Guard) error {
 	return err
 }
 
-// Unsubscribe ends a subscription, if there is one. What waits for it is dropped unsent.
+// Unsubscribe ends a subscription, if there is one. Its waiting messages are dropped unsent.
 func Unsubscribe(s *store.Store, req task.SubscribeRequest) error {
 	return s.DeleteDocument(subscriptionName(idOf(req)))
 }

@@ -113,7 +113,7 @@ func TestASubscriptionNeedsItsChallengeEchoed(t *testing.T) {
 
 func TestASubscriberGetsItsEventsUntilItIsGone(t *testing.T) {
 	f, s := &fakeInternet{addresses: []string{public}, reply: echo}, newStore(t)
-	courier := Courier{Store: s, Guard: f.guard(t)}
+	sender := Courier{Store: s, Guard: f.guard(t)}
 	stalled := func(id string) *state.Task {
 		return &state.Task{ID: id, Turns: []*state.Turn{{Phase: state.Running, Alert: task.Alert{Attention: task.AttentionStalled}, Alerts: 1}}}
 	}
@@ -124,14 +124,14 @@ func TestASubscriberGetsItsEventsUntilItIsGone(t *testing.T) {
 	for _, secret := range []string{"A", "B"} {
 		req := request(secret)
 		req.Arguments.TaskID = mine.ID
-		sub, err := Subscribe(t.Context(), s, courier.Guard, req, []*state.Task{mine})
+		sub, err := Subscribe(t.Context(), s, sender.Guard, req, []*state.Task{mine})
 		if err != nil {
 			t.Fatal(err)
 		}
 		ids[sub.ID] = true
 		<-f.requests
 	}
-	if err := errors.Join(Post(s, stalled("task_00000002")), courier.Run(t.Context())); err != nil || len(f.requests) != 1 || len(ids) != 1 {
+	if err := errors.Join(Post(s, stalled("task_00000002")), sender.Run(t.Context())); err != nil || len(f.requests) != 1 || len(ids) != 1 {
 		t.Fatalf("%v; %d requests, %d ids", err, len(f.requests), len(ids))
 	}
 	r := <-f.requests
@@ -146,7 +146,7 @@ func TestASubscriberGetsItsEventsUntilItIsGone(t *testing.T) {
 	}
 
 	f.reply = func(w http.ResponseWriter, _ []byte) { w.WriteHeader(http.StatusGone) }
-	if err := errors.Join(Post(s, mine), courier.Run(t.Context())); err != nil || len(subscriptions(s)) > 0 {
+	if err := errors.Join(Post(s, mine), sender.Run(t.Context())); err != nil || len(subscriptions(s)) > 0 {
 		t.Errorf("after 410: %v, %v", err, subscriptions(s))
 	}
 }

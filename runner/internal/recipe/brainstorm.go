@@ -9,12 +9,16 @@ import (
 )
 
 var methods = map[string]string{
-	"auto":            "Choose the way of thinking that suits the problem, and mix safe ideas with bold ones.",
-	"divergent":       "Go wide. Make each idea differ in kind from the others, and judge none until you have them all.",
-	"convergent":      "Go deep. Weigh the plausible approaches, drop the weak ones, and sharpen the rest until someone could start on them.",
-	"scamper":         "Take what exists and in turn substitute, combine, adapt, modify, put to another use, eliminate and reverse. Say which step gave each idea.",
-	"design-thinking": "Start from the people affected and what they need. For each idea, say whom it serves and the cheapest way to try it on them.",
-	"lateral":         "List the assumptions behind the usual approach, and break one for each idea. Borrow from unrelated fields.",
+	"auto":      "Choose the way of thinking that suits the problem, and mix safe ideas with bold ones.",
+	"divergent": "Go wide. Make each idea differ in kind from the others, and judge none until you have them all.",
+	"convergent": "Go deep. Weigh the plausible approaches, drop the weak ones, " +
+		"and sharpen the rest until someone could start on them.",
+	"scamper": "Take what exists and in turn substitute, combine, adapt, modify, put to another use, " +
+		"eliminate and reverse. Say which step gave each idea.",
+	"design-thinking": "Start from the people affected and what they need. " +
+		"For each idea, say whom it serves and the cheapest way to try it on them.",
+	"lateral": "List the assumptions behind the usual approach, and break one for each idea. " +
+		"Borrow from unrelated fields.",
 }
 
 const ideasSchema = `{"type":"object","required":["ideas"],"properties":{"ideas":{"type":"array","minItems":1,"items":{
@@ -26,10 +30,12 @@ type brainstormJob struct{ Count int }
 // Brainstorm returns the task that finds ideas.
 func Brainstorm(req task.BrainstormRequest) (task.Request, *Job) {
 	count := cmp.Or(req.IdeaCount, 12)
-	orders := fmt.Sprintf("Give %d ideas for the problem below, best first. Describe each in a few concrete sentences, and score it from 1 (least) to 5 (most). %s",
+	orders := fmt.Sprintf("Give %d ideas for the problem below, best first. Describe each in a few concrete sentences, "+
+		"and score it from 1 (least) to 5 (most). %s",
 		count, methods[cmp.Or(req.Methodology, "auto")])
-	return explore(req.Ask, ideasSchema, orders, labelled("The problem", req.Prompt), labelled("Its field", req.Domain), labelled("Constraints", req.Constraints)),
-		&Job{Title: "Brainstorm: " + req.Prompt, Brainstorm: &brainstormJob{count}}
+	r := explore(req.Ask, ideasSchema, orders,
+		labelled("The problem", req.Prompt), labelled("Its field", req.Domain), labelled("Constraints", req.Constraints))
+	return r, &Job{Title: "Brainstorm: " + req.Prompt, Brainstorm: &brainstormJob{count}}
 }
 
 func (j brainstormJob) complete(output json.RawMessage, result *task.Result) error {

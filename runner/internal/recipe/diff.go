@@ -5,25 +5,25 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/coppice/coppice/runner/internal/secret"
+	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 )
 
-// A diff is a change as a reviewer may see it.
+// A diff is the part of a change that a reviewer is shown, and what was left out.
 type diff struct {
 	pieces            []piece
 	shown             map[task.Path][][2]int
 	withheld, skipped []task.Omitted
 }
 
-var hunkHeader = regexp.MustCompile(`(?m)^@@ -\S+ \+(\d+)(?:,(\d+))? @@`)
+var hunkHeader = text.Pattern(`(?m)^@@ -\S+ \+(\d+)(?:,(\d+))? @@`)
 
 func readDiff(ctx context.Context, c Change) (d diff, err error) {
 	changes, err := c.Repo.Diff(ctx, c.From, c.To, c.Paths)
@@ -31,8 +31,11 @@ func readDiff(ctx context.Context, c Change) (d diff, err error) {
 		return d, err
 	}
 	patches, err := c.Repo.TextPatches(ctx, c.From, c.To, c.Paths)
-	if err != nil || len(patches) != len(changes) {
-		return d, cmp.Or(err, fmt.Errorf("git gave %d patches for %d files", len(patches), len(changes)))
+	if err != nil {
+		return d, err
+	}
+	if len(patches) != len(changes) {
+		return d, fmt.Errorf("git gave %d patches for %d files", len(patches), len(changes))
 	}
 	reasons, err := findKeys(ctx, c, changes)
 	if err != nil {
@@ -48,19 +51,22 @@ func readDiff(ctx context.Context, c Change) (d diff, err error) {
 			d.skipped = append(d.skipped, task.Omitted{Path: path, Reason: "it is binary"})
 		} else {
 			head, body, _ := strings.Cut(strings.ToValidUTF8(patch, "\ufffd"), "\n")
-			d.pieces, d.shown[path] = append(d.pieces, piece{head: head + "\n", body: body, resume: resumeHunk}), hunks(patch)
+			d.pieces = append(d.pieces, piece{head: head + "\n", body: body, resume: resumeHunk})
+			d.shown[path] = hunks(patch)
 		}
 	}
 	for _, path := range c.Beyond {
-		d.skipped = append(d.skipped, task.Omitted{Path: task.Path(path), Reason: "it is in a submodule or nested repository, or too large"})
+		d.skipped = append(d.skipped, task.Omitted{Path: task.Path(path),
+			Reason: "it is in a submodule or nested repository, or too large",
+		})
 	}
 	return d, nil
 }
 
-// findCredentials goes by name, and follows a deleted file's lines into a new one: a rename
-// with many edits is no rename to git.
+// findCredentials adds to reasons the files that are named like credentials, and new files that have lines
+// of a deleted one, since git does not see a rename with many edits as a rename.
 func findCredentials(changes []worktree.Change, patches []string, reasons map[string]string) {
-	const telling = 8
+	const shortestSecret = 8
 	moved := map[string]bool{}
 	for i, change := range changes {
 		why := cmp.Or(secret.ByName(change.Path), secret.ByName(change.OldPath))
@@ -69,26 +75,25 @@ func findCredentials(changes []worktree.Change, patches []string, reasons map[st
 			continue
 		}
 		for line := range strings.Lines(patches[i]) {
-			if content, removed := strings.CutPrefix(line, "-"); removed && len(content) > telling {
+			if content, removed := strings.CutPrefix(line, "-"); removed && len(content) > shortestSecret {
 				moved["+"+content] = true
 			}
 		}
 	}
 	for i, change := range changes {
-		if len(moved) > 0 && change.Status == 'A' && slices.ContainsFunc(slices.Collect(strings.Lines(patches[i])), func(line string) bool { return moved[line] }) {
+		if len(moved) > 0 && change.Status == 'A' &&
+			slices.ContainsFunc(slices.Collect(strings.Lines(patches[i])), func(line string) bool { return moved[line] }) {
 			reasons[change.Path] = cmp.Or(reasons[change.Path], "it has lines of a credential file that was deleted")
 		}
 	}
 }
 
-// resumeHunk numbers the line that follows the part of a patch that was sent.
+// resumeHunk returns a hunk header for the rest of a patch whose start was sent in an earlier part.
 func resumeHunk(sent string) string {
 	next := 0
 	for line := range strings.Lines(sent) {
-		if line[0] == '@' {
-			if header := hunkHeader.FindStringSubmatch(line); header != nil {
-				next, _ = strconv.Atoi(header[1])
-			}
+		if header := hunkHeader().FindStringSubmatch(line); header != nil {
+			next, _ = strconv.Atoi(header[1])
 		} else if (line[0] == '+' || line[0] == ' ') && strings.HasSuffix(line, "\n") {
 			next++
 		}
@@ -119,9 +124,9 @@ func findKeys(ctx context.Context, c Change, changes []worktree.Change) (map[str
 	return keys, nil
 }
 
-// hunks counts every line of a deleted file as shown.
+// hunks returns the first and last new line of each hunk. For a deleted file, every line counts as shown.
 func hunks(section string) (ranges [][2]int) {
-	for _, match := range hunkHeader.FindAllStringSubmatch(section, -1) {
+	for _, match := range hunkHeader().FindAllStringSubmatch(section, -1) {
 		first, _ := strconv.Atoi(match[1])
 		count, _ := strconv.Atoi(cmp.Or(match[2], "1"))
 		if count == 0 {

@@ -22,19 +22,19 @@ import (
 	"github.com/coppice/coppice/worktree"
 )
 
-// largestRead bounds a file, all of which is searched for keys however little is taken.
+// largestRead bounds a file's size, since the whole file is searched for keys even if only its start is used.
 const largestRead = 32 << 20
 
-// A haul is the files that a digest takes, and those that it does not.
-type haul struct {
+// A selection is the files that a digest reads, and those that it leaves out.
+type selection struct {
 	pieces            []piece
 	whole, truncated  []task.Ingested
 	withheld, skipped []task.Omitted
-	// room is what is left of max_total_bytes, and crowdedOut counts the files that found none.
+	// room is what is left of the total size limit, and crowdedOut counts the files that did not fit.
 	room, crowdedOut int
 }
 
-func gather(ctx context.Context, c config.Config, req task.DigestRequest) (*haul, error) {
+func gather(ctx context.Context, c config.Config, req task.DigestRequest) (*selection, error) {
 	cwd, err := c.WorkDir(req.Cwd)
 	if err != nil {
 		return nil, err
@@ -43,37 +43,49 @@ func gather(ctx context.Context, c config.Config, req task.DigestRequest) (*haul
 	if err != nil {
 		return nil, err
 	}
-	h := &haul{room: cmp.Or(req.MaxTotalBytes, 2_000_000)}
-	chosen, err := h.choose(root, cwd, visible, req)
+	sel := &selection{room: cmp.Or(req.MaxTotalBytes, 2_000_000)}
+	chosen, err := sel.choose(root, cwd, visible, req)
 	if err != nil {
 		return nil, err
 	}
 	for _, path := range chosen {
-		if file := filepath.Join(root, filepath.FromSlash(path)); !c.Permits(file) {
-			return nil, fmt.Errorf("paths: %q is outside AGY_MCP_ROOT (%s)", path, c.Root)
-		} else if ctx.Err() == nil {
-			h.take(root, path, cmp.Or(req.MaxBytesPerFile, 200_000))
+		if !c.Permits(filepath.Join(root, filepath.FromSlash(path))) {
+			return nil, task.Invalid("paths", "%q is outside AGY_MCP_ROOT (%s)", path, c.Root)
 		}
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		sel.take(root, path, cmp.Or(req.MaxBytesPerFile, 200_000))
 	}
-	if len(h.pieces) == 0 {
+	if len(sel.pieces) == 0 {
 		var reasons []string
-		for _, file := range slices.Concat(h.withheld, h.skipped) {
+		for _, file := range slices.Concat(sel.withheld, sel.skipped) {
 			reasons = append(reasons, fmt.Sprintf("%s (%s)", file.Path, file.Reason))
 		}
-		return nil, cmp.Or(ctx.Err(), fmt.Errorf("paths: no file is left to read: %s", cmp.Or(text.Some(reasons), "extensions and exclude leave none")))
+		return nil, task.Invalid("paths", "no file is left to read: %s",
+			cmp.Or(text.Some(reasons), "extensions and exclude leave none"))
 	}
-	return h, ctx.Err()
+	return sel, nil
 }
 
-// listFiles returns what is not ignored in the checkout, or outside git in cwd.
+// listFiles returns the files that are not ignored: those of the checkout or, outside git, those under cwd.
 func listFiles(ctx context.Context, c config.Config, cwd string) (root string, visible []string, err error) {
 	repo, err := worktree.Open(ctx, cwd, c.Home)
-	if err == nil && repo.Root != "" {
-		visible, err = repo.Visible(ctx)
-		return repo.Root, visible, err
-	} else if !errors.Is(err, worktree.ErrNotRepository) {
-		return "", nil, cmp.Or(err, fmt.Errorf("cwd: %s has no files to read", cwd))
+	switch {
+	case errors.Is(err, worktree.ErrNotRepository):
+		visible, err = walk(ctx, cwd)
+		return cwd, visible, err
+	case err != nil:
+		return "", nil, err
+	case repo.Root == "":
+		return "", nil, task.Invalid("cwd", "%s has no files to read", cwd)
 	}
+	visible, err = repo.Visible(ctx)
+	return repo.Root, visible, err
+}
+
+// walk lists the files of a folder that is in no repository, but still obeys its .gitignore files.
+func walk(ctx context.Context, cwd string) (visible []string, err error) {
 	rules := []gitignore.Pattern{gitignore.ParsePattern(".git", nil)}
 	err = fs.WalkDir(os.DirFS(cwd), ".", func(path string, entry fs.DirEntry, err error) error {
 		segments := slices.DeleteFunc(strings.Split(path, "/"), func(segment string) bool { return segment == "." })
@@ -92,16 +104,17 @@ func listFiles(ctx context.Context, c config.Config, cwd string) (root string, v
 		}
 		return ctx.Err()
 	})
-	return cwd, visible, err
+	return visible, err
 }
 
 // choose keeps the order of paths, so that the caller decides what a cap leaves out.
-func (h *haul) choose(root, cwd string, visible []string, req task.DigestRequest) (chosen []string, err error) {
+func (sel *selection) choose(root, cwd string, visible []string, req task.DigestRequest) (chosen []string, err error) {
 	subdir, _ := config.Within(root, cwd)
 	scope := func(patterns ...string) (audit.Scope, error) {
 		for i, pattern := range patterns {
 			if filepath.IsAbs(pattern) {
-				patterns[i], _ = filepath.Rel(cwd, filepath.Join(config.Resolve(filepath.Dir(pattern)), filepath.Base(pattern)))
+				resolved := filepath.Join(config.Resolve(filepath.Dir(pattern)), filepath.Base(pattern))
+				patterns[i], _ = filepath.Rel(cwd, resolved)
 			}
 		}
 		return audit.ParseScope(filepath.ToSlash(subdir), patterns)
@@ -114,17 +127,20 @@ func (h *haul) choose(root, cwd string, visible []string, req task.DigestRequest
 	}
 	excluded, err := scope(excludes...)
 	if err != nil {
-		return nil, fmt.Errorf("exclude: %w", err)
+		return nil, task.About("exclude", err)
 	}
 	seen := map[string]bool{}
 	for _, pattern := range req.Paths {
 		wanted, err := scope(pattern)
-		if err != nil || strings.HasPrefix(pattern, "!") {
-			return nil, fmt.Errorf("paths: %w", cmp.Or(err, errors.New("give what to leave out in exclude")))
+		if err != nil {
+			return nil, task.About("paths", err)
+		}
+		if strings.HasPrefix(pattern, "!") {
+			return nil, task.Invalid("paths", "a pattern cannot start with !").Give("exclude", "", "to leave files out")
 		}
 		matches := slices.DeleteFunc(slices.Clone(visible), func(path string) bool { return !wanted.Allows(path) })
 		if len(matches) == 0 {
-			h.skip(task.Path(pattern), "it matches no file, or only ignored ones")
+			sel.skip(task.Path(pattern), "it matches no file, or only ignored ones")
 		}
 		for _, path := range matches {
 			if !seen[path] && hasExtension(path, req.Extensions) && (!excluded.Limited() || !excluded.Allows(path)) {
@@ -136,44 +152,52 @@ func (h *haul) choose(root, cwd string, visible []string, req task.DigestRequest
 }
 
 func hasExtension(path string, extensions []string) bool {
-	return len(extensions) == 0 || slices.ContainsFunc(strings.Split(strings.Join(extensions, ","), ","), func(extension string) bool {
+	all := strings.Split(strings.Join(extensions, ","), ",")
+	return len(extensions) == 0 || slices.ContainsFunc(all, func(extension string) bool {
 		return strings.HasSuffix(strings.ToLower(path), "."+strings.ToLower(strings.TrimLeft(extension, "*. ")))
 	})
 }
 
-func (h *haul) skip(path task.Path, why string) {
-	h.skipped = append(h.skipped, task.Omitted{Path: path, Reason: why})
+func (sel *selection) skip(path task.Path, why string) {
+	sel.skipped = append(sel.skipped, task.Omitted{Path: path, Reason: why})
 }
 
-func (h *haul) take(root, name string, most int) {
-	var content []byte
-	path, file := task.Path(name), filepath.Join(root, name)
-	why, problem := secret.ByName(filepath.Join(filepath.Base(root), name)), ""
-	switch {
-	case why == "" && h.room <= 0:
-		h.crowdedOut++
-		problem = "max_total_bytes was reached"
-	case why == "":
-		content, problem = readText(file)
-		why = secret.ByContent(content)
-	}
-	if why != "" {
-		h.withheld = append(h.withheld, task.Omitted{Path: path, Reason: why})
-		return
-	} else if problem != "" {
-		h.skip(path, problem)
+func (sel *selection) withhold(path task.Path, why string) {
+	sel.withheld = append(sel.withheld, task.Omitted{Path: path, Reason: why})
+}
+
+func (sel *selection) take(root, name string, most int) {
+	path := task.Path(name)
+	if why := secret.ByName(filepath.Join(filepath.Base(root), name)); why != "" {
+		sel.withhold(path, why)
 		return
 	}
-	allowed := min(most, h.room)
-	p := piece{head: fmt.Sprintf("<file path=%q>\n", string(path)), body: cut(string(content), allowed), foot: "\n</file>\n"}
+	if sel.room <= 0 {
+		sel.crowdedOut++
+		sel.skip(path, "max_total_bytes was reached")
+		return
+	}
+	content, problem := readText(filepath.Join(root, name))
+	if why := secret.ByContent(content); why != "" {
+		sel.withhold(path, why)
+		return
+	}
+	if problem != "" {
+		sel.skip(path, problem)
+		return
+	}
+	allowed := min(most, sel.room)
+	p := piece{head: fmt.Sprintf("<file path=%q>\n", string(path)),
+		body: cut(string(content), allowed), foot: "\n</file>\n",
+	}
 	if len(p.body) < len(content) {
 		p.head += "(only the start of it)\n"
-		h.truncated = append(h.truncated, task.Ingested{Path: path, Bytes: len(p.body), Truncated: true})
+		sel.truncated = append(sel.truncated, task.Ingested{Path: path, Bytes: len(p.body), Truncated: true})
 	} else {
-		h.whole = append(h.whole, task.Ingested{Path: path, Bytes: len(p.body)})
+		sel.whole = append(sel.whole, task.Ingested{Path: path, Bytes: len(p.body)})
 	}
-	h.room -= min(allowed, len(content))
-	h.pieces = append(h.pieces, p)
+	sel.room -= min(allowed, len(content))
+	sel.pieces = append(sel.pieces, p)
 }
 
 func readText(file string) (content []byte, problem string) {
@@ -196,9 +220,10 @@ func readText(file string) (content []byte, problem string) {
 	return bytes.ToValidUTF8(content, []byte("\ufffd")), ""
 }
 
-func (h *haul) warnings() []string {
-	if len(h.truncated)+h.crowdedOut == 0 {
+func (sel *selection) warnings() []string {
+	if len(sel.truncated)+sel.crowdedOut == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("the answer rests on part of the files: the size caps cut %d and left out %d", len(h.truncated), h.crowdedOut)}
+	return []string{fmt.Sprintf("the answer rests on part of the files: the size caps cut %d and left out %d",
+		len(sel.truncated), sel.crowdedOut)}
 }

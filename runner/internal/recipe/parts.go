@@ -8,14 +8,14 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// A piece is a file's text or patch. Where it is split, each share gets head and foot.
+// A piece is a file's text or patch. If it is split, each share repeats head and foot.
 type piece struct {
 	head, body, foot string
 	// resume, if set, says where a later share begins.
 	resume func(sent string) string
 }
 
-// pack fills parts of about room bytes, and splits only a piece that is larger by itself.
+// pack fills parts of about room bytes. It splits a piece only if that is larger than a whole part.
 func pack(pieces []piece, room int) (parts []string) {
 	var part strings.Builder
 	for _, p := range pieces {

@@ -1,7 +1,6 @@
 package recipe
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -46,10 +45,13 @@ func Plan(ctx context.Context, c config.Config, req task.PlanRequest, blind bool
 			return task.Request{}, nil, err
 		}
 		shown := text.Fit(names, 200_000)
-		code = labelled(fmt.Sprintf("These are %d of the folder's %d files", len(shown), len(names)), strings.Join(shown, "\n"))
+		code = labelled(fmt.Sprintf("These are %d of the folder's %d files", len(shown), len(names)),
+			strings.Join(shown, "\n"))
 	}
-	r := explore(req.Ask, planSchema, planOrders, code, labelled("The goal", req.Goal), labelled("Constraints", req.Constraints),
-		labelled("The finished work must meet these, so share them out as the tasks' acceptance", bullets(req.Acceptance)))
+	r := explore(req.Ask, planSchema, planOrders, code,
+		labelled("The goal", req.Goal), labelled("Constraints", req.Constraints),
+		labelled("The finished work must meet these, so share them out as the tasks' acceptance",
+			bullets(req.Acceptance)))
 	r.ContextFiles = req.ContextFiles
 	return r, &Job{Title: "Plan: " + req.Goal, Plan: &planJob{req.Format == "markdown"}}, nil
 }
@@ -72,7 +74,10 @@ func fileNames(ctx context.Context, c config.Config, cwd string) (names []string
 // checkPlan applies the rules of a batch that starts in the same folder.
 func checkPlan(s *store.Store, r *state.Task, output json.RawMessage) error {
 	var req task.BatchRequest
-	if err := cmp.Or(json.Unmarshal(output, &req), param.Check(&req)); err != nil {
+	if err := json.Unmarshal(output, &req); err != nil {
+		return err
+	}
+	if err := param.Check(&req); err != nil {
 		return err
 	}
 	for _, t := range req.Tasks {
@@ -81,7 +86,7 @@ func checkPlan(s *store.Store, r *state.Task, output json.RawMessage) error {
 		}
 		id, _ := s.Aliased(store.NameAlias(r.Project(), t.Name))
 		if other, err := s.Get(id); err == nil && (!other.Finished() || other.Review() == task.Pending) {
-			return fmt.Errorf("name: %q is in use by another task; choose another", t.Name)
+			return task.Invalid("name", "%q is in use by another task; choose another", t.Name)
 		}
 	}
 	items, err := batch.Order(req)
@@ -107,7 +112,8 @@ func (j planJob) complete(output json.RawMessage, result *task.Result) error {
 	sections := []string{"# Plan", plan.Summary}
 	for i, t := range plan.Tasks {
 		sections = append(sections, fmt.Sprintf("## %d. %s", i+1, t.Name), t.Prompt,
-			labelled("May change", bullets(t.EditScope)), labelled("After", bullets(t.DependsOn)), labelled("Done when", bullets(t.Acceptance)))
+			labelled("May change", bullets(t.EditScope)), labelled("After", bullets(t.DependsOn)),
+			labelled("Done when", bullets(t.Acceptance)))
 	}
 	if len(plan.Risks) > 0 {
 		sections = append(sections, "## Risks", bullets(plan.Risks))

@@ -1,5 +1,5 @@
-// Package recipe makes explore tasks that plan, review, digest and brainstorm: their
-// prompts before the turn, and their results after it.
+// Package recipe makes the read-only tasks that plan, review, digest and brainstorm: their prompts before
+// the turn, and their results after it. It may import batch, store and the leaves, but not supervisor.
 package recipe
 
 import (
@@ -14,18 +14,18 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// A Job is what a supervisor needs to see a recipe through. The request's prompt is the
-// first part; each part is a conversation of its own.
+// A Job is what a supervisor needs to run a recipe. The request's prompt is the first part; each part is a
+// conversation of its own. Its field names are the keys by which it is passed to the supervisor.
 type Job struct {
-	// Title stands for the prompt in lists.
+	// Title is shown in lists in place of the prompt.
 	Title     string
 	MoreParts []string
 	// Combine, if set, is asked last, with the parts' answers after it.
 	Combine string
-	// NoteBytes is what each of those answers may take there.
+	// NoteBytes is how much of each part's answer goes into that prompt.
 	NoteBytes int
 	// Yield and Warnings are what is known before any agent runs.
-	Yield    task.Yield
+	Yield    task.Yield `json:"Yield"`
 	Warnings []string
 
 	Plan       *planJob
@@ -57,13 +57,14 @@ func (j *Job) Complete(s *store.Store, outputs []json.RawMessage, result *task.R
 // Salvage puts what the finished parts gave into the result of a turn that failed.
 func (j *Job) Salvage(s *store.Store, outputs []json.RawMessage, result *task.Result) {
 	if j.Review != nil && len(outputs) > 0 {
-		_, _, _ = j.Review.collect(s, outputs, result) // the failure is what the result tells of
+		_, _, _ = j.Review.collect(s, outputs, result) // the result already reports a failure
 	}
 }
 
-// Note returns a part's answer as the combining prompt has it.
+// Note formats a part's answer for the combining prompt. whole is false if it was cut.
 func (j *Job) Note(part int, answer string) (note string, whole bool) {
-	return fmt.Sprintf("<notes part=\"%d\">\n%s\n</notes>\n", part, cut(answer, j.NoteBytes)), len(answer) <= j.NoteBytes
+	return fmt.Sprintf("<notes part=\"%d\">\n%s\n</notes>\n", part, cut(answer, j.NoteBytes)),
+		len(answer) <= j.NoteBytes
 }
 
 func explore(ask task.Ask, schema string, paragraphs ...string) task.Request {
@@ -81,7 +82,7 @@ func join(paragraphs ...string) string {
 	return strings.Join(slices.DeleteFunc(paragraphs, func(p string) bool { return p == "" }), "\n\n")
 }
 
-// labelled is empty if its text is.
+// labelled returns text under a label, or "" if text is empty.
 func labelled(label, text string) string {
 	if text == "" {
 		return ""

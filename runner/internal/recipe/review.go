@@ -3,7 +3,6 @@ package recipe
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -26,7 +25,7 @@ const reviewSchema = `{"type":"object","required":["summary","verdict","findings
 	"file":{"type":"string"},"line":{"type":"integer","minimum":0},"severity":{"type":"string","enum":["critical","major","minor","nit"]},
 	"problem":{"type":"string"},"fix":{"type":"string"}}}}}}`
 
-// Both go from the gravest down.
+// Both lists are ordered from the most serious down.
 var (
 	verdicts   = []string{"block", "ship_with_fixes", "ship"}
 	severities = []string{"critical", "major", "minor", "nit"}
@@ -58,7 +57,8 @@ type reviewJob struct {
 
 // Review returns the task that reviews a change, in parts of about room bytes.
 func Review(ctx context.Context, req task.ReviewRequest, c Change, room int) (task.Request, *Job, error) {
-	j := &Job{Title: "Review " + c.Name, Yield: task.Yield{ReviewedRevision: string(c.To)}, Review: &reviewJob{Task: c.Task, Root: c.Repo.Root}}
+	j := &Job{Title: "Review " + c.Name, Review: &reviewJob{Task: c.Task, Root: c.Repo.Root}}
+	j.Yield.ReviewedRevision = string(c.To)
 	d, err := readDiff(ctx, c)
 	if err != nil {
 		return task.Request{}, nil, err
@@ -71,9 +71,11 @@ func Review(ctx context.Context, req task.ReviewRequest, c Change, room int) (ta
 	}
 	switch {
 	case len(d.pieces) == 0 && len(unseen) == 0:
-		return task.Request{}, nil, fmt.Errorf("there is nothing to review: %s has no changes", c.Name)
+		return task.Request{}, nil, task.Refuse(task.RefusedInvalid,
+			"there is nothing to review: %s has no changes", c.Name)
 	case len(d.pieces) == 0:
-		return task.Request{}, nil, fmt.Errorf("there is nothing to review: %s has only files that cannot be shown (binaries, credentials or submodules): %s", c.Name, text.Some(unseen))
+		return task.Request{}, nil, task.Refuse(task.RefusedInvalid, "there is nothing to review: "+
+			"%s has only files that cannot be shown (binaries, credentials or submodules): %s", c.Name, text.Some(unseen))
 	case len(unseen) > 0:
 		j.Warnings = []string{"the verdict does not cover these, which the reviewer was not shown: " + text.Some(unseen)}
 	}
@@ -84,7 +86,8 @@ func Review(ctx context.Context, req task.ReviewRequest, c Change, room int) (ta
 	if c.OnDisk {
 		place = "Your folder has the new version, so read around the diff where you need to."
 	}
-	r := explore(req.Ask, reviewSchema, reviewOrders, place, labelled("Its author was asked", text.Head(c.Intent, 6000)), labelled("Look most at", req.Focus),
+	r := explore(req.Ask, reviewSchema, reviewOrders, place,
+		labelled("Its author was asked", text.Head(c.Intent, 6000)), labelled("Look most at", req.Focus),
 		labelled("These changed too, but are binary or may hold credentials; do not open them", text.Some(unseen)))
 	j.inParts(&r, pack(d.pieces, room), "Judge only what it shows; the rest is reviewed separately.")
 	return r, j, nil
@@ -96,7 +99,8 @@ func (j reviewJob) complete(s *store.Store, outputs []json.RawMessage, result *t
 		return err
 	}
 	if verdict == "ship" && len(result.Findings) > 0 && result.Findings[0].Severity == "critical" {
-		verdict, result.Warnings = "ship_with_fixes", append(result.Warnings, "the reviewer said ship in spite of a critical finding")
+		verdict = "ship_with_fixes"
+		result.Warnings = append(result.Warnings, "the reviewer said ship in spite of a critical finding")
 	}
 	result.Verdict, result.Response = verdict, summary
 	if j.Task == "" {
@@ -104,7 +108,8 @@ func (j reviewJob) complete(s *store.Store, outputs []json.RawMessage, result *t
 	}
 	if err := s.KeepOpinion(j.Task, task.Opinion{
 		ReviewTaskID: result.TaskID, Backend: result.Backend, Revision: result.ReviewedRevision, Verdict: result.Verdict,
-		Findings: result.Findings, FindingsCount: result.FindingsCount, Unseen: result.WithheldCount + result.SkippedCount,
+		Findings: result.Findings, FindingsCount: result.FindingsCount,
+		Unseen: result.WithheldCount + result.SkippedCount,
 	}); err != nil {
 		result.Warnings = append(result.Warnings, "the review could not be kept with its task: "+err.Error())
 	}
@@ -112,7 +117,9 @@ func (j reviewJob) complete(s *store.Store, outputs []json.RawMessage, result *t
 }
 
 // collect puts the parts' findings in the result, and in a file too if they do not all fit.
-func (j reviewJob) collect(s *store.Store, outputs []json.RawMessage, result *task.Result) (verdict, summary string, err error) {
+func (j reviewJob) collect(
+	s *store.Store, outputs []json.RawMessage, result *task.Result,
+) (verdict, summary string, err error) {
 	findings, gravest := []task.Finding{}, len(verdicts)-1
 	for _, output := range outputs {
 		var part struct {
@@ -139,13 +146,14 @@ func (j reviewJob) collect(s *store.Store, outputs []json.RawMessage, result *ta
 	return verdicts[gravest], summary, err
 }
 
-// place puts a finding's file in the diff's terms, and says whether the diff shows its line.
+// place rewrites a finding's file as the diff names it, and sets whether the diff shows its line.
 func (j reviewJob) place(f *task.Finding) {
 	for _, prefix := range []string{"", j.Root + "/", "./", "b/", "a/"} {
 		file := task.Path(strings.TrimPrefix(string(f.File), prefix))
 		if hunks, changed := j.Shown[file]; changed {
 			f.File = file
-			f.InChange = f.Line == 0 || slices.ContainsFunc(hunks, func(hunk [2]int) bool { return hunk[0] <= f.Line && f.Line <= hunk[1] })
+			f.InChange = f.Line == 0 ||
+				slices.ContainsFunc(hunks, func(hunk [2]int) bool { return hunk[0] <= f.Line && f.Line <= hunk[1] })
 			return
 		}
 	}

@@ -44,7 +44,7 @@ func TestDoctorTellsOfEachProblemWithItsFix(t *testing.T) {
 	w.configure("", "[backends.claude]")
 	out := w.coppice("doctor")
 	same(t, "the exit status with only warnings", out.code, 0)
-	contains(t, "doctor", out.stdout, "warning\tworktrees\t1 on disk; unused for a day: "+id, "coppice gc --all", "warning\tbackend claude\tnot found")
+	contains(t, "doctor", out.stdout, "warning\tworktrees\t1 on disk; unused for a day: "+id, "coppice gc in their repositories", "warning\tbackend claude\tnot found")
 }
 
 func TestMetricsCountTasksTokensAndMerges(t *testing.T) {

@@ -30,7 +30,7 @@ func isLanguageServer(args []string) bool {
 }
 
 func runningServers(ctx context.Context) (found []candidate) {
-	for pid, args := range proc.Mine() {
+	for pid, args := range proc.UserProcesses() {
 		if isLanguageServer(args) {
 			found = append(found, candidate{args, proc.Listeners(ctx, pid)})
 		}

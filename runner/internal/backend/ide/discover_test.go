@@ -61,7 +61,7 @@ func TestAProcessesOwnPortsAreFound(t *testing.T) {
 		t.Skip("this system has no process table")
 	}
 	port := window(t, httptest.NewServer, "", "")
-	if ports := proc.Listeners(t.Context(), os.Getpid()); !slices.Equal(ports, []int{port}) || !slices.Equal(proc.Mine()[os.Getpid()][:1], os.Args[:1]) {
+	if ports := proc.Listeners(t.Context(), os.Getpid()); !slices.Equal(ports, []int{port}) || !slices.Equal(proc.UserProcesses()[os.Getpid()][:1], os.Args[:1]) {
 		t.Errorf("ports %v, want %d", ports, port)
 	}
 }

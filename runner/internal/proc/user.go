@@ -2,8 +2,8 @@ package proc
 
 import "os"
 
-// Mine returns the arguments of each of this user's processes, by id.
-func Mine() map[int][]string {
+// UserProcesses returns the arguments of each of this user's processes, by id.
+func UserProcesses() map[int][]string {
 	table, _ := processes()
 	mine := map[int][]string{}
 	for _, p := range table {
