@@ -66,14 +66,14 @@ func (p Program) Ask(ctx context.Context, dir, stdin string, args ...string) (st
 		Argv: append([]string{path}, args...), Dir: dir,
 		Env: slices.Concat(worktree.Environ(), []string{"PWD=" + dir}, p.Env), Stdin: strings.NewReader(stdin),
 	})
-	if err == nil {
-		return strings.TrimSpace(stdout), nil
+	if err != nil {
+		words := text.Line(stderr+stdout, 1000)
+		if Diagnose(words) == task.Auth {
+			words += ". " + p.SignIn
+		}
+		return "", fmt.Errorf("%s %s: %w: %s", p.Name, args[0], err, words)
 	}
-	words := text.Line(stderr+stdout, 1000)
-	if Diagnose(words) == task.Auth {
-		words += ". " + p.SignIn
-	}
-	return "", fmt.Errorf("%s %s: %w: %s", p.Name, args[0], err, words)
+	return strings.TrimSpace(stdout), nil
 }
 
 // Variable returns a variable's value in the program's environment.
@@ -141,3 +141,20 @@ func (p Program) Inspect(ctx context.Context) Inspection {
 
 // Agents lists nothing. A back end whose program has custom agents overrides it.
 func (Program) Agents(context.Context, string) (string, error) { return "", nil }
+
+// CutFlag takes a flag out of a command line, in any of its spellings, and returns its last value.
+func CutFlag(args []string, name string) (rest []string, value string) {
+	for i := 0; i < len(args); i++ {
+		flag, joined, isJoined := strings.Cut(args[i], "=")
+		switch {
+		case flag != "-"+name && flag != "--"+name:
+			rest = append(rest, args[i])
+		case isJoined:
+			value = joined
+		case i+1 < len(args):
+			i++
+			value = args[i]
+		}
+	}
+	return rest, value
+}

@@ -74,10 +74,10 @@ func (t *Recorder) Lose() {
 
 // Say adds text to the agent's current message. The last message is the answer.
 func (t *Recorder) Say(words string) {
-	if t.speech == nil && strings.TrimSpace(words) == "" {
-		return
-	}
 	if t.speech == nil {
+		if strings.TrimSpace(words) == "" {
+			return
+		}
 		t.speech = new(t.start(StepStart{Kind: task.PhaseStep, Label: "agent_response"}))
 		t.answer = text.Recent{Limit: MaxAnswer}
 	}

@@ -14,7 +14,6 @@ import (
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 )
 
-// sendTimeout bounds one attempt.
 const sendTimeout = 10 * time.Second
 
 // A delivery is one HTTP request to a receiver.

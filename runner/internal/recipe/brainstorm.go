@@ -33,7 +33,7 @@ func Brainstorm(req task.BrainstormRequest) (task.Request, *Job) {
 	orders := fmt.Sprintf("Give %d ideas for the problem below, best first. Describe each in a few concrete sentences, "+
 		"and score it from 1 (least) to 5 (most). %s",
 		count, methods[cmp.Or(req.Methodology, "auto")])
-	r := explore(req.Ask, ideasSchema, orders,
+	r := explore(req.Ask, []byte(ideasSchema), orders,
 		labelled("The problem", req.Prompt), labelled("Its field", req.Domain), labelled("Constraints", req.Constraints))
 	return r, &Job{Title: "Brainstorm: " + req.Prompt, Brainstorm: &brainstormJob{count}}
 }

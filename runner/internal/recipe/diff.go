@@ -80,9 +80,10 @@ func findCredentials(changes []worktree.Change, patches []string, reasons map[st
 			}
 		}
 	}
+	wasRemoved := func(line string) bool { return moved[line] }
 	for i, change := range changes {
 		if len(moved) > 0 && change.Status == 'A' &&
-			slices.ContainsFunc(slices.Collect(strings.Lines(patches[i])), func(line string) bool { return moved[line] }) {
+			slices.ContainsFunc(slices.Collect(strings.Lines(patches[i])), wasRemoved) {
 			reasons[change.Path] = cmp.Or(reasons[change.Path], "it has lines of a credential file that was deleted")
 		}
 	}

@@ -48,7 +48,7 @@ func Plan(ctx context.Context, c config.Config, req task.PlanRequest, blind bool
 		code = labelled(fmt.Sprintf("These are %d of the folder's %d files", len(shown), len(names)),
 			strings.Join(shown, "\n"))
 	}
-	r := explore(req.Ask, planSchema, planOrders, code,
+	r := explore(req.Ask, []byte(planSchema), planOrders, code,
 		labelled("The goal", req.Goal), labelled("Constraints", req.Constraints),
 		labelled("The finished work must meet these, so share them out as the tasks' acceptance",
 			bullets(req.Acceptance)))

@@ -67,15 +67,12 @@ func (j *Job) Note(part int, answer string) (note string, whole bool) {
 		len(answer) <= j.NoteBytes
 }
 
-func explore(ask task.Ask, schema string, paragraphs ...string) task.Request {
-	req := task.Request{
+func explore(ask task.Ask, schema json.RawMessage, paragraphs ...string) task.Request {
+	return task.Request{
 		ReadOnly: true, Prompt: join(paragraphs...), Cwd: ask.Cwd, Background: ask.Background, WaitMS: ask.WaitMS,
 		Settings: task.Settings{Backend: ask.Backend, Model: ask.Model, Effort: ask.Effort},
+		Brief:    task.Brief{OutputSchema: schema},
 	}
-	if schema != "" {
-		req.OutputSchema = json.RawMessage(schema)
-	}
-	return req
 }
 
 func join(paragraphs ...string) string {

@@ -86,7 +86,7 @@ func Review(ctx context.Context, req task.ReviewRequest, c Change, room int) (ta
 	if c.OnDisk {
 		place = "Your folder has the new version, so read around the diff where you need to."
 	}
-	r := explore(req.Ask, reviewSchema, reviewOrders, place,
+	r := explore(req.Ask, []byte(reviewSchema), reviewOrders, place,
 		labelled("Its author was asked", text.Head(c.Intent, 6000)), labelled("Look most at", req.Focus),
 		labelled("These changed too, but are binary or may hold credentials; do not open them", text.Some(unseen)))
 	j.inParts(&r, pack(d.pieces, room), "Judge only what it shows; the rest is reviewed separately.")

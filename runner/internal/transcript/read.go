@@ -4,14 +4,12 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
-	"errors"
 	"io"
 	"os"
 	"time"
 	"unicode/utf8"
 )
 
-// maxTail is the most bytes that Tail returns.
 const maxTail = 200_000
 
 // A Piece is a run of bytes from a stream file.
@@ -76,12 +74,8 @@ func read(path string, span func(size int64) (start, end int64)) (Piece, []byte,
 	}
 	piece := Piece{Size: info.Size(), Modified: info.ModTime()}
 	piece.Start, piece.End = span(piece.Size)
-	data := make([]byte, piece.End-piece.Start)
-	n, err := f.ReadAt(data, piece.Start)
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return piece, data[:n], err
+	data, err := io.ReadAll(io.NewSectionReader(f, piece.Start, piece.End-piece.Start))
+	return piece, data, err
 }
 
 // Prompts returns the prompt of each turn in an events file, as far as it can be read.

@@ -27,8 +27,7 @@ type client struct {
 	request    backend.Request
 	host       backend.Host
 	conn       *sdk.Connection
-	// hangUp ends the connection.
-	hangUp context.CancelFunc
+	hangUp     context.CancelFunc
 
 	// mu guards the rest: requests for permission come on goroutines of their own.
 	mu       sync.Mutex

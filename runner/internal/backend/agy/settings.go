@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/backend"
@@ -45,7 +44,7 @@ func readSettings(p backend.Program) (user userSettings, err error) {
 		return user, fmt.Errorf("read your rules for agy: %w", err)
 	}
 	var value string
-	user.args, value = cutFlag(p.Args, "settings")
+	user.args, value = backend.CutFlag(p.Args, "settings")
 	if err := user.addFlag(value); err != nil {
 		return user, fmt.Errorf("--settings in the args of %s: %w", p.Name, err)
 	}
@@ -64,23 +63,6 @@ func (u *userSettings) addFlag(value string) (err error) {
 		return err
 	}
 	return config.DecodeJSON(data, &u.fromFlag)
-}
-
-// cutFlag takes a flag out of args in any of its spellings, and returns its last value.
-func cutFlag(args []string, name string) (rest []string, value string) {
-	for i := 0; i < len(args); i++ {
-		flag, joined, isJoined := strings.Cut(args[i], "=")
-		switch {
-		case !slices.Contains([]string{"-" + name, "--" + name}, flag):
-			rest = append(rest, args[i])
-		case isJoined:
-			value = joined
-		case i+1 < len(args):
-			i++
-			value = args[i]
-		}
-	}
-	return rest, value
 }
 
 // flagWith returns what to give --settings: s, on top of the user's own flag.

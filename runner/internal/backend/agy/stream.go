@@ -78,8 +78,7 @@ type stream struct {
 	emit       func(backend.Event)
 	request    backend.Request
 	credential string
-	// stop ends agy.
-	stop func()
+	stop       func()
 
 	began, lost bool
 	result      *wireResult

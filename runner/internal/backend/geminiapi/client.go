@@ -21,39 +21,39 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-type client struct {
-	base, key  string
-	retryLimit time.Duration
+func (a api) credential() string { return a.FirstSet("GOOGLE_API_KEY", "GEMINI_API_KEY") }
+func (a api) key() string        { return strings.TrimSpace(a.Variable(a.credential())) }
+
+func (a api) baseURL() string {
+	base := cmp.Or(a.Variable("GOOGLE_GEMINI_BASE_URL"), "https://generativelanguage.googleapis.com")
+	return strings.TrimSuffix(base, "/") + "/v1beta"
 }
 
-func (a api) credential() string { return a.FirstSet("GOOGLE_API_KEY", "GEMINI_API_KEY") }
-
-func (a api) client() (client, error) {
-	base := cmp.Or(a.Variable("GOOGLE_GEMINI_BASE_URL"), "https://generativelanguage.googleapis.com")
-	c := client{strings.TrimSuffix(base, "/") + "/v1beta", strings.TrimSpace(a.Variable(a.credential())), a.RetryLimit}
-	if c.key == "" {
-		return c, fmt.Errorf("the key of the %s back end was %w: set GEMINI_API_KEY", a.Name, backend.ErrNotInstalled)
+// Locate returns the API's address, if there is a key and it is safe to send it there.
+func (a api) Locate() (string, error) {
+	if a.key() == "" {
+		return "", fmt.Errorf("the key of the %s back end was %w: set GEMINI_API_KEY", a.Name, backend.ErrNotInstalled)
 	}
-	if u, err := url.Parse(base); err != nil ||
-		u.Scheme != "https" && u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback() {
-		return c, errors.New("GOOGLE_GEMINI_BASE_URL must start with https://, unless it is on loopback")
+	u, err := url.Parse(a.baseURL())
+	if err != nil || u.Scheme != "https" && u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback() {
+		return "", errors.New("GOOGLE_GEMINI_BASE_URL must start with https://, unless it is on loopback")
 	}
-	return c, nil
+	return a.baseURL(), nil
 }
 
 // redact returns an error's text without the key, since an error can quote the request.
-func (c client) redact(err error) string { return strings.ReplaceAll(err.Error(), c.key, "[key]") }
+func (a api) redact(err error) string { return strings.ReplaceAll(err.Error(), a.key(), "[key]") }
 
 // web follows no redirect, which would take the key to another host.
 var web = http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
-func (c client) call(ctx context.Context, method, path string, body []byte, read func(io.Reader) error) error {
-	request, err := http.NewRequestWithContext(ctx, method, c.base+path, bytes.NewReader(body))
+func (a api) call(ctx context.Context, method, path string, body []byte, read func(io.Reader) error) error {
+	request, err := http.NewRequestWithContext(ctx, method, a.baseURL()+path, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
 	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("X-Goog-Api-Key", c.key)
+	request.Header.Set("X-Goog-Api-Key", a.key())
 	response, err := web.Do(request)
 	if err != nil {
 		return &failure{Code: noConnection, Message: err.Error()}
@@ -114,8 +114,8 @@ func (f *failure) pause(backOff time.Duration) (time.Duration, bool) {
 }
 
 // retry makes at most five attempts, and waits no longer in all than the retry limit.
-func (c client) retry(ctx context.Context, note func(string), attempt func() error) error {
-	for tries, left := 1, c.retryLimit; ; tries++ {
+func (a api) retry(ctx context.Context, note func(string), attempt func() error) error {
+	for tries, left := 1, a.RetryLimit; ; tries++ {
 		err := attempt()
 		f, ok := errors.AsType[*failure](err)
 		if !ok || ctx.Err() != nil {
@@ -126,7 +126,7 @@ func (c client) retry(ctx context.Context, note func(string), attempt func() err
 		if !worthwhile || tries == 5 || left < 0 {
 			return err
 		}
-		note(fmt.Sprintf("%s; trying again in %s", text.Line(c.redact(err), 300), pause.Round(time.Millisecond)))
+		note(fmt.Sprintf("%s; trying again in %s", text.Line(a.redact(err), 300), pause.Round(time.Millisecond)))
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():

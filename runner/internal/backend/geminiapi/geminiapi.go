@@ -42,12 +42,6 @@ func New(c config.Config, name string, table config.Backend) (backend.Backend, e
 	return api{p.Configured(name, table), store.New(c)}, nil
 }
 
-// Locate returns the API's address, if there is a key for it.
-func (a api) Locate() (string, error) {
-	c, err := a.client()
-	return c.base, err
-}
-
 func (a api) Plan(_ context.Context, r backend.Request) (backend.Plan, error) {
 	if !r.ReadOnly {
 		return backend.Plan{}, task.Invalid("backend", "%s cannot edit files; choose another", a.Name).
@@ -59,8 +53,8 @@ func (a api) Plan(_ context.Context, r backend.Request) (backend.Plan, error) {
 	if err := a.Check(r); err != nil {
 		return backend.Plan{}, err
 	}
-	c, err := a.client()
-	argv := []string{"POST", c.base + streamPath(r.Model)}
+	base, err := a.Locate()
+	argv := []string{"POST", base + streamPath(r.Model)}
 	return backend.Plan{Argv: argv, Guard: task.GuardNoTools, Unconfinable: true}, err
 }
 
@@ -71,14 +65,14 @@ type history struct {
 }
 
 func (a api) Run(ctx context.Context, r backend.Request, host backend.Host) backend.Outcome {
-	c, err := a.client()
-	if err != nil {
+	if _, err := a.Locate(); err != nil {
 		return backend.Failure(task.Crashed, err)
 	}
 	t := backend.NewRecorder(a.Program, r, host, func() {})
 	id := cmp.Or(r.ConversationID, rand.Text())
 	var past history
-	if err := a.store.ReadDocument(store.HistoryName(id), &past); errors.Is(err, fs.ErrNotExist) && r.ConversationID != "" {
+	err := a.store.ReadDocument(store.HistoryName(id), &past)
+	if errors.Is(err, fs.ErrNotExist) && r.ConversationID != "" {
 		t.Lose()
 		return t.Outcome(nil)
 	} else if err != nil && r.ConversationID != "" {
@@ -96,8 +90,8 @@ func (a api) Run(ctx context.Context, r backend.Request, host backend.Host) back
 	t.Open(id, a.credential(), "model="+cmp.Or(r.Model, defaultModel))
 	active, stop := host.Attend()
 	defer stop()
-	if err := c.retry(ctx, t.Note, func() error { return c.stream(ctx, r.Model, body, t, active) }); err != nil {
-		t.Fail(reasonFor(err), c.redact(err))
+	if err := a.retry(ctx, t.Note, func() error { return a.stream(ctx, r.Model, body, t, active) }); err != nil {
+		t.Fail(reasonFor(err), a.redact(err))
 	}
 	outcome := t.Outcome(nil)
 	if outcome.Reason == task.Completed {
@@ -110,8 +104,7 @@ func (a api) Run(ctx context.Context, r backend.Request, host backend.Host) back
 }
 
 func (a api) Models(ctx context.Context, _ string) (listing string, models []backend.Model, err error) {
-	c, err := a.client()
-	if err != nil {
+	if _, err := a.Locate(); err != nil {
 		return "", nil, err
 	}
 	ctx, stop := context.WithTimeout(ctx, 30*time.Second)
@@ -127,8 +120,8 @@ func (a api) Models(ctx context.Context, _ string) (listing string, models []bac
 		}
 		read := func(r io.Reader) error { return json.NewDecoder(r).Decode(&page) }
 		path := "/models?pageSize=1000&pageToken=" + url.QueryEscape(token)
-		if err := c.call(ctx, http.MethodGet, path, nil, read); err != nil {
-			return "", nil, fmt.Errorf("%s: %s", a.Name, c.redact(err))
+		if err := a.call(ctx, http.MethodGet, path, nil, read); err != nil {
+			return "", nil, fmt.Errorf("%s: %s", a.Name, a.redact(err))
 		}
 		for _, m := range page.Models {
 			if slices.Contains(m.Methods, "generateContent") {

@@ -75,9 +75,9 @@ type reply struct {
 	spoke    bool
 }
 
-func (c client) stream(ctx context.Context, model string, body generation, t *backend.Recorder, active func()) error {
+func (a api) stream(ctx context.Context, model string, body generation, t *backend.Recorder, active func()) error {
 	r := &reply{recorder: t}
-	err := c.call(ctx, http.MethodPost, streamPath(model), text.JSON(body),
+	err := a.call(ctx, http.MethodPost, streamPath(model), text.JSON(body),
 		func(events io.Reader) error { return r.read(events, active) })
 	t.Spend(r.usage)
 	switch {

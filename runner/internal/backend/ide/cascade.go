@@ -144,17 +144,17 @@ func (c *cascade) send(ctx context.Context, words string) error {
 
 // follow polls until the IDE has ended its turn. A few calls in a row may fail.
 func (c *cascade) follow(ctx context.Context) error {
+	const maxFailures = 5
 	for quiet, failures := 0, 0; ; {
 		idle, changed, err := c.poll(ctx)
-		quiet++
+		quiet, failures = quiet+1, failures+1
+		if _, isCall := errors.AsType[*failure](err); err == nil {
+			failures = 0
+		} else if failures == maxFailures || !isCall {
+			return err
+		}
 		if changed || !idle || err != nil {
 			quiet = 0
-		}
-		failures++
-		if err == nil {
-			failures = 0
-		} else if _, ofACall := errors.AsType[*failure](err); failures == 5 || !ofACall {
-			return err
 		}
 		switch {
 		case changed:

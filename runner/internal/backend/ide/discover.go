@@ -38,17 +38,6 @@ func runningServers(ctx context.Context) (found []candidate) {
 	return found
 }
 
-func (c candidate) flag(name string) string {
-	for i, arg := range c.args {
-		if value, joined := strings.CutPrefix(arg, name+"="); joined {
-			return value
-		} else if arg == name && i+1 < len(c.args) {
-			return c.args[i+1]
-		}
-	}
-	return ""
-}
-
 // servers returns the server that the environment names, or else every port that may be one.
 func (i ide) servers(ctx context.Context) (servers []server, err error) {
 	port, token := i.Variable("ANTIGRAVITY_PORT"), i.Variable("ANTIGRAVITY_CSRF")
@@ -62,9 +51,10 @@ func (i ide) servers(ctx context.Context) (servers []server, err error) {
 		return []server{onLoopback(secure, int(number), token)}, nil
 	}
 	for _, c := range i.candidates(ctx) {
-		token := c.flag("--csrf_token")
+		_, token := backend.CutFlag(c.args, "csrf_token")
+		_, notRPC := backend.CutFlag(c.args, "extension_server_port")
 		for _, port := range c.ports {
-			if isLanguageServer(c.args) && token != "" && strconv.Itoa(port) != c.flag("--extension_server_port") {
+			if isLanguageServer(c.args) && token != "" && strconv.Itoa(port) != notRPC {
 				servers = append(servers, onLoopback(true, port, token), onLoopback(false, port, token))
 			}
 		}
