@@ -45,10 +45,7 @@ func landings(m *task.Merge) (story string) {
 
 func TestAPlanWithADiamondOutlivesItsServerAndLandsGreen(t *testing.T) {
 	w := newWorld(t)
-	size := 12
-	if *large {
-		size = 50
-	}
+	size := sized(6, 50)
 	wait, open := w.gate()
 	// The check passes only while every file's needs are there.
 	w.write("check", `for f in part-*; do for need in $(cat $f); do test -e part-$need || exit 1; done; done; echo >>`+w.dir+"/checks")
@@ -61,7 +58,7 @@ func TestAPlanWithADiamondOutlivesItsServerAndLandsGreen(t *testing.T) {
 	}
 	for i := len(plan); i < size; i++ {
 		name := fmt.Sprint("leaf", i)
-		if i < size/2+4 {
+		if i < size/2+2 {
 			plan = append(plan, with(step(name, ": >part-"+name), "edit_scope", []string{"part-" + name}))
 		} else {
 			plan = append(plan, step(name, "echo top >part-"+name, "top"))
@@ -70,7 +67,7 @@ func TestAPlanWithADiamondOutlivesItsServerAndLandsGreen(t *testing.T) {
 	c := w.serve()
 	started := c.batch(args{"background": true, "verify": "sh check"}, plan...)
 	c.held("root")
-	c.wait(fmt.Sprint("leaf", size/2+3))
+	c.wait(fmt.Sprint("leaf", size/2+1))
 	c.kill()
 	open()
 
@@ -279,34 +276,48 @@ func TestABatchWaitsForAnAnswerAndForAllAttempts(t *testing.T) {
 }
 
 func TestABatchCountsAsMergedOnlyWhereItsWorkIs(t *testing.T) {
+	t.Parallel()
 	const merged, refused = "one true ; ", "one false empty; "
-	for _, each := range []struct{ first, then, second, want string }{
-		{"branch", "true", "branch", merged},
-		{"branch", "true", "squash", refused},
-		{"branch", "git merge -q coppice/one", "squash", merged},
-		{"apply", "true", "apply", merged},
-		{"apply", "true", "squash", refused},
-		{"apply", "git stash -qu", "apply", refused},
-		{"apply", "git stash -qu; echo mine >one", "apply", refused},
-		{"apply", "git add -A; git commit -qm mine", "squash", merged},
-		{"apply", "git stash -qu; echo mine >one; git add one; git commit -qm mine", "squash", refused},
-		{"squash", "git reset -q --soft HEAD~", "squash", refused},
-		{"squash", "git commit -q --amend -m reworded", "squash", merged},
-		{"squash", "git revert --no-edit HEAD", "squash", refused},
-		{"squash", "git revert --no-edit HEAD; echo mine >one; git add one; git commit -qm mine", "squash", refused},
-		{"squash", "git switch -qc other HEAD~; echo mine >one", "apply", refused},
-		{"squash", "echo mine >one; git commit -qam mine", "squash", refused},
-		{"squash", "git rm -q notes; git commit -qm tidy", "squash", refused},
+	// For each strategy of a first merge: what the user does then, and how a second merge ends.
+	for first, cases := range map[string][]struct{ then, second, want string }{
+		"branch": {
+			{"true", "branch", merged},
+			{"true", "squash", refused},
+			{"git merge -q coppice/one", "squash", merged},
+		},
+		"apply": {
+			{"true", "apply", merged},
+			{"true", "squash", refused},
+			{"git stash -qu", "apply", refused},
+			{"git stash -qu; echo mine >one", "apply", refused},
+			{"git add -A; git commit -qm mine", "squash", merged},
+			{"git stash -qu; echo mine >one; git add one; git commit -qm mine", "squash", refused},
+		},
+		"squash": {
+			{"git reset -q --soft HEAD~", "squash", refused},
+			{"git commit -q --amend -m reworded", "squash", merged},
+			{"git revert --no-edit HEAD", "squash", refused},
+			{"git revert --no-edit HEAD; echo mine >one; git add one; git commit -qm mine", "squash", refused},
+			{"git switch -qc other HEAD~; echo mine >one", "apply", refused},
+			{"echo mine >one; git commit -qam mine", "squash", refused},
+			{"git rm -q notes; git commit -qm tidy", "squash", refused},
+		},
 	} {
-		t.Run(fmt.Sprint(each.first, ", ", each.then, ", ", each.second), func(t *testing.T) {
+		t.Run(first, func(t *testing.T) {
 			w := newWorld(t)
-			c := w.serve()
+			c, home := w.serve(), w.in(w.dir)
 			id := c.batch(nil, step("one", "echo work >one; echo more >notes")).BatchID
-			same(t, "the first merge", c.mergeBatch(id, args{"strategy": each.first}).Merged, true)
-			w.sh(each.then)
-			again := c.mergeBatch(id, args{"strategy": each.second})
-			same(t, "the landings", landings(again), each.want)
-			same(t, "merged", again.Merged, each.want == merged)
+			same(t, "the first merge", c.mergeBatch(id, args{"strategy": first}).Merged, true)
+			home.sh("mkdir saved; cp -a repo state/records saved")
+			for _, each := range cases {
+				w.sh("git update-index --refresh; " + each.then)
+				again := c.mergeBatch(id, args{"strategy": each.second})
+				what := each.then + ", then " + each.second
+				same(t, what+": the landings", landings(again), each.want)
+				same(t, what+": merged", again.Merged, each.want == merged)
+				// The server is in the repository's folder, so only what that holds is replaced.
+				home.sh("rm -rf repo/* repo/.git state/records/*; cp -a saved/repo .; cp -a saved/records state")
+			}
 		})
 	}
 }

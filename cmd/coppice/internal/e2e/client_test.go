@@ -58,7 +58,8 @@ func (w *world) serveTo(clientName string) *client {
 	w.t.Helper()
 	c := w.connect(w.command("coppice", "serve"))
 	c.hello = c.await(c.send("initialize", args{
-		"protocolVersion": "2025-06-18", "capabilities": args{}, "clientInfo": args{"name": clientName, "version": "1"},
+		"protocolVersion": "2025-06-18", "capabilities": args{},
+		"clientInfo": args{"name": clientName, "version": "1"},
 	})).Result
 	c.notify("notifications/initialized", args{})
 	return c
@@ -69,7 +70,10 @@ func (w *world) connect(cmd *exec.Cmd) *client {
 	log, err := os.CreateTemp(w.dir, "server-*.log")
 	must(w.t, err)
 	defer log.Close()
-	c := &client{t: w.t, cmd: cmd, log: log.Name(), gone: make(chan struct{}), waiting: map[int]chan message{}, progress: make(chan message, 10_000)}
+	c := &client{
+		t: w.t, cmd: cmd, log: log.Name(), gone: make(chan struct{}),
+		waiting: map[int]chan message{}, progress: make(chan message, 10_000),
+	}
 	cmd.Stderr = log
 	c.stdin, err = cmd.StdinPipe()
 	must(w.t, err)

@@ -152,12 +152,13 @@ func TestAKilledMergesCheckIsClearedAway(t *testing.T) {
 	w.serve().land(id)
 }
 
-func TestThirtyTwoMergesAtOnceAllLand(t *testing.T) {
+func TestManyMergesAtOnceAllLand(t *testing.T) {
+	size := sized(8, 32)
 	w := newWorld(t)
 	w.sh(usersEdits)
 	servers := []*client{w.serve(), w.serve(), w.serve(), w.serve()}
 	var calls []pending
-	for i := range 32 {
+	for i := range size {
 		calls = append(calls, servers[i%4].begin("general_task", isolated, args{"prompt": fmt.Sprintf("echo %d >src/%[1]d", i)}))
 	}
 	var ids []string
@@ -173,7 +174,7 @@ func TestThirtyTwoMergesAtOnceAllLand(t *testing.T) {
 		}
 	}
 	same(t, "the result", w.sh("git fsck --strict --no-dangling 2>&1; git rev-list --first-parent --count HEAD; git ls-files src | grep -c .; git status --short"),
-		"33\n34\nMM docs/guide.md\n?? notes")
+		fmt.Sprintf("%d\n%d\nMM docs/guide.md\n?? notes", 1+size, 2+size))
 }
 
 func TestAMergeStopsItsCheckWhenItsTerminalCloses(t *testing.T) {

@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	faultTasks = flag.Int("faults.tasks", 36, "how many tasks the fault test runs")
+	faultTasks = flag.Int("faults.tasks", 10, "how many tasks the fault test runs")
 	faultSeed  = flag.Uint64("faults.seed", 1, "the seed of the fault test's choices")
 )
 

@@ -15,6 +15,14 @@ import (
 
 var large = flag.Bool("large", false, "run the tests that are too long for every run, in their whole length")
 
+// sized returns the size of a load: short in every run, and whole with -large.
+func sized(short, whole int) int {
+	if *large {
+		return whole
+	}
+	return short
+}
+
 func TestEightTasksOnGosOwnSource(t *testing.T) {
 	if !*large {
 		t.Skip("scripts/soak runs this, with -large")

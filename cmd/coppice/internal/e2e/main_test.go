@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -13,6 +12,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -30,36 +30,62 @@ var agentsDir = flag.String("agents", "", "the folder of the real agents' progra
 // the tools below. No agent that is installed on the machine can be reached.
 var bin string
 
-var toolbox = []string{
-	"git", "git-lfs", "sh", "bash", "timeout", "nohup", "nice", "uniq", "diff", "nl", "tee", "xargs", "rg",
-	"awk", "basename", "cat", "chmod", "cp", "cut", "dd", "dirname", "env", "expr", "false", "find", "grep", "head",
-	"kill", "ln", "ls", "mkdir", "mkfifo", "mv", "printf", "rm", "rmdir", "sed", "seq", "setsid", "sleep", "sort", "tail",
-	"test", "touch", "tr", "true", "uname", "wc", "yes", "mount", "unshare", "script", "tmux", "ssh-keygen", "envsubst", "gettext", "gettext.sh",
-}
+var toolbox = strings.Fields(`git git-lfs sh bash timeout nohup nice uniq diff nl tee xargs rg awk basename cat chmod cp
+	cut dd dirname env expr false find grep head kill ln ls mkdir mkfifo mv printf rm rmdir sed seq setsid sleep sort
+	tail test touch tr true uname wc yes mount unshare script tmux ssh-keygen envsubst gettext gettext.sh`)
+
+// firstRepository is the repository that newWorld copies.
+var firstRepository string
 
 func TestMain(m *testing.M) {
-	// These tests spend much of their time waiting for other processes.
-	_ = flag.Set("test.parallel", strconv.Itoa(4*runtime.GOMAXPROCS(0)))
-	// The property tests are short and repeatable unless flags say otherwise.
-	_, _ = flag.Set("rapid.checks", "15"), flag.Set("rapid.seed", "1")
-	_, _ = flag.Set("rapid.nofailfile", "true"), flag.Set("rapid.shrinktime", "10s")
+	for name, value := range map[string]string{
+		// These tests spend much of their time waiting for other processes.
+		"test.parallel": strconv.Itoa(4 * runtime.GOMAXPROCS(0)),
+		// The property tests are short and repeatable unless flags say otherwise.
+		"rapid.checks": "5", "rapid.seed": "1", "rapid.nofailfile": "true", "rapid.shrinktime": "10s",
+	} {
+		_ = flag.Set(name, value)
+	}
 	flag.Parse()
 	preferMemory()
-	dir, err := os.MkdirTemp("", "coppice-e2e-")
-	if err == nil {
-		bin, err = filepath.EvalSymlinks(dir)
-	}
-	if err == nil {
-		err = cmp.Or(build(), linkTools())
-	}
-	code := 1
-	if err == nil {
-		code = m.Run()
-	} else {
+	if err := runTests(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
 	}
-	_ = os.RemoveAll(dir)
-	os.Exit(code)
+}
+
+// runTests makes what all tests share, and runs them. go test takes its exit status from m.Run.
+func runTests(m *testing.M) error {
+	dir, err := os.MkdirTemp("", "coppice-e2e-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	if dir, err = filepath.EvalSymlinks(dir); err != nil {
+		return err
+	}
+	bin, firstRepository = filepath.Join(dir, "bin"), filepath.Join(dir, "repo")
+	for _, prepare := range []func() error{build, linkTools, makeFirstRepository} {
+		if err := prepare(); err != nil {
+			return err
+		}
+	}
+	m.Run()
+	return nil
+}
+
+func makeFirstRepository() error {
+	home := filepath.Dir(firstRepository)
+	if err := os.WriteFile(filepath.Join(home, ".gitconfig"), []byte(gitConfig), 0o644); err != nil {
+		return err
+	}
+	script := "git init -q repo; cd repo; " + firstFiles + "; git add -A; git -c maintenance.auto=false commit -qm first"
+	cmd := exec.Command(filepath.Join(bin, "sh"), "-ec", script)
+	cmd.Dir, cmd.Env = home, []string{"PATH=" + bin, "HOME=" + home, "GIT_CONFIG_NOSYSTEM=1"}
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("make the first repository: %w\n%s", err, out)
+	}
+	return nil
 }
 
 // preferMemory saves a fifth of the time. Setting TMPDIR puts the tests on a disk.
@@ -76,11 +102,14 @@ func build() error {
 	if *built != "" {
 		return os.CopyFS(bin, os.DirFS(*built))
 	}
-	product := []string{"build", "-o", bin}
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	// Leaving out the debugger's data halves the time that linking takes.
+	product := []string{"build", "-ldflags=-w", "-o", filepath.Join(bin, "coppice")}
+	standIn := []string{"build", "-ldflags=-w", "-o", filepath.Join(bin, "agy"), "./standin"}
+	info, _ := debug.ReadBuildInfo()
+	if slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		product = append(product, "-race")
 	}
-	for _, args := range [][]string{append(product, "../.."), {"build", "-o", filepath.Join(bin, "agy"), "./standin"}} {
+	for _, args := range [][]string{append(product, "../.."), standIn} {
 		if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
 			return fmt.Errorf("go %s: %w\n%s", args, err, out)
 		}

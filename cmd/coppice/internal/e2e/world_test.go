@@ -33,32 +33,49 @@ type world struct {
 }
 
 const (
-	gitConfig = "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n[protocol \"file\"]\nallow = always\n"
+	gitConfig = `[user]
+name = Tester
+email = tester@example.com
+[init]
+defaultBranch = main
+[protocol "file"]
+allow = always
+`
 	// With the sh back end, a task's prompt is the script that its agent runs.
-	userConfig = "default_backend = \"sh\"\n[backends.sh]\ntype = \"command\"\nargv = [\"sh\", \"-ec\", \"eval \\\"$(cat)\\\"\"]\n"
-	firstFiles = `mkdir src docs; seq 1 30 >src/a.txt; echo b >src/b.txt; echo guide >docs/guide.md; printf '*.log\n.env\nbuild/\n' >.gitignore`
+	userConfig = `default_backend = "sh"
+[backends.sh]
+type = "command"
+argv = ["sh", "-ec", "eval \"$(cat)\""]
+`
+	firstFiles = `mkdir src docs; seq 1 30 >src/a.txt; echo b >src/b.txt; echo guide >docs/guide.md; ` +
+		`printf '*.log\n.env\nbuild/\n' >.gitignore`
 )
 
 // newWorld has a repository with one commit, and runs its test in parallel.
 func newWorld(t *testing.T, env ...string) *world {
 	t.Helper()
 	w := emptyWorld(t, env...)
-	w.sh("git init -q; " + firstFiles + "; git add -A; git commit -qm first")
+	must(t, os.CopyFS(w.repo, os.DirFS(firstRepository)))
+	// The index still has the times and inodes of the files that were copied.
+	same(t, "refreshing the index", run(w.command("git", "update-index", "--refresh")), output{})
 	return w
 }
 
 func emptyWorld(t *testing.T, env ...string) *world {
 	t.Helper()
 	t.Parallel()
-	dir, err := os.MkdirTemp("", "w") //nolint:usetesting // t.TempDir would put the test's name in paths that scripts use unquoted
+	// t.TempDir would put the test's name in paths that scripts use unquoted.
+	dir, err := os.MkdirTemp("", "w") //nolint:usetesting // see above
 	must(t, err)
 	dir, err = filepath.EvalSymlinks(dir)
 	must(t, err)
 	w := &world{t: t, dir: dir, repo: filepath.Join(dir, "repo"), state: filepath.Join(dir, "state")}
 	w.binary = filepath.Join(bin, "coppice")
 	w.env = append([]string{
-		"PATH=" + bin, "HOME=" + dir, "COPPICE_HOME=" + w.state, "AGY_BIN=" + filepath.Join(bin, "agy"), "GIT_CONFIG_NOSYSTEM=1",
-		"GIT_CEILING_DIRECTORIES=" + filepath.Dir(dir), "GORACE=atexit_sleep_ms=0 log_path=" + filepath.Join(dir, "race"),
+		"PATH=" + bin, "HOME=" + dir, "COPPICE_HOME=" + w.state, "AGY_BIN=" + filepath.Join(bin, "agy"),
+		"GIT_CONFIG_NOSYSTEM=1", "GIT_CEILING_DIRECTORIES=" + filepath.Dir(dir),
+		"GORACE=atexit_sleep_ms=0 log_path=" + filepath.Join(dir, "race"),
+		"GOGC=400", // most of these processes end before they need to collect garbage
 	}, env...)
 	must(t, os.Mkdir(w.repo, 0o755))
 	w.write("../.gitconfig", gitConfig)
@@ -244,10 +261,11 @@ func alive(pid int) bool {
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	// The pauses grow, since looking often takes a process, and slows what it waits for.
-	for began := time.Now(); !holds(); <-time.After(min(5*time.Millisecond+time.Since(began)/2, 200*time.Millisecond)) {
+	for began := time.Now(); !holds(); {
 		if time.Since(began) > patience {
 			t.Fatalf("never happened: %s", what)
 		}
+		<-time.After(min(5*time.Millisecond+time.Since(began)/2, 200*time.Millisecond))
 	}
 }
 
@@ -294,7 +312,8 @@ func ended(t *testing.T, r *task.Result, status task.Status, reason task.Reason)
 		t.Fatalf("no result; want %s (%s)", status, reason)
 	}
 	if r.Status != status || r.FinishedReason != reason {
-		t.Fatalf("ended as %s (%s): %s\n%s\nwant %s (%s)", r.Status, r.FinishedReason, r.Error, r.Notes, status, reason)
+		t.Fatalf("ended as %s (%s): %s\n%s\nwant %s (%s)",
+			r.Status, r.FinishedReason, r.Error, r.Notes, status, reason)
 	}
 }
 
