@@ -180,7 +180,8 @@ func (c *client) result(p pending) toolResult {
 		c.t.Fatalf("not a tool result: %s%s", m.Result, m.Error.Message)
 	}
 	r := toolResult{text: raw.Content[0].Text, isError: raw.IsError}
-	if err := json.Unmarshal([]byte(r.text), &r.fields); err != nil || !reflect.DeepEqual(r.fields, raw.StructuredContent) {
+	err := json.Unmarshal([]byte(r.text), &r.fields)
+	if err != nil || !reflect.DeepEqual(r.fields, raw.StructuredContent) {
 		c.t.Errorf("the text and the structure differ: %s", m.Result)
 	}
 	checkNoNull(c.t, "", r.fields)

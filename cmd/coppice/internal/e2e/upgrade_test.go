@@ -231,7 +231,8 @@ func TestUpgradeKeepsTasksWithNothingToLand(t *testing.T) {
 
 	w.refusesMerge(c, "in-place", nil, task.RefusedInPlace)
 	ended(t, c.run("cp here there", args{"continue_task": "in-place"}), task.Success, task.Completed)
-	same(t, "the files", w.sh("cat from-ignored changed there; git status --short"), "made\nchanged\nhere\n?? here\n?? there")
+	same(t, "the files", w.sh("cat from-ignored changed there; git status --short"),
+		"made\nchanged\nhere\n?? here\n?? there")
 }
 
 func TestUpgradeKeepsInterruptedTasks(t *testing.T) {
@@ -327,13 +328,15 @@ func TestUpgradeWhileTasksAreStillRunningOrQueued(t *testing.T) {
 	names := []string{"running", "queued", "new"}
 	waiting := c.begin("wait_tasks", args{"task_ids": names})
 	open()
-	same(t, "the endings", endings(decode[task.Waited](c, waiting)), "running completed; queued completed; new completed; ")
+	waited := decode[task.Waited](c, waiting)
+	same(t, "the endings", endings(waited), "running completed; queued completed; new completed; ")
 	for _, name := range names {
 		same(t, name+"'s review", c.wait(name).Review, task.Pending)
 		same(t, "what "+name+" lands", c.land(name).Paths, paths(task.Path(name)))
 	}
 	c.land("stopped", args{"allow_unfinished": true})
-	same(t, "the files", w.sh("cat running queued new stopped; git status --short"), "before\nafter\nqueued\nnew\nstopped")
+	same(t, "the files", w.sh("cat running queued new stopped; git status --short"),
+		"before\nafter\nqueued\nnew\nstopped")
 }
 
 // The release's supervisors read the record that the new binary's merge wrote.
@@ -342,7 +345,8 @@ func TestUpgradeWhileABatchsLastTaskIsWaiting(t *testing.T) {
 	wait, open := w.gate()
 	old := w.serve()
 	id := old.batch(args{"background": true}, step("first", "echo first >first"),
-		step("slow", "echo holding; "+wait+"; echo slow >slow"), step("last", "cat first slow >last", "first", "slow")).BatchID
+		step("slow", "echo holding; "+wait+"; echo slow >slow"),
+		step("last", "cat first slow >last", "first", "slow")).BatchID
 	old.held("slow")
 	old.wait("first")
 	old.quit()
