@@ -73,7 +73,8 @@ func watchHint(w task.Watch) (hint string) {
 	}
 	switch {
 	case !w.Status.Finished():
-		return hint + "Still " + string(w.Status) + ": call again with wait: true, or with cursor and wait_ms to follow it."
+		return hint + "Still " + string(w.Status) +
+			": call again with wait: true, or with cursor and wait_ms to follow it."
 	case w.Result != nil && w.Review == task.Pending:
 		return hint + "Finished. Read diff_task, then call merge_task or discard_task."
 	}

@@ -19,7 +19,8 @@ func deliver(args []string) error {
 	c := config.Config{Path: args[0], Home: args[len(args)-1]}
 	// It needs the config to queue the event of a turn whose supervisor has died.
 	_ = config.DecodeFile(c.Path, &c.File)
-	return notify.Courier{Store: store.New(c), Guard: notify.SystemGuard(), Settle: supervisor.Current}.Run(context.Background())
+	return notify.Courier{Store: store.New(c), Guard: notify.SystemGuard(), Settle: supervisor.Current}.
+		Run(context.Background())
 }
 
 // OffersEvents reports whether the config lets MCP clients subscribe to events.

@@ -10,7 +10,7 @@ import (
 )
 
 // Plan has an agent make a plan for Batch. Like the other recipes, it is otherwise Run.
-func (r *Runner) Plan(ctx context.Context, req task.PlanRequest, follow func(text string)) (task.Reply, error) {
+func (r *Runner) Plan(ctx context.Context, req task.PlanRequest, follow func(string)) (task.Reply, error) {
 	if err := param.Check(&req); err != nil {
 		return nil, err
 	}
@@ -22,7 +22,7 @@ func (r *Runner) Plan(ctx context.Context, req task.PlanRequest, follow func(tex
 }
 
 // Review has an agent judge a change.
-func (r *Runner) Review(ctx context.Context, req task.ReviewRequest, follow func(text string)) (task.Reply, error) {
+func (r *Runner) Review(ctx context.Context, req task.ReviewRequest, follow func(string)) (task.Reply, error) {
 	if err := param.Check(&req); err != nil {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func (r *Runner) Review(ctx context.Context, req task.ReviewRequest, follow func
 }
 
 // Digest has an agent answer a question over files.
-func (r *Runner) Digest(ctx context.Context, req task.DigestRequest, follow func(text string)) (task.Reply, error) {
+func (r *Runner) Digest(ctx context.Context, req task.DigestRequest, follow func(string)) (task.Reply, error) {
 	if err := param.Check(&req); err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func (r *Runner) Digest(ctx context.Context, req task.DigestRequest, follow func
 }
 
 // Brainstorm has an agent find ideas.
-func (r *Runner) Brainstorm(ctx context.Context, req task.BrainstormRequest, follow func(text string)) (task.Reply, error) {
+func (r *Runner) Brainstorm(ctx context.Context, req task.BrainstormRequest, follow func(string)) (task.Reply, error) {
 	if err := param.Check(&req); err != nil {
 		return nil, err
 	}

@@ -22,6 +22,14 @@ import (
 // A Handler answers one message, or returns nil for a notification.
 type Handler = func(context.Context, json.RawMessage) mcp.JSONRPCMessage
 
+// A session is the one client. It is mcp-go's in-process session with a longer buffer.
+type session struct {
+	server.SessionWithClientInfo
+	notifications chan mcp.JSONRPCNotification
+}
+
+func (s *session) NotificationChannel() chan<- mcp.JSONRPCNotification { return s.notifications }
+
 type connection struct {
 	handle  Handler
 	replies chan mcp.JSONRPCMessage
@@ -37,7 +45,8 @@ type connection struct {
 func Serve(
 	ctx context.Context, s *server.MCPServer, handle Handler, in io.Reader, out io.Writer, onClose func(),
 ) error {
-	client := &session{notifications: make(chan mcp.JSONRPCNotification, 1024)}
+	client := &session{server.NewInProcessSession("stdio", nil), make(chan mcp.JSONRPCNotification, 1024)}
+	client.Initialize() // the newest protocol has no handshake
 	if err := s.RegisterSession(ctx, client); err != nil {
 		return err
 	}

@@ -99,7 +99,8 @@ func (w Watcher) awaited(ctx context.Context, req task.WaitRequest) (records []*
 	case req.BatchID != "":
 		records, err = w.Finder.Batch(ctx, req.BatchID)
 		if !req.Cancel && slices.ContainsFunc(records, w.isCaller) {
-			return nil, task.Invalid("batch_id", "this call comes from inside that batch, which cannot end while it waits")
+			return nil, task.Invalid("batch_id",
+				"this call comes from inside that batch, which cannot end while it waits")
 		}
 		return records, err
 	case req.Cancel && len(req.TaskIDs) == 0:

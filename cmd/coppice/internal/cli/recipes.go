@@ -75,8 +75,8 @@ func (a *app) recipeCommands() []*cobra.Command {
 		recipeCommand(a, &cobra.Command{
 			Use: "brainstorm PROMPT", Short: "Have an agent find and score ideas",
 			Example: "  coppice brainstorm --methodology lateral --idea-count 5 \"Make the test suite faster\"",
-		}, (*runner.Runner).Brainstorm, func(ctx context.Context, req *task.BrainstormRequest, args []string) (err error) {
-			req.Prompt, err = readPrompt(ctx, args)
+		}, (*runner.Runner).Brainstorm, func(ctx context.Context, r *task.BrainstormRequest, args []string) (err error) {
+			r.Prompt, err = readPrompt(ctx, args)
 			return err
 		}, "prompt"),
 	}

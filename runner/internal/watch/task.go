@@ -159,7 +159,8 @@ func (w Watcher) describe(r *state.Task, req task.WatchRequest) (*task.Watch, er
 	reply := &task.Watch{Found: true, TaskID: r.ID, Status: turn.Status(), Result: r.Result(turn), State: &task.State{
 		File: r.StreamFile, Bytes: piece.Size, Modified: piece.Modified, NextCursor: piece.End, StreamDeleted: deleted,
 		Running: !r.Finished(), Finished: r.Finished(), ResultReady: r.Finished(), Alert: turn.Alert,
-		StepCount: progress.Count, Phase: phase(r, progress), ElapsedSeconds: turn.Elapsed(), UsageLatest: progress.Usage,
+		StepCount: progress.Count, Phase: phase(r, progress),
+		ElapsedSeconds: turn.Elapsed(), UsageLatest: progress.Usage,
 	}}
 	if req.Brief {
 		reply.NextCursor = piece.Size
