@@ -28,6 +28,12 @@ func checkTable(kind string, table config.Backend) error {
 		return errors.New("retry_patience_ms is for OpenCode and gemini-api; other agents give up by themselves")
 	case table.Enabled && kind != ideType:
 		return errors.New("enabled is for " + ideType + " alone")
+	}
+	return checkValues(table)
+}
+
+func checkValues(table config.Backend) error {
+	switch {
 	case strings.ContainsRune(table.Bin, filepath.Separator) && config.IsRelative(table.Bin):
 		return errors.New("bin must be a name on PATH or an absolute path")
 	case table.MaxParallel < 0, table.RetryPatienceMS < 0:
