@@ -52,14 +52,18 @@ linters:
           files: ["${base-path}/audit/**", "${base-path}/worktree/{*,pool/*,snapshot/*}.go", "${base-path}/mcp/**", "!$test"]
           deny:
             - pkg: os/exec
+        no-search-of-path-at-start-up: # these import a clipboard package that does
+          deny:
+            - pkg: charm.land/bubbles/v2/list
+            - pkg: charm.land/bubbles/v2/textarea
+            - pkg: charm.land/bubbles/v2/textinput
         # Inside runner, in the rows of docs/architecture.md from the bottom up.
         leaves:
-          files: ["${base-path}/runner/internal/{agentconfig,config,confine,policy,poolworker,proc,queue,schema,secret,text,wake}/**", "!$test"]
+          files: ["${base-path}/runner/internal/{agentconfig,config,confine,policy,poolworker,proc,queue,schema,secret,wake}/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/coppice/coppice/runner/internal/config
             - github.com/coppice/coppice/runner/internal/proc
-            - github.com/coppice/coppice/runner/internal/text
           deny:
             - pkg: github.com/coppice/coppice/runner/internal
         state-does-no-io:
@@ -68,7 +72,6 @@ linters:
           allow:
             - github.com/coppice/coppice/runner/internal/proc
             - github.com/coppice/coppice/runner/internal/queue
-            - github.com/coppice/coppice/runner/internal/text
           deny:
             - pkg: github.com/coppice/coppice/runner/internal
             - pkg: os
@@ -85,7 +88,6 @@ linters:
             - github.com/coppice/coppice/runner/internal/proc
             - github.com/coppice/coppice/runner/internal/secret
             - github.com/coppice/coppice/runner/internal/store
-            - github.com/coppice/coppice/runner/internal/text
           deny:
             - pkg: github.com/coppice/coppice/runner/internal
         store:
@@ -95,7 +97,6 @@ linters:
             - github.com/coppice/coppice/runner/internal/config
             - github.com/coppice/coppice/runner/internal/queue
             - github.com/coppice/coppice/runner/internal/state
-            - github.com/coppice/coppice/runner/internal/text
             - github.com/coppice/coppice/runner/internal/transcript
           deny:
             - pkg: github.com/coppice/coppice/runner/internal

@@ -11,6 +11,7 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/coppice/coppice/runner/param"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // An effect is the most that a tool can do to the user's files.
@@ -66,7 +67,7 @@ func define[Request, Reply any](t tool, call func(context.Context, Request) (Rep
 // result carries the reply twice, since some clients show a model only the text
 // and others only the structure.
 func result(reply any) *mcp.CallToolResult {
-	data := encode(reply)
+	data := text.JSON(reply)
 	outcome, canFail := reply.(interface{ Failed() bool })
 	return &mcp.CallToolResult{
 		Content: []mcp.Content{mcp.NewTextContent(string(data))}, StructuredContent: json.RawMessage(data),

@@ -12,6 +12,7 @@ import (
 
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // A pageRequest is diff_task's arguments.
@@ -33,13 +34,13 @@ var cursorPattern = regexp.MustCompile(`^([0-9a-f]{40,64})\.([0-9a-f]{40,64})\.(
 func (c cursor) String() string { return fmt.Sprintf("%s.%s.%d.%d", c.from, c.to, c.changes, c.bytes) }
 
 // parseCursor returns the zero cursor for "".
-func parseCursor(text string) (c cursor, err error) {
-	if match := cursorPattern.FindStringSubmatch(text); match != nil {
+func parseCursor(given string) (c cursor, err error) {
+	if match := cursorPattern.FindStringSubmatch(given); match != nil {
 		c.from, c.to = match[1], match[2]
 		c.changes, _ = strconv.Atoi(match[3])
 		c.bytes, _ = strconv.Atoi(match[4])
-	} else if text != "" {
-		return c, task.Invalid("cursor", "%.100q is not a next_cursor of diff_task", text)
+	} else if given != "" {
+		return c, task.Invalid("cursor", "%.100q is not a next_cursor of diff_task", given)
 	}
 	return c, nil
 }
@@ -100,21 +101,21 @@ func (p *diffPager) page(ctx context.Context, req pageRequest) (*task.Diff, erro
 // addFindings adds what only the first page has, each list cut to its share of the reply.
 func addFindings(page, whole *task.Diff) {
 	page.Warnings = append(page.Warnings, whole.Warnings...)
-	page.ScopeViolations = fit(first(whole.ScopeViolations, maxPaths), 3000)
+	page.ScopeViolations = text.Fit(first(whole.ScopeViolations, maxPaths), 3000)
 	if shown, all := len(page.ScopeViolations), len(whole.ScopeViolations); shown < all {
 		page.Warnings = append(page.Warnings, fmt.Sprintf("scope_violations shows %d of %d", shown, all))
 	}
-	page.Conflicts = fit(first(whole.Conflicts, maxPaths), 2000)
+	page.Conflicts = text.Fit(first(whole.Conflicts, maxPaths), 2000)
 	clashes := slices.Clone(whole.ConflictsWith)
 	for i := range clashes {
 		clashes[i].Paths = first(clashes[i].Paths, 10)
 	}
-	page.ConflictsWith = fit(clashes, 4000)
+	page.ConflictsWith = text.Fit(clashes, 4000)
 	if shown, all := len(page.ConflictsWith), len(clashes); shown < all {
 		page.Warnings = append(page.Warnings, fmt.Sprintf("conflicts_with shows %d of %d tasks", shown, all))
 	}
 	for _, review := range whole.Reviews {
-		review.Findings = fit(review.Findings, 1500)
+		review.Findings = text.Fit(review.Findings, 1500)
 		page.Reviews = append(page.Reviews, review)
 	}
 }
@@ -122,7 +123,7 @@ func addFindings(page, whole *task.Diff) {
 // fillPage adds as much as fits of the changes and the patch, which both start at the cursor.
 func fillPage(page *task.Diff, changes []task.Change, patch string, at cursor) {
 	page.NextCursor = at.String() // to keep room for it
-	page.Changes = first(changes, max(1, len(fit(changes, spare(page)))))
+	page.Changes = first(changes, max(1, len(text.Fit(changes, spare(page)))))
 	if len(page.Changes) == len(changes) {
 		page.Patch = fitText(patch, spare(page))
 	}
@@ -141,7 +142,7 @@ func fitText(s string, room int) string {
 		for end < len(s) && end > 0 && !utf8.RuneStart(s[end]) {
 			end--
 		}
-		if len(encode(s[:end])) <= room {
+		if len(text.JSON(s[:end])) <= room {
 			break
 		}
 	}

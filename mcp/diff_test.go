@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 func TestPagesJoinIntoOneDiffThatIsMadeOnce(t *testing.T) {
@@ -30,8 +31,8 @@ func TestPagesJoinIntoOneDiffThatIsMadeOnce(t *testing.T) {
 			pager = &diffPager{diff: diff} // the server has restarted
 		}
 		page, err := pager.page(t.Context(), req)
-		if err != nil || len(encode(page)) > 20_000 {
-			t.Fatalf("page %d: %d bytes, %v", number, len(encode(page)), err)
+		if err != nil || len(text.JSON(page)) > 20_000 {
+			t.Fatalf("page %d: %d bytes, %v", number, len(text.JSON(page)), err)
 		}
 		if (page.ScopeViolations != nil) != (number == 1) {
 			t.Errorf("page %d has %d violations", number, len(page.ScopeViolations))

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // Present turns one of the runner's replies, or an error, into the tool's result: it words the
@@ -59,7 +60,7 @@ func presentWaited(w task.Waited) *task.Waited {
 	w.Hint = waitedHint(w)
 	reports, warnings := w.Tasks, w.Warnings
 	for room := 8000; ; room = room * 2 / 3 {
-		w.Tasks, w.Warnings = make([]task.Report, len(reports)), fit(warnings, max(room, 1500))
+		w.Tasks, w.Warnings = make([]task.Report, len(reports)), text.Fit(warnings, max(room, 1500))
 		for i, report := range reports {
 			w.Tasks[i] = clipReport(report, room)
 			if w.BatchID != "" {
@@ -76,16 +77,16 @@ func presentWaited(w task.Waited) *task.Waited {
 func clipReport(whole task.Report, room int) task.Report {
 	r := whole
 	r.Prompt, r.Cwd, r.Created = "", "", time.Time{}
-	r.Response, r.AuditNote = tail(r.Response, room), head(r.AuditNote, room)
-	r.Error, r.AttentionNote = head(r.Error, max(3*room, 60)), head(r.AttentionNote, max(room, 60))
-	r.Warnings, r.DeniedActions = fit(r.Warnings, room), fit(r.DeniedActions, room)
+	r.Response, r.AuditNote = text.Tail(r.Response, room), text.Head(r.AuditNote, room)
+	r.Error, r.AttentionNote = text.Head(r.Error, max(3*room, 60)), text.Head(r.AttentionNote, max(room, 60))
+	r.Warnings, r.DeniedActions = text.Fit(r.Warnings, room), text.Fit(r.DeniedActions, room)
 	r.FilesTouched, r.ScopeViolations = fitPaths(r.FilesTouched, room), fitPaths(r.ScopeViolations, room)
 	if r.ResumeHint = wordResume(r.Resume, r.ResumeHint); len(r.ResumeHint) > room {
 		r.ResumeHint = ""
 	}
 	if r.OutsideChanges != nil {
 		o := *r.OutsideChanges
-		o.Files, o.Refs, o.Config = fit(o.Files, room), fit(o.Refs, room), fit(o.Config, room)
+		o.Files, o.Refs, o.Config = text.Fit(o.Files, room), text.Fit(o.Refs, room), text.Fit(o.Config, room)
 		r.OutsideChanges = &o
 	}
 	r.Clipped = r.Clipped || r.Response != whole.Response || r.Error != whole.Error || r.AuditNote != whole.AuditNote ||
@@ -133,12 +134,12 @@ func presentMerge(m *task.Merge) *task.Merge {
 	if m.InProgress {
 		m.Note = mergeNote
 	}
-	m.Paths = fit(first(m.Paths, maxPaths), 8000)
+	m.Paths = text.Fit(first(m.Paths, maxPaths), 8000)
 	for room := 2000; room > 0 && m.BatchID != "" && spare(m) < 0; room /= 2 {
-		m.Warnings = fit(m.Warnings, room)
+		m.Warnings = text.Fit(m.Warnings, room)
 		for i := range m.Tasks {
 			t := &m.Tasks[i]
-			t.Error, t.Note, t.Warnings = elide(t.Error, room), elide(t.Note, room), fit(t.Warnings, room)
+			t.Error, t.Note, t.Warnings = text.Line(t.Error, room), text.Line(t.Note, room), text.Fit(t.Warnings, room)
 		}
 	}
 	return m

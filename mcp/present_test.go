@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 func manyPaths(n int) (paths []task.Path) {
@@ -20,12 +21,12 @@ func manyPaths(n int) (paths []task.Path) {
 // presented checks that a reply fits, and that the runner's own is left as it was.
 func presented[Reply any](t *testing.T, whole *Reply) *Reply {
 	t.Helper()
-	before := string(encode(whole))
+	before := string(text.JSON(whole))
 	reply := Present(whole).(*Reply)
 	if spare(reply) < 0 {
-		t.Errorf("the reply takes %d bytes", len(encode(reply)))
+		t.Errorf("the reply takes %d bytes", len(text.JSON(reply)))
 	}
-	if string(encode(whole)) != before {
+	if string(text.JSON(whole)) != before {
 		t.Error("Present changed its argument")
 	}
 	return reply
@@ -95,7 +96,7 @@ func TestHintsSayWhatToCallNext(t *testing.T) {
 			Status: task.Success, State: &task.State{EndedBeforeCancel: true}, Result: pending,
 		},
 	} {
-		if got := string(encode(Present(reply))); !strings.Contains(got, want) {
+		if got := string(text.JSON(Present(reply))); !strings.Contains(got, want) {
 			t.Errorf("want %q in %s", want, got)
 		}
 	}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/coppice/coppice/runner/text"
 )
 
 const (
@@ -96,7 +98,7 @@ func (p *progress) lastLines() string {
 	lines := strings.FieldsFunc(strings.ToValidUTF8(p.recent, ""), func(r rune) bool { return r == '\n' })
 	lines = lines[max(0, len(lines)-2):]
 	for i, line := range lines {
-		lines[i] = head(line, 200)
+		lines[i] = text.Head(line, 200)
 	}
 	return strings.Join(lines, "\n")
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // A schema has exactly one type: a list of types makes Gemini refuse the request.
@@ -62,7 +63,7 @@ func object(params []param.Param, explained func(param.Param) bool) schema {
 // inputSchema, if terse, describes only the arguments that general_task does not have.
 func inputSchema(params []param.Param, terse bool) json.RawMessage {
 	general := param.Of(&task.Request{})
-	return encode(object(params, func(p param.Param) bool {
+	return text.JSON(object(params, func(p param.Param) bool {
 		return !terse || !slices.ContainsFunc(general, func(other param.Param) bool { return other.Name == p.Name })
 	}))
 }

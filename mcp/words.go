@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // actionWords names the tool, and the argument, for each action.
@@ -49,7 +50,7 @@ func wordResume(resume *task.Resume, stored string) string {
 	if resume.ReadOnly {
 		tool = "explore_task"
 	}
-	return resume.Sentence(fmt.Sprintf(", call %s with %s", tool, encode(resume.Call)))
+	return resume.Sentence(fmt.Sprintf(", call %s with %s", tool, text.JSON(resume.Call)))
 }
 
 const (

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 func TestEveryActionNamesATool(t *testing.T) {
@@ -47,7 +48,7 @@ func TestPresentWordsProblems(t *testing.T) {
 		{&task.Merge{Tasks: []task.Landed{{Problem: problem}}}, `"note":"` + words},
 		{&task.Watch{Problem: problem}, `"hint":"` + words},
 	} {
-		if got := string(encode(Present(c.reply))); !strings.Contains(got, c.want) {
+		if got := string(text.JSON(Present(c.reply))); !strings.Contains(got, c.want) {
 			t.Errorf("got %s, want %s", got, c.want)
 		}
 	}
@@ -57,7 +58,7 @@ func TestAResumeIsInAReplyOnlyAsItsHint(t *testing.T) {
 	resume := &task.Resume{Kind: task.ResumeGoOn, Call: task.NextTurn{Prompt: "p"}, ReadOnly: true}
 	result := &task.Result{Resume: resume}
 	for _, reply := range []any{result, &task.Watch{State: &task.State{}, Result: result}} {
-		got := string(encode(Present(reply)))
+		got := string(text.JSON(Present(reply)))
 		if !strings.Contains(got, `"To go on, call explore_task with {\"prompt\":\"p\"}"`) || strings.Contains(got, `"resume"`) {
 			t.Errorf("got %s", got)
 		}

@@ -19,7 +19,7 @@ func deliver(args []string) error {
 	c := config.Config{Path: args[0], Home: args[len(args)-1]}
 	// It needs the config to queue the event of a turn whose supervisor has died.
 	_ = config.DecodeFile(c.Path, &c.File)
-	return notify.Courier{Store: store.New(c), Guard: notify.SystemGuard(), Settle: supervisor.Current}.
+	return notify.Sender{Store: store.New(c), Guard: notify.SystemGuard(), Current: supervisor.Current}.
 		Run(context.Background())
 }
 
@@ -32,7 +32,7 @@ func (r *Runner) Subscribe(ctx context.Context, req task.SubscribeRequest) (*tas
 	if err != nil {
 		return nil, err
 	}
-	defer notify.Wake(r.finder.Store)
+	defer notify.StartSender(r.finder.Store)
 	return notify.Subscribe(ctx, r.finder.Store, notify.SystemGuard(), req, tasks)
 }
 

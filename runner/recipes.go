@@ -14,7 +14,7 @@ func (r *Runner) Plan(ctx context.Context, req task.PlanRequest, follow func(str
 	if err := param.Check(&req); err != nil {
 		return nil, err
 	}
-	explore, job, err := recipe.Plan(ctx, r.config, req, registry.TraitsOf(r.config, req.Backend).Blind)
+	explore, job, err := recipe.Plan(ctx, r.config, req, registry.TraitsOf(r.config, req.Backend).PromptOnly)
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +32,7 @@ func (r *Runner) Review(ctx context.Context, req task.ReviewRequest, follow func
 		return nil, err
 	}
 	req.Cwd = cwd
-	explore, job, err := recipe.Review(ctx, req, change, traits.Room)
+	explore, job, err := recipe.Review(ctx, req, change, traits.PromptBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func (r *Runner) Digest(ctx context.Context, req task.DigestRequest, follow func
 	if err := param.Check(&req); err != nil {
 		return nil, err
 	}
-	explore, job, err := recipe.Digest(ctx, r.config, req, registry.TraitsOf(r.config, req.Backend).Room)
+	explore, job, err := recipe.Digest(ctx, r.config, req, registry.TraitsOf(r.config, req.Backend).PromptBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -42,7 +42,7 @@ import (
 // process was started as one. Otherwise it returns at once.
 func Supervise() {
 	mains := map[string]func([]string) error{
-		proc.SupervisorCommand: supervisor.Main, proc.KeeperCommand: poolworker.Main, proc.CourierCommand: deliver,
+		proc.SupervisorCommand: supervisor.Main, proc.PoolWorkerCommand: poolworker.Main, proc.WebhookSenderCommand: deliver,
 		confine.Command: confine.Main, opencode.GateCommand: opencode.Gate,
 	}
 	if len(os.Args) < 3 || mains[os.Args[1]] == nil {
@@ -83,7 +83,7 @@ func Open() (*Runner, error) {
 		return nil, err
 	}
 	s, stopping := store.New(c), make(chan struct{})
-	notify.Wake(s) // a restart may have left messages behind
+	notify.StartSender(s) // a restart may have left messages behind
 	finder := &lookup.Finder{Store: s}
 	watcher := watch.Watcher{Store: s, Finder: finder, Hub: &wake.Hub{}, Stopping: stopping}
 	cleaner := cleanup.Cleaner{Store: s, Finder: finder}

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 
 	"github.com/coppice/coppice/runner/internal/project"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
 )
 

@@ -53,8 +53,8 @@ type BrainstormRequest struct {
 	Ask
 }
 
-// Yield is what a recipe adds to a Result.
-type Yield struct {
+// RecipeOutput is what a recipe adds to a Result.
+type RecipeOutput struct {
 	Plan *Plan `json:"plan,omitempty"`
 	// Verdict is ship, ship_with_fixes or block, of the tree ReviewedRevision.
 	Verdict          string    `json:"verdict,omitempty"`
@@ -97,8 +97,8 @@ type Finding struct {
 	InChange bool `json:"in_change"`
 }
 
-// An Opinion is a review of a task, as its diff shows it.
-type Opinion struct {
+// An AgentReview is a review of a task, as its diff shows it.
+type AgentReview struct {
 	// ReviewTaskID is the reviewer's task, whose result has all the findings.
 	ReviewTaskID string `json:"review_task_id"`
 	Backend      string `json:"backend"`
@@ -112,7 +112,7 @@ type Opinion struct {
 	Unseen int `json:"unseen,omitempty"`
 }
 
-func (o Opinion) String() string {
+func (o AgentReview) String() string {
 	words := fmt.Sprintf("%s, findings: %d", o.Verdict, o.FindingsCount)
 	if o.Unseen > 0 {
 		words += fmt.Sprintf(", files not seen: %d", o.Unseen)

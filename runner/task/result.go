@@ -117,7 +117,7 @@ type Result struct {
 	Cwd            string `json:"cwd"`
 	Prompt         string `json:"prompt,omitempty"`
 	*Answer
-	Yield
+	RecipeOutput
 	*Audit
 	AuditNote string `json:"audit_note,omitempty"`
 	// Verify is the last run of the task's check.
@@ -141,7 +141,7 @@ type Result struct {
 	AutoApproveApplied bool           `json:"auto_approve_applied"`
 	ReadOnlyBy         Guard          `json:"read_only_by,omitempty"`
 	// WorkedBy is set where a fallback carried on.
-	WorkedBy []Stint `json:"worked_by,omitempty"`
+	WorkedBy []BackendRun `json:"worked_by,omitempty"`
 
 	Worktree       *Worktree `json:"worktree,omitempty"`
 	Review         Review    `json:"review"`
@@ -152,8 +152,8 @@ type Result struct {
 // Failed reports whether the turn ended in anything but success.
 func (r *Result) Failed() bool { return r.Status != Success }
 
-// A Stint is one back end's part of a turn.
-type Stint struct {
+// A BackendRun is one back end's part of a turn.
+type BackendRun struct {
 	Backend        string `json:"backend"`
 	Model          string `json:"model,omitempty"`
 	FinishedReason Reason `json:"finished_reason"`

@@ -23,10 +23,10 @@ type Diff struct {
 	Conflicts     []Path  `json:"conflicts,omitzero"`
 	ConflictsWith []Clash `json:"conflicts_with,omitzero"`
 	// Reviews has the latest few.
-	Reviews    []Opinion `json:"reviews,omitempty"`
-	Warnings   []string  `json:"warnings"`
-	Patch      string    `json:"patch"`
-	NextCursor string    `json:"next_cursor,omitempty"`
+	Reviews    []AgentReview `json:"reviews,omitempty"`
+	Warnings   []string      `json:"warnings"`
+	Patch      string        `json:"patch"`
+	NextCursor string        `json:"next_cursor,omitempty"`
 }
 
 // A Clash is another task that would conflict with this one if it landed first.

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/google/renameio/v2/maybe"
+	"github.com/moby/sys/atomicwriter"
 
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/internal/disk"
@@ -78,7 +78,7 @@ func (f *Files) saveBaseline(ctx context.Context, dir, refs string) (*Baseline, 
 	if err != nil {
 		return nil, err
 	}
-	return b, maybe.WriteFile(filepath.Join(dir, "baseline.json"), data, 0o600)
+	return b, atomicwriter.WriteFile(filepath.Join(dir, "baseline.json"), data, 0o600)
 }
 
 // OpenBaseline reads the baseline in dir. The error is fs.ErrNotExist if none

@@ -68,17 +68,17 @@ type Host interface {
 	// Exec runs the agent in the request's folder, and returns when all that it
 	// started has gone. The error is set only if it could not be started.
 	Exec(ctx context.Context, p Process) (proc.Exit, error)
-	// Attend starts the time limits for an agent that is not a process; Exec does that itself.
+	// StartTimeLimits starts the time limits for an agent that is not a process; Exec does that itself.
 	// The back end calls active at each sign of life.
-	Attend() (active, stop func())
+	StartTimeLimits() (active, stop func())
 	// Files lists the files of the task's checkout as the turn began, or nil outside git.
 	Files(ctx context.Context) []string
 	// CarryOn returns the prompt that restarts an agent which stopped at a refusal. It returns false
 	// once the agent only repeats itself. The host also calls it for an outcome that has StoppedAt.
 	CarryOn(stoppedAt task.DeniedAction) (prompt string, ok bool)
-	// ThisTurn takes a count that covers the whole conversation, and returns what it
+	// UsageSinceLast takes a count that covers the whole conversation, and returns what it
 	// has gained since the last call.
-	ThisTurn(total task.Usage) task.Usage
+	UsageSinceLast(total task.Usage) task.Usage
 }
 
 // A Process is an agent to start.

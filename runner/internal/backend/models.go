@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // A Model is one entry of an agent's listing.

@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // A Recorder turns what an agent does into events, and judges the turn by the rules
@@ -100,12 +100,12 @@ func (t *Recorder) Spend(usage task.Usage) {
 }
 
 // SpendTotal is Spend for a count that covers the whole conversation.
-func (t *Recorder) SpendTotal(total task.Usage) { t.Spend(t.host.ThisTurn(total)) }
+func (t *Recorder) SpendTotal(total task.Usage) { t.Spend(t.host.UsageSinceLast(total)) }
 
 // Recount takes a total for the whole conversation, which replaces the sum of the steps in the outcome.
 func (t *Recorder) Recount(total task.Usage) {
 	if total.TotalTokens > 0 {
-		t.recounted.Add(t.host.ThisTurn(total))
+		t.recounted.Add(t.host.UsageSinceLast(total))
 	}
 }
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/proc"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // Finish says that the agent declared its turn done.

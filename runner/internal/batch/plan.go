@@ -14,9 +14,9 @@ import (
 
 	"github.com/coppice/coppice/audit"
 	"github.com/coppice/coppice/runner/internal/backend/registry"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // maxTasks bounds a plan, with every attempt counted.

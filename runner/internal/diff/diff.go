@@ -10,9 +10,9 @@ import (
 	"github.com/coppice/coppice/runner/internal/lookup"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/snapshot"
 )
@@ -112,7 +112,7 @@ func (d Differ) inspect(ctx context.Context, t *state.Task, turn int, diff *task
 // addReviews adds agents' latest reviews. One of an older revision has no findings.
 func (d Differ) addReviews(diff *task.Diff) {
 	const latest = 3
-	reviews, err := d.Store.Opinions(diff.TaskID)
+	reviews, err := d.Store.Reviews(diff.TaskID)
 	if err != nil {
 		warn(diff, "a review cannot be read: %v", err)
 	}

@@ -33,7 +33,7 @@ import (
 var scratch string
 
 func TestMain(m *testing.M) {
-	if len(os.Args) > 2 && os.Args[1] == proc.KeeperCommand { // it empties the trash
+	if len(os.Args) > 2 && os.Args[1] == proc.PoolWorkerCommand { // it empties the trash
 		_ = poolworker.Main(os.Args[2:])
 		return
 	}

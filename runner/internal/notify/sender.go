@@ -18,9 +18,9 @@ import (
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/internal/wake"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
 )
 
@@ -31,20 +31,20 @@ const (
 	longestWait, leastAttempts = 24 * time.Hour, 10
 )
 
-// A Courier sends the webhooks in the outbox.
-type Courier struct {
+// A Sender sends the webhooks in the outbox.
+type Sender struct {
 	Store *store.Store
 	Guard Guard
-	// Settle is supervisor.Current, whose package imports this one.
-	Settle func(ctx context.Context, s *store.Store, id string) (*state.Task, error)
+	// Current is supervisor.Current, whose package imports this one.
+	Current func(ctx context.Context, s *store.Store, id string) (*state.Task, error)
 }
 
 func senderLock(s *store.Store) *flock.Flock {
 	return flock.New(filepath.Join(s.Config.Home, "locks", "courier"))
 }
 
-// Wake starts a webhook sender if messages are waiting and none is running.
-func Wake(s *store.Store) {
+// StartSender starts a webhook sender if messages are waiting and none is running.
+func StartSender(s *store.Store) {
 	if Waiting(s) == 0 {
 		return
 	}
@@ -53,13 +53,13 @@ func Wake(s *store.Store) {
 		return
 	}
 	_ = lock.Close()
-	if _, err := proc.StartHelper(worktree.Environ(), proc.CourierCommand, s.Config.Path, s.Config.Home); err != nil {
+	if _, err := proc.StartHelper(worktree.Environ(), proc.WebhookSenderCommand, s.Config.Path, s.Config.Home); err != nil {
 		slog.Warn("cannot send webhooks", "error", err)
 	}
 }
 
 // Run returns when the outbox is empty, or at once if another sender is running.
-func (s Courier) Run(ctx context.Context) error {
+func (s Sender) Run(ctx context.Context) error {
 	hub := &wake.Hub{}
 	defer hub.Close()
 	waiter := hub.Watch(filepath.Join(s.Store.Config.Home, outbox))
@@ -84,7 +84,7 @@ func (s Courier) Run(ctx context.Context) error {
 }
 
 // waiting returns each receiver's messages, oldest first.
-func (s Courier) waiting() map[string][]message {
+func (s Sender) waiting() map[string][]message {
 	byReceiver := map[string][]message{}
 	for _, name := range s.Store.Documents(outbox) {
 		var m message
@@ -100,7 +100,7 @@ func (s Courier) waiting() map[string][]message {
 
 // round tries the messages that are due, and reports whether any are left. It stops at a receiver's first
 // failure, so that one receiver delays the others by one time-out at most.
-func (s Courier) round(ctx context.Context) bool {
+func (s Sender) round(ctx context.Context) bool {
 	var sending sync.WaitGroup
 	for _, messages := range s.waiting() {
 		sending.Go(func() {
@@ -117,11 +117,11 @@ func (s Courier) round(ctx context.Context) bool {
 
 // recorded reports whether m may be sent. The end of a turn waits until the task's record has it. Then m is
 // read again, since recovery replaces the message of a supervisor that died in between.
-func (s Courier) recorded(ctx context.Context, m *message) bool {
+func (s Sender) recorded(ctx context.Context, m *message) bool {
 	if !m.Event.Status.Finished() {
 		return true
 	}
-	if r, err := s.Settle(ctx, s.Store, m.Event.TaskID); err == nil && len(r.Turns) == m.Event.Turn && !r.Finished() {
+	if r, err := s.Current(ctx, s.Store, m.Event.TaskID); err == nil && len(r.Turns) == m.Event.Turn && !r.Finished() {
 		return false
 	}
 	return s.Store.ReadDocument(m.name(), m) == nil
@@ -130,7 +130,7 @@ func (s Courier) recorded(ctx context.Context, m *message) bool {
 var errUnwanted = errors.New("its receiver is no longer configured or subscribed")
 
 // attempt sends a message once, and reports whether it has left the outbox.
-func (s Courier) attempt(ctx context.Context, m message) (done bool) {
+func (s Sender) attempt(ctx context.Context, m message) (done bool) {
 	status, err := s.send(ctx, m)
 	if status == http.StatusGone && m.Subscription != "" {
 		_ = s.Store.DeleteDocument(subscriptionName(m.Subscription))
@@ -157,7 +157,7 @@ func (s Courier) attempt(ctx context.Context, m message) (done bool) {
 	return done
 }
 
-func (s Courier) send(ctx context.Context, m message) (status int, err error) {
+func (s Sender) send(ctx context.Context, m message) (status int, err error) {
 	var file config.File
 	if err := config.DecodeFile(m.Config, &file); err != nil {
 		return 0, errors.New("the config file cannot be read") // the error may quote a secret
@@ -179,7 +179,7 @@ func (s Courier) send(ctx context.Context, m message) (status int, err error) {
 	return status, err
 }
 
-func (s Courier) sendToSubscriber(ctx context.Context, m message, file config.File) (status int, err error) {
+func (s Sender) sendToSubscriber(ctx context.Context, m message, file config.File) (status int, err error) {
 	var sub subscription
 	err = s.Store.ReadDocument(subscriptionName(m.Subscription), &sub)
 	if errors.Is(err, fs.ErrNotExist) || !file.MCPEvents {
@@ -199,7 +199,7 @@ func (s Courier) sendToSubscriber(ctx context.Context, m message, file config.Fi
 }
 
 // log appends a failure to webhooks.log, which it empties when that passes a megabyte.
-func (s Courier) log(m message, problem error, final bool) {
+func (s Sender) log(m message, problem error, final bool) {
 	path, mode := filepath.Join(s.Store.Config.Home, "webhooks.log"), os.O_APPEND
 	if info, err := os.Stat(path); err == nil && info.Size() > 1<<20 {
 		mode = os.O_TRUNC

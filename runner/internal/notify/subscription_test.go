@@ -113,7 +113,7 @@ func TestASubscriptionNeedsItsChallengeEchoed(t *testing.T) {
 
 func TestASubscriberGetsItsEventsUntilItIsGone(t *testing.T) {
 	f, s := &fakeInternet{addresses: []string{public}, reply: echo}, newStore(t)
-	sender := Courier{Store: s, Guard: f.guard(t)}
+	sender := Sender{Store: s, Guard: f.guard(t)}
 	stalled := func(id string) *state.Task {
 		return &state.Task{ID: id, Turns: []*state.Turn{{Phase: state.Running, Alert: task.Alert{Attention: task.AttentionStalled}, Alerts: 1}}}
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/config"
-	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // MayRun reports whether the agent may run a shell line in dir, which is relative to Dir.

@@ -9,7 +9,7 @@ import (
 	"log/slog"
 
 	"github.com/coppice/coppice/runner/internal/proc"
-	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/pool"
 )
@@ -19,13 +19,13 @@ func Wake(spares pool.Pool) {
 	if !spares.NeedsMaintenance() {
 		return
 	}
-	pid, err := proc.StartHelper(worktree.Environ(), proc.KeeperCommand,
+	pid, err := proc.StartHelper(worktree.Environ(), proc.PoolWorkerCommand,
 		spares.Repo.StateDir, string(text.JSON(spares)))
 	if err != nil {
 		slog.Warn("cannot refill the pool of worktrees", "error", err)
 		return
 	}
-	proc.Demote(pid)
+	proc.LowerPriority(pid)
 }
 
 // Main runs the worker. args are the state folder and the pool as JSON.

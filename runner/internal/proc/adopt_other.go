@@ -2,8 +2,8 @@
 
 package proc
 
-// Adopt does nothing on this system, where orphans are found by their mark and their session.
-func Adopt() {}
+// AdoptOrphans does nothing on this system, where orphans are found by their mark and their session.
+func AdoptOrphans() {}
 
 func reapOrphans(int) (stop func()) { return func() {} }
 

@@ -16,10 +16,10 @@ const (
 	// SupervisorCommand is a supervisor's first argument. A task outlives the agent that started it, so
 	// a supervisor is never ended with that agent's family.
 	SupervisorCommand = "_supervise"
-	// KeeperCommand is the same for the process that maintains a pool of worktrees.
-	KeeperCommand = "_keep"
-	// CourierCommand is the same for the process that sends webhooks.
-	CourierCommand = "_deliver"
+	// PoolWorkerCommand is the same for the process that maintains a pool of worktrees.
+	PoolWorkerCommand = "_keep"
+	// WebhookSenderCommand is the same for the process that sends webhooks.
+	WebhookSenderCommand = "_deliver"
 	// Grace is the time between SIGTERM and SIGKILL.
 	Grace = 5 * time.Second
 )
@@ -44,7 +44,7 @@ type process struct {
 	zombie          bool
 }
 
-// adopting is set by Adopt. Every child of this process then counts as a member of the running program's
+// adopting is set by AdoptOrphans. Every child of this process then counts as a member of the running program's
 // family, so this process must start nothing else meanwhile.
 var adopting atomic.Bool
 
@@ -79,7 +79,7 @@ func (f Family) members(own bool) ([]process, error) {
 // isHelper reports whether a process is one of Coppice's detached helpers.
 func isHelper(pid int) bool {
 	args := arguments(pid)
-	return len(args) > 1 && slices.Contains([]string{SupervisorCommand, KeeperCommand, CourierCommand}, args[1])
+	return len(args) > 1 && slices.Contains([]string{SupervisorCommand, PoolWorkerCommand, WebhookSenderCommand}, args[1])
 }
 
 // End ends a family whose parent has died: SIGTERM, then SIGKILL after Grace.

@@ -6,5 +6,5 @@ import "syscall"
 
 func newSession() *syscall.SysProcAttr { return nil }
 
-// Demote does nothing on this system.
-func Demote(int) {}
+// LowerPriority does nothing on this system.
+func LowerPriority(int) {}

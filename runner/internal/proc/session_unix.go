@@ -7,5 +7,5 @@ import "syscall"
 // newSession starts a process away from the caller's terminal and process group.
 func newSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 
-// Demote gives the lowest priority to a child that has a session of its own.
-func Demote(child int) { _ = syscall.Setpriority(syscall.PRIO_PGRP, child, 19) }
+// LowerPriority gives the lowest priority to a child that has a session of its own.
+func LowerPriority(child int) { _ = syscall.Setpriority(syscall.PRIO_PGRP, child, 19) }

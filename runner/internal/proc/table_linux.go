@@ -12,9 +12,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Adopt makes this process the parent of its descendants' orphans, so that none can escape its family.
+// AdoptOrphans makes this process the parent of its descendants' orphans, so that none can escape its family.
 // Only a process that runs one program at a time may call it.
-func Adopt() {
+func AdoptOrphans() {
 	adopting.Store(unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == nil)
 }
 

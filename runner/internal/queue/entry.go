@@ -15,33 +15,33 @@ type Entry struct {
 	Turn  int    `json:"turn"`
 	// Parent is the task whose agent asked for this one, if any.
 	Parent  string `json:"parent,omitempty"`
-	Backend Lane   `json:"backend,omitzero"`
-	Batch   Lane   `json:"batch,omitzero"`
+	Backend Limit  `json:"backend,omitzero"`
+	Batch   Limit  `json:"batch,omitzero"`
 	// After has the entries that must leave first, as a string of 0s and 1s: the first digit is for the
 	// place before this one, the second for the place before that, and so on.
 	After string `json:"after,omitempty"`
 }
 
-// A Lane is a set of entries of which at most Width run at once. The zero Lane has no limit.
-type Lane struct {
-	ID    uint32 `json:"id"`
-	Width int    `json:"width"`
+// A Limit lets at most Max of the entries that share it run at once. The zero Limit lets all run.
+type Limit struct {
+	ID  uint32 `json:"id"`
+	Max int    `json:"width"`
 }
 
-// NewLane returns the lane of a name, or the zero Lane if width is 0.
-func NewLane(name string, width int) Lane {
-	if width == 0 {
-		return Lane{}
+// NewLimit returns the limit of a name, or the zero Limit if most is 0.
+func NewLimit(name string, most int) Limit {
+	if most == 0 {
+		return Limit{}
 	}
-	return Lane{crc32.ChecksumIEEE([]byte(name)), width}
+	return Limit{crc32.ChecksumIEEE([]byte(name)), most}
 }
 
 const limitsFormat = "%x+%d+%x+%d+0%s"
 
 func (e Entry) name() string {
 	name := fmt.Sprintf("%d-%s-%d-%s", e.Place, e.Task, e.Turn, e.Parent)
-	if e.Backend.Width+e.Batch.Width+len(e.After) > 0 {
-		name += "-" + fmt.Sprintf(limitsFormat, e.Backend.ID, e.Backend.Width, e.Batch.ID, e.Batch.Width, e.After)
+	if e.Backend.Max+e.Batch.Max+len(e.After) > 0 {
+		name += "-" + fmt.Sprintf(limitsFormat, e.Backend.ID, e.Backend.Max, e.Batch.ID, e.Batch.Max, e.After)
 	}
 	return name
 }
@@ -55,7 +55,7 @@ func parseEntry(name string) (e Entry, ok bool) {
 	e.Turn, _ = strconv.Atoi(parts[2])
 	e.Task, e.Parent = parts[1], parts[3]
 	if len(parts) > 4 {
-		_, _ = fmt.Sscanf(parts[4], limitsFormat, &e.Backend.ID, &e.Backend.Width, &e.Batch.ID, &e.Batch.Width, &e.After)
+		_, _ = fmt.Sscanf(parts[4], limitsFormat, &e.Backend.ID, &e.Backend.Max, &e.Batch.ID, &e.Batch.Max, &e.After)
 	}
 	return e, e.name() == name
 }
@@ -84,13 +84,13 @@ func (e Entry) blocked(occupied map[int]bool) bool {
 // and each admitted task's oldest child. The child borrows the slot of its parent, which may be waiting for
 // it; otherwise nested tasks could take every slot and deadlock.
 func admitted(entries []Entry, marks map[Entry]string, free int) (result []Entry) {
-	inLane, occupied, canLend := map[Lane]int{}, map[int]bool{}, map[string]bool{}
+	running, occupied, canLend := map[Limit]int{}, map[int]bool{}, map[string]bool{}
 	take := func(e Entry) {
 		free--
-		inLane[e.Backend]++
-		inLane[e.Batch]++
+		running[e.Backend]++
+		running[e.Batch]++
 	}
-	hasRoom := func(lane Lane) bool { return lane.Width == 0 || inLane[lane] < lane.Width }
+	hasRoom := func(limit Limit) bool { return limit.Max == 0 || running[limit] < limit.Max }
 	for _, e := range entries {
 		occupied[e.Place] = true
 		if marks[e] == runningSuffix {

@@ -118,7 +118,7 @@ func (q Queue) Hold(e Entry, parallel int) (release func(), err error) {
 func (q Queue) wake(parallel int) error {
 	may, err := q.Admitted(parallel)
 	for _, next := range may {
-		q.Ring(next, Moved)
+		q.Send(next, Moved)
 	}
 	return err
 }

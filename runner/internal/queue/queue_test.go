@@ -81,7 +81,7 @@ func (f *fixture) admits(want string) {
 func (f *fixture) signals(name string) (all string) {
 	f.t.Helper()
 	const end = Signal('.')
-	f.Ring(f.tickets[name].Entry, end)
+	f.Send(f.tickets[name].Entry, end)
 	for {
 		signal, err := f.tickets[name].Next()
 		f.must(err)
@@ -122,9 +122,9 @@ func TestLeavingRemovesEveryFileOfAnEntry(t *testing.T) {
 	}
 }
 
-func TestAFullLaneHoldsUpOnlyItsOwnEntries(t *testing.T) {
+func TestAFullLimitHoldsUpOnlyItsOwnEntries(t *testing.T) {
 	f := newFixture(t, 4)
-	backend, batch, unlimited := NewLane("codex", 1), NewLane("batch", 2), NewLane("agy", 0)
+	backend, batch, unlimited := NewLimit("codex", 1), NewLimit("batch", 2), NewLimit("agy", 0)
 	f.join(Entry{Task: "a", Backend: backend, Batch: batch})
 	f.join(Entry{Task: "b", Backend: backend})
 	f.join(Entry{Task: "c", Backend: unlimited, Batch: batch})
@@ -165,11 +165,11 @@ func TestARunningEntryKeepsItsSlotFromAnEarlierOne(t *testing.T) {
 
 func TestOneChildAtATimeBorrowsItsParentsSlot(t *testing.T) {
 	f := newFixture(t, 1)
-	lane := NewLane("codex", 1)
-	f.join(Entry{Task: "parent", Backend: lane})
+	limit := NewLimit("codex", 1)
+	f.join(Entry{Task: "parent", Backend: limit})
 	f.begin("parent")
 	f.joinAll("stranger")
-	f.join(Entry{Task: "first", Parent: "parent", Backend: lane})
+	f.join(Entry{Task: "first", Parent: "parent", Backend: limit})
 	f.join(Entry{Task: "second", Parent: "parent"})
 	f.join(Entry{Task: "grandchild", Parent: "first"})
 	f.join(Entry{Task: "of_a_waiting_parent", Parent: "stranger"})
@@ -179,8 +179,8 @@ func TestOneChildAtATimeBorrowsItsParentsSlot(t *testing.T) {
 }
 
 func TestAnEntrySurvivesItsFileName(t *testing.T) {
-	lane := rapid.Custom(func(t *rapid.T) Lane {
-		return NewLane(rapid.String().Draw(t, "name"), rapid.IntRange(0, 1024).Draw(t, "width"))
+	limit := rapid.Custom(func(t *rapid.T) Limit {
+		return NewLimit(rapid.String().Draw(t, "name"), rapid.IntRange(0, 1024).Draw(t, "width"))
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		e := Entry{
@@ -188,7 +188,7 @@ func TestAnEntrySurvivesItsFileName(t *testing.T) {
 			Task:    rapid.StringMatching(`task_[0-9a-f]{8}`).Draw(t, "task"),
 			Parent:  rapid.StringMatching(`(task_[0-9a-f]{8})?`).Draw(t, "parent"),
 			After:   rapid.StringMatching(`([01]{0,63}1)?`).Draw(t, "after"),
-			Backend: lane.Draw(t, "backend"), Batch: lane.Draw(t, "batch"),
+			Backend: limit.Draw(t, "backend"), Batch: limit.Draw(t, "batch"),
 		}
 		if got, ok := parseEntry(e.name()); !ok || got != e {
 			t.Fatalf("%q reads as %+v", e.name(), got)
@@ -201,7 +201,7 @@ func TestTheNamesOnDisk(t *testing.T) {
 	f := newFixture(t, 1)
 	f.join(Entry{Task: "task_a", Turn: 1})
 	f.begin("task_a")
-	b := f.join(Entry{Task: "task_b", Turn: 2, Parent: "task_a", Batch: Lane{0xbeef, 3}}, "task_a")
+	b := f.join(Entry{Task: "task_b", Turn: 2, Parent: "task_a", Batch: Limit{0xbeef, 3}}, "task_a")
 	_, err := f.Hold(b.Entry, f.parallel)
 	f.must(err)
 	for _, stray := range []string{"notes.txt", "x-y-z-", "3-task_c-1--bad"} {
@@ -245,7 +245,7 @@ func TestAnEntryIsAliveWhileAnyProcessHoldsItsTicket(t *testing.T) {
 	}
 	f.must(stdin.Close())
 	f.must(child.Wait())
-	f.Ring(ticket.Entry, Cancel) // must not block, although nobody reads
+	f.Send(ticket.Entry, Cancel) // must not block, although nobody reads
 	if f.Alive(ticket.Entry) || !f.Has(ticket.Entry) {
 		t.Error("an entry whose holder has exited must be dead, and still in the queue")
 	}
@@ -258,8 +258,8 @@ func TestAnEntryIsAliveWhileAnyProcessHoldsItsTicket(t *testing.T) {
 func TestSignalsReachOnlyTheirOwnTicket(t *testing.T) {
 	f := newFixture(t, 1)
 	f.joinAll("a b c")
-	f.Ring(f.tickets["b"].Entry, Acknowledge)
-	f.Ring(f.tickets["b"].Entry, Cancel)
+	f.Send(f.tickets["b"].Entry, Acknowledge)
+	f.Send(f.tickets["b"].Entry, Cancel)
 	f.leave("a")
 	if b, c := f.signals("b"), f.signals("c"); b != "acm" || c != "" {
 		t.Errorf("b got %q, and c %q", b, c)

@@ -14,5 +14,5 @@ func Inherit(e Entry, _ int) *Ticket { return &Ticket{Entry: e} }
 // Alive is false on this system, where no task can start.
 func (Queue) Alive(Entry) bool { return false }
 
-// Ring does nothing on this system.
-func (Queue) Ring(Entry, Signal) {}
+// Send does nothing on this system.
+func (Queue) Send(Entry, Signal) {}

@@ -60,8 +60,8 @@ func (q Queue) Alive(e Entry) bool {
 	return syscall.Flock(int(f.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil
 }
 
-// Ring sends a signal to e's supervisor, if there is one.
-func (q Queue) Ring(e Entry, signal Signal) {
+// Send sends a signal to e's supervisor, if there is one.
+func (q Queue) Send(e Entry, signal Signal) {
 	if fd, err := syscall.Open(q.controlPipe(e), syscall.O_WRONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0); err == nil {
 		_, _ = syscall.Write(fd, []byte{byte(signal)})
 		_ = syscall.Close(fd)

@@ -11,8 +11,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/coppice/coppice/runner/internal/secret"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
 )
 

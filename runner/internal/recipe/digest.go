@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/config"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 var shapes = map[string]string{
@@ -27,7 +27,7 @@ func Digest(ctx context.Context, c config.Config, req task.DigestRequest, room i
 	j.omit(files.withheld, files.skipped)
 	// Truncated files come first, so that they are still listed when the list is cut.
 	taken := slices.Concat(files.truncated, files.whole)
-	j.Yield.Ingested, j.Yield.IngestedCount = text.Fit(taken, 5000), len(taken)
+	j.RecipeOutput.Ingested, j.RecipeOutput.IngestedCount = text.Fit(taken, 5000), len(taken)
 	shape := shapes[cmp.Or(req.Shape, "qa")] + " Keep it under 2,000 words."
 	question := labelled("The question", req.Question)
 	r := explore(req.Ask, nil, "Answer the question from the files below alone, and open no others. "+shape+

@@ -63,5 +63,5 @@ func (j *Job) inParts(req *task.Request, parts []string, note string) {
 	for i, part := range parts {
 		parts[i] = join(lead, fmt.Sprintf("This is part %d of %d. %s", i+1, len(parts), note), part)
 	}
-	req.Prompt, j.MoreParts, j.Yield.Parts = parts[0], parts[1:], len(parts)
+	req.Prompt, j.MoreParts, j.RecipeOutput.Parts = parts[0], parts[1:], len(parts)
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // A Job is what a supervisor needs to run a recipe. The request's prompt is the first part; each part is a
@@ -24,9 +24,9 @@ type Job struct {
 	Combine string
 	// NoteBytes is how much of each part's answer goes into that prompt.
 	NoteBytes int
-	// Yield and Warnings are what is known before any agent runs.
-	Yield    task.Yield `json:"Yield"`
-	Warnings []string
+	// RecipeOutput and Warnings are what is known before any agent runs.
+	RecipeOutput task.RecipeOutput `json:"Yield"`
+	Warnings     []string
 
 	Plan       *planJob
 	Review     *reviewJob
@@ -96,6 +96,6 @@ func bullets(items []string) string {
 
 // omit notes the files that stay out of the prompt, as many as fit in a reply.
 func (j *Job) omit(withheld, skipped []task.Omitted) {
-	j.Yield.Withheld, j.Yield.WithheldCount = text.Fit(text.List(withheld), 2000), len(withheld)
-	j.Yield.Skipped, j.Yield.SkippedCount = text.Fit(text.List(skipped), 2000), len(skipped)
+	j.RecipeOutput.Withheld, j.RecipeOutput.WithheldCount = text.Fit(text.List(withheld), 2000), len(withheld)
+	j.RecipeOutput.Skipped, j.RecipeOutput.SkippedCount = text.Fit(text.List(skipped), 2000), len(skipped)
 }

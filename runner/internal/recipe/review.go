@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/store"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
 )
 
@@ -58,7 +58,7 @@ type reviewJob struct {
 // Review returns the task that reviews a change, in parts of about room bytes.
 func Review(ctx context.Context, req task.ReviewRequest, c Change, room int) (task.Request, *Job, error) {
 	j := &Job{Title: "Review " + c.Name, Review: &reviewJob{Task: c.Task, Root: c.Repo.Root}}
-	j.Yield.ReviewedRevision = string(c.To)
+	j.RecipeOutput.ReviewedRevision = string(c.To)
 	d, err := readDiff(ctx, c)
 	if err != nil {
 		return task.Request{}, nil, err
@@ -106,7 +106,7 @@ func (j reviewJob) complete(s *store.Store, outputs []json.RawMessage, result *t
 	if j.Task == "" {
 		return nil
 	}
-	if err := s.KeepOpinion(j.Task, task.Opinion{
+	if err := s.SaveReview(j.Task, task.AgentReview{
 		ReviewTaskID: result.TaskID, Backend: result.Backend, Revision: result.ReviewedRevision, Verdict: result.Verdict,
 		Findings: result.Findings, FindingsCount: result.FindingsCount,
 		Unseen: result.WithheldCount + result.SkippedCount,

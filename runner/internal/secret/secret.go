@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/text"
 )
 
 var (

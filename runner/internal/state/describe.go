@@ -3,8 +3,8 @@ package state
 import (
 	"time"
 
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // WorktreeInfo describes the worktree for a reply; nil if there is none.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // Review says what has become of the task's work. The first case that matches wins.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/queue"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
 )
 
@@ -69,8 +69,8 @@ type Turn struct {
 	After    worktree.Point `json:"after,omitzero"`
 	Warnings []string       `json:"warnings,omitempty"`
 	Result   *task.Result   `json:"result,omitempty"`
-	// Yield is the part of the result that is known from the start. It moves there at the end.
-	Yield task.Yield `json:"yield,omitzero"`
+	// RecipeOutput is the part of the result that is known from the start. It moves there at the end.
+	RecipeOutput task.RecipeOutput `json:"yield,omitzero"`
 	// DiffLines is the size of the work, for one of several attempts.
 	DiffLines *int `json:"diff_lines,omitempty"`
 	// Alert stands until it is acknowledged, and Alerts counts those that were raised.
@@ -182,7 +182,7 @@ func (t *Task) End(result *task.Result) error {
 		return err
 	}
 	turn := t.Turn()
-	turn.Result, turn.Yield = result, task.Yield{}
+	turn.Result, turn.RecipeOutput = result, task.RecipeOutput{}
 	if t.Worktree != nil && t.Worktree.Folder.Made() && !turn.ReadOnly && turn.Unaudited() {
 		t.Worktree.Uncaptured = true
 	}

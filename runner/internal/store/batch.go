@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // A Batch is the list of a plan's tasks. All else is in their records.

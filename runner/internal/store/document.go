@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // A document is a small JSON file in the state folder that is no task's record. It is

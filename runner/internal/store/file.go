@@ -7,13 +7,13 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2/maybe"
+	"github.com/moby/sys/atomicwriter"
 )
 
 // replaceFile leaves the old content or the new, even across a power cut.
 func replaceFile(path string, data []byte) error {
 	defer syncDir(filepath.Dir(path))
-	return maybe.WriteFile(path, data, 0o600)
+	return atomicwriter.WriteFile(path, data, 0o600)
 }
 
 // syncDir is a best effort: some file systems cannot sync a folder.

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 
 	"github.com/coppice/coppice/runner/internal/state"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // Version is the format of the records and documents that this build writes. Raise it for any

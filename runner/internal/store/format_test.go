@@ -10,6 +10,6 @@ import (
 func TestNoStoredKeyIsDropped(t *testing.T) {
 	storetest.KeysStay(t, "testdata/keys.txt", map[string]reflect.Type{
 		"record": reflect.TypeFor[record](), "intent": reflect.TypeFor[Intent](), "notice": reflect.TypeFor[Notice](),
-		"batch": reflect.TypeFor[Batch](), "review": reflect.TypeFor[keptOpinion](),
+		"batch": reflect.TypeFor[Batch](), "review": reflect.TypeFor[storedReview](),
 	})
 }

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/coppice/coppice/runner/internal/state"
-	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
 )
 

@@ -4,8 +4,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // Latest names the task whose turn was submitted last.

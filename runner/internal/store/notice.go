@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/state"
-	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // A Notice tells an unfinished turn that another task was at work in its

@@ -9,30 +9,30 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-type keptOpinion struct {
-	Version int          `json:"version"`
-	Opinion task.Opinion `json:"opinion"`
+type storedReview struct {
+	Version     int              `json:"version"`
+	AgentReview task.AgentReview `json:"opinion"`
 }
 
-func opinionsOf(id string) string { return filepath.Join("records", id, "reviews") }
+func reviewsOf(id string) string { return filepath.Join("records", id, "reviews") }
 
-// KeepOpinion stores a review with the task that it is about, unless that has gone.
-func (s *Store) KeepOpinion(id string, o task.Opinion) error {
+// SaveReview stores a review with the task that it is about, unless that has gone.
+func (s *Store) SaveReview(id string, o task.AgentReview) error {
 	if _, err := s.LastSaved(id); err != nil {
 		return err
 	}
-	return s.WriteDocument(filepath.Join(opinionsOf(id), fmt.Sprint(time.Now().UnixNano())), keptOpinion{Version, o})
+	return s.WriteDocument(filepath.Join(reviewsOf(id), fmt.Sprint(time.Now().UnixNano())), storedReview{Version, o})
 }
 
-// Opinions returns the reviews of a task, newest first.
-func (s *Store) Opinions(id string) (opinions []task.Opinion, err error) {
-	for _, name := range slices.Backward(s.Documents(opinionsOf(id))) {
-		var kept keptOpinion
+// Reviews returns the reviews of a task, newest first.
+func (s *Store) Reviews(id string) (reviews []task.AgentReview, err error) {
+	for _, name := range slices.Backward(s.Documents(reviewsOf(id))) {
+		var kept storedReview
 		if readErr := s.ReadDocument(name, &kept); readErr == nil {
-			opinions = append(opinions, kept.Opinion)
+			reviews = append(reviews, kept.AgentReview)
 		} else {
 			err = readErr
 		}
 	}
-	return opinions, err
+	return reviews, err
 }

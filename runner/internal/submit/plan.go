@@ -105,7 +105,7 @@ func (s *submission) readProject() (err error) {
 		}
 	}
 	set := s.turn.Settings
-	if s.turn.ReadOnly || registry.TraitsOf(s.config, set.Backend).Unruled && len(set.Fallback) == 0 {
+	if s.turn.ReadOnly || registry.TraitsOf(s.config, set.Backend).NoPolicy && len(set.Fallback) == 0 {
 		return nil
 	}
 	if s.turn.RepoCommands, err = p.TrustedAllowCommands(); err != nil {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/secret"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // maxPrompt bounds the prompt with all that is added to it. A back end may take less.
@@ -76,8 +76,8 @@ func (s *submission) contextFile(ctx context.Context, name string, room int) (st
 
 func (s *submission) withhold(name, why string) string {
 	s.warn("context_files: %s was withheld: %s", text.Line(name, 200), why)
-	s.turn.Yield.Withheld = append(s.turn.Yield.Withheld, task.Omitted{Path: task.Path(name), Reason: why})
-	s.turn.Yield.WithheldCount++
+	s.turn.RecipeOutput.Withheld = append(s.turn.RecipeOutput.Withheld, task.Omitted{Path: task.Path(name), Reason: why})
+	s.turn.RecipeOutput.WithheldCount++
 	return fmt.Sprintf("The file %q was withheld, since it may hold credentials. Do not open it.", name)
 }
 

@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/coppice/coppice/runner/internal/config"
-	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // relocate is inWorktree with a warning that names the argument.

@@ -118,10 +118,10 @@ func (s *submission) checkClaims() error {
 func (s *submission) admit() (err error) {
 	name := s.turn.Settings.Backend
 	entry := queue.Entry{
-		Task: s.task.ID, Turn: len(s.task.Turns), Backend: queue.NewLane(name, s.config.Backends[name].MaxParallel),
+		Task: s.task.ID, Turn: len(s.task.Turns), Backend: queue.NewLimit(name, s.config.Backends[name].MaxParallel),
 	}
 	if b := s.task.Batch; b != nil {
-		entry.Batch = queue.NewLane(b.ID, b.Concurrency)
+		entry.Batch = queue.NewLimit(b.ID, b.Concurrency)
 	}
 	if store.IsID(s.config.Parent) {
 		entry.Parent = s.config.Parent

@@ -24,10 +24,10 @@ import (
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/supervisor"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // A Submitter starts the turns of one process.
@@ -62,7 +62,7 @@ type submission struct {
 func (sub *Submitter) Submit(ctx context.Context, req task.Request, job *recipe.Job) (*state.Task, *task.DryRun, error) {
 	s := sub.newSubmission(req)
 	if s.orders.Recipe = job; job != nil {
-		s.turn.Prompt, s.turn.Yield, s.turn.Warnings = text.Head(job.Title, 200), job.Yield, job.Warnings
+		s.turn.Prompt, s.turn.RecipeOutput, s.turn.Warnings = text.Head(job.Title, 200), job.RecipeOutput, job.Warnings
 	}
 	unlock, err := s.open(ctx)
 	if err != nil {
@@ -175,7 +175,7 @@ func (s *submission) dryRun(plan backend.Plan) *task.DryRun {
 		DryRun: true, Backend: s.turn.Settings.Backend, Command: plan.Argv, Cwd: s.task.WorkDir(),
 		ReadOnlyBy: s.turn.ReadOnlyBy, Warnings: text.List(s.turn.Warnings),
 	}
-	if !registry.TraitsOf(s.config, p.Backend).Unruled {
+	if !registry.TraitsOf(s.config, p.Backend).NoPolicy {
 		p.Permissions = supervisor.Policy(s.task).Describe()
 	}
 	if wt := s.task.Worktree; wt != nil {

@@ -12,8 +12,8 @@ import (
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/notify"
 	"github.com/coppice/coppice/runner/internal/state"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // An attentionMonitor raises attention while an agent runs. Its methods need the host's lock.
@@ -109,7 +109,7 @@ func (a attentionMonitor) raise(kind task.Attention, note string) {
 		}
 		return nil
 	})
-	notify.Wake(a.store)
+	notify.StartSender(a.store)
 }
 
 func (a attentionMonitor) acknowledge() {

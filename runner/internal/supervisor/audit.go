@@ -7,9 +7,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // audit adds to a result what the turn changed, in its folder and outside.

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/batch"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // takeInDependencies decides whether a batch's task may start, puts the work that it depends on

@@ -11,8 +11,8 @@ import (
 	"github.com/coppice/coppice/runner/internal/notify"
 	"github.com/coppice/coppice/runner/internal/schema"
 	"github.com/coppice/coppice/runner/internal/state"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // maxResponse is how many characters of the answer a record keeps. The transcript has it whole.
@@ -33,7 +33,7 @@ func (r *run) end(ctx context.Context, outcome backend.Outcome) error {
 	r.offerResume(result, outcome)
 	result.DurationSeconds = r.turn().Elapsed()
 
-	defer notify.Wake(r.store)
+	defer notify.StartSender(r.store)
 	return r.update(func(t *state.Task) error {
 		result.Warnings = text.List(slices.Concat(t.Turn().Warnings, outcome.Warnings, result.Warnings, r.log.Problems()))
 		t.Turn().DiffLines = diffLines
@@ -68,8 +68,8 @@ func (r *run) describe(o backend.Outcome) *task.Result {
 	result := &task.Result{
 		TaskID: t.ID, Name: t.Name, Backend: turn.Settings.Backend, Cwd: t.WorkDir(), Prompt: turn.Prompt,
 		FinishedReason: o.Reason, Error: o.Error, ExitCode: o.ExitCode, Notes: strings.TrimSpace(r.stderr.String()),
-		Answer: &task.Answer{Response: response, ResponseTruncated: response != answer, ResponseEmpty: answer == ""},
-		Yield:  turn.Yield, Verify: r.verify, Usage: o.Usage, NumTurns: cmp.Or(o.Turns, len(t.Turns)),
+		Answer:       &task.Answer{Response: response, ResponseTruncated: response != answer, ResponseEmpty: answer == ""},
+		RecipeOutput: turn.RecipeOutput, Verify: r.verify, Usage: o.Usage, NumTurns: cmp.Or(o.Turns, len(t.Turns)),
 		DeniedActions: text.List(o.Denied), AutoApproveApplied: turn.AutoApproved, ReadOnlyBy: turn.ReadOnlyBy,
 		StreamFile: t.StreamFile, TranscriptFile: t.TranscriptFile,
 	}

@@ -8,10 +8,10 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/backend/registry"
 	"github.com/coppice/coppice/runner/internal/state"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/internal/transcript"
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
 )
 
@@ -36,7 +36,7 @@ func (h *host) runWithFallbacks(ctx context.Context) backend.Outcome {
 
 		unavailable := slices.Contains([]task.Reason{task.Quota, task.Unreachable, task.Auth}, outcome.Reason)
 		last := !unavailable || len(turn.Fallbacks) == 0
-		ran := task.Stint{
+		ran := task.BackendRun{
 			Backend: turn.Settings.Backend, Model: turn.ModelID, FinishedReason: outcome.Reason,
 			Error: text.Line(outcome.Error, 300), Usage: outcome.Usage,
 		}
@@ -75,7 +75,7 @@ func (r *run) touchedSince(ctx context.Context, tree worktree.TreeID) (files []s
 }
 
 // handOver moves the turn to its next fallback, whose agent is given the earlier prompts.
-func (h *host) handOver(from task.Stint) error {
+func (h *host) handOver(from task.BackendRun) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if err := h.space.Update((*state.Task).HandOver); err != nil {

@@ -52,7 +52,7 @@ func (h *host) Files(ctx context.Context) []string {
 	return files
 }
 
-func (h *host) ThisTurn(total task.Usage) task.Usage {
+func (h *host) UsageSinceLast(total task.Usage) task.Usage {
 	was := h.task().ConversationUsage
 	h.note(func(t *state.Task) error {
 		t.ConversationUsage = total
@@ -115,7 +115,7 @@ func (h *host) openSession(conversation string) {
 // only for an agent that can run none of the repository's code anyway.
 func (h *host) gitGuard() []string {
 	traits := registry.TraitsOf(h.store.Config, h.turn().Settings.Backend)
-	if traits.Unruled || traits.Agent == agentconfig.Codex || h.policy.RunsAnything() || len(h.policy.Prefixes()) > 0 {
+	if traits.NoPolicy || traits.Agent == agentconfig.Codex || h.policy.RunsAnything() || len(h.policy.Prefixes()) > 0 {
 		return nil
 	}
 	return []string{"GIT_CONFIG_PARAMETERS='safe.bareRepository=explicit'"}
@@ -131,7 +131,7 @@ func (h *host) Exec(ctx context.Context, p backend.Process) (proc.Exit, error) {
 		return proc.Exit{}, err
 	}
 	command.Stdin, command.Env = p.Stdin, slices.Concat(command.Env, p.Env, h.gitGuard())
-	command.Active, command.Exited = h.Attend()
+	command.Active, command.Exited = h.StartTimeLimits()
 	defer command.Exited()
 	command.Started = func(leader proc.Identity) { h.started(leader, p.Argv[0]) }
 	command.Output = func(line proc.Line) {

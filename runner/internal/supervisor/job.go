@@ -67,6 +67,6 @@ func Main(args []string) error {
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: j.Config.Log})))
 	ticket := queue.Inherit(j.Entry, 0)
 	defer ticket.Close()
-	proc.Adopt()
+	proc.AdoptOrphans()
 	return supervise(store.New(j.Config), ticket, j.Orders)
 }

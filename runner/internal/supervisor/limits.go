@@ -9,8 +9,8 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// Attend runs the time limits only while the agent does.
-func (h *host) Attend() (active, stop func()) {
+// StartTimeLimits runs the time limits only while the agent does.
+func (h *host) StartTimeLimits() (active, stop func()) {
 	attending, stop := context.WithCancel(context.Background())
 	after := func(wait time.Duration, reason task.Reason, message string) *time.Timer {
 		return time.AfterFunc(wait, func() {

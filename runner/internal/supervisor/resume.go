@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/backend"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // offerResume adds to a result the way to carry on from this turn.

@@ -18,10 +18,10 @@ import (
 	"github.com/coppice/coppice/runner/internal/queue"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/internal/transcript"
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // A run is a turn on its way to a result.
@@ -47,7 +47,7 @@ type run struct {
 	outside       *workspace.OutsideMonitor
 	verify        *task.Verify
 	// backendRuns has one entry for each back end that has had the turn.
-	backendRuns []task.Stint
+	backendRuns []task.BackendRun
 	// outputs are the checked answers to a recipe's parts, and stage names the last one asked.
 	outputs []json.RawMessage
 	stage   string

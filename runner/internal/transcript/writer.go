@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/backend"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // maxBytes is the size at which each file stops taking the agent's output.

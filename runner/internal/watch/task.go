@@ -165,7 +165,7 @@ func (w Watcher) describe(r *state.Task, req task.WatchRequest) (*task.Watch, er
 	if req.Brief {
 		reply.NextCursor = piece.Size
 		if reply.Result != nil {
-			reply.Prompt, reply.Answer, reply.Notes, reply.Yield = "", nil, "", task.Yield{Verdict: reply.Verdict}
+			reply.Prompt, reply.Answer, reply.Notes, reply.RecipeOutput = "", nil, "", task.RecipeOutput{Verdict: reply.Verdict}
 		}
 	} else {
 		reply.Excerpt = &task.Excerpt{

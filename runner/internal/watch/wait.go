@@ -78,7 +78,7 @@ func wantsAttention(r *state.Task) bool { return !r.Finished() && r.Turn().Alert
 func (w Watcher) acknowledge(ctx context.Context, r *state.Task) (*state.Task, error) {
 	turn, seen := len(r.Turns), *r.Turn()
 	if !r.Finished() {
-		w.Store.Queue.Ring(seen.Entry, queue.Acknowledge)
+		w.Store.Queue.Send(seen.Entry, queue.Acknowledge)
 		on := wait{records: []*state.Task{r}, until: time.Now().Add(proc.Grace)}
 		on.done = func(now []*state.Task) bool { return !wantsAttention(now[0]) || now[0].Turn().Alerts != seen.Alerts }
 		err := w.block(ctx, on)

@@ -13,10 +13,10 @@ import (
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/supervisor"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/internal/transcript"
 	"github.com/coppice/coppice/runner/internal/wake"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // A Watcher reads tasks.
@@ -113,7 +113,7 @@ func (w Watcher) refresh(ctx context.Context, on wait) (err error) {
 
 func (w Watcher) cancel(r *state.Task) {
 	if !r.Finished() {
-		w.Store.Queue.Ring(r.Turn().Entry, queue.Cancel)
+		w.Store.Queue.Send(r.Turn().Entry, queue.Cancel)
 	}
 }
 

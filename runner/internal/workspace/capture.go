@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/state"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree/snapshot"
 )
 

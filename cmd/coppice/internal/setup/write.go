@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/moby/sys/atomicwriter"
 )
 
 // Write changes the client's config in one step, and keeps the old one beside it.
@@ -46,7 +48,7 @@ func (r *Registration) write() error {
 		return err
 	}
 	byteOrderMark := old[:len(old)-len(body)]
-	return replaceFile(file, slices.Concat(byteOrderMark, changed), mode)
+	return atomicwriter.WriteFile(file, slices.Concat(byteOrderMark, changed), mode)
 }
 
 // writable follows links. It refuses a read-only file, which a rename would replace all the same.

@@ -91,11 +91,11 @@ func (a agent) Models(ctx context.Context, dir string) (listing string, models [
 // A bareHost runs an agent outside any task.
 type bareHost struct{ dir string }
 
-func (bareHost) Emit(backend.Event)                       {}
-func (bareHost) Files(context.Context) []string           { return nil }
-func (bareHost) CarryOn(task.DeniedAction) (string, bool) { return "", false }
-func (bareHost) Attend() (active, stop func())            { return func() {}, func() {} }
-func (bareHost) ThisTurn(total task.Usage) task.Usage     { return total }
+func (bareHost) Emit(backend.Event)                         {}
+func (bareHost) Files(context.Context) []string             { return nil }
+func (bareHost) CarryOn(task.DeniedAction) (string, bool)   { return "", false }
+func (bareHost) StartTimeLimits() (active, stop func())     { return func() {}, func() {} }
+func (bareHost) UsageSinceLast(total task.Usage) task.Usage { return total }
 
 func (h bareHost) Exec(ctx context.Context, p backend.Process) (proc.Exit, error) {
 	env := slices.Concat(worktree.Environ(), []string{"PWD=" + h.dir}, p.Env)

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/backend"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // An apiError is the JSON of an AGY_ERROR line. Its field "retryable" is unreliable, so it is not read.

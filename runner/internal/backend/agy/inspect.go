@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/backend"
-	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/text"
 )
 
 func (a agy) Inspect(ctx context.Context) backend.Inspection {

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/backend"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // params has the fields of all the notifications and requests that Coppice reads.

@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/backend"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 func (a api) credential() string { return a.FirstSet("GOOGLE_API_KEY", "GEMINI_API_KEY") }

@@ -88,7 +88,7 @@ func (a api) Run(ctx context.Context, r backend.Request, host backend.Host) back
 		return backend.Failure(task.Crashed, err)
 	}
 	t.Open(id, a.credential(), "model="+cmp.Or(r.Model, defaultModel))
-	active, stop := host.Attend()
+	active, stop := host.StartTimeLimits()
 	defer stop()
 	if err := a.retry(ctx, t.Note, func() error { return a.stream(ctx, r.Model, body, t, active) }); err != nil {
 		t.Fail(reasonFor(err), a.redact(err))

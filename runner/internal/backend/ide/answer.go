@@ -8,8 +8,8 @@ import (
 	"strconv"
 
 	"github.com/coppice/coppice/runner/internal/secret"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // A consent has the fields of every kind of interaction; the IDE drops those that a kind lacks.

@@ -12,8 +12,8 @@ import (
 	"github.com/coppice/coppice/runner/internal/agentconfig"
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/config"
-	"github.com/coppice/coppice/runner/internal/text"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 const credential = "the IDE's sign-in"
@@ -72,7 +72,7 @@ func (i ide) Run(ctx context.Context, r backend.Request, host backend.Host) back
 	if err != nil {
 		return backend.Failure(reasonFor(err), err)
 	}
-	active, stop := host.Attend()
+	active, stop := host.StartTimeLimits()
 	defer stop()
 	c := &cascade{server: s, request: r, model: model, active: active}
 	c.recorder = backend.NewRecorder(i.Program, r, host, func() {})

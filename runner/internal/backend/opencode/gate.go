@@ -14,7 +14,7 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/policy"
-	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // OpenCode's own rules cannot enforce the policy: they miss the redirection in "ls | cat >file", and

@@ -9,7 +9,7 @@ import (
 	"github.com/tailscale/hujson"
 
 	"github.com/coppice/coppice/runner/internal/policy"
-	"github.com/coppice/coppice/runner/internal/text"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // A rule gives an action (allow, ask or deny) to the calls of a tool that match a pattern.

@@ -31,14 +31,14 @@ const ideType = "antigravity-ide"
 
 // Traits are what can be known of a back end without opening it.
 type Traits struct {
-	// Room is how many bytes of files fit in one prompt, leaving space for the instructions.
-	Room int
+	// PromptBytes is how many bytes of files fit in one prompt, leaving space for the instructions.
+	PromptBytes int
 	// InCheckout says that it gains nothing from a task's worktree, or cannot use one.
 	InCheckout bool
-	// Blind says that it sees only the prompt.
-	Blind bool
-	// Unruled says that no policy applies: it is a plain command, or has no tools.
-	Unruled bool
+	// PromptOnly says that it sees only the prompt.
+	PromptOnly bool
+	// NoPolicy says that no policy applies: it is a plain command, or has no tools.
+	NoPolicy bool
 	// Agent is whose config it reads from a repository.
 	Agent agentconfig.Agent
 }
@@ -48,16 +48,16 @@ var types = map[string]struct {
 	build  func(config.Config, string, config.Backend) (backend.Backend, error)
 	traits Traits
 }{
-	"agy":        {agy.New, Traits{Room: 110_000, Agent: agentconfig.Agy}},
-	"agy-acp":    {acp.NewAgy, Traits{Room: 110_000, Agent: agentconfig.Agy}},
-	"claude":     {claude.New, Traits{Room: 300_000, Agent: agentconfig.Claude}},
-	"codex":      {codex.New, Traits{Room: 300_000, Agent: agentconfig.Codex}},
-	"gemini":     {gemini.New, Traits{Room: 300_000, Agent: agentconfig.Gemini}},
-	"opencode":   {opencode.New, Traits{Room: 300_000, Agent: agentconfig.OpenCode}},
-	"acp":        {acp.New, Traits{Room: 300_000}},
-	"gemini-api": {geminiapi.New, Traits{Room: 900_000, InCheckout: true, Blind: true, Unruled: true}},
-	ideType:      {ide.New, Traits{Room: 110_000, InCheckout: true, Agent: agentconfig.Agy}},
-	Exec:         {command.New, Traits{Room: 300_000, Unruled: true}},
+	"agy":        {agy.New, Traits{PromptBytes: 110_000, Agent: agentconfig.Agy}},
+	"agy-acp":    {acp.NewAgy, Traits{PromptBytes: 110_000, Agent: agentconfig.Agy}},
+	"claude":     {claude.New, Traits{PromptBytes: 300_000, Agent: agentconfig.Claude}},
+	"codex":      {codex.New, Traits{PromptBytes: 300_000, Agent: agentconfig.Codex}},
+	"gemini":     {gemini.New, Traits{PromptBytes: 300_000, Agent: agentconfig.Gemini}},
+	"opencode":   {opencode.New, Traits{PromptBytes: 300_000, Agent: agentconfig.OpenCode}},
+	"acp":        {acp.New, Traits{PromptBytes: 300_000}},
+	"gemini-api": {geminiapi.New, Traits{PromptBytes: 900_000, InCheckout: true, PromptOnly: true, NoPolicy: true}},
+	ideType:      {ide.New, Traits{PromptBytes: 110_000, InCheckout: true, Agent: agentconfig.Agy}},
+	Exec:         {command.New, Traits{PromptBytes: 300_000, NoPolicy: true}},
 }
 
 // TraitsOf returns a back end's traits, or the default one's for "". An unknown name gets those of a command.
