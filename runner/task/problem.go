@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// A Problem is why Coppice refused a call, which then changed nothing. It is data: the core
+// A Problem is why Coppice refused a call. It is data: the core
 // names no tool, command or flag, and each face words the argument and the next steps for
 // its own users.
 type Problem struct {
@@ -109,6 +109,13 @@ func AsProblem(err error) *Problem {
 		return inner
 	}
 	return &Problem{Code: inner.Code, Cause: err.Error(), Paths: inner.Paths, Next: inner.Next, wrapped: err}
+}
+
+// IsRefusal reports whether err is a Problem that belongs in the result of a merge or a discard. The
+// others are calls that were wrong or failed, and are returned as errors.
+func IsRefusal(err error) bool {
+	problem, found := errors.AsType[*Problem](err)
+	return found && problem.Code != RefusedInvalid && problem.Code != RefusedNotFound && problem.Code != RefusedFailed
 }
 
 // HasCode reports whether err is a Problem with this code.

@@ -140,7 +140,7 @@ func (m Members) MergeOrder() Members {
 // Failure returns a task that has failed in all its attempts, if there is one.
 func (m Members) Failure() *state.Task {
 	for _, t := range m {
-		hopeful := func(a *state.Task) bool { return Succeeded(a) || !a.Finished() }
+		hopeful := func(a *state.Task) bool { return Succeeded(a) || a.Editing() }
 		if slices.ContainsFunc(m.Attempts(t), hopeful) {
 			continue
 		}

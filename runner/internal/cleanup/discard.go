@@ -32,10 +32,12 @@ func (c Cleaner) Discard(ctx context.Context, req task.DiscardRequest) (*task.Di
 	}
 	defer unlock()
 	space, reply := workspace.Of(c.Store, t), &task.Discard{TaskID: t.ID, Review: t.Review(), Warnings: []string{}}
-	if err := space.CheckAtRest(); err != nil {
+	if err := space.CheckAtRest(); task.IsRefusal(err) {
 		reply.Problem = task.AsProblem(err)
 		reply.Refused, reply.Error = reply.Problem.Code, err.Error()
 		return reply, nil
+	} else if err != nil {
+		return nil, err
 	}
 	act := c.discard
 	if req.Restore {

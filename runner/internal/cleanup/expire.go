@@ -10,7 +10,6 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
-	"github.com/coppice/coppice/runner/internal/supervisor"
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
 )
@@ -70,7 +69,7 @@ func (c Cleaner) deleteIfExpired(ctx context.Context, id string) (deleted bool, 
 	if t, err := c.Store.Get(id); err != nil || !c.expired(t) {
 		return false, err
 	}
-	t, unlock, err := supervisor.Lock(ctx, c.Store, id)
+	t, unlock, err := c.lockIfIdle(ctx, id)
 	if err != nil {
 		return false, err
 	}

@@ -93,11 +93,9 @@ func (c Cleaner) collect(ctx context.Context, entry *task.Collected, dryRun bool
 	} else if !c.expired(t) {
 		return nil
 	}
-	brief, stop := context.WithTimeoutCause(ctx, time.Second, errors.New("it is being merged, or is otherwise in use"))
-	defer stop()
-	t, unlock, err := supervisor.Lock(brief, c.Store, entry.TaskID)
+	t, unlock, err := c.lockIfIdle(ctx, entry.TaskID)
 	if err != nil {
-		return cmp.Or(context.Cause(brief), err)
+		return err
 	}
 	defer unlock()
 	if !t.Finished() {
@@ -123,6 +121,17 @@ func (c Cleaner) collect(ctx context.Context, entry *task.Collected, dryRun bool
 		return nil
 	}
 	return free(ctx, space, entry, dryRun)
+}
+
+// lockIfIdle does not wait for a merge, whose check may take long.
+func (c Cleaner) lockIfIdle(ctx context.Context, id string) (_ *state.Task, unlock func(), err error) {
+	brief, stop := context.WithTimeoutCause(ctx, time.Second, errors.New("it is being merged, or is otherwise in use"))
+	defer stop()
+	t, unlock, err := supervisor.Lock(brief, c.Store, id)
+	if err != nil {
+		return nil, nil, cmp.Or(context.Cause(brief), err)
+	}
+	return t, unlock, nil
 }
 
 // free removes a task's worktree, and records a landing if the user has merged its work by hand.

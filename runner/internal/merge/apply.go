@@ -11,9 +11,9 @@ import (
 	"github.com/coppice/coppice/worktree/snapshot"
 )
 
-// applyIfChecked makes a plan and applies it, with the repository locked so that the plan holds
+// planAndApply makes a plan and applies it, with the repository locked so that the plan holds
 // throughout. It runs no program of the user's: where one must run first, it returns errUnchecked.
-func (m *merge) applyIfChecked(ctx context.Context) (p Plan, err error) {
+func (m *merge) planAndApply(ctx context.Context) (p Plan, err error) {
 	p.Landing = m.landing
 	if p.Found { // gc only found the work on the branch, so the commits are the user's and stay
 		p.Method, p.Place = RecordOnly, m.undoes.Target

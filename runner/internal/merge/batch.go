@@ -83,7 +83,7 @@ func (b batchMerge) mergeMember(ctx context.Context, req task.MergeRequest, t *s
 	landed, times := task.Landed{TaskID: t.ID, Name: t.Name}, 1
 	refused := func(problem *task.Problem) task.Landed {
 		landed.Undone, landed.Problem, landed.Error = false, problem, problem.Error()
-		if refusal(problem) != nil {
+		if task.IsRefusal(problem) {
 			landed.Refused = problem.Code
 		}
 		return landed
@@ -130,7 +130,7 @@ func unready(members batch.Members, t *state.Task) *task.Problem {
 	undecided := t.Batch.AttemptOf != "" && members.Best(t) == nil
 	switch last := t.LastEditTurn(); {
 	case t.Review() == task.Discarded:
-	case undecided && slices.ContainsFunc(members.Attempts(t), func(a *state.Task) bool { return !a.Finished() }):
+	case undecided && slices.ContainsFunc(members.Attempts(t), (*state.Task).Editing):
 		return task.Refuse(task.RefusedRunning,
 			"not all attempts have ended; wait, or merge the one that you want by its name")
 	case undecided:

@@ -65,13 +65,12 @@ func (m *merge) verdict(p Plan) (_ verdict, known bool) {
 // check runs every program of the user's that comes before a landing: setup, hooks, the check, and
 // the signer of the commits. Any of them may take for ever, so the repository is not locked.
 func (m *merge) check(ctx context.Context, p Plan) (err error) {
-	m.job.beginChecks()
 	v, known := m.verdict(p)
 	if !known {
 		if v, err = m.runHooksAndCheck(ctx, m.candidate(p)); err != nil {
 			return err
 		}
-		m.job.verdicts[m.candidate(p)] = v
+		m.job.verdicts[m.candidate(p)], m.job.failedCheck = v, m.job.failedCheck || v.refusal != nil
 	}
 	if m.reply.Verify = v.verify; v.refusal != nil || m.req.DryRun || p.Method != Commit {
 		return v.refusal

@@ -12,6 +12,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/watch"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
+	"github.com/coppice/coppice/worktree"
 )
 
 // A Merger runs the merges of one process.
@@ -27,27 +28,32 @@ type Merger struct {
 }
 
 // A job is a merge that can outlast its call, since a check may take longer than a client waits.
+// Its fields are its own until done is closed.
 type job struct {
 	// request is the call's arguments without wait_ms, as JSON.
 	request string
 	cancel  context.CancelFunc
-	// repeats is set if it has the verdicts of an earlier job for the same request.
-	repeats bool
-	// checking is closed when the job first runs a program of the user's.
-	checking    chan struct{}
-	beginChecks func()
+	done    chan struct{}
+	reply   *task.Merge
+	err     error
 
-	// The fields below are the job's own until done is closed.
-	done     chan struct{}
-	reply    *task.Merge
-	err      error
+	// repeats is the job for the same request whose result was out of date, if there was one.
+	repeats *job
+	// verdicts carry over to a repeat, so that a check runs again only if its input has changed.
 	verdicts map[candidate]verdict
-	// tasks has each task as the job left it.
-	tasks map[string]*state.Task
+	// failedCheck is set if a hook or a check that this job ran itself has failed.
+	failedCheck bool
+	// landed has each task that the job has landed or undone. A repeat does not do that again.
+	landed map[string]landedTask
 }
 
-// Merge lands a task's or a batch's work, takes it back, or refuses and changes nothing. If until
-// comes first the merge goes on, and the same call again gets its result.
+type landedTask struct {
+	reply *task.Merge
+	after *state.Task
+}
+
+// Merge lands a task's or a batch's work, takes it back, or refuses. If until comes first the merge
+// goes on, and the same call again gets its result.
 func (mr *Merger) Merge(ctx context.Context, req task.MergeRequest, until time.Time) (*task.Merge, error) {
 	if err := checkArguments(&req); err != nil {
 		return nil, err
@@ -58,6 +64,10 @@ func (mr *Merger) Merge(ctx context.Context, req task.MergeRequest, until time.T
 	}
 	id, interim := req.TaskID+req.BatchID, newReply(req)
 	interim.Review = review
+	var timeUp <-chan time.Time
+	if !until.IsZero() {
+		timeUp = time.After(time.Until(until))
+	}
 	for {
 		j, started := mr.findOrStart(ctx, id, req)
 		if j == nil {
@@ -65,44 +75,52 @@ func (mr *Merger) Merge(ctx context.Context, req task.MergeRequest, until time.T
 				"a merge of %s with other arguments is under way; repeat that call for its result", id))
 			return interim, nil
 		}
-		if !j.wait(ctx, until) {
-			interim.InProgress = true
-			return interim, nil
+		if !j.isDone() {
+			select {
+			case <-j.done:
+			case <-ctx.Done():
+				j.cancel()
+				<-j.done
+			case <-timeUp:
+				if interim.InProgress = true; j.repeats != nil && j.repeats.failedCheck {
+					interim.Warnings = []string{"a check or hook has failed, and the target or the work may have changed since"}
+				}
+				return interim, nil
+			}
 		}
-		// A refusal is only given to the call that started its job. For a later call the target may
-		// have been mended since, so the job is repeated.
-		if started || j.wentThrough() || ctx.Err() != nil {
+		if started || ctx.Err() != nil || mr.isCurrent(ctx, j) {
 			mr.forget(id, j)
 			return j.reply, j.err
 		}
 	}
 }
 
-// wait reports whether the job ended before until. If ctx ends first, it cancels the job.
-func (j *job) wait(ctx context.Context, until time.Time) bool {
-	if j.repeats {
-		// If nothing has changed, the answer needs no check and is due now, however short the wait.
-		select {
-		case <-j.checking:
-		case <-j.done:
-		case <-ctx.Done():
+// isCurrent reports whether a job's result may go to a later call than the one that started it.
+// A landing may, while it is in place. For anything else the cause may have been mended since, so the
+// job is repeated: once, and again whenever the repeat had a new tree to check and that failed.
+func (mr *Merger) isCurrent(ctx context.Context, j *job) bool {
+	for _, l := range j.landed {
+		if !mr.inPlace(ctx, l) {
+			return false
 		}
 	}
-	var timeUp <-chan time.Time
-	if !until.IsZero() {
-		timeUp = time.After(time.Until(until))
-	}
-	select {
-	case <-timeUp:
-	case <-j.done:
-	case <-ctx.Done():
-		j.cancel()
-		<-j.done
-	}
-	return j.isDone()
+	wentThrough := j.err == nil && (j.reply.Merged || j.reply.Undone)
+	return wentThrough || j.repeats != nil && !j.failedCheck
 }
 
-func (j *job) wentThrough() bool { return j.err == nil && (j.reply.Merged || j.reply.Undone) }
+// inPlace reports whether a task has no later work or landing, and its branch still has the commit.
+func (mr *Merger) inPlace(ctx context.Context, l landedTask) bool {
+	now, err := mr.Store.Get(l.after.ID)
+	if err != nil || now.Worktree.Work != l.after.Worktree.Work || len(now.Worktree.Landings) != len(l.after.Worktree.Landings) {
+		return false
+	}
+	if l.reply.Undone || l.reply.Commit == "" {
+		return true
+	}
+	tip, _ := now.Repo.Tip(ctx, l.reply.Target)
+	has, _ := now.Repo.Contains(ctx, tip, worktree.CommitID(l.reply.Commit))
+	return has
+}
 
 func (mr *Merger) forget(id string, j *job) {
 	mr.mu.Lock()
@@ -140,27 +158,22 @@ func (mr *Merger) resolveID(ctx context.Context, req *task.MergeRequest) (task.R
 }
 
 // findOrStart returns the job for a request, or nil if one with other arguments is running.
-//
-// The result of a job that has ended stands only if it landed work that is still in place. Any other
-// job is repeated against things as they are now. The verdicts of its checks carry over, each for
-// the very tree that it saw, so a check is only run again if its input has changed.
 func (mr *Merger) findOrStart(ctx context.Context, id string, req task.MergeRequest) (_ *job, started bool) {
 	req.WaitMS = nil
 	j := &job{
-		request: string(text.JSON(req)), checking: make(chan struct{}), done: make(chan struct{}),
-		verdicts: map[candidate]verdict{}, tasks: map[string]*state.Task{},
+		request: string(text.JSON(req)), done: make(chan struct{}),
+		verdicts: map[candidate]verdict{}, landed: map[string]landedTask{},
 	}
-	j.beginChecks = sync.OnceFunc(func() { close(j.checking) })
 	mr.mu.Lock()
 	defer mr.mu.Unlock()
 	if earlier := mr.jobs[id]; earlier != nil {
 		switch same, done := earlier.request == j.request, earlier.isDone(); {
 		case !done && !same:
 			return nil, false
-		case !done, same && mr.stillLanded(ctx, earlier):
+		case !done, same && mr.isCurrent(ctx, earlier):
 			return earlier, false
 		case same:
-			j.verdicts, j.repeats = earlier.verdicts, true
+			j.repeats, j.verdicts = earlier, earlier.verdicts
 		}
 	}
 	if mr.jobs == nil {
@@ -178,29 +191,6 @@ func (mr *Merger) findOrStart(ctx context.Context, id string, req task.MergeRequ
 		}
 	}()
 	return j, true
-}
-
-// stillLanded reports whether a job went through, and its tasks and branches are as it left them.
-func (mr *Merger) stillLanded(ctx context.Context, j *job) bool {
-	if !j.wentThrough() {
-		return false
-	}
-	for id, then := range j.tasks {
-		now, err := mr.Store.Get(id)
-		if err != nil || len(now.Turns) != len(then.Turns) || now.Review() != then.Review() {
-			return false
-		}
-		landings := now.Worktree.Landings
-		if len(landings) != len(then.Worktree.Landings) || now.Worktree.Work != then.Worktree.Work {
-			return false
-		}
-		if n := len(landings); j.reply.Merged && n > 0 && !landings[n-1].Undo && landings[n-1].Target != "" {
-			if refs, _ := now.Repo.RefsWith(ctx, landings[n-1].To.Commit); len(refs) == 0 {
-				return false
-			}
-		}
-	}
-	return true
 }
 
 // Close stops the merges that nobody is waiting for. One that has begun to write finishes; any

@@ -5,7 +5,8 @@
 //	check   the planned tree with the user's hooks and check     (check.go)
 //	apply   the plan, in a way that survives a kill              (apply.go, package landing)
 //
-// A dry run stops before the last. A refusal at any step is a task.Problem, and changes nothing.
+// land, below, goes round the last three. A dry run stops before apply. A refusal at any step is a
+// task.Problem, and changes nothing of the user's.
 //
 // It may import cleanup, watch and all that is below those.
 package merge
@@ -15,7 +16,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/project"
@@ -53,20 +53,28 @@ func (m *merge) warn(format string, args ...any) {
 
 // mergeTask merges one task, and then discards the rivals of an attempt that has landed.
 func (mr *Merger) mergeTask(ctx context.Context, req task.MergeRequest, j *job) (*task.Merge, error) {
+	if j.repeats != nil {
+		if earlier, ok := j.repeats.landed[req.TaskID]; ok && mr.inPlace(ctx, earlier) {
+			j.landed[req.TaskID] = earlier
+			return earlier.reply, nil
+		}
+	}
+	delete(j.landed, req.TaskID) // a batch's undo comes here once for each of the task's landings
 	t, unlock, err := mr.Finder.Lock(ctx, req.TaskID, "")
 	if err != nil {
 		return nil, task.About("task_id", err)
 	}
 	m := &merge{store: mr.Store, space: workspace.Of(mr.Store, t), req: req, job: j, reply: newReply(req)}
 	err = m.run(ctx)
-	j.tasks[t.ID] = m.task()
 	unlock()
 
 	m.reply.Review = m.task().Review()
-	if problem := refusal(err); problem != nil {
-		refuse(m.reply, problem)
+	if task.IsRefusal(err) {
+		refuse(m.reply, task.AsProblem(err))
 	} else if err != nil {
 		return nil, err
+	} else if !req.DryRun {
+		j.landed[t.ID] = landedTask{m.reply, m.task()}
 	}
 	if m.reply.Merged && m.reply.Review == task.Merged {
 		mr.discardRivals(context.WithoutCancel(ctx), m.task(), m.reply)
@@ -79,16 +87,6 @@ func newReply(req task.MergeRequest) *task.Merge {
 		TaskID: req.TaskID, BatchID: req.BatchID, Strategy: req.Strategy, DryRun: req.DryRun,
 		Paths: []task.Path{}, Warnings: []string{},
 	}
-}
-
-// refusal returns the Problem of a merge that was refused, which belongs in its result. It returns
-// nil for a call that was wrong or failed, which is an error.
-func refusal(err error) *task.Problem {
-	problem, ok := errors.AsType[*task.Problem](err)
-	if !ok || slices.Contains([]task.Code{task.RefusedInvalid, task.RefusedNotFound, task.RefusedFailed}, problem.Code) {
-		return nil
-	}
-	return problem
 }
 
 func refuse(reply *task.Merge, problem *task.Problem) {
@@ -146,7 +144,7 @@ func (m *merge) land(ctx context.Context) (Plan, error) {
 	landings, inLine := m.store.LandingCount(m.repo), false
 	var lastCheck time.Duration
 	for checks := 0; ; checks++ {
-		plan, err := m.applyIfChecked(ctx)
+		plan, err := m.planAndApply(ctx)
 		unchecked := errors.Is(err, errUnchecked)
 		switch {
 		case errors.Is(err, worktree.ErrLocked):
@@ -216,7 +214,8 @@ func (m *merge) aimNextSync(refused error) error {
 	return m.space.Update(m.setSyncTarget)
 }
 
-// finish only warns: the work has landed, and no failure from here on may say otherwise.
+// finish only warns: the work has landed, and no failure from here on may say otherwise. If the
+// process is killed here, the landing stands, post-commit does not run, and gc frees the folder.
 func (m *merge) finish(ctx context.Context, plan Plan) {
 	if err := errors.Join(m.space.Update(m.setSyncTarget), m.space.Pin(ctx)); err != nil {
 		m.warn("it has landed, but the task's record is behind: %v", err)

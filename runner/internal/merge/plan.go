@@ -38,7 +38,7 @@ const (
 	WriteFiles
 	// MoveBack undoes a landing by moving its branch to where it was.
 	MoveBack
-	// RecordOnly undoes a landing that the target does not have from this task.
+	// RecordOnly makes the work pending again and writes nothing, as the target has nothing to take back.
 	RecordOnly
 )
 

@@ -44,15 +44,19 @@ func (t *Task) CanLand(l Landing) error {
 	return nil
 }
 
-// Land records a landing, or the undo of one. Either ends a discard.
+// Land records a landing, or the undo of one.
 func (t *Task) Land(l Landing) error {
 	if err := t.CanLand(l); err != nil {
 		return err
 	}
-	w := t.Worktree
+	t.Worktree.AddLanding(l)
+	return nil
+}
+
+// AddLanding is Land for one that has happened already, and so cannot be refused. It ends a discard.
+func (w *Worktree) AddLanding(l Landing) {
 	w.Landings = append(w.Landings, l)
 	w.PendingBase, w.OrphanedCommits, w.Uncaptured, w.Discarded = l.BaseAfter, nil, false, false
-	return nil
 }
 
 // ActiveLandings returns the landings that have not been undone, oldest first.

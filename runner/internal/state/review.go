@@ -55,18 +55,26 @@ func (t *Task) Restore() error {
 	return nil
 }
 
-// EditTurns returns the turns that were allowed to edit. Only they say anything about the work.
+// EditTurns returns the turns that were allowed to edit.
 func (t *Task) EditTurns() []*Turn {
 	return slices.DeleteFunc(slices.Clone(t.Turns), func(turn *Turn) bool { return turn.ReadOnly })
 }
 
 // LastEditTurn returns the turn whose outcome says whether the work is done: the last that ran
-// and could edit, or that changed files all the same. With none, it returns the latest.
+// and could edit, or that changed files all the same. With none, it is the last that was meant to edit.
 func (t *Task) LastEditTurn() *Turn {
 	for _, turn := range slices.Backward(t.Turns) {
 		if turn.Ran() && !turn.ReadOnly || turn.After.Tree != "" && turn.After.Tree != turn.Before.Tree {
 			return turn
 		}
+	}
+	return t.lastAskedToEdit()
+}
+
+// lastAskedToEdit returns the latest turn in a task that has only had questions.
+func (t *Task) lastAskedToEdit() *Turn {
+	if edits := t.EditTurns(); len(edits) > 0 {
+		return edits[len(edits)-1]
 	}
 	return t.Turn()
 }
@@ -81,23 +89,20 @@ type Rules struct {
 
 // Rules returns those of the last turn that was allowed to edit, so that a question changes none.
 func (t *Task) Rules() Rules {
-	edits := t.EditTurns()
-	if len(edits) == 0 {
-		return Rules{Scope: t.Turn().Settings.EditScope, Protect: t.Turn().Protect}
+	last := t.lastAskedToEdit()
+	rules := Rules{Scope: last.Settings.EditScope, Protect: last.Protect}
+	if !last.ReadOnly {
+		rules.Check, rules.Writable = last.Settings.Verify, last.Writable
 	}
-	last := edits[len(edits)-1]
-	return Rules{Scope: last.Settings.EditScope, Protect: last.Protect, Check: last.Settings.Verify, Writable: last.Writable}
+	return rules
 }
 
 // Subject returns the default subject of a commit: the first line of the prompt that began the
 // work, or of the latest one once some work has landed.
 func (t *Task) Subject() string {
-	turn, edits := t.Turns[0], t.EditTurns()
-	if len(edits) > 0 {
-		turn = edits[0]
-		if len(t.Worktree.ActiveLandings()) > 0 {
-			turn = edits[len(edits)-1]
-		}
+	turn := t.lastAskedToEdit()
+	if !turn.ReadOnly && len(t.Worktree.ActiveLandings()) == 0 {
+		turn = t.EditTurns()[0]
 	}
 	subject, _, _ := strings.Cut(strings.TrimSpace(turn.Prompt), "\n")
 	return text.Line(subject, 72)

@@ -239,3 +239,13 @@ func TestAQuestionSaysNothingAboutTheWork(t *testing.T) {
 		t.Errorf("rules %+v, subject %q, outcome of %q", s.Rules(), s.Subject(), s.LastEditTurn().Prompt)
 	}
 }
+
+func TestAQuestionDoesNotStandInForAnEditThatNeverRan(t *testing.T) {
+	s := newTask(t)
+	must(t, s.AddTurn(&Turn{}), s.Audit(), s.End(&task.Result{FinishedReason: task.Skipped, Answer: &task.Answer{}}))
+	startTurn(t, s, &Turn{ReadOnly: true})
+	endTurn(t, s, Capture{Work: s.Worktree.Work}, task.Completed)
+	if reason := s.LastEditTurn().Result.FinishedReason; reason != task.Skipped {
+		t.Errorf("the work counts as %s", reason)
+	}
+}

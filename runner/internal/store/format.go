@@ -102,8 +102,8 @@ func phaseOf(status task.Status) state.Phase {
 	return state.Ended
 }
 
-// inferWhyPending keeps a task of the first release pending. That stored the review, but not the two
-// reasons for it that no tree shows.
+// inferWhyPending fills in Uncaptured and IgnoredOutput, which the first release did not store, so that
+// a task which it called pending stays so.
 func inferWhyPending(t *state.Task, review task.Review) {
 	w := t.Worktree
 	w.IgnoredOutput = len(w.Kept) > 0

@@ -82,10 +82,10 @@ func (s *Store) addFulfilledLanding(t *state.Task) error {
 		return nil
 	}
 	intent, err := readIntent(s.fulfilledFile(t.ID))
-	if intent == nil || intent.Index != len(t.Worktree.Landings) {
-		return err
+	if intent != nil && intent.Index == len(t.Worktree.Landings) {
+		t.Worktree.AddLanding(intent.Landing)
 	}
-	return t.Land(intent.Landing)
+	return err
 }
 
 func readIntent(path string) (*Intent, error) {

@@ -13,7 +13,7 @@ import (
 // files, then its worktree entries, and last a task's record.
 
 // LockTask gives one process at a time the right to continue, merge or remove a finished task. It
-// may be held across the user's programs, since no other task waits for it.
+// may be held across the user's programs, since the work of other tasks never needs it.
 func (s *Store) LockTask(ctx context.Context, id string) (unlock func(), err error) {
 	return s.lock(ctx, id)
 }

@@ -82,9 +82,12 @@ func (s *Store) read(id string) (t *state.Task, data []byte, err error) {
 	return t, data, s.addFulfilledLanding(t)
 }
 
-// Update is the only way to change a task. It locks the record, gives change the task as it is
+// Update is the only way to change a task's record. It locks the record, gives change the task as it is
 // stored now, and saves and returns the result. If change fails, nothing is saved. Other processes
 // wait while change runs, so it must be quick.
+//
+// A landing cannot wait for this lock or for disk space: FulfilIntent leaves it beside the record, every
+// read adds it, and the next Update stores it.
 func (s *Store) Update(id string, change func(*state.Task) error) (*state.Task, error) {
 	lock := flock.New(s.recordLock(id))
 	if err := lock.Lock(); err != nil {

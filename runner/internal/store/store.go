@@ -1,5 +1,5 @@
-// Package store keeps task tasks in the state folder, where every process
-// finds them. docs/reliability.md describes the layout. Update is the only way to change a task.
+// Package store keeps task records in the state folder, where every process
+// finds them. docs/reliability.md describes the layout. Update is the only way to change one.
 //
 // It may import state, config, queue, transcript, text and the worktree packages.
 package store

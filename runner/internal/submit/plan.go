@@ -15,7 +15,7 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// plan settles the turn's settings, and has its back end and each fallback check them.
+// plan chooses the turn's settings, and has its back end and each fallback check them.
 func (s *submission) plan(ctx context.Context) (plan backend.Plan, err error) {
 	if err := s.chooseSettings(); err != nil {
 		return plan, err

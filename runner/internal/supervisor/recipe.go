@@ -91,7 +91,7 @@ func (h *host) checkAnswer(request backend.Request, o *backend.Outcome) error {
 	return err
 }
 
-// completeRecipe comes after the audit, so that a turn which failed that yields no verdict.
+// completeRecipe comes after the audit, so that a turn which fails the audit gives no verdict.
 func (r *run) completeRecipe(result *task.Result) {
 	if r.orders.Recipe == nil {
 		return

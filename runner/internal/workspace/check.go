@@ -40,9 +40,6 @@ func (w Workspace) OpenCheckWorktree(
 	ctx context.Context, tree worktree.TreeID, parent worktree.CommitID,
 ) (_ *CheckWorktree, err error) {
 	c := w.checkWorktree()
-	if err := w.RemoveCheckWorktree(ctx); err != nil {
-		return nil, err
-	}
 	if c.Head, err = w.repo.InternalCommit(ctx, tree, w.Task().ID+": merged, to be checked", parent); err != nil {
 		return nil, err
 	}
