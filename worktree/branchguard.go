@@ -12,7 +12,7 @@ import (
 type branchGuard struct {
 	scratch Repo
 	branch  string
-	was     CommitID
+	was     Point
 	hasLog  bool
 	// oldMoves is the branch's reflog before the hooks ran.
 	oldMoves []string
@@ -20,7 +20,7 @@ type branchGuard struct {
 
 func (r Repo) guardBranch(ctx context.Context, branch string) (g branchGuard, err error) {
 	g = branchGuard{scratch: r, branch: branch}
-	if g.was, err = r.Tip(ctx, branch); err != nil || g.was == "" {
+	if g.was, err = r.Tip(ctx, branch); err != nil || g.was.Commit == "" {
 		return g, err
 	}
 	if g.hasLog, err = yesOrNo(r.Git().Run(ctx, "reflog", "exists", g.ref())); !g.hasLog {
@@ -53,7 +53,7 @@ func (r Repo) moves(ctx context.Context, ref string) ([]string, error) {
 // compared, since gc leaves gaps in the old ones.
 func (g branchGuard) takeBack(ctx context.Context) error {
 	tip, err := g.scratch.Tip(ctx, g.branch)
-	if err != nil || tip == g.was || tip == "" {
+	if err != nil || tip == g.was || tip.Commit == "" {
 		return err
 	}
 	moves, err := g.scratch.moves(ctx, g.ref())
@@ -73,7 +73,7 @@ func (g branchGuard) takeBack(ctx context.Context) error {
 	for len(moves) > 0 && byHook(moves[0]) {
 		first, moves = moves[0], moves[1:]
 	}
-	before := string(g.was)
+	before := string(g.was.Commit)
 	if len(moves) > 0 {
 		before, _, _ = strings.Cut(moves[0], " ")
 	}
@@ -81,15 +81,15 @@ func (g branchGuard) takeBack(ctx context.Context) error {
 		return &HookError{fmt.Sprintf("a commit hook made a commit of its own, which stays on %s "+
 			"because yours may be among them; see git reflog %[1]s", g.branch)}
 	}
-	update := []string{g.ref(), before, string(tip)}
+	update := []string{g.ref(), before, string(tip.Commit)}
 	if before == "" {
-		update = []string{"-d", g.ref(), string(tip)}
+		update = []string{"-d", g.ref(), string(tip.Commit)}
 	}
 	if err := g.scratch.waitingForRefs().Run(ctx,
 		append([]string{"update-ref", "-m", "coppice: take back a hook's commit"}, update...)...); err != nil {
 		return err
 	}
-	return &HookError{fmt.Sprintf("a commit hook made a commit of its own, %.12s, which was taken back", tip)}
+	return &HookError{fmt.Sprintf("a commit hook made a commit of its own, %.12s, which was taken back", tip.Commit)}
 }
 
 // addsToTip reports whether a move is a plain commit on the old tip, which shows that no move is missing from the
@@ -97,6 +97,6 @@ func (g branchGuard) takeBack(ctx context.Context) error {
 func (g branchGuard) addsToTip(ctx context.Context, move string) bool {
 	commit, reason, _ := strings.Cut(move, " ")
 	parent, err := g.scratch.Resolve(ctx, commit+"^")
-	return err == nil && parent == g.was &&
+	return err == nil && parent == g.was.Commit &&
 		(strings.Contains(reason, "} commit: ") || strings.Contains(reason, "} commit (initial): "))
 }

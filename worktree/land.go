@@ -81,7 +81,7 @@ func (r Repo) Advance(ctx context.Context, req AdvanceRequest) error {
 		return err
 	}
 	if _, err := session.Ask(""); err != nil { // the answer to prepare
-		if tip, _ := r.Tip(ctx, branch); tip != from.Commit {
+		if tip, _ := r.Tip(ctx, branch); tip.Commit != from.Commit {
 			return ErrMoved
 		}
 		return git.Classify(err)

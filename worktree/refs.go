@@ -43,21 +43,20 @@ func (r Repo) Branch(ctx context.Context) (string, error) {
 	return strings.TrimPrefix(ref, "refs/heads/"), err
 }
 
-// Tip returns a local branch's commit, or "" if there is no such branch. A symbolic ref does not count as a
-// branch: moving it would move the real branch without updating the checkout that has it.
-func (r Repo) Tip(ctx context.Context, branch string) (CommitID, error) {
-	if reservedBranch(branch) {
-		return "", nil
+// Tip returns the end of a local branch; no commit and the empty tree if there is no such branch. A symbolic
+// ref does not count: moving it would move the real branch without updating the checkout that has it.
+func (r Repo) Tip(ctx context.Context, branch string) (Point, error) {
+	ref := "refs/heads/" + branch // if git would refuse the name, it equals no ref that git lists
+	listed, _, err := r.Git().Capture(ctx, "for-each-ref", "--format=%(refname) %(symref) %(objectname) %(tree)", ref)
+	if err != nil {
+		return Point{}, err
 	}
-	// No name that git would refuse can equal a ref that it lists.
-	ref := "refs/heads/" + branch
-	listed, _, err := r.Git().Capture(ctx, "for-each-ref", "--format=%(refname) %(symref) %(objectname)", ref)
 	for line := range strings.SplitSeq(listed, "\n") {
-		if fields := strings.Split(line, " "); fields[0] == ref && fields[1] == "" {
-			return CommitID(fields[2]), err
+		if fields := strings.Split(line, " "); fields[0] == ref && fields[1] == "" && !reservedBranch(branch) {
+			return Point{Commit: CommitID(fields[2]), Tree: TreeID(fields[3])}, nil
 		}
 	}
-	return "", err
+	return r.PointAt(ctx, "")
 }
 
 // CheckNewBranch says why no branch could be made with this name, or returns nil.

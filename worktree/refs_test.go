@@ -15,7 +15,7 @@ func TestABranchWithAWideSpaceInItsNameIsFound(t *testing.T) {
 	t.Parallel()
 	const branch = "my\u3000work\u00a0"
 	r, ctx := wt.New(t, wt.Simple+"git checkout -qb "+branch+"; touch mine; "+wt.Commit+"git checkout -q main"), t.Context()
-	wt.Same(t, "its tip", wt.Must(r.Tip(ctx, branch)), wt.Sh(t, r.Root, "git rev-parse "+branch))
+	wt.Same(t, "its tip", wt.Must(r.Tip(ctx, branch)).Commit, wt.Sh(t, r.Root, "git rev-parse "+branch))
 	wt.Same(t, "its name is taken", r.CheckNewBranch(ctx, branch) != nil, true)
 	wt.Same(t, "its checkout", wt.Must(r.CheckoutOf(ctx, branch)).Root, "")
 

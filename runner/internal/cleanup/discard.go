@@ -15,7 +15,6 @@ import (
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
-	"github.com/coppice/coppice/runner/text"
 )
 
 // A Cleaner acts on the tasks of one store.
@@ -39,6 +38,7 @@ func (c Cleaner) Discard(ctx context.Context, req task.DiscardRequest) (*task.Di
 	} else if err != nil {
 		return nil, err
 	}
+	space.Warn = workspace.AppendTo(&reply.Warnings)
 	act := c.discard
 	if req.Restore {
 		act = c.restore
@@ -51,27 +51,25 @@ func (c Cleaner) Discard(ctx context.Context, req task.DiscardRequest) (*task.Di
 }
 
 func (c Cleaner) discard(ctx context.Context, space workspace.Workspace, reply *task.Discard) error {
-	warnings, err := space.Remove(ctx)
-	if err != nil {
+	if err := space.Remove(ctx); err != nil {
 		return err
 	}
 	if err := space.Update((*state.Task).Discard); err != nil {
 		return err
 	}
-	reply.Discarded, reply.Warnings = true, text.List(append(warnings, space.Caveats()...))
-	reply.Expires = c.expiry(space.Task()).UTC().Truncate(time.Second)
+	space.Warn(space.Caveats()...)
+	reply.Discarded, reply.Expires = true, c.expiry(space.Task()).UTC().Truncate(time.Second)
 	return nil
 }
 
 func (c Cleaner) restore(ctx context.Context, space workspace.Workspace, reply *task.Discard) error {
 	t := space.Task()
-	warnings, err := space.Restore(ctx)
-	if err != nil {
+	if err := space.Restore(ctx); err != nil {
 		return err
 	}
 	if id, _ := c.Store.Aliased(store.NameAlias(t.Project(), t.Name)); id != "" && id != t.ID {
-		warnings = append(warnings, fmt.Sprintf("the name %q has since gone to %s, so call this task %s", t.Name, id, t.ID))
+		space.Warn(fmt.Sprintf("the name %q has since gone to %s, so call this task %s", t.Name, id, t.ID))
 	}
-	reply.Restored, reply.Path, reply.Warnings = true, t.Worktree.Path, text.List(warnings)
+	reply.Restored, reply.Path = true, t.Worktree.Path
 	return space.Update((*state.Task).Restore)
 }

@@ -95,7 +95,7 @@ func (c Cleaner) delete(ctx context.Context, space workspace.Workspace) (deleted
 	}
 	if t.Repo != nil && workspace.MayExist(t.Repo.CommonDir) {
 		if t.Worktree != nil {
-			if _, err := space.Remove(ctx); err != nil {
+			if err := space.Remove(ctx); err != nil {
 				return false, err
 			}
 			if err := space.RemoveCheckWorktree(ctx); err != nil {

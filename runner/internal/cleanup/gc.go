@@ -165,8 +165,8 @@ func free(ctx context.Context, space workspace.Workspace, entry *task.Collected,
 	if err := space.RemoveCheckWorktree(ctx); err != nil || !onDisk && found == nil {
 		return err
 	}
-	warnings, err := space.Remove(ctx)
-	if entry.Notes = append(entry.Notes, warnings...); err != nil {
+	space.Warn = workspace.AppendTo(&entry.Notes)
+	if err := space.Remove(ctx); err != nil {
 		return err
 	}
 	defer func() { entry.Review = space.Task().Review() }()

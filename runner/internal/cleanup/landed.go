@@ -22,13 +22,9 @@ func landedByHand(ctx context.Context, t *state.Task, work snapshot.Snapshot) (_
 	if wt.HasWorkOutsideDiff() || len(work.DirtyRepos) > 0 || work.Tree == base.Tree {
 		return nil, stays + "not all of it is in the diff", nil
 	}
-	commit, err := repo.Tip(ctx, wt.Target)
-	if commit == "" {
+	tip, err := repo.Tip(ctx, wt.Target)
+	if tip.Commit == "" {
 		return nil, stays + "it has no branch to compare with", err
-	}
-	tip, err := repo.PointAt(ctx, commit)
-	if err != nil {
-		return nil, "", err
 	}
 	tree, conflicts, err := repo.Merge(ctx, worktree.ThreeWay{Base: base.Tree, Ours: tip.Tree, Theirs: work.Tree})
 	switch {

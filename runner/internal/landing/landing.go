@@ -165,10 +165,11 @@ func branchMoved(ctx context.Context, l state.Landing) (bool, error) {
 	if l.Target == "" {
 		return false, nil
 	}
-	tip, err := l.Checkout.Tip(ctx, l.Target)
+	end, err := l.Checkout.Tip(ctx, l.Target)
 	if err != nil {
 		return false, err
 	}
+	tip := end.Commit
 	if tip == l.To.Commit || tip == l.From.Commit || tip == "" || l.To.Commit == "" {
 		return tip == l.To.Commit, nil
 	}

@@ -28,15 +28,8 @@ type Search struct {
 
 // OnBranch looks at the tip of a branch, which need not exist.
 func (s Search) OnBranch(ctx context.Context, branch string) (bool, error) {
-	commit, err := s.Repo.Tip(ctx, branch)
-	if commit == "" {
-		return false, err
-	}
-	tip, err := s.Repo.PointAt(ctx, commit)
-	if err != nil {
-		return false, err
-	}
-	return s.InTree(ctx, tip.Tree), nil
+	tip, err := s.Repo.Tip(ctx, branch)
+	return tip.Commit != "" && s.InTree(ctx, tip.Tree), err
 }
 
 // InTree looks in a tree, and then in that tree with each later landing taken back in turn.

@@ -118,7 +118,7 @@ func (mr *Merger) inPlace(ctx context.Context, l landedTask) bool {
 		return true
 	}
 	tip, _ := now.Repo.Tip(ctx, l.reply.Target)
-	has, _ := now.Repo.Contains(ctx, tip, worktree.CommitID(l.reply.Commit))
+	has, _ := now.Repo.Contains(ctx, tip.Commit, worktree.CommitID(l.reply.Commit))
 	return has
 }
 

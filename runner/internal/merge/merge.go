@@ -65,6 +65,7 @@ func (mr *Merger) mergeTask(ctx context.Context, req task.MergeRequest, j *job) 
 		return nil, task.About("task_id", err)
 	}
 	m := &merge{store: mr.Store, space: workspace.Of(mr.Store, t), req: req, job: j, reply: newReply(req)}
+	m.space.Warn = workspace.AppendTo(&m.reply.Warnings)
 	err = m.run(ctx)
 	unlock()
 
@@ -229,9 +230,7 @@ func (m *merge) finish(ctx context.Context, plan Plan) {
 		}
 	}
 	if !m.req.KeepWorktree && m.task().Review() == task.Merged {
-		warnings, err := m.space.Remove(ctx)
-		m.reply.Warnings = append(m.reply.Warnings, warnings...)
-		if err != nil {
+		if err := m.space.Remove(ctx); err != nil {
 			m.warn("it has landed, but %v", err)
 		}
 	}

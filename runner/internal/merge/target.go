@@ -90,19 +90,19 @@ func (m *merge) tip(ctx context.Context, branch string) (none worktree.Point, er
 	switch unborn := wt.Origin.Commit == "" && branch == wt.Target; {
 	case err != nil:
 		return none, err
-	case tip == "" && m.undoes != nil:
+	case tip.Commit == "" && m.undoes != nil:
 		return worktree.Point{Tree: m.work}, nil // the landing was deleted with its branch
-	case tip == "" && !unborn:
+	case tip.Commit == "" && !unborn:
 		return none, task.Refuse(task.RefusedNoTarget, "there is no local branch %q", branch).
 			Give("target", "", "to name another")
 	case m.req.Target != "" || m.undoes != nil:
-		return m.repo.PointAt(ctx, tip)
+		return tip, nil
 	}
 	needed, how := wt.Upstream().Commit, "began from"
 	if wt.Synced.Tip != none {
 		how = "was synced with"
 	}
-	has, err := m.contains(ctx, tip, needed)
+	has, err := m.contains(ctx, tip.Commit, needed)
 	if err != nil {
 		return none, err
 	}
@@ -110,7 +110,7 @@ func (m *merge) tip(ctx context.Context, branch string) (none worktree.Point, er
 		return none, task.Refuse(task.RefusedNoTarget, "%s lacks the commit that the task %s (%.12s)", branch, how, needed).
 			Give("target", branch, "to land there all the same")
 	}
-	return m.repo.PointAt(ctx, tip)
+	return tip, nil
 }
 
 // contains is Repo.Contains, where "" is the beginning of all history.
@@ -123,15 +123,11 @@ func (m *merge) contains(ctx context.Context, tip, commit worktree.CommitID) (bo
 
 // locateNewBranch adds to a branch that the task published before. Any other starts from the
 // commit that the task began from, while that is still its base, or else from the target.
-func (m *merge) locateNewBranch(ctx context.Context, p *Plan) error {
-	wt := m.worktree()
-	tip, err := m.repo.Tip(ctx, p.Target)
-	if err != nil {
+func (m *merge) locateNewBranch(ctx context.Context, p *Plan) (err error) {
+	if p.From, err = m.repo.Tip(ctx, p.Target); err != nil {
 		return err
 	}
-	if p.From, err = m.repo.PointAt(ctx, tip); err != nil {
-		return err
-	}
+	wt, tip := m.worktree(), p.From.Commit
 	if tip != "" && slices.ContainsFunc(wt.ActiveLandings(), func(l state.Landing) bool { return l.Target == p.Target }) {
 		p.Onto = p.From
 		return nil

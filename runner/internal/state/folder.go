@@ -85,17 +85,6 @@ func (t *Task) RemoveFolder() error {
 	return nil
 }
 
-// A Capture is what a snapshot found in a task's folder. Worktree describes its fields.
-type Capture struct {
-	Work          worktree.Point
-	Head          worktree.CommitID
-	DirtyRepos    []task.Path
-	NewOrphans    []worktree.CommitID
-	IgnoredOutput bool
-	Untracked     []task.Path
-	GitOperation  string
-}
-
 // Capture makes a snapshot the task's work. Files that are new since a discard end that discard.
 func (t *Task) Capture(c Capture) error {
 	if err := t.needFolder("take a snapshot", Ready); err != nil {
@@ -103,9 +92,7 @@ func (t *Task) Capture(c Capture) error {
 	}
 	w := t.Worktree
 	w.Discarded = w.Discarded && c.Work.Tree == w.Work.Tree
-	w.Work, w.Head, w.Uncaptured = c.Work, c.Head, false
-	w.DirtyRepos, w.OrphanedCommits = c.DirtyRepos, append(w.OrphanedCommits, c.NewOrphans...)
-	w.IgnoredOutput, w.Untracked, w.GitOperation = c.IgnoredOutput, c.Untracked, c.GitOperation
+	w.Capture, w.Uncaptured = c, false
 	return nil
 }
 

@@ -195,7 +195,7 @@ func TestWorkThatNoTreeShowsKeepsAMergedTaskPending(t *testing.T) {
 	for name, end := range map[string]func(*Task){
 		"a nested repository": func(s *Task) { endTurn(t, s, Capture{Work: point(1), DirtyRepos: []task.Path{"lib"}}, task.Completed) },
 		"an orphaned commit": func(s *Task) {
-			endTurn(t, s, Capture{Work: point(1), NewOrphans: []worktree.CommitID{"c"}}, task.Completed)
+			endTurn(t, s, Capture{Work: point(1), OrphanedCommits: []worktree.CommitID{"c"}}, task.Completed)
 		},
 		"no audit": func(s *Task) {
 			must(t, s.Audit(), s.End(&task.Result{FinishedReason: task.AuditFailed, Answer: &task.Answer{}}))

@@ -31,21 +31,9 @@ type Worktree struct {
 
 	// PendingBase is what diff, scope and merge compare with. Landings and syncs advance it.
 	PendingBase worktree.Point `json:"pending"`
-	// Work is the last snapshot, and Head what the agent had checked out then.
-	Work worktree.Point    `json:"work"`
-	Head worktree.CommitID `json:"head"`
-	// DirtyRepos lists the nested repositories that hold work which Work cannot.
-	DirtyRepos []task.Path `json:"loose,omitempty"`
-	// OrphanedCommits lists commits that the agent made and moved off since the last landing.
-	OrphanedCommits []worktree.CommitID `json:"left,omitempty"`
+	Capture
 	// Uncaptured says that an editing turn could not be audited, so the folder may be ahead of Work.
 	Uncaptured bool `json:"uncaptured,omitempty"`
-	// IgnoredOutput says that the task made files which no merge takes, in the folder or in Kept.
-	IgnoredOutput bool `json:"ignored_output,omitempty"`
-	// Untracked lists files of the user's commit that the agent took out of git, and that are now ignored.
-	Untracked []task.Path `json:"untracked,omitempty"`
-	// GitOperation names the rebase or the like that the folder was left in the middle of.
-	GitOperation string `json:"halted,omitempty"`
 
 	// Folder and Discarded have no keys of their own. Package store says how they are stored.
 	Folder    Folder `json:"-"`
@@ -58,6 +46,23 @@ type Worktree struct {
 	SyncTarget SyncTarget `json:"aim,omitzero"`
 	Synced     Synced     `json:"synced,omitzero"`
 	Landings   []Landing  `json:"landings,omitempty"`
+}
+
+// A Capture is what the last snapshot found in a task's folder.
+type Capture struct {
+	// Work is the snapshot, and Head what the agent had checked out then.
+	Work worktree.Point    `json:"work"`
+	Head worktree.CommitID `json:"head"`
+	// DirtyRepos lists the nested repositories that hold work which Work cannot.
+	DirtyRepos []task.Path `json:"loose,omitempty"`
+	// OrphanedCommits lists commits that the agent made and moved off since the last landing.
+	OrphanedCommits []worktree.CommitID `json:"left,omitempty"`
+	// IgnoredOutput says that the task made files which no merge takes, in the folder or in Kept.
+	IgnoredOutput bool `json:"ignored_output,omitempty"`
+	// Untracked lists files of the user's commit that the agent took out of git, and that are now ignored.
+	Untracked []task.Path `json:"untracked,omitempty"`
+	// GitOperation names the rebase or the like that the folder was left in the middle of.
+	GitOperation string `json:"halted,omitempty"`
 }
 
 // A Dependency is another task's change, from the tree Base to the tree Revision.

@@ -38,9 +38,9 @@ func digest(key string) string {
 	return hex.EncodeToString(sum[:12])
 }
 
-// appendByte is a best effort, for a file whose length is a count.
-func appendByte(path string) {
-	if f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err == nil {
+// writeByte is a best effort, for a file whose time or length is all that is read.
+func writeByte(path string, flag int) {
+	if f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|flag, 0o600); err == nil {
 		_, _ = f.WriteString("\n")
 		_ = f.Close()
 	}

@@ -60,7 +60,7 @@ func (s *Store) FulfilIntent(intent Intent) error {
 	if err := os.Rename(file, s.fulfilledFile(intent.Task)); err != nil {
 		return err
 	}
-	appendByte(s.landingCountFile(intent.Landing.Checkout))
+	writeByte(s.landingCountFile(intent.Landing.Checkout), os.O_APPEND)
 	return nil
 }
 

@@ -137,12 +137,7 @@ func (s *Store) write(t *state.Task, stored []byte) error {
 func (s *Store) PulseFile() string { return s.path("pulse") }
 
 // Pulse changes PulseFile.
-func (s *Store) Pulse() {
-	if f, err := os.OpenFile(s.PulseFile(), os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
-		_, _ = f.WriteString("\n")
-		_ = f.Close()
-	}
-}
+func (s *Store) Pulse() { writeByte(s.PulseFile(), 0) }
 
 // LastSaved returns when a task's record last changed.
 func (s *Store) LastSaved(id string) (time.Time, error) {

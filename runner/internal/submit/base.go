@@ -27,15 +27,11 @@ func (s *submission) resolveNames(ctx context.Context) (err error) {
 		return nil
 	}
 	local := strings.TrimPrefix(s.req.Base, "refs/heads/")
-	commit, err := repo.Tip(ctx, local)
-	if err != nil {
+	if wt.Origin, err = repo.Tip(ctx, local); err != nil || wt.Origin.Commit != "" {
+		wt.Target = local
 		return err
 	}
-	if commit != "" {
-		wt.Target = local
-	} else {
-		commit, _ = repo.Resolve(ctx, s.req.Base) // git fails in many ways on a bad name
-	}
+	commit, _ := repo.Resolve(ctx, s.req.Base) // git fails in many ways on a bad name
 	if commit == "" {
 		return task.Invalid("base", "%q is no commit of this repository", s.req.Base)
 	}

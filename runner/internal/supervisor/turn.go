@@ -58,9 +58,9 @@ func openRun(s *store.Store, t *state.Task) (*run, error) {
 	if err != nil {
 		return nil, err
 	}
-	space := workspace.Of(s, t)
-	space.Emit = log.Agent
-	return &run{store: s, space: space, log: log, stderr: text.Recent{Limit: 4000}}, nil
+	r := &run{store: s, space: workspace.Of(s, t), log: log, stderr: text.Recent{Limit: 4000}}
+	r.space.Emit, r.space.Warn = log.Agent, r.warn
+	return r, nil
 }
 
 func (r *run) task() *state.Task { return r.space.Task() }

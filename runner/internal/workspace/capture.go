@@ -59,11 +59,9 @@ func (w Workspace) readFolder(ctx context.Context) (found snapshot.Snapshot, c s
 		return found, c, err
 	}
 	t, wt := w.Task(), w.worktree()
-	c = state.Capture{
-		Work: wt.Work, Head: cmp.Or(found.Head, wt.Head), DirtyRepos: task.Paths(sortedUnion(found.DirtyRepos)),
-		IgnoredOutput: len(found.Ignored)+len(found.Repos)+len(found.OutsideTree) > 0,
-		Untracked:     wt.Untracked, GitOperation: wt.GitOperation,
-	}
+	c = wt.Capture
+	c.Head, c.DirtyRepos = cmp.Or(found.Head, wt.Head), task.Paths(sortedUnion(found.DirtyRepos))
+	c.IgnoredOutput = len(found.Ignored)+len(found.Repos)+len(found.OutsideTree) > 0
 	changed := found.Tree != wt.Work.Tree || c.Head != wt.Head
 	// A restore brings back the files of a half-done rebase without git's own state, so only an
 	// edit or an editing turn can clear this. A broken index shows among the read errors.
@@ -78,9 +76,11 @@ func (w Workspace) readFolder(ctx context.Context) (found snapshot.Snapshot, c s
 			return found, c, err
 		}
 	}
-	if found.Head != "" {
-		c.NewOrphans, err = w.Checkout().OrphanedCommits(ctx, t.ID, c.Work.Commit)
+	if found.Head == "" {
+		return found, c, nil
 	}
+	orphans, err := w.Checkout().OrphanedCommits(ctx, t.ID, c.Work.Commit)
+	c.OrphanedCommits = slices.Concat(c.OrphanedCommits, orphans)
 	return found, c, err
 }
 

@@ -29,6 +29,7 @@ type CheckWorktree struct {
 // checkWorktree has one path and one process mark for each task. Only the holder of the task's lock
 // uses them, so whatever it finds there was left by a merge that was killed.
 func (w Workspace) checkWorktree() *CheckWorktree {
+	w.Warn = func(...string) {} // the task's own folder has had the same warnings
 	w.mark = "bench-" + w.Task().Turns[0].Family.Mark
 	c := &CheckWorktree{space: w, Checkout: w.repo.Linked(w.worktree().Path + "-check")}
 	c.Checkout.Env = []string{proc.MarkVariable + "=" + w.mark}
@@ -49,7 +50,7 @@ func (w Workspace) OpenCheckWorktree(
 	if err != nil {
 		return nil, fmt.Errorf("make a worktree for the check: %w", err)
 	}
-	files, _, err := c.space.prepare(ctx, c.Checkout, bare)
+	files, err := c.space.prepare(ctx, c.Checkout, bare)
 	if err != nil {
 		return nil, errors.Join(err, w.RemoveCheckWorktree(ctx))
 	}

@@ -20,7 +20,7 @@ import (
 // from before, or nil; it is returned if there was nothing to add, and else closed.
 func (w Workspace) prepare(
 	ctx context.Context, checkout worktree.Repo, bare *snapshot.Files,
-) (files *snapshot.Files, warnings []string, err error) {
+) (files *snapshot.Files, err error) {
 	defer func() {
 		if bare != nil && bare != files {
 			bare.Close()
@@ -28,13 +28,14 @@ func (w Workspace) prepare(
 	}()
 	p, err := project.Load(w.store, w.repo)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if err := p.Trusted(p.Setup); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	if warnings, err = checkout.CloneSubmodules(ctx, w.repo); err != nil {
-		return nil, warnings, err
+	warnings, err := checkout.CloneSubmodules(ctx, w.repo)
+	if w.Warn(warnings...); err != nil {
+		return nil, err
 	}
 	var included []string
 	patterns, err := p.Includes()
@@ -42,7 +43,7 @@ func (w Workspace) prepare(
 		included, err = snapshot.CopyIgnored(ctx, snapshot.CopyRequest{From: p.Checkout, To: checkout, Patterns: patterns})
 	}
 	if err != nil {
-		return nil, warnings, fmt.Errorf("%s: %w", project.IncludeName, err)
+		return nil, fmt.Errorf("%s: %w", project.IncludeName, err)
 	}
 	// A check must not pass on what another task built.
 	cached := checkout.Root == w.worktree().Path && w.pool().ReuseCaches(ctx, checkout, p.Cache)
@@ -57,18 +58,17 @@ func (w Workspace) prepare(
 		}
 		ran, err := w.shell(ctx, shellStep{"Setup", p.Setup, checkout, checkout.Root, writable})
 		if err != nil {
-			return nil, warnings, err
+			return nil, err
 		}
 		if !ran.Passed {
-			return nil, warnings, &SetupError{ran}
+			return nil, &SetupError{ran}
 		}
 	}
 	private := slices.Concat(included, rawPaths(w.worktree().Included))
 	if bare != nil && p.Setup == "" && !cached && len(private) == 0 && !exists(checkout.Abs(".gitmodules")) {
-		return bare, warnings, nil
+		return bare, nil
 	}
-	files, err = snapshot.ReadFiles(ctx, checkout, private...)
-	return files, warnings, err
+	return snapshot.ReadFiles(ctx, checkout, private...)
 }
 
 // A SetupError is a setup command that failed.
@@ -79,10 +79,10 @@ func (e *SetupError) Error() string {
 		project.ConfigName, text.Line(e.Ran.Command, 200), text.Tail(e.Ran.OutputTail, 2000))
 }
 
-// missingEssentials names what most projects cannot run without.
-func (w Workspace) missingEssentials(checkout worktree.Repo) (warnings []string) {
+// warnOfMissingEssentials names what most projects cannot run without.
+func (w Workspace) warnOfMissingEssentials(checkout worktree.Repo) {
 	if w.repo.Root == "" {
-		return nil
+		return
 	}
 	const install = "have setup in " + project.ConfigName + " install it"
 	for _, essential := range []struct{ name, remedy string }{
@@ -92,10 +92,9 @@ func (w Workspace) missingEssentials(checkout worktree.Repo) (warnings []string)
 	} {
 		for _, name := range slices.Compact([]string{essential.name, path.Join(w.Task().Subdir, essential.name)}) {
 			if exists(filepath.Join(w.repo.Root, name)) && !exists(filepath.Join(checkout.Root, name)) {
-				warnings = append(warnings, fmt.Sprintf("the checkout has %s and the worktree does not; %s",
+				w.Warn(fmt.Sprintf("the checkout has %s and the worktree does not; %s",
 					name, essential.remedy))
 			}
 		}
 	}
-	return warnings
 }

@@ -24,35 +24,34 @@ const maxKeptIgnored = 100 << 20
 
 // Remove frees the task's worktree. Its files are captured first, and the nested repositories and
 // ignored files, which git does not hold, move to the state folder.
-func (w Workspace) Remove(ctx context.Context) (warnings []string, err error) {
+func (w Workspace) Remove(ctx context.Context) (err error) {
 	if err := w.checkVacant(); err != nil {
-		return nil, fmt.Errorf("the worktree stays: %w", err)
+		return fmt.Errorf("the worktree stays: %w", err)
 	}
 	wt, removal := w.worktree(), pool.Removal{Worktree: w.Checkout(), KeepDir: w.keptDir()}
 	switch {
 	case exists(wt.Path) && wt.Folder.Made():
 		removal.Caches = w.caches(ctx)
-		if removal.Keep, warnings, err = w.save(ctx, removal.Caches); err != nil {
-			return nil, fmt.Errorf("the worktree stays, because its work could not be saved: %w", err)
+		if removal.Keep, err = w.save(ctx, removal.Caches); err != nil {
+			return fmt.Errorf("the worktree stays, because its work could not be saved: %w", err)
 		}
 	case exists(wt.Path) && !exists(filepath.Join(wt.Path, ".git")):
 		// Coppice did not make this: perhaps an editor saved a file that was still open.
 		aside := w.store.File(w.Task().ID, fmt.Sprint("found-", time.Now().UnixNano()))
 		if err := os.Rename(wt.Path, aside); err != nil {
-			return nil, err
+			return err
 		}
-		warnings = append(warnings,
-			"something had written to the worktree's path after it was removed; those files are now in "+aside)
+		w.Warn("something had written to the worktree's path after it was removed; those files are now in " + aside)
 	}
 	if err := w.dispose(ctx, removal); err != nil {
-		return warnings, fmt.Errorf("remove the worktree: %w", err)
+		return fmt.Errorf("remove the worktree: %w", err)
 	}
 	if len(removal.Keep) > 0 {
-		warnings = append(warnings, fmt.Sprintf("kept in %s, since git does not hold them: %s",
+		w.Warn(fmt.Sprintf("kept in %s, since git does not hold them: %s",
 			filepath.Join(w.keptDir(), "files"), text.Some(removal.Keep)))
 	}
 	_ = worktree.RemoveAll(w.tempDir())
-	return warnings, w.Update((*state.Task).RemoveFolder)
+	return w.Update((*state.Task).RemoveFolder)
 }
 
 // dispose takes away a worktree whose work is safe.
@@ -77,49 +76,49 @@ func (w Workspace) caches(ctx context.Context) []string {
 }
 
 // save pins the worktree's files, and records and returns the paths that must move out of it.
-func (w Workspace) save(ctx context.Context, caches []string) (keep, warnings []string, err error) {
-	var found snapshot.Snapshot
-	if w.Present() {
-		found, err = w.Capture(ctx)
-	} else {
-		found, warnings, err = w.pinRemains(ctx)
+func (w Workspace) save(ctx context.Context, caches []string) (keep []string, err error) {
+	pin := w.Capture
+	if !w.Present() {
+		pin = w.pinRemains
 	}
+	found, err := pin(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if len(found.ReadErrors) > 0 {
-		return nil, nil, errors.New(found.ReadErrors[0])
+		return nil, errors.New(found.ReadErrors[0])
 	}
 	inCache := func(path string) bool {
 		return slices.ContainsFunc(caches, func(folder string) bool { return Under(path, folder) })
 	}
 	cached := slices.DeleteFunc(slices.Clone(found.Ignored), func(path string) bool { return !inCache(path) })
 	if len(cached) > 0 {
-		warnings = append(warnings, "not kept with the task, being a cache in "+project.ConfigName+": "+text.Some(cached))
+		w.Warn("not kept with the task, being a cache in " + project.ConfigName + ": " + text.Some(cached))
 	}
 	found.Ignored = slices.DeleteFunc(found.Ignored, inCache)
 	keep, dropped := w.chooseKept(found)
 	if len(dropped) > 0 {
-		warnings = append(warnings, fmt.Sprintf("dropped ignored files beyond the %d MiB that are kept: %s",
+		w.Warn(fmt.Sprintf("dropped ignored files beyond the %d MiB that are kept: %s",
 			maxKeptIgnored>>20, text.Some(dropped)))
 	}
 	if err := worktree.RemoveAll(w.keptDir()); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return keep, warnings, w.Update(func(t *state.Task) error { return t.KeepFiles(task.Paths(sortedUnion(keep))) })
+	return keep, w.Update(func(t *state.Task) error { return t.KeepFiles(task.Paths(sortedUnion(keep))) })
 }
 
 // pinRemains saves a folder that something else has begun to delete. Its missing files are not the
 // task's doing, so it does not become the task's work.
-func (w Workspace) pinRemains(ctx context.Context) (found snapshot.Snapshot, warnings []string, err error) {
+func (w Workspace) pinRemains(ctx context.Context) (found snapshot.Snapshot, err error) {
 	if err := w.returnKeptFiles(); err != nil {
-		return found, nil, err
+		return found, err
 	}
 	if found, err = w.checkpoint(ctx); err != nil || found.Tree == w.worktree().Work.Tree {
-		return found, nil, err
+		return found, err
 	}
 	ref, err := w.pinAside(ctx, found.Tree)
-	return found, []string{"the worktree was damaged from outside; what it held is at " + ref}, err
+	w.Warn("the worktree was damaged from outside; what it held is at " + ref)
+	return found, err
 }
 
 // SizeToKeep returns how many bytes Remove would move to the state folder.

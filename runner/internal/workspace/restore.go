@@ -13,35 +13,34 @@ import (
 )
 
 // Restore makes sure that the worktree is on disk with the task's latest work.
-func (w Workspace) Restore(ctx context.Context) (warnings []string, err error) {
+func (w Workspace) Restore(ctx context.Context) error {
 	if w.Present() {
 		_, err := w.Capture(ctx)
-		return nil, err
+		return err
 	}
 	wt := w.worktree()
 	if exists(wt.Path) {
-		if warnings, err = w.Remove(ctx); err != nil {
-			return warnings, err
+		if err := w.Remove(ctx); err != nil {
+			return err
 		}
 	}
-	err = w.Update(func(t *state.Task) error {
+	err := w.Update(func(t *state.Task) error {
 		if err := t.RemoveFolder(); err != nil { // something else may have deleted it
 			return err
 		}
 		return t.BeginFolder()
 	})
 	if err != nil {
-		return warnings, err
+		return err
 	}
 	checkout, bare, err := w.pool().Add(ctx, wt.Path, wt.Work)
 	if err != nil {
-		return warnings, fmt.Errorf("make the worktree: %w", err)
+		return fmt.Errorf("make the worktree: %w", err)
 	}
-	more, err := w.completeFolder(ctx, checkout, bare)
-	if warnings = append(warnings, more...); err != nil {
-		return warnings, errors.Join(err, w.dispose(context.WithoutCancel(ctx), pool.Removal{Worktree: checkout}))
+	if err := w.completeFolder(ctx, checkout, bare); err != nil {
+		return errors.Join(err, w.dispose(context.WithoutCancel(ctx), pool.Removal{Worktree: checkout}))
 	}
-	return warnings, w.returnKeptFiles()
+	return w.returnKeptFiles()
 }
 
 // returnKeptFiles moves back into the worktree what Remove kept. Every capture calls it first, in
@@ -59,11 +58,11 @@ func (w Workspace) returnKeptFiles() error {
 
 // completeFolder prepares a new checkout of the task's work, takes its baseline, and puts HEAD where
 // the agent left it.
-func (w Workspace) completeFolder(ctx context.Context, checkout worktree.Repo, bare *snapshot.Files) ([]string, error) {
+func (w Workspace) completeFolder(ctx context.Context, checkout worktree.Repo, bare *snapshot.Files) error {
 	wt := w.worktree()
-	files, warnings, err := w.prepare(ctx, checkout, bare)
+	files, err := w.prepare(ctx, checkout, bare)
 	if err != nil {
-		return warnings, err
+		return err
 	}
 	defer files.Close()
 	base, head := wt.Base, wt.Head
@@ -77,56 +76,50 @@ func (w Workspace) completeFolder(ctx context.Context, checkout worktree.Repo, b
 		head = base.Commit
 	}
 	if err != nil {
-		return warnings, err
+		return err
 	}
 	if _, err := files.SaveBaseline(ctx, w.baselineDir()); err != nil {
-		return warnings, err
+		return err
 	}
 	if files.Head != head {
 		if err := checkout.SetHead(ctx, head); err != nil {
-			return warnings, err
+			return err
 		}
 	}
 	if !wt.BaseFinal && !w.Task().Turn().ReadOnly {
-		warnings = append(warnings, w.missingEssentials(checkout)...)
+		w.warnOfMissingEssentials(checkout)
 	}
 	// The branch comes last, so that a start that fails leaves none.
 	ctx = context.WithoutCancel(ctx)
-	more, err := w.attachBranch(ctx, checkout, base, head)
-	if warnings = append(warnings, more...); err != nil {
-		return warnings, err
+	if err := w.attachBranch(ctx, base, head); err != nil {
+		return err
 	}
-	return warnings, w.pinAndUpdate(ctx, func(t *state.Task) error {
+	return w.pinAndUpdate(ctx, func(t *state.Task) error {
 		return t.CompleteFolder(base, task.Paths(sortedUnion(files.Private)))
 	})
 }
 
-func (w Workspace) attachBranch(
-	ctx context.Context, checkout worktree.Repo, base worktree.Point, head worktree.CommitID,
-) (warnings []string, err error) {
+func (w Workspace) attachBranch(ctx context.Context, base worktree.Point, head worktree.CommitID) error {
 	wt := w.worktree()
 	if wt.Branch == "" {
-		return nil, nil
+		return nil
 	}
 	if !wt.BaseFinal {
 		if base.Tree != wt.Origin.Tree {
-			warnings = append(warnings, wt.Branch+" starts with a commit of uncommitted work; "+
+			w.Warn(wt.Branch + " starts with a commit of uncommitted work; " +
 				"do not push it before a merge with the strategy branch has rewritten it")
 		}
-		return warnings, checkout.Attach(ctx, worktree.AttachRequest{Branch: wt.Branch, CreateAt: head})
+		return w.Checkout().Attach(ctx, worktree.AttachRequest{Branch: wt.Branch, CreateAt: head})
 	}
 	tip, err := w.repo.Tip(ctx, wt.Branch)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	elsewhere, err := w.repo.CheckoutOf(ctx, wt.Branch)
-	if err != nil {
-		return nil, err
+	if elsewhere, err := w.repo.CheckoutOf(ctx, wt.Branch); err != nil || tip.Commit != head || elsewhere.Root != "" {
+		w.Warn(wt.Branch + " has moved on or is checked out elsewhere, so the worktree is on a detached HEAD")
+		return err
 	}
-	if tip != head || elsewhere.Root != "" {
-		return []string{wt.Branch + " has moved on or is checked out elsewhere, so the worktree is on a detached HEAD"}, nil
-	}
-	return nil, checkout.Attach(ctx, worktree.AttachRequest{Branch: wt.Branch})
+	return w.Checkout().Attach(ctx, worktree.AttachRequest{Branch: wt.Branch})
 }
 
 // DetachFrom takes the worktree off a branch that is about to be moved, if it is on that.

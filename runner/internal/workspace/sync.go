@@ -123,14 +123,7 @@ func (w Workspace) makeRoomForSync(ctx context.Context, tree worktree.TreeID) er
 	if both := worktree.Overlap(moved, found.Repos); len(both) > 0 {
 		return fmt.Errorf("the target has moved a submodule that the task worked in: %s", text.Some(both))
 	}
-	warnings, err := w.Remove(ctx)
-	if err != nil {
-		return err
-	}
-	return w.Update(func(t *state.Task) error {
-		t.Turn().Warn(warnings...)
-		return nil
-	})
+	return w.Remove(ctx)
 }
 
 // writeSync brings the worktree up to a sync that the record has. Every capture calls it first, in

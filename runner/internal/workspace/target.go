@@ -41,12 +41,10 @@ func (w Workspace) Target(ctx context.Context) (t Target, err error) {
 	if err != nil {
 		return t, err
 	}
-	if tip == "" {
+	if tip.Commit == "" {
 		return t, errors.New("the task has no target: its branch is gone, or it began on none")
 	}
-	t.Tip, err = w.repo.PointAt(ctx, tip)
-	t.Tree = t.Tip.Tree
-	return t, err
+	return Target{Tip: tip, Tree: tip.Tree}, nil
 }
 
 func (w Workspace) workingFilesTarget(ctx context.Context, checkout worktree.Repo) (t Target, err error) {

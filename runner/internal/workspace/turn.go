@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 
@@ -18,38 +17,36 @@ func (w Workspace) OpenTurn(ctx context.Context) error {
 	if w.worktree() == nil {
 		open = w.openInPlace
 	}
-	before, warnings, err := open(ctx)
-	return errors.Join(err, w.pinAndUpdate(context.WithoutCancel(ctx), func(t *state.Task) error {
-		t.Turn().Before = before
-		t.Turn().Warn(warnings...)
-		return nil
-	}))
-}
-
-func (w Workspace) openWorktree(ctx context.Context) (before worktree.Point, warnings []string, err error) {
-	if warnings, err = w.Restore(ctx); err != nil {
-		return before, warnings, err
+	before, err := open(ctx)
+	if err != nil {
+		return err
 	}
-	return w.worktree().Work, warnings, os.MkdirAll(w.Task().WorkDir(), 0o777)
+	return w.pinAndUpdate(context.WithoutCancel(ctx), func(t *state.Task) error {
+		t.Turn().Before = before
+		return nil
+	})
 }
 
-func (w Workspace) openInPlace(ctx context.Context) (before worktree.Point, warnings []string, err error) {
+func (w Workspace) openWorktree(ctx context.Context) (before worktree.Point, err error) {
+	if err := w.Restore(ctx); err != nil {
+		return before, err
+	}
+	return w.worktree().Work, os.MkdirAll(w.Task().WorkDir(), 0o777)
+}
+
+func (w Workspace) openInPlace(ctx context.Context) (before worktree.Point, err error) {
 	files, err := readCheckout(ctx, w.store, w.repo)
 	if err != nil {
-		return before, nil, err
+		return before, err
 	}
 	defer files.Close()
 	if _, err := files.SaveBaseline(ctx, w.baselineDir()); err != nil {
-		return before, nil, err
-	}
-	commit, err := w.repo.InternalCommit(ctx, files.Tree, w.Task().ID+": before the turn", files.Head)
-	if err != nil {
-		return before, nil, err
+		return before, err
 	}
 	if files.Ignores(w.Task().Subdir) {
-		warnings = append(warnings, "git ignores cwd, so changes there are not in files_touched or the diff")
+		w.Warn("git ignores cwd, so changes there are not in files_touched or the diff")
 	}
-	return commit, warnings, nil
+	return w.repo.InternalCommit(ctx, files.Tree, w.Task().ID+": before the turn", files.Head)
 }
 
 // CloseTurn records and audits what the turn left. No agent may be running.

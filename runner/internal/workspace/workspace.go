@@ -21,6 +21,8 @@ import (
 type Workspace struct {
 	// Emit gets the steps and the output of setup and of checks.
 	Emit func(backend.Event)
+	// Warn gets what the user should know of making or removing the folder.
+	Warn func(warnings ...string)
 
 	// mark identifies the processes that the workspace starts.
 	mark   string
@@ -31,12 +33,20 @@ type Workspace struct {
 
 // Of returns a task's workspace.
 func Of(s *store.Store, t *state.Task) Workspace {
-	w := Workspace{Emit: func(backend.Event) {}, mark: t.Turn().Family.Mark, store: s, latest: &atomic.Pointer[state.Task]{}}
+	w := Workspace{
+		Emit: func(backend.Event) {}, Warn: func(...string) {},
+		mark: t.Turn().Family.Mark, store: s, latest: &atomic.Pointer[state.Task]{},
+	}
 	w.latest.Store(t)
 	if t.Repo != nil {
 		w.repo = *t.Repo
 	}
 	return w
+}
+
+// AppendTo returns a Warn that adds to a list.
+func AppendTo(list *[]string) func(...string) {
+	return func(warnings ...string) { *list = append(*list, warnings...) }
 }
 
 // Task returns the task. The value is never changed: Update replaces it, so ask again after one.
