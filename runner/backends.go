@@ -17,13 +17,13 @@ func (r *Runner) Models(ctx context.Context, req task.BackendRequest) (*task.Mod
 	if err != nil {
 		return nil, err
 	}
-	listing, listed, err := agent.Models(ctx, dir)
+	listed, err := agent.Models(ctx, dir)
 	if err != nil {
 		return nil, registry.Advise(r.config, err)
 	}
 	name := cmp.Or(req.Backend, r.config.DefaultBackend)
 	models := &task.Models{
-		Backend: name, Models: listing, ModelIDs: []string{},
+		Backend: name, Models: backend.Listing(listed), ModelIDs: []string{},
 		Families: backend.Families(listed), Aliases: r.config.Backends[name].Aliases,
 	}
 	for _, m := range listed {

@@ -22,8 +22,10 @@ type Backend interface {
 	Plan(ctx context.Context, r Request) (Plan, error)
 	// Run takes one turn. If ctx ends, it stops and returns what it has so far.
 	Run(ctx context.Context, r Request, host Host) Outcome
+	// Locate says where the agent is, without starting it.
+	Locate() (string, error)
 	// Models and Agents return the agent's own listings.
-	Models(ctx context.Context, dir string) (listing string, models []Model, err error)
+	Models(ctx context.Context, dir string) ([]Model, error)
 	Agents(ctx context.Context, dir string) (listing string, err error)
 	// Inspect asks only what costs no tokens.
 	Inspect(ctx context.Context) Inspection

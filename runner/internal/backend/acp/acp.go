@@ -26,21 +26,21 @@ type agent struct {
 var lacks = []string{"mode", "agent", "project", "sandbox", "max_tokens"}
 
 // New returns the back end that a config table describes.
-func New(_ config.Config, name string, table config.Backend) (backend.Backend, error) {
+func New(_ config.Config, name string, table config.Backend) backend.Backend {
 	p := backend.Program{
 		Bin: table.Argv[0], Args: table.Argv[1:], Lacks: lacks,
 		Install: "install it, or mend argv in the config", SignIn: "Sign in to the agent in a terminal, then try again",
 	}
-	return agent{p.Configured(name, table), identify(table.Argv)}, nil
+	return agent{p.Configured(name, table), identify(table.Argv)}
 }
 
 // NewAgy returns the back end that runs agy acp.
-func NewAgy(c config.Config, name string, table config.Backend) (backend.Backend, error) {
+func NewAgy(c config.Config, name string, table config.Backend) backend.Backend {
 	p := backend.Program{
 		Bin: c.AgyBin, Args: []string{"acp"}, Lacks: lacks,
 		Install: agy.Install, SignIn: "Run agy acp --login in a terminal, then try again",
 	}
-	return agent{p.Configured(name, table), agentconfig.Agy}, nil
+	return agent{p.Configured(name, table), agentconfig.Agy}
 }
 
 func (a agent) Plan(_ context.Context, r backend.Request) (backend.Plan, error) {
@@ -73,7 +73,7 @@ func (a agent) Run(ctx context.Context, r backend.Request, host backend.Host) ba
 }
 
 // Models opens a session, since that is where an agent says what it offers.
-func (a agent) Models(ctx context.Context, dir string) (listing string, models []backend.Model, err error) {
+func (a agent) Models(ctx context.Context, dir string) (models []backend.Model, err error) {
 	ctx, stop := context.WithTimeout(ctx, 30*time.Second)
 	defer stop()
 	c := newClient(a, backend.Request{Policy: policy.Policy{Dir: dir, Root: dir, ReadOnly: true}}, bareHost{dir}, "")
@@ -85,7 +85,7 @@ func (a agent) Models(ctx context.Context, dir string) (listing string, models [
 	if err != nil && !errors.Is(err, backend.ErrNotInstalled) {
 		err = errors.New(c.outcome(exit, err).Error)
 	}
-	return backend.Listing(models), models, err
+	return models, err
 }
 
 // A bareHost runs an agent outside any task.

@@ -21,9 +21,9 @@ type agy struct {
 }
 
 // New returns the back end that runs AGY_BIN.
-func New(c config.Config, name string, table config.Backend) (backend.Backend, error) {
+func New(c config.Config, name string, table config.Backend) backend.Backend {
 	program := backend.Program{Bin: c.AgyBin, Install: Install, SignIn: signInAdvice}
-	return agy{Program: program.Configured(name, table), cacheDir: filepath.Join(c.Home, "cache")}, nil
+	return agy{Program: program.Configured(name, table), cacheDir: filepath.Join(c.Home, "cache")}
 }
 
 // Install is what to do about an agy that is not found.
@@ -93,15 +93,15 @@ func (c cli) attempt(
 	return outcome, s.began
 }
 
-func (a agy) Models(ctx context.Context, dir string) (listing string, models []backend.Model, err error) {
-	listing, err = a.Ask(ctx, dir, "", "models")
+func (a agy) Models(ctx context.Context, dir string) (models []backend.Model, err error) {
+	listing, err := a.Ask(ctx, dir, "", "models")
 	for line := range strings.Lines(listing) {
 		// Early versions print only labels, which --model takes too.
 		if id, label, _ := strings.Cut(line, "\t"); strings.TrimSpace(id) != "" && !strings.HasPrefix(id, "Fetching ") {
 			models = append(models, backend.Model{ID: strings.TrimSpace(id), Label: strings.TrimSpace(label)})
 		}
 	}
-	return listing, models, err
+	return models, err
 }
 
 func (a agy) Agents(ctx context.Context, dir string) (string, error) {

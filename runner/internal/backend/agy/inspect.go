@@ -22,7 +22,7 @@ func (a agy) Inspect(ctx context.Context) backend.Inspection {
 	if _, found.Problem = readSettings(a.Program); found.Problem != nil {
 		return found
 	}
-	_, _, err := a.Models(ctx, os.TempDir())
+	_, err := a.Models(ctx, os.TempDir())
 	found = found.WithListing(err)
 	found.Credential = Credential(a.Program)
 	if err == nil && hasFreeUsage(found.Version) {

@@ -20,14 +20,14 @@ import (
 type claude struct{ backend.Program }
 
 // New returns the back end that a config table describes.
-func New(_ config.Config, name string, table config.Backend) (backend.Backend, error) {
+func New(_ config.Config, name string, table config.Backend) backend.Backend {
 	p := backend.Program{
 		Bin: "claude", Install: "npm install -g @anthropic-ai/claude-code",
 		SignIn: "Run claude in a terminal to sign in, or set ANTHROPIC_API_KEY",
 		Lacks:  []string{"mode", "project"},
 		Env:    []string{"CLAUDECODE="}, // the lead agent may be Claude Code too
 	}.Configured(name, table)
-	return headless.New(p, claude{p}), nil
+	return headless.New(p, claude{p})
 }
 
 func (c claude) Invoke(r backend.Request) (headless.Invocation, error) {

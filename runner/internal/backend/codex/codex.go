@@ -23,12 +23,12 @@ type codex struct {
 }
 
 // New returns the back end that a config table describes.
-func New(c config.Config, name string, table config.Backend) (backend.Backend, error) {
+func New(c config.Config, name string, table config.Backend) backend.Backend {
 	p := backend.Program{
 		Bin: "codex", Install: "npm install -g @openai/codex", SignIn: "Run codex login in a terminal, then try again",
 		Lacks: []string{"mode", "agent", "project"},
 	}.Configured(name, table)
-	return headless.New(p, codex{p, filepath.Join(c.Home, "cache")}), nil
+	return headless.New(p, codex{p, filepath.Join(c.Home, "cache")})
 }
 
 func (c codex) Invoke(r backend.Request) (headless.Invocation, error) {

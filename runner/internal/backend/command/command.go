@@ -22,12 +22,12 @@ type command struct {
 }
 
 // New returns the back end that a config table describes.
-func New(_ config.Config, name string, table config.Backend) (backend.Backend, error) {
+func New(_ config.Config, name string, table config.Backend) backend.Backend {
 	p := backend.Program{
 		Bin:   table.Argv[0],
 		Lacks: []string{"model", "effort", "mode", "agent", "project", "sandbox", "conversation_id", "max_tokens"},
 	}.Configured(name, table)
-	return command{p, append([]string{p.Bin}, table.Argv[1:]...)}, nil
+	return command{p, append([]string{p.Bin}, table.Argv[1:]...)}
 }
 
 func (c command) Plan(_ context.Context, r backend.Request) (backend.Plan, error) {
@@ -73,7 +73,7 @@ func (c command) Run(ctx context.Context, r backend.Request, host backend.Host) 
 	return outcome
 }
 
-func (command) Models(context.Context, string) (string, []backend.Model, error) { return "", nil, nil }
+func (command) Models(context.Context, string) ([]backend.Model, error) { return nil, nil }
 
 func (c command) Inspect(ctx context.Context) backend.Inspection {
 	_, err := c.Plan(ctx, backend.Request{})

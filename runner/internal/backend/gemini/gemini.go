@@ -17,13 +17,13 @@ import (
 type gemini struct{ backend.Program }
 
 // New returns the back end that a config table describes.
-func New(_ config.Config, name string, table config.Backend) (backend.Backend, error) {
+func New(_ config.Config, name string, table config.Backend) backend.Backend {
 	p := backend.Program{
 		Bin: "gemini", Install: "npm install -g @google/gemini-cli",
 		SignIn: "Run gemini in a terminal to sign in, or set GEMINI_API_KEY",
 		Lacks:  []string{"effort", "mode", "agent", "project", "max_tokens"},
 	}.Configured(name, table)
-	return headless.New(p, gemini{p}), nil
+	return headless.New(p, gemini{p})
 }
 
 func (g gemini) Invoke(r backend.Request) (headless.Invocation, error) {

@@ -34,12 +34,12 @@ type api struct {
 }
 
 // New returns the back end that a config table describes.
-func New(c config.Config, name string, table config.Backend) (backend.Backend, error) {
+func New(c config.Config, name string, table config.Backend) backend.Backend {
 	p := backend.Program{
 		SignIn: "Set GEMINI_API_KEY to a valid key",
 		Lacks:  []string{"agent", "project", "add_dirs", "allow_commands", "sandbox", "auto_approve", "max_tokens"},
 	}
-	return api{p.Configured(name, table), store.New(c)}, nil
+	return api{p.Configured(name, table), store.New(c)}
 }
 
 func (a api) Plan(_ context.Context, r backend.Request) (backend.Plan, error) {
@@ -103,9 +103,9 @@ func (a api) Run(ctx context.Context, r backend.Request, host backend.Host) back
 	return outcome
 }
 
-func (a api) Models(ctx context.Context, _ string) (listing string, models []backend.Model, err error) {
+func (a api) Models(ctx context.Context, _ string) (models []backend.Model, err error) {
 	if _, err := a.Locate(); err != nil {
-		return "", nil, err
+		return nil, err
 	}
 	ctx, stop := context.WithTimeout(ctx, 30*time.Second)
 	defer stop()
@@ -121,7 +121,7 @@ func (a api) Models(ctx context.Context, _ string) (listing string, models []bac
 		read := func(r io.Reader) error { return json.NewDecoder(r).Decode(&page) }
 		path := "/models?pageSize=1000&pageToken=" + url.QueryEscape(token)
 		if err := a.call(ctx, http.MethodGet, path, nil, read); err != nil {
-			return "", nil, fmt.Errorf("%s: %s", a.Name, a.redact(err))
+			return nil, fmt.Errorf("%s: %s", a.Name, a.redact(err))
 		}
 		for _, m := range page.Models {
 			if slices.Contains(m.Methods, "generateContent") {
@@ -129,13 +129,13 @@ func (a api) Models(ctx context.Context, _ string) (listing string, models []bac
 			}
 		}
 		if token = page.Next; token == "" {
-			return backend.Listing(models), models, nil
+			return models, nil
 		}
 	}
 }
 
 func (a api) Inspect(ctx context.Context) backend.Inspection {
-	_, _, err := a.Models(ctx, "")
+	_, err := a.Models(ctx, "")
 	return backend.Inspection{Found: !errors.Is(err, backend.ErrNotInstalled), Credential: a.credential()}.
 		WithListing(err)
 }

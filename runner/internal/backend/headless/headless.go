@@ -22,6 +22,7 @@ type Dialect interface {
 	Invoke(r backend.Request) (Invocation, error)
 	// Start prepares what the agent needs, sends its first input and returns the reader of its output.
 	Start(ctx context.Context, t *Turn) (Reader, error)
+	Locate() (string, error)
 	Models(ctx context.Context, dir string) ([]backend.Model, error)
 	Agents(ctx context.Context, dir string) (string, error)
 	// InspectAccount fills in the credential and the sign-in of a program that was found and runs.
@@ -110,7 +111,7 @@ func (a agent) invoke(r backend.Request) (Invocation, error) {
 	if err != nil {
 		return call, err
 	}
-	path, err := a.program.Locate()
+	path, err := a.Locate()
 	call.Argv = slices.Concat([]string{path}, call.Args, a.program.Args)
 	return call, err
 }
@@ -156,11 +157,6 @@ func (a agent) Run(ctx context.Context, r backend.Request, host backend.Host) ba
 	return turn.Outcome(&exit)
 }
 
-func (a agent) Models(ctx context.Context, dir string) (string, []backend.Model, error) {
-	models, err := a.Dialect.Models(ctx, dir)
-	return backend.Listing(models), models, err
-}
-
 func (a agent) Inspect(ctx context.Context) backend.Inspection {
 	found := a.program.Inspect(ctx)
 	if found.Problem == nil {
@@ -168,5 +164,3 @@ func (a agent) Inspect(ctx context.Context) backend.Inspection {
 	}
 	return found
 }
-
-func (a agent) Locate() (string, error) { return a.program.Locate() }

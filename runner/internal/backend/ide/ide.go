@@ -27,12 +27,12 @@ type ide struct {
 }
 
 // New returns the back end that a config table describes.
-func New(c config.Config, name string, table config.Backend) (backend.Backend, error) {
+func New(c config.Config, name string, table config.Backend) backend.Backend {
 	p := backend.Program{
 		SignIn: "Sign in to the IDE, and check ANTIGRAVITY_CSRF if you set it",
 		Lacks:  []string{"effort", "mode", "agent", "project", "add_dirs", "sandbox", "confine"},
 	}.Configured(name, table)
-	return ide{p, table.Enabled, c.Path, config.Resolve(filepath.Join(c.Home, "worktrees")), runningServers}, nil
+	return ide{p, table.Enabled, c.Path, config.Resolve(filepath.Join(c.Home, "worktrees")), runningServers}
 }
 
 // Locate only says whether the back end is enabled.
@@ -84,13 +84,12 @@ func (i ide) Run(ctx context.Context, r backend.Request, host backend.Host) back
 }
 
 // Models takes any of the user's IDEs if none has dir open: the account is the same.
-func (i ide) Models(ctx context.Context, dir string) (listing string, models []backend.Model, err error) {
+func (i ide) Models(ctx context.Context, dir string) ([]backend.Model, error) {
 	s, err := i.find(ctx, dir, "")
 	if s.url == "" {
-		return "", nil, err
+		return nil, err
 	}
-	models, err = s.models(ctx)
-	return backend.Listing(models), models, err
+	return s.models(ctx)
 }
 
 func (s server) models(ctx context.Context) (models []backend.Model, err error) {
@@ -149,7 +148,7 @@ func choose(models []backend.Model, wanted string) (string, error) {
 }
 
 func (i ide) Inspect(ctx context.Context) backend.Inspection {
-	_, _, err := i.Models(ctx, "")
+	_, err := i.Models(ctx, "")
 	return backend.Inspection{Found: i.enabled && !errors.Is(err, backend.ErrNotInstalled), Credential: credential}.
 		WithListing(err)
 }

@@ -23,13 +23,13 @@ type opencode struct {
 }
 
 // New returns the back end that a config table describes.
-func New(_ config.Config, name string, table config.Backend) (backend.Backend, error) {
+func New(_ config.Config, name string, table config.Backend) backend.Backend {
 	p := backend.Program{
 		Bin: "opencode", Install: "npm install -g opencode-ai",
 		SignIn: "Run opencode auth login in a terminal, then try again",
 		Lacks:  []string{"mode", "project", "sandbox"},
 	}.Configured(name, table)
-	return headless.New(p, opencode{p, cmp.Or(table.Aliases[table.Model], table.Model)}), nil
+	return headless.New(p, opencode{p, cmp.Or(table.Aliases[table.Model], table.Model)})
 }
 
 func (o opencode) Invoke(r backend.Request) (headless.Invocation, error) {

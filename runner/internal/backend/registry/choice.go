@@ -32,7 +32,7 @@ func (ch *Chooser) Choose(
 	mayBeLabel := r.Model != strings.ToLower(r.Model) || strings.Contains(r.Model, " ")
 	hasVariant := kind == "opencode" && r.Effort != ""
 	if _, asked := ch.models[name]; !asked && (mayBeLabel || hasVariant) {
-		_, ch.models[name], _ = agent.Models(ctx, dir)
+		ch.models[name], _ = agent.Models(ctx, dir)
 	}
 	models := ch.models[name]
 	i := slices.IndexFunc(models, func(m backend.Model) bool { return m.ID == r.Model })

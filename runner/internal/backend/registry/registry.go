@@ -45,7 +45,7 @@ type Traits struct {
 
 // types has one line for each type of back end.
 var types = map[string]struct {
-	build  func(config.Config, string, config.Backend) (backend.Backend, error)
+	build  func(config.Config, string, config.Backend) backend.Backend
 	traits Traits
 }{
 	"agy":        {agy.New, Traits{PromptBytes: 110_000, Agent: agentconfig.Agy}},
@@ -88,7 +88,7 @@ func Open(c config.Config, name, exec string) (backend.Backend, error) {
 	if err := checkTable(kind, table); err != nil {
 		return nil, err
 	}
-	return registered.build(c, name, table)
+	return registered.build(c, name, table), nil
 }
 
 // Split takes "name" or "name:model" apart. A model may hold colons of its own.
@@ -131,10 +131,10 @@ func Advise(c config.Config, err error) error {
 	}
 	others := slices.DeleteFunc(Names(c), func(other string) bool {
 		agent, err := Open(c, other, "")
-		program, hasProgram := agent.(interface{ Locate() (string, error) })
-		if hasProgram {
-			_, err = program.Locate()
+		if err != nil {
+			return true
 		}
+		_, err = agent.Locate()
 		return err != nil
 	})
 	if len(others) == 0 {
