@@ -99,9 +99,6 @@ func (t *Recorder) Spend(usage task.Usage) {
 	t.speech = nil
 }
 
-// SpendTotal is Spend for a count that covers the whole conversation.
-func (t *Recorder) SpendTotal(total task.Usage) { t.Spend(t.host.UsageSinceLast(total)) }
-
 // Recount takes a total for the whole conversation, which replaces the sum of the steps in the outcome.
 func (t *Recorder) Recount(total task.Usage) {
 	if total.TotalTokens > 0 {

@@ -63,10 +63,17 @@ func (a agent) Plan(_ context.Context, r backend.Request) (backend.Plan, error) 
 }
 
 func (a agent) Run(ctx context.Context, r backend.Request, host backend.Host) backend.Outcome {
-	c, err := a.clientFor(ctx, r, host)
+	plan, err := a.Plan(ctx, r)
 	if err != nil {
 		return backend.Failure(task.SetupFailed, err)
 	}
+	setup, err := a.prepare(ctx, r)
+	if err != nil {
+		return backend.Failure(task.SetupFailed, err)
+	}
+	a.Args, a.Env = plan.Argv[1:], slices.Concat(a.Env, setup.Env)
+	c := newClient(a, r, host, setup.Credential)
+	c.recorder.Warn(setup.Warnings...)
 	outcome := c.outcome(c.connect(ctx, c.converse))
 	outcome.EditDenials(func(d *task.DeniedAction) { d.AddDirs = nil }) // few agents take more folders
 	return outcome
@@ -76,7 +83,8 @@ func (a agent) Run(ctx context.Context, r backend.Request, host backend.Host) ba
 func (a agent) Models(ctx context.Context, dir string) (models []backend.Model, err error) {
 	ctx, stop := context.WithTimeout(ctx, 30*time.Second)
 	defer stop()
-	c := newClient(a, backend.Request{Policy: policy.Policy{Dir: dir, Root: dir, ReadOnly: true}}, bareHost{dir}, "")
+	r := backend.Request{Policy: policy.Policy{Dir: dir, Root: dir, ReadOnly: true}}
+	c := newClient(a, r, bareHost{dir: dir}, "")
 	exit, err := c.connect(ctx, func(ctx context.Context) error {
 		s, err := c.open(ctx)
 		models = s.models()
@@ -88,14 +96,13 @@ func (a agent) Models(ctx context.Context, dir string) (models []backend.Model, 
 	return models, err
 }
 
-// A bareHost runs an agent outside any task.
-type bareHost struct{ dir string }
+// A bareHost runs an agent outside any task. It has only the methods that opening a session calls.
+type bareHost struct {
+	backend.Host
+	dir string
+}
 
-func (bareHost) Emit(backend.Event)                         {}
-func (bareHost) Files(context.Context) []string             { return nil }
-func (bareHost) CarryOn(task.DeniedAction) (string, bool)   { return "", false }
-func (bareHost) StartTimeLimits() (active, stop func())     { return func() {}, func() {} }
-func (bareHost) UsageSinceLast(total task.Usage) task.Usage { return total }
+func (bareHost) Emit(backend.Event) {}
 
 func (h bareHost) Exec(ctx context.Context, p backend.Process) (proc.Exit, error) {
 	env := slices.Concat(worktree.Environ(), []string{"PWD=" + h.dir}, p.Env)

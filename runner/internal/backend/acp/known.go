@@ -47,15 +47,6 @@ func (a agent) stateDirs() []string {
 	return a.UsualDirs()
 }
 
-// refuseUntrusted refuses a repository with untrusted hooks or MCP servers, since the protocol cannot turn
-// those off. OpenCode can, except for plugins.
-func (a agent) refuseUntrusted(r backend.Request) error {
-	if a.kind == agentconfig.OpenCode {
-		return opencode.Refusal(a.Program, r)
-	}
-	return r.RepoConfig.For(a.kind).Refusal(a.Name)
-}
-
 func (a agent) credential() string {
 	switch a.kind {
 	case agentconfig.Agy:
@@ -66,29 +57,24 @@ func (a agent) credential() string {
 	return "the agent's own choice"
 }
 
-// clientFor sets OpenCode and the Gemini CLI to ask, where they would otherwise just act.
-func (a agent) clientFor(ctx context.Context, r backend.Request, host backend.Host) (*client, error) {
-	if err := a.refuseUntrusted(r); err != nil {
-		return nil, err
-	}
-	setup := opencode.Setup{Credential: a.credential()}
-	var err error
+// prepare sets OpenCode and the Gemini CLI to ask, where they would otherwise just act.
+func (a agent) prepare(ctx context.Context, r backend.Request) (opencode.Setup, error) {
 	switch a.kind {
 	case agentconfig.OpenCode:
-		setup, err = opencode.Prepare(ctx, a.Program, r, true)
+		return opencode.Prepare(ctx, a.Program, r, true)
 	case agentconfig.Gemini:
-		setup.Env, err = gemini.TrustEnv(r), gemini.WritePolicy(a.Program, r, true)
+		return opencode.Setup{Env: gemini.TrustEnv(r), Credential: a.credential()}, gemini.WritePolicy(a.Program, r, true)
 	}
-	if err != nil {
-		return nil, err
+	return opencode.Setup{Credential: a.credential()}, nil
+}
+
+// refuseUntrusted refuses a repository with untrusted hooks or MCP servers, since the protocol cannot turn
+// those off. OpenCode can, except for plugins.
+func (a agent) refuseUntrusted(r backend.Request) error {
+	if a.kind == agentconfig.OpenCode {
+		return opencode.Refusal(a.Program, r)
 	}
-	if a.Args, err = a.argsFor(r); err != nil {
-		return nil, err
-	}
-	a.Env = slices.Concat(a.Env, setup.Env)
-	c := newClient(a, r, host, setup.Credential)
-	c.recorder.Warn(setup.Warnings...)
-	return c, nil
+	return r.RepoConfig.For(a.kind).Refusal(a.Name)
 }
 
 // argsFor adds the policy's flags for the Gemini CLI itself, but not for an adapter, which may reject them.

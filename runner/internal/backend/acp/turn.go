@@ -70,7 +70,7 @@ func (c *client) finish(reply promptReply) *task.DeniedAction {
 	c.prompted = false
 	c.recorder.Spend(reply.usage())
 	if c.cost > 0 {
-		c.recorder.SpendTotal(task.Usage{CostUSD: c.cost})
+		c.recorder.Spend(c.host.UsageSinceLast(task.Usage{CostUSD: c.cost}))
 	}
 	c.recorder.Finish()
 	if c.failure != "" {

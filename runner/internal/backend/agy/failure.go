@@ -1,7 +1,6 @@
 package agy
 
 import (
-	"encoding/json"
 	"strconv"
 	"strings"
 
@@ -16,17 +15,6 @@ type apiError struct {
 	Status string `json:"status"`
 	Code   int    `json:"error_code"`
 	Kind   string `json:"code_kind"`
-}
-
-// parseAPIError returns nil for any other line of stderr.
-func parseAPIError(line string) *apiError {
-	encoded, found := strings.CutPrefix(line, "AGY_ERROR: ")
-	if !found {
-		return nil
-	}
-	e := &apiError{}
-	_ = json.Unmarshal([]byte(encoded), e)
-	return e
 }
 
 // httpStatuses has the equivalent of each gRPC status but UNKNOWN.

@@ -88,35 +88,29 @@ func effortFor(r backend.Request, withDefault bool) (string, error) {
 }
 
 func (c cli) setPermissions(call *invocation, r backend.Request, user userSettings) error {
-	if c.has("settings") {
+	switch {
+	case c.has("settings"):
 		call.settings = user.flagWith(settingsFor(r.Policy, r.Sandbox, user.Permissions))
 		call.Set("settings", settingsPath(r))
-	} else if err := setWithoutSettings(call, r); err != nil {
-		return err
+	case len(r.AllowCommands) > 0:
+		return task.Invalid("allow_commands", "this agy has no --settings flag; update it").
+			Give("auto_approve", "true", "to allow every command")
+	default: // this agy is too old to take rules
+		call.Guard = task.GuardAudit // plan mode does not stop every write
+		call.Set("add-dir", r.AddDirs...)
+		if !r.AutoApprove {
+			call.Warnings = append(call.Warnings,
+				"this agy has no --settings flag, so it can be allowed no command, not even to list or search; update it")
+		}
+		if r.ReadOnly {
+			call.Set("mode", "plan")
+		}
 	}
 	if !r.ReadOnly {
 		call.Set("mode", cmp.Or(r.Mode, "accept-edits"))
 	}
 	if r.AutoApprove && (!r.ReadOnly || !c.has("settings")) {
 		call.Args = append(call.Args, "--dangerously-skip-permissions")
-	}
-	return nil
-}
-
-// setWithoutSettings does what it can for an agy that is too old to take rules.
-func setWithoutSettings(call *invocation, r backend.Request) error {
-	if len(r.AllowCommands) > 0 {
-		return task.Invalid("allow_commands", "this agy has no --settings flag; update it").
-			Give("auto_approve", "true", "to allow every command")
-	}
-	call.Guard = task.GuardAudit // plan mode does not stop every write
-	call.Set("add-dir", r.AddDirs...)
-	if !r.AutoApprove {
-		call.Warnings = append(call.Warnings,
-			"this agy has no --settings flag, so it can be allowed no command, not even to list or search; update it")
-	}
-	if r.ReadOnly {
-		call.Set("mode", "plan")
 	}
 	return nil
 }

@@ -34,7 +34,7 @@ func each(argument string) string { return "(?: +" + argument + ")*" }
 // commandPatterns match the commands that a task may run.
 func commandPatterns(p policy.Policy) (patterns []string) {
 	for _, prefix := range p.Prefixes() {
-		patterns = append(patterns, prefixPattern(prefix))
+		patterns = append(patterns, regexp.QuoteMeta(prefix)+each(piece+"+")+harmlessRedirections)
 	}
 	for _, line := range p.ExactLines() {
 		patterns = append(patterns, regexp.QuoteMeta(line))
@@ -49,10 +49,6 @@ func commandPatterns(p policy.Policy) (patterns []string) {
 // matches a line that ends in a separator, which is harmless.
 func chainOf(commands []string) string {
 	return "(?:" + either(commands...) + `(?: *(?:\|\|?|&&|;) *|$))+`
-}
-
-func prefixPattern(prefix string) string {
-	return regexp.QuoteMeta(prefix) + each(piece+"+") + harmlessRedirections
 }
 
 func builtInPattern(b policy.BuiltIn, root string) string {

@@ -82,19 +82,16 @@ const (
 	wordEnd      = `(?:[\s;&|)].*)?`
 )
 
-// namesOf matches the names of some of the built-in commands.
-func namesOf(chosen func(policy.BuiltIn) bool) string {
+// builtInNames matches the names of the built-in commands, or only of those that change files.
+func builtInNames(onlyChanging bool) string {
 	var names []string
 	for _, b := range (policy.Policy{Worktree: true}).BuiltIns() {
-		if chosen(b) {
+		if b.Paths || !onlyChanging {
 			names = append(names, b.NamePattern())
 		}
 	}
 	return either(names...)
 }
-
-func anyBuiltIn(policy.BuiltIn) bool     { return true }
-func changesFiles(b policy.BuiltIn) bool { return b.Paths }
 
 // loopholes match the harmful lines that agy's allow rules would let through.
 func loopholes(root string) []string {
@@ -113,7 +110,7 @@ func redirectionIntoFile() string {
 
 // builtInWithVariable matches "GIT_PAGER=program git log" and "env -C / rm file".
 func builtInWithVariable() string {
-	return commandStart + wrappers + `(?:env|\w+=\S*)\s(?:[^;&|]*\s)?` + namesOf(anyBuiltIn) + wordEnd
+	return commandStart + wrappers + `(?:env|\w+=\S*)\s(?:[^;&|]*\s)?` + builtInNames(false) + wordEnd
 }
 
 // fileCommandAfterLeaving matches "cd .. && rm file", since agy allows every cd. It does not
@@ -126,7 +123,7 @@ func fileCommandAfterLeaving(root string) string {
 		`[ \t]+/`+differingFrom(strings.TrimPrefix(root, "/"), `[^/\s;&|]`),
 		`[ \t][^;&|\n]*(?:\.\.|\.git|[$'"\\<>*?[{])`,
 	)
-	return commandStart + `cd` + leaving + `(?:.*[;&|({\n])?\s*` + wrappers + namesOf(changesFiles) + `\s.*`
+	return commandStart + `cd` + leaving + `(?:.*[;&|({\n])?\s*` + wrappers + builtInNames(true) + `\s.*`
 }
 
 // differingFrom matches up to the first character that differs from literal, or literal and then after.
@@ -165,10 +162,7 @@ func deniedFiles(p policy.Policy, userDeny []string) (rules []string) {
 		if match == nil {
 			continue
 		}
-		programs := namesOf(changesFiles)
-		if match[1] == "read_file" {
-			programs = namesOf(anyBuiltIn)
-		}
+		programs := builtInNames(match[1] == "write_file")
 		arguments := wordEnd
 		if match[2] != "*" {
 			arguments = `\s(?:[^;&|]*[\s/'"=<:])?` + spellings(p, match[2]) + `(?:[\s/'";&|)*?].*)?`

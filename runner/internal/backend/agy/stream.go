@@ -141,7 +141,11 @@ func (s *stream) readStderr(line string) {
 	if strings.TrimSpace(line) == "" {
 		return
 	}
-	s.lastStderr, s.apiError = text.Head(line, 1000), cmp.Or(parseAPIError(line), s.apiError)
+	if encoded, found := strings.CutPrefix(line, "AGY_ERROR: "); found {
+		s.apiError = &apiError{}
+		_ = json.Unmarshal([]byte(encoded), s.apiError)
+	}
+	s.lastStderr = text.Head(line, 1000)
 	if errorLine().MatchString(s.lastStderr) {
 		s.errorLines.Add(s.lastStderr + "\n")
 	}
@@ -162,7 +166,8 @@ func (s *stream) open(conversation string, facts ...string) {
 
 func (s *stream) step(w wireStep) {
 	const remembered = 4096
-	if w.isTool() || w.Type == "agent_response" {
+	step, isTool := w.describe()
+	if isTool || w.Type == "agent_response" {
 		s.releaseSilent()
 	}
 	ended, started := s.ended[w.Index]
@@ -170,7 +175,11 @@ func (s *stream) step(w wireStep) {
 		if len(s.ended) >= remembered {
 			clear(s.ended)
 		}
-		s.start(w)
+		if isTool {
+			s.last[step.Kind] = step
+			s.answer = text.Recent{Limit: backend.MaxAnswer} // text before a tool call is not the answer
+		}
+		s.emit(step)
 	}
 	if w.TextDelta != "" {
 		if w.Type == "agent_response" {
@@ -181,17 +190,16 @@ func (s *stream) step(w wireStep) {
 	ends := !ended && (w.State == "DONE" || w.State == "ERROR")
 	s.ended[w.Index] = ended || ends
 	if ends {
-		s.end(w)
+		s.end(w, step)
 	}
 }
 
-func (s *stream) end(w wireStep) {
+func (s *stream) end(w wireStep, step backend.StepStart) {
 	end := backend.StepEnd{
 		ID: w.Index, Failed: w.State == "ERROR", Output: cmp.Or(w.Tool.Error.Message, w.Tool.Output, w.subAgents()),
 		Seconds: w.Seconds, Usage: withCached(w.Usage),
 	}
 	s.usage.Add(end.Usage)
-	step := w.describe()
 	if by := backend.DeniedBy(w.Tool.Error.Message); end.Failed && by != "" {
 		end.Refused = true
 		switch line := step.Target; {
@@ -226,30 +234,15 @@ func (s *stream) releaseSilent() {
 	}
 }
 
-func (w wireStep) describe() backend.StepStart {
-	start := backend.StepStart{Kind: task.PhaseStep, Label: cmp.Or(w.Type, "unknown")}
-	if w.isTool() {
-		p := w.Tool.Parameters
-		target := cmp.Or(p.CommandLine, p.TargetFile, p.AbsolutePath, p.Path, p.DirectoryPath, p.URL, p.Query, p.Pattern)
-		start = backend.DescribeTool(cmp.Or(w.ToolName, w.Tool.Name), target)
+func (w wireStep) describe() (step backend.StepStart, isTool bool) {
+	tool, p := cmp.Or(w.ToolName, w.Tool.Name), w.Tool.Parameters
+	if tool == "" || tool == "finish" {
+		return backend.StepStart{ID: w.Index, Kind: task.PhaseStep, Label: cmp.Or(w.Type, "unknown")}, false
 	}
-	start.ID = w.Index
-	return start
-}
-
-func (w wireStep) isTool() bool {
-	tool := cmp.Or(w.ToolName, w.Tool.Name)
-	return tool != "" && tool != "finish"
-}
-
-func (s *stream) start(w wireStep) {
-	start := w.describe()
-	if w.isTool() {
-		s.last[start.Kind] = start
-		// Text before a tool call is not the answer.
-		s.answer = text.Recent{Limit: backend.MaxAnswer}
-	}
-	s.emit(start)
+	step = backend.DescribeTool(tool,
+		cmp.Or(p.CommandLine, p.TargetFile, p.AbsolutePath, p.Path, p.DirectoryPath, p.URL, p.Query, p.Pattern))
+	step.ID = w.Index
+	return step, true
 }
 
 func (s *stream) say(step int, delta string) {

@@ -33,8 +33,7 @@ type sandbox struct {
 // setPermissions has Claude Code ask Coppice about whatever its own rules do not settle.
 // The user's deny rules and hooks come first, so no answer can override them.
 func (c claude) setPermissions(call *headless.Invocation, r backend.Request) error {
-	var s settings
-	s.Sandbox = sandbox{Enabled: r.Sandbox, FailIfUnavailable: r.Sandbox}
+	s := settings{Sandbox: sandbox{Enabled: r.Sandbox, FailIfUnavailable: r.Sandbox}}
 	// The worktree tools would work in the user's checkout, and the others wait for a person.
 	call.Set("disallowed-tools",
 		"EnterWorktree,ExitWorktree,Agent(isolation:worktree),EnterPlanMode,ExitPlanMode,AskUserQuestion")
@@ -88,10 +87,9 @@ const shellTool = "Bash"
 
 // A controlRequest asks whether a tool may run.
 type controlRequest struct {
-	Subtype   string            `json:"subtype"`
-	Tool      string            `json:"tool_name,omitempty"`
-	ToolUseID string            `json:"tool_use_id,omitempty"`
-	Input     backend.ToolInput `json:"input,omitzero"`
+	Tool      string            `json:"tool_name"`
+	ToolUseID string            `json:"tool_use_id"`
+	Input     backend.ToolInput `json:"input"`
 }
 
 type controlResponse struct {

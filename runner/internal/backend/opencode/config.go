@@ -26,8 +26,6 @@ type resolvedConfig struct {
 			Key string `json:"apiKey"`
 		} `json:"options"`
 	} `json:"provider"`
-	// projectDenials are those of a project's config that OpenCode was told to leave out.
-	projectDenials rules
 }
 
 // resolveConfig asks OpenCode for its config, which it merges from eight sources. Plugins are not loaded.

@@ -64,10 +64,9 @@ func Prepare(ctx context.Context, p backend.Program, r backend.Request, asks boo
 	if err != nil {
 		return s, err
 	}
-	user.projectDenials = fromProject
 	s.Credential = user.credential(p, r.Model)
 	if asks || !r.AutoApprove {
-		if err := setAgent(content, r, user, asks); err != nil {
+		if err := setAgent(content, r, user, fromProject, asks); err != nil {
 			return s, fmt.Errorf("add Coppice's rules to the config of %s: %w", p.Name, err)
 		}
 	}
@@ -93,7 +92,7 @@ func (o object) child(key string) (object, error) {
 	return child, nil
 }
 
-func setAgent(content object, r backend.Request, user resolvedConfig, asks bool) error {
+func setAgent(content object, r backend.Request, user resolvedConfig, fromProject rules, asks bool) error {
 	name := cmp.Or(r.Agent, ownAgent)
 	agents, err := content.child("agent")
 	if err != nil {
@@ -107,7 +106,7 @@ func setAgent(content object, r backend.Request, user resolvedConfig, asks bool)
 		agent["mode"] = text.JSON("primary")
 	}
 	// Coppice's own agent replaces OpenCode's "build", so it gets the user's rules for that agent.
-	ofAgent := slices.Concat(user.Agents[cmp.Or(r.Agent, "build")].Permission, user.projectDenials)
+	ofAgent := slices.Concat(user.Agents[cmp.Or(r.Agent, "build")].Permission, fromProject)
 	ours := rulesFor(r.Policy, slices.Concat(user.Permission, ofAgent), asks)
 	agent["permission"] = text.JSON(slices.Concat(ofAgent, ours))
 	agents[name] = text.JSON(agent)
