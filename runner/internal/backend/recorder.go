@@ -191,11 +191,7 @@ func (t *Recorder) Recovered() {
 	}
 }
 
-// Warn adds warnings to the result, each once.
+// Warn adds warnings to the result, unless one repeats the last.
 func (t *Recorder) Warn(warnings ...string) {
-	for _, warning := range warnings {
-		if !slices.Contains(t.warnings, warning) {
-			t.warnings = append(t.warnings, warning)
-		}
-	}
+	t.warnings = slices.Compact(append(t.warnings, warnings...))
 }

@@ -63,7 +63,7 @@ type userMessage struct {
 	} `json:"message"`
 }
 
-func (claude) Start(_ context.Context, t *headless.Turn) (headless.Reader, error) {
+func (claude) Start(_ context.Context, t *headless.Turn) (headless.Reader[event], error) {
 	prompt := userMessage{Type: "user", Verbatim: true}
 	prompt.Message.Role, prompt.Message.Content = "user", t.Request.Message(t.Request.Advice())
 	t.Send(json.RawMessage(hello), prompt)

@@ -99,11 +99,7 @@ type reader struct {
 	listed map[string]bool
 }
 
-func (r *reader) Event(line []byte) error {
-	var e event
-	if err := headless.Decode(line, &e); err != nil {
-		return err
-	}
+func (r *reader) Event(e event) {
 	switch e.Type + "/" + e.Subtype {
 	case "system/init":
 		r.Open(e.SessionID, r.account.credential(), "model="+e.Model)
@@ -123,7 +119,6 @@ func (r *reader) Event(line []byte) error {
 	if e.Type == "result" {
 		r.result(e)
 	}
-	return nil
 }
 
 func (r *reader) assistant(e event) {

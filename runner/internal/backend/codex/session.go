@@ -70,7 +70,7 @@ type session struct {
 	reconnects int
 }
 
-func (c codex) Start(_ context.Context, t *headless.Turn) (headless.Reader, error) {
+func (c codex) Start(_ context.Context, t *headless.Turn) (headless.Reader[incoming], error) {
 	s := &session{Turn: t, codex: c, counted: map[string]int{}, changes: map[string][]change{}}
 	var err error
 	if s.config, err = c.readConfig(); err != nil {
@@ -84,11 +84,7 @@ func (c codex) Start(_ context.Context, t *headless.Turn) (headless.Reader, erro
 	return s, nil
 }
 
-func (s *session) Event(line []byte) error {
-	var m incoming
-	if err := headless.Decode(line, &m); err != nil {
-		return err
-	}
+func (s *session) Event(m incoming) {
 	method := strings.Trim(string(m.ID), `"`)
 	switch {
 	case m.Method != "" && m.ID != nil:
@@ -100,7 +96,6 @@ func (s *session) Event(line []byte) error {
 	default:
 		s.next(method, m.Result)
 	}
-	return nil
 }
 
 // next sends what follows the reply to method.

@@ -46,11 +46,7 @@ type reader struct {
 	failure *string
 }
 
-func (r *reader) Event(line []byte) error {
-	var e event
-	if err := headless.Decode(line, &e); err != nil {
-		return err
-	}
+func (r *reader) Event(e event) {
 	switch e.Type {
 	case "init":
 		r.Open(e.SessionID, r.credential, "model="+e.Model)
@@ -85,7 +81,6 @@ func (r *reader) Event(line []byte) error {
 			r.failure = &e.Error.Message
 		}
 	}
-	return nil
 }
 
 var outsideWorkspace = text.Pattern(`not in workspace|outside the allowed workspace`)

@@ -63,7 +63,7 @@ func (g gemini) Invoke(r backend.Request) (headless.Invocation, error) {
 	return call, err
 }
 
-func (g gemini) Start(_ context.Context, t *headless.Turn) (headless.Reader, error) {
+func (g gemini) Start(_ context.Context, t *headless.Turn) (headless.Reader[event], error) {
 	if err := WritePolicy(g.Program, t.Request, false); err != nil {
 		return nil, err
 	}

@@ -16,12 +16,12 @@ import (
 	"github.com/coppice/coppice/runner/text"
 )
 
-// A Dialect knows one agent's flags and events.
-type Dialect interface {
+// A Dialect knows one agent's flags, and its events, which have the type E.
+type Dialect[E any] interface {
 	// Invoke returns how to start a turn, or refuses an argument by name.
 	Invoke(r backend.Request) (Invocation, error)
 	// Start prepares what the agent needs, sends its first input and returns the reader of its output.
-	Start(ctx context.Context, t *Turn) (Reader, error)
+	Start(ctx context.Context, t *Turn) (Reader[E], error)
 	Locate() (string, error)
 	Models(ctx context.Context, dir string) ([]backend.Model, error)
 	Agents(ctx context.Context, dir string) (string, error)
@@ -47,9 +47,8 @@ func (i *Invocation) Set(flag string, values ...string) {
 }
 
 // A Reader takes an agent's output, line by line.
-type Reader interface {
-	// Event returns an error for a line that is no event.
-	Event(line []byte) error
+type Reader[E any] interface {
+	Event(E)
 	Stderr(line string)
 }
 
@@ -95,15 +94,15 @@ func Decode(line []byte, event any) error {
 	return err
 }
 
-type agent struct {
-	Dialect
+type agent[E any] struct {
+	Dialect[E]
 	program backend.Program
 }
 
 // New returns the back end that runs a program.
-func New(p backend.Program, d Dialect) backend.Backend { return agent{d, p} }
+func New[E any](p backend.Program, d Dialect[E]) backend.Backend { return agent[E]{d, p} }
 
-func (a agent) invoke(r backend.Request) (Invocation, error) {
+func (a agent[E]) invoke(r backend.Request) (Invocation, error) {
 	if err := a.program.Check(r); err != nil {
 		return Invocation{}, err
 	}
@@ -116,13 +115,13 @@ func (a agent) invoke(r backend.Request) (Invocation, error) {
 	return call, err
 }
 
-func (a agent) Plan(_ context.Context, r backend.Request) (backend.Plan, error) {
+func (a agent[E]) Plan(_ context.Context, r backend.Request) (backend.Plan, error) {
 	call, err := a.invoke(r)
 	call.Warnings = nil // Run reports them, for the folder as it is by then
 	return call.Plan, err
 }
 
-func (a agent) Run(ctx context.Context, r backend.Request, host backend.Host) backend.Outcome {
+func (a agent[E]) Run(ctx context.Context, r backend.Request, host backend.Host) backend.Outcome {
 	call, err := a.invoke(r)
 	if err != nil {
 		return backend.Failure(task.SetupFailed, err)
@@ -141,9 +140,13 @@ func (a agent) Run(ctx context.Context, r backend.Request, host backend.Host) ba
 	exit, err := host.Exec(ctx, backend.Process{
 		Argv: call.Argv, Env: slices.Concat(a.program.Env, call.Env, turn.Env), Stdin: stdin,
 		Output: func(line proc.Line) {
-			if line.Stderr {
+			var event E
+			switch {
+			case line.Stderr:
 				reader.Stderr(line.Text)
-			} else if reader.Event([]byte(line.Text)) != nil {
+			case Decode([]byte(line.Text), &event) == nil:
+				reader.Event(event)
+			default:
 				turn.Note(line.Text)
 			}
 		},
@@ -157,7 +160,7 @@ func (a agent) Run(ctx context.Context, r backend.Request, host backend.Host) ba
 	return turn.Outcome(&exit)
 }
 
-func (a agent) Inspect(ctx context.Context) backend.Inspection {
+func (a agent[E]) Inspect(ctx context.Context) backend.Inspection {
 	found := a.program.Inspect(ctx)
 	if found.Problem == nil {
 		found.Problem = a.InspectAccount(ctx, &found)

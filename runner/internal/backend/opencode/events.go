@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/backend"
-	"github.com/coppice/coppice/runner/internal/backend/headless"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
 )
@@ -62,11 +61,7 @@ func DeniedBy(message, output string) task.Denier {
 	return backend.DeniedBy(message)
 }
 
-func (r reader) Event(line []byte) error {
-	var e event
-	if err := headless.Decode(line, &e); err != nil {
-		return err
-	}
+func (r reader) Event(e event) {
 	r.Recovered()
 	if e.SessionID != "" {
 		r.Open(e.SessionID, r.credential)
@@ -105,7 +100,6 @@ func (r reader) Event(line []byte) error {
 		words := cmp.Or(e.Error.Data.Message, e.Error.Name)
 		r.Fail(cmp.Or(reasons[e.Error.Name], backend.Classify(e.Error.Data.Status, words)), words)
 	}
-	return nil
 }
 
 // lacksFolder finds Coppice's own rule, which add_dirs lifts, among those that a denial quotes.

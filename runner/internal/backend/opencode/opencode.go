@@ -57,7 +57,7 @@ func (o opencode) Invoke(r backend.Request) (headless.Invocation, error) {
 	return call, Refusal(o.Program, r)
 }
 
-func (o opencode) Start(ctx context.Context, t *headless.Turn) (headless.Reader, error) {
+func (o opencode) Start(ctx context.Context, t *headless.Turn) (headless.Reader[event], error) {
 	setup, err := Prepare(ctx, o.Program, t.Request, false)
 	if err != nil {
 		return nil, err
