@@ -26,12 +26,12 @@ func (r Request) Denial(s StepStart, by task.Denier) task.DeniedAction {
 	switch {
 	case s.Label == Run:
 		d.Action = CommandAction
-		if by == task.ByApproval {
+		if by == task.ByApproval && r.NoHintFor != "allow_commands" {
 			d.AllowCommands = text.Fit(r.Missing(s.Target), 500)
 		}
 	case s.Kind == task.ReadStep:
 		d.Action = ReadAction
-		if by == task.ByApproval && filepath.IsAbs(d.Target) && !r.MayRead(d.Target) {
+		if by == task.ByApproval && r.NoHintFor != "add_dirs" && filepath.IsAbs(d.Target) && !r.MayRead(d.Target) {
 			d.AddDirs = []string{filepath.Dir(d.Target)}
 		}
 	case s.Kind == task.WriteStep:

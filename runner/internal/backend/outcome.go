@@ -38,16 +38,6 @@ func (o Outcome) After(earlier Outcome) Outcome {
 	return o
 }
 
-// EditDenials applies edit to every denial. A back end uses it to remove hints that it cannot honour.
-func (o *Outcome) EditDenials(edit func(*task.DeniedAction)) {
-	for i := range o.Denied {
-		edit(&o.Denied[i])
-	}
-	if o.StoppedAt != nil {
-		edit(o.StoppedAt)
-	}
-}
-
 // Failure is the outcome of a turn that could not begin.
 func Failure(reason task.Reason, err error) Outcome {
 	if errors.Is(err, ErrNotInstalled) {

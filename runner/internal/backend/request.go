@@ -40,6 +40,8 @@ type Request struct {
 	WallLimit time.Duration
 	// MaxTokens can be enforced only on agents that report tokens as they go.
 	MaxTokens int
+	// NoHintFor is set by a back end to an argument that a denial must not suggest, since it would not help.
+	NoHintFor string
 }
 
 // Check refuses a request that uses an argument which the program lacks, and a read-only one that would

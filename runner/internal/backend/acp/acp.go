@@ -72,11 +72,10 @@ func (a agent) Run(ctx context.Context, r backend.Request, host backend.Host) ba
 		return backend.Failure(task.SetupFailed, err)
 	}
 	a.Args, a.Env = plan.Argv[1:], slices.Concat(a.Env, setup.Env)
+	r.NoHintFor = "add_dirs" // few agents take more folders
 	c := newClient(a, r, host, setup.Credential)
 	c.recorder.Warn(setup.Warnings...)
-	outcome := c.outcome(c.connect(ctx, c.converse))
-	outcome.EditDenials(func(d *task.DeniedAction) { d.AddDirs = nil }) // few agents take more folders
-	return outcome
+	return c.outcome(c.connect(ctx, c.converse))
 }
 
 // Models opens a session, since that is where an agent says what it offers.

@@ -78,6 +78,9 @@ func (c cli) attempt(
 			return backend.Failure(task.SetupFailed, err), false
 		}
 	}
+	if !c.has("settings") {
+		r.NoHintFor = "allow_commands"
+	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	s := newStream(r, Credential(c.Program), host.Emit, stop)
@@ -86,11 +89,7 @@ func (c cli) attempt(
 	if err != nil {
 		return backend.Failure(task.Crashed, fmt.Errorf("cannot start %s: %w", c.path, err)), false
 	}
-	outcome = s.outcome(exit)
-	if !c.has("settings") {
-		outcome.EditDenials(func(d *task.DeniedAction) { d.AllowCommands = nil })
-	}
-	return outcome, s.began
+	return s.outcome(exit), s.began
 }
 
 func (a agy) Models(ctx context.Context, dir string) (models []backend.Model, err error) {
