@@ -47,7 +47,6 @@ func TestMain(m *testing.M) {
 		_ = flag.Set(name, value)
 	}
 	flag.Parse()
-	preferMemory()
 	if err := runTests(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
@@ -70,6 +69,7 @@ func runTests(m *testing.M) error {
 			return err
 		}
 	}
+	preferMemory() // only now, because programs start faster from a disk's cache
 	m.Run()
 	return nil
 }
