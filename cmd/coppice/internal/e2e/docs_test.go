@@ -81,12 +81,25 @@ func TestTheManualsCommandsRun(t *testing.T) {
 
 func TestEveryCommandsHelpHasExamplesThatRun(t *testing.T) {
 	t.Parallel()
+	// The commands of a group share one world, since none spoils the examples of those after it.
+	groups := []string{
+		"list watch wait cancel diff path gc metrics",
+		"digest brainstorm setup doctor serve trust models agents version completion",
+	}
+	page, examples := manual(t)["../../../../docs/cli.md"], map[string]string{}
 	for _, cmd := range append(commands.Commands().Commands(), commands.Commands()) {
-		t.Run(cmd.Name(), func(t *testing.T) {
-			contains(t, "the examples", cmd.Example, cmd.CommandPath())
-			contains(t, "the manual", manual(t)["../../../../docs/cli.md"], "`"+cmd.Name())
-			runExamples(t, cmd.Example+"\n")
-		})
+		contains(t, "the examples of "+cmd.Name(), cmd.Example, cmd.CommandPath())
+		contains(t, "the manual", page, "`"+cmd.Name())
+		name := cmd.Name()
+		for _, group := range groups {
+			if slices.Contains(strings.Fields(group), cmd.Name()) {
+				name = group
+			}
+		}
+		examples[name] += cmd.Example + "\n"
+	}
+	for name, text := range examples {
+		t.Run(name, func(t *testing.T) { runExamples(t, text) })
 	}
 }
 
