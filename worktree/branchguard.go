@@ -64,7 +64,14 @@ func (g branchGuard) takeBack(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	moves = slices.DeleteFunc(moves, func(move string) bool { return slices.Contains(g.oldMoves, move) })
+	// The same commit made twice in one second gives equal entries, so each old one is dropped only once.
+	slices.Reverse(moves)
+	for _, old := range g.oldMoves {
+		if i := slices.Index(moves, old); i >= 0 {
+			moves = slices.Delete(moves, i, i+1)
+		}
+	}
+	slices.Reverse(moves)
 	byHook := func(move string) bool { return slices.Contains(fromScratch, move) }
 	if !slices.ContainsFunc(moves, byHook) {
 		return nil

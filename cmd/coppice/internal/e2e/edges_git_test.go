@@ -20,7 +20,8 @@ func TestABranchIsNotMovedThroughAnAlias(t *testing.T) {
 }
 
 func TestAHookThatCommitsMovesNoBranch(t *testing.T) {
-	w := newWorld(t)
+	// With the clock stopped, both hooks make the same commit and the same reflog entry.
+	w := newWorld(t, "GIT_AUTHOR_DATE=1700000000 +0000", "GIT_COMMITTER_DATE=1700000000 +0000")
 	c := w.serve()
 	id := c.work("touch new").TaskID
 	for _, ending := range []string{"exit 0", "exit 1"} {
