@@ -27,17 +27,9 @@ func Touched(objects Objects, baseTree, resultTree string) ([]string, error) {
 			return nil, fmt.Errorf("%q is not a SHA-1 tree id", id)
 		}
 	}
-	w := walker{objects: objects, touched: []string{}}
-	if err := w.compare("", plumbing.NewHash(baseTree), plumbing.NewHash(resultTree)); err != nil {
-		return nil, err
-	}
-	slices.Sort(w.touched)
-	return w.touched, nil
-}
-
-type walker struct {
-	objects Objects
-	touched []string
+	touched, err := compare(objects, "", plumbing.NewHash(baseTree), plumbing.NewHash(resultTree))
+	slices.Sort(touched)
+	return touched, err
 }
 
 // A slot is what one name holds in a tree. The zero slot is an absent name.
@@ -47,22 +39,22 @@ type slot struct {
 	mode    filemode.FileMode
 }
 
-func (w *walker) compare(prefix string, before, after plumbing.Hash) error {
+func compare(objects Objects, prefix string, before, after plumbing.Hash) (touched []string, err error) {
 	if before == after {
-		return nil
+		return nil, nil
 	}
 	slots := map[string][2]slot{}
 	for side, id := range []plumbing.Hash{before, after} {
 		if id.IsZero() {
 			continue
 		}
-		encoded, err := w.objects.EncodedObject(plumbing.TreeObject, id)
+		encoded, err := objects.EncodedObject(plumbing.TreeObject, id)
 		if err != nil {
-			return fmt.Errorf("read tree %s: %w", id, err)
+			return nil, fmt.Errorf("read tree %s: %w", id, err)
 		}
 		var tree object.Tree
 		if err := tree.Decode(encoded); err != nil {
-			return fmt.Errorf("decode tree %s: %w", id, err)
+			return nil, fmt.Errorf("decode tree %s: %w", id, err)
 		}
 		for _, entry := range tree.Entries {
 			pair := slots[entry.Name]
@@ -77,11 +69,13 @@ func (w *walker) compare(prefix string, before, after plumbing.Hash) error {
 	for name, pair := range slots {
 		was, now := pair[0], pair[1]
 		if was.file != now.file || was.mode != now.mode {
-			w.touched = append(w.touched, prefix+name)
+			touched = append(touched, prefix+name)
 		}
-		if err := w.compare(prefix+name+"/", was.subtree, now.subtree); err != nil {
-			return err
+		below, err := compare(objects, prefix+name+"/", was.subtree, now.subtree)
+		if err != nil {
+			return nil, err
 		}
+		touched = append(touched, below...)
 	}
-	return nil
+	return touched, nil
 }
