@@ -23,7 +23,11 @@ func Digest(ctx context.Context, c config.Config, req task.DigestRequest, room i
 	if err != nil {
 		return task.Request{}, nil, err
 	}
-	j := &Job{Title: "Digest: " + req.Question, Warnings: files.warnings()}
+	j := &Job{Title: "Digest: " + req.Question}
+	if len(files.truncated)+files.crowdedOut > 0 {
+		j.Warnings = []string{fmt.Sprintf("the answer rests on part of the files: the size caps cut %d and left out %d",
+			len(files.truncated), files.crowdedOut)}
+	}
 	j.omit(files.withheld, files.skipped)
 	// Truncated files come first, so that they are still listed when the list is cut.
 	taken := slices.Concat(files.truncated, files.whole)

@@ -219,11 +219,3 @@ func readText(file string) (content []byte, problem string) {
 	}
 	return bytes.ToValidUTF8(content, []byte("\ufffd")), ""
 }
-
-func (sel *selection) warnings() []string {
-	if len(sel.truncated)+sel.crowdedOut == 0 {
-		return nil
-	}
-	return []string{fmt.Sprintf("the answer rests on part of the files: the size caps cut %d and left out %d",
-		len(sel.truncated), sel.crowdedOut)}
-}

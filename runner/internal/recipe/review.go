@@ -57,13 +57,12 @@ type reviewJob struct {
 
 // Review returns the task that reviews a change, in parts of about room bytes.
 func Review(ctx context.Context, req task.ReviewRequest, c Change, room int) (task.Request, *Job, error) {
-	j := &Job{Title: "Review " + c.Name, Review: &reviewJob{Task: c.Task, Root: c.Repo.Root}}
-	j.RecipeOutput.ReviewedRevision = string(c.To)
 	d, err := readDiff(ctx, c)
 	if err != nil {
 		return task.Request{}, nil, err
 	}
-	j.Review.Shown = d.shown
+	j := &Job{Title: "Review " + c.Name, Review: &reviewJob{Task: c.Task, Root: c.Repo.Root, Shown: d.shown}}
+	j.RecipeOutput.ReviewedRevision = string(c.To)
 	j.omit(d.withheld, d.skipped)
 	var unseen []string
 	for _, file := range slices.Concat(d.withheld, d.skipped) {
