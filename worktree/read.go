@@ -26,9 +26,9 @@ func (r Repo) Read(ctx context.Context, tree TreeID, path string) ([]byte, error
 // Grep returns those of paths that match an extended regular expression in a tree.
 func (r Repo) Grep(ctx context.Context, tree TreeID, pattern string, paths []string) (matched []string, err error) {
 	for some := range slices.Chunk(paths, 200) {
-		found, _, err := r.Git().Capture(ctx,
+		found, err := r.Git().Lookup(ctx,
 			slices.Concat([]string{"grep", "--no-color", "-lzaE", pattern, string(tree), "--"}, some)...)
-		if _, err := yesOrNo(err); err != nil {
+		if err != nil {
 			return nil, err
 		}
 		for _, hit := range git.Split(found) {

@@ -61,9 +61,9 @@ func (r Repo) Tip(ctx context.Context, branch string) (Point, error) {
 
 // CheckNewBranch says why no branch could be made with this name, or returns nil.
 func (r Repo) CheckNewBranch(ctx context.Context, name string) error {
-	if valid, err := r.validBranch(ctx, name); err != nil {
+	if valid, err := yesOrNo(r.Git().Run(ctx, "check-ref-format", "refs/heads/"+name)); err != nil {
 		return err
-	} else if !valid {
+	} else if !valid || reservedBranch(name) {
 		return fmt.Errorf("%q is not a valid branch name", name)
 	}
 	top, _, _ := strings.Cut(name, "/")
@@ -78,13 +78,6 @@ func (r Repo) CheckNewBranch(ctx context.Context, name string) error {
 
 func reservedBranch(name string) bool {
 	return name == "" || strings.HasPrefix(name, "-") || name == "HEAD" || name == "@"
-}
-
-func (r Repo) validBranch(ctx context.Context, name string) (bool, error) {
-	if reservedBranch(name) {
-		return false, nil
-	}
-	return yesOrNo(r.Git().Run(ctx, "check-ref-format", "refs/heads/"+name))
 }
 
 // Contains reports whether commit is tip or one of its ancestors.

@@ -121,9 +121,6 @@ func (p Pool) fits(ctx context.Context, spare string, tree worktree.TreeID) (man
 	if settings, err := p.settingsDigest(ctx); err != nil || settings != m.Settings {
 		return m, errStale
 	}
-	if m.Tree == tree {
-		return m, nil
-	}
 	changed, err := p.Repo.ChangedPaths(ctx, m.Tree, tree)
 	if slices.ContainsFunc(changed, func(file string) bool { return path.Base(file) == ".gitattributes" }) {
 		return m, errStale

@@ -37,12 +37,7 @@ func CopyIgnored(ctx context.Context, req CopyRequest) (sources []string, err er
 	if err != nil || len(matched) == 0 {
 		return nil, err
 	}
-	ix, err := copyIndex(r, r.IndexFile())
-	if err != nil {
-		return nil, err
-	}
-	defer ix.close()
-	found, err := ix.scan(ctx, "dirty")
+	found, err := scan(ctx, r.Git(), "all")
 	if err != nil {
 		return nil, err
 	}

@@ -55,11 +55,11 @@ func (b *Baseline) addNestedChanges(ctx context.Context, s *Snapshot, untrackedR
 		return wasIgnored.Covers(path) && b.unchanged(path+"/")
 	})
 	for _, path := range pathset.Union(fromRaw(b.state.Nested), fromRaw(b.state.Submodules), untrackedRepos) {
-		scan := b.scanNewRepo
+		scanRepo := b.scanNewRepo
 		if slices.Contains(b.state.Nested, rawPath{path}) {
-			scan = b.scanKnownRepo
+			scanRepo = b.scanKnownRepo
 		}
-		inner, err := scan(ctx, path)
+		inner, err := scanRepo(ctx, path)
 		if err != nil {
 			return err
 		}

@@ -18,6 +18,7 @@ import (
 // An OutsideMonitor tells what changes outside a worktree: in the user's checkout, and in the refs, stash, config
 // and hooks that all checkouts share. It stores none of the user's files.
 type OutsideMonitor struct {
+	repo  worktree.Repo
 	index *index
 	// stamps has each file that the index does not describe. It is nil if there is no checkout.
 	stamps map[string]disk.Stamp
@@ -57,20 +58,17 @@ type ChangedRef struct {
 
 // StartMonitor notes the state of r. It keeps a copy of the index below dir until the monitor is closed.
 func StartMonitor(ctx context.Context, r worktree.Repo, dir string) (_ *OutsideMonitor, err error) {
-	m := &OutsideMonitor{}
+	m := &OutsideMonitor{repo: r}
 	if m.shared, err = readSharedState(ctx, r); err != nil {
 		return nil, err
 	}
-	if !r.Exists() {
-		m.index = &index{repo: r}
-		return m, nil
-	}
-	private := r
-	private.StateDir = dir
-	if m.index, err = copyIndex(private, r.IndexFile()); err != nil {
+	r.StateDir = dir
+	if m.index, err = copyIndex(r, r.IndexFile()); err != nil {
 		return nil, err
 	}
-	m.index.repo = r
+	if !r.Exists() {
+		return m, nil
+	}
 	found, err := m.index.clearFlagsAndScan(ctx, "none")
 	if err != nil {
 		m.Close()
@@ -86,14 +84,14 @@ func (m *OutsideMonitor) Close() { m.index.close() }
 func (m *OutsideMonitor) stampFiles(found status) map[string]disk.Stamp {
 	stamps := map[string]disk.Stamp{}
 	for _, path := range slices.Concat(found.changed, found.untracked, found.ignored, found.repos) {
-		stamps[path] = disk.StampOf(m.index.repo.Abs(path))
+		stamps[path] = disk.StampOf(m.repo.Abs(path))
 	}
 	return stamps
 }
 
 // Changes compares the state now with that at the start.
 func (m *OutsideMonitor) Changes(ctx context.Context) (changes OutsideChanges, err error) {
-	r := m.index.repo
+	r := m.repo
 	now, err := readSharedState(ctx, r)
 	if err != nil {
 		return changes, err
@@ -111,7 +109,7 @@ func (m *OutsideMonitor) Changes(ctx context.Context) (changes OutsideChanges, e
 		return changes, fmt.Errorf("the checkout %s is gone", r.Root)
 	}
 	// The index is the copy from the start, so committing a change does not hide it.
-	found, err := m.index.scan(ctx, "none")
+	found, err := scan(ctx, m.index.git, "none")
 	if err != nil {
 		return changes, err
 	}

@@ -65,7 +65,7 @@ func (b *Baseline) snapshot(ctx context.Context, checkpoint bool) (s Snapshot, e
 	}
 	defer ix.close()
 	ix.submodules = fromRaw(b.state.Submodules)
-	found, err := ix.scan(ctx, "dirty")
+	found, err := scan(ctx, ix.git, "dirty")
 	if err != nil {
 		return s, err
 	}

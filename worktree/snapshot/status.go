@@ -24,8 +24,9 @@ type status struct {
 	readErrors []string // git's warnings about what it could not read
 }
 
-func (ix *index) scan(ctx context.Context, ignoreSubmodules string) (status, error) {
-	out, stderr, err := ix.git.Capture(ctx, "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind",
+// scan runs git status, which writes no index, since optional locks are off.
+func scan(ctx context.Context, g git.Git, ignoreSubmodules string) (status, error) {
+	out, stderr, err := g.Capture(ctx, "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind",
 		"--untracked-files=all", "--ignored=matching", "--no-renames", "--ignore-submodules="+ignoreSubmodules)
 	if err != nil {
 		return status{}, err
@@ -73,13 +74,13 @@ func (ix *index) scan(ctx context.Context, ignoreSubmodules string) (status, err
 // clearFlagsAndScan runs both at once to save time. It scans again in the rare case that a flag was cleared.
 func (ix *index) clearFlagsAndScan(ctx context.Context, ignoreSubmodules string) (found status, scanErr error) {
 	var scanning sync.WaitGroup
-	scanning.Go(func() { found, scanErr = ix.scan(ctx, ignoreSubmodules) })
+	scanning.Go(func() { found, scanErr = scan(ctx, ix.git, ignoreSubmodules) })
 	cleared, err := ix.clearFlags(ctx)
 	scanning.Wait()
 	if err != nil {
 		return status{}, err
 	} else if cleared {
-		return ix.scan(ctx, ignoreSubmodules)
+		return scan(ctx, ix.git, ignoreSubmodules)
 	}
 	return found, scanErr
 }
@@ -97,7 +98,7 @@ func (ix *index) scanReplacedFiles(ctx context.Context, found *status) error {
 	if err := ix.update(ctx, folders, "--force-remove"); err != nil {
 		return err
 	}
-	again, err := ix.scan(ctx, "dirty")
+	again, err := scan(ctx, ix.git, "dirty")
 	found.untracked, found.ignored, found.repos = again.untracked, again.ignored, again.repos
 	return err
 }
