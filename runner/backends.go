@@ -13,7 +13,7 @@ import (
 
 // Models lists a back end's models.
 func (r *Runner) Models(ctx context.Context, req task.BackendRequest) (*task.Models, error) {
-	agent, dir, err := r.openBackend(ctx, req)
+	agent, dir, err := r.openBackend(ctx, &req)
 	if err != nil {
 		return nil, err
 	}
@@ -21,10 +21,9 @@ func (r *Runner) Models(ctx context.Context, req task.BackendRequest) (*task.Mod
 	if err != nil {
 		return nil, registry.Advise(r.config, err)
 	}
-	name := cmp.Or(req.Backend, r.config.DefaultBackend)
 	models := &task.Models{
-		Backend: name, Models: backend.Listing(listed), ModelIDs: []string{},
-		Families: backend.Families(listed), Aliases: r.config.Backends[name].Aliases,
+		Backend: req.Backend, Models: backend.Listing(listed), ModelIDs: []string{},
+		Families: backend.Families(listed), Aliases: r.config.Backends[req.Backend].Aliases,
 	}
 	for _, m := range listed {
 		models.ModelIDs = append(models.ModelIDs, m.ID)
@@ -34,22 +33,22 @@ func (r *Runner) Models(ctx context.Context, req task.BackendRequest) (*task.Mod
 
 // Agents lists a back end's custom agents.
 func (r *Runner) Agents(ctx context.Context, req task.BackendRequest) (*task.Agents, error) {
-	agents := &task.Agents{Backend: cmp.Or(req.Backend, r.config.DefaultBackend)}
-	agent, dir, err := r.openBackend(ctx, req)
+	agent, dir, err := r.openBackend(ctx, &req)
 	if err != nil {
 		return nil, err
 	}
-	agents.Agents, err = agent.Agents(ctx, dir)
-	return agents, registry.Advise(r.config, err)
+	listing, err := agent.Agents(ctx, dir)
+	return &task.Agents{Backend: req.Backend, Agents: listing}, registry.Advise(r.config, err)
 }
 
 // openBackend returns the back end that a request names, and the folder to ask it from.
-func (r *Runner) openBackend(ctx context.Context, req task.BackendRequest) (backend.Backend, string, error) {
-	if err := param.Check(&req); err != nil {
+// It puts the default back end in a request that names none.
+func (r *Runner) openBackend(ctx context.Context, req *task.BackendRequest) (backend.Backend, string, error) {
+	if err := param.Check(req); err != nil {
 		return nil, "", err
 	}
-	name := cmp.Or(req.Backend, r.config.DefaultBackend)
-	agent, err := registry.Open(r.config, name, "")
+	req.Backend = cmp.Or(req.Backend, r.config.DefaultBackend)
+	agent, err := registry.Open(r.config, req.Backend, "")
 	if err != nil {
 		return nil, "", task.About("backend", err)
 	}
@@ -59,7 +58,7 @@ func (r *Runner) openBackend(ctx context.Context, req task.BackendRequest) (back
 		dir = r.config.Root
 	}
 	checkout, _ := checkoutAt(ctx, dir, r.config.Home)
-	return agent, project.ListingDir(r.finder.Store, checkout, dir, registry.TraitsOf(r.config, name).Agent), nil
+	return agent, project.ListingDir(r.finder.Store, checkout, dir, registry.TraitsOf(r.config, req.Backend).Agent), nil
 }
 
 // Backends lists the names that a call can give as its back end.

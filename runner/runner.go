@@ -118,13 +118,20 @@ func (r *Runner) DefaultWait(client string) *int { return r.config.WaitFor(clien
 // follow, which may be nil, is given the transcript as it is written. If ctx ends
 // during the wait, the turn is cancelled and its work is kept.
 func (r *Runner) Run(ctx context.Context, req task.Request, follow func(text string)) (task.Reply, error) {
-	if err := param.Check(&req); err != nil {
-		return nil, err
-	}
-	return r.run(ctx, req, nil, follow)
+	return r.run(ctx, &req, follow, func() (task.Request, *recipe.Job, error) { return req, nil, nil })
 }
 
-func (r *Runner) run(ctx context.Context, req task.Request, job *recipe.Job, follow func(string)) (task.Reply, error) {
+// run checks a call's arguments, and then runs the turn that prepare makes from them.
+func (r *Runner) run(
+	ctx context.Context, arguments any, follow func(string), prepare func() (task.Request, *recipe.Job, error),
+) (task.Reply, error) {
+	if err := param.Check(arguments); err != nil {
+		return nil, err
+	}
+	req, job, err := prepare()
+	if err != nil {
+		return nil, err
+	}
 	until := watch.Deadline(req.WaitMS)
 	record, plan, err := r.submitter.Submit(ctx, req, job)
 	switch {

@@ -35,10 +35,15 @@ func Decode(raw json.RawMessage, params []Param) error {
 	if len(raw) > 0 && json.Unmarshal(raw, &given) != nil {
 		return task.Refuse(task.RefusedInvalid, "arguments must be a JSON object")
 	}
+	var names []string
+	for _, p := range params {
+		names = append(names, p.Name)
+	}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		i := slices.IndexFunc(params, func(p Param) bool { return p.Name == name })
+		i := slices.Index(names, name)
 		if i < 0 {
-			return task.Refuse(task.RefusedInvalid, "unknown argument: %.100s; this call takes %s", name, names(params))
+			return task.Refuse(task.RefusedInvalid,
+				"unknown argument: %.100s; this call takes %s", name, strings.Join(names, ", "))
 		}
 		if err := params[i].decode(given[name]); err != nil {
 			return err
@@ -71,12 +76,4 @@ func (p Param) decode(value json.RawMessage) error {
 		return wrong
 	}
 	return nil
-}
-
-func names(params []Param) string {
-	var list []string
-	for _, p := range params {
-		list = append(list, p.Name)
-	}
-	return strings.Join(list, ", ")
 }

@@ -82,40 +82,42 @@ type Metrics struct {
 	Counters []Counters `json:"counters"`
 }
 
+var gauges = []struct{ name, help string }{
+	{"tasks", "Tasks by their latest turn's status."},
+	{"turns", "Turns that have ended."},
+	{"turn_duration_seconds", "The time that those turns took in all."},
+	{"tokens", "Tokens that those turns used."},
+	{"cost_usd", "Their cost, where the agent gives it."},
+	{"merges", "Landings by strategy."},
+	{"undos", "Landings that were taken back."},
+}
+
 // Prometheus returns the text format. All are gauges, since tasks expire.
-func (m Metrics) Prometheus() string {
-	var out strings.Builder
+func (m Metrics) Prometheus() (text string) {
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
-	family := func(name, help string, samples func(c Counters, add func(label string, value float64))) {
-		fmt.Fprintf(&out, "# HELP coppice_%s %s\n# TYPE coppice_%[1]s gauge\n", name, help)
-		for _, c := range m.Counters {
-			samples(c, func(label string, value float64) {
-				fmt.Fprintf(&out, "coppice_%s{backend=\"%s\"%s} %s\n",
-					name, escape.Replace(c.Backend), label, strconv.FormatFloat(value, 'f', -1, 64))
-			})
+	samples := map[string]string{}
+	for _, c := range m.Counters {
+		add := func(gauge, label string, value float64) {
+			samples[gauge] += fmt.Sprintf("coppice_%s{backend=\"%s\"%s} %s\n",
+				gauge, escape.Replace(c.Backend), label, strconv.FormatFloat(value, 'f', -1, 64))
 		}
-	}
-	type add = func(string, float64)
-	family("tasks", "Tasks by their latest turn's status.", func(c Counters, add add) {
 		for _, status := range []Status{Queued, Running, Success, Error, Timeout, QuotaError} {
-			add(`,status="`+string(status)+`"`, float64(c.Tasks[status]))
+			add("tasks", `,status="`+string(status)+`"`, float64(c.Tasks[status]))
 		}
-	})
-	family("turns", "Turns that have ended.", func(c Counters, add add) { add("", float64(c.Turns)) })
-	family("turn_duration_seconds", "The time that those turns took in all.",
-		func(c Counters, add add) { add("", c.Seconds) })
-	family("tokens", "Tokens that those turns used.", func(c Counters, add add) {
-		add(`,kind="input"`, float64(c.Usage.InputTokens))
-		add(`,kind="output"`, float64(c.Usage.OutputTokens))
-		add(`,kind="thinking"`, float64(c.Usage.ThinkingTokens))
-		add(`,kind="cache_read"`, float64(c.Usage.CacheReadTokens))
-	})
-	family("cost_usd", "Their cost, where the agent gives it.", func(c Counters, add add) { add("", c.Usage.CostUSD) })
-	family("merges", "Landings by strategy.", func(c Counters, add add) {
+		add("turns", "", float64(c.Turns))
+		add("turn_duration_seconds", "", c.Seconds)
+		add("tokens", `,kind="input"`, float64(c.Usage.InputTokens))
+		add("tokens", `,kind="output"`, float64(c.Usage.OutputTokens))
+		add("tokens", `,kind="thinking"`, float64(c.Usage.ThinkingTokens))
+		add("tokens", `,kind="cache_read"`, float64(c.Usage.CacheReadTokens))
+		add("cost_usd", "", c.Usage.CostUSD)
 		for _, strategy := range []Strategy{StrategySquash, StrategyMerge, StrategyApply, StrategyBranch} {
-			add(`,strategy="`+string(strategy)+`"`, float64(c.Merges[strategy]))
+			add("merges", `,strategy="`+string(strategy)+`"`, float64(c.Merges[strategy]))
 		}
-	})
-	family("undos", "Landings that were taken back.", func(c Counters, add add) { add("", float64(c.Undos)) })
-	return out.String()
+		add("undos", "", float64(c.Undos))
+	}
+	for _, g := range gauges {
+		text += fmt.Sprintf("# HELP coppice_%s %s\n# TYPE coppice_%[1]s gauge\n%[3]s", g.name, g.help, samples[g.name])
+	}
+	return text
 }

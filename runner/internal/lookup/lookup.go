@@ -27,28 +27,17 @@ import (
 type Finder struct {
 	Store *store.Store
 
-	mu       sync.Mutex
-	started  []string
-	projects []string
+	// started holds the project of each task that this process started, by the task's id.
+	started sync.Map
 }
 
 // Remember notes a task that this process started.
-func (f *Finder) Remember(r *state.Task) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if !slices.Contains(f.started, r.ID) {
-		f.started = append(f.started, r.ID)
-	}
-	if !slices.Contains(f.projects, r.Project()) {
-		f.projects = append(f.projects, r.Project())
-	}
-}
+func (f *Finder) Remember(r *state.Task) { f.started.Store(r.ID, r.Project()) }
 
 // Started reports whether this process started the task.
 func (f *Finder) Started(id string) bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return slices.Contains(f.started, id)
+	_, started := f.started.Load(id)
+	return started
 }
 
 // Project returns the key of the repository that a cwd argument is in.
@@ -70,16 +59,17 @@ func (f *Finder) Projects(ctx context.Context, cwd string) ([]string, error) {
 	if cwd != "" {
 		return []string{project}, err
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	projects := slices.Clone(f.projects)
-	if err == nil && !slices.Contains(projects, project) {
-		projects = append(projects, project)
+	var projects []string
+	for _, used := range f.started.Range {
+		projects = append(projects, used.(string))
 	}
-	if len(projects) == 0 {
+	if err == nil {
+		projects = append(projects, project)
+	} else if len(projects) == 0 {
 		return nil, err
 	}
-	return projects, nil
+	slices.Sort(projects)
+	return slices.Compact(projects), nil
 }
 
 // Find returns the task that ref names, after ending its turn if the supervisor has died.

@@ -18,22 +18,13 @@ import (
 const maxPage = 200
 
 // List returns one page of tasks, by their latest turn, newest first.
-func (w Watcher) List(ctx context.Context, req task.ListRequest) (*task.List, error) {
-	if req.All {
-		return w.list(ctx, nil, req)
+func (w Watcher) List(ctx context.Context, req task.ListRequest) (list *task.List, err error) {
+	var projects []string // none means all
+	if !req.All {
+		if projects, err = w.Finder.Projects(ctx, req.Cwd); err != nil {
+			return nil, err
+		}
 	}
-	projects, err := w.Finder.Projects(ctx, req.Cwd)
-	if err != nil {
-		return nil, err
-	}
-	list, err := w.list(ctx, projects, req)
-	if err == nil && len(list.Tasks) == 0 && req.Cursor == "" {
-		list.Elsewhere = w.countUnfinished()
-	}
-	return list, err
-}
-
-func (w Watcher) list(ctx context.Context, projects []string, req task.ListRequest) (*task.List, error) {
 	from, err := strconv.ParseInt(cmp.Or(req.Cursor, strconv.Itoa(math.MaxInt)), 10, 64)
 	if err != nil {
 		return nil, task.Invalid("cursor", "%q is not a next_cursor of a list", req.Cursor)
@@ -42,7 +33,7 @@ func (w Watcher) list(ctx context.Context, projects []string, req task.ListReque
 	if err != nil {
 		return nil, err
 	}
-	list := &task.List{Tasks: []task.Summary{}, Warnings: []string{}}
+	list = &task.List{Tasks: []task.Summary{}, Warnings: []string{}}
 	limit := *cmp.Or(req.Limit, new(20))
 	for listed := range newest {
 		if listed.Order > from {
@@ -66,6 +57,9 @@ func (w Watcher) list(ctx context.Context, projects []string, req task.ListReque
 		} else {
 			list.Tasks = append(list.Tasks, w.summarize(r))
 		}
+	}
+	if len(list.Tasks) == 0 && req.Cursor == "" && !req.All {
+		list.Elsewhere = w.countUnfinished()
 	}
 	return list, ctx.Err()
 }

@@ -130,10 +130,8 @@ func (w Watcher) unfinished(ctx context.Context) (records []*state.Task, err err
 }
 
 func (w Watcher) recent(ctx context.Context) []task.Summary {
-	if projects, err := w.Finder.Projects(ctx, ""); err == nil {
-		if list, err := w.list(ctx, projects, task.ListRequest{Limit: new(maxCandidates)}); err == nil {
-			return list.Tasks
-		}
+	if list, err := w.List(ctx, task.ListRequest{Limit: new(maxCandidates)}); err == nil {
+		return list.Tasks
 	}
 	return []task.Summary{}
 }
