@@ -48,25 +48,21 @@ func answerEvents(ctx context.Context, r *runner.Runner, method string, params j
 	if method == "events/list" {
 		return listEvents(), nil
 	}
-	req, err := decodeSubscription(params)
-	if err != nil {
+	var req task.SubscribeRequest
+	var raw struct {
+		Arguments json.RawMessage `json:"arguments"`
+	}
+	if json.Unmarshal(params, &req) != nil || json.Unmarshal(params, &raw) != nil {
+		return nil, errors.New("params must have name, arguments and delivery, each of its own type")
+	}
+	// Be strict about the arguments, since a misspelt one would ask for all tasks.
+	if err := param.Decode(raw.Arguments, param.Of(&req.Arguments)); err != nil {
 		return nil, err
 	}
 	if method == "events/subscribe" {
 		return r.Subscribe(ctx, req)
 	}
 	return struct{}{}, r.Unsubscribe(ctx, req)
-}
-
-// decodeSubscription is strict about arguments, since a misspelt one would ask for all tasks.
-func decodeSubscription(params json.RawMessage) (req task.SubscribeRequest, err error) {
-	var raw struct {
-		Arguments json.RawMessage `json:"arguments"`
-	}
-	if json.Unmarshal(params, &req) != nil || json.Unmarshal(params, &raw) != nil {
-		return req, errors.New("params must have name, arguments and delivery, each of its own type")
-	}
-	return req, param.Decode(raw.Arguments, param.Of(&req.Arguments))
 }
 
 type eventType struct {

@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"slices"
-	"sort"
 	"time"
 
 	"github.com/coppice/coppice/runner/task"
@@ -30,7 +29,11 @@ func Present(reply any) any {
 	case *task.Merge:
 		return presentMerge(reply.Worded(wordProblem))
 	case *task.Discard:
-		return reply.Worded(wordProblem)
+		if reply.Problem != nil {
+			refused := *reply
+			refused.Error = wordProblem(reply.Problem)
+			return &refused
+		}
 	}
 	return reply
 }
@@ -118,15 +121,13 @@ func presentList(list task.List) *task.List {
 	if list.Elsewhere > 0 {
 		list.Warnings = append(slices.Clip(list.Warnings), elsewhereHint(list.Elsewhere))
 	}
-	if spare(list) >= 0 || len(list.Breaks) == 0 {
-		return &list
+	for _, at := range slices.Backward(list.Breaks) {
+		if spare(list) >= 0 {
+			break
+		}
+		list.Tasks, list.Warnings, list.NextCursor = list.Tasks[:at.Tasks], list.Warnings[:at.Warnings], at.Cursor
 	}
-	upTo := func(i int) *task.List {
-		at := list.Breaks[i]
-		return &task.List{Tasks: list.Tasks[:at.Tasks], Warnings: list.Warnings[:at.Warnings], NextCursor: at.Cursor}
-	}
-	tooLong := sort.Search(len(list.Breaks), func(i int) bool { return spare(upTo(i)) < 0 })
-	return upTo(max(tooLong-1, 0))
+	return &list
 }
 
 // presentMerge changes m, which is a copy.

@@ -22,7 +22,7 @@ const (
 type progress struct {
 	news   chan struct{}
 	mu     sync.Mutex
-	recent string
+	recent text.Recent
 }
 
 type progressKey struct{}
@@ -50,7 +50,7 @@ func follower(ctx context.Context) func(string) {
 }
 
 func startProgress(send func(count int, message string)) (p *progress, stop func()) {
-	p = &progress{news: make(chan struct{}, 1)}
+	p = &progress{news: make(chan struct{}, 1), recent: text.Recent{Limit: 4096}}
 	stopping := make(chan struct{})
 	var reporter sync.WaitGroup
 	reporter.Go(func() { p.report(send, stopping) })
@@ -60,11 +60,9 @@ func startProgress(send func(count int, message string)) (p *progress, stop func
 	}
 }
 
-func (p *progress) add(text string) {
-	const kept = 4096
+func (p *progress) add(output string) {
 	p.mu.Lock()
-	p.recent += text
-	p.recent = p.recent[max(0, len(p.recent)-kept):]
+	p.recent.Add(output)
 	p.mu.Unlock()
 	select {
 	case p.news <- struct{}{}:
@@ -95,7 +93,7 @@ func (p *progress) report(send func(int, string), stopping <-chan struct{}) {
 func (p *progress) lastLines() string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	lines := strings.FieldsFunc(strings.ToValidUTF8(p.recent, ""), func(r rune) bool { return r == '\n' })
+	lines := strings.FieldsFunc(strings.ToValidUTF8(p.recent.String(), ""), func(r rune) bool { return r == '\n' })
 	lines = lines[max(0, len(lines)-2):]
 	for i, line := range lines {
 		lines[i] = text.Head(line, 200)

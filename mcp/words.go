@@ -21,7 +21,6 @@ var actionWords = map[task.Action]string{
 	task.ActionDiscard:    "discard_task",
 	task.ActionRestore:    "discard_task with restore",
 	task.ActionList:       "list_tasks",
-	task.ActionListAll:    "list_tasks with all",
 	task.ActionListModels: "list_models",
 }
 

@@ -22,7 +22,6 @@ func TestEveryActionNamesATool(t *testing.T) {
 		task.ActionDiscard:    "discard_task",
 		task.ActionRestore:    "discard_task with restore",
 		task.ActionList:       "list_tasks",
-		task.ActionListAll:    "list_tasks with all",
 		task.ActionListModels: "list_models",
 	}
 	for _, action := range task.Actions() {

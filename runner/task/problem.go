@@ -53,7 +53,6 @@ const (
 	ActionDiscard    Action = "discard"
 	ActionRestore    Action = "restore"
 	ActionList       Action = "list"
-	ActionListAll    Action = "list_all"
 	ActionListModels Action = "models"
 )
 
@@ -61,7 +60,7 @@ const (
 func Actions() []Action {
 	return []Action{
 		ActionContinue, ActionSync, ActionExplore, ActionWait, ActionCancel, ActionDiff, ActionMerge, ActionUndo,
-		ActionDiscard, ActionRestore, ActionList, ActionListAll, ActionListModels,
+		ActionDiscard, ActionRestore, ActionList, ActionListModels,
 	}
 }
 

@@ -134,15 +134,6 @@ type Discard struct {
 // Failed reports whether the discard was refused.
 func (d *Discard) Failed() bool { return d.Refused != "" }
 
-// Worded returns a copy in which the Problem is written out in a face's words.
-func (d *Discard) Worded(word func(error) string) *Discard {
-	worded := *d
-	if d.Problem != nil {
-		worded.Error = word(d.Problem)
-	}
-	return &worded
-}
-
 // A GC is what a GCRequest did, or would do.
 type GC struct {
 	DryRun     bool        `json:"dry_run"`

@@ -67,32 +67,22 @@ func Serve(
 }
 
 func (c *connection) dispatchAll(ctx context.Context, in io.Reader) error {
-	messages, ended := make(chan message), make(chan error, 1)
+	// A read of in cannot be interrupted, but a read of a pipe can.
+	piped, feed := io.Pipe()
 	go func() {
-		reader := bufio.NewReaderSize(in, 1<<16)
-		for {
-			next, err := read(reader)
-			select {
-			case messages <- next:
-			case <-ctx.Done():
-				return
-			}
-			if err != nil {
-				ended <- err
-				return
-			}
-		}
+		_, err := io.Copy(feed, in)
+		feed.CloseWithError(err)
 	}()
-	for {
-		select {
-		case next := <-messages:
-			c.dispatch(next)
-		case <-ctx.Done():
+	defer context.AfterFunc(ctx, func() { _ = piped.Close() })()
+	for reader := bufio.NewReaderSize(piped, 1<<16); ; {
+		next, err := read(reader)
+		if ctx.Err() != nil {
 			return nil
-		case err := <-ended:
-			if errors.Is(err, io.EOF) {
-				return nil
-			}
+		}
+		c.dispatch(next)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
 			return err
 		}
 	}

@@ -125,7 +125,7 @@ func describeAttempt(t task.Report) string {
 		return ""
 	}
 	summary := fmt.Sprintf("%s, %s, %s",
-		strings.TrimSpace(t.Backend+" "+t.Model), plural(*t.DiffLines, "line"), plural(t.TotalTokens, "token"))
+		strings.TrimSpace(t.Backend+" "+t.Model), words.Plural(*t.DiffLines, "line"), words.Plural(t.TotalTokens, "token"))
 	if t.Recommended {
 		return "recommended: " + summary
 	}

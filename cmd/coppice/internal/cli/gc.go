@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/coppice/coppice/cmd/coppice/internal/words"
 	"github.com/coppice/coppice/runner"
 	"github.com/coppice/coppice/runner/task"
 )
@@ -46,7 +47,7 @@ func (a *app) printGC(gc *task.GC) {
 }
 
 func printPool(pool *task.Pool) {
-	say("pool of %s: %s, %s", pool.Repository, plural(pool.Spares, "spare worktree"), size(pool.Bytes))
+	say("pool of %s: %s, %s", pool.Repository, words.Plural(pool.Spares, "spare worktree"), size(pool.Bytes))
 }
 
 func (a *app) warmCommand() *cobra.Command {

@@ -61,14 +61,7 @@ func (a *app) printSummaries(tasks []task.Summary, lastColumn, ifNone string) {
 	a.printTable([]string{"TASK", "NAME", "STATUS", "REVIEW", "TIME", "FILES", lastColumn}, rows)
 }
 
-func (a *app) modelsCommand() *cobra.Command {
-	return listingCommand(a, "models", (*runner.Runner).Models, func(m *task.Models) string { return m.Models })
-}
-
-func (a *app) agentsCommand() *cobra.Command {
-	return listingCommand(a, "agents", (*runner.Runner).Agents, func(m *task.Agents) string { return m.Agents })
-}
-
+// listingCommand is models or agents.
 func listingCommand[Reply any](
 	a *app, what string, call runnerCall[task.BackendRequest, Reply], listing func(Reply) string,
 ) *cobra.Command {

@@ -74,7 +74,7 @@ func printMerge(m *task.Merge) {
 		printBatchMerge(m)
 		return
 	}
-	files := plural(m.PathsCount, "file")
+	files := words.Plural(m.PathsCount, "file")
 	printVerify(m.Verify)
 	switch {
 	case m.Failed():
@@ -127,7 +127,7 @@ func (a *app) restoreCommand() *cobra.Command {
 func printDiscard(d *task.Discard) {
 	switch {
 	case d.Failed():
-		remark("refused ("+string(d.Refused)+")", d.Worded(words.Problem).Error)
+		remark("refused ("+string(d.Refused)+")", words.Problem(d.Problem))
 	case d.Restored:
 		say("%s is back in %s", d.TaskID, d.Path)
 	default:

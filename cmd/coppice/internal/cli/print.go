@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
@@ -13,23 +12,21 @@ import (
 	"github.com/coppice/coppice/cmd/coppice/internal/words"
 	"github.com/coppice/coppice/mcp"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // printJSON escapes the C1 controls too, which encoding/json leaves for a terminal
 // to obey.
 func printJSON(reply any) {
-	var encoded, safe strings.Builder
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(reply)
-	for _, r := range encoded.String() {
+	var safe strings.Builder
+	for _, r := range string(text.JSON(reply)) {
 		if r >= 0x7f && r <= 0x9f {
 			fmt.Fprintf(&safe, `\u%04x`, r)
 		} else {
 			safe.WriteRune(r)
 		}
 	}
-	fmt.Print(safe.String())
+	fmt.Println(safe.String())
 }
 
 // say prints a line. Nothing that an agent wrote can drive the terminal through it.
@@ -62,10 +59,10 @@ func (a *app) follow() (follow func(string), finish func()) {
 		return nil, func() {}
 	}
 	last := "\n"
-	follow = func(text string) {
+	follow = func(output string) {
 		a.hideBusy()
-		last = text
-		fmt.Print(task.Printable(text))
+		last = output
+		fmt.Print(task.Printable(output))
 	}
 	return follow, func() {
 		if !strings.HasSuffix(last, "\n") {
@@ -124,7 +121,7 @@ func printResult(r *task.Result) {
 	}
 	if o := r.OutsideChanges; o != nil {
 		say("changed outside the worktree meanwhile: %s, refs %v, config %v, stash %t",
-			plural(o.FilesCount, "file"), o.Refs, o.Config, o.Stash)
+			words.Plural(o.FilesCount, "file"), o.Refs, o.Config, o.Stash)
 		for _, path := range o.Files[:min(len(o.Files), 5)] {
 			say("  %s", path)
 		}
@@ -161,7 +158,7 @@ func warn(warnings []string) { remark("warning", warnings...) }
 
 func printPaths(label string, paths []task.Path, count int) {
 	const shown = 20
-	say("%s: %s", label, plural(count, "file"))
+	say("%s: %s", label, words.Plural(count, "file"))
 	for _, path := range paths[:min(len(paths), shown)] {
 		say("  %s", path)
 	}
@@ -183,11 +180,4 @@ func seconds(s float64) string {
 		return d.Round(time.Second).String()
 	}
 	return fmt.Sprintf("%.1fs", s)
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/coppice/coppice/cmd/coppice/internal/words"
 	"github.com/coppice/coppice/runner"
 	"github.com/coppice/coppice/runner/task"
 )
@@ -35,12 +36,7 @@ func recipeCommand[Request any](
 		if err != nil {
 			return err
 		}
-		result, ended := reply.(*task.Result)
-		if !ended {
-			return a.showUnfinished(reply, cmd.Flags().Changed("background"))
-		}
-		a.show(result, func() { printRecipeOutput(result) })
-		return exitFor(result)
+		return a.showReply(reply, cmd.Flags().Changed("background"), printRecipeOutput)
 	})
 	addFlags(cmd, &req, positional...)
 	return cmd
@@ -96,7 +92,10 @@ func printRecipeOutput(r *task.Result) {
 		say("%s", r.Response)
 	}
 	for _, f := range r.Findings {
-		say("%s", describeFinding(f))
+		if !f.InChange {
+			f.Severity += ", not in the change"
+		}
+		say("%s:%d: %s: %s\n  fix: %s", f.File, f.Line, f.Severity, f.Problem, f.Fix)
 	}
 	if r.FindingsFile != "" {
 		say("and %d more, in %s", r.FindingsCount-len(r.Findings), r.FindingsFile)
@@ -115,16 +114,8 @@ func printRecipeOutput(r *task.Result) {
 	}
 	if r.IngestedCount > 0 {
 		remark("read", fmt.Sprintf("%s; %d withheld, %d skipped",
-			plural(r.IngestedCount, "file"), r.WithheldCount, r.SkippedCount))
+			words.Plural(r.IngestedCount, "file"), r.WithheldCount, r.SkippedCount))
 	}
 	warn(r.Warnings)
 	remark("error", r.Error, r.QuotaNote)
-}
-
-func describeFinding(f task.Finding) string {
-	note := ""
-	if !f.InChange {
-		note = ", not in the change"
-	}
-	return fmt.Sprintf("%s:%d: %s%s: %s\n  fix: %s", f.File, f.Line, f.Severity, note, f.Problem, f.Fix)
 }

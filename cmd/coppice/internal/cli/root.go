@@ -112,7 +112,9 @@ func (a *app) root() *cobra.Command {
 		}},
 		{"Ask:", a.recipeCommands()},
 		{"Set up and maintain:", []*cobra.Command{
-			a.setupCommand(), a.doctorCommand(), serve, a.trustCommand(), a.modelsCommand(), a.agentsCommand(),
+			a.setupCommand(), a.doctorCommand(), serve, a.trustCommand(),
+			listingCommand(a, "models", (*runner.Runner).Models, func(m *task.Models) string { return m.Models }),
+			listingCommand(a, "agents", (*runner.Runner).Agents, func(m *task.Agents) string { return m.Agents }),
 			a.gcCommand(), a.warmCommand(), a.metricsCommand(), a.demoCommand(), a.versionCommand(),
 		}},
 	} {

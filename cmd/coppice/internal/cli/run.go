@@ -68,15 +68,14 @@ func (a *app) run(ctx context.Context, req task.Request) error {
 	if err != nil {
 		return err
 	}
-	if result, ended := reply.(*task.Result); ended {
-		a.show(result, func() { printResult(result) })
-		return exitFor(result)
-	}
-	return a.showUnfinished(reply, req.Background)
+	return a.showReply(reply, req.Background, printResult)
 }
 
-func (a *app) showUnfinished(reply task.Reply, background bool) error {
+// showReply prints what a call that starts a turn returned, and gives its exit status.
+func (a *app) showReply(reply task.Reply, background bool, printEnded func(*task.Result)) error {
 	switch reply := reply.(type) {
+	case *task.Result:
+		a.show(reply, func() { printEnded(reply) })
 	case *task.Handle:
 		a.show(reply, func() {
 			warn(reply.Warnings)
@@ -102,5 +101,5 @@ func (a *app) showUnfinished(reply task.Reply, background bool) error {
 			}
 		})
 	}
-	return nil
+	return exitFor(reply)
 }

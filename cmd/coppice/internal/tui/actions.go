@@ -179,7 +179,7 @@ func (m *model) discard(t task.Summary, restore bool) {
 		case err != nil:
 			return outcome{}, err
 		case d.Failed():
-			return outcome{"Refused: " + string(d.Refused), d.Worded(describeError).Error}, nil
+			return outcome{"Refused: " + string(d.Refused), describeError(d.Problem)}, nil
 		case d.Restored:
 			return outcome{"restored", strings.Join(d.Warnings, "\n")}, nil
 		default:

@@ -11,6 +11,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/coppice/coppice/cmd/coppice/internal/paint"
+	"github.com/coppice/coppice/cmd/coppice/internal/words"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -79,12 +80,8 @@ func (m *model) title() string {
 			pending++
 		}
 	}
-	tasks := "tasks"
-	if len(m.list.all) == 1 {
-		tasks = "task"
-	}
-	title := fmt.Sprintf("%s  %d %s · %d running · %d queued · %d to review",
-		paint.Bold.On("Coppice"), len(m.list.all), tasks, count[task.Running], count[task.Queued], pending)
+	title := fmt.Sprintf("%s  %s · %d running · %d queued · %d to review", paint.Bold.On("Coppice"),
+		words.Plural(len(m.list.all), "task"), count[task.Running], count[task.Queued], pending)
 	if m.list.filter != "" {
 		title += paint.Yellow.On(fmt.Sprintf(" · %d match", len(m.list.shown)))
 	}

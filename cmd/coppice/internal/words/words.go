@@ -4,6 +4,7 @@ package words
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,21 +14,20 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// commands has what comes before and after the task in the command for each action.
-var commands = map[task.Action]struct{ before, after string }{
-	task.ActionContinue:   {"run --continue-task", " PROMPT"},
-	task.ActionSync:       {"run --continue-task", " --sync PROMPT"},
-	task.ActionWait:       {before: "wait"},
-	task.ActionCancel:     {before: "cancel"},
-	task.ActionDiff:       {before: "diff"},
-	task.ActionMerge:      {before: "merge"},
-	task.ActionUndo:       {before: "undo"},
-	task.ActionDiscard:    {before: "discard"},
-	task.ActionRestore:    {before: "restore"},
-	task.ActionExplore:    {after: "run --tool explore PROMPT"},
-	task.ActionList:       {after: "list"},
-	task.ActionListAll:    {after: "list --all"},
-	task.ActionListModels: {after: "models"},
+// commands has the command for each action. TASK stands for the task or the batch.
+var commands = map[task.Action]string{
+	task.ActionContinue:   "run --continue-task TASK PROMPT",
+	task.ActionSync:       "run --continue-task TASK --sync PROMPT",
+	task.ActionWait:       "wait TASK",
+	task.ActionCancel:     "cancel TASK",
+	task.ActionDiff:       "diff TASK",
+	task.ActionMerge:      "merge TASK",
+	task.ActionUndo:       "undo TASK",
+	task.ActionDiscard:    "discard TASK",
+	task.ActionRestore:    "restore TASK",
+	task.ActionExplore:    "run --tool explore PROMPT",
+	task.ActionList:       "list",
+	task.ActionListModels: "models",
 }
 
 // positional are the arguments that commands take without a flag.
@@ -36,15 +36,13 @@ var positional = []string{"task_id", "task_ids", "prompt", "tasks", "goal", "que
 // Problem words any error for the command line.
 func Problem(err error) string {
 	p := task.AsProblem(err)
-	argument := p.Argument
 	switch {
 	case p.Subject != "": // the argument is a key in a plan's file
-	case argument == "" || slices.Contains(positional, argument):
-		argument = ""
-	default:
-		argument = "--" + FlagName(argument)
+		return p.Sentence(p.Argument, step)
+	case p.Argument == "" || slices.Contains(positional, p.Argument):
+		return p.Sentence("", step)
 	}
-	return p.Sentence(argument, step)
+	return p.Sentence("--"+FlagName(p.Argument), step)
 }
 
 func step(next task.NextStep) string {
@@ -64,14 +62,10 @@ func step(next task.NextStep) string {
 
 // Command returns the command line that does an action to a task or a batch.
 func Command(action task.Action, id string) string {
-	command := commands[action]
-	if command.before == "" {
-		return "coppice " + command.after
-	}
 	if strings.HasPrefix(id, "batch_") {
 		id = "--batch " + id
 	}
-	return "coppice " + command.before + " " + cmp.Or(id, "TASK") + command.after
+	return "coppice " + strings.Replace(commands[action], "TASK", cmp.Or(id, "TASK"), 1)
 }
 
 // FlagName returns the name of the flag for an argument, without the leading hyphens.
@@ -120,4 +114,12 @@ func Quote(text string) string {
 		return strconv.Quote(text)
 	}
 	return quoted
+}
+
+// Plural returns a count with its noun.
+func Plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -21,7 +21,6 @@ func TestEveryActionHasACommand(t *testing.T) {
 		task.ActionDiscard:    "discard task_x",
 		task.ActionRestore:    "restore task_x",
 		task.ActionList:       "list",
-		task.ActionListAll:    "list --all",
 		task.ActionListModels: "models",
 	}
 	for _, action := range task.Actions() {
