@@ -12,11 +12,6 @@ import (
 	"github.com/coppice/coppice/worktree/internal/disk"
 )
 
-// LockTarget makes landings on one branch go one at a time, across processes.
-func (r Repo) LockTarget(ctx context.Context, branch string) (unlock func(), err error) {
-	return r.lock(ctx, "target-"+disk.Digest(branch), (*flock.Flock).TryLockContext)
-}
-
 // LockToRead keeps out LockToWrite, so that a snapshot does not see half of a landing. Any number of processes can
 // hold it at once.
 func (r Repo) LockToRead(ctx context.Context) (unlock func(), err error) {

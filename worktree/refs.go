@@ -70,7 +70,7 @@ func (r Repo) CheckNewBranch(ctx context.Context, name string) error {
 	taken, err := r.Git().Line(ctx, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/"+top)
 	for other := range strings.SplitSeq(taken, "\n") {
 		if strings.HasPrefix(other+"/", name+"/") || strings.HasPrefix(name, other+"/") {
-			return fmt.Errorf("the branch %s exists already; choose another name", other)
+			return fmt.Errorf("the branch %s exists already", other)
 		}
 	}
 	return err

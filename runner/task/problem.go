@@ -25,7 +25,8 @@ type Problem struct {
 	wrapped error
 }
 
-// A NextStep is one way past a Problem: another action, or the same call with an argument.
+// A NextStep is one way past a Problem: another action, the same call with an argument, or
+// with neither, the advice in Purpose.
 type NextStep struct {
 	Action Action
 	// TaskID is the task that the action is for, if it takes one.
@@ -129,6 +130,9 @@ func (p *Problem) At(paths []string) *Problem {
 	return p
 }
 
+// Advise adds as a next step something that only the user can do, such as "commit them first".
+func (p *Problem) Advise(advice string) *Problem { return p.Do("", "", advice) }
+
 // Do adds another action as a next step.
 func (p *Problem) Do(action Action, taskID, purpose string) *Problem {
 	p.Next = append(p.Next, NextStep{Action: action, TaskID: taskID, Purpose: purpose})
@@ -151,7 +155,10 @@ func (p *Problem) Unwrap() error { return p.wrapped }
 func (p *Problem) Sentence(argument string, word func(NextStep) string) string {
 	sentence, joint := p.describe(argument), "; "
 	for _, next := range p.Next {
-		sentence += joint + strings.TrimSpace(word(next)+" "+next.Purpose)
+		if sentence += joint; next.Action != "" || next.Argument != "" {
+			sentence += word(next) + " "
+		}
+		sentence = strings.TrimSpace(sentence + next.Purpose)
 		joint = ", or "
 	}
 	return sentence

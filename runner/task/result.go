@@ -239,7 +239,7 @@ func (u *Usage) Add(other Usage) {
 // Models is what a back end can run.
 type Models struct {
 	Backend string `json:"backend"`
-	// Models is the listing as the agent printed it.
+	// Models has a line for each model: its id, and a tab and its label if it has one.
 	Models   string   `json:"models"`
 	ModelIDs []string `json:"model_ids"`
 	Families []Family `json:"families"`

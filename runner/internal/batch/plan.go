@@ -36,7 +36,7 @@ type Item struct {
 // Order returns a plan's items, each after those that it depends on, and else by priority.
 func Order(req task.BatchRequest) ([]Item, error) {
 	if len(req.Tasks) == 0 || len(req.Tasks) > maxTasks {
-		return nil, task.Invalid("tasks", "a batch takes from 1 to %d, not %d", maxTasks, len(req.Tasks))
+		return nil, task.Invalid("tasks", "a batch takes from 1 to %d tasks, not %d", maxTasks, len(req.Tasks))
 	}
 	g, err := newGraph(req.Tasks)
 	if err != nil {
@@ -132,8 +132,8 @@ func CheckScopes(items []Item, root, subdir string) error {
 	}
 	slices.Sort(clashes)
 	if len(clashes) > 0 {
-		return task.Invalid("edit_scope", "these may run side by side and edit the same files: %s; narrow them, or order "+
-			"them with depends_on", text.Some(slices.Compact(clashes))).
+		return task.Invalid("edit_scope", "these may run side by side and edit the same files: %s",
+			text.Some(slices.Compact(clashes))).Advise("narrow them").Advise("order them with depends_on").
 			Give("allow_overlap", "true", "to run them all the same")
 	}
 	return nil

@@ -21,7 +21,7 @@ const keepDiscarded = 30 * 24 * time.Hour
 func (c Cleaner) expiry(t *state.Task) time.Time {
 	saved, err := c.Store.LastSaved(t.ID)
 	switch keep := c.Store.Config.Retention; {
-	case err != nil || keep <= 0 || !t.Finished() || t.Review() == task.Pending:
+	case err != nil || keep <= 0 || !t.MayExpire():
 		return time.Time{}
 	case t.Review() == task.Discarded:
 		return saved.Add(max(keep, keepDiscarded))
@@ -89,7 +89,7 @@ func (c Cleaner) delete(ctx context.Context, space workspace.Workspace) (deleted
 		if t.Worktree.Folder.Made() && !space.Present() {
 			return false, errors.New("its worktree is damaged, so what it holds is unknown")
 		}
-		if _, err := space.Capture(ctx); err != nil || space.Task().Review() == task.Pending {
+		if _, err := space.Capture(ctx); err != nil || !space.Task().MayExpire() {
 			return false, err
 		}
 	}

@@ -64,7 +64,7 @@ func (d Differ) Diff(ctx context.Context, req task.DiffRequest) (*task.Diff, err
 	}
 	diff.Changes, diff.ChangesCount = describeChanges(changes), len(changes)
 	if len(paths) > 0 && len(changes) == 0 {
-		warn(diff, "nothing changed under paths, which are files or folders from the repository's root, not globs")
+		warn(diff, "nothing changed under the given paths, which are files or folders from the repository's root, not globs")
 	}
 	if !req.StatOnly {
 		if diff.Patch, err = t.Repo.Patch(ctx, from, to, paths); err != nil {
@@ -100,7 +100,7 @@ func (d Differ) inspect(ctx context.Context, t *state.Task, turn int, diff *task
 		warn(diff, "ignored, so in neither the patch nor a merge: %s", text.Some(findings.Ignored))
 	}
 	if turn == 0 && t.Review() == task.Merged && from == to.Tree {
-		warn(diff, "all of the task's work is merged, so nothing is pending; turn shows what one turn did")
+		warn(diff, "all of the task's work is merged, so nothing is pending; the diff of one turn shows what that did")
 	}
 	d.addReviews(diff)
 	if turn == 0 && t.Worktree != nil {

@@ -12,12 +12,14 @@ import (
 // shortRevision is as much of one as the dashboard shows.
 const shortRevision = 7
 
+// forOneTask are the arguments that a batch does not take.
+var forOneTask = []string{"task_id", "paths", "revision", "message", "branch", "dry_run"}
+
 // checkArguments refuses arguments that do not go together, and fills in the strategy.
 func checkArguments(req *task.MergeRequest) error {
 	if strings.TrimSpace(req.TaskID+req.BatchID) == "" {
 		return task.Invalid("", "missing required argument: task_id, or else batch_id")
 	}
-	forOneTask := []string{"task_id", "paths", "revision", "message", "branch", "dry_run"}
 	forUndo := []string{"task_id", "batch_id", "undo", "message", "dry_run", "wait_ms"}
 	for _, p := range param.Of(req) {
 		switch {

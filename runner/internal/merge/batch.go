@@ -119,7 +119,11 @@ func (b batchMerge) mergeMember(ctx context.Context, req task.MergeRequest, t *s
 			whole.Verify = cmp.Or(whole.Verify, m.Verify)
 		}
 		if m.Problem != nil {
-			return refused(m.Problem)
+			problem := *m.Problem
+			problem.Next = slices.DeleteFunc(slices.Clone(problem.Next), func(next task.NextStep) bool {
+				return slices.Contains(forOneTask, next.Argument)
+			})
+			return refused(&problem)
 		}
 	}
 	return landed

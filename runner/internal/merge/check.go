@@ -67,8 +67,16 @@ func (m *merge) verdict(p Plan) (_ verdict, known bool) {
 func (m *merge) check(ctx context.Context, p Plan) (err error) {
 	v, known := m.verdict(p)
 	if !known {
-		if v, err = m.runHooksAndCheck(ctx, m.candidate(p)); err != nil {
+		endCheck := m.store.NoteCheck(m.repo)
+		v, err = m.runHooksAndCheck(ctx, m.candidate(p))
+		overlapped := endCheck()
+		if err != nil {
 			return err
+		}
+		// Two checks may need the same port or database, so only a failure that happened alone counts.
+		if overlapped && m.endTurn == nil && task.HasCode(v.refusal, task.RefusedVerifyFailed) {
+			m.waitInLine(ctx, m.store.Config.CommandTimeout())
+			return nil
 		}
 		m.job.verdicts[m.candidate(p)], m.job.failedCheck = v, m.job.failedCheck || v.refusal != nil
 	}
@@ -78,6 +86,9 @@ func (m *merge) check(ctx context.Context, p Plan) (err error) {
 	author, err := m.author(ctx, p)
 	if err != nil {
 		return err
+	}
+	if author.Signs {
+		m.leaveLine() // unlike a check, a signer has no time limit
 	}
 	return m.prepareCommit(ctx, p, author, v.message)
 }
@@ -102,9 +113,11 @@ func (m *merge) runHooksAndCheck(ctx context.Context, c candidate) (verdict, err
 	if m.hooks.Guard {
 		v.message, err = m.runHooks(ctx, scratch, c)
 		if failed, ok := errors.AsType[*worktree.HookError](err); ok {
-			v.refusal = task.Refuse(task.RefusedHookFailed, "%s\nHooks run in a scratch worktree, which has only the "+
-				"ignored files that setup and .worktreeinclude give it", failed.Message).
-				Do(task.ActionContinue, c.task, "to have the agent meet them")
+			problem := task.Refuse(task.RefusedHookFailed, "%s\nHooks run in a scratch worktree, which has only the "+
+				"ignored files that setup and .worktreeinclude give it", failed.Message)
+			if v.refusal = problem; !m.req.Undo {
+				v.refusal = problem.Do(task.ActionContinue, c.task, "to have the agent meet them")
+			}
 			return v, ctx.Err()
 		}
 		if err != nil {

@@ -55,3 +55,22 @@ func TestAMergeGivesUpOnATargetThatMovesDuringEveryCheck(t *testing.T) {
 	same(t, "the refusal", m.Refused, task.RefusedBusy)
 	same(t, "the user's commits, and nothing of the task's", w.sh("git rev-list --count HEAD; git ls-files new"), fmt.Sprint(1+maxChecks))
 }
+
+func TestACheckThatFailsBesideAnotherIsRunAgainAlone(t *testing.T) {
+	w := newWorld(t)
+	first, second := w.work("touch first").TaskID, w.work("touch second").TaskID
+	w.sh("mkfifo ../taken ../collided")
+	// The folder is a port that only one check can have. The first keeps it until the second has met that.
+	dir := w.path("..")
+	holds := args{"verify": "cd " + dir + "; if mkdir once; then mkdir port; echo >taken; cat collided; rmdir port; fi"}
+	collides := args{"verify": "cd " + dir + "; test ! -e port || { echo >collided; exit 1; }"}
+	var merging sync.WaitGroup
+	merging.Go(func() {
+		if m, err := w.tryMerge(first, holds); err != nil || !m.Merged {
+			t.Errorf("not merged: %+v, %v", m, err)
+		}
+	})
+	w.read("../taken")
+	w.land(second, collides)
+	merging.Wait()
+}

@@ -66,5 +66,5 @@ func (m *merge) checkDependency(ctx context.Context, p *Plan, d state.Dependency
 		return err
 	}
 	return task.Refuse(task.RefusedDependency, "%s depends on %s, whose work %s does not have", t.Label(), label, p.Place).
-		Do(task.ActionMerge, d.Task, "to land that there first")
+		Advise("merge that there first")
 }

@@ -42,6 +42,8 @@ type merge struct {
 	selection
 	// commit is the last commit that was made for a plan.
 	commit preparedCommit
+	// endTurn is set once the merge has waited in line.
+	endTurn func()
 }
 
 func (m *merge) task() *state.Task         { return m.space.Task() }
@@ -142,7 +144,8 @@ const maxChecks = 5
 // can move during a check. The plan is therefore made again after each check that passes, and is
 // applied only if its very tree has been checked.
 func (m *merge) land(ctx context.Context) (Plan, error) {
-	landings, inLine := m.store.LandingCount(m.repo), false
+	defer m.leaveLine()
+	landings := m.store.LandingCount(m.repo)
 	var lastCheck time.Duration
 	for checks := 0; ; checks++ {
 		plan, err := m.planAndApply(ctx)
@@ -156,9 +159,8 @@ func (m *merge) land(ctx context.Context) (Plan, error) {
 		// Losing to another task's landing does not count, since each of those is progress.
 		if now := m.store.LandingCount(m.repo); now != landings {
 			landings, checks = now, checks-1
-			if lastCheck > 0 && !inLine {
-				inLine = true
-				defer m.waitInLine(ctx, lastCheck)()
+			if lastCheck > 0 && m.endTurn == nil {
+				m.waitInLine(ctx, 2*lastCheck+time.Second)
 				continue
 			}
 		}
@@ -176,19 +178,27 @@ func (m *merge) land(ctx context.Context) (Plan, error) {
 	}
 }
 
-// waitInLine has the merges that lost a race for one branch check one at a time, so that n merges
-// run about 2n checks, not n². It only saves work: if nothing lands for much longer than a check
-// takes, as when the merge ahead waits for a passphrase, this one goes on without its turn.
-func (m *merge) waitInLine(ctx context.Context, check time.Duration) (leave func()) {
+// waitInLine has a merge check alone. A first check waits for nobody; this is for a merge that lost a race,
+// so that n merges run about 2n checks and not n², and for a check that failed beside another. If nothing
+// lands within patience, the merge goes on without its turn, so no other can hold it up for ever.
+func (m *merge) waitInLine(ctx context.Context, patience time.Duration) {
+	m.endTurn = func() {}
 	for landings := int64(-1); landings != m.store.LandingCount(m.repo); {
 		landings = m.store.LandingCount(m.repo)
-		limited, stop := context.WithTimeout(ctx, 2*check+time.Second)
-		unlock, err := m.repo.LockTarget(limited, m.targetBranch())
+		limited, stop := context.WithTimeout(ctx, patience)
+		unlock, err := m.store.LockChecks(limited, m.repo)
 		if stop(); err == nil {
-			return unlock
+			m.endTurn = unlock
+			return
 		}
 	}
-	return func() {}
+}
+
+func (m *merge) leaveLine() {
+	if m.endTurn != nil {
+		m.endTurn()
+		m.endTurn = nil
+	}
 }
 
 func (m *merge) setSyncTarget(t *state.Task) error {

@@ -117,13 +117,12 @@ func checkOverlap(p *Plan, paths []string) error {
 	if len(overlap) == 0 || p.Method == WriteFiles {
 		return nil
 	}
-	const cause = "the task changed files that are uncommitted in %s: %s; %s them first"
+	problem := task.Refuse(task.RefusedDirtyOverlap, "the task changed files that are uncommitted in %s: %s",
+		p.Checkout.Root, text.Some(overlap)).At(overlap)
 	if p.Undo {
-		return task.Refuse(task.RefusedDirtyOverlap, cause, p.Checkout.Root, text.Some(overlap), "commit or stash").
-			At(overlap)
+		return problem.Advise("commit or stash them first")
 	}
-	return task.Refuse(task.RefusedDirtyOverlap, cause, p.Checkout.Root, text.Some(overlap), "commit").At(overlap).
-		Give("strategy", string(task.StrategyApply), "to merge into them")
+	return problem.Advise("commit them first").Give("strategy", string(task.StrategyApply), "to merge into them")
 }
 
 // checkPublished keeps a later turn from landing without the work that it builds on, where that
@@ -143,8 +142,8 @@ func (m *merge) checkPublished(ctx context.Context, p *Plan) error {
 		p.warn("the task's earlier work went to %s, and whether %s has it is unsure", last.Target, p.Place)
 		return nil
 	}
-	return task.Refuse(task.RefusedNoTarget, "the task's earlier work is only on %s, which must be merged first",
-		last.Target).Give("strategy", string(task.StrategyBranch), "to add to that branch").
+	return task.Refuse(task.RefusedNoTarget, "the task's earlier work is only on %s", last.Target).
+		Advise("merge that branch first").Give("strategy", string(task.StrategyBranch), "to add to that branch").
 		Do(task.ActionUndo, m.task().ID, "to make the earlier work pending again")
 }
 

@@ -20,7 +20,7 @@ func TestMergeLeavesTheUsersEditsAloneOrRefuses(t *testing.T) {
 	for path, r := range overlaps {
 		m := w.refusesMerge(r.TaskID, nil, task.RefusedDirtyOverlap, path)
 		contains(t, "error", m.Error, string(path))
-		same(t, "the next step", m.Problem.Next[0].Argument+" "+m.Problem.Next[0].Value, "strategy apply")
+		same(t, "the next step", m.Problem.Next[1].Argument+" "+m.Problem.Next[1].Value, "strategy apply")
 	}
 	w.land(misses.TaskID)
 	same(t, "the user's edits", w.sh(state), before)

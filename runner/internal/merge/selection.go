@@ -139,8 +139,9 @@ func (m *merge) warnOfSplitRenames(ctx context.Context, unwanted func(file strin
 func whyEmpty(t *state.Task, findings workspace.Findings) error {
 	switch {
 	case t.Review() == task.Merged:
-		return task.Refuse(task.RefusedEmpty, "%s is merged already", t.Label()).
-			Do(task.ActionUndo, t.ID, "to make its work pending again, if that landing was dropped")
+		return task.Refuse(task.RefusedEmpty, "%s is merged already, and needs nothing more unless that landing was dropped",
+			t.Label()).
+			Do(task.ActionUndo, t.ID, "to make its work pending again")
 	case len(findings.Ignored) > 0:
 		return task.Refuse(task.RefusedEmpty, "%s has changed only ignored files, which are never merged: %s",
 			t.Label(), text.Some(findings.Ignored))

@@ -139,7 +139,7 @@ func (m *merge) locateNewBranch(ctx context.Context, p *Plan) (err error) {
 	}
 	if !own || p.Target != wt.Branch || tip == "" {
 		if err := m.repo.CheckNewBranch(ctx, p.Target); err != nil {
-			return task.Refuse(task.RefusedNoTarget, "%v", err).Give("branch", "", "to name it")
+			return task.Refuse(task.RefusedNoTarget, "%v", err).Give("branch", "", "to choose another name")
 		}
 	}
 	if m.req.Target != "" || !wt.AtFirstBase() {

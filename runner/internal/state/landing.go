@@ -56,7 +56,8 @@ func (t *Task) Land(l Landing) error {
 // AddLanding is Land for one that has happened already, and so cannot be refused. It ends a discard.
 func (w *Worktree) AddLanding(l Landing) {
 	w.Landings = append(w.Landings, l)
-	w.PendingBase, w.OrphanedCommits, w.Uncaptured, w.Discarded = l.BaseAfter, nil, false, false
+	w.PendingBase, w.OrphanedCommits = l.BaseAfter, nil
+	w.Uncaptured, w.EditedSinceLanding, w.Discarded = false, false, false
 }
 
 // ActiveLandings returns the landings that have not been undone, oldest first.

@@ -34,6 +34,15 @@ func (w *Worktree) HasWorkOutsideDiff() bool {
 	return len(w.DirtyRepos) > 0 || len(w.OrphanedCommits) > 0 || w.Uncaptured
 }
 
+// MayExpire reports whether the task holds nothing that still waits for a decision. A merged task does if
+// it has ignored files that a later turn may have made.
+func (t *Task) MayExpire() bool {
+	if t.Review() == task.Merged && t.Worktree.IgnoredOutput && t.Worktree.EditedSinceLanding {
+		return false
+	}
+	return t.Finished() && t.Review() != task.Pending
+}
+
 // Discard gives up the work of a task whose folder has been removed. A merged task stays merged.
 func (t *Task) Discard() error {
 	if err := t.needPhase("be discarded", Ended); err != nil {
@@ -42,7 +51,7 @@ func (t *Task) Discard() error {
 	if err := t.needFolder("be discarded", Absent); err != nil {
 		return err
 	}
-	t.Worktree.Discarded = t.Review() != task.Merged
+	t.Worktree.Discarded, t.Worktree.EditedSinceLanding = t.Review() != task.Merged, false
 	return nil
 }
 

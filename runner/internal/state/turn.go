@@ -183,8 +183,8 @@ func (t *Task) End(result *task.Result) error {
 	}
 	turn := t.Turn()
 	turn.Result, turn.RecipeOutput = result, task.RecipeOutput{}
-	if t.Worktree != nil && t.Worktree.Folder.Made() && !turn.ReadOnly && turn.Unaudited() {
-		t.Worktree.Uncaptured = true
+	if w := t.Worktree; w != nil && !turn.ReadOnly {
+		w.EditedSinceLanding, w.Uncaptured = true, w.Uncaptured || w.Folder.Made() && turn.Unaudited()
 	}
 	if result.FinishedReason == task.ConversationLost {
 		t.ConversationID = ""

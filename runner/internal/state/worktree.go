@@ -34,6 +34,8 @@ type Worktree struct {
 	Capture
 	// Uncaptured says that an editing turn could not be audited, so the folder may be ahead of Work.
 	Uncaptured bool `json:"uncaptured,omitempty"`
+	// EditedSinceLanding says that an editing turn has ended since the last landing.
+	EditedSinceLanding bool `json:"edited_since_landing,omitempty"`
 
 	// Folder and Discarded have no keys of their own. Package store says how they are stored.
 	Folder    Folder `json:"-"`

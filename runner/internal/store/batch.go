@@ -38,7 +38,7 @@ func (s *Store) LoadBatch(id string) (b Batch, err error) {
 		}
 	}
 	return b, task.Refuse(task.RefusedNotFound, "there is no batch %q", text.Line(id, 100)).
-		Do(task.ActionList, "", "to see each task's batch")
+		Do(task.ActionList, "", "to see what there is")
 }
 
 // deleteEmptyBatch deletes a batch with the last of its tasks.

@@ -45,3 +45,11 @@ func writeByte(path string, flag int) {
 		_ = f.Close()
 	}
 }
+
+// length is 0 for a file that is not there.
+func length(path string) int64 {
+	if info, err := os.Stat(path); err == nil {
+		return info.Size()
+	}
+	return 0
+}

@@ -102,12 +102,12 @@ func phaseOf(status task.Status) state.Phase {
 	return state.Ended
 }
 
-// inferWhyPending fills in Uncaptured and IgnoredOutput, which the first release did not store, so that
-// a task which it called pending stays so.
+// inferWhyPending fills in what the first release did not store, so that no task which it called pending
+// can expire.
 func inferWhyPending(t *state.Task, review task.Review) {
 	w := t.Worktree
 	w.IgnoredOutput = len(w.Kept) > 0
 	if review == task.Pending && t.Finished() && !w.HasWork() {
-		w.Uncaptured, w.IgnoredOutput = t.LastEditTurn().Unaudited(), true
+		w.Uncaptured, w.IgnoredOutput, w.EditedSinceLanding = t.LastEditTurn().Unaudited(), true, true
 	}
 }

@@ -69,12 +69,7 @@ func (s *Store) landingCountFile(repo worktree.Repo) string {
 }
 
 // LandingCount rises with each landing in repo.
-func (s *Store) LandingCount(repo worktree.Repo) int64 {
-	if info, err := os.Stat(s.landingCountFile(repo)); err == nil {
-		return info.Size()
-	}
-	return 0
-}
+func (s *Store) LandingCount(repo worktree.Repo) int64 { return length(s.landingCountFile(repo)) }
 
 // addFulfilledLanding adds a landing that was fulfilled after the record was last written.
 func (s *Store) addFulfilledLanding(t *state.Task) error {

@@ -9,7 +9,7 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// Locks are taken in this order: a task, then admission or a target branch, then the repository's
+// Locks are taken in this order: a task, then admission or the repository's checks, then the repository's
 // files, then its worktree entries, and last a task's record.
 
 // LockTask gives one process at a time the right to continue, merge or remove a finished task. It

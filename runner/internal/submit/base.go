@@ -19,7 +19,7 @@ func (s *submission) resolveNames(ctx context.Context) (err error) {
 	}
 	if wt.Branch != "" {
 		if err := repo.CheckNewBranch(ctx, wt.Branch); err != nil {
-			return task.About("branch", err)
+			return task.Invalid("branch", "%w", err).Advise("choose another name")
 		}
 	}
 	wt.BaseNamed = s.req.Base != ""

@@ -49,7 +49,7 @@ func (s *submission) allowWrites(places, stateDirs []string) error {
 		return task.Invalid("confine", "a task that edits needs a worktree for it, since the checkout is what it guards").
 			Give("worktree", "true", "")
 	case wt != nil && wt.Branch != "" && !s.turn.ReadOnly:
-		return errors.New("a confined agent can move no branch; leave branch out, and merge with the strategy branch")
+		return errors.New("a confined agent can move no branch; name none now, and publish one when you merge")
 	}
 	writable := []string{}
 	for _, place := range slices.Concat(places, s.config.ConfineWritable) {

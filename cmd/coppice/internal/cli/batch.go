@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"reflect"
@@ -42,7 +43,12 @@ func (a *app) batchCommand() *cobra.Command {
 			}
 		}
 		plan.IgnoreAttention = true
-		return a.batch(ctx, plan)
+		err = a.batch(ctx, plan)
+		if p, ok := errors.AsType[*task.Problem](err); ok && p.Subject == "" && p.Argument != "" &&
+			!cmd.Flags().Changed(words.FlagName(p.Argument)) {
+			return task.Within(args[0], err) // the argument is a key of the plan, not a flag
+		}
+		return err
 	})
 	addFlags(cmd, &flags, "tasks")
 	return cmd

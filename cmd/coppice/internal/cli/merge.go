@@ -63,7 +63,7 @@ func mergeInTime(ctx context.Context, r *runner.Runner, req task.MergeRequest) (
 	}
 	m, err := r.Merge(ctx, req)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return nil, errors.New("--wait-ms ran out, so the merge was stopped; nothing has changed")
+		return nil, errors.New("--wait-ms ran out, so it was stopped; nothing has changed")
 	}
 	return m, err
 }

@@ -73,6 +73,17 @@ func TestATaskWithOnlyIgnoredFilesIsPendingAgainAfterARestore(t *testing.T) {
 	same(t, "a month on", w.in(c.discard(r.TaskID, restore).Path).sh("cat run.log"), "precious")
 }
 
+func TestIgnoredFilesMadeAfterAMergeDoNotExpire(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	id := c.work("touch new").TaskID
+	c.land(id)
+	same(t, "the review", c.work("echo precious >run.log", args{"continue_task": id}).Review, task.Merged)
+	w.age(id, 31)
+	w.sh("coppice gc")
+	same(t, "a month on", w.in(c.discard(id, restore).Path).sh("cat run.log"), "precious")
+}
+
 func TestWorkThatWasResetAwayKeepsARef(t *testing.T) {
 	t.Parallel()
 	for name, history := range map[string]struct {

@@ -2,7 +2,6 @@ package tui
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/coppice/coppice/cmd/coppice/internal/words"
 	"github.com/coppice/coppice/runner/task"
@@ -25,6 +24,6 @@ func describeError(err error) string {
 		case step.Argument == "strategy" && step.Value == string(task.StrategyApply):
 			return "apply it with the key A"
 		}
-		return "use the command line with --" + strings.TrimSuffix(words.FlagName(step.Argument)+"="+step.Value, "=")
+		return words.Step(step) + " on the command line"
 	})
 }

@@ -230,8 +230,8 @@ func TestAnErrorIsShownAndLosesNoPrompt(t *testing.T) {
 func TestNextStepsAreKeysOrElseCommands(t *testing.T) {
 	problem := task.Refuse(task.RefusedScope, "no").Give("strategy", "apply", "").Give("allow_scope_violations", "true", "").
 		Give("target", "", "").Do(task.ActionDiscard, "", "").Do(task.ActionWait, "id", "first")
-	want := "no; apply it with the key A, or use the command line with --allow-scope-violations=true, " +
-		"or use the command line with --target, or use the key d on the task, or run `coppice wait id` first"
+	want := "no; apply it with the key A, or pass --allow-scope-violations on the command line, " +
+		"or pass --target on the command line, or use the key d on the task, or run `coppice wait id` first"
 	if got := describeError(problem); got != want {
 		t.Errorf("got %s", got)
 	}

@@ -38,14 +38,15 @@ func Problem(err error) string {
 	p := task.AsProblem(err)
 	switch {
 	case p.Subject != "": // the argument is a key in a plan's file
-		return p.Sentence(p.Argument, step)
+		return p.Sentence(p.Argument, Step)
 	case p.Argument == "" || slices.Contains(positional, p.Argument):
-		return p.Sentence("", step)
+		return p.Sentence("", Step)
 	}
-	return p.Sentence("--"+FlagName(p.Argument), step)
+	return p.Sentence("--"+FlagName(p.Argument), Step)
 }
 
-func step(next task.NextStep) string {
+// Step words one next step.
+func Step(next task.NextStep) string {
 	switch flag := "--" + FlagName(next.Argument); {
 	case next.Action != "":
 		return "run `" + Command(next.Action, next.TaskID) + "`"

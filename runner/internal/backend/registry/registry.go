@@ -22,6 +22,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend/opencode"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/policy"
+	"github.com/coppice/coppice/runner/task"
 )
 
 // Exec is the name of the back end that runs one shell command from the CLI.
@@ -140,5 +141,5 @@ func Advise(c config.Config, err error) error {
 	if len(others) == 0 {
 		return fmt.Errorf("%w. Or install another agent, or make any program a back end in %s", err, c.Path)
 	}
-	return fmt.Errorf("%w. Or choose as the back end one of: %s", err, strings.Join(others, ", "))
+	return task.Refuse(task.RefusedFailed, "%w", err).Give("backend", "", "to use one of: "+strings.Join(others, ", "))
 }
