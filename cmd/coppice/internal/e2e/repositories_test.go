@@ -123,12 +123,12 @@ func TestAFailingFilterStartsNothingAndLeavesNothing(t *testing.T) {
 	same(t, "the checkout", w.fingerprint(), before)
 }
 
-func TestSixteenStartsFromARemoteBranchWithTheConfigLocked(t *testing.T) {
+func TestManyStartsFromARemoteBranchWithTheConfigLocked(t *testing.T) {
 	w := emptyWorld(t, "COPPICE_MAX_PARALLEL=16")
 	w.sh(upstream + "git clone -q ../origin .; echo dirty >src/b.txt; touch .git/config.lock")
 	servers := []*client{w.serve(), w.serve()}
 	var starts []pending
-	for i := range 16 {
+	for i := range sized(4, 16) {
 		starts = append(starts, servers[i%2].begin("general_task", isolated,
 			args{"prompt": "cat src/b.txt; git branch --show-current; git commit -q --allow-empty -m x", "base": "origin/main", "branch": fmt.Sprint("topic-", i)}))
 	}

@@ -121,8 +121,8 @@ func TestWaitTasksForAnyOrCancelThemAll(t *testing.T) {
 	same(t, "cancel", fmt.Sprintf("%t %s %s", all.Finished, all.Tasks[0].FinishedReason, all.Tasks[1].FinishedReason), "true cancelled completed")
 }
 
-func TestSixtyFourStreamsLoseAndRepeatNoLine(t *testing.T) {
-	const agents, perAgent = 64, 2000
+func TestManyStreamsLoseAndRepeatNoLine(t *testing.T) {
+	agents, perAgent := sized(8, 64), 2000
 	w := emptyWorld(t, "COPPICE_MAX_PARALLEL=64")
 	c := w.serve()
 	wait, open := w.gate()
