@@ -72,11 +72,12 @@ func (mr *Merger) mergeTask(ctx context.Context, req task.MergeRequest, j *job) 
 	unlock()
 
 	m.reply.Review = m.task().Review()
-	if task.IsRefusal(err) {
+	switch {
+	case task.IsRefusal(err):
 		refuse(m.reply, task.AsProblem(err))
-	} else if err != nil {
+	case err != nil:
 		return nil, err
-	} else if !req.DryRun {
+	case !req.DryRun:
 		j.landed[t.ID] = landedTask{m.reply, m.task()}
 	}
 	if m.reply.Merged && m.reply.Review == task.Merged {

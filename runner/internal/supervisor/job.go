@@ -2,7 +2,6 @@ package supervisor
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -18,7 +17,7 @@ import (
 
 // A job is what a supervisor is told on stdin, so that none of it is on disk.
 type job struct {
-	// Shape is jobShape in the process that wrote the job.
+	// Shape is jobShape in the process that wrote the job. detach checks it.
 	Shape  string        `json:"shape"`
 	Config config.Config `json:"config"`
 	Entry  queue.Entry   `json:"entry"`
@@ -60,9 +59,6 @@ func Main(args []string) error {
 	var j job
 	if err := json.NewDecoder(os.Stdin).Decode(&j); err != nil {
 		return fmt.Errorf("read the job: %w", err)
-	}
-	if j.Shape != jobShape() {
-		return errors.New("another version of Coppice is installed than the one that started this task; restart the server")
 	}
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: j.Config.Log})))
 	ticket := queue.Inherit(j.Entry, 0)

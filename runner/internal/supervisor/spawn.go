@@ -28,7 +28,7 @@ type Start struct {
 // A launch is what the middle process needs to start one supervisor.
 type launch struct {
 	Task, Log, Mark string
-	Job             json.RawMessage
+	Job             job
 }
 
 // Spawn starts a supervisor for each turn, and hands it its ticket.
@@ -43,7 +43,7 @@ func Spawn(s *store.Store, starts ...Start) error {
 		id := start.Task.ID
 		launches = append(launches, launch{
 			Task: id, Log: logFile(s, id), Mark: start.Task.Turn().Family.Mark,
-			Job: text.JSON(job{jobShape(), s.Config, start.Ticket.Entry, start.Orders}),
+			Job: job{jobShape(), s.Config, start.Ticket.Entry, start.Orders},
 		})
 		tickets = append(tickets, start.Ticket.Files()...)
 	}
@@ -64,14 +64,17 @@ func logFile(s *store.Store, id string) string { return s.File(id, "supervisor.l
 // detach is the middle process.
 func detach() error {
 	var launches []launch
-	if err := json.NewDecoder(os.Stdin).Decode(&launches); err != nil {
+	err := json.NewDecoder(os.Stdin).Decode(&launches)
+	if len(launches) > 0 && launches[0].Job.Shape != jobShape() {
+		return errors.New("another version of Coppice is installed than the one that started this task; restart the server")
+	}
+	if err != nil {
 		return fmt.Errorf("read the jobs: %w", err)
 	}
 	var tickets []*queue.Ticket
 	for i := range launches {
 		tickets = append(tickets, queue.Inherit(queue.Entry{}, i))
 	}
-	var err error
 	for i, l := range launches {
 		err = errors.Join(err, l.start(tickets[i]))
 		tickets[i].Close()
@@ -98,6 +101,6 @@ func (l launch) start(ticket *queue.Ticket) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	_, err = stdin.Write(l.Job)
+	_, err = stdin.Write(text.JSON(l.Job))
 	return errors.Join(err, stdin.Close())
 }

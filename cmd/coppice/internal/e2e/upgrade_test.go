@@ -370,8 +370,7 @@ func TestUpgradeUnderAServerThatGoesOn(t *testing.T) {
 	old := w.serve()
 	id := old.work("echo one >one", args{"name": "earlier"}).TaskID
 	c := w.upgrade()
-	ended(t, old.run("touch ~/ran", args{"continue_task": id}), task.Error, task.Lost)
-	contains(t, "the supervisor's log", w.read(w.state+"/records/"+id+"/supervisor.log"), "restart the server")
+	contains(t, "a new turn", old.refusal("general_task", args{"prompt": "touch ~/ran", "continue_task": id}), "restart the server")
 	same(t, "the declined turn ran", w.has("../ran"), false)
 
 	c.work("cp one two", args{"continue_task": id})
