@@ -91,7 +91,7 @@ func TestWorkThatWasResetAwayKeepsARef(t *testing.T) {
 		restore bool
 		days    int
 	}{
-		"restored":  {"true", true, 8},
+		"restored":  {"touch run.log", true, 8},
 		"discarded": {"touch later", false, 31},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -234,7 +234,8 @@ func TestReviewFollowsTheModelAndNoWorkIsLost(t *testing.T) {
 	if *large {
 		sequences = 150
 	}
-	for seed := range sequences {
+	const first = 5 // the first release fails on this seed and the next
+	for seed := uint64(first); seed < first+sequences; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { followModel(t, rand.New(rand.NewPCG(seed, 1))) })
 	}
 }
