@@ -67,10 +67,13 @@ func (g graph) order() (order []int, err error) {
 	}
 	for _, priority := range []string{"high", "normal", "low"} {
 		for i, t := range g.tasks {
-			if cmp.Or(t.Priority, "normal") == priority {
-				err = cmp.Or(err, visit(i))
+			if cmp.Or(t.Priority, "normal") != priority {
+				continue
+			}
+			if err := visit(i); err != nil {
+				return nil, err
 			}
 		}
 	}
-	return order, err
+	return order, nil
 }

@@ -12,7 +12,6 @@
 package merge
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -128,7 +127,8 @@ func (m *merge) run(ctx context.Context) (err error) {
 	plan, err := m.land(ctx)
 	m.reply.Target, m.reply.Warnings = plan.Place, append(m.reply.Warnings, plan.Warnings...)
 	if err != nil {
-		return cmp.Or(m.aimNextSync(err), err)
+		m.aimNextSync(err)
+		return err
 	}
 	m.reply.Paths, m.reply.PathsCount = task.Paths(plan.Paths), len(plan.Paths)
 	if !m.req.DryRun {
@@ -214,16 +214,16 @@ func (m *merge) syncTarget() state.SyncTarget {
 }
 
 // aimNextSync points the task's next sync at this merge's target, if a sync may end the refusal.
-func (m *merge) aimNextSync(refused error) error {
+func (m *merge) aimNextSync(refused error) {
 	syncHelps := task.HasCode(refused, task.RefusedConflict) || task.HasCode(refused, task.RefusedVerifyFailed)
-	switch {
-	case !syncHelps, m.req.Undo, m.syncTarget() == m.worktree().SyncTarget:
-		return nil
-	case m.req.DryRun:
-		m.warn("a dry run does not change what a sync merges in; make this merge for real first")
-		return nil
+	if !syncHelps || m.req.Undo || m.syncTarget() == m.worktree().SyncTarget {
+		return
 	}
-	return m.space.Update(m.setSyncTarget)
+	if m.req.DryRun {
+		m.warn("a dry run does not change what a sync merges in; make this merge for real first")
+	} else if err := m.space.Update(m.setSyncTarget); err != nil {
+		m.warn("a sync will not merge this target in: %v", err)
+	}
 }
 
 // finish only warns: the work has landed, and no failure from here on may say otherwise. If the
