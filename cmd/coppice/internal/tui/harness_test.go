@@ -140,6 +140,7 @@ func (d *dashboard) settle() *dashboard {
 		case msg := <-d.inbox:
 			d.handle(msg)
 		case <-time.After(time.Second): // the fake clock moves only when all else is blocked
+			synctest.Wait() // so that the test may touch what the others have written
 			return d
 		}
 	}
