@@ -69,7 +69,7 @@ func (mr *Merger) Merge(ctx context.Context, req task.MergeRequest, until time.T
 		timeUp = time.After(time.Until(until))
 	}
 	for {
-		j, started := mr.findOrStart(ctx, id, req)
+		j, current := mr.findOrStart(ctx, id, req)
 		if j == nil {
 			refuse(interim, task.Refuse(task.RefusedBusy,
 				"a merge of %s with other arguments is under way; repeat that call for its result", id))
@@ -88,7 +88,7 @@ func (mr *Merger) Merge(ctx context.Context, req task.MergeRequest, until time.T
 				return interim, nil
 			}
 		}
-		if started || ctx.Err() != nil || mr.isCurrent(ctx, j) {
+		if current || ctx.Err() != nil || mr.isCurrent(ctx, j) {
 			mr.forget(id, j)
 			return j.reply, j.err
 		}
@@ -111,7 +111,8 @@ func (mr *Merger) isCurrent(ctx context.Context, j *job) bool {
 // inPlace reports whether a task has no later work or landing, and its branch still has the commit.
 func (mr *Merger) inPlace(ctx context.Context, l landedTask) bool {
 	now, err := mr.Store.Get(l.after.ID)
-	if err != nil || now.Worktree.Work != l.after.Worktree.Work || len(now.Worktree.Landings) != len(l.after.Worktree.Landings) {
+	then := l.after.Worktree
+	if err != nil || now.Worktree.Work != then.Work || len(now.Worktree.Landings) != len(then.Landings) {
 		return false
 	}
 	if l.reply.Undone || l.reply.Commit == "" {
@@ -157,8 +158,9 @@ func (mr *Merger) resolveID(ctx context.Context, req *task.MergeRequest) (task.R
 	return t.Review(), nil
 }
 
-// findOrStart returns the job for a request, or nil if one with other arguments is running.
-func (mr *Merger) findOrStart(ctx context.Context, id string, req task.MergeRequest) (_ *job, started bool) {
+// findOrStart returns the job for a request, or nil if one with other arguments is running. current
+// is false only for a job that an earlier call left running, whose result has yet to be judged.
+func (mr *Merger) findOrStart(ctx context.Context, id string, req task.MergeRequest) (_ *job, current bool) {
 	req.WaitMS = nil
 	j := &job{
 		request: string(text.JSON(req)), done: make(chan struct{}),
@@ -170,8 +172,10 @@ func (mr *Merger) findOrStart(ctx context.Context, id string, req task.MergeRequ
 		switch same, done := earlier.request == j.request, earlier.isDone(); {
 		case !done && !same:
 			return nil, false
-		case !done, same && mr.isCurrent(ctx, earlier):
+		case !done:
 			return earlier, false
+		case same && mr.isCurrent(ctx, earlier):
+			return earlier, true
 		case same:
 			j.repeats, j.verdicts = earlier, earlier.verdicts
 		}
