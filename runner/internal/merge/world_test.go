@@ -5,7 +5,6 @@ package merge
 import (
 	"cmp"
 	"encoding/json"
-	"flag"
 	"fmt"
 	"maps"
 	"os"
@@ -15,6 +14,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/coppice/coppice/runner/internal/cleanup"
 	"github.com/coppice/coppice/runner/internal/config"
@@ -27,49 +28,19 @@ import (
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/snapshot"
+	"github.com/coppice/coppice/worktree/worktreetest"
 )
-
-// scratch holds every world, and the one repository that each starts as a copy of.
-var scratch string
 
 func TestMain(m *testing.M) {
 	if len(os.Args) > 2 && os.Args[1] == proc.PoolWorkerCommand { // it empties the trash
 		_ = poolworker.Main(os.Args[2:])
 		return
 	}
-	flag.Parse()
-	code, err := runInScratch(m)
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		code = 1
-	}
-	os.Exit(code)
-}
-
-func runInScratch(m *testing.M) (code int, err error) {
 	// Memory is much faster than a disk that must sync. Setting TMPDIR chooses another place.
-	if scratch, err = os.MkdirTemp(cmp.Or(os.Getenv("TMPDIR"), "/dev/shm"), "coppice-merge-"); err != nil {
-		scratch, err = os.MkdirTemp("", "coppice-merge-")
+	if os.Getenv("TMPDIR") == "" && unix.Access("/dev/shm", unix.W_OK) == nil {
+		_ = os.Setenv("TMPDIR", "/dev/shm")
 	}
-	if err != nil {
-		return 0, err
-	}
-	defer func() { _ = worktree.RemoveAll(scratch) }()
-	if scratch, err = filepath.EvalSymlinks(scratch); err != nil {
-		return 0, err
-	}
-	path := os.Getenv("PATH")
-	os.Clearenv()
-	for name, value := range map[string]string{"PATH": path, "HOME": scratch, "GIT_CONFIG_NOSYSTEM": "1"} {
-		_ = os.Setenv(name, value)
-	}
-	first := exec.Command("sh", "-ec", `printf '[user]\nname = Tester\nemail = tester@example.com\n' >~/.gitconfig
-		git init -q -b main --template= ~/first; cd ~/first; mkdir src docs; seq 1 30 >src/a.txt; echo b >src/b.txt
-		echo guide >docs/guide.md; printf '*.log\n.env\nbuild/\n' >.gitignore; git add -A; git commit -qm first`)
-	if out, err := first.CombinedOutput(); err != nil {
-		return 0, fmt.Errorf("%w: %s", err, out)
-	}
-	return m.Run(), nil
+	worktreetest.Main(m)
 }
 
 // A world is a real repository and a state folder. Its tasks are shell scripts, which run in this
@@ -82,10 +53,8 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	t.Parallel()
-	dir, err := os.MkdirTemp(scratch, "w") //nolint:usetesting // a pool worker may still be writing when the test ends
-	must(t, err)
-	home, repo := filepath.Join(dir, "state"), filepath.Join(dir, "repo")
-	must(t, os.CopyFS(repo, os.DirFS(filepath.Join(scratch, "first"))))
+	opened := worktreetest.New(t, worktreetest.Simple)
+	home, repo := opened.StateDir, opened.Root
 	s := store.New(config.Config{Home: home, Transcripts: home, Cwd: repo, File: config.File{CommandTimeoutMS: 180_000}})
 	must(t, s.Init())
 	finder := &lookup.Finder{Store: s}
