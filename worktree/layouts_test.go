@@ -91,7 +91,7 @@ func TestEveryOrdinaryRepository(t *testing.T) {
 
 			wt.Sh(t, own.Root, "grep -q carried src/carried; "+l.sees+`
 				touch src/b.txt; echo 31 >>src/a.txt; mkdir extra; echo new >extra/new.txt; echo x >x.log`)
-			first := wt.Must(baseline.Checkpoint(ctx))
+			first := wt.Must(baseline.Checkpoint(ctx, func(snapshot.Snapshot) error { return nil }))
 			objects, done, err := r.Objects(ctx)
 			wt.Same(t, "reading objects", err, nil)
 			defer done()

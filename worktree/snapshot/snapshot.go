@@ -39,16 +39,17 @@ type Snapshot struct {
 
 // Snapshot looks at the checkout without disturbing whoever works in it.
 func (b *Baseline) Snapshot(ctx context.Context) (Snapshot, error) {
-	return b.snapshot(ctx, false)
+	return b.snapshot(ctx, nil)
 }
 
 // Checkpoint is Snapshot, but later snapshots count its files as tracked, so that a new ignore rule cannot make
-// them look deleted. Only one process at a time may call it.
-func (b *Baseline) Checkpoint(ctx context.Context) (Snapshot, error) {
-	return b.snapshot(ctx, true)
+// them look deleted. They also trust its objects to exist, so it counts only once keep has saved them. Only one
+// process at a time may call it.
+func (b *Baseline) Checkpoint(ctx context.Context, keep func(Snapshot) error) (Snapshot, error) {
+	return b.snapshot(ctx, keep)
 }
 
-func (b *Baseline) snapshot(ctx context.Context, checkpoint bool) (s Snapshot, err error) {
+func (b *Baseline) snapshot(ctx context.Context, keep func(Snapshot) error) (s Snapshot, err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("snapshot %s: %w", b.repo.Root, err)
@@ -91,10 +92,13 @@ func (b *Baseline) snapshot(ctx context.Context, checkpoint bool) (s Snapshot, e
 	if outside := slices.Concat(s.Ignored, s.OutsideTree); len(outside) > 0 {
 		s.OutsideDigest = disk.Digest(fmt.Sprint(stampAll(b.repo, outside)))
 	}
-	if checkpoint {
-		return s, b.saveIndex(ix)
+	if keep == nil {
+		return s, nil
 	}
-	return s, nil
+	if err := keep(s); err != nil {
+		return s, err
+	}
+	return s, b.saveIndex(ix)
 }
 
 // forceAdded returns the ignored files that the checkout's own index tracks.

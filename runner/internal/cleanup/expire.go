@@ -39,6 +39,7 @@ func (c Cleaner) expired(t *state.Task) bool {
 func (c Cleaner) Sweep(ctx context.Context) error {
 	retention := c.Store.Config.Retention
 	c.Store.SweepScratch()
+	defer c.tidyArchives(ctx)
 	if retention == 0 {
 		return nil
 	}

@@ -62,6 +62,7 @@ func (c Cleaner) GC(ctx context.Context, req task.GCRequest) (_ *task.GC, err er
 		return reply, nil
 	}
 	c.Store.SweepScratch()
+	c.tidyArchives(ctx)
 	return reply, c.Store.CompactIndex(ctx)
 }
 

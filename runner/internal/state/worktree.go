@@ -24,8 +24,7 @@ type Worktree struct {
 	Dependencies []Dependency `json:"dependencies,omitempty"`
 	// BaseNamed says that the caller named the base, so no uncommitted work is wanted.
 	BaseNamed bool `json:"pinned,omitempty"`
-	// HasSetup says that the repository has a setup command, which may change Base.
-	HasSetup bool `json:"setup,omitempty"`
+	Preparation
 	// BaseFinal is set once the folder has been ready. Base does not change after that.
 	BaseFinal bool `json:"handed_out"`
 
@@ -42,8 +41,7 @@ type Worktree struct {
 	Discarded bool   `json:"-"`
 	// Included lists all that .worktreeinclude has ever copied in. None of it may enter a tree.
 	Included []task.Path `json:"private,omitempty"`
-	// Kept lists the files that git does not hold, which wait in the state folder while the folder is absent.
-	Kept []task.Path `json:"kept,omitempty"`
+	KeptFiles
 
 	SyncTarget SyncTarget `json:"aim,omitzero"`
 	Synced     Synced     `json:"synced,omitzero"`

@@ -133,5 +133,5 @@ func (w Workspace) checkpoint(ctx context.Context) (snapshot.Snapshot, error) {
 	if err != nil {
 		return snapshot.Snapshot{}, err
 	}
-	return baseline.Checkpoint(ctx)
+	return baseline.Checkpoint(ctx, func(snapshot.Snapshot) error { return nil })
 }

@@ -50,11 +50,12 @@ func (w Workspace) OpenCheckWorktree(
 	if err != nil {
 		return nil, fmt.Errorf("make a worktree for the check: %w", err)
 	}
-	files, err := c.space.prepare(ctx, c.Checkout, bare)
-	if err != nil {
+	if bare != nil {
+		bare.Close()
+	}
+	if _, _, err := c.space.prepare(ctx, c.Checkout); err != nil {
 		return nil, errors.Join(err, w.RemoveCheckWorktree(ctx))
 	}
-	files.Close()
 	return c, nil
 }
 

@@ -67,7 +67,7 @@ func (w Workspace) PinLanding(ctx context.Context, l state.Landing) error {
 	if err != nil {
 		return err
 	}
-	return w.repo.Pin(ctx, id, map[string]worktree.CommitID{fmt.Sprint("landing-", len(w.worktree().Landings)+1): all.Commit})
+	return w.repo.Pin(ctx, id, map[string]worktree.CommitID{"landing-" + string(all.Commit[:12]): all.Commit})
 }
 
 // pinAside keeps a tree that is not the task's work, and returns its ref.
@@ -90,3 +90,6 @@ func (w Workspace) Unpin(ctx context.Context, keepWork bool) error {
 	}
 	return w.repo.Unpin(ctx, w.Task().ID, keep...)
 }
+
+// confirmSaved fails unless all that the record names is seen to be saved.
+func (w Workspace) confirmSaved(ctx context.Context) error { return w.Pin(ctx) }

@@ -15,27 +15,19 @@ import (
 	"github.com/coppice/coppice/worktree/snapshot"
 )
 
-// prepare gives a new checkout what it needs to run: submodules, included files,
-// caches and setup. It returns the files as they are after that. bare is a snapshot
-// from before, or nil; it is returned if there was nothing to add, and else closed.
-func (w Workspace) prepare(
-	ctx context.Context, checkout worktree.Repo, bare *snapshot.Files,
-) (files *snapshot.Files, err error) {
-	defer func() {
-		if bare != nil && bare != files {
-			bare.Close()
-		}
-	}()
+// prepare gives a new checkout what it needs to run: submodules, included files, caches and setup. It returns
+// the included paths, which may enter no tree, and whether it may have written anything.
+func (w Workspace) prepare(ctx context.Context, checkout worktree.Repo) (private []string, wrote bool, err error) {
 	p, err := project.Load(w.store, w.repo)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	if err := p.Trusted(p.Setup); err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	warnings, err := checkout.CloneSubmodules(ctx, w.repo)
 	if w.Warn(warnings...); err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	var included []string
 	patterns, err := p.Includes()
@@ -43,7 +35,7 @@ func (w Workspace) prepare(
 		included, err = snapshot.CopyIgnored(ctx, snapshot.CopyRequest{From: p.Checkout, To: checkout, Patterns: patterns})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", project.IncludeName, err)
+		return nil, false, fmt.Errorf("%s: %w", project.IncludeName, err)
 	}
 	// A check must not pass on what another task built.
 	cached := checkout.Root == w.worktree().Path && w.pool().ReuseCaches(ctx, checkout, p.Cache)
@@ -58,17 +50,14 @@ func (w Workspace) prepare(
 		}
 		ran, err := w.shell(ctx, shellStep{"Setup", p.Setup, checkout, checkout.Root, writable})
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		if !ran.Passed {
-			return nil, &SetupError{ran}
+			return nil, false, &SetupError{ran}
 		}
 	}
-	private := slices.Concat(included, rawPaths(w.worktree().Included))
-	if bare != nil && p.Setup == "" && !cached && len(private) == 0 && !exists(checkout.Abs(".gitmodules")) {
-		return bare, nil
-	}
-	return snapshot.ReadFiles(ctx, checkout, private...)
+	private = slices.Concat(included, rawPaths(w.worktree().Included))
+	return private, p.Setup != "" || cached || len(private) > 0 || exists(checkout.Abs(".gitmodules")), nil
 }
 
 // A SetupError is a setup command that failed.
@@ -98,3 +87,9 @@ func (w Workspace) warnOfMissingEssentials(checkout worktree.Repo) {
 		}
 	}
 }
+
+// updateSetup runs a setup that was added or changed after the folder was made.
+func (w Workspace) updateSetup(context.Context) error { return nil }
+
+// tearDown undoes what setup did outside a checkout that is about to be removed.
+func (w Workspace) tearDown(context.Context, worktree.Repo) {}

@@ -57,6 +57,7 @@ func (w Workspace) Remove(ctx context.Context) (err error) {
 // dispose takes away a worktree whose work is safe.
 func (w Workspace) dispose(ctx context.Context, removal pool.Removal) error {
 	defer w.WakePool()
+	w.tearDown(ctx, removal.Worktree)
 	return w.pool().Remove(ctx, removal)
 }
 
@@ -87,6 +88,9 @@ func (w Workspace) save(ctx context.Context, caches []string) (keep []string, er
 	}
 	if len(found.ReadErrors) > 0 {
 		return nil, errors.New(found.ReadErrors[0])
+	}
+	if err := w.confirmSaved(ctx); err != nil {
+		return nil, err
 	}
 	inCache := func(path string) bool {
 		return slices.ContainsFunc(caches, func(folder string) bool { return Under(path, folder) })

@@ -58,13 +58,21 @@ func (w Workspace) returnKeptFiles() error {
 
 // completeFolder prepares a new checkout of the task's work, takes its baseline, and puts HEAD where
 // the agent left it.
-func (w Workspace) completeFolder(ctx context.Context, checkout worktree.Repo, bare *snapshot.Files) error {
+func (w Workspace) completeFolder(ctx context.Context, checkout worktree.Repo, files *snapshot.Files) error {
 	wt := w.worktree()
-	files, err := w.prepare(ctx, checkout, bare)
+	if files != nil {
+		defer files.Close()
+	}
+	private, wrote, err := w.prepare(ctx, checkout)
 	if err != nil {
 		return err
 	}
-	defer files.Close()
+	if files == nil || wrote {
+		if files, err = snapshot.ReadFiles(ctx, checkout, private...); err != nil {
+			return err
+		}
+		defer files.Close()
+	}
 	base, head := wt.Base, wt.Head
 	switch {
 	case files.Tree == wt.Work.Tree:

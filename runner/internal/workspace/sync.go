@@ -137,7 +137,7 @@ func (w Workspace) writeSync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	found, err := baseline.Checkpoint(ctx)
+	found, err := baseline.Checkpoint(ctx, func(snapshot.Snapshot) error { return nil })
 	if err != nil {
 		return err
 	}

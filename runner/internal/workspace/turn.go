@@ -31,6 +31,9 @@ func (w Workspace) openWorktree(ctx context.Context) (before worktree.Point, err
 	if err := w.Restore(ctx); err != nil {
 		return before, err
 	}
+	if err := w.updateSetup(ctx); err != nil {
+		return before, err
+	}
 	return w.worktree().Work, os.MkdirAll(w.Task().WorkDir(), 0o777)
 }
 

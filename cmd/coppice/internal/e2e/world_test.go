@@ -5,7 +5,9 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,6 +32,8 @@ type world struct {
 	dir, repo, state string
 	binary           string
 	env              []string
+	// user, if set, is who runs the commands.
+	user *syscall.Credential
 }
 
 const (
@@ -89,6 +93,22 @@ func (w *world) with(env ...string) *world {
 	other := *w
 	other.env = slices.Concat(w.env, env)
 	return &other
+}
+
+// unprivileged hands the world to a user whom file permissions bind, which they do not for root. From then
+// on, make its files with sh and not with write.
+func (w *world) unprivileged() *world {
+	w.t.Helper()
+	const nobody = 65534
+	if os.Getuid() != 0 {
+		return w
+	}
+	must(w.t, os.Chmod(filepath.Dir(bin), 0o755))
+	must(w.t, filepath.WalkDir(w.dir, func(path string, _ fs.DirEntry, err error) error {
+		return errors.Join(err, os.Lchown(path, nobody, nobody))
+	}))
+	w.user = &syscall.Credential{Uid: nobody, Gid: nobody}
+	return w
 }
 
 // in returns the same world as seen from another folder.
@@ -154,7 +174,7 @@ func (w *world) command(program string, args ...string) *exec.Cmd {
 		path = w.binary
 	}
 	cmd := exec.Command(path, args...)
-	cmd.Dir, cmd.Env = w.repo, w.env
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = w.repo, w.env, &syscall.SysProcAttr{Credential: w.user}
 	return cmd
 }
 
