@@ -2,10 +2,10 @@ package health
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -29,21 +29,11 @@ func checkGit(ctx context.Context) task.Check {
 }
 
 func checkState(s *store.Store) task.Check {
-	if err := tryWriting(s); err != nil {
-		return failed("state", err.Error(), "set COPPICE_HOME to a folder that you can write, on a local disk")
+	if err := s.Probe(); err != nil {
+		return failed("state", err.Error(),
+			"set COPPICE_HOME to a folder that you can write, on a local disk, or make this one writable")
 	}
 	return fine("state", "%s", s.Config.Home)
-}
-
-func tryWriting(s *store.Store) error {
-	if err := s.Init(); err != nil {
-		return err
-	}
-	probe := "probe-" + strconv.Itoa(os.Getpid())
-	if err := s.WriteDocument(probe, struct{}{}); err != nil {
-		return err
-	}
-	return s.DeleteDocument(probe)
 }
 
 func checkDisk(s *store.Store, h *task.Health) task.Check {
@@ -88,15 +78,21 @@ func checkQueue(s *store.Store, h *task.Health) task.Check {
 	return warnIf(q.Waiting > queue.MaxWaiting/2, check, "raise COPPICE_MAX_PARALLEL, or cancel some")
 }
 
-func checkRecords(records []*state.Task, unreadable []string, err error) task.Check {
+// checkRecords also puts back whatever the index and the aliases have lost.
+func checkRecords(ctx context.Context, s *store.Store, readable int, unreadable []string, err error) task.Check {
 	if err != nil {
 		return failed("tasks", err.Error(), "make the folder records under COPPICE_HOME readable")
 	}
-	if len(unreadable) > 0 {
+	mendErr := errors.Join(s.CompactIndex(ctx), s.MendAliases())
+	switch {
+	case len(unreadable) > 0:
 		return warning("tasks", "unreadable: "+text.Some(unreadable),
 			"the list of all tasks says why, and where their work is")
+	case mendErr != nil:
+		return warning("tasks", "the index or the names cannot be mended: "+text.Line(mendErr.Error(), 300),
+			"delete index and aliases under COPPICE_HOME, which are built again from the records")
 	}
-	return fine("tasks", "%d on record", len(records))
+	return fine("tasks", "%d on record", readable)
 }
 
 // checkWorktrees warns of worktrees that have been unused for a day, and of work whose repository has gone.
@@ -127,7 +123,8 @@ func checkWorktrees(s *store.Store, records []*state.Task) task.Check {
 		slices.Sort(missingRepos)
 		gone := "; pending work belongs to repositories that have gone: " + text.Some(slices.Compact(missingRepos))
 		check = warning(check.Name, check.Detail+gone,
-			"move each back, or take the work from refs/coppice/ in it; the list of all tasks names them")
+			"the work is safe in the state folder: move each back, or clone it again in the same place; "+
+				"the list of all tasks names them")
 	}
 	return check
 }

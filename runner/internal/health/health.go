@@ -17,7 +17,7 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// Examine runs every check. Its only change is to create the state folder.
+// Examine runs every check. Its only changes are to create the state folder and to mend its index and aliases.
 func Examine(ctx context.Context, s *store.Store, req task.HealthRequest) (*task.Health, error) {
 	only := strings.TrimSpace(req.Backend)
 	names := append(slices.Collect(maps.Keys(s.Config.Backends)), s.Config.DefaultBackend)
@@ -42,7 +42,7 @@ func Examine(ctx context.Context, s *store.Store, req task.HealthRequest) (*task
 	h.Checks = []task.Check{
 		fine("coppice", "%s", req.Version), checkGit(ctx), state, checkDisk(s, h),
 		checkConfinement(), checkWatches(), checkQueue(s, h),
-		checkRecords(records, unreadable, err), checkWorktrees(s, records), checkOutbox(s),
+		checkRecords(ctx, s, len(records), unreadable, err), checkWorktrees(s, records), checkOutbox(s),
 	}
 	asking.Wait()
 	h.Checks, h.Counters = append(h.Checks, checks...), count(records)

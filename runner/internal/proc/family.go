@@ -82,6 +82,16 @@ func isHelper(pid int) bool {
 	return len(args) > 1 && slices.Contains([]string{SupervisorCommand, PoolWorkerCommand, WebhookSenderCommand}, args[1])
 }
 
+// Supervised reports whether the supervisor of the task with this id and the family's mark is alive.
+func (f Family) Supervised(id string) bool {
+	table, _ := processes()
+	return slices.ContainsFunc(table, func(p process) bool {
+		args := slices.DeleteFunc(arguments(p.PID), func(arg string) bool { return arg == "" })
+		return len(args) == 3 && args[1] == SupervisorCommand && args[2] == id &&
+			slices.Contains(environment(p.PID), MarkVariable+"="+f.Mark)
+	})
+}
+
 // End ends a family whose parent has died: SIGTERM, then SIGKILL after Grace.
 func (f Family) End() error { return f.end(false, fullGrace) }
 

@@ -95,6 +95,16 @@ func (q Queue) Has(e Entry) bool {
 	return err == nil
 }
 
+// Holds reports whether a ticket's file is still in this queue. If it cannot tell, it returns true.
+func (q Queue) Holds(t *Ticket) bool {
+	here, err := os.Lstat(q.file(t.Entry))
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	own, err := t.lock.Stat()
+	return err != nil || os.SameFile(here, own)
+}
+
 // Leave takes e out of the queue, and wakes the supervisors that may now run.
 func (q Queue) Leave(e Entry, parallel int) error {
 	for _, file := range []string{q.controlPipe(e), q.file(e) + runningSuffix, q.file(e) + heldSuffix, q.file(e)} {

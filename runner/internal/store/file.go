@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -14,6 +15,19 @@ import (
 func replaceFile(path string, data []byte) error {
 	defer syncDir(filepath.Dir(path))
 	return atomicwriter.WriteFile(path, data, 0o600)
+}
+
+// createFile leaves a file that exists as it is.
+func createFile(path string, data []byte) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	return errors.Join(err, f.Close())
 }
 
 // syncDir is a best effort: some file systems cannot sync a folder.
@@ -52,4 +66,10 @@ func length(path string) int64 {
 		return info.Size()
 	}
 	return 0
+}
+
+// missing reports whether nothing is at path. What cannot be looked at is not missing.
+func missing(path string) bool {
+	_, err := os.Lstat(path)
+	return errors.Is(err, fs.ErrNotExist)
 }

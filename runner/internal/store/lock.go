@@ -29,7 +29,9 @@ func (s *Store) lock(ctx context.Context, name string) (unlock func(), err error
 	return func() { _ = lock.Close() }, nil
 }
 
+const admissionLock = "admission"
+
 // LockAdmission guards the queue's order, the index and the names.
 func (s *Store) LockAdmission(ctx context.Context) (unlock func(), err error) {
-	return s.lock(ctx, "admission")
+	return s.lock(ctx, admissionLock)
 }

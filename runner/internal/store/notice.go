@@ -55,6 +55,9 @@ func (s *Store) Notices(t *state.Task) ([]Notice, error) {
 	for line := range bytes.Lines(data) {
 		var n Notice
 		if json.Unmarshal(line, &n) == nil {
+			if n.Landing != nil {
+				s.relocateRepo(&n.Landing.Checkout)
+			}
 			notices = append(notices, n)
 		}
 	}

@@ -73,14 +73,16 @@ func (s *Store) read(id string) (t *state.Task, data []byte, err error) {
 		err = errors.New("fields are missing")
 	}
 	if err != nil {
-		return nil, nil, fmt.Errorf("the record of %s is damaged (%s: %w); any work it saved is under refs/coppice/%s/",
-			id, s.recordFile(id), err, id)
+		return nil, nil, fmt.Errorf("the record of %s is damaged (%s: %w); any work that it saved in a worktree is "+
+			"at refs/coppice/%s/work", id, s.recordFile(id), err, id)
 	}
-	if t.Repo != nil {
-		t.Repo.StateDir = s.Config.Home
-	}
-	return t, data, s.addFulfilledLanding(t)
+	err = s.addFulfilledLanding(t)
+	s.relocate(t)
+	return t, data, err
 }
+
+// Deleted reports whether a task's record has gone, alone or with the state folder.
+func (s *Store) Deleted(id string) bool { return missing(s.recordFile(id)) }
 
 // Update is the only way to change a task's record. It locks the record, gives change the task as it is
 // stored now, and saves and returns the result. If change fails, nothing is saved. Other processes
@@ -167,8 +169,8 @@ func CheckRepo(t *state.Task) error {
 		return nil
 	}
 	if _, err := os.Stat(t.Repo.CommonDir); err != nil {
-		return fmt.Errorf("the repository of %s is no longer at %s; move it back, or take the work from "+
-			"refs/coppice/%s/ in it", t.Label(), t.Repo.CommonDir, t.ID)
+		return fmt.Errorf("the repository of %s is no longer at %s; the task's work is safe in the state folder, "+
+			"so move the repository back, or clone it again in the same place", t.Label(), t.Repo.CommonDir)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -35,7 +36,7 @@ func New(c config.Config) *Store {
 // Init makes the state folder.
 func (s *Store) Init() error {
 	fresh := s.isFresh()
-	for _, dir := range []string{s.Config.Transcripts, s.Queue.Dir, s.path("records"), s.path("aliases"), s.path("locks")} {
+	for _, dir := range s.sharedFolders() {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return fmt.Errorf("cannot write the state folder (COPPICE_HOME): %w", err)
 		}
@@ -47,12 +48,16 @@ func (s *Store) Init() error {
 	return nil
 }
 
+func (s *Store) sharedFolders() []string {
+	return []string{s.Config.Transcripts, s.Queue.Dir, s.path("records"), s.path("aliases"), s.path("locks")}
+}
+
 // isFresh reports whether the state folder is missing, or has only what a lock, a snapshot,
 // a probe or a sweep makes before Init. A folder with the user's files is not ours to hide.
 func (s *Store) isFresh() bool {
 	entries, _ := os.ReadDir(s.Config.Home)
 	return !slices.ContainsFunc(entries, func(e os.DirEntry) bool {
-		return !slices.Contains([]string{"locks", "tmp", "cache", "index"}, e.Name())
+		return !slices.Contains([]string{"locks", "tmp", "cache", "index", "index.sum"}, e.Name())
 	})
 }
 
@@ -102,10 +107,9 @@ func (s *Store) Transcript(t *state.Task) transcript.Files {
 	return transcript.Files{Stream: t.StreamFile, Events: t.TranscriptFile, Progress: s.File(t.ID, "progress.json")}
 }
 
-// OpenTranscript opens a task's transcript for appending.
+// OpenTranscript opens a task's transcript for appending. The writer can be used even if that fails.
 func (s *Store) OpenTranscript(t *state.Task) (*transcript.Writer, error) {
-	if err := os.MkdirAll(filepath.Dir(t.StreamFile), 0o700); err != nil {
-		return nil, err
-	}
-	return transcript.Open(s.Transcript(t))
+	dirErr := os.MkdirAll(filepath.Dir(t.StreamFile), 0o700)
+	log, err := transcript.Open(s.Transcript(t))
+	return log, cmp.Or(dirErr, err)
 }

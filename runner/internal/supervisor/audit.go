@@ -93,6 +93,10 @@ func (r *run) doubts(findings workspace.Findings) []string {
 		doubts = append(doubts, fmt.Sprintf("this checkout was shared with %s, so files_touched may include their "+
 			"changes; a task in a worktree gets an exact audit", text.Some(slices.Compact(sharers))))
 	}
+	if r.recovered {
+		doubts = append(doubts, "the supervisor had gone and the files were read only later, so the audit cannot "+
+			"tell the agent's changes from any that you or others made in "+r.task().WorkDir()+" meanwhile")
+	}
 	if r.changedFiles(findings) && r.steps.writers == 0 {
 		doubts = append(doubts,
 			"no step of the transcript explains the changes, so something other than the agent may have made them")

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
+	"time"
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/landing"
@@ -19,6 +21,16 @@ func Current(ctx context.Context, s *store.Store, id string) (*state.Task, error
 	t, err := getAfterLanding(ctx, s, id)
 	if err != nil || !isLost(s, t) {
 		return t, err
+	}
+	if !s.Queue.Has(t.Turn().Entry) {
+		// The turn has just ended, or its entry was deleted, and then perhaps all the rest is about to be.
+		if t, err = s.Get(id); err != nil || t.Finished() {
+			return t, err
+		}
+		awaitDeletion(s)
+		if s.Deleted(id) {
+			return s.Get(id)
+		}
 	}
 	t, unlock, err := Lock(ctx, s, id)
 	if err != nil {
@@ -39,6 +51,17 @@ func Lock(ctx context.Context, s *store.Store, id string) (_ *state.Task, unlock
 		return nil, nil, err
 	}
 	return t, unlock, nil
+}
+
+// awaitDeletion lets a second pass since the queue changed. Saving a turn's work in a state folder that is
+// being deleted would make parts of it again.
+func awaitDeletion(s *store.Store) {
+	for _, dir := range []string{s.Queue.Dir, s.Config.Home} {
+		if info, err := os.Stat(dir); err == nil {
+			time.Sleep(min(time.Second, time.Second-time.Since(info.ModTime())))
+			return
+		}
+	}
 }
 
 func isLost(s *store.Store, t *state.Task) bool {
@@ -76,15 +99,16 @@ func endAsLost(ctx context.Context, s *store.Store, t *state.Task) error {
 	turn := t.Turn()
 	slog.Warn("a supervisor has gone; saving its task's work", "task", t.ID)
 	defer func() { _ = s.Queue.Leave(turn.Entry, s.Config.MaxParallel) }()
-	outcome := backend.Outcome{Reason: task.Lost, Error: fmt.Sprintf(
-		"the task's supervisor ended without a result (a kill, a reboot or a full disk; see %s)", logFile(s, t.ID))}
-	if err := turn.Family.End(); err != nil {
+	outcome := backend.Outcome{Reason: task.Lost, Error: fmt.Sprintf("the task's supervisor ended without a result "+
+		"(a kill, a reboot, a full disk or a move of the state folder; see %s)", logFile(s, t.ID))}
+	if s.Queue.Has(turn.Entry) && turn.Family.Supervised(t.ID) {
+		// The supervisor holds another file than this entry, and the agent is not this state folder's to end.
+		outcome.Error = "the state folder was copied during this turn, which goes on only in the original"
+	} else if err := turn.Family.End(); err != nil {
 		outcome.Warnings = []string{stillRunning + err.Error()}
 	}
-	r, err := openRun(s, t)
-	if err != nil {
-		return err
-	}
+	r := newRun(s, t)
+	r.recovered = true
 	defer r.log.Close()
 	if turn.ReadOnlyBy != task.GuardKernel {
 		r.steps.writers = 1 // its steps are not known, so any change may be the agent's

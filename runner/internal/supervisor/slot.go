@@ -2,7 +2,6 @@ package supervisor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -64,7 +63,7 @@ func (r *run) awaitSlot(ctx context.Context) error {
 			return err
 		}
 		if !r.store.Queue.Has(entry) {
-			return errors.New("the task's place in the queue was deleted")
+			return errOrphaned
 		}
 		if slices.Contains(admitted, entry) {
 			if r.dependencyIsRunning(ctx) {

@@ -46,6 +46,8 @@ type run struct {
 	outsideDigest string
 	outside       *workspace.OutsideMonitor
 	verify        *task.Verify
+	// recovered says that the supervisor has gone, and a reader is ending the turn some time later.
+	recovered bool
 	// backendRuns has one entry for each back end that has had the turn.
 	backendRuns []task.BackendRun
 	// outputs are the checked answers to a recipe's parts, and stage names the last one asked.
@@ -53,14 +55,12 @@ type run struct {
 	stage   string
 }
 
-func openRun(s *store.Store, t *state.Task) (*run, error) {
-	log, err := s.OpenTranscript(t)
-	if err != nil {
-		return nil, err
-	}
+func newRun(s *store.Store, t *state.Task) *run {
+	// A transcript that cannot be written stops nothing. The result warns of it.
+	log, _ := s.OpenTranscript(t)
 	r := &run{store: s, space: workspace.Of(s, t), log: log, stderr: text.Recent{Limit: 4000}}
 	r.space.Emit, r.space.Warn = log.Agent, r.warn
-	return r, nil
+	return r
 }
 
 func (r *run) task() *state.Task { return r.space.Task() }
@@ -128,19 +128,26 @@ func supervise(s *store.Store, ticket *queue.Ticket, orders Orders) error {
 	if err != nil {
 		return err
 	}
-	r, err := openRun(s, t)
-	if err != nil {
-		return err
-	}
+	r := newRun(s, t)
 	defer r.log.Close()
 	ctx, interrupt := context.WithCancelCause(context.Background())
 	defer interrupt(nil)
 	r.signals, r.orders, r.policy = listen(ticket, interrupt), orders, Policy(t)
 
+	monitor := &orphanMonitor{store: s, ticket: ticket, interrupt: interrupt}
+	outcome := r.prepareAndRun(ctx, monitor)
+	if monitor.orphaned() {
+		return errOrphaned
+	}
+	return r.end(context.WithoutCancel(ctx), outcome)
+}
+
+func (r *run) prepareAndRun(ctx context.Context, monitor *orphanMonitor) backend.Outcome {
+	defer monitor.poll()()
 	if err := r.prepare(ctx); err != nil {
 		why, _ := errors.AsType[interruption](err)
-		failure := backend.Failure(cmp.Or(why.reason, task.SetupFailed), err)
-		return r.end(context.WithoutCancel(ctx), interrupted(ctx, failure))
+		return interrupted(ctx, backend.Failure(cmp.Or(why.reason, task.SetupFailed), err))
 	}
-	return r.end(context.WithoutCancel(ctx), r.runAgent(ctx))
+	defer monitor.watch()()
+	return r.runAgent(ctx)
 }

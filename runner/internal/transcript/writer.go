@@ -3,6 +3,7 @@
 package transcript
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -39,16 +40,15 @@ type Writer struct {
 	held    string
 }
 
-// Open opens the files for appending, and makes them if need be.
+// Open opens the files for appending, and makes them if need be. If it fails, the Writer can still be used,
+// and Problems says what it cannot write.
 func Open(files Files) (*Writer, error) {
 	w := &Writer{progress: progressFile{path: files.Progress, Progress: ReadProgress(files.Progress)}}
 	w.progress.Tokens = 0
-	if err := w.stream.open(files.Stream); err != nil {
-		return nil, fmt.Errorf("open the transcript: %w", err)
-	}
-	if err := w.events.open(files.Events); err != nil {
+	w.stream.err, w.events.err = w.stream.open(files.Stream), w.events.open(files.Events)
+	if err := cmp.Or(w.stream.err, w.events.err); err != nil {
 		w.Close()
-		return nil, fmt.Errorf("open the transcript: %w", err)
+		return w, fmt.Errorf("open the transcript: %w", err)
 	}
 	return w, nil
 }

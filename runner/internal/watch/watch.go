@@ -91,7 +91,7 @@ func (w Watcher) block(ctx context.Context, on wait) error {
 func (w Watcher) refresh(ctx context.Context, on wait) (err error) {
 	for i, r := range on.records {
 		if !r.Finished() {
-			if r, err = supervisor.Current(ctx, w.Store, r.ID); err != nil {
+			if r, err = w.current(ctx, r); err != nil {
 				return err
 			}
 			on.records[i] = r
@@ -109,6 +109,16 @@ func (w Watcher) refresh(ctx context.Context, on wait) (err error) {
 		}
 	}
 	return nil
+}
+
+// current reads an unfinished task again.
+func (w Watcher) current(ctx context.Context, r *state.Task) (*state.Task, error) {
+	now, err := supervisor.Current(ctx, w.Store, r.ID)
+	if err != nil && w.Store.Deleted(r.ID) {
+		return nil, task.Refuse(task.RefusedNotFound, "%s was stopped, because its record or the whole state folder %s "+
+			"was moved or deleted", r.Label(), w.Store.Config.Home)
+	}
+	return now, err
 }
 
 func (w Watcher) cancel(r *state.Task) {

@@ -70,5 +70,5 @@ func TestDoctorFindsPendingWorkWhoseRepositoryHasMoved(t *testing.T) {
 	w := newWorld(t)
 	w.serve().work("touch new")
 	w.sh("mv ../repo ../moved")
-	contains(t, "the report", w.in(w.dir+"/moved").coppice("doctor").stdout, "repositories that have gone", w.repo, "move each back")
+	contains(t, "the report", w.in(w.dir+"/moved").coppice("doctor").stdout, "repositories that have gone", w.repo, "move each back, or clone it again")
 }

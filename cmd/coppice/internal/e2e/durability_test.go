@@ -191,7 +191,7 @@ func TestABadRecordIsReportedAndHarmsNoOtherTask(t *testing.T) {
 	list := call[task.List](c, "list_tasks")
 	same(t, "tasks", len(list.Tasks), 1)
 	contains(t, "warnings", lines(list.Warnings), cut.TaskID+" is damaged", hollow.TaskID+" is damaged", "format 99")
-	contains(t, "a damaged one", c.refusal("merge_task", args{"task_id": cut.TaskID}), "refs/coppice/"+cut.TaskID)
+	contains(t, "a damaged one", c.refusal("merge_task", args{"task_id": cut.TaskID}), "refs/coppice/"+cut.TaskID+"/work")
 	contains(t, "a newer one", c.refusal("discard_task", args{"task_id": newer.TaskID}), "upgrade Coppice")
 	c.land(sound.TaskID)
 	c.work("true")

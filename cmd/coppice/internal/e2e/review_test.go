@@ -186,6 +186,6 @@ func TestAMovedRepositoryIsNamed(t *testing.T) {
 	r := w.serve().work("touch x")
 	w.sh("mv ../repo ../moved")
 	for _, command := range []string{"diff", "merge", "discard"} {
-		contains(t, command, w.in("../moved").coppice(command, r.TaskID).stderr, "no longer at", "refs/coppice/"+r.TaskID)
+		contains(t, command, w.in("../moved").coppice(command, r.TaskID).stderr, "no longer at", "move the repository back, or clone it again")
 	}
 }
