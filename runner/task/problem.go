@@ -194,6 +194,7 @@ const (
 	RefusedStaleRevision Code = "stale_revision"
 	RefusedRunning       Code = "running"
 	RefusedUnfinished    Code = "unfinished"
+	RefusedUnreadable    Code = "unreadable"
 	RefusedInPlace       Code = "in_place"
 	RefusedDependency    Code = "dependency"
 	RefusedSubmodule     Code = "submodule"

@@ -146,9 +146,10 @@ type TrustRequest struct {
 
 // A GCRequest frees disk space.
 type GCRequest struct {
-	Cwd    string `json:"cwd,omitempty" help:"A folder of the repository. Default: the server's."`
-	All    bool   `json:"all,omitempty" help:"Take the tasks of every repository."`
-	DryRun bool   `json:"dry_run,omitempty" help:"Only show sizes and what would be done."`
+	Cwd         string `json:"cwd,omitempty" help:"A folder of the repository. Default: the server's."`
+	All         bool   `json:"all,omitempty" help:"Take the tasks of every repository."`
+	DryRun      bool   `json:"dry_run,omitempty" help:"Only show sizes and what would be done."`
+	DropIgnored bool   `json:"drop_ignored,omitempty" help:"Also delete the ignored files that finished tasks made or changed. They have no other copy."`
 }
 
 // A WarmRequest fills a repository's pool of spare worktrees.

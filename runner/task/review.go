@@ -169,4 +169,6 @@ type Collected struct {
 	Bytes      int64    `json:"bytes"`
 	FreedBytes int64    `json:"freed_bytes"`
 	Notes      []string `json:"notes"`
+	// DroppedIgnored lists all the ignored files and folders that drop_ignored deletes.
+	DroppedIgnored []Path `json:"dropped_ignored,omitempty"`
 }

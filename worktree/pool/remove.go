@@ -2,6 +2,8 @@ package pool
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 
@@ -22,7 +24,7 @@ type Removal struct {
 }
 
 // Remove takes away a worktree that Add made, which the caller has snapshotted. The files that are not kept go back
-// to the pool if it has room, or else to the trash.
+// to the pool if it has room, or else to the trash. If anything cannot be kept, the worktree stays as it was.
 func (p Pool) Remove(ctx context.Context, req Removal) (err error) {
 	r, lentDir := req.Worktree, p.lentDir(req.Worktree.Root)
 	defer p.trash(lentDir)
@@ -32,23 +34,11 @@ func (p Pool) Remove(ctx context.Context, req Removal) (err error) {
 		}
 		defer p.trash(req.KeepDir)
 	}
-	// Rename the whole worktree first. If a crash left it half emptied, the missing files would look like the
-	// task's deletions.
 	leaving := worktree.Repo{Root: filepath.Join(req.KeepDir, "leaving")}
-	if err := move(r.Root, leaving.Root); err != nil {
+	if err := moveOut(req, leaving); err != nil {
 		return err
 	}
-	if err := move(filepath.Join(r.GitDir, "modules"), filepath.Join(req.KeepDir, "modules")); err != nil {
-		return err
-	}
-	for _, path := range pathset.Outermost(req.Keep) {
-		if _, err := leaving.Lstat(path); err != nil {
-			continue // it is gone, or behind a link that could lead out of the worktree
-		}
-		if err := move(leaving.Abs(path), filepath.Join(req.KeepDir, "files", path)); err != nil {
-			return err
-		}
-	}
+	worktree.Unprotect(leaving.Root)
 	p.saveCaches(leaving.Root, req.Caches)
 	hasRoom := len(p.folders(ready))+len(p.folders(used)) < p.capacity()
 	if hasRoom && os.Rename(leaving.Root, filepath.Join(lentDir, "files")) == nil {
@@ -58,38 +48,104 @@ func (p Pool) Remove(ctx context.Context, req Removal) (err error) {
 	return r.Unregister(ctx)
 }
 
+// moveOut renames the worktree to leaving, and takes from it what is to be kept. It does all of that or nothing.
+func moveOut(req Removal, leaving worktree.Repo) (err error) {
+	var done [][2]string
+	step := func(source, target string) error {
+		if err := move(source, target); err != nil {
+			return err
+		}
+		done = append(done, [2]string{source, target})
+		return nil
+	}
+	defer func() {
+		for i := len(done) - 1; i >= 0 && err != nil; i-- {
+			if undoErr := move(done[i][1], done[i][0]); undoErr != nil {
+				err = errors.Join(err, undoErr) // RestoreKept finds the rest
+				return
+			}
+		}
+	}()
+	// The submodules' repositories go first: once the worktree has gone, so may its git folder.
+	if len(req.Keep) > 0 {
+		if err := step(filepath.Join(req.Worktree.GitDir, "modules"), filepath.Join(req.KeepDir, "modules")); err != nil {
+			return err
+		}
+	}
+	// If a crash left the worktree half emptied, the missing files would look like the task's deletions.
+	if err := step(req.Worktree.Root, leaving.Root); err != nil {
+		return err
+	}
+	for _, path := range pathset.Outermost(req.Keep) {
+		if _, err := leaving.Lstat(path); isGone(err) {
+			continue // or it is behind a link, which could lead out of the worktree
+		}
+		if err := step(leaving.Abs(path), filepath.Join(req.KeepDir, "files", path)); err != nil {
+			return fmt.Errorf("keep %s: %w", path, err)
+		}
+	}
+	return nil
+}
+
 // abandon removes a worktree that Add could not finish. Its files do not go back to the pool.
 func (p Pool) abandon(ctx context.Context, added worktree.Repo) error {
 	p.Size = 0
 	return p.Remove(context.WithoutCancel(ctx), Removal{Worktree: added})
 }
 
-// RestoreKept moves what Remove kept into a new worktree at the same path.
-func RestoreKept(r worktree.Repo, kept []string, keepDir string) error {
-	if err := move(filepath.Join(keepDir, "modules"), filepath.Join(r.GitDir, "modules")); err != nil {
-		return err
-	}
+// keptPlaces returns where the kept files are. If a removal was cut short, some are still in "leaving".
+func keptPlaces(keepDir string) []worktree.Repo {
+	return []worktree.Repo{{Root: filepath.Join(keepDir, "leaving")}, {Root: filepath.Join(keepDir, "files")}}
+}
+
+// eachKept calls do with each of the paths that is in keepDir, and with where it is.
+func eachKept(kept []string, keepDir string, do func(path, file string) error) error {
 	for _, path := range pathset.Outermost(kept) {
-		// If the removal was cut short, some paths are still in "leaving".
-		for _, place := range []string{"leaving", "files"} {
-			if err := move(filepath.Join(keepDir, place, path), r.Abs(path)); err != nil {
+		for _, place := range keptPlaces(keepDir) {
+			if _, err := place.Lstat(path); isGone(err) {
+				continue
+			}
+			if err := do(path, place.Abs(path)); err != nil {
 				return err
 			}
 		}
 	}
+	return nil
+}
+
+// RestoreKept moves what Remove kept into a new worktree at the same path, over what that has been given. kept
+// lists the paths of Removal.Keep, or folders that hold them.
+func RestoreKept(r worktree.Repo, kept []string, keepDir string) error {
+	if err := move(filepath.Join(keepDir, "modules"), filepath.Join(r.GitDir, "modules")); err != nil {
+		return err
+	}
+	err := eachKept(kept, keepDir, func(path, file string) error {
+		for parent := range pathset.Ancestors(path) {
+			// A link in place of a folder could lead out of the worktree.
+			if info, err := os.Lstat(r.Abs(parent)); err == nil && !info.IsDir() {
+				if err := worktree.RemoveFromFolder(r.Abs(parent)); err != nil {
+					return err
+				}
+			}
+		}
+		return moveOver(file, r.Abs(path))
+	})
+	if err != nil {
+		return err
+	}
 	return worktree.RemoveAll(keepDir)
 }
 
-// move renames source, if it is there, in place of whatever is at target.
-func move(source, target string) error {
-	if !disk.Exists(source) {
+// SizeOfKept adds up some of the files that Remove kept.
+func SizeOfKept(kept []string, keepDir string) (size int64) {
+	_ = eachKept(kept, keepDir, func(_, file string) error {
+		size += worktree.SizeOf(file, -1)
 		return nil
-	}
-	if err := worktree.RemoveAll(target); err != nil {
-		return err
-	}
-	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
-		return err
-	}
-	return os.Rename(source, target)
+	})
+	return size
+}
+
+// DropKept deletes some of the files that Remove kept.
+func DropKept(kept []string, keepDir string) error {
+	return eachKept(kept, keepDir, func(_, file string) error { return worktree.RemoveFromFolder(file) })
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
 // A Baseline records a checkout as it was handed to an agent, so that later snapshots depend on nothing that the
@@ -21,6 +22,8 @@ type Baseline struct {
 	repo  worktree.Repo
 	dir   string
 	state baselineState
+	// inventory is empty for the user's own checkout, and in a baseline of the first release.
+	inventory inventory
 }
 
 const baselineVersion = 1
@@ -73,7 +76,14 @@ func (f *Files) saveBaseline(ctx context.Context, dir, refs string) (*Baseline, 
 	if err := b.saveIndex(f.index); err != nil {
 		return nil, err
 	}
-	b.state.Since = disk.StampOf(b.indexFile()).Changed
+	index := disk.StampOf(b.indexFile())
+	b.state.Since = index.Changed
+	if r.IsTaskFolder() {
+		if err := b.saveInventory(ctx, f.Ignored); err != nil {
+			return nil, err
+		}
+		worktree.Reserve(r.StateDir, index.Size)
+	}
 	data, err := json.Marshal(b.state)
 	if err != nil {
 		return nil, err
@@ -93,6 +103,9 @@ func OpenBaseline(r worktree.Repo, dir string) (*Baseline, error) {
 		return nil, fmt.Errorf("read the baseline in %s: %w", dir, err)
 	} else if b.state.Version > baselineVersion {
 		return nil, fmt.Errorf("a newer Coppice wrote the baseline in %s; upgrade", dir)
+	}
+	if err := b.loadInventory(); err != nil {
+		return nil, fmt.Errorf("read the baseline in %s: %w", dir, err)
 	}
 	return b, nil
 }
@@ -116,10 +129,9 @@ func stampAll(r worktree.Repo, paths []string) map[rawPath]disk.Stamp {
 	return stamps
 }
 
-// frozenIndex copies an index of r. Its git uses the baseline's settings, and has every filter that was defined
-// since then switched off.
+// frozenIndex copies an index of r. Its git uses frozenSettings.
 func (b *Baseline) frozenIndex(ctx context.Context, r worktree.Repo, source string) (*index, error) {
-	now, err := r.Git().ContentSettings(ctx)
+	settings, err := b.frozenSettings(ctx, r)
 	if err != nil {
 		return nil, err
 	}
@@ -127,15 +139,25 @@ func (b *Baseline) frozenIndex(ctx context.Context, r worktree.Repo, source stri
 	if err != nil {
 		return nil, err
 	}
+	ix.git = ix.git.Config(settings...)
+	return ix, nil
+}
+
+// frozenSettings returns the baseline's git settings, and switches off every filter that r has defined since.
+func (b *Baseline) frozenSettings(ctx context.Context, r worktree.Repo) (settings []string, err error) {
+	now, err := r.Git().ContentSettings(ctx)
+	if err != nil {
+		return nil, err
+	}
 	for key, was := range b.state.Settings {
-		ix.git = ix.git.Config(key + "=" + was)
+		settings = append(settings, key+"="+was)
 	}
 	for key := range now {
 		if _, known := b.state.Settings[key]; !known {
-			ix.git = ix.git.Config(key + "=")
+			settings = append(settings, key+"=")
 		}
 	}
-	return ix, nil
+	return settings, nil
 }
 
 // Apply turns the checkout's files into the tree to. from must be the tree of the last Checkpoint.
@@ -145,6 +167,19 @@ func (b *Baseline) Apply(ctx context.Context, from, to worktree.TreeID) error {
 		return err
 	}
 	defer ix.close()
+	changed, err := b.repo.ChangedPaths(ctx, from, to)
+	if err != nil {
+		return err
+	}
+	// git cannot write in a folder that the agent has made read-only. It stays writable, as after a restore.
+	worktree.Unprotect(b.repo.Root)
+	for _, path := range changed {
+		for parent := range pathset.Ancestors(path) {
+			if _, err := b.repo.Lstat(parent); err == nil {
+				worktree.Unprotect(b.repo.Abs(parent))
+			}
+		}
+	}
 	if err := ix.git.CheckOut(ctx, string(from), string(to)); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -75,6 +76,7 @@ func (b *Baseline) addNestedChanges(ctx context.Context, s *Snapshot, untrackedR
 		s.OutsideTree = append(s.OutsideTree, below(path, inner.OutsideTree)...)
 		s.Ignored = append(s.Ignored, below(path, inner.Ignored)...)
 		s.ReadErrors = append(s.ReadErrors, inner.ReadErrors...)
+		s.Unreadable = append(s.Unreadable, below(path, inner.Unreadable)...)
 	}
 	return nil
 }
@@ -128,6 +130,10 @@ func (b *Baseline) scanNewRepo(ctx context.Context, path string) (inner nestedCh
 	isRepo := disk.Exists(filepath.Join(root, ".git"))
 	err = filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
 		switch {
+		case errors.Is(err, fs.ErrPermission) && file != root:
+			inner.ReadErrors = append(inner.ReadErrors, err.Error())
+			inner.Unreadable = append(inner.Unreadable, filepath.ToSlash(file[len(root)+1:]))
+			return nil
 		case err != nil:
 			return err
 		case entry.Name() == ".git" && entry.IsDir():

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/internal/disk"
@@ -20,7 +21,8 @@ type Snapshot struct {
 	// Head is the commit that is checked out; "" if there is none.
 	Head worktree.CommitID
 	// Ignored lists the ignored files and folders that were added, changed or deleted.
-	// A folder ends in a slash, and only its own entries are looked at.
+	// A folder ends in a slash. Only its own entries are looked at if it is in the user's own checkout, or can be
+	// built again.
 	Ignored []string
 	// OutsideTree lists changed files that Tree cannot show: those inside nested repositories, and Oversized.
 	OutsideTree []string
@@ -35,6 +37,8 @@ type Snapshot struct {
 	OutsideDigest string
 	// ReadErrors says, in git's words, what could not be read.
 	ReadErrors []string
+	// Unreadable lists the files and folders that have become unreadable. Tree lacks any change to them.
+	Unreadable []string
 }
 
 // Snapshot looks at the checkout without disturbing whoever works in it.
@@ -73,15 +77,16 @@ func (b *Baseline) snapshot(ctx context.Context, keep func(Snapshot) error) (s S
 	if err := ix.scanReplacedFiles(ctx, &found); err != nil {
 		return s, err
 	}
-	s = Snapshot{Head: found.head, ReadErrors: found.readErrors}
+	s = Snapshot{Head: found.head, Ignored: b.changedInside(ctx)}
 	forced, err := b.forceAdded(ctx, found.ignored)
 	if err != nil {
 		s.ReadErrors = append(s.ReadErrors, "ignored files that were added by force may be missed: "+err.Error())
 	}
 	added := b.classify(&s, slices.Concat(found.untracked, forced), found.ignored, b.movedIn(ctx, ix, found.changed))
-	if s.Tree, err = ix.stage(ctx, slices.Concat(found.changed, added)); err != nil {
+	if s.Tree, err = ix.stage(ctx, b.dropUnreadable(&found, slices.Concat(found.changed, added))); err != nil {
 		return s, err
 	}
+	s.ReadErrors, s.Unreadable = append(s.ReadErrors, found.readErrors...), b.newlyUnreadable(found.unreadable)
 	if err := b.addNestedChanges(ctx, &s, found.repos); err != nil {
 		return s, err
 	}
@@ -151,7 +156,11 @@ func (b *Baseline) unchanged(path string) bool {
 	if was, stamped := b.state.Ignored[rawPath{path}]; stamped {
 		return now == was
 	}
-	return now.Changed < b.state.Since
+	if was, listed := b.inventory.Stamps[strings.TrimSuffix(path, "/")]; listed {
+		return now == was
+	}
+	inventoryHasAll := b.inventory.Stamps != nil && !b.inventory.Skipped.Covers(path)
+	return !inventoryHasAll && now.Changed < b.state.Since
 }
 
 func (b *Baseline) ignoredSet() pathset.Set {

@@ -22,6 +22,7 @@ type status struct {
 	ignored    []string // a folder ends in a slash and is not entered
 	repos      []string // untracked repositories
 	readErrors []string // git's warnings about what it could not read
+	unreadable []string // the paths that those warnings name
 }
 
 // scan runs git status, which writes no index, since optional locks are off.
@@ -33,8 +34,9 @@ func scan(ctx context.Context, g git.Git, ignoreSubmodules string) (status, erro
 	}
 	var s status
 	for line := range strings.Lines(stderr) {
-		if strings.Contains(line, "could not open directory") || strings.Contains(line, "Permission denied") {
-			s.readErrors = append(s.readErrors, strings.TrimSpace(line))
+		line = strings.TrimSpace(line)
+		if path, found := unreadableIn(line); found {
+			s.readErrors, s.unreadable = append(s.readErrors, line), append(s.unreadable, path)
 		}
 	}
 	for _, entry := range git.Split(out) {

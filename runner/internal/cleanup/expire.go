@@ -3,6 +3,7 @@ package cleanup
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -81,22 +82,26 @@ func (c Cleaner) deleteIfExpired(ctx context.Context, id string) (deleted bool, 
 	return c.delete(ctx, workspace.Of(c.Store, t))
 }
 
-// delete removes every trace of an expired task whose lock is held, unless somebody has edited in
-// its folder. The ref to its work stays if that is the last copy of something that it landed.
+// delete removes every trace of an expired task whose lock is held, unless its folder turns out to have work.
+// The ref to its work stays if that is the last copy of something that it landed.
 func (c Cleaner) delete(ctx context.Context, space workspace.Workspace) (deleted bool, err error) {
 	ctx = context.WithoutCancel(ctx)
 	t := space.Task()
-	if t.Worktree != nil && workspace.MayExist(t.Worktree.Path) {
-		if t.Worktree.Folder.Made() && !space.Present() {
-			return false, errors.New("its worktree is damaged, so what it holds is unknown")
-		}
+	if err := checkDeletable(space); err != nil {
+		return false, err
+	}
+	if space.Present() {
 		if _, err := space.Capture(ctx); err != nil || !space.Task().MayExpire() {
 			return false, err
 		}
 	}
 	if t.Repo != nil && workspace.MayExist(t.Repo.CommonDir) {
 		if t.Worktree != nil {
-			if err := space.Remove(ctx); err != nil {
+			// Only the removal finds edits to included files, and stray files.
+			if err := space.RemoveQuietly(ctx); err != nil || !space.Task().MayExpire() {
+				return false, err
+			}
+			if err := space.CheckNoStrays(); err != nil {
 				return false, err
 			}
 			if err := space.RemoveCheckWorktree(ctx); err != nil {
@@ -108,6 +113,37 @@ func (c Cleaner) delete(ctx context.Context, space workspace.Workspace) (deleted
 		}
 	}
 	return true, c.Store.Delete(t)
+}
+
+// wouldDelete is the dry run of delete.
+func wouldDelete(ctx context.Context, space workspace.Workspace) (bool, error) {
+	if err := checkDeletable(space); err != nil || !space.Present() {
+		return err == nil, err
+	}
+	found, err := space.Peek(ctx)
+	if err != nil {
+		return false, err
+	}
+	plan, err := space.PlanKeep(ctx, found)
+	wt := space.Task().Worktree
+	return found.Tree == wt.Work.Tree && len(found.ReadErrors)+len(wt.AmongIncluded(plan.Names)) == 0, err
+}
+
+// checkDeletable fails if an expired task may hold the only copy of something.
+func checkDeletable(space workspace.Workspace) error {
+	t := space.Task()
+	wt := t.Worktree
+	if wt == nil {
+		return nil
+	}
+	onDisk := workspace.MayExist(wt.Path)
+	if !workspace.MayExist(t.Repo.CommonDir) && (onDisk || len(wt.ActiveLandings()) > 0 && !t.GivenUp()) {
+		return fmt.Errorf("its repository is no longer at %s, so this may be the only copy of its work", t.Repo.CommonDir)
+	}
+	if onDisk && wt.Folder.Made() && !space.Present() {
+		return errors.New("its worktree is damaged, so what it holds is unknown")
+	}
+	return space.CheckNoStrays()
 }
 
 // sweepStrayTranscripts deletes old transcripts that have no record, such as those of the server

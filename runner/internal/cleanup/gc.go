@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"time"
@@ -15,7 +16,10 @@ import (
 	"github.com/coppice/coppice/runner/internal/supervisor"
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/pool"
+	"github.com/coppice/coppice/worktree/snapshot"
 )
 
 // GC frees the worktrees of finished tasks, whose work stays under their refs, and deletes the
@@ -43,44 +47,111 @@ func (c Cleaner) GC(ctx context.Context, req task.GCRequest) (_ *task.GC, err er
 	}
 	// The pools go first, so that no worktree is freed only to be recycled.
 	c.drainPools(reply, repos)
+	var entries []*task.Collected
 	for listed := range tasks {
-		entry := task.Collected{TaskID: listed.ID, Action: task.GCKept, Notes: []string{}}
-		switch err := c.collect(ctx, &entry, req.DryRun); {
-		case ctx.Err() != nil:
-			return nil, ctx.Err()
-		case errors.Is(err, store.ErrNotFound):
-			continue
-		case err != nil:
-			entry.Action, entry.FreedBytes, entry.Notes = task.GCKept, 0, append(entry.Notes, err.Error())
-		}
-		if entry.Bytes > 0 || entry.Action != task.GCKept || len(entry.Notes) > 0 {
-			reply.Tasks = append(reply.Tasks, entry)
+		entries = append(entries, &task.Collected{TaskID: listed.ID, Action: task.GCKept, Notes: []string{}})
+	}
+	full := !req.DryRun && c.makeRoom(ctx, entries)
+	// On a full disk, a task that failed may succeed in the space that another has freed.
+	tried, failed := len(entries), c.collectAll(ctx, entries, req)
+	for full && len(failed) < tried {
+		tried, failed = len(failed), c.collectAll(ctx, slices.Collect(maps.Keys(failed)), req)
+	}
+	for entry, err := range failed {
+		entry.Notes = append(entry.Notes, err.Error())
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	for _, entry := range entries {
+		if entry.Bytes+entry.FreedBytes > 0 || entry.Action != task.GCKept || len(entry.Notes)+len(entry.DroppedIgnored) > 0 {
+			reply.Tasks = append(reply.Tasks, *entry)
 			reply.FreedBytes += entry.FreedBytes
 		}
 	}
 	if req.DryRun {
 		return reply, nil
 	}
-	c.Store.SweepScratch()
 	c.tidyArchives(ctx)
-	return reply, c.Store.CompactIndex(ctx)
+	if err := c.Store.CompactIndex(ctx); err != nil {
+		slog.Info("the index keeps the lines of deleted tasks", "error", err) // readers skip them
+	}
+	return reply, nil
+}
+
+// makeRoom deletes what takes no write to delete. If the disk is still full after the trash has gone, which it
+// reports, that includes the reserve and the folders in worktrees that can be built again.
+func (c Cleaner) makeRoom(ctx context.Context, entries []*task.Collected) (full bool) {
+	c.Store.SweepScratch()
+	if !worktree.DiskIsFull(c.Store.Config.Home) {
+		return false
+	}
+	for _, entry := range entries {
+		if err := c.dropRebuildable(ctx, entry); err != nil {
+			slog.Info("a worktree keeps its build folders for now", "task", entry.TaskID, "error", err)
+		}
+	}
+	worktree.ReleaseReserve(c.Store.Config.Home)
+	return true
+}
+
+func (c Cleaner) dropRebuildable(ctx context.Context, entry *task.Collected) error {
+	if t, err := c.Store.Get(entry.TaskID); err != nil || !t.Finished() || !c.Store.Config.Permits(t.Cwd) {
+		return err
+	}
+	t, unlock, err := c.lockIfIdle(ctx, entry.TaskID)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	dropped, size, err := workspace.Of(c.Store, t).DropRebuildable(ctx)
+	if len(dropped) > 0 {
+		entry.Bytes, entry.FreedBytes = size, size
+		entry.Notes = append(entry.Notes, "deleted first, since they can be built again: "+text.Some(dropped))
+	}
+	return err
+}
+
+// failures says why tasks could not be collected.
+type failures map[*task.Collected]error
+
+// collectAll collects each task, and returns those that it could not.
+func (c Cleaner) collectAll(ctx context.Context, entries []*task.Collected, req task.GCRequest) failures {
+	failed := failures{}
+	for _, entry := range entries {
+		if ctx.Err() != nil {
+			return nil
+		}
+		tried := *entry
+		switch err := c.collect(ctx, &tried, req); {
+		case err == nil:
+			*entry = tried
+		case !errors.Is(err, store.ErrNotFound):
+			entry.Name, entry.Review, entry.Bytes = tried.Name, tried.Review, tried.Bytes
+			failed[entry] = err
+		}
+		if !req.DryRun {
+			pool.EmptyTrash(c.Store.Config.Home)
+		}
+	}
+	return failed
 }
 
 func (c Cleaner) drainPools(reply *task.GC, repos map[string]worktree.Repo) {
 	for _, name := range slices.Sorted(maps.Keys(repos)) {
-		pool := c.Store.Pool(repos[name])
-		if spares, bytes := pool.Usage(); bytes > 0 {
+		repoPool := c.Store.Pool(repos[name])
+		if spares, bytes := repoPool.Usage(); bytes > 0 {
 			reply.Pools = append(reply.Pools, task.Pool{Repository: name, Spares: spares, Bytes: bytes})
 			reply.FreedBytes += bytes
 		}
 		if !reply.DryRun {
-			pool.Drain()
+			repoPool.Drain()
 		}
 	}
 }
 
 // collect deletes one task or frees its worktree, and says so in entry.
-func (c Cleaner) collect(ctx context.Context, entry *task.Collected, dryRun bool) error {
+func (c Cleaner) collect(ctx context.Context, entry *task.Collected, req task.GCRequest) error {
 	t, err := supervisor.Current(ctx, c.Store, entry.TaskID)
 	if err != nil {
 		return err
@@ -90,7 +161,7 @@ func (c Cleaner) collect(ctx context.Context, entry *task.Collected, dryRun bool
 	}
 	entry.Name, entry.Review = t.Name, t.Review()
 	if t.Worktree != nil {
-		entry.Bytes = worktree.SizeOf(t.Worktree.Path, -1)
+		entry.Bytes = entry.FreedBytes + worktree.SizeOf(t.Worktree.Path, -1) // with what makeRoom has taken
 	} else if !c.expired(t) {
 		return nil
 	}
@@ -104,11 +175,18 @@ func (c Cleaner) collect(ctx context.Context, entry *task.Collected, dryRun bool
 	}
 	space := workspace.Of(c.Store, t)
 	if c.expired(t) {
-		stored, deleted := worktree.SizeOf(c.Store.Dir(t.ID), -1), dryRun
-		if !dryRun {
-			if deleted, err = c.delete(ctx, space); err != nil {
-				return err
-			}
+		stored, expire := worktree.SizeOf(c.Store.Dir(t.ID), -1), c.delete
+		if req.DryRun {
+			expire = wouldDelete
+		}
+		hadFolder := space.Present()
+		deleted, err := expire(ctx, space)
+		if err != nil {
+			return err
+		}
+		if hadFolder && !space.Present() {
+			_, kept := space.KeptIgnored()
+			entry.Action, entry.FreedBytes = task.GCFreed, max(0, entry.Bytes-kept)
 		}
 		if deleted {
 			entry.Action, entry.FreedBytes = task.GCExpired, entry.Bytes+stored
@@ -121,7 +199,35 @@ func (c Cleaner) collect(ctx context.Context, entry *task.Collected, dryRun bool
 	if t.Worktree == nil {
 		return nil
 	}
-	return free(ctx, space, entry, dryRun)
+	if err := free(ctx, space, entry, req); err != nil {
+		return err
+	}
+	if req.DropIgnored {
+		if err := dropIgnored(space, entry, req.DryRun); err != nil {
+			return err
+		}
+	}
+	if entry.Action == task.GCFreed && !req.DryRun {
+		entry.Notes = append(entry.Notes, space.KeptNotes()...)
+	}
+	return nil
+}
+
+// dropIgnored deletes the ignored files that were kept from a task's worktree.
+func dropIgnored(space workspace.Workspace, entry *task.Collected, dryRun bool) error {
+	paths, size := space.KeptIgnored()
+	if len(paths) == 0 || space.Present() {
+		return nil
+	}
+	entry.DroppedIgnored, entry.FreedBytes = task.Paths(paths), entry.FreedBytes+size
+	if dryRun {
+		return nil
+	}
+	if err := space.DropIgnored(); err != nil {
+		return err
+	}
+	entry.Review = space.Task().Review()
+	return nil
 }
 
 // lockIfIdle does not wait for a merge, whose check may take long.
@@ -136,7 +242,7 @@ func (c Cleaner) lockIfIdle(ctx context.Context, id string) (_ *state.Task, unlo
 }
 
 // free removes a task's worktree, and records a landing if the user has merged its work by hand.
-func free(ctx context.Context, space workspace.Workspace, entry *task.Collected, dryRun bool) error {
+func free(ctx context.Context, space workspace.Workspace, entry *task.Collected, req task.GCRequest) error {
 	t := space.Task()
 	if err := store.CheckRepo(t); err != nil {
 		return err
@@ -147,7 +253,9 @@ func free(ctx context.Context, space workspace.Workspace, entry *task.Collected,
 	}
 	onDisk := workspace.MayExist(t.Worktree.Path)
 	if onDisk {
-		entry.Action, entry.FreedBytes = task.GCFreed, max(0, entry.Bytes-space.SizeToKeep(work))
+		if err := forecast(ctx, space, work, entry, req); err != nil {
+			return err
+		}
 	}
 	var found *state.Landing
 	if t.Review() == task.Pending {
@@ -159,7 +267,7 @@ func free(ctx context.Context, space workspace.Workspace, entry *task.Collected,
 			entry.Review = task.Merged
 		}
 	}
-	if dryRun {
+	if req.DryRun {
 		return nil
 	}
 	ctx = context.WithoutCancel(ctx)
@@ -167,7 +275,7 @@ func free(ctx context.Context, space workspace.Workspace, entry *task.Collected,
 		return err
 	}
 	space.Warn = workspace.AppendTo(&entry.Notes)
-	if err := space.Remove(ctx); err != nil {
+	if err := space.RemoveQuietly(ctx); err != nil {
 		return err
 	}
 	defer func() { entry.Review = space.Task().Review() }()
@@ -181,4 +289,22 @@ func free(ctx context.Context, space workspace.Workspace, entry *task.Collected,
 		}
 	}
 	return space.Pin(ctx)
+}
+
+// forecast notes in entry what removing the worktree will free.
+func forecast(
+	ctx context.Context, space workspace.Workspace, work snapshot.Snapshot, entry *task.Collected, req task.GCRequest,
+) error {
+	if err := space.CheckReadable(work); err != nil {
+		return err
+	}
+	plan, err := space.PlanKeep(ctx, work)
+	if err != nil {
+		return err
+	}
+	if req.DropIgnored && req.DryRun { // a real run counts these once it has kept them
+		entry.DroppedIgnored, plan.Paths = task.Paths(plan.Ignored), worktree.ApartFrom(plan.Paths, plan.Ignored)
+	}
+	entry.Action, entry.FreedBytes = task.GCFreed, max(0, entry.Bytes-space.SizeOf(plan.Paths))
+	return nil
 }

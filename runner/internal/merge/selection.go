@@ -40,6 +40,9 @@ func (m *merge) selectWork(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := m.space.CheckReadable(found); err != nil {
+		return err
+	}
 	revision := m.worktree().Work.Tree
 	m.reply.Revision, m.reply.Warnings = string(revision), append(m.reply.Warnings, m.space.Caveats()...)
 	if !strings.HasPrefix(string(revision), m.req.Revision) {

@@ -63,18 +63,6 @@ func (t *Task) CompleteFolder(base worktree.Point, included []task.Path) error {
 	return nil
 }
 
-// KeepFiles notes what is about to move out of a folder that will be removed.
-func (t *Task) KeepFiles(paths []task.Path) error {
-	if err := t.needFolder("keep files", Ready, Syncing); err != nil {
-		return err
-	}
-	t.Worktree.Kept = paths
-	return nil
-}
-
-// ReturnFiles notes that the kept files are in the folder again.
-func (t *Task) ReturnFiles() error { return t.KeepFiles(nil) }
-
 // RemoveFolder notes that the folder has gone. What is left of the work is Work and Kept.
 func (t *Task) RemoveFolder() error {
 	if err := t.moveFolder(Absent, Absent, Creating, Ready, Syncing); err != nil {
@@ -91,7 +79,9 @@ func (t *Task) Capture(c Capture) error {
 		return err
 	}
 	w := t.Worktree
-	w.Discarded = w.Discarded && c.Work.Tree == w.Work.Tree
+	if c.Work.Tree != w.Work.Tree {
+		w.Discarded, w.DiscardedAtTurn = false, 0
+	}
 	w.Capture, w.Uncaptured = c, false
 	return nil
 }

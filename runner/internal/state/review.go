@@ -35,12 +35,20 @@ func (w *Worktree) HasWorkOutsideDiff() bool {
 }
 
 // MayExpire reports whether the task holds nothing that still waits for a decision. A merged task does if
-// it has ignored files that a later turn may have made.
+// it has ignored files that a later turn may have made. An edit to an included file always waits.
 func (t *Task) MayExpire() bool {
-	if t.Review() == task.Merged && t.Worktree.IgnoredOutput && t.Worktree.EditedSinceLanding {
+	switch w := t.Worktree; {
+	case !t.Finished() || t.Review() == task.Pending:
 		return false
+	case w == nil:
+		return true
+	case len(w.EditedIncluded()) > 0:
+		return false
+	case t.GivenUp():
+		return true
+	default:
+		return !w.IgnoredOutput || !w.EditedSinceLanding
 	}
-	return t.Finished() && t.Review() != task.Pending
 }
 
 // Discard gives up the work of a task whose folder has been removed. A merged task stays merged.
@@ -52,6 +60,7 @@ func (t *Task) Discard() error {
 		return err
 	}
 	t.Worktree.Discarded, t.Worktree.EditedSinceLanding = t.Review() != task.Merged, false
+	t.Worktree.DiscardedAtTurn = len(t.Turns)
 	return nil
 }
 
@@ -60,7 +69,7 @@ func (t *Task) Restore() error {
 	if err := t.needFolder("be restored", Ready); err != nil {
 		return err
 	}
-	t.Worktree.Discarded = false
+	t.Worktree.Discarded, t.Worktree.DiscardedAtTurn = false, 0
 	return nil
 }
 

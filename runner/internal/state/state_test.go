@@ -79,7 +79,7 @@ func TestReviewFollowsTheModel(t *testing.T) {
 		}
 		removeFolder := func(t *rapid.T) {
 			if ignored && s.Worktree.Folder.Made() {
-				must(t, s.KeepFiles([]task.Path{"run.log"}))
+				must(t, s.KeepFiles([]task.Path{"run.log"}, nil))
 			}
 			must(t, s.RemoveFolder())
 		}
@@ -184,7 +184,7 @@ func TestAFolderMovesOnlyAlongItsStates(t *testing.T) {
 		"CompleteFolder": {func(s *Task) error { return s.CompleteFolder(point(1), nil) }, []Folder{Creating}},
 		"Capture":        {func(s *Task) error { return s.Capture(Capture{Work: point(1)}) }, []Folder{Ready}},
 		"CompleteSync":   {(*Task).CompleteSync, []Folder{Syncing}},
-		"KeepFiles":      {func(s *Task) error { return s.KeepFiles([]task.Path{"a"}) }, []Folder{Ready, Syncing}},
+		"KeepFiles":      {func(s *Task) error { return s.KeepFiles([]task.Path{"a"}, nil) }, []Folder{Ready, Syncing}},
 		"RemoveFolder":   {(*Task).RemoveFolder, []Folder{Absent, Creating, Ready, Syncing}},
 		"Discard":        {(*Task).Discard, []Folder{Absent}},
 		"Restore":        {(*Task).Restore, []Folder{Ready}},

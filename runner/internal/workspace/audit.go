@@ -47,6 +47,16 @@ func (w Workspace) Audit(ctx context.Context, baseTree worktree.TreeID, snap sna
 	return f, nil
 }
 
+// CheckReadable refuses a snapshot of the worktree that may lack some of the work.
+func (w Workspace) CheckReadable(found snapshot.Snapshot) error {
+	if len(found.ReadErrors) == 0 {
+		return nil
+	}
+	what := cmp.Or(text.Some(found.Unreadable), found.ReadErrors[0])
+	return task.Refuse(task.RefusedUnreadable, "some of the work of %s cannot be read: %s", w.Task().Label(), what).
+		At(found.Unreadable).Advise("make it readable in " + w.Checkout().Root)
+}
+
 // scope takes in what the repository protects now, and what it did when the turn began, since an
 // agent that runs in place can edit the list.
 func (w Workspace) scope() (scope audit.Scope, patterns []string, err error) {

@@ -19,8 +19,9 @@ func (a *app) gcCommand() *cobra.Command {
 		Use:   "gc",
 		Short: "Free the worktrees of finished tasks; their work is kept",
 		Long: "Free the worktrees of this repository's finished tasks, and delete tasks that have\n" +
-			"expired. Pending work stays, and can be diffed, merged, continued or restored.",
-		Example: "  coppice gc --dry-run\n  coppice gc --all",
+			"expired. Pending work stays, and can be diffed, merged, continued or restored.\n" +
+			"Ignored files that a task made or changed stay too, unless they can be built again.",
+		Example: "  coppice gc --dry-run\n  coppice gc --all\n  coppice gc --drop-ignored --dry-run",
 		Args:    noArguments,
 	}, &task.GCRequest{}, (*runner.Runner).GC, a.printGC)
 }
@@ -35,6 +36,15 @@ func (a *app) printGC(gc *task.GC) {
 	}
 	if len(rows) > 0 {
 		a.printTable([]string{"TASK", "NAME", "REVIEW", "SIZE", "ACTION", "NOTE"}, rows)
+	}
+	for _, t := range gc.Tasks {
+		for _, path := range t.DroppedIgnored {
+			if gc.DryRun {
+				say("%s: would delete %s", t.TaskID, path)
+			} else {
+				say("%s: deleted %s", t.TaskID, path)
+			}
+		}
 	}
 	for _, pool := range gc.Pools {
 		printPool(&pool)

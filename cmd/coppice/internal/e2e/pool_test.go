@@ -80,7 +80,7 @@ func TestCacheFoldersGoToTheNextTaskAndToNoCheck(t *testing.T) {
 	w.sh("git add -A; git commit -qm cache")
 	c := w.serve()
 	first := c.work("mkdir build docs/out; echo built >build/out; echo work >docs/out/page; echo x >src/x.log")
-	contains(t, "the discard's warnings", lines(c.discard(first.TaskID).Warnings), "being a cache in .coppice.toml: build/", "src/x.log")
+	contains(t, "the discard's warnings", lines(c.discard(first.TaskID).Warnings), "can be built again: build/", "src/x.log")
 
 	second := c.work("cat build/out; test ! -e docs/out; test ! -e src/x.log; touch new")
 	same(t, "the second task", fmt.Sprint(second.Response, second.FilesTouched, second.IgnoredTouched), "built[new] []")

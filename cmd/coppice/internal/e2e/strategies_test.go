@@ -100,7 +100,7 @@ func TestSyncWithABranchKeepsCarriedAndLandedWork(t *testing.T) {
 func TestGCFreesFoldersAndKeepsWork(t *testing.T) {
 	w := newWorld(t)
 	c := w.serve()
-	const build = "mkdir build; dd if=/dev/null of=build/big bs=1048576 seek=200 2>/dev/null; "
+	const build = "mkdir -p build/node_modules; dd if=/dev/null of=build/node_modules/big bs=1048576 seek=200 2>/dev/null; "
 	pending, merged, byHand, unsure := c.work(build+"touch p"), c.work(build+"touch m"), c.work(edit(1, "by hand")), c.work("echo task >src/b.txt")
 	running := c.hold("", forever, isolated)
 	c.land(merged.TaskID, args{"keep_worktree": true})

@@ -1,0 +1,176 @@
+package snapshot
+
+import (
+	"context"
+	"encoding/gob"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/moby/sys/atomicwriter"
+
+	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/internal/pathset"
+)
+
+// An inventory lists what was in the ignored folders of a task's worktree at its baseline. The user's own checkout
+// gets none: its ignored folders can be of any size, and Coppice never removes them.
+type inventory struct {
+	Stamps map[string]disk.Stamp
+	// Skipped holds the folders that can be built again, which are not entered.
+	Skipped pathset.Set
+}
+
+func (b *Baseline) inventoryFile() string { return filepath.Join(b.dir, "inventory") }
+
+func (b *Baseline) saveInventory(ctx context.Context, ignored []string) error {
+	all, rebuildable := inventory{Stamps: map[string]disk.Stamp{}, Skipped: pathset.Set{}}, b.rebuildable(ctx, nil)
+	for _, folder := range ignored {
+		if strings.HasSuffix(folder, "/") {
+			b.walkIgnored(folder, rebuildable, func(path string, skipped bool) bool {
+				if all.Stamps[path] = disk.StampOf(b.repo.Abs(path)); skipped {
+					all.Skipped[path] = true
+				}
+				return true
+			})
+		}
+	}
+	if len(all.Stamps) == 0 {
+		return nil
+	}
+	b.inventory = all
+	file, err := atomicwriter.New(b.inventoryFile(), 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(gob.NewEncoder(file).Encode(all), file.Close())
+}
+
+// loadInventory leaves the inventory empty if the baseline has none.
+func (b *Baseline) loadInventory() error {
+	file, err := os.Open(b.inventoryFile())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	return gob.NewDecoder(file).Decode(&b.inventory)
+}
+
+// walkIgnored visits an ignored folder and all that it holds, until visit returns false. It does not enter a
+// folder that can be built again.
+func (b *Baseline) walkIgnored(folder string, rebuildable *rebuildable, visit func(path string, skipped bool) bool) {
+	folder = strings.TrimSuffix(folder, "/")
+	if rebuildable.surrounds(folder) {
+		visit(folder, true)
+		return
+	}
+	root := b.repo.Abs(folder)
+	_ = filepath.WalkDir(root, func(file string, entry fs.DirEntry, _ error) error {
+		path := folder + filepath.ToSlash(file[len(root):])
+		skipped := entry != nil && entry.IsDir() && rebuildable.is(path)
+		if !visit(path, skipped) {
+			return fs.SkipAll
+		} else if skipped {
+			return fs.SkipDir
+		}
+		return nil
+	})
+}
+
+// changedInside returns the baseline's ignored folders in which anything has changed, at any depth.
+func (b *Baseline) changedInside(ctx context.Context) (folders []string) {
+	if !b.repo.IsTaskFolder() {
+		return nil
+	}
+	rebuildable := b.rebuildable(ctx, nil)
+	for folder := range b.state.Ignored {
+		if strings.HasSuffix(folder.path, "/") {
+			b.walkIgnored(folder.path, rebuildable, func(path string, _ bool) bool {
+				if path+"/" == folder.path || b.unchanged(path) { // the folder itself has a stamp in the baseline
+					return true
+				}
+				folders = append(folders, folder.path)
+				return false
+			})
+		}
+	}
+	return folders
+}
+
+// IgnoredFiles tells the work among ignored files from what can be built again. Neither list has what the
+// baseline had and nobody has changed.
+type IgnoredFiles struct {
+	// Work lists new and changed files. A folder stands for all that it holds.
+	Work        []string
+	Rebuildable []string
+}
+
+// SortIgnored looks into the paths of Snapshot.Ignored. caches names more folders that can be built again.
+// What cannot be read counts as work.
+func (b *Baseline) SortIgnored(ctx context.Context, ignored, caches []string) (sorted IgnoredFiles) {
+	rebuildable := b.rebuildable(ctx, caches)
+	for _, path := range pathset.Outermost(ignored) {
+		switch _, err := b.repo.Lstat(path); {
+		case isGone(err):
+		case rebuildable.surrounds(path):
+			sorted.Rebuildable = append(sorted.Rebuildable, path)
+		default:
+			b.sortPath(&sorted, path, rebuildable)
+		}
+	}
+	return sorted
+}
+
+// sortPath adds what is at path to sorted, and reports whether all of it is work.
+func (b *Baseline) sortPath(sorted *IgnoredFiles, path string, rebuildable *rebuildable) (allWork bool) {
+	file := b.repo.Abs(path)
+	info, err := os.Lstat(file)
+	changed := err != nil || b.inventory.Stamps[path] != disk.StampOf(file)
+	if err != nil || !info.IsDir() {
+		if changed {
+			sorted.Work = append(sorted.Work, path)
+		}
+		return changed
+	}
+	if rebuildable.is(path) {
+		sorted.Rebuildable = append(sorted.Rebuildable, path+"/")
+		return false
+	}
+	before := *sorted
+	entries, err := os.ReadDir(file)
+	allWork = changed || len(entries) > 0
+	for _, entry := range entries {
+		allWork = b.sortPath(sorted, path+"/"+entry.Name(), rebuildable) && allWork
+	}
+	// Part of a repository is of no use without the rest.
+	changedRepo := (changed || len(sorted.Work) > len(before.Work)) && disk.Exists(filepath.Join(file, ".git"))
+	if !allWork && !changedRepo && err == nil {
+		return false
+	}
+	sorted.Work, sorted.Rebuildable = append(before.Work, path+"/"), before.Rebuildable
+	return true
+}
+
+// Rebuildable lists all the ignored files that can be built again. It writes nothing, so it works on a full disk.
+func (b *Baseline) Rebuildable(ctx context.Context, caches []string) ([]string, error) {
+	frozen, err := b.frozenSettings(ctx, b.repo)
+	if err != nil {
+		return nil, err
+	}
+	found, err := scan(ctx, b.repo.Git().WithIndex(b.indexFile()).Config(frozen...), "all")
+	if err != nil {
+		return nil, err
+	}
+	forced, err := b.forceAdded(ctx, found.ignored)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(b.SortIgnored(ctx, found.ignored, caches).Rebuildable, func(path string) bool {
+		return len(pathset.CoveredBy(forced, []string{path})) > 0
+	}), nil
+}
