@@ -35,6 +35,7 @@ func (r *Runner) Trust(ctx context.Context, req task.TrustRequest) (*task.Trust,
 		trust.File = filepath.Join(p.Checkout.Root, project.ConfigName)
 	}
 	trust.Setup, trust.Verify, trust.AllowCommands = p.Setup, p.Verify, text.List(p.AllowCommands)
+	trust.Teardown = p.Teardown
 	files := project.AgentFiles(s, checkout, dir).Files
 	for _, f := range files {
 		trust.AgentFiles = append(trust.AgentFiles, f.Path)
@@ -42,7 +43,7 @@ func (r *Runner) Trust(ctx context.Context, req task.TrustRequest) (*task.Trust,
 	switch {
 	case req.Revoke:
 		return trust, p.Distrust()
-	case p.Setup == "" && p.Verify == "" && len(p.AllowCommands) == 0 && len(files) == 0:
+	case p.Setup == "" && p.Teardown == "" && p.Verify == "" && len(p.AllowCommands) == 0 && len(files) == 0:
 		return nil, fmt.Errorf("%s has nothing to trust: no command in a %s, and no hook or MCP server for an agent",
 			dir, project.ConfigName)
 	}

@@ -32,19 +32,11 @@ var guards = []string{"pre-commit", "prepare-commit-msg", "commit-msg"}
 // Hooks finds the checkout's hooks. It resolves their folder now, so that a core.hooksPath inside the repository
 // means the user's copy, even when the hooks later run in a scratch worktree.
 func (r Repo) Hooks(ctx context.Context) (h Hooks, err error) {
-	dir := r.CommonDir
-	if r.Exists() {
-		dir = r.Root
-	}
-	if h.dir, err = git.AsUser(dir).Line(ctx,
-		"rev-parse", "--path-format=absolute", "--git-path", "hooks"); err != nil {
-		return h, err
-	}
-	// Newer gits also take hooks from the config.
-	configured, err := r.Git().Lookup(ctx, "config", "--get-regexp", `^hook\.`)
+	dir, configured, err := r.findHooks(ctx)
+	h.dir = dir
 	for _, name := range guards {
 		file := filepath.Join(h.dir, name)
-		if info, err := os.Stat(file); err == nil && info.Mode()&0o111 != 0 {
+		if isExecutable(file) {
 			content, _ := os.ReadFile(file) // a program can be executable without being readable
 			h.Guard, h.Digest = true, h.Digest+name+disk.Digest(string(content))
 		}
@@ -52,6 +44,19 @@ func (r Repo) Hooks(ctx context.Context) (h Hooks, err error) {
 	}
 	h.Digest = disk.Digest(h.Digest + configured)
 	return h, err
+}
+
+// findHooks returns the hooks' folder, and the hooks that newer gits take from the config.
+func (r Repo) findHooks(ctx context.Context) (dir, configured string, err error) {
+	in := r.CommonDir
+	if r.Exists() {
+		in = r.Root
+	}
+	if dir, err = git.AsUser(in).Line(ctx, "rev-parse", "--path-format=absolute", "--git-path", "hooks"); err != nil {
+		return "", "", err
+	}
+	configured, err = r.Git().Lookup(ctx, "config", "--get-regexp", `^hook\.`)
+	return dir, configured, err
 }
 
 // A ProposedCommit is a commit for the hooks to judge.

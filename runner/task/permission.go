@@ -52,6 +52,7 @@ func (d DeniedAction) Same(other DeniedAction) bool {
 type Trust struct {
 	File          string   `json:"file"`
 	Setup         string   `json:"setup"`
+	Teardown      string   `json:"teardown,omitempty"`
 	Verify        string   `json:"verify"`
 	AllowCommands []string `json:"allow_commands"`
 	// AgentFiles give agents their hooks, MCP servers and plugins.

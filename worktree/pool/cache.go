@@ -49,28 +49,27 @@ func (p Pool) saveCaches(root string, folders []string) {
 	}
 }
 
-// ReuseCaches moves an earlier worktree's cache folders into one that lacks them, and
-// reports whether it moved any.
-func (p Pool) ReuseCaches(ctx context.Context, checkout worktree.Repo, folders []string) (moved bool) {
+// ReuseCaches moves an earlier worktree's cache folders into one that lacks them, and returns those.
+func (p Pool) ReuseCaches(ctx context.Context, checkout worktree.Repo, folders []string) (moved []string) {
 	folders = slices.DeleteFunc(slices.Clone(folders), func(folder string) bool {
 		return disk.Exists(checkout.Abs(folder))
 	})
 	if p.Size == 0 || len(folders) == 0 {
-		return false
+		return nil
 	}
 	scratch, err := disk.Scratch(p.Repo.StateDir)
 	if err != nil {
-		return false
+		return nil
 	}
 	defer p.trash(scratch)
 	cache := worktree.Repo{Root: filepath.Join(scratch, "caches")}
 	if !p.take(cached, cache.Root) {
-		return false
+		return nil
 	}
 	for _, folder := range Cacheable(ctx, checkout, folders) {
 		if info, err := cache.Lstat(folder); err == nil && info.IsDir() &&
 			move(cache.Abs(folder), checkout.Abs(folder)) == nil {
-			moved = true
+			moved = append(moved, folder)
 		}
 	}
 	return moved

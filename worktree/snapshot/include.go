@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/coppice/coppice/worktree"
@@ -18,66 +19,142 @@ type CopyRequest struct {
 	From, To worktree.Repo
 	// Patterns is in gitignore syntax.
 	Patterns []byte
+	// Paths names more files and folders, which is quicker than a pattern.
+	Paths []string
 }
 
-// CopyIgnored copies the files that From ignores and that the patterns match. It overwrites nothing. It returns
-// the ignored files and folders that it copied from.
-func CopyIgnored(ctx context.Context, req CopyRequest) (sources []string, err error) {
-	r := req.From
-	dir, err := disk.Scratch(r.StateDir)
+// Copied says what CopyIgnored did.
+type Copied struct {
+	// Sources lists the ignored files and folders that it copied from.
+	Sources []string
+	// New lists what To did not have.
+	New []string
+	// Shared lists the links that still lead to a folder of the user's, which was not fit to copy.
+	Shared []string
+}
+
+type copier struct {
+	CopyRequest
+	Copied
+	ctx     context.Context
+	ignored pathset.Set
+	// wanted has all that is to be copied, and the folders above that.
+	wanted pathset.Set
+	// following lists the folders that links have led the copy to.
+	following []string
+}
+
+// CopyIgnored copies the files that From ignores and that the request picks. It overwrites nothing.
+func CopyIgnored(ctx context.Context, req CopyRequest) (Copied, error) {
+	c := &copier{CopyRequest: req, ctx: ctx, wanted: pathset.Set{}}
+	matched, err := c.matchPatterns()
+	if err != nil {
+		return Copied{}, err
+	}
+	named, err := c.matchPaths()
+	if err != nil {
+		return Copied{}, err
+	}
+	paths := slices.Concat(matched, named)
+	for _, path := range paths {
+		c.wanted[path] = true
+		for parent := range pathset.Ancestors(path) {
+			c.wanted[parent] = true
+		}
+	}
+	for _, path := range paths {
+		if err := c.copyPath(path); err != nil {
+			return Copied{}, err
+		}
+	}
+	c.Sources = pathset.Union(c.Sources)
+	return c.Copied, nil
+}
+
+func (c *copier) matchPatterns() (paths []string, err error) {
+	if len(c.Patterns) == 0 {
+		return nil, nil
+	}
+	dir, err := disk.Scratch(c.From.StateDir)
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
 	file := filepath.Join(dir, "patterns")
-	if err := os.WriteFile(file, req.Patterns, 0o600); err != nil {
+	if err := os.WriteFile(file, c.Patterns, 0o600); err != nil {
 		return nil, err
 	}
-	matched, err := r.Git().Fields(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-from="+file)
+	matched, err := c.From.Git().Fields(c.ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-from="+file)
 	if err != nil || len(matched) == 0 {
 		return nil, err
 	}
-	found, err := scan(ctx, r.Git(), "all")
+	found, err := scan(c.ctx, c.From.Git(), "all")
 	if err != nil {
 		return nil, err
 	}
-	ignored := pathset.New(found.ignored)
+	c.ignored = pathset.New(found.ignored)
 	for _, path := range matched {
-		source, isIgnored := ignored.Covering(path)
-		if !isIgnored {
-			continue
+		if source, isIgnored := c.ignored.Covering(path); isIgnored {
+			paths, c.Sources = append(paths, strings.TrimSuffix(path, "/")), append(c.Sources, source)
 		}
-		if err := copyPath(ctx, req, strings.TrimSuffix(path, "/")); err != nil {
-			return nil, err
-		}
-		sources = append(sources, source)
 	}
-	return pathset.Union(sources), nil
+	return paths, nil
 }
 
-func copyPath(ctx context.Context, req CopyRequest, path string) error {
-	r, to := req.From, req.To
+// matchPaths returns those of Paths that git ignores.
+func (c *copier) matchPaths() (paths []string, err error) {
+	var asked []string
+	for _, path := range c.Paths {
+		asked = append(asked, "./"+path) // check-ignore refuses literal pathspecs
+	}
+	if len(asked) == 0 {
+		return nil, nil
+	}
+	// It also fails if nothing is ignored, and on a path in a submodule. It has answered for those before that.
+	ignored, _ := c.From.Git().Env("GIT_LITERAL_PATHSPECS=0").StdinFields(asked).Fields(c.ctx, "check-ignore", "-z", "--stdin")
+	for _, path := range ignored {
+		paths = append(paths, strings.TrimPrefix(path, "./"))
+	}
+	c.Sources = append(c.Sources, paths...)
+	return paths, c.ctx.Err()
+}
+
+func (c *copier) copyPath(path string) error {
+	isNew := false
 	for parent := range pathset.Ancestors(path) {
 		// A link among the parent folders could lead the copy out of the worktree.
-		if info, err := os.Lstat(to.Abs(parent)); err == nil && !info.IsDir() {
+		if info, err := os.Lstat(c.To.Abs(parent)); err == nil && !info.IsDir() {
 			return nil
 		} else if err != nil {
-			if err := disk.CopyEntry(r.Abs(parent), to.Abs(parent)); err != nil {
+			if err := disk.CopyEntry(c.From.Abs(parent), c.To.Abs(parent)); err != nil {
 				return err
+			}
+			if !isNew {
+				c.New, isNew = append(c.New, parent), true
 			}
 		}
 	}
-	if disk.Exists(to.Abs(path)) {
+	if disk.Exists(c.To.Abs(path)) {
 		return nil
 	}
-	// git lists a nested repository as one folder.
-	return filepath.WalkDir(r.Abs(path), func(source string, _ fs.DirEntry, err error) error {
-		if err != nil {
+	if last := len(c.New) - 1; last < 0 || !strings.HasPrefix(path, c.New[last]+"/") {
+		c.New = append(c.New, path)
+	}
+	return c.copyTree(c.From.Abs(path), path)
+}
+
+// copyTree copies a file, a link or a whole folder to a path of the worktree.
+func (c *copier) copyTree(top, path string) error {
+	return filepath.WalkDir(top, func(source string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
 			return unlessGone(err)
-		} else if ctx.Err() != nil {
-			return ctx.Err()
+		case c.ctx.Err() != nil:
+			return c.ctx.Err()
+		case entry.Type() == fs.ModeSymlink:
+			return unlessGone(c.copyLink(source, path+source[len(top):]))
 		}
-		return unlessGone(disk.CopyEntry(source, filepath.Join(to.Root, source[len(r.Root):])))
+		return unlessGone(disk.CopyEntry(source, c.To.Abs(path+source[len(top):])))
 	})
 }
 

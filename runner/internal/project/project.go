@@ -36,6 +36,7 @@ type Project struct {
 // File is what ConfigName can set.
 type File struct {
 	Setup         string   `toml:"setup"`
+	Teardown      string   `toml:"teardown"`
 	Verify        string   `toml:"verify"`
 	Protect       []string `toml:"protect"`
 	Cache         []string `toml:"cache"`

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/agentconfig"
@@ -23,7 +24,30 @@ func readTrust(path string) []string {
 }
 
 func (p Project) commandLines() []string {
-	return []string{fmt.Sprintf("setup = %q", p.Setup), fmt.Sprintf("verify = %q", p.Verify)}
+	lines := []string{fmt.Sprintf("setup = %q", p.Setup), fmt.Sprintf("verify = %q", p.Verify)}
+	if p.Teardown != "" { // the first release's trust files have no such line
+		lines = append(lines, teardownPrefix+strconv.Quote(p.Teardown))
+	}
+	return lines
+}
+
+const teardownPrefix = "teardown = "
+
+// TrustedTeardown returns Teardown. If that is not trusted, it returns an error, with the one that is, if any.
+func (p Project) TrustedTeardown() (trusted string, err error) {
+	if p.Teardown == "" {
+		return "", nil
+	}
+	for _, line := range readTrust(p.trustFile) {
+		if quoted, found := strings.CutPrefix(line, teardownPrefix); found {
+			trusted, _ = strconv.Unquote(quoted)
+		}
+	}
+	if trusted == p.Teardown {
+		return trusted, nil
+	}
+	return trusted, fmt.Errorf("the command in %s is new or has changed, so %q did not run; "+
+		"the user must read it and run coppice trust in %s", ConfigName, text.Line(p.Teardown, 200), p.Checkout.Root)
 }
 
 func (p Project) allowLine() string { return fmt.Sprintf("allow_commands = %q", p.AllowCommands) }

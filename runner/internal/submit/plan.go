@@ -20,7 +20,7 @@ func (s *submission) plan(ctx context.Context) (plan backend.Plan, err error) {
 	if err := s.chooseSettings(); err != nil {
 		return plan, err
 	}
-	if err := s.readProject(); err != nil {
+	if err := s.readProject(ctx); err != nil {
 		return plan, err
 	}
 	if s.orders.Prompt, err = s.prompt(ctx); err != nil {
@@ -90,7 +90,7 @@ func (s *submission) planOn(ctx context.Context, turn *state.Turn, request *back
 }
 
 // readProject adds the repository's own settings to the turn.
-func (s *submission) readProject() (err error) {
+func (s *submission) readProject(ctx context.Context) (err error) {
 	var p project.Project
 	if s.task.Repo != nil {
 		if p, err = project.Load(s.store, *s.task.Repo); err != nil {
@@ -98,11 +98,8 @@ func (s *submission) readProject() (err error) {
 		}
 	}
 	s.turn.Protect = p.Protect
-	if wt := s.task.Worktree; wt != nil && !workspace.Of(s.store, s.task).Present() {
-		wt.HasSetup = p.Setup != ""
-		if err := p.Trusted(p.Setup); err != nil {
-			return err
-		}
+	if err := s.checkSetup(ctx, p); err != nil {
+		return err
 	}
 	set := s.turn.Settings
 	if s.turn.ReadOnly || registry.TraitsOf(s.config, set.Backend).NoPolicy && len(set.Fallback) == 0 {
@@ -118,6 +115,25 @@ func (s *submission) readProject() (err error) {
 		s.turn.Checks = append(s.turn.Checks, p.Verify)
 	}
 	return nil
+}
+
+// checkSetup notes whether a new folder will be set up, and refuses a setup that is due and not trusted.
+func (s *submission) checkSetup(ctx context.Context, p project.Project) error {
+	wt, space := s.task.Worktree, workspace.Of(s.store, s.task)
+	if wt == nil {
+		return nil
+	}
+	if !space.Present() {
+		hook, err := p.Checkout.CheckoutHook(ctx)
+		if err != nil {
+			return err
+		}
+		wt.HasSetup = p.Setup != "" || hook.Exists()
+	}
+	if !space.SetupDue(p) {
+		return nil
+	}
+	return p.Trusted(p.Setup)
 }
 
 // agentFiles is a first look, so that a refusal comes before anything has started. The

@@ -3,12 +3,9 @@ package submit
 import (
 	"cmp"
 	"path/filepath"
-	"regexp"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/coppice/coppice/runner/internal/config"
-	"github.com/coppice/coppice/runner/text"
+	"github.com/coppice/coppice/runner/internal/owncode"
 )
 
 // relocate is inWorktree with a warning that names the argument.
@@ -23,34 +20,27 @@ func (s *submission) relocate(argument, words string) string {
 // inWorktree replaces the checkout's path with the worktree's. An agent that was
 // given the former would edit the user's files.
 func (s *submission) inWorktree(words string) string {
-	wt := s.task.Worktree
-	if wt == nil || s.task.Repo.Root == "" {
+	if s.task.Worktree == nil || s.task.Repo.Root == "" {
 		return words
 	}
-	// The worktree's own path is matched too, since it may lie below the checkout.
-	roots := []string{regexp.QuoteMeta(wt.Path), regexp.QuoteMeta(s.task.Repo.Root)}
-	if typed := s.typedRoot(); typed != "" {
-		roots = append(roots, regexp.QuoteMeta(typed))
-	}
-	pattern := regexp.MustCompile(strings.Join(roots, "|"))
-	pattern.Longest()
-	var out strings.Builder
-	copied := 0
-	for _, match := range pattern.FindAllStringIndex(words, -1) {
-		before, after := words[max(0, match[0]-utf8.UTFMax):match[0]], words[match[1]:]
-		if !endsInName().MatchString(before) && !continuesName().MatchString(after) {
-			out.WriteString(words[copied:match[0]] + wt.Path)
-			copied = match[1]
-		}
-	}
-	return out.String() + words[copied:]
+	return s.move().Text(words)
 }
 
-// These tell the checkout /src/app from /old/src/app and /src/app-2.
-var (
-	endsInName    = text.Pattern(`[\pL\pN_.-]$`)
-	continuesName = text.Pattern(`^\.?[\pL\pN_-]`)
-)
+// relocateCommand is relocate for a shell's command line, in which each path must stay one word.
+func (s *submission) relocateCommand(line string) (string, error) {
+	if s.relocate("the command", line) == line {
+		return line, nil
+	}
+	return s.move().Command(line, s.move().Mentions(line))
+}
+
+func (s *submission) move() owncode.Move {
+	m := owncode.Move{From: []string{s.task.Repo.Root}, To: s.task.Worktree.Path, State: s.config.Home}
+	if typed := s.typedRoot(); typed != "" {
+		m.From = append(m.From, typed)
+	}
+	return m
+}
 
 // typedRoot returns the checkout's path as the caller spells it, through symlinks.
 func (s *submission) typedRoot() string {

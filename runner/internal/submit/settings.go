@@ -30,7 +30,10 @@ func (s *submission) chooseSettings() (err error) {
 		s.relocate("add_dirs", set.AddDirs[i])
 	}
 	if s.turn.Exec != "" {
-		set.Backend, s.turn.Exec = registry.Exec, s.relocate("the command", s.turn.Exec)
+		set.Backend = registry.Exec
+		if s.turn.Exec, err = s.relocateCommand(s.turn.Exec); err != nil {
+			return err
+		}
 	}
 	if s.continues {
 		set = param.Inherit(set, inherited(s.task.Turns[:len(s.task.Turns)-1], s.turn.ReadOnly, set))

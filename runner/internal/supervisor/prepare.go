@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/task"
@@ -72,7 +73,8 @@ func (r *run) openFolder(ctx context.Context) error {
 	var monitorErr error
 	var monitoring sync.WaitGroup
 	monitor := func() { r.outside, monitorErr = r.space.MonitorOutside(ctx) }
-	if !t.Worktree.HasSetup {
+	setsUp := t.Worktree.HasSetup || len(t.Turns) > 1 && r.setupDue()
+	if !setsUp {
 		monitoring.Go(monitor)
 	}
 	err := r.space.OpenTurn(ctx)
@@ -80,7 +82,7 @@ func (r *run) openFolder(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if t.Worktree.HasSetup {
+	if setsUp {
 		monitor() // only now, since setup may install hooks or set config
 	}
 	if monitorErr != nil || !t.Turn().ReadOnly || len(t.Turns) == 1 {
@@ -89,6 +91,11 @@ func (r *run) openFolder(ctx context.Context) error {
 	found, err := r.space.Peek(ctx)
 	r.outsideDigest = found.OutsideDigest
 	return err
+}
+
+func (r *run) setupDue() bool {
+	p, err := project.Load(r.store, *r.task().Repo)
+	return err == nil && r.space.SetupDue(p)
 }
 
 // announceInCheckout tells this run and the others in its checkout about each other. Each is

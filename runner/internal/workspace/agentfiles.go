@@ -4,7 +4,9 @@ import (
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/agentconfig"
+	"github.com/coppice/coppice/runner/internal/owncode"
 	"github.com/coppice/coppice/runner/internal/project"
+	"github.com/coppice/coppice/worktree"
 )
 
 // AgentFiles returns what the task's folder would have an agent run.
@@ -28,4 +30,15 @@ func (w Workspace) AgentFiles() agentconfig.Set {
 		own.TrustIn = theirs.TrustIn
 	}
 	return own
+}
+
+// missingAgentFiles lists the agents' instructions and settings that the user's checkout has in the worktree's
+// folders, and the worktree lacks.
+func missingAgentFiles(users, checkout worktree.Repo, folders []owncode.Folder) (missing []string) {
+	for _, folder := range folders {
+		if users.Root != "" && !folder.Nested {
+			missing = append(missing, agentconfig.LocalFiles(users.Root, folder.Path)...)
+		}
+	}
+	return slices.DeleteFunc(missing, func(path string) bool { return exists(checkout.Abs(path)) })
 }

@@ -9,14 +9,13 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/project"
-	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/snapshot"
 )
 
-// prepare gives a new checkout what it needs to run: submodules, included files, caches and setup. It returns
-// the included paths, which may enter no tree, and whether it may have written anything.
+// prepare gives a new checkout what it needs to run its own code: submodules, included files, caches, the checkout
+// hook and setup. It returns the included paths, which may enter no tree, and whether it may have written anything.
 func (w Workspace) prepare(ctx context.Context, checkout worktree.Repo) (private []string, wrote bool, err error) {
 	p, err := project.Load(w.store, w.repo)
 	if err != nil {
@@ -25,47 +24,74 @@ func (w Workspace) prepare(ctx context.Context, checkout worktree.Repo) (private
 	if err := p.Trusted(p.Setup); err != nil {
 		return nil, false, err
 	}
+	w.tearDown(ctx, checkout) // something else may have deleted an earlier folder at this path
 	warnings, err := checkout.CloneSubmodules(ctx, w.repo)
 	if w.Warn(warnings...); err != nil {
 		return nil, false, err
 	}
-	var included []string
 	patterns, err := p.Includes()
-	if len(patterns) > 0 {
-		included, err = snapshot.CopyIgnored(ctx, snapshot.CopyRequest{From: p.Checkout, To: checkout, Patterns: patterns})
-	}
 	if err != nil {
 		return nil, false, fmt.Errorf("%s: %w", project.IncludeName, err)
 	}
-	// A check must not pass on what another task built.
-	cached := checkout.Root == w.worktree().Path && w.pool().ReuseCaches(ctx, checkout, p.Cache)
-	if cached {
-		w.Emit(backend.Note{Text: "cache folders come from an earlier task"})
+	included, wrote, err := w.bringFiles(ctx, checkout, p, patterns)
+	if err != nil {
+		return nil, false, err
 	}
-	if p.Setup != "" {
-		// Once a confined agent has had the files, setup may run scripts that it wrote.
-		var writable []string
-		if limits := w.Task().Rules().Writable; limits != nil && w.worktree().BaseFinal {
-			writable = slices.Concat(limits, checkout.WritablePaths())
-		}
-		ran, err := w.shell(ctx, shellStep{"Setup", p.Setup, checkout, checkout.Root, writable})
-		if err != nil {
+	hook, err := p.Checkout.CheckoutHook(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	runs := p.Setup != "" || hook.Exists()
+	if runs || len(patterns) > 0 || w.worktree().HasSetup {
+		if err := w.runSetup(ctx, checkout, p, hook, setupNote{Includes: patterns}); err != nil {
 			return nil, false, err
-		}
-		if !ran.Passed {
-			return nil, false, &SetupError{ran}
 		}
 	}
 	private = slices.Concat(included, rawPaths(w.worktree().Included))
-	return private, p.Setup != "" || cached || len(private) > 0 || exists(checkout.Abs(".gitmodules")), nil
+	return private, wrote || runs || len(private) > 0 || exists(checkout.Abs(".gitmodules")), nil
 }
 
-// A SetupError is a setup command that failed.
-type SetupError struct{ Ran *task.Verify }
+// bringFiles gives a new checkout the files that its tree lacks, and leads its links to itself.
+func (w Workspace) bringFiles(
+	ctx context.Context, checkout worktree.Repo, p project.Project, patterns []byte,
+) (included []string, wrote bool, err error) {
+	folders := w.folders(checkout)
+	dependencies, relinked, err := w.relink(ctx, checkout, folders)
+	if err != nil {
+		return nil, false, err
+	}
+	req := snapshot.CopyRequest{From: p.Checkout, To: checkout, Patterns: patterns}
+	if w.isOwn(checkout) {
+		req.Paths = missingAgentFiles(p.Checkout, checkout, folders)
+	}
+	copied, err := w.include(ctx, req)
+	if err != nil {
+		return nil, false, err
+	}
+	var cached []string
+	if w.isOwn(checkout) { // a check must not pass on what another task built
+		cached = w.pool().ReuseCaches(ctx, checkout, p.Cache)
+	}
+	if len(cached) > 0 {
+		w.Emit(backend.Note{Text: "cache folders come from an earlier task"})
+	}
+	if len(copied.New) > 0 {
+		folders = w.folders(checkout) // go.work is often included
+	}
+	w.linkDependencies(checkout, folders, dependencies)
+	return copied.Sources, relinked || len(cached) > 0, w.adopt(ctx, checkout, slices.Concat(copied.New, cached))
+}
 
-func (e *SetupError) Error() string {
-	return fmt.Sprintf("the setup command of %s failed: %s\n%s",
-		project.ConfigName, text.Line(e.Ran.Command, 200), text.Tail(e.Ran.OutputTail, 2000))
+func (w Workspace) include(ctx context.Context, req snapshot.CopyRequest) (snapshot.Copied, error) {
+	copied, err := snapshot.CopyIgnored(ctx, req)
+	if err != nil {
+		return copied, fmt.Errorf("%s: %w", project.IncludeName, err)
+	}
+	if len(copied.Shared) > 0 {
+		w.Warn("these included links lead to folders that cannot be copied, so the task shares those with you: " +
+			text.Some(copied.Shared))
+	}
+	return copied, nil
 }
 
 // warnOfMissingEssentials names what most projects cannot run without.
@@ -87,9 +113,3 @@ func (w Workspace) warnOfMissingEssentials(checkout worktree.Repo) {
 		}
 	}
 }
-
-// updateSetup runs a setup that was added or changed after the folder was made.
-func (w Workspace) updateSetup(context.Context) error { return nil }
-
-// tearDown undoes what setup did outside a checkout that is about to be removed.
-func (w Workspace) tearDown(context.Context, worktree.Repo) {}

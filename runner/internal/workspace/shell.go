@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/confine"
+	"github.com/coppice/coppice/runner/internal/owncode"
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
@@ -20,12 +22,16 @@ import (
 // is confined to writable and to the checkout's own places, unless writable is nil.
 func (w Workspace) Command(checkout worktree.Repo, dir string, argv, writable []string) (proc.Command, error) {
 	c, t := w.store.Config, w.Task()
-	own := ""
+	own, moved := "", owncode.Environment{}
+	var err error
 	if t.Worktree != nil {
 		own = checkout.Root
+		if moved, err = w.environment(checkout, dir); err != nil {
+			return proc.Command{}, err
+		}
 	}
 	// An empty value hides what the task of a calling agent had set.
-	env := append(worktree.Environ(),
+	env := append(slices.Concat(worktree.Environ(), moved.Variables),
 		"PWD="+dir, "COPPICE_WORKTREE="+own, "COPPICE_CHECKOUT="+w.repo.Root, "COPPICE_PORT="+strconv.Itoa(t.Port),
 		config.TaskVariable+"="+t.ID, config.DepthVariable+"="+strconv.Itoa(c.Depth+1), "COPPICE_HOME="+c.Home)
 	command := proc.Command{Argv: argv, Dir: dir, Env: env, Mark: w.mark}
@@ -39,12 +45,11 @@ func (w Workspace) Command(checkout worktree.Repo, dir string, argv, writable []
 	temp := w.tempDir()
 	places := append([]string{temp}, writable...)
 	if own != "" && (!t.Turn().ReadOnly || own != t.Worktree.Path) {
-		places = append(places, checkout.WritablePaths()...)
+		places = slices.Concat(places, checkout.WritablePaths(), moved.Writable)
 	}
 	if err := os.MkdirAll(temp, 0o700); err != nil {
 		return command, err
 	}
-	var err error
 	command.Argv, err = confine.Wrap(places, argv)
 	command.Env = append(command.Env, "TMPDIR="+temp)
 	return command, err
@@ -63,7 +68,13 @@ func (w Workspace) shell(ctx context.Context, s shellStep) (*task.Verify, error)
 	limit := w.store.Config.CommandTimeout()
 	limited, stop := context.WithTimeout(ctx, limit)
 	defer stop()
-	command, err := w.Command(s.checkout, s.dir, []string{"sh", "-c", "--", s.line}, s.writable)
+	line, err := s.line, error(nil)
+	if s.label == "Verify" && w.worktree() != nil {
+		if line, err = w.move(s.checkout).Check(line); err != nil {
+			return nil, err
+		}
+	}
+	command, err := w.Command(s.checkout, s.dir, []string{"sh", "-c", "--", line}, s.writable)
 	if err != nil {
 		return nil, err
 	}

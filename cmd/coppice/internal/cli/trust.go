@@ -24,8 +24,11 @@ func printTrust(trust *task.Trust) {
 		say("nothing here is trusted now")
 		return
 	}
-	if trust.Setup != "" || trust.Verify != "" || len(trust.AllowCommands) > 0 {
+	if trust.Setup != "" || trust.Teardown != "" || trust.Verify != "" || len(trust.AllowCommands) > 0 {
 		say("trusted %s\n  setup  = %q\n  verify = %q", trust.File, trust.Setup, trust.Verify)
+	}
+	if trust.Teardown != "" {
+		say("  teardown = %q", trust.Teardown)
 	}
 	if len(trust.AllowCommands) > 0 {
 		say("  allow_commands = %q", trust.AllowCommands)
