@@ -41,7 +41,26 @@ def own(value):
     return MOVE["to"] + path[len(root):]
 
 
+class Metadata:
+    """Finds the egg-info that setup.py develop leaves in the checkout, where git ignores it."""
+
+    def __init__(self, folders):
+        self.folders = folders
+
+    def find_spec(self, *_):
+        return None
+
+    def find_distributions(self, context=None):
+        from importlib import machinery, metadata
+
+        search = metadata.DistributionFinder.Context(name=getattr(context, "name", None), path=self.folders)
+        return machinery.PathFinder.find_distributions(search)
+
+
 def redirect():
+    left = [folder for folder in sys.path if own(folder) != folder]
+    if left and sys.version_info >= (3, 8):
+        sys.meta_path.append(Metadata(left))
     paths = []
     for folder in own(sys.path):
         if os.path.basename(folder) == "site-packages" and os.access(folder, os.R_OK):

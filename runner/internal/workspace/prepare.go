@@ -3,11 +3,12 @@ package workspace
 import (
 	"context"
 	"fmt"
+	"os"
 	"path"
-	"path/filepath"
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
@@ -106,7 +107,8 @@ func (w Workspace) warnOfMissingEssentials(checkout worktree.Repo) {
 		{".venv", install},
 	} {
 		for _, name := range slices.Compact([]string{essential.name, path.Join(w.Task().Subdir, essential.name)}) {
-			if exists(filepath.Join(w.repo.Root, name)) && !exists(filepath.Join(checkout.Root, name)) {
+			active := config.Resolve(os.Getenv("VIRTUAL_ENV")) == w.repo.Abs(name) // the task gets a layer over it
+			if exists(w.repo.Abs(name)) && !exists(checkout.Abs(name)) && !active {
 				w.Warn(fmt.Sprintf("the checkout has %s and the worktree does not; %s",
 					name, essential.remedy))
 			}

@@ -58,9 +58,11 @@ sys.meta_path.append(Finder)
 `)
 			w.sh(python + " -m venv --without-pip " + dir + "; site=$(echo " + dir + `/lib/*/site-packages)
 				echo $PWD/src >$site/app.pth; echo 'import __editable___finder' >$site/flat.pth; mv ../finder.py $site/__editable___finder.py
-				touch $site/library.py; echo 'V = 1' | tee src/app.py >flat.py
+				mkdir src/app.egg-info; echo 'Name: app' >src/app.egg-info/PKG-INFO
+				echo 'from importlib import metadata; metadata.distribution("app")' >$site/library.py
+				 echo 'V = 1' | tee src/app.py >flat.py
 				printf '#!` + dir + `/bin/python\nimport app, flat, library\nprint(app.V, flat.V)\n' >` + dir + `/bin/show; chmod +x ` + dir + `/bin/show
-				printf '.venv\nincluded\n__pycache__\n' >>.gitignore; echo included >.worktreeinclude; git add -A; git commit -qm python`)
+				printf '.venv\nincluded\n__pycache__\n*.egg-info\n' >>.gitignore; echo included >.worktreeinclude; git add -A; git commit -qm python`)
 			c := w.with("VIRTUAL_ENV="+dir, "PATH="+dir+"/bin:"+bin).serve()
 			r := c.work(`echo 'V = 22' | tee src/app.py >flat.py; show; PYTHONPATH= show
 				$COPPICE_CHECKOUT/` + venv + `/bin/show; . "$VIRTUAL_ENV/bin/activate"; PYTHONPATH= show
