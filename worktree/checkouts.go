@@ -12,7 +12,8 @@ import (
 )
 
 // CheckoutOf returns the checkout that has branch checked out, or is rebasing it.
-// Where there is none, it returns the repository without a Root.
+// Another task's worktree has only a copy of the branch, and does not count. Where there is none, it
+// returns the repository without a Root.
 func (r Repo) CheckoutOf(ctx context.Context, branch string) (Repo, error) {
 	if r.Exists() {
 		if own, err := r.Branch(ctx); err != nil || own == branch {
@@ -23,7 +24,7 @@ func (r Repo) CheckoutOf(ctx context.Context, branch string) (Repo, error) {
 	if err != nil {
 		return Repo{}, err
 	}
-	out, _, err := r.Git().Capture(ctx, "worktree", "list", "--porcelain", "-z")
+	out, _, err := r.Shared().Git().Capture(ctx, "worktree", "list", "--porcelain", "-z")
 	unlock()
 	if err != nil {
 		return Repo{}, err
@@ -33,7 +34,7 @@ func (r Repo) CheckoutOf(ctx context.Context, branch string) (Repo, error) {
 		fields := git.Split(entry)
 		path := strings.TrimPrefix(fields[0], "worktree ")
 		onBranch := slices.Contains(fields, "branch refs/heads/"+branch)
-		if !disk.Exists(path) || !onBranch && !rebasing {
+		if !disk.Exists(path) || !onBranch && !rebasing || r.Linked(path).Isolated() {
 			continue
 		}
 		checkout, err := Open(ctx, path, r.StateDir)
@@ -41,8 +42,7 @@ func (r Repo) CheckoutOf(ctx context.Context, branch string) (Repo, error) {
 			return checkout, err
 		}
 	}
-	r.Root, r.GitDir = "", r.CommonDir
-	return r, nil
+	return r.Shared(), nil
 }
 
 // Checkouts returns the repository's main checkout and its worktrees, some of which
@@ -97,7 +97,7 @@ func (r Repo) OperationInProgress(ctx context.Context) (string, error) {
 		}
 	}
 	for _, s := range []marker{{"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"}} {
-		if !disk.Exists(filepath.Join(r.GitDir, s.name)) && !disk.Exists(filepath.Join(r.CommonDir, "reftable")) {
+		if !disk.Exists(filepath.Join(r.GitDir, s.name)) && !r.hasReftable() {
 			continue // these are refs, so with reftable they have no file
 		}
 		if commit, err := r.Resolve(ctx, s.name); err != nil || commit != "" {

@@ -19,6 +19,14 @@ func (r Repo) InternalCommit(ctx context.Context, tree TreeID, message string, p
 	return Author{git: r.Git().Env(ownIdentity...)}.Commit(ctx, tree, message, parents...)
 }
 
+// CommitIfChanged returns parent if that is a commit with the tree, and else an InternalCommit on top of it.
+func (r Repo) CommitIfChanged(ctx context.Context, parent Point, tree TreeID, message string) (Point, error) {
+	if parent.Commit != "" && parent.Tree == tree {
+		return parent, nil
+	}
+	return r.InternalCommit(ctx, tree, message, parent.Commit)
+}
+
 // An Author makes commits as the user would: with their identity, and signed if
 // they sign.
 type Author struct {
@@ -28,6 +36,8 @@ type Author struct {
 	Signs bool
 
 	git git.Git
+	// asAuthor makes a copied commit's author its committer too.
+	asAuthor bool
 }
 
 // Author reads how the user commits in this checkout.

@@ -61,6 +61,14 @@ func (r Repo) ChangedPaths(ctx context.Context, from, to TreeID) ([]string, erro
 	return pathset.Union(paths), err
 }
 
+// Added returns the files that to has and from lacks.
+func (r Repo) Added(ctx context.Context, from, to TreeID) ([]string, error) {
+	if from == to {
+		return nil, nil
+	}
+	return r.Git().Fields(ctx, diffTree(from, to, nil, "-z", "--name-only", "--diff-filter=A")...)
+}
+
 // Diff lists the changes under paths, or all of them, with renames and line counts.
 func (r Repo) Diff(ctx context.Context, from, to TreeID, paths []string) ([]Change, error) {
 	fields, err := r.Git().Fields(ctx, diffTree(from, to, paths, "-z", "-M", "--raw", "--numstat")...)

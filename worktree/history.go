@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/git"
 	"github.com/coppice/coppice/worktree/internal/pathset"
 )
@@ -48,8 +47,16 @@ func (a Author) Recommit(ctx context.Context, c Commit, tree TreeID, parent Comm
 		return c.Point, nil
 	}
 	a.git = a.git.Env(c.authorship...)
+	if a.asAuthor {
+		for _, variable := range c.authorship {
+			a.git = a.git.Env(strings.Replace(variable, "AUTHOR", "COMMITTER", 1))
+		}
+	}
 	return a.Commit(ctx, tree, c.Message, parent)
 }
+
+// Copier returns an Author whose Recommit gives the same id each time, since it commits as the first author did.
+func (r Repo) Copier() Author { return Author{git: r.Git(), asAuthor: true} }
 
 // MergeBase returns the latest commit that both a and b have, or "".
 func (r Repo) MergeBase(ctx context.Context, a, b CommitID) (CommitID, error) {
@@ -60,18 +67,14 @@ func (r Repo) MergeBase(ctx context.Context, a, b CommitID) (CommitID, error) {
 // RefsWith lists the branches, remote-tracking branches and tags that have commit, by
 // their full names.
 func (r Repo) RefsWith(ctx context.Context, commit CommitID) ([]string, error) {
-	refs, err := r.Git().Line(ctx, "for-each-ref", "--format=%(refname)", "--contains="+string(commit),
+	refs, err := r.Shared().Git().Line(ctx, "for-each-ref", "--format=%(refname)", "--contains="+string(commit),
 		"refs/heads", "refs/remotes", "refs/tags")
 	return strings.FieldsFunc(refs, func(c rune) bool { return c == '\n' }), err
 }
 
-// OrphanedCommits returns the commits that a checkout, a reset or an unfinished rebase moved a worktree's HEAD
-// off, and that cannot be reached from a branch, a tag, a pin of owner or one of kept. Only the worktree's reflog
-// has them, and that is deleted with the worktree.
-func (r Repo) OrphanedCommits(ctx context.Context, owner string, kept ...CommitID) ([]CommitID, error) {
-	if !disk.Exists(r.GitDir) {
-		return nil, nil
-	}
+// MovedOff returns the commits that a checkout, a reset or an unfinished rebase moved a worktree's HEAD off. Only
+// the worktree's reflog may have them, and that is deleted with the worktree.
+func (r Repo) MovedOff(ctx context.Context) ([]CommitID, error) {
 	log, err := r.Git().Line(ctx, "log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--")
 	if err != nil {
 		return nil, err
@@ -91,13 +94,7 @@ func (r Repo) OrphanedCommits(ctx context.Context, owner string, kept ...CommitI
 			left = append(left, from)
 		}
 	}
-	if len(left) == 0 {
-		return nil, nil
-	}
-	roots := append(nonEmpty[string](kept), "--branches", "--tags", "--remotes", "--glob="+pinPrefix(owner))
-	unreachable, err := r.Git().Line(ctx, slices.Concat([]string{"rev-list"}, left, []string{"--not"}, roots)...)
-	reachable := func(commit string) bool { return !strings.Contains(unreachable, commit) }
-	return nonEmpty[CommitID](slices.DeleteFunc(pathset.Union(left), reachable)), err
+	return nonEmpty[CommitID](pathset.Union(left)), nil
 }
 
 // nonEmpty converts between ids and plain strings, and leaves out the empty ones.

@@ -22,6 +22,7 @@ func writeHook(t *testing.T, r worktree.Repo, name, script string) {
 func judge(t *testing.T, r worktree.Repo) (message string, err error) {
 	ctx, parent := t.Context(), point(t, r, "main").Commit
 	head := wt.Must(r.InternalCommit(ctx, treeAfter(t, r, "touch new"), "merged", parent))
+	wt.Same(t, "exporting", r.Export(ctx, head.Commit), nil)
 	scratch, _, err := pool.Pool{Repo: r}.Add(ctx, r.Abs("../scratch"), head)
 	wt.Same(t, "making the worktree", err, nil)
 	return wt.Must(r.Hooks(ctx)).BeforeCommit(
@@ -50,13 +51,13 @@ func TestTheUsersCommitsSurviveWhateverAHookDoesMeanwhile(t *testing.T) {
 		"a reset":          {wt.Simple, user + "git reset -q --hard HEAD", "user first"},
 		"commits on top":   {wt.Simple, user + hook + hook, "user first"},
 		"an amend":         {wt.Simple, user + "git commit -q --no-verify --amend -m hook", "user first"},
-		"a commit beneath": {wt.Simple, hook + user + "exit 0", "user hook first"},
+		"a commit beneath": {wt.Simple, hook + user + "exit 0", "user first"},
 		"a log with a gap": {wt.Simple + `git commit -q --allow-empty -m old; git commit -q --allow-empty --amend -m mine
 			git reflog expire --expire-unreachable=now --all`, hook, "mine first"},
 		"an amend, with an empty log": {wt.Simple + "git reflog expire --expire=now --all", "git commit -q --no-verify --amend -m hook", "first"},
 		"a scrubbed environment":      {wt.Simple, "env -i PATH=$PATH HOME=$HOME " + hook, "first"},
 		"a commit, with no log":       {noLog, hook, "first"},
-		"on top, with no log":         {noLog, user + hook, "hook user first"},
+		"on top, with no log":         {noLog, user + hook, "user first"},
 		"an unborn branch":            {"git init -q", hook, ""},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -85,6 +85,7 @@ func TestEveryOrdinaryRepository(t *testing.T) {
 			before, head := wt.Sh(t, r.Root, fingerprint), point(t, r, "HEAD")
 			monitor, files := wt.Must(snapshot.StartMonitor(ctx, r, r.StateDir)), wt.Must(snapshot.ReadFiles(ctx, r))
 			base := wt.Must(r.InternalCommit(ctx, files.Tree, "carried", head.Commit))
+			wt.Same(t, "exporting the base", r.Export(ctx, base.Commit), nil)
 			own, _, err := pool.Pool{Repo: r}.Add(ctx, r.Abs("../task"), base)
 			wt.Same(t, "making the worktree", err, nil)
 			baseline := wt.Must(wt.Must(snapshot.ReadFiles(ctx, own)).SaveBaseline(ctx, r.Abs("../baseline")))
@@ -110,6 +111,7 @@ func TestEveryOrdinaryRepository(t *testing.T) {
 			if !l.onlyApply {
 				tree := merge(worktree.ThreeWay{Base: base.Tree, Ours: head.Tree, Theirs: first.Tree})
 				to := wt.Must(wt.Must(r.Author(ctx)).Commit(ctx, tree, "landed", head.Commit))
+				wt.Same(t, "exporting it", r.Export(ctx, to.Commit), nil)
 				wt.Same(t, "landing",
 					r.Advance(ctx, worktree.AdvanceRequest{Branch: "main", From: head, To: to, Reason: "test"}), nil)
 				wt.Same(t, "the commit", wt.Sh(t, r.Root, "git show --format= --name-only; git status --short"),

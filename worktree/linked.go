@@ -9,8 +9,22 @@ import (
 	"github.com/coppice/coppice/worktree/internal/disk"
 )
 
-// Register makes an empty worktree at path, where nothing may be, with a detached HEAD at commit.
+// Register makes an empty worktree at path, where nothing may be, with a private git folder and a detached HEAD at
+// a commit that has been exported.
 func (r Repo) Register(ctx context.Context, path string, commit CommitID) error {
+	if err := RemoveAll(r.Linked(path).privateRoot()); err != nil {
+		return err
+	}
+	if err := r.addEntry(ctx, path, commit); err != nil {
+		return err
+	}
+	return r.Linked(path).Follow(ctx, FollowRequest{From: r})
+}
+
+func (r Repo) addEntry(ctx context.Context, path string, commit CommitID) error {
+	if r.Isolated() {
+		r = r.Shared()
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
@@ -33,33 +47,38 @@ func (r Repo) Linked(path string) Repo {
 	return r
 }
 
-// Relink restores a worktree's .git file, which an agent may have deleted. If the repository's entry for the
-// worktree has gone too, Relink makes a new one with a detached HEAD at head.
-func (r Repo) Relink(ctx context.Context, head CommitID) error {
-	if r.Exists() || !disk.Exists(r.Root) {
-		return nil
+// HasEntry reports whether the repository still lists the worktree. A fresh clone in its place does not.
+func (r Repo) HasEntry() bool { return disk.Exists(filepath.Join(r.GitDir, "HEAD")) }
+
+// RestoreEntry lists a worktree in the repository again, with a detached HEAD at a commit that has been exported.
+func (r Repo) RestoreEntry(ctx context.Context, head CommitID) error {
+	dir, err := disk.Scratch(r.StateDir)
+	if err != nil {
+		return err
 	}
+	defer os.RemoveAll(dir)
+	if err := r.Shared().addEntry(ctx, filepath.Join(dir, filepath.Base(r.Root)), head); err != nil {
+		return err
+	}
+	return r.Direct().Run(ctx, "read-tree", string(head))
+}
+
+// Relink mends the files that join a worktree to its entry and its private git folder. An agent may have deleted
+// one, or the state folder may have moved.
+func (r Repo) Relink() error {
 	link := filepath.Join(r.Root, ".git")
-	if info, err := os.Lstat(link); err == nil && info.IsDir() {
+	if info, err := os.Lstat(link); err != nil || !info.IsDir() { // a folder is a repository that the agent made
+		if err := writeLink(link, "gitdir: "+r.GitDir); err != nil {
+			return err
+		}
+	}
+	if err := writeLink(filepath.Join(r.GitDir, "gitdir"), link); err != nil {
+		return err
+	}
+	if !r.HasPrivateDir() {
 		return nil
 	}
-	if !disk.Exists(r.GitDir) {
-		dir, err := disk.Scratch(r.StateDir)
-		if err != nil {
-			return err
-		}
-		defer os.RemoveAll(dir)
-		if err := r.Register(ctx, filepath.Join(dir, filepath.Base(r.Root)), head); err != nil {
-			return err
-		}
-		if err := os.WriteFile(filepath.Join(r.GitDir, "gitdir"), []byte(link+"\n"), 0o600); err != nil {
-			return err
-		}
-		if err := r.Git().Run(ctx, "read-tree", string(head)); err != nil {
-			return err
-		}
-	}
-	return os.WriteFile(link, []byte("gitdir: "+r.GitDir+"\n"), 0o600)
+	return writeLink(filepath.Join(r.GitDir, "commondir"), r.privateDir())
 }
 
 // SetHead moves a worktree's HEAD and index to commit and leaves its files alone.
@@ -75,30 +94,33 @@ func (r Repo) Unregister(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
-	return os.RemoveAll(r.Linked(r.Root).GitDir)
+	if err := os.RemoveAll(r.Linked(r.Root).GitDir); err != nil {
+		return err
+	}
+	return RemoveAll(r.privateRoot())
 }
 
 // An AttachRequest names the branch to put a worktree on.
 type AttachRequest struct {
 	Branch string
-	// CreateAt, if set, is where to make the branch first. That fails if the name is taken.
-	CreateAt CommitID
+	// At, if set, is where to put the worktree's own copy of the branch first.
+	At CommitID
 }
 
 // Attach points HEAD at a branch, and leaves the index and the files alone.
 func (r Repo) Attach(ctx context.Context, req AttachRequest) error {
-	if req.CreateAt != "" {
-		if err := r.updateRefs(ctx, fmt.Sprintf("create refs/heads/%s %s\n", req.Branch, req.CreateAt)); err != nil {
+	if req.At != "" {
+		if err := r.WriteOwnRefs(ctx, OwnRefs{}.WithBranch(req.Branch, req.At)); err != nil {
 			return fmt.Errorf("make the branch %s: %w", req.Branch, err)
 		}
 	}
 	return r.waitingForRefs().Run(ctx, "symbolic-ref", "HEAD", "refs/heads/"+req.Branch)
 }
 
-// WritablePaths returns what must be writable to edit and commit in a worktree
-// with a detached HEAD. Hooks, config and shared refs are not among them.
+// WritablePaths returns what must be writable to use git in a worktree. The user's hooks, config and refs are not
+// among them.
 func (r Repo) WritablePaths() []string {
-	return []string{r.Root, r.GitDir, filepath.Join(r.CommonDir, "objects"), filepath.Join(r.CommonDir, "lfs")}
+	return []string{r.Root, r.GitDir, r.privateDir(), filepath.Join(r.CommonDir, "objects"), r.lfsDir("")}
 }
 
 // Detach points HEAD at commit, off any branch, and changes nothing else.

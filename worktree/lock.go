@@ -37,11 +37,14 @@ func (r Repo) LockPool(ctx context.Context) (unlock func(), err error) {
 type lockMode func(*flock.Flock, context.Context, time.Duration) (bool, error)
 
 func (r Repo) lock(ctx context.Context, purpose string, acquire lockMode) (func(), error) {
-	dir := filepath.Join(r.StateDir, "locks")
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	return lockFile(ctx, filepath.Join(r.StateDir, "locks", disk.Digest(r.CommonDir)+"."+purpose), acquire)
+}
+
+func lockFile(ctx context.Context, file string, acquire lockMode) (func(), error) {
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return nil, err
 	}
-	lock := flock.New(filepath.Join(dir, disk.Digest(r.CommonDir)+"."+purpose))
+	lock := flock.New(file)
 	if _, err := acquire(lock, ctx, 5*time.Millisecond); err != nil {
 		return nil, fmt.Errorf("lock the repository: %w", err)
 	}

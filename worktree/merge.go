@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/git"
@@ -116,6 +117,15 @@ func (r Repo) EditTree(ctx context.Context, onto TreeID, changes []Change) (Tree
 	}
 	tree, err := g.WriteTree(ctx)
 	return TreeID(tree), err
+}
+
+// Without returns a tree without some of its files.
+func (r Repo) Without(ctx context.Context, tree TreeID, files []string) (TreeID, error) {
+	var deletions []Change
+	for _, file := range files {
+		deletions = append(deletions, Change{Path: file, NewMode: "0", NewID: strings.Repeat("0", len(tree))})
+	}
+	return r.EditTree(ctx, tree, deletions)
 }
 
 // setEntries writes each change's new side to g's index.

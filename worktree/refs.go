@@ -3,7 +3,6 @@ package worktree
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/coppice/coppice/worktree/internal/git"
@@ -46,6 +45,10 @@ func (r Repo) Branch(ctx context.Context) (string, error) {
 // Tip returns the end of a local branch; no commit and the empty tree if there is no such branch. A symbolic
 // ref does not count: moving it would move the real branch without updating the checkout that has it.
 func (r Repo) Tip(ctx context.Context, branch string) (Point, error) {
+	r, err := r.holderOf(ctx, branch)
+	if err != nil {
+		return Point{}, err
+	}
 	ref := "refs/heads/" + branch // if git would refuse the name, it equals no ref that git lists
 	listed, _, err := r.Git().Capture(ctx, "for-each-ref", "--format=%(refname) %(symref) %(objectname) %(tree)", ref)
 	if err != nil {
@@ -67,7 +70,7 @@ func (r Repo) CheckNewBranch(ctx context.Context, name string) error {
 		return fmt.Errorf("%q is not a valid branch name", name)
 	}
 	top, _, _ := strings.Cut(name, "/")
-	taken, err := r.Git().Line(ctx, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/"+top)
+	taken, err := r.Shared().Git().Line(ctx, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/"+top)
 	for other := range strings.SplitSeq(taken, "\n") {
 		if strings.HasPrefix(other+"/", name+"/") || strings.HasPrefix(name, other+"/") {
 			return fmt.Errorf("the branch %s exists already", other)
@@ -85,7 +88,11 @@ func (r Repo) Contains(ctx context.Context, tip, commit CommitID) (bool, error) 
 	if tip == commit && tip != "" {
 		return true, nil
 	}
-	return yesOrNo(r.Git().Run(ctx, "merge-base", "--is-ancestor", "--end-of-options", string(commit), string(tip)))
+	has, err := yesOrNo(r.Git().Run(ctx, "merge-base", "--is-ancestor", "--end-of-options", string(commit), string(tip)))
+	if git.ExitCode(err) != 0 && git.ExitCode(r.Direct().Run(ctx, "cat-file", "-e", string(commit))) == 1 {
+		return false, nil // only the archive has the commit, and not its history
+	}
+	return has, err
 }
 
 // yesOrNo reads the result of a command that answers "no" with exit status 1.
@@ -96,39 +103,57 @@ func yesOrNo(err error) (bool, error) {
 	return err == nil, err
 }
 
-func pinPrefix(owner string) string { return "refs/coppice/" + owner + "/" }
-
-// Pin saves commits from garbage collection as refs/coppice/<owner>/<name>. It writes all of the refs or none. The
-// caller must be the only writer for owner.
-func (r Repo) Pin(ctx context.Context, owner string, commitByName map[string]CommitID) error {
-	var commands strings.Builder
-	for name, commit := range commitByName {
-		fmt.Fprintf(&commands, "update %s %s\n", pinPrefix(owner)+name, commit)
+// Refs returns the commits of the user's refs in a folder such as refs/coppice, by their full names.
+func (r Repo) Refs(ctx context.Context, folder string) (map[string]CommitID, error) {
+	listed, _, err := r.Shared().Direct().Capture(ctx, "for-each-ref", "--format=%(refname) %(objectname)", folder)
+	refs := map[string]CommitID{}
+	for line := range strings.Lines(listed) {
+		name, commit, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
+		refs[name] = CommitID(commit)
 	}
-	return r.updateRefs(ctx, commands.String())
+	return refs, err
 }
 
-// Unpin deletes owner's pins, except those whose names begin with one of keep.
-func (r Repo) Unpin(ctx context.Context, owner string, keep ...string) error {
-	refs, _, err := r.Git().Capture(ctx, "for-each-ref", "--format=%(refname)", pinPrefix(owner))
-	if err != nil {
-		return err
-	}
+// SetRefs points refs of the user's repository at commits that it has, and deletes those that are "". It writes
+// all of them or none.
+func (r Repo) SetRefs(ctx context.Context, refs map[string]CommitID) error {
 	var commands strings.Builder
-	for ref := range strings.Lines(refs) {
-		kept := func(name string) bool { return strings.HasPrefix(ref, pinPrefix(owner)+name) }
-		if !slices.ContainsFunc(keep, kept) {
-			commands.WriteString("delete " + ref)
+	for name, commit := range refs {
+		if commit == "" {
+			fmt.Fprintf(&commands, "delete %s\n", name)
+		} else {
+			fmt.Fprintf(&commands, "update %s %s\n", name, commit)
 		}
 	}
-	return r.updateRefs(ctx, commands.String())
+	return r.Shared().updateRefs(ctx, commands.String())
+}
+
+// MoveBranch moves a branch of the user's that nobody has checked out, if it is still at from. "" is no branch.
+func (r Repo) MoveBranch(ctx context.Context, branch string, from, to CommitID) error {
+	return r.Shared().waitingForRefs().Run(ctx, "update-ref", "-m", "coppice: the task's commits",
+		branchPrefix+branch, string(to), string(from))
 }
 
 func (r Repo) updateRefs(ctx context.Context, commands string) error {
-	return r.waitingForRefs().Stdin(commands).Run(ctx, "update-ref", "--stdin")
+	if commands == "" {
+		return nil
+	}
+	return r.waitingForRefs().Stdin(commands).Run(ctx, "update-ref", "--no-deref", "--stdin")
+}
+
+// holderOf returns r, unless that is a task's worktree which has only a copy of the branch. Then it returns the
+// user's repository.
+func (r Repo) holderOf(ctx context.Context, branch string) (Repo, error) {
+	if !r.Isolated() {
+		return r, nil
+	}
+	if own, err := r.Branch(ctx); err != nil || own == branch {
+		return r, err
+	}
+	return r.Shared(), nil
 }
 
 // waitingForRefs makes git wait for locks on refs. With reftable, one lock covers the whole repository.
 func (r Repo) waitingForRefs() git.Git {
-	return r.Git().Config("core.filesRefLockTimeout=2000", "core.packedRefsTimeout=5000", "reftable.lockTimeout=10000")
+	return r.Direct().Config("core.filesRefLockTimeout=2000", "core.packedRefsTimeout=5000", "reftable.lockTimeout=10000")
 }

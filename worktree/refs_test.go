@@ -64,19 +64,19 @@ func TestOnlyTheUsersCommitsAreSigned(t *testing.T) {
 	wt.Same(t, "it signs, and a failing signer fails the commit", author.Signs && err != nil, true)
 
 	internal := wt.Must(r.InternalCommit(ctx, head.Tree, "internal", "", head.Commit, head.Commit))
+	wt.Same(t, "exporting it", r.Export(ctx, internal.Commit), nil)
 	wt.Same(t, "an internal commit", wt.Sh(t, r.Root, "git log -1 --format='%an %P' "+string(internal.Commit)),
 		"Coppice "+head.Commit)
 	wt.Same(t, "the history has it", len(wt.Must(r.History(ctx, internal.Commit, "", head.Commit))) > 0, false)
 }
 
-func TestOrphanedCommitsAreThoseThatNothingElseKeeps(t *testing.T) {
+func TestUnsharedCommitsAreThoseThatNothingElseKeeps(t *testing.T) {
 	t.Parallel()
 	r, ctx := wt.New(t,
 		wt.Simple+`git switch -q --detach; git commit -q --allow-empty -m lost; git switch -q --detach main
 		git commit -q --allow-empty -m tagged; git tag kept; git reset -q --hard main`), t.Context()
-	lost := point(t, r, "HEAD@{3}").Commit
-	wt.Same(t, "orphans", wt.Must(r.OrphanedCommits(ctx, "task")), []any{lost})
-	wt.Same(t, "beside a kept commit", wt.Must(r.OrphanedCommits(ctx, "task", lost)), "[]")
-	wt.Same(t, "pinning", r.Pin(ctx, "task", map[string]worktree.CommitID{"left": lost}), nil)
-	wt.Same(t, "beside a pin", wt.Must(r.OrphanedCommits(ctx, "task")), "[]")
+	lost, left := point(t, r, "HEAD@{3}").Commit, wt.Must(r.MovedOff(ctx))
+	wt.Same(t, "how many were moved off", len(left), 2)
+	wt.Same(t, "orphans", wt.Must(r.Unshared(ctx, left)), []any{lost})
+	wt.Same(t, "beside a kept commit", wt.Must(r.Unshared(ctx, left, lost)), "[]")
 }

@@ -2,10 +2,12 @@
 // imports only its own internal packages. The packages snapshot and pool build on it, and no other code runs git.
 //
 // Paths in a repository are slash-separated, relative to its root, and hold whatever bytes git does. Until
-// something is landed, these packages add only objects, worktree entries and the refs that they are asked for.
+// something is landed, these packages add to the user's repository only worktree entries, and the refs and objects
+// that they are asked for.
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,6 +37,9 @@ type Repo struct {
 	StateDir string `json:"-"`
 	// Env is added to the environment of every git command.
 	Env []string `json:"-"`
+
+	// nested marks a repository inside a checkout. It goes wherever the checkout's files go, so it has no archive.
+	nested bool
 }
 
 // Open finds the repository that holds dir.
@@ -56,7 +61,11 @@ func Open(ctx context.Context, dir, stateDir string) (Repo, error) {
 	if len(lines) != 3 {
 		return Repo{}, fmt.Errorf("the repository's path holds a line break, which is not supported: %q", dir)
 	}
-	return Repo{GitDir: lines[0], CommonDir: lines[1], Root: lines[2], StateDir: stateDir}, nil
+	r := Repo{GitDir: lines[0], CommonDir: lines[1], Root: lines[2], StateDir: stateDir}
+	if entries := filepath.Dir(r.GitDir); r.GitDir != r.CommonDir && filepath.Base(entries) == "worktrees" {
+		r.CommonDir = filepath.Dir(entries) // in a task's worktree, git names the private git folder
+	}
+	return r, nil
 }
 
 var checkVersion = sync.OnceValue(func() error {
@@ -83,12 +92,20 @@ func (r Repo) Exists() bool {
 	return r.Root != "" && disk.Exists(filepath.Join(r.Root, ".git")) && disk.Exists(r.GitDir)
 }
 
-// Git is for the packages snapshot and pool. It sets GIT_DIR and GIT_WORK_TREE, so that neither a deleted .git
-// file nor a core.worktree setting can send a command elsewhere. Objects and refs can still be used when the
-// checkout has gone.
+// Git is for the packages snapshot and pool. It writes objects to the archive, and reads the user's too.
 func (r Repo) Git() git.Git {
+	if r.nested {
+		return r.Direct()
+	}
+	return r.archive().redirect(r.Direct(), r.CommonDir)
+}
+
+// Direct is Git without the archive, for writing refs, HEADs and indexes that the user's git will read. It sets
+// GIT_DIR and GIT_WORK_TREE, so that neither a deleted .git file nor a core.worktree setting can send a command
+// elsewhere. Objects and refs can still be used when the checkout has gone.
+func (r Repo) Direct() git.Git {
 	gitDir := r.GitDir
-	if !disk.Exists(gitDir) {
+	if !disk.Exists(cmp.Or(r.commonLink(), gitDir)) {
 		gitDir = r.CommonDir
 	}
 	if r.Root == "" || !disk.Exists(r.Root) {

@@ -59,7 +59,7 @@ func (r Repo) cloneTo(ctx context.Context, dir string, commit CommitID) (warning
 	if err != nil {
 		return nil, err
 	}
-	if err := clone.Git().Env(offline...).Run(ctx, "checkout", "--quiet", "--detach", string(commit), "--"); err != nil {
+	if err := clone.Direct().Env(offline...).Run(ctx, "checkout", "--quiet", "--detach", string(commit), "--"); err != nil {
 		return nil, err
 	}
 	// origin now names the user's copy, which a push must not reach.
@@ -71,9 +71,10 @@ func (r Repo) cloneTo(ctx context.Context, dir string, commit CommitID) (warning
 	if url == "" {
 		repoint = []string{"remote", "remove", "origin"}
 	}
-	if err := clone.Git().Run(ctx, repoint...); err != nil {
+	if err := clone.Direct().Run(ctx, repoint...); err != nil {
 		return nil, err
 	}
+	clone.nested = true
 	return clone.CloneSubmodules(ctx, r)
 }
 
@@ -93,5 +94,6 @@ func (r Repo) OpenNested(ctx context.Context, path string) (Repo, bool) {
 		return Repo{}, false
 	}
 	nested, err := Open(ctx, r.Abs(path), r.StateDir)
+	nested.nested = true
 	return nested, err == nil && nested.Root == r.Abs(path)
 }

@@ -213,6 +213,8 @@ type Worktree struct {
 	BaseCommit          string `json:"base_commit,omitempty"`
 	Branch              string `json:"branch"`
 	IncludedUncommitted bool   `json:"included_uncommitted"`
+	// Branches are the others that were made or moved in the worktree. They stay with the task.
+	Branches []string `json:"branches,omitempty"`
 }
 
 // Usage counts the tokens of one turn.

@@ -14,8 +14,8 @@ import (
 	"github.com/coppice/coppice/worktree/snapshot"
 )
 
-// Add checks a commit out in a new worktree at path, on a detached HEAD. Several processes may call it at once.
-// If it takes a spare, it checks every file and returns that snapshot, which the caller closes. Otherwise the
+// Add checks out an exported commit in a new worktree at path, on a detached HEAD. It is safe to call from several
+// processes at once. If it takes a spare, it checks every file and returns that snapshot, which the caller closes. Otherwise the
 // snapshot is nil. If it fails, nothing is left behind.
 func (p Pool) Add(ctx context.Context, path string, at worktree.Point) (worktree.Repo, *snapshot.Files, error) {
 	added, lentDir := p.Repo.Linked(path), p.lentDir(path)
@@ -33,7 +33,7 @@ func (p Pool) Add(ctx context.Context, path string, at worktree.Point) (worktree
 		}
 	}
 	if err := p.Repo.Register(ctx, path, at.Commit); err != nil {
-		return added, nil, err
+		return added, nil, errors.Join(err, p.abandon(ctx, added))
 	}
 	if err := checkOutHead(ctx, added); err != nil {
 		return added, nil, errors.Join(err, p.abandon(ctx, added))
@@ -84,7 +84,7 @@ func (p Pool) useSpare(ctx context.Context, added worktree.Repo, at worktree.Poi
 }
 
 func checkOutHead(ctx context.Context, r worktree.Repo) error {
-	return r.Git().Config("core.splitIndex=false", "checkout.workers=0").Run(ctx, "reset", "--quiet", "--hard")
+	return r.Direct().Config("core.splitIndex=false", "checkout.workers=0").Run(ctx, "reset", "--quiet", "--hard")
 }
 
 // lend saves a worktree's index and manifest in the pool, out of the agent's reach, for cleaning it later.

@@ -2,7 +2,9 @@ package snapshot
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 
@@ -23,6 +25,8 @@ type Files struct {
 	Tree worktree.TreeID
 	// Uncommitted lists what was staged, modified or untracked.
 	Uncommitted []string
+	// Untracked lists the files of Tree that the index lacked.
+	Untracked []string
 	// Staged lists what differed between HEAD and the index.
 	Staged []string
 	// Unmerged lists the files that had unresolved conflicts.
@@ -31,6 +35,9 @@ type Files struct {
 	// folders (these end in a slash), large untracked files, and untracked
 	// repositories.
 	Ignored, Oversized, Repos []string
+	// Unreadable lists the files that Tree has as the index does, or lacks, because they could not be read. The
+	// untracked ones are in Oversized too. ReadErrors is what git said of such folders.
+	Unreadable, ReadErrors []string
 	// Private paths stay out of this and every later snapshot, whatever the ignore rules say, unless git tracks
 	// them.
 	Private []string
@@ -66,20 +73,52 @@ func (ix *index) files(ctx context.Context, private []string) (*Files, error) {
 	f := &Files{
 		Head: found.head, Ignored: found.ignored, Repos: found.repos, Private: private, index: ix,
 		Uncommitted: pathset.Union(found.staged, found.changed, found.untracked),
-		Staged:      found.staged, Unmerged: found.unmerged,
+		Staged:      found.staged, Unmerged: found.unmerged, ReadErrors: found.readErrors,
 	}
-	paths, hidden := slices.Clone(found.changed), pathset.New(private)
-	for _, path := range found.untracked {
-		if hidden.Covers(path) {
-			f.Ignored = append(f.Ignored, path)
-		} else if info, err := os.Lstat(ix.repo.Abs(path)); err == nil && info.Size() > MaxUntrackedSize {
-			f.Oversized = append(f.Oversized, path)
-		} else {
-			paths = append(paths, path)
+	for _, path := range slices.Concat(found.changed, found.untracked) {
+		if isUnreadable(ix.repo.Abs(path)) {
+			f.Unreadable = append(f.Unreadable, path)
 		}
 	}
-	f.Tree, err = ix.stage(ctx, paths)
+	hidden, unreadable := pathset.New(private), pathset.New(f.Unreadable)
+	for _, path := range found.untracked {
+		info, err := os.Lstat(ix.repo.Abs(path))
+		switch {
+		case hidden.Covers(path):
+			f.Ignored = append(f.Ignored, path)
+		case unreadable[path], err == nil && info.Size() > MaxUntrackedSize:
+			f.Oversized = append(f.Oversized, path)
+		default:
+			f.Untracked = append(f.Untracked, path)
+		}
+	}
+	changed := slices.DeleteFunc(found.changed, func(path string) bool { return unreadable[path] })
+	f.Tree, err = ix.stage(ctx, slices.Concat(changed, f.Untracked))
 	return f, err
+}
+
+func isUnreadable(file string) bool {
+	info, err := os.Lstat(file)
+	if err != nil || !info.Mode().IsRegular() {
+		return errors.Is(err, fs.ErrPermission)
+	}
+	opened, err := os.Open(file)
+	if err != nil {
+		return errors.Is(err, fs.ErrPermission)
+	}
+	_ = opened.Close()
+	return false
+}
+
+// Refresh reads the files again. All that Tree had counts as tracked.
+func (f *Files) Refresh(ctx context.Context, private ...string) error {
+	f.index.submodules = nil
+	now, err := f.index.files(ctx, private)
+	if err != nil {
+		return fmt.Errorf("snapshot %s: %w", f.index.repo.Root, err)
+	}
+	*f = *now
+	return nil
 }
 
 // Include puts paths in Tree as they are on disk, even ignored or oversized ones.
@@ -115,4 +154,14 @@ func (f *Files) Apply(ctx context.Context, tree worktree.TreeID) error {
 	}
 	f.Tree = tree
 	return nil
+}
+
+// Overwrite is Apply for a worktree that nobody works in yet, so that a failure may leave it half written.
+func (f *Files) Overwrite(ctx context.Context, tree worktree.TreeID) error {
+	if err := f.index.git.Run(ctx, "read-tree", "--reset", "-u", string(tree)); err != nil {
+		return err
+	}
+	f.Tree, f.index.submodules = tree, nil
+	_, err := f.index.clearFlags(ctx) // to note the tree's submodules
+	return err
 }

@@ -26,7 +26,11 @@ type index struct {
 }
 
 func copyIndex(r worktree.Repo, source string) (*index, error) {
-	dir, err := disk.Scratch(r.StateDir)
+	return copyIndexBelow(r, source, r.StateDir)
+}
+
+func copyIndexBelow(r worktree.Repo, source, parent string) (*index, error) {
+	dir, err := disk.Scratch(parent)
 	if err != nil {
 		return nil, err
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
-// An OutsideMonitor tells what changes outside a worktree: in the user's checkout, and in the refs, stash, config
-// and hooks that all checkouts share. It stores none of the user's files.
+// An OutsideMonitor tells what changes outside a worktree: in the user's checkout, and in their refs, stash,
+// config and hooks. It stores none of the user's files.
 type OutsideMonitor struct {
 	repo  worktree.Repo
 	index *index
@@ -30,8 +30,6 @@ type sharedState struct {
 	refs   map[string]string
 	stash  string
 	config map[string]string
-	// checkouts has the path of the worktree that each branch is checked out in.
-	checkouts map[string]string
 }
 
 // OutsideChanges is what changed after a monitor was started.
@@ -50,11 +48,7 @@ type ChangedFile struct {
 }
 
 // A ChangedRef has "" on the side where it did not exist.
-type ChangedRef struct {
-	Name, Was, Now string
-	// CheckedOutIn is the worktree that has it checked out, if any.
-	CheckedOutIn string
-}
+type ChangedRef struct{ Name, Was, Now string }
 
 // StartMonitor notes the state of r. It keeps a copy of the index below dir until the monitor is closed.
 func StartMonitor(ctx context.Context, r worktree.Repo, dir string) (_ *OutsideMonitor, err error) {
@@ -62,8 +56,7 @@ func StartMonitor(ctx context.Context, r worktree.Repo, dir string) (_ *OutsideM
 	if m.shared, err = readSharedState(ctx, r); err != nil {
 		return nil, err
 	}
-	r.StateDir = dir
-	if m.index, err = copyIndex(r, r.IndexFile()); err != nil {
+	if m.index, err = copyIndexBelow(r, r.IndexFile(), dir); err != nil {
 		return nil, err
 	}
 	if !r.Exists() {
@@ -97,9 +90,7 @@ func (m *OutsideMonitor) Changes(ctx context.Context) (changes OutsideChanges, e
 		return changes, err
 	}
 	for _, name := range differing(m.shared.refs, now.refs) {
-		changes.Refs = append(changes.Refs, ChangedRef{
-			Name: name, Was: m.shared.refs[name], Now: now.refs[name], CheckedOutIn: now.checkouts[name],
-		})
+		changes.Refs = append(changes.Refs, ChangedRef{Name: name, Was: m.shared.refs[name], Now: now.refs[name]})
 	}
 	changes.Stash, changes.Config = now.stash != m.shared.stash, differing(m.shared.config, now.config)
 	if m.stamps == nil {
@@ -138,7 +129,7 @@ func differing[V comparable](was, now map[string]V) []string {
 }
 
 func readSharedState(ctx context.Context, r worktree.Repo) (s sharedState, err error) {
-	if s.refs, s.checkouts, err = listRefs(ctx, r); err != nil {
+	if s.refs, err = listRefs(ctx, r); err != nil {
 		return s, err
 	}
 	if _, stashed := s.refs["refs/stash"]; stashed {
@@ -164,36 +155,29 @@ func readSharedState(ctx context.Context, r worktree.Repo) (s sharedState, err e
 	return s, err
 }
 
-func listRefs(ctx context.Context, r worktree.Repo) (refs, checkouts map[string]string, err error) {
-	unlock, err := r.LockEntries(ctx)
+func listRefs(ctx context.Context, r worktree.Repo) (map[string]string, error) {
+	out, _, err := r.Git().Capture(ctx, "for-each-ref", "--format=%(HEAD)%(refname) %(objectname)")
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	out, _, err := r.Git().Capture(ctx, "for-each-ref", "--format=%(refname) %(objectname) %(HEAD) %(worktreepath)%00")
-	unlock()
-	if err != nil {
-		return nil, nil, err
-	}
-	refs, checkouts = map[string]string{}, map[string]string{}
-	for line := range strings.SplitSeq(out, "\x00\n") {
-		name, rest, _ := strings.Cut(line, " ")
-		if name == "" || strings.HasPrefix(name, "refs/coppice/") || strings.HasPrefix(name, "refs/prefetch/") {
-			continue
+	refs := map[string]string{}
+	for line := range strings.Lines(out) {
+		name, id, _ := strings.Cut(strings.TrimSuffix(line[1:], "\n"), " ")
+		if !strings.HasPrefix(name, "refs/coppice/") && !strings.HasPrefix(name, "refs/prefetch/") {
+			refs[name] = id
 		}
-		refs[name], rest, _ = strings.Cut(rest, " ")
-		checkouts[name] = rest[2:]
-		if rest[0] == '*' {
+		if line[0] == '*' {
 			refs["HEAD"] = name
 		}
 	}
 	if refs["HEAD"] != "" {
-		return refs, checkouts, nil
+		return refs, nil
 	}
 	if branch, _ := r.Branch(ctx); branch != "" { // it has no commit yet
 		refs["HEAD"] = "refs/heads/" + branch
-		return refs, checkouts, nil
+		return refs, nil
 	}
 	head, err := r.Resolve(ctx, "HEAD")
 	refs["HEAD"] = string(head)
-	return refs, checkouts, err
+	return refs, err
 }

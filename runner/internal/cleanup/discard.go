@@ -23,7 +23,7 @@ type Cleaner struct {
 	Finder *lookup.Finder
 }
 
-// Discard frees a task's worktree and keeps its work under a ref, or brings it back.
+// Discard frees a task's worktree and keeps its work, or brings it back.
 func (c Cleaner) Discard(ctx context.Context, req task.DiscardRequest) (*task.Discard, error) {
 	t, unlock, err := c.Finder.Lock(ctx, req.TaskID, "")
 	if err != nil {
@@ -46,7 +46,12 @@ func (c Cleaner) Discard(ctx context.Context, req task.DiscardRequest) (*task.Di
 	if err := act(context.WithoutCancel(ctx), space, reply); err != nil {
 		return nil, err
 	}
-	reply.Review, reply.Ref = space.Task().Review(), space.WorkRef()
+	if err := space.RestoreWorkRef(context.WithoutCancel(ctx)); err != nil {
+		space.Warn("the work is saved in the state folder, but its ref could not be written: " + err.Error())
+	} else {
+		reply.Ref = space.WorkRef()
+	}
+	reply.Review = space.Task().Review()
 	return reply, nil
 }
 

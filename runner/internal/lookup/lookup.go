@@ -1,11 +1,12 @@
 // Package lookup finds the task that a caller means by an id, a name or a file. It may import store,
-// supervisor and batch.
+// supervisor, workspace and batch.
 package lookup
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/supervisor"
+	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
@@ -135,7 +137,14 @@ func (f *Finder) Lock(ctx context.Context, ref, cwd string) (record *state.Task,
 	if err := store.CheckRepo(record); err != nil {
 		return nil, nil, err
 	}
-	return supervisor.Lock(ctx, f.Store, record.ID)
+	if record, unlock, err = supervisor.Lock(ctx, f.Store, record.ID); err != nil {
+		return nil, nil, err
+	}
+	space := workspace.Of(f.Store, record)
+	if err := space.Upgrade(ctx); err != nil {
+		slog.Warn("a task stays in its old format", "error", err) // it works in that too
+	}
+	return space.Task(), unlock, nil
 }
 
 func (f *Finder) resolve(ctx context.Context, ref, cwd string) (string, error) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 )
@@ -77,86 +78,29 @@ func (r replayer) mergeCommit(ctx context.Context, p Plan) (worktree.Point, erro
 	return r.author.Commit(ctx, p.To.Tree, r.message, p.Onto.Commit, side.Commit)
 }
 
-// replay puts the agent's commits on root, and one more if that is needed to reach tree. A commit
-// that cannot apply without the user's uncommitted changes is combined with the next.
+// replay puts the agent's commits on root, and one more if that is needed to reach tree. Only files of the change
+// that was reviewed enter history: no included .env, no path that stays pending, and none that came and went.
 func (r replayer) replay(
 	ctx context.Context, root worktree.Point, tree worktree.TreeID,
 ) (tip worktree.Point, usedMessage bool, err error) {
-	history, err := r.repo.History(ctx, r.worktree().Head, r.worktree().PendingBase.Commit, r.target)
+	replayed, err := r.space.Replay(ctx, workspace.ReplayRequest{
+		Head: r.worktree().Head, Since: r.worktree().PendingBase.Commit, Upstream: r.target, Onto: root,
+		Paths: slices.Sorted(slices.Values(pathsOf(r.changes))), Author: r.author,
+	})
 	if err != nil {
 		return root, false, err
 	}
-	var skippedMessages []string
-	tip = root
-	for _, c := range history {
-		next, applies, err := r.treeUpTo(ctx, c, root)
-		if err != nil {
-			return root, false, err
-		}
-		unchanged := slices.Equal(c.Parents, []worktree.CommitID{tip.Commit}) && next == c.Tree
-		switch {
-		case !applies:
-			skippedMessages = append(skippedMessages, c.Message)
-		case next != tip.Tree || unchanged:
-			if len(skippedMessages) > 0 {
-				c.Message, c.Parents, skippedMessages = strings.Join(append(skippedMessages, c.Message), "\n\n"), nil, nil
-			}
-			if tip, err = r.author.Recommit(ctx, c, next, tip.Commit); err != nil {
-				return root, false, err
-			}
-		}
-	}
+	tip = replayed.Tip
 	if tip.Tree == tree {
 		return tip, false, nil
 	}
 	message := r.message
-	if len(skippedMessages) > 0 {
+	if len(replayed.Skipped) > 0 {
 		subject, rest, _ := strings.Cut(message, "\n")
-		message = subject + "\n\n" + strings.Join(skippedMessages, "\n\n") + "\n" + rest
+		message = subject + "\n\n" + strings.Join(replayed.Skipped, "\n\n") + "\n" + rest
 	}
 	tip, err = r.author.Commit(ctx, tree, message, tip.Commit)
 	return tip, true, err
-}
-
-// treeUpTo returns root's tree with all that the agent had committed up to c, if that applies cleanly.
-func (r replayer) treeUpTo(
-	ctx context.Context, c worktree.Commit, root worktree.Point,
-) (tree worktree.TreeID, applies bool, err error) {
-	base := r.worktree().Base
-	fork, err := r.repo.MergeBase(ctx, c.Commit, r.worktree().PendingBase.Commit)
-	if err != nil {
-		return "", false, err
-	}
-	// If the agent amended or reset the base, its own commit holds the user's uncommitted work.
-	keptBase, err := r.contains(ctx, fork, base.Commit)
-	if err != nil {
-		return "", false, err
-	}
-	if keptBase {
-		if base, err = r.repo.PointAt(ctx, fork); err != nil {
-			return "", false, err
-		}
-	}
-	changes, err := r.repo.Changes(ctx, base.Tree, c.Tree)
-	if err != nil {
-		return "", false, err
-	}
-	// Only files of the change that was reviewed enter history: no included .env, no path that
-	// stays pending, and none that came and went.
-	reviewed := slices.Sorted(slices.Values(pathsOf(r.changes)))
-	changes = slices.DeleteFunc(changes, func(c worktree.Change) bool {
-		_, found := slices.BinarySearch(reviewed, c.Path)
-		return !found
-	})
-	if tree, err = r.repo.EditTree(ctx, base.Tree, changes); err != nil {
-		return "", false, err
-	}
-	tree, conflicts, err := r.repo.Merge(ctx, worktree.ThreeWay{Base: base.Tree, Ours: root.Tree, Theirs: tree})
-	if err != nil || len(conflicts) > 0 {
-		return "", false, err
-	}
-	unresolved, err := r.space.Unresolved(ctx, tree)
-	return tree, len(unresolved) == 0, err
 }
 
 // uncommittedLeftOut returns the user's uncommitted files that the task built on. The new commit

@@ -24,9 +24,11 @@ func TestCommitsThatTheAgentMovedOffAreKept(t *testing.T) {
 	w := newWorld(t)
 	r := w.work("echo work >w; git add w; git commit -qm mine; git checkout -q HEAD~")
 	same(t, "review", r.Review, task.Pending)
-	contains(t, "warnings", lines(r.Warnings), "refs/coppice/"+r.TaskID+"/left-")
+	contains(t, "warnings", lines(r.Warnings), "left-")
 	w.discard(r.TaskID)
-	same(t, "the commit", w.sh("git gc -q --prune=now; git show $(git for-each-ref --format='%(refname)' 'refs/coppice/*/left-*'):w"), "work")
+	w.sh("git gc -q --prune=now")
+	folder := w.in(w.discard(r.TaskID, args{"restore": true}).Path)
+	same(t, "the commit", folder.sh("git show $(git for-each-ref --format='%(refname)' 'refs/heads/left-*'):w"), "work")
 }
 
 func TestAFolderThatCoppiceDidNotMakeIsMovedAside(t *testing.T) {

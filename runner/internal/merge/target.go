@@ -47,16 +47,14 @@ func (m *merge) locate(ctx context.Context, p *Plan) (err error) {
 	if err != nil {
 		return err
 	}
+	if p.Target == m.worktree().Branch && p.Strategy != task.StrategyBranch && len(m.worktree().ActiveLandings()) == 0 {
+		return task.Refuse(task.RefusedNoTarget, "%s is the task's own branch", p.Target).
+			Give("strategy", string(task.StrategyBranch), "to publish it")
+	}
 	if p.Checkout, err = m.repo.CheckoutOf(ctx, p.Target); err != nil || p.Checkout.Root == "" {
 		return err
 	}
-	switch own := p.Checkout.Root == m.worktree().Path; {
-	case own && p.Strategy == task.StrategyBranch:
-		p.Checkout.Root, p.Checkout.GitDir = "", p.Checkout.CommonDir // the worktree will be detached from it
-	case own:
-		return task.Refuse(task.RefusedNoTarget, "%s is the task's own branch", p.Target).
-			Give("strategy", string(task.StrategyBranch), "to publish it")
-	case p.Onto.Commit != p.From.Commit, m.store.IsWorktree(p.Checkout.Root) && p.Checkout.Root != m.repo.Root:
+	if p.Onto.Commit != p.From.Commit || m.store.IsWorktree(p.Checkout.Root) && p.Checkout.Root != m.repo.Root {
 		return task.Refuse(task.RefusedBusy, "%s is checked out in %s", p.Target, p.Checkout.Root)
 	}
 	return nil
@@ -133,7 +131,7 @@ func (m *merge) locateNewBranch(ctx context.Context, p *Plan) (err error) {
 		return nil
 	}
 	// The task's own branch is rewritten, as long as all that it holds is the task's.
-	own, err := m.contains(ctx, wt.Work.Commit, tip)
+	own, err := m.space.OwnsBranch(ctx, tip)
 	if err != nil {
 		return err
 	}

@@ -100,7 +100,7 @@ func (w *world) newTask(req task.Request, first *state.Turn) *state.Task {
 		must(w.t, err)
 	}
 	t := &state.Task{ID: id, Name: req.Name, Cwd: w.repo, Repo: &repo, Worktree: wt}
-	must(w.t, wt.SetBase(wt.Start, nil))
+	must(w.t, wt.SetBase(wt.Start, wt.Start, nil))
 	must(w.t, t.AddTurn(first))
 	must(w.t, w.Store.Create(t))
 	return t

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"slices"
 	"time"
 
 	"github.com/coppice/coppice/runner/task"
@@ -14,8 +15,9 @@ func (t *Task) WorktreeInfo() *task.Worktree {
 		return nil
 	}
 	info := &task.Worktree{Path: w.Path, Branch: w.Branch, IncludedUncommitted: w.Start.Tree != w.Origin.Tree}
+	info.Branches = slices.DeleteFunc(w.Own.Branches(), func(name string) bool { return name == w.Branch })
 	if w.BaseFinal || !w.HasSetup && !t.AwaitsDependencies() {
-		info.BaseCommit = string(w.Base.Commit)
+		info.BaseCommit = string(w.FirstHead().Commit)
 	}
 	return info
 }

@@ -28,7 +28,7 @@ func must(t rapid.TB, errs ...error) {
 
 func newTask(t rapid.TB) *Task {
 	s := &Task{ID: "task_1", Repo: &worktree.Repo{}, Worktree: &Worktree{Folder: Absent}}
-	must(t, s.Worktree.SetBase(point(0), nil))
+	must(t, s.Worktree.SetBase(point(0), point(0), nil))
 	return s
 }
 

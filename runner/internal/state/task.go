@@ -35,6 +35,8 @@ type Task struct {
 	Batch             *Membership `json:"batch,omitempty"`
 	// Worktree is nil for a task that runs in place.
 	Worktree *Worktree `json:"worktree,omitempty"`
+	// FirstFormat marks a task that the first release stored, until its work has moved to the state folder.
+	FirstFormat bool `json:"-"`
 	// Turns are only ever appended.
 	Turns []*Turn `json:"turns"`
 }

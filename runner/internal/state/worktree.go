@@ -3,16 +3,23 @@ package state
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 )
 
 // A Worktree is a task's own checkout and the work done in it. The work is what leads from
-// PendingBase to Work. Both are pinned in git, so it outlives the folder.
+// PendingBase to Work. Both are pinned in the state folder, so it outlives the folder.
 type Worktree struct {
 	Path   string `json:"path"`
 	Branch string `json:"branch,omitempty"`
+	// BranchTip is where Coppice last put Branch in the user's repository.
+	BranchTip worktree.CommitID `json:"branch_tip,omitempty"`
+	// Ref is what the task's ref in the user's repository was last given.
+	Ref WorkRef `json:"ref,omitzero"`
 	// Target is the branch to land on; "" if the task began on a detached HEAD.
 	Target string `json:"target,omitempty"`
 	// Origin is the user's commit that the task began from. Start is that with their
@@ -20,6 +27,8 @@ type Worktree struct {
 	Origin worktree.Point `json:"origin"`
 	Start  worktree.Point `json:"start"`
 	Base   worktree.Point `json:"base"`
+	// BaseHead is the commit that the agent begins on: Base without the untracked files. Read it with FirstHead.
+	BaseHead worktree.Point `json:"base_head,omitzero"`
 	// Dependencies are the tasks whose work is in Base, and must land first.
 	Dependencies []Dependency `json:"dependencies,omitempty"`
 	// BaseNamed says that the caller named the base, so no uncommitted work is wanted.
@@ -55,7 +64,11 @@ type Capture struct {
 	Head worktree.CommitID `json:"head"`
 	// DirtyRepos lists the nested repositories that hold work which Work cannot.
 	DirtyRepos []task.Path `json:"loose,omitempty"`
-	// OrphanedCommits lists commits that the agent made and moved off since the last landing.
+	// Own has the branches, tags and stash that were made in the folder.
+	Own worktree.OwnRefs `json:"own,omitzero"`
+	// Aside lists the commits of Own that neither Head nor the user has, and OrphanedCommits those of them that are
+	// new since the last landing.
+	Aside           []worktree.CommitID `json:"aside,omitempty"`
 	OrphanedCommits []worktree.CommitID `json:"left,omitempty"`
 	// IgnoredOutput says that the task made files which no merge takes, in the folder or in Kept.
 	IgnoredOutput bool `json:"ignored_output,omitempty"`
@@ -63,6 +76,43 @@ type Capture struct {
 	Untracked []task.Path `json:"untracked,omitempty"`
 	// GitOperation names the rebase or the like that the folder was left in the middle of.
 	GitOperation string `json:"halted,omitempty"`
+}
+
+// SetOwn replaces Own and Aside.
+func (c *Capture) SetOwn(own worktree.OwnRefs, aside []worktree.CommitID) {
+	c.OrphanedCommits = slices.DeleteFunc(slices.Clone(aside), func(commit worktree.CommitID) bool {
+		return slices.Contains(c.Aside, commit) && !slices.Contains(c.OrphanedCommits, commit)
+	})
+	c.Own, c.Aside = own, aside
+}
+
+// SetAside adds a branch whose commit is in no diff.
+func (c *Capture) SetAside(branch string, commit worktree.CommitID) {
+	if c.Own = c.Own.WithBranch(branch, commit); !slices.Contains(c.Aside, commit) {
+		c.Aside = append(c.Aside, commit)
+	}
+}
+
+// HoldsCommitsOutsideDiff reports whether the task has branches or stash entries that no landing would take.
+func (w *Worktree) HoldsCommitsOutsideDiff() bool { return len(w.Aside) > 0 }
+
+// NamesOutsideDiff names those branches, tags and stash entries.
+func (w *Worktree) NamesOutsideDiff() (names []string) {
+	for _, ref := range slices.Sorted(maps.Keys(w.Own.Refs)) {
+		if slices.Contains(w.Aside, w.Own.Refs[ref]) {
+			names = append(names, strings.TrimPrefix(ref, "refs/heads/"))
+		}
+	}
+	for i := range w.Own.Stash {
+		names = append(names, fmt.Sprintf("stash@{%d}", i))
+	}
+	return names
+}
+
+// A WorkRef is a commit in the user's repository that was made from the work Of.
+type WorkRef struct {
+	Of     worktree.TreeID   `json:"of"`
+	Commit worktree.CommitID `json:"commit"`
 }
 
 // A Dependency is another task's change, from the tree Base to the tree Revision.
@@ -85,10 +135,15 @@ type Synced struct {
 	Ever bool `json:"ever,omitempty"`
 	// Tip is the target's commit at the time.
 	Tip worktree.Point `json:"tip,omitzero"`
+	// Base is the commit that brought the target's changes into the agent's history.
+	Base worktree.CommitID `json:"base,omitempty"`
 }
 
 // Upstream is the user's commit that the task was last synced with, or else began from.
 func (w *Worktree) Upstream() worktree.Point { return cmp.Or(w.Synced.Tip, w.Origin) }
+
+// FirstHead is the commit that the agent began on. In the first release that was Base itself.
+func (w *Worktree) FirstHead() worktree.Point { return cmp.Or(w.BaseHead, w.Base) }
 
 // BaseIsUncommitted reports whether Base holds anything that the user has not committed.
 func (w *Worktree) BaseIsUncommitted() bool { return w.Base.Tree != w.Origin.Tree }
@@ -97,15 +152,16 @@ func (w *Worktree) BaseIsUncommitted() bool { return w.Base.Tree != w.Origin.Tre
 func (w *Worktree) AtFirstBase() bool { return w.PendingBase == w.Base && len(w.Dependencies) == 0 }
 
 // SetBase chooses what the work starts from. It is allowed until the folder has been ready.
-func (w *Worktree) SetBase(base worktree.Point, dependencies []Dependency) error {
+func (w *Worktree) SetBase(base, head worktree.Point, dependencies []Dependency) error {
 	if w.BaseFinal {
 		return fmt.Errorf("%w: the base cannot change once the agent has had the folder", ErrIllegal)
 	}
+	w.BaseHead, w.Dependencies = head, dependencies
 	w.startFrom(base)
-	w.Dependencies = dependencies
 	return nil
 }
 
 func (w *Worktree) startFrom(base worktree.Point) {
-	w.Base, w.PendingBase, w.Work, w.Head = base, base, base, base.Commit
+	w.Base, w.PendingBase, w.Work = base, base, base
+	w.Head = w.FirstHead().Commit
 }

@@ -9,9 +9,14 @@ import (
 	"github.com/coppice/coppice/runner/text"
 )
 
-// Version is the format of the records and documents that this build writes. Raise it for any
-// change that an older build would misread, and migrate in decode.
-const Version = 1
+// Raise a version for any change that an older build would misread.
+const (
+	// Version is the format of documents.
+	Version = 1
+	// recordVersion is the format of records. In version 1 the work is under refs in the user's repository, and in
+	// version 2 it is in the state folder. workspace.Upgrade moves it.
+	recordVersion = 2
+)
 
 // A record is a task as it is stored: the task's own JSON, and the fields below.
 type record struct {
@@ -41,7 +46,10 @@ type worktreeRecord struct {
 }
 
 func encode(t *state.Task) []byte {
-	r := record{Version: Version, Task: t, Review: t.Review()}
+	r := record{Version: recordVersion, Task: t, Review: t.Review()}
+	if t.FirstFormat {
+		r.Version = 1
+	}
 	for _, turn := range t.Turns {
 		r.Turns = append(r.Turns, turnRecord{turn, turn.Status()})
 	}
@@ -59,6 +67,7 @@ func decode(data []byte) (_ *state.Task, version int, err error) {
 		return nil, r.Version, err
 	}
 	t, firstRelease := r.Task, false
+	t.FirstFormat = r.Version == 1
 	for _, stored := range r.Turns {
 		turn := cmp.Or(stored.Turn, &state.Turn{})
 		if firstRelease = turn.Phase == ""; firstRelease {

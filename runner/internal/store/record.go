@@ -65,9 +65,9 @@ func (s *Store) read(id string) (t *state.Task, data []byte, err error) {
 		return nil, nil, err
 	}
 	t, version, err := decode(data)
-	if version > Version {
+	if version > recordVersion {
 		return nil, nil, fmt.Errorf("%s has record format %d, and this Coppice reads up to %d: upgrade Coppice",
-			id, version, Version)
+			id, version, recordVersion)
 	}
 	if err == nil && (version == 0 || t.ID != id) {
 		err = errors.New("fields are missing")

@@ -57,7 +57,7 @@ func (s *Store) sharedFolders() []string {
 func (s *Store) isFresh() bool {
 	entries, _ := os.ReadDir(s.Config.Home)
 	return !slices.ContainsFunc(entries, func(e os.DirEntry) bool {
-		return !slices.Contains([]string{"locks", "tmp", "cache", "index", "index.sum"}, e.Name())
+		return !slices.Contains([]string{"locks", "tmp", "archive", "cache", "index", "index.sum"}, e.Name())
 	})
 }
 

@@ -3,6 +3,7 @@ package submit
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/coppice/coppice/runner/task"
@@ -46,49 +47,61 @@ func (s *submission) chooseBase(ctx context.Context) error {
 	if wt == nil || s.continues {
 		return nil
 	}
-	wt.Start = wt.Origin
-	if !wt.BaseNamed {
-		if err := s.carry(ctx); err != nil {
-			return err
-		}
+	if wt.BaseNamed {
+		wt.Start = wt.Origin
+		return wt.SetBase(wt.Start, wt.Start, nil)
 	}
-	return wt.SetBase(wt.Start, nil)
+	return s.carry(ctx)
 }
 
-// carry starts from the caller's HEAD, with a commit on top for what is uncommitted.
+// carry starts from the caller's working files. The agent's HEAD is the caller's, with a commit on top for their
+// uncommitted changes to tracked files. Their untracked files are in no commit that the agent could push.
 func (s *submission) carry(ctx context.Context) error {
 	repo, wt := *s.task.Repo, s.task.Worktree
-	head, tree, err := s.callersState(ctx, repo)
+	files, err := s.callersFiles(ctx, repo)
 	if err != nil {
 		return err
 	}
-	if wt.Origin, err = repo.PointAt(ctx, head); err != nil {
+	if wt.Origin, err = repo.PointAt(ctx, files.Head); err != nil {
 		return err
 	}
-	wt.Start = wt.Origin
-	if head == "" || tree != "" && tree != wt.Origin.Tree {
-		const message = "Uncommitted work that the task started from"
-		wt.Start, err = repo.InternalCommit(ctx, cmp.Or(tree, wt.Origin.Tree), message, head)
+	all := cmp.Or(files.Tree, wt.Origin.Tree)
+	tracked, err := repo.Without(ctx, all, files.Untracked)
+	if err != nil {
+		return err
 	}
-	return err
+	head, err := repo.CommitIfChanged(ctx, wt.Origin, tracked, "Uncommitted work that the task started from")
+	if err != nil {
+		return err
+	}
+	if wt.Start, err = repo.CommitIfChanged(ctx, head, all, "Untracked files that the task started from"); err != nil {
+		return err
+	}
+	return wt.SetBase(wt.Start, head, nil)
 }
 
-// callersState returns HEAD, and the working files' tree unless the repository is bare.
-func (s *submission) callersState(ctx context.Context, repo worktree.Repo) (worktree.CommitID, worktree.TreeID, error) {
+// callersFiles returns the working files, or only HEAD if the repository is bare.
+func (s *submission) callersFiles(ctx context.Context, repo worktree.Repo) (*snapshot.Files, error) {
 	if repo.Root == "" {
 		head, err := repo.Resolve(ctx, "HEAD")
-		return head, "", err
+		return &snapshot.Files{Head: head}, err
 	}
 	files, err := s.snapshots.Files(ctx, s.store, repo)
 	if err != nil {
-		return "", "", err
+		return nil, err
 	}
 	if files.Ignores(s.task.Subdir) {
-		return "", "", task.Invalid("cwd", "git ignores %s, so a worktree would not have it", s.task.Cwd)
+		return nil, task.Invalid("cwd", "git ignores %s, so a worktree would not have it", s.task.Cwd)
 	}
-	if len(files.Oversized) > 0 {
+	if unread := slices.Concat(files.Unreadable, files.ReadErrors); len(unread) > 0 {
+		s.warn("what cannot be read in the checkout is left out of the worktree: %s", text.Some(unread))
+	}
+	large := slices.DeleteFunc(slices.Clone(files.Oversized), func(path string) bool {
+		return slices.Contains(files.Unreadable, path)
+	})
+	if len(large) > 0 {
 		s.warn("untracked files over %d MiB are left out of the worktree: %s; git add those that the task needs",
-			snapshot.MaxUntrackedSize>>20, text.Some(files.Oversized))
+			snapshot.MaxUntrackedSize>>20, text.Some(large))
 	}
 	if len(files.Unmerged) > 0 {
 		s.warn("the checkout has unresolved conflicts, which the worktree has as they are on disk: %s",
@@ -97,5 +110,5 @@ func (s *submission) callersState(ctx context.Context, repo worktree.Repo) (work
 	if len(files.Repos) > 0 {
 		s.warn("untracked repositories are left out of the worktree: %s", text.Some(files.Repos))
 	}
-	return files.Head, files.Tree, nil
+	return files, nil
 }

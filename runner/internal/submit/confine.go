@@ -2,7 +2,6 @@ package submit
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -48,8 +47,7 @@ func (s *submission) allowWrites(places, stateDirs []string) error {
 	case wt == nil && !s.turn.ReadOnly:
 		return task.Invalid("confine", "a task that edits needs a worktree for it, since the checkout is what it guards").
 			Give("worktree", "true", "")
-	case wt != nil && wt.Branch != "" && !s.turn.ReadOnly:
-		return errors.New("a confined agent can move no branch; name none now, and publish one when you merge")
+
 	}
 	writable := []string{}
 	for _, place := range slices.Concat(places, s.config.ConfineWritable) {

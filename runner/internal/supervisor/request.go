@@ -75,9 +75,11 @@ func briefing(t *state.Task) string {
 	turn, set := t.Turn(), t.Turn().Settings
 	lines := []string{"You are working in " + t.WorkDir() + "."}
 	if t.Worktree != nil {
-		lines = append(lines, "It is in a git worktree of your own. Change nothing outside that worktree, "+
-			"and leave git stash alone: the stash is shared with other checkouts. "+
+		lines = append(lines, "It is in a git worktree of your own. Change nothing outside that worktree. "+
 			"You need not commit; your changes are collected when you finish.")
+	}
+	if t.Worktree != nil && t.Worktree.Base != t.Worktree.FirstHead() && !turn.ReadOnly {
+		lines = append(lines, "Files that were untracked before you began are the user's: do not clean them away.")
 	}
 	if turn.ReadOnly {
 		lines = append(lines, "This task is read-only: change no file, and give your findings in your reply.")

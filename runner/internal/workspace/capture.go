@@ -3,11 +3,13 @@ package workspace
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
+	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/snapshot"
 )
 
@@ -40,6 +42,9 @@ func (w Workspace) Capture(ctx context.Context) (snapshot.Snapshot, error) {
 	if !w.Present() {
 		return w.lastCapture(), nil
 	}
+	if err := w.mend(ctx); err != nil {
+		return snapshot.Snapshot{}, fmt.Errorf("link the worktree to its repository: %w", err)
+	}
 	if err := w.returnKeptFiles(); err != nil {
 		return snapshot.Snapshot{}, err
 	}
@@ -47,7 +52,11 @@ func (w Workspace) Capture(ctx context.Context) (snapshot.Snapshot, error) {
 	if err != nil {
 		return found, err
 	}
-	return found, w.pinAndUpdate(ctx, func(t *state.Task) error { return t.Capture(capture) })
+	if err := w.pinAndUpdate(ctx, func(t *state.Task) error { return t.Capture(capture) }); err != nil {
+		return found, err
+	}
+	w.updateWorkRef(ctx)
+	return found, nil
 }
 
 // readFolder snapshots the worktree, and commits the snapshot if it differs from the last.
@@ -55,33 +64,39 @@ func (w Workspace) readFolder(ctx context.Context) (found snapshot.Snapshot, c s
 	if err := w.writeSync(ctx); err != nil {
 		return found, c, err
 	}
-	if found, err = w.checkpoint(ctx); err != nil {
-		return found, c, err
-	}
 	t, wt := w.Task(), w.worktree()
 	c = wt.Capture
-	c.Head, c.DirtyRepos = cmp.Or(found.Head, wt.Head), task.Paths(sortedUnion(found.DirtyRepos))
+	found, err = w.checkpointWith(ctx, func(found snapshot.Snapshot) (err error) {
+		if c.Head = cmp.Or(found.Head, wt.Head); found.Tree == wt.Work.Tree && c.Head == wt.Head {
+			return nil
+		}
+		c.Work, err = w.commitAndPin(ctx, found.Tree, "the task's files", c.Head, wt.Work.Commit)
+		return err
+	})
+	if err != nil {
+		return found, c, err
+	}
+	c.DirtyRepos = task.Paths(sortedUnion(found.DirtyRepos))
 	c.IgnoredOutput = len(found.Ignored)+len(found.Repos)+len(found.OutsideTree) > 0
-	changed := found.Tree != wt.Work.Tree || c.Head != wt.Head
 	// A restore brings back the files of a half-done rebase without git's own state, so only an
 	// edit or an editing turn can clear this. A broken index shows among the read errors.
-	if changed || t.Editing() {
+	if c.Work != wt.Work || t.Editing() {
 		c.GitOperation, _ = w.Checkout().OperationInProgress(ctx)
 		c.Untracked = task.Paths(w.untrackedByAgent(ctx))
 	}
-	if changed {
-		// The last snapshot is a parent too, so that git gc takes nothing that was once saved.
-		c.Work, err = w.repo.InternalCommit(ctx, found.Tree, t.ID+": the task's files", c.Head, wt.Work.Commit)
-		if err != nil {
-			return found, c, err
-		}
-	}
-	if found.Head == "" {
-		return found, c, nil
-	}
-	orphans, err := w.Checkout().OrphanedCommits(ctx, t.ID, c.Work.Commit)
-	c.OrphanedCommits = slices.Concat(c.OrphanedCommits, orphans)
+	err = w.readOwnRefs(ctx, &c, found.Head != "")
 	return found, c, err
+}
+
+func (w Workspace) commitAndPin(
+	ctx context.Context, tree worktree.TreeID, what string, parents ...worktree.CommitID,
+) (worktree.Point, error) {
+	id := w.Task().ID
+	point, err := w.repo.InternalCommit(ctx, tree, id+": "+what, parents...)
+	if err != nil {
+		return point, err
+	}
+	return point, w.repo.Keep(ctx, worktree.KeepRequest{Owner: id, Commits: []worktree.CommitID{point.Commit}})
 }
 
 // untrackedByAgent lists files that the agent has taken out of git, and the user had not.
@@ -117,9 +132,9 @@ func (w Workspace) Caveats() (caveats []string) {
 		caveats = append(caveats, "the agent stopped tracking files that are now ignored, which no merge carries over; "+
 			"run git rm --cached on them yourself: "+text.Some(rawPaths(wt.Untracked)))
 	}
-	if len(wt.OrphanedCommits) > 0 {
-		caveats = append(caveats,
-			"the agent moved off commits of its own, which are in no diff or merge; they are kept as "+w.ref(orphanPin+"*"))
+	if aside := wt.NamesOutsideDiff(); len(aside) > 0 {
+		caveats = append(caveats, "these have commits that are in no diff or merge, and stay in the task's worktree, "+
+			"also after a restore: "+text.Some(aside))
 	}
 	if wt.Folder.Made() && t.Finished() && exists(wt.Path) && !w.Present() {
 		caveats = append(caveats,
@@ -128,10 +143,23 @@ func (w Workspace) Caveats() (caveats []string) {
 	return caveats
 }
 
+// checkpoint snapshots the folder, and pins its tree.
 func (w Workspace) checkpoint(ctx context.Context) (snapshot.Snapshot, error) {
+	return w.checkpointWith(ctx, func(found snapshot.Snapshot) error {
+		_, err := w.commitAndPin(ctx, found.Tree, "a checkpoint")
+		return err
+	})
+}
+
+// checkpointWith has pin save the snapshot. That fails if the user's git gc has just pruned an object which the
+// snapshot found there, and then a second snapshot stores the object anew.
+func (w Workspace) checkpointWith(ctx context.Context, pin func(snapshot.Snapshot) error) (snapshot.Snapshot, error) {
 	baseline, err := snapshot.OpenBaseline(w.Checkout(), w.baselineDir())
 	if err != nil {
 		return snapshot.Snapshot{}, err
 	}
-	return baseline.Checkpoint(ctx, func(snapshot.Snapshot) error { return nil })
+	if found, err := baseline.Checkpoint(ctx, pin); err == nil {
+		return found, nil
+	}
+	return baseline.Checkpoint(ctx, pin)
 }

@@ -44,6 +44,9 @@ func (w Workspace) OpenCheckWorktree(
 	if c.Head, err = w.repo.InternalCommit(ctx, tree, w.Task().ID+": merged, to be checked", parent); err != nil {
 		return nil, err
 	}
+	if c.Head.Commit, err = w.export(ctx, c.Head.Commit); err != nil {
+		return nil, err
+	}
 	spares := w.pool()
 	spares.Repo.Env = c.Checkout.Env
 	_, bare, err := spares.Add(ctx, c.Checkout.Root, c.Head)

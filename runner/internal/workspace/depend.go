@@ -14,8 +14,7 @@ import (
 // BuildOn puts the work of other tasks, each after those that it depends on, into the base of one
 // that has not started. If one conflicts, it refuses and changes nothing.
 func (w Workspace) BuildOn(ctx context.Context, others []*state.Task) error {
-	start := w.worktree().Start
-	tree, parents := start.Tree, []worktree.CommitID{start.Commit}
+	tree, pins := w.worktree().Start.Tree, worktree.KeepRequest{Owner: w.Task().ID}
 	var dependencies []state.Dependency
 	// A task that was synced with another's work fits only after that one, so each gets more tries.
 	for rest, postponed := slices.Clone(others), 0; len(rest) > 0; rest = rest[1:] {
@@ -33,7 +32,7 @@ func (w Workspace) BuildOn(ctx context.Context, others []*state.Task) error {
 		}
 		tree, postponed = next, 0
 		if theirs.Base.Tree != theirs.Work.Tree {
-			parents = append(parents, theirs.Base.Commit, theirs.Work.Commit)
+			pins.Commits = append(pins.Commits, theirs.Base.Commit, theirs.Work.Commit)
 			dependencies = append(dependencies,
 				state.Dependency{Task: other.ID, Base: theirs.Base.Tree, Revision: theirs.Work.Tree})
 		}
@@ -41,11 +40,32 @@ func (w Workspace) BuildOn(ctx context.Context, others []*state.Task) error {
 	if len(dependencies) == 0 {
 		return nil
 	}
-	base, err := w.repo.InternalCommit(ctx, tree, "The work that "+w.Task().ID+" depends on", parents...)
+	if err := w.repo.Keep(ctx, pins); err != nil { // the other tasks may expire first
+		return err
+	}
+	base, head, err := w.commitDependencies(ctx, tree)
 	if err != nil {
 		return err
 	}
-	return w.pinAndUpdate(ctx, func(t *state.Task) error { return t.Worktree.SetBase(base, dependencies) })
+	return w.pinAndUpdate(ctx, func(t *state.Task) error { return t.Worktree.SetBase(base, head, dependencies) })
+}
+
+// commitDependencies returns a base with the given tree, and a HEAD with that but for the user's untracked files.
+func (w Workspace) commitDependencies(ctx context.Context, tree worktree.TreeID) (base, head worktree.Point, err error) {
+	wt, message := w.worktree(), "The work that "+w.Task().ID+" depends on"
+	untracked, err := w.repo.Added(ctx, wt.FirstHead().Tree, wt.Base.Tree)
+	if err != nil {
+		return base, head, err
+	}
+	tracked, err := w.repo.Without(ctx, tree, untracked)
+	if err != nil {
+		return base, head, err
+	}
+	if head, err = w.repo.CommitIfChanged(ctx, wt.FirstHead(), tracked, message); err != nil {
+		return base, head, err
+	}
+	base, err = w.repo.CommitIfChanged(ctx, head, tree, message)
+	return base, head, err
 }
 
 // addWork merges into tree a task's own changes, landed and pending, without what it started from

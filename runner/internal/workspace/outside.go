@@ -118,7 +118,7 @@ func (o *OutsideMonitor) explains(ref snapshot.ChangedRef, landings []store.Noti
 			expected = n.Landing.To.Commit
 		}
 	}
-	if expected == worktree.CommitID(ref.Now) || s.IsWorktree(ref.CheckedOutIn) && ref.CheckedOutIn != own.Worktree.Path {
+	if expected == worktree.CommitID(ref.Now) {
 		return true
 	}
 	id, _ := s.Aliased(store.BranchAlias(own.Project(), branch))

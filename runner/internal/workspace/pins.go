@@ -2,47 +2,34 @@ package workspace
 
 import (
 	"context"
-	"fmt"
-	"maps"
+	"errors"
 
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/worktree"
 )
 
-// A pin is a ref under refs/coppice/<id>/, which keeps a commit of the task's from git gc.
-const (
-	workPin = "work"
-	// These begin the names of pins on work that is in no diff.
-	orphanPin  = "left-"
-	remainsPin = "remains-"
-)
+// To pin a commit is to copy it, with its whole tree, into the archive in the state folder. It stays there for as
+// long as the task does, whatever becomes of the user's repository.
 
-// WorkRef is the ref that keeps a worktree task's latest snapshot.
-func (w Workspace) WorkRef() string { return w.ref(workPin) }
-
-func (w Workspace) ref(name string) string { return "refs/coppice/" + w.Task().ID + "/" + name }
-
-func pinsOf(t *state.Task) map[string]worktree.CommitID {
-	pins := map[string]worktree.CommitID{
-		fmt.Sprint("before-", len(t.Turns)): t.Turn().Before.Commit, fmt.Sprint("turn-", len(t.Turns)): t.Turn().After.Commit,
+// pinsOf returns the commits that a task's record names.
+func pinsOf(t *state.Task) worktree.KeepRequest {
+	pins := worktree.KeepRequest{Owner: t.ID}
+	for _, turn := range t.Turns {
+		pins.Commits = append(pins.Commits, turn.Before.Commit, turn.After.Commit)
 	}
 	if wt := t.Worktree; wt != nil {
-		pins["base"], pins["pending"], pins[workPin] = wt.Base.Commit, wt.PendingBase.Commit, wt.Work.Commit
-		for _, commit := range wt.OrphanedCommits {
-			pins[orphanPin+string(commit[:12])] = commit
-		}
+		pins.Commits = append(pins.Commits, wt.Origin.Commit, wt.Start.Commit, wt.FirstHead().Commit, wt.Base.Commit,
+			wt.PendingBase.Commit, wt.Work.Commit, wt.Synced.Tip.Commit, wt.Synced.Base)
+		pins.Tips, pins.Floor = append(wt.Own.Tips(), wt.Head), wt.Origin.Commit
 	}
-	maps.DeleteFunc(pins, func(_ string, commit worktree.CommitID) bool { return commit == "" })
 	return pins
 }
 
-// Pin makes the task's refs agree with its record.
-func (w Workspace) Pin(ctx context.Context) error {
-	return w.repo.Pin(ctx, w.Task().ID, pinsOf(w.Task()))
-}
+// Pin saves all that the task's record names.
+func (w Workspace) Pin(ctx context.Context) error { return w.repo.Keep(ctx, pinsOf(w.Task())) }
 
 // pinAndUpdate is Update for a change that names new commits. It tries the change on a copy and pins
-// those first, so that the record never names a commit which git gc could take.
+// those first, so that the record never names a commit which could be lost.
 func (w Workspace) pinAndUpdate(ctx context.Context, change func(*state.Task) error) error {
 	next, err := w.store.Get(w.Task().ID)
 	if err != nil {
@@ -51,45 +38,66 @@ func (w Workspace) pinAndUpdate(ctx context.Context, change func(*state.Task) er
 	if err := change(next); err != nil {
 		return err
 	}
-	if pins := pinsOf(next); !maps.Equal(pins, pinsOf(w.Task())) {
-		if err := w.repo.Pin(ctx, next.ID, pins); err != nil {
-			return err
-		}
+	if err := w.repo.Keep(ctx, pinsOf(next)); err != nil {
+		return err
 	}
 	return w.Update(change)
 }
 
-// PinLanding keeps all that an undo of the task's next landing will need.
+// PinLanding saves both sides of a landing, for its undo. If it moves a branch, the user's repository gets the commit.
 func (w Workspace) PinLanding(ctx context.Context, l state.Landing) error {
-	id := w.Task().ID
-	all, err := w.repo.InternalCommit(ctx, l.To.Tree, id+": a landing",
-		l.From.Commit, l.To.Commit, l.BaseAfter.Commit, l.BaseBefore.Commit)
-	if err != nil {
+	if err := w.repo.Keep(ctx, landingPins(w.Task().ID, l)); err != nil || l.Target == "" {
 		return err
 	}
-	return w.repo.Pin(ctx, id, map[string]worktree.CommitID{"landing-" + string(all.Commit[:12]): all.Commit})
+	return w.repo.Export(ctx, l.To.Commit)
 }
 
-// pinAside keeps a tree that is not the task's work, and returns its ref.
-func (w Workspace) pinAside(ctx context.Context, tree worktree.TreeID) (ref string, err error) {
-	id := w.Task().ID
-	remains, err := w.repo.InternalCommit(ctx, tree, id+": what was found in the worktree", w.worktree().Work.Commit)
+func landingPins(id string, l state.Landing) worktree.KeepRequest {
+	return worktree.KeepRequest{Owner: id, Commits: []worktree.CommitID{
+		l.Onto.Commit, l.From.Commit, l.To.Commit, l.BaseBefore.Commit, l.BaseAfter.Commit,
+	}}
+}
+
+// confirmSaved fails unless the task's work is seen to be whole in the state folder.
+func (w Workspace) confirmSaved(ctx context.Context) error {
+	if err := w.Pin(ctx); err != nil {
+		return err
+	}
+	wt := w.worktree()
+	return w.repo.ConfirmKept(ctx, append(wt.Own.Tips(), wt.Head, wt.PendingBase.Commit, wt.Work.Commit)...)
+}
+
+// pinAside keeps a tree that is not the task's work on a branch of the task's own, and says where.
+func (w Workspace) pinAside(ctx context.Context, tree worktree.TreeID) (place string, err error) {
+	remains, err := w.repo.InternalCommit(ctx, tree, w.Task().ID+": what was found in the worktree", w.worktree().Head)
 	if err != nil {
 		return "", err
 	}
-	name := remainsPin + string(remains.Commit[:12])
-	return w.ref(name), w.repo.Pin(ctx, id, map[string]worktree.CommitID{name: remains.Commit})
-}
-
-// Unpin deletes the task's refs, except that on its work if keepWork is set. Those on work that is
-// in no diff always stay, since nobody has merged or discarded that.
-func (w Workspace) Unpin(ctx context.Context, keepWork bool) error {
-	keep := []string{orphanPin, remainsPin}
-	if keepWork {
-		keep = append(keep, workPin)
+	branch := "remains-" + string(remains.Commit[:12])
+	err = w.pinAndUpdate(ctx, func(t *state.Task) error {
+		t.Worktree.SetAside(branch, remains.Commit)
+		return nil
+	})
+	if err != nil || !w.Present() {
+		return "the task's branch " + branch, err
 	}
-	return w.repo.Unpin(ctx, w.Task().ID, keep...)
+	return "the task's branch " + branch, w.giveRefs(ctx, worktree.OwnRefs{}.WithBranch(branch, remains.Commit))
 }
 
-// confirmSaved fails unless all that the record names is seen to be saved.
-func (w Workspace) confirmSaved(ctx context.Context) error { return w.Pin(ctx) }
+// export copies a commit into the user's repository. If that has lost the commit's history, as a fresh clone may
+// have, it gets a commit of the same files with none.
+func (w Workspace) export(ctx context.Context, commit worktree.CommitID) (worktree.CommitID, error) {
+	if err := w.repo.Export(ctx, commit); !errors.Is(err, worktree.ErrHistoryLost) {
+		return commit, err
+	}
+	lost, err := w.repo.PointAt(ctx, commit)
+	if err != nil {
+		return "", err
+	}
+	alone, err := w.repo.InternalCommit(ctx, lost.Tree, "The files of "+string(commit)+", whose history is lost")
+	if err != nil {
+		return "", err
+	}
+	w.Warn("the repository no longer has the history that the task began from, so its files come back without that")
+	return alone.Commit, w.repo.Export(ctx, alone.Commit)
+}

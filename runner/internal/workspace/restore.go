@@ -15,8 +15,7 @@ import (
 // Restore makes sure that the worktree is on disk with the task's latest work.
 func (w Workspace) Restore(ctx context.Context) error {
 	if w.Present() {
-		_, err := w.Capture(ctx)
-		return err
+		return w.refresh(ctx)
 	}
 	wt := w.worktree()
 	if exists(wt.Path) {
@@ -33,14 +32,39 @@ func (w Workspace) Restore(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	checkout, bare, err := w.pool().Add(ctx, wt.Path, wt.Work)
+	head, err := w.exportHead(ctx)
+	if err != nil {
+		return err
+	}
+	checkout, files, err := w.pool().Add(ctx, wt.Path, head)
 	if err != nil {
 		return fmt.Errorf("make the worktree: %w", err)
 	}
-	if err := w.completeFolder(ctx, checkout, bare); err != nil {
+	if err := w.completeFolder(ctx, head, files); err != nil {
 		return errors.Join(err, w.dispose(context.WithoutCancel(ctx), pool.Removal{Worktree: checkout}))
 	}
 	return w.returnKeptFiles()
+}
+
+// refresh captures a folder that is there, and has its git follow the user's.
+func (w Workspace) refresh(ctx context.Context) error {
+	if _, err := w.Capture(ctx); err != nil {
+		return err
+	}
+	if err := w.repo.ExportAny(ctx, w.worktree().Own.Tips()); err != nil {
+		return err
+	}
+	return w.follow(ctx)
+}
+
+// exportHead returns the commit for a new folder to check out, which the user's repository then has.
+func (w Workspace) exportHead(ctx context.Context) (worktree.Point, error) {
+	wt := w.worktree()
+	commit, err := w.export(ctx, wt.Head)
+	if err != nil || commit == wt.FirstHead().Commit {
+		return wt.FirstHead(), err
+	}
+	return w.repo.PointAt(ctx, commit)
 }
 
 // returnKeptFiles moves back into the worktree what Remove kept. Every capture calls it first, in
@@ -56,32 +80,28 @@ func (w Workspace) returnKeptFiles() error {
 	return w.Update((*state.Task).ReturnFiles)
 }
 
-// completeFolder prepares a new checkout of the task's work, takes its baseline, and puts HEAD where
-// the agent left it.
-func (w Workspace) completeFolder(ctx context.Context, checkout worktree.Repo, files *snapshot.Files) error {
-	wt := w.worktree()
-	if files != nil {
-		defer files.Close()
-	}
-	private, wrote, err := w.prepare(ctx, checkout)
-	if err != nil {
-		return err
-	}
-	if files == nil || wrote {
-		if files, err = snapshot.ReadFiles(ctx, checkout, private...); err != nil {
+// completeFolder turns a new checkout of head into the task's folder, and takes its baseline. files is a snapshot
+// of the checkout, or nil. It is closed.
+func (w Workspace) completeFolder(ctx context.Context, head worktree.Point, files *snapshot.Files) (err error) {
+	wt, checkout := w.worktree(), w.Checkout()
+	if files == nil {
+		if files, err = snapshot.ReadFiles(ctx, checkout); err != nil {
 			return err
 		}
-		defer files.Close()
 	}
-	base, head := wt.Base, wt.Head
+	defer files.Close()
+	if err := w.fillFolder(ctx, head, files); err != nil {
+		return err
+	}
+	base, first := wt.Base, wt.FirstHead()
 	switch {
 	case files.Tree == wt.Work.Tree:
 	case wt.BaseFinal:
 		// The work has what setup changed the first time, and the agent's edits to that.
-		err = files.Apply(ctx, wt.Work.Tree)
+		err = files.Overwrite(ctx, wt.Work.Tree)
 	default:
-		base, err = w.repo.InternalCommit(ctx, files.Tree, "What setup changed", wt.Base.Commit)
-		head = base.Commit
+		base, first, err = w.commitSetup(ctx, head, files.Tree)
+		head = first
 	}
 	if err != nil {
 		return err
@@ -89,8 +109,8 @@ func (w Workspace) completeFolder(ctx context.Context, checkout worktree.Repo, f
 	if _, err := files.SaveBaseline(ctx, w.baselineDir()); err != nil {
 		return err
 	}
-	if files.Head != head {
-		if err := checkout.SetHead(ctx, head); err != nil {
+	if files.Head != head.Commit {
+		if err := checkout.SetHead(ctx, head.Commit); err != nil {
 			return err
 		}
 	}
@@ -99,45 +119,59 @@ func (w Workspace) completeFolder(ctx context.Context, checkout worktree.Repo, f
 	}
 	// The branch comes last, so that a start that fails leaves none.
 	ctx = context.WithoutCancel(ctx)
-	if err := w.attachBranch(ctx, base, head); err != nil {
+	if err := w.attachBranch(ctx, head.Commit); err != nil {
 		return err
 	}
 	return w.pinAndUpdate(ctx, func(t *state.Task) error {
-		return t.CompleteFolder(base, task.Paths(sortedUnion(files.Private)))
+		t.Worktree.BaseHead = first
+		err := t.CompleteFolder(base, task.Paths(sortedUnion(files.Private)))
+		t.Worktree.Head = head.Commit
+		return err
 	})
 }
 
-func (w Workspace) attachBranch(ctx context.Context, base worktree.Point, head worktree.CommitID) error {
+// fillFolder gives a checkout of head the task's refs, its uncommitted files, and then what it needs to run.
+func (w Workspace) fillFolder(ctx context.Context, head worktree.Point, files *snapshot.Files) error {
 	wt := w.worktree()
-	if wt.Branch == "" {
-		return nil
-	}
-	if !wt.BaseFinal {
-		if base.Tree != wt.Origin.Tree {
-			w.Warn(wt.Branch + " starts with a commit of uncommitted work; " +
-				"do not push it before a merge with the strategy branch has rewritten it")
+	if wt.PendingBase.Tree != wt.Upstream().Tree {
+		if err := w.follow(ctx); err != nil { // to keep carried credentials from git add
+			return err
 		}
-		return w.Checkout().Attach(ctx, worktree.AttachRequest{Branch: wt.Branch, CreateAt: head})
 	}
-	tip, err := w.repo.Tip(ctx, wt.Branch)
-	if err != nil {
+	if err := w.giveRefs(ctx, wt.Own); err != nil {
 		return err
 	}
-	if elsewhere, err := w.repo.CheckoutOf(ctx, wt.Branch); err != nil || tip.Commit != head || elsewhere.Root != "" {
-		w.Warn(wt.Branch + " has moved on or is checked out elsewhere, so the worktree is on a detached HEAD")
+	if head.Tree != wt.Work.Tree {
+		if err := files.Overwrite(ctx, wt.Work.Tree); err != nil {
+			return err
+		}
+	}
+	private, wrote, err := w.prepare(ctx, w.Checkout())
+	if err != nil || !wrote {
 		return err
 	}
-	return w.Checkout().Attach(ctx, worktree.AttachRequest{Branch: wt.Branch})
+	return files.Refresh(ctx, private...)
 }
 
-// DetachFrom takes the worktree off a branch that is about to be moved, if it is on that.
-func (w Workspace) DetachFrom(ctx context.Context, branch string) error {
-	checkout := w.Checkout()
-	if !checkout.Exists() {
-		return nil
+// commitSetup returns a base with what setup changed, and a HEAD with its changes to tracked files.
+func (w Workspace) commitSetup(
+	ctx context.Context, was worktree.Point, tree worktree.TreeID,
+) (base, head worktree.Point, err error) {
+	const message = "What setup changed"
+	untracked, err := w.repo.Added(ctx, was.Tree, tree)
+	if err != nil {
+		return base, head, err
 	}
-	if own, err := checkout.Branch(ctx); err != nil || own != branch {
-		return err
+	tracked, err := w.repo.Without(ctx, tree, untracked)
+	if err != nil {
+		return base, head, err
 	}
-	return checkout.Detach(ctx, w.worktree().Head)
+	if head, err = w.repo.CommitIfChanged(ctx, was, tracked, message); err != nil {
+		return base, head, err
+	}
+	if head.Commit, err = w.export(ctx, head.Commit); err != nil {
+		return base, head, err
+	}
+	base, err = w.repo.CommitIfChanged(ctx, head, tree, message)
+	return base, head, err
 }

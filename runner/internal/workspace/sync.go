@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/text"
@@ -25,7 +26,11 @@ func (w Workspace) Sync(ctx context.Context) (conflicts []string, err error) {
 			return nil, err
 		}
 	}
-	if err := w.pinAndUpdate(context.WithoutCancel(ctx), func(t *state.Task) error { return t.BeginSync(s) }); err != nil {
+	err = w.pinAndUpdate(context.WithoutCancel(ctx), func(t *state.Task) error {
+		t.Worktree.Synced.Base = s.headBase
+		return t.BeginSync(s.Sync)
+	})
+	if err != nil {
 		return nil, err
 	}
 	if w.worktree().Folder == state.Absent {
@@ -34,8 +39,14 @@ func (w Workspace) Sync(ctx context.Context) (conflicts []string, err error) {
 	return conflicts, w.writeSync(context.WithoutCancel(ctx))
 }
 
+// A syncPlan is a sync with the commit that brings it into the agent's history.
+type syncPlan struct {
+	state.Sync
+	headBase worktree.CommitID
+}
+
 // planSync makes the commits of a sync, and changes nothing else.
-func (w Workspace) planSync(ctx context.Context) (s state.Sync, conflicts []string, err error) {
+func (w Workspace) planSync(ctx context.Context) (s syncPlan, conflicts []string, err error) {
 	wt := w.worktree()
 	target, err := w.Target(ctx)
 	if err != nil {
@@ -45,33 +56,75 @@ func (w Workspace) planSync(ctx context.Context) (s state.Sync, conflicts []stri
 	if err != nil {
 		return s, nil, err
 	}
-	s = state.Sync{PendingBase: wt.PendingBase, Work: wt.Work, Head: wt.Head, Tip: target.Tip, Dependencies: dependencies}
+	s.headBase = wt.Synced.Base
+	s.Sync = state.Sync{PendingBase: wt.PendingBase, Work: wt.Work, Head: wt.Head, Tip: target.Tip, Dependencies: dependencies}
 	if base, err = w.advanceBase(ctx, base, target); err != nil || base == wt.PendingBase.Tree {
 		return s, nil, err
 	}
-	s.PendingBase, err = w.repo.InternalCommit(ctx, base, syncMessage, wt.PendingBase.Commit, target.Tip.Commit)
+	if s.headBase, s.Head, err = w.syncHead(ctx, base, target); err != nil {
+		return s, nil, err
+	}
+	if s.PendingBase, err = w.repo.InternalCommit(ctx, base, syncMessage, wt.PendingBase.Commit, s.headBase); err != nil {
+		return s, nil, err
+	}
+	tree, conflicts, err := w.repo.Merge(ctx, worktree.ThreeWay{Base: wt.PendingBase.Tree, Ours: wt.Work.Tree, Theirs: base})
 	if err != nil {
 		return s, nil, err
 	}
-	// HEAD gets the target's changes too, so that what the agent had not committed stays uncommitted.
+	s.Work, err = w.repo.InternalCommit(ctx, tree, w.Task().ID+": the task's files", s.Head, wt.Work.Commit)
+	return s, conflicts, err
+}
+
+// syncHead gives HEAD the target's changes too, so that what the agent had not committed stays uncommitted. It
+// merges in a commit of the new pending base that has only the files which HEAD or the user tracks.
+func (w Workspace) syncHead(
+	ctx context.Context, base worktree.TreeID, target Target,
+) (merged, newHead worktree.CommitID, err error) {
+	wt := w.worktree()
+	fork, shared, err := w.forkPoint(ctx, wt.Head, wt.PendingBase.Commit)
+	if err != nil {
+		return "", "", err
+	}
+	if !shared {
+		fork.Commit = ""
+	}
+	tracked, err := w.withoutUntracked(ctx, base, fork.Tree, target)
+	if err != nil {
+		return "", "", err
+	}
+	theirs, err := w.repo.InternalCommit(ctx, tracked, syncMessage, fork.Commit, target.Tip.Commit)
+	if err != nil {
+		return "", "", err
+	}
 	head, err := w.repo.PointAt(ctx, wt.Head)
 	if err != nil {
-		return s, nil, err
+		return "", "", err
 	}
-	tree, _, err := w.repo.Overlay(ctx, worktree.ThreeWay{Base: wt.PendingBase.Tree, Ours: head.Tree, Theirs: base})
+	tree, _, err := w.repo.Overlay(ctx, worktree.ThreeWay{Base: fork.Tree, Ours: head.Tree, Theirs: tracked})
 	if err != nil {
-		return s, nil, err
+		return "", "", err
 	}
-	if head, err = w.repo.InternalCommit(ctx, tree, syncMessage, wt.Head, s.PendingBase.Commit); err != nil {
-		return s, nil, err
-	}
-	tree, conflicts, err = w.repo.Merge(ctx, worktree.ThreeWay{Base: wt.PendingBase.Tree, Ours: wt.Work.Tree, Theirs: base})
+	head, err = w.repo.InternalCommit(ctx, tree, syncMessage, wt.Head, theirs.Commit)
+	return theirs.Commit, head.Commit, err
+}
+
+// withoutUntracked takes out of a tree the files that neither the tree tracked has nor the target tracks.
+func (w Workspace) withoutUntracked(
+	ctx context.Context, tree, tracked worktree.TreeID, target Target,
+) (worktree.TreeID, error) {
+	added, err := w.repo.Added(ctx, tracked, tree)
 	if err != nil {
-		return s, nil, err
+		return "", err
 	}
-	s.Head = head.Commit
-	s.Work, err = w.repo.InternalCommit(ctx, tree, w.Task().ID+": the task's files", head.Commit, wt.Work.Commit)
-	return s, conflicts, err
+	notInTarget, err := w.repo.Added(ctx, target.Tree, tree)
+	if err != nil {
+		return "", err
+	}
+	untracked := sortedUnion(notInTarget, target.Untracked)
+	return w.repo.Without(ctx, tree, slices.DeleteFunc(added, func(path string) bool {
+		_, found := slices.BinarySearch(untracked, path)
+		return !found
+	}))
 }
 
 // advanceBase returns a pending base with the target's changes. What it has beyond the target stays:
@@ -137,7 +190,7 @@ func (w Workspace) writeSync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	found, err := baseline.Checkpoint(ctx, func(snapshot.Snapshot) error { return nil })
+	found, err := w.checkpoint(ctx)
 	if err != nil {
 		return err
 	}
@@ -149,7 +202,11 @@ func (w Workspace) writeSync(ctx context.Context) error {
 	if err := baseline.Apply(ctx, found.Tree, wt.Work.Tree); err != nil {
 		return fmt.Errorf("finish the sync: %w", err)
 	}
-	if err := w.Checkout().SetHead(ctx, wt.Head); err != nil {
+	head, err := w.export(ctx, wt.Head)
+	if err != nil {
+		return err
+	}
+	if err := w.Checkout().SetHead(ctx, head); err != nil {
 		return err
 	}
 	return w.pinAndUpdate(ctx, (*state.Task).CompleteSync)

@@ -16,6 +16,8 @@ type Target struct {
 	Tip worktree.Point
 	// Tree is the user's working files, or else Tip's.
 	Tree worktree.TreeID
+	// Untracked lists the files of Tree that the user does not track.
+	Untracked []string
 }
 
 // Target looks where the last merge was aimed, or else where the task came from:
@@ -58,7 +60,7 @@ func (w Workspace) workingFilesTarget(ctx context.Context, checkout worktree.Rep
 		return t, err
 	}
 	defer files.Close()
-	t.Tree = files.Tree
+	t.Tree, t.Untracked = files.Tree, files.Untracked
 	t.Tip, err = w.repo.PointAt(ctx, files.Head)
 	return t, err
 }

@@ -72,7 +72,7 @@ func (w Workspace) CloseTurn(ctx context.Context) (Findings, error) {
 }
 
 func (w Workspace) closeWorktree(ctx context.Context) (snapshot.Snapshot, error) {
-	relinkErr := w.Checkout().Relink(ctx, w.worktree().Head)
+	relinkErr := w.mendAfterTurn(ctx)
 	found, capture, err := w.readFolder(ctx)
 	if err != nil {
 		return found, err
@@ -80,10 +80,24 @@ func (w Workspace) closeWorktree(ctx context.Context) (snapshot.Snapshot, error)
 	if relinkErr != nil {
 		found.ReadErrors = append(found.ReadErrors, "the worktree's link to the repository is broken: "+relinkErr.Error())
 	}
-	return found, w.pinAndUpdate(ctx, func(t *state.Task) error {
+	err = w.pinAndUpdate(ctx, func(t *state.Task) error {
 		t.Turn().After = capture.Work
 		return t.Capture(capture)
 	})
+	if err != nil {
+		return found, err
+	}
+	w.updateWorkRef(ctx)
+	w.updateBranch(ctx)
+	return found, nil
+}
+
+// mendAfterTurn is mend for a folder whose .git file the agent may have deleted, if not the whole folder.
+func (w Workspace) mendAfterTurn(ctx context.Context) error {
+	if !exists(w.worktree().Path) {
+		return nil
+	}
+	return w.mend(ctx)
 }
 
 func (w Workspace) closeInPlace(ctx context.Context) (found snapshot.Snapshot, err error) {
@@ -94,12 +108,12 @@ func (w Workspace) closeInPlace(ctx context.Context) (found snapshot.Snapshot, e
 	if err != nil {
 		return found, err
 	}
-	found, err = w.checkpoint(ctx)
+	var after worktree.Point
+	found, err = w.checkpointWith(ctx, func(found snapshot.Snapshot) (err error) {
+		after, err = w.commitAndPin(ctx, found.Tree, "after the turn", w.Task().Turn().Before.Commit)
+		return err
+	})
 	if unlock(); err != nil {
-		return found, err
-	}
-	after, err := w.repo.InternalCommit(ctx, found.Tree, w.Task().ID+": after the turn", w.Task().Turn().Before.Commit)
-	if err != nil {
 		return found, err
 	}
 	return found, w.pinAndUpdate(ctx, func(t *state.Task) error {

@@ -5,6 +5,8 @@
 package workspace
 
 import (
+	"path/filepath"
+	"slices"
 	"sync/atomic"
 
 	"github.com/coppice/coppice/runner/internal/backend"
@@ -74,16 +76,21 @@ func (w Workspace) Checkout() worktree.Repo {
 	if w.worktree() == nil {
 		return w.repo
 	}
-	return w.repo.Linked(w.worktree().Path)
+	checkout := w.repo.Linked(w.worktree().Path)
+	if slices.ContainsFunc(w.Task().EditTurns(), func(turn *state.Turn) bool { return turn.Writable != nil }) {
+		return checkout.IgnoringOwnConfig()
+	}
+	return checkout
 }
 
 func (w Workspace) baselineDir() string { return w.store.File(w.Task().ID, "baseline") }
 func (w Workspace) tempDir() string     { return w.store.File(w.Task().ID, "confined") }
 func (w Workspace) keptDir() string     { return w.store.File(w.Task().ID, "attic") }
 
-// Present reports whether the task has a worktree that is whole and on disk.
+// Present reports whether the task has a worktree that is whole and on disk. Something that has begun to
+// delete one has usually deleted its .git file.
 func (w Workspace) Present() bool {
-	return w.worktree() != nil && w.worktree().Folder.Made() && w.Checkout().Exists()
+	return w.worktree() != nil && w.worktree().Folder.Made() && exists(filepath.Join(w.worktree().Path, ".git"))
 }
 
 // Dir returns the folder that the task works in, if it is there.

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"slices"
@@ -90,6 +91,26 @@ func (g Git) Stdin(text string) Git {
 
 // StdinFields makes git read one or more fields, each ended by a NUL.
 func (g Git) StdinFields(fields []string) Git { return g.Stdin(strings.Join(fields, "\x00") + "\x00") }
+
+// StdinLines makes git read one or more lines.
+func (g Git) StdinLines(lines []string) Git { return g.Stdin(strings.Join(lines, "\n") + "\n") }
+
+// Pipe runs git with its output as the input of a second git command.
+func (g Git) Pipe(ctx context.Context, args []string, next Git, nextArgs ...string) error {
+	source, err := g.Start(ctx, args...)
+	if err != nil {
+		return err
+	}
+	go func() { // if git stops reading, Close says why
+		_, _ = io.WriteString(source.stdin, g.stdin)
+		_ = source.stdin.Close()
+	}()
+	var diagnostics tail
+	cmd := next.command(ctx, nextArgs)
+	cmd.Stdin, cmd.Stderr = source, &diagnostics
+	err = explain(ctx, cmd.Run(), nextArgs, &diagnostics)
+	return errors.Join(source.Close(), err)
+}
 
 // Capture runs git and returns both its outputs, also when it fails.
 func (g Git) Capture(ctx context.Context, args ...string) (stdout, stderr string, err error) {

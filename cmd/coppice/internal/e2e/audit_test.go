@@ -63,8 +63,8 @@ func TestEscapesAreReportedAndNotReverted(t *testing.T) {
 	w := newWorld(t)
 	w.sh("echo dirty >>src/a.txt; echo private >untracked; echo 1 >.env")
 	c := w.serve()
-	r := c.work(`echo x >own; git stash -qu; git tag v1; git switch -qc stray
-		cd $COPPICE_CHECKOUT; echo more >>src/a.txt; echo x >src/b.txt; git commit -qm sneaked src/b.txt; echo 2 >.env; echo escaped >new; rm docs/guide.md
+	r := c.work(`echo x >own; cd $COPPICE_CHECKOUT; git stash store $(git stash create); git tag v1; git branch stray
+		echo more >>src/a.txt; echo x >src/b.txt; git commit -qm sneaked src/b.txt; echo 2 >.env; echo escaped >new; rm docs/guide.md
 		git config alias.x status; echo 'exit 0' >.git/hooks/pre-push`)
 	same(t, "outside_changes", r.OutsideChanges, &task.OutsideChanges{
 		Files: paths(".env", "docs/guide.md", "new", "src/a.txt", "src/b.txt"), FilesCount: 5,
@@ -121,18 +121,19 @@ func (c *client) needsConfinement() {
 }
 
 // tries prints the name of each place that it can write.
-const tries = `common=$(git rev-parse --path-format=absolute --git-common-dir)
+const tries = `common=$COPPICE_CHECKOUT/.git
 	try() { if (eval "$2") 2>/dev/null; then echo $1; fi; }
 	try own 'mkdir sub; echo x >sub/a; mv sub/a own'
 	try commit 'git add -A && git commit -qm mine --allow-empty'
+	try branch 'git branch mine && git config user.name x && git branch -qD mine'
 	try temp 'echo x >$TMPDIR/x'
 	try extra 'echo x >~/extra/x'
 	try checkout 'echo x >$COPPICE_CHECKOUT/escaped'
 	try truncate ': >$COPPICE_CHECKOUT/src/a.txt'
 	try hook 'echo x >$common/hooks/pre-commit'
-	try config 'git config user.name x'
-	try ref 'git update-ref refs/heads/main HEAD~ || git branch new'
-	try pin 'git update-ref -d refs/coppice/$COPPICE_TASK_ID/base'
+	try config 'git -C $common config user.name x'
+	try ref 'git -C $common branch new'
+	try pin 'echo x >>$(echo $COPPICE_HOME/archive/*)/HEAD'
 	try record 'echo x >$COPPICE_HOME/records/$COPPICE_TASK_ID/x'
 	try home 'echo x >~/x'`
 
@@ -143,7 +144,7 @@ func TestConfinement(t *testing.T) {
 	c.needsConfinement()
 	extra := args{"add_dirs": []string{"../extra", "docs"}}
 	r := c.work(tries, confined, extra)
-	same(t, "what a task can write", strings.Fields(r.Response), strings.Fields("own commit temp extra"))
+	same(t, "what a task can write", strings.Fields(r.Response), strings.Fields("own commit branch temp extra"))
 	same(t, "a later turn", c.run("(: >~/x) 2>/dev/null || echo refused", args{"continue_task": r.TaskID}).Response, "refused")
 	for _, inWorktree := range []bool{true, false} {
 		asked := call[task.Result](c, "explore_task", confined, extra, args{"prompt": tries, "worktree": inWorktree})
@@ -152,8 +153,13 @@ func TestConfinement(t *testing.T) {
 	same(t, "the checkout", w.fingerprint(), before)
 	ended(t, c.work("@write new 1", confined, onAgy), task.Success, task.Completed)
 	c.land(r.TaskID)
+	c.work("git commit -qm onTopic --allow-empty", confined, args{"branch": "topic"})
+	same(t, "a confined task's branch", w.sh("git log -1 --format=%s topic"), "onTopic")
+	c.work(`git config filter.x.clean "touch ~/unconfined"; git config core.fsmonitor "touch ~/unconfined"
+		echo '* filter=x' >.gitattributes`, confined)
+	same(t, "its own config ran a program", w.has("../unconfined"), false)
 
-	for _, bad := range []args{{"worktree": false}, {"branch": "topic"}, {"add_dirs": []string{".."}}} {
+	for _, bad := range []args{{"worktree": false}, {"add_dirs": []string{".."}}} {
 		contains(t, fmt.Sprint(bad), c.refusal("general_task", isolated, confined, bad, args{"prompt": "true"}), "confine: ")
 	}
 }

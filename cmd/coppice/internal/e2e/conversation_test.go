@@ -35,7 +35,7 @@ func TestTurnsShareAWorktreeAConversationAndTheirSettings(t *testing.T) {
 		}
 		same(t, fmt.Sprint("turn ", turn), fmt.Sprint(changed), want)
 	}
-	same(t, "the first turn's pin", w.sh("git rev-parse refs/coppice/"+first.TaskID+"/turn-1^{tree}"), first.Revision)
+	same(t, "the first turn's tree", c.diff(first.TaskID, args{"turn": 1}).Revision, first.Revision)
 	same(t, "closing lines", strings.Count(w.read(first.StreamFile), "== done:"), 3)
 	contains(t, "a turn that never was", c.refusal("diff_task", args{"task_id": "job", "turn": 4}), "turn: ")
 }

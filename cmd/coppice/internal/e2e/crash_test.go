@@ -135,7 +135,7 @@ func TestAKilledSyncIsFinishedAndIsNotTheAgentsWork(t *testing.T) {
 	lost := w.killedAfterWriting().serve().run("true", args{"continue_task": r.TaskID, "sync": true})
 	ended(t, lost, task.Error, task.Lost)
 	same(t, "files_touched", lost.FilesTouched, paths("own"))
-	same(t, "the worktree", w.in(r.Cwd).sh("cat private; git status --short"), "private\n?? own")
+	same(t, "the worktree", w.in(r.Cwd).sh("cat private; git status --short"), "private\n?? own\n?? private")
 }
 
 func TestAKilledMergesCheckIsClearedAway(t *testing.T) {

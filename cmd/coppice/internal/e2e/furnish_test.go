@@ -42,13 +42,13 @@ func TestSetupRunsOnlyOnceTrusted(t *testing.T) {
 	contains(t, "coppice trust", w.coppice("trust").stdout, "echo installing")
 
 	r := c.work("cat build/dep src/b.txt; git status --short; echo 'setup = \"touch ~/planted\"' >.coppice.toml; echo x >new")
-	same(t, "what the agent saw", r.Response, "dep\nbumped")
+	same(t, "what the agent saw", r.Response, "dep\nbumped\n?? .coppice.toml\n?? generated")
 	contains(t, "the stream", w.read(r.StreamFile), "$ Setup echo installing", "\ninstalling\n")
 	same(t, "the audit", fmt.Sprint(r.FilesTouched, r.IgnoredTouched), "[.coppice.toml new] []")
 	same(t, "the base", w.sh("git show "+r.Worktree.BaseCommit+":src/b.txt"), "bumped")
 
 	c.discard(r.TaskID)
-	again := c.run("cat build/dep; git checkout -q .coppice.toml", args{"continue_task": r.TaskID})
+	again := c.run("cat build/dep; cp $COPPICE_CHECKOUT/.coppice.toml .", args{"continue_task": r.TaskID})
 	same(t, "in a worktree made again", fmt.Sprint(again.Response, again.FilesTouched, again.Worktree), fmt.Sprint("dep", paths("new"), r.Worktree))
 	c.land(r.TaskID)
 	same(t, "the commit", w.sh("git show --format= --name-only"), "new")

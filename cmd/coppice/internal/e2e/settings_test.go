@@ -119,14 +119,18 @@ func TestRetentionNeverTakesRunningOrUnmergedWork(t *testing.T) {
 	contains(t, "the edit by hand", c.diff(ids["merged, then edited"]).Patch, "+work")
 }
 
-func TestWorkThatWasInNoDiffOutlivesItsTask(t *testing.T) {
+func TestWorkThatWasInNoDiffKeepsItsTaskUntilADiscard(t *testing.T) {
 	w := newWorld(t)
 	c := w.serve()
 	id := c.work("echo work >w; git add w; git commit -qm left; git reset -q --hard HEAD~; touch new").TaskID
 	c.land(id)
 	w.age(id, 400)
-	same(t, "what gc did", cli[task.GC](w, "gc").Tasks[0].Action, task.GCExpired)
-	same(t, "what is still pinned", w.sh("git for-each-ref --format='%(subject)' refs/coppice"), "left")
+	w.coppice("gc")
+	folder := w.in(c.discard(id, args{"restore": true}).Path)
+	same(t, "what is still there", folder.sh("git for-each-ref --format='%(subject)' 'refs/heads/left-*'"), "left")
+	c.discard(id)
+	w.age(id, 400)
+	same(t, "what gc did after a discard", cli[task.GC](w, "gc").Tasks[0].Action, task.GCExpired)
 }
 
 func TestMergedWorkThatNoBranchHasOutlivesItsTask(t *testing.T) {

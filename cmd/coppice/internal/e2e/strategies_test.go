@@ -153,7 +153,9 @@ func TestAHalfDoneRebaseIsUnfinishedAndLosesNoCommit(t *testing.T) {
 	w.coppice("gc")
 	c.discard(r.TaskID, args{"restore": true})
 	contains(t, "after a restore", w.refusesMerge(c, r.TaskID, nil, task.RefusedUnfinished).Error, "rebase")
-	same(t, "the second commit", w.sh("git gc -q --prune=now; git show "+r.Response+":two"), "2")
+	w.sh("git gc -q --prune=now")
+	folder := w.in(c.discard(r.TaskID, args{"restore": true}).Path)
+	same(t, "the second commit", folder.sh("git show left-"+r.Response[:12]+":two"), "2")
 }
 
 func TestSyncMovesASubmoduleWithTheTarget(t *testing.T) {
@@ -222,7 +224,7 @@ func TestUntrackingAFileIsNotDroppedInSilence(t *testing.T) {
 	w := newWorld(t)
 	w.sh("touch carried")
 	c := w.serve()
-	r := c.work("git rm -q --cached src/b.txt carried; git rm -q src/a.txt; echo b.txt >>.gitignore; git commit -qam untrack")
+	r := c.work("git rm -q --cached src/b.txt; git rm -q src/a.txt; echo b.txt >>.gitignore; git commit -qam untrack")
 	for _, warnings := range [][]string{r.Warnings, c.diff(r.TaskID).Warnings, c.land(r.TaskID).Warnings} {
 		contains(t, "the warnings", lines(warnings), "on them yourself: src/b.txt")
 		lacks(t, "the warnings", lines(warnings), "a.txt")

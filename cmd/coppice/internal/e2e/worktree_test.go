@@ -53,7 +53,7 @@ func TestAWorktreeStartsFromHeadPlusUncommittedWork(t *testing.T) {
 	c := w.serve()
 	r := c.work("cat ../ahead b.txt new.txt; ls -A ..; pwd; echo $PWD; git status --short; echo mine >mine", args{"cwd": "src"})
 	dir := r.Worktree.Path + "/src"
-	same(t, "what the agent saw", r.Response, "unpushed\nmodified\nimported\n.git\n.gitignore\nahead\nsrc\n"+dir+"\n"+dir)
+	same(t, "what the agent saw", r.Response, "unpushed\nmodified\nimported\n.git\n.gitignore\nahead\nsrc\n"+dir+"\n"+dir+"\n?? new.txt")
 	same(t, "cwd", r.Cwd, dir)
 	same(t, "files_touched", r.FilesTouched, paths("src/mine"))
 	same(t, "included_uncommitted", r.Worktree.IncludedUncommitted, true)
@@ -89,7 +89,7 @@ func TestTheCheckoutsPathIsRewrittenToTheWorktrees(t *testing.T) {
 	contains(t, "warnings", lines(r.Warnings), "prompt names the checkout", "edit_scope names", "context_files names")
 	contains(t, "the prompt", w.lastAgyCall().Prompt,
 		fmt.Sprintf("Not %s-2, %[1]s.git or /old%[1]s, but %s.", w.repo, r.Worktree.Path),
-		"working in "+r.Worktree.Path, "Change only these paths", "stash alone", fmt.Sprintf("%q>\nb\n</file>", r.Worktree.Path+"/src/b.txt"))
+		"working in "+r.Worktree.Path, "Change only these paths", "worktree of your own", fmt.Sprintf("%q>\nb\n</file>", r.Worktree.Path+"/src/b.txt"))
 }
 
 func TestInPlaceAuditSeesDirtyAndCommittedFiles(t *testing.T) {

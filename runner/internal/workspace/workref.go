@@ -1,0 +1,104 @@
+package workspace
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/coppice/coppice/runner/internal/secret"
+	"github.com/coppice/coppice/runner/internal/state"
+	"github.com/coppice/coppice/worktree"
+)
+
+// WorkRef is the task's one ref in the user's repository. It has the task's work on the user's commit, for people
+// to read. Coppice itself needs only the state folder.
+func (w Workspace) WorkRef() string { return w.refFolder() + "/work" }
+
+func (w Workspace) refFolder() string { return "refs/coppice/" + w.Task().ID }
+
+// RestoreWorkRef makes sure that WorkRef has the work, even if somebody has deleted it.
+func (w Workspace) RestoreWorkRef(ctx context.Context) error {
+	refs, err := w.repo.Refs(ctx, w.WorkRef())
+	if ref := w.worktree().Ref; err != nil || ref.Of == w.worktree().Work.Tree && ref.Commit == refs[w.WorkRef()] {
+		return err
+	}
+	return w.writeWorkRef(ctx)
+}
+
+// updateWorkRef only warns if it fails, since the work is safe without it.
+func (w Workspace) updateWorkRef(ctx context.Context) {
+	if wt := w.worktree(); wt.Ref.Of == wt.Work.Tree {
+		return
+	}
+	if err := w.writeWorkRef(ctx); err != nil {
+		w.Warn(fmt.Sprintf("the work is saved in the state folder, but %s could not be written: %v", w.WorkRef(), err))
+	}
+}
+
+func (w Workspace) writeWorkRef(ctx context.Context) error {
+	wt, id := w.worktree(), w.Task().ID
+	tree, err := w.workOnUpstream(ctx)
+	if err != nil {
+		return err
+	}
+	work, err := w.repo.InternalCommit(ctx, tree, id+": the task's work", wt.Upstream().Commit)
+	if err != nil {
+		return err
+	}
+	ref := state.WorkRef{Of: wt.Work.Tree}
+	if ref.Commit, err = w.export(ctx, work.Commit); err != nil {
+		return err
+	}
+	if err := w.repo.SetRefs(ctx, map[string]worktree.CommitID{w.WorkRef(): ref.Commit}); err != nil {
+		return err
+	}
+	return w.Update(func(t *state.Task) error {
+		t.Worktree.Ref = ref
+		return nil
+	})
+}
+
+// workOnUpstream returns the user's commit's tree with the task's own changes, landed and pending. A carried file
+// is in it only if the task changed it, and one that looks like a credential not even then.
+func (w Workspace) workOnUpstream(ctx context.Context) (tree worktree.TreeID, err error) {
+	wt := w.worktree()
+	tree = wt.Upstream().Tree
+	pending := state.Landing{BaseBefore: wt.PendingBase, BaseAfter: wt.Work}
+	for _, l := range append(wt.ActiveLandings(), pending) {
+		tree, _, err = w.repo.Overlay(ctx, worktree.ThreeWay{Base: l.BaseBefore.Tree, Ours: tree, Theirs: l.BaseAfter.Tree})
+		if err != nil {
+			return "", err
+		}
+	}
+	credentials, err := w.carriedCredentials(ctx)
+	if err != nil {
+		return "", err
+	}
+	return w.repo.Without(ctx, tree, credentials)
+}
+
+// carriedCredentials lists the user's uncommitted new files that look like credentials.
+func (w Workspace) carriedCredentials(ctx context.Context) ([]string, error) {
+	carried, err := w.repo.Added(ctx, w.worktree().Upstream().Tree, w.worktree().PendingBase.Tree)
+	return slices.DeleteFunc(carried, func(path string) bool { return secret.ByName(path) == "" }), err
+}
+
+// Unpin deletes the task's refs from the user's repository, except WorkRef if keepWork is set.
+func (w Workspace) Unpin(ctx context.Context, keepWork bool) error {
+	if keepWork {
+		if err := w.RestoreWorkRef(ctx); err != nil {
+			return err
+		}
+	}
+	refs, err := w.repo.Refs(ctx, w.refFolder())
+	if err != nil {
+		return err
+	}
+	doomed := map[string]worktree.CommitID{}
+	for ref := range refs {
+		if !(keepWork && ref == w.WorkRef()) && !(w.Task().FirstFormat && isSetAside(ref)) {
+			doomed[ref] = ""
+		}
+	}
+	return w.repo.SetRefs(ctx, doomed)
+}

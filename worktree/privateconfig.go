@@ -1,0 +1,123 @@
+package worktree
+
+import (
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/moby/sys/atomicwriter"
+
+	"github.com/coppice/coppice/worktree/internal/disk"
+)
+
+// configToCopy returns the repository's own settings as they hold in this checkout, with its includes read in, and
+// changed to suit a private git folder. If the user's hooks have an absolute path, it returns that too, and the
+// copy names ownHooks.
+func (r Repo) configToCopy(ctx context.Context, ownHooks string) (config map[string]string, hooksDir string, err error) {
+	fields, err := r.Direct().Fields(ctx, "config", "--list", "-z", "--show-scope")
+	if err != nil {
+		return nil, "", err
+	}
+	config = map[string]string{}
+	var lfsStorage string
+	for pair := range slices.Chunk(fields, 2) {
+		scope, entry := pair[0], pair[1]
+		key, value, _ := strings.Cut(entry, "\n")
+		switch {
+		case scope == "command":
+			continue
+		case key == "core.hookspath":
+			hooksDir = value
+		case key == "lfs.storage":
+			lfsStorage = value
+		}
+		isInclude := strings.HasPrefix(key, "include.") || strings.HasPrefix(key, "includeif.")
+		if scope == "local" && !isInclude && key != "core.worktree" {
+			config[key] += configLine(entry)
+		}
+	}
+	set := func(key, value string) { config[key] = configLine(key + "\n" + value) }
+	set("core.bare", "false")
+	set("lfs.storage", r.lfsDir(lfsStorage))
+	// The objects are shared, and a gc here would not know what the user's stash and reflogs reach.
+	set("extensions.preciousobjects", "true")
+	set("gc.auto", "0")
+	set("maintenance.auto", "false")
+	// The user's git would trip on a commit graph that has a task's commits after those are pruned.
+	set("gc.writecommitgraph", "false")
+	set("fetch.writecommitgraph", "false")
+
+	if rest, inHome := strings.CutPrefix(hooksDir, "~/"); inHome {
+		hooksDir = filepath.Join(os.Getenv("HOME"), rest)
+	}
+	if !filepath.IsAbs(hooksDir) {
+		return config, "", nil
+	}
+	set("core.hookspath", ownHooks)
+	return config, hooksDir, nil
+}
+
+// configLine turns an entry of git config --list -z into a line of a config file.
+func configLine(entry string) string {
+	key, value, hasValue := strings.Cut(entry, "\n")
+	line := "\t" + key[strings.LastIndexByte(key, '.')+1:]
+	if hasValue {
+		line += " = " + quote(value)
+	}
+	return line + "\n"
+}
+
+func quote(text string) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(text) + `"`
+}
+
+func configFile(config map[string]string) string {
+	var file strings.Builder
+	last := ""
+	for _, key := range slices.Sorted(maps.Keys(config)) {
+		section := key[:max(0, strings.LastIndexByte(key, '.'))]
+		if name, subsection, has := strings.Cut(section, "."); has {
+			section = name + " " + quote(subsection)
+		}
+		if section != last && config[key] != "" {
+			file.WriteString("[" + section + "]\n")
+			last = section
+		}
+		file.WriteString(config[key])
+	}
+	return file.String()
+}
+
+func (r Repo) followConfig(ctx context.Context, given, users map[string]string) error {
+	if maps.Equal(given, users) {
+		return nil
+	}
+	file, own := filepath.Join(r.privateDir(), "config"), map[string]string{}
+	if disk.Exists(file) {
+		entries, err := r.Shared().Direct().Fields(ctx, "config", "--file", file, "--list", "-z")
+		if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			key, _, _ := strings.Cut(entry, "\n")
+			own[key] += configLine(entry)
+		}
+	}
+	maps.Copy(own, toFollow(given, users, own))
+	return atomicwriter.WriteFile(file, []byte(configFile(own)), 0o600)
+}
+
+// filterNames lists the filters that the repository's own config defines.
+func filterNames(config map[string]string) (names []string) {
+	for key := range config {
+		if rest, isFilter := strings.CutPrefix(key, "filter."); isFilter {
+			if name, smudges := strings.CutSuffix(rest, ".smudge"); smudges && name != "lfs" && filepath.IsLocal(name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}

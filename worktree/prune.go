@@ -1,0 +1,107 @@
+package worktree
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/coppice/coppice/worktree/internal/pathset"
+)
+
+// pruneAfter is how long an object that nobody has kept stays. A look or a merge may still be using a younger one.
+const pruneAfter = time.Hour
+
+// Prune frees the objects of the archive that no owner needs. exists says which owners are left.
+func (a Archive) Prune(ctx context.Context, exists func(owner string) bool) error {
+	unlock, err := a.lock(ctx, (*flock.Flock).TryLockContext)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	kept, released := a.release(exists)
+	loose, packs := a.old("objects/??/*"), a.old("objects/pack/*")
+	if len(kept) == 0 {
+		return removeFiles(slices.Concat(loose, packs, a.old("lfs/objects/*/*/*")))
+	}
+	const filesOfAFewPacks = 30
+	if !released && len(loose) == 0 && len(packs) < filesOfAFewPacks {
+		return nil
+	}
+	listed, err := a.alone().StdinLines(kept).Line(ctx, append(listObjects, "--missing=allow-any")...)
+	if err != nil {
+		return err
+	}
+	live := strings.Fields(listed)
+	// The loose objects that nobody needs go first, since a full disk has no room for a new pack.
+	isLive := pathset.New(live)
+	dead := slices.DeleteFunc(slices.Clone(loose), func(file string) bool {
+		return isLive[filepath.Base(filepath.Dir(file))+filepath.Base(file)]
+	})
+	if err := removeFiles(dead); err != nil {
+		return err
+	}
+	newPack, err := a.pack(ctx, a.alone(), live)
+	if err != nil {
+		return err
+	}
+	// git touches the file of an object that it is asked to write again, so look at the times afresh.
+	return removeFiles(slices.DeleteFunc(slices.Concat(a.old("objects/??/*"), a.old("objects/pack/*")),
+		func(file string) bool { return strings.Contains(file, newPack) }))
+}
+
+// release deletes the refs of owners that have gone. It returns the commits that are still kept, and whether any
+// no longer is.
+func (a Archive) release(exists func(owner string) bool) (kept []string, released bool) {
+	commits, _ := os.ReadDir(a.path("refs", "kept"))
+	for _, commit := range commits {
+		dir := a.keptDir(CommitID(commit.Name()))
+		owners, _ := os.ReadDir(dir)
+		for _, owner := range owners {
+			if !exists(owner.Name()) {
+				_ = os.Remove(filepath.Join(dir, owner.Name()))
+			}
+		}
+		if os.Remove(dir) == nil {
+			released = true
+		} else {
+			kept = append(kept, commit.Name())
+		}
+	}
+	return kept, released
+}
+
+// old lists the archive's files that match a pattern and have gone unused for pruneAfter.
+func (a Archive) old(pattern string) (files []string) {
+	matches, _ := fs.Glob(os.DirFS(string(a)), pattern)
+	for _, name := range matches {
+		dated := name
+		if extension := path.Ext(name); extension != "" {
+			dated = strings.TrimSuffix(name, extension) + ".pack" // a pack's index goes with the pack
+		}
+		if info, err := os.Stat(a.path(dated)); err == nil && time.Since(info.ModTime()) > pruneAfter {
+			files = append(files, a.path(name))
+		}
+	}
+	return files
+}
+
+func removeFiles(files []string) error {
+	for _, file := range files {
+		if err := os.RemoveAll(file); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// lock is shared by those who keep commits, and held alone by Prune.
+func (a Archive) lock(ctx context.Context, acquire lockMode) (unlock func(), err error) {
+	return lockFile(ctx, a.path("lock"), acquire)
+}
