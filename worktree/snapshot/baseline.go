@@ -78,10 +78,10 @@ func (f *Files) saveBaseline(ctx context.Context, dir, refs string) (*Baseline, 
 	}
 	index := disk.StampOf(b.indexFile())
 	b.state.Since = index.Changed
+	if err := b.addToInventory(ctx, f.Ignored); err != nil {
+		return nil, err
+	}
 	if r.IsTaskFolder() {
-		if err := b.saveInventory(ctx, f.Ignored); err != nil {
-			return nil, err
-		}
 		worktree.Reserve(r.StateDir, index.Size)
 	}
 	data, err := json.Marshal(b.state)

@@ -2,9 +2,13 @@ package snapshot
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/gob"
+	"encoding/hex"
 	"errors"
+	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,26 +24,30 @@ import (
 // gets none: its ignored folders can be of any size, and Coppice never removes them.
 type inventory struct {
 	Stamps map[string]disk.Stamp
-	// Skipped holds the folders that can be built again, which are not entered.
-	Skipped pathset.Set
+	// Listed holds the ignored folders, and Skipped those in them that can be built again and were not entered.
+	Listed, Skipped pathset.Set
 }
 
 func (b *Baseline) inventoryFile() string { return filepath.Join(b.dir, "inventory") }
 
-func (b *Baseline) saveInventory(ctx context.Context, ignored []string) error {
-	all, rebuildable := inventory{Stamps: map[string]disk.Stamp{}, Skipped: pathset.Set{}}, b.rebuildable(ctx, nil)
-	for _, folder := range ignored {
-		if strings.HasSuffix(folder, "/") {
-			b.walkIgnored(folder, rebuildable, func(path string, skipped bool) bool {
-				if all.Stamps[path] = disk.StampOf(b.repo.Abs(path)); skipped {
-					all.Skipped[path] = true
-				}
-				return true
-			})
-		}
-	}
-	if len(all.Stamps) == 0 {
+// addToInventory lists what is now in the folders among some ignored paths.
+func (b *Baseline) addToInventory(ctx context.Context, ignored []string) error {
+	folders := slices.DeleteFunc(slices.Clone(ignored), func(path string) bool { return !strings.HasSuffix(path, "/") })
+	if len(folders) == 0 || !b.repo.IsTaskFolder() {
 		return nil
+	}
+	all := inventory{Stamps: map[string]disk.Stamp{}, Listed: pathset.New(folders), Skipped: pathset.Set{}}
+	maps.Copy(all.Stamps, b.inventory.Stamps)
+	maps.Copy(all.Listed, b.inventory.Listed)
+	maps.Copy(all.Skipped, b.inventory.Skipped)
+	rebuildable := b.rebuildable(ctx, nil)
+	for _, folder := range folders {
+		b.walkIgnored(folder, rebuildable, func(path string, skipped bool) bool {
+			if all.Stamps[path] = disk.StampOf(b.repo.Abs(path)); skipped {
+				all.Skipped[path] = true
+			}
+			return true
+		})
 	}
 	b.inventory = all
 	file, err := atomicwriter.New(b.inventoryFile(), 0o600)
@@ -102,6 +110,23 @@ func (b *Baseline) changedInside(ctx context.Context) (folders []string) {
 	return folders
 }
 
+// digestOf returns a hash of the stamps of some paths. In a task's worktree it covers what ignored folders hold.
+func (b *Baseline) digestOf(ctx context.Context, paths []string) string {
+	hash, rebuildable := sha256.New(), b.rebuildable(ctx, nil)
+	add := func(path string, _ bool) bool {
+		_, _ = fmt.Fprintln(hash, path, disk.StampOf(b.repo.Abs(path)))
+		return true
+	}
+	for _, path := range paths {
+		if strings.HasSuffix(path, "/") && b.repo.IsTaskFolder() {
+			b.walkIgnored(path, rebuildable, add)
+		} else {
+			add(path, false)
+		}
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}
+
 // IgnoredFiles tells the work among ignored files from what can be built again. Neither list has what the
 // baseline had and nobody has changed.
 type IgnoredFiles struct {
@@ -141,18 +166,18 @@ func (b *Baseline) sortPath(sorted *IgnoredFiles, path string, rebuildable *rebu
 		sorted.Rebuildable = append(sorted.Rebuildable, path+"/")
 		return false
 	}
-	before := *sorted
+	work, built := len(sorted.Work), len(sorted.Rebuildable)
 	entries, err := os.ReadDir(file)
 	allWork = changed || len(entries) > 0
 	for _, entry := range entries {
 		allWork = b.sortPath(sorted, path+"/"+entry.Name(), rebuildable) && allWork
 	}
 	// Part of a repository is of no use without the rest.
-	changedRepo := (changed || len(sorted.Work) > len(before.Work)) && disk.Exists(filepath.Join(file, ".git"))
+	changedRepo := (changed || len(sorted.Work) > work) && disk.Exists(filepath.Join(file, ".git"))
 	if !allWork && !changedRepo && err == nil {
 		return false
 	}
-	sorted.Work, sorted.Rebuildable = append(before.Work, path+"/"), before.Rebuildable
+	sorted.Work, sorted.Rebuildable = append(sorted.Work[:work], path+"/"), sorted.Rebuildable[:built]
 	return true
 }
 

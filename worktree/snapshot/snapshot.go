@@ -95,7 +95,7 @@ func (b *Baseline) snapshot(ctx context.Context, keep func(Snapshot) error) (s S
 	}
 	s.Ignored, s.OutsideTree, s.Repos = pathset.Union(s.Ignored), pathset.Union(s.OutsideTree), pathset.Union(s.Repos)
 	if outside := slices.Concat(s.Ignored, s.OutsideTree); len(outside) > 0 {
-		s.OutsideDigest = disk.Digest(fmt.Sprint(stampAll(b.repo, outside)))
+		s.OutsideDigest = b.digestOf(ctx, outside)
 	}
 	if keep == nil {
 		return s, nil
@@ -159,7 +159,7 @@ func (b *Baseline) unchanged(path string) bool {
 	if was, listed := b.inventory.Stamps[strings.TrimSuffix(path, "/")]; listed {
 		return now == was
 	}
-	inventoryHasAll := b.inventory.Stamps != nil && !b.inventory.Skipped.Covers(path)
+	inventoryHasAll := b.inventory.Listed.Covers(path) && !b.inventory.Skipped.Covers(path)
 	return !inventoryHasAll && now.Changed < b.state.Since
 }
 

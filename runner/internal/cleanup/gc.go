@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"log/slog"
 	"maps"
 	"slices"
@@ -47,27 +48,14 @@ func (c Cleaner) GC(ctx context.Context, req task.GCRequest) (_ *task.GC, err er
 	}
 	// The pools go first, so that no worktree is freed only to be recycled.
 	c.drainPools(reply, repos)
-	var entries []*task.Collected
-	for listed := range tasks {
-		entries = append(entries, &task.Collected{TaskID: listed.ID, Action: task.GCKept, Notes: []string{}})
-	}
-	full := !req.DryRun && c.makeRoom(ctx, entries)
-	// On a full disk, a task that failed may succeed in the space that another has freed.
-	tried, failed := len(entries), c.collectAll(ctx, entries, req)
-	for full && len(failed) < tried {
-		tried, failed = len(failed), c.collectAll(ctx, slices.Collect(maps.Keys(failed)), req)
-	}
-	for entry, err := range failed {
-		entry.Notes = append(entry.Notes, err.Error())
-	}
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
-	for _, entry := range entries {
-		if entry.Bytes+entry.FreedBytes > 0 || entry.Action != task.GCKept || len(entry.Notes)+len(entry.DroppedIgnored) > 0 {
+	for _, entry := range c.collectTasks(ctx, tasks, req) {
+		if entry.Bytes > 0 || entry.Action != task.GCKept || len(entry.Notes)+len(entry.DroppedIgnored) > 0 {
 			reply.Tasks = append(reply.Tasks, *entry)
 			reply.FreedBytes += entry.FreedBytes
 		}
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
 	}
 	if req.DryRun {
 		return reply, nil
@@ -77,6 +65,25 @@ func (c Cleaner) GC(ctx context.Context, req task.GCRequest) (_ *task.GC, err er
 		slog.Info("the index keeps the lines of deleted tasks", "error", err) // readers skip them
 	}
 	return reply, nil
+}
+
+// collectTasks returns an entry for each task, which says what was done or why nothing was.
+func (c Cleaner) collectTasks(
+	ctx context.Context, tasks iter.Seq[store.Listed], req task.GCRequest,
+) (entries []*task.Collected) {
+	for listed := range tasks {
+		entries = append(entries, &task.Collected{TaskID: listed.ID, Action: task.GCKept, Notes: []string{}})
+	}
+	full := !req.DryRun && c.makeRoom(ctx, entries)
+	// On a full disk, a task that failed may succeed in the space that another has freed.
+	tried, failed := len(entries), c.collectEach(ctx, entries, req)
+	for full && len(failed) < tried {
+		tried, failed = len(failed), c.collectEach(ctx, slices.Collect(maps.Keys(failed)), req)
+	}
+	for entry, err := range failed {
+		entry.Notes = append(entry.Notes, err.Error())
+	}
+	return entries
 }
 
 // makeRoom deletes what takes no write to delete. If the disk is still full after the trash has gone, which it
@@ -115,8 +122,8 @@ func (c Cleaner) dropRebuildable(ctx context.Context, entry *task.Collected) err
 // failures says why tasks could not be collected.
 type failures map[*task.Collected]error
 
-// collectAll collects each task, and returns those that it could not.
-func (c Cleaner) collectAll(ctx context.Context, entries []*task.Collected, req task.GCRequest) failures {
+// collectEach collects each task, and returns those that it could not.
+func (c Cleaner) collectEach(ctx context.Context, entries []*task.Collected, req task.GCRequest) failures {
 	failed := failures{}
 	for _, entry := range entries {
 		if ctx.Err() != nil {
@@ -175,25 +182,8 @@ func (c Cleaner) collect(ctx context.Context, entry *task.Collected, req task.GC
 	}
 	space := workspace.Of(c.Store, t)
 	if c.expired(t) {
-		stored, expire := worktree.SizeOf(c.Store.Dir(t.ID), -1), c.delete
-		if req.DryRun {
-			expire = wouldDelete
-		}
-		hadFolder := space.Present()
-		deleted, err := expire(ctx, space)
-		if err != nil {
+		if err := c.expire(ctx, space, entry, req.DryRun); err != nil || entry.Action == task.GCExpired {
 			return err
-		}
-		if hadFolder && !space.Present() {
-			_, kept := space.KeptIgnored()
-			entry.Action, entry.FreedBytes = task.GCFreed, max(0, entry.Bytes-kept)
-		}
-		if deleted {
-			entry.Action, entry.FreedBytes = task.GCExpired, entry.Bytes+stored
-			if store.CheckRepo(t) == nil && hasDroppedLanding(ctx, t) {
-				entry.Notes = append(entry.Notes, "no branch is known to have its work, so that stays at "+space.WorkRef())
-			}
-			return nil
 		}
 	}
 	if t.Worktree == nil {
@@ -209,6 +199,28 @@ func (c Cleaner) collect(ctx context.Context, entry *task.Collected, req task.GC
 	}
 	if entry.Action == task.GCFreed && !req.DryRun {
 		entry.Notes = append(entry.Notes, space.KeptNotes()...)
+	}
+	return nil
+}
+
+// expire deletes an expired task, unless that turns out to hold work, and says so in entry.
+func (c Cleaner) expire(ctx context.Context, space workspace.Workspace, entry *task.Collected, dryRun bool) error {
+	t, hadFolder, try := space.Task(), space.Present(), c.delete
+	if dryRun {
+		try = wouldDelete
+	}
+	stored := worktree.SizeOf(c.Store.Dir(t.ID), -1)
+	switch deleted, err := try(ctx, space); {
+	case err != nil:
+		return err
+	case deleted:
+		entry.Action, entry.FreedBytes = task.GCExpired, entry.Bytes+stored
+		if store.CheckRepo(t) == nil && hasDroppedLanding(ctx, t) {
+			entry.Notes = append(entry.Notes, "no branch is known to have its work, so that stays at "+space.WorkRef())
+		}
+	case hadFolder && !space.Present():
+		_, kept := space.KeptIgnored()
+		entry.Action, entry.FreedBytes = task.GCFreed, max(0, entry.Bytes-kept)
 	}
 	return nil
 }

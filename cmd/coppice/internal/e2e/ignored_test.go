@@ -52,6 +52,8 @@ func TestDeepChangesToIncludedAndSetUpFoldersComeBack(t *testing.T) {
 	r = c.work(`echo deep >build/a/b/new; touch -r out/a/b/edited ~/then; echo x >out/a/b/edited; touch -r ~/then out/a/b/edited
 		mv docs out/a/docs; rm out/clone/old`, args{"continue_task": r.TaskID})
 	same(t, "ignored_touched", r.IgnoredTouched, paths("build/", "out/"))
+	question := call[task.Result](c, "explore_task", args{"prompt": "@secretly echo deep >build/a/b/new", "continue_task": r.TaskID, "confine": false})
+	ended(t, question, task.Error, task.ReadOnlyViolated)
 	w.sh("coppice gc")
 	for _, version := range []string{"2", "3"} {
 		w.sh("echo " + version + " | tee ~/version >build/a/b/same")
