@@ -62,7 +62,10 @@ sys.meta_path.append(Finder)
 				echo 'from importlib import metadata; metadata.distribution("app")' >$site/library.py
 				 echo 'V = 1' | tee src/app.py >flat.py
 				printf '#!` + dir + `/bin/python\nimport app, flat, library\nprint(app.V, flat.V)\n' >` + dir + `/bin/show; chmod +x ` + dir + `/bin/show
-				printf '.venv\nincluded\n__pycache__\n*.egg-info\n' >>.gitignore; echo included >.worktreeinclude; git add -A; git commit -qm python`)
+				printf '.venv\nincluded\n__pycache__\n*.egg-info\n' >>.gitignore; git add -A; git commit -qm python`)
+			if venv == "included" {
+				w.write(".worktreeinclude", "included\n*.egg-info\n")
+			}
 			c := w.with("VIRTUAL_ENV="+dir, "PATH="+dir+"/bin:"+bin).serve()
 			r := c.work(`echo 'V = 22' | tee src/app.py >flat.py; show; PYTHONPATH= show
 				$COPPICE_CHECKOUT/` + venv + `/bin/show; . "$VIRTUAL_ENV/bin/activate"; PYTHONPATH= show
