@@ -6,15 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/git"
 	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
-// After one of these errors, a landing has written nothing.
+// After one of these errors, a landing is worth another try.
 var (
 	ErrMoved  = errors.New("the branch has moved")
 	ErrEdited = git.ErrEdited
@@ -64,9 +66,21 @@ type AdvanceRequest struct {
 }
 
 // Advance moves a branch, and with it the files and index of r, which must be what CheckoutOf returned for the
-// branch. Unrelated edits stay as they are.
+// branch. Unrelated edits stay as they are. The files go through the checkout's stage, which the caller settles.
 func (r Repo) Advance(ctx context.Context, req AdvanceRequest) error {
-	branch, from, to := req.Branch, req.From, req.To
+	s := r.Stage(r.StageName())
+	return s.advance(ctx, req, func() error {
+		return s.Write(ctx, WriteRequest{From: req.From.Tree, To: req.To.Tree, Index: r.Git(), Sparse: true})
+	})
+}
+
+// Advance is the rest of a Repo.Advance that was killed, once its files are in place.
+func (s *Stage) Advance(ctx context.Context, req AdvanceRequest) error {
+	return s.advance(ctx, req, func() error { return nil })
+}
+
+func (s *Stage) advance(ctx context.Context, req AdvanceRequest, writeFiles func() error) error {
+	r, branch, from, to := s.repo, req.Branch, req.From, req.To
 	session, err := r.waitingForRefs().Start(ctx, "update-ref", "-m", req.Reason, "--stdin")
 	if err != nil {
 		return err
@@ -86,16 +100,54 @@ func (r Repo) Advance(ctx context.Context, req AdvanceRequest) error {
 		}
 		return git.Classify(err)
 	}
-	if r.Root != "" {
-		if own, err := r.Branch(ctx); err != nil || own != branch {
-			return errors.Join(ErrMoved, err)
-		}
-		if err := r.Git().CheckOut(ctx, string(from.Tree), string(to.Tree)); err != nil {
-			return err
-		}
+	commit := func() error {
+		_, err := session.Ask("commit\n")
+		return err
 	}
-	_, err = session.Ask("commit\n")
+	if r.Root == "" {
+		return commit()
+	}
+	if own, err := r.Branch(ctx); err != nil || own != branch {
+		return errors.Join(ErrMoved, err)
+	}
+	if err := writeFiles(); err != nil {
+		return err
+	}
+	return s.moveIndex(ctx, req, commit)
+}
+
+// moveIndex brings the index in line with the files, and then calls commit to move the branch.
+func (s *Stage) moveIndex(ctx context.Context, req AdvanceRequest, commit func() error) (err error) {
+	r, earlier := s.repo, filepath.Join(s.dir, "earlier-index")
+	_ = os.Remove(earlier)
+	_ = os.Link(r.IndexFile(), earlier) // without it, Unstage does the job, given disk space
+	err = r.Git().Config("index.sparse=false").
+		RunWhenUnlocked(ctx, "read-tree", "-m", "-i", string(req.From.Tree), string(req.To.Tree))
+	if err != nil {
+		return err
+	}
+	err = s.SkipSparse(ctx)
+	written := disk.StampOf(r.IndexFile())
+	if err == nil {
+		err = commit()
+	}
+	if err == nil {
+		r.Git().Refresh(ctx)
+	} else if tip, tipErr := r.Tip(ctx, req.Branch); tipErr == nil && tip.Commit == req.From.Commit {
+		r.restoreIndex(earlier, written)
+	}
 	return err
+}
+
+// restoreIndex puts an earlier index back under git's lock, unless somebody else has written the present one.
+func (r Repo) restoreIndex(earlier string, written disk.Stamp) {
+	lock := r.IndexFile() + ".lock"
+	if os.Link(earlier, lock) != nil {
+		return
+	}
+	if disk.StampOf(r.IndexFile()) != written || os.Rename(lock, r.IndexFile()) != nil {
+		_ = os.Remove(lock)
+	}
 }
 
 // Overlap returns the paths in which two lists meet: the same in both, or a file in

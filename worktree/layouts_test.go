@@ -120,7 +120,7 @@ func TestEveryOrdinaryRepository(t *testing.T) {
 			wt.Sh(t, own.Root, "rm src/b.txt; mkdir -p docs; echo more >docs/guide.md; echo more >docs/more.md")
 			files = wt.Must(snapshot.ReadFiles(ctx, r))
 			tree := merge(worktree.ThreeWay{Base: base.Tree, Ours: files.Tree, Theirs: wt.Must(baseline.Snapshot(ctx)).Tree})
-			wt.Same(t, "applying", files.Apply(ctx, tree), nil)
+			wt.Same(t, "applying", files.Land(ctx, tree), nil)
 			wt.Same(t, "the files", wt.Sh(t, r.Root, "tail -1 src/a.txt; cat src/carried docs/*; ls src"),
 				"31 carried more more a.txt carried")
 

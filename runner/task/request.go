@@ -120,10 +120,10 @@ type MergeRequest struct {
 	Message              string   `json:"message,omitempty" max:"32000" help:"Commit message."`
 	Revision             string   `json:"revision,omitempty" max:"64" help:"From diff_task: refuse if the work has changed since."`
 	AllowScopeViolations bool     `json:"allow_scope_violations,omitempty" help:"Land files outside edit_scope too."`
-	AllowUnfinished      bool     `json:"allow_unfinished,omitempty" help:"Land a task that did not succeed."`
+	AllowUnfinished      bool     `json:"allow_unfinished,omitempty" help:"Land a task that did not succeed, or undo an inexactly audited turn."`
 	KeepWorktree         bool     `json:"keep_worktree,omitempty" help:"Do not free the worktree."`
 	DryRun               bool     `json:"dry_run,omitempty" help:"Change nothing. Hooks and any check still run."`
-	Undo                 bool     `json:"undo,omitempty" help:"Take the task's last landing back."`
+	Undo                 bool     `json:"undo,omitempty" help:"Take back the task's last landing, or its last turn in place."`
 	WaitMS               *int     `json:"wait_ms,omitempty" max:"86400000" help:"Stop waiting after this long."`
 }
 

@@ -1,10 +1,10 @@
 // Package landing changes the user's branch and files so that a kill leaves them wholly before or
 // wholly after, and finds a landing's work again later.
 //
-// Land saves an intent, writes the files, moves the branch last, and then turns the intent into the
-// task's landing. If the process is killed, the intent stays on disk. The next command that reads
-// one of the repository's tasks or checkouts finds it, and ends the dead merge's git processes. If
-// the branch had moved, the landing is recorded; if not, the files are rolled back.
+// Land saves an intent, writes the new files to a stage, renames them into place, moves the branch
+// last, and then turns the intent into the task's landing. If the process is killed, the intent stays
+// on disk. The next command that reads one of the repository's tasks or checkouts finds it, ends the
+// dead merge's git processes, and finishes the landing or takes it back (settle.go).
 //
 // It may import store, state, proc, text and the worktree packages.
 package landing
@@ -19,9 +19,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
-	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
-	"github.com/coppice/coppice/worktree/snapshot"
 )
 
 // A Writer is the one Coppice process that may change a repository's branches and checkouts, until
@@ -55,7 +53,7 @@ func (w *Writer) recoverKilled(ctx context.Context, repo worktree.Repo) error {
 	if err := (proc.Family{Mark: intent.Mark}).End(); err != nil {
 		return err
 	}
-	_, err = w.completeOrRollBack(ctx, *intent)
+	_, err = w.settle(ctx, *intent, true)
 	return err
 }
 
@@ -96,67 +94,53 @@ func (w *Writer) Land(ctx context.Context, t *state.Task, l state.Landing, write
 	if err := t.CanLand(l); err != nil {
 		return err
 	}
-	intent := store.Intent{Task: t.ID, Index: len(t.Worktree.Landings), Mark: w.mark, Landing: l}
+	intent := store.Intent{Task: t.ID, Mark: w.mark, Landing: l}
+	if t.Worktree != nil {
+		intent.Index = len(t.Worktree.Landings)
+	}
+	if l.Checkout.Root != "" {
+		intent.Stage = l.Checkout.StageName()
+	}
+	// A kill can leave the stage of a landing that is settled, and that must not pass for this one's.
+	if err := removeStage(intent); err != nil {
+		return err
+	}
 	if err := w.store.SaveIntent(intent); err != nil {
 		return err
 	}
 	err := write(ctx)
 	switch {
-	case errors.Is(err, worktree.ErrMoved), errors.Is(err, worktree.ErrEdited), errors.Is(err, worktree.ErrLocked):
-		// Nothing was written, and what is on disk now is somebody else's.
-		return errors.Join(err, w.store.AbandonIntent(intent))
+	case errors.Is(err, worktree.ErrMoved): // nothing was written, wherever the branch is now
+		return errors.Join(err, w.abandon(intent))
 	case err == nil:
 		if err = w.complete(intent); err == nil {
 			return nil
 		}
 	}
-	if landed, recoverErr := w.completeOrRollBack(ctx, intent); !landed {
-		return errors.Join(err, recoverErr)
+	landed, settleErr := w.settle(ctx, intent, false)
+	switch {
+	case landed:
+		return nil
+	case settleErr != nil:
+		return fmt.Errorf("%s; %w", err.Error(), settleErr) // not to be taken for a failure that changed nothing
 	}
+	return err
+}
+
+func removeStage(intent store.Intent) error {
+	if intent.Stage == "" {
+		return nil
+	}
+	return intent.Landing.Checkout.Stage(intent.Stage).Remove()
+}
+
+// abandon forgets a landing that changed nothing, or was taken back.
+func (w *Writer) abandon(intent store.Intent) error {
+	if err := w.store.AbandonIntent(intent); err != nil {
+		return err
+	}
+	_ = removeStage(intent) // the next landing tries again
 	return nil
-}
-
-// completeOrRollBack settles a landing whose end is unknown. One that moved its branch has
-// happened, since the branch moves last. Any other is rolled back.
-func (w *Writer) completeOrRollBack(ctx context.Context, intent store.Intent) (landed bool, err error) {
-	l := intent.Landing
-	l.Checkout.StateDir = w.store.Config.Home
-	if landed, err = branchMoved(ctx, l); err != nil {
-		return false, err
-	}
-	if landed {
-		return true, w.complete(intent)
-	}
-	unmoved, err := checkoutUnmoved(ctx, l)
-	if err != nil {
-		return false, err
-	}
-	if unmoved {
-		request := snapshot.RollBackRequest{From: l.From.Tree, To: l.To.Tree, Staged: l.Target != ""}
-		kept, err := snapshot.RollBack(ctx, l.Checkout, request)
-		if err != nil {
-			return false, fmt.Errorf("the merge of %s is half written in %s and cannot be rolled back to the tree %s; "+
-				"mend this, and the next command will: %w", intent.Task, l.Checkout.Root, l.From.Tree, err)
-		}
-		if len(kept) > 0 {
-			slog.Warn("files that were edited after an interrupted merge stay as they are", "paths", text.Some(kept))
-		}
-	}
-	return false, w.store.AbandonIntent(intent)
-}
-
-// checkoutUnmoved reports whether the checkout is still where the landing found it. If the user
-// has committed or switched since, the files are theirs now.
-func checkoutUnmoved(ctx context.Context, l state.Landing) (bool, error) {
-	if !l.Checkout.Exists() {
-		return false, nil
-	}
-	head, err := l.Checkout.Resolve(ctx, "HEAD")
-	if err != nil || l.Target == "" {
-		return head == l.Onto.Commit, err
-	}
-	branch, err := l.Checkout.Branch(ctx)
-	return branch == l.Target && head == l.From.Commit, err
 }
 
 // branchMoved reports whether the landing's branch went from l.From to l.To. The user may have
@@ -187,6 +171,12 @@ func branchMoved(ctx context.Context, l state.Landing) (bool, error) {
 // complete records the landing. It also tells the repository's running tasks, whose audits would
 // otherwise take it for an agent's doing.
 func (w *Writer) complete(intent store.Intent) error {
+	if intent.Stage != "" {
+		stage := intent.Landing.Checkout.Stage(intent.Stage)
+		if found, _ := stage.Load(); found {
+			stage.Tidy()
+		}
+	}
 	others, err := w.store.Unfinished(intent.Landing.Checkout.CommonDir)
 	for _, other := range others {
 		err = errors.Join(err, w.store.PostNotice(other, store.Notice{Task: intent.Task, Landing: &intent.Landing}))
@@ -194,5 +184,9 @@ func (w *Writer) complete(intent store.Intent) error {
 	if err != nil {
 		slog.Warn("cannot tell running tasks of a merge", "error", err)
 	}
-	return w.store.FulfilIntent(intent)
+	if err := w.store.FulfilIntent(intent); err != nil {
+		return err
+	}
+	_ = removeStage(intent) // the next landing tries again
+	return nil
 }

@@ -110,7 +110,7 @@ func (m *merge) writeFiles(ctx context.Context, writer *landing.Writer, files *s
 	if p.To, err = m.repo.InternalCommit(ctx, p.To.Tree, "The working files after "+id, p.From.Commit); err != nil {
 		return err
 	}
-	return m.write(ctx, writer, p.Landing, func(ctx context.Context) error { return files.Apply(ctx, p.To.Tree) })
+	return m.write(ctx, writer, p.Landing, func(ctx context.Context) error { return files.Land(ctx, p.To.Tree) })
 }
 
 // write pins what an undo will need, and then has the landing carried out and recorded.

@@ -20,7 +20,7 @@ func checkArguments(req *task.MergeRequest) error {
 	if strings.TrimSpace(req.TaskID+req.BatchID) == "" {
 		return task.Invalid("", "missing required argument: task_id, or else batch_id")
 	}
-	forUndo := []string{"task_id", "batch_id", "undo", "message", "dry_run", "wait_ms"}
+	forUndo := []string{"task_id", "batch_id", "undo", "message", "dry_run", "wait_ms", "allow_unfinished"}
 	for _, p := range param.Of(req) {
 		switch {
 		case p.Given() && req.BatchID != "" && slices.Contains(forOneTask, p.Name):

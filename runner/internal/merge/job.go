@@ -111,8 +111,14 @@ func (mr *Merger) isCurrent(ctx context.Context, j *job) bool {
 // inPlace reports whether a task has no later work or landing, and its branch still has the commit.
 func (mr *Merger) inPlace(ctx context.Context, l landedTask) bool {
 	now, err := mr.Store.Get(l.after.ID)
+	if err != nil {
+		return false
+	}
 	then := l.after.Worktree
-	if err != nil || now.Worktree.Work != then.Work || len(now.Worktree.Landings) != len(then.Landings) {
+	if then == nil {
+		return len(now.Turns) == len(l.after.Turns)
+	}
+	if now.Worktree.Work != then.Work || len(now.Worktree.Landings) != len(then.Landings) {
 		return false
 	}
 	if l.reply.Undone || l.reply.Commit == "" {

@@ -5,6 +5,8 @@
 //	check   the planned tree with the user's hooks and check     (check.go)
 //	apply   the plan, in a way that survives a kill              (apply.go, package landing)
 //
+// The undo of a turn that ran in place has no check, and is all in inplace.go.
+//
 // land, below, goes round the last three. A dry run stops before apply. A refusal at any step is a
 // task.Problem, and changes nothing of the user's.
 //
@@ -98,6 +100,9 @@ func refuse(reply *task.Merge, problem *task.Problem) {
 }
 
 func (m *merge) run(ctx context.Context) (err error) {
+	if m.worktree() == nil {
+		return m.runInPlace(ctx)
+	}
 	if err := m.space.CheckAtRest(); err != nil {
 		return err
 	}

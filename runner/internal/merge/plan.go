@@ -77,16 +77,24 @@ func (m *merge) plan(ctx context.Context, p *Plan, files *snapshot.Files) error 
 		return err
 	}
 	if files != nil {
-		if staged := worktree.Overlap(files.Staged, p.Paths); p.Undo && len(staged) > 0 {
-			p.warn("your index is left as it is, and may still have the work staged: %s", text.Some(staged))
-		}
-		if obstacles := p.Checkout.Obstacles(effects); len(obstacles) > 0 {
-			return task.Refuse(task.RefusedDirtyOverlap, "files that git does not track are in the way in %s: %s; "+
-				"move them first", p.Checkout.Root, text.Some(obstacles)).At(obstacles)
+		if err := checkFiles(p, files, effects); err != nil {
+			return err
 		}
 	}
 	if p.Undo {
 		return m.planUndo(ctx, p)
+	}
+	return nil
+}
+
+// checkFiles refuses to write over what git does not track.
+func checkFiles(p *Plan, files *snapshot.Files, effects []worktree.Change) error {
+	if staged := worktree.Overlap(files.Staged, p.Paths); p.Undo && len(staged) > 0 {
+		p.warn("your index is left as it is, and may still have the work staged: %s", text.Some(staged))
+	}
+	if obstacles := p.Checkout.Obstacles(effects); len(obstacles) > 0 {
+		return task.Refuse(task.RefusedDirtyOverlap, "files that git does not track are in the way in %s: %s; "+
+			"move them first", p.Checkout.Root, text.Some(obstacles)).At(obstacles)
 	}
 	return nil
 }

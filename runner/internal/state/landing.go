@@ -16,6 +16,8 @@ type Landing struct {
 	Checkout worktree.Repo `json:"checkout"`
 	// Undo says that it took back the last active landing.
 	Undo bool `json:"undo,omitempty"`
+	// Turn is the number of the turn that it took back instead, in a task that runs in place.
+	Turn int `json:"turn,omitempty"`
 	// Found says that nothing was written: gc found the work on the target.
 	Found bool `json:"found,omitempty"`
 	// From and To are the target before and after. Onto is what the work was merged
@@ -23,7 +25,7 @@ type Landing struct {
 	Onto worktree.Point `json:"onto"`
 	From worktree.Point `json:"from"`
 	To   worktree.Point `json:"to"`
-	// BaseBefore and BaseAfter are the task's pending base on either side.
+	// BaseBefore and BaseAfter are the task's pending base on either side, or the ends of Turn in reverse.
 	BaseBefore worktree.Point `json:"pending_was"`
 	BaseAfter  worktree.Point `json:"pending"`
 }
@@ -34,6 +36,7 @@ func (t *Task) CanLand(l Landing) error {
 		return err
 	}
 	switch w := t.Worktree; {
+	case w == nil && l.Turn > 0 && l.Turn == t.TurnToUndo():
 	case w == nil:
 		return fmt.Errorf("%w: %s cannot land, since it runs in place", ErrIllegal, t.ID)
 	case l.BaseBefore != w.PendingBase:
@@ -49,7 +52,11 @@ func (t *Task) Land(l Landing) error {
 	if err := t.CanLand(l); err != nil {
 		return err
 	}
-	t.Worktree.AddLanding(l)
+	if t.Worktree == nil {
+		t.AddTurnUndo(l)
+	} else {
+		t.Worktree.AddLanding(l)
+	}
 	return nil
 }
 

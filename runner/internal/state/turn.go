@@ -69,6 +69,10 @@ type Turn struct {
 	After    worktree.Point `json:"after,omitzero"`
 	Warnings []string       `json:"warnings,omitempty"`
 	Result   *task.Result   `json:"result,omitempty"`
+	// Undone says that a turn in place was taken back. From that turn on, Before and After are then
+	// the same, and AsRun has what they were.
+	Undone bool  `json:"undone,omitempty"`
+	AsRun  *Span `json:"as_run,omitempty"`
 	// RecipeOutput is the part of the result that is known from the start. It moves there at the end.
 	RecipeOutput task.RecipeOutput `json:"yield,omitzero"`
 	// DiffLines is the size of the work, for one of several attempts.

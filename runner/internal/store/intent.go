@@ -19,7 +19,9 @@ type Intent struct {
 	// Index is the landing's place among the task's.
 	Index int `json:"index"`
 	// Mark finds the git processes of a merge that was killed.
-	Mark    string        `json:"mark"`
+	Mark string `json:"mark"`
+	// Stage names the checkout's worktree.Stage. Without one, the files were written straight to the checkout.
+	Stage   string        `json:"stage,omitempty"`
 	Landing state.Landing `json:"landing"`
 }
 
@@ -73,11 +75,12 @@ func (s *Store) LandingCount(repo worktree.Repo) int64 { return length(s.landing
 
 // addFulfilledLanding adds a landing that was fulfilled after the record was last written.
 func (s *Store) addFulfilledLanding(t *state.Task) error {
-	if t.Worktree == nil {
-		return nil
-	}
 	intent, err := readIntent(s.fulfilledFile(t.ID))
-	if intent != nil && intent.Index == len(t.Worktree.Landings) {
+	switch {
+	case intent == nil:
+	case t.Worktree == nil:
+		t.AddTurnUndo(intent.Landing)
+	case intent.Index == len(t.Worktree.Landings):
 		t.Worktree.AddLanding(intent.Landing)
 	}
 	return err

@@ -30,10 +30,11 @@ func (a *app) undoCommand() *cobra.Command {
 		Use:   "undo TASK",
 		Short: "Take a task's last landing back",
 		Long: "Take a task's last landing back, and make its work pending again. The branch moves\n" +
-			"back if nothing came after and it was not pushed or tagged; otherwise it gets a revert.",
+			"back if nothing came after and it was not pushed or tagged; otherwise it gets a revert.\n" +
+			"For a task that ran in place, take back its last turn that changed files, and keep later edits.",
 		Example: "  coppice undo fix-auth",
 	}, "undo", "strategy", "target", "branch", "paths", "verify", "revision",
-		"allow_scope_violations", "allow_unfinished", "keep_worktree")
+		"allow_scope_violations", "keep_worktree")
 }
 
 func (a *app) merging(req *task.MergeRequest, cmd *cobra.Command, without ...string) *cobra.Command {
@@ -81,6 +82,8 @@ func printMerge(m *task.Merge) {
 		remark("refused ("+string(m.Refused)+")", m.Error)
 	case m.DryRun:
 		say("%s would change %s: %s", m.TaskID, m.Target, files)
+	case m.Undone && m.Review == task.NoReview:
+		say("a turn of %s is taken back from %s: %s", m.TaskID, m.Target, files)
 	case m.Undone && m.PathsCount == 0:
 		say("%s is pending again, but nothing was taken back from %s", m.TaskID, m.Target)
 	case m.Undone && m.Commit != "":

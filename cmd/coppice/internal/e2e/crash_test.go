@@ -92,7 +92,7 @@ func (w *world) killAtEachStep(command string, beforeKill, afterKill func()) {
 	same(w.t, "in the end", w.sh(wholeState), after)
 }
 
-func TestAKilledMergeWithHalfItsFilesWrittenIsRolledBack(t *testing.T) {
+func TestAMergeKilledInAFilterHasWrittenNothing(t *testing.T) {
 	t.Parallel()
 	for _, strategy := range []string{"squash", "apply"} {
 		t.Run(strategy, func(t *testing.T) {
@@ -104,7 +104,7 @@ func TestAKilledMergeWithHalfItsFilesWrittenIsRolledBack(t *testing.T) {
 			must(t, merge.Start())
 			w.read("../writing")
 			_, _ = merge.Process.Kill(), merge.Wait()
-			w.sh("git config --unset filter.slow.smudge; test -e deep/new; echo 'the user goes on' >deep/new")
+			w.sh("git config --unset filter.slow.smudge; mkdir deep; echo 'the user goes on' >deep/new")
 
 			// A new task must not start from half a merge.
 			same(t, "what a new task sees", w.serve().work("tail -1 src/a.txt; cat src/b.txt").Response, "30\nb")
@@ -120,12 +120,6 @@ func TestAKilledMergeWithHalfItsFilesWrittenIsRolledBack(t *testing.T) {
 func (w *world) killedAfterWriting() *world {
 	w.hook("../killer/git", killerGit)
 	return w.with("PATH="+w.dir+"/killer:"+bin, "REAL_GIT="+bin+"/git", "KILL_AT=2")
-}
-
-func TestAKilledApplyThatTheUserCommittedStays(t *testing.T) {
-	w := newWorld(t)
-	w.killedAfterWriting().coppice("merge", w.serve().work(tasksEdits).TaskID, "--strategy", "apply")
-	same(t, "the checkout", w.sh("git add -A; git commit -qm mine; coppice list >/dev/null; cat zzz; git status --short"), "z")
 }
 
 func TestAKilledSyncIsFinishedAndIsNotTheAgentsWork(t *testing.T) {

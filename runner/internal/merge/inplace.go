@@ -1,0 +1,205 @@
+package merge
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/coppice/coppice/runner/internal/landing"
+	"github.com/coppice/coppice/runner/internal/state"
+	"github.com/coppice/coppice/runner/internal/workspace"
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
+	"github.com/coppice/coppice/worktree"
+)
+
+// runInPlace takes back the last turn that changed files in the user's own checkout. Nothing else can be
+// done with such a task, whose work is there already.
+func (m *merge) runInPlace(ctx context.Context) error {
+	t := m.task()
+	switch {
+	case !m.req.Undo:
+		problem := task.AsProblem(m.space.CheckAtRest())
+		if t.Repo != nil {
+			problem = problem.Do(task.ActionUndo, t.ID, "to take its last turn back")
+		}
+		return problem
+	case !t.Finished():
+		return workspace.StillRunning(t, "")
+	case t.Repo == nil:
+		return task.Refuse(task.RefusedInPlace, "%s ran outside git, so no copy of the earlier files was kept", t.Label())
+	case !t.Repo.Exists():
+		return task.Refuse(task.RefusedNoTarget, "%s is no longer a git checkout", t.Repo.Root)
+	case m.req.Message != "":
+		return task.Invalid("message", "the undo of a turn in place makes no commit; leave it out")
+	}
+	m.repo, m.reply.Strategy, m.reply.Target = *t.Repo, task.StrategyApply, t.Repo.Root
+	number := t.TurnToUndo()
+	lost, err := m.changedOutsideSnapshots(ctx, number)
+	if err != nil {
+		return err
+	}
+	if number == 0 {
+		m.warnOfLost(lost)
+		return task.Refuse(task.RefusedEmpty, "%s has no turn to take back", t.Label())
+	}
+	for range maxChecks {
+		p, err := m.undoTurn(ctx, number, lost)
+		if errors.Is(err, worktree.ErrEdited) {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		m.reply.Warnings = append(m.reply.Warnings, p.Warnings...)
+		m.reply.Paths, m.reply.PathsCount, m.reply.Undone = task.Paths(p.Paths), len(p.Paths), !m.req.DryRun
+		return nil
+	}
+	return task.Refuse(task.RefusedBusy, "the files changed %d times during the undo; try again when they are at rest",
+		maxChecks)
+}
+
+// undoTurn merges the reverse of a turn into the working files. lost is what no snapshot of it holds.
+func (m *merge) undoTurn(ctx context.Context, number int, lost []string) (p Plan, err error) {
+	turn := m.task().Turns[number-1]
+	writer, err := landing.Begin(ctx, m.store, m.repo)
+	if err != nil {
+		return p, err
+	}
+	defer writer.Close()
+	checkout := writer.Marked(m.repo)
+	files, err := m.readCheckout(ctx, checkout, Commit) // WriteFiles would look for a worktree's earlier applies
+	if err != nil {
+		return p, err
+	}
+	defer files.Close()
+	after := turn.After
+	if turn.Unaudited() {
+		if after, err = m.repo.InternalCommit(ctx, files.Tree, "The working files", turn.Before.Commit); err != nil {
+			return p, err
+		}
+	}
+	left, err := m.selectReverse(ctx, turn.Before.Tree, after.Tree)
+	if err != nil {
+		return p, err
+	}
+	if err := files.Include(ctx, pathsOf(m.changes)); err != nil {
+		return p, err
+	}
+	p = Plan{Method: WriteFiles, Place: m.repo.Root, Landing: state.Landing{
+		Strategy: task.StrategyApply, Checkout: m.repo, Undo: true, Turn: number, BaseBefore: after, BaseAfter: turn.Before,
+		From: worktree.Point{Tree: files.Tree}, Onto: worktree.Point{Commit: files.Head, Tree: files.Tree},
+	}}
+	effects, err := m.mergeTrees(ctx, &p)
+	if err != nil {
+		return p, err
+	}
+	p.Paths = pathsOf(effects)
+	if err := checkFiles(&p, files, effects); err != nil {
+		return p, err
+	}
+	if err := m.checkTurnIsKnown(&p, turn); err != nil {
+		return p, err
+	}
+	if lost = slices.Concat(lost, left); len(lost) > 0 {
+		p.warn(cannotGiveBack, text.Some(lost))
+	}
+	if len(effects) == 0 {
+		p.warn("%s no longer had the changes of turn %d, so nothing was written", p.Place, number)
+	}
+	if head, _ := m.repo.Resolve(ctx, string(turn.Before.Commit)+"^"); head != files.Head {
+		p.warn("HEAD has moved since the turn began, and commits and branches are left as they are; " +
+			"whatever the agent committed is still in the history, and its undo is uncommitted")
+	}
+	if m.req.DryRun {
+		return p, nil
+	}
+	return p, m.writeFiles(ctx, writer, files, p)
+}
+
+// selectReverse selects the change that leads back from a turn. It leaves out, and returns, submodules and
+// the files that only look new: those that git ignored before the turn may have been there all along.
+func (m *merge) selectReverse(ctx context.Context, before, after worktree.TreeID) (left []string, err error) {
+	reverse, err := m.repo.Changes(ctx, after, before)
+	if err != nil {
+		return nil, err
+	}
+	var added []string
+	for _, c := range reverse {
+		if c.Submodule() || c.WasSubmodule() {
+			left = append(left, c.Path)
+		} else if c.Status == 'D' {
+			added = append(added, c.Path)
+		}
+	}
+	hidden, err := m.repo.IgnoredIn(ctx, before, added)
+	if err != nil {
+		return nil, err
+	}
+	left = append(left, hidden...)
+	m.base, m.work = after, before
+	m.changes = slices.DeleteFunc(reverse, func(c worktree.Change) bool { return slices.Contains(left, c.Path) })
+	if len(left) > 0 {
+		m.work, err = m.repo.EditTree(ctx, after, m.changes)
+	}
+	return left, err
+}
+
+// checkTurnIsKnown refuses where the turn's changes cannot be told from those of the user or another task.
+func (m *merge) checkTurnIsKnown(p *Plan, turn *state.Turn) error {
+	var why string
+	switch {
+	case m.req.AllowUnfinished, len(p.Paths) == 0:
+		return nil
+	case turn.Unaudited(), turn.Result.FinishedReason == task.Lost:
+		why = "was not audited as it ended"
+	case strings.Contains(turn.Result.AuditNote, "was shared with"):
+		why = "shared the checkout with another task or merge"
+	default:
+		return nil
+	}
+	return task.Refuse(task.RefusedUnfinished, "turn %d %s, so an undo may also take back others' edits to %s",
+		p.Turn, why, text.Some(p.Paths)).At(p.Paths).Give("allow_unfinished", "true", "to take all of that back")
+}
+
+const cannotGiveBack = "no earlier copy was kept of ignored or large files, or of those in another repository, " +
+	"so the task's changes to these stay: %s"
+
+func (m *merge) warnOfLost(lost []string) {
+	if len(lost) > 0 {
+		m.warn(cannotGiveBack, text.Some(lost))
+	}
+}
+
+// changedOutsideSnapshots lists what the turns from this one on changed, and their snapshots do not hold.
+func (m *merge) changedOutsideSnapshots(ctx context.Context, first int) (lost []string, err error) {
+	// A turn's files_touched has the changes of earlier turns too.
+	inSnapshots := map[string]bool{}
+	for i, turn := range m.task().Turns {
+		before, after := turn.Ends()
+		if after.Tree == "" || turn.Result.Audit == nil {
+			continue
+		}
+		changed, err := m.repo.ChangedPaths(ctx, before.Tree, after.Tree)
+		if err != nil {
+			return nil, err
+		}
+		for _, path := range changed {
+			inSnapshots[path] = true
+		}
+		if i+1 < first || turn.Undone || !turn.MayHaveEdited() {
+			continue
+		}
+		for _, path := range turn.Result.IgnoredTouched {
+			lost = append(lost, string(path))
+		}
+		for _, path := range turn.Result.FilesTouched {
+			if !inSnapshots[string(path)] {
+				lost = append(lost, string(path))
+			}
+		}
+	}
+	slices.Sort(lost)
+	return slices.Compact(lost), nil
+}
