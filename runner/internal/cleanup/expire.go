@@ -24,7 +24,7 @@ func (c Cleaner) expiry(t *state.Task) time.Time {
 	switch keep := c.Store.Config.Retention; {
 	case err != nil || keep <= 0 || !t.MayExpire():
 		return time.Time{}
-	case t.Review() == task.Discarded:
+	case t.Review() == task.Discarded, t.GivenUp() && t.Worktree.HoldsCommitsOutsideDiff():
 		return saved.Add(max(keep, keepDiscarded))
 	default:
 		return saved.Add(keep)

@@ -34,8 +34,9 @@ func (w *Worktree) HasWorkOutsideDiff() bool {
 	return len(w.DirtyRepos) > 0 || len(w.OrphanedCommits) > 0 || w.Uncaptured
 }
 
-// MayExpire reports whether the task holds nothing that still waits for a decision. A merged task does if
-// it has ignored files that a later turn may have made. An edit to an included file always waits.
+// MayExpire reports whether the task holds nothing that still waits for a decision. Until it is discarded, a merged
+// task waits if it has commits that are in no diff, or ignored files that a later turn may have made. An edit to an
+// included file waits even then.
 func (t *Task) MayExpire() bool {
 	switch w := t.Worktree; {
 	case !t.Finished() || t.Review() == task.Pending:
@@ -47,7 +48,7 @@ func (t *Task) MayExpire() bool {
 	case t.GivenUp():
 		return true
 	default:
-		return !w.IgnoredOutput || !w.EditedSinceLanding
+		return !w.HoldsCommitsOutsideDiff() && (!w.IgnoredOutput || !w.EditedSinceLanding)
 	}
 }
 

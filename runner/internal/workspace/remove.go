@@ -110,10 +110,21 @@ func (w Workspace) pinRemains(ctx context.Context) (found snapshot.Snapshot, err
 	if err := w.returnKeptFiles(); err != nil {
 		return found, err
 	}
-	if found, err = w.checkpoint(ctx); err != nil || found.Tree == w.worktree().Work.Tree {
+	if found, err = w.checkpoint(ctx); err != nil {
 		return found, err
 	}
-	ref, err := w.pinAside(ctx, found.Tree)
-	w.Warn("the worktree was damaged from outside; what it held is at " + ref)
+	refs := w.worktree().Capture
+	if err := w.readOwnRefs(ctx, &refs, found.Head != ""); err != nil {
+		return found, err
+	}
+	err = w.pinAndUpdate(ctx, func(t *state.Task) error {
+		t.Worktree.SetOwn(refs.Own, refs.Aside)
+		return nil
+	})
+	if err != nil || found.Tree == w.worktree().Work.Tree {
+		return found, err
+	}
+	place, err := w.pinAside(ctx, found.Tree)
+	w.Warn("the worktree was damaged from outside; what it held is on " + place)
 	return found, err
 }

@@ -104,9 +104,10 @@ func TestAnExploreTaskThatWrites(t *testing.T) {
 	ended(t, unexplained, task.Success, task.Completed)
 	contains(t, "audit_note", unexplained.AuditNote, "no step of the transcript explains")
 
-	again := args{"continue_task": c.work("@write edit 1\n@write out.log 1").TaskID}
+	again := args{"continue_task": c.work("@write edit 1\n@write out.log 1\n@secretly mkdir -p build/deep").TaskID}
 	ended(t, explore("What did you do?", again), task.Success, task.Completed)
 	ended(t, explore("@secretly echo 2 >out.log", again), task.Error, task.ReadOnlyViolated)
+	ended(t, explore("@secretly touch build/deep/new", again), task.Error, task.ReadOnlyViolated)
 	same(t, "nothing was reverted", w.has("b") && w.has("c"), true)
 }
 

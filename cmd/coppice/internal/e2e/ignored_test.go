@@ -52,8 +52,6 @@ func TestDeepChangesToIncludedAndSetUpFoldersComeBack(t *testing.T) {
 	r = c.work(`echo deep >build/a/b/new; touch -r out/a/b/edited ~/then; echo x >out/a/b/edited; touch -r ~/then out/a/b/edited
 		mv docs out/a/docs; rm out/clone/old`, args{"continue_task": r.TaskID})
 	same(t, "ignored_touched", r.IgnoredTouched, paths("build/", "out/"))
-	question := call[task.Result](c, "explore_task", args{"prompt": "@secretly echo deep >build/a/b/new", "continue_task": r.TaskID, "confine": false})
-	ended(t, question, task.Error, task.ReadOnlyViolated)
 	w.sh("coppice gc")
 	for _, version := range []string{"2", "3"} {
 		w.sh("echo " + version + " | tee ~/version >build/a/b/same")
@@ -168,4 +166,13 @@ func TestKeptFilesCrossFileSystems(t *testing.T) {
 		rm "$folder/big.log" && coppice discard job >/dev/null && test ! -e "$folder" && coppice restore job >/dev/null
 		cat "$folder/build/a/out"`)
 	same(t, "the output, with "+out.stderr, out.stdout, "1\n1\n")
+}
+
+func TestADamagedWorktreeKeepsItsBranchesAndIgnoredFiles(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	r := c.work("touch new")
+	w.in(r.Worktree.Path).sh("git branch idea $(git commit-tree -m idea -p HEAD HEAD:); echo notes >run.log; rm .git")
+	c.discard(r.TaskID)
+	same(t, "after a restore", w.in(c.discard(r.TaskID, restore).Path).sh("git log -1 --format=%s idea; cat run.log"), "idea\nnotes")
 }
