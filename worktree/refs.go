@@ -114,6 +114,13 @@ func (r Repo) Refs(ctx context.Context, folder string) (map[string]CommitID, err
 	return refs, err
 }
 
+// IsWhole reports whether a ref of the user's repository is at a commit that is on no branch, and has its objects.
+func (r Repo) IsWhole(ctx context.Context, ref string, commit CommitID) bool {
+	listed, err := r.Shared().Direct().Line(ctx,
+		append([]string{"rev-list", "--objects", "--missing=allow-promisor", ref, "--not"}, usersRefs...)...)
+	return err == nil && strings.HasPrefix(listed, string(commit))
+}
+
 // SetRefs points refs of the user's repository at commits that it has, and deletes those that are "". It writes
 // all of them or none.
 func (r Repo) SetRefs(ctx context.Context, refs map[string]CommitID) error {

@@ -16,11 +16,10 @@ func (w Workspace) WorkRef() string { return w.refFolder() + "/work" }
 
 func (w Workspace) refFolder() string { return "refs/coppice/" + w.Task().ID }
 
-// RestoreWorkRef makes sure that WorkRef has the work, even if somebody has deleted it.
+// RestoreWorkRef makes sure that WorkRef has the work, even if somebody has deleted it or its objects.
 func (w Workspace) RestoreWorkRef(ctx context.Context) error {
-	refs, err := w.repo.Refs(ctx, w.WorkRef())
-	if ref := w.worktree().Ref; err != nil || ref.Of == w.worktree().Work.Tree && ref.Commit == refs[w.WorkRef()] {
-		return err
+	if ref := w.worktree().Ref; ref.Of == w.worktree().Work.Tree && w.repo.IsWhole(ctx, w.WorkRef(), ref.Commit) {
+		return nil
 	}
 	return w.writeWorkRef(ctx)
 }
