@@ -12,9 +12,6 @@ import (
 // Register makes an empty worktree at path, where nothing may be, with a private git folder and a detached HEAD at
 // a commit that has been exported.
 func (r Repo) Register(ctx context.Context, path string, commit CommitID) error {
-	if err := RemoveAll(r.Linked(path).privateRoot()); err != nil {
-		return err
-	}
 	if err := r.addEntry(ctx, path, commit); err != nil {
 		return err
 	}
@@ -78,7 +75,7 @@ func (r Repo) Relink() error {
 	if !r.HasPrivateDir() {
 		return nil
 	}
-	return writeLink(filepath.Join(r.GitDir, "commondir"), r.privateDir())
+	return writeLink(filepath.Join(r.GitDir, "commondir"), privatePath)
 }
 
 // SetHead moves a worktree's HEAD and index to commit and leaves its files alone.
@@ -94,10 +91,7 @@ func (r Repo) Unregister(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
-	if err := os.RemoveAll(r.Linked(r.Root).GitDir); err != nil {
-		return err
-	}
-	return RemoveAll(r.privateRoot())
+	return RemoveAll(r.Linked(r.Root).GitDir)
 }
 
 // An AttachRequest names the branch to put a worktree on.
@@ -120,7 +114,7 @@ func (r Repo) Attach(ctx context.Context, req AttachRequest) error {
 // WritablePaths returns what must be writable to use git in a worktree. The user's hooks, config and refs are not
 // among them.
 func (r Repo) WritablePaths() []string {
-	return []string{r.Root, r.GitDir, r.privateDir(), filepath.Join(r.CommonDir, "objects"), r.lfsDir("")}
+	return []string{r.Root, r.GitDir, filepath.Join(r.CommonDir, "objects"), r.lfsDir("")}
 }
 
 // Detach points HEAD at commit, off any branch, and changes nothing else.

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/moby/sys/atomicwriter"
 	"golang.org/x/sync/errgroup"
@@ -15,30 +14,24 @@ import (
 	"github.com/coppice/coppice/worktree/internal/disk"
 )
 
-// A worktree of Coppice's has a private git folder in the state folder, which its entry in the user's repository
-// names as its common one. So git in the worktree has refs, a stash, config and hooks of its own, and shares only
-// the objects.
+// A worktree of Coppice's has a private git folder, which its entry in the user's repository names as its common
+// one. So git in the worktree has refs, a stash, config and hooks of its own, and shares only the objects.
+//
+// The folder lies inside the entry. If it could be moved or deleted apart from that, the user's git gc would fail.
 
-// privateRoot holds the private git folder, and the note of what that was given.
-func (r Repo) privateRoot() string { return filepath.Join(r.StateDir, "git", filepath.Base(r.Root)) }
+// privatePath leads from the entry to the folder. It ends in .git, so that git takes its parent for the main checkout.
+const privatePath = "./private/main/.git"
 
-// privateDir is called .git, so that git takes its parent for the main checkout.
-func (r Repo) privateDir() string { return filepath.Join(r.privateRoot(), "main", ".git") }
+func (r Repo) privateDir() string { return filepath.Join(r.GitDir, privatePath) }
 
-func (r Repo) givenFile() string { return filepath.Join(r.privateRoot(), "given") }
+// givenFile notes what the private git folder was last given.
+func (r Repo) givenFile() string { return filepath.Join(r.GitDir, "private", "given") }
 
-// commonLink returns the folder that a worktree's entry names as its common one, if that is a private one. git
-// itself writes a relative path there.
-func (r Repo) commonLink() string {
-	text, _ := os.ReadFile(filepath.Join(r.GitDir, "commondir"))
-	if dir := strings.TrimSuffix(string(text), "\n"); filepath.IsAbs(dir) && dir != r.CommonDir {
-		return dir
-	}
-	return ""
+// Isolated reports whether the checkout is a worktree that uses a private git folder.
+func (r Repo) Isolated() bool {
+	link, _ := os.ReadFile(filepath.Join(r.GitDir, "commondir"))
+	return string(link) == privatePath+"\n"
 }
-
-// Isolated reports whether the checkout is a worktree with a private git folder.
-func (r Repo) Isolated() bool { return r.commonLink() != "" }
 
 // Shared returns the user's repository with no checkout, whose refs are never a task's.
 func (r Repo) Shared() Repo {
@@ -90,12 +83,9 @@ func (r Repo) Follow(ctx context.Context, req FollowRequest) error {
 
 	given, err := r.given()
 	if err != nil {
-		err = r.createPrivateDir()
-	} else {
-		err = writeLink(filepath.Join(r.GitDir, "commondir"), r.privateDir())
-	}
-	if err != nil {
-		return err
+		if err := r.createPrivateDir(); err != nil {
+			return err
+		}
 	}
 	if err := r.followConfig(ctx, given.Config, users.Config); err != nil {
 		return err
@@ -118,7 +108,12 @@ func (r Repo) Follow(ctx context.Context, req FollowRequest) error {
 
 // given returns what the last Follow gave the private git folder. It fails if that folder is not whole.
 func (r Repo) given() (c contents, err error) {
-	if _, err := os.Stat(filepath.Join(r.privateDir(), "HEAD")); err != nil {
+	entry, err := os.OpenRoot(r.GitDir) // no link that the task has made may lead to another git folder
+	if err != nil {
+		return c, err
+	}
+	defer entry.Close()
+	if _, err := entry.Stat(filepath.Join(privatePath, "HEAD")); err != nil {
 		return c, err
 	}
 	note, err := os.ReadFile(r.givenFile())
@@ -139,7 +134,7 @@ func (r Repo) HasPrivateDir() bool {
 
 func (r Repo) createPrivateDir() error {
 	dir := r.privateDir()
-	if err := RemoveAll(r.privateRoot()); err != nil {
+	if err := RemoveAll(filepath.Join(r.GitDir, "private")); err != nil {
 		return err
 	}
 	folders := []string{"worktrees", "hooks", "info", "logs", "refs/heads", "refs/tags"}
@@ -154,7 +149,7 @@ func (r Repo) createPrivateDir() error {
 	if err := os.WriteFile(filepath.Join(dir, "HEAD"), []byte("ref: refs/heads/.invalid\n"), 0o600); err != nil {
 		return err
 	}
-	return os.Symlink(filepath.Join(r.CommonDir, "objects"), filepath.Join(dir, "objects"))
+	return os.Symlink("../../../../../objects", filepath.Join(dir, "objects"))
 }
 
 func (r Repo) hasReftable() bool { return disk.Exists(filepath.Join(r.CommonDir, "reftable")) }
@@ -162,10 +157,10 @@ func (r Repo) hasReftable() bool { return disk.Exists(filepath.Join(r.CommonDir,
 // linkPrivateDir makes the worktree use its private git folder.
 func (r Repo) linkPrivateDir(from Repo, users contents) error {
 	dir := r.privateDir()
-	links := map[string]string{filepath.Join(dir, "worktrees", filepath.Base(r.GitDir)): r.GitDir}
+	links := map[string]string{filepath.Join(dir, "worktrees", filepath.Base(r.GitDir)): "../../../.."}
 	for _, filter := range filterNames(users.Config) {
 		if disk.Exists(filepath.Join(dir, filter)) { // git-crypt looks for its key in the worktree's entry
-			links[filepath.Join(r.GitDir, filter)] = filepath.Join(dir, filter)
+			links[filepath.Join(r.GitDir, filter)] = filepath.Join(privatePath, filter)
 		}
 	}
 	// Hooks that ready a worktree copy files from the main checkout, which they find by its git folder.
@@ -183,7 +178,7 @@ func (r Repo) linkPrivateDir(from Repo, users contents) error {
 			_ = os.Symlink(target, link) // if a real folder is there, it is the task's
 		}
 	}
-	return writeLink(filepath.Join(r.GitDir, "commondir"), dir)
+	return writeLink(filepath.Join(r.GitDir, "commondir"), privatePath)
 }
 
 func (c contents) mayHaveCheckoutHook() bool {

@@ -7,7 +7,6 @@
 package worktree
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -105,7 +104,7 @@ func (r Repo) Git() git.Git {
 // elsewhere. Objects and refs can still be used when the checkout has gone.
 func (r Repo) Direct() git.Git {
 	gitDir := r.GitDir
-	if !disk.Exists(cmp.Or(r.commonLink(), gitDir)) {
+	if !disk.Exists(gitDir) {
 		gitDir = r.CommonDir
 	}
 	if r.Root == "" || !disk.Exists(r.Root) {

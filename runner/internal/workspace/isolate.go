@@ -13,29 +13,28 @@ import (
 // repository may be a fresh clone, the state folder may have moved, or the first release may have made the folder.
 func (w Workspace) mend(ctx context.Context) error {
 	checkout, own := w.Checkout(), w.worktree().Own
-	wasListed, wasIsolated := checkout.HasEntry(), checkout.HasPrivateDir()
-	if !wasListed {
+	if !checkout.HasEntry() {
 		head, err := w.export(ctx, w.worktree().Head)
 		if err != nil {
 			return err
+		}
+		if own.OnBranch != "" {
+			own = own.WithBranch(own.OnBranch, head)
 		}
 		if err := checkout.RestoreEntry(ctx, head); err != nil {
 			return err
 		}
 	}
-	if err := checkout.Relink(); err != nil {
+	if err := checkout.Relink(); err != nil || checkout.HasPrivateDir() {
 		return err
-	}
-	if wasIsolated && wasListed {
-		return nil
 	}
 	if err := w.follow(ctx); err != nil {
 		return err
 	}
-	if wasIsolated {
-		return w.repo.ExportAny(ctx, own.Tips())
+	if err := w.giveRefs(ctx, own); err != nil || own.OnBranch == "" {
+		return err
 	}
-	return w.giveRefs(ctx, own)
+	return checkout.Attach(ctx, worktree.AttachRequest{Branch: own.OnBranch})
 }
 
 // follow brings the worktree's copies of the user's refs, config and hooks up to date.

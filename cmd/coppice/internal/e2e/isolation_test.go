@@ -16,7 +16,7 @@ func TestATaskHasItsOwnStashRefsConfigAndHooks(t *testing.T) {
 		printf '[alias]\nhello = !echo included\n' >.git/more; git config include.path more`)
 	w.hook(".git/hooks/pre-commit", "echo hooked >>~/hooked")
 	c, before := w.serve(), w.fingerprint()+w.sh(usersGit)
-	r := c.work(`git branch --format='%(refname:short)' | grep -v HEAD; git describe --tags; git config user.name; git hello
+	r := c.work(`git branch --format='%(refname:short)' | grep -v '^('; git describe --tags; git config user.name; git hello
 		git worktree list | grep -c "$PWD "; git switch -q main 2>/dev/null || echo refused
 		touch new; git stash -q; git stash pop -q 2>/dev/null || echo unseen
 		git add new; git commit -qm new; git branch -qf topic; git tag -d v1 >/dev/null; git update-ref refs/heads/main HEAD
@@ -140,7 +140,7 @@ func TestTheWorkSurvivesWhateverHappensToTheRepository(t *testing.T) {
 		"pruned":                    prune,
 		"cloned afresh":             "cd ..; git clone -q --no-local --single-branch repo copy; rm -rf repo; mv copy repo",
 		"cloned without its base":   "cd ..; rm -rf repo; git clone -q --no-local upstream repo",
-		"its private git is gone":   "rm -r ../state/git; " + prune,
+		"its private git is gone":   "rm -r .git/worktrees/*/private/main/.git; " + prune,
 		"its base was never pushed": "git reset -q --hard HEAD~2; " + prune,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -179,6 +179,12 @@ func TestTheWorkSurvivesWhateverHappensToTheRepository(t *testing.T) {
 			same(t, "what landed", w.sh("cat committed loose src/a.txt; git fsck --no-dangling; git gc -q"), "committed\nsecond\nlanded")
 		})
 	}
+}
+
+func TestTheUsersGitWorksWithoutTheStateFolder(t *testing.T) {
+	w := newWorld(t)
+	w.sh("coppice run --worktree 'git switch -qc own; git commit -qm own --allow-empty'; mv ../state ../elsewhere")
+	same(t, "the worktrees", w.sh("git gc -q; git fsck --no-dangling; git switch -qc next; git worktree prune; git worktree list | wc -l"), "1")
 }
 
 func TestLookingWritesNothingInTheRepository(t *testing.T) {
