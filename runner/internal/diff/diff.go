@@ -138,7 +138,8 @@ func (d Differ) ends(
 		return "", to, task.Invalid("turn",
 			"there is no diff, since the turn has not begun or was not audited (it is %s)", turn.Status())
 	case number > 0 && turn.Status().Finished():
-		return turn.Before.Tree, snapshot.Snapshot{Tree: turn.After.Tree}, nil
+		before, after := turn.Ends() // the diff of a turn that was undone still shows what it did
+		return before.Tree, snapshot.Snapshot{Tree: after.Tree}, nil
 	}
 	if to, err = space.Peek(ctx); err != nil || number > 0 {
 		return turn.Before.Tree, to, err

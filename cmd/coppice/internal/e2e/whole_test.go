@@ -143,6 +143,7 @@ func TestUndoTakesBackTheTurnsOfATaskInPlace(t *testing.T) {
 
 	contains(t, "a second undo", w.sh("coppice undo "+id+" 2>&1"), "is taken back")
 	same(t, "the first turn's file", w.read("src/b.txt"), "b\n")
+	contains(t, "the undone turn's own diff", c.diff(id, args{"turn": 2}).Patch, "+new")
 	same(t, "the diff then", c.diff(id).Patch, "")
 	w.refusesMerge(c, id, undo, task.RefusedEmpty)
 
