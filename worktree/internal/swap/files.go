@@ -133,7 +133,7 @@ func move(from, to string) error {
 	}
 	partial := filepath.Join(filepath.Dir(to), ".coppice-partial")
 	_ = os.Remove(partial)
-	defer os.Remove(partial)
+	defer func() { _ = os.Remove(partial) }()
 	if err := disk.CopyEntry(from, partial); err != nil {
 		return err
 	}
