@@ -3,31 +3,29 @@ package snapshot
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"path/filepath"
 
 	"github.com/moby/sys/atomicwriter"
 
-	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
-// Extend runs a step, and adds to the baseline the ignored files that it makes or changes, as if they had been there
-// from the start. Those that had changed before stay changed. The step returns more private paths.
-func (b *Baseline) Extend(ctx context.Context, step func() (private []string)) error {
-	before, err := b.Snapshot(ctx)
+// Extend adds to the baseline the ignored files as they are now, as if they had been so from the start. Any that are
+// work must be out of the checkout meanwhile. private lists more paths that may enter no tree.
+func (b *Baseline) Extend(ctx context.Context, private []string) error {
+	b.state.Private = toRaw(pathset.Union(fromRaw(b.state.Private), private))
+	now, err := b.Snapshot(ctx)
 	if err != nil {
 		return err
 	}
-	b.state.Private = toRaw(pathset.Union(fromRaw(b.state.Private), step()))
-	after, err := b.Snapshot(ctx)
-	if err != nil {
-		return err
+	if b.state.Ignored == nil {
+		b.state.Ignored = map[rawPath]disk.Stamp{}
 	}
-	for _, path := range after.Ignored {
-		if len(worktree.Overlap([]string{path}, before.Ignored)) == 0 {
-			b.state.Ignored[rawPath{path}] = disk.StampOf(b.repo.Abs(path))
-		}
+	maps.Copy(b.state.Ignored, stampAll(b.repo, now.Ignored))
+	if err := b.addToInventory(ctx, now.Ignored); err != nil {
+		return err
 	}
 	data, err := json.Marshal(b.state)
 	if err != nil {

@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/pool"
 	"github.com/coppice/coppice/worktree/snapshot"
 )
 
@@ -66,16 +68,39 @@ func (w Workspace) carry(ctx context.Context, step func() (private []string, err
 	if err != nil {
 		return err
 	}
-	var private []string
-	var stepErr error
-	err = baseline.Extend(ctx, func() []string {
-		private, stepErr = step()
-		return private
-	})
-	if err != nil {
+	if err := w.keepIgnoredWork(ctx, baseline); err != nil {
+		return errors.Join(err, w.returnKeptFiles())
+	}
+	private, stepErr := step()
+	if err := errors.Join(baseline.Extend(ctx, private), w.returnKeptFiles()); err != nil {
 		return errors.Join(stepErr, err)
 	}
 	return errors.Join(stepErr, w.carryChanges(ctx, baseline, private))
+}
+
+// keepIgnoredWork moves the task's ignored files out of harm's way, as a removal does.
+func (w Workspace) keepIgnoredWork(ctx context.Context, baseline *snapshot.Baseline) error {
+	found, err := baseline.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	if err := w.CheckReadable(found); err != nil {
+		return err
+	}
+	work := baseline.SortIgnored(ctx, found.Ignored, w.caches(ctx)).Work
+	if len(work) == 0 {
+		return nil
+	}
+	names := worktree.Holding(found.Ignored, work)
+	if err := w.Update(KeepPlan{Names: names, Ignored: names}.record); err != nil {
+		return err
+	}
+	for _, path := range work {
+		if err := pool.Move(w.Checkout().Abs(path), filepath.Join(w.keptDir(), "files", path)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (w Workspace) carryChanges(ctx context.Context, baseline *snapshot.Baseline, private []string) error {

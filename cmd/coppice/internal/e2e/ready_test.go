@@ -91,9 +91,9 @@ func TestTeardownRunsOnceForEachFolderThatSetupRanIn(t *testing.T) {
 func TestANewSetupRunsAtTheNextTurn(t *testing.T) {
 	w := newWorld(t)
 	c := w.serve()
-	r := c.work("echo mine >src/b.txt; echo notes >notes.log")
+	r := c.work("echo mine >src/b.txt; mkdir build; echo notes | tee build/notes >notes.log")
 	next := args{"continue_task": r.TaskID}
-	const setup = `setup = "echo >>~/ran; mkdir -p build; echo dep >build/dep; echo made | tee made src/a.txt src/b.txt`
+	const setup = `setup = "echo >>~/ran; rm -rf build; mkdir build; echo 1 | tee notes.log setup.log; echo dep >build/dep; echo made | tee made src/a.txt src/b.txt`
 	w.write(".coppice.toml", setup+`; false"`)
 	contains(t, "before trust", c.refusal("general_task", next, args{"prompt": "true"}), "coppice trust")
 	w.coppice("trust")
@@ -103,12 +103,13 @@ func TestANewSetupRunsAtTheNextTurn(t *testing.T) {
 
 	w.write(".coppice.toml", setup+`"`)
 	w.sh("coppice trust; echo KEY >.env; echo .env >.worktreeinclude")
-	r = c.run("cat build/dep made src/a.txt src/b.txt .env", next)
+	r = c.run("cat build/dep made src/a.txt src/b.txt .env notes.log build/notes", next)
 	same(t, "the next turn", fmt.Sprint(strings.Fields(r.Response), r.FilesTouched, r.IgnoredTouched),
-		"[dep made made mine KEY] [src/b.txt] [notes.log]")
+		"[dep made made mine KEY notes notes] [src/b.txt] [build/ notes.log]")
 	same(t, "runs, after one more turn", c.run("wc -l <~/ran", next).Response, "2")
 	same(t, "what lands", c.land(r.TaskID).Paths, paths("src/b.txt"))
 	same(t, "the commit", w.sh("git show --format= --name-only"), "src/b.txt")
+	same(t, "what is kept", w.sh("cd ../state/records/*/attic/files; find . -type f | sort"), "./build/notes\n./notes.log")
 }
 
 func TestARewrittenPathStaysOneWord(t *testing.T) {
