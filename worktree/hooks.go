@@ -81,7 +81,7 @@ func (h Hooks) BeforeCommit(ctx context.Context, in Repo, c ProposedCommit) (str
 	}
 	if c.Branch != "" {
 		// Hooks often read the branch's name, to protect it or to find a ticket number.
-		if err := in.Attach(ctx, AttachRequest{Branch: c.Branch}); err != nil {
+		if err := in.Attach(ctx, AttachRequest{Branch: c.Branch, At: c.Parent}); err != nil {
 			return "", err
 		}
 	}
@@ -89,7 +89,7 @@ func (h Hooks) BeforeCommit(ctx context.Context, in Repo, c ProposedCommit) (str
 	if err != nil {
 		return "", err
 	}
-	if err := h.runGuards(ctx, in, c.Branch, file); err != nil {
+	if err := h.runGuards(ctx, in, file); err != nil {
 		return "", err
 	}
 	staged, err := in.Git().WriteTree(ctx)
@@ -110,21 +110,23 @@ func (h Hooks) BeforeCommit(ctx context.Context, in Repo, c ProposedCommit) (str
 	return strings.TrimSpace(string(edited)), err
 }
 
-// runGuards runs the guard hooks until one fails, and then takes back any commit that they made on branch.
-func (h Hooks) runGuards(ctx context.Context, in Repo, branch, messageFile string) (refusal error) {
-	guard, err := in.guardBranch(ctx, branch)
+// runGuards runs the guard hooks until one fails. A commit that one makes reaches only the scratch worktree's own
+// copy of the branch.
+func (h Hooks) runGuards(ctx context.Context, in Repo, messageFile string) error {
+	before, err := in.Resolve(ctx, "HEAD")
 	if err != nil {
 		return err
 	}
 	for i, arguments := range [][]string{nil, {messageFile, "message"}, {messageFile}} {
-		if refusal = h.run(ctx, in, guards[i], arguments...); refusal != nil {
-			break
+		if err := h.run(ctx, in, guards[i], arguments...); err != nil {
+			return err
 		}
 	}
-	if err := guard.takeBack(context.WithoutCancel(ctx)); err != nil {
-		return err
+	after, err := in.Resolve(ctx, "HEAD")
+	if err == nil && after != before {
+		return &HookError{"a commit hook made a commit of its own, or moved HEAD; your branch does not have that"}
 	}
-	return refusal
+	return err
 }
 
 // AfterCommit runs post-commit in the checkout that a commit has landed in.

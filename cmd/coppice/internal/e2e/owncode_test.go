@@ -4,8 +4,11 @@ package e2e
 
 import (
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/coppice/coppice/runner/task"
 )
 
 // asks returns what one of the machine's tools prints, and skips the test if it cannot say.
@@ -75,4 +78,18 @@ sys.meta_path.append(Finder)
 			c.land(r.TaskID, args{"verify": `test "$(show)" = '22 22'`})
 		})
 	}
+}
+
+func TestCargoDoesNotPassOnASiblingsBuild(t *testing.T) {
+	tools := filepath.Join(asks(t, "rustc", "--print", "sysroot"), "bin")
+	asks(t, filepath.Join(tools, "cargo"), "--version")
+	w := newWorld(t)
+	w.write("Cargo.toml", "[package]\nname = 'a'\nversion = '0.1.0'\nedition = '2021'\n")
+	w.sh(`: >src/lib.rs; echo 'fn main() {}' >src/main.rs; echo Cargo.lock >>.gitignore; git add -A; git commit -qm rust; coppice warm 3`)
+	c := w.with("PATH="+bin+":"+tools, "CARGO_TARGET_DIR="+w.dir+"/target").serve()
+	const check = "cargo check --offline"
+	c.work("echo 'pub fn new() {}' >src/lib.rs; " + check)
+	refused := c.merge(c.work("echo 'fn main() { a::new() }' >src/main.rs").TaskID, args{"verify": check})
+	same(t, "the refusal", refused.Refused, task.RefusedVerifyFailed)
+	contains(t, "the check's output", asJSON(refused.Verify), "cannot find function")
 }
