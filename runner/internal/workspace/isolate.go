@@ -76,7 +76,7 @@ func (w Workspace) readOwnRefs(ctx context.Context, c *state.Capture, hasHead bo
 	if err != nil {
 		return err
 	}
-	safe := append(remote, c.Head, w.worktree().Origin.Commit)
+	safe := append([]worktree.CommitID{c.Head, w.worktree().Origin.Commit}, remote...)
 	var left []worktree.CommitID
 	if hasHead {
 		if left, err = checkout.MovedOff(ctx); err != nil {

@@ -17,8 +17,11 @@ import (
 // deletes those refs, which hold the user's untracked files. The caller holds the task's lock.
 func (w Workspace) Upgrade(ctx context.Context) error {
 	t := w.Task()
-	if !t.FirstFormat || !t.Finished() || store.CheckRepo(t) != nil || w.readByFirstRelease() {
+	if !t.FirstFormat || !t.Finished() || w.readByFirstRelease() {
 		return nil
+	}
+	if err := store.CheckRepo(t); err != nil {
+		return err
 	}
 	if t.Repo != nil {
 		if err := w.pinOldRefs(ctx); err != nil {

@@ -95,7 +95,7 @@ func (w Workspace) Unpin(ctx context.Context, keepWork bool) error {
 	}
 	doomed := map[string]worktree.CommitID{}
 	for ref := range refs {
-		if !(keepWork && ref == w.WorkRef()) && !(w.Task().FirstFormat && isSetAside(ref)) {
+		if stays := keepWork && ref == w.WorkRef() || w.Task().FirstFormat && isSetAside(ref); !stays {
 			doomed[ref] = ""
 		}
 	}

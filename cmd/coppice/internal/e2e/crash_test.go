@@ -43,14 +43,15 @@ func TestAKilledMergeLeavesAllOrNothing(t *testing.T) {
 	t.Parallel()
 	for _, command := range []string{"merge", "merge --strategy apply", "undo"} {
 		t.Run(command, func(t *testing.T) {
-			newWorld(t).killAtEachStep(command, func() {}, func() {})
+			newWorld(t).killAtEachStep(command, func(id string) string { return id }, func() {})
 		})
 	}
 }
 
 // killAtEachStep runs a merge or an undo again and again, and kills it one step later each time: at git's writes,
 // or with -large at every git command. Each kill must leave the checkout wholly as before or wholly as after.
-func (w *world) killAtEachStep(command string, beforeKill, afterKill func()) {
+// beforeKill may put another task in the place of the one that it is given.
+func (w *world) killAtEachStep(command string, beforeKill func(id string) string, afterKill func()) {
 	w.hook("../killer/git", killerGit)
 	w.sh(usersEdits)
 	id := w.serve().work(tasksEdits).TaskID
@@ -73,9 +74,12 @@ func (w *world) killAtEachStep(command string, beforeKill, afterKill func()) {
 			w.sh("coppice " + reverse + " " + id)
 		}
 		w.sh("coppice restore " + id)
-		beforeKill()
-		if killed.with(fmt.Sprint("KILL_AT=", step)).coppice(append(strings.Fields(command), id)...).code == 0 {
+		id = beforeKill(id)
+		out := killed.with(fmt.Sprint("KILL_AT=", step)).coppice(append(strings.Fields(command), id)...)
+		if out.code == 0 {
 			break
+		} else if out.code != -1 {
+			w.t.Fatalf("step %d failed without a kill: %+v", step, out)
 		}
 		afterKill()
 		landed = cli[task.List](w, "list").Tasks[0].Review == landedAs

@@ -32,7 +32,7 @@ for file in a b c d e f; do echo $COPPICE_TASK_ID >$file; echo $file >>~/ledger/
 echo done >>~/ledger/$COPPICE_TASK_ID`
 
 // faultText is how a full disk or a pruned object shows in an error.
-var faultText = regexp.MustCompile(`(?i)no space|full disk|I/O error|write error|unable to|bad object|missing`)
+var faultText = regexp.MustCompile(`(?i)no space|full disk|I/O error|write error|unable to|couldn.t write|bad object|missing`)
 
 type ownProcess struct {
 	pid        int

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/coppice/coppice/runner/task"
@@ -273,7 +274,20 @@ func TestUpgradeCompletesOrRollsBackAKilledMerge(t *testing.T) {
 	for _, command := range []string{"merge", "merge --strategy apply", "undo"} {
 		t.Run(command, func(t *testing.T) {
 			w := releasedWorld(t)
-			w.killAtEachStep(command, func() { w.install(*release) }, func() { w.install(filepath.Join(bin, "coppice")) })
+			// The release cannot read a task that has been upgraded, so it starts a new one for each kill.
+			renew := func(id string) string {
+				if command == "undo" {
+					w.sh("coppice undo " + id)
+				}
+				w.sh("coppice discard " + id)
+				w.install(*release)
+				id = cli[task.Result](w, "run", "--worktree", tasksEdits).TaskID
+				if command == "undo" {
+					w.sh("coppice merge " + id)
+				}
+				return id
+			}
+			w.killAtEachStep(command, renew, func() { w.install(filepath.Join(bin, "coppice")) })
 		})
 	}
 }
@@ -363,21 +377,55 @@ func TestUpgradeWhileABatchsLastTaskIsWaiting(t *testing.T) {
 	same(t, "the files", w.sh("cat last; git status --short"), "first\nslow")
 }
 
-// A client keeps its server until it restarts, so the release's server starts the new binary as a supervisor.
-// That declines a turn which another version planned.
+// A client keeps its server until it restarts. The release's server must start no turn with the new binary as its
+// supervisor, and must leave alone a task whose work it cannot find.
 func TestUpgradeUnderAServerThatGoesOn(t *testing.T) {
 	w := releasedWorld(t)
 	old := w.serve()
 	id := old.work("echo one >one", args{"name": "earlier"}).TaskID
-	c := w.upgrade()
+	old.work("echo other >other", args{"name": "other"})
+	w.install(filepath.Join(bin, "coppice"))
 	contains(t, "a new turn", old.refusal("general_task", args{"prompt": "touch ~/ran", "continue_task": id}), "restart the server")
 	same(t, "the declined turn ran", w.has("../ran"), false)
+	old.land("other")
 
+	c := w.serve()
 	c.work("cp one two", args{"continue_task": id})
-	c.work("echo new >new", args{"name": "new"})
-	same(t, "the release's list", old.states(), c.states())
-	old.land("new")
-	c.undo("new")
+	contains(t, "the release's discard", old.refusal("discard_task", args{"task_id": id}), "upgrade Coppice")
+	c.undo("other")
 	c.land("earlier")
 	same(t, "the files", w.sh("cat two; ls; git status --short"), "one\ndocs\none\nsrc\ntwo")
+}
+
+func TestUpgradeMovesTheWorkOutOfTheRepository(t *testing.T) {
+	w := releasedWorld(t)
+	w.sh("echo PRIVATE >notes; git init -q --bare ../remote")
+	old := w.serve()
+	old.run("echo x >>src/b.txt")
+	ids := []string{
+		old.work("echo left >left; git add left; git commit -qm left; git reset -q --hard HEAD~; touch new", args{"name": "left"}).TaskID,
+		old.work("echo applied >applied", args{"name": "applied"}).TaskID,
+		old.work("touch one; git add one; git commit -qm one", args{"name": "branch", "branch": "topic"}).TaskID,
+	}
+	old.land("applied", args{"strategy": "apply"})
+	old.quit()
+	w.install(filepath.Join(bin, "coppice"))
+
+	w.sh("git stash -q")
+	c := w.serve()
+	r := c.work("git stash list; touch two; git add two; git commit -qm two", args{"continue_task": "branch"})
+	same(t, "the stash, in a folder that the release made", r.Response, "")
+	same(t, "the branch", w.sh("git log --format=%s topic"), "two\none\nfirst")
+	w.sh("git stash drop -q; coppice gc --all")
+	slices.Sort(ids)
+	same(t, "the refs", w.sh("git for-each-ref --format='%(refname:lstrip=2)' refs/coppice"), strings.Join(ids, "/work\n")+"/work")
+	lacks(t, "a mirror", w.sh("git push -q --mirror ../remote; git -C ../remote log --all -p"), "PRIVATE")
+
+	w.sh(deleteRefs + "; git reflog expire --expire=now --all; git gc -q --prune=now")
+	c.undo("applied")
+	same(t, "what was applied", c.diffPaths("applied"), paths("applied"))
+	folder := w.in(c.discard("left", args{"restore": true}).Path)
+	same(t, "the commit that was moved off", folder.sh("git show $(git branch --list 'left-*'):left"), "left")
+	c.land("left")
+	same(t, "the files", w.sh("git fsck --no-dangling; git status --short; ls"), "?? notes\ndocs\nnew\nnotes\nsrc")
 }
