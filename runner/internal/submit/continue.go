@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
+	"github.com/coppice/coppice/runner/internal/backend/registry"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/transcript"
 	"github.com/coppice/coppice/runner/internal/workspace"
@@ -76,14 +79,30 @@ func (s *submission) continueTask(ctx context.Context, argument string) error {
 		s.warn("the conversation stays with %s, so the agent starts from the earlier prompts and the files", was)
 		t.ConversationID = ""
 	}
+	if t.ConversationID != "" && req.Exec == "" && movedSinceAgentRan(t) {
+		s.warn("the state folder has moved and the conversation belongs to its old place, " +
+			"so the agent starts from the earlier prompts and the files")
+		t.ConversationID = ""
+	}
 	if t.ConversationID == "" && req.Exec == "" {
 		// The agent has never seen, or has forgotten, the prompts before this one.
-		s.orders.Earlier = transcript.Prompts(t.TranscriptFile)
+		s.orders.Earlier = s.store.Prompts(t)
 		if t.Turn().Result.FinishedReason == task.ConversationLost {
 			s.warn("the earlier conversation is lost, so the agent starts from the earlier prompts and the files")
 		}
 	}
 	return t.AddTurn(s.turn)
+}
+
+// movedSinceAgentRan reports whether the task's folder is elsewhere than its agent knows it. Some agents
+// cannot find the conversation then, and others would go on working in the old place.
+func movedSinceAgentRan(t *state.Task) bool {
+	for _, start := range slices.Backward(transcript.Starts(t.TranscriptFile)) {
+		if start.Backend != registry.Exec {
+			return start.Cwd != t.WorkDir()
+		}
+	}
+	return false
 }
 
 func (s *submission) checkSamePlace(ctx context.Context) error {

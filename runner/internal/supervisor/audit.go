@@ -39,6 +39,10 @@ func (r *run) audit(ctx context.Context, result *task.Result) {
 	r.warn(r.space.Caveats()...)
 	result.AuditNote = strings.Join(slices.Concat(r.doubts(findings), outsideDoubts), "; ")
 
+	if len(findings.Unreadable) > 0 {
+		fail(result, task.AuditFailed, "what the agent changed is unknown in "+text.Some(findings.Unreadable)+
+			", which cannot be read")
+	}
 	// In place, a change that no step explains may well be the user's own.
 	if t.Turn().ReadOnly && r.changedFiles(findings) && (t.Worktree != nil || r.steps.writers > 0) {
 		const message = "the task was to be read-only, and files changed"

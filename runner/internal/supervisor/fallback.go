@@ -8,7 +8,6 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/backend/registry"
 	"github.com/coppice/coppice/runner/internal/state"
-	"github.com/coppice/coppice/runner/internal/transcript"
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
@@ -85,7 +84,7 @@ func (h *host) handOver(from task.BackendRun) error {
 	h.log.Say("! " + news)
 	h.log.Log("fallback", from)
 	h.warn(news)
-	prompts := transcript.Prompts(h.task().TranscriptFile)
+	prompts := h.store.Prompts(h.task())
 	h.orders.Earlier = prompts[:max(0, len(prompts)-1)]
 	if len(h.backendRuns) == 1 {
 		h.briefing += "\nAnother agent began this task and had to stop. " +

@@ -78,8 +78,15 @@ func read(path string, span func(size int64) (start, end int64)) (Piece, []byte,
 	return piece, data, err
 }
 
-// Prompts returns the prompt of each turn in an events file, as far as it can be read.
-func Prompts(path string) (prompts []string) {
+// A Start is how a turn began.
+type Start struct {
+	Backend string `json:"backend"`
+	Cwd     string `json:"cwd"`
+	Prompt  string `json:"prompt"`
+}
+
+// Starts returns the start of each turn in an events file, as far as it can be read.
+func Starts(path string) (starts []Start) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil
@@ -88,13 +95,19 @@ func Prompts(path string) (prompts []string) {
 	lines := bufio.NewScanner(f)
 	lines.Buffer(nil, maxBytes)
 	for lines.Scan() {
-		var start struct {
-			Prompt string `json:"prompt"`
-		}
+		var start Start
 		if bytes.HasPrefix(lines.Bytes(), []byte(`{"event":"task_start"`)) &&
 			json.Unmarshal(lines.Bytes(), &start) == nil {
-			prompts = append(prompts, start.Prompt)
+			starts = append(starts, start)
 		}
+	}
+	return starts
+}
+
+// Prompts returns the prompt of each turn, as it was given.
+func Prompts(path string) (prompts []string) {
+	for _, start := range Starts(path) {
+		prompts = append(prompts, start.Prompt)
 	}
 	return prompts
 }

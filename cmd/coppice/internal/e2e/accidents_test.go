@@ -192,3 +192,11 @@ func TestUnreadableFilesInTheStateFolderWedgeNothing(t *testing.T) {
 	c.land(sealed)
 	same(t, "the files", w.sh("ls"), "a\nb\nc\nd\ndocs\nsrc")
 }
+
+func TestWorkComesBackWithItsRepository(t *testing.T) {
+	w := newWorld(t)
+	id := w.serve().work("echo kept >new").TaskID
+	w.in(w.dir).sh("mv repo moved; git clone -q --no-local moved repo")
+	w.serve().land(id)
+	same(t, "the work", w.read("new"), "kept\n")
+}

@@ -90,6 +90,8 @@ func TestWorkThatCannotBeReadIsNeitherMergedNorRemoved(t *testing.T) {
 	w := newWorld(t).unprivileged()
 	c := w.serve()
 	r := c.run("touch src/new; echo x >>docs/guide.md; chmod 000 docs", isolated, args{"edit_scope": []string{"src"}})
+	ended(t, r, task.Error, task.AuditFailed)
+	contains(t, "error", r.Error, "docs")
 	folder, anyway := w.in(r.Worktree.Path), args{"allow_unfinished": true}
 	w.refusesMerge(c, r.TaskID, anyway, task.RefusedUnreadable, "docs")
 	contains(t, "discard", w.coppice("discard", r.TaskID).stderr, "cannot be read: docs")

@@ -86,7 +86,7 @@ func (m *model) toolResults() []string {
 	return slices.Clone(m.results)
 }
 
-var workDir = regexp.MustCompile(`You are working in (\S+)\.`)
+var workDir = regexp.MustCompile(`You are working in (.+?)\.(?:\s|$)`)
 
 func (m *model) serve(a api, w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)

@@ -83,6 +83,9 @@ func (a agent) argsFor(r backend.Request) ([]string, error) {
 	if a.kind != agentconfig.Gemini || !isCLI {
 		return a.Args, nil
 	}
+	if err := gemini.CheckFolder(a.Program, r); err != nil {
+		return nil, err
+	}
 	policies, err := gemini.PolicyArgs(a.Program, r)
 	return slices.Concat(a.Args, policies), err
 }

@@ -28,6 +28,9 @@ func New(_ config.Config, name string, table config.Backend) backend.Backend {
 
 func (g gemini) Invoke(r backend.Request) (headless.Invocation, error) {
 	call := headless.Invocation{Args: []string{"--skip-trust"}, Plan: backend.Plan{StateDirs: []string{Home(g.Program)}}}
+	if err := CheckFolder(g.Program, r); err != nil {
+		return call, err
+	}
 	files := r.RepoConfig.For(agentconfig.Gemini)
 	// Headless, the CLI loads a .env file even in a folder that it is told not to trust.
 	dotEnv := files.Where(func(f agentconfig.File) bool { return path.Base(f.Path) == ".env" })

@@ -15,6 +15,15 @@ import (
 	"github.com/coppice/coppice/runner/text"
 )
 
+// CheckFolder refuses a folder in which the CLI's tools would reject every path, and the turn still succeed.
+func CheckFolder(p backend.Program, r backend.Request) error {
+	if strings.Contains(r.Dir, `"`) || strings.Contains(r.Dir, "...") {
+		return fmt.Errorf("%s can use no path that has a double quote or three dots, and the task's folder is %s; "+
+			"rename that part of it, or use another back end", p.Name, r.Dir)
+	}
+	return nil
+}
+
 // PolicyArgs returns the flags that load the file which WritePolicy writes.
 func PolicyArgs(p backend.Program, r backend.Request) (args []string, err error) {
 	if strings.Contains(r.Scratch, ",") {
