@@ -43,7 +43,7 @@ func (c *copier) copyLink(source, path string) error {
 	isPackage := strings.Contains("/"+path, "/node_modules/") || strings.Contains(path, "/site-packages/")
 	isProgram := !info.IsDir() && (info.Mode()&0o111 != 0 || !info.Mode().IsRegular())
 	switch {
-	case inside && (isPackage || c.wanted[relative] || !c.ignored.Covers(relative)):
+	case inside && (isPackage || c.wanted[relative] || c.isCode(relative)):
 		return c.linkInside(path, relative)
 	case isPackage, isProgram && !inside:
 		return os.Symlink(next, c.To.Abs(path))
@@ -56,6 +56,11 @@ func (c *copier) copyLink(source, path string) error {
 	}
 	c.Shared = append(c.Shared, path)
 	return os.Symlink(end, c.To.Abs(path))
+}
+
+// isCode reports whether a path is one that the worktree has, or lacks because its tree does.
+func (c *copier) isCode(path string) bool {
+	return disk.Exists(c.To.Abs(path)) || c.ignored != nil && !c.ignored.Covers(path)
 }
 
 // fits reports whether a folder that a link leads to can be copied in its place.

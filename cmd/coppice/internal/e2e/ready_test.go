@@ -42,7 +42,7 @@ func TestIncludedLinksLeadToNothingOfTheUsers(t *testing.T) {
 func TestLocalAgentFilesAreIncludedUnasked(t *testing.T) {
 	w := newWorld(t)
 	w.sh(`printf '*.local.*\nAGENTS.override.md\n' >>.gitignore; mkdir .claude
-		echo 1 >CLAUDE.local.md; echo 2 >src/AGENTS.override.md; echo {} >.claude/settings.local.json; touch other.local.md`)
+		echo 1 >notes.log; ln -s notes.log CLAUDE.local.md; echo 2 >src/AGENTS.override.md; echo {} >.claude/settings.local.json; touch other.local.md`)
 	r := w.serve().work("cat CLAUDE.local.md src/AGENTS.override.md .claude/settings.local.json; test ! -e other.local.md; : >.gitignore")
 	same(t, "the task", fmt.Sprint(r.Response, r.FilesTouched, r.IgnoredTouched), "1\n2\n{}[.gitignore] []")
 }
