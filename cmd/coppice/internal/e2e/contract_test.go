@@ -136,6 +136,23 @@ func TestContractWorksConfined(t *testing.T) {
 	})
 }
 
+func TestContractUsesGitInItsOwnWorktree(t *testing.T) {
+	contract(t, remote, func(t *testing.T, s subject) {
+		s.sh("echo mine >src/b.txt; git stash -q")
+		s.write("../read", "git status --short >seen && git log --format=%s main >>seen")
+		s.write("../write", "echo x >src/b.txt && git stash -q && git stash pop -q && git switch -qc own && git commit -qam own")
+		read, write, before := "sh "+s.dir+"/read", "sh "+s.dir+"/write", s.fingerprint()
+		r := s.c.work("@run "+read, args{"allow_commands": []string{read}})
+		same(t, "what git showed, in any sandbox", s.in(r.Cwd).read("seen"), "?? seen\nfirst\n")
+		r = s.c.work(s.askToRun(write), args{"allow_commands": []string{write}})
+		same(t, "its branches", r.Worktree.Branches, []string{"own"})
+		s.needsLandlock()
+		r = s.c.work("@run "+write, args{"confine": true, "auto_approve": true})
+		same(t, "its branches when confined", r.Worktree.Branches, []string{"own"})
+		same(t, "the user's repository", s.fingerprint(), before)
+	})
+}
+
 func TestContractListsModelsAndTakesALabelAndAnEffort(t *testing.T) {
 	contract(t, nil, func(t *testing.T, s subject) {
 		families := call[task.Models](s.c, "list_models").Families

@@ -266,3 +266,47 @@ func TestATaskInsideATasksWorktree(t *testing.T) {
 	inside.sh("coppice run --worktree --name second 'touch second'; coppice merge second --target main")
 	same(t, "the user's repository", w.sh("git branch --format='%(refname:short)'; git status --short; ls"), "main\ndocs\nsecond\nsrc")
 }
+
+func TestIsolationHoldsInEveryKindOfRepository(t *testing.T) {
+	t.Parallel()
+	const cloneURL = ` "file://$HOME/origin" .`
+	for name, kind := range map[string]struct{ script, supported string }{
+		"shallow":    {script: upstream + "git clone -q --depth 1" + cloneURL},
+		"partial":    {script: upstream + "git clone -q --filter=blob:none --sparse" + cloneURL + "; git sparse-checkout set src"},
+		"alternates": {script: upstream + "git clone -q --shared ../origin ."},
+		"bare":       {script: upstream + "git clone -q --bare ../origin ."},
+		"SHA-256":    {script: "git init -q --object-format=sha256; " + committed},
+		"submodules": {script: withSubmodule},
+		"reftable":   {"git init -q --ref-format=reftable; " + committed, "git init -q --ref-format=reftable ../probe"},
+		"git-lfs":    {"git init -q; git lfs install --local; git lfs track '*.txt'; " + committed, "git lfs version"},
+		"git-crypt": {
+			"git init -q; git-crypt init; echo '*.txt filter=git-crypt' >.gitattributes; " + committed, "git-crypt version",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := emptyWorld(t)
+			if kind.supported != "" && run(w.command("sh", "-c", kind.supported)).code != 0 {
+				t.Skip("not available here:", kind.supported)
+			}
+			w.sh(kind.script)
+			const state = "git for-each-ref refs/heads refs/tags refs/remotes refs/stash; git config --local --list"
+			c, before := w.serve(), w.sh(state)
+			r := c.work(`git log main >/dev/null; git fetch -q --all; git tag own; git config own.key 1; git switch -qc mine
+				echo stashed >src/b.txt; git stash -q; echo committed >>src/a.txt; git commit -qam mine; git gc -q --prune=now
+				echo loose >src/loose.txt`)
+			same(t, "the audit", fmt.Sprint(r.FilesTouched, r.Worktree.Branches, r.AuditNote), "[src/a.txt src/loose.txt] [mine]")
+			same(t, "the user's refs and config", w.sh(state), before)
+
+			c.discard(r.TaskID)
+			w.sh(`git update-ref -d refs/coppice/` + r.TaskID + `/work; git gc -q --prune=now; git branch later
+				if [ -d .git/lfs ]; then grep -rlE 'committed|loose' .git/lfs/objects | xargs rm; fi`)
+			again := c.work("git stash pop -q; git branch --show-current; git describe --tags --abbrev=0 later; tail -qn1 src/*",
+				args{"continue_task": r.TaskID})
+			same(t, "what comes back", again.Response, "mine\nown\ncommitted\nstashed\nloose")
+			c.land(r.TaskID, args{"strategy": "branch", "branch": "landed"})
+			same(t, "what landed", w.sh(`git fsck --no-dangling 2>/dev/null
+				if [ -d .git ]; then git switch -q landed; else git worktree add -q ../look landed; cd ../look; fi; tail -qn1 src/*`),
+				"committed\nstashed\nloose")
+		})
+	}
+}

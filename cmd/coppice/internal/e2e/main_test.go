@@ -30,7 +30,7 @@ var agentsDir = flag.String("agents", "", "the folder of the real agents' progra
 // the tools below. No agent that is installed on the machine can be reached.
 var bin string
 
-var toolbox = strings.Fields(`git git-lfs sh bash timeout nohup nice uniq diff nl tee xargs rg awk basename cat chmod cp
+var toolbox = strings.Fields(`git git-lfs git-crypt sh bash timeout nohup nice uniq diff nl tee xargs rg awk basename cat chmod cp
 	cut dd dirname env expr false find grep head kill ln ls mkdir mkfifo mv printf rm rmdir sed seq setsid sleep sort
 	tail test touch tr true uname wc yes mount unshare script tmux ssh-keygen envsubst gettext gettext.sh`)
 
