@@ -59,6 +59,12 @@ func (w Workspace) OpenCheckWorktree(
 	if _, _, err := c.space.prepare(ctx, c.Checkout); err != nil {
 		return nil, errors.Join(err, w.RemoveCheckWorktree(ctx))
 	}
+	// Commit hooks run the project's code too.
+	own, err := c.space.environment(c.Checkout, c.Checkout.Root)
+	if err != nil {
+		return nil, errors.Join(err, w.RemoveCheckWorktree(ctx))
+	}
+	c.Checkout.Env = append(c.Checkout.Env, own.Variables...)
 	return c, nil
 }
 
