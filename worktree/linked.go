@@ -19,6 +19,9 @@ func (r Repo) Register(ctx context.Context, path string, commit CommitID) error 
 }
 
 func (r Repo) addEntry(ctx context.Context, path string, commit CommitID) error {
+	if linked := r.Linked(path); filepath.Base(linked.GitDir) != filepath.Base(path) {
+		return linked.addOwnEntry(ctx, commit)
+	}
 	if r.Isolated() {
 		r = r.Shared()
 	}
@@ -40,7 +43,8 @@ func (r Repo) addEntry(ctx context.Context, path string, commit CommitID) error 
 // Linked returns the worktree that is, or would be, at path. git names a worktree's entry after its folder, so the
 // folder's name must be unique.
 func (r Repo) Linked(path string) Repo {
-	r.Root, r.GitDir = path, filepath.Join(r.CommonDir, "worktrees", filepath.Base(path))
+	r.Root = path
+	r.GitDir = r.entry()
 	return r
 }
 
@@ -54,7 +58,7 @@ func (r Repo) RestoreEntry(ctx context.Context, head CommitID) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	if err := r.Shared().addEntry(ctx, filepath.Join(dir, filepath.Base(r.Root)), head); err != nil {
+	if err := r.Shared().addEntry(ctx, filepath.Join(dir, filepath.Base(r.GitDir)), head); err != nil {
 		return err
 	}
 	return r.Direct().Run(ctx, "read-tree", string(head))

@@ -53,7 +53,9 @@ func (s *Store) relocateResult(r *task.Result) {
 // relocateRepo also gives the repository its state folder, which is never stored.
 func (s *Store) relocateRepo(repo *worktree.Repo) {
 	s.relocatePaths(&repo.Root, &repo.GitDir, &repo.CommonDir)
-	repo.StateDir = s.Config.Home
+	if repo.StateDir = s.Config.Home; s.IsWorktree(repo.Root) {
+		*repo = repo.Linked(repo.Root)
+	}
 }
 
 func (s *Store) relocateLists(lists ...[]string) {
@@ -71,7 +73,7 @@ func (s *Store) relocatePaths(paths ...*string) {
 }
 
 // taskFolder matches a task's folders, from the state folder down.
-var taskFolder = text.Pattern(`/(?:worktrees/[0-9a-f]{8}|records|git)/(task_[0-9a-f]{8})\b`)
+var taskFolder = text.Pattern(`/(?:worktrees/[0-9a-f]{8}|records)/(task_[0-9a-f]{8})\b`)
 
 // pathHere returns where a path in some task's folder is now. The task's id tells such a path from
 // one in another state folder, which stays as it is.

@@ -19,8 +19,11 @@ import (
 // the task's repository, and ends as lost a turn whose supervisor has died.
 func Current(ctx context.Context, s *store.Store, id string) (*state.Task, error) {
 	t, err := getAfterLanding(ctx, s, id)
-	if err != nil || !isLost(s, t) {
+	if err != nil {
 		return t, err
+	}
+	if followMove(ctx, s, t); !isLost(s, t) {
+		return t, nil
 	}
 	if !s.Queue.Has(t.Turn().Entry) {
 		// The turn has just ended, or its entry was deleted, and then perhaps all the rest is about to be.

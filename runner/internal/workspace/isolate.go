@@ -12,6 +12,7 @@ import (
 // mend joins the task's folder to the repository and to a private git folder, whatever has become of those: the
 // repository may be a fresh clone, the state folder may have moved, or the first release may have made the folder.
 func (w Workspace) mend(ctx context.Context) error {
+	w.adoptInstalled()
 	checkout, own := w.Checkout(), w.worktree().Own
 	if !checkout.HasEntry() {
 		head, err := w.export(ctx, w.worktree().Head)

@@ -42,25 +42,35 @@ func TestAStateFolderWorksWhereItIsMovedOrCopiedTo(t *testing.T) {
 		t.Run(how, func(t *testing.T) {
 			w := newWorld(t)
 			c := w.serve()
-			first := c.work("echo agent >one", args{"name": "job"})
+			first := c.work(`echo agent >one; git branch idea; mkdir -p build/env/lib/site-packages
+				touch build/env/pyvenv.cfg; echo "$PWD/src" >build/env/lib/site-packages/own.pth`, args{"name": "job"})
 			nested := c.run("echo nested >two", args{"cwd": first.Worktree.Path + "/src"})
 			c.quit()
 			there := w.at(w.dir + `/it's "new" here`)
-			there.sh(how + ` ../state "$COPPICE_HOME"; echo hand >"$(coppice path job)/three"`)
+			there.sh(how + ` ../state "$COPPICE_HOME"`)
 			const everything = `cd ../state 2>/dev/null || exit 0; find . -type f -exec git hash-object {} + -o -print`
 			before := w.sh(everything)
 
 			c = there.serve()
-			for _, id := range []string{"job", nested.TaskID} {
-				lacks(t, "the reply", asJSON(c.watch(id, args{"tail_lines": 1}).Result), w.state)
-			}
-			next := c.run("echo again >>two", args{"continue_task": nested.TaskID})
+			next := c.run("echo again >>two; git branch nested", args{"continue_task": nested.TaskID})
 			ended(t, next, task.Success, task.Completed)
 			contains(t, "the transcript's place", next.StreamFile, there.state)
+			for _, id := range []string{"job", nested.TaskID} {
+				lacks(t, "the reply", asJSON(c.watch(id).Result), w.state)
+			}
+			byHand := `cd "$(coppice path job)"; echo hand >three; git branch hand; git branch --format='%(refname)' | grep refs/`
+			same(t, "its branches", there.sh(byHand), "refs/heads/hand\nrefs/heads/idea\nrefs/heads/main\nrefs/heads/nested")
+			same(t, "its editable install", there.sh(`cat "$(coppice path job)/build/env/lib/site-packages/own.pth"`), next.Cwd)
 			ended(t, c.run("@write four x\n@run git add four", onAgy, args{"continue_task": "job", "auto_approve": true}), task.Success, task.Completed)
+			c.discard("job")
+			c.discard("job", args{"restore": true})
 			same(t, "what lands", c.land("job").Paths, paths("four", "one", "src/two", "three"))
 			same(t, "the files", w.sh("cat one src/two three"), "agent\nnested\nagain\nhand")
 			same(t, "the old place", w.sh(everything), before)
+			if how != "mv" {
+				original := w.serve().work("git branch --list idea hand; cat one src/two", args{"continue_task": "job"})
+				same(t, "the original's work", strings.Fields(original.Response), []string{"idea", "agent", "nested"})
+			}
 		})
 	}
 }
@@ -83,7 +93,10 @@ func TestAnAgentDoesNotOutliveItsState(t *testing.T) {
 			var complaint strings.Builder
 			waiter.Stderr = &complaint
 			must(t, waiter.Start())
-			for lines := bufio.NewScanner(said); lines.Scan() && lines.Text() != "holding"; {
+			for lines := bufio.NewScanner(said); lines.Text() != "holding"; {
+				if !lines.Scan() {
+					t.Fatal("the waiter ended early")
+				}
 			}
 			// Only a supervisor's lock shows that it lives, and only an open file leads to that now.
 			entry, err := os.Open(w.state + "/queue/2-" + queued + "-1-")
@@ -118,13 +131,14 @@ func TestACopyOfTheStateFolderLeavesARunningAgentAlone(t *testing.T) {
 	w := newWorld(t)
 	c := w.serve()
 	wait, open := w.gate()
-	id := c.hold("echo 1 >one", wait+"; echo 2 >two; git add two", isolated).TaskID
+	id := c.hold("echo 1 >one", wait+"; echo 2 >two; git add two; git branch later", isolated).TaskID
 	w.sh("cp -R ../state ../copy")
 	copied := w.at(w.dir + "/copy").serve().wait(id)
 	ended(t, copied, task.Error, task.Lost)
 	contains(t, "the error", copied.Error, "copied during this turn")
 	open()
 	ended(t, c.wait(id), task.Success, task.Completed)
+	same(t, "its branches", c.wait(id).Worktree.Branches, []string{"later"})
 	same(t, "what lands", c.land(id).Paths, paths("one", "two"))
 }
 
