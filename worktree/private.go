@@ -112,7 +112,7 @@ func (r Repo) given() (c contents, err error) {
 	if err != nil {
 		return c, err
 	}
-	defer entry.Close()
+	defer func() { _ = entry.Close() }()
 	if _, err := entry.Stat(filepath.Join(privatePath, "HEAD")); err != nil {
 		return c, err
 	}

@@ -89,7 +89,7 @@ func (r Repo) followFiles(given, users map[string]string) error {
 	if err != nil {
 		return err
 	}
-	defer root.Close()
+	defer func() { _ = root.Close() }()
 	own := map[string]string{}
 	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(given)), maps.Keys(users)) {
 		own[name] = readPrivateFile(filepath.Join(r.privateDir(), name))

@@ -42,6 +42,7 @@ func TestAdvanceWritesAllOrNothing(t *testing.T) {
 			r := wt.New(t, wt.Simple)
 			from := point(t, r, "HEAD")
 			to := wt.Must(r.InternalCommit(t.Context(), treeAfter(t, r, "echo new >src/b.txt"), "next", from.Commit))
+			wt.Same(t, "exporting", r.Export(t.Context(), to.Commit), nil)
 			wt.Sh(t, r.Root, c.meanwhile)
 			err := r.Advance(t.Context(), worktree.AdvanceRequest{Branch: "main", From: from, To: to, Reason: "test"})
 			if !errors.Is(err, c.err) {

@@ -18,7 +18,7 @@ func Share(source, target string) error {
 		return nil
 	}
 	partial := target + "." + rand.Text()
-	defer os.Remove(partial)
+	defer os.RemoveAll(partial)
 	if err := CopyFile(source, partial); err != nil {
 		return err
 	}
