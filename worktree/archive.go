@@ -1,11 +1,9 @@
 package worktree
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -193,6 +191,9 @@ func (r Repo) Export(ctx context.Context, commits ...CommitID) error {
 	if len(ids) == 0 {
 		return nil
 	}
+	if err := r.shareLargeFiles(ctx, r.archive().path("lfs"), ""); err != nil {
+		return err
+	}
 	needed, _, err := both.StdinLines(ids).Capture(ctx, append([]string{
 		"rev-list", "--objects", "--no-object-names", "--missing=allow-promisor", "--stdin", "--not",
 	}, usersRefs...)...)
@@ -205,10 +206,7 @@ func (r Repo) Export(ctx context.Context, commits ...CommitID) error {
 	// --local leaves out what the user has already.
 	pack := []string{"pack-objects", "--quiet", "--window=0", "--local", "--stdout"}
 	users := r.Shared().Direct().Env("GIT_NO_LAZY_FETCH=1")
-	if err := both.Stdin(needed).Pipe(ctx, pack, users, "unpack-objects", "-q"); err != nil {
-		return err
-	}
-	return r.exportLargeFiles(ctx)
+	return both.Stdin(needed).Pipe(ctx, pack, users, "unpack-objects", "-q")
 }
 
 // ExportAny is Export for commits that the user's git gc may have pruned. It passes over those whose history is lost.
@@ -219,39 +217,4 @@ func (r Repo) ExportAny(ctx context.Context, commits []CommitID) error {
 		}
 	}
 	return nil
-}
-
-// Existing returns those of the commits that the repository or its archive has.
-func (r Repo) Existing(ctx context.Context, commits []CommitID) ([]CommitID, error) {
-	found, err := r.Git().StdinLines(nonEmpty[string](commits)).Line(ctx, "cat-file", "--batch-check=%(objectname)")
-	return nonEmpty[CommitID](slices.DeleteFunc(strings.Split(found, "\n"), func(line string) bool {
-		return strings.HasSuffix(line, " missing")
-	})), err
-}
-
-// exportLargeFiles gives the user's git-lfs the content that snapshots have stored.
-func (r Repo) exportLargeFiles(ctx context.Context) error {
-	root := r.archive().path("lfs")
-	files, _ := fs.Glob(os.DirFS(root), "objects/*/*/*")
-	if len(files) == 0 {
-		return nil
-	}
-	storage, err := r.Shared().Direct().Lookup(ctx, "config", "lfs.storage")
-	if err != nil {
-		return err
-	}
-	for _, file := range files {
-		if err := disk.Share(filepath.Join(root, file), filepath.Join(r.lfsDir(storage), file)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// lfsDir is where git-lfs keeps the user's content, given their lfs.storage.
-func (r Repo) lfsDir(storage string) string {
-	if filepath.IsAbs(storage) {
-		return storage
-	}
-	return filepath.Join(r.CommonDir, cmp.Or(storage, "lfs"))
 }

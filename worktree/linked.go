@@ -118,7 +118,7 @@ func (r Repo) Attach(ctx context.Context, req AttachRequest) error {
 // WritablePaths returns what must be writable to use git in a worktree. The user's hooks, config and refs are not
 // among them.
 func (r Repo) WritablePaths() []string {
-	return []string{r.Root, r.GitDir, filepath.Join(r.CommonDir, "objects"), r.lfsDir("")}
+	return []string{r.Root, r.GitDir, filepath.Join(r.CommonDir, "objects")}
 }
 
 // Detach points HEAD at commit, off any branch, and changes nothing else.

@@ -61,6 +61,8 @@ type FollowRequest struct {
 	From Repo
 	// Exclude lists untracked files that git add must pass over.
 	Exclude []string
+	// Own is what a folder that was lost had, with its commits exported. It goes into one that is made anew.
+	Own OwnRefs
 }
 
 // Follow gives a worktree its private git folder, or brings that up to date. What the task has changed there stays.
@@ -99,6 +101,17 @@ func (r Repo) Follow(ctx context.Context, req FollowRequest) error {
 	if err := r.linkPrivateDir(req.From, users); err != nil {
 		return err
 	}
+	if users.Config["lfs.storage"] != "" {
+		if err := r.lendLargeFiles(ctx); err != nil {
+			return err
+		}
+	}
+	if given.Refs == nil {
+		if err := r.restoreOwnRefs(ctx, req.Own, users.Refs); err != nil {
+			return err
+		}
+	}
+	// This comes last, since it marks the folder as whole.
 	var note bytes.Buffer
 	if err := gob.NewEncoder(&note).Encode(users); err != nil { // names and content may be any bytes
 		return err
@@ -149,7 +162,20 @@ func (r Repo) createPrivateDir() error {
 	if err := os.WriteFile(filepath.Join(dir, "HEAD"), []byte("ref: refs/heads/.invalid\n"), 0o600); err != nil {
 		return err
 	}
+	if err := os.Symlink(r.shallowLink(), filepath.Join(dir, "shallow")); err != nil {
+		return err
+	}
 	return os.Symlink("../../../../../objects", filepath.Join(dir, "objects"))
+}
+
+// shallowLink says where a shallow fetch notes the commits whose parents it left out. The objects are shared, so
+// without that note the user's repository would be corrupt. A shallow clone's is shared too. In a full one the link
+// leads nowhere, so that git refuses such a fetch.
+func (r Repo) shallowLink() string {
+	if disk.Exists(filepath.Join(r.CommonDir, "shallow")) {
+		return "../../../../../shallow"
+	}
+	return "a-task-cannot-make-this-repository-shallow/fetch-with-no-depth"
 }
 
 func (r Repo) hasReftable() bool { return disk.Exists(filepath.Join(r.CommonDir, "reftable")) }

@@ -22,7 +22,6 @@ func (r Repo) configToCopy(ctx context.Context, ownHooks string) (config map[str
 		return nil, "", err
 	}
 	config = map[string]string{}
-	var lfsStorage string
 	for pair := range slices.Chunk(fields, 2) {
 		scope, entry := pair[0], pair[1]
 		key, value, _ := strings.Cut(entry, "\n")
@@ -31,8 +30,8 @@ func (r Repo) configToCopy(ctx context.Context, ownHooks string) (config map[str
 			continue
 		case key == "core.hookspath":
 			hooksDir = value
-		case key == "lfs.storage":
-			lfsStorage = value
+		case strings.HasPrefix(key, "filter.lfs."):
+			config["lfs.storage"] = ""
 		}
 		isInclude := strings.HasPrefix(key, "include.") || strings.HasPrefix(key, "includeif.")
 		if scope == "local" && !isInclude && key != "core.worktree" {
@@ -41,7 +40,9 @@ func (r Repo) configToCopy(ctx context.Context, ownHooks string) (config map[str
 	}
 	set := func(key, value string) { config[key] = configLine(key + "\n" + value) }
 	set("core.bare", "false")
-	set("lfs.storage", r.lfsDir(lfsStorage))
+	if _, usesLFS := config["lfs.storage"]; usesLFS {
+		set("lfs.storage", "lfs") // the worktree's own
+	}
 	// The objects are shared, and a gc here would not know what the user's stash and reflogs reach.
 	set("extensions.preciousobjects", "true")
 	set("gc.auto", "0")

@@ -16,12 +16,12 @@ const (
 	executableFile = "x"
 )
 
-// filesToCopy reads the user's hooks, ignore rules, attributes and shallow boundary, and the keys of filters such
+// filesToCopy reads the user's hooks, ignore rules and attributes, and the keys of filters such
 // as git-crypt. hooksDir is their core.hooksPath, if that is absolute.
 func (r Repo) filesToCopy(hooksDir string, config map[string]string, exclude []string) map[string]string {
 	const largestKeyFolder = 1 << 20
 	files := map[string]string{}
-	for _, name := range []string{"info/exclude", "info/attributes", "info/grafts", "shallow"} {
+	for _, name := range []string{"info/exclude", "info/attributes", "info/grafts"} {
 		files[name] = readPrivateFile(filepath.Join(r.CommonDir, name))
 	}
 	for _, path := range exclude {

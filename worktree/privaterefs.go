@@ -188,16 +188,27 @@ func (o OwnRefs) WithBranch(name string, tip CommitID) OwnRefs {
 	return o
 }
 
-// ReadOwnRefs returns a worktree's own refs, and the commits that it has fetched from or pushed to a remote. It
-// leaves out a ref whose commit has been pruned.
-func (r Repo) ReadOwnRefs(ctx context.Context) (own OwnRefs, remote []CommitID, err error) {
+// FoundRefs is what a worktree's private git folder holds.
+type FoundRefs struct {
+	OwnRefs
+	// Remote has the commits that the task has fetched from a remote, or pushed to one.
+	Remote []CommitID
+	// Pruned names the refs that are left out, since the user's git gc has taken their commits.
+	Pruned []string
+}
+
+// ReadOwnRefs reads a worktree's own refs, and puts its git-lfs content in the archive.
+func (r Repo) ReadOwnRefs(ctx context.Context) (own FoundRefs, err error) {
+	if err := r.keepLargeFiles(ctx); err != nil {
+		return own, err
+	}
 	given, err := r.given()
 	if err != nil {
-		return own, nil, err
+		return own, err
 	}
 	refs, current, err := r.listRefs(ctx)
 	if err != nil {
-		return own, nil, err
+		return own, err
 	}
 	own.OnBranch = strings.TrimPrefix(current, branchPrefix)
 	var names, revisions []string
@@ -207,27 +218,30 @@ func (r Repo) ReadOwnRefs(ctx context.Context) (own OwnRefs, remote []CommitID, 
 		}
 	}
 	if len(names) == 0 {
-		return own, nil, nil
+		return own, nil
 	}
 	commits, err := r.Git().StdinLines(revisions).Line(ctx, "cat-file", "--batch-check=%(objectname)")
 	if err != nil {
-		return own, nil, err
+		return own, err
 	}
 	own.Refs = map[string]CommitID{}
 	for i, commit := range strings.Split(commits, "\n") {
 		switch name := names[i]; {
 		case strings.HasSuffix(commit, " missing"):
+			if name == stashRef || strings.HasPrefix(name, branchPrefix) {
+				own.Pruned = append(own.Pruned, name)
+			}
 		case strings.HasPrefix(name, branchPrefix), strings.HasPrefix(name, "refs/tags/"):
 			own.Refs[name] = CommitID(commit)
 		case strings.HasPrefix(name, "refs/remotes/"):
-			remote = append(remote, CommitID(commit))
+			own.Remote = append(own.Remote, CommitID(commit))
 		case name == stashRef:
 			if own.Stash, err = r.readStash(ctx); err != nil {
-				return own, nil, err
+				return own, err
 			}
 		}
 	}
-	return own, remote, nil
+	return own, nil
 }
 
 func (r Repo) readStash(ctx context.Context) (stash []StashEntry, err error) {
@@ -246,8 +260,22 @@ func (r Repo) WriteOwnRefs(ctx context.Context, own OwnRefs) error {
 	if err != nil {
 		return err
 	}
+	return r.writeOwnRefs(ctx, own, given.Refs)
+}
+
+func (r Repo) restoreOwnRefs(ctx context.Context, own OwnRefs, copies map[string]string) error {
+	if err := r.writeOwnRefs(ctx, own, copies); err != nil || own.OnBranch == "" {
+		return err
+	}
+	return r.Attach(ctx, AttachRequest{Branch: own.OnBranch})
+}
+
+func (r Repo) writeOwnRefs(ctx context.Context, own OwnRefs, copies map[string]string) error {
+	if len(own.Tips()) == 0 {
+		return nil
+	}
 	refs := map[string]string{}
-	for _, name := range inTheWay(slices.Collect(maps.Keys(given.Refs)), slices.Collect(maps.Keys(own.Refs))) {
+	for _, name := range inTheWay(slices.Collect(maps.Keys(copies)), slices.Collect(maps.Keys(own.Refs))) {
 		refs[name] = ""
 	}
 	for name, commit := range own.Refs {

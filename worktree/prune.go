@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"path"
@@ -25,7 +26,10 @@ func (a Archive) Prune(ctx context.Context, exists func(owner string) bool) erro
 		return err
 	}
 	defer unlock()
-	kept, released := a.release(exists)
+	kept, released, err := a.release(exists)
+	if err != nil {
+		return err
+	}
 	loose, packs := a.old("objects/??/*"), a.old("objects/pack/*")
 	if len(kept) == 0 {
 		return removeFiles(slices.Concat(loose, packs, a.old("lfs/objects/*/*/*")))
@@ -58,8 +62,11 @@ func (a Archive) Prune(ctx context.Context, exists func(owner string) bool) erro
 
 // release deletes the refs of owners that have gone. It returns the commits that are still kept, and whether any
 // no longer is.
-func (a Archive) release(exists func(owner string) bool) (kept []string, released bool) {
-	commits, _ := os.ReadDir(a.path("refs", "kept"))
+func (a Archive) release(exists func(owner string) bool) (kept []string, released bool, err error) {
+	commits, err := os.ReadDir(a.path("refs", "kept"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, false, err
+	}
 	for _, commit := range commits {
 		dir := a.keptDir(CommitID(commit.Name()))
 		owners, _ := os.ReadDir(dir)
@@ -74,7 +81,7 @@ func (a Archive) release(exists func(owner string) bool) (kept []string, release
 			kept = append(kept, commit.Name())
 		}
 	}
-	return kept, released
+	return kept, released, nil
 }
 
 // old lists the archive's files that match a pattern and have gone unused for pruneAfter.

@@ -127,7 +127,7 @@ type MergeRequest struct {
 	WaitMS               *int     `json:"wait_ms,omitempty" max:"86400000" help:"Stop waiting after this long."`
 }
 
-// A DiscardRequest frees a task's worktree and keeps its work under a ref.
+// A DiscardRequest frees a task's worktree and keeps its work.
 type DiscardRequest struct {
 	Ref
 	Restore bool `json:"restore,omitempty" help:"Bring a discarded task back, at the same path."`

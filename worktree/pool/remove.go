@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/internal/disk"
@@ -21,6 +23,37 @@ type Removal struct {
 	KeepDir string
 	// Caches lists the folders that a later worktree may reuse.
 	Caches []string
+
+	copied bool
+}
+
+// CopyKept copies the paths to keep now, so that nothing which runs before the removal can harm them.
+func (req *Removal) CopyKept() error {
+	r := req.Worktree
+	for _, path := range pathset.Outermost(req.Keep) {
+		if _, err := r.Lstat(path); isGone(err) {
+			continue
+		}
+		// The copy gets its name only when it is whole, since a restore lays it over the worktree's own.
+		partial := filepath.Join(req.KeepDir, "partial")
+		if err := os.MkdirAll(req.KeepDir, 0o700); err != nil {
+			return err
+		}
+		err := filepath.WalkDir(r.Abs(path), func(source string, _ fs.DirEntry, err error) error {
+			if err != nil {
+				return err
+			}
+			return disk.CopyEntry(source, partial+strings.TrimPrefix(source, r.Abs(path)))
+		})
+		if err != nil {
+			return fmt.Errorf("keep %s: %w", path, errors.Join(err, worktree.RemoveAll(partial)))
+		}
+		if err := move(partial, filepath.Join(req.KeepDir, "files", path)); err != nil {
+			return fmt.Errorf("keep %s: %w", path, err)
+		}
+	}
+	req.copied = true
+	return nil
 }
 
 // Remove takes away a worktree that Add made, which the caller has snapshotted. The files that are not kept go back
@@ -77,8 +110,8 @@ func moveOut(req Removal, leaving worktree.Repo) (err error) {
 		return err
 	}
 	for _, path := range pathset.Outermost(req.Keep) {
-		if _, err := leaving.Lstat(path); isGone(err) {
-			continue // or it is behind a link, which could lead out of the worktree
+		if _, err := leaving.Lstat(path); isGone(err) || req.copied {
+			continue // a path behind a link counts as gone, since that could lead out of the worktree
 		}
 		if err := step(leaving.Abs(path), filepath.Join(req.KeepDir, "files", path)); err != nil {
 			return fmt.Errorf("keep %s: %w", path, err)

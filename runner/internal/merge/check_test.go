@@ -51,7 +51,7 @@ func TestMergesThatRaceAllLandAndEachWasChecked(t *testing.T) {
 
 func TestAMergeGivesUpOnATargetThatMovesDuringEveryCheck(t *testing.T) {
 	w := newWorld(t)
-	m := w.merge(w.work("touch new").TaskID, args{"verify": "git -C " + w.repo + " commit -q --allow-empty -m user"})
+	m := w.merge(w.work("touch new").TaskID, args{"verify": "git -C $COPPICE_CHECKOUT commit -q --allow-empty -m user"})
 	same(t, "the refusal", m.Refused, task.RefusedBusy)
 	same(t, "the user's commits, and nothing of the task's", w.sh("git rev-list --count HEAD; git ls-files new"), fmt.Sprint(1+maxChecks))
 }

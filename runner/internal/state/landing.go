@@ -79,6 +79,11 @@ func (w *Worktree) ActiveLandings() (active []Landing) {
 	return active
 }
 
+// Parts returns all of the task's own work in order: each active landing, and then what is pending as one more.
+func (w *Worktree) Parts() []Landing {
+	return append(w.ActiveLandings(), Landing{BaseBefore: w.PendingBase, BaseAfter: w.Work})
+}
+
 // PublishedLandings returns the latest active landings, as far back as they only went to a
 // branch of the task's own.
 func (w *Worktree) PublishedLandings() []Landing {

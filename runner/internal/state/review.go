@@ -79,6 +79,11 @@ func (t *Task) EditTurns() []*Turn {
 	return slices.DeleteFunc(slices.Clone(t.Turns), func(turn *Turn) bool { return turn.ReadOnly })
 }
 
+// WasConfined reports whether any turn that could edit was confined.
+func (t *Task) WasConfined() bool {
+	return slices.ContainsFunc(t.EditTurns(), func(turn *Turn) bool { return turn.Writable != nil })
+}
+
 // LastEditTurn returns the turn whose outcome says whether the work is done: the last that ran
 // and could edit, or that changed files all the same. With none, it is the last that was meant to edit.
 func (t *Task) LastEditTurn() *Turn {

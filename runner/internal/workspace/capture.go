@@ -84,7 +84,7 @@ func (w Workspace) readFolder(ctx context.Context) (found snapshot.Snapshot, c s
 		c.GitOperation, _ = w.Checkout().OperationInProgress(ctx)
 		c.Untracked = task.Paths(w.untrackedByAgent(ctx))
 	}
-	err = w.readOwnRefs(ctx, &c, found.Head != "")
+	err = w.readOwnRefs(ctx, w.Checkout(), &c, found.Head)
 	return found, c, err
 }
 

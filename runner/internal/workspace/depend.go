@@ -73,8 +73,7 @@ func (w Workspace) commitDependencies(ctx context.Context, tree worktree.TreeID)
 func (w Workspace) addWork(
 	ctx context.Context, tree worktree.TreeID, theirs *state.Worktree,
 ) (_ worktree.TreeID, conflicts []string, err error) {
-	pending := state.Landing{BaseBefore: theirs.PendingBase, BaseAfter: theirs.Work}
-	for _, l := range append(theirs.ActiveLandings(), pending) {
+	for _, l := range theirs.Parts() {
 		tree, conflicts, err = w.repo.Merge(ctx,
 			worktree.ThreeWay{Base: l.BaseBefore.Tree, Ours: tree, Theirs: l.BaseAfter.Tree})
 		if err != nil || len(conflicts) > 0 {
@@ -104,6 +103,10 @@ func (w Workspace) dependenciesAsLanded(ctx context.Context) (worktree.TreeID, [
 		if last := active[len(active)-1]; last.Strategy != task.StrategyBranch && last.BaseAfter.Tree != d.Revision {
 			tree, _, err = w.repo.Overlay(ctx, worktree.ThreeWay{Base: d.Revision, Ours: tree, Theirs: d.Base})
 			if err != nil {
+				return "", nil, err
+			}
+			pins := []worktree.CommitID{landed.Worktree.Base.Commit, last.BaseAfter.Commit}
+			if err := w.repo.Keep(ctx, worktree.KeepRequest{Owner: w.Task().ID, Commits: pins}); err != nil {
 				return "", nil, err
 			}
 			dependencies[i] = state.Dependency{

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/state"
+	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
 )
 
@@ -29,60 +30,100 @@ func (w Workspace) mend(ctx context.Context) error {
 	if err := checkout.Relink(); err != nil || checkout.HasPrivateDir() {
 		return err
 	}
-	if err := w.follow(ctx); err != nil {
+	own, err := w.exportRefs(ctx, own)
+	if err != nil {
 		return err
 	}
-	if err := w.giveRefs(ctx, own); err != nil || own.OnBranch == "" {
-		return err
-	}
-	return checkout.Attach(ctx, worktree.AttachRequest{Branch: own.OnBranch})
+	return w.follow(ctx, own)
 }
 
-// follow brings the worktree's copies of the user's refs, config and hooks up to date.
-func (w Workspace) follow(ctx context.Context) error {
+// follow brings the worktree's copies of the user's refs, config and hooks up to date. If its private git folder
+// has to be made, that gets own too.
+func (w Workspace) follow(ctx context.Context, own worktree.OwnRefs) error {
 	credentials, err := w.carriedCredentials(ctx)
 	if err != nil {
 		return err
 	}
-	return w.Checkout().Follow(ctx, worktree.FollowRequest{From: w.repo, Exclude: credentials})
+	req := worktree.FollowRequest{From: w.repo, Own: own}
+	for _, c := range credentials {
+		req.Exclude = append(req.Exclude, c.Path)
+	}
+	return w.Checkout().Follow(ctx, req)
 }
 
 // giveRefs puts saved refs and stash entries in the worktree.
-func (w Workspace) giveRefs(ctx context.Context, own worktree.OwnRefs) (err error) {
+func (w Workspace) giveRefs(ctx context.Context, own worktree.OwnRefs) error {
 	if len(own.Tips()) == 0 {
 		return nil
 	}
-	own.Refs, own.Stash = maps.Clone(own.Refs), slices.Clone(own.Stash)
-	for name, commit := range own.Refs {
-		if own.Refs[name], err = w.export(ctx, commit); err != nil {
-			return err
-		}
-	}
-	for i, entry := range own.Stash {
-		if own.Stash[i].Commit, err = w.export(ctx, entry.Commit); err != nil {
-			return err
-		}
+	own, err := w.exportRefs(ctx, own)
+	if err != nil {
+		return err
 	}
 	return w.Checkout().WriteOwnRefs(ctx, own)
 }
 
-// readOwnRefs adds to a capture the worktree's branches, tags and stash, and which of those are in no diff. A commit
-// that the agent moved off gets a branch, since the reflog that has it goes with the folder.
-func (w Workspace) readOwnRefs(ctx context.Context, c *state.Capture, hasHead bool) error {
-	checkout := w.Checkout()
-	if !checkout.HasPrivateDir() || !checkout.HasEntry() {
+func (w Workspace) exportRefs(ctx context.Context, own worktree.OwnRefs) (_ worktree.OwnRefs, err error) {
+	own.Refs, own.Stash = maps.Clone(own.Refs), slices.Clone(own.Stash)
+	for name, commit := range own.Refs {
+		if own.Refs[name], err = w.export(ctx, commit); err != nil {
+			return own, err
+		}
+	}
+	for i, entry := range own.Stash {
+		if own.Stash[i].Commit, err = w.export(ctx, entry.Commit); err != nil {
+			return own, err
+		}
+	}
+	return own, nil
+}
+
+// saveAbandonedRefs saves what was committed by hand in a folder that something else has deleted since.
+func (w Workspace) saveAbandonedRefs(ctx context.Context) error {
+	entry, c := w.Checkout(), w.worktree().Capture
+	if !w.worktree().Folder.Made() || !entry.HasPrivateDir() {
 		return nil
 	}
-	own, remote, err := checkout.ReadOwnRefs(ctx)
+	entry.Root = entry.GitDir // git needs some folder to run in
+	head, err := entry.Resolve(ctx, "HEAD")
 	if err != nil {
 		return err
 	}
-	safe := append([]worktree.CommitID{c.Head, w.worktree().Origin.Commit}, remote...)
+	if err := w.readOwnRefs(ctx, entry, &c, head); err != nil {
+		return err
+	}
+	if head != c.Head {
+		c.Own.OnBranch = "" // the folder comes back at the last snapshot, and must not move that branch
+	}
+	return w.pinAndUpdate(ctx, func(t *state.Task) error {
+		t.Worktree.SetOwn(c.Own, c.Aside)
+		return nil
+	})
+}
+
+// readOwnRefs adds to a capture the worktree's branches, tags and stash, and which of those are in no diff. A commit
+// that the agent moved off gets a branch, since the reflog that has it goes with the folder.
+func (w Workspace) readOwnRefs(
+	ctx context.Context, checkout worktree.Repo, c *state.Capture, head worktree.CommitID,
+) error {
+	if !checkout.HasPrivateDir() || !checkout.HasEntry() {
+		return nil
+	}
+	found, err := checkout.ReadOwnRefs(ctx)
+	if err != nil {
+		return err
+	}
+	if len(found.Pruned) > 0 {
+		w.Warn("a git gc that pruned at once in your checkout has taken the commits of the task's own " +
+			text.Some(found.Pruned) + " before they could be saved, so what only those had is lost")
+	}
+	own, safe := found.OwnRefs, append([]worktree.CommitID{c.Head, w.worktree().Origin.Commit}, found.Remote...)
 	var left []worktree.CommitID
-	if hasHead {
+	if head != "" {
 		if left, err = checkout.MovedOff(ctx); err != nil {
 			return err
 		}
+		left = append(left, head)
 	}
 	if left, err = w.unshared(ctx, left, slices.Concat(safe, own.Tips(), []worktree.CommitID{c.Work.Commit})); err != nil {
 		return err

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"slices"
 
+	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
@@ -30,6 +30,11 @@ func (w Workspace) RemoveQuietly(ctx context.Context) error {
 	}
 	wt, removal := w.worktree(), pool.Removal{Worktree: w.Checkout(), KeepDir: w.keptDir()}
 	var plan KeepPlan
+	if !w.Present() {
+		if err := w.saveAbandonedRefs(ctx); err != nil {
+			return fmt.Errorf("the worktree's branches could not be saved: %w", err)
+		}
+	}
 	switch {
 	case !MayExist(wt.Path):
 	case wt.Folder.Made():
@@ -38,8 +43,8 @@ func (w Workspace) RemoveQuietly(ctx context.Context) error {
 		if plan, err = w.save(ctx, caches); err != nil {
 			return fmt.Errorf("the worktree stays, because its work could not be saved: %w", err)
 		}
-		if removal.Keep = plan.Paths; w.mayPassOnCaches() {
-			removal.Caches = caches
+		if removal.Keep = plan.Paths; !w.Task().WasConfined() {
+			removal.Caches = caches // a confined task's would run unconfined in a later one
 		}
 	case wt.Folder == state.Absent || !exists(filepath.Join(wt.Path, ".git")):
 		// Coppice did not make this: perhaps an editor saved a file that was still open.
@@ -62,13 +67,14 @@ func (w Workspace) RemoveQuietly(ctx context.Context) error {
 // dispose takes away a worktree whose work is safe.
 func (w Workspace) dispose(ctx context.Context, removal pool.Removal) error {
 	defer w.WakePool()
+	if p, _ := project.Load(w.store, w.repo); p.Teardown != "" {
+		// Teardown may need the files that are to be kept, and may also delete them.
+		if err := removal.CopyKept(); err != nil {
+			return err
+		}
+	}
 	w.tearDown(ctx, removal.Worktree)
 	return w.pool().Remove(ctx, removal)
-}
-
-// mayPassOnCaches says no for a confined task, whose files would run unconfined in a later one.
-func (w Workspace) mayPassOnCaches() bool {
-	return !slices.ContainsFunc(w.Task().EditTurns(), func(turn *state.Turn) bool { return turn.Writable != nil })
 }
 
 // save pins the worktree's files, and records and returns what must move out of it.
@@ -110,18 +116,7 @@ func (w Workspace) pinRemains(ctx context.Context) (found snapshot.Snapshot, err
 	if err := w.returnKeptFiles(); err != nil {
 		return found, err
 	}
-	if found, err = w.checkpoint(ctx); err != nil {
-		return found, err
-	}
-	refs := w.worktree().Capture
-	if err := w.readOwnRefs(ctx, &refs, found.Head != ""); err != nil {
-		return found, err
-	}
-	err = w.pinAndUpdate(ctx, func(t *state.Task) error {
-		t.Worktree.SetOwn(refs.Own, refs.Aside)
-		return nil
-	})
-	if err != nil || found.Tree == w.worktree().Work.Tree {
+	if found, err = w.checkpoint(ctx); err != nil || found.Tree == w.worktree().Work.Tree {
 		return found, err
 	}
 	place, err := w.pinAside(ctx, found.Tree)

@@ -62,10 +62,6 @@ func (w Workspace) pinOldRefs(ctx context.Context) error {
 			pins.Commits = append(pins.Commits, landingPins(pins.Owner, l).Commits...)
 		}
 	}
-	// The user may have deleted some of the refs, and git gc what those kept.
-	if pins.Commits, err = w.repo.Existing(ctx, pins.Commits); err != nil {
-		return err
-	}
 	if err := w.repo.Keep(ctx, pins); err != nil {
 		return err
 	}

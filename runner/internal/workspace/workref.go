@@ -58,28 +58,36 @@ func (w Workspace) writeWorkRef(ctx context.Context) error {
 }
 
 // workOnUpstream returns the user's commit's tree with the task's own changes, landed and pending. A carried file
-// is in it only if the task changed it, and one that looks like a credential not even then.
+// is in it only if the task changed it, and one that looks like a credential not even then, nor under a new name.
 func (w Workspace) workOnUpstream(ctx context.Context) (tree worktree.TreeID, err error) {
 	wt := w.worktree()
 	tree = wt.Upstream().Tree
-	pending := state.Landing{BaseBefore: wt.PendingBase, BaseAfter: wt.Work}
-	for _, l := range append(wt.ActiveLandings(), pending) {
+	for _, l := range wt.Parts() {
 		tree, _, err = w.repo.Overlay(ctx, worktree.ThreeWay{Base: l.BaseBefore.Tree, Ours: tree, Theirs: l.BaseAfter.Tree})
 		if err != nil {
 			return "", err
 		}
 	}
 	credentials, err := w.carriedCredentials(ctx)
+	if err != nil || len(credentials) == 0 {
+		return tree, err
+	}
+	reverse, err := w.repo.Changes(ctx, tree, wt.Upstream().Tree)
 	if err != nil {
 		return "", err
 	}
-	return w.repo.Without(ctx, tree, credentials)
+	return w.repo.EditTree(ctx, tree, slices.DeleteFunc(reverse, func(back worktree.Change) bool {
+		sameFile := func(c worktree.Change) bool { return c.Path == back.Path || c.NewID == back.OldID }
+		return !slices.ContainsFunc(credentials, sameFile)
+	}))
 }
 
-// carriedCredentials lists the user's uncommitted new files that look like credentials.
-func (w Workspace) carriedCredentials(ctx context.Context) ([]string, error) {
-	carried, err := w.repo.Added(ctx, w.worktree().Upstream().Tree, w.worktree().PendingBase.Tree)
-	return slices.DeleteFunc(carried, func(path string) bool { return secret.ByName(path) == "" }), err
+// carriedCredentials returns the user's uncommitted changes to files that look like credentials.
+func (w Workspace) carriedCredentials(ctx context.Context) ([]worktree.Change, error) {
+	carried, err := w.repo.Changes(ctx, w.worktree().Upstream().Tree, w.worktree().PendingBase.Tree)
+	return slices.DeleteFunc(carried, func(c worktree.Change) bool {
+		return c.Status == 'D' || secret.ByName(c.Path) == ""
+	}), err
 }
 
 // Unpin deletes the task's refs from the user's repository, except WorkRef if keepWork is set.

@@ -6,7 +6,6 @@ package workspace
 
 import (
 	"path/filepath"
-	"slices"
 	"sync/atomic"
 
 	"github.com/coppice/coppice/runner/internal/backend"
@@ -77,7 +76,7 @@ func (w Workspace) Checkout() worktree.Repo {
 		return w.repo
 	}
 	checkout := w.repo.Linked(w.worktree().Path)
-	if slices.ContainsFunc(w.Task().EditTurns(), func(turn *state.Turn) bool { return turn.Writable != nil }) {
+	if w.Task().WasConfined() {
 		return checkout.IgnoringOwnConfig()
 	}
 	return checkout

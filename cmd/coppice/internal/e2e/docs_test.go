@@ -119,7 +119,7 @@ func TestTheManualsConfigsLoadAndItsLinksLead(t *testing.T) {
 		}
 		for _, link := range regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`).FindAllStringSubmatch(page, -1) {
 			target, err := os.ReadFile(filepath.Join(filepath.Dir(file), cmp.Or(link[1], filepath.Base(file))))
-			headings := strings.NewReplacer(" ", "-", ".", "").Replace(strings.ToLower(string(target)))
+			headings := strings.NewReplacer(" ", "-", ".", "", ",", "").Replace(strings.ToLower(string(target)))
 			if err != nil || link[2] != "" && !strings.Contains(headings, "#-"+link[2]+"\n") {
 				t.Errorf("%s: the link %s leads nowhere", file, link[0])
 			}

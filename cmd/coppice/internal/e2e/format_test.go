@@ -42,7 +42,10 @@ func (w *world) withGemini(m *model) *world {
 func (w *world) placeholders() [][2]string {
 	digest := func(key string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]byte(key))) }
 	project := w.path(".git")
-	pairs := [][2]string{{"@project@", digest(project)}, {"@worktrees@", "worktrees/" + digest(project)[:8]}, {"@home@", w.dir}}
+	pairs := [][2]string{
+		{"@project@", digest(project)}, {"@worktrees@", "worktrees/" + digest(project)[:8]},
+		{"@archive@", "archive/" + digest(project)[:16]}, {"@home@", w.dir},
+	}
 	for _, name := range []string{"asked", "pending", "merged", "discarded", "lost", "undone", "first", "second"} {
 		pairs = append(pairs, [2]string{"@name " + name + "@", digest("name\x00" + project + "\x00" + name)})
 	}
@@ -84,7 +87,7 @@ func TestFreezeTheStateFolder(t *testing.T) {
 	hide, birth := strings.NewReplacer(pairs...).Replace, regexp.MustCompile(`"birth":"[^"]*"`)
 	frozen := frozenState{w.sh("git fast-export '--glob=refs/*'") + "\n", map[string]string{}, map[string][]byte{}, hide(pending.Worktree.Path), pending.Worktree.BaseCommit}
 	must(t, filepath.WalkDir(w.state, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() || entry.Name() == ".git" || regexp.MustCompile(`/(cache|tmp/\d+|locks)/`).MatchString(path[len(w.state):]) {
+		if err != nil || !entry.Type().IsRegular() || entry.Name() == ".git" || regexp.MustCompile(`/(cache|tmp/\d+|locks)/|/reserve$`).MatchString(path[len(w.state):]) {
 			return err
 		}
 		if content := w.read(path); utf8.ValidString(content) {
@@ -124,7 +127,7 @@ func (w *world) thaw(file string) {
 
 func TestEveryReleasedStateFormatOpensWhole(t *testing.T) {
 	t.Parallel()
-	for _, file := range []string{"state-v1.json"} {
+	for _, file := range []string{"state-v1.json", "state-v2.json"} {
 		t.Run(file, func(t *testing.T) {
 			w := emptyWorld(t)
 			w.thaw(filepath.Join("testdata", file))
@@ -145,7 +148,8 @@ func TestEveryReleasedStateFormatOpensWhole(t *testing.T) {
 
 			review := c.diff("pending").Reviews[0]
 			same(t, "a kept review", review.Verdict, "ship")
-			call[task.Result](c, "explore_task", args{"continue_task": review.ReviewTaskID, "prompt": "@say Still."})
+			ended(t, call[task.Result](c, "explore_task", args{"continue_task": review.ReviewTaskID, "prompt": "@say Still."}),
+				task.Success, task.Completed)
 			contains(t, "a kept conversation", m.lastRequest(), "Aubergines")
 			same(t, "the token", w.serveHTTP().token, frozenToken)
 

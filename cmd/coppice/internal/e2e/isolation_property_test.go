@@ -18,6 +18,7 @@ var gitCommands = []string{
 	"git tag -f v1", "git tag -d v1", "git tag -am annotated t$$",
 	"git config user.name agent", "git config core.bare true", "git config core.hooksPath .hooks", "git remote remove origin",
 	"git config --worktree a.b c", "git sparse-checkout set src", "git fetch -q --prune origin",
+	"git fetch -q --depth=1 origin main", "git worktree add -q inner",
 	"git reset -q --hard HEAD~", "git reset -q --soft topic", "git reset -q --hard v1", "git checkout -q -- .",
 	"git switch -q topic", "git switch -q main", "git switch -qc b$$", "git switch -q --orphan o$$", "git switch -q --detach",
 	"git checkout -q --ignore-other-worktrees main", "git rebase -q topic", "git rebase --abort", "git merge -q --no-edit topic",

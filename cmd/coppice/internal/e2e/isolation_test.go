@@ -187,6 +187,74 @@ func TestTheUsersGitWorksWithoutTheStateFolder(t *testing.T) {
 	same(t, "the worktrees", w.sh("git gc -q; git fsck --no-dangling; git switch -qc next; git worktree prune; git worktree list | wc -l"), "1")
 }
 
+func TestAShallowFetchInATaskCannotCorruptTheRepository(t *testing.T) {
+	t.Parallel()
+	for depth, fetches := range map[string]string{"": "no depth", "--depth=1": "fetched"} {
+		t.Run("clone "+depth, func(t *testing.T) {
+			w := emptyWorld(t)
+			w.sh(upstream + "git clone -q " + depth + ` "file://$HOME/origin" .
+				cd ../origin; git switch -qc topic; for n in 1 2 3; do git commit -qm $n --allow-empty; done`)
+			r := w.serve().work(`if git fetch -q --depth=1 origin topic 2>~/error; then git checkout -q FETCH_HEAD; echo fetched
+				else grep -q shallow.lock ~/error; echo no depth; fi`)
+			same(t, "the fetch", r.Response, fetches)
+			w.sh("git fsck --no-dangling; git gc -q; git fetch -q origin topic; git log --all FETCH_HEAD")
+		})
+	}
+}
+
+func TestPruningLargeFilesInATaskSparesTheUsers(t *testing.T) {
+	needs(t, "git-lfs")
+	w := emptyWorld(t)
+	w.sh("git init -q; git lfs install --local; git lfs track '*.txt'; " + committed + "echo stashed >src/b.txt; git stash -q")
+	c := w.serve()
+	r := c.work("git lfs prune >/dev/null 2>&1; for n in 1 2; do echo $n >src/a.txt; git commit -qam $n; done")
+	c.discard(r.TaskID)
+	c.discard(r.TaskID, args{"restore": true})
+	c.land(r.TaskID, args{"strategy": "merge"})
+	same(t, "the content", w.sh("git stash pop -q; git checkout -q HEAD^2~ src/a.txt; cat src/*"), "1\nstashed")
+}
+
+func TestAStashThatTheUserPrunedMidTurnIsNamed(t *testing.T) {
+	w := newWorld(t)
+	r := w.serve().work("echo x >src/b.txt; git stash -q; git -C $COPPICE_CHECKOUT gc -q --prune=now")
+	contains(t, "the warnings", lines(r.Warnings), "refs/stash", "is lost")
+}
+
+func TestBranchesSurviveADeletedFolderAndAFailedRestore(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	r := c.work("touch work")
+	w.in(r.Cwd).sh("git switch -qc mine; git commit -qm mine --allow-empty; git switch -q --detach; git commit -qm loose --allow-empty; rm -r $PWD")
+	const subjects = "git for-each-ref --format='%(subject)' 'refs/heads/left-*' refs/heads/mine"
+	folder := w.in(c.discard(r.TaskID, args{"restore": true}).Path)
+	same(t, "what was committed by hand", folder.sh(subjects), "loose\nmine")
+
+	w.sh("cd ..; git clone -q --no-local repo copy; rm -rf repo; mv copy repo")
+	w.hook("../failing/git", `case "$*" in *unpack-objects*) exit 1 ;; esac; exec `+bin+`/git "$@"`)
+	same(t, "a restore that fails", w.with("PATH="+w.dir+"/failing:"+bin).coppice("restore", r.TaskID).code, 2)
+	c.discard(r.TaskID, args{"restore": true})
+	same(t, "after the next", folder.sh(subjects), "loose\nmine")
+}
+
+func TestTeardownCannotDeleteTheTasksIgnoredFiles(t *testing.T) {
+	w := newWorld(t)
+	w.write(".coppice.toml", "setup = 'true'\nteardown = 'cp build/report ~/seen; rm -r build'")
+	w.sh("coppice trust")
+	c := w.serve()
+	id := c.work("mkdir build; echo kept >build/report").TaskID
+	c.discard(id)
+	same(t, "what teardown saw, and what comes back", w.in(c.discard(id, args{"restore": true}).Path).sh("cat ~/seen build/report"), "kept\nkept")
+}
+
+func TestACarriedCredentialIsInNoRefUnderAnyName(t *testing.T) {
+	w := newWorld(t)
+	w.sh("echo KEY= >.env; git add -f .env; git commit -qm env; echo KEY=SECRET >.env; echo SECRET >.env.local")
+	w.serve().work("echo MORE=1 >>.env; mv .env.local moved; touch new; git add -A; git commit -qm all", args{"branch": "topic"})
+	history := w.sh("git log -p --glob=refs/coppice topic")
+	lacks(t, "the user's refs", history, "SECRET")
+	contains(t, "the user's refs", history, "b/new")
+}
+
 func TestLookingWritesNothingInTheRepository(t *testing.T) {
 	w := newWorld(t)
 	c := w.serve()

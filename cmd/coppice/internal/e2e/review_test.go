@@ -167,13 +167,14 @@ func TestARestoreThatWasCutShortIsFinished(t *testing.T) {
 	same(t, "the file", w.read(r.Worktree.Path+"/nested/file"), "only-copy\n")
 }
 
-func TestARollbackThatFailsBlocksOnlyWrites(t *testing.T) {
+func TestAFailingFilterStopsAMergeBeforeItWrites(t *testing.T) {
 	w := newWorld(t)
 	w.sh("echo 'z* filter=picky' >.gitattributes; echo old >zzz; git add -A; git commit -qm attributes")
 	c := w.serve()
 	r, other := c.work("echo new >zzz"), c.hold("", forever, isolated)
 	w.sh("git config filter.picky.clean cat; git config filter.picky.smudge false; git config filter.picky.required true")
-	contains(t, "error", c.refusal("merge_task", args{"task_id": r.TaskID}), "half written", "picky")
+	contains(t, "error", c.refusal("merge_task", args{"task_id": r.TaskID}), "picky")
+	same(t, "the file", w.read("zzz"), "old\n")
 	same(t, "tasks", len(c.list()), 2)
 	ended(t, c.cancel(other.TaskID), task.Error, task.Cancelled)
 	w.sh("git config filter.picky.smudge cat")

@@ -1,0 +1,74 @@
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/coppice/coppice/worktree/internal/disk"
+)
+
+// git-lfs keeps content beside git's objects, in a store of each git folder's own. A task's is separate from the
+// user's, since git lfs prune there would not know what the user's stash needs.
+
+// largeFiles lists the content in a git-lfs store.
+func largeFiles(store string) []string {
+	files, _ := fs.Glob(os.DirFS(store), "objects/*/*/*")
+	return files
+}
+
+// usersLargeFiles returns the user's store.
+func (r Repo) usersLargeFiles(ctx context.Context) (string, error) {
+	storage, err := r.Shared().Direct().Lookup(ctx, "config", "lfs.storage")
+	if filepath.IsAbs(storage) {
+		return storage, err
+	}
+	return filepath.Join(r.CommonDir, cmp.Or(storage, "lfs")), err
+}
+
+// lendLargeFiles links the user's content into a worktree's store.
+func (r Repo) lendLargeFiles(ctx context.Context) error {
+	users, err := r.usersLargeFiles(ctx)
+	if err != nil {
+		return err
+	}
+	for _, file := range largeFiles(users) {
+		source, target := filepath.Join(users, file), filepath.Join(r.privateDir(), "lfs", file)
+		if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
+			return err
+		}
+		if os.Link(source, target) != nil {
+			_ = os.Symlink(source, target) // it is there already, or on another disk
+		}
+	}
+	return nil
+}
+
+// keepLargeFiles puts in the archive the content that only a worktree's store has.
+func (r Repo) keepLargeFiles(ctx context.Context) error {
+	return r.shareLargeFiles(ctx, filepath.Join(r.privateDir(), "lfs"), r.archive().path("lfs"))
+}
+
+// shareLargeFiles copies the content of one store that the user lacks into another, or with "" into the user's.
+func (r Repo) shareLargeFiles(ctx context.Context, from, to string) error {
+	files := largeFiles(from)
+	if len(files) == 0 {
+		return nil
+	}
+	users, err := r.usersLargeFiles(ctx)
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		source := filepath.Join(from, file)
+		if disk.Exists(filepath.Join(users, file)) || isSymlink(source) {
+			continue
+		}
+		if err := disk.Share(source, filepath.Join(cmp.Or(to, users), file)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
