@@ -75,7 +75,7 @@ func (r Repo) RefsWith(ctx context.Context, commit CommitID) ([]string, error) {
 // MovedOff returns the commits that a checkout, a reset or an unfinished rebase moved a worktree's HEAD off. Only
 // the worktree's reflog may have them, and that is deleted with the worktree.
 func (r Repo) MovedOff(ctx context.Context) ([]CommitID, error) {
-	log, err := r.Git().Line(ctx, "log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--")
+	log, err := r.refsView().Git().Line(ctx, "log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--")
 	if err != nil {
 		return nil, err
 	}

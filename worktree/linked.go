@@ -15,6 +15,9 @@ func (r Repo) Register(ctx context.Context, path string, commit CommitID) error 
 	if err := r.addEntry(ctx, path, commit); err != nil {
 		return err
 	}
+	if err := RemoveAll(r.Linked(path).privateRoot()); err != nil {
+		return err
+	}
 	return r.Linked(path).Follow(ctx, FollowRequest{From: r})
 }
 
@@ -79,7 +82,7 @@ func (r Repo) Relink() error {
 	if !r.HasPrivateDir() {
 		return nil
 	}
-	return writeLink(filepath.Join(r.GitDir, "commondir"), privatePath)
+	return writeLink(filepath.Join(r.GitDir, "commondir"), r.privateLink())
 }
 
 // SetHead moves a worktree's HEAD and index to commit and leaves its files alone.
@@ -95,7 +98,11 @@ func (r Repo) Unregister(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
-	return RemoveAll(r.Linked(r.Root).GitDir)
+	linked := r.Linked(r.Root)
+	if err := RemoveAll(linked.GitDir); err != nil {
+		return err
+	}
+	return RemoveAll(linked.privateRoot())
 }
 
 // An AttachRequest names the branch to put a worktree on.
@@ -118,7 +125,7 @@ func (r Repo) Attach(ctx context.Context, req AttachRequest) error {
 // WritablePaths returns what must be writable to use git in a worktree. The user's hooks, config and refs are not
 // among them.
 func (r Repo) WritablePaths() []string {
-	return []string{r.Root, r.GitDir, filepath.Join(r.CommonDir, "objects")}
+	return []string{r.Root, r.GitDir, r.privateDir(), filepath.Join(r.CommonDir, "objects")}
 }
 
 // Detach points HEAD at commit, off any branch, and changes nothing else.

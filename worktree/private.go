@@ -17,20 +17,52 @@ import (
 // A worktree of Coppice's has a private git folder, which its entry in the user's repository names as its common
 // one. So git in the worktree has refs, a stash, config and hooks of its own, and shares only the objects.
 //
-// The folder lies inside the entry. If it could be moved or deleted apart from that, the user's git gc would fail.
+// The folder lies in the user's git folder, since their git gc would fail if the state folder took it away. It is
+// not inside the entry, since git worktree remove would then delete branches that were made by hand.
 
-// privatePath leads from the entry to the folder. It ends in .git, so that git takes its parent for the main checkout.
-const privatePath = "./private/main/.git"
+// privateRoot holds the private git folder, and the note of what that was last given.
+func (r Repo) privateRoot() string {
+	return filepath.Join(r.CommonDir, "coppice", filepath.Base(r.GitDir))
+}
 
-func (r Repo) privateDir() string { return filepath.Join(r.GitDir, privatePath) }
+// privateDir is called .git, so that git takes its parent for the main checkout.
+func (r Repo) privateDir() string { return filepath.Join(r.privateRoot(), "main", ".git") }
 
-// givenFile notes what the private git folder was last given.
-func (r Repo) givenFile() string { return filepath.Join(r.GitDir, "private", "given") }
+func (r Repo) givenFile() string { return filepath.Join(r.privateRoot(), "given") }
+
+// privateLink leads from the entry to the private git folder, and toCommonDir from there to the user's.
+func (r Repo) privateLink() string { return "../../coppice/" + filepath.Base(r.GitDir) + "/main/.git" }
+
+const toCommonDir = "../../../../"
 
 // Isolated reports whether the checkout is a worktree that uses a private git folder.
 func (r Repo) Isolated() bool {
 	link, _ := os.ReadFile(filepath.Join(r.GitDir, "commondir"))
-	return string(link) == privatePath+"\n"
+	return string(link) == r.privateLink()+"\n"
+}
+
+// refsView returns the worktree for reading its refs, even if its folder or its entry has gone.
+func (r Repo) refsView() Repo {
+	if !r.HasEntry() {
+		return r.privateView()
+	}
+	if !disk.Exists(r.Root) {
+		r.Root = r.GitDir // git needs some folder to run in
+	}
+	return r
+}
+
+// privateView returns the private git folder as a repository with no checkout.
+func (r Repo) privateView() Repo {
+	return Repo{GitDir: r.privateDir(), CommonDir: r.privateDir(), Env: r.Env}
+}
+
+// EntryHead returns the commit that a worktree has checked out, even if its folder has gone; "" if its entry has.
+func (r Repo) EntryHead(ctx context.Context) (CommitID, error) {
+	if !r.Isolated() {
+		return "", nil
+	}
+	return r.refsView().Resolve(ctx, "HEAD")
 }
 
 // Shared returns the user's repository with no checkout, whose refs are never a task's.
@@ -121,12 +153,7 @@ func (r Repo) Follow(ctx context.Context, req FollowRequest) error {
 
 // given returns what the last Follow gave the private git folder. It fails if that folder is not whole.
 func (r Repo) given() (c contents, err error) {
-	entry, err := os.OpenRoot(r.GitDir) // no link that the task has made may lead to another git folder
-	if err != nil {
-		return c, err
-	}
-	defer func() { _ = entry.Close() }()
-	if _, err := entry.Stat(filepath.Join(privatePath, "HEAD")); err != nil {
+	if _, err := os.Stat(filepath.Join(r.privateDir(), "HEAD")); err != nil {
 		return c, err
 	}
 	note, err := os.ReadFile(r.givenFile())
@@ -147,7 +174,7 @@ func (r Repo) HasPrivateDir() bool {
 
 func (r Repo) createPrivateDir() error {
 	dir := r.privateDir()
-	if err := RemoveAll(filepath.Join(r.GitDir, "private")); err != nil {
+	if err := RemoveAll(r.privateRoot()); err != nil {
 		return err
 	}
 	folders := []string{"worktrees", "hooks", "info", "logs", "refs/heads", "refs/tags"}
@@ -162,10 +189,7 @@ func (r Repo) createPrivateDir() error {
 	if err := os.WriteFile(filepath.Join(dir, "HEAD"), []byte("ref: refs/heads/.invalid\n"), 0o600); err != nil {
 		return err
 	}
-	if err := os.Symlink(r.shallowLink(), filepath.Join(dir, "shallow")); err != nil {
-		return err
-	}
-	return os.Symlink("../../../../../objects", filepath.Join(dir, "objects"))
+	return os.Symlink(toCommonDir+"objects", filepath.Join(dir, "objects"))
 }
 
 // shallowLink says where a shallow fetch notes the commits whose parents it left out. The objects are shared, so
@@ -173,7 +197,7 @@ func (r Repo) createPrivateDir() error {
 // leads nowhere, so that git refuses such a fetch.
 func (r Repo) shallowLink() string {
 	if disk.Exists(filepath.Join(r.CommonDir, "shallow")) {
-		return "../../../../../shallow"
+		return toCommonDir + "shallow"
 	}
 	return "a-task-cannot-make-this-repository-shallow/fetch-with-no-depth"
 }
@@ -183,10 +207,13 @@ func (r Repo) hasReftable() bool { return disk.Exists(filepath.Join(r.CommonDir,
 // linkPrivateDir makes the worktree use its private git folder.
 func (r Repo) linkPrivateDir(from Repo, users contents) error {
 	dir := r.privateDir()
-	links := map[string]string{filepath.Join(dir, "worktrees", filepath.Base(r.GitDir)): "../../../.."}
+	entry := "worktrees/" + filepath.Base(r.GitDir)
+	links := map[string]string{
+		filepath.Join(dir, entry): "../" + toCommonDir + entry, filepath.Join(dir, "shallow"): r.shallowLink(),
+	}
 	for _, filter := range filterNames(users.Config) {
 		if disk.Exists(filepath.Join(dir, filter)) { // git-crypt looks for its key in the worktree's entry
-			links[filepath.Join(r.GitDir, filter)] = filepath.Join(privatePath, filter)
+			links[filepath.Join(r.GitDir, filter)] = filepath.Join(r.privateLink(), filter)
 		}
 	}
 	// Hooks that ready a worktree copy files from the main checkout, which they find by its git folder.
@@ -204,7 +231,7 @@ func (r Repo) linkPrivateDir(from Repo, users contents) error {
 			_ = os.Symlink(target, link) // if a real folder is there, it is the task's
 		}
 	}
-	return writeLink(filepath.Join(r.GitDir, "commondir"), privatePath)
+	return writeLink(filepath.Join(r.GitDir, "commondir"), r.privateLink())
 }
 
 func (c contents) mayHaveCheckoutHook() bool {

@@ -100,7 +100,7 @@ func inTheWay(names, others []string) []string {
 // setRefs writes refs of the private git folder, and deletes those that are "". With packed, it writes git's file
 // of packed refs itself, which is many times quicker but replaces all that the file had.
 func (r Repo) setRefs(ctx context.Context, refs map[string]string, packed bool) error {
-	private := Repo{GitDir: r.privateDir(), CommonDir: r.privateDir(), Env: r.Env}
+	private := r.privateView()
 	var deletions, updates, lines strings.Builder
 	symbolic := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(refs)) {
@@ -206,11 +206,13 @@ func (r Repo) ReadOwnRefs(ctx context.Context) (own FoundRefs, err error) {
 	if err != nil {
 		return own, err
 	}
-	refs, current, err := r.listRefs(ctx)
+	refs, current, err := r.refsView().listRefs(ctx)
 	if err != nil {
 		return own, err
 	}
-	own.OnBranch = strings.TrimPrefix(current, branchPrefix)
+	if r.Isolated() {
+		own.OnBranch = strings.TrimPrefix(current, branchPrefix)
+	}
 	var names, revisions []string
 	for name, id := range refs {
 		if id != given.Refs[name] && !strings.HasPrefix(id, symbolicPrefix) {
@@ -220,7 +222,7 @@ func (r Repo) ReadOwnRefs(ctx context.Context) (own FoundRefs, err error) {
 	if len(names) == 0 {
 		return own, nil
 	}
-	commits, err := r.Git().StdinLines(revisions).Line(ctx, "cat-file", "--batch-check=%(objectname)")
+	commits, err := r.Shared().Git().StdinLines(revisions).Line(ctx, "cat-file", "--batch-check=%(objectname)")
 	if err != nil {
 		return own, err
 	}
@@ -245,7 +247,8 @@ func (r Repo) ReadOwnRefs(ctx context.Context) (own FoundRefs, err error) {
 }
 
 func (r Repo) readStash(ctx context.Context) (stash []StashEntry, err error) {
-	entries, err := r.Git().Fields(ctx, "log", "-z", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", stashRef, "--")
+	g := r.archive().redirect(r.refsView().Direct(), r.CommonDir)
+	entries, err := g.Fields(ctx, "log", "-z", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", stashRef, "--")
 	for _, entry := range entries {
 		commit, message, _ := strings.Cut(entry, " ")
 		stash = append(stash, StashEntry{Commit: CommitID(commit), Message: message})

@@ -154,7 +154,7 @@ func (m *merge) checkTurnIsKnown(p *Plan, turn *state.Turn) error {
 		return nil
 	case turn.Unaudited(), turn.Result.FinishedReason == task.Lost:
 		why = "was not audited as it ended"
-	case strings.Contains(turn.Result.AuditNote, "was shared with"):
+	case strings.Contains(turn.Result.AuditNote, state.SharedCheckoutNote):
 		why = "shared the checkout with another task or merge"
 	default:
 		return nil

@@ -256,3 +256,6 @@ func (t *Task) OnFallback(f Fallback) *Task {
 	set.Effort, set.Mode, set.Agent, set.Project = "", "", "", ""
 	return &copied
 }
+
+// SharedCheckoutNote begins the audit note of a turn that had its checkout in common with another task or a merge.
+const SharedCheckoutNote = "this checkout was shared with "

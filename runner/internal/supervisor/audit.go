@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
@@ -94,7 +95,7 @@ func (r *run) doubts(findings workspace.Findings) []string {
 		}
 	}
 	if slices.Sort(sharers); len(sharers) > 0 {
-		doubts = append(doubts, fmt.Sprintf("this checkout was shared with %s, so files_touched may include their "+
+		doubts = append(doubts, fmt.Sprintf(state.SharedCheckoutNote+"%s, so files_touched may include their "+
 			"changes; a task in a worktree gets an exact audit", text.Some(slices.Compact(sharers))))
 	}
 	if r.recovered {

@@ -16,7 +16,7 @@ import (
 func (w Workspace) attachBranch(ctx context.Context, head worktree.CommitID) error {
 	wt := w.worktree()
 	branch := wt.Own.OnBranch
-	if !wt.BaseFinal || wt.BranchTip == "" {
+	if !wt.BaseFinal || wt.BranchTip == "" && len(wt.Own.Refs) == 0 {
 		branch = cmp.Or(branch, wt.Branch)
 	}
 	if branch == "" {

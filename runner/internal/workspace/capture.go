@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/state"
@@ -52,10 +53,14 @@ func (w Workspace) Capture(ctx context.Context) (snapshot.Snapshot, error) {
 	if err != nil {
 		return found, err
 	}
+	committedByHand := !maps.Equal(capture.Own.Refs, w.worktree().Own.Refs)
 	if err := w.pinAndUpdate(ctx, func(t *state.Task) error { return t.Capture(capture) }); err != nil {
 		return found, err
 	}
 	w.updateWorkRef(ctx)
+	if committedByHand {
+		w.updateBranch(ctx)
+	}
 	return found, nil
 }
 
@@ -84,7 +89,7 @@ func (w Workspace) readFolder(ctx context.Context) (found snapshot.Snapshot, c s
 		c.GitOperation, _ = w.Checkout().OperationInProgress(ctx)
 		c.Untracked = task.Paths(w.untrackedByAgent(ctx))
 	}
-	err = w.readOwnRefs(ctx, w.Checkout(), &c, found.Head)
+	err = w.readOwnRefs(ctx, &c, found.Head)
 	return found, c, err
 }
 

@@ -23,7 +23,7 @@ func (w Workspace) mend(ctx context.Context) error {
 		if own.OnBranch != "" {
 			own = own.WithBranch(own.OnBranch, head)
 		}
-		if err := checkout.RestoreEntry(ctx, head); err != nil {
+		if err := w.restoreEntry(ctx, head); err != nil {
 			return err
 		}
 	}
@@ -35,6 +35,21 @@ func (w Workspace) mend(ctx context.Context) error {
 		return err
 	}
 	return w.follow(ctx, own)
+}
+
+// restoreEntry lists the worktree again, on its branch if the private git folder still has that at head.
+func (w Workspace) restoreEntry(ctx context.Context, head worktree.CommitID) error {
+	checkout, branch := w.Checkout(), w.worktree().Own.OnBranch
+	if err := checkout.RestoreEntry(ctx, head); err != nil || branch == "" || !checkout.HasPrivateDir() {
+		return err
+	}
+	if err := checkout.Relink(); err != nil {
+		return err
+	}
+	if tip, err := checkout.Resolve(ctx, "refs/heads/"+branch); err != nil || tip != head {
+		return err
+	}
+	return checkout.Attach(ctx, worktree.AttachRequest{Branch: branch})
 }
 
 // follow brings the worktree's copies of the user's refs, config and hooks up to date. If its private git folder
@@ -80,33 +95,38 @@ func (w Workspace) exportRefs(ctx context.Context, own worktree.OwnRefs) (_ work
 
 // saveAbandonedRefs saves what was committed by hand in a folder that something else has deleted since.
 func (w Workspace) saveAbandonedRefs(ctx context.Context) error {
-	entry, c := w.Checkout(), w.worktree().Capture
-	if !w.worktree().Folder.Made() || !entry.HasPrivateDir() {
+	c := w.worktree().Capture
+	if !w.worktree().Folder.Made() || !w.Checkout().HasPrivateDir() {
 		return nil
 	}
-	entry.Root = entry.GitDir // git needs some folder to run in
-	head, err := entry.Resolve(ctx, "HEAD")
+	head, err := w.Checkout().EntryHead(ctx)
 	if err != nil {
 		return err
 	}
-	if err := w.readOwnRefs(ctx, entry, &c, head); err != nil {
+	if err := w.readOwnRefs(ctx, &c, head); err != nil {
 		return err
 	}
-	if head != c.Head {
-		c.Own.OnBranch = "" // the folder comes back at the last snapshot, and must not move that branch
+	// The folder will come back at the last snapshot, which must not move a branch back.
+	c.Own.OnBranch = w.worktree().Own.OnBranch
+	if tip, own := c.Own.Refs["refs/heads/"+c.Own.OnBranch]; own && tip != c.Head {
+		c.Own.OnBranch = ""
 	}
-	return w.pinAndUpdate(ctx, func(t *state.Task) error {
+	err = w.pinAndUpdate(ctx, func(t *state.Task) error {
 		t.Worktree.SetOwn(c.Own, c.Aside)
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	w.updateBranch(ctx)
+	return nil
 }
 
 // readOwnRefs adds to a capture the worktree's branches, tags and stash, and which of those are in no diff. A commit
 // that the agent moved off gets a branch, since the reflog that has it goes with the folder.
-func (w Workspace) readOwnRefs(
-	ctx context.Context, checkout worktree.Repo, c *state.Capture, head worktree.CommitID,
-) error {
-	if !checkout.HasPrivateDir() || !checkout.HasEntry() {
+func (w Workspace) readOwnRefs(ctx context.Context, c *state.Capture, head worktree.CommitID) error {
+	checkout := w.Checkout()
+	if !checkout.HasPrivateDir() {
 		return nil
 	}
 	found, err := checkout.ReadOwnRefs(ctx)
@@ -119,7 +139,7 @@ func (w Workspace) readOwnRefs(
 	}
 	own, safe := found.OwnRefs, append([]worktree.CommitID{c.Head, w.worktree().Origin.Commit}, found.Remote...)
 	var left []worktree.CommitID
-	if head != "" {
+	if head != "" && checkout.HasEntry() {
 		if left, err = checkout.MovedOff(ctx); err != nil {
 			return err
 		}

@@ -18,7 +18,7 @@ func (w Workspace) Restore(ctx context.Context) error {
 		return w.refresh(ctx)
 	}
 	wt := w.worktree()
-	if exists(wt.Path) || w.Checkout().HasEntry() {
+	if exists(wt.Path) || w.Checkout().HasPrivateDir() {
 		if err := w.Remove(ctx); err != nil {
 			return err
 		}

@@ -135,8 +135,6 @@ func TestRandomKillsLeaveOnlyTrueStates(t *testing.T) {
 	lacks(t, "the server's goroutines", goroutines, "internal/watch", "internal/supervisor", "internal/submit", "os/exec")
 }
 
-const deleteRefs = "git for-each-ref --format='delete %(refname)' refs/coppice | git update-ref --stdin"
-
 // mountDisks gives the state folder and the git folder a disk each, if the flag asks for that.
 func (w *world) mountDisks() (disks []string) {
 	if !*faultDisks {

@@ -40,6 +40,7 @@ func TestAgentsGitCommandsLeaveTheUsersRepositoryAlone(t *testing.T) {
 	}
 	c, before := w.serve(), state()
 	script := rapid.SliceOfN(rapid.SampledFrom(gitCommands), 3, 12)
+	cases := 0
 	rapid.Check(t, func(rt *rapid.T) {
 		var ids []string
 		for _, commands := range rapid.SliceOfN(script, 2, 3).Draw(rt, "tasks") {
@@ -59,8 +60,9 @@ func TestAgentsGitCommandsLeaveTheUsersRepositoryAlone(t *testing.T) {
 			if reply := c.discard(id); !reply.Discarded {
 				rt.Fatalf("not discarded: %+v", reply)
 			}
-			w.age(id, 400) // so that thousands of cases do not pile up
 		}
-		w.sh("coppice gc")
+		if cases++; cases%20 == 0 { // so that thousands of cases do not pile up
+			w.sh("rm -rf ../state; " + deleteRefs + "; git prune")
+		}
 	})
 }

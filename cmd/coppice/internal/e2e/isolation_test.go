@@ -10,6 +10,8 @@ import (
 // usersGit prints all of the user's git state that a task must leave alone.
 const usersGit = `git stash list --format=%H; cat .git/config; find .git/hooks .git/info/exclude -type f -exec git hash-object {} +`
 
+const deleteRefs = "git for-each-ref --format='delete %(refname)' refs/coppice | git update-ref --stdin"
+
 func TestATaskHasItsOwnStashRefsConfigAndHooks(t *testing.T) {
 	w := newWorld(t)
 	w.sh(`echo mine >src/b.txt; git stash -q; git branch topic; git tag v1; git config user.name 'A "B" \c'
@@ -134,13 +136,13 @@ func TestTheBranchKeepsTheAgentsCommitsAndSparesTheUsers(t *testing.T) {
 
 func TestTheWorkSurvivesWhateverHappensToTheRepository(t *testing.T) {
 	t.Parallel()
-	const prune = `git for-each-ref --format='delete %(refname)' refs/coppice | git update-ref --stdin
-		git reflog expire --expire=now --all; git gc -q --prune=now`
+	const prune = deleteRefs + "; git reflog expire --expire=now --all; git gc -q --prune=now"
 	for name, accident := range map[string]string{
 		"pruned":                    prune,
+		"its entry is gone":         "rm -r .git/worktrees; " + prune,
 		"cloned afresh":             "cd ..; git clone -q --no-local --single-branch repo copy; rm -rf repo; mv copy repo",
 		"cloned without its base":   "cd ..; rm -rf repo; git clone -q --no-local upstream repo",
-		"its private git is gone":   "rm -r .git/worktrees/*/private/main/.git; " + prune,
+		"its private git is gone":   "rm -r .git/coppice/*/main/.git; " + prune,
 		"its base was never pushed": "git reset -q --hard HEAD~2; " + prune,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -234,6 +236,33 @@ func TestBranchesSurviveADeletedFolderAndAFailedRestore(t *testing.T) {
 	same(t, "a restore that fails", w.with("PATH="+w.dir+"/failing:"+bin).coppice("restore", r.TaskID).code, 2)
 	c.discard(r.TaskID, args{"restore": true})
 	same(t, "after the next", folder.sh(subjects), "loose\nmine")
+}
+
+func TestWorkByHandReachesTheBranchHoweverTheFolderGoes(t *testing.T) {
+	t.Parallel()
+	for _, removal := range []string{"coppice discard hand", "git worktree remove $(coppice path hand)"} {
+		t.Run(removal, func(t *testing.T) {
+			w := newWorld(t)
+			c := w.serve()
+			r := c.work("git commit -qm agent --allow-empty", args{"name": "hand", "branch": "topic"})
+			w.in(r.Cwd).sh("touch hand; git add hand; git commit -qm hand; echo stashed >src/b.txt; git stash -q")
+			w.sh(removal)
+			folder := w.in(c.discard("hand", args{"restore": true}).Path)
+			same(t, "the user's branch", w.sh("git log --format=%s topic"), "hand\nagent\nfirst")
+			same(t, "the task's", folder.sh("git log -1 --format=%s topic; git show stash:src/b.txt"), "hand\nstashed")
+			c.discard("hand")
+			same(t, "what is left in the git folder", w.sh("ls .git/coppice"), "")
+		})
+	}
+}
+
+func TestAnAgentsCleanLeavesTheUsersUntrackedFiles(t *testing.T) {
+	w := newWorld(t)
+	w.sh("echo mine >notes")
+	c := w.serve()
+	m := c.land(c.work("git clean -qfd; touch new; rm src/b.txt").TaskID)
+	same(t, "the merge", fmt.Sprint(m.Paths, m.Review, " ", w.read("notes")), "[new src/b.txt]merged mine\n")
+	contains(t, "the warnings", lines(m.Warnings), "yours stay: notes")
 }
 
 func TestTeardownCannotDeleteTheTasksIgnoredFiles(t *testing.T) {
