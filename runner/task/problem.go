@@ -189,6 +189,7 @@ const (
 	RefusedConflict      Code = "conflict"
 	RefusedDirtyOverlap  Code = "dirty_overlap"
 	RefusedScope         Code = "scope"
+	RefusedUnsafeFile    Code = "unsafe_file"
 	RefusedVerifyFailed  Code = "verify_failed"
 	RefusedHookFailed    Code = "hook_failed"
 	RefusedStaleRevision Code = "stale_revision"

@@ -15,6 +15,7 @@ type Request struct {
 	Name           string `json:"name,omitempty" max:"64" help:"A name to use as its id."`
 	ContinueTask   string `json:"continue_task,omitempty" help:"A task to give one more turn, with its settings."`
 	Sync           bool   `json:"sync,omitempty" is:"editing" help:"With continue_task: first merge the target in."`
+	Target         string `json:"target,omitempty" is:"editing" max:"256" help:"With sync: the task's target from now on."`
 	ConversationID string `json:"conversation_id,omitempty" max:"256" help:"Resume this conversation."`
 	Brief
 	Settings
@@ -113,13 +114,16 @@ type MergeRequest struct {
 	TaskID               string   `json:"task_id,omitempty" help:"Task id or name."`
 	BatchID              string   `json:"batch_id,omitempty" help:"In place of task_id: a whole batch, in order."`
 	Strategy             Strategy `json:"strategy,omitempty" enum:"squash merge apply branch" help:"Default squash. merge keeps the agent's commits; apply commits nothing; branch publishes one."`
-	Target               string   `json:"target,omitempty" max:"256" help:"Local branch. Default: the one the task started from."`
+	Target               string   `json:"target,omitempty" max:"256" help:"Branch to land on. Default: the task's target."`
 	Branch               string   `json:"branch,omitempty" max:"256" help:"Name for the strategy branch. Default: coppice/<task>."`
 	Paths                []string `json:"paths,omitzero" help:"Land only these; the rest stays pending."`
-	Verify               string   `json:"verify,omitempty" help:"Command that must pass on the merged tree. Default: the task's."`
+	Verify               string   `json:"verify,omitempty" help:"Check for the merged tree, in place of the task's. The repository's runs too."`
+	SkipChecks           bool     `json:"skip_checks,omitempty" help:"Run no check. Commit hooks still run."`
 	Message              string   `json:"message,omitempty" max:"32000" help:"Commit message."`
 	Revision             string   `json:"revision,omitempty" max:"64" help:"From diff_task: refuse if the work has changed since."`
 	AllowScopeViolations bool     `json:"allow_scope_violations,omitempty" help:"Land files outside edit_scope too."`
+	AllowFiles           []string `json:"allow_files,omitzero" help:"Unsafe files to land all the same."`
+	KeepTaskSide         []string `json:"keep_task_side,omitzero" help:"Conflicts without markers to settle the task's way."`
 	AllowUnfinished      bool     `json:"allow_unfinished,omitempty" help:"Land a task that did not succeed, or undo an inexactly audited turn."`
 	KeepWorktree         bool     `json:"keep_worktree,omitempty" help:"Do not free the worktree."`
 	DryRun               bool     `json:"dry_run,omitempty" help:"Change nothing. Hooks and any check still run."`

@@ -212,6 +212,7 @@ type Worktree struct {
 	// BaseCommit is empty until a repository's setup command has run.
 	BaseCommit          string `json:"base_commit,omitempty"`
 	Branch              string `json:"branch"`
+	Target              string `json:"target,omitempty"`
 	IncludedUncommitted bool   `json:"included_uncommitted"`
 	// Branches are the others that were made or moved in the worktree. They stay with the task.
 	Branches []string `json:"branches,omitempty"`

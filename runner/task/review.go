@@ -18,6 +18,8 @@ type Diff struct {
 	ChangesCount int      `json:"changes_count"`
 	// ScopeViolations is nil where no scope applies.
 	ScopeViolations []Path `json:"scope_violations,omitzero"`
+	// UnsafeFiles would stop a merge.
+	UnsafeFiles []UnsafeFile `json:"unsafe_files,omitempty"`
 	// Conflicts is against the target as it is now, and ConflictsWith against other
 	// unmerged tasks. They are nil for one turn, and in place.
 	Conflicts     []Path  `json:"conflicts,omitzero"`
@@ -27,6 +29,12 @@ type Diff struct {
 	Warnings   []string      `json:"warnings"`
 	Patch      string        `json:"patch"`
 	NextCursor string        `json:"next_cursor,omitempty"`
+}
+
+// An UnsafeFile lands only if the merge names it.
+type UnsafeFile struct {
+	Path   Path   `json:"path"`
+	Reason string `json:"reason"`
 }
 
 // A Clash is another task that would conflict with this one if it landed first.
@@ -80,12 +88,19 @@ type Merge struct {
 	Paths      []Path   `json:"paths"`
 	PathsCount int      `json:"paths_count"`
 	Strategy   Strategy `json:"strategy"`
-	Target     string   `json:"target,omitempty"`
+	// Target is the task's target, the branch that the strategy branch makes, or the folder that apply writes to.
+	// For those two, TaskTarget is the task's.
+	Target     string `json:"target,omitempty"`
+	TaskTarget string `json:"task_target,omitempty"`
+	// Branch is the local branch that moves. It differs from a Target such as origin/main.
+	Branch string `json:"branch,omitempty"`
 	// Commit is empty where no commit was made.
-	Commit   string  `json:"commit,omitempty"`
-	Revision string  `json:"revision,omitempty"`
-	Review   Review  `json:"review,omitempty"`
-	Verify   *Verify `json:"verify,omitempty"`
+	Commit   string `json:"commit,omitempty"`
+	Revision string `json:"revision,omitempty"`
+	Review   Review `json:"review,omitempty"`
+	// Checks has each check that ran. Verify is the first that failed, or else the last.
+	Checks []Verify `json:"checks,omitempty"`
+	Verify *Verify  `json:"verify,omitempty"`
 	// DiscardedRivals are those of the attempts that landed.
 	DiscardedRivals []string `json:"discarded_rivals,omitempty"`
 	DryRun          bool     `json:"dry_run,omitempty"`

@@ -1,10 +1,7 @@
 package merge
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -26,8 +23,7 @@ type selection struct {
 	landing state.Landing
 	// undoes is the landing to take back, if this is an undo.
 	undoes *state.Landing
-	// verify is the command for the merged tree, which runs in the folder verifyDir.
-	verify, verifyDir string
+	checkSelection
 }
 
 // selectWork captures the work as it is now, and refuses work that may not land anywhere.
@@ -75,11 +71,11 @@ func (m *merge) selectWork(ctx context.Context) error {
 	if after := m.task().LastEditTurn().After.Tree; after != "" && after != revision {
 		m.warn("the worktree was edited after the run, and those edits are included")
 	}
-	m.message = withTrailer(cmp.Or(strings.TrimSpace(m.req.Message), m.task().Subject()), id)
+	m.message = m.commitMessage(m.task().Subject())
 	if err := m.checkSubmodules(ctx); err != nil {
 		return err
 	}
-	return m.selectCheck()
+	return m.selectCheck(ctx)
 }
 
 // selectPaths selects all that is pending, or the part that the request names, and narrows the
@@ -123,45 +119,6 @@ func (m *merge) selectPaths(ctx context.Context, found *snapshot.Snapshot) error
 	return err
 }
 
-// spareUntracked leaves out of a commit the deletions of the user's untracked files, as by the agent's git clean.
-// No commit could hold them.
-func (m *merge) spareUntracked(ctx context.Context, found *snapshot.Snapshot) error {
-	wt := m.worktree()
-	deletes := slices.ContainsFunc(m.changes, func(c worktree.Change) bool { return c.Status == 'D' })
-	if !deletes || m.req.Strategy == task.StrategyApply {
-		return nil
-	}
-	untracked, err := m.repo.Added(ctx, wt.FirstHead().Tree, wt.Base.Tree)
-	if err != nil || len(untracked) == 0 {
-		return err
-	}
-	target, err := m.repo.Tip(ctx, cmp.Or(m.req.Target, wt.Target))
-	if err != nil {
-		return err
-	}
-	uncommitted, err := m.repo.Added(ctx, target.Tree, m.base)
-	if err != nil {
-		return err
-	}
-	slices.Sort(untracked)
-	untracked = intersect(slices.Sorted(slices.Values(uncommitted)), untracked)
-	var spared []string
-	m.changes = slices.DeleteFunc(m.changes, func(c worktree.Change) bool {
-		_, isUntracked := slices.BinarySearch(untracked, c.Path)
-		if c.Status == 'D' && isUntracked {
-			spared = append(spared, c.Path)
-		}
-		return c.Status == 'D' && isUntracked
-	})
-	if len(spared) == 0 {
-		return nil
-	}
-	m.warn("the task deleted its copies of untracked files, and yours stay: %s", text.Some(spared))
-	m.work, err = m.repo.EditTree(ctx, m.base, m.changes)
-	found.Tree = m.work
-	return err
-}
-
 // warnOfSplitRenames only warns, since a rename is git's guess.
 func (m *merge) warnOfSplitRenames(ctx context.Context, unwanted func(file string) bool) error {
 	changes, err := m.repo.Diff(ctx, m.base, m.work, nil)
@@ -179,102 +136,4 @@ func (m *merge) warnOfSplitRenames(ctx context.Context, unwanted func(file strin
 		m.warn("paths takes only one end of a rename, and the other stays pending: %s", text.Some(behind))
 	}
 	return err
-}
-
-func whyEmpty(t *state.Task, findings workspace.Findings) error {
-	switch {
-	case t.Review() == task.Merged:
-		return task.Refuse(task.RefusedEmpty, "%s is merged already, and needs nothing more unless that landing was dropped",
-			t.Label()).
-			Do(task.ActionUndo, t.ID, "to make its work pending again")
-	case len(findings.Ignored) > 0:
-		return task.Refuse(task.RefusedEmpty, "%s has changed only ignored files, which are never merged: %s",
-			t.Label(), text.Some(findings.Ignored))
-	}
-	return task.Refuse(task.RefusedEmpty, "%s has no changes", t.Label())
-}
-
-// judge refuses work that may not land on any target. A new rule about the work itself goes here;
-// one about how it meets its target goes in plan.
-func judge(t *state.Task, req task.MergeRequest, findings workspace.Findings, unresolved []string) error {
-	unfinished := func(format string, args ...any) error {
-		return task.Refuse(task.RefusedUnfinished, format, args...).
-			Do(task.ActionContinue, t.ID, "to finish it").Give("allow_unfinished", "true", "to land it as it is")
-	}
-	switch label, result := t.Label(), t.LastEditTurn().Result; {
-	case result.Failed() && !req.AllowUnfinished:
-		return unfinished("%s ended as %s (%s), so its work may be half done", label, result.Status, result.FinishedReason)
-	case t.Worktree.GitOperation != "" && !req.AllowUnfinished:
-		return unfinished("%s left its worktree in the middle of a %s", label, t.Worktree.GitOperation)
-	case len(findings.Violations) > 0 && !req.AllowScopeViolations:
-		return task.Refuse(task.RefusedScope, "%s changed %s, outside its scope (%s)",
-			label, text.Some(findings.Violations), text.Some(findings.Patterns)).At(findings.Violations).
-			Do(task.ActionContinue, t.ID, "to have that undone").
-			Give("paths", "", "to land the rest").Give("allow_scope_violations", "true", "to land it all")
-	case len(unresolved) > 0:
-		return task.Refuse(task.RefusedConflict, "the conflict markers of a sync are still in %s", text.Some(unresolved)).
-			At(unresolved).Do(task.ActionContinue, t.ID, "to have them resolved")
-	case len(findings.DirtyRepos) > 0:
-		return task.Refuse(task.RefusedSubmodule, "%s has work in a nested repository, or uncommitted work in a "+
-			"submodule, which a merge would leave behind: %s", label, text.Some(findings.DirtyRepos)).
-			At(findings.DirtyRepos).Give("paths", "", "to land the rest")
-	}
-	return nil
-}
-
-// checkSubmodules refuses a commit that only the task's own copy of a submodule has.
-func (m *merge) checkSubmodules(ctx context.Context) error {
-	for _, c := range m.changes {
-		paths := []string{c.Path}
-		switch {
-		case !c.Submodule():
-		case m.req.Strategy == task.StrategyApply:
-			return task.Refuse(task.RefusedSubmodule, "apply cannot move the submodule %s", text.Some(paths)).
-				At(paths).Give("strategy", string(task.StrategySquash), "")
-		case !m.repo.SubmoduleHas(ctx, c.Path, worktree.CommitID(c.NewID)):
-			return m.missingSubmoduleCommit(ctx, c)
-		default:
-			m.warn("the submodule %s has moved; run git submodule update, and push its commit before this one",
-				text.Some(paths))
-		}
-	}
-	return nil
-}
-
-func (m *merge) missingSubmoduleCommit(ctx context.Context, c worktree.Change) error {
-	wt, paths := m.worktree(), []string{c.Path}
-	lacks := func(advice string) *task.Problem {
-		return task.Refuse(task.RefusedSubmodule, "your copy of the submodule %s lacks the task's commit%s",
-			text.Some(paths), advice).At(paths)
-	}
-	switch {
-	case m.space.Present() && m.space.Checkout().SubmoduleHas(ctx, c.Path, worktree.CommitID(c.NewID)):
-		return lacks(fmt.Sprintf("; in it, run: git fetch %s %s", filepath.Join(wt.Path, c.Path), c.NewID))
-	case slices.ContainsFunc(wt.Kept, func(kept task.Path) bool { return workspace.Under(c.Path, string(kept)) }):
-		return lacks("").Do(task.ActionRestore, m.task().ID, "to bring back the copy to fetch it from")
-	}
-	return lacks(fmt.Sprintf("; the task's copy no longer has %.12s either, so fetch it from a remote", c.NewID)).
-		Give("paths", "", "to land the rest")
-}
-
-// selectCheck takes the call's command, else the task's, else the repository's.
-func (m *merge) selectCheck() error {
-	if m.req.Verify != "" && m.store.Config.DenyAutoApprove {
-		return task.Invalid("verify", "refused, because AGY_MCP_DENY_AUTO_APPROVE is set")
-	}
-	m.verify, m.verifyDir = cmp.Or(m.req.Verify, m.task().Rules().Check), m.task().Subdir
-	if m.verify != "" {
-		return nil
-	}
-	m.verify, m.verifyDir = m.project.Verify, ""
-	return m.project.Trusted(m.verify)
-}
-
-var endsInTrailer = text.Pattern(`\n\n([\w-]+: .*\n)*[\w-]+: .*$`)
-
-func withTrailer(message, taskID string) string {
-	if !endsInTrailer().MatchString(message) {
-		message += "\n"
-	}
-	return message + "\nCoppice-Task: " + taskID
 }

@@ -1,7 +1,6 @@
 package merge
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -23,7 +22,7 @@ func (m *merge) selectUndo(ctx context.Context) (err error) {
 	m.undoes, m.reply.Strategy = &last, last.Strategy
 	m.base, m.work = last.To.Tree, last.Onto.Tree
 	revert := fmt.Sprintf("Revert the work of %s\n\nThis reverts commit %s.", t.Label(), last.To.Commit)
-	m.message = withTrailer(cmp.Or(strings.TrimSpace(m.req.Message), revert), t.ID)
+	m.message = m.commitMessage(revert)
 	m.landing = state.Landing{
 		Strategy: last.Strategy, Undo: true, Found: last.Found, BaseBefore: wt.PendingBase, BaseAfter: last.BaseBefore,
 	}

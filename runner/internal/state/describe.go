@@ -14,7 +14,8 @@ func (t *Task) WorktreeInfo() *task.Worktree {
 	if w == nil {
 		return nil
 	}
-	info := &task.Worktree{Path: w.Path, Branch: w.Branch, IncludedUncommitted: w.Start.Tree != w.Origin.Tree}
+	info := &task.Worktree{Path: w.Path, Branch: w.Branch, Target: w.Target}
+	info.IncludedUncommitted = w.Start.Tree != w.Origin.Tree
 	info.Branches = slices.DeleteFunc(w.Own.Branches(), func(name string) bool { return name == w.Branch })
 	if w.BaseFinal || !w.HasSetup && !t.AwaitsDependencies() {
 		info.BaseCommit = string(w.FirstHead().Commit)

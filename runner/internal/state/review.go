@@ -2,10 +2,8 @@ package state
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/coppice/coppice/runner/task"
-	"github.com/coppice/coppice/runner/text"
 )
 
 // Review says what has become of the task's work. The first case that matches wins.
@@ -119,15 +117,4 @@ func (t *Task) Rules() Rules {
 		rules.Check, rules.Writable = last.Settings.Verify, last.Writable
 	}
 	return rules
-}
-
-// Subject returns the default subject of a commit: the first line of the prompt that began the
-// work, or of the latest one once some work has landed.
-func (t *Task) Subject() string {
-	turn := t.lastAskedToEdit()
-	if !turn.ReadOnly && len(t.Worktree.ActiveLandings()) == 0 {
-		turn = t.EditTurns()[0]
-	}
-	subject, _, _ := strings.Cut(strings.TrimSpace(turn.Prompt), "\n")
-	return text.Line(subject, 72)
 }

@@ -34,7 +34,7 @@ func (a *app) undoCommand() *cobra.Command {
 			"For a task that ran in place, take back its last turn that changed files, and keep later edits.",
 		Example: "  coppice undo fix-auth",
 	}, "undo", "strategy", "target", "branch", "paths", "verify", "revision",
-		"allow_scope_violations", "keep_worktree")
+		"skip_checks", "allow_scope_violations", "allow_files", "keep_task_side", "keep_worktree")
 }
 
 func (a *app) merging(req *task.MergeRequest, cmd *cobra.Command, without ...string) *cobra.Command {
