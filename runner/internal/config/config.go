@@ -57,6 +57,8 @@ type File struct {
 	StallAfterMS     int                `toml:"stall_after_ms"`
 	Webhooks         []Webhook          `toml:"webhooks"`
 	MCPEvents        bool               `toml:"mcp_events"`
+	// CommitTrailer has a landing's message name its task.
+	CommitTrailer bool `toml:"commit_trailer"`
 }
 
 // CommandTimeout is CommandTimeoutMS as a duration.
@@ -99,7 +101,7 @@ type Backend struct {
 func Load() (Config, error) {
 	c := Config{File: File{
 		DefaultBackend: "agy", MaxParallel: 8, MaxDepth: 2, CommandTimeoutMS: 1_800_000, StallAfterMS: 600_000,
-		PoolSize: 4, PoolMaxMB: 4096,
+		PoolSize: 4, PoolMaxMB: 4096, CommitTrailer: true,
 	}}
 	var env environment
 	c.Path = env.path("COPPICE_CONFIG", userDir("XDG_CONFIG_HOME", ".config", "config.toml"))

@@ -70,6 +70,9 @@ func (m *merge) plan(ctx context.Context, p *Plan, files *snapshot.Files) error 
 		return err
 	}
 	p.Paths = pathsOf(effects)
+	if err := m.checkSurprises(ctx, p, effects); err != nil {
+		return err
+	}
 	if moved := movedEdits(m.changes, effects); len(moved) > 0 {
 		p.warn("later edits to %s have followed a rename, and are in the file under its other name", text.Some(moved))
 	}

@@ -62,6 +62,9 @@ func (m *merge) selectWork(ctx context.Context) error {
 	if len(m.changes)+len(found.DirtyRepos) == 0 {
 		return whyEmpty(m.task(), findings)
 	}
+	if err := m.checkUnsafe(ctx); err != nil {
+		return err
+	}
 	if err := judge(m.task(), m.req, findings, unresolved); err != nil {
 		return err
 	}
@@ -71,7 +74,7 @@ func (m *merge) selectWork(ctx context.Context) error {
 	if after := m.task().LastEditTurn().After.Tree; after != "" && after != revision {
 		m.warn("the worktree was edited after the run, and those edits are included")
 	}
-	m.message = m.commitMessage(m.task().Subject())
+	m.message = m.workMessage()
 	if err := m.checkSubmodules(ctx); err != nil {
 		return err
 	}

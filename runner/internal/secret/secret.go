@@ -1,4 +1,4 @@
-// Package secret says which files must stay out of a prompt. It may import text.
+// Package secret says which files must stay out of a prompt and out of a commit. It may import text.
 package secret
 
 import (

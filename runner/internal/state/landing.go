@@ -18,6 +18,8 @@ type Landing struct {
 	Undo bool `json:"undo,omitempty"`
 	// Turn is the number of the turn that it took back instead, in a task that runs in place.
 	Turn int `json:"turn,omitempty"`
+	// TurnsLanded counts the turns whose work had all landed with it. It is 0 if some work stayed pending.
+	TurnsLanded int `json:"turns_landed,omitempty"`
 	// Found says that nothing was written: gc found the work on the target.
 	Found bool `json:"found,omitempty"`
 	// From and To are the target before and after. Onto is what the work was merged

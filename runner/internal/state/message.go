@@ -1,18 +1,65 @@
 package state
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/coppice/coppice/runner/text"
 )
 
-// Subject returns the default subject of a commit: the first line of the prompt that began the
-// work, or of the latest one once some work has landed.
-func (t *Task) Subject() string {
-	turn := t.lastAskedToEdit()
-	if !turn.ReadOnly && len(t.Worktree.ActiveLandings()) == 0 {
-		turn = t.EditTurns()[0]
+// Message returns the default message of a commit: Subject, and a list of the other edits that are pending.
+func (t *Task) Message() string {
+	const listed = 10
+	subject := t.Subject()
+	var others []string
+	for _, turn := range t.pendingEdits() {
+		if item := "- " + turn.title(); !turn.Sync && turn.title() != subject && !slices.Contains(others, item) {
+			others = append(others, item)
+		}
 	}
-	subject, _, _ := strings.Cut(strings.TrimSpace(turn.Prompt), "\n")
-	return text.Line(subject, 72)
+	if len(others) > listed {
+		others = append(others[:listed], fmt.Sprintf("- and %d more", len(others)-listed))
+	}
+	return strings.TrimSpace(subject + "\n\n" + strings.Join(others, "\n"))
+}
+
+// Subject returns the first line of the prompt that began the work. Once some work has landed, it is that of the
+// latest turn that changed files, where a turn that began with a sync is the last choice.
+func (t *Task) Subject() string {
+	asked := t.EditTurns()
+	if len(asked) > 0 && len(t.Worktree.ActiveLandings()) == 0 {
+		return asked[0].title()
+	}
+	edits := t.pendingEdits()
+	for _, turn := range slices.Backward(edits) {
+		if !turn.Sync {
+			return turn.title()
+		}
+	}
+	if len(edits) > 0 {
+		return edits[len(edits)-1].title()
+	}
+	return t.lastAskedToEdit().title()
+}
+
+// pendingEdits returns the editing turns that changed files, since all the work last landed. Where a landing does
+// not say which turns it had, only the latest counts.
+func (t *Task) pendingEdits() []*Turn {
+	landed, unknown := 0, false
+	for _, l := range t.Worktree.ActiveLandings() {
+		landed, unknown = max(landed, l.TurnsLanded), l.TurnsLanded == 0
+	}
+	edits := slices.DeleteFunc(slices.Clone(t.Turns[min(landed, len(t.Turns)):]), func(turn *Turn) bool {
+		return turn.ReadOnly || turn.Before.Tree == turn.After.Tree
+	})
+	if unknown {
+		return edits[max(0, len(edits)-1):]
+	}
+	return edits
+}
+
+func (turn *Turn) title() string {
+	line, _, _ := strings.Cut(strings.TrimSpace(turn.Prompt), "\n")
+	return text.Line(line, 72)
 }

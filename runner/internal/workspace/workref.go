@@ -84,8 +84,13 @@ func (w Workspace) workOnUpstream(ctx context.Context) (tree worktree.TreeID, er
 
 // carriedCredentials returns the user's uncommitted changes to files that look like credentials.
 func (w Workspace) carriedCredentials(ctx context.Context) ([]worktree.Change, error) {
-	carried, err := w.repo.Changes(ctx, w.worktree().Upstream().Tree, w.worktree().PendingBase.Tree)
-	return slices.DeleteFunc(carried, func(c worktree.Change) bool {
+	return w.credentialsAdded(ctx, w.worktree().Upstream().Tree, w.worktree().PendingBase.Tree)
+}
+
+// credentialsAdded returns the new and changed files that are named like credentials.
+func (w Workspace) credentialsAdded(ctx context.Context, from, to worktree.TreeID) ([]worktree.Change, error) {
+	changes, err := w.repo.Changes(ctx, from, to)
+	return slices.DeleteFunc(changes, func(c worktree.Change) bool {
 		return c.Status == 'D' || secret.ByName(c.Path) == ""
 	}), err
 }
