@@ -64,7 +64,7 @@ func (w Workspace) CloseTurn(ctx context.Context) (Findings, error) {
 	if err != nil {
 		return Findings{}, err
 	}
-	base, err := w.PendingBase(ctx, found.Tree)
+	base, err := w.PendingBase(ctx, found)
 	if err != nil {
 		return Findings{}, err
 	}
