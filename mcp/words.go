@@ -29,6 +29,8 @@ func wordProblem(err error) string {
 	p := task.AsProblem(err)
 	return p.Sentence(p.Argument, func(next task.NextStep) string {
 		switch {
+		case next.Action != "" && next.Argument != "":
+			return fmt.Sprintf("use %s and %s: %s on %s", actionWords[next.Action], next.Argument, next.Value, next.TaskID)
 		case next.Action != "" && next.TaskID != "":
 			return "use " + actionWords[next.Action] + " on " + next.TaskID
 		case next.Action != "":

@@ -95,6 +95,18 @@ func (r Repo) WithMarkers(ctx context.Context, from, to TreeID) ([]string, error
 	return r.Grep(ctx, to, "^(<{7,}|>{7,}) [0-9a-f]{40}", changed)
 }
 
+// Touching returns the set of those conflicted paths that one of files is, lies in, or was moved aside from.
+func Touching(conflicted, files []string) map[string]bool {
+	touched := pathset.Set{}
+	for _, file := range files {
+		touched[sideSuffix.ReplaceAllString(file, "")] = true
+		for parent := range pathset.Ancestors(file) {
+			touched[parent] = true
+		}
+	}
+	return pathset.New(slices.DeleteFunc(slices.Clone(conflicted), func(path string) bool { return !touched[path] }))
+}
+
 // sideSuffix is what git adds to the name of a file that is in the way of a folder.
 var sideSuffix = regexp.MustCompile(`~[0-9a-f]{40,64}$`)
 

@@ -31,7 +31,7 @@ type NextStep struct {
 	Action Action
 	// TaskID is the task that the action is for, if it takes one.
 	TaskID string
-	// Argument is the JSON name of the argument to give, where Action is empty. Value is the
+	// Argument is the JSON name of an argument to give: to Action, or else to the same call. Value is the
 	// value that it needs: "true" for a switch, and "" where the caller chooses.
 	Argument, Value string
 	// Purpose ends the sentence, as in "to land the rest". It may be empty.

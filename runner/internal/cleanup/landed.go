@@ -1,7 +1,6 @@
 package cleanup
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -22,7 +21,7 @@ func landedByHand(ctx context.Context, t *state.Task, work snapshot.Snapshot) (_
 	if wt.HasWorkOutsideDiff() || len(work.DirtyRepos) > 0 || work.Tree == base.Tree {
 		return nil, stays + "not all of it is in the diff", nil
 	}
-	tip, err := repo.Tip(ctx, wt.Target)
+	tip, err := repo.TipOf(ctx, wt.TargetRef())
 	if tip.Commit == "" {
 		return nil, stays + "it has no branch to compare with", err
 	}
@@ -64,10 +63,10 @@ func hasDroppedLanding(ctx context.Context, t *state.Task) bool {
 				return false
 			}
 		}
-		branches := slices.Compact([]string{cmp.Or(l.Target, t.Worktree.Target), t.Worktree.Target})
-		return !slices.ContainsFunc(branches, func(branch string) bool {
-			found, _ := landing.Search{Repo: *t.Repo, Wanted: l}.OnBranch(ctx, branch)
-			return found
-		})
+		return !slices.ContainsFunc([]state.Destination{{Target: l.Target}, t.Worktree.Destination},
+			func(d state.Destination) bool {
+				tip, _ := t.Repo.TipOf(ctx, d.TargetRef())
+				return tip.Commit != "" && landing.Search{Repo: *t.Repo, Wanted: l}.InTree(ctx, tip.Tree)
+			})
 	})
 }

@@ -26,6 +26,10 @@ func (d Differ) forecast(ctx context.Context, t *state.Task, work worktree.TreeI
 	if err != nil {
 		return err
 	}
+	unsettled, err := space.Unsettled(ctx, work)
+	if err != nil {
+		return err
+	}
 	target, err := space.Target(ctx)
 	if err != nil {
 		diff.Conflicts = nil
@@ -36,7 +40,7 @@ func (d Differ) forecast(ctx context.Context, t *state.Task, work worktree.TreeI
 	if err != nil {
 		return err
 	}
-	conflicts = append(conflicts, unresolved...)
+	conflicts = slices.Concat(conflicts, unresolved, workspace.PathsOf(unsettled))
 	slices.Sort(conflicts)
 	diff.Conflicts = task.Paths(slices.Compact(conflicts))
 	return d.addClashes(ctx, t, work, diff)

@@ -13,7 +13,7 @@ import (
 const shortRevision = 7
 
 // forOneTask are the arguments that a batch does not take.
-var forOneTask = []string{"task_id", "paths", "revision", "message", "branch", "dry_run"}
+var forOneTask = []string{"task_id", "paths", "revision", "message", "branch", "keep_task_side", "dry_run"}
 
 // checkArguments refuses arguments that do not go together, and fills in the strategy.
 func checkArguments(req *task.MergeRequest) error {

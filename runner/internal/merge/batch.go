@@ -114,6 +114,7 @@ func (b batchMerge) mergeMember(ctx context.Context, req task.MergeRequest, t *s
 		}
 		whole := b.reply
 		whole.Target, whole.Commit = cmp.Or(m.Target, whole.Target), cmp.Or(m.Commit, whole.Commit)
+		whole.Branch = cmp.Or(m.Branch, whole.Branch)
 		whole.DiscardedRivals = append(whole.DiscardedRivals, m.DiscardedRivals...)
 		if m.Refused == task.RefusedVerifyFailed {
 			whole.Verify = cmp.Or(whole.Verify, m.Verify)
@@ -163,7 +164,9 @@ func (b batchMerge) confirmMerged(ctx context.Context, req task.MergeRequest, t 
 			place = "the working files"
 			found, err = b.inWorkingFiles(ctx, search, t, req.Target)
 		case req.Strategy != task.StrategyBranch:
-			found, err = search.OnBranch(ctx, place)
+			if found, err = search.OnBranch(ctx, place); !found && l.NewTarget.RemoteTarget && l.NewTarget.Target == place {
+				found, err = search.OnBranch(ctx, l.Target)
+			}
 		case l.Strategy == task.StrategyBranch:
 			place = l.Target
 			found, err = search.OnBranch(ctx, place)

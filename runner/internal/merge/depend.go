@@ -8,6 +8,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/landing"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
 )
 
 // checkDependencies refuses to land work without what it was built on, and to take back what
@@ -22,13 +23,7 @@ func (m *merge) checkDependencies(ctx context.Context, p *Plan) error {
 		return err
 	}
 	if p.Undo {
-		for _, other := range slices.Backward(members.Dependants(t)) {
-			if len(other.Worktree.ActiveLandings()) > 0 {
-				return task.Refuse(task.RefusedDependency, "%s has landed, and depends on %s", other.Label(), t.Label()).
-					Do(task.ActionUndo, other.ID, "to take that back first")
-			}
-		}
-		return nil
+		return m.checkDependants(ctx, p, members.Dependants(t))
 	}
 	for _, d := range t.Worktree.Dependencies {
 		if err := m.checkDependency(ctx, p, d, members.Landed(d.Task)); err != nil {
@@ -38,6 +33,42 @@ func (m *merge) checkDependencies(ctx context.Context, p *Plan) error {
 	return nil
 }
 
+// checkDependants refuses an undo while work that was built on the landing is on the same target.
+func (m *merge) checkDependants(ctx context.Context, p *Plan, dependants batch.Members) error {
+	for _, other := range slices.Backward(dependants) {
+		for _, l := range other.Worktree.ActiveLandings() {
+			rests, err := m.restsOnLanding(ctx, p, other, l)
+			if err != nil {
+				return err
+			}
+			if rests {
+				return task.Refuse(task.RefusedDependency, "%s has landed, and depends on %s", other.Label(), m.task().Label()).
+					Do(task.ActionUndo, other.ID, "to take that back first")
+			}
+		}
+	}
+	return nil
+}
+
+// restsOnLanding reports whether l, a landing of a dependant, needs the one that is to be undone. In doubt it does.
+func (m *merge) restsOnLanding(ctx context.Context, p *Plan, dependant *state.Task, l state.Landing) (bool, error) {
+	active := m.worktree().ActiveLandings()
+	for _, earlier := range active[:len(active)-1] {
+		if slices.ContainsFunc(dependant.Worktree.Dependencies,
+			func(d state.Dependency) bool { return d.Revision == earlier.BaseAfter.Tree }) {
+			return false, nil
+		}
+	}
+	lacks := func(tree worktree.TreeID, l state.Landing) (bool, error) {
+		return landing.HasChange(ctx, m.repo, tree, landing.Change{From: l.BaseAfter.Tree, To: l.BaseBefore.Tree})
+	}
+	if builtWithout, err := lacks(l.BaseBefore.Tree, *m.undoes); err != nil || builtWithout {
+		return false, err
+	}
+	gone, err := lacks(p.Onto.Tree, l)
+	return !gone, err
+}
+
 // checkDependency goes by the other task's landings, and by content where those do not tell: it
 // may have been landed by hand, rebased, or deleted.
 func (m *merge) checkDependency(ctx context.Context, p *Plan, d state.Dependency, landed *state.Task) (err error) {
@@ -45,7 +76,8 @@ func (m *merge) checkDependency(ctx context.Context, p *Plan, d state.Dependency
 	if other, err := m.store.Get(d.Task); err == nil {
 		label = other.Label()
 	}
-	if landed != nil {
+	// If it was built on a follow-up that is still pending, the earlier landings tell nothing.
+	if landed != nil && (!landed.Worktree.EditedSinceLanding || landed.Worktree.Work.Tree != d.Revision) {
 		active := landed.Worktree.ActiveLandings()
 		i := slices.IndexFunc(active, func(l state.Landing) bool { return l.BaseAfter.Tree == d.Revision })
 		if i < 0 {

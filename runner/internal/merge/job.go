@@ -124,7 +124,7 @@ func (mr *Merger) inPlace(ctx context.Context, l landedTask) bool {
 	if l.reply.Undone || l.reply.Commit == "" {
 		return true
 	}
-	tip, _ := now.Repo.Tip(ctx, l.reply.Target)
+	tip, _ := now.Repo.Tip(ctx, l.reply.Branch)
 	has, _ := now.Repo.Contains(ctx, tip.Commit, worktree.CommitID(l.reply.Commit))
 	return has
 }

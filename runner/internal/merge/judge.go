@@ -22,7 +22,7 @@ func whyEmpty(t *state.Task, findings workspace.Findings) error {
 
 // judge refuses work that may not land on any target. A new rule about the work itself goes here;
 // one about how it meets its target goes in plan.
-func judge(t *state.Task, req task.MergeRequest, findings workspace.Findings, unresolved []string) error {
+func judge(t *state.Task, req task.MergeRequest, findings workspace.Findings, unresolved, unsettled []string) error {
 	unfinished := func(format string, args ...any) error {
 		return task.Refuse(task.RefusedUnfinished, format, args...).
 			Do(task.ActionContinue, t.ID, "to finish it").Give("allow_unfinished", "true", "to land it as it is")
@@ -40,6 +40,10 @@ func judge(t *state.Task, req task.MergeRequest, findings workspace.Findings, un
 	case len(unresolved) > 0:
 		return task.Refuse(task.RefusedConflict, "the conflict markers of a sync are still in %s", text.Some(unresolved)).
 			At(unresolved).Do(task.ActionContinue, t.ID, "to have them resolved")
+	case len(unsettled) > 0:
+		return task.Refuse(task.RefusedConflict, "a sync found conflicts that markers cannot show, and these are unchanged "+
+			"since: %s", text.Some(unsettled)).At(unsettled).Do(task.ActionContinue, t.ID, "to have them resolved").
+			Give("keep_task_side", "", "to drop the target's change")
 	case len(findings.DirtyRepos) > 0:
 		return task.Refuse(task.RefusedSubmodule, "%s has work in a nested repository, or uncommitted work in a "+
 			"submodule, which a merge would leave behind: %s", label, text.Some(findings.DirtyRepos)).

@@ -14,6 +14,7 @@
 package merge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,6 +41,8 @@ type merge struct {
 	job     *job
 	reply   *task.Merge
 
+	// destination is the request's target, or else the task's.
+	destination state.Destination
 	selection
 	// commit is the last commit that was made for a plan.
 	commit preparedCommit
@@ -73,6 +76,9 @@ func (mr *Merger) mergeTask(ctx context.Context, req task.MergeRequest, j *job) 
 	unlock()
 
 	m.reply.Review = m.task().Review()
+	if wt := m.worktree(); wt != nil && wt.Target != m.reply.Target {
+		m.reply.TaskTarget = wt.Target
+	}
 	switch {
 	case task.IsRefusal(err):
 		refuse(m.reply, task.AsProblem(err))
@@ -103,10 +109,13 @@ func (m *merge) run(ctx context.Context) (err error) {
 	if m.worktree() == nil {
 		return m.runInPlace(ctx)
 	}
+	m.repo = *m.task().Repo
+	if err := m.chooseDestination(ctx); err != nil {
+		return err
+	}
 	if err := m.space.CheckAtRest(); err != nil {
 		return err
 	}
-	m.repo = *m.task().Repo
 	if m.project, err = project.Load(m.store, m.repo); err != nil {
 		return err
 	}
@@ -130,10 +139,10 @@ func (m *merge) run(ctx context.Context) (err error) {
 		}
 	}
 	plan, err := m.land(ctx)
-	m.reply.Target, m.reply.Warnings = plan.Place, append(m.reply.Warnings, plan.Warnings...)
+	m.reply.Target, m.reply.Branch = cmp.Or(m.reply.Target, plan.Place), plan.Target
+	m.reply.Warnings = append(m.reply.Warnings, plan.Warnings...)
 	if err != nil {
-		m.aimNextSync(err)
-		return err
+		return withSyncTarget(err, plan.SyncWith)
 	}
 	m.reply.Paths, m.reply.PathsCount = task.Paths(plan.Paths), len(plan.Paths)
 	if !m.req.DryRun {
@@ -207,34 +216,11 @@ func (m *merge) leaveLine() {
 	}
 }
 
-func (m *merge) setSyncTarget(t *state.Task) error {
-	if !m.req.Undo {
-		t.Worktree.SyncTarget = m.syncTarget()
-	}
-	return nil
-}
-
-func (m *merge) syncTarget() state.SyncTarget {
-	return state.SyncTarget{Branch: m.req.Target, Files: m.req.Strategy == task.StrategyApply}
-}
-
-// aimNextSync points the task's next sync at this merge's target, if a sync may end the refusal.
-func (m *merge) aimNextSync(refused error) {
-	syncHelps := task.HasCode(refused, task.RefusedConflict) || task.HasCode(refused, task.RefusedVerifyFailed)
-	if !syncHelps || m.req.Undo || m.syncTarget() == m.worktree().SyncTarget {
-		return
-	}
-	if m.req.DryRun {
-		m.warn("a dry run does not change what a sync merges in; make this merge for real first")
-	} else if err := m.space.Update(m.setSyncTarget); err != nil {
-		m.warn("a sync will not merge this target in: %v", err)
-	}
-}
-
 // finish only warns: the work has landed, and no failure from here on may say otherwise. If the
 // process is killed here, the landing stands, post-commit does not run, and gc frees the folder.
 func (m *merge) finish(ctx context.Context, plan Plan) {
-	if err := errors.Join(m.space.Update(m.setSyncTarget), m.space.Pin(ctx)); err != nil {
+	// An update stores the landing, which so far only lies beside the record.
+	if err := errors.Join(m.space.Update(func(*state.Task) error { return nil }), m.space.Pin(ctx)); err != nil {
 		m.warn("it has landed, but the task's record is behind: %v", err)
 		return
 	}

@@ -25,6 +25,8 @@ type Plan struct {
 	// Uncommitted lists the user's own changes in the target's checkout.
 	Uncommitted []string
 	Warnings    []string
+	// SyncWith is the target that a sync must name to bring in what the work was merged with; "" for the task's own.
+	SyncWith string
 }
 
 // A Method is how a Plan reaches its target.
@@ -76,7 +78,12 @@ func (m *merge) plan(ctx context.Context, p *Plan, files *snapshot.Files) error 
 	if moved := movedEdits(m.changes, effects); len(moved) > 0 {
 		p.warn("later edits to %s have followed a rename, and are in the file under its other name", text.Some(moved))
 	}
-	if err := checkOverlap(p, p.Paths); err != nil {
+	if files != nil && p.From != p.Onto && p.Method == Commit { // the checkout catches up with the target too
+		if effects, err = m.repo.Changes(ctx, p.From.Tree, p.To.Tree); err != nil {
+			return err
+		}
+	}
+	if err := checkOverlap(p, pathsOf(effects)); err != nil {
 		return err
 	}
 	if files != nil {
@@ -112,8 +119,7 @@ func (m *merge) mergeTrees(ctx context.Context, p *Plan) ([]worktree.Change, err
 		return nil, task.Refuse(task.RefusedConflict, "%s has changed the same lines since, in %s; take that back first",
 			p.Place, text.Some(conflicts)).At(conflicts)
 	case len(conflicts) > 0:
-		return nil, task.Refuse(task.RefusedConflict, "the work conflicts with %s in %s", p.Place, text.Some(conflicts)).
-			At(conflicts).Do(task.ActionSync, id, "to hand the conflict to the agent")
+		return nil, m.refuseConflict(ctx, p, conflicts)
 	case tree == p.Onto.Tree && !p.Undo:
 		return nil, task.Refuse(task.RefusedEmpty, "%s has all of these changes already", p.Place).
 			Do(task.ActionDiscard, id, "to free the task")

@@ -48,6 +48,11 @@ func (m *merge) selectWork(ctx context.Context) error {
 	if err := m.selectPaths(ctx, &found); err != nil {
 		return err
 	}
+	unsettled, err := m.keepTaskSide(ctx)
+	if err != nil {
+		return err
+	}
+	found.Tree = m.work
 	if err := m.spareUntracked(ctx, &found); err != nil {
 		return err
 	}
@@ -59,13 +64,13 @@ func (m *merge) selectWork(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(m.changes)+len(found.DirtyRepos) == 0 {
+	if len(m.changes)+len(found.DirtyRepos)+len(unsettled) == 0 {
 		return whyEmpty(m.task(), findings)
 	}
 	if err := m.checkUnsafe(ctx); err != nil {
 		return err
 	}
-	if err := judge(m.task(), m.req, findings, unresolved); err != nil {
+	if err := judge(m.task(), m.req, findings, unresolved, unsettled); err != nil {
 		return err
 	}
 	if len(found.Oversized) > 0 {
@@ -99,9 +104,7 @@ func (m *merge) selectPaths(ctx context.Context, found *snapshot.Snapshot) error
 			return task.Invalid("paths", "nothing is pending at %q; give files or folders from the repository's root", path)
 		}
 	}
-	unwanted := func(file string) bool {
-		return !slices.ContainsFunc(paths, func(path string) bool { return workspace.Under(file, path) })
-	}
+	unwanted := func(file string) bool { return !underAny(file, paths) }
 	if err := m.warnOfSplitRenames(ctx, unwanted); err != nil {
 		return err
 	}

@@ -37,19 +37,6 @@ func TestSyncKeepsCarriedFilesThatTheUserPutAway(t *testing.T) {
 	same(t, "the file", w.sh("head -2 src/a.txt"), "task\napplied")
 }
 
-func TestADryRunDoesNotAimTheNextSync(t *testing.T) {
-	w := newWorld(t)
-	w.sh("git checkout -qb release; echo theirs >src/b.txt; git commit -qam theirs; git checkout -q main")
-	id := w.work("echo ours >src/b.txt").TaskID
-	refusal := w.refusesMerge(id, args{"target": "release", "dry_run": true}, task.RefusedConflict, "src/b.txt")
-	contains(t, "the warnings", lines(refusal.Warnings), "a dry run does not change what a sync merges in")
-	same(t, "after a sync", w.work("cat src/b.txt", args{"continue_task": id, "sync": true}).Response, "ours")
-
-	w.refusesMerge(id, args{"target": "release"}, task.RefusedConflict, "src/b.txt")
-	w.work("echo both >src/b.txt", args{"continue_task": id, "sync": true})
-	contains(t, "the error", w.refusesMerge(id, nil, task.RefusedNoTarget).Error, "synced with ("+w.sh("git rev-parse --short=12 release"))
-}
-
 func TestASyncTakesInNoIncludedFileThatIsNoLongerIgnored(t *testing.T) {
 	w := newWorld(t)
 	w.sh("echo .env >.worktreeinclude; git add -A; git commit -qm include; echo secret >.env")

@@ -4,31 +4,39 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
-	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/task"
-	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
-	"github.com/coppice/coppice/worktree/snapshot"
 )
 
-// targetBranch is the branch that the merge moves, or for apply the one that it is aimed at.
-func (m *merge) targetBranch() string {
-	t, wt := m.task(), m.worktree()
-	switch {
-	case m.undoes != nil:
-		return cmp.Or(m.undoes.Target, wt.Target)
-	case m.req.Strategy != task.StrategyBranch:
-		return cmp.Or(m.req.Target, wt.Target)
-	}
-	published := ""
-	for _, l := range wt.ActiveLandings() {
-		if l.Strategy == task.StrategyBranch {
-			published = l.Target
+// chooseDestination takes the request's target, or else the task's.
+func (m *merge) chooseDestination(ctx context.Context) (err error) {
+	m.destination = m.worktree().Destination
+	landsOnTarget := m.req.Strategy != task.StrategyApply && m.req.Strategy != task.StrategyBranch
+	if m.req.Target != "" {
+		if m.destination, err = m.space.FindDestination(ctx, m.req.Target); err != nil {
+			return err
 		}
 	}
-	return cmp.Or(m.req.Branch, published, wt.Branch, "coppice/"+strings.ReplaceAll(cmp.Or(t.Name, t.ID), " ", "-"))
+	if m.destination.TargetFiles = false; landsOnTarget {
+		m.reply.Target = m.destination.Target
+	}
+	return nil
+}
+
+// withSyncTarget adds a target to a refusal's advice to sync.
+func withSyncTarget(err error, target string) error {
+	if target == "" || !task.IsRefusal(err) {
+		return err
+	}
+	problem := *task.AsProblem(err)
+	problem.Next = slices.Clone(problem.Next)
+	for i := range problem.Next {
+		if next := &problem.Next[i]; next.Action == task.ActionSync {
+			next.Argument, next.Value = "target", target
+		}
+	}
+	return &problem
 }
 
 // locate finds the branch and the checkout that the work goes to.
@@ -36,79 +44,130 @@ func (m *merge) locate(ctx context.Context, p *Plan) (err error) {
 	if p.Strategy == task.StrategyApply {
 		return m.locateFiles(ctx, p)
 	}
-	p.Target = m.targetBranch()
-	p.Place = p.Target
-	if p.Strategy == task.StrategyBranch && !p.Undo {
+	wt := m.worktree()
+	if !p.Undo {
+		p.NewTarget = m.destination
+	}
+	if m.destination.TargetRef() != wt.TargetRef() {
+		p.SyncWith = m.destination.Target
+	}
+	switch {
+	case p.Undo:
+		err = m.locateUndo(ctx, p)
+	case p.Strategy == task.StrategyBranch:
 		err = m.locateNewBranch(ctx, p)
-	} else {
-		p.From, err = m.tip(ctx, p.Target)
+	case m.destination.RemoteTarget:
+		err = m.locateLocalBranch(ctx, p)
+	default:
+		p.Target = m.destination.Target
+		p.From, err = m.targetTip(ctx)
 		p.Onto = p.From
 	}
-	if err != nil {
+	if p.Place = cmp.Or(p.Place, p.Target); err != nil {
 		return err
 	}
-	if p.Target == m.worktree().Branch && p.Strategy != task.StrategyBranch && len(m.worktree().ActiveLandings()) == 0 {
+	if p.Target == wt.Branch && p.Strategy != task.StrategyBranch && len(wt.ActiveLandings()) == 0 {
 		return task.Refuse(task.RefusedNoTarget, "%s is the task's own branch", p.Target).
 			Give("strategy", string(task.StrategyBranch), "to publish it")
 	}
 	if p.Checkout, err = m.repo.CheckoutOf(ctx, p.Target); err != nil || p.Checkout.Root == "" {
 		return err
 	}
-	if p.Onto.Commit != p.From.Commit || m.store.IsWorktree(p.Checkout.Root) && p.Checkout.Root != m.repo.Root {
+	rewrites := p.Strategy == task.StrategyBranch && p.Onto.Commit != p.From.Commit
+	if rewrites || m.store.IsWorktree(p.Checkout.Root) && p.Checkout.Root != m.repo.Root {
 		return task.Refuse(task.RefusedBusy, "%s is checked out in %s", p.Target, p.Checkout.Root)
 	}
 	return nil
 }
 
-func (m *merge) locateFiles(ctx context.Context, p *Plan) (err error) {
-	p.Method, p.Checkout = WriteFiles, m.repo
-	if m.undoes != nil {
-		p.Checkout = m.undoes.Checkout
-		p.Checkout.StateDir = m.repo.StateDir
-	} else if m.req.Target != "" {
-		if p.Checkout, err = m.repo.CheckoutOf(ctx, m.req.Target); err != nil {
-			return err
-		}
+func (m *merge) locateUndo(ctx context.Context, p *Plan) (err error) {
+	p.Target = m.undoes.Target
+	if p.From, err = m.repo.Tip(ctx, p.Target); p.From.Commit == "" {
+		p.From.Tree = m.work // the landing was deleted with its branch
 	}
-	if p.Place = p.Checkout.Root; !p.Checkout.Exists() {
-		return task.Refuse(task.RefusedNoTarget, "there are no working files to apply to").
-			Give("target", "", "to name a branch that is checked out").Give("strategy", string(task.StrategySquash), "")
-	}
-	return nil
+	p.Onto = p.From
+	return err
 }
 
-// tip returns the end of a branch that the work may go on top of.
-func (m *merge) tip(ctx context.Context, branch string) (none worktree.Point, err error) {
-	wt := m.worktree()
-	if branch == "" {
+// targetTip returns the end of the target, if the work may go on top of that.
+func (m *merge) targetTip(ctx context.Context) (none worktree.Point, err error) {
+	wt, name := m.worktree(), m.destination.Target
+	if name == "" {
 		return none, task.Refuse(task.RefusedNoTarget, "the task began on no branch").
 			Give("target", "", "").Give("strategy", string(task.StrategyApply), "")
 	}
-	tip, err := m.repo.Tip(ctx, branch)
-	switch unborn := wt.Origin.Commit == "" && branch == wt.Target; {
+	tip, err := m.repo.TipOf(ctx, m.destination.TargetRef())
+	switch unborn := wt.Origin.Commit == "" && name == wt.Target; {
 	case err != nil:
 		return none, err
-	case tip.Commit == "" && m.undoes != nil:
-		return worktree.Point{Tree: m.work}, nil // the landing was deleted with its branch
 	case tip.Commit == "" && !unborn:
-		return none, task.Refuse(task.RefusedNoTarget, "there is no local branch %q", branch).
-			Give("target", "", "to name another")
-	case m.req.Target != "" || m.undoes != nil:
+		return none, task.Refuse(task.RefusedNoTarget, "there is no branch %q", name).Give("target", "", "to name another")
+	case m.req.Target != "":
 		return tip, nil
 	}
-	needed, how := wt.Upstream().Commit, "began from"
+	if fits, err := m.fits(ctx, tip.Commit); err != nil || fits {
+		return tip, err
+	}
+	how := "began from"
 	if wt.Synced.Tip != none {
 		how = "was synced with"
 	}
-	has, err := m.contains(ctx, tip.Commit, needed)
+	return none, task.Refuse(task.RefusedNoTarget, "%s lacks the commit that the task %s (%.12s)",
+		name, how, wt.Upstream().Commit).
+		Do(task.ActionSync, m.task().ID, "to bring it up to date").Give("target", name, "to land there all the same")
+}
+
+// fits reports whether a commit has the one that the task builds on, or one that its last landing was put on all the same.
+func (m *merge) fits(ctx context.Context, tip worktree.CommitID) (bool, error) {
+	has, err := m.contains(ctx, tip, m.worktree().Upstream().Commit)
+	active := m.worktree().ActiveLandings()
+	if err != nil || has || len(active) == 0 {
+		return has, err
+	}
+	last := active[len(active)-1]
+	if last.BaseAfter != m.worktree().PendingBase || last.Onto.Commit == "" {
+		return false, nil
+	}
+	return m.contains(ctx, tip, last.Onto.Commit)
+}
+
+// locateLocalBranch lands work for a remote-tracking target on the local branch that stands for it, since only a
+// push can move the target. If that branch is merely behind, it catches up in the same move.
+func (m *merge) locateLocalBranch(ctx context.Context, p *Plan) error {
+	name := m.destination.Target
+	publish := func(problem *task.Problem) error {
+		return problem.Give("strategy", string(task.StrategyBranch), "for a pull request").
+			Give("target", "", "to name a local branch")
+	}
+	remote, err := m.targetTip(ctx)
 	if err != nil {
-		return none, err
+		return err
 	}
-	if !has {
-		return none, task.Refuse(task.RefusedNoTarget, "%s lacks the commit that the task %s (%.12s)", branch, how, needed).
-			Give("target", branch, "to land there all the same")
+	if p.Target, err = m.repo.LocalBranch(ctx, name); err != nil {
+		return err
 	}
-	return tip, nil
+	if p.Target == "" {
+		return publish(task.Refuse(task.RefusedNoTarget, "only a push can move %s, and no local branch stands for it", name))
+	}
+	if p.From, err = m.repo.Tip(ctx, p.Target); err != nil {
+		return err
+	}
+	behind, err := m.contains(ctx, remote.Commit, p.From.Commit)
+	if err != nil {
+		return err
+	}
+	if behind {
+		if p.Onto, p.Place = remote, name; p.From != remote {
+			p.warn("%s is behind %s, and catches up with it as the work lands", p.Target, name)
+		}
+		return nil
+	}
+	p.Onto, p.SyncWith = p.From, p.Target
+	if fits, err := m.fits(ctx, p.From.Commit); err != nil || fits {
+		return err
+	}
+	return publish(task.Refuse(task.RefusedNoTarget, "%s has diverged from %s, and lacks commits that the task builds on",
+		p.Target, name).Advise("pull first"))
 }
 
 // contains is Repo.Contains, where "" is the beginning of all history.
@@ -117,56 +176,4 @@ func (m *merge) contains(ctx context.Context, tip, commit worktree.CommitID) (bo
 		return commit == "", nil
 	}
 	return m.repo.Contains(ctx, tip, commit)
-}
-
-// locateNewBranch adds to a branch that the task published before. Any other starts from the
-// commit that the task began from, while that is still its base, or else from the target.
-func (m *merge) locateNewBranch(ctx context.Context, p *Plan) (err error) {
-	if p.From, err = m.repo.Tip(ctx, p.Target); err != nil {
-		return err
-	}
-	wt, tip := m.worktree(), p.From.Commit
-	if tip != "" && slices.ContainsFunc(wt.ActiveLandings(), func(l state.Landing) bool { return l.Target == p.Target }) {
-		p.Onto = p.From
-		return nil
-	}
-	// The task's own branch is rewritten, as long as all that it holds is the task's.
-	own, err := m.space.OwnsBranch(ctx, tip)
-	if err != nil {
-		return err
-	}
-	if !own || p.Target != wt.Branch || tip == "" {
-		if err := m.repo.CheckNewBranch(ctx, p.Target); err != nil {
-			return task.Refuse(task.RefusedNoTarget, "%v", err).Give("branch", "", "to choose another name")
-		}
-	}
-	if m.req.Target != "" || !wt.AtFirstBase() {
-		p.Onto, err = m.tip(ctx, cmp.Or(m.req.Target, wt.Target))
-		return err
-	}
-	p.Onto = wt.Origin
-	carried, err := m.repo.ChangedPaths(ctx, wt.Origin.Tree, wt.Start.Tree)
-	if overlap := intersect(pathsOf(m.changes), carried); len(overlap) > 0 {
-		return task.Refuse(task.RefusedDirtyOverlap, "the task built on uncommitted work in %s", text.Some(overlap)).
-			At(overlap).Give("target", "", "once you have committed that").Give("strategy", string(task.StrategyApply), "")
-	}
-	return err
-}
-
-// readCheckout snapshots the target's checkout. It returns nil if there is none.
-func (m *merge) readCheckout(ctx context.Context, checkout worktree.Repo, method Method) (*snapshot.Files, error) {
-	if checkout.Root == "" {
-		return nil, nil
-	}
-	operation, err := checkout.OperationInProgress(ctx)
-	switch {
-	case err != nil:
-		return nil, err
-	case operation != "":
-		return nil, task.Refuse(task.RefusedBusy, "%s is in the middle of a %s; finish or abort that first",
-			checkout.Root, operation)
-	case method == WriteFiles:
-		return m.space.WorkingFiles(ctx, checkout)
-	}
-	return snapshot.ReadFiles(ctx, checkout)
 }

@@ -20,6 +20,9 @@ func (m *merge) selectUndo(ctx context.Context) (err error) {
 	}
 	last := active[len(active)-1]
 	m.undoes, m.reply.Strategy = &last, last.Strategy
+	if m.reply.Target = ""; last.NewTarget.RemoteTarget && last.Strategy != task.StrategyBranch {
+		m.reply.Target = last.NewTarget.Target
+	}
 	m.base, m.work = last.To.Tree, last.Onto.Tree
 	revert := fmt.Sprintf("Revert the work of %s\n\nThis reverts commit %s.", t.Label(), last.To.Commit)
 	m.message = m.commitMessage(revert)
@@ -64,10 +67,14 @@ func (m *merge) planUndo(ctx context.Context, p *Plan) error {
 		p.warn("the work stays on %s, since the landing (%.12s) is there too; git revert takes it off",
 			text.Some(otherBranches), m.undoes.To.Commit)
 	}
-	madeBranchIsInUse := p.Checkout.Root != "" && m.undoes.From.Commit != m.undoes.Onto.Commit
+	before := m.undoes.Onto // a branch that caught up with a remote one stays caught up
+	if p.Strategy == task.StrategyBranch {
+		before = m.undoes.From
+	}
+	madeBranchIsInUse := p.Checkout.Root != "" && before.Commit != m.undoes.Onto.Commit
 	switch {
 	case p.Target != "" && p.From.Commit == m.undoes.To.Commit && !published && !madeBranchIsInUse:
-		p.Method, p.To = MoveBack, m.undoes.From
+		p.Method, p.To = MoveBack, before
 	case p.To.Tree == p.Onto.Tree:
 		p.Method = RecordOnly
 		p.warn("%s no longer had these changes, so nothing was written; "+

@@ -1,7 +1,6 @@
 package merge
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -23,7 +22,7 @@ func (m *merge) spareUntracked(ctx context.Context, found *snapshot.Snapshot) er
 	if err != nil || len(untracked) == 0 {
 		return err
 	}
-	target, err := m.repo.Tip(ctx, cmp.Or(m.req.Target, wt.Target))
+	target, err := m.repo.TipOf(ctx, m.destination.TargetRef())
 	if err != nil {
 		return err
 	}

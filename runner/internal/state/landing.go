@@ -1,7 +1,9 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
@@ -12,6 +14,10 @@ type Landing struct {
 	Strategy task.Strategy `json:"strategy"`
 	// Target is the branch that moved; "" if only files changed.
 	Target string `json:"target,omitempty"`
+	// NewTarget is the task's target from then on. An undo has none.
+	NewTarget Destination `json:"new_target,omitzero"`
+	// Settled lists the conflicts that the merge was told to settle the task's way.
+	Settled []Conflict `json:"settled,omitempty"`
 	// Checkout is where files were written; it has no Root if none were.
 	Checkout worktree.Repo `json:"checkout"`
 	// Undo says that it took back the last active landing.
@@ -65,7 +71,7 @@ func (t *Task) Land(l Landing) error {
 // AddLanding is Land for one that has happened already, and so cannot be refused. It ends a discard.
 func (w *Worktree) AddLanding(l Landing) {
 	w.Landings = append(w.Landings, l)
-	w.PendingBase, w.OrphanedCommits = l.BaseAfter, nil
+	w.PendingBase, w.OrphanedCommits, w.Destination = l.BaseAfter, nil, cmp.Or(l.NewTarget, w.Destination)
 	w.Uncaptured, w.EditedSinceLanding, w.Discarded = false, false, false
 }
 
@@ -95,4 +101,13 @@ func (w *Worktree) PublishedLandings() []Landing {
 		first--
 	}
 	return active[first:]
+}
+
+// UnsettledConflicts returns the conflicts without markers that no active landing has settled.
+func (w *Worktree) UnsettledConflicts() []Conflict {
+	conflicts := slices.Clone(w.Synced.Conflicts)
+	for _, l := range w.ActiveLandings() {
+		conflicts = slices.DeleteFunc(conflicts, func(c Conflict) bool { return slices.Contains(l.Settled, c) })
+	}
+	return conflicts
 }

@@ -9,6 +9,8 @@ type Sync struct {
 	// Tip is the target's commit.
 	Tip          worktree.Point
 	Dependencies []Dependency
+	Destination  Destination
+	Conflicts    []Conflict
 }
 
 // BeginSync records a sync before its files are written, since files that were ahead of the
@@ -21,11 +23,12 @@ func (t *Task) BeginSync(s Sync) error {
 		return err
 	}
 	w := t.Worktree
-	w.Dependencies, w.Synced.Tip = s.Dependencies, s.Tip
+	w.Dependencies, w.Synced.Tip, w.Destination = s.Dependencies, s.Tip, s.Destination
 	if s.PendingBase == w.PendingBase {
 		return nil // there is nothing to write
 	}
 	w.PendingBase, w.Work, w.Head, w.Synced.Ever = s.PendingBase, s.Work, s.Head, true
+	w.Synced.Conflicts = s.Conflicts
 	if w.Folder == Ready {
 		w.Folder = Syncing
 	} else {

@@ -37,6 +37,8 @@ type Turn struct {
 	ReadOnly bool   `json:"read_only,omitempty"`
 	Exec     string `json:"exec,omitempty"`
 	Sync     bool   `json:"sync,omitempty"`
+	// NewTarget is what the sync takes in place of the task's target, and makes the target.
+	NewTarget Destination `json:"new_target,omitzero"`
 	// Settings has absolute add_dirs, and an edit_scope that is relative to the task's Cwd.
 	Settings     task.Settings   `json:"settings"`
 	OutputSchema json.RawMessage `json:"output_schema,omitempty"`

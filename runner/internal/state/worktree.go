@@ -17,8 +17,7 @@ type Worktree struct {
 	BranchTip worktree.CommitID `json:"branch_tip,omitempty"`
 	// Ref is what the task's ref in the user's repository was last given.
 	Ref WorkRef `json:"ref,omitzero"`
-	// Target is the branch to land on; "" if the task began on a detached HEAD.
-	Target string `json:"target,omitempty"`
+	Destination
 	// Origin is the user's commit that the task began from. Start is that with their
 	// uncommitted work, and Base is Start with its dependencies and what setup changed.
 	Origin worktree.Point `json:"origin"`
@@ -49,9 +48,8 @@ type Worktree struct {
 	Included []task.Path `json:"private,omitempty"`
 	KeptFiles
 
-	SyncTarget SyncTarget `json:"aim,omitzero"`
-	Synced     Synced     `json:"synced,omitzero"`
-	Landings   []Landing  `json:"landings,omitempty"`
+	Synced   Synced    `json:"synced,omitzero"`
+	Landings []Landing `json:"landings,omitempty"`
 }
 
 // A WorkRef is a commit in the user's repository that was made from the work Of.
@@ -65,13 +63,8 @@ type Dependency struct {
 	Task     string          `json:"task"`
 	Base     worktree.TreeID `json:"base"`
 	Revision worktree.TreeID `json:"revision"`
-}
-
-// A SyncTarget is where the last merge tried to land, which is what a sync must bring in.
-type SyncTarget struct {
-	Branch string `json:"target,omitempty"`
-	// Files says that the merge was aimed at the working files, by the strategy apply.
-	Files bool `json:"apply,omitempty"`
+	// AddedSince, if set, replaces Base as the start of what the pending base has beyond the target.
+	AddedSince worktree.TreeID `json:"added_since,omitempty"`
 }
 
 // Synced is what the last sync left.
@@ -82,6 +75,16 @@ type Synced struct {
 	Tip worktree.Point `json:"tip,omitzero"`
 	// Base is the commit that brought the target's changes into the agent's history.
 	Base worktree.CommitID `json:"base,omitempty"`
+	// Conflicts are those that left no markers, and that nobody had settled by the last sync.
+	Conflicts []Conflict `json:"conflicts,omitempty"`
+}
+
+// A Conflict has no markers to show it, as in a binary file. It stands for as long as Path is as in the tree AsSynced.
+type Conflict struct {
+	Path     task.Path       `json:"path"`
+	AsSynced worktree.TreeID `json:"as_synced"`
+	// TaskSide is the work before the sync; "" if the task had not touched Path, which the target renamed a file to.
+	TaskSide worktree.TreeID `json:"task_side,omitempty"`
 }
 
 // Upstream is the user's commit that the task was last synced with, or else began from.

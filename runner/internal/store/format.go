@@ -43,6 +43,11 @@ type worktreeRecord struct {
 		state.Synced
 		Unwritten bool `json:"unwritten,omitempty"`
 	} `json:"synced,omitzero"`
+	// Aim is where the first release's last merge tried to land. It is read, and never written.
+	Aim struct {
+		Target string `json:"target"`
+		Apply  bool   `json:"apply"`
+	} `json:"aim,omitzero"`
 }
 
 func encode(t *state.Task) []byte {
@@ -78,6 +83,9 @@ func decode(data []byte) (_ *state.Task, version int, err error) {
 	if stored := r.Worktree; stored != nil {
 		w := cmp.Or(stored.Worktree, &state.Worktree{})
 		w.Folder, w.Synced, w.Discarded = stored.folder(), stored.Synced.Synced, r.Review == task.Discarded
+		if aim := stored.Aim; w.Synced.Tip.Commit != "" || len(w.ActiveLandings()) > 0 { // a refusal alone sets no target
+			w.Target, w.TargetFiles = cmp.Or(aim.Target, w.Target), aim.Apply || w.TargetFiles
+		}
 		t.Worktree = w
 	}
 	if err := t.Validate(); err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
@@ -31,6 +32,9 @@ func (s *submission) resolveNames(ctx context.Context) (err error) {
 	if wt.Origin, err = repo.Tip(ctx, local); err != nil || wt.Origin.Commit != "" {
 		wt.Target = local
 		return err
+	}
+	if remote := repo.RemoteBranch(ctx, s.req.Base); remote != "" {
+		wt.Destination = state.Destination{Target: remote, RemoteTarget: true}
 	}
 	commit, _ := repo.Resolve(ctx, s.req.Base) // git fails in many ways on a bad name
 	if commit == "" {

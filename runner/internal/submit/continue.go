@@ -70,6 +70,9 @@ func (s *submission) continueTask(ctx context.Context, argument string) error {
 	if err := s.checkSamePlace(ctx); err != nil {
 		return err
 	}
+	if err := s.chooseNewTarget(ctx); err != nil {
+		return err
+	}
 	s.continues, t.Name, t.ConversationID = true, cmp.Or(req.Name, t.Name), cmp.Or(req.ConversationID, t.ConversationID)
 	if was := agentSettings(t.Turns).Backend; t.ConversationID != "" && req.Backend != "" && req.Backend != was {
 		if req.ConversationID != "" {
@@ -92,6 +95,17 @@ func (s *submission) continueTask(ctx context.Context, argument string) error {
 		}
 	}
 	return t.AddTurn(s.turn)
+}
+
+func (s *submission) chooseNewTarget(ctx context.Context) (err error) {
+	if s.req.Target == "" {
+		return nil
+	}
+	s.turn.NewTarget, err = workspace.Of(s.store, s.task).FindDestination(ctx, s.req.Target)
+	if task.HasCode(err, task.RefusedNoTarget) {
+		return task.Invalid("target", "%s", task.AsProblem(err).Cause)
+	}
+	return err
 }
 
 // movedSinceAgentRan reports whether the task's folder is elsewhere than its agent knows it. Some agents

@@ -119,6 +119,9 @@ func (s *submission) check() (err error) {
 	case s.config.Depth >= s.config.MaxDepth:
 		return task.Invalid("", "delegation depth: this call comes from inside %d nested tasks, which is the limit "+
 			"(max_depth); do the work yourself", s.config.Depth)
+	case req.Target != "" && !req.Sync:
+		return task.Invalid("target", "it is what a sync merges in").Give("sync", "true", "").
+			Give("base", "", "to start a new task from a branch")
 	case req.Sync && req.ContinueTask == "":
 		return task.Invalid("sync", "it needs a task to continue").Give("continue_task", "", "")
 	case req.EditScope != nil && len(req.EditScope) == 0:

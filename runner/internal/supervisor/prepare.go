@@ -1,13 +1,13 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"net"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -15,6 +15,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
 )
@@ -118,26 +119,23 @@ func (r *run) sync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	wt := r.task().Worktree
+	synced := "synced with " + cmp.Or(wt.Target, "the target")
 	r.briefing += "\nThe target's latest changes have been merged into your worktree"
 	if len(conflicts) == 0 {
-		r.log.Say("synced with the target · no conflict")
+		r.log.Say(synced + " · no conflict")
 		r.briefing += ", with no conflict."
 		return nil
 	}
-	marked, err := r.space.Unresolved(ctx, r.turn().Before.Tree)
-	if err != nil {
-		return err
-	}
-	unmarked := slices.DeleteFunc(slices.Clone(conflicts), func(path string) bool { return slices.Contains(marked, path) })
-	if len(unmarked) > 0 {
-		r.warn("these conflicted without markers, so no merge will stop for them. A file that one side deleted is back " +
-			"as the other side has it, and a binary one is the task's; unless the agent has settled that, " +
-			"the other change is dropped: " + text.Some(unmarked))
-	}
-	r.log.Say("synced with the target · conflicts in " + text.Some(conflicts))
+	r.log.Say(synced + " · conflicts in " + text.Some(conflicts))
 	r.briefing += fmt.Sprintf(". Resolve the conflicts in these files, which are named from the repository's root: %s\n"+
 		"Between the markers your side comes first and the target's second. Keep what both meant, and leave no marker.",
 		text.JSON(text.Paths(conflicts)))
+	if unmarked := workspace.PathsOf(wt.Synced.Conflicts); len(unmarked) > 0 {
+		r.warn("these conflicted without markers, and stop a merge for as long as they are unchanged: " + text.Some(unmarked))
+		r.briefing += fmt.Sprintf("\nThese have no markers: %s. A file that one side deleted is back, and any other is "+
+			"yours, with the target's in HEAD. If one should stay as it is, say so.", text.JSON(text.Paths(unmarked)))
+	}
 	return nil
 }
 

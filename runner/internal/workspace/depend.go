@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/coppice/coppice/runner/internal/batch"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
@@ -33,8 +32,10 @@ func (w Workspace) BuildOn(ctx context.Context, others []*state.Task) error {
 		tree, postponed = next, 0
 		if theirs.Base.Tree != theirs.Work.Tree {
 			pins.Commits = append(pins.Commits, theirs.Base.Commit, theirs.Work.Commit)
-			dependencies = append(dependencies,
-				state.Dependency{Task: other.ID, Base: theirs.Base.Tree, Revision: theirs.Work.Tree})
+			dependencies = append(dependencies, state.Dependency{
+				Task: other.ID, Base: theirs.Base.Tree, Revision: theirs.Work.Tree,
+				AddedSince: theirs.Parts()[0].BaseBefore.Tree,
+			})
 		}
 	}
 	if len(dependencies) == 0 {
@@ -81,38 +82,4 @@ func (w Workspace) addWork(
 		}
 	}
 	return tree, conflicts, err
-}
-
-// dependenciesAsLanded is for a sync. A dependency may have landed in another form, in part, or as a
-// rival. It returns the pending base without each of those, and the dependencies as they landed.
-func (w Workspace) dependenciesAsLanded(ctx context.Context) (worktree.TreeID, []state.Dependency, error) {
-	tree, dependencies := w.worktree().PendingBase.Tree, slices.Clone(w.worktree().Dependencies)
-	if len(dependencies) == 0 {
-		return tree, nil, nil
-	}
-	members, err := batch.Load(w.store, w.Task().Batch.ID)
-	if err != nil {
-		return "", nil, err
-	}
-	for i, d := range slices.Backward(dependencies) {
-		landed := members.Landed(d.Task)
-		if landed == nil {
-			continue
-		}
-		active := landed.Worktree.ActiveLandings()
-		if last := active[len(active)-1]; last.Strategy != task.StrategyBranch && last.BaseAfter.Tree != d.Revision {
-			tree, _, err = w.repo.Overlay(ctx, worktree.ThreeWay{Base: d.Revision, Ours: tree, Theirs: d.Base})
-			if err != nil {
-				return "", nil, err
-			}
-			pins := []worktree.CommitID{landed.Worktree.Base.Commit, last.BaseAfter.Commit}
-			if err := w.repo.Keep(ctx, worktree.KeepRequest{Owner: w.Task().ID, Commits: pins}); err != nil {
-				return "", nil, err
-			}
-			dependencies[i] = state.Dependency{
-				Task: landed.ID, Base: landed.Worktree.Base.Tree, Revision: last.BaseAfter.Tree,
-			}
-		}
-	}
-	return tree, dependencies, nil
 }

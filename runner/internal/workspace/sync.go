@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -48,17 +49,22 @@ type syncPlan struct {
 // planSync makes the commits of a sync, and changes nothing else.
 func (w Workspace) planSync(ctx context.Context) (s syncPlan, conflicts []string, err error) {
 	wt := w.worktree()
-	target, err := w.Target(ctx)
-	if err != nil {
-		return s, nil, err
-	}
-	base, dependencies, err := w.dependenciesAsLanded(ctx)
-	if err != nil {
-		return s, nil, err
-	}
 	s.headBase = wt.Synced.Base
-	s.Sync = state.Sync{PendingBase: wt.PendingBase, Work: wt.Work, Head: wt.Head, Tip: target.Tip, Dependencies: dependencies}
-	if base, err = w.advanceBase(ctx, base, target); err != nil || base == wt.PendingBase.Tree {
+	s.Sync = state.Sync{PendingBase: wt.PendingBase, Work: wt.Work, Head: wt.Head}
+	s.Destination = cmp.Or(w.Task().Turn().NewTarget, wt.Destination)
+	target, err := w.lookAt(ctx, s.Destination)
+	if err != nil {
+		return s, nil, err
+	}
+	s.Tip = target.Tip
+	base, err := w.withoutDependencies(ctx)
+	if err != nil {
+		return s, nil, err
+	}
+	if base, err = w.advanceBase(ctx, base, target); err != nil {
+		return s, nil, err
+	}
+	if base, s.Dependencies, err = w.withDependencies(ctx, base, s.Tip.Commit); err != nil || base == wt.PendingBase.Tree {
 		return s, nil, err
 	}
 	if s.headBase, s.Head, err = w.syncHead(ctx, base, target); err != nil {
@@ -69,6 +75,9 @@ func (w Workspace) planSync(ctx context.Context) (s syncPlan, conflicts []string
 	}
 	tree, conflicts, err := w.repo.Merge(ctx, worktree.ThreeWay{Base: wt.PendingBase.Tree, Ours: wt.Work.Tree, Theirs: base})
 	if err != nil {
+		return s, nil, err
+	}
+	if s.Conflicts, err = w.conflictsWithoutMarkers(ctx, base, tree, conflicts); err != nil {
 		return s, nil, err
 	}
 	s.Work, err = w.repo.InternalCommit(ctx, tree, w.Task().ID+": the task's files", s.Head, wt.Work.Commit)
@@ -210,12 +219,4 @@ func (w Workspace) writeSync(ctx context.Context) error {
 		return err
 	}
 	return w.pinAndUpdate(ctx, (*state.Task).CompleteSync)
-}
-
-// Unresolved returns the files in tree that still hold a sync's conflict markers.
-func (w Workspace) Unresolved(ctx context.Context, tree worktree.TreeID) ([]string, error) {
-	if wt := w.worktree(); wt.Synced.Ever {
-		return w.repo.WithMarkers(ctx, wt.PendingBase.Tree, tree)
-	}
-	return nil, nil
 }

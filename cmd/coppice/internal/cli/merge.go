@@ -77,6 +77,9 @@ func printMerge(m *task.Merge) {
 	}
 	files := words.Plural(m.PathsCount, "file")
 	printVerify(m.Verify)
+	if m.Branch != "" && m.Branch != m.Target {
+		m.Target = m.Branch + " (for " + m.Target + ")"
+	}
 	switch {
 	case m.Failed():
 		remark("refused ("+string(m.Refused)+")", m.Error)

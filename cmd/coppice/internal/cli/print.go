@@ -116,6 +116,9 @@ func printResult(r *task.Result) {
 			printPaths("ignored", r.IgnoredTouched, r.IgnoredTouchedCount)
 		}
 	}
+	if r.Worktree != nil && r.Worktree.Target != "" && r.Review == task.Pending {
+		say("target: %s", r.Worktree.Target)
+	}
 	if r.ReadOnlyBy != "" {
 		say("read-only by: %s", r.ReadOnlyBy)
 	}

@@ -137,7 +137,7 @@ func TestManyStartsFromARemoteBranchWithTheConfigLocked(t *testing.T) {
 		ended(t, r, task.Success, task.Completed)
 		same(t, "what the agent saw", r.Response, fmt.Sprint("b\ntopic-", i))
 		same(t, "outside_changes", r.OutsideChanges, nil)
-		same(t, "worktree", *r.Worktree, task.Worktree{Path: r.Cwd, BaseCommit: w.sh("git rev-parse origin/main"), Branch: fmt.Sprint("topic-", i)})
+		same(t, "worktree", *r.Worktree, task.Worktree{Path: r.Cwd, BaseCommit: w.sh("git rev-parse origin/main"), Target: "origin/main", Branch: fmt.Sprint("topic-", i)})
 	}
 }
 

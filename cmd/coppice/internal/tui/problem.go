@@ -17,9 +17,9 @@ func describeError(err error) string {
 	problem := task.AsProblem(err)
 	return problem.Sentence(problem.Argument, func(step task.NextStep) string {
 		switch key := actionKeys[step.Action]; {
-		case key != "":
+		case key != "" && step.Argument == "":
 			return "use the key " + key + " on " + cmp.Or(step.TaskID, "the task")
-		case step.Action != "":
+		case step.Action != "" && step.Argument == "":
 			return "run `" + words.Command(step.Action, step.TaskID) + "`"
 		case step.Argument == "strategy" && step.Value == string(task.StrategyApply):
 			return "apply it with the key A"

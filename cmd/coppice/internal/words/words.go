@@ -48,6 +48,8 @@ func Problem(err error) string {
 // Step words one next step.
 func Step(next task.NextStep) string {
 	switch flag := "--" + FlagName(next.Argument); {
+	case next.Action != "" && next.Argument != "":
+		return "run `" + Command(next.Action, next.TaskID) + " " + flag + " " + Quote(next.Value) + "`"
 	case next.Action != "":
 		return "run `" + Command(next.Action, next.TaskID) + "`"
 	case slices.Contains(positional, next.Argument):

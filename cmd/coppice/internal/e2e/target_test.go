@@ -1,0 +1,182 @@
+//go:build unix
+
+package e2e
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/coppice/coppice/runner/task"
+)
+
+func continuing(id string) args { return args{"continue_task": id} }
+
+func syncing(id string) args { return args{"continue_task": id, "sync": true} }
+
+// addRemote gives the repository an origin, and returns a function that has somebody else push to its main.
+func (w *world) addRemote() (pushUpstream func(script string)) {
+	w.sh("git init -q --bare ../origin; git remote add origin ../origin; git push -qu origin main; git clone -q ../origin ../other")
+	return func(script string) {
+		w.sh("(cd ../other; git pull -q; " + script + "; git add -A; git commit -qm upstream; git push -q); git fetch -q")
+	}
+}
+
+func TestAFollowUpLandsWhereItsFirstHalfDid(t *testing.T) {
+	w := newWorld(t)
+	w.sh("git branch pr")
+	c := w.serve()
+	r := c.work("echo first >half")
+	same(t, "the target at first", r.Worktree.Target, "main")
+	c.land(r.TaskID, args{"target": "pr"})
+	same(t, "the result's target", c.work("echo second >>half", continuing(r.TaskID)).Worktree.Target, "pr")
+	d := c.diff(r.TaskID)
+	same(t, "the diff", fmt.Sprint(d.Target, d.Conflicts), "pr[]")
+	w.refusesMerge(c, r.TaskID, args{"strategy": "apply"}, task.RefusedNoTarget)
+	same(t, "the merge's target", c.land(r.TaskID).Target, "pr")
+	same(t, "the branches", w.sh("git show pr:half; git rev-list --count main"), "first\nsecond\n1")
+}
+
+func TestARefusalChangesNoTargetAndASyncCan(t *testing.T) {
+	w := newWorld(t)
+	w.sh("git checkout -qb pr; echo theirs >src/b.txt; git commit -qam theirs; git checkout -q main")
+	c := w.serve()
+	id := c.work("echo ours >src/b.txt").TaskID
+	m := w.refusesMerge(c, id, args{"target": "pr"}, task.RefusedConflict, "src/b.txt")
+	same(t, "the refusal's targets", m.Target+" "+m.TaskTarget, "pr main")
+	contains(t, "the advice", m.Error, "sync and target: pr")
+	contains(t, "the CLI's advice", w.coppice("merge", id, "--target", "pr").stderr, "--sync PROMPT --target pr")
+	d := c.diff(id)
+	same(t, "the diff", fmt.Sprint(d.Target, d.Conflicts), "main[]")
+	same(t, "after a plain sync", c.work("cat src/b.txt", syncing(id)).Response, "ours")
+
+	contains(t, "a mistyped target", c.refusal("general_task", syncing(id), args{"prompt": "true", "target": "rp"}), `target: there is no branch "rp"`)
+	contains(t, "no sync", c.refusal("general_task", continuing(id), args{"prompt": "true", "target": "pr"}), "sync")
+	r := c.work("grep -q theirs src/b.txt; echo both >src/b.txt", syncing(id), args{"target": "pr"})
+	same(t, "the targets after a sync with pr", r.Worktree.Target+c.diff(id).Target+c.land(id).Target, "prprpr")
+	same(t, "the branches", w.sh("git show pr:src/b.txt main:src/b.txt"), "both\nb")
+}
+
+func TestAnApplyThatConflictsCanBeSyncedWithTheWorkingFiles(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	id := c.work("echo ours >src/b.txt", args{"base": "main"}).TaskID
+	w.write("src/b.txt", "uncommitted\n")
+	contains(t, "the advice", w.refusesMerge(c, id, args{"strategy": "apply"}, task.RefusedConflict, "src/b.txt").Error, "target: "+w.repo)
+	c.work("grep -q uncommitted src/b.txt; echo both >src/b.txt", syncing(id), args{"target": w.repo})
+	m := c.land(id, args{"strategy": "apply"})
+	same(t, "the file and the targets", w.sh("cat src/b.txt")+m.Target+m.TaskTarget, "both"+w.repo+"main")
+}
+
+func TestATaskFromARemoteBranchKeepsThatTarget(t *testing.T) {
+	w := newWorld(t)
+	pushUpstream := w.addRemote()
+	pushUpstream("echo 1 >one")
+	w.sh("git checkout -qb feature; echo f >feature; git add -A; git commit -qm feature")
+	c := w.serve()
+	id := c.work("echo first >half", args{"base": "origin/main"}).TaskID
+	pushUpstream("echo 2 >two")
+	r := c.work("cat one two; test ! -e feature", syncing(id))
+	same(t, "the sync", fmt.Sprint(r.Response, r.FilesTouched, r.Worktree.Target), "1\n2[half]origin/main")
+
+	w.sh("git checkout -q main; echo mine >two")
+	w.refusesMerge(c, id, nil, task.RefusedDirtyOverlap, "two")
+	w.sh("rm two")
+	m := c.land(id)
+	same(t, "the landing", fmt.Sprint(m.Target, m.Paths, m.Branch), "origin/main[half]main")
+	same(t, "main", w.sh("git diff --name-only origin/main main; git rev-list --count origin/main..main; cat two; git status -s"), "half\n1\n2")
+
+	// The first half is not pushed yet, and the follow-up builds on it.
+	pushUpstream("echo 3 >three")
+	c.work("echo second >>half", continuing(id))
+	same(t, "conflicts", len(c.diff(id).Conflicts), 0)
+	same(t, "the second sync", c.work("cat half three", syncing(id)).Response, "first\nsecond\n3")
+	contains(t, "the refusal", w.refusesMerge(c, id, nil, task.RefusedNoTarget).Error, "main has diverged from origin/main")
+	w.sh("git pull -q --rebase")
+	same(t, "the second landing", c.land(id).Target, "origin/main")
+	back := c.merge(id, undo)
+	same(t, "the undo", fmt.Sprintln(back.Undone, back.Target, w.sh("cat half")), "true origin/main first\n")
+}
+
+func TestARemoteBranchWithNoLocalOneTakesAPullRequest(t *testing.T) {
+	w := newWorld(t)
+	w.addRemote()
+	w.sh("git push -q origin main:release")
+	c := w.serve()
+	id := c.work("touch new", args{"base": "origin/release"}).TaskID
+	same(t, "the refusal's target", w.refusesMerge(c, id, nil, task.RefusedNoTarget).Target, "origin/release")
+	m := c.land(id, args{"strategy": "branch", "branch": "fix"})
+	same(t, "the landing", m.Target+" "+m.TaskTarget+" "+w.sh("git diff --name-only origin/release fix"), "fix origin/release new")
+}
+
+func TestADependantsSyncBringsItsDependencysNewWork(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	c.batch(nil, step("a", "seq 9 >lib; echo 1 >gone"), step("b", "sed -i 1s/.*/b/ lib; touch b", "a"))
+	follow := func(script, want string) {
+		t.Helper()
+		c.work(script, continuing("a"))
+		r := c.work("echo $(cat lib) $(ls gone more 2>/dev/null)", syncing("b"))
+		same(t, "after "+script, fmt.Sprint(r.Response, r.FilesTouched), want+"[b lib]")
+	}
+	follow("sed -i s/5/five/ lib; rm gone", "b 2 3 4 five 6 7 8 9")
+	c.land("a")
+	follow("sed -i s/9/nine/ lib", "b 2 3 4 five 6 7 8 nine")
+	follow("touch more", "b 2 3 4 five 6 7 8 nine more")
+	contains(t, "the refusal", w.refusesMerge(c, "b", nil, task.RefusedDependency).Error, "merge that there first")
+	c.run("echo broken >lib; false", continuing("a"))
+	r := c.work("tail -1 lib", syncing("b"))
+	contains(t, "after a turn that failed", r.Response+lines(r.Warnings), "nine", "has not succeeded")
+	c.work("git checkout -q main -- lib; sed -i s/9/nine/ lib", continuing("a"))
+	c.land("a")
+	c.land("b")
+	same(t, "main", w.sh("echo $(cat lib) $(ls)"), "b 2 3 4 five 6 7 8 nine b docs lib more src")
+}
+
+func TestAnUndoIsRefusedOnlyForWhatRestsOnThatLanding(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	c.batch(nil, step("a", "echo 1 >lib"), step("b", "cp lib b", "a"))
+	c.mergeBatch("latest")
+	c.work("echo 2 >lib", continuing("a"))
+	c.land("a")
+	same(t, "the follow-up is undone", c.merge("a", undo).Undone, true)
+	w.refusesMerge(c, "a", undo, task.RefusedDependency)
+	w.sh("git revert --no-edit HEAD")
+	same(t, "undone once the dependant is reverted", c.merge("a", undo).Undone, true)
+	same(t, "main", w.sh("echo $(ls)"), "docs src")
+}
+
+func TestAConflictWithoutMarkersStaysAConflict(t *testing.T) {
+	w := newWorld(t)
+	w.sh(`printf 'a\0' | tee logo.png icon.png >/dev/null; ln -s a link; echo 1 >clash; git add -A; git commit -qm files`)
+	c := w.serve()
+	id := c.work(`printf 'task\0' | tee logo.png icon.png >/dev/null; ln -sf task link; rm src/b.txt; echo task >>docs/guide.md; touch new`).TaskID
+	w.sh(`printf 'user\0' | tee logo.png icon.png >/dev/null; ln -sf user link; echo user >src/b.txt; git rm -q docs/guide.md; git commit -qam user`)
+	contains(t, "the result", lines(c.work("git checkout HEAD -- icon.png", syncing(id)).Warnings), "without markers")
+	open := paths("docs/guide.md", "link", "logo.png", "src/b.txt")
+	same(t, "the forecast", c.diff(id).Conflicts, open)
+	contains(t, "the advice", w.refusesMerge(c, id, args{"allow_unfinished": true}, task.RefusedConflict, open...).Error, "keep_task_side")
+
+	c.land(id, args{"paths": []string{"new"}})
+	w.sh("echo again >src/b.txt; git commit -qam again")
+	c.work("true", syncing(id))
+	w.refusesMerge(c, id, args{"keep_task_side": []string{"docs", "link"}}, task.RefusedConflict, "logo.png", "src/b.txt")
+	contains(t, "a path with no conflict", c.refusal("merge_task", args{"task_id": id, "keep_task_side": []string{"icon.png"}}), "keep_task_side", "icon.png")
+	c.land(id, args{"keep_task_side": open})
+	same(t, "main", w.sh("echo $(cat logo.png icon.png | tr '\\0' ' ') $(git show HEAD:link) $(ls src) $(cat docs/guide.md)"), "task user task a.txt guide task")
+
+	same(t, "undone", c.merge(id, undo).Undone, true)
+	w.refusesMerge(c, id, nil, task.RefusedConflict, open...)
+}
+
+func TestAConflictThatSetupCausedSaysSo(t *testing.T) {
+	w := newWorld(t)
+	w.sh(`seq 3 >lock; echo 'setup = "sed -i s/1/setup/ lock"' >.coppice.toml; git add -A; git commit -qm lock; coppice trust`)
+	c := w.serve()
+	id := c.work("sed -i s/2/task/ lock").TaskID
+	m := w.refusesMerge(c, id, nil, task.RefusedConflict, "lock")
+	contains(t, "the refusal", m.Error, "what setup changed in lock")
+	c.work("printf '1\\ntask\\n3\\n' >lock", syncing(id))
+	c.land(id)
+	same(t, "the file", w.read("lock"), "1\ntask\n3\n")
+}

@@ -1,0 +1,116 @@
+package merge
+
+import (
+	"context"
+	"slices"
+
+	"github.com/coppice/coppice/runner/internal/landing"
+	"github.com/coppice/coppice/runner/internal/state"
+	"github.com/coppice/coppice/runner/internal/workspace"
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
+	"github.com/coppice/coppice/worktree"
+)
+
+// keepTaskSide settles the conflicts without markers that the request names, and returns the paths of the others.
+func (m *merge) keepTaskSide(ctx context.Context) (unsettled []string, err error) {
+	conflicts, err := m.space.Unsettled(ctx, m.worktree().Work.Tree)
+	if err != nil {
+		return nil, err
+	}
+	selected, _ := m.space.RepoPaths(m.req.Paths) // selectPaths has checked them
+	named, err := m.namedToKeep(conflicts)
+	if err != nil {
+		return nil, err
+	}
+	bySide := map[worktree.TreeID][]string{}
+	for _, c := range conflicts {
+		path := string(c.Path)
+		switch {
+		case selected != nil && !underAny(path, selected):
+		case underAny(path, named):
+			m.landing.Settled, bySide[c.TaskSide] = append(m.landing.Settled, c), append(bySide[c.TaskSide], path)
+		default:
+			unsettled = append(unsettled, path)
+		}
+	}
+	delete(bySide, "")
+	for side, paths := range bySide {
+		if m.work, err = m.repo.TakePaths(ctx, worktree.TakeRequest{Into: m.work, From: side, Paths: paths}); err != nil {
+			return nil, err
+		}
+		if m.changes, err = m.repo.Changes(ctx, m.base, m.work); err != nil {
+			return nil, err
+		}
+	}
+	return unsettled, nil
+}
+
+func (m *merge) namedToKeep(conflicts []state.Conflict) ([]string, error) {
+	if len(m.req.KeepTaskSide) == 0 {
+		return nil, nil
+	}
+	named, err := m.space.RepoPaths(m.req.KeepTaskSide)
+	if err != nil {
+		return nil, task.About("keep_task_side", err)
+	}
+	paths := workspace.PathsOf(conflicts)
+	if named == nil {
+		return paths, nil
+	}
+	for _, name := range named {
+		if !slices.ContainsFunc(paths, func(path string) bool { return workspace.Under(path, name) }) {
+			return nil, task.Invalid("keep_task_side", "no sync has left a conflict without markers at %q", name)
+		}
+	}
+	return named, nil
+}
+
+func underAny(file string, paths []string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool { return workspace.Under(file, path) })
+}
+
+// refuseConflict says what the work conflicts with: the target, or what setup changed and the target lacks.
+func (m *merge) refuseConflict(ctx context.Context, p *Plan, conflicts []string) error {
+	bySetup, err := m.changedBySetup(ctx, conflicts)
+	if err != nil {
+		return err
+	}
+	problem := task.Refuse(task.RefusedConflict, "the work conflicts with %s in %s", p.Place, text.Some(conflicts))
+	if len(bySetup) > 0 {
+		problem = task.Refuse(task.RefusedConflict, "the work builds on what setup changed in %s, which %s does not have, "+
+			"so it conflicts in %s", text.Some(bySetup), p.Place, text.Some(conflicts)).
+			Advise("run setup yourself and commit what it changes")
+	}
+	return problem.At(conflicts).Do(task.ActionSync, m.task().ID, "to hand the conflict to the agent")
+}
+
+// changedBySetup returns those of paths that the pending base has changed, and that neither the user's uncommitted
+// work, a dependency nor an earlier landing explains.
+func (m *merge) changedBySetup(ctx context.Context, paths []string) ([]string, error) {
+	wt := m.worktree()
+	if !wt.HasSetup {
+		return nil, nil
+	}
+	inBase, err := m.repo.ChangedPaths(ctx, wt.Upstream().Tree, m.base)
+	if err != nil {
+		return nil, err
+	}
+	paths = intersect(paths, inBase)
+	others := []landing.Change{{From: wt.Origin.Tree, To: wt.Start.Tree}}
+	for _, d := range wt.Dependencies {
+		others = append(others, landing.Change{From: d.Base, To: d.Revision})
+	}
+	for _, l := range wt.ActiveLandings() {
+		others = append(others, landing.Change{From: l.BaseBefore.Tree, To: l.BaseAfter.Tree})
+	}
+	for _, other := range others {
+		changed, err := m.repo.ChangedPaths(ctx, other.From, other.To)
+		if err != nil {
+			return nil, err
+		}
+		explained := worktree.Touching(paths, changed)
+		paths = slices.DeleteFunc(paths, func(path string) bool { return explained[path] })
+	}
+	return paths, nil
+}

@@ -1,0 +1,77 @@
+package workspace
+
+import (
+	"context"
+	"slices"
+
+	"github.com/coppice/coppice/runner/internal/state"
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
+)
+
+// Unresolved returns the files in tree that still hold a sync's conflict markers.
+func (w Workspace) Unresolved(ctx context.Context, tree worktree.TreeID) ([]string, error) {
+	if wt := w.worktree(); wt.Synced.Ever {
+		return w.repo.WithMarkers(ctx, wt.PendingBase.Tree, tree)
+	}
+	return nil, nil
+}
+
+// Unsettled returns the conflicts without markers whose paths are, in tree, still as the sync left them.
+func (w Workspace) Unsettled(ctx context.Context, tree worktree.TreeID) ([]state.Conflict, error) {
+	conflicts := w.worktree().UnsettledConflicts()
+	if len(conflicts) == 0 {
+		return nil, nil
+	}
+	changed, err := w.repo.ChangedPaths(ctx, conflicts[0].AsSynced, tree) // a sync gives them all the same tree
+	settled := worktree.Touching(PathsOf(conflicts), changed)
+	return slices.DeleteFunc(conflicts, func(c state.Conflict) bool { return settled[string(c.Path)] }), err
+}
+
+// PathsOf returns the paths of conflicts.
+func PathsOf(conflicts []state.Conflict) (paths []string) {
+	for _, c := range conflicts {
+		paths = append(paths, string(c.Path))
+	}
+	return paths
+}
+
+// conflictsWithoutMarkers returns those that stand once a sync has made base the pending base, and synced the work.
+func (w Workspace) conflictsWithoutMarkers(
+	ctx context.Context, base, synced worktree.TreeID, conflicted []string,
+) ([]state.Conflict, error) {
+	wt := w.worktree()
+	conflicts, err := w.Unsettled(ctx, wt.Work.Tree)
+	if err != nil || len(conflicts)+len(conflicted) == 0 {
+		return nil, err
+	}
+	marked, err := w.repo.WithMarkers(ctx, base, synced)
+	if err != nil {
+		return nil, err
+	}
+	own, err := w.repo.ChangedPaths(ctx, wt.PendingBase.Tree, wt.Work.Tree)
+	if err != nil {
+		return nil, err
+	}
+	sides, err := w.repo.ChangedPaths(ctx, base, wt.Work.Tree)
+	if err != nil {
+		return nil, err
+	}
+	// git also names a file that both sides renamed, and that neither has any more.
+	differs, byTask := worktree.Touching(conflicted, sides), worktree.Touching(conflicted, own)
+	known := worktree.Touching(conflicted, slices.Concat(marked, PathsOf(conflicts)))
+	for _, path := range conflicted {
+		if known[path] || !differs[path] {
+			continue
+		}
+		c := state.Conflict{Path: task.Path(path)}
+		if byTask[path] {
+			c.TaskSide = wt.Work.Tree
+		}
+		conflicts = append(conflicts, c)
+	}
+	for i := range conflicts {
+		conflicts[i].AsSynced = synced
+	}
+	return conflicts, nil
+}
