@@ -105,6 +105,10 @@ func addFindings(page, whole *task.Diff) {
 	if shown, all := len(page.ScopeViolations), len(whole.ScopeViolations); shown < all {
 		page.Warnings = append(page.Warnings, fmt.Sprintf("scope_violations shows %d of %d", shown, all))
 	}
+	page.UnsafeFiles = text.Fit(whole.UnsafeFiles, 2500)
+	if shown, all := len(page.UnsafeFiles), len(whole.UnsafeFiles); shown < all {
+		page.Warnings = append(page.Warnings, fmt.Sprintf("unsafe_files shows %d of %d", shown, all))
+	}
 	page.Conflicts = text.Fit(first(whole.Conflicts, maxPaths), 2000)
 	clashes := slices.Clone(whole.ConflictsWith)
 	for i := range clashes {

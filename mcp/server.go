@@ -75,7 +75,7 @@ func newServer(r *runner.Runner, o Options) (*server.MCPServer, error) {
 	if r.OffersEvents() {
 		options = append(options, server.WithExtensions(map[string]any{eventsExtension: struct{}{}}))
 	}
-	s := server.NewMCPServer("coppice", o.Version, options...)
+	s := server.NewMCPServer("coppice", o.Version, append(options, trackClients(o)...)...)
 	s.AddTools(slices.DeleteFunc(tools(r, o),
 		func(t server.ServerTool) bool { return offered != nil && !slices.Contains(offered, t.Tool.Name) })...)
 	if offered == nil { // the prompts need tools of every set

@@ -30,7 +30,9 @@ func (r *Runner) Batch(ctx context.Context, req task.BatchRequest, follow func(t
 		return nil, err
 	case req.DryRun:
 		return watch.Planned(members), nil
-	case req.Background:
+	}
+	clientOf(ctx).Note(members...)
+	if req.Background {
 		until = time.Now()
 	}
 	return r.watcher.AwaitBatch(ctx, members, until, req.IgnoreAttention, follow)

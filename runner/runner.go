@@ -132,6 +132,9 @@ func (r *Runner) run(
 	if err != nil {
 		return nil, err
 	}
+	if err := r.ownTask(ctx, "continue_task", &req.ContinueTask, req.Cwd); err != nil {
+		return nil, err
+	}
 	until := watch.Deadline(req.WaitMS)
 	record, plan, err := r.submitter.Submit(ctx, req, job)
 	switch {
@@ -139,7 +142,9 @@ func (r *Runner) run(
 		return nil, err
 	case plan != nil:
 		return plan, nil
-	case req.Background:
+	}
+	clientOf(ctx).Note(record)
+	if req.Background {
 		return watch.Handle(record), nil
 	}
 	return r.watcher.Await(ctx, record, until, follow)
@@ -151,12 +156,18 @@ func (r *Runner) Watch(ctx context.Context, req task.WatchRequest, follow func(t
 	if err := param.Check(&req); err != nil {
 		return nil, err
 	}
+	if err := r.ownWatched(ctx, &req); err != nil {
+		return nil, err
+	}
 	return r.watcher.Watch(ctx, req, follow)
 }
 
 // Wait waits for several tasks. follow, which may be nil, is given what they write.
 func (r *Runner) Wait(ctx context.Context, req task.WaitRequest, follow func(text string)) (*task.Waited, error) {
 	if err := param.Check(&req); err != nil {
+		return nil, err
+	}
+	if err := r.ownAwaited(ctx, &req); err != nil {
 		return nil, err
 	}
 	return r.watcher.Wait(ctx, req, follow)
@@ -203,6 +214,12 @@ func (r *Runner) Merge(ctx context.Context, req task.MergeRequest) (*task.Merge,
 	if err := param.Check(&req); err != nil {
 		return nil, err
 	}
+	if err := r.ownTask(ctx, "task_id", &req.TaskID, ""); err != nil {
+		return nil, err
+	}
+	if err := ownBatch(ctx, &req.BatchID); err != nil {
+		return nil, err
+	}
 	return r.merger.Merge(ctx, req, watch.Deadline(req.WaitMS))
 }
 
@@ -225,6 +242,9 @@ func Pager(ctx context.Context) (string, error) { return worktree.Pager(ctx) }
 
 // Discard frees a task's worktree after saving its work, or restores it.
 func (r *Runner) Discard(ctx context.Context, req task.DiscardRequest) (*task.Discard, error) {
+	if err := r.ownTask(ctx, "task_id", &req.TaskID, ""); err != nil {
+		return nil, err
+	}
 	return checked(ctx, req, r.cleaner.Discard)
 }
 

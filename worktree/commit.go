@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"context"
+	"strings"
 
 	"github.com/coppice/coppice/worktree/internal/git"
 )
@@ -38,20 +39,68 @@ type Author struct {
 	git git.Git
 	// asAuthor makes a copied commit's author its committer too.
 	asAuthor bool
+	encoding commitEncoding
+	// names has variables for git that say who commits. They are UTF-8, and converted with the message.
+	names []string
 }
 
 // Author reads how the user commits in this checkout.
 func (r Repo) Author(ctx context.Context) (Author, error) {
-	signs, err := r.Git().Lookup(ctx, "config", "--type=bool", "commit.gpgSign")
-	a := Author{Signs: signs == "true", git: r.Git()}
+	a := Author{git: r.Git()}
+	settings, err := a.git.Lookup(ctx, "config", "-z", "--type=bool-or-str", "--get-regexp",
+		`^(commit\.gpgsign|i18n\.commitencoding)$`)
+	if err != nil {
+		return a, err
+	}
+	for _, setting := range git.Split(settings) {
+		if key, value, _ := strings.Cut(setting, "\n"); key == "commit.gpgsign" {
+			a.Signs = value != "false"
+		} else {
+			a.encoding = encodingNamed(value)
+		}
+	}
 	if a.git.Run(ctx, "var", "GIT_COMMITTER_IDENT") != nil {
 		a.Anonymous, a.git = true, a.git.Env(ownIdentity...)
+	}
+	if a.encoding.Encoding != nil {
+		a.names, err = a.readNames(ctx)
 	}
 	return a, err
 }
 
-// Commit makes a commit and moves no ref. Empty and repeated parents are left out.
+func (a Author) readNames(ctx context.Context) (names []string, err error) {
+	for _, role := range []string{"GIT_AUTHOR", "GIT_COMMITTER"} {
+		identity, err := a.git.Line(ctx, "var", role+"_IDENT")
+		if err != nil {
+			return nil, err
+		}
+		name, _, _ := strings.Cut(identity, " <")
+		names = append(names, role+"_NAME="+a.encoding.decode(name))
+	}
+	return names, nil
+}
+
+// Commit makes a commit and moves no ref. Empty and repeated parents are left out. The message is UTF-8, and the
+// commit is in the user's encoding unless that cannot hold the message and the names.
 func (a Author) Commit(ctx context.Context, tree TreeID, message string, parents ...CommitID) (Point, error) {
+	if texts, fits := a.encoding.encodeAll(append([]string{message}, a.names...)); fits && a.encoding.Encoding != nil {
+		inEncoding := a
+		inEncoding.git = a.git.Config("i18n.commitEncoding=" + a.encoding.name).Env(texts[1:]...)
+		point, err := inEncoding.commitTree(ctx, tree, texts[0], parents)
+		if err != nil {
+			return point, err
+		}
+		// git's own tables may lack a character, or the whole encoding.
+		read, err := a.git.Line(ctx, "rev-list", "-1", "--no-commit-header", "--encoding=UTF-8", "--format=%B", string(point.Commit))
+		if err != nil || strings.TrimSpace(read) == strings.TrimSpace(message) {
+			return point, err
+		}
+	}
+	a.git = a.git.Config("i18n.commitEncoding=UTF-8").Env(a.names...)
+	return a.commitTree(ctx, tree, message, parents)
+}
+
+func (a Author) commitTree(ctx context.Context, tree TreeID, message string, parents []CommitID) (Point, error) {
 	args := []string{"commit-tree", "--no-gpg-sign"}
 	if a.Signs {
 		args[1] = "--gpg-sign"

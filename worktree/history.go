@@ -18,22 +18,27 @@ type Commit struct {
 	Message string
 	// authorship is its author and date, as variables for git.
 	authorship []string
+	// mislabelled says that the commit is UTF-8 under the name of another encoding. The text here is repaired.
+	mislabelled bool
 }
 
 // History returns the commits on the first-parent line to head that none of the excluded commits has, oldest
 // first. It leaves out those that InternalCommit made.
 func (r Repo) History(ctx context.Context, head CommitID, excluded ...CommitID) ([]Commit, error) {
-	const fields = 7
+	const fields = 8
 	args := []string{"rev-list", "--reverse", "--first-parent", "--no-commit-header", "--encoding=UTF-8", "--date=raw",
-		"--format=%H%x00%T%x00%P%x00%an%x00%ae%x00%ad%x00%B%x00", string(head), "--not"}
+		"--format=%H%x00%T%x00%P%x00%an%x00%ae%x00%ad%x00%B%x00%e%x00", string(head), "--not"}
 	out, _, err := r.Git().Capture(ctx, append(args, nonEmpty[string](excluded)...)...)
 	var history []Commit
 	for f := range slices.Chunk(git.Split(strings.TrimSuffix(out, "\n")), fields) {
 		if len(f) == fields && f[4] != ownEmail {
+			labelled := encodingNamed(f[7])
+			name, message := labelled.repair(f[3]), labelled.repair(f[6])
 			history = append(history, Commit{
 				Point:   Point{Commit: CommitID(strings.TrimSpace(f[0])), Tree: TreeID(f[1])},
-				Parents: nonEmpty[CommitID](strings.Fields(f[2])), Message: strings.TrimSpace(f[6]),
-				authorship: []string{"GIT_AUTHOR_NAME=" + f[3], "GIT_AUTHOR_EMAIL=" + f[4], "GIT_AUTHOR_DATE=" + f[5]},
+				Parents: nonEmpty[CommitID](strings.Fields(f[2])), Message: strings.TrimSpace(message),
+				authorship:  []string{"GIT_AUTHOR_NAME=" + name, "GIT_AUTHOR_EMAIL=" + f[4], "GIT_AUTHOR_DATE=" + f[5]},
+				mislabelled: name != f[3] || message != f[6],
 			})
 		}
 	}
@@ -41,15 +46,15 @@ func (r Repo) History(ctx context.Context, head CommitID, excluded ...CommitID) 
 }
 
 // Recommit makes c again with another tree and parent. It returns c itself if neither differs and nothing needs
-// signing.
+// signing or repair.
 func (a Author) Recommit(ctx context.Context, c Commit, tree TreeID, parent CommitID) (Point, error) {
-	if tree == c.Tree && slices.Equal(c.Parents, []CommitID{parent}) && !a.Signs {
+	if tree == c.Tree && slices.Equal(c.Parents, []CommitID{parent}) && !a.Signs && !c.mislabelled {
 		return c.Point, nil
 	}
-	a.git = a.git.Env(c.authorship...)
+	a.names = slices.Concat(a.names, c.authorship) // the later of two variables counts
 	if a.asAuthor {
 		for _, variable := range c.authorship {
-			a.git = a.git.Env(strings.Replace(variable, "AUTHOR", "COMMITTER", 1))
+			a.names = append(a.names, strings.Replace(variable, "AUTHOR", "COMMITTER", 1))
 		}
 	}
 	return a.Commit(ctx, tree, c.Message, parent)

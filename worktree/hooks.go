@@ -73,7 +73,8 @@ type ProposedCommit struct {
 // the message as they leave it.
 func (h Hooks) BeforeCommit(ctx context.Context, in Repo, c ProposedCommit) (string, error) {
 	file := filepath.Join(in.GitDir, "COMMIT_EDITMSG")
-	if err := os.WriteFile(file, []byte(c.Message+"\n"), 0o600); err != nil {
+	message, decode := in.messageForHooks(ctx, c.Message)
+	if err := os.WriteFile(file, []byte(message+"\n"), 0o600); err != nil {
 		return "", err
 	}
 	if err := in.Detach(ctx, cmp.Or(c.Parent, c.Head.Commit)); err != nil {
@@ -107,7 +108,7 @@ func (h Hooks) BeforeCommit(ctx context.Context, in Repo, c ProposedCommit) (str
 		return "", &HookError{"a commit hook changed the files, so the commit would not be what was reviewed"}
 	}
 	edited, err := os.ReadFile(file)
-	return strings.TrimSpace(string(edited)), err
+	return strings.TrimSpace(decode(string(edited))), err
 }
 
 // runGuards runs the guard hooks until one fails. A commit that one makes reaches only the scratch worktree's own

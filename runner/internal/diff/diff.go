@@ -76,7 +76,7 @@ func warn(diff *task.Diff, format string, args ...any) {
 	diff.Warnings = append(diff.Warnings, fmt.Sprintf(format, args...))
 }
 
-// inspect picks the trees to compare, and adds the scope violations, reviews and conflicts.
+// inspect picks the trees to compare, and adds the scope violations, unsafe files, reviews and conflicts.
 func (d Differ) inspect(ctx context.Context, t *state.Task, turn int, diff *task.Diff) error {
 	from, to, err := d.ends(ctx, t, turn)
 	if err != nil {
@@ -102,9 +102,20 @@ func (d Differ) inspect(ctx context.Context, t *state.Task, turn int, diff *task
 	}
 	d.addReviews(diff)
 	if turn == 0 && t.Worktree != nil {
+		if err := d.addUnsafeFiles(ctx, t, workspace.Edit{From: from, To: to.Tree}, diff); err != nil {
+			return err
+		}
 		return d.forecast(ctx, t, to.Tree, diff)
 	}
 	return nil
+}
+
+func (d Differ) addUnsafeFiles(ctx context.Context, t *state.Task, pending workspace.Edit, diff *task.Diff) (err error) {
+	if pending.Changes, err = t.Repo.Changes(ctx, pending.From, pending.To); err != nil {
+		return err
+	}
+	diff.UnsafeFiles, err = workspace.Of(d.Store, t).UnsafeFiles(ctx, pending)
+	return err
 }
 
 // addReviews adds agents' latest reviews. One of an older revision has no findings.

@@ -18,9 +18,21 @@ func (m *merge) author(ctx context.Context, p Plan) (worktree.Author, error) {
 	return m.repo.Author(ctx)
 }
 
-// prepareCommit makes the commits of a plan, the last of which has its merged tree. It moves no branch.
-func (m *merge) prepareCommit(ctx context.Context, p Plan, author worktree.Author, message string) (err error) {
-	c := preparedCommit{of: m.candidate(p)}
+// prepareCommit makes the commits of a plan, and keeps the last for the landing.
+func (m *merge) prepareCommit(ctx context.Context, p Plan, author worktree.Author, message string) error {
+	c, err := m.makeCommits(ctx, p, author, message)
+	if err != nil {
+		return err
+	}
+	c.of = m.candidate(p)
+	m.commit = c
+	return nil
+}
+
+// makeCommits returns the last commit of a plan, which has its merged tree. It moves no branch.
+func (m *merge) makeCommits(
+	ctx context.Context, p Plan, author worktree.Author, message string,
+) (c preparedCommit, err error) {
 	if author.Anonymous {
 		c.warnings = append(c.warnings, "git has no user.name and user.email here, so the commit is by Coppice")
 	}
@@ -38,11 +50,8 @@ func (m *merge) prepareCommit(ctx context.Context, p Plan, author worktree.Autho
 				"messages, which no hook has seen here")
 		}
 	}
-	if err != nil {
-		return err
-	}
-	m.commit = c
-	return nil
+	c.warnings = append(c.warnings, r.warnings...)
+	return c, err
 }
 
 // A replayer makes the agent's commits again, without the user's uncommitted work.
@@ -52,11 +61,13 @@ type replayer struct {
 	message string
 	// target is the commit that the work lands on. Its history is not the agent's.
 	target worktree.CommitID
+	// warnings tell of what the commits hold that no diff shows.
+	warnings []string
 }
 
 // mergeCommit joins the agent's commits to the target. If their side can start from the commit
 // that the task began from, they keep their ids.
-func (r replayer) mergeCommit(ctx context.Context, p Plan) (worktree.Point, error) {
+func (r *replayer) mergeCommit(ctx context.Context, p Plan) (worktree.Point, error) {
 	wt, root, tree := r.worktree(), p.Onto, p.To.Tree
 	hasOrigin, err := r.contains(ctx, p.Onto.Commit, wt.Origin.Commit)
 	if err != nil {
@@ -80,7 +91,7 @@ func (r replayer) mergeCommit(ctx context.Context, p Plan) (worktree.Point, erro
 
 // replay puts the agent's commits on root, and one more if that is needed to reach tree. Only files of the change
 // that was reviewed enter history: no included .env, no path that stays pending, and none that came and went.
-func (r replayer) replay(
+func (r *replayer) replay(
 	ctx context.Context, root worktree.Point, tree worktree.TreeID,
 ) (tip worktree.Point, usedMessage bool, err error) {
 	replayed, err := r.space.Replay(ctx, workspace.ReplayRequest{
@@ -88,6 +99,9 @@ func (r replayer) replay(
 		Paths: slices.Sorted(slices.Values(pathsOf(r.changes))), Author: r.author,
 	})
 	if err != nil {
+		return root, false, err
+	}
+	if replayed, err = r.screenHistory(ctx, root, tree, replayed); err != nil {
 		return root, false, err
 	}
 	tip = replayed.Tip

@@ -6,7 +6,6 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
-	"github.com/coppice/coppice/worktree"
 )
 
 // checkUnsafe refuses the selected files that land only if the request names them.
@@ -16,23 +15,6 @@ func (m *merge) checkUnsafe(ctx context.Context) error {
 		return err
 	}
 	return m.refuseUnsafe(files)
-}
-
-// checkSurprises looks at what the work brings to this very target, where effects is how the target changes.
-func (m *merge) checkSurprises(ctx context.Context, p *Plan, effects []worktree.Change) error {
-	if p.Undo {
-		return nil
-	}
-	if p.Onto.Tree != m.base { // the target may have gained a name that the task never saw
-		files, err := m.space.CaseClashes(ctx, workspace.Edit{From: p.Onto.Tree, To: p.To.Tree, Changes: effects})
-		if err != nil {
-			return err
-		}
-		if err := m.refuseUnsafe(files); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (m *merge) refuseUnsafe(files []task.UnsafeFile) error {

@@ -94,6 +94,9 @@ func (w Workspace) copyCommitsToBranch(ctx context.Context) error {
 	} else if checkout.Root != "" {
 		return errors.New("it is checked out in " + checkout.Root)
 	}
+	if err := w.checkPushable(ctx, copied); err != nil {
+		return err
+	}
 	if err := w.repo.Export(ctx, copied); err != nil {
 		return err
 	}

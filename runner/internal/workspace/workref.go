@@ -40,11 +40,22 @@ func (w Workspace) writeWorkRef(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	withheld, err := w.pendingSecrets(ctx)
+	if err != nil {
+		return err
+	}
+	tree, err = w.repo.TakePaths(ctx, worktree.TakeRequest{Into: tree, From: wt.Upstream().Tree, Paths: withheld})
+	if err != nil {
+		return err
+	}
 	work, err := w.repo.InternalCommit(ctx, tree, id+": the task's work", wt.Upstream().Commit)
 	if err != nil {
 		return err
 	}
-	ref := state.WorkRef{Of: wt.Work.Tree}
+	var ref state.WorkRef
+	if len(withheld) == 0 { // or else it is written again, since the user may yet land those
+		ref.Of = wt.Work.Tree
+	}
 	if ref.Commit, err = w.export(ctx, work.Commit); err != nil {
 		return err
 	}
@@ -55,6 +66,36 @@ func (w Workspace) writeWorkRef(ctx context.Context) error {
 		t.Worktree.Ref = ref
 		return nil
 	})
+}
+
+// pendingSecrets lists the files that must stay out of WorkRef, which git push --mirror would publish.
+func (w Workspace) pendingSecrets(ctx context.Context) (paths []string, err error) {
+	pending := Edit{From: w.worktree().PendingBase.Tree, To: w.worktree().Work.Tree}
+	if pending.Changes, err = w.repo.Changes(ctx, pending.From, pending.To); err != nil {
+		return nil, err
+	}
+	screen := w.Screen(ctx)
+	defer screen.Close()
+	files, err := screen.Secrets(pending)
+	for _, file := range files {
+		paths = append(paths, string(file.Path))
+	}
+	return paths, err
+}
+
+// checkPushable fails if the agent's commits up to tip hold a secret, and so may not go on a branch of the user's.
+func (w Workspace) checkPushable(ctx context.Context, tip worktree.CommitID) error {
+	written, err := w.repo.WrittenOffBranches(ctx, tip, w.worktree().Upstream().Commit)
+	if err != nil {
+		return err
+	}
+	screen := w.Screen(ctx)
+	defer screen.Close()
+	files, err := screen.Secrets(Edit{Changes: written})
+	if err != nil || len(files) == 0 {
+		return err
+	}
+	return fmt.Errorf("they hold files that are unsafe to push: %s", DescribeUnsafe(JoinUnsafe(files)))
 }
 
 // workOnUpstream returns the user's commit's tree with the task's own changes, landed and pending. A carried file

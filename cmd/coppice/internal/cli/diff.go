@@ -40,6 +40,9 @@ func (a *app) diffCommand() *cobra.Command {
 			for _, path := range diff.ScopeViolations {
 				remark("out of scope", path.String())
 			}
+			for _, file := range diff.UnsafeFiles {
+				remark("unsafe to land", file.Path.String()+": "+file.Reason)
+			}
 			for _, path := range diff.Conflicts {
 				remark("conflicts with the target", path.String())
 			}

@@ -78,6 +78,13 @@ func diffNotes(diff *task.Diff) (notes string) {
 	if len(diff.ScopeViolations) > 0 {
 		note(paint.Red, "out of scope: %v", diff.ScopeViolations)
 	}
+	const shownUnsafe = 5 // the list of files marks them all
+	for _, file := range diff.UnsafeFiles[:min(len(diff.UnsafeFiles), shownUnsafe)] {
+		note(paint.Red, "unsafe to land: %s: %s", file.Path, file.Reason)
+	}
+	if more := len(diff.UnsafeFiles) - shownUnsafe; more > 0 {
+		note(paint.Red, "unsafe to land: %d more, marked U", more)
+	}
 	if len(diff.Conflicts) > 0 {
 		note(paint.Red, "conflicts with the target: %v", diff.Conflicts)
 	}
@@ -98,11 +105,15 @@ func fileRows(diff *task.Diff) (rows []table.Row) {
 	for _, other := range diff.ConflictsWith {
 		conflicts = slices.Concat(conflicts, other.Paths)
 	}
+	unsafe := map[task.Path]bool{}
+	for _, file := range diff.UnsafeFiles {
+		unsafe[file.Path] = true
+	}
 	for _, c := range diff.Changes {
 		among := func(paths []task.Path) bool {
 			return slices.Contains(paths, c.Path) || slices.Contains(paths, c.OldPath)
 		}
-		marks := "  " + mark("S", among(diff.ScopeViolations)) + mark("C", among(conflicts))
+		marks := " " + mark("U", unsafe[c.Path]) + mark("S", among(diff.ScopeViolations)) + mark("C", among(conflicts))
 		rows = append(rows, table.Row{marks, describeChange(c)})
 	}
 	return rows

@@ -56,7 +56,7 @@ var (
 	}
 )
 
-const marksHelp = "\n\nMarks:  ! wants attention    S out of scope    C would conflict"
+const marksHelp = "\n\nMarks:  ! wants attention    S out of scope    C would conflict    U unsafe file"
 
 func (m *model) press(msg tea.KeyPressMsg) {
 	if m.quitting && msg.String() == "ctrl+c" {

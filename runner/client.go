@@ -1,0 +1,66 @@
+package runner
+
+import (
+	"context"
+	"slices"
+
+	"github.com/coppice/coppice/runner/internal/lookup"
+	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// A Client is one caller among several. In its calls that change something, "latest" is the newest task or batch
+// that it started itself, if it started any.
+type Client struct{ own lookup.Client }
+
+// NewClient returns a Client. One that is shared stands for callers who cannot be told apart, so once any of them has
+// started a task, they must name the task to change.
+func NewClient(shared bool) *Client { return &Client{lookup.Client{Shared: shared}} }
+
+type clientKey struct{}
+
+// WithClient returns a context for the calls of a client.
+func WithClient(ctx context.Context, c *Client) context.Context {
+	return context.WithValue(ctx, clientKey{}, &c.own)
+}
+
+func clientOf(ctx context.Context) *lookup.Client {
+	c, _ := ctx.Value(clientKey{}).(*lookup.Client)
+	return c
+}
+
+// ownTask replaces "latest" in an argument by the id of the client's own newest task.
+func (r *Runner) ownTask(ctx context.Context, argument string, ref *string, cwd string) (err error) {
+	*ref, err = r.finder.OwnTask(ctx, clientOf(ctx), *ref, cwd)
+	return task.About(argument, err)
+}
+
+func ownBatch(ctx context.Context, ref *string) (err error) {
+	*ref, err = clientOf(ctx).OwnBatch(*ref)
+	return task.About("batch_id", err)
+}
+
+func (r *Runner) ownWatched(ctx context.Context, req *task.WatchRequest) error {
+	switch {
+	case !req.Cancel && !req.Acknowledge:
+		return nil
+	case req.StreamFile != "":
+		return r.ownTask(ctx, "stream_file", &req.StreamFile, "")
+	case req.TaskID == "" && !req.Cancel: // a cancel that names no task has a stricter rule
+		req.TaskID = store.Latest
+	}
+	return r.ownTask(ctx, "task_id", &req.TaskID, "")
+}
+
+func (r *Runner) ownAwaited(ctx context.Context, req *task.WaitRequest) error {
+	if !req.Cancel && !req.Acknowledge {
+		return nil
+	}
+	req.TaskIDs = slices.Clone(req.TaskIDs)
+	for i := range req.TaskIDs {
+		if err := r.ownTask(ctx, "task_ids", &req.TaskIDs[i], ""); err != nil {
+			return err
+		}
+	}
+	return ownBatch(ctx, &req.BatchID)
+}

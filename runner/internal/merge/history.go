@@ -1,0 +1,161 @@
+package merge
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/coppice/coppice/runner/internal/workspace"
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
+	"github.com/coppice/coppice/worktree"
+)
+
+// A history is the agent's replayed commits, with what they hold that no diff shows.
+type history struct {
+	commits []worktree.Commit
+	// tainted has the commits whose trees hold one of the unsafe versions.
+	tainted map[worktree.CommitID]bool
+	unsafe  []task.UnsafeFile
+	// unseen has the files of which an untainted commit has lines that are in neither end of the change.
+	unseen map[string]bool
+}
+
+// screenHistory looks at the versions of files that lie between root and the reviewed tree. It combines a commit
+// that holds an unsafe one with the next, and warns of the others.
+func (r *replayer) screenHistory(
+	ctx context.Context, root worktree.Point, tree worktree.TreeID, replayed workspace.Replayed,
+) (workspace.Replayed, error) {
+	if replayed.Tip.Commit == root.Commit {
+		return replayed, nil
+	}
+	h, err := r.readHistory(ctx, root, replayed.Tip, tree)
+	if err != nil {
+		return replayed, err
+	}
+	if len(h.unseen) > 0 {
+		r.warnings = append(r.warnings, "the agent's commits have content that was changed again later, and so is in no "+
+			"diff, in: "+nameAll(slices.Sorted(maps.Keys(h.unseen))))
+	}
+	if len(h.unsafe) == 0 {
+		return replayed, nil
+	}
+	r.warnings = append(r.warnings, "the agent's commits that held an unsafe version of a file are combined with the "+
+		"next, so that version is left out: "+workspace.DescribeUnsafe(workspace.JoinUnsafe(h.unsafe)))
+	clean := workspace.Replayed{Tip: root}
+	for _, c := range h.commits {
+		if h.tainted[c.Commit] {
+			clean.Skipped = append(clean.Skipped, c.Message)
+			continue
+		}
+		c.Message, clean.Skipped = strings.Join(append(clean.Skipped, c.Message), "\n\n"), nil
+		if clean.Tip, err = r.author.Recommit(ctx, c, c.Tree, clean.Tip.Commit); err != nil {
+			return clean, err
+		}
+	}
+	clean.Skipped = append(clean.Skipped, replayed.Skipped...)
+	return clean, nil
+}
+
+func (r *replayer) readHistory(ctx context.Context, root, tip worktree.Point, tree worktree.TreeID) (h history, err error) {
+	if h.commits, err = r.repo.History(ctx, tip.Commit, root.Commit); err != nil {
+		return h, err
+	}
+	final, err := r.repo.Changes(ctx, root.Tree, tree)
+	if err != nil {
+		return h, err
+	}
+	reviewed := map[string]worktree.Change{}
+	for _, c := range final {
+		reviewed[c.Path] = c
+	}
+	screen, reader := r.space.Screen(ctx), r.repo.Reader(ctx)
+	defer screen.Close()
+	defer reader.Close()
+	h.tainted, h.unseen = map[worktree.CommitID]bool{}, map[string]bool{}
+	type version struct{ path, id string }
+	compared := map[version]bool{}
+	for _, commit := range h.commits {
+		changes, err := r.repo.Changes(ctx, root.Tree, commit.Tree)
+		if err != nil {
+			return h, err
+		}
+		changes = slices.DeleteFunc(changes, func(c worktree.Change) bool {
+			return c.Status != 'D' && (c.NewID == reviewed[c.Path].NewID || compared[version{c.Path, c.NewID}])
+		})
+		unsafe, err := screen.Unsafe(workspace.Edit{From: root.Tree, To: commit.Tree, Changes: changes})
+		if err != nil {
+			return h, err
+		}
+		if unsafe, err = r.notAllowed(unsafe); err != nil {
+			return h, err
+		}
+		if len(unsafe) > 0 {
+			h.tainted[commit.Commit], h.unsafe = true, append(h.unsafe, unsafe...)
+			continue
+		}
+		for _, c := range changes {
+			if compared[version{c.Path, c.NewID}] = true; c.Status == 'D' || c.Submodule() || h.unseen[c.Path] {
+				continue
+			}
+			if seen, err := linesAreInDiff(reader, c, reviewed[c.Path]); err != nil {
+				return h, err
+			} else if !seen {
+				h.unseen[c.Path] = true
+			}
+		}
+	}
+	return h, nil
+}
+
+// linesAreInDiff reports whether each line of a file's version is in the file before or after the reviewed change, as
+// when the agent wrote it piece by piece. For a large file it says no.
+func linesAreInDiff(reader *worktree.Reader, version, reviewed worktree.Change) (bool, error) {
+	const limit = 4 << 20
+	var ends []string
+	if version.WasFile() {
+		ends = append(ends, version.OldID)
+	}
+	if reviewed.WritesFile() {
+		ends = append(ends, reviewed.NewID)
+	}
+	known := map[string]bool{"": true}
+	for _, id := range ends {
+		content, _, err := reader.Small(id, limit)
+		if err != nil {
+			return false, err
+		}
+		for line := range bytes.Lines(content) {
+			known[string(bytes.TrimSpace(line))] = true
+		}
+	}
+	content, fits, err := reader.Small(version.NewID, limit)
+	for line := range bytes.Lines(content) {
+		if !known[string(bytes.TrimSpace(line))] {
+			return false, nil
+		}
+	}
+	return fits, err
+}
+
+// namedInWarning is as many files or commits as leave room for the rest of a reply.
+const namedInWarning = 40
+
+// nameAll is text.Some for a list that the user must see whole.
+func nameAll(paths []string) string {
+	var names []string
+	for _, path := range paths {
+		names = append(names, text.Some([]string{path}))
+	}
+	return joinNamed(names)
+}
+
+func joinNamed(names []string) string {
+	if more := len(names) - namedInWarning; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:namedInWarning], ", "), more)
+	}
+	return strings.Join(names, ", ")
+}
