@@ -27,10 +27,10 @@ type Client struct {
 
 type started struct {
 	id, project string
-	created     time.Time
+	at          time.Time
 }
 
-// Note records new tasks. A further turn of a task starts none.
+// Note records tasks whose latest turn the client has started. As in lists, a further turn makes a task the newest.
 func (c *Client) Note(tasks ...*state.Task) {
 	if c == nil {
 		return
@@ -38,17 +38,14 @@ func (c *Client) Note(tasks ...*state.Task) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, t := range tasks {
-		if len(t.Turns) > 1 {
-			continue
-		}
-		now := started{t.ID, t.Project(), t.Created}
+		now := started{t.ID, t.Project(), t.Turn().Submitted}
 		if i := slices.IndexFunc(c.tasks, func(s started) bool { return s.project == now.project }); i < 0 {
 			c.tasks = append(c.tasks, now)
-		} else if !now.created.Before(c.tasks[i].created) {
+		} else if !now.at.Before(c.tasks[i].at) {
 			c.tasks[i] = now
 		}
-		if t.Batch != nil && !now.created.Before(c.batch.created) {
-			c.batch = started{id: t.Batch.ID, created: t.Created}
+		if t.Batch != nil && !now.at.Before(c.batch.at) {
+			c.batch = started{id: t.Batch.ID, at: now.at}
 		}
 	}
 }
@@ -74,7 +71,7 @@ func (f *Finder) OwnTask(ctx context.Context, c *Client, ref, cwd string) (strin
 	if c.Shared {
 		return "", task.Invalid("", "%w", errManyClients)
 	}
-	own := slices.MaxFunc(tasks, func(a, b started) int { return a.created.Compare(b.created) })
+	own := slices.MaxFunc(tasks, func(a, b started) int { return a.at.Compare(b.at) })
 	if cwd != "" {
 		project, _ := f.Project(ctx, cwd) // the call itself refuses a bad folder
 		if i := slices.IndexFunc(tasks, func(s started) bool { return s.project == project }); i >= 0 {

@@ -19,6 +19,7 @@ func TestLatestChangesOnlyTheClientsOwnTask(t *testing.T) {
 	theirs := other.hold("", forever, isolated).TaskID
 
 	same(t, "a diff", mine.diff("latest").TaskID, theirs)
+	same(t, "a client that started none", idle.watch("latest", args{"acknowledge": true}).TaskID, theirs)
 	same(t, "a cancel", mine.watch("latest", args{"cancel": true}).TaskID, own)
 	same(t, "an acknowledgement", mine.watch("", args{"acknowledge": true}).TaskID, own)
 	waited := call[task.Waited](mine, "wait_tasks", args{"task_ids": []string{"latest"}, "cancel": true})
@@ -30,10 +31,13 @@ func TestLatestChangesOnlyTheClientsOwnTask(t *testing.T) {
 	same(t, "an undo", mine.undo("latest").TaskID, own)
 	same(t, "a batch", mine.mergeBatch("latest").BatchID, batch)
 
+	mine.work("touch newer")
+	mine.run("true", args{"continue_task": own})
+	same(t, "after a turn of an older task", mine.merge("latest", args{"dry_run": true}).TaskID, own)
+
 	must(t, os.RemoveAll(filepath.Dir(w.recordFile(own))))
 	contains(t, "a task that is gone", mine.refusal("discard_task", args{"task_id": "latest"}), own, "is gone")
 	same(t, "the other's task", other.watch(theirs).Status, task.Running)
-	same(t, "a client that started none", idle.cancel("latest").TaskID, theirs)
 }
 
 func TestOverHTTPLatestIsTheSessionsOwn(t *testing.T) {

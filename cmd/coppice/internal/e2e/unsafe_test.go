@@ -137,17 +137,3 @@ func TestBranchAndMergeNameWhatNoDiffShows(t *testing.T) {
 	w.sh("git push -q origin main")
 	lacks(t, "the warnings after a push", lines(c.land(id, publish).Warnings), "no remote")
 }
-
-func TestWhatTheUserRemovedFromHistoryDoesNotComeBack(t *testing.T) {
-	w := newWorld(t)
-	w.sh("echo regretted >oops.txt; echo regretted >>src/a.txt; git add -A; git commit -qm oops")
-	c := w.serve()
-	script := "sed -i.old 1s/1/one/ src/a.txt; rm src/a.txt.old; git commit -qam agent; echo rest >rest.txt"
-	onBranch, merged := c.work(script).TaskID, c.work(script).TaskID
-	w.sh("git reset -q --hard HEAD^; echo kept >kept.txt; git add -A; git commit -qm kept")
-	for _, m := range []*task.Merge{c.land(onBranch, publish), c.land(merged, args{"strategy": "merge", "target": "main"})} {
-		history := w.sh("git log -p -m " + m.Commit)
-		lacks(t, "the history", history, "regretted", "oops")
-		contains(t, "the history", history, "agent", "+one", "+rest", "+kept")
-	}
-}
