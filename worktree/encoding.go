@@ -70,10 +70,13 @@ func (e commitEncoding) repair(text string) string {
 	if _, singleBytes := e.Encoding.(*charmap.Charmap); !singleBytes {
 		return text
 	}
-	if raw, fits := e.encode(text); fits && utf8.ValidString(raw) {
-		return raw
+	lines := strings.Split(text, "\n") // a hook may have added one in the right encoding
+	for i, line := range lines {
+		if raw, fits := e.encode(line); fits && utf8.ValidString(raw) {
+			lines[i] = raw
+		}
 	}
-	return text
+	return strings.Join(lines, "\n")
 }
 
 // messageForHooks returns a message as hooks expect it in their file, and a function that reads it back once they

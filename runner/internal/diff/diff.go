@@ -110,14 +110,6 @@ func (d Differ) inspect(ctx context.Context, t *state.Task, turn int, diff *task
 	return nil
 }
 
-func (d Differ) addUnsafeFiles(ctx context.Context, t *state.Task, pending workspace.Edit, diff *task.Diff) (err error) {
-	if pending.Changes, err = t.Repo.Changes(ctx, pending.From, pending.To); err != nil {
-		return err
-	}
-	diff.UnsafeFiles, err = workspace.Of(d.Store, t).UnsafeFiles(ctx, pending)
-	return err
-}
-
 // addReviews adds agents' latest reviews. One of an older revision has no findings.
 func (d Differ) addReviews(diff *task.Diff) {
 	const latest = 3

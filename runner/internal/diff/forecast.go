@@ -36,8 +36,11 @@ func (d Differ) forecast(ctx context.Context, t *state.Task, work worktree.TreeI
 		warn(diff, "conflicts are unknown: %v", err)
 		return d.addClashes(ctx, t, work, diff)
 	}
-	_, conflicts, err := t.Repo.Merge(ctx, worktree.ThreeWay{Base: base, Ours: target.Tree, Theirs: work})
+	merged, conflicts, err := t.Repo.Merge(ctx, worktree.ThreeWay{Base: base, Ours: target.Tree, Theirs: work})
 	if err != nil {
+		return err
+	}
+	if err := d.addCaseClashes(ctx, t, workspace.Edit{From: target.Tree, To: merged}, diff); err != nil {
 		return err
 	}
 	conflicts = slices.Concat(conflicts, unresolved, workspace.PathsOf(unsettled))

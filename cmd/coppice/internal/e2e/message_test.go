@@ -11,7 +11,7 @@ func TestAMessageTellsOfTheEditsInItsLanding(t *testing.T) {
 	id := c.work("# Add a cart\necho 1 >cart").TaskID
 	turn := func(prompt string, more ...args) { c.run(prompt, append(more, args{"continue_task": id})...) }
 	landed := func() string {
-		c.land(id, args{"keep_worktree": true})
+		c.land(id, args{"keep_worktree": true, "target": "main"})
 		return w.sh("git log -1 --format=%B")
 	}
 	turn("# Add totals\necho 2 >>cart")
@@ -44,5 +44,5 @@ func TestCommitsFollowTheCommitEncoding(t *testing.T) {
 
 	c.land(id, args{"strategy": "merge", "message": "日本 café"})
 	same(t, "what Latin-1 cannot hold", show("main"), "|Zoë|Zoë|日本 café\n\nCoppice-Task: "+id+"\nVu-par: René")
-	same(t, "the agent's commit", show("main^2"), "ISO-8859-1|José|Zoë|déjà vu")
+	same(t, "the agent's commit", show("main^2"), "ISO-8859-1|José|Zoë|déjà vu\nVu-par: René")
 }

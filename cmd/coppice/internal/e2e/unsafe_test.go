@@ -37,7 +37,7 @@ func TestUnsafeFilesLandOnlyByName(t *testing.T) {
 	w := withIncludes(t)
 	c := w.serve()
 	id := c.work(`sed -i.bak s/3000/4000/ .env; sed s/5/6/ local.ini >docs/settings.txt; grep TOKEN .env >>src/b.txt
-		ln -s ` + w.repo + `/node_modules node_modules; ln -s "$PWD/src" here; ln -s ../../x src/out
+		ln -s ~/repo/node_modules node_modules; ln -s "$PWD/src" here; ln -s ../../x src/out
 		echo other >cart.test; mkdir Docs; echo new >Docs/new.md; echo x >id_rsa; ` + printKey + ` >>docs/guide.md
 		echo fine >fine.txt`).TaskID
 	unsafe := paths(".env.bak", "Docs/new.md", "cart.test", "docs/guide.md", "docs/settings.txt", "here", "id_rsa",
@@ -136,4 +136,18 @@ func TestBranchAndMergeNameWhatNoDiffShows(t *testing.T) {
 	c.undo(id)
 	w.sh("git push -q origin main")
 	lacks(t, "the warnings after a push", lines(c.land(id, publish).Warnings), "no remote")
+}
+
+func TestWhatTheUserRemovedFromHistoryDoesNotComeBack(t *testing.T) {
+	w := newWorld(t)
+	w.sh("echo regretted >oops.txt; echo regretted >>src/a.txt; git add -A; git commit -qm oops")
+	c := w.serve()
+	script := "sed -i.old 1s/1/one/ src/a.txt; rm src/a.txt.old; git commit -qam agent; echo rest >rest.txt"
+	onBranch, merged := c.work(script).TaskID, c.work(script).TaskID
+	w.sh("git reset -q --hard HEAD^; echo kept >kept.txt; git add -A; git commit -qm kept")
+	for _, m := range []*task.Merge{c.land(onBranch, publish), c.land(merged, args{"strategy": "merge", "target": "main"})} {
+		history := w.sh("git log -p -m " + m.Commit)
+		lacks(t, "the history", history, "regretted", "oops")
+		contains(t, "the history", history, "agent", "+one", "+rest", "+kept")
+	}
 }
