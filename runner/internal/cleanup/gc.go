@@ -291,8 +291,8 @@ func free(ctx context.Context, space workspace.Workspace, entry *task.Collected,
 		return err
 	}
 	defer func() { entry.Review = space.Task().Review() }()
-	if saved := space.Task().Worktree.Work; found != nil && saved.Tree == work.Tree {
-		found.BaseAfter = saved
+	if wt := space.Task().Worktree; found != nil && wt.Work.Tree == work.Tree && wt.PendingBase == found.BaseBefore {
+		found.BaseAfter = wt.Work
 		if err := space.PinLanding(ctx, *found); err != nil {
 			return err
 		}

@@ -26,11 +26,15 @@ func (d Differ) ends(
 			"there is no diff, since the turn has not begun or was not audited (it is %s)", turn.Status())
 	case number > 0 && turn.Status().Finished():
 		before, after := turn.Ends() // the diff of a turn that was undone still shows what it did
-		return before.Tree, snapshot.Snapshot{Tree: after.Tree}, nil
+		return cmp.Or(turn.Rebased, before).Tree, snapshot.Snapshot{Tree: after.Tree}, nil
 	}
-	if to, err = space.Peek(ctx); err != nil || number > 0 {
-		return turn.Before.Tree, to, err
+	if to, err = space.Peek(ctx); err != nil {
+		return "", to, err
 	}
-	from, err = space.PendingBase(ctx, to)
+	if number > 0 {
+		from, err = space.TurnBase(ctx, to)
+	} else {
+		from, err = space.PendingBase(ctx, to)
+	}
 	return from, to, err
 }

@@ -17,7 +17,7 @@ import (
 // forecast adds to a diff the conflicts that the pending work, at the tree work,
 // has with its target and with other tasks. Each is a real trial merge.
 func (d Differ) forecast(ctx context.Context, t *state.Task, work worktree.TreeID, diff *task.Diff) error {
-	space, base := workspace.Of(d.Store, t), t.Worktree.PendingBase.Tree
+	space, base := workspace.Of(d.Store, t), worktree.TreeID(diff.From)
 	diff.Conflicts, diff.ConflictsWith = []task.Path{}, []task.Clash{}
 	if work == base {
 		return nil
@@ -52,7 +52,8 @@ func (d Differ) forecast(ctx context.Context, t *state.Task, work worktree.TreeI
 // addClashes adds the other pending tasks that the work conflicts with.
 func (d Differ) addClashes(ctx context.Context, t *state.Task, work worktree.TreeID, diff *task.Diff) error {
 	const maxWarnings = 10
-	touched, err := t.Repo.ChangedPaths(ctx, t.Worktree.PendingBase.Tree, work)
+	base := worktree.TreeID(diff.From)
+	touched, err := t.Repo.ChangedPaths(ctx, base, work)
 	if err != nil {
 		return err
 	}
@@ -64,7 +65,7 @@ func (d Differ) addClashes(ctx context.Context, t *state.Task, work worktree.Tre
 		other, err := d.Store.Get(listed.ID)
 		var paths []string
 		if err == nil && other.ID != t.ID && other.Review() == task.Pending {
-			paths, err = d.clash(ctx, t, work, touched, other)
+			paths, err = d.clash(ctx, *t.Repo, base, work, touched, other)
 		}
 		if len(paths) > 0 {
 			clash := task.Clash{TaskID: other.ID, Name: other.Name, Paths: task.Paths(paths)}
@@ -79,13 +80,17 @@ func (d Differ) addClashes(ctx context.Context, t *state.Task, work worktree.Tre
 
 // clash returns the conflicts that the work would have if other landed first.
 func (d Differ) clash(
-	ctx context.Context, t *state.Task, work worktree.TreeID, touched []string, other *state.Task,
+	ctx context.Context, repo worktree.Repo, base, work worktree.TreeID, touched []string, other *state.Task,
 ) ([]string, error) {
-	repo, base, otherBase := *t.Repo, t.Worktree.PendingBase.Tree, other.Worktree.PendingBase.Tree
+	otherBase := other.Worktree.PendingBase.Tree
 	theirs := snapshot.Snapshot{Tree: other.Worktree.Work.Tree}
 	var err error
 	if !other.Finished() {
-		if theirs, err = workspace.Of(d.Store, other).Peek(ctx); err != nil {
+		space := workspace.Of(d.Store, other)
+		if theirs, err = space.Peek(ctx); err != nil {
+			return nil, err
+		}
+		if otherBase, err = space.PendingBase(ctx, theirs); err != nil {
 			return nil, err
 		}
 	}

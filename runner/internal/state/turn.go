@@ -67,8 +67,10 @@ type Turn struct {
 	// Offset is where the turn begins in the stream file.
 	Offset int64 `json:"offset"`
 	// Before and After are the snapshots on either side of the turn.
-	Before   worktree.Point `json:"before,omitzero"`
-	After    worktree.Point `json:"after,omitzero"`
+	Before worktree.Point `json:"before,omitzero"`
+	After  worktree.Point `json:"after,omitzero"`
+	// Rebased, if the agent brought in commits from elsewhere, is Before with their changes.
+	Rebased  worktree.Point `json:"rebased,omitzero"`
 	Warnings []string       `json:"warnings,omitempty"`
 	Result   *task.Result   `json:"result,omitempty"`
 	// Undone says that a turn in place was taken back. From that turn on, Before and After are then

@@ -9,12 +9,13 @@ import (
 	"github.com/coppice/coppice/worktree/snapshot"
 )
 
-// PendingBase returns the tree that all of the task's unmerged work, now at the tree
-// latest, is measured from. In place, that is latest with each file as it was before
-// the first turn that touched it, which leaves out what the user did between turns.
+// PendingBase returns the tree that all of the task's unmerged work, as found, is measured from. In place, that is
+// the latest tree with each file as it was before the first turn that touched it, which leaves out what the user
+// did between turns.
 func (w Workspace) PendingBase(ctx context.Context, found snapshot.Snapshot) (base worktree.TreeID, err error) {
-	if wt := w.worktree(); wt != nil {
-		return wt.PendingBase.Tree, nil
+	if w.worktree() != nil {
+		footing, _, err := w.followHead(ctx, found)
+		return footing.PendingBase.Tree, err
 	}
 	base = cmp.Or(w.Task().Turn().Before.Tree, found.Tree)
 	for _, turn := range slices.Backward(w.Task().Turns[:len(w.Task().Turns)-1]) {
@@ -30,4 +31,23 @@ func (w Workspace) PendingBase(ctx context.Context, found snapshot.Snapshot) (ba
 		}
 	}
 	return base, nil
+}
+
+// TurnBase returns the tree that the running turn's own changes, as found, are measured from.
+func (w Workspace) TurnBase(ctx context.Context, found snapshot.Snapshot) (worktree.TreeID, error) {
+	if w.worktree() == nil {
+		return w.Task().Turn().Before.Tree, nil
+	}
+	base, err := w.PendingBase(ctx, found)
+	if err != nil {
+		return "", err
+	}
+	return w.rebaseTurn(ctx, base)
+}
+
+// rebaseTurn returns the files that the turn began with, on another pending base.
+func (w Workspace) rebaseTurn(ctx context.Context, base worktree.TreeID) (worktree.TreeID, error) {
+	tree, _, err := w.repo.Overlay(ctx,
+		worktree.ThreeWay{Base: w.worktree().PendingBase.Tree, Ours: w.Task().Turn().Before.Tree, Theirs: base})
+	return tree, err
 }

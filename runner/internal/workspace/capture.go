@@ -49,12 +49,12 @@ func (w Workspace) Capture(ctx context.Context) (snapshot.Snapshot, error) {
 	if err := w.returnKeptFiles(); err != nil {
 		return snapshot.Snapshot{}, err
 	}
-	found, capture, err := w.readFolder(ctx)
+	found, read, err := w.readFolder(ctx)
 	if err != nil {
 		return found, err
 	}
-	committedByHand := !maps.Equal(capture.Own.Refs, w.worktree().Own.Refs)
-	if err := w.pinAndUpdate(ctx, func(t *state.Task) error { return t.Capture(capture) }); err != nil {
+	committedByHand := !maps.Equal(read.Own.Refs, w.worktree().Own.Refs)
+	if err := w.pinAndUpdate(ctx, read.record); err != nil {
 		return found, err
 	}
 	w.updateWorkRef(ctx)
@@ -64,13 +64,26 @@ func (w Workspace) Capture(ctx context.Context) (snapshot.Snapshot, error) {
 	return found, nil
 }
 
+// A reading is a capture, with the pending base that fits it.
+type reading struct {
+	state.Capture
+	footing state.Footing
+}
+
+func (r reading) record(t *state.Task) error {
+	if err := t.MoveBase(r.footing); err != nil {
+		return err
+	}
+	return t.Capture(r.Capture)
+}
+
 // readFolder snapshots the worktree, and commits the snapshot if it differs from the last.
-func (w Workspace) readFolder(ctx context.Context) (found snapshot.Snapshot, c state.Capture, err error) {
+func (w Workspace) readFolder(ctx context.Context) (found snapshot.Snapshot, c reading, err error) {
 	if err := w.writeSync(ctx); err != nil {
 		return found, c, err
 	}
 	t, wt := w.Task(), w.worktree()
-	c = wt.Capture
+	c.Capture = wt.Capture
 	found, err = w.checkpointWith(ctx, func(found snapshot.Snapshot) (err error) {
 		if c.Head = cmp.Or(found.Head, wt.Head); found.Tree == wt.Work.Tree && c.Head == wt.Head {
 			return nil
@@ -81,6 +94,9 @@ func (w Workspace) readFolder(ctx context.Context) (found snapshot.Snapshot, c s
 	if err != nil {
 		return found, c, err
 	}
+	if c.footing, c.Followed, err = w.followHead(ctx, found); err != nil {
+		return found, c, fmt.Errorf("tell the task's commits from others: %w", err)
+	}
 	c.DirtyRepos = task.Paths(sortedUnion(found.DirtyRepos))
 	c.IgnoredOutput = len(found.Ignored)+len(found.Repos)+len(found.OutsideTree) > 0
 	// A restore brings back the files of a half-done rebase without git's own state, so only an
@@ -89,7 +105,7 @@ func (w Workspace) readFolder(ctx context.Context) (found snapshot.Snapshot, c s
 		c.GitOperation, _ = w.Checkout().OperationInProgress(ctx)
 		c.Untracked = task.Paths(w.untrackedByAgent(ctx))
 	}
-	err = w.readOwnRefs(ctx, &c, found.Head)
+	err = w.readOwnRefs(ctx, &c.Capture, found.Head)
 	return found, c, err
 }
 

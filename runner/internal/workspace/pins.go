@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/worktree"
@@ -15,11 +16,14 @@ import (
 func pinsOf(t *state.Task) worktree.KeepRequest {
 	pins := worktree.KeepRequest{Owner: t.ID}
 	for _, turn := range t.Turns {
-		pins.Commits = append(pins.Commits, turn.Before.Commit, turn.After.Commit)
+		pins.Commits = append(pins.Commits, turn.Before.Commit, turn.After.Commit, turn.Rebased.Commit)
 	}
 	if wt := t.Worktree; wt != nil {
 		pins.Commits = append(pins.Commits, wt.Origin.Commit, wt.Start.Commit, wt.FirstHead().Commit, wt.Base.Commit,
 			wt.PendingBase.Commit, wt.Work.Commit, wt.Synced.Tip.Commit, wt.Synced.Base)
+		f := wt.Followed
+		pins.Commits = slices.Concat(pins.Commits, f.Foreign(), f.Unapplied,
+			[]worktree.CommitID{f.From.PendingBase.Commit, f.From.Tip.Commit, f.FromHead})
 		pins.Tips, pins.Floor = append(wt.Own.Tips(), wt.Head), wt.Origin.Commit
 	}
 	return pins

@@ -25,13 +25,16 @@ type Replayed struct {
 	Skipped []string
 }
 
-// Replay makes the agent's commits again without the user's uncommitted work. A commit that cannot apply without
-// that is combined with the next.
+// Replay makes the agent's commits again without the user's uncommitted work, and without commits from elsewhere. A
+// commit that cannot apply without those is combined with the next.
 func (w Workspace) Replay(ctx context.Context, req ReplayRequest) (r Replayed, err error) {
-	history, err := w.repo.History(ctx, req.Head, req.Since, req.Upstream)
+	f := w.worktree().Followed
+	history, err := w.repo.History(ctx, req.Head,
+		slices.Concat(f.Foreign(), f.Unapplied, []worktree.CommitID{req.Since, req.Upstream})...)
 	if err != nil {
 		return r, err
 	}
+	history = slices.DeleteFunc(history, func(c worktree.Commit) bool { return slices.Contains(f.Copies, c.Commit) })
 	r.Tip = req.Onto
 	for _, c := range history {
 		next, applies, err := w.treeUpTo(ctx, req, c)
@@ -81,9 +84,38 @@ func (w Workspace) treeUpTo(
 	return tree, len(unresolved) == 0, err
 }
 
-// forkPoint returns the latest commit that both a commit of the agent's and a base have. If the agent amended or
+// forkPoint is ownFork, but its tree also has what the commit has taken from elsewhere.
+func (w Workspace) forkPoint(
+	ctx context.Context, commit, base worktree.CommitID,
+) (fork worktree.Point, shared bool, err error) {
+	wt := w.worktree()
+	if fork, shared, err = w.ownFork(ctx, commit, base); err != nil || len(wt.Followed.Foreign()) == 0 {
+		return fork, shared, err
+	}
+	// If their history is lost, there are none.
+	taken, _ := w.repo.Shares(ctx, commit, append(wt.Followed.Foreign(), wt.Upstream().Commit)...)
+	known := []worktree.CommitID{fork.Commit}
+	for _, tip := range taken {
+		from, err := w.lastShared(ctx, tip, known...)
+		if err != nil {
+			return fork, shared, err
+		}
+		to, err := w.repo.PointAt(ctx, tip)
+		if err != nil {
+			return fork, shared, err
+		}
+		fork.Tree, _, err = w.repo.Overlay(ctx, worktree.ThreeWay{Base: from.Tree, Ours: fork.Tree, Theirs: to.Tree})
+		if err != nil {
+			return fork, shared, err
+		}
+		known = append(known, tip)
+	}
+	return fork, shared, ctx.Err()
+}
+
+// ownFork returns the latest commit that both a commit of the agent's and a base have. If the agent amended or
 // reset the commit that it began on, or that commit's history is lost, it returns that commit and false.
-func (w Workspace) forkPoint(ctx context.Context, commit, base worktree.CommitID) (_ worktree.Point, shared bool, err error) {
+func (w Workspace) ownFork(ctx context.Context, commit, base worktree.CommitID) (_ worktree.Point, shared bool, err error) {
 	first := w.worktree().FirstHead()
 	fork, _ := w.repo.MergeBase(ctx, commit, base)
 	if fork == "" {

@@ -73,16 +73,26 @@ func (w Workspace) CloseTurn(ctx context.Context) (Findings, error) {
 
 func (w Workspace) closeWorktree(ctx context.Context) (snapshot.Snapshot, error) {
 	relinkErr := w.mendAfterTurn(ctx)
-	found, capture, err := w.readFolder(ctx)
+	found, read, err := w.readFolder(ctx)
 	if err != nil {
 		return found, err
 	}
 	if relinkErr != nil {
 		found.ReadErrors = append(found.ReadErrors, "the worktree's link to the repository is broken: "+relinkErr.Error())
 	}
+	var rebased worktree.Point
+	if base := read.footing.PendingBase.Tree; base != w.worktree().PendingBase.Tree {
+		tree, err := w.rebaseTurn(ctx, base)
+		if err != nil {
+			return found, err
+		}
+		if rebased, err = w.commitAndPin(ctx, tree, "before the turn, with what it took from elsewhere"); err != nil {
+			return found, err
+		}
+	}
 	err = w.pinAndUpdate(ctx, func(t *state.Task) error {
-		t.Turn().After = capture.Work
-		return t.Capture(capture)
+		t.Turn().After, t.Turn().Rebased = read.Work, rebased
+		return read.record(t)
 	})
 	if err != nil {
 		return found, err

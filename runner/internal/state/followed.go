@@ -1,0 +1,48 @@
+package state
+
+import "github.com/coppice/coppice/worktree"
+
+// A Footing is a pending base, with the user's commit that it rests on if that is not the task's origin.
+type Footing struct {
+	PendingBase worktree.Point `json:"pending"`
+	Tip         worktree.Point `json:"tip,omitzero"`
+}
+
+// Followed says how the pending base has followed the agent's own merges, rebases and resets.
+type Followed struct {
+	// The base is always worked out from From, which fits the commit FromHead, so that it can go back exactly. To is
+	// the outcome. Once a landing or a sync has moved the base on from To, the next move starts from there.
+	From     Footing           `json:"from,omitzero"`
+	FromHead worktree.CommitID `json:"from_head,omitempty"`
+	To       Footing           `json:"to,omitzero"`
+	// Tips are the commits from elsewhere whose changes To has and From lacks. Earlier are those that From has.
+	Tips    []worktree.CommitID `json:"tips,omitempty"`
+	Earlier []worktree.CommitID `json:"earlier,omitempty"`
+	// Unapplied are those that HEAD was reset to without their files.
+	Unapplied []worktree.CommitID `json:"unapplied,omitempty"`
+	// ByContent says that HEAD alone does not decide To, so it can change when only the files do.
+	ByContent bool `json:"by_content,omitempty"`
+	// Made has the commits that were made in the folder, wherever they have gone since. Copies are those of them
+	// that a rebase made of someone else's.
+	Made   []worktree.CommitID `json:"made,omitempty"`
+	Copies []worktree.CommitID `json:"copies,omitempty"`
+}
+
+// Footing returns the present one.
+func (w *Worktree) Footing() Footing { return Footing{PendingBase: w.PendingBase, Tip: w.Synced.Tip} }
+
+// Foreign returns the commits from elsewhere that the agent has brought into its files.
+func (f Followed) Foreign() []worktree.CommitID {
+	return append(f.Earlier[:len(f.Earlier):len(f.Earlier)], f.Tips...)
+}
+
+// MoveBase gives the task the footing that a capture found.
+func (t *Task) MoveBase(to Footing) error {
+	if err := t.needFolder("move its base", Ready); err != nil {
+		return err
+	}
+	if w := t.Worktree; to != w.Footing() {
+		w.PendingBase, w.Synced.Tip, w.Ref.Of = to.PendingBase, to.Tip, ""
+	}
+	return nil
+}

@@ -1,0 +1,341 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/coppice/coppice/runner/internal/state"
+	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/snapshot"
+)
+
+// The pending base follows the agent's history: it gains what came from elsewhere, and loses what the agent left
+// behind, so that neither counts as work. History says which commits those are. Where it can mislead, as after a
+// soft reset, the files must bear it out.
+
+// followHead returns the footing that fits a snapshot of the worktree, and how it came about. It stores nothing,
+// and starts no git unless HEAD has moved or a merge is under way.
+func (w Workspace) followHead(ctx context.Context, found snapshot.Snapshot) (state.Footing, state.Followed, error) {
+	wt, checkout := w.worktree(), w.Checkout()
+	f, head := wt.Followed, cmp.Or(found.Head, wt.Head)
+	if f.To != wt.Footing() {
+		f = startOver(wt)
+	}
+	if head == wt.Head && found.Tree == wt.Work.Tree {
+		return wt.Footing(), wt.Followed, nil
+	}
+	merging := checkout.MergeHeads()
+	if head == wt.Head && len(merging) == 0 && !f.ByContent && !checkout.Squashing() {
+		return wt.Footing(), wt.Followed, nil
+	}
+	m := baseMove{w: w, was: f, work: found.Tree, heads: append([]worktree.CommitID{head}, merging...)}
+	next, err := m.run(ctx)
+	if errors.Is(err, worktree.ErrHistoryLost) {
+		w.Warn("the worktree's history cannot be read, so any commits that it took from elsewhere count as the task's work")
+		next = startOver(wt)
+		next.FromHead, err = head, nil
+	}
+	return next.To, next, err
+}
+
+func startOver(wt *state.Worktree) state.Followed {
+	return state.Followed{
+		From: wt.Footing(), FromHead: wt.Head, To: wt.Footing(),
+		Earlier: wt.Followed.Foreign(), Made: wt.Followed.Made, Copies: wt.Followed.Copies,
+	}
+}
+
+// A baseMove works out one Followed.
+type baseMove struct {
+	w Workspace
+	provenance
+	was, next state.Followed
+	// heads are HEAD and what it is merging, and work the files.
+	heads []worktree.CommitID
+	work  worktree.TreeID
+
+	// base and upstream are the outcome so far.
+	base     worktree.TreeID
+	upstream worktree.Point
+	// offTarget says that upstream is a commit which the target lacks.
+	offTarget bool
+}
+
+func (m *baseMove) run(ctx context.Context) (_ state.Followed, err error) {
+	if m.provenance, err = m.w.trace(ctx, m.was, m.heads); err != nil {
+		return m.next, err
+	}
+	rewritten, copies := m.rewrites()
+	m.next = state.Followed{
+		From: m.was.From, FromHead: m.was.FromHead, Earlier: m.was.Earlier, ByContent: len(m.heads) > 1,
+		Made:   slices.Sorted(maps.Keys(m.made)),
+		Copies: slices.Sorted(maps.Keys(setOf(slices.Concat(m.was.Copies, copies)))),
+	}
+	m.base, m.upstream = m.was.From.PendingBase.Tree, cmp.Or(m.was.From.Tip, m.w.worktree().Origin)
+	if err := m.dropCarried(ctx, rewritten); err != nil {
+		return m.next, err
+	}
+	behind := *m
+	if err := m.gainAll(ctx); err != nil {
+		return m.next, err
+	}
+	if err := m.stepBack(ctx, behind, rewritten); err != nil {
+		return m.next, err
+	}
+	if err := m.gainSquashed(ctx); err != nil {
+		return m.next, err
+	}
+	m.next.To, err = m.footing(ctx)
+	return m.next, err
+}
+
+func (m *baseMove) footing(ctx context.Context) (to state.Footing, err error) {
+	to = m.was.From
+	if m.upstream != cmp.Or(to.Tip, m.w.worktree().Origin) {
+		to.Tip = m.upstream
+	}
+	switch {
+	case to == m.was.From && m.base == to.PendingBase.Tree:
+	case to.Tip == m.was.To.Tip && m.base == m.was.To.PendingBase.Tree:
+		to = m.was.To
+	default:
+		to.PendingBase, err = m.w.repo.InternalCommit(ctx, m.base, "What the task took from elsewhere", to.PendingBase.Commit)
+	}
+	return to, err
+}
+
+// gainAll adds the commits from elsewhere that HEAD has, and those that it had and the files still have.
+func (m *baseMove) gainAll(ctx context.Context) error {
+	doubtful := func(tip worktree.Point) bool {
+		return slices.Contains(m.was.Unapplied, tip.Commit) ||
+			m.arrivedByReset(tip.Commit) && !slices.Contains(m.was.Tips, tip.Commit)
+	}
+	for _, commit := range m.was.Tips {
+		isTip := slices.ContainsFunc(m.tips, func(tip worktree.Point) bool { return tip.Commit == commit })
+		if isTip || m.foreign[commit] && !slices.ContainsFunc(m.tips, doubtful) {
+			continue
+		}
+		m.next.ByContent = true
+		if _, err := m.gain(ctx, commit, evidence.holds); err != nil {
+			return err
+		}
+	}
+	for _, tip := range m.tips {
+		var accept func(evidence) bool
+		if doubtful(tip) {
+			accept = func(e evidence) bool { return !e.absent() }
+		}
+		gained, err := m.gain(ctx, tip.Commit, accept)
+		if err != nil {
+			return err
+		}
+		if !gained {
+			m.next.Unapplied, m.next.ByContent = append(m.next.Unapplied, tip.Commit), true
+		}
+	}
+	return nil
+}
+
+// gainSquashed adds the target's new commits if the files have every one of their changes, though HEAD lacks them.
+func (m *baseMove) gainSquashed(ctx context.Context) error {
+	wt := m.w.worktree()
+	if undone := len(wt.ActiveLandings()) < len(wt.Landings); undone && m.w.Task().Finished() {
+		return nil // until the next turn, the worktree's copy of the target may still have that landing
+	}
+	given := m.w.Checkout().GivenTip(wt.TargetRef())
+	if given == "" || given == m.upstream.Commit || m.foreign[given] || m.offTarget || m.made[given] {
+		return nil
+	}
+	if onTarget, err := m.onTarget(ctx, given); err != nil || !onTarget {
+		return err
+	}
+	gained, err := m.gain(ctx, given, func(e evidence) bool { return e.holds() && !e.conflicts })
+	m.next.ByContent = m.next.ByContent || gained
+	return err
+}
+
+// gain adds the changes of a commit from elsewhere. If accept is given, the files must satisfy it.
+func (m *baseMove) gain(ctx context.Context, commit worktree.CommitID, accept func(evidence) bool) (bool, error) {
+	repo := m.w.repo
+	onTarget, err := m.onTarget(ctx, commit)
+	if err != nil {
+		return false, err
+	}
+	known := slices.Concat(m.next.Foreign(), []worktree.CommitID{m.upstream.Commit})
+	if !onTarget { // the agent's commits in it have not landed, so they stay its work
+		known = slices.Concat(known, m.ownBehindForeign(), []worktree.CommitID{m.was.FromHead})
+	}
+	tip, err := repo.PointAt(ctx, commit)
+	if err != nil {
+		return false, err
+	}
+	fork, err := m.w.lastShared(ctx, commit, known...)
+	if err != nil || fork == tip {
+		return accept == nil, err
+	}
+	base, _, err := repo.Overlay(ctx, worktree.ThreeWay{Base: fork.Tree, Ours: m.base, Theirs: tip.Tree})
+	if err != nil {
+		return false, err
+	}
+	if accept != nil {
+		if e, err := m.weigh(ctx, m.base, base); err != nil || !accept(e) {
+			return false, err
+		}
+	}
+	// A merge asks the target for upstream, so one that it lacks comes first. A branch that holds only the task's
+	// landed work brings nothing.
+	if !m.offTarget && (onTarget || base != m.base) {
+		m.upstream, m.offTarget = tip, !onTarget
+	}
+	m.base, m.next.Tips = base, append(slices.Clip(m.next.Tips), commit)
+	return true, nil
+}
+
+func (m *baseMove) onTarget(ctx context.Context, commit worktree.CommitID) (bool, error) {
+	wt := m.w.worktree()
+	if wt.Target == "" {
+		return false, nil
+	}
+	tip, err := m.w.repo.Resolve(ctx, wt.TargetRef())
+	if err != nil || tip == "" {
+		return false, err
+	}
+	return m.w.repo.Contains(ctx, tip, commit)
+}
+
+// lastShared returns the latest commit that commit has in common with others; none with the empty tree if there is none.
+func (w Workspace) lastShared(
+	ctx context.Context, commit worktree.CommitID, others ...worktree.CommitID,
+) (worktree.Point, error) {
+	shared, err := w.repo.Shares(ctx, commit, others...)
+	if err != nil {
+		return worktree.Point{}, err
+	}
+	return w.repo.PointAt(ctx, cmp.Or(shared...))
+}
+
+// stepBack takes out the user's commits that HEAD no longer has, unless their changes are still in the files.
+// behind is the move before it gained anything.
+func (m *baseMove) stepBack(ctx context.Context, behind baseMove, rewritten commitSet) error {
+	if !slices.ContainsFunc(m.lost, func(c worktree.Ancestor) bool { return !c.Internal && !m.made[c.Commit] }) {
+		return nil
+	}
+	had, err := m.w.lastShared(ctx, m.was.FromHead, behind.upstream.Commit)
+	if err != nil {
+		return err
+	}
+	kept, err := m.w.lastShared(ctx, had.Commit, m.heads...)
+	if err != nil || kept == had || kept.Commit == "" {
+		return err
+	}
+	behind.upstream, behind.next.Earlier = kept, nil
+	behind.base, _, err = m.w.repo.Overlay(ctx, worktree.ThreeWay{Base: had.Tree, Ours: behind.base, Theirs: kept.Tree})
+	if err != nil {
+		return err
+	}
+	if err := behind.gainAll(ctx); err != nil {
+		return err
+	}
+	e, err := m.weigh(ctx, behind.base, m.base)
+	if err != nil {
+		return err
+	}
+	back := !e.holds()
+	origin := m.w.worktree().Origin.Commit
+	if slices.ContainsFunc(m.lost, func(c worktree.Ancestor) bool { return c.Commit == origin }) {
+		if back, err = m.leftForAnotherBase(ctx, kept.Commit, e, rewritten); err != nil {
+			return err
+		}
+	}
+	if back {
+		behind.next.Earlier = m.next.Earlier
+		*m = behind
+	}
+	m.next.ByContent = true
+	return nil
+}
+
+// leftForAnotherBase decides for a HEAD that is behind the commit that the task began from. To amend that commit, or
+// to drop it, can be the very work. To go to another branch, or to the target's upstream, is not.
+func (m *baseMove) leftForAnotherBase(
+	ctx context.Context, kept worktree.CommitID, e evidence, rewritten commitSet,
+) (bool, error) {
+	if e.some || rewritten[m.w.worktree().Origin.Commit] {
+		return false, nil
+	}
+	if len(m.tips) > 0 || !e.absent() {
+		return len(m.tips) > 0, nil
+	}
+	tips, err := m.w.tipsElsewhere(ctx, true)
+	return slices.Contains(tips, kept), err
+}
+
+// dropCarried handles the commits that Coppice put into the agent's history: the user's uncommitted work, what
+// setup changed and what the task depends on. If the agent has dropped one, the base loses what the files have lost.
+func (m *baseMove) dropCarried(ctx context.Context, rewritten commitSet) error {
+	repo := m.w.repo
+	paths, err := m.droppedPaths(ctx, rewritten)
+	if err != nil || len(paths) == 0 {
+		return err
+	}
+	m.next.ByContent = true
+	without, err := repo.TakePaths(ctx, worktree.TakeRequest{Into: m.base, From: m.upstream.Tree, Paths: paths})
+	if err != nil {
+		return err
+	}
+	restored, _, err := repo.Overlay(ctx, worktree.ThreeWay{Base: without, Ours: m.base, Theirs: m.work})
+	if err != nil {
+		return err
+	}
+	base, conflicts, err := repo.Merge(ctx, worktree.ThreeWay{Base: restored, Ours: m.base, Theirs: m.work})
+	if err != nil {
+		return err
+	}
+	m.base, err = repo.TakePaths(ctx, worktree.TakeRequest{Into: base, From: m.base, Paths: conflicts})
+	return err
+}
+
+func (m *baseMove) droppedPaths(ctx context.Context, rewritten commitSet) (paths []string, err error) {
+	internal := commitSet{m.w.worktree().Synced.Base: true}
+	for _, c := range slices.Backward(m.lost) {
+		if internal[c.Commit] = c.Internal; !c.Internal || rewritten[c.Commit] || len(c.Parents) == 0 {
+			continue
+		}
+		last := c.Parents[len(c.Parents)-1]
+		if len(c.Parents) > 1 && internal[last] {
+			continue // a sync's merge adds only the agent's own commits to that parent
+		}
+		parent, err := m.w.repo.PointAt(ctx, last)
+		if err != nil {
+			return nil, err
+		}
+		changed, err := m.w.repo.ChangedPaths(ctx, parent.Tree, c.Tree)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, changed...)
+	}
+	return paths, nil
+}
+
+// evidence is what the files show of a change.
+type evidence struct {
+	// some says that they have a part of it, and missing that they lack a part. Files with conflicts show neither.
+	some, missing, conflicts bool
+}
+
+func (e evidence) holds() bool  { return e.some && !e.missing }
+func (e evidence) absent() bool { return e.missing && !e.some }
+
+// weigh tries the change that leads from one tree to another on the files, both forward and back.
+func (m *baseMove) weigh(ctx context.Context, from, to worktree.TreeID) (e evidence, err error) {
+	applied, conflicts, err := m.w.repo.Overlay(ctx, worktree.ThreeWay{Base: from, Ours: to, Theirs: m.work})
+	if err != nil {
+		return e, err
+	}
+	reverted, _, err := m.w.repo.Overlay(ctx, worktree.ThreeWay{Base: to, Ours: from, Theirs: m.work})
+	return evidence{some: reverted != m.work, missing: applied != m.work, conflicts: len(conflicts) > 0}, err
+}
