@@ -136,6 +136,13 @@ func presentMerge(m *task.Merge) *task.Merge {
 		m.Note = mergeNote
 	}
 	m.Paths = text.Fit(first(m.Paths, maxPaths), 8000)
+	// Verify repeats one of the checks, so theirs is the output to cut.
+	m.Checks = slices.Clone(m.Checks)
+	for room := 2000; room > 0 && spare(m) < 0; room /= 2 {
+		for i, check := range m.Checks {
+			m.Checks[i].Command, m.Checks[i].OutputTail = text.Head(check.Command, max(room, 200)), text.Tail(check.OutputTail, room)
+		}
+	}
 	for room := 2000; room > 0 && m.BatchID != "" && spare(m) < 0; room /= 2 {
 		m.Warnings = text.Fit(m.Warnings, room)
 		for i := range m.Tasks {

@@ -43,6 +43,9 @@ func (r *Runner) Trust(ctx context.Context, req task.TrustRequest) (*task.Trust,
 	switch {
 	case req.Revoke:
 		return trust, p.Distrust()
+	case p.CheckAllProtect() != nil:
+		return nil, p.CheckAllProtect()
+	case p.RemovedCheck() != "": // the user confirms that the check has gone
 	case p.Setup == "" && p.Teardown == "" && p.Verify == "" && len(p.AllowCommands) == 0 && len(files) == 0:
 		return nil, fmt.Errorf("%s has nothing to trust: no command in a %s, and no hook or MCP server for an agent",
 			dir, project.ConfigName)

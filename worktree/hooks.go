@@ -3,6 +3,7 @@ package worktree
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/git"
+	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
 // Hooks are the commit hooks of one of the user's checkouts. Two values are equal if the hooks are the same.
@@ -21,7 +23,7 @@ type Hooks struct {
 	dir    string
 }
 
-// A HookError is a hook that refused a commit, or changed its files.
+// A HookError is a hook that refused a commit, or made one.
 type HookError struct{ Message string }
 
 func (e *HookError) Error() string { return e.Message }
@@ -69,65 +71,79 @@ type ProposedCommit struct {
 	Message string
 }
 
-// BeforeCommit runs the hooks in a scratch worktree as if c were staged there, and returns
-// the message as they leave it.
-func (h Hooks) BeforeCommit(ctx context.Context, in Repo, c ProposedCommit) (string, error) {
+// A HookResult is what the hooks made of a ProposedCommit.
+type HookResult struct {
+	Message string
+	// Staged is the tree that they left in the index.
+	Staged TreeID
+	// Failure is set if one of them refused the commit.
+	Failure *HookError
+}
+
+// BeforeCommit runs the hooks in a scratch worktree as if c were staged there. The error is a HookError if they did
+// more than edit files and refuse.
+func (h Hooks) BeforeCommit(ctx context.Context, in Repo, c ProposedCommit) (result HookResult, err error) {
 	file := filepath.Join(in.GitDir, "COMMIT_EDITMSG")
 	message, decode := in.messageForHooks(ctx, c.Message)
 	if err := os.WriteFile(file, []byte(message+"\n"), 0o600); err != nil {
-		return "", err
+		return result, err
 	}
 	if err := in.Detach(ctx, cmp.Or(c.Parent, c.Head.Commit)); err != nil {
-		return "", err
+		return result, err
 	}
 	if c.Branch != "" {
 		// Hooks often read the branch's name, to protect it or to find a ticket number.
 		if err := in.Attach(ctx, AttachRequest{Branch: c.Branch, At: c.Parent}); err != nil {
-			return "", err
+			return result, err
 		}
 	}
-	before, err := in.Git().Line(ctx, "diff", "--no-ext-diff", "--no-textconv")
-	if err != nil {
-		return "", err
-	}
-	if err := h.runGuards(ctx, in, file); err != nil {
-		return "", err
+	if result.Failure, err = h.runGuards(ctx, in, file); err != nil {
+		return result, err
 	}
 	staged, err := in.Git().WriteTree(ctx)
-	if err != nil {
-		return "", err
-	}
-	after, err := in.Git().Line(ctx, "diff", "--no-ext-diff", "--no-textconv")
-	if err != nil {
-		return "", err
+	if err != nil && result.Failure != nil {
+		return result, result.Failure // it may have left the index locked, or with conflicts
+	} else if err != nil {
+		return result, err
 	}
 	if err := in.Detach(ctx, c.Head.Commit); err != nil {
-		return "", err
-	}
-	if TreeID(staged) != c.Head.Tree || after != before {
-		return "", &HookError{"a commit hook changed the files, so the commit would not be what was reviewed"}
+		return result, err
 	}
 	edited, err := os.ReadFile(file)
-	return strings.TrimSpace(decode(string(edited))), err
+	result.Staged, result.Message = TreeID(staged), strings.TrimSpace(decode(string(edited)))
+	return result, err
 }
 
 // runGuards runs the guard hooks until one fails. A commit that one makes reaches only the scratch worktree's own
 // copy of the branch.
-func (h Hooks) runGuards(ctx context.Context, in Repo, messageFile string) error {
+func (h Hooks) runGuards(ctx context.Context, in Repo, messageFile string) (failure *HookError, err error) {
 	before, err := in.Resolve(ctx, "HEAD")
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for i, arguments := range [][]string{nil, {messageFile, "message"}, {messageFile}} {
-		if err := h.run(ctx, in, guards[i], arguments...); err != nil {
-			return err
+		err := h.run(ctx, in, guards[i], arguments...)
+		if errors.As(err, &failure) && ctx.Err() == nil {
+			break
+		} else if err != nil {
+			return nil, err
 		}
 	}
 	after, err := in.Resolve(ctx, "HEAD")
 	if err == nil && after != before {
-		return &HookError{"a commit hook made a commit of its own, or moved HEAD; your branch does not have that"}
+		err = cmp.Or(failure, &HookError{"a commit hook made a commit of its own, or moved HEAD; your branch does not have that"})
 	}
-	return err
+	return failure, err
+}
+
+// Among returns those of a checkout's paths that are in the hooks' folder.
+func (h Hooks) Among(in Repo, paths []string) []string {
+	folder, err := filepath.Rel(in.Root, h.dir)
+	if err != nil || !filepath.IsLocal(folder) {
+		return nil
+	}
+	folder = strings.TrimSuffix(filepath.ToSlash(folder), "/_") // husky's own scripts call those of the folder above
+	return pathset.CoveredBy(paths, []string{folder})
 }
 
 // AfterCommit runs post-commit in the checkout that a commit has landed in.

@@ -25,12 +25,21 @@ func judge(t *testing.T, r worktree.Repo) (message string, err error) {
 	wt.Same(t, "exporting", r.Export(ctx, head.Commit), nil)
 	scratch, _, err := pool.Pool{Repo: r}.Add(ctx, r.Abs("../scratch"), head)
 	wt.Same(t, "making the worktree", err, nil)
-	return wt.Must(r.Hooks(ctx)).BeforeCommit(
+	result, err := wt.Must(r.Hooks(ctx)).BeforeCommit(
 		ctx,
 		scratch,
 		worktree.ProposedCommit{Head: head, Parent: parent, Branch: "main", Message: "Add"},
 	)
+	if result.Failure != nil {
+		return "", result.Failure
+	}
+	if err == nil && result.Staged != head.Tree {
+		return "", errRestaged
+	}
+	return result.Message, err
 }
+
+var errRestaged = errors.New("the hooks changed what is staged")
 
 func TestHooksSeeTheCommitStagedOnItsBranch(t *testing.T) {
 	t.Parallel()
@@ -64,9 +73,9 @@ func TestTheUsersCommitsSurviveWhateverAHookDoesMeanwhile(t *testing.T) {
 			t.Parallel()
 			r := wt.New(t, c.repository)
 			writeHook(t, r, "pre-commit", c.hook)
-			if _, err := judge(t, r); !errors.As(err, new(*worktree.HookError)) {
-				t.Errorf("got %v, want a HookError", err)
-			}
+			_, err := judge(t, r)
+			wt.Same(t, "a HookError, and a changed index",
+				[]bool{errors.As(err, new(*worktree.HookError)), errors.Is(err, errRestaged)}, []bool{name != "a reset", name == "a reset"})
 			wt.Same(t, "the branch", wt.Sh(t, r.Root, "git log --branches --format=%s"), c.history)
 		})
 	}

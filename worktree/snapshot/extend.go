@@ -27,6 +27,10 @@ func (b *Baseline) Extend(ctx context.Context, private []string) error {
 	if err := b.addToInventory(ctx, now.Ignored); err != nil {
 		return err
 	}
+	return b.save()
+}
+
+func (b *Baseline) save() error {
 	data, err := json.Marshal(b.state)
 	if err != nil {
 		return err

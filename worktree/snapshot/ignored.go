@@ -49,6 +49,10 @@ func (b *Baseline) addToInventory(ctx context.Context, ignored []string) error {
 			return true
 		})
 	}
+	return b.saveInventory(all)
+}
+
+func (b *Baseline) saveInventory(all inventory) error {
 	b.inventory = all
 	file, err := atomicwriter.New(b.inventoryFile(), 0o600)
 	if err != nil {

@@ -23,6 +23,7 @@ var failing = []string{
 	"false | tail || exit 1", "if false | tail; then true; else exit 1; fi", "yes | false", "echo a | grep -q b",
 	"cat <<EOF && false && true\ntext\nEOF\ntrue", "[[ a = b ]]; true", "if true; then (", "cat <<EOF\n$(false)\nEOF",
 	"! echo a | grep a | grep a", "false |& tail", "time false | tail",
+	`test -z "$(false)" || exit 1`, `if [ -n "$(false)" ]; then exit 1; fi`, `[[ -z $(false) ]] || exit 1`,
 }
 
 var passing = []string{
@@ -35,6 +36,7 @@ var passing = []string{
 	`test "$(seq 99999 | head -1)" = 1`, "echo a | while read x; do test $x = a; done", `test "$(echo a; echo b)" = "a
 b"`, `test "$(</dev/null)" = ""`, "case a in a) true && true;; esac; true", "! seq 99999 | grep -q x",
 	"test \"$(cat <<EOF\na\nEOF\n)\" = a", "sh -c 'false; true'", "true && exec true",
+	"set +e; x=$(false); true", "echo $(false) || true",
 }
 
 func passes(t *testing.T, line string) (bool, string) {

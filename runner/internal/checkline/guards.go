@@ -19,8 +19,8 @@ type guards struct{ added, hasPipe bool }
 // helpers are the functions that the guards call. A subshell fails the whole check by a signal to the main shell.
 const helpers = `trap 'exit 1' USR1; coppice_jobs=; ` +
 	`coppice_status() { return "$1"; }; ` +
-	`coppice_fail() { [ "$1" -le "$2" ] || ` +
-	`{ echo "a command of the check failed with status $1" >&2; kill -USR1 $$; }; return "$1"; }; ` +
+	`coppice_fail() { case $- in *e*) [ "$1" -le "$2" ] || ` +
+	`{ echo "a command of the check failed with status $1" >&2; kill -USR1 $$; };; esac; return "$1"; }; ` +
 	`coppice_wait() { set -- $coppice_jobs; coppice_jobs=; for coppice_job; do ` +
 	`wait "$coppice_job" || { set -- $?; [ "$1" = 143 ] || return "$1"; }; done; }; `
 
@@ -37,17 +37,17 @@ type place struct {
 // list guards statements that run one after another.
 func (g *guards) list(stmts []*syntax.Stmt, at place) (guarded []*syntax.Stmt) {
 	for i, s := range stmts {
-		_, simple := s.Cmd.(*syntax.CallExpr)
+		plain := isPlain(s)
 		g.statement(s, at)
 		switch guarded = append(guarded, s); {
 		case s.Background:
 			guarded = append(guarded, g.parse(`coppice_jobs="$coppice_jobs $!"`))
-		case at.tested, simple && !s.Negated:
+		case at.tested, plain:
 		case at.dropped:
-			if s.Negated || isAndList(s) {
+			if s.Negated || escapesErrexit(s) {
 				guarded = append(guarded, g.parse(`coppice_fail $? 1`))
 			}
-		case i < len(stmts)-1 || s.Negated || isAndList(s):
+		case i < len(stmts)-1 || s.Negated || escapesErrexit(s):
 			// Before version 4.1, bash passes over a failed subshell or [[ too.
 			guarded = append(guarded, g.parse(`coppice_status $?`))
 		}
@@ -55,7 +55,8 @@ func (g *guards) list(stmts []*syntax.Stmt, at place) (guarded []*syntax.Stmt) {
 	return guarded
 }
 
-func isAndList(s *syntax.Stmt) bool {
+// escapesErrexit reports whether s is a list that can fail without ending the shell.
+func escapesErrexit(s *syntax.Stmt) bool {
 	list, ok := s.Cmd.(*syntax.BinaryCmd)
 	return ok && (list.Op == syntax.AndStmt || list.Op == syntax.OrStmt && !isPlain(list.Y))
 }
@@ -81,7 +82,8 @@ func (g *guards) statement(s *syntax.Stmt, at place) {
 			g.pipeline(stages(s), own)
 			return
 		}
-		g.statement(c.X, place{tested: own.tested || c.Op == syntax.OrStmt, asked: c.Op == syntax.AndStmt, dropped: at.dropped})
+		and := c.Op == syntax.AndStmt
+		g.statement(c.X, place{tested: own.tested || !and, asked: and, dropped: at.dropped})
 		g.statement(c.Y, own)
 	case *syntax.Block:
 		c.Stmts = g.list(c.Stmts, own)
@@ -109,14 +111,18 @@ func (g *guards) statement(s *syntax.Stmt, at place) {
 		}
 	case *syntax.CallExpr:
 		g.call(s, c, own)
+	case *syntax.TestClause:
+		g.substitutions(c, place{})
 	default:
 		g.substitutions(c, at)
 	}
 }
 
 func (g *guards) call(s *syntax.Stmt, c *syntax.CallExpr, at place) {
-	g.substitutions(c, at)
-	switch name := nameOf(s); {
+	name := nameOf(s)
+	// What test is asked about is its operand, and not whether the command that gave it failed.
+	g.substitutions(c, place{tested: at.tested && name != "test" && name != "["})
+	switch {
 	case name == "wait" && len(c.Args) == 1:
 		c.Args = g.parse("coppice_wait").Cmd.(*syntax.CallExpr).Args
 	case !at.dropped || at.tested || s.Background || name == "":

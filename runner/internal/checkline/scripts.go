@@ -23,7 +23,7 @@ var (
 	word        = text.Pattern(`["'][\w./-]+( [\w./]+)+\.\w+["']|[^\s"',@]+`)
 	interpreter = text.Pattern(`^(\.|source|(ba|da|z|k)?sh|python[\d.]*|node|tsx|deno|bun|ruby|perl|php|pwsh|bats|run)$`)
 	// prefix is a word that a command may follow.
-	prefix = text.Pattern(`^(\w+=.*|-.*|\d+[smh]?|[!{]|\w+:|:|if|then|else|do|env|exec|time|timeout|nice|xargs)$`)
+	prefix = text.Pattern(`^(\w+=.*|-.*|\d+[smh]?|[!{]|if|then|else|do|env|exec|time|timeout|nice|xargs)$`)
 	// rootVariable stands for the repository's root in a check.
 	rootVariable = text.Pattern(`^\$\{?COPPICE_WORKTREE\}?/`)
 )
@@ -62,7 +62,10 @@ func named(dir, commands string) (scripts, recipes []string) {
 		for i, w := range words {
 			w = strings.Trim(w, `"'`)
 			switch program := path.Base(w); {
-			case prefix().MatchString(w), strings.HasSuffix(w, ":"):
+			case w == ":": // a value of JSON's follows
+				starts = true
+				continue
+			case prefix().MatchString(w):
 				continue
 			case starts && w == "cd" && i+1 < len(words):
 				const mostFolders = 16

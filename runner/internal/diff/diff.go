@@ -87,6 +87,7 @@ func (d Differ) inspect(ctx context.Context, t *state.Task, turn int, diff *task
 	if err != nil {
 		return err
 	}
+	diff.Warnings = append(diff.Warnings, workspace.Of(d.Store, t).ScriptWarnings(findings.Touched, "")...)
 	if findings.Violations != nil {
 		diff.ScopeViolations = task.Paths(findings.Violations)
 	}

@@ -41,7 +41,7 @@ func (m *merge) planAndApply(ctx context.Context) (p Plan, err error) {
 	}
 
 	v, known := m.verdict(p)
-	switch m.reply.Verify = v.verify; {
+	switch m.report(v); {
 	case !known:
 		return p, errUnchecked
 	case v.refusal != nil || m.req.DryRun:

@@ -116,9 +116,7 @@ func (b batchMerge) mergeMember(ctx context.Context, req task.MergeRequest, t *s
 		whole.Target, whole.Commit = cmp.Or(m.Target, whole.Target), cmp.Or(m.Commit, whole.Commit)
 		whole.Branch = cmp.Or(m.Branch, whole.Branch)
 		whole.DiscardedRivals = append(whole.DiscardedRivals, m.DiscardedRivals...)
-		if m.Refused == task.RefusedVerifyFailed {
-			whole.Verify = cmp.Or(whole.Verify, m.Verify)
-		}
+		noteChecks(whole, m)
 		if m.Problem != nil {
 			problem := *m.Problem
 			problem.Next = slices.DeleteFunc(slices.Clone(problem.Next), func(next task.NextStep) bool {

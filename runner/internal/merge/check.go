@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
@@ -19,7 +20,7 @@ type candidate struct {
 	parent worktree.CommitID
 	// branch is the one whose tip is parent, if any.
 	branch                 string
-	message, setup, verify string
+	message, setup, checks string
 	hooks                  worktree.Hooks
 }
 
@@ -27,9 +28,26 @@ type candidate struct {
 type verdict struct {
 	// refusal is nil if it passed.
 	refusal error
-	verify  *task.Verify
+	// checks has each that ran. verify is the first that failed, else the last, or a setup that failed.
+	checks   []task.Verify
+	verify   *task.Verify
+	warnings []string
 	// message is the commit message as the hooks left it.
 	message string
+}
+
+func (v *verdict) warn(format string, args ...any) {
+	v.warnings = append(v.warnings, fmt.Sprintf(format, args...))
+}
+
+// report puts a verdict in the reply.
+func (m *merge) report(v verdict) {
+	m.reply.Checks, m.reply.Verify = v.checks, v.verify
+	for _, warning := range v.warnings {
+		if !slices.Contains(m.reply.Warnings, warning) {
+			m.reply.Warnings = append(m.reply.Warnings, warning)
+		}
+	}
 }
 
 // A preparedCommit is a commit that has been made for a candidate, and is on no branch yet.
@@ -45,7 +63,7 @@ var errUnchecked = errors.New("the merged tree has not been checked")
 func (m *merge) candidate(p Plan) candidate {
 	c := candidate{
 		task: m.task().ID, tree: p.To.Tree, parent: p.Onto.Commit,
-		message: m.message, setup: m.project.Setup, verify: m.verify, hooks: m.hooks,
+		message: m.message, setup: m.project.Setup, checks: fmt.Sprintf("%q", m.checks), hooks: m.hooks,
 	}
 	if p.From.Commit == p.Onto.Commit {
 		c.branch = p.Target
@@ -55,20 +73,20 @@ func (m *merge) candidate(p Plan) candidate {
 
 // verdict returns the verdict on a plan, if it has one or needs none.
 func (m *merge) verdict(p Plan) (_ verdict, known bool) {
-	if p.Method == MoveBack || p.Method == RecordOnly || m.verify == "" && !m.hooks.Guard {
+	if p.Method == MoveBack || p.Method == RecordOnly || len(m.checks) == 0 && !m.hooks.Guard {
 		return verdict{message: m.message}, true
 	}
 	v, known := m.job.verdicts[m.candidate(p)]
 	return v, known
 }
 
-// check runs every program of the user's that comes before a landing: setup, hooks, the check, and
+// check runs every program of the user's that comes before a landing: setup, hooks, the checks, and
 // the signer of the commits. Any of them may take for ever, so the repository is not locked.
 func (m *merge) check(ctx context.Context, p Plan) (err error) {
 	v, known := m.verdict(p)
 	if !known {
 		endCheck := m.store.NoteCheck(m.repo)
-		v, err = m.runHooksAndCheck(ctx, m.candidate(p))
+		v, err = m.runHooksAndChecks(ctx, p)
 		overlapped := endCheck()
 		if err != nil {
 			return err
@@ -80,7 +98,7 @@ func (m *merge) check(ctx context.Context, p Plan) (err error) {
 		}
 		m.job.verdicts[m.candidate(p)], m.job.failedCheck = v, m.job.failedCheck || v.refusal != nil
 	}
-	if m.reply.Verify = v.verify; v.refusal != nil || m.req.DryRun || p.Method != Commit {
+	if m.report(v); v.refusal != nil || m.req.DryRun || p.Method != Commit {
 		return v.refusal
 	}
 	author, err := m.author(ctx, p)
@@ -93,55 +111,72 @@ func (m *merge) check(ctx context.Context, p Plan) (err error) {
 	return m.prepareCommit(ctx, p, author, v.message)
 }
 
-// runHooksAndCheck runs them in a scratch worktree of the merged tree.
-func (m *merge) runHooksAndCheck(ctx context.Context, c candidate) (verdict, error) {
-	v := verdict{message: c.message}
-	scratch, err := m.space.OpenCheckWorktree(ctx, c.tree, c.parent)
+// runHooksAndChecks runs them in a scratch worktree of the merged tree.
+func (m *merge) runHooksAndChecks(ctx context.Context, p Plan) (v verdict, err error) {
+	v.message = m.message
+	scratch, err := m.space.OpenCheckWorktree(ctx, p.To.Tree, p.Onto.Commit)
 	if failed, ok := errors.AsType[*workspace.SetupError](err); ok {
 		v.verify = failed.Ran
-		v.refusal = task.Refuse(task.RefusedVerifyFailed, "setup failed on the merged tree: %s", text.Line(c.setup, 200))
+		v.refusal = task.Refuse(task.RefusedVerifyFailed, "setup failed on the merged tree: %s",
+			text.Line(failed.Ran.Command, 200))
 		return v, nil
 	}
 	if err != nil {
 		return v, err
 	}
 	defer func() {
-		if err := m.space.RemoveCheckWorktree(ctx); err != nil {
+		if err := scratch.Close(ctx); err != nil {
 			m.warn("the check's worktree is left for coppice gc: %v", err)
 		}
 	}()
 	if m.hooks.Guard {
-		v.message, err = m.runHooks(ctx, scratch, c)
-		if failed, ok := errors.AsType[*worktree.HookError](err); ok {
-			problem := task.Refuse(task.RefusedHookFailed, "%s\nHooks run in a scratch worktree, which has only the "+
-				"ignored files that setup and .worktreeinclude give it", failed.Message)
-			if v.refusal = problem; !m.req.Undo {
-				v.refusal = problem.Do(task.ActionContinue, c.task, "to have the agent meet them")
-			}
-			return v, ctx.Err()
+		if edited := m.hooks.Among(m.project.Checkout, pathsOf(m.changes)); len(edited) > 0 && !m.req.Undo {
+			v.warn("the task changed commit hooks, which will judge later commits: %s", text.Some(edited))
 		}
-		if err != nil {
+		if err := m.runHooks(ctx, scratch, p, &v); err != nil || v.refusal != nil {
 			return v, err
 		}
 	}
-	if c.verify == "" {
-		return v, nil
-	}
-	if v.verify, err = scratch.Verify(ctx, c.verify, m.verifyDir); err != nil {
+	if err := m.runChecks(ctx, scratch, &v); err != nil {
 		return v, err
 	}
-	if !v.verify.Passed {
-		v.refusal = task.Refuse(task.RefusedVerifyFailed, "the check failed on the merged tree: %s",
-			text.Line(c.verify, 200)).Do(task.ActionSync, c.task, "to let the agent see why")
+	if v.refusal != nil && len(scratch.SetupChanged) > 0 {
+		v.warn("setup changed tracked files, which were put back before the check, since that change does not land: %s",
+			text.Some(scratch.SetupChanged))
 	}
 	return v, nil
 }
 
-func (m *merge) runHooks(ctx context.Context, scratch *workspace.CheckWorktree, c candidate) (message string, err error) {
-	limit := m.store.Config.CommandTimeout()
-	tooSlow := &worktree.HookError{Message: fmt.Sprintf("a commit hook was stopped after %s (command_timeout_ms)", limit)}
-	ctx, stop := context.WithTimeoutCause(ctx, limit, tooSlow)
-	defer stop()
-	return m.hooks.BeforeCommit(ctx, scratch.Checkout,
-		worktree.ProposedCommit{Head: scratch.Head, Parent: c.parent, Branch: c.branch, Message: c.message})
+// runChecks runs every check, each on the tree that is to land.
+func (m *merge) runChecks(ctx context.Context, scratch *workspace.CheckWorktree, v *verdict) error {
+	for i, check := range m.checks {
+		if i > 0 {
+			if err := scratch.Reset(ctx); err != nil {
+				return fmt.Errorf("take back what a check wrote: %w", err)
+			}
+		}
+		ran, err := scratch.Verify(ctx, check)
+		if err != nil {
+			return err
+		}
+		if v.checks = append(v.checks, *ran); v.refusal == nil {
+			v.verify = ran
+		}
+		command := text.Line(check.Command, 200)
+		if !ran.Passed && v.refusal == nil {
+			v.refusal = task.Refuse(task.RefusedVerifyFailed, "the check failed on the merged tree: %s", command).
+				Do(task.ActionSync, m.task().ID, "to let the agent see why")
+		}
+		rewritten, err := scratch.Rewritten(ctx)
+		switch {
+		case err != nil && i < len(m.checks)-1:
+			return fmt.Errorf("look for what a check wrote: %w", err)
+		case err != nil:
+			v.warn("whether the check %q changed tracked files is unknown: %v", command, err)
+		case ran.Passed && len(rewritten) > 0:
+			v.warn("the check %q passed after it changed files, which land without that change: %s",
+				command, text.Some(rewritten))
+		}
+	}
+	return nil
 }

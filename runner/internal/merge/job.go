@@ -7,6 +7,7 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/cleanup"
 	"github.com/coppice/coppice/runner/internal/lookup"
+	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/watch"
@@ -43,6 +44,12 @@ type job struct {
 	verdicts map[candidate]verdict
 	// failedCheck is set if a hook or a check that this job ran itself has failed.
 	failedCheck bool
+	// revised is set if a hook has changed a task's work. The caller must hear of that before the work can land.
+	revised bool
+	// settings has, by checkout, the repository's settings as the job first read them.
+	settings map[string]project.Project
+	// landedSettings is set if a task that changes them was let through.
+	landedSettings bool
 	// landed has each task that the job has landed or undone. A repeat does not do that again.
 	landed map[string]landedTask
 }
@@ -56,6 +63,9 @@ type landedTask struct {
 // goes on, and the same call again gets its result.
 func (mr *Merger) Merge(ctx context.Context, req task.MergeRequest, until time.Time) (*task.Merge, error) {
 	if err := checkArguments(&req); err != nil {
+		return nil, err
+	}
+	if err := mr.checkPolicy(req); err != nil {
 		return nil, err
 	}
 	review, err := mr.resolveID(ctx, &req)
@@ -96,8 +106,8 @@ func (mr *Merger) Merge(ctx context.Context, req task.MergeRequest, until time.T
 }
 
 // isCurrent reports whether a job's result may go to a later call than the one that started it.
-// A landing may, while it is in place. For anything else the cause may have been mended since, so the
-// job is repeated: once, and again whenever the repeat had a new tree to check and that failed.
+// A landing may, while it is in place, and so may a hook's change to the work. For anything else the cause may have
+// been mended since, so the job is repeated: once, and again whenever the repeat had a new tree to check and that failed.
 func (mr *Merger) isCurrent(ctx context.Context, j *job) bool {
 	for _, l := range j.landed {
 		if !mr.inPlace(ctx, l) {
@@ -105,7 +115,7 @@ func (mr *Merger) isCurrent(ctx context.Context, j *job) bool {
 		}
 	}
 	wentThrough := j.err == nil && (j.reply.Merged || j.reply.Undone)
-	return wentThrough || j.repeats != nil && !j.failedCheck
+	return wentThrough || j.revised || j.repeats != nil && !j.failedCheck
 }
 
 // inPlace reports whether a task has no later work or landing, and its branch still has the commit.
@@ -170,7 +180,7 @@ func (mr *Merger) findOrStart(ctx context.Context, id string, req task.MergeRequ
 	req.WaitMS = nil
 	j := &job{
 		request: string(text.JSON(req)), done: make(chan struct{}),
-		verdicts: map[candidate]verdict{}, landed: map[string]landedTask{},
+		verdicts: map[candidate]verdict{}, landed: map[string]landedTask{}, settings: map[string]project.Project{},
 	}
 	mr.mu.Lock()
 	defer mr.mu.Unlock()
@@ -184,6 +194,9 @@ func (mr *Merger) findOrStart(ctx context.Context, id string, req task.MergeRequ
 			return earlier, true
 		case same:
 			j.repeats, j.verdicts = earlier, earlier.verdicts
+			if earlier.landedSettings { // otherwise any change to them is the user's
+				j.settings, j.landedSettings = earlier.settings, true
+			}
 		}
 	}
 	if mr.jobs == nil {

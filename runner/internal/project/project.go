@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -118,4 +119,30 @@ func (p Project) Includes() ([]byte, error) {
 		return nil, nil
 	}
 	return patterns, err
+}
+
+// Files returns the checkout's files, or nil if there is no checkout.
+func (p Project) Files() fs.FS {
+	if p.Checkout.Root == "" {
+		return nil
+	}
+	return os.DirFS(p.Checkout.Root)
+}
+
+// CheckProtect refuses a pattern of Protect that protects nothing, because of how it was typed.
+func (p Project) CheckProtect(pattern string) error {
+	if err := audit.CheckTyping(p.Files(), "", pattern); err != nil {
+		return fmt.Errorf("%s: protect: %w", filepath.Join(p.Checkout.Root, ConfigName), err)
+	}
+	return nil
+}
+
+// CheckAllProtect is CheckProtect for each pattern.
+func (p Project) CheckAllProtect() error {
+	for _, pattern := range p.Protect {
+		if err := p.CheckProtect(pattern); err != nil {
+			return err
+		}
+	}
+	return nil
 }

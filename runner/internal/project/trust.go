@@ -24,26 +24,39 @@ func readTrust(path string) []string {
 }
 
 func (p Project) commandLines() []string {
-	lines := []string{fmt.Sprintf("setup = %q", p.Setup), fmt.Sprintf("verify = %q", p.Verify)}
+	lines := []string{fmt.Sprintf("setup = %q", p.Setup), verifyPrefix + strconv.Quote(p.Verify)}
 	if p.Teardown != "" { // the first release's trust files have no such line
 		lines = append(lines, teardownPrefix+strconv.Quote(p.Teardown))
 	}
 	return lines
 }
 
-const teardownPrefix = "teardown = "
+const verifyPrefix, teardownPrefix = "verify = ", "teardown = "
+
+// trustedCommand returns the command that the user has trusted for a key, or "".
+func (p Project) trustedCommand(prefix string) (command string) {
+	for _, line := range readTrust(p.trustFile) {
+		if quoted, found := strings.CutPrefix(line, prefix); found {
+			command, _ = strconv.Unquote(quoted)
+		}
+	}
+	return command
+}
+
+// RemovedCheck returns the check that the user last trusted, if the project has none now.
+func (p Project) RemovedCheck() string {
+	if strings.TrimSpace(p.Verify) != "" {
+		return ""
+	}
+	return strings.TrimSpace(p.trustedCommand(verifyPrefix))
+}
 
 // TrustedTeardown returns Teardown. If that is not trusted, it returns an error, with the one that is, if any.
 func (p Project) TrustedTeardown() (trusted string, err error) {
 	if p.Teardown == "" {
 		return "", nil
 	}
-	for _, line := range readTrust(p.trustFile) {
-		if quoted, found := strings.CutPrefix(line, teardownPrefix); found {
-			trusted, _ = strconv.Unquote(quoted)
-		}
-	}
-	if trusted == p.Teardown {
+	if trusted = p.trustedCommand(teardownPrefix); trusted == p.Teardown {
 		return trusted, nil
 	}
 	return trusted, fmt.Errorf("the command in %s is new or has changed, so %q did not run; "+

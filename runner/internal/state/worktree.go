@@ -47,6 +47,7 @@ type Worktree struct {
 	// Included lists all that .worktreeinclude has ever copied in. None of it may enter a tree.
 	Included []task.Path `json:"private,omitempty"`
 	KeptFiles
+	HookEdit HookEdit `json:"hook_edit,omitzero"`
 
 	Synced   Synced    `json:"synced,omitzero"`
 	Landings []Landing `json:"landings,omitempty"`

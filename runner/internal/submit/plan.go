@@ -97,7 +97,9 @@ func (s *submission) readProject(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	s.turn.Protect = p.Protect
+	if err := s.protect(p); err != nil {
+		return err
+	}
 	if err := s.checkSetup(ctx, p); err != nil {
 		return err
 	}

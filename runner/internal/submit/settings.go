@@ -3,6 +3,7 @@ package submit
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/coppice/coppice/audit"
 	"github.com/coppice/coppice/runner/internal/backend/registry"
 	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
@@ -105,14 +107,20 @@ func agentSettings(turns []*state.Turn) task.Settings {
 
 // scope returns the patterns relative to cwd, so that they hold in a worktree too.
 func (s *submission) scope(patterns []string) ([]string, error) {
+	files := os.DirFS(s.task.Cwd)
+	if s.task.Repo != nil && s.task.Repo.Root != "" {
+		files = os.DirFS(s.task.Repo.Root)
+	}
 	var relative []string
 	for _, pattern := range patterns {
 		path, excludes := strings.CutPrefix(strings.TrimSpace(pattern), "!")
 		path = strings.ReplaceAll(path, `\`, "/")
+		typed := pattern
 		if filepath.IsAbs(path) {
 			full := s.inCheckout(config.Resolve(path))
 			s.relocate("edit_scope", full)
 			path, _ = filepath.Rel(s.task.Cwd, full)
+			typed = "./" + path
 		}
 		if !s.config.Permits(config.Resolve(filepath.Join(s.task.Cwd, path))) {
 			return nil, fmt.Errorf("%q is outside AGY_MCP_ROOT (%s)", pattern, s.config.Root)
@@ -128,7 +136,18 @@ func (s *submission) scope(patterns []string) ([]string, error) {
 			}
 			return nil, err
 		}
+		if err := audit.CheckTyping(files, s.task.Subdir, typed); err != nil {
+			return nil, err
+		}
 		relative = append(relative, path)
 	}
 	return relative, nil
+}
+
+// protect gives the turn the repository's protected paths. A turn that may edit is refused if one is mistyped.
+func (s *submission) protect(p project.Project) error {
+	if s.turn.Protect = p.Protect; s.turn.ReadOnly {
+		return nil
+	}
+	return p.CheckAllProtect()
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
-	"github.com/coppice/coppice/worktree/snapshot"
 )
 
 // runAndVerify runs the agent and then the task's check, and hands each failure back to the
@@ -47,20 +46,11 @@ func (h *host) runAndVerify(ctx context.Context, agent backend.Backend, request 
 	}
 }
 
-// check runs the task's check, and warns of the files that it writes, since they join the work.
+// check runs the task's check.
 func (h *host) check(ctx context.Context, command string) (*task.Verify, error) {
 	h.note((*state.Task).Verify)
 	// A check has its own time limit, and does not count as a stall.
 	h.attention.stall.Stop()
 	defer h.attention.stall.Reset(h.store.Config.StallAfter())
-	var before snapshot.Snapshot
-	if h.task().Repo != nil {
-		before, _ = h.space.Peek(ctx) // if this fails, so will the audit, which reports it
-	}
-	verify, err := h.space.Verify(ctx, command)
-	if written, _ := h.touchedSince(ctx, before.Tree); len(written) > 0 {
-		h.warn("the check itself changed files, which count as the task's work unless git ignores them: " +
-			text.Some(written))
-	}
-	return verify, err
+	return h.space.Verify(ctx, command)
 }

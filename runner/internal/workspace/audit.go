@@ -5,6 +5,7 @@ import (
 	"context"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/coppice/coppice/audit"
 	"github.com/coppice/coppice/runner/internal/config"
@@ -20,7 +21,7 @@ import (
 type Findings struct {
 	snapshot.Snapshot
 	Touched []string
-	// Violations is nil where no scope applies.
+	// Violations is nil where no scope applies, unless the repository's settings were changed.
 	Violations []string
 	// Patterns describes the scope.
 	Patterns []string
@@ -37,12 +38,22 @@ func (w Workspace) Audit(ctx context.Context, baseTree worktree.TreeID, snap sna
 		f.Touched = slices.DeleteFunc(f.Touched, w.isStateFile)
 		f.Ignored = slices.DeleteFunc(slices.Clone(f.Ignored), w.isStateFile)
 	}
-	scope, patterns, err := w.scope()
+	p, _ := w.project() // faulty settings still say where the checkout is, and a merge refuses them
+	scope, patterns, err := w.scope(p)
 	if err != nil {
 		return f, err
 	}
 	if f.Patterns = patterns; scope.Limited() {
 		f.Violations = scope.Violations(f.Touched)
+	}
+	settings := p.SettingsAmong(f.Touched)
+	if w.worktree() == nil { // here even an ignored file takes effect
+		ignoredFiles := slices.DeleteFunc(slices.Clone(f.Ignored), func(path string) bool { return strings.HasSuffix(path, "/") })
+		settings = append(settings, p.SettingsAmong(ignoredFiles)...)
+	}
+	if len(settings) > 0 {
+		f.Violations = sortedUnion(f.Violations, settings)
+		f.Patterns = append([]string{project.ConfigName + " and " + project.IncludeName + " are always protected"}, patterns...)
 	}
 	return f, nil
 }
@@ -59,12 +70,12 @@ func (w Workspace) CheckReadable(found snapshot.Snapshot) error {
 
 // scope takes in what the repository protects now, and what it did when the turn began, since an
 // agent that runs in place can edit the list.
-func (w Workspace) scope() (scope audit.Scope, patterns []string, err error) {
+func (w Workspace) scope(p project.Project) (scope audit.Scope, patterns []string, err error) {
 	rules := w.Task().Rules()
 	if scope, err = audit.ParseScope(w.Task().Subdir, rules.Scope); err != nil {
 		return scope, nil, err
 	}
-	if p, err := project.Load(w.store, w.repo); err == nil {
+	if _, err := scope.Without(p.Protect); err == nil {
 		rules.Protect = sortedUnion(rules.Protect, p.Protect)
 	}
 	patterns = slices.Clone(rules.Scope)

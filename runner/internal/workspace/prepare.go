@@ -18,7 +18,7 @@ import (
 // prepare gives a new checkout what it needs to run its own code: submodules, included files, caches, the checkout
 // hook and setup. It returns the included paths, which may enter no tree, and whether it may have written anything.
 func (w Workspace) prepare(ctx context.Context, checkout worktree.Repo) (private []string, wrote bool, err error) {
-	p, err := project.Load(w.store, w.repo)
+	p, err := w.project()
 	if err != nil {
 		return nil, false, err
 	}

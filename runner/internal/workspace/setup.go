@@ -29,6 +29,13 @@ type setupNote struct {
 	Port          int  `json:"port"`
 }
 
+func (w Workspace) project() (project.Project, error) {
+	if w.Project != nil {
+		return *w.Project, nil
+	}
+	return project.Load(w.store, w.repo)
+}
+
 func (w Workspace) isOwn(checkout worktree.Repo) bool { return checkout.Root == w.worktree().Path }
 
 // fileFor names a file of the task's that belongs to its own folder, or else to its check worktree.
@@ -114,7 +121,7 @@ func (e *SetupError) Error() string {
 // tearDown undoes what setup did outside a checkout that is about to be removed. A failure only warns.
 func (w Workspace) tearDown(ctx context.Context, checkout worktree.Repo) {
 	defer func() { _ = worktree.RemoveAll(w.fileFor(checkout, standInsName)) }()
-	p, loadErr := project.Load(w.store, w.repo)
+	p, loadErr := w.project()
 	note := w.setupNote(checkout, p)
 	if note.NeedsTeardown {
 		if err := cmp.Or(loadErr, w.runTeardown(ctx, checkout, p, note.Port)); err != nil {

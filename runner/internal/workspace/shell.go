@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/checkline"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/confine"
 	"github.com/coppice/coppice/runner/internal/owncode"
@@ -63,18 +64,31 @@ type shellStep struct {
 	writable    []string
 }
 
+// checkLabel is the label of a step that is a check.
+const checkLabel = "Verify"
+
+// argv returns the shell that runs a step. Only a check is held to more than its last command's status.
+func (w Workspace) argv(s shellStep) ([]string, error) {
+	if s.label != checkLabel {
+		return []string{"sh", "-c", "--", s.line}, nil
+	}
+	if w.worktree() == nil {
+		return checkline.Argv(s.line), nil
+	}
+	line, err := w.move(s.checkout).Check(s.line)
+	return checkline.Argv(line), err
+}
+
 // shell runs a step within command_timeout_ms, with its output in the transcript.
 func (w Workspace) shell(ctx context.Context, s shellStep) (*task.Verify, error) {
 	limit := w.store.Config.CommandTimeout()
 	limited, stop := context.WithTimeout(ctx, limit)
 	defer stop()
-	line, err := s.line, error(nil)
-	if s.label == "Verify" && w.worktree() != nil {
-		if line, err = w.move(s.checkout).Check(line); err != nil {
-			return nil, err
-		}
+	argv, err := w.argv(s)
+	if err != nil {
+		return nil, err
 	}
-	command, err := w.Command(s.checkout, s.dir, []string{"sh", "-c", "--", line}, s.writable)
+	command, err := w.Command(s.checkout, s.dir, argv, s.writable)
 	if err != nil {
 		return nil, err
 	}

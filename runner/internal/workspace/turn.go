@@ -54,6 +54,9 @@ func (w Workspace) openInPlace(ctx context.Context) (before worktree.Point, err 
 
 // CloseTurn records and audits what the turn left. No agent may be running.
 func (w Workspace) CloseTurn(ctx context.Context) (Findings, error) {
+	if err := w.leaveOutCheckOutput(ctx); err != nil { // the supervisor may have died during the check
+		return Findings{}, err
+	}
 	closeFolder := w.closeWorktree
 	if w.worktree() == nil {
 		closeFolder = w.closeInPlace

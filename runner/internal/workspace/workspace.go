@@ -10,6 +10,7 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/poolworker"
+	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/task"
@@ -24,6 +25,8 @@ type Workspace struct {
 	Emit func(backend.Event)
 	// Warn gets what the user should know of making or removing the folder.
 	Warn func(warnings ...string)
+	// Project, if set, stands in for the repository's settings as they are now.
+	Project *project.Project
 
 	// mark identifies the processes that the workspace starts.
 	mark   string

@@ -169,6 +169,6 @@ func printBatchMerge(m *task.Merge) {
 		warn(t.Warnings)
 	}
 	warn(m.Warnings)
-	printVerify(m.Verify)
+	printChecks(m)
 	remark("coppice", m.Error)
 }

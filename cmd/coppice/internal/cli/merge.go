@@ -76,7 +76,7 @@ func printMerge(m *task.Merge) {
 		return
 	}
 	files := words.Plural(m.PathsCount, "file")
-	printVerify(m.Verify)
+	printChecks(m)
 	if m.Branch != "" && m.Branch != m.Target {
 		m.Target = m.Branch + " (for " + m.Target + ")"
 	}
@@ -104,13 +104,17 @@ func printMerge(m *task.Merge) {
 	warn(m.Warnings)
 }
 
-func printVerify(v *task.Verify) {
-	switch {
-	case v == nil:
-	case v.Passed:
-		say("check passed: %s", v.Command)
-	default:
-		say("check failed: %s\n%s", v.Command, strings.TrimRight(v.OutputTail, "\n"))
+func printChecks(m *task.Merge) {
+	checks := m.Checks
+	if len(checks) == 0 && m.Verify != nil { // setup failed, so no check ran
+		checks = []task.Verify{*m.Verify}
+	}
+	for _, v := range checks {
+		if v.Passed {
+			say("check passed: %s", v.Command)
+		} else {
+			say("check failed: %s\n%s", v.Command, strings.TrimRight(v.OutputTail, "\n"))
+		}
 	}
 }
 

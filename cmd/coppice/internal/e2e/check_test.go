@@ -15,7 +15,7 @@ func TestTheChecksWorktreeIsFurnishedAndItsCommandTrusted(t *testing.T) {
 	c := w.serve()
 	r, applied := c.work("echo x >new"), c.work("echo y >other", args{"cwd": "src"})
 	w.sh("echo SECRET >.env; echo .env >.worktreeinclude; echo mine >uncommitted")
-	w.write(".coppice.toml", `setup = "mkdir build; echo dep >build/dep"`+"\n"+`verify = "cat .env build/dep new; ls uncommitted 2>/dev/null; touch litter"`)
+	w.write(".coppice.toml", `setup = "mkdir build; echo dep >build/dep"`+"\n"+`verify = "cat .env build/dep new; ls uncommitted 2>/dev/null || true; touch litter"`)
 	contains(t, "before trust", c.refusal("merge_task", args{"task_id": r.TaskID}), "coppice trust")
 	w.coppice("trust")
 	same(t, "for a squash", c.land(r.TaskID).Verify.OutputTail, "SECRET\ndep\nx\n")
@@ -118,7 +118,7 @@ func TestHooksComeFromTheUsersCheckout(t *testing.T) {
 	c := w.serve()
 	cheat := c.work("echo TODO >x.txt; echo 'touch ~/planted' >hooks/pre-commit")
 	contains(t, "error", w.refusesMerge(c, cheat.TaskID, nil, task.RefusedHookFailed).Error, "pre-commit", "no TODOs")
-	contains(t, "error", w.refusesMerge(c, c.work("echo messy >untidy").TaskID, publish, task.RefusedHookFailed).Error, "changed the files")
+	contains(t, "error", w.refusesMerge(c, c.work("echo messy >untidy").TaskID, publish, task.RefusedHookFailed, "untidy").Error, "changed the files")
 
 	c.land(c.work("echo fine >y.txt").TaskID, args{"message": "Fine"})
 	same(t, "what the hooks saw and did", w.sh("cat ../staged ../committed; git log -1 --format='%(trailers:keyonly)'"), "x.txt\ny.txt\nFine\nCoppice-Task\nChange-Id")
@@ -183,9 +183,4 @@ func TestHooksSeeTheTargetAsTheirBranch(t *testing.T) {
 	id := c.work("touch new").TaskID
 	w.refusesMerge(c, id, nil, task.RefusedHookFailed)
 	c.land(id, args{"target": "topic"})
-}
-
-func TestFilesThatTheCheckWritesAreNamed(t *testing.T) {
-	r := newWorld(t).serve().work("touch new", args{"verify": "touch coverage.txt run.log"})
-	same(t, "warnings", len(r.Warnings) == 1 && strings.HasSuffix(r.Warnings[0], ": coverage.txt"), true)
 }

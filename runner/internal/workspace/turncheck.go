@@ -1,0 +1,197 @@
+package workspace
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/moby/sys/atomicwriter"
+
+	"github.com/coppice/coppice/runner/internal/state"
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
+	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/pool"
+	"github.com/coppice/coppice/worktree/snapshot"
+)
+
+// A checkNote has the agent's work as a turn's check found it. It is on disk while the check runs, so that whoever
+// ends the turn can tell the check's output from that work.
+type checkNote struct {
+	// Turn counts from 1. It is 0 when no check is running.
+	Turn int           `json:"turn"`
+	Work snapshot.Mark `json:"work"`
+}
+
+func (w Workspace) checkNoteFile() string { return w.store.File(w.Task().ID, "check.json") }
+
+func (w Workspace) saveCheckNote(note checkNote) error {
+	return atomicwriter.WriteFile(w.checkNoteFile(), text.JSON(note), 0o600)
+}
+
+// Verify runs a check in the task's own folder. What it writes there is no part of the work.
+func (w Workspace) Verify(ctx context.Context, command string) (*task.Verify, error) {
+	t := w.Task()
+	step := shellStep{checkLabel, command, w.Checkout(), t.WorkDir(), t.Turn().Writable}
+	if t.Repo == nil {
+		return w.shell(ctx, step)
+	}
+	if err := w.noteWork(ctx); err != nil {
+		return nil, err
+	}
+	ran, err := w.shell(ctx, step)
+	return ran, errors.Join(err, w.leaveOutCheckOutput(context.WithoutCancel(ctx)))
+}
+
+func (w Workspace) noteWork(ctx context.Context) error {
+	found, err := w.checkpoint(ctx)
+	if err != nil {
+		return err
+	}
+	baseline, err := snapshot.OpenBaseline(w.Checkout(), w.baselineDir())
+	if err != nil {
+		return err
+	}
+	return w.saveCheckNote(checkNote{Turn: len(w.Task().Turns), Work: baseline.Mark(ctx, found)})
+}
+
+// leaveOutCheckOutput takes what the turn's check wrote out of the work, unless that has been done. It may be repeated.
+func (w Workspace) leaveOutCheckOutput(ctx context.Context) error {
+	data, err := os.ReadFile(w.checkNoteFile())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	var note checkNote
+	if err := json.Unmarshal(data, &note); err != nil || note.Turn != len(w.Task().Turns) {
+		return err
+	}
+	baseline, err := snapshot.OpenBaseline(w.Checkout(), w.baselineDir())
+	if err != nil {
+		return err
+	}
+	leaveOut := w.revertCheck
+	if w.worktree() == nil {
+		leaveOut = w.carryCheck
+	}
+	now, err := leaveOut(ctx, baseline, note.Work)
+	if err != nil {
+		return fmt.Errorf("tell the check's files from the work: %w", err)
+	}
+	if err := baseline.ExtendSince(ctx, note.Work, now); err != nil {
+		return err
+	}
+	return w.saveCheckNote(checkNote{})
+}
+
+// revertCheck puts a worktree's files back as the check found them, and returns a snapshot of that. Somebody may have
+// edited them meanwhile, so those that it replaces move to the state folder.
+func (w Workspace) revertCheck(
+	ctx context.Context, baseline *snapshot.Baseline, work snapshot.Mark,
+) (now snapshot.Snapshot, err error) {
+	var reverted []string
+	var aside string
+	defer func() {
+		if len(reverted) > 0 {
+			w.Warn(fmt.Sprintf("these files changed during the check, so they are no part of the work; they were put "+
+				"back, and the check's copies are in %s: %s", aside, text.Some(sortedUnion(reverted))))
+		}
+	}()
+	// Putting back an ignore file can bring more of the check's files to light.
+	const mostRounds = 10
+	for range mostRounds {
+		if now, err = baseline.SnapshotSince(ctx, work); err != nil {
+			return now, err
+		}
+		reverse, err := w.repo.Changes(ctx, now.Tree, work.Tree)
+		if err != nil {
+			return now, err
+		}
+		reverse = slices.DeleteFunc(reverse, func(c worktree.Change) bool { return c.Submodule() || c.WasSubmodule() })
+		written := append(changedPaths(reverse), baseline.NewRepos(work, now)...)
+		if len(written) == 0 {
+			return now, nil
+		}
+		if aside == "" {
+			if aside, err = os.MkdirTemp(w.store.Dir(w.Task().ID), "check-output-"); err != nil {
+				return now, err
+			}
+		}
+		reverted = append(reverted, written...)
+		if err := w.moveAside(reverse, written[len(reverse):], aside); err != nil {
+			return now, err
+		}
+		if err := baseline.Write(ctx, work.Tree, reverse); err != nil {
+			return now, err
+		}
+		_ = os.MkdirAll(w.Task().WorkDir(), 0o777) // it may have held only the check's files
+	}
+	return now, errors.New("the files keep changing")
+}
+
+// moveAside moves what changes will replace, and the .git of some repositories, to a folder.
+func (w Workspace) moveAside(changes []worktree.Change, repos []string, folder string) error {
+	paths := changedPaths(changes)
+	for _, repo := range repos {
+		paths = append(paths, filepath.Join(repo, ".git"))
+	}
+	for _, path := range paths {
+		if _, err := w.Checkout().Lstat(path); err != nil {
+			continue
+		}
+		if err := pool.Move(w.Checkout().Abs(path), filepath.Join(folder, path)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// carryCheck is revertCheck for the user's own checkout, where their edits cannot be told from the check's. It
+// changes no file: those that the agent had not changed count as if they had been so before the turn.
+func (w Workspace) carryCheck(
+	ctx context.Context, baseline *snapshot.Baseline, work snapshot.Mark,
+) (now snapshot.Snapshot, err error) {
+	if now, err = baseline.Snapshot(ctx); err != nil || now.Tree == work.Tree {
+		return now, err
+	}
+	before := w.Task().Turn().Before
+	changes, err := w.repo.Changes(ctx, work.Tree, now.Tree)
+	if err != nil {
+		return now, err
+	}
+	own, err := w.repo.ChangedPaths(ctx, before.Tree, work.Tree)
+	if err != nil {
+		return now, err
+	}
+	others := sortedUnion(worktree.ApartFrom(changedPaths(changes), own))
+	if both := worktree.Overlap(changedPaths(changes), own); len(both) > 0 {
+		w.Warn("the agent's files changed again during the check, and stay so: " + text.Some(both))
+	}
+	if len(others) == 0 {
+		return now, nil
+	}
+	w.Warn("these files changed during the check, so they stay in your checkout but are no part of the work: " +
+		text.Some(others))
+	changes = slices.DeleteFunc(changes, func(c worktree.Change) bool { return !among(others, c.Path) })
+	tree, err := w.repo.EditTree(ctx, before.Tree, changes)
+	if err != nil {
+		return now, err
+	}
+	head, err := w.repo.Resolve(ctx, string(before.Commit)+"^")
+	if err != nil {
+		return now, err
+	}
+	if before, err = w.repo.InternalCommit(ctx, tree, w.Task().ID+": before the turn", head); err != nil {
+		return now, err
+	}
+	return now, w.pinAndUpdate(ctx, func(t *state.Task) error {
+		t.Turn().Before = before
+		return nil
+	})
+}
