@@ -111,7 +111,7 @@ func (r *replayer) replay(
 	message := r.message
 	if len(replayed.Skipped) > 0 {
 		subject, rest, _ := strings.Cut(message, "\n")
-		message = subject + "\n\n" + strings.Join(replayed.Skipped, "\n\n") + "\n" + rest
+		message = strings.TrimSpace(subject + "\n\n" + strings.Join(replayed.Skipped, "\n\n") + "\n" + rest)
 	}
 	tip, err = r.author.Commit(ctx, tree, message, tip.Commit)
 	return tip, true, err

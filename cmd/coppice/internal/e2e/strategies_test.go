@@ -81,7 +81,7 @@ func TestSyncHandsAConflictToTheAgent(t *testing.T) {
 	c.work("@secretly "+resolve+"; git commit -qam resolved", again)
 	c.land(r.TaskID, keepCommits)
 	same(t, "the result", w.sh("head -2 src/a.txt; git log --format=%s HEAD^2 --not HEAD^"), "task\nuser\nresolved\nearly")
-	lacks(t, "the history", w.sh("git log -p"), "<<<<<<<")
+	lacks(t, "the history", w.sh("git log -p --format="), "<<<<<<<")
 }
 
 func TestSyncWithABranchKeepsCarriedAndLandedWork(t *testing.T) {

@@ -56,7 +56,7 @@ var (
 	}
 )
 
-const marksHelp = "\n\nMarks:  ! wants attention    S out of scope    C would conflict    U unsafe file"
+const marksHelp = "\n\nMarks:  ! wants attention    S out of scope    U unsafe file    C would conflict"
 
 func (m *model) press(msg tea.KeyPressMsg) {
 	if m.quitting && msg.String() == "ctrl+c" {
