@@ -91,7 +91,8 @@ func (a Author) Commit(ctx context.Context, tree TreeID, message string, parents
 			return point, err
 		}
 		// git's own tables may lack a character, or the whole encoding.
-		read, err := a.git.Line(ctx, "rev-list", "-1", "--no-commit-header", "--encoding=UTF-8", "--format=%B", string(point.Commit))
+		read, err := a.git.Line(ctx, "rev-list", "-1", "--no-commit-header", "--encoding=UTF-8", "--format=%B",
+			string(point.Commit))
 		if err != nil || strings.TrimSpace(read) == strings.TrimSpace(message) {
 			return point, err
 		}
