@@ -63,6 +63,8 @@ type AdvanceRequest struct {
 	Branch   string
 	From, To Point
 	Reason   string
+	// Untouched lists files that enter or leave only the index, and stay on disk as they are.
+	Untouched []string
 }
 
 // Advance moves a branch, and with it the files and index of r, which must be what CheckoutOf returned for the
@@ -70,7 +72,11 @@ type AdvanceRequest struct {
 func (r Repo) Advance(ctx context.Context, req AdvanceRequest) error {
 	s := r.Stage(r.StageName())
 	return s.advance(ctx, req, func() error {
-		return s.Write(ctx, WriteRequest{From: req.From.Tree, To: req.To.Tree, Index: r.Git(), Sparse: true})
+		to, err := r.TakePaths(ctx, TakeRequest{Into: req.To.Tree, From: req.From.Tree, Paths: req.Untouched})
+		if err != nil {
+			return err
+		}
+		return s.Write(ctx, WriteRequest{From: req.From.Tree, To: to, Index: r.Git(), Sparse: true})
 	})
 }
 

@@ -54,19 +54,3 @@ func (r Repo) Shallow(ctx context.Context) (bool, error) {
 	answer, err := r.Git().Line(ctx, "rev-parse", "--is-shallow-repository")
 	return answer == "true", err
 }
-
-// NoLongerTracked lists the files of a tree that are on disk, ignored, and no longer in the index. That is the
-// result of git rm --cached and a new rule in .gitignore.
-func (r Repo) NoLongerTracked(ctx context.Context, tracked TreeID) ([]string, error) {
-	dropped, err := r.Git().Fields(ctx, "diff-index", "--cached", "-z", "--name-only", "--diff-filter=D",
-		"--ignore-submodules=all", string(tracked), "--")
-	dropped = slices.DeleteFunc(dropped, func(path string) bool {
-		info, err := r.Lstat(path)
-		return err != nil || info.IsDir()
-	})
-	if len(dropped) == 0 {
-		return nil, err
-	}
-	ignored, err := r.Git().Fields(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-	return pathset.CoveredBy(dropped, ignored), err
-}

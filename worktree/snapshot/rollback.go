@@ -14,6 +14,8 @@ type RollBackRequest struct {
 	From, To worktree.TreeID
 	// Staged says that the change was to the index too.
 	Staged bool
+	// Untouched lists files that it changed only in the index.
+	Untouched []string
 }
 
 // RollBack undoes the part of a change that was written. It leaves alone, and returns, the files that match
@@ -44,10 +46,11 @@ func RollBack(ctx context.Context, r worktree.Repo, req RollBackRequest) (kept [
 		return nil, err
 	}
 	differsFromOld, differsFromNew := pathset.New(sinceFrom), pathset.New(sinceTo)
+	untouched := pathset.New(req.Untouched)
 	var written []worktree.Change
 	for _, c := range reverse {
 		switch {
-		case !differsFromOld[c.Path]:
+		case !differsFromOld[c.Path], untouched[c.Path]:
 		case !differsFromNew[c.Path] || halfWritten(ctx, r, c):
 			written = append(written, c)
 		default:

@@ -20,6 +20,8 @@ type Snapshot struct {
 	Tree worktree.TreeID
 	// Head is the commit that is checked out; "" if there is none.
 	Head worktree.CommitID
+	// Untracked lists the files that the caller has left out of Tree, since git no longer tracks them.
+	Untracked []string
 	// Ignored lists the ignored files and folders that were added, changed or deleted.
 	// A folder ends in a slash. Only its own entries are looked at if it is in the user's own checkout, or can be
 	// built again.

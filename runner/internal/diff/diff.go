@@ -95,6 +95,9 @@ func (d Differ) inspect(ctx context.Context, t *state.Task, turn int, diff *task
 		warn(diff, "changed, but not in the patch, being in a nested repository or too large: %s",
 			text.Some(to.OutsideTree))
 	}
+	if note := workspace.UntrackedNote(to, findings.Touched); note != "" {
+		warn(diff, "%s", note)
+	}
 	if len(findings.Ignored) > 0 {
 		warn(diff, "ignored, so in neither the patch nor a merge: %s", text.Some(findings.Ignored))
 	}
@@ -106,7 +109,7 @@ func (d Differ) inspect(ctx context.Context, t *state.Task, turn int, diff *task
 		if err := d.addUnsafeFiles(ctx, t, workspace.Edit{From: from, To: to.Tree}, diff); err != nil {
 			return err
 		}
-		return d.forecast(ctx, t, to.Tree, diff)
+		return d.forecast(ctx, t, to, diff)
 	}
 	return nil
 }

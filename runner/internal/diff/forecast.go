@@ -14,10 +14,10 @@ import (
 	"github.com/coppice/coppice/worktree/snapshot"
 )
 
-// forecast adds to a diff the conflicts that the pending work, at the tree work,
+// forecast adds to a diff the conflicts that the pending work, as found,
 // has with its target and with other tasks. Each is a real trial merge.
-func (d Differ) forecast(ctx context.Context, t *state.Task, work worktree.TreeID, diff *task.Diff) error {
-	space, base := workspace.Of(d.Store, t), worktree.TreeID(diff.From)
+func (d Differ) forecast(ctx context.Context, t *state.Task, found snapshot.Snapshot, diff *task.Diff) error {
+	space, base, work := workspace.Of(d.Store, t), worktree.TreeID(diff.From), found.Tree
 	diff.Conflicts, diff.ConflictsWith = []task.Path{}, []task.Clash{}
 	if work == base {
 		return nil
@@ -36,7 +36,11 @@ func (d Differ) forecast(ctx context.Context, t *state.Task, work worktree.TreeI
 		warn(diff, "conflicts are unknown: %v", err)
 		return d.addClashes(ctx, t, work, diff)
 	}
-	merged, conflicts, err := t.Repo.Merge(ctx, worktree.ThreeWay{Base: base, Ours: target.Tree, Theirs: work})
+	trees := worktree.ThreeWay{Base: base, Ours: target.Tree, Theirs: work}
+	if trees.Base, err = space.BaseForUntracked(ctx, trees, found.Untracked); err != nil {
+		return err
+	}
+	merged, conflicts, err := t.Repo.Merge(ctx, trees)
 	if err != nil {
 		return err
 	}

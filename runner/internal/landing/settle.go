@@ -156,7 +156,7 @@ func (w *Writer) rollBackByContent(ctx context.Context, intent store.Intent) err
 		return w.abandonLeaving(ctx, intent, paths) // the rest may belong with what they committed
 	}
 	left, err := snapshot.RollBack(ctx, l.Checkout,
-		snapshot.RollBackRequest{From: l.From.Tree, To: l.To.Tree, Staged: l.Target != ""})
+		snapshot.RollBackRequest{From: l.From.Tree, To: l.To.Tree, Staged: l.Target != "", Untouched: l.UntouchedFiles()})
 	if err != nil {
 		return err
 	}

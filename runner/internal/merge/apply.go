@@ -97,7 +97,9 @@ func (m *merge) moveBranch(ctx context.Context, writer *landing.Writer, checkout
 			return err
 		}
 		reason := fmt.Sprintf("coppice: %s %s", p.Strategy, m.task().ID)
-		return checkout.Advance(ctx, worktree.AdvanceRequest{Branch: p.Target, From: p.From, To: p.To, Reason: reason})
+		return checkout.Advance(ctx, worktree.AdvanceRequest{
+			Branch: p.Target, From: p.From, To: p.To, Reason: reason, Untouched: p.UntouchedFiles(),
+		})
 	})
 }
 

@@ -63,6 +63,7 @@ func (m *merge) plan(ctx context.Context, p *Plan, files *snapshot.Files) error 
 	if err := m.checkPublished(ctx, p); err != nil {
 		return err
 	}
+	m.planUntracking(p, files)
 	// This comes before the merge, where an edit on top of uncommitted work would look like a conflict.
 	if err := checkOverlap(p, pathsOf(m.changes)); err != nil {
 		return err
@@ -75,6 +76,7 @@ func (m *merge) plan(ctx context.Context, p *Plan, files *snapshot.Files) error 
 	if err := m.checkSurprises(ctx, p, effects); err != nil {
 		return err
 	}
+	effects = p.onDisk(effects)
 	if moved := movedEdits(m.changes, effects); len(moved) > 0 {
 		p.warn("later edits to %s have followed a rename, and are in the file under its other name", text.Some(moved))
 	}
@@ -111,7 +113,7 @@ func checkFiles(p *Plan, files *snapshot.Files, effects []worktree.Change) error
 
 // mergeTrees sets the plan's merged tree, and returns how that differs from the target's.
 func (m *merge) mergeTrees(ctx context.Context, p *Plan) ([]worktree.Change, error) {
-	tree, conflicts, err := m.repo.Merge(ctx, worktree.ThreeWay{Base: m.base, Ours: p.Onto.Tree, Theirs: m.work})
+	tree, conflicts, err := m.mergeUntracking(ctx, p)
 	switch id := m.task().ID; {
 	case err != nil:
 		return nil, err

@@ -48,3 +48,67 @@ func (m *merge) spareUntracked(ctx context.Context, found *snapshot.Snapshot) er
 	found.Tree = m.work
 	return err
 }
+
+// untracking lists, sorted, the files that the change takes out of git without deleting them, or for an undo puts back.
+func (m *merge) untracking() []string {
+	if m.worktree() == nil {
+		return nil
+	}
+	files, status := m.worktree().UntrackedFiles(), byte('D')
+	if m.undoes != nil {
+		files, status = append(files, m.undoes.UntouchedFiles()...), 'A'
+	}
+	slices.Sort(files)
+	changes := slices.DeleteFunc(slices.Clone(m.changes), func(c worktree.Change) bool { return c.Status != status })
+	return slices.Sorted(slices.Values(intersect(pathsOf(changes), files)))
+}
+
+// planUntracking leaves the user's copies of those files as they are, so that their edits are in nobody's way. What
+// they have staged still is, since only the index has that.
+func (m *merge) planUntracking(p *Plan, files *snapshot.Files) {
+	untracking := m.untracking()
+	switch names := text.Some(untracking); {
+	case len(untracking) == 0:
+		return
+	case p.Undo:
+	case p.Method == WriteFiles:
+		p.warn("the task stopped tracking files, and apply leaves your index as it is; run git rm --cached on: %s", names)
+	case files == nil:
+		p.warn("the commit stops tracking these, so git deletes them from any checkout that takes it in: %s", names)
+	default:
+		p.warn("these are no longer tracked, and your files stay on disk: %s", names)
+	}
+	if files == nil || p.Method == WriteFiles {
+		return
+	}
+	untouched := p.Checkout.OnDisk(untracking)
+	p.Untouched = task.Paths(untouched)
+	p.Uncommitted = slices.DeleteFunc(slices.Clone(p.Uncommitted), func(path string) bool {
+		_, stays := slices.BinarySearch(untouched, path)
+		return stays && !slices.Contains(files.Staged, path)
+	})
+}
+
+// mergeUntracking merges the change into the target. In working files, one that only leaves git does not change.
+func (m *merge) mergeUntracking(ctx context.Context, p *Plan) (_ worktree.TreeID, conflicts []string, err error) {
+	trees := worktree.ThreeWay{Base: m.base, Ours: p.Onto.Tree, Theirs: m.work}
+	switch {
+	case p.Undo:
+	case p.Method == WriteFiles:
+		trees.Base, err = m.repo.Without(ctx, m.base, m.untracking())
+	default:
+		trees.Base, err = m.space.BaseForUntracked(ctx, trees, m.untracking())
+	}
+	if err != nil {
+		return "", nil, err
+	}
+	return m.repo.Merge(ctx, trees)
+}
+
+// onDisk returns those of a plan's effects that change the checkout's files.
+func (p *Plan) onDisk(effects []worktree.Change) []worktree.Change {
+	return slices.DeleteFunc(effects, func(c worktree.Change) bool {
+		_, untouched := slices.BinarySearch(p.Untouched, task.Path(c.Path))
+		return untouched
+	})
+}

@@ -27,8 +27,7 @@ type Capture struct {
 	OrphanedCommits []worktree.CommitID `json:"left,omitempty"`
 	// IgnoredOutput says that the task made files which no merge takes, in the folder or in Kept.
 	IgnoredOutput bool `json:"ignored_output,omitempty"`
-	// Untracked lists files of the user's commit that the agent took out of git, and that are now ignored.
-	Untracked []task.Path `json:"untracked,omitempty"`
+	Untracking
 	// GitOperation names the rebase or the like that the folder was left in the middle of.
 	GitOperation string `json:"halted,omitempty"`
 }

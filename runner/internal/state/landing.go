@@ -20,6 +20,8 @@ type Landing struct {
 	Settled []Conflict `json:"settled,omitempty"`
 	// Checkout is where files were written; it has no Root if none were.
 	Checkout worktree.Repo `json:"checkout"`
+	// Untouched lists the files there that git stopped tracking, or tracks again, and that stayed on disk as they were.
+	Untouched []task.Path `json:"untouched,omitempty"`
 	// Undo says that it took back the last active landing.
 	Undo bool `json:"undo,omitempty"`
 	// Turn is the number of the turn that it took back instead, in a task that runs in place.

@@ -38,6 +38,9 @@ func (r *run) audit(ctx context.Context, result *task.Result) {
 	result.Audit = findings.Report()
 	r.log.Log("audit", result.Audit)
 	r.warn(r.space.Caveats()...)
+	if note := workspace.UntrackedNote(findings.Snapshot, findings.Touched); note != "" {
+		r.warn(note)
+	}
 	result.AuditNote = strings.Join(slices.Concat(r.doubts(findings), outsideDoubts), "; ")
 
 	if len(findings.Unreadable) > 0 {

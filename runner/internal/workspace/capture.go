@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/task"
@@ -27,13 +26,18 @@ func (w Workspace) Peek(ctx context.Context) (snapshot.Snapshot, error) {
 	if err != nil {
 		return snapshot.Snapshot{}, err
 	}
-	return baseline.Snapshot(ctx)
+	found, err := baseline.Snapshot(ctx)
+	if err == nil && t.Worktree != nil {
+		_, err = w.leaveOutUntracked(ctx, &found)
+	}
+	return found, err
 }
 
 func (w Workspace) lastCapture() snapshot.Snapshot {
 	wt := w.worktree()
 	return snapshot.Snapshot{
 		Tree: wt.Work.Tree, Head: wt.Head, DirtyRepos: rawPaths(wt.DirtyRepos), OutsideTree: rawPaths(wt.DirtyRepos),
+		Untracked: wt.UntrackedFiles(),
 	}
 }
 
@@ -84,7 +88,11 @@ func (w Workspace) readFolder(ctx context.Context) (found snapshot.Snapshot, c r
 	}
 	t, wt := w.Task(), w.worktree()
 	c.Capture = wt.Capture
-	found, err = w.checkpointWith(ctx, func(found snapshot.Snapshot) (err error) {
+	_, err = w.checkpointWith(ctx, func(onDisk snapshot.Snapshot) (err error) {
+		found = onDisk
+		if c.Untracking, err = w.keepUntracked(ctx, &found); err != nil {
+			return err
+		}
 		if c.Head = cmp.Or(found.Head, wt.Head); found.Tree == wt.Work.Tree && c.Head == wt.Head {
 			return nil
 		}
@@ -103,7 +111,6 @@ func (w Workspace) readFolder(ctx context.Context) (found snapshot.Snapshot, c r
 	// edit or an editing turn can clear this. A broken index shows among the read errors.
 	if c.Work != wt.Work || t.Editing() {
 		c.GitOperation, _ = w.Checkout().OperationInProgress(ctx)
-		c.Untracked = task.Paths(w.untrackedByAgent(ctx))
 	}
 	err = w.readOwnRefs(ctx, &c.Capture, found.Head)
 	return found, c, err
@@ -120,23 +127,6 @@ func (w Workspace) commitAndPin(
 	return point, w.repo.Keep(ctx, worktree.KeepRequest{Owner: id, Commits: []worktree.CommitID{point.Commit}})
 }
 
-// untrackedByAgent lists files that the agent has taken out of git, and the user had not.
-func (w Workspace) untrackedByAgent(ctx context.Context) []string {
-	const most = 200 // only a warning shows them, and the agent may have emptied its index
-	tip := w.worktree().Upstream().Tree
-	files, _ := w.Checkout().NoLongerTracked(ctx, tip)
-	if len(files) == 0 {
-		return nil
-	}
-	uncommitted, _ := w.repo.Changes(ctx, tip, w.worktree().PendingBase.Tree)
-	byUser := map[string]bool{}
-	for _, change := range uncommitted {
-		byUser[change.Path] = change.Status == 'D'
-	}
-	files = slices.DeleteFunc(files, func(file string) bool { return byUser[file] })
-	return files[:min(len(files), most)]
-}
-
 // Caveats says what work of the task's the diff does not show.
 func (w Workspace) Caveats() (caveats []string) {
 	t, wt := w.Task(), w.worktree()
@@ -149,10 +139,6 @@ func (w Workspace) Caveats() (caveats []string) {
 	if wt.GitOperation != "" {
 		caveats = append(caveats, "the worktree was left in the middle of a "+wt.GitOperation)
 	}
-	if len(wt.Untracked) > 0 {
-		caveats = append(caveats, "the agent stopped tracking files that are now ignored, which no merge carries over; "+
-			"run git rm --cached on them yourself: "+text.Some(rawPaths(wt.Untracked)))
-	}
 	if aside := wt.NamesOutsideDiff(); len(aside) > 0 {
 		caveats = append(caveats, "these have commits that are in no diff or merge, and stay in the task's worktree, "+
 			"also after a restore: "+text.Some(aside))
@@ -164,12 +150,23 @@ func (w Workspace) Caveats() (caveats []string) {
 	return caveats
 }
 
-// checkpoint snapshots the folder, and pins its tree.
-func (w Workspace) checkpoint(ctx context.Context) (snapshot.Snapshot, error) {
+// checkpointAll snapshots the folder, and pins its tree.
+func (w Workspace) checkpointAll(ctx context.Context) (snapshot.Snapshot, error) {
 	return w.checkpointWith(ctx, func(found snapshot.Snapshot) error {
 		_, err := w.commitAndPin(ctx, found.Tree, "a checkpoint")
 		return err
 	})
+}
+
+// checkpoint is checkpointAll for a worktree. Like the work, its tree lacks the files that the agent stopped tracking.
+func (w Workspace) checkpoint(ctx context.Context) (snapshot.Snapshot, error) {
+	found, err := w.checkpointAll(ctx)
+	if err != nil {
+		return found, err
+	}
+	found.Untracked = w.worktree().UntrackedFiles()
+	found.Tree, err = w.repo.Without(ctx, found.Tree, found.Untracked)
+	return found, err
 }
 
 // checkpointWith has pin save the snapshot. That fails if the user's git gc has just pruned an object which the

@@ -20,7 +20,7 @@ func pinsOf(t *state.Task) worktree.KeepRequest {
 	}
 	if wt := t.Worktree; wt != nil {
 		pins.Commits = append(pins.Commits, wt.Origin.Commit, wt.Start.Commit, wt.FirstHead().Commit, wt.Base.Commit,
-			wt.PendingBase.Commit, wt.Work.Commit, wt.Synced.Tip.Commit, wt.Synced.Base)
+			wt.PendingBase.Commit, wt.Work.Commit, wt.Synced.Tip.Commit, wt.Synced.Base, wt.Copies.Commit)
 		f := wt.Followed
 		pins.Commits = slices.Concat(pins.Commits, f.Foreign(), f.Unapplied,
 			[]worktree.CommitID{f.From.PendingBase.Commit, f.From.Tip.Commit, f.FromHead})
@@ -68,7 +68,7 @@ func (w Workspace) confirmSaved(ctx context.Context) error {
 		return err
 	}
 	wt := w.worktree()
-	return w.repo.ConfirmKept(ctx, append(wt.Own.Tips(), wt.Head, wt.PendingBase.Commit, wt.Work.Commit)...)
+	return w.repo.ConfirmKept(ctx, append(wt.Own.Tips(), wt.Head, wt.PendingBase.Commit, wt.Work.Commit, wt.Copies.Commit)...)
 }
 
 // pinAside keeps a tree that is not the task's work on a branch of the task's own, and says where.

@@ -90,15 +90,19 @@ func (w Workspace) completeFolder(ctx context.Context, head worktree.Point, file
 		}
 	}
 	defer files.Close()
-	if err := w.fillFolder(ctx, head, files); err != nil {
+	tree, err := w.folderTree(ctx)
+	if err != nil {
+		return err
+	}
+	if err := w.fillFolder(ctx, head, files, tree); err != nil {
 		return err
 	}
 	base, first := wt.Base, wt.FirstHead()
 	switch {
-	case files.Tree == wt.Work.Tree:
+	case files.Tree == tree:
 	case wt.BaseFinal:
 		// The work has what setup changed the first time, and the agent's edits to that.
-		err = files.Overwrite(ctx, wt.Work.Tree)
+		err = files.Overwrite(ctx, tree)
 	default:
 		base, first, err = w.commitSetup(ctx, head, files.Tree)
 		head = first
@@ -109,8 +113,8 @@ func (w Workspace) completeFolder(ctx context.Context, head worktree.Point, file
 	if _, err := files.SaveBaseline(ctx, w.baselineDir()); err != nil {
 		return err
 	}
-	if files.Head != head.Commit {
-		if err := checkout.SetHead(ctx, head.Commit); err != nil {
+	if files.Head != head.Commit || len(wt.Untracked) > 0 {
+		if err := w.setHead(ctx, head.Commit); err != nil {
 			return err
 		}
 	}
@@ -123,15 +127,17 @@ func (w Workspace) completeFolder(ctx context.Context, head worktree.Point, file
 		return err
 	}
 	return w.pinAndUpdate(ctx, func(t *state.Task) error {
-		t.Worktree.BaseHead = first
+		if t.Worktree.BaseHead = first; len(wt.Untracked) == 0 {
+			t.Worktree.WholeIndex = checkout.IndexStamp()
+		}
 		err := t.CompleteFolder(base, task.Paths(sortedUnion(files.Private)))
 		t.Worktree.Head = head.Commit
 		return err
 	})
 }
 
-// fillFolder gives a checkout of head the task's refs, its uncommitted files, and then what it needs to run.
-func (w Workspace) fillFolder(ctx context.Context, head worktree.Point, files *snapshot.Files) error {
+// fillFolder gives a checkout of head the task's refs, the files of tree, and then what it needs to run.
+func (w Workspace) fillFolder(ctx context.Context, head worktree.Point, files *snapshot.Files, tree worktree.TreeID) error {
 	wt := w.worktree()
 	if wt.PendingBase.Tree != wt.Upstream().Tree {
 		if err := w.follow(ctx, worktree.OwnRefs{}); err != nil { // to keep carried credentials from git add
@@ -141,8 +147,8 @@ func (w Workspace) fillFolder(ctx context.Context, head worktree.Point, files *s
 	if err := w.giveRefs(ctx, wt.Own); err != nil {
 		return err
 	}
-	if head.Tree != wt.Work.Tree {
-		if err := files.Overwrite(ctx, wt.Work.Tree); err != nil {
+	if head.Tree != tree {
+		if err := files.Overwrite(ctx, tree); err != nil {
 			return err
 		}
 	}

@@ -73,7 +73,7 @@ func (w Workspace) planSync(ctx context.Context) (s syncPlan, conflicts []string
 	if s.PendingBase, err = w.repo.InternalCommit(ctx, base, syncMessage, wt.PendingBase.Commit, s.headBase); err != nil {
 		return s, nil, err
 	}
-	tree, conflicts, err := w.repo.Merge(ctx, worktree.ThreeWay{Base: wt.PendingBase.Tree, Ours: wt.Work.Tree, Theirs: base})
+	tree, conflicts, err := w.mergeIntoWork(ctx, base)
 	if err != nil {
 		return s, nil, err
 	}
@@ -215,7 +215,7 @@ func (w Workspace) writeSync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := w.Checkout().SetHead(ctx, head); err != nil {
+	if err := w.setHead(ctx, head); err != nil {
 		return err
 	}
 	return w.pinAndUpdate(ctx, (*state.Task).CompleteSync)

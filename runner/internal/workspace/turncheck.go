@@ -49,7 +49,7 @@ func (w Workspace) Verify(ctx context.Context, command string) (*task.Verify, er
 }
 
 func (w Workspace) noteWork(ctx context.Context) error {
-	found, err := w.checkpoint(ctx)
+	found, err := w.checkpointAll(ctx)
 	if err != nil {
 		return err
 	}

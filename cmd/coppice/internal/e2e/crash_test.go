@@ -43,7 +43,8 @@ func TestAKilledMergeLeavesAllOrNothing(t *testing.T) {
 	t.Parallel()
 	for _, command := range []string{"merge", "merge --strategy apply", "undo"} {
 		t.Run(command, func(t *testing.T) {
-			newWorld(t).killAtEachStep(command, func(id string) string { return id }, func() {})
+			const edits = tasksEdits + "; git rm -q --cached .gitignore"
+			newWorld(t).killAtEachStep(command, edits, func(id string) string { return id }, func() {})
 		})
 	}
 }
@@ -51,10 +52,10 @@ func TestAKilledMergeLeavesAllOrNothing(t *testing.T) {
 // killAtEachStep runs a merge or an undo again and again, and kills it one step later each time: at git's writes,
 // or with -large at every git command. Each kill must leave the checkout wholly as before or wholly as after.
 // beforeKill may put another task in the place of the one that it is given.
-func (w *world) killAtEachStep(command string, beforeKill func(id string) string, afterKill func()) {
+func (w *world) killAtEachStep(command, edits string, beforeKill func(id string) string, afterKill func()) {
 	w.hook("../killer/git", killerGit)
 	w.sh(usersEdits)
-	id := w.serve().work(tasksEdits).TaskID
+	id := w.serve().work(edits).TaskID
 	reverse, landedAs := "undo", task.Merged
 	if command == "undo" {
 		w.sh("coppice merge " + id)

@@ -219,24 +219,3 @@ func TestWhatGCCountsAsMergedCanBeMadePendingAgain(t *testing.T) {
 	c.land(id)
 	same(t, "the work", w.read("p"), "precious\n")
 }
-
-func TestUntrackingAFileIsNotDroppedInSilence(t *testing.T) {
-	w := newWorld(t)
-	w.sh("touch carried")
-	c := w.serve()
-	r := c.work("git rm -q --cached src/b.txt; git rm -q src/a.txt; echo b.txt >>.gitignore; git commit -qam untrack")
-	for _, warnings := range [][]string{r.Warnings, c.diff(r.TaskID).Warnings, c.land(r.TaskID).Warnings} {
-		contains(t, "the warnings", lines(warnings), "on them yourself: src/b.txt")
-		lacks(t, "the warnings", lines(warnings), "a.txt")
-	}
-
-	id := c.work("touch new").TaskID
-	c.land(id)
-	next := c.work("git mv docs/guide.md moved; echo shim >docs/guide.md", args{"continue_task": id, "sync": true})
-	lacks(t, "a turn that untracks nothing", lines(next.Warnings), "stopped tracking")
-
-	w.sh("git rm -q --cached src/b.txt")
-	lacks(t, "a file that the user untracked", lines(c.work("mkdir -p src; echo built >src/b.txt").Warnings), "stopped tracking")
-	synced := c.work("mkdir -p src; echo built >src/b.txt", args{"continue_task": id, "sync": true})
-	lacks(t, "the same after a sync", lines(synced.Warnings), "stopped tracking")
-}

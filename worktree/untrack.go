@@ -1,0 +1,54 @@
+package worktree
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/internal/pathset"
+)
+
+// IndexStamp changes whenever the checkout's index does. It is "" if there is no index.
+func (r Repo) IndexStamp() string {
+	stamp := disk.StampOf(r.IndexFile())
+	if stamp == (disk.Stamp{}) {
+		return ""
+	}
+	return fmt.Sprintf("%d %d", stamp.Changed, stamp.Size)
+}
+
+// NotIndexed lists the files of a tree that are on disk, and not in the checkout's index. The list is sorted.
+func (r Repo) NotIndexed(ctx context.Context, tree TreeID) ([]string, error) {
+	dropped, err := r.Git().Fields(ctx, "diff-index", "--cached", "-z", "--name-only", "--diff-filter=D",
+		"--ignore-submodules=all", string(tree), "--")
+	return pathset.Union(r.OnDisk(dropped)), err
+}
+
+// OnDisk returns those of paths that are files or links in the checkout.
+func (r Repo) OnDisk(paths []string) []string {
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		info, err := r.Lstat(path)
+		return err != nil || info.IsDir()
+	})
+}
+
+// Ignored returns those of the checkout's untracked files that git ignores.
+func (r Repo) Ignored(ctx context.Context, untracked []string) ([]string, error) {
+	ignored, err := r.Git().Fields(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	return pathset.CoveredBy(untracked, ignored), err
+}
+
+// TracksNothing reports whether the checkout's index is empty.
+func (r Repo) TracksNothing(ctx context.Context) (bool, error) {
+	tracked, err := r.Git().Fields(ctx, "ls-files", "-z")
+	return len(tracked) == 0, err
+}
+
+// Untrack takes files out of the checkout's index, and leaves them on disk.
+func (r Repo) Untrack(ctx context.Context, files []string) error {
+	if len(files) == 0 {
+		return nil
+	}
+	return r.Direct().StdinFields(files).RunWhenUnlocked(ctx, "update-index", "--force-remove", "-z", "--stdin")
+}
