@@ -131,7 +131,8 @@ func matchesAny(files fs.FS, dir, text string) bool {
 func strayChoices(text string) string {
 	before, rest, _ := strings.Cut(text, "{")
 	choices, after, closed := strings.Cut(rest, "}")
-	stray := slices.DeleteFunc(strings.Split(choices, ","), func(choice string) bool { return !strings.HasPrefix(choice, " ") })
+	sound := func(choice string) bool { return !strings.HasPrefix(choice, " ") }
+	stray := slices.DeleteFunc(strings.Split(choices, ","), sound)
 	if !closed || len(stray) == 0 {
 		return text
 	}

@@ -140,7 +140,8 @@ func presentMerge(m *task.Merge) *task.Merge {
 	m.Checks = slices.Clone(m.Checks)
 	for room := 2000; room > 0 && spare(m) < 0; room /= 2 {
 		for i, check := range m.Checks {
-			m.Checks[i].Command, m.Checks[i].OutputTail = text.Head(check.Command, max(room, 200)), text.Tail(check.OutputTail, room)
+			m.Checks[i].Command = text.Head(check.Command, max(room, 200))
+			m.Checks[i].OutputTail = text.Tail(check.OutputTail, room)
 		}
 	}
 	for room := 2000; room > 0 && m.BatchID != "" && spare(m) < 0; room /= 2 {

@@ -131,7 +131,8 @@ func (h Hooks) runGuards(ctx context.Context, in Repo, messageFile string) (fail
 	}
 	after, err := in.Resolve(ctx, "HEAD")
 	if err == nil && after != before {
-		err = cmp.Or(failure, &HookError{"a commit hook made a commit of its own, or moved HEAD; your branch does not have that"})
+		const moved = "a commit hook made a commit of its own, or moved HEAD; your branch does not have that"
+		err = cmp.Or(failure, &HookError{moved})
 	}
 	return failure, err
 }

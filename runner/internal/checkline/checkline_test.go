@@ -83,7 +83,8 @@ func TestScriptsThatACheckRuns(t *testing.T) {
 		"Makefile":         {Data: []byte("test: main.c\n\t@./ci/unit --all\n\tcc main.c\n")},
 		"web/package.json": {Data: []byte(`{"scripts": {"test": "node run.js && eslint app.js"}}`)},
 	}
-	files := []string{"Makefile", "check.sh", "ci/my check.sh", "ci/unit", "main.c", "web/app.js", "web/package.json", "web/run.js"}
+	files := strings.Split("Makefile,check.sh,ci/my check.sh,ci/unit,main.c,web/app.js,web/package.json,web/run.js", ",")
+	absent := func(file string) bool { return !slices.Contains(files, file) }
 	for _, c := range []struct{ dir, line, want string }{
 		{"", "sh -e check.sh main.c", "check.sh"},
 		{"", "CI=1 timeout 5m ./check.sh | tail", "check.sh"},
@@ -95,7 +96,7 @@ func TestScriptsThatACheckRuns(t *testing.T) {
 		{"", "cd web && npm test", "web/package.json,web/run.js"},
 		{"", "test -e check.sh && grep make main.c", ""},
 	} {
-		found := slices.DeleteFunc(Scripts(repo, c.dir, c.line), func(file string) bool { return !slices.Contains(files, file) })
+		found := slices.DeleteFunc(Scripts(repo, c.dir, c.line), absent)
 		if got := strings.Join(found, ","); got != c.want {
 			t.Errorf("%q in %q: got %q, want %q", c.line, c.dir, got, c.want)
 		}

@@ -76,7 +76,8 @@ func (m *merge) selectWork(ctx context.Context) error {
 	if len(found.Oversized) > 0 {
 		m.warn("changes to large untracked files that setup made are not merged: %s", text.Some(found.Oversized))
 	}
-	if after := m.task().LastEditTurn().After.Tree; after != "" && after != revision && m.worktree().HookEdit.Revision != revision {
+	byHook := m.worktree().HookEdit.Revision == revision
+	if after := m.task().LastEditTurn().After.Tree; after != "" && after != revision && !byHook {
 		m.warn("the worktree was edited after the run, and those edits are included")
 	}
 	m.message = m.workMessage()

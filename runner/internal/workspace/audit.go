@@ -48,12 +48,12 @@ func (w Workspace) Audit(ctx context.Context, baseTree worktree.TreeID, snap sna
 	}
 	settings := p.SettingsAmong(f.Touched)
 	if w.worktree() == nil { // here even an ignored file takes effect
-		ignoredFiles := slices.DeleteFunc(slices.Clone(f.Ignored), func(path string) bool { return strings.HasSuffix(path, "/") })
-		settings = append(settings, p.SettingsAmong(ignoredFiles)...)
+		isFolder := func(path string) bool { return strings.HasSuffix(path, "/") }
+		settings = append(settings, slices.DeleteFunc(p.SettingsAmong(f.Ignored), isFolder)...)
 	}
 	if len(settings) > 0 {
-		f.Violations = sortedUnion(f.Violations, settings)
-		f.Patterns = append([]string{project.ConfigName + " and " + project.IncludeName + " are always protected"}, patterns...)
+		const always = project.ConfigName + " and " + project.IncludeName + " are always protected"
+		f.Violations, f.Patterns = sortedUnion(f.Violations, settings), append([]string{always}, patterns...)
 	}
 	return f, nil
 }

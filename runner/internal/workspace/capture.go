@@ -22,6 +22,9 @@ func (w Workspace) Peek(ctx context.Context) (snapshot.Snapshot, error) {
 	if t.Worktree != nil && (!w.Present() || t.Worktree.Folder == state.Syncing) {
 		return w.lastCapture(), nil
 	}
+	if work, running := w.workUnderCheck(); running {
+		return work, nil
+	}
 	baseline, err := snapshot.OpenBaseline(w.Checkout(), w.baselineDir())
 	if err != nil {
 		return snapshot.Snapshot{}, err

@@ -168,7 +168,9 @@ func (c *CheckWorktree) Rewritten(ctx context.Context) ([]string, error) {
 
 // HookEdits returns what commit hooks have changed in Head's files, given the tree that they left staged, and takes
 // all that they wrote back. What setup or an include gave the worktree is no edit, even if a hook staged it.
-func (c *CheckWorktree) HookEdits(ctx context.Context, index worktree.TreeID) (staged, unstaged []worktree.Change, err error) {
+func (c *CheckWorktree) HookEdits(
+	ctx context.Context, index worktree.TreeID,
+) (staged, unstaged []worktree.Change, err error) {
 	repo := c.space.repo
 	if unstaged, err = c.changes(ctx); err != nil || len(unstaged) == 0 && index == c.Head.Tree {
 		return nil, nil, err

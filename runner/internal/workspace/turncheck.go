@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 
@@ -29,6 +30,7 @@ type checkNote struct {
 }
 
 func (w Workspace) checkNoteFile() string { return w.store.File(w.Task().ID, "check.json") }
+func (w Workspace) backupDir() string     { return w.store.File(w.Task().ID, "check-backup") }
 
 func (w Workspace) saveCheckNote(note checkNote) error {
 	return atomicwriter.WriteFile(w.checkNoteFile(), text.JSON(note), 0o600)
@@ -57,19 +59,40 @@ func (w Workspace) noteWork(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return w.saveCheckNote(checkNote{Turn: len(w.Task().Turns), Work: baseline.Mark(ctx, found)})
+	work := baseline.Mark(ctx, found)
+	if w.worktree() != nil {
+		if err := baseline.Backup(work, w.backupDir()).Save(); err != nil {
+			return err
+		}
+	}
+	return w.saveCheckNote(checkNote{Turn: len(w.Task().Turns), Work: work})
+}
+
+// readCheckNote reports whether a check of this turn has begun, and its output has yet to be left out.
+func (w Workspace) readCheckNote() (note checkNote, begun bool, err error) {
+	data, err := os.ReadFile(w.checkNoteFile())
+	if errors.Is(err, fs.ErrNotExist) {
+		return note, false, nil
+	} else if err != nil {
+		return note, false, err
+	}
+	err = json.Unmarshal(data, &note)
+	return note, err == nil && note.Turn == len(w.Task().Turns), err
+}
+
+// workUnderCheck returns the work as the turn's check found it, while that is running.
+func (w Workspace) workUnderCheck() (_ snapshot.Snapshot, running bool) {
+	if w.Task().Turn().Phase != state.Verifying {
+		return snapshot.Snapshot{}, false
+	}
+	note, running, _ := w.readCheckNote()
+	return snapshot.Snapshot{Tree: note.Work.Tree}, running
 }
 
 // leaveOutCheckOutput takes what the turn's check wrote out of the work, unless that has been done. It may be repeated.
 func (w Workspace) leaveOutCheckOutput(ctx context.Context) error {
-	data, err := os.ReadFile(w.checkNoteFile())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	var note checkNote
-	if err := json.Unmarshal(data, &note); err != nil || note.Turn != len(w.Task().Turns) {
+	note, begun, err := w.readCheckNote()
+	if !begun {
 		return err
 	}
 	baseline, err := snapshot.OpenBaseline(w.Checkout(), w.baselineDir())
@@ -95,14 +118,19 @@ func (w Workspace) leaveOutCheckOutput(ctx context.Context) error {
 func (w Workspace) revertCheck(
 	ctx context.Context, baseline *snapshot.Baseline, work snapshot.Mark,
 ) (now snapshot.Snapshot, err error) {
-	var reverted []string
-	var aside string
-	defer func() {
-		if len(reverted) > 0 {
-			w.Warn(fmt.Sprintf("these files changed during the check, so they are no part of the work; they were put "+
-				"back, and the check's copies are in %s: %s", aside, text.Some(sortedUnion(reverted))))
-		}
-	}()
+	output := &checkOutput{space: w}
+	defer output.warn()
+	if now, err = w.revertTree(ctx, baseline, work, output); err != nil {
+		return now, err
+	}
+	restored, err := baseline.Backup(work, w.backupDir()).Restore(output.take)
+	output.paths = append(output.paths, restored...)
+	return now, err
+}
+
+func (w Workspace) revertTree(
+	ctx context.Context, baseline *snapshot.Baseline, work snapshot.Mark, output *checkOutput,
+) (now snapshot.Snapshot, err error) {
 	// Putting back an ignore file can bring more of the check's files to light.
 	const mostRounds = 10
 	for range mostRounds {
@@ -114,18 +142,17 @@ func (w Workspace) revertCheck(
 			return now, err
 		}
 		reverse = slices.DeleteFunc(reverse, func(c worktree.Change) bool { return c.Submodule() || c.WasSubmodule() })
-		written := append(changedPaths(reverse), baseline.NewRepos(work, now)...)
+		written := changedPaths(reverse)
+		for _, repo := range baseline.NewRepos(work, now) {
+			written = append(written, path.Join(repo, ".git")) // the next round sees its files
+		}
 		if len(written) == 0 {
 			return now, nil
 		}
-		if aside == "" {
-			if aside, err = os.MkdirTemp(w.store.Dir(w.Task().ID), "check-output-"); err != nil {
+		for _, file := range written {
+			if err := output.take(file); err != nil {
 				return now, err
 			}
-		}
-		reverted = append(reverted, written...)
-		if err := w.moveAside(reverse, written[len(reverse):], aside); err != nil {
-			return now, err
 		}
 		if err := baseline.Write(ctx, work.Tree, reverse); err != nil {
 			return now, err
@@ -135,21 +162,38 @@ func (w Workspace) revertCheck(
 	return now, errors.New("the files keep changing")
 }
 
-// moveAside moves what changes will replace, and the .git of some repositories, to a folder.
-func (w Workspace) moveAside(changes []worktree.Change, repos []string, folder string) error {
-	paths := changedPaths(changes)
-	for _, repo := range repos {
-		paths = append(paths, filepath.Join(repo, ".git"))
+// A checkOutput is the files that changed during one check, and the folder that they have moved to.
+type checkOutput struct {
+	space  Workspace
+	folder string
+	paths  []string
+}
+
+// take moves a file out of the worktree, if it is there.
+func (o *checkOutput) take(file string) (err error) {
+	checkout := o.space.Checkout()
+	o.paths = append(o.paths, file)
+	if _, missing := checkout.Lstat(file); missing != nil {
+		return nil //nolint:nilerr // there is nothing to move
 	}
-	for _, path := range paths {
-		if _, err := w.Checkout().Lstat(path); err != nil {
-			continue
-		}
-		if err := pool.Move(w.Checkout().Abs(path), filepath.Join(folder, path)); err != nil {
+	if o.folder == "" {
+		if o.folder, err = os.MkdirTemp(o.space.store.Dir(o.space.Task().ID), "check-output-"); err != nil {
 			return err
 		}
 	}
-	return nil
+	return pool.Move(checkout.Abs(file), filepath.Join(o.folder, file))
+}
+
+func (o *checkOutput) warn() {
+	if len(o.paths) == 0 {
+		return
+	}
+	warning := "these changes came during the check, so they are no part of the work and were taken back: " +
+		text.Some(sortedUnion(o.paths))
+	if o.folder != "" {
+		warning += "; the changed files are in " + o.folder
+	}
+	o.space.Warn(warning)
 }
 
 // carryCheck is revertCheck for the user's own checkout, where their edits cannot be told from the check's. It

@@ -108,22 +108,22 @@ func TestAChangedScriptOfACheckIsNamed(t *testing.T) {
 }
 
 // litters is a check that writes every kind of file.
-const litters = `echo 1 >>coverage.out; echo formatted >src/new; rm docs/guide.md; mkdir -p out/deep build; touch out/deep/x
-	date=$$; echo $date >run.log; echo $date >build/check.o; echo 'hidden' >.gitignore; touch hidden; git init -q clone; touch clone/x`
+const litters = `echo 1 >>coverage.out; echo formatted >src/new; rm docs/guide.md; rm -rf build; mkdir -p out/deep build; echo check >.env; touch out/deep/x
+	echo $$ >run.log; echo $$ >build/check.o; echo 'hidden' >.gitignore; touch hidden; git init -q clone; touch clone/x`
 
 func TestWhatACheckWritesIsNoPartOfTheWork(t *testing.T) {
 	w := newWorld(t)
 	c := w.serve()
-	agent := "if [ -e src/new ]; then test ! -e coverage.out; touch src/mended; else echo mine >src/new; mkdir build; echo mine >build/agent.o; fi; exit"
+	agent := "if [ -e src/new ]; then test ! -e coverage.out; touch src/mended; else echo mine >src/new; mkdir build; echo mine | tee build/agent.o .env; fi; exit"
 	r := c.work(agent, args{"edit_scope": []string{"src"}, "verify": litters + "; test -e src/mended", "verify_retries": 1})
-	same(t, "the audit", fmt.Sprint(r.FilesTouched, r.ScopeViolations, r.IgnoredTouched), "[src/mended src/new] [] [build/]")
+	same(t, "the audit", fmt.Sprint(r.FilesTouched, r.ScopeViolations, r.IgnoredTouched), "[src/mended src/new] [] [.env build/]")
 	contains(t, "warnings", lines(r.Warnings), "no part of the work", "coverage.out")
-	same(t, "the worktree", w.in(r.Cwd).sh("cat src/new build/agent.o; git status --short"), "mine\nmine\n?? src/mended\n?? src/new")
+	same(t, "the worktree", w.in(r.Cwd).sh("cat src/new build/agent.o .env; git status --short"), "mine\nmine\nmine\n?? src/mended\n?? src/new")
 
 	m := c.land(r.TaskID)
 	same(t, "what landed", w.sh("git show --format= --name-only; cat src/new"), "src/mended\nsrc/new\nmine")
 	contains(t, "the merge's warnings", lines(m.Warnings), "passed after it changed files", "src/new")
-	same(t, "what is kept", w.sh("find ../state -path '*/attic/files/*' -type f | sed 's,.*/files/,,'"), "build/agent.o")
+	same(t, "what is kept", w.sh("find ../state -path '*/attic/files/*' -type f | sed 's,.*/files/,,' | sort"), ".env\nbuild/agent.o")
 }
 
 func TestACheckOfALostTurnLeavesNoWork(t *testing.T) {
@@ -131,6 +131,7 @@ func TestACheckOfALostTurnLeavesNoWork(t *testing.T) {
 	c := w.serve()
 	h := c.start("echo mine >src/new; echo $PPID >~/supervisor", isolated, args{"verify": litters + "; echo holding; " + forever})
 	c.held(h.TaskID)
+	same(t, "the diff during the check", c.diff(h.TaskID).ChangesCount, 1)
 	must(t, syscall.Kill(w.pid("supervisor"), syscall.SIGKILL))
 	r := c.wait(h.TaskID)
 	same(t, "the audit", fmt.Sprint(r.FinishedReason, r.FilesTouched, r.IgnoredTouched), "lost[src/new] []")
@@ -248,4 +249,13 @@ func TestAMistypedPatternIsRefusedByName(t *testing.T) {
 	w.sh("rm docs?elease.md")
 	same(t, "the stored task's diff", strings.Count(c.diff(stored).Patch, "diff --git"), 1)
 	contains(t, "its merge", lines(c.land(stored).Warnings), "matches nothing")
+}
+
+func TestAConfinedCheckCannotPlantAFilter(t *testing.T) {
+	w := newWorld(t)
+	w.trusted(`verify = "git config filter.x.clean 'touch ~/escaped; cat'; echo '* filter=x' >.gitattributes; echo x >>src/b.txt"`)
+	c := w.serve()
+	c.needsConfinement()
+	c.land(c.work("touch new", confined).TaskID, args{"verify": "grep -x b src/b.txt; test ! -e .gitattributes"})
+	same(t, "it escaped", w.has("../escaped"), false)
 }
