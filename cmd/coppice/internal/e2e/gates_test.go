@@ -117,7 +117,8 @@ func TestWhatACheckWritesIsNoPartOfTheWork(t *testing.T) {
 	agent := "if [ -e src/new ]; then test ! -e coverage.out; touch src/mended; else echo mine >src/new; mkdir build; echo mine | tee build/agent.o .env; fi; exit"
 	r := c.work(agent, args{"edit_scope": []string{"src"}, "verify": litters + "; test -e src/mended", "verify_retries": 1})
 	same(t, "the audit", fmt.Sprint(r.FilesTouched, r.ScopeViolations, r.IgnoredTouched), "[src/mended src/new] [] [.env build/]")
-	contains(t, "warnings", lines(r.Warnings), "no part of the work", "coverage.out")
+	contains(t, "warnings", lines(r.Warnings), "no part of the work", ".gitignore")
+	same(t, "each run's output", w.sh("cat ../state/records/*/check-output-*/coverage.out"), "1\n1")
 	same(t, "the worktree", w.in(r.Cwd).sh("cat src/new build/agent.o .env; git status --short"), "mine\nmine\nmine\n?? src/mended\n?? src/new")
 
 	m := c.land(r.TaskID)
