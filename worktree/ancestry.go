@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/coppice/coppice/worktree/internal/disk"
@@ -70,6 +71,8 @@ func (r Repo) Shares(ctx context.Context, commit CommitID, others ...CommitID) (
 // A HeadMove is one entry of a checkout's reflog.
 type HeadMove struct {
 	To CommitID
+	// At is in seconds since 1970.
+	At int64
 	// Action is what git calls it, such as "reset" or "commit (amend)".
 	Action string
 	// Made says that the move made the commit.
@@ -78,14 +81,17 @@ type HeadMove struct {
 
 // HeadMoves returns the reflog of the checkout's HEAD, oldest first. It is empty where there is none.
 func (r Repo) HeadMoves(ctx context.Context) (moves []HeadMove, err error) {
-	log, err := r.Git().Line(ctx, "log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--")
+	log, err := r.Git().Line(ctx, "log", "--walk-reflogs", "--no-show-signature", "--date=unix",
+		"--format=%H %gd %gs", "HEAD", "--")
 	if git.ExitCode(err) > 0 {
 		return nil, nil
 	}
 	for line := range strings.Lines(log) {
 		to, entry, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
+		selector, entry, _ := strings.Cut(entry, " ")
+		at, _ := strconv.ParseInt(strings.Trim(selector, "HEAD@{}"), 10, 64)
 		action, detail, _ := strings.Cut(entry, ": ")
-		moves = append(moves, HeadMove{To: CommitID(to), Action: action, Made: makesCommit(action, detail)})
+		moves = append(moves, HeadMove{To: CommitID(to), At: at, Action: action, Made: makesCommit(action, detail)})
 	}
 	slices.Reverse(moves)
 	return moves, err

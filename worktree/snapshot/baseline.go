@@ -110,6 +110,9 @@ func OpenBaseline(r worktree.Repo, dir string) (*Baseline, error) {
 	return b, nil
 }
 
+// Head is the commit that was checked out when the baseline was taken.
+func (b *Baseline) Head() worktree.CommitID { return b.state.Head }
+
 func (b *Baseline) indexFile() string { return filepath.Join(b.dir, "index") }
 
 func (b *Baseline) saveIndex(ix *index) error {

@@ -84,7 +84,7 @@ func (r *run) outsideChanges(ctx context.Context) (changes *task.OutsideChanges,
 
 // doubts says why the audit may not be exactly the agent's work.
 func (r *run) doubts(findings workspace.Findings) []string {
-	doubts := slices.Clone(findings.ReadErrors[:min(len(findings.ReadErrors), 5)])
+	doubts := slices.Concat(findings.ReadErrors[:min(len(findings.ReadErrors), 5)], findings.Doubts)
 	notices, err := r.store.Notices(r.task())
 	if err != nil {
 		doubts = append(doubts, "whether others shared the checkout is unknown: "+err.Error())

@@ -25,6 +25,8 @@ type Findings struct {
 	Violations []string
 	// Patterns describes the scope.
 	Patterns []string
+	// Doubts say why Touched may have more than the agent's own changes.
+	Doubts []string
 }
 
 // Audit compares a snapshot with a tree, under the task's scope.

@@ -17,7 +17,10 @@ func (w Workspace) PendingBase(ctx context.Context, found snapshot.Snapshot) (ba
 		footing, _, err := w.followHead(ctx, found)
 		return footing.PendingBase.Tree, err
 	}
-	base = cmp.Or(w.Task().Turn().Before.Tree, found.Tree)
+	if base, err = w.TurnBase(ctx, found); err != nil {
+		return "", err
+	}
+	base = cmp.Or(base, found.Tree)
 	for _, turn := range slices.Backward(w.Task().Turns[:len(w.Task().Turns)-1]) {
 		if turn.After.Tree == "" {
 			continue
@@ -33,10 +36,14 @@ func (w Workspace) PendingBase(ctx context.Context, found snapshot.Snapshot) (ba
 	return base, nil
 }
 
-// TurnBase returns the tree that the running turn's own changes, as found, are measured from.
+// TurnBase returns the tree that the latest turn's own changes, as found, are measured from.
 func (w Workspace) TurnBase(ctx context.Context, found snapshot.Snapshot) (worktree.TreeID, error) {
-	if w.worktree() == nil {
-		return w.Task().Turn().Before.Tree, nil
+	if turn := w.Task().Turn(); w.worktree() == nil {
+		if turn.After.Tree != "" || turn.Before.Tree == "" {
+			return turn.Before.Tree, nil
+		}
+		pulled, err := w.findPull(ctx, found)
+		return pulled.before, err
 	}
 	base, err := w.PendingBase(ctx, found)
 	if err != nil {

@@ -33,17 +33,7 @@ type provenance struct {
 // trace compares the history of heads with that of f.FromHead. A commit is from elsewhere if a ref of the user's
 // or a remote has it, unless it was made in the worktree: the agent may have pushed it, or the user merged it.
 func (w Workspace) trace(ctx context.Context, f state.Followed, heads []worktree.CommitID) (p provenance, err error) {
-	if p.gained, err = w.repo.Ancestry(ctx, heads, f.FromHead); err != nil {
-		return p, err
-	}
-	if !slices.Contains(heads, f.FromHead) && !slices.ContainsFunc(p.gained, func(c worktree.Ancestor) bool {
-		return slices.Contains(c.Parents, f.FromHead)
-	}) {
-		if p.lost, err = w.repo.Ancestry(ctx, []worktree.CommitID{f.FromHead}, heads...); err != nil {
-			return p, err
-		}
-	}
-	if p.moves, err = w.Checkout().HeadMoves(ctx); err != nil {
+	if err := w.compareHistory(ctx, &p, f.FromHead, heads); err != nil {
 		return p, err
 	}
 	p.made = setOf(f.Made)
@@ -52,7 +42,7 @@ func (w Workspace) trace(ctx context.Context, f state.Followed, heads []worktree
 			p.made[move.To] = true
 		}
 	}
-	if !slices.ContainsFunc(p.gained, func(c worktree.Ancestor) bool { return !p.made[c.Commit] }) {
+	if p.allMade() {
 		return p, nil
 	}
 	elsewhere, err := w.tipsElsewhere(ctx, p.logs(heads[0]))
@@ -63,6 +53,27 @@ func (w Workspace) trace(ctx context.Context, f state.Followed, heads []worktree
 		slices.Concat(elsewhere, f.Foreign(), f.Unapplied, []worktree.CommitID{f.FromHead, w.worktree().Origin.Commit}))
 	p.sort(setOf(onlyHere))
 	return p, err
+}
+
+// compareHistory fills in gained, lost and moves.
+func (w Workspace) compareHistory(
+	ctx context.Context, p *provenance, from worktree.CommitID, heads []worktree.CommitID,
+) (err error) {
+	if p.gained, err = w.repo.Ancestry(ctx, heads, from); err != nil {
+		return err
+	}
+	buildsOn := func(c worktree.Ancestor) bool { return slices.Contains(c.Parents, from) }
+	if from != "" && !slices.Contains(heads, from) && !slices.ContainsFunc(p.gained, buildsOn) {
+		if p.lost, err = w.repo.Ancestry(ctx, []worktree.CommitID{from}, heads...); err != nil {
+			return err
+		}
+	}
+	p.moves, err = w.Checkout().HeadMoves(ctx)
+	return err
+}
+
+func (p *provenance) allMade() bool {
+	return !slices.ContainsFunc(p.gained, func(c worktree.Ancestor) bool { return !p.made[c.Commit] })
 }
 
 // logs reports whether the reflog is kept up. Without it, what the agent pushed looks like what it fetched.

@@ -67,11 +67,19 @@ func (w Workspace) CloseTurn(ctx context.Context) (Findings, error) {
 	if err != nil {
 		return Findings{}, err
 	}
+	var doubts []string
+	if w.worktree() == nil {
+		if doubts, err = w.leaveOutPull(ctx, found); err != nil {
+			return Findings{}, err
+		}
+	}
 	base, err := w.PendingBase(ctx, found)
 	if err != nil {
 		return Findings{}, err
 	}
-	return w.Audit(ctx, base, found)
+	findings, err := w.Audit(ctx, base, found)
+	findings.Doubts = doubts
+	return findings, err
 }
 
 func (w Workspace) closeWorktree(ctx context.Context) (snapshot.Snapshot, error) {

@@ -88,3 +88,19 @@ func TestAFileThatTheAgentStopsTrackingStaysOnDisk(t *testing.T) {
 	same(t, "the next turn", r.FilesTouched, paths("new"))
 	lacks(t, "its warnings", lines(r.Warnings), "stopped tracking")
 }
+
+func TestWhatAnAgentPullsInPlaceIsNotItsWork(t *testing.T) {
+	w := newWorld(t)
+	w.sh(`git clone -q . ../remote; git remote add origin ../remote; git checkout -qb side; touch side; git add side
+		git commit -qm side; git checkout -q -; cd ../remote; touch pulled; git add pulled; git commit -qm pulled`)
+	c := w.serve()
+	r := c.run("touch mine; git add mine; git commit -qm mine; git pull -q --rebase origin main")
+	same(t, "files_touched", r.FilesTouched, paths("mine"))
+	lacks(t, "the note", r.AuditNote, "HEAD moved")
+	c.merge(r.TaskID, args{"undo": true})
+	same(t, "after an undo", w.sh("git status --short"), " D mine")
+
+	r = c.run("git merge -q --no-edit side")
+	same(t, "the merge of a local branch", r.FilesTouched, paths("side"))
+	contains(t, "its note", r.AuditNote, "HEAD moved")
+}
