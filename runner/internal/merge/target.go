@@ -119,7 +119,13 @@ func (m *merge) targetTip(ctx context.Context) (none worktree.Point, err error) 
 
 // fits reports whether a commit has the one that the task builds on, or one that its last landing was put on all the same.
 func (m *merge) fits(ctx context.Context, tip worktree.CommitID) (bool, error) {
-	has, err := m.contains(ctx, tip, m.worktree().Upstream().Commit)
+	needed := m.worktree().Upstream().Commit
+	for _, l := range slices.Backward(m.worktree().Landings) {
+		if !l.Undo && l.To.Commit == needed { // it was synced with its own landing, which an undo may have removed
+			needed = l.Onto.Commit
+		}
+	}
+	has, err := m.contains(ctx, tip, needed)
 	active := m.worktree().ActiveLandings()
 	if err != nil || has || len(active) == 0 {
 		return has, err

@@ -34,6 +34,10 @@ func TestAFollowUpLandsWhereItsFirstHalfDid(t *testing.T) {
 	w.refusesMerge(c, r.TaskID, args{"strategy": "apply"}, task.RefusedNoTarget)
 	same(t, "the merge's target", c.land(r.TaskID).Target, "pr")
 	same(t, "the branches", w.sh("git show pr:half; git rev-list --count main"), "first\nsecond\n1")
+
+	c.work("true", syncing(r.TaskID))
+	same(t, "the undo of a landing that a sync brought in", c.merge(r.TaskID, undo).Undone, true)
+	same(t, "the same half again", c.land(r.TaskID).Paths, paths("half"))
 }
 
 func TestARefusalChangesNoTargetAndASyncCan(t *testing.T) {
