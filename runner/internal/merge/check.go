@@ -18,7 +18,7 @@ type candidate struct {
 	task   string
 	tree   worktree.TreeID
 	parent worktree.CommitID
-	// branch is the one whose tip is parent, if any.
+	// branch is the one that the commit goes on, unless that is new.
 	branch                 string
 	message, setup, checks string
 	hooks                  worktree.Hooks
@@ -65,7 +65,7 @@ func (m *merge) candidate(p Plan) candidate {
 		task: m.task().ID, tree: p.To.Tree, parent: p.Onto.Commit,
 		message: m.message, setup: m.project.Setup, checks: fmt.Sprintf("%q", m.checks), hooks: m.hooks,
 	}
-	if p.From.Commit == p.Onto.Commit {
+	if p.From.Commit == p.Onto.Commit || p.Strategy != task.StrategyBranch {
 		c.branch = p.Target
 	}
 	return c

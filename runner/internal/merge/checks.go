@@ -1,7 +1,6 @@
 package merge
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,8 +27,8 @@ func (mr *Merger) checkPolicy(req task.MergeRequest) error {
 	return nil
 }
 
-// selectCheck takes the repository's check, and the call's or else the task's.
-func (m *merge) selectCheck(_ context.Context) error {
+// selectChecks takes the repository's check, and the call's or else the task's.
+func (m *merge) selectChecks() error {
 	m.keepFirstSettings()
 	if err := m.checkProtect(); err != nil {
 		return err

@@ -35,8 +35,9 @@ func TestMergeNeverOverwritesAnIgnoredFile(t *testing.T) {
 	} {
 		r := w.work(script)
 		w.write(string(obstacle), "precious\n")
-		w.refusesMerge(r.TaskID, nil, task.RefusedDirtyOverlap, obstacle)
-		w.refusesMerge(r.TaskID, apply, task.RefusedDirtyOverlap, obstacle)
+		for _, strategy := range []string{"squash", "apply"} {
+			w.refusesMerge(r.TaskID, args{"strategy": strategy, "allow_files": []string{"."}}, task.RefusedDirtyOverlap, obstacle)
+		}
 	}
 }
 

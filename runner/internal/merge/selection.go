@@ -84,7 +84,7 @@ func (m *merge) selectWork(ctx context.Context) error {
 	if err := m.checkSubmodules(ctx); err != nil {
 		return err
 	}
-	return m.selectCheck(ctx)
+	return m.selectChecks()
 }
 
 // selectPaths selects all that is pending, or the part that the request names, and narrows the

@@ -55,7 +55,7 @@ func newWorld(t *testing.T) *world {
 	t.Parallel()
 	opened := worktreetest.New(t, worktreetest.Simple)
 	home, repo := opened.StateDir, opened.Root
-	s := store.New(config.Config{Home: home, Transcripts: home, Cwd: repo, File: config.File{CommandTimeoutMS: 180_000}})
+	s := store.New(config.Config{CommitTrailer: true, Home: home, Transcripts: home, Cwd: repo, File: config.File{CommandTimeoutMS: 180_000}})
 	must(t, s.Init())
 	finder := &lookup.Finder{Store: s}
 	return &world{&Merger{Store: s, Finder: finder, Cleaner: cleanup.Cleaner{Store: s, Finder: finder}}, t, repo}
