@@ -129,6 +129,7 @@ func TestAnotherBranchDoesNotLandUnderTheTasksName(t *testing.T) {
 	w.sh("git checkout -qb side;" + commitTheirs + "git checkout -q main")
 	r := w.work(commitMine + "git merge -q --no-edit side")
 	same(t, "files_touched", r.FilesTouched, paths("mine"))
+	contains(t, "the warnings", lines(r.Warnings), "they are not its work")
 	w.refusesMerge(r.TaskID, nil, task.RefusedNoTarget)
 	w.land(r.TaskID, args{"strategy": "merge", "target": "main"})
 	same(t, "the files in main's history", w.sh("git log --format= --name-only main -- mine theirs"), "mine")
@@ -142,4 +143,17 @@ func TestTheTasksBranchMergedByHand(t *testing.T) {
 	same(t, "the branch", w.sh("git log --format=%s main..feature"), "again")
 	w.land(id)
 	same(t, "the file", w.read("mine"), "again\n")
+}
+
+func TestACherryPickIsWorkUnlessTheTargetHasIt(t *testing.T) {
+	w := newWorld(t)
+	id := w.work(commitMine + "git tag start").TaskID
+	w.sh("git checkout -qb side; touch fix; git add fix; git commit -qm fix; git checkout -q main")
+	w.sh("touch other; git add other; git commit -qm other;" + commitTheirs)
+	w.next(id, "git cherry-pick main", "mine")
+	w.next(id, "git reset -q --hard start", "mine")
+	w.next(id, "git cherry-pick main side", "fix", "mine")
+	w.sh("git revert --no-edit HEAD; git tag before")
+	w.land(id, keepCommits)
+	same(t, "what landed", w.sh("git log --no-merges --format=%s before..; git diff --name-only before"), "fix\nmine\nfix\nmine")
 }

@@ -20,10 +20,14 @@ type Followed struct {
 	Earlier []worktree.CommitID `json:"earlier,omitempty"`
 	// Unapplied are those that HEAD was reset to without their files.
 	Unapplied []worktree.CommitID `json:"unapplied,omitempty"`
+	// Picked are the target's commits that the agent cherry-picked, oldest first.
+	Picked []worktree.CommitID `json:"picked,omitempty"`
+	// OffTarget says that the target lacked To's Tip.
+	OffTarget bool `json:"off_target,omitempty"`
 	// ByContent says that HEAD alone does not decide To, so it can change when only the files do.
 	ByContent bool `json:"by_content,omitempty"`
 	// Made has the commits that were made in the folder, wherever they have gone since. Copies are those of them
-	// that a rebase made of someone else's.
+	// that a rebase or a cherry-pick made of someone else's.
 	Made   []worktree.CommitID `json:"made,omitempty"`
 	Copies []worktree.CommitID `json:"copies,omitempty"`
 }

@@ -60,8 +60,6 @@ type baseMove struct {
 	// base and upstream are the outcome so far.
 	base     worktree.TreeID
 	upstream worktree.Point
-	// offTarget says that upstream is a commit which the target lacks.
-	offTarget bool
 }
 
 func (m *baseMove) run(ctx context.Context) (_ state.Followed, err error) {
@@ -86,6 +84,9 @@ func (m *baseMove) run(ctx context.Context) (_ state.Followed, err error) {
 		return m.next, err
 	}
 	if err := m.gainSquashed(ctx); err != nil {
+		return m.next, err
+	}
+	if err := m.gainPicked(ctx); err != nil {
 		return m.next, err
 	}
 	m.next.To, err = m.footing(ctx)
@@ -139,24 +140,6 @@ func (m *baseMove) gainAll(ctx context.Context) error {
 	return nil
 }
 
-// gainSquashed adds the target's new commits if the files have every one of their changes, though HEAD lacks them.
-func (m *baseMove) gainSquashed(ctx context.Context) error {
-	wt := m.w.worktree()
-	if undone := len(wt.ActiveLandings()) < len(wt.Landings); undone && m.w.Task().Finished() {
-		return nil // until the next turn, the worktree's copy of the target may still have that landing
-	}
-	given := m.w.Checkout().GivenTip(wt.TargetRef())
-	if given == "" || given == m.upstream.Commit || m.foreign[given] || m.offTarget || m.made[given] {
-		return nil
-	}
-	if onTarget, err := m.onTarget(ctx, given); err != nil || !onTarget {
-		return err
-	}
-	gained, err := m.gain(ctx, given, func(e evidence) bool { return e.holds() && !e.conflicts })
-	m.next.ByContent = m.next.ByContent || gained
-	return err
-}
-
 // gain adds the changes of a commit from elsewhere. If accept is given, the files must satisfy it.
 func (m *baseMove) gain(ctx context.Context, commit worktree.CommitID, accept func(evidence) bool) (bool, error) {
 	repo := m.w.repo
@@ -181,14 +164,14 @@ func (m *baseMove) gain(ctx context.Context, commit worktree.CommitID, accept fu
 		return false, err
 	}
 	if accept != nil {
-		if e, err := m.weigh(ctx, m.base, base); err != nil || !accept(e) {
+		if e, err := m.w.weigh(ctx, m.base, base, m.work); err != nil || !accept(e) {
 			return false, err
 		}
 	}
 	// A merge asks the target for upstream, so one that it lacks comes first. A branch that holds only the task's
 	// landed work brings nothing.
-	if !m.offTarget && (onTarget || base != m.base) {
-		m.upstream, m.offTarget = tip, !onTarget
+	if !m.next.OffTarget && (onTarget || base != m.base) {
+		m.upstream, m.next.OffTarget = tip, !onTarget
 	}
 	m.base, m.next.Tips = base, append(slices.Clip(m.next.Tips), commit)
 	return true, nil
@@ -239,7 +222,7 @@ func (m *baseMove) stepBack(ctx context.Context, behind baseMove, rewritten comm
 	if err := behind.gainAll(ctx); err != nil {
 		return err
 	}
-	e, err := m.weigh(ctx, behind.base, m.base)
+	e, err := m.w.weigh(ctx, behind.base, m.base, m.work)
 	if err != nil {
 		return err
 	}
@@ -319,23 +302,4 @@ func (m *baseMove) droppedPaths(ctx context.Context, rewritten commitSet) (paths
 		paths = append(paths, changed...)
 	}
 	return paths, nil
-}
-
-// evidence is what the files show of a change.
-type evidence struct {
-	// some says that they have a part of it, and missing that they lack a part. Files with conflicts show neither.
-	some, missing, conflicts bool
-}
-
-func (e evidence) holds() bool  { return e.some && !e.missing }
-func (e evidence) absent() bool { return e.missing && !e.some }
-
-// weigh tries the change that leads from one tree to another on the files, both forward and back.
-func (m *baseMove) weigh(ctx context.Context, from, to worktree.TreeID) (e evidence, err error) {
-	applied, conflicts, err := m.w.repo.Overlay(ctx, worktree.ThreeWay{Base: from, Ours: to, Theirs: m.work})
-	if err != nil {
-		return e, err
-	}
-	reverted, _, err := m.w.repo.Overlay(ctx, worktree.ThreeWay{Base: to, Ours: from, Theirs: m.work})
-	return evidence{some: reverted != m.work, missing: applied != m.work, conflicts: len(conflicts) > 0}, err
 }
