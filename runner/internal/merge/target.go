@@ -108,12 +108,8 @@ func (m *merge) targetTip(ctx context.Context) (none worktree.Point, err error) 
 	if fits, err := m.fits(ctx, tip.Commit); err != nil || fits {
 		return tip, err
 	}
-	how := "began from"
-	if wt.Synced.Tip != none {
-		how = "was synced with"
-	}
-	return none, task.Refuse(task.RefusedNoTarget, "%s lacks the commit that the task %s (%.12s)",
-		name, how, wt.Upstream().Commit).
+	return none, task.Refuse(task.RefusedNoTarget, "%s lacks the commit that the task builds on (%.12s)",
+		name, wt.Upstream().Commit).
 		Do(task.ActionSync, m.task().ID, "to bring it up to date").Give("target", name, "to land there all the same")
 }
 

@@ -55,7 +55,8 @@ func newWorld(t *testing.T) *world {
 	t.Parallel()
 	opened := worktreetest.New(t, worktreetest.Simple)
 	home, repo := opened.StateDir, opened.Root
-	s := store.New(config.Config{CommitTrailer: true, Home: home, Transcripts: home, Cwd: repo, File: config.File{CommandTimeoutMS: 180_000}})
+	file := config.File{CommandTimeoutMS: 180_000, CommitTrailer: true}
+	s := store.New(config.Config{Home: home, Transcripts: home, Cwd: repo, File: file})
 	must(t, s.Init())
 	finder := &lookup.Finder{Store: s}
 	return &world{&Merger{Store: s, Finder: finder, Cleaner: cleanup.Cleaner{Store: s, Finder: finder}}, t, repo}
