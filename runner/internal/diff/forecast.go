@@ -30,13 +30,13 @@ func (d Differ) forecast(ctx context.Context, t *state.Task, found snapshot.Snap
 	if err != nil {
 		return err
 	}
-	target, err := space.Target(ctx)
+	target, localBranch, err := space.Forecast(ctx)
 	if err != nil {
 		diff.Conflicts = nil
 		warn(diff, "conflicts are unknown: %v", err)
 		return d.addClashes(ctx, t, work, diff)
 	}
-	trees := worktree.ThreeWay{Base: base, Ours: target.Tree, Theirs: work}
+	trees := worktree.ThreeWay{Base: base, Ours: target, Theirs: work}
 	if trees.Base, err = space.BaseForUntracked(ctx, trees, found.Untracked); err != nil {
 		return err
 	}
@@ -44,8 +44,11 @@ func (d Differ) forecast(ctx context.Context, t *state.Task, found snapshot.Snap
 	if err != nil {
 		return err
 	}
-	if err := d.addCaseClashes(ctx, t, workspace.Edit{From: target.Tree, To: merged}, diff); err != nil {
+	if err := d.addCaseClashes(ctx, t, workspace.Edit{From: target, To: merged}, diff); err != nil {
 		return err
+	}
+	if localBranch != "" && len(conflicts) > 0 {
+		warn(diff, "the conflicts are with %s, which is ahead of %s, and which a merge lands on", localBranch, diff.Target)
 	}
 	conflicts = slices.Concat(conflicts, unresolved, workspace.PathsOf(unsettled))
 	slices.Sort(conflicts)

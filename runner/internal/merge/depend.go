@@ -79,7 +79,9 @@ func (m *merge) checkDependency(ctx context.Context, p *Plan, d state.Dependency
 	// If it was built on a follow-up that is still pending, the earlier landings tell nothing.
 	if landed != nil && (!landed.Worktree.EditedSinceLanding || landed.Worktree.Work.Tree != d.Revision) {
 		active := landed.Worktree.ActiveLandings()
-		i := slices.IndexFunc(active, func(l state.Landing) bool { return l.BaseAfter.Tree == d.Revision })
+		i := slices.IndexFunc(active, func(l state.Landing) bool {
+			return l.BaseAfter.Tree == d.Revision || landed.Worktree.BeforeHooks(l.BaseAfter.Tree) == d.Revision
+		})
 		if i < 0 {
 			return task.Refuse(task.RefusedDependency, "%s was built on %s, which has landed in another form, in part "+
 				"or as a rival", t.Label(), label).Do(task.ActionSync, t.ID, "to bring it up to date")

@@ -38,7 +38,7 @@ func judge(t *state.Task, req task.MergeRequest, findings workspace.Findings, un
 			Do(task.ActionContinue, t.ID, "to have that undone").
 			Give("paths", "", "to land the rest").Give("allow_scope_violations", "true", "to land it all")
 	case len(unresolved) > 0:
-		return task.Refuse(task.RefusedConflict, "the conflict markers of a sync are still in %s", text.Some(unresolved)).
+		return task.Refuse(task.RefusedConflict, "conflict markers are still in %s", text.Some(unresolved)).
 			At(unresolved).Do(task.ActionContinue, t.ID, "to have them resolved")
 	case len(unsettled) > 0:
 		return task.Refuse(task.RefusedConflict, "a sync found conflicts that markers cannot show, and these are unchanged "+

@@ -36,7 +36,7 @@ func TestMergeNeverOverwritesAnIgnoredFile(t *testing.T) {
 		r := w.work(script)
 		w.write(string(obstacle), "precious\n")
 		for _, strategy := range []string{"squash", "apply"} {
-			w.refusesMerge(r.TaskID, args{"strategy": strategy, "allow_files": []string{"."}}, task.RefusedDirtyOverlap, obstacle)
+			w.refusesMerge(r.TaskID, args{"strategy": strategy, "allow_files": []string{".env"}}, task.RefusedDirtyOverlap, obstacle)
 		}
 	}
 }

@@ -45,6 +45,10 @@ func (m *merge) selectWork(ctx context.Context) error {
 		return task.Refuse(task.RefusedStaleRevision, "the work of %s is at revision %s, not the one given", label, revision).
 			Do(task.ActionDiff, id, "to read it again")
 	}
+	if m.req.Revision != "" && revision == m.worktree().AmbiguousRevision {
+		return task.Refuse(task.RefusedStaleRevision, "the files of %s are the same, but its history and so its diff have "+
+			"changed", label).Do(task.ActionDiff, id, "to read it again, and then merge with no revision")
+	}
 	if err := m.selectPaths(ctx, &found); err != nil {
 		return err
 	}

@@ -108,9 +108,13 @@ func (m *merge) targetTip(ctx context.Context) (none worktree.Point, err error) 
 	if fits, err := m.fits(ctx, tip.Commit); err != nil || fits {
 		return tip, err
 	}
-	return none, task.Refuse(task.RefusedNoTarget, "%s lacks the commit that the task builds on (%.12s)",
-		name, wt.Upstream().Commit).
-		Do(task.ActionSync, m.task().ID, "to bring it up to date").Give("target", name, "to land there all the same")
+	problem := task.Refuse(task.RefusedNoTarget, "%s lacks the commit that the task builds on (%.12s)",
+		name, wt.Upstream().Commit)
+	if wt.Followed.OffTarget {
+		problem.Advise("the agent took that in, so fetch, pull or merge it first")
+	}
+	return none, problem.Do(task.ActionSync, m.task().ID, "to put the work on "+name+" as it is").
+		Give("target", name, "to land there all the same")
 }
 
 // fits reports whether a commit has the one that the task builds on, or one that its last landing was put on all the same.

@@ -40,12 +40,15 @@ func (f Followed) Foreign() []worktree.CommitID {
 	return append(f.Earlier[:len(f.Earlier):len(f.Earlier)], f.Tips...)
 }
 
-// MoveBase gives the task the footing that a capture found.
-func (t *Task) MoveBase(to Footing) error {
+// MoveBase gives the task the footing that a capture found for the files work.
+func (t *Task) MoveBase(to Footing, work worktree.TreeID) error {
 	if err := t.needFolder("move its base", Ready); err != nil {
 		return err
 	}
 	if w := t.Worktree; to != w.Footing() {
+		if work == w.Work.Tree && to.PendingBase.Tree != w.PendingBase.Tree {
+			w.AmbiguousRevision = work
+		}
 		w.PendingBase, w.Synced.Tip, w.Ref.Of = to.PendingBase, to.Tip, ""
 	}
 	return nil

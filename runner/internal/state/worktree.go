@@ -36,6 +36,8 @@ type Worktree struct {
 	// PendingBase is what diff, scope and merge compare with. Landings and syncs advance it.
 	PendingBase worktree.Point `json:"pending"`
 	Capture
+	// AmbiguousRevision is work whose base moved while its files did not, so that it has stood for two diffs.
+	AmbiguousRevision worktree.TreeID `json:"ambiguous_revision,omitempty"`
 	// Uncaptured says that an editing turn could not be audited, so the folder may be ahead of Work.
 	Uncaptured bool `json:"uncaptured,omitempty"`
 	// EditedSinceLanding says that an editing turn has ended since the last landing.
@@ -72,7 +74,7 @@ type Dependency struct {
 type Synced struct {
 	// Ever is set once the files may hold conflict markers.
 	Ever bool `json:"ever,omitempty"`
-	// Tip is the target's commit at the time.
+	// Tip is the user's commit that the pending base rests on. The agent's own merges and rebases move it too.
 	Tip worktree.Point `json:"tip,omitzero"`
 	// Base is the commit that brought the target's changes into the agent's history.
 	Base worktree.CommitID `json:"base,omitempty"`

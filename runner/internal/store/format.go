@@ -43,11 +43,6 @@ type worktreeRecord struct {
 		state.Synced
 		Unwritten bool `json:"unwritten,omitempty"`
 	} `json:"synced,omitzero"`
-	// Aim is where the first release's last merge tried to land. It is read, and never written.
-	Aim struct {
-		Target string `json:"target"`
-		Apply  bool   `json:"apply"`
-	} `json:"aim,omitzero"`
 }
 
 func encode(t *state.Task) []byte {
@@ -83,9 +78,6 @@ func decode(data []byte) (_ *state.Task, version int, err error) {
 	if stored := r.Worktree; stored != nil {
 		w := cmp.Or(stored.Worktree, &state.Worktree{})
 		w.Folder, w.Synced, w.Discarded = stored.folder(), stored.Synced.Synced, r.Review == task.Discarded
-		if aim := stored.Aim; w.Synced.Tip.Commit != "" || len(w.ActiveLandings()) > 0 { // a refusal alone sets no target
-			w.Target, w.TargetFiles = cmp.Or(aim.Target, w.Target), aim.Apply || w.TargetFiles
-		}
 		t.Worktree = w
 	}
 	if err := t.Validate(); err != nil {
@@ -93,6 +85,7 @@ func decode(data []byte) (_ *state.Task, version int, err error) {
 	}
 	if firstRelease && t.Worktree != nil {
 		inferWhyPending(t, r.Review)
+		inferTarget(t.Worktree)
 	}
 	return t, r.Version, nil
 }
@@ -126,5 +119,14 @@ func inferWhyPending(t *state.Task, review task.Review) {
 	w.IgnoredOutput = len(w.Kept) > 0
 	if review == task.Pending && t.Finished() && !w.HasWork() {
 		w.Uncaptured, w.IgnoredOutput, w.EditedSinceLanding = t.LastEditTurn().Unaudited(), true, true
+	}
+}
+
+// inferTarget takes the target from the last landing, which did not set it in the first release.
+func inferTarget(w *state.Worktree) {
+	for _, l := range w.ActiveLandings() {
+		if l.Strategy != task.StrategyBranch {
+			w.Target, w.TargetFiles = cmp.Or(l.Target, w.Target), l.Strategy == task.StrategyApply
+		}
 	}
 }

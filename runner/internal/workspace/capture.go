@@ -78,7 +78,7 @@ type reading struct {
 }
 
 func (r reading) record(t *state.Task) error {
-	if err := t.MoveBase(r.footing); err != nil {
+	if err := t.MoveBase(r.footing, r.Work.Tree); err != nil {
 		return err
 	}
 	return t.Capture(r.Capture)

@@ -9,12 +9,33 @@ import (
 	"github.com/coppice/coppice/worktree"
 )
 
-// Unresolved returns the files in tree that still hold a sync's conflict markers.
-func (w Workspace) Unresolved(ctx context.Context, tree worktree.TreeID) ([]string, error) {
-	if wt := w.worktree(); wt.Synced.Ever {
-		return w.repo.WithMarkers(ctx, wt.PendingBase.Tree, tree)
+// Unresolved returns the files in tree that still hold the conflict markers of a sync, or of the agent's own merge.
+func (w Workspace) Unresolved(ctx context.Context, tree worktree.TreeID) (marked []string, err error) {
+	wt := w.worktree()
+	if wt.Synced.Ever {
+		if marked, err = w.repo.WithMarkers(ctx, wt.PendingBase.Tree, tree); err != nil {
+			return nil, err
+		}
 	}
-	return nil, nil
+	if len(wt.Followed.Foreign()) == 0 {
+		return marked, nil
+	}
+	// git's markers have any label, so look only where both sides have made changes.
+	theirs, err := w.repo.ChangedPaths(ctx, wt.Base.Tree, wt.PendingBase.Tree)
+	if err != nil {
+		return nil, err
+	}
+	ours, err := w.repo.ChangedPaths(ctx, wt.PendingBase.Tree, tree)
+	if err != nil {
+		return nil, err
+	}
+	const marker = "^(<{7}|>{7}) "
+	found, err := w.repo.Grep(ctx, tree, marker, worktree.Overlap(theirs, ours))
+	if err != nil {
+		return nil, err
+	}
+	intended, err := w.repo.Grep(ctx, wt.PendingBase.Tree, marker, found)
+	return sortedUnion(marked, worktree.ApartFrom(found, intended)), err
 }
 
 // Unsettled returns the conflicts without markers whose paths are, in tree, still as the sync left them.

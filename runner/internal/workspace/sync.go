@@ -49,6 +49,10 @@ type syncPlan struct {
 // planSync makes the commits of a sync, and changes nothing else.
 func (w Workspace) planSync(ctx context.Context) (s syncPlan, conflicts []string, err error) {
 	wt := w.worktree()
+	if wt.GitOperation != "" { // a sync would clear git's record of what is unresolved
+		return s, nil, fmt.Errorf("the worktree is in the middle of a %s; have a turn with no sync finish or abort that first",
+			wt.GitOperation)
+	}
 	s.headBase = wt.Synced.Base
 	s.Sync = state.Sync{PendingBase: wt.PendingBase, Work: wt.Work, Head: wt.Head}
 	s.Destination = cmp.Or(w.Task().Turn().NewTarget, wt.Destination)

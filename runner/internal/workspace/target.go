@@ -61,9 +61,49 @@ func (w Workspace) FilesOf(ctx context.Context, d state.Destination) (_ worktree
 	return checkout, current == d.Target || d.Target == "", err
 }
 
-// Target looks at the task's target.
-func (w Workspace) Target(ctx context.Context) (Target, error) {
-	return w.lookAt(ctx, w.worktree().Destination)
+// Forecast returns the tree that a merge would meet, once the task's dependencies have landed. For a remote-tracking
+// target that is the local branch, which it then names, if that has commits of its own.
+func (w Workspace) Forecast(ctx context.Context) (tree worktree.TreeID, localBranch string, err error) {
+	d := w.worktree().Destination
+	if localBranch, err = w.localBranchAhead(ctx, d); err != nil {
+		return "", "", err
+	}
+	if localBranch != "" {
+		d = state.Destination{Target: localBranch}
+	}
+	target, err := w.lookAt(ctx, d)
+	if err != nil {
+		return "", "", err
+	}
+	tree = target.Tree
+	for _, dependency := range w.worktree().Dependencies {
+		if tree, err = w.addEarlierWork(ctx, tree, dependency); err != nil {
+			return "", "", err
+		}
+	}
+	return tree, localBranch, nil
+}
+
+func (w Workspace) localBranchAhead(ctx context.Context, d state.Destination) (string, error) {
+	if !d.RemoteTarget || len(w.worktree().PublishedLandings()) > 0 {
+		return "", nil
+	}
+	local, err := w.repo.LocalBranch(ctx, d.Target)
+	if err != nil || local == "" {
+		return "", err
+	}
+	tip, err := w.repo.Tip(ctx, local)
+	if err != nil {
+		return "", err
+	}
+	remote, err := w.repo.TipOf(ctx, d.TargetRef())
+	if err != nil || remote.Commit == "" || remote == tip {
+		return "", err
+	}
+	if ahead, err := w.repo.Contains(ctx, tip.Commit, remote.Commit); err != nil || !ahead {
+		return "", err
+	}
+	return local, nil
 }
 
 func (w Workspace) lookAt(ctx context.Context, d state.Destination) (t Target, err error) {

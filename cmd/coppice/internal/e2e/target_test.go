@@ -120,6 +120,7 @@ func TestADependantsSyncBringsItsDependencysNewWork(t *testing.T) {
 		t.Helper()
 		c.work(script, continuing("a"))
 		r := c.work("echo $(cat lib) $(ls gone more 2>/dev/null)", syncing("b"))
+		same(t, "the forecast", c.diff("b").Conflicts, paths())
 		same(t, "after "+script, fmt.Sprint(r.Response, r.FilesTouched), want+"[b lib]")
 	}
 	follow("sed -i s/5/five/ lib; rm gone", "b 2 3 4 five 6 7 8 9")
@@ -183,4 +184,47 @@ func TestAConflictThatSetupCausedSaysSo(t *testing.T) {
 	c.work("printf '1\\ntask\\n3\\n' >lock", syncing(id))
 	c.land(id)
 	same(t, "the file", w.read("lock"), "1\ntask\n3\n")
+}
+
+func TestTheForecastForARemoteTargetKnowsWhatHasLandedLocally(t *testing.T) {
+	w := newWorld(t)
+	w.addRemote()
+	c, fromRemote := w.serve(), args{"base": "origin/main"}
+	first, second := c.work("echo first >src/b.txt", fromRemote).TaskID, c.work("echo second >src/b.txt", fromRemote).TaskID
+	c.land(first)
+	d := c.diff(second)
+	contains(t, "the diff", fmt.Sprint(d.Target, d.Conflicts, d.Warnings), "origin/main[src/b.txt]", "with main, which is ahead")
+	contains(t, "the advice", w.refusesMerge(c, second, nil, task.RefusedConflict, "src/b.txt").Error, "target: main")
+	c.work("echo both >src/b.txt", syncing(second), args{"target": "main"})
+	c.land(second)
+}
+
+func TestAnAgentsOwnMergeHidesNoConflict(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	id := c.work(`echo task >src/b.txt; printf 'task\0' >binary; git add -A; git commit -qm task`).TaskID
+	w.sh(`echo user >src/b.txt; printf 'user\0' >binary; git add -A; git commit -qm user`)
+	c.work("git merge main || true", continuing(id))
+	contains(t, "a sync in the middle of it", c.run("true", syncing(id)).Error, "in the middle of a merge")
+	c.work("git commit -qam merged", continuing(id))
+	w.refusesMerge(c, id, nil, task.RefusedConflict, "src/b.txt")
+}
+
+func TestARevisionIsStaleOnceItsBaseHasMoved(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	id := c.work("touch new; git add -A; git commit -qm task").TaskID
+	reviewed := c.diff(id).Revision
+	w.sh("touch users; git add -A; git commit -qm user")
+	c.work("git merge -q -s ours main", continuing(id))
+	w.refusesMerge(c, id, args{"revision": reviewed}, task.RefusedStaleRevision)
+}
+
+func TestAHookThatFormatsADependencyDoesNotStrandItsDependant(t *testing.T) {
+	w := newWorld(t)
+	w.hook(".git/hooks/pre-commit", "sed -i s/ugly/neat/ lib; git add lib")
+	c := w.serve()
+	c.batch(nil, step("a", "echo ugly >lib"), step("b", "touch b", "a"))
+	same(t, "the first try", landings(c.mergeBatch("latest")), "a false hook_failed; b false dependency; ")
+	same(t, "the second", landings(c.mergeBatch("latest"))+w.read("lib"), "a true ; b true ; neat\n")
 }
