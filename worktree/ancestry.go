@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/git"
 )
 
@@ -68,6 +67,12 @@ func (r Repo) Shares(ctx context.Context, commit CommitID, others ...CommitID) (
 	return nonEmpty[CommitID](strings.Fields(listed)), err
 }
 
+// Parents returns a commit's parents, in order.
+func (r Repo) Parents(ctx context.Context, commit CommitID) ([]CommitID, error) {
+	listed, err := r.Git().Line(ctx, "rev-parse", string(commit)+"^@")
+	return nonEmpty[CommitID](strings.Fields(listed)), err
+}
+
 // A HeadMove is one entry of a checkout's reflog.
 type HeadMove struct {
 	To CommitID
@@ -112,8 +117,23 @@ func makesCommit(action, detail string) bool {
 // MergeHeads returns the commits that the checkout is in the middle of merging. It starts no git.
 func (r Repo) MergeHeads() []CommitID { return r.commitsIn("MERGE_HEAD") }
 
-// Squashing reports whether git merge --squash has left changes that are not committed yet. It starts no git.
-func (r Repo) Squashing() bool { return disk.Exists(filepath.Join(r.GitDir, "SQUASH_MSG")) }
+// SquashSubject begins the message that git proposes for a squash.
+const SquashSubject = "Squashed commit of the following:"
+
+// SquashHead returns the commit that git merge --squash has left uncommitted, or "". It starts no git.
+func (r Repo) SquashHead() CommitID {
+	message, _ := os.ReadFile(filepath.Join(r.GitDir, "SQUASH_MSG"))
+	return SquashedIn(string(message))
+}
+
+// SquashedIn returns the latest commit that git's message for a squash names, or "" for another message.
+func SquashedIn(message string) CommitID {
+	listed, isSquash := strings.CutPrefix(message, SquashSubject+"\n\ncommit ")
+	if id, _, _ := strings.Cut(listed, "\n"); isSquash && isID(id) {
+		return CommitID(id)
+	}
+	return ""
+}
 
 // commitsIn reads the ids that begin the lines of a file in the checkout's git folder.
 func (r Repo) commitsIn(file string) (commits []CommitID) {

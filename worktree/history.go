@@ -45,10 +45,10 @@ func (r Repo) History(ctx context.Context, head CommitID, excluded ...CommitID) 
 	return history, err
 }
 
-// Recommit makes c again with another tree and parent. It returns c itself if neither differs and nothing needs
+// Recommit makes c again with another tree and parents. It returns c itself if neither differs and nothing needs
 // signing or repair.
-func (a Author) Recommit(ctx context.Context, c Commit, tree TreeID, parent CommitID) (Point, error) {
-	if tree == c.Tree && slices.Equal(c.Parents, []CommitID{parent}) && !a.Signs && !c.mislabelled {
+func (a Author) Recommit(ctx context.Context, c Commit, tree TreeID, parents ...CommitID) (Point, error) {
+	if tree == c.Tree && slices.Equal(c.Parents, parents) && !a.Signs && !c.mislabelled {
 		return c.Point, nil
 	}
 	a.names = slices.Concat(a.names, c.authorship) // the later of two variables counts
@@ -57,7 +57,7 @@ func (a Author) Recommit(ctx context.Context, c Commit, tree TreeID, parent Comm
 			a.names = append(a.names, strings.Replace(variable, "AUTHOR", "COMMITTER", 1))
 		}
 	}
-	return a.Commit(ctx, tree, c.Message, parent)
+	return a.Commit(ctx, tree, c.Message, parents...)
 }
 
 // Copier returns an Author whose Recommit gives the same id each time, since it commits as the first author did.

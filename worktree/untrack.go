@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/internal/git"
 	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
@@ -20,9 +22,15 @@ func (r Repo) IndexStamp() string {
 
 // NotIndexed lists the files of a tree that are on disk, and not in the checkout's index. The list is sorted.
 func (r Repo) NotIndexed(ctx context.Context, tree TreeID) ([]string, error) {
+	dropped, err := r.MissingFromIndex(ctx, tree)
+	return r.OnDisk(dropped), err
+}
+
+// MissingFromIndex is NotIndexed with the files that are not on disk either.
+func (r Repo) MissingFromIndex(ctx context.Context, tree TreeID) ([]string, error) {
 	dropped, err := r.Git().Fields(ctx, "diff-index", "--cached", "-z", "--name-only", "--diff-filter=D",
 		"--ignore-submodules=all", string(tree), "--")
-	return pathset.Union(r.OnDisk(dropped)), err
+	return pathset.Union(dropped), err
 }
 
 // OnDisk returns those of paths that are files or links in the checkout.
@@ -37,6 +45,25 @@ func (r Repo) OnDisk(paths []string) []string {
 func (r Repo) Ignored(ctx context.Context, untracked []string) ([]string, error) {
 	ignored, err := r.Git().Fields(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 	return pathset.CoveredBy(untracked, ignored), err
+}
+
+// WouldIgnore returns those of paths that the index lacks and git ignores, whether or not they exist.
+func (r Repo) WouldIgnore(ctx context.Context, paths []string) (ignored []string, err error) {
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	var plain []string
+	for _, path := range paths {
+		plain = append(plain, "./"+path) // check-ignore refuses literal pathspecs, and a colon would begin magic
+	}
+	found, err := r.Git().Env("GIT_LITERAL_PATHSPECS=0").StdinFields(plain).Fields(ctx, "check-ignore", "-z", "--stdin")
+	if git.ExitCode(err) == 1 {
+		return nil, nil
+	}
+	for _, path := range found {
+		ignored = append(ignored, strings.TrimPrefix(path, "./"))
+	}
+	return ignored, err
 }
 
 // TracksNothing reports whether the checkout's index is empty.

@@ -76,39 +76,96 @@ func (r *replayer) readHistory(ctx context.Context, root, tip worktree.Point, tr
 	defer screen.Close()
 	defer reader.Close()
 	h.tainted, h.unseen = map[worktree.CommitID]bool{}, map[string]bool{}
-	type version struct{ path, id string }
-	compared := map[version]bool{}
+	walk := newVersionWalk(root.Tree)
+	// tainting has the unsafe files of the commit at hand, and unread its versions that are yet to be compared.
+	tainting, unread := map[string]bool{}, map[string]worktree.Change{}
 	for _, commit := range h.commits {
-		changes, err := r.repo.Changes(ctx, root.Tree, commit.Tree)
+		step, err := r.repo.Changes(ctx, walk.tree, commit.Tree)
 		if err != nil {
 			return h, err
 		}
-		changes = slices.DeleteFunc(changes, func(c worktree.Change) bool {
-			return c.Status != 'D' && (c.NewID == reviewed[c.Path].NewID || compared[version{c.Path, c.NewID}])
-		})
-		unsafe, err := screen.Unsafe(workspace.Edit{From: root.Tree, To: commit.Tree, Changes: changes})
+		var versions []worktree.Change
+		for _, c := range walk.advance(commit.Tree, step) {
+			delete(tainting, c.Path)
+			delete(unread, c.Path)
+			if c.Status != 'D' && c.Status != unchanged && c.NewID != reviewed[c.Path].NewID {
+				versions, unread[c.Path] = append(versions, c), c
+			}
+		}
+		unsafe, err := screen.Unsafe(workspace.Edit{From: root.Tree, To: commit.Tree, Changes: walk.withDeletion(versions)})
 		if err != nil {
 			return h, err
 		}
 		if unsafe, err = r.notAllowed(unsafe); err != nil {
 			return h, err
 		}
-		if len(unsafe) > 0 {
-			h.tainted[commit.Commit], h.unsafe = true, append(h.unsafe, unsafe...)
+		for _, file := range unsafe {
+			tainting[string(file.Path)], h.unsafe = true, append(h.unsafe, file)
+		}
+		if h.tainted[commit.Commit] = len(tainting) > 0; len(tainting) > 0 {
 			continue
 		}
-		for _, c := range changes {
-			if compared[version{c.Path, c.NewID}] = true; c.Status == 'D' || c.Submodule() || h.unseen[c.Path] {
+		for path, c := range unread {
+			if c.Submodule() || h.unseen[path] {
 				continue
 			}
-			if seen, err := linesAreInDiff(reader, c, reviewed[c.Path]); err != nil {
+			if seen, err := linesAreInDiff(reader, c, reviewed[path]); err != nil {
 				return h, err
 			} else if !seen {
-				h.unseen[c.Path] = true
+				h.unseen[path] = true
 			}
 		}
+		unread = map[string]worktree.Change{}
 	}
 	return h, nil
+}
+
+// A versionWalk turns each commit's own changes into changes from the tree that the first commit began on.
+type versionWalk struct {
+	tree worktree.TreeID
+	// first has each file's first change, and deleted the first tree's files that tree lacks.
+	first, deleted map[string]worktree.Change
+}
+
+// unchanged is the status of a file that is as it was at first again.
+const unchanged = 0
+
+func newVersionWalk(root worktree.TreeID) *versionWalk {
+	return &versionWalk{tree: root, first: map[string]worktree.Change{}, deleted: map[string]worktree.Change{}}
+}
+
+func (w *versionWalk) advance(to worktree.TreeID, step []worktree.Change) (fromRoot []worktree.Change) {
+	w.tree = to
+	for _, c := range step {
+		first, known := w.first[c.Path]
+		if !known {
+			first, w.first[c.Path] = c, c
+		}
+		c.OldMode, c.OldID = first.OldMode, first.OldID
+		delete(w.deleted, c.Path)
+		switch {
+		case c.NewMode == c.OldMode && c.NewID == c.OldID:
+			c.Status = unchanged
+		case c.Status == 'D':
+			w.deleted[c.Path] = c
+		case first.Status == 'A':
+			c.Status = 'A'
+		case c.NewMode[:2] == c.OldMode[:2]: // the kind of file
+			c.Status = 'M'
+		default:
+			c.Status = 'T'
+		}
+		fromRoot = append(fromRoot, c)
+	}
+	return fromRoot
+}
+
+// withDeletion adds one deletion, if there is any, since the screen looks for renames only then.
+func (w *versionWalk) withDeletion(changes []worktree.Change) []worktree.Change {
+	for _, c := range w.deleted {
+		return append(changes, c)
+	}
+	return changes
 }
 
 // linesAreInDiff reports whether each line of a file's version is in the file before or after the reviewed change, as

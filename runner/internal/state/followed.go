@@ -24,6 +24,12 @@ type Followed struct {
 	Picked []worktree.CommitID `json:"picked,omitempty"`
 	// OffTarget says that the target lacked To's Tip.
 	OffTarget bool `json:"off_target,omitempty"`
+	// Merged says that the agent has merged such commits since FromHead, and MergedEarlier that it had before. No diff
+	// shows a merge, so it waits for a decision until the task next lands.
+	Merged        bool `json:"merged,omitempty"`
+	MergedEarlier bool `json:"merged_earlier,omitempty"`
+	// Coincides says that the task had itself made a change of Tips, so the files cannot show that it still has those.
+	Coincides bool `json:"coincides,omitempty"`
 	// ByContent says that HEAD alone does not decide To, so it can change when only the files do.
 	ByContent bool `json:"by_content,omitempty"`
 	// Made has the commits that were made in the folder, wherever they have gone since. Copies are those of them
@@ -34,6 +40,9 @@ type Followed struct {
 
 // Footing returns the present one.
 func (w *Worktree) Footing() Footing { return Footing{PendingBase: w.PendingBase, Tip: w.Synced.Tip} }
+
+// HoldsMerge reports whether the agent has merged commits that the target lacked, since the task last landed.
+func (f Followed) HoldsMerge() bool { return f.Merged || f.MergedEarlier }
 
 // Foreign returns the commits from elsewhere that the agent has brought into its files.
 func (f Followed) Foreign() []worktree.CommitID {

@@ -25,7 +25,9 @@ func (t *Task) Review() task.Review {
 }
 
 // HasWork reports whether the task holds anything that has not landed.
-func (w *Worktree) HasWork() bool { return w.Work.Tree != w.PendingBase.Tree || w.HasWorkOutsideDiff() }
+func (w *Worktree) HasWork() bool {
+	return w.Work.Tree != w.PendingBase.Tree || w.HasWorkOutsideDiff() || w.Followed.HoldsMerge()
+}
 
 // HasWorkOutsideDiff reports whether it holds, or may hold, work that no diff or merge has.
 func (w *Worktree) HasWorkOutsideDiff() bool {

@@ -117,14 +117,35 @@ func (w Workspace) withoutCarriedWork(ctx context.Context, tip worktree.CommitID
 	if err != nil {
 		return "", err
 	}
-	replayed, err := w.Replay(ctx, ReplayRequest{
+	req := ReplayRequest{
 		Head: tip, Since: cmp.Or(wt.Synced.Base, wt.FirstHead().Commit), Onto: wt.Upstream(), Upstream: wt.Upstream().Commit,
 		Paths: paths, Author: w.repo.Copier(),
-	})
+	}
+	if len(wt.Followed.Foreign()) > 0 {
+		own, err := w.ownCommits(ctx, req)
+		if err != nil {
+			return "", err
+		}
+		if slices.ContainsFunc(own, func(c worktree.Commit) bool { return len(c.Parents) > 1 }) {
+			req.KeepMerges, req.Onto = true, w.givenUpstream()
+		}
+	}
+	replayed, err := w.Replay(ctx, req)
 	if len(replayed.Skipped) > 0 {
 		w.Warn("the agent's last commits do not apply without your uncommitted work, so your " + wt.Branch + " lacks them")
 	}
 	return replayed.Tip.Commit, err
+}
+
+// givenUpstream returns the last commit of the user's that the task was given, and did not take in by itself.
+func (w Workspace) givenUpstream() worktree.Point {
+	wt := w.worktree()
+	for _, point := range []worktree.Point{wt.Upstream(), wt.Followed.From.Tip} {
+		if point.Commit != "" && !slices.Contains(wt.Followed.Foreign(), point.Commit) {
+			return point
+		}
+	}
+	return wt.Origin
 }
 
 // DetachFrom takes the worktree off its copy of a branch that is about to be moved, if it is on that.

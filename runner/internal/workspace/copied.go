@@ -7,24 +7,62 @@ import (
 	"github.com/coppice/coppice/worktree"
 )
 
-// A squash or a cherry-pick brings changes without their commits, so only the files can show it. That counts for the
-// target's commits alone. To copy a change from another branch is a task's own work, as in a backport.
+// A squash or a cherry-pick brings changes without their commits. Git must say that one was made, and the files must
+// bear it out: alone they prove nothing, since the task may have written the same. That counts for the target's
+// commits alone. To copy a change from another branch is a task's own work, as in a backport.
 
-// gainSquashed adds the target's new commits if the files have every one of their changes, though HEAD lacks them.
+// gainSquashed adds the target's commits that the agent has squashed, if the files have every one of their changes.
 func (m *baseMove) gainSquashed(ctx context.Context) error {
 	wt := m.w.worktree()
 	if undone := len(wt.ActiveLandings()) < len(wt.Landings); undone && m.w.Task().Finished() {
 		return nil // until the next turn, the worktree's copy of the target may still have that landing
 	}
-	given := m.w.Checkout().GivenTip(wt.TargetRef())
-	if given == "" || given == m.upstream.Commit || m.foreign[given] || m.next.OffTarget || m.made[given] {
-		return nil
-	}
-	if onTarget, err := m.onTarget(ctx, given); err != nil || !onTarget {
+	squashed, err := m.lastSquashed(ctx)
+	if err != nil || squashed == "" || squashed == m.upstream.Commit || m.foreign[squashed] || m.made[squashed] ||
+		m.next.OffTarget {
 		return err
 	}
-	gained, err := m.gain(ctx, given, evidence.whole)
+	if known, err := m.w.repo.Resolve(ctx, string(squashed)); err != nil || known == "" {
+		return err
+	}
+	if onTarget, err := m.onTarget(ctx, squashed); err != nil || !onTarget {
+		return err
+	}
+	gained, err := m.gain(ctx, squashed, evidence.whole)
 	m.next.ByContent = m.next.ByContent || gained
+	return err
+}
+
+// lastSquashed returns the commit that git's own message names for the agent's latest squash, or "".
+func (m *baseMove) lastSquashed(ctx context.Context) (worktree.CommitID, error) {
+	if uncommitted := m.w.Checkout().SquashHead(); uncommitted != "" {
+		return uncommitted, nil
+	}
+	for _, c := range m.gained {
+		if m.made[c.Commit] && c.Subject == worktree.SquashSubject {
+			only, err := m.w.repo.History(ctx, c.Commit, c.Parents...)
+			if err != nil || len(only) == 0 {
+				return "", err
+			}
+			return worktree.SquashedIn(only[0].Message), nil
+		}
+	}
+	return "", nil
+}
+
+// noteCoincidence looks whether the last capture's work had any part of a change that the base is gaining.
+func (m *baseMove) noteCoincidence(ctx context.Context, from, to worktree.TreeID) error {
+	wt := m.w.worktree()
+	if m.next.Coincides || wt.Work.Tree == wt.PendingBase.Tree {
+		return nil
+	}
+	gaining, _, err := m.w.repo.Overlay(ctx, worktree.ThreeWay{Base: from, Ours: wt.PendingBase.Tree, Theirs: to})
+	if err != nil {
+		return err
+	}
+	reverted, _, err := m.w.repo.Overlay(ctx,
+		worktree.ThreeWay{Base: gaining, Ours: wt.PendingBase.Tree, Theirs: wt.Work.Tree})
+	m.next.Coincides = reverted != wt.Work.Tree
 	return err
 }
 
@@ -65,6 +103,9 @@ func (m *baseMove) gainPicked(ctx context.Context) error {
 // pick one that the target has reverted is work.
 func (m *baseMove) newPicks(ctx context.Context) (originals []worktree.CommitID, err error) {
 	earlier, picks := setOf(m.was.Made), commitSet{}
+	for _, copied := range m.was.Copies {
+		delete(earlier, copied) // within one second, to pick a commit again gives the same copy
+	}
 	for _, move := range m.moves {
 		if move.Made && !earlier[move.To] && (move.Action == "cherry-pick" || move.Action == "commit (cherry-pick)") {
 			picks[move.To] = true
@@ -90,7 +131,7 @@ func (m *baseMove) newPicks(ctx context.Context) (originals []worktree.CommitID,
 	}
 	for _, c := range slices.Backward(theirs) {
 		copied := copies[c.Written+c.Subject]
-		if copied == "" || m.made[c.Commit] || len(c.Parents) != 1 {
+		if copied == "" || m.made[c.Commit] || len(c.Parents) != 1 || slices.Contains(m.was.Picked, c.Commit) {
 			continue
 		}
 		change, err := m.changeOf(ctx, c.Commit)

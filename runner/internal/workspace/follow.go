@@ -28,7 +28,7 @@ func (w Workspace) followHead(ctx context.Context, found snapshot.Snapshot) (sta
 		return wt.Footing(), wt.Followed, nil
 	}
 	merging := checkout.MergeHeads()
-	if head == wt.Head && len(merging) == 0 && !f.ByContent && !checkout.Squashing() {
+	if head == wt.Head && len(merging) == 0 && !f.ByContent && checkout.SquashHead() == "" {
 		return wt.Footing(), wt.Followed, nil
 	}
 	m := baseMove{w: w, was: f, work: found.Tree, heads: append([]worktree.CommitID{head}, merging...)}
@@ -45,6 +45,7 @@ func startOver(wt *state.Worktree) state.Followed {
 	return state.Followed{
 		From: wt.Footing(), FromHead: wt.Head, To: wt.Footing(),
 		Earlier: wt.Followed.Foreign(), Made: wt.Followed.Made, Copies: wt.Followed.Copies,
+		MergedEarlier: wt.Followed.HoldsMerge(),
 	}
 }
 
@@ -69,6 +70,7 @@ func (m *baseMove) run(ctx context.Context) (_ state.Followed, err error) {
 	rewritten, copies := m.rewrites()
 	m.next = state.Followed{
 		From: m.was.From, FromHead: m.was.FromHead, Earlier: m.was.Earlier, ByContent: len(m.heads) > 1,
+		Coincides: m.was.Coincides, MergedEarlier: m.was.MergedEarlier,
 		Made:   slices.Sorted(maps.Keys(m.made)),
 		Copies: slices.Sorted(maps.Keys(setOf(slices.Concat(m.was.Copies, copies)))),
 	}
@@ -89,6 +91,7 @@ func (m *baseMove) run(ctx context.Context) (_ state.Followed, err error) {
 	if err := m.gainPicked(ctx); err != nil {
 		return m.next, err
 	}
+	m.next.Merged = m.next.OffTarget && (len(m.heads) > 1 || m.mergedForeign())
 	m.next.To, err = m.footing(ctx)
 	return m.next, err
 }
@@ -118,6 +121,9 @@ func (m *baseMove) gainAll(ctx context.Context) error {
 		isTip := slices.ContainsFunc(m.tips, func(tip worktree.Point) bool { return tip.Commit == commit })
 		if isTip || m.foreign[commit] && !slices.ContainsFunc(m.tips, doubtful) {
 			continue
+		}
+		if m.was.Coincides && !m.foreign[commit] {
+			continue // what the files still have may be the task's own
 		}
 		m.next.ByContent = true
 		if _, err := m.gain(ctx, commit, evidence.holds); err != nil {
@@ -155,16 +161,25 @@ func (m *baseMove) gain(ctx context.Context, commit worktree.CommitID, accept fu
 	if err != nil {
 		return false, err
 	}
-	fork, err := m.w.lastShared(ctx, commit, known...)
-	if err != nil || fork == tip {
+	shared, err := repo.Shares(ctx, commit, known...)
+	if err != nil || slices.Contains(shared, commit) {
 		return accept == nil, err
 	}
-	base, _, err := repo.Overlay(ctx, worktree.ThreeWay{Base: fork.Tree, Ours: m.base, Theirs: tip.Tree})
+	fork, err := m.w.joinedTree(ctx, shared)
+	if err != nil {
+		return false, err
+	}
+	base, _, err := repo.Overlay(ctx, worktree.ThreeWay{Base: fork, Ours: m.base, Theirs: tip.Tree})
 	if err != nil {
 		return false, err
 	}
 	if accept != nil {
 		if e, err := m.w.weigh(ctx, m.base, base, m.work); err != nil || !accept(e) {
+			return false, err
+		}
+	}
+	if !slices.Contains(m.was.Tips, commit) {
+		if err := m.noteCoincidence(ctx, fork, tip.Tree); err != nil {
 			return false, err
 		}
 	}
@@ -198,6 +213,46 @@ func (w Workspace) lastShared(
 		return worktree.Point{}, err
 	}
 	return w.repo.PointAt(ctx, cmp.Or(shared...))
+}
+
+// sharedTree returns the files of all that commit has in common with others.
+func (w Workspace) sharedTree(
+	ctx context.Context, commit worktree.CommitID, others ...worktree.CommitID,
+) (worktree.TreeID, error) {
+	shared, err := w.repo.Shares(ctx, commit, others...)
+	if err != nil {
+		return "", err
+	}
+	return w.joinedTree(ctx, shared)
+}
+
+// joinedTree merges commits, as git does with several merge bases. For none it returns the empty tree.
+func (w Workspace) joinedTree(ctx context.Context, commits []worktree.CommitID) (worktree.TreeID, error) {
+	first, err := w.repo.PointAt(ctx, cmp.Or(commits...))
+	if err != nil || len(commits) < 2 {
+		return first.Tree, err
+	}
+	return w.treeWith(ctx, first, commits[1:])
+}
+
+// treeWith returns a commit's tree with the changes of other commits, which win where they conflict.
+func (w Workspace) treeWith(ctx context.Context, start worktree.Point, others []worktree.CommitID) (worktree.TreeID, error) {
+	tree, known := start.Tree, []worktree.CommitID{start.Commit}
+	for _, commit := range others {
+		from, err := w.sharedTree(ctx, commit, known...)
+		if err != nil {
+			return "", err
+		}
+		to, err := w.repo.PointAt(ctx, commit)
+		if err != nil {
+			return "", err
+		}
+		if tree, _, err = w.repo.Overlay(ctx, worktree.ThreeWay{Base: from, Ours: tree, Theirs: to.Tree}); err != nil {
+			return "", err
+		}
+		known = append(known, commit)
+	}
+	return tree, nil
 }
 
 // stepBack takes out the user's commits that HEAD no longer has, unless their changes are still in the files.

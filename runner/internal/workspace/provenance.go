@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/worktree"
@@ -122,6 +123,16 @@ func (p *provenance) ownBehindForeign() (own []worktree.CommitID) {
 		}
 	}
 	return own
+}
+
+// mergedForeign reports whether the agent has merged a commit from elsewhere, if only by a fast-forward.
+func (p *provenance) mergedForeign() bool {
+	isForeign := func(c worktree.CommitID) bool { return p.foreign[c] }
+	return slices.ContainsFunc(p.gained, func(c worktree.Ancestor) bool {
+		return p.made[c.Commit] && len(c.Parents) > 1 && slices.ContainsFunc(c.Parents, isForeign)
+	}) || slices.ContainsFunc(p.moves, func(move worktree.HeadMove) bool {
+		return strings.HasPrefix(move.Action, "merge ") && p.foreign[move.To]
+	})
 }
 
 // arrivedByReset reports whether HEAD last came to a commit by a reset, which may have left the files behind.

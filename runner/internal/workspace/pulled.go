@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/snapshot"
 )
@@ -101,19 +100,8 @@ func (w Workspace) leaveOutPull(ctx context.Context, found snapshot.Snapshot) (d
 	if pulled.mixed {
 		doubts = []string{mixedNote}
 	}
-	before := w.Task().Turn().Before
-	if err != nil || pulled.before == before.Tree {
+	if err != nil || pulled.before == w.Task().Turn().Before.Tree {
 		return doubts, err
 	}
-	head, err := w.repo.Resolve(ctx, string(before.Commit)+"^")
-	if err != nil {
-		return nil, err
-	}
-	if before, err = w.repo.InternalCommit(ctx, pulled.before, w.Task().ID+": before the turn", head); err != nil {
-		return nil, err
-	}
-	return doubts, w.pinAndUpdate(ctx, func(t *state.Task) error {
-		t.Turn().Before = before
-		return nil
-	})
+	return doubts, w.replaceBefore(ctx, pulled.before)
 }

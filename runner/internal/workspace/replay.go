@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -16,6 +17,8 @@ type ReplayRequest struct {
 	// Paths, which is sorted, has the only files that may enter history.
 	Paths  []string
 	Author worktree.Author
+	// KeepMerges makes the commits from elsewhere parents of the copies, which so have their changes.
+	KeepMerges bool
 }
 
 // Replayed is the outcome of a replay.
@@ -27,90 +30,164 @@ type Replayed struct {
 
 // Replay makes the agent's commits again without the user's uncommitted work, and without commits from elsewhere. A
 // commit that cannot apply without those is combined with the next.
-func (w Workspace) Replay(ctx context.Context, req ReplayRequest) (r Replayed, err error) {
+func (w Workspace) Replay(ctx context.Context, req ReplayRequest) (Replayed, error) {
+	history, err := w.ownCommits(ctx, req)
+	if err != nil {
+		return Replayed{}, err
+	}
+	r := replay{w: w, req: req, Replayed: Replayed{Tip: req.Onto}, resolved: w.worktree().PendingBase.Tree}
+	for _, c := range history {
+		if err := r.add(ctx, c); err != nil {
+			return r.Replayed, err
+		}
+	}
+	return r.Replayed, nil
+}
+
+func (w Workspace) ownCommits(ctx context.Context, req ReplayRequest) ([]worktree.Commit, error) {
 	f := w.worktree().Followed
 	history, err := w.repo.History(ctx, req.Head,
 		slices.Concat(f.Foreign(), f.Unapplied, []worktree.CommitID{req.Since, req.Upstream})...)
-	if err != nil {
-		return r, err
-	}
-	history = slices.DeleteFunc(history, func(c worktree.Commit) bool { return slices.Contains(f.Copies, c.Commit) })
-	r.Tip = req.Onto
-	for _, c := range history {
-		next, applies, err := w.treeUpTo(ctx, req, c)
-		if err != nil {
-			return r, err
-		}
-		unchanged := slices.Equal(c.Parents, []worktree.CommitID{r.Tip.Commit}) && next == c.Tree
-		switch {
-		case !applies:
-			r.Skipped = append(r.Skipped, c.Message)
-		case next != r.Tip.Tree || unchanged:
-			if len(r.Skipped) > 0 {
-				c.Message, c.Parents, r.Skipped = strings.Join(append(r.Skipped, c.Message), "\n\n"), nil, nil
-			}
-			if r.Tip, err = req.Author.Recommit(ctx, c, next, r.Tip.Commit); err != nil {
-				return r, err
-			}
-		}
-	}
-	return r, nil
+	copies := setOf(f.Copies)
+	return slices.DeleteFunc(history, func(c worktree.Commit) bool { return copies[c.Commit] }), err
 }
 
-// treeUpTo returns Onto's tree with all that the agent had committed up to c, if that applies cleanly.
-func (w Workspace) treeUpTo(
-	ctx context.Context, req ReplayRequest, c worktree.Commit,
-) (tree worktree.TreeID, applies bool, err error) {
-	base, _, err := w.forkPoint(ctx, c.Commit, req.Since)
+// A replay goes from each commit to the next, so that a step costs only what that commit changed.
+type replay struct {
+	Replayed
+	w   Workspace
+	req ReplayRequest
+	// last is the agent's commit that was read last, and allowed its tree with only the changes that may enter history.
+	last    worktree.Point
+	allowed worktree.TreeID
+	// The agent's changes start from the tree fork, and go on the tree onto.
+	fork, onto worktree.TreeID
+	// With KeepMerges, merging has the commits from elsewhere that Tip has yet to get, and mergedPaths their files.
+	merging     []worktree.CommitID
+	mergedPaths []string
+	// resolved is the latest tree that was seen to have no conflict markers.
+	resolved worktree.TreeID
+}
+
+func (r *replay) add(ctx context.Context, c worktree.Commit) error {
+	if !slices.Equal(c.Parents, []worktree.CommitID{r.last.Commit}) {
+		if err := r.findFork(ctx, c.Commit); err != nil {
+			return err
+		}
+	}
+	next, applies, err := r.treeUpTo(ctx, c)
+	if err != nil {
+		return err
+	}
+	if !applies {
+		r.Skipped = append(r.Skipped, c.Message)
+		return nil
+	}
+	parents, err := r.parentsFor(ctx, c)
+	if err != nil {
+		return err
+	}
+	unchanged := slices.Equal(c.Parents, parents) && next == c.Tree
+	if next == r.Tip.Tree && !unchanged && len(r.merging) == 0 {
+		return nil
+	}
+	if len(r.Skipped) > 0 {
+		c.Message, c.Parents, r.Skipped = strings.Join(append(r.Skipped, c.Message), "\n\n"), nil, nil
+	}
+	r.merging = nil
+	r.Tip, err = r.req.Author.Recommit(ctx, c, next, parents...)
+	return err
+}
+
+// findFork starts anew, for a commit that does not simply follow the last.
+func (r *replay) findFork(ctx context.Context, commit worktree.CommitID) error {
+	fork, _, err := r.w.forkPoint(ctx, commit, r.req.Since)
+	r.last, r.allowed, r.fork, r.onto = fork, fork.Tree, fork.Tree, r.req.Onto.Tree
+	if err != nil || !r.req.KeepMerges {
+		return err
+	}
+	taken := r.w.takenBy(ctx, commit)
+	if r.onto, err = r.w.treeWith(ctx, r.req.Onto, taken); err != nil {
+		return err
+	}
+	if r.mergedPaths, err = r.w.repo.ChangedPaths(ctx, r.req.Onto.Tree, r.onto); err != nil {
+		return err
+	}
+	lacking, err := r.w.repo.Outside(ctx, taken, []worktree.CommitID{r.Tip.Commit})
+	r.merging = slices.DeleteFunc(taken, func(c worktree.CommitID) bool { return !slices.Contains(lacking, c) })
+	return err
+}
+
+// parentsFor returns the parents of c's copy. If the agent only moved on to a later commit, that is the only one.
+func (r *replay) parentsFor(ctx context.Context, c worktree.Commit) ([]worktree.CommitID, error) {
+	if len(r.merging) == 1 && len(c.Parents) == 1 {
+		if later, err := r.w.repo.Contains(ctx, r.merging[0], r.Tip.Commit); err != nil || later {
+			return r.merging, err
+		}
+	}
+	return append([]worktree.CommitID{r.Tip.Commit}, r.merging...), nil
+}
+
+// treeUpTo returns the tree onto with all that the agent had committed up to c, if that applies cleanly.
+func (r *replay) treeUpTo(ctx context.Context, c worktree.Commit) (tree worktree.TreeID, applies bool, err error) {
+	repo := r.w.repo
+	changes, err := repo.Changes(ctx, r.last.Tree, c.Tree)
 	if err != nil {
 		return "", false, err
 	}
-	changes, err := w.repo.Changes(ctx, base.Tree, c.Tree)
-	if err != nil {
-		return "", false, err
-	}
+	all := len(changes)
 	changes = slices.DeleteFunc(changes, func(c worktree.Change) bool {
-		_, allowed := slices.BinarySearch(req.Paths, c.Path)
-		return !allowed
+		return !among(r.req.Paths, c.Path) && !among(r.mergedPaths, c.Path)
 	})
-	if tree, err = w.repo.EditTree(ctx, base.Tree, changes); err != nil {
+	if len(changes) == all && r.allowed == r.last.Tree {
+		r.allowed = c.Tree
+	} else if r.allowed, err = repo.EditTree(ctx, r.allowed, changes); err != nil {
 		return "", false, err
 	}
-	tree, conflicts, err := w.repo.Merge(ctx, worktree.ThreeWay{Base: base.Tree, Ours: req.Onto.Tree, Theirs: tree})
+	r.last = c.Point
+	tree, conflicts, err := repo.Merge(ctx, worktree.ThreeWay{Base: r.fork, Ours: r.onto, Theirs: r.allowed})
 	if err != nil || len(conflicts) > 0 {
 		return "", false, err
 	}
-	unresolved, err := w.Unresolved(ctx, tree)
-	return tree, len(unresolved) == 0, err
+	applies, err = r.isResolved(ctx, tree)
+	return tree, applies, err
+}
+
+// isResolved reports whether a tree is free of a sync's conflict markers.
+func (r *replay) isResolved(ctx context.Context, tree worktree.TreeID) (bool, error) {
+	if !r.w.worktree().Synced.Ever {
+		return true, nil
+	}
+	marked, err := r.w.repo.WithMarkers(ctx, r.resolved, tree)
+	if err == nil && len(marked) > 0 { // the pending base may have them too
+		marked, err = r.w.Unresolved(ctx, tree)
+	}
+	if len(marked) == 0 {
+		r.resolved = tree
+	}
+	return len(marked) == 0, err
 }
 
 // forkPoint is ownFork, but its tree also has what the commit has taken from elsewhere.
 func (w Workspace) forkPoint(
 	ctx context.Context, commit, base worktree.CommitID,
 ) (fork worktree.Point, shared bool, err error) {
-	wt := w.worktree()
-	if fork, shared, err = w.ownFork(ctx, commit, base); err != nil || len(wt.Followed.Foreign()) == 0 {
+	if fork, shared, err = w.ownFork(ctx, commit, base); err != nil {
 		return fork, shared, err
 	}
-	// If their history is lost, there are none.
-	taken, _ := w.repo.Shares(ctx, commit, append(wt.Followed.Foreign(), wt.Upstream().Commit)...)
-	known := []worktree.CommitID{fork.Commit}
-	for _, tip := range taken {
-		from, err := w.lastShared(ctx, tip, known...)
-		if err != nil {
-			return fork, shared, err
-		}
-		to, err := w.repo.PointAt(ctx, tip)
-		if err != nil {
-			return fork, shared, err
-		}
-		fork.Tree, _, err = w.repo.Overlay(ctx, worktree.ThreeWay{Base: from.Tree, Ours: fork.Tree, Theirs: to.Tree})
-		if err != nil {
-			return fork, shared, err
-		}
-		known = append(known, tip)
+	fork.Tree, err = w.treeWith(ctx, fork, w.takenBy(ctx, commit))
+	return fork, shared, cmp.Or(err, ctx.Err())
+}
+
+// takenBy returns the latest commits from elsewhere that a commit of the agent's has. If their history is lost,
+// there are none.
+func (w Workspace) takenBy(ctx context.Context, commit worktree.CommitID) []worktree.CommitID {
+	wt := w.worktree()
+	if len(wt.Followed.Foreign()) == 0 {
+		return nil
 	}
-	return fork, shared, ctx.Err()
+	taken, _ := w.repo.Shares(ctx, commit, append(wt.Followed.Foreign(), wt.Upstream().Commit)...)
+	return taken
 }
 
 // ownFork returns the latest commit that both a commit of the agent's and a base have. If the agent amended or

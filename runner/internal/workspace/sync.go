@@ -105,7 +105,7 @@ func (w Workspace) syncHead(
 	if err != nil {
 		return "", "", err
 	}
-	theirs, err := w.repo.InternalCommit(ctx, tracked, syncMessage, fork.Commit, target.Tip.Commit)
+	theirs, err := w.repo.InternalCommit(ctx, tracked, syncMessage, w.syncParents(fork.Commit, target.Tip.Commit)...)
 	if err != nil {
 		return "", "", err
 	}
@@ -145,7 +145,11 @@ func (w Workspace) withoutUntracked(
 // landed work.
 func (w Workspace) advanceBase(ctx context.Context, base worktree.TreeID, target Target) (worktree.TreeID, error) {
 	wt := w.worktree()
-	tree, overridden, err := w.repo.Overlay(ctx, worktree.ThreeWay{Base: wt.Upstream().Tree, Ours: base, Theirs: target.Tree})
+	upstream, err := w.upstreamAsTaken(ctx)
+	if err != nil {
+		return "", err
+	}
+	tree, overridden, err := w.repo.Overlay(ctx, worktree.ThreeWay{Base: upstream, Ours: base, Theirs: target.Tree})
 	if err != nil {
 		return "", err
 	}

@@ -25,12 +25,14 @@ import (
 // ends the turn can tell the check's output from that work.
 type checkNote struct {
 	// Turn counts from 1. It is 0 when no check is running.
-	Turn int           `json:"turn"`
-	Work snapshot.Mark `json:"work"`
+	Turn int               `json:"turn"`
+	Work snapshot.Mark     `json:"work"`
+	Head worktree.CommitID `json:"head,omitempty"`
 }
 
 func (w Workspace) checkNoteFile() string { return w.store.File(w.Task().ID, "check.json") }
 func (w Workspace) backupDir() string     { return w.store.File(w.Task().ID, "check-backup") }
+func (w Workspace) positionDir() string   { return w.store.File(w.Task().ID, "check-position") }
 
 func (w Workspace) saveCheckNote(note checkNote) error {
 	return atomicwriter.WriteFile(w.checkNoteFile(), text.JSON(note), 0o600)
@@ -64,8 +66,11 @@ func (w Workspace) noteWork(ctx context.Context) error {
 		if err := baseline.Backup(work, w.backupDir()).Save(); err != nil {
 			return err
 		}
+		if err := w.Checkout().SavePosition(w.positionDir()); err != nil {
+			return err
+		}
 	}
-	return w.saveCheckNote(checkNote{Turn: len(w.Task().Turns), Work: work})
+	return w.saveCheckNote(checkNote{Turn: len(w.Task().Turns), Work: work, Head: found.Head})
 }
 
 // readCheckNote reports whether a check of this turn has begun, and its output has yet to be left out.
@@ -86,7 +91,7 @@ func (w Workspace) workUnderCheck() (_ snapshot.Snapshot, running bool) {
 		return snapshot.Snapshot{}, false
 	}
 	note, running, _ := w.readCheckNote()
-	return snapshot.Snapshot{Tree: note.Work.Tree}, running
+	return snapshot.Snapshot{Tree: note.Work.Tree, Head: note.Head}, running
 }
 
 // leaveOutCheckOutput takes what the turn's check wrote out of the work, unless that has been done. It may be repeated.
@@ -102,6 +107,8 @@ func (w Workspace) leaveOutCheckOutput(ctx context.Context) error {
 	leaveOut := w.revertCheck
 	if w.worktree() == nil {
 		leaveOut = w.carryCheck
+	} else if err := w.revertPosition(ctx, note.Head); err != nil {
+		return fmt.Errorf("put back HEAD and the index after the check: %w", err)
 	}
 	now, err := leaveOut(ctx, baseline, note.Work)
 	if err != nil {
@@ -110,7 +117,20 @@ func (w Workspace) leaveOutCheckOutput(ctx context.Context) error {
 	if err := baseline.ExtendSince(ctx, note.Work, now); err != nil {
 		return err
 	}
-	return w.saveCheckNote(checkNote{})
+	if err := w.saveCheckNote(checkNote{}); err != nil {
+		return err
+	}
+	return worktree.RemoveAll(w.positionDir())
+}
+
+// revertPosition puts a worktree's HEAD, index and half-done operation back as the check found them. With only the
+// files put back, the work would seem to revert the commits that the check had moved to.
+func (w Workspace) revertPosition(ctx context.Context, head worktree.CommitID) error {
+	moved, err := w.Checkout().RestorePosition(ctx, w.positionDir(), head)
+	if moved && err == nil {
+		w.Warn("HEAD moved during the check, and was put back")
+	}
+	return err
 }
 
 // revertCheck puts a worktree's files back as the check found them, and returns a snapshot of that. Somebody may have
@@ -227,14 +247,20 @@ func (w Workspace) carryCheck(
 	if err != nil {
 		return now, err
 	}
-	head, err := w.repo.Resolve(ctx, string(before.Commit)+"^")
+	return now, w.replaceBefore(ctx, tree)
+}
+
+// replaceBefore makes a turn in place count as if it had begun with other files.
+func (w Workspace) replaceBefore(ctx context.Context, tree worktree.TreeID) error {
+	head, err := w.repo.Resolve(ctx, string(w.Task().Turn().Before.Commit)+"^")
 	if err != nil {
-		return now, err
+		return err
 	}
-	if before, err = w.repo.InternalCommit(ctx, tree, w.Task().ID+": before the turn", head); err != nil {
-		return now, err
+	before, err := w.repo.InternalCommit(ctx, tree, w.Task().ID+": before the turn", head)
+	if err != nil {
+		return err
 	}
-	return now, w.pinAndUpdate(ctx, func(t *state.Task) error {
+	return w.pinAndUpdate(ctx, func(t *state.Task) error {
 		t.Turn().Before = before
 		return nil
 	})

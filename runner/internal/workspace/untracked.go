@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/task"
@@ -26,10 +27,7 @@ func UntrackedNote(found snapshot.Snapshot, changed []string) string {
 
 // intersect returns those of paths that sorted has.
 func intersect(paths, sorted []string) []string {
-	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
-		_, found := slices.BinarySearch(sorted, path)
-		return !found
-	})
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !among(sorted, path) })
 }
 
 // leaveOutUntracked takes out of a snapshot of the worktree the files that the agent has stopped tracking. It
@@ -39,23 +37,26 @@ func (w Workspace) leaveOutUntracked(ctx context.Context, found *snapshot.Snapsh
 	if stamp != "" && stamp == wt.WholeIndex {
 		return stamp, nil
 	}
-	dropped, err := w.droppedFromIndex(ctx, found.Head)
+	dropped, deleted, err := w.droppedFromIndex(ctx, found.Head)
+	removed := w.removedByGit(ctx, found.Head, deleted)
 	switch {
 	case stamp == "" || err != nil: // a broken index shows among the read errors
-		found.Untracked = w.Checkout().OnDisk(wt.UntrackedFiles())
-	case len(dropped)+len(wt.Untracked) == 0:
+		found.Untracked = wt.UntrackedFiles()
+	case len(dropped)+len(removed)+len(wt.Untracked) == 0:
 		return stamp, nil
 	default:
 		if found.Untracked, err = w.untrackedOnPurpose(ctx, *found, dropped); err != nil {
 			return "", err
 		}
+		found.Untracked = sortedUnion(found.Untracked, removed)
 	}
 	found.Tree, err = w.repo.Without(ctx, found.Tree, found.Untracked)
 	return "", err
 }
 
 // droppedFromIndex lists the files on disk that the user's commits or the agent's had, and the index lacks.
-func (w Workspace) droppedFromIndex(ctx context.Context, head worktree.CommitID) (dropped []string, err error) {
+// deleted has the user's that are not on disk either.
+func (w Workspace) droppedFromIndex(ctx context.Context, head worktree.CommitID) (dropped, deleted []string, err error) {
 	wt := w.worktree()
 	trees := []worktree.TreeID{wt.Upstream().Tree}
 	commits := []worktree.CommitID{wt.Head}
@@ -68,13 +69,41 @@ func (w Workspace) droppedFromIndex(ctx context.Context, head worktree.CommitID)
 		}
 	}
 	for i, tree := range trees {
-		files, err := w.Checkout().NotIndexed(ctx, tree)
+		files, err := w.Checkout().MissingFromIndex(ctx, tree)
 		if err != nil && i == 0 { // the user's git gc may have taken one of the others
-			return nil, err
+			return nil, nil, err
 		}
-		dropped = append(dropped, files...)
+		if dropped = append(dropped, w.Checkout().OnDisk(files)...); i == 0 {
+			deleted = without(files, dropped)
+		}
 	}
-	return sortedUnion(dropped), ctx.Err()
+	return sortedUnion(dropped), deleted, ctx.Err()
+}
+
+// removedByGit returns the ignored files that are gone from the folder, but not by the agent's wish: a rebase or a
+// checkout deletes a file when it passes the commit that stopped tracking it.
+func (w Workspace) removedByGit(ctx context.Context, head worktree.CommitID, deleted []string) []string {
+	wt, checkout := w.worktree(), w.Checkout()
+	earlier := wt.UntrackedFiles()
+	gone := without(earlier, checkout.OnDisk(earlier))
+	if deleted = without(deleted, earlier); len(deleted) > 0 && head != wt.Head {
+		moves, _ := checkout.HeadMoves(ctx)
+		if slices.ContainsFunc(moves, func(move worktree.HeadMove) bool {
+			return move.Action == "checkout" || strings.HasSuffix(move.Action, "(start)")
+		}) {
+			gone = append(gone, deleted...)
+		}
+	}
+	ignored, err := checkout.WouldIgnore(ctx, gone)
+	if err != nil { // as for a path that now leads through a link
+		return intersect(gone, earlier)
+	}
+	return ignored
+}
+
+// without returns those of paths that sorted lacks.
+func without(paths, sorted []string) []string {
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return among(sorted, path) })
 }
 
 // untrackedOnPurpose returns the files of a snapshot that were untracked before and still are, and those of dropped
@@ -117,10 +146,7 @@ func (w Workspace) untrackedWithoutRule(ctx context.Context, found snapshot.Snap
 		dropped = intersect(dropped, trackedAtFirst)
 	}
 	changed, err := w.repo.ChangedPaths(ctx, wt.PendingBase.Tree, found.Tree)
-	return slices.DeleteFunc(dropped, func(path string) bool {
-		_, isChanged := slices.BinarySearch(changed, path)
-		return isChanged
-	}), err
+	return without(dropped, changed), err
 }
 
 // keepUntracked is leaveOutUntracked for a capture. It pins the files' content.

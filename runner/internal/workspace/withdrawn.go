@@ -1,0 +1,51 @@
+package workspace
+
+import (
+	"context"
+	"slices"
+
+	"github.com/coppice/coppice/worktree"
+)
+
+// A sync withdraws the changes of commits that the agent took in and the target lacks. The commits stay in the
+// agent's history, so git will not bring those changes again. Only a later sync can.
+
+// syncParents returns the parents for the commit that brings the target's tip into the agent's history. They have
+// all commits that its tree accounts for, withdrawn ones too. The tip comes last.
+func (w Workspace) syncParents(fork, tip worktree.CommitID) []worktree.CommitID {
+	parents := []worktree.CommitID{fork}
+	if f := w.worktree().Followed; f.OffTarget {
+		parents = append(parents, f.Tips...)
+	}
+	return append(slices.DeleteFunc(parents, func(c worktree.CommitID) bool { return c == tip }), tip)
+}
+
+// upstreamAsTaken returns the upstream's tree, but with the files of withdrawn commits as the last sync found them.
+func (w Workspace) upstreamAsTaken(ctx context.Context) (worktree.TreeID, error) {
+	wt := w.worktree()
+	upstream := wt.Upstream()
+	if wt.Synced.Base == "" || !slices.Contains(wt.Followed.Foreign(), upstream.Commit) {
+		return upstream.Tree, nil
+	}
+	parents, err := w.repo.Parents(ctx, wt.Synced.Base)
+	if err != nil || len(parents) == 0 {
+		return upstream.Tree, err
+	}
+	synced, err := w.repo.PointAt(ctx, parents[len(parents)-1])
+	if err != nil {
+		return "", err
+	}
+	taken, err := w.sharedTree(ctx, upstream.Commit, synced.Commit)
+	if err != nil {
+		return "", err
+	}
+	inHistory, err := w.sharedTree(ctx, upstream.Commit, wt.Synced.Base)
+	if err != nil {
+		return "", err
+	}
+	withdrawn, err := w.repo.ChangedPaths(ctx, taken, inHistory)
+	if err != nil {
+		return "", err
+	}
+	return w.repo.TakePaths(ctx, worktree.TakeRequest{Into: upstream.Tree, From: taken, Paths: withdrawn})
+}
