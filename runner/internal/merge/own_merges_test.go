@@ -42,6 +42,7 @@ func TestATaskThatMergesDeliversTheMergeOnItsBranch(t *testing.T) {
 			}
 			check("after the merge", "mb", "src/a.txt\ntheirs")
 			if c.resolve == "" {
+				contains(t, "the refusal", w.refusesMerge(id, nil, task.RefusedEmpty).Error, "merge it yourself")
 				w.work("true", args{"continue_task": id, "sync": true})
 				check("after a sync", "mb", "src/a.txt\ntheirs")
 			}
