@@ -85,6 +85,9 @@ func rebases(gitDir, branch string) bool {
 	})
 }
 
+// Bisecting reports whether a git bisect has yet to be reset, so that the files may be those of an old commit.
+func (r Repo) Bisecting() bool { return disk.Exists(filepath.Join(r.GitDir, "BISECT_START")) }
+
 // OperationInProgress names the operation that the checkout is in the middle of, or returns "".
 func (r Repo) OperationInProgress(ctx context.Context) (string, error) {
 	type marker struct{ name, operation string }

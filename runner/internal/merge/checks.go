@@ -1,7 +1,10 @@
 package merge
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -28,8 +31,11 @@ func (mr *Merger) checkPolicy(req task.MergeRequest) error {
 }
 
 // selectChecks takes the repository's check, and the call's or else the task's.
-func (m *merge) selectChecks() error {
+func (m *merge) selectChecks(ctx context.Context) error {
 	m.keepFirstSettings()
+	if err := m.takeCheckFromTarget(ctx); err != nil {
+		return err
+	}
 	if err := m.checkProtect(); err != nil {
 		return err
 	}
@@ -60,6 +66,29 @@ func (m *merge) keepFirstSettings() {
 	}
 	m.project = m.job.settings[root]
 	m.space.Project = &m.project
+}
+
+// takeCheckFromTarget is for a checkout that lacks the trusted check, as one on an old branch does. If the target has
+// that check, it runs with the target's setup.
+func (m *merge) takeCheckFromTarget(ctx context.Context) error {
+	trusted := m.project.RemovedCheck()
+	if trusted == "" {
+		return nil
+	}
+	tip, err := m.repo.TipOf(ctx, m.destination.TargetRef())
+	if err != nil {
+		return err
+	}
+	data, err := m.repo.Read(ctx, tip.Tree, project.ConfigName)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if file, err := project.Decode(data); err == nil && strings.TrimSpace(file.Verify) == trusted {
+		m.project.Verify, m.project.Setup = file.Verify, file.Setup
+	}
+	return nil
 }
 
 // checkProtect refuses a mistyped pattern. One that the task was started under only warns.

@@ -99,6 +99,13 @@ func (m *merge) checkDependency(ctx context.Context, p *Plan, d state.Dependency
 	if err != nil || there {
 		return err
 	}
-	return task.Refuse(task.RefusedDependency, "%s depends on %s, whose work %s does not have", t.Label(), label, p.Place).
-		Advise("merge that there first")
+	problem := task.Refuse(task.RefusedDependency, "%s depends on %s, whose work %s does not have", t.Label(), label, p.Place)
+	if landed == nil || landed.Worktree.HasWork() {
+		return problem.Advise("merge that there first")
+	}
+	active := landed.Worktree.ActiveLandings()
+	if branch := active[len(active)-1].Target; branch != "" && branch != p.Target {
+		problem.Give("target", branch, "to build on the branch that has it")
+	}
+	return problem.Do(task.ActionUndo, landed.ID, "so that it can land again")
 }

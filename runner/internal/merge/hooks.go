@@ -134,11 +134,12 @@ func (m *merge) handOver(
 	}
 	if len(misfits) > 0 {
 		return refuse(", and that does not fit the task's own copy of %s", text.Some(misfits)).
-			Do(task.ActionSync, id, "to bring that up to date"), nil
+			Do(task.ActionSync, id, "to bring that up to date").
+			Do(task.ActionContinue, id, "to have the agent make the change, if that copy has uncommitted work of yours"), nil
 	}
 	m.job.revised, m.reply.Revision = true, string(m.worktree().Work.Tree)
 	return refuse(". That change is now in the work, as revision %.12s", m.reply.Revision).
-		Do(task.ActionDiff, id, "to read it").Do(task.ActionMerge, id, "to land it"), nil
+		Do(task.ActionDiff, id, "to read it").Advise("repeat this merge to land it, with the new revision if you gave one"), nil
 }
 
 func sortedPaths(changes ...[]worktree.Change) []string {

@@ -88,7 +88,7 @@ func (m *merge) selectWork(ctx context.Context) error {
 	if err := m.checkSubmodules(ctx); err != nil {
 		return err
 	}
-	return m.selectChecks()
+	return m.selectChecks(ctx)
 }
 
 // selectPaths selects all that is pending, or the part that the request names, and narrows the

@@ -73,6 +73,15 @@ func Load(s *store.Store, repo worktree.Repo) (Project, error) {
 	return p, nil
 }
 
+// Decode reads the content of a ConfigName.
+func Decode(data []byte) (file File, err error) {
+	if data, err = config.DecodeText(data); err != nil {
+		return file, err
+	}
+	err = config.Decode(data, &file)
+	return file, err
+}
+
 // At loads the project that a cwd argument is in.
 func At(ctx context.Context, s *store.Store, cwd string) (Project, error) {
 	dir, err := s.Config.WorkDir(cwd)

@@ -113,7 +113,9 @@ func (w Workspace) readFolder(ctx context.Context) (found snapshot.Snapshot, c r
 	// A restore brings back the files of a half-done rebase without git's own state, so only an
 	// edit or an editing turn can clear this. A broken index shows among the read errors.
 	if c.Work != wt.Work || t.Editing() {
-		c.GitOperation, _ = w.Checkout().OperationInProgress(ctx)
+		if c.GitOperation, _ = w.Checkout().OperationInProgress(ctx); c.GitOperation == "" && w.Checkout().Bisecting() {
+			c.GitOperation = "bisect"
+		}
 	}
 	err = w.readOwnRefs(ctx, &c.Capture, found.Head)
 	return found, c, err

@@ -44,8 +44,9 @@ func (w Workspace) Unsettled(ctx context.Context, tree worktree.TreeID) ([]state
 	if len(conflicts) == 0 {
 		return nil, nil
 	}
-	changed, err := w.repo.ChangedPaths(ctx, conflicts[0].AsSynced, tree) // a sync gives them all the same tree
-	settled := worktree.Touching(PathsOf(conflicts), changed)
+	changes, err := w.repo.Changes(ctx, conflicts[0].AsSynced, tree)                                 // a sync gives them all the same tree
+	changes = slices.DeleteFunc(changes, func(c worktree.Change) bool { return c.OldID == c.NewID }) // a chmod settles none
+	settled := worktree.Touching(PathsOf(conflicts), changedPaths(changes))
 	return slices.DeleteFunc(conflicts, func(c state.Conflict) bool { return settled[string(c.Path)] }), err
 }
 

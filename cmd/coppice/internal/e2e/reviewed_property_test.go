@@ -40,7 +40,6 @@ func TestTheTargetGainsExactlyTheReviewedChange(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		s := &story{hand: hand{w, rt}, c: c}
 		s.begin()
-		defer func() { _ = worktree.RemoveAll(s.folder) }()
 		for rounds := rapid.IntRange(1, 3).Draw(rt, "rounds"); rounds > 0; rounds-- {
 			s.turn()
 			s.some("the target's moves", 0, 3, s.moveTarget)
@@ -58,6 +57,7 @@ func (s *story) choose(label string, choices ...string) string {
 
 func (s *story) begin() {
 	must(s.t, worktree.RemoveAll(s.repo))
+	eventually(s.t, "the last case's tasks are gone", func() bool { return worktree.RemoveAll(s.world.state) == nil })
 	s.write(".coppice.toml", fmt.Sprintf("verify = 'sh %s/check repository | cat'\n", s.dir))
 	s.write("../writes", s.choose("a check writes", "", "echo check >coverage.out", "echo check >>two; rm -f old"))
 	s.sh(`git init -q; seq 12 >one; seq 21 32 >two; echo old >old; printf '\0' >binary; ln -s one link

@@ -158,6 +158,7 @@ func TestAConflictWithoutMarkersStaysAConflict(t *testing.T) {
 	id := c.work(`printf 'task\0' | tee logo.png icon.png >/dev/null; ln -sf task link; rm src/b.txt; echo task >>docs/guide.md; touch new`).TaskID
 	w.sh(`printf 'user\0' | tee logo.png icon.png >/dev/null; ln -sf user link; echo user >src/b.txt; git rm -q docs/guide.md; git commit -qam user`)
 	contains(t, "the result", lines(c.work("git checkout HEAD -- icon.png", syncing(id)).Warnings), "without markers")
+	c.work("chmod +x logo.png", continuing(id))
 	open := paths("docs/guide.md", "link", "logo.png", "src/b.txt")
 	same(t, "the forecast", c.diff(id).Conflicts, open)
 	contains(t, "the advice", w.refusesMerge(c, id, args{"allow_unfinished": true}, task.RefusedConflict, open...).Error, "keep_task_side")
@@ -227,4 +228,46 @@ func TestAHookThatFormatsADependencyDoesNotStrandItsDependant(t *testing.T) {
 	c.batch(nil, step("a", "echo ugly >lib"), step("b", "touch b", "a"))
 	same(t, "the first try", landings(c.mergeBatch("latest")), "a false hook_failed; b false dependency; ")
 	same(t, "the second", landings(c.mergeBatch("latest"))+w.read("lib"), "a true ; b true ; neat\n")
+}
+
+func TestTheTargetsCheckRunsWhileTheCheckoutIsOnAnOlderBranch(t *testing.T) {
+	w := newWorld(t)
+	w.sh(`git branch old; printf 'setup = "touch ready.log"\nverify = "cat ready.log; test ! -e bad"\n' >.coppice.toml
+		git add -A; git commit -qm check; coppice trust; git checkout -q old`)
+	c := w.serve()
+	id := c.work("touch good bad", args{"base": "main"}).TaskID
+	w.refusesMerge(c, id, nil, task.RefusedVerifyFailed)
+	same(t, "the check", c.land(id, args{"paths": []string{"good"}}).Verify.Passed, true)
+}
+
+func TestABisectThatWasNotResetIsUnfinished(t *testing.T) {
+	w := newWorld(t)
+	w.sh("for name in x y z; do touch $name; git add -A; git commit -qm $name; done")
+	c := w.serve()
+	id := c.work("git bisect start HEAD HEAD~3; touch note").TaskID
+	w.refusesMerge(c, id, nil, task.RefusedUnfinished)
+	c.work("git bisect reset", continuing(id))
+	same(t, "what lands", c.land(id).Paths, paths("note"))
+}
+
+func TestWhatTheAgentPulledAheadOfTheUserNeedsAFetch(t *testing.T) {
+	w := newWorld(t)
+	w.addRemote()
+	c, script := w.serve(), "git pull -q ~/origin main; cp lib uses"
+	w.sh("cd ../other; echo lib >lib; git add -A; git commit -qm lib; git push -q; cd ../repo; git remote set-url origin ~/origin")
+	fetched, synced := c.work(script, args{"base": "origin/main"}).TaskID, c.work(script, args{"base": "origin/main"}).TaskID
+	contains(t, "the advice", w.refusesMerge(c, fetched, nil, task.RefusedNoTarget).Error, "fetch")
+	contains(t, "a sync's warnings", lines(c.work("test ! -e lib", syncing(synced)).Warnings), "the sync takes out")
+	w.sh("git fetch -q")
+	same(t, "what lands", c.land(fetched).Paths, paths("uses"))
+}
+
+func TestADependantIsPointedToWhereItsDependencyLanded(t *testing.T) {
+	w := newWorld(t)
+	c, publish := w.serve(), args{"strategy": "branch"}
+	c.batch(nil, step("a", "touch a"), step("b", "touch b", "a"))
+	c.land("a", publish)
+	contains(t, "the advice", w.refusesMerge(c, "b", publish, task.RefusedDependency).Error, "target: coppice/a")
+	c.land("b", publish, args{"target": "coppice/a"})
+	same(t, "its branch", w.sh("git diff --name-only main coppice/b"), "a\nb")
 }
