@@ -45,6 +45,9 @@ func (m *merge) makeCommits(
 	default:
 		var usedMessage bool
 		c.point, usedMessage, err = r.replay(ctx, p.Onto, p.To.Tree)
+		if err == nil {
+			err = r.warnOfRewrite(ctx, p, c.point.Commit)
+		}
 		if !usedMessage && (m.req.Message != "" || m.hooks.Guard) {
 			c.warnings = append(c.warnings, "the agent had committed everything, so the branch has only its own "+
 				"messages, which no hook has seen here")
@@ -99,6 +102,9 @@ func (r *replayer) replay(
 		Paths: slices.Sorted(slices.Values(pathsOf(r.changes))), Author: r.author,
 	})
 	if err != nil {
+		return root, false, err
+	}
+	if err := r.warnOfLeftOut(ctx, replayed.LeftOut); err != nil {
 		return root, false, err
 	}
 	if replayed, err = r.screenHistory(ctx, root, tree, replayed); err != nil {

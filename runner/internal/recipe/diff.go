@@ -41,7 +41,7 @@ func readDiff(ctx context.Context, c Change) (d diff, err error) {
 	if err != nil {
 		return d, err
 	}
-	findCredentials(changes, patches, reasons)
+	findCredentials(ctx, c, changes, patches, reasons)
 	d.shown = map[task.Path][][2]int{}
 	for i, change := range changes {
 		path, patch := task.Path(change.Path), patches[i]
@@ -65,11 +65,11 @@ func readDiff(ctx context.Context, c Change) (d diff, err error) {
 
 // findCredentials adds to reasons the files that are named like credentials, and new files that have lines
 // of a deleted one, since git does not see a rename with many edits as a rename.
-func findCredentials(changes []worktree.Change, patches []string, reasons map[string]string) {
+func findCredentials(ctx context.Context, c Change, changes []worktree.Change, patches []string, reasons map[string]string) {
 	const shortestSecret = 8
 	moved := map[string]bool{}
 	for i, change := range changes {
-		why := cmp.Or(secret.ByName(change.Path), secret.ByName(change.OldPath))
+		why := c.whyCredential(ctx, change)
 		reasons[change.Path] = cmp.Or(why, reasons[change.Path])
 		if why == "" || change.Status != 'D' {
 			continue

@@ -168,7 +168,11 @@ func (sel *selection) withhold(path task.Path, why string) {
 
 func (sel *selection) take(root, name string, most int) {
 	path := task.Path(name)
-	if why := secret.ByName(filepath.Join(filepath.Base(root), name)); why != "" {
+	read := func() ([]byte, bool) {
+		content, problem := readText(filepath.Join(root, name))
+		return content, problem == ""
+	}
+	if why := secret.ByFile(filepath.Join(filepath.Base(root), name), read); why != "" {
 		sel.withhold(path, why)
 		return
 	}

@@ -23,12 +23,9 @@ const (
 )
 
 var (
-	comment    = text.Pattern(`^(#|//|;|/?\*|<!--)`)
-	assignment = text.Pattern(`\w["']?\s*[=:]\s*["']?\w`)
-	// secretAssignment has the value, as in API_KEY=value or "token": "value".
-	secretAssignment = text.Pattern(`(?i)(?:secret|token|passw(?:or)?d|key)["']?\s*[=:]\s*["']?([\w+/=.~-]{16,})["',]*$`)
-	placeholder      = text.Pattern(`(?i)example|change|your|dummy|fake|xxxx|0000`)
-	licenceName      = text.Pattern(`(?i)^(licen[cs]e|copying|notice)([.-]|$)`)
+	comment     = text.Pattern(`^(#|//|;|/?\*|<!--)`)
+	assignment  = text.Pattern(`\w["']?\s*[=:]\s*["']?\w`)
+	licenceName = text.Pattern(`(?i)^(licen[cs]e|copying|notice)([.-]|$)`)
 )
 
 // Originals are files that must stay out of git. They recognise copies of themselves, edited ones too.
@@ -37,6 +34,7 @@ type Originals struct {
 	paths  map[string]bool
 	bySize map[int64][]*original
 	byLine map[string][]*original
+	values valueIndex
 	held   int64
 }
 
@@ -90,6 +88,9 @@ func (o *Originals) addFile(name, file string, named bool) {
 	found := &original{path: name, file: file}
 	if info.Size() <= TextLimit && (o.held < textBudget || named || ByName(name) != "") {
 		content, _ := os.ReadFile(file)
+		for _, value := range secretValues(string(content), ByName(name) != "") {
+			o.values.add(value, name)
+		}
 		lines := tellingLines(content)
 		for line := range lines {
 			o.byLine[line] = append(o.byLine[line], found)
@@ -166,8 +167,7 @@ func digestOf(file string) []byte {
 }
 
 // CopiedInto returns the original that the lines which a file has gained come from, or "". They do if most of them
-// are most of that original, or if one of them is its secret. An example shares much with the real file by design,
-// so it must have all of that.
+// are most of that original. An example shares much with the real file by design, so it must have all of that.
 func (o *Originals) CopiedInto(file string, before, after []byte) string {
 	had, gained, shared := tellingLines(before), 0, map[*original]int{}
 	var sources []string
@@ -177,9 +177,7 @@ func (o *Originals) CopiedInto(file string, before, after []byte) string {
 		}
 		gained++
 		for _, source := range o.byLine[line] {
-			if shared[source]++; setsSecret(line) {
-				sources = append(sources, source.path)
-			}
+			shared[source]++
 		}
 	}
 	for source, count := range shared {
@@ -191,9 +189,4 @@ func (o *Originals) CopiedInto(file string, before, after []byte) string {
 		return ""
 	}
 	return slices.Min(sources)
-}
-
-func setsSecret(line string) bool {
-	match := secretAssignment().FindStringSubmatch(line)
-	return match != nil && strings.ContainsAny(match[1], "0123456789") && !placeholder().MatchString(match[1])
 }

@@ -37,8 +37,6 @@ func TestOriginalsKnowTheirCopies(t *testing.T) {
 	for _, c := range []struct{ file, before, after, want string }{
 		{"crlf.txt", "", strings.ReplaceAll(env, "\n", "\r\n"), ".env"},
 		{"edited.txt", "", stripped, ".env"},
-		{"run.sh", "", "echo starting the server\nexport API_TOKEN=a81f93bc27d64e05aa19\n", ".env"},
-		{".env.example", stripped, env, ".env"},
 		{".env.example", "", stripped, ""},
 		{"tracked.ini", env, env + "MORE=1\n", ""},
 		{"README", "", "Start the server with\nPORT=3000\n", ""},
@@ -46,6 +44,11 @@ func TestOriginalsKnowTheirCopies(t *testing.T) {
 		if got := originals.CopiedInto(c.file, []byte(c.before), []byte(c.after)); got != c.want {
 			t.Errorf("%+v is taken for %q", c, got)
 		}
+	}
+	finder := originals.Finder()
+	_, _ = finder.Write([]byte("echo starting the server\nexport API_TOKEN=a81f93bc27d64e05aa19\n"))
+	if got := finder.Values(); len(got) != 1 || originals.SourceOf(got[0]) != ".env" {
+		t.Errorf("a script has the secrets %q", got)
 	}
 	if got := originals.BackedUpAs("conf/dump.orig~"); got != "conf/dump" {
 		t.Errorf("a backup is taken for %q", got)

@@ -18,7 +18,10 @@ var (
 		`\.?(credentials|secrets)`,
 		`kubeconfig`, `\.docker/config\.json`, `(\.env\.d|\.ssh|\.aws|\.gnupg|\.kube|\.azure|\.config/gcloud)/.*`,
 	}, "|") + `)$`)
-	exampleName = text.Pattern(`(?i)[._-](example|sample|template|dist)(\.(json|ya?ml|toml))?$`)
+	exampleName = text.Pattern(`(?i)([._-]` + example + `(\.(json|ya?ml|toml))?|` +
+		`(^|[/._-])` + example + `\.env|(^|/)\.env[._-]` + example + `[._-][^/]*)$`)
+	// aboutEnvName is a file that describes a .env: its types, its schema or its documentation.
+	aboutEnvName = text.Pattern(`(?i)/\.env[^/]*\.(d\.[cm]?ts|schema(\.json)?|mdx?|rst)$`)
 	// backupSuffix marks the copies that editors and merges leave, which ignore rules often miss.
 	backupSuffix = text.Pattern(`(?i)(~|#|\.(bak|backup|old|orig|save|sw[op]))+$`)
 
@@ -29,19 +32,26 @@ var (
 		`LS0tLS1CRUdJTi[A-Za-z0-9+/]{0,20}(` + inBase64 + `)[A-Za-z0-9+/]{20}`)
 )
 
+const example = `(example|sample|template|dist)`
+
 // inBase64 is PRIVATE KEY at each alignment, as in a Kubernetes Secret.
 const inBase64 = "UFJJVkFURSBLRV|BSSVZBVEUgS0VZ|QUklWQVRFIEtFW"
 
 // KeyHint is an extended regular expression that every file with a private key matches.
 const KeyHint = "PRIVATE KEY|PuTTY-User-Key|AGE-SECRET-KEY|" + inBase64
 
-// ByName says why a path is withheld, or returns "".
+// ByName says why a path is withheld, or returns "". Where the content can be read, use ByFile.
 func ByName(path string) string {
-	path = backupSuffix().ReplaceAllString(strings.ReplaceAll("/"+filepath.ToSlash(path), "/#", "/"), "")
-	if credentialName().MatchString(path) && !exampleName().MatchString(path) {
+	path = plainPath(path)
+	if credentialName().MatchString(path) && !exampleName().MatchString(path) && !aboutEnvName().MatchString(path) {
 		return "its name is that of a credential file"
 	}
 	return ""
+}
+
+// plainPath begins with a slash, and has none of the marks of an editor's copy.
+func plainPath(path string) string {
+	return backupSuffix().ReplaceAllString(strings.ReplaceAll("/"+filepath.ToSlash(path), "/#", "/"), "")
 }
 
 // ByContent says why a text is withheld, or returns "".

@@ -9,8 +9,10 @@ import (
 func TestByName(t *testing.T) {
 	for want, paths := range map[bool]string{
 		true: ".env app/.env.local prod.env .ENV tls/server.KEY id_ed25519 /home/a/.aws/config config/secrets.yml x.tfstate.backup .docker/config.json " +
-			".env~ a/#.env# .env-prod .env_local .env.d/prod .envrc.local prod.env.bak .pgpass.bak secrets.prod.yaml app-secrets.yaml gcp-credentials.json credentials",
-		false: ".env.example env.go src/secret.go keys.md id_rsa.go .docker/Dockerfile monkey a.pem.txt .environment secretary.json secrets/doc.go secrets.example.yaml",
+			".env~ a/#.env# .env-prod .env_local .env.d/prod .envrc.local prod.env.bak .pgpass.bak secrets.prod.yaml app-secrets.yaml gcp-credentials.json credentials " +
+			"example.com.p12 counterexample.env example/.env .env.js .ssh/notes.md",
+		false: ".env.example env.go src/secret.go keys.md id_rsa.go .docker/Dockerfile monkey a.pem.txt .environment secretary.json secrets/doc.go secrets.example.yaml " +
+			"example.env app.sample.env .env.example.local src/.env.d.ts docs/.env.md",
 	} {
 		for path := range strings.FieldsSeq(paths) {
 			if got := ByName(path) != ""; got != want {

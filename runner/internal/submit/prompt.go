@@ -53,7 +53,11 @@ func (s *submission) contextFile(ctx context.Context, name string, room int) (st
 	if filepath.IsAbs(name) {
 		s.relocate("context_files", source)
 	}
-	if why := cmp.Or(secret.ByName(name), secret.ByName(source)); why != "" {
+	read := func() ([]byte, bool) {
+		content, err := s.readTasksVersion(ctx, source, room)
+		return content, err == nil
+	}
+	if why := cmp.Or(secret.ByFile(name, read), secret.ByFile(source, read)); why != "" {
 		return s.withhold(name, why), nil
 	}
 	content, err := s.readTasksVersion(ctx, source, room)

@@ -26,6 +26,8 @@ type Replayed struct {
 	Tip worktree.Point
 	// Skipped has the messages of the last commits, if those did not apply.
 	Skipped []string
+	// LeftOut has the versions of files that the commits wrote outside Paths.
+	LeftOut []worktree.Change
 }
 
 // Replay makes the agent's commits again without the user's uncommitted work, and without commits from elsewhere. A
@@ -137,7 +139,11 @@ func (r *replay) treeUpTo(ctx context.Context, c worktree.Commit) (tree worktree
 	}
 	all := len(changes)
 	changes = slices.DeleteFunc(changes, func(c worktree.Change) bool {
-		return !among(r.req.Paths, c.Path) && !among(r.mergedPaths, c.Path)
+		leftOut := !among(r.req.Paths, c.Path) && !among(r.mergedPaths, c.Path)
+		if leftOut && (c.WritesFile() || c.Link()) {
+			r.LeftOut = append(r.LeftOut, c)
+		}
+		return leftOut
 	})
 	if len(changes) == all && r.allowed == r.last.Tree {
 		r.allowed = c.Tree

@@ -26,6 +26,10 @@ type Screen struct {
 	committed func() (map[string]bool, error)
 	// withRenames returns an edit's changes as git pairs them.
 	withRenames func(Edit) ([]worktree.Change, error)
+	// linesWith writes the lines in the user's commit that have one of the values, and isCommitted remembers for each
+	// value whether there was any.
+	linesWith   func(out io.Writer, values []string) error
+	isCommitted map[string]bool
 }
 
 // Screen returns a Screen, which must be closed.
@@ -38,6 +42,10 @@ func (w Workspace) Screen(ctx context.Context) *Screen {
 		}),
 		committed:   sync.OnceValues(func() (map[string]bool, error) { return w.repo.FileIDs(ctx, wt.Upstream().Tree) }),
 		withRenames: func(e Edit) ([]worktree.Change, error) { return w.repo.Diff(ctx, e.From, e.To, nil) },
+		linesWith: func(out io.Writer, values []string) error {
+			return w.repo.LinesWith(ctx, out, wt.Upstream().Tree, values)
+		},
+		isCommitted: map[string]bool{},
 	}
 }
 
@@ -122,13 +130,21 @@ func (s *Screen) whySecret(c worktree.Change) (string, error) {
 	if why, err = s.unlessCommitted(c, why); why != "" || err != nil {
 		return why, err
 	}
-	if c.Status == 'M' || secret.ByName(c.OldPath) != "" {
-		return "", nil
+	if c.WasFile() && s.whyCredential(cmp.Or(c.OldPath, c.Path), c.OldID) != "" {
+		return "", nil // a tracked fixture
 	}
-	if source := s.included().BackedUpAs(c.Path); source != "" {
+	if source := s.included().BackedUpAs(c.Path); source != "" && c.Status != 'M' {
 		return copiesIncluded(source), nil
 	}
-	return secret.ByName(c.Path), nil
+	return s.whyCredential(c.Path, c.NewID), nil
+}
+
+// whyCredential judges a version of a file by its name, unless its content clears that.
+func (s *Screen) whyCredential(path, id string) string {
+	return secret.ByFile(path, func() ([]byte, bool) {
+		content, fits, err := s.reader.Small(id, secret.HarmlessLimit)
+		return content, fits && err == nil
+	})
 }
 
 func copiesIncluded(source string) string {
@@ -156,12 +172,15 @@ func (s *Screen) whySecretContent(c worktree.Change) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if i := slices.IndexFunc(carried, func(own worktree.Change) bool { return own.NewID == c.NewID }); i >= 0 {
+	copied := func(own worktree.Change) bool {
+		return own.NewID == c.NewID && s.whyCredential(own.Path, own.NewID) != ""
+	}
+	if i := slices.IndexFunc(carried, copied); i >= 0 {
 		return "it copies your uncommitted " + text.Some([]string{carried[i].Path}), nil
 	}
 	var key, oldKey secret.KeyFinder
-	digest := sha256.New()
-	if err := s.reader.Copy(io.MultiWriter(&key, digest), c.NewID); err != nil {
+	digest, values := sha256.New(), s.included().Finder()
+	if err := s.reader.Copy(io.MultiWriter(&key, digest, values), c.NewID); err != nil {
 		return "", err
 	}
 	if source := s.included().SameAs(size, digest.Sum(nil)); source != "" && !c.WasFile() {
@@ -175,7 +194,41 @@ func (s *Screen) whySecretContent(c worktree.Change) (string, error) {
 	if key.Why != "" && oldKey.Why == "" {
 		return key.Why, nil
 	}
-	return s.whyEditedCopy(c)
+	if why, err := s.whyEditedCopy(c); why != "" || err != nil {
+		return why, err
+	}
+	return s.whyNewSecret(c, values.Values())
+}
+
+// whyNewSecret judges the included files' secrets that a file holds. Those that it had before, or that the user's
+// commit has anywhere, are no secret.
+func (s *Screen) whyNewSecret(c worktree.Change, values []string) (string, error) {
+	if len(values) > 0 && c.WasFile() {
+		before := s.included().Finder()
+		if err := s.reader.Copy(before, c.OldID); err != nil {
+			return "", err
+		}
+		values = slices.DeleteFunc(values, before.Has)
+	}
+	unknown := slices.DeleteFunc(slices.Clone(values), func(value string) bool {
+		_, known := s.isCommitted[value]
+		return known
+	})
+	if len(unknown) > 0 {
+		committed := s.included().Finder()
+		if err := s.linesWith(committed, unknown); err != nil {
+			return "", err
+		}
+		for _, value := range unknown {
+			s.isCommitted[value] = committed.Has(value)
+		}
+	}
+	for _, value := range values {
+		if !s.isCommitted[value] {
+			return "it holds a secret of the included file " + text.Some([]string{s.included().SourceOf(value)}), nil
+		}
+	}
+	return "", nil
 }
 
 func (s *Screen) whyEditedCopy(c worktree.Change) (string, error) {

@@ -49,7 +49,7 @@ func TestUnsafeFilesLandOnlyByName(t *testing.T) {
 		".env.bak: it copies the included file .env", "Docs/new.md: only case tells it from docs",
 		"cart.test: only case tells it from Cart.test", "docs/guide.md: it holds a private key",
 		"docs/settings.txt: it copies lines of the included file local.ini", "here: it links into the task's worktree",
-		"id_rsa: its name is", "node_modules: it links into your checkout", "src/b.txt: it copies lines of the included file .env",
+		"id_rsa: its name is", "node_modules: it links into your checkout", "src/b.txt: it holds a secret of the included file .env",
 		"src/out: it links into the state folder")
 	contains(t, "the command", w.coppice("diff", id).stderr, "unsafe to land", "id_rsa")
 	lacks(t, "the task's ref", w.sh("git log -p --all"), "a81f93bc27d64e05aa19", "db.internal", "id_rsa")
