@@ -3,7 +3,6 @@ package merge
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
@@ -14,24 +13,9 @@ import (
 // warnOfLeftOut names the files that the agent committed and then took back. versions is all that a replay left out,
 // which also has what stays pending or has landed before.
 func (r *replayer) warnOfLeftOut(ctx context.Context, versions []worktree.Change) error {
-	if len(versions) == 0 {
-		return nil
-	}
-	wt := r.worktree()
-	pending, err := r.repo.ChangedPaths(ctx, wt.PendingBase.Tree, wt.Work.Tree)
-	if err != nil {
+	versions, err := r.space.TakenBack(ctx, r.worktree().PendingBase.Tree, r.worktree().Work.Tree, versions)
+	if err != nil || len(versions) == 0 {
 		return err
-	}
-	kept, err := r.repo.FileIDs(ctx, wt.Work.Tree)
-	if err != nil {
-		return err
-	}
-	versions = slices.DeleteFunc(versions, func(c worktree.Change) bool {
-		_, isPending := slices.BinarySearch(pending, c.Path)
-		return isPending || kept[c.NewID]
-	})
-	if len(versions) == 0 {
-		return nil
 	}
 	screen := r.space.Screen(ctx)
 	defer screen.Close()

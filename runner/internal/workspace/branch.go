@@ -103,15 +103,13 @@ func (w Workspace) copyCommitsToBranch(ctx context.Context) error {
 	return w.moveBranch(ctx, tip.Commit, copied)
 }
 
-// withoutCarriedWork returns the agent's commits up to tip as they would be on the user's commit.
+// withoutCarriedWork returns the agent's commits up to tip as they would be on the user's commit, and without
+// the files that came and went, which nobody reviews.
 func (w Workspace) withoutCarriedWork(ctx context.Context, tip worktree.CommitID) (worktree.CommitID, error) {
 	wt := w.worktree()
-	if wt.Base == wt.Origin && !wt.Synced.Ever && len(wt.Included) == 0 {
-		return tip, nil
-	}
-	work, err := w.workOnUpstream(ctx)
-	if err != nil {
-		return "", err
+	work, asItIs, err := w.treeForBranch(ctx, tip)
+	if err != nil || asItIs {
+		return tip, err
 	}
 	paths, err := w.repo.ChangedPaths(ctx, wt.Upstream().Tree, work)
 	if err != nil {
@@ -135,6 +133,26 @@ func (w Workspace) withoutCarriedWork(ctx context.Context, tip worktree.CommitID
 		w.Warn("the agent's last commits do not apply without your uncommitted work, so your " + wt.Branch + " lacks them")
 	}
 	return replayed.Tip.Commit, err
+}
+
+// treeForBranch returns the tree whose changed files may go on the task's branch, and whether the commits up to tip
+// have no others.
+func (w Workspace) treeForBranch(ctx context.Context, tip worktree.CommitID) (_ worktree.TreeID, asItIs bool, err error) {
+	wt := w.worktree()
+	if wt.Base != wt.Origin || wt.Synced.Ever || len(wt.Included) > 0 {
+		work, err := w.workOnUpstream(ctx)
+		return work, false, err
+	}
+	written, err := w.repo.WrittenOffBranches(ctx, tip, wt.Upstream().Commit)
+	if err != nil || len(written) == 0 {
+		return "", true, err
+	}
+	last, err := w.repo.PointAt(ctx, tip)
+	if err != nil {
+		return "", false, err
+	}
+	gone, err := w.TakenBack(ctx, wt.Upstream().Tree, last.Tree, written)
+	return last.Tree, len(gone) == 0, err
 }
 
 // givenUpstream returns the last commit of the user's that the task was given, and did not take in by itself.

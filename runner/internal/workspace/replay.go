@@ -46,6 +46,26 @@ func (w Workspace) Replay(ctx context.Context, req ReplayRequest) (Replayed, err
 	return r.Replayed, nil
 }
 
+// TakenBack returns the versions of files that came and went: work has the file as base has it, and has that
+// content under no other name.
+func (w Workspace) TakenBack(
+	ctx context.Context, base, work worktree.TreeID, versions []worktree.Change,
+) ([]worktree.Change, error) {
+	if len(versions) == 0 {
+		return nil, nil
+	}
+	changed, err := w.repo.ChangedPaths(ctx, base, work)
+	if err != nil {
+		return nil, err
+	}
+	versions = slices.DeleteFunc(slices.Clone(versions), func(c worktree.Change) bool { return among(changed, c.Path) })
+	if len(versions) == 0 {
+		return nil, nil
+	}
+	kept, err := w.repo.FileIDs(ctx, work)
+	return slices.DeleteFunc(versions, func(c worktree.Change) bool { return kept[c.NewID] }), err
+}
+
 func (w Workspace) ownCommits(ctx context.Context, req ReplayRequest) ([]worktree.Commit, error) {
 	f := w.worktree().Followed
 	history, err := w.repo.History(ctx, req.Head,

@@ -56,24 +56,24 @@ func TestMergesAndPromptsClearTheSameNames(t *testing.T) {
 func TestAFileThatCameAndWentIsNamed(t *testing.T) {
 	w := newWorld(t)
 	c := w.serve()
-	id := c.work(`save() { git add -A; git commit -qm "$1"; }
-		echo one >one.txt; echo draft >draft.txt; echo moved >before.txt; save first
-		rm draft.txt; echo two >>one.txt; mv before.txt after.txt; echo later >later.txt; save second`, args{"branch": "feat"}).TaskID
-	old := w.sh("git rev-parse --short=12 feat")
-	r := c.run(printKey+` >key.txt; git add -A; git commit -qm third; git rm -q key.txt; git commit -qm fourth`,
+	id := c.work(`echo one >one.txt; echo draft >draft.txt; echo moved >before.txt; git add -A; git commit -qm first`,
+		args{"branch": "feat"}).TaskID
+	c.run(`save() { git add -A; git commit -qm "$1"; }
+		rm draft.txt; echo two >>one.txt; mv before.txt after.txt; echo later >later.txt; save second`,
 		args{"continue_task": id})
-	contains(t, "the turn's warnings", lines(r.Warnings), "feat does not have", "key.txt (it holds a private key)")
-	lacks(t, "what can be pushed before the merge", w.sh("git log -p --all"), "PRIVATE KEY")
+	contains(t, "a rewrite's warnings", lines(c.merge(id, args{"strategy": "branch", "dry_run": true}).Warnings),
+		"feat is rewritten, and no longer has its commit "+w.sh("git rev-parse --short=12 feat"))
+	c.run(printKey+` >key.txt; echo hunter2 >token.txt; git add -A; git commit -qm third; git rm -q key.txt token.txt
+		echo last >last.txt; git add -A; git commit -qm fourth`, args{"continue_task": id})
+	same(t, "the branch before the merge", w.sh("git log -1 --format=%s feat"), "fourth")
+	lacks(t, "what can be pushed before the merge", w.sh("git log -p --all"), "PRIVATE KEY", "hunter2")
 
 	for _, how := range []args{
 		{"strategy": "merge", "dry_run": true, "paths": []string{"one.txt"}}, {"strategy": "branch", "dry_run": true}, publish,
 	} {
 		warnings := lines(c.merge(id, how).Warnings)
-		contains(t, "the warnings", warnings, "left out of history: key.txt (it holds a private key), draft.txt")
+		contains(t, "the warnings", warnings, "left out of history: key.txt (it holds a private key), draft.txt, token.txt")
 		lacks(t, "the warnings", warnings, "before.txt", "later.txt")
-		if how["strategy"] != "merge" {
-			contains(t, "the warnings", warnings, "feat is rewritten, and no longer has its commit "+old)
-		}
 	}
 	lacks(t, "the branch", w.sh("git log -p feat"), "PRIVATE KEY", "draft")
 
