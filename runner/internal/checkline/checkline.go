@@ -3,6 +3,7 @@
 package checkline
 
 import (
+	_ "embed"
 	"os/exec"
 	"strings"
 
@@ -19,25 +20,31 @@ func Argv(line string) []string {
 	return []string{"sh", "-c", "--", script(line)}
 }
 
-// needPipefail keeps a pipe from passing unjudged in a shell such as dash.
-const needPipefail = `(set -o pipefail) 2>/dev/null || ` +
-	`{ echo 'a check with a pipe needs a shell that has pipefail; install bash' >&2; exit 2; }; set -o pipefail; `
+//go:embed helpers.sh
+var helpers string
+
+const (
+	// options also joins the two outputs, so that the name of a failed command follows what it printed.
+	options = "exec 2>&1; command set -o pipefail 2>/dev/null; set -e\n"
+	// needPipefail keeps a pipe from passing unjudged in a shell such as dash.
+	needPipefail = `(set -o pipefail) 2>/dev/null || ` +
+		`{ echo 'a check with a pipe needs a shell that has pipefail; install bash' >&2; exit 2; }; `
+)
 
 // script returns a check's line with the shell options and the guards that it needs.
 func script(line string) string {
 	file, err := syntax.NewParser().Parse(strings.NewReader(line), "")
 	if err != nil { // the shell reports it, or else knows better
-		return needPipefail + "set -e; " + line
+		return needPipefail + options + line
 	}
-	var g guards
+	g := newGuards(line, file)
 	file.Stmts = g.list(file.Stmts, place{})
-	options := "set -e; "
-	if g.hasPipe {
-		options = needPipefail + options
-	}
 	var guarded strings.Builder
-	if !g.added || syntax.NewPrinter().Print(&guarded, file) != nil {
-		return options + line
+	if err := syntax.NewPrinter().Print(&guarded, file); err != nil {
+		return needPipefail + options + line
+	}
+	if g.hasPipe {
+		return needPipefail + options + helpers + guarded.String()
 	}
 	return options + helpers + guarded.String()
 }

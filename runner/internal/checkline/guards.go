@@ -6,153 +6,248 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/coppice/coppice/runner/text"
 )
 
-// guards rewrites a check where errexit and pipefail alone would give the wrong answer:
-//
-//	a && b; c, ! a; c      errexit passes over the failure
-//	echo "$(a)", a & wait  the shell drops a's status
-//	! a | grep x           pipefail turns a's failure into a success
-//	a | head, yes | a      pipefail counts a writer that the reader has cut short
-type guards struct{ added, hasPipe bool }
+// guards follows each command whose failure the check does not handle with a call that names the command and ends the
+// check. Errexit alone is not enough: it is off before && and ||, and misses a, in echo "$(a)" and in a & wait.
+type guards struct {
+	line      string
+	functions map[string]bool
+	// loadsCode is set if the line runs shell code that has no guards, by eval or from a file.
+	loadsCode bool
+	hasPipe   bool
+}
 
-// helpers are the functions that the guards call. A subshell fails the whole check by a signal to the main shell.
-const helpers = `trap 'exit 1' USR1; coppice_jobs=; ` +
-	`coppice_status() { return "$1"; }; ` +
-	`coppice_fail() { case $- in *e*) [ "$1" -le "$2" ] || ` +
-	`{ echo "a command of the check failed with status $1" >&2; kill -USR1 $$; };; esac; return "$1"; }; ` +
-	`coppice_wait() { set -- $coppice_jobs; coppice_jobs=; for coppice_job; do ` +
-	`wait "$coppice_job" || { set -- $?; [ "$1" = 143 ] || return "$1"; }; done; }; `
+func newGuards(line string, file *syntax.File) *guards {
+	g := &guards{line: line, functions: map[string]bool{}}
+	syntax.Walk(file, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.FuncDecl:
+			g.functions[node.Name.Value] = true
+		case *syntax.Stmt:
+			g.loadsCode = g.loadsCode || runs(node, ".", "source", "eval", "builtin")
+		}
+		return true
+	})
+	return g
+}
 
-// A place says what the shell does with a command's status.
+// A place says what the check does with a statement's status.
 type place struct {
-	// tested is set where the check acts on a failure itself, as after if or before ||.
-	tested bool
-	// asked is set where a success leads on to something that a failure skips, as after if or before &&.
+	// handled is set where the check acts on the final status itself, as before ||.
+	handled bool
+	// excused is set where any command may fail, as after if or before || true.
+	excused bool
+	// asked is set where a success leads on to something that a failure skips, as after if or !.
 	asked bool
-	// dropped is set where the status never reaches the main shell.
-	dropped bool
+	// answers is set where a command may say no by failing silently, as in $( ).
+	answers bool
+	// parent is the statement that decides whether this one runs, if there is one.
+	parent string
+}
+
+var condition = place{handled: true, excused: true, asked: true}
+
+// unhandled returns the place of a statement whose status is lost to the one that runs next.
+func (at place) unhandled() place {
+	at.handled = at.excused
+	return at
 }
 
 // list guards statements that run one after another.
 func (g *guards) list(stmts []*syntax.Stmt, at place) (guarded []*syntax.Stmt) {
 	for i, s := range stmts {
-		plain := isPlain(s)
-		g.statement(s, at)
 		switch guarded = append(guarded, s); {
-		case s.Background:
-			guarded = append(guarded, g.parse(`coppice_jobs="$coppice_jobs $!"`))
-		case at.tested, plain:
-		case at.dropped:
-			if s.Negated || escapesErrexit(s) {
-				guarded = append(guarded, g.parse(`coppice_fail $? 1`))
-			}
-		case i < len(stmts)-1 || s.Negated || escapesErrexit(s):
-			// Before version 4.1, bash passes over a failed subshell or [[ too.
-			guarded = append(guarded, g.parse(`coppice_status $?`))
+		case s.Background: // wait gets its status
+			guarded = append(guarded, parse("coppice_started $? "+g.quote(s)))
+			g.statement(s, place{handled: true, excused: at.excused})
+		case i < len(stmts)-1:
+			g.statement(s, at.unhandled())
+		default:
+			g.statement(s, at)
 		}
 	}
 	return guarded
 }
 
-// escapesErrexit reports whether s is a list that can fail without ending the shell.
-func escapesErrexit(s *syntax.Stmt) bool {
-	list, ok := s.Cmd.(*syntax.BinaryCmd)
-	return ok && (list.Op == syntax.AndStmt || list.Op == syntax.OrStmt && !isPlain(list.Y))
-}
-
-func isPlain(s *syntax.Stmt) bool {
-	_, simple := s.Cmd.(*syntax.CallExpr)
-	return simple && !s.Negated
-}
-
+// statement guards s and all that is in it.
 func (g *guards) statement(s *syntax.Stmt, at place) {
+	source := g.quote(s)
 	for _, redirect := range s.Redirs {
-		g.substitutions(redirect, at)
+		g.substitutions(redirect, place{excused: at.excused})
 	}
-	own := at
+	inner := at
 	if s.Negated {
-		own.tested, own.asked = true, true
+		inner = condition
 	}
-	condition := place{tested: true, asked: true}
+	// A group or a loop fails only through the commands in it, unless it has a redirection.
+	canFail := s.Negated || len(s.Redirs) > 0
 	switch c := s.Cmd.(type) {
-	case nil:
+	case nil: // $(<file) works only as it is
+		canFail = !at.answers
 	case *syntax.BinaryCmd:
 		if isPipe(s) {
-			g.pipeline(stages(s), own)
-			return
+			g.pipeline(stages(s), inner)
+			canFail = true
+		} else {
+			inner.parent = source
+			g.andOr(c, inner)
 		}
-		and := c.Op == syntax.AndStmt
-		g.statement(c.X, place{tested: own.tested || !and, asked: and, dropped: at.dropped})
-		g.statement(c.Y, own)
 	case *syntax.Block:
-		c.Stmts = g.list(c.Stmts, own)
+		c.Stmts = g.list(c.Stmts, inner)
 	case *syntax.Subshell:
-		c.Stmts = g.list(c.Stmts, own)
+		c.Stmts, canFail = g.list(c.Stmts, inner), true
 	case *syntax.IfClause:
-		for ; c != nil; c = c.Else {
-			c.Cond, c.Then = g.list(c.Cond, condition), g.list(c.Then, own)
+		for inner.parent = source; c != nil; c = c.Else {
+			c.Cond, c.Then = g.list(c.Cond, condition), g.list(c.Then, inner)
 		}
 	case *syntax.WhileClause:
-		c.Cond, c.Do = g.list(c.Cond, place{tested: true}), g.list(c.Do, own)
+		c.Cond, c.Do = g.list(c.Cond, place{handled: true, excused: true}), g.list(c.Do, inner.unhandled())
 	case *syntax.ForClause:
-		g.substitutions(c.Loop, at)
-		c.Do = g.list(c.Do, own)
+		g.substitutions(c.Loop, place{excused: inner.excused})
+		c.Do = g.list(c.Do, inner.unhandled())
 	case *syntax.CaseClause:
-		g.substitutions(c.Word, at)
+		g.substitutions(c.Word, place{excused: inner.excused})
 		for _, item := range c.Items {
-			item.Stmts = g.list(item.Stmts, own)
+			item.Stmts = g.list(item.Stmts, inner)
 		}
 	case *syntax.FuncDecl:
-		g.statement(c.Body, place{})
+		g.statement(c.Body, place{handled: true})
 	case *syntax.TimeClause:
 		if c.Stmt != nil {
-			g.statement(c.Stmt, own)
+			g.statement(c.Stmt, inner)
 		}
 	case *syntax.CallExpr:
-		g.call(s, c, own)
+		canFail = g.call(s, c, inner, source) || s.Negated
 	case *syntax.TestClause:
 		g.substitutions(c, place{})
+		canFail = true
 	default:
-		g.substitutions(c, at)
+		g.substitutions(c, place{excused: inner.excused})
+		canFail = true
+	}
+	if canFail && !at.handled {
+		g.judge(s, at, source)
 	}
 }
 
-func (g *guards) call(s *syntax.Stmt, c *syntax.CallExpr, at place) {
-	name := nameOf(s)
-	// What test is asked about is its operand, and not whether the command that gave it failed.
-	g.substitutions(c, place{tested: at.tested && name != "test" && name != "["})
+// judge ends the check if s fails.
+func (g *guards) judge(s *syntax.Stmt, at place, source string) {
+	fail := "coppice_fail $? " + source
 	switch {
-	case name == "wait" && len(c.Args) == 1:
-		c.Args = g.parse("coppice_wait").Cmd.(*syntax.CallExpr).Args
-	case !at.dropped || at.tested || s.Background || name == "":
-	case slices.Contains(searches, name) || slices.Contains(questions, name):
-		g.follow(s, syntax.OrStmt, "coppice_fail $? 1")
+	case at.answers && !runs(s, "false"):
+		follow(s, syntax.OrStmt, "coppice_answer $? "+source)
+	case g.loadsCode: // || would turn errexit off in the loaded code
+		trap := `[ -z "${BASH_VERSION-}" ] || trap ` + quote(fail) + " ERR"
+		surround(s, "coppice_last=$?; "+trap+`; coppice_return "$coppice_last" && :`, fail)
 	default:
-		g.follow(s, syntax.OrStmt, "coppice_fail $? 0")
+		follow(s, syntax.OrStmt, fail)
 	}
 }
 
-// For these programs, status 1 is an answer and no failure.
+func (g *guards) andOr(c *syntax.BinaryCmd, at place) {
+	left := at
+	switch chain, _ := c.X.Cmd.(*syntax.BinaryCmd); {
+	case c.Op == syntax.OrStmt:
+		left.handled, left.excused, left.asked = true, at.excused || runs(c.Y, "true", ":", "echo"), false
+	case !givesUp(c.Y):
+		left.asked = at.handled
+	case chain != nil && chain.Op == syntax.AndStmt: // in a && b && exit 1, only b is a question
+		g.statement(chain.X, at)
+		g.statement(chain.Y, condition)
+		g.statement(c.Y, at)
+		return
+	default:
+		left = condition
+	}
+	g.statement(c.X, left)
+	g.statement(c.Y, at)
+}
+
+// givesUp reports whether s ends in a failure on purpose, as exit 1 does.
+func givesUp(s *syntax.Stmt) bool {
+	switch c := s.Cmd.(type) {
+	case *syntax.Block:
+		return len(c.Stmts) > 0 && !s.Negated && givesUp(c.Stmts[len(c.Stmts)-1])
+	case *syntax.CallExpr:
+		withStatus := len(c.Args) == 2 && strings.Trim(c.Args[1].Lit(), "0") != ""
+		return !s.Negated && (runs(s, "false") || runs(s, "exit", "return") && withStatus)
+	}
+	return false
+}
+
+// call guards a simple command, and reports whether its status is still to be judged.
+func (g *guards) call(s *syntax.Stmt, c *syntax.CallExpr, at place, source string) bool {
+	// What test is asked about is its operand, and not whether the command that gave it failed.
+	g.substitutions(c, place{excused: at.excused && !runs(s, "test", "["), handled: at.handled && len(c.Args) == 0})
+	switch {
+	case runs(s, "exit") && givesUp(s) && at.parent != "" && !at.handled:
+		surround(s, "coppice_say "+c.Args[1].Lit()+" "+at.parent, ":")
+		return false
+	case runs(s, "exit", "return", "break", "continue", "exec"):
+	case runs(s, "wait") && len(c.Args) == 1:
+		c.Args = parse("coppice_wait").Cmd.(*syntax.CallExpr).Args
+	case runs(s, "trap") && isCleanup(c):
+		c.Args[1].Parts = slices.Insert(c.Args[1].Parts, 0,
+			syntax.WordPart(&syntax.SglQuoted{Value: "coppice_cleanup $? && :; "}))
+	case at.excused && g.functions[nameOf(s)]:
+		negated := s.Negated
+		s.Negated = false
+		surround(s, "coppice_excuse $?", "coppice_resume $?")
+		s.Negated = negated
+	case at.answers && !at.handled && len(c.Args) > 0 && !runs(s, neverHeld...) && !isEndless(s):
+		s.Redirs = append(parse(`: >"$coppice_held/out" 2>"$coppice_held/err"`).Redirs, s.Redirs...)
+		surround(s, "coppice_hold $?", "coppice_release $? "+source)
+		return false
+	}
+	return true
+}
+
 var (
-	searches  = []string{"grep", "egrep", "fgrep", "rg"}
-	questions = []string{"test", "[", "diff", "cmp", "which", "command", "type", "pgrep", "read"}
+	searches = []string{"grep", "egrep", "fgrep", "rg"}
+	// stopsEarly lists the programs that may exit before their input ends.
+	stopsEarly = append([]string{"head", "sed", "awk"}, searches...)
+	// neverHeld lists the programs whose output does not tell an answer from a failure, as with grep -c.
+	neverHeld = append([]string{"diff", "cmp", "which", "type", "false", "echo", "test", "["}, searches...)
 )
+
+// isCleanup reports whether a call of trap sets a command for the shell's exit.
+func isCleanup(c *syntax.CallExpr) bool {
+	onExit := func(signal *syntax.Word) bool { return signal.Lit() == "0" || strings.EqualFold(signal.Lit(), "EXIT") }
+	return len(c.Args) > 2 && !strings.HasPrefix(c.Args[1].Lit(), "-") && slices.ContainsFunc(c.Args[2:], onExit)
+}
 
 // substitutions guards the commands inside a node's words.
 func (g *guards) substitutions(node syntax.Node, at place) {
-	inner := place{tested: at.tested, dropped: true}
+	at.handled = at.handled || at.excused
 	syntax.Walk(node, func(node syntax.Node) bool {
 		switch node := node.(type) {
 		case *syntax.CmdSubst:
-			node.Stmts = g.list(node.Stmts, inner)
+			node.Stmts = g.answering(node.Stmts, at)
 		case *syntax.ProcSubst:
-			node.Stmts = g.list(node.Stmts, inner)
+			if node.Op == syntax.CmdIn {
+				node.Stmts = g.answering(node.Stmts, at)
+			} else {
+				node.Stmts = g.list(node.Stmts, at)
+			}
 		default:
 			return true
 		}
 		return false
 	})
+}
+
+// answering guards statements whose output the check reads. Errexit is off there, or an answer would cut them short.
+func (g *guards) answering(stmts []*syntax.Stmt, at place) []*syntax.Stmt {
+	if len(stmts) == 0 || len(stmts) == 1 && stmts[0].Cmd == nil {
+		return stmts
+	}
+	at.answers = true
+	all := &syntax.Stmt{Cmd: &syntax.Block{Stmts: g.list(stmts, at)}}
+	follow(all, syntax.AndStmt, ":")
+	return []*syntax.Stmt{all}
 }
 
 func isPipe(s *syntax.Stmt) bool {
@@ -168,67 +263,90 @@ func stages(s *syntax.Stmt) []*syntax.Stmt {
 	return append(stages(c.X), stages(c.Y)...)
 }
 
-// stopsEarly lists the programs, besides searches, that may exit before their input ends.
-var stopsEarly = []string{"head", "sed", "awk"}
-
 func (g *guards) pipeline(stages []*syntax.Stmt, at place) {
 	g.hasPipe = true
 	last := len(stages) - 1
 	// A search that was asked about must not answer no because its input failed.
-	searched := at.asked && at.tested && slices.Contains(searches, nameOf(stages[last]))
+	searched := at.asked && runs(stages[last], searches...)
 	endless := isEndless(stages[0])
+	// Pipefail passes a stage's status on, but cannot say whether it was an answer.
+	at.handled, at.asked = at.handled || !at.answers, false
 	for i, s := range stages {
-		name := nameOf(s)
+		drain := i > 0 && !endless && runs(s, stopsEarly...)
 		switch {
-		case i == 0 && endless:
-			g.follow(s, syntax.OrStmt, "[ $? = 141 ]")
+		case i < last && endless:
+			follow(s, syntax.OrStmt, "[ $? = 141 ]")
 		case i < last && searched:
-			g.statement(s, place{dropped: true})
-			g.follow(s, syntax.OrStmt, "coppice_fail $? 1 || true")
+			g.statement(s, place{answers: true})
+			follow(s, syntax.OrStmt, ":")
 		default:
-			g.statement(s, place{tested: at.tested, dropped: at.dropped})
+			g.statement(s, at)
 		}
 		// A writer that is cut short has no verdict, so it is read to its end.
-		if i > 0 && !endless && (slices.Contains(stopsEarly, name) || slices.Contains(searches, name)) {
-			g.follow(s, syntax.AndStmt, "cat >/dev/null")
+		if drain {
+			follow(s, syntax.AndStmt, "cat >/dev/null")
 		}
 	}
 }
 
 // isEndless spots a command that writes until its reader has gone.
 func isEndless(s *syntax.Stmt) (endless bool) {
-	name := nameOf(s)
+	isLog := runs(s, "tail", "journalctl", "docker", "kubectl")
 	syntax.Walk(s, func(node syntax.Node) bool {
 		if word, ok := node.(*syntax.Word); ok {
 			device := slices.Contains([]string{"/dev/zero", "/dev/random", "/dev/urandom"}, word.Lit())
 			follows := word.Lit() == "--follow" || strings.EqualFold(word.Lit(), "-f")
-			isLog := name == "tail" || name == "journalctl" || name == "docker" || name == "kubectl"
-			endless = endless || device && (name == "cat" || name == "tr") || follows && isLog
+			endless = endless || device && !runs(s, "head", "dd") || follows && isLog
 		}
 		return true
 	})
-	return endless || name == "yes"
+	return endless || runs(s, "yes")
 }
 
 // nameOf returns the program of a simple command, or "". One that is not literal text is ".".
 func nameOf(s *syntax.Stmt) string {
-	if c, ok := s.Cmd.(*syntax.CallExpr); ok && len(c.Args) > 0 {
-		return path.Base(c.Args[0].Lit())
+	c, ok := s.Cmd.(*syntax.CallExpr)
+	if !ok || len(c.Args) == 0 {
+		return ""
 	}
-	return ""
+	name := c.Args[0].Lit()
+	if name == "" || path.IsAbs(name) { // a project's scripts/test is not the shell's test
+		return path.Base(name)
+	}
+	return name
 }
 
+func runs(s *syntax.Stmt, programs ...string) bool { return slices.Contains(programs, nameOf(s)) }
+
+// quote returns the start of s, as the user wrote it, as one word of the shell.
+func (g *guards) quote(s *syntax.Stmt) string {
+	from, to := min(int(s.Pos().Offset()), len(g.line)), min(int(s.End().Offset()), len(g.line))
+	return quote(text.Line(strings.ToValidUTF8(strings.TrimRight(g.line[from:max(from, to)], "; &"), "?"), 200))
+}
+
+func quote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
+
 // follow turns s into { s || next; }, or the same with &&.
-func (g *guards) follow(s *syntax.Stmt, op syntax.BinCmdOperator, next string) {
-	first := &syntax.Stmt{Cmd: s.Cmd, Redirs: s.Redirs}
-	then := &syntax.Stmt{Cmd: &syntax.Block{Stmts: []*syntax.Stmt{g.parse(next)}}}
-	both := &syntax.Stmt{Cmd: &syntax.BinaryCmd{Op: op, X: first, Y: then}}
-	s.Cmd, s.Redirs = &syntax.Block{Stmts: []*syntax.Stmt{both}}, nil
+func follow(s *syntax.Stmt, op syntax.BinCmdOperator, next string) {
+	replace(s, &syntax.Stmt{Cmd: &syntax.BinaryCmd{Op: op, X: bare(s), Y: parse(next)}})
+}
+
+// surround turns s into { before; s; after; }.
+func surround(s *syntax.Stmt, before, after string) {
+	replace(s, parse("{ "+before+"; }"), bare(s), parse(after))
+}
+
+// bare returns a copy of s that does not run in the background.
+func bare(s *syntax.Stmt) *syntax.Stmt {
+	return &syntax.Stmt{Cmd: s.Cmd, Redirs: s.Redirs, Negated: s.Negated}
+}
+
+func replace(s *syntax.Stmt, with ...*syntax.Stmt) {
+	s.Cmd, s.Redirs, s.Negated = &syntax.Block{Stmts: with}, nil, false
 }
 
 // parse returns one of the guards' own statements.
-func (g *guards) parse(statement string) *syntax.Stmt {
-	g.added = true
+func parse(statement string) *syntax.Stmt {
 	file, _ := syntax.NewParser().Parse(strings.NewReader(statement), "")
 	return file.Stmts[0]
 }

@@ -81,7 +81,9 @@ func TestVerifyFeedsFailuresBackToTheConversation(t *testing.T) {
 	w.write("check.sh", "test -e mended || { echo '@write mended yes'; exit 4; }\n")
 	failed := c.run("@write new 1", isolated, args{"verify": "sh check.sh"})
 	ended(t, failed, task.Error, task.VerifyFailed)
-	same(t, "verify", *failed.Verify, task.Verify{Command: "sh check.sh", ExitCode: new(4), OutputTail: "@write mended yes\n"})
+	same(t, "verify", *failed.Verify, task.Verify{
+		Command: "sh check.sh", ExitCode: new(4), OutputTail: "@write mended yes\nfailed with status 4: sh check.sh\n",
+	})
 	contains(t, "flags", w.lastAgyCall().Settings, "command(sh check.sh)")
 	w.refusesMerge(c, failed.TaskID, nil, task.RefusedUnfinished)
 
