@@ -24,7 +24,7 @@ var failing = []string{
 	"sh -c 'echo FAIL; exit 1' | grep FAIL && exit 1 || true", "sh -c 'seq 99999; exit 1' | head -1",
 	"false | tail || exit 1", "if false | tail; then true; else exit 1; fi", "yes | false", "echo a | grep -q b",
 	"cat <<EOF && false && true\ntext\nEOF\ntrue", "[[ a = b ]]; true", "if true; then (", "cat <<EOF\n$(false)\nEOF",
-	"! echo a | grep a | grep a", "false |& tail", "time false | tail",
+	"! echo a | grep a | grep a", "false |& tail", "time false | tail", "time { false; true; } && true",
 	`test -z "$(false)" || exit 1`, `if [ -n "$(false)" ]; then exit 1; fi`, `[[ -z $(false) ]] || exit 1`,
 	". ./ci.sh", "eval 'false | tail'", ". ./lib.sh; check", ". ./lib.sh; check | tail", "f() { . ./ci.sh; true; }; f",
 	"for f in a.sh b.sh; do sh -n $f; done && echo ok", "{ false; true; } && echo ok", "(false; true) || exit 1",
@@ -59,7 +59,7 @@ b"`, `test "$(</dev/null)" = ""`, "case a in a) true && true;; esac; true", "! s
 	`. ./lib.sh; set +e; (exit 3); test $? = 3`, `. ./lib.sh; test -z "$(git grep TODO)"; ! git grep TODO | grep x`,
 	`test "$(cd sub; ls)" = a.go`, `test "$(cat <b.sh)$(<b.sh)" = truetrue`, "set -u; diff <(cat b.sh) <(echo true)",
 	`test -n "$(base64 </dev/urandom | tr -d a | head -c 8)"`, "false & wait $! || true",
-	`PATH=/nowhere; test "$(printf a)" = a`, "test `echo \\`echo a\\`` = a",
+	"echo true >time; chmod +x time; PATH=.; time -p true", `PATH=/nowhere; test "$(printf a)" = a`, "test `echo \\`echo a\\`` = a",
 }
 
 func passes(t *testing.T, line string) (bool, string) {

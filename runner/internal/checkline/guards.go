@@ -115,8 +115,9 @@ func (g *guards) statement(s *syntax.Stmt, at place) {
 		}
 	case *syntax.FuncDecl:
 		g.statement(c.Body, place{handled: true})
-	case *syntax.TimeClause:
+	case *syntax.TimeClause: // with an option it is a program, which cannot run a guard
 		if c.Stmt != nil {
+			inner.handled, canFail = true, true
 			g.statement(c.Stmt, inner)
 		}
 	case *syntax.CallExpr:
