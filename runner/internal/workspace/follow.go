@@ -85,6 +85,9 @@ func (m *baseMove) run(ctx context.Context) (_ state.Followed, err error) {
 	if err := m.stepBack(ctx, behind, rewritten); err != nil {
 		return m.next, err
 	}
+	if err := m.gainRebased(ctx, rewritten); err != nil {
+		return m.next, err
+	}
 	if err := m.gainSquashed(ctx); err != nil {
 		return m.next, err
 	}

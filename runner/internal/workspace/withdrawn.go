@@ -49,3 +49,34 @@ func (w Workspace) upstreamAsTaken(ctx context.Context) (worktree.TreeID, error)
 	}
 	return w.repo.TakePaths(ctx, worktree.TakeRequest{Into: upstream.Tree, From: taken, Paths: withdrawn})
 }
+
+// gainRebased adds the user's commits that the agent's rebase has applied again. The base lacks their changes if the
+// user has dropped them from the target and a sync has withdrawn them, and they must not come back as the task's.
+func (m *baseMove) gainRebased(ctx context.Context, rewritten commitSet) error {
+	base := m.base
+	for _, c := range slices.Backward(m.lost) {
+		if !rewritten[c.Commit] || m.made[c.Commit] || c.Internal || len(c.Parents) != 1 {
+			continue
+		}
+		change, err := m.changeOf(ctx, c.Commit)
+		if err != nil {
+			return err
+		}
+		change.Ours = base
+		merged, conflicts, err := m.w.repo.Merge(ctx, change)
+		if err != nil {
+			return err
+		}
+		if len(conflicts) == 0 {
+			base = merged
+		}
+	}
+	if base == m.base {
+		return nil
+	}
+	e, err := m.w.weigh(ctx, m.base, base, m.work)
+	if m.next.ByContent = true; !e.missing {
+		m.base = base
+	}
+	return err
+}

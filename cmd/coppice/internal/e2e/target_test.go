@@ -271,3 +271,15 @@ func TestADependantIsPointedToWhereItsDependencyLanded(t *testing.T) {
 	c.land("b", publish, args{"target": "coppice/a"})
 	same(t, "its branch", w.sh("git diff --name-only main coppice/b"), "a\nb")
 }
+
+func TestARebaseDoesNotBringBackWhatTheUserDropped(t *testing.T) {
+	w := newWorld(t)
+	w.sh("echo regret >regret; git add -A; git commit -qm regret")
+	c := w.serve()
+	id := c.work("touch new; git add -A; git commit -qm task").TaskID
+	w.sh("git reset -q --hard HEAD~; touch other; git add -A; git commit -qm other")
+	c.work("test ! -e regret", syncing(id))
+	same(t, "the work", c.work("git rebase -q main; test -e regret", continuing(id)).FilesTouched, paths("new"))
+	c.land(id, args{"strategy": "merge"})
+	same(t, "the dropped file in main's history", w.sh("git log --format=%s -- regret"), "")
+}
