@@ -85,7 +85,7 @@ func (m *baseMove) run(ctx context.Context) (_ state.Followed, err error) {
 	if err := m.stepBack(ctx, behind, rewritten); err != nil {
 		return m.next, err
 	}
-	if err := m.gainRebased(ctx, rewritten); err != nil {
+	if err := m.gainWithdrawn(ctx); err != nil {
 		return m.next, err
 	}
 	if err := m.gainSquashed(ctx); err != nil {

@@ -50,14 +50,15 @@ func (w Workspace) upstreamAsTaken(ctx context.Context) (worktree.TreeID, error)
 	return w.repo.TakePaths(ctx, worktree.TakeRequest{Into: upstream.Tree, From: taken, Paths: withdrawn})
 }
 
-// gainRebased adds the user's commits that the agent's rebase has applied again. The base lacks their changes if the
-// user has dropped them from the target and a sync has withdrawn them, and they must not come back as the task's.
-func (m *baseMove) gainRebased(ctx context.Context, rewritten commitSet) error {
+// gainWithdrawn adds the commits that a sync had withdrawn, if a rebase has put them back in the files by dropping the
+// sync's own commits. The user may have removed them from the target, and they must not return as the task's work.
+func (m *baseMove) gainWithdrawn(ctx context.Context) error {
+	withdrawn, err := m.withdrawnByLostSyncs(ctx)
+	if err != nil {
+		return err
+	}
 	base := m.base
-	for _, c := range slices.Backward(m.lost) {
-		if !rewritten[c.Commit] || m.made[c.Commit] || c.Internal || len(c.Parents) != 1 {
-			continue
-		}
+	for _, c := range withdrawn {
 		change, err := m.changeOf(ctx, c.Commit)
 		if err != nil {
 			return err
@@ -79,4 +80,28 @@ func (m *baseMove) gainRebased(ctx context.Context, rewritten commitSet) error {
 		m.base = base
 	}
 	return err
+}
+
+// withdrawnByLostSyncs returns those commits, oldest first.
+func (m *baseMove) withdrawnByLostSyncs(ctx context.Context) (withdrawn []worktree.Ancestor, err error) {
+	if wt := m.w.worktree(); len(wt.ActiveLandings()) < len(wt.Landings) {
+		return nil, nil // a landing that was undone has left the target too, and is work again
+	}
+	internal := commitSet{}
+	for _, c := range slices.Backward(m.lost) {
+		last := len(c.Parents) - 1
+		if internal[c.Commit] = c.Internal; !c.Internal || last < 1 || internal[c.Parents[last]] {
+			continue
+		}
+		beyondTarget, err := m.w.repo.Ancestry(ctx, c.Parents[:last], c.Parents[last])
+		if err != nil {
+			return nil, err
+		}
+		for _, a := range slices.Backward(beyondTarget) {
+			if !a.Internal && !m.made[a.Commit] && len(a.Parents) == 1 {
+				withdrawn = append(withdrawn, a)
+			}
+		}
+	}
+	return withdrawn, nil
 }

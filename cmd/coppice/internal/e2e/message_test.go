@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package e2e
 
@@ -32,7 +32,9 @@ func TestCommitsFollowTheCommitEncoding(t *testing.T) {
 	w.sh("git config i18n.commitEncoding ISO-8859-1; git config user.name Zoë")
 	w.hook(".git/hooks/commit-msg", `cat "$1" >~/seen; printf 'Vu-par: Ren\351\n' >>"$1"`)
 	c := w.serve()
-	show := func(commit string) string { return w.sh("git log -1 --encoding=UTF-8 --format='%e|%an|%cn|%B' " + commit) }
+	show := func(commit string) string {
+		return w.sh("git log -1 --encoding=UTF-8 --format='%e|%an|%cn|%B' " + commit)
+	}
 	id := c.work("echo 1 >one; git add -A; git commit -qm 'déjà vu' --author='José <j@example.com>'").TaskID
 
 	c.land(id, args{"message": "café"})

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package e2e
 
@@ -274,12 +274,15 @@ func TestADependantIsPointedToWhereItsDependencyLanded(t *testing.T) {
 
 func TestARebaseDoesNotBringBackWhatTheUserDropped(t *testing.T) {
 	w := newWorld(t)
-	w.sh("echo regret >regret; git add -A; git commit -qm regret")
 	c := w.serve()
-	id := c.work("touch new; git add -A; git commit -qm task").TaskID
-	w.sh("git reset -q --hard HEAD~; touch other; git add -A; git commit -qm other")
-	c.work("test ! -e regret", syncing(id))
-	same(t, "the work", c.work("git rebase -q main; test -e regret", continuing(id)).FilesTouched, paths("new"))
-	c.land(id, args{"strategy": "merge"})
-	same(t, "the dropped file in main's history", w.sh("git log --format=%s -- regret"), "")
+	// The rebase keeps the dropped commit as it is in the first case, and copies it in the second.
+	for name, then := range map[task.Path]string{"kept": "true", "copied": "git commit -q --allow-empty -m other"} {
+		w.sh("echo regret >regret; git add -A; git commit -qm regret")
+		id := c.work("touch " + string(name) + "; git add -A; git commit -qm task").TaskID
+		w.sh("git reset -q --hard HEAD~; " + then)
+		c.work("test ! -e regret", syncing(id))
+		same(t, "the work", c.work("git rebase -q main; test -e regret", continuing(id)).FilesTouched, paths(name))
+		c.land(id, args{"strategy": "merge"})
+		same(t, "the dropped file in main's history", w.sh("git log --full-history --format=%s -- regret"), "")
+	}
 }
