@@ -82,8 +82,15 @@ func (g *guards) statement(s *syntax.Stmt, at place) {
 	if s.Negated {
 		inner = condition
 	}
+	if canFail := g.command(s, at, inner, source); canFail && !at.handled {
+		g.judge(s, at, source)
+	}
+}
+
+// command guards what is in s, which stands at the place inner, and reports whether s needs a guard of its own.
+func (g *guards) command(s *syntax.Stmt, at, inner place, source string) (canFail bool) {
 	// A group or a loop fails only through the commands in it, unless it has a redirection.
-	canFail := s.Negated || len(s.Redirs) > 0
+	canFail = s.Negated || len(s.Redirs) > 0
 	switch c := s.Cmd.(type) {
 	case nil: // $(<file) works only as it is
 		canFail = !at.answers
@@ -129,9 +136,7 @@ func (g *guards) statement(s *syntax.Stmt, at place) {
 		g.substitutions(c, place{excused: inner.excused})
 		canFail = true
 	}
-	if canFail && !at.handled {
-		g.judge(s, at, source)
-	}
+	return canFail
 }
 
 // judge ends the check if s fails.

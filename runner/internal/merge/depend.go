@@ -105,7 +105,7 @@ func (m *merge) checkDependency(ctx context.Context, p *Plan, d state.Dependency
 	}
 	active := landed.Worktree.ActiveLandings()
 	if branch := active[len(active)-1].Target; branch != "" && branch != p.Target {
-		problem.Give("target", branch, "to build on the branch that has it")
+		problem = problem.Give("target", branch, "to build on the branch that has it")
 	}
 	return problem.Do(task.ActionUndo, landed.ID, "so that it can land again")
 }

@@ -14,11 +14,10 @@ const (
 )
 
 // next runs another turn, and checks all that is pending after it.
-func (w *world) next(id, script string, touched ...task.Path) *task.Result {
+func (w *world) next(id, script string, touched ...task.Path) {
 	w.t.Helper()
 	r := w.work(script, args{"continue_task": id})
 	same(w.t, "files_touched after "+script, r.FilesTouched, paths(touched...))
-	return r
 }
 
 func TestTheBaseFollowsHistoryForwardAndBack(t *testing.T) {

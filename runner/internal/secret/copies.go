@@ -63,7 +63,7 @@ func (o *Originals) Add(root string, paths []string) {
 			case !entry.IsDir() && !licenceName().MatchString(entry.Name()):
 				o.addFile(path.Join(top, filepath.ToSlash(file[len(start):])), file, file == start)
 			}
-			return nil
+			return nil //nolint:nilerr // what cannot be read was not copied to the task either
 		})
 	}
 }

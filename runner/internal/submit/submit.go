@@ -112,8 +112,8 @@ func (s *submission) open(ctx context.Context) (unlock func(), err error) {
 	return s.findTask(ctx)
 }
 
-// check finds what is wrong with the request by itself.
-func (s *submission) check() (err error) {
+// checkArguments refuses those that do not go together, or that the settings forbid.
+func (s *submission) checkArguments() error {
 	req := s.req
 	switch {
 	case s.config.Depth >= s.config.MaxDepth:
@@ -133,6 +133,15 @@ func (s *submission) check() (err error) {
 		return task.Invalid("allow_commands", "refused, because AGY_MCP_DENY_AUTO_APPROVE is set")
 	case s.config.DenyAutoApprove && req.Verify != "":
 		return task.Invalid("verify", "refused, because AGY_MCP_DENY_AUTO_APPROVE is set")
+	}
+	return nil
+}
+
+// check finds what is wrong with the request by itself.
+func (s *submission) check() (err error) {
+	req := s.req
+	if err := s.checkArguments(); err != nil {
+		return err
 	}
 	for _, p := range param.Of(&req) {
 		if req.ReadOnly && p.Editing && p.Given() {

@@ -102,16 +102,7 @@ func (m *baseMove) gainPicked(ctx context.Context) error {
 // newPicks returns the target's commits that were cherry-picked since the last capture, and notes their copies. To
 // pick one that the target has reverted is work.
 func (m *baseMove) newPicks(ctx context.Context) (originals []worktree.CommitID, err error) {
-	earlier, picks := setOf(m.was.Made), commitSet{}
-	for _, copied := range m.was.Copies {
-		delete(earlier, copied) // within one second, to pick a commit again gives the same copy
-	}
-	for _, move := range m.moves {
-		if move.Made && !earlier[move.To] && (move.Action == "cherry-pick" || move.Action == "commit (cherry-pick)") {
-			picks[move.To] = true
-		}
-	}
-	wt := m.w.worktree()
+	wt, picks := m.w.worktree(), m.madeByPicks()
 	if len(picks) == 0 || wt.Target == "" {
 		return nil, nil
 	}
@@ -147,6 +138,20 @@ func (m *baseMove) newPicks(ctx context.Context) (originals []worktree.CommitID,
 		}
 	}
 	return originals, nil
+}
+
+// madeByPicks returns the commits that cherry-picks have made since the last capture.
+func (m *baseMove) madeByPicks() commitSet {
+	earlier, picks := setOf(m.was.Made), commitSet{}
+	for _, copied := range m.was.Copies {
+		delete(earlier, copied) // within one second, to pick a commit again gives the same copy
+	}
+	for _, move := range m.moves {
+		if move.Made && !earlier[move.To] && (move.Action == "cherry-pick" || move.Action == "commit (cherry-pick)") {
+			picks[move.To] = true
+		}
+	}
+	return picks
 }
 
 // changeOf returns a merge that has a commit's own change as Base and Theirs.

@@ -4,6 +4,8 @@ package e2e
 
 import (
 	"fmt"
+	"os/exec"
+	"strings"
 	"testing"
 
 	"github.com/coppice/coppice/runner/task"
@@ -285,4 +287,43 @@ func TestARebaseDoesNotBringBackWhatTheUserDropped(t *testing.T) {
 		c.land(id, args{"strategy": "merge"})
 		same(t, "the dropped file in main's history", w.sh("git log --full-history --format=%s -- regret"), "")
 	}
+}
+
+func TestARealModuleGoesFromItsRemoteToALanding(t *testing.T) {
+	if !*large {
+		t.Skip("scripts/soak runs this, with -large")
+	}
+	found, err := exec.Command("sh", "-c", "go env GOROOT GOCACHE; go list -m -f {{.Dir}} github.com/spf13/pflag").Output()
+	must(t, err)
+	dirs := strings.Split(string(found), "\n")
+	w := emptyWorld(t, "PATH="+bin+":"+dirs[0]+"/bin", "GOCACHE="+dirs[1], "GOTOOLCHAIN=local", "GOPROXY=off", "CGO_ENABLED=0")
+	w.sh("cp -R " + dirs[2] + `/. .; chmod -R u+w .; echo 'verify = "go test -vet=off -run Bool . | tail -20"' >.coppice.toml
+		git init -q; git add -A; git commit -qm module; coppice trust`)
+	pushUpstream := w.addRemote()
+	w.sh("git checkout -qb elsewhere; echo broken >elsewhere.go; git add -A; git commit -qm elsewhere")
+	c := w.serve()
+	names := func(reply, target string) {
+		t.Helper()
+		same(t, "the target in "+reply, target, "origin/main")
+	}
+
+	h := c.start(`printf 'package pflag\n\nfunc Greeting() string { return "hello" }\n' >greeting.go`, isolated, args{"base": "origin/main"})
+	names("the handle", h.Worktree.Target)
+	names("the result", c.wait(h.TaskID).Worktree.Target)
+	pushUpstream(`printf 'package pflag\n\nfunc Greeting() string { return "hi" }\n' >upstream.go`)
+	synced := c.work("test -e upstream.go; test ! -e elsewhere.go", syncing(h.TaskID))
+	names("the sync's result", synced.Worktree.Target)
+	same(t, "the work after the sync", synced.FilesTouched, paths("greeting.go"))
+	names("the diff", c.diff(h.TaskID).Target)
+
+	refused := w.refusesMerge(c, h.TaskID, nil, task.RefusedVerifyFailed)
+	names("the refusal", refused.Target)
+	contains(t, "the check's output", refused.Verify.OutputTail, "Greeting redeclared")
+	names("the follow-up's result", c.work("sed -i s/Greeting/Welcome/ greeting.go", continuing(h.TaskID)).Worktree.Target)
+	reviewed := c.diff(h.TaskID)
+	names("the second diff", reviewed.Target)
+	landed := c.land(h.TaskID, args{"revision": reviewed.Revision})
+	names("the landing", landed.Target)
+	same(t, "the branch that moved, and its check", fmt.Sprintln(landed.Branch, landed.Verify.Passed), "main true\n")
+	same(t, "what a push gives the remote", w.sh("git push -q origin main; git diff --name-status origin/main@{1} origin/main"), "A\tgreeting.go")
 }
