@@ -80,7 +80,7 @@ func TestAnAgentDoesNotOutliveItsState(t *testing.T) {
 	needs(t, "setsid")
 	for name, accident := range map[string]string{
 		"deleted": "mv state doomed; rm -rf doomed", "moved": "mv state moved",
-		"records": "rm state/records/*/record.json", "queue": "rm -r state/queue",
+		"records": "rm state/records/*/record.json", "queue": "rm -rf state/queue",
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, "COPPICE_MAX_PARALLEL=1")
