@@ -40,11 +40,13 @@ func (r *Runner) Trust(ctx context.Context, req task.TrustRequest) (*task.Trust,
 	for _, f := range files {
 		trust.AgentFiles = append(trust.AgentFiles, f.Path)
 	}
-	switch {
-	case req.Revoke:
+	if req.Revoke {
 		return trust, p.Distrust()
-	case p.CheckAllProtect() != nil:
-		return nil, p.CheckAllProtect()
+	}
+	if err := p.CheckAllProtect(); err != nil {
+		return nil, err
+	}
+	switch {
 	case p.RemovedCheck() != "": // the user confirms that the check has gone
 	case p.Setup == "" && p.Teardown == "" && p.Verify == "" && len(p.AllowCommands) == 0 && len(files) == 0:
 		return nil, fmt.Errorf("%s has nothing to trust: no command in a %s, and no hook or MCP server for an agent",

@@ -6,10 +6,8 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/coppice/coppice/worktree/internal/disk"
-	"github.com/coppice/coppice/worktree/internal/git"
 )
 
 // SaveCopies writes files of a tree into a new folder in the git folder, which is the user's to delete.
@@ -46,15 +44,5 @@ func (r Repo) IgnoredIn(ctx context.Context, tree TreeID, paths []string) ([]str
 	if err := g.Export(ctx, string(tree), rules, view); err != nil {
 		return nil, err
 	}
-	asked := make([]string, len(paths))
-	for i, file := range paths {
-		asked[i] = "./" + file // so that a leading colon is no pathspec magic
-	}
-	out, err := g.Env("GIT_WORK_TREE="+view, "GIT_LITERAL_PATHSPECS=0").StdinFields(asked).
-		Lookup(ctx, "check-ignore", "--no-index", "-z", "--stdin")
-	ignored := git.Split(out)
-	for i, file := range ignored {
-		ignored[i] = strings.TrimPrefix(file, "./")
-	}
-	return ignored, err
+	return checkIgnore(ctx, g.Env("GIT_WORK_TREE="+view), paths, "--no-index")
 }

@@ -48,20 +48,24 @@ func (r Repo) Ignored(ctx context.Context, untracked []string) ([]string, error)
 }
 
 // WouldIgnore returns those of paths that the index lacks and git ignores, whether or not they exist.
-func (r Repo) WouldIgnore(ctx context.Context, paths []string) (ignored []string, err error) {
+func (r Repo) WouldIgnore(ctx context.Context, paths []string) ([]string, error) {
 	if len(paths) == 0 {
 		return nil, nil
 	}
-	var plain []string
-	for _, path := range paths {
-		plain = append(plain, "./"+path) // check-ignore refuses literal pathspecs, and a colon would begin magic
+	return checkIgnore(ctx, r.Git(), paths)
+}
+
+// checkIgnore returns those of paths that g ignores.
+func checkIgnore(ctx context.Context, g git.Git, paths []string, flags ...string) ([]string, error) {
+	asked := make([]string, len(paths))
+	for i, path := range paths {
+		asked[i] = "./" + path // check-ignore refuses literal pathspecs, and a colon would begin magic
 	}
-	found, err := r.Git().Env("GIT_LITERAL_PATHSPECS=0").StdinFields(plain).Fields(ctx, "check-ignore", "-z", "--stdin")
-	if git.ExitCode(err) == 1 {
-		return nil, nil
-	}
-	for _, path := range found {
-		ignored = append(ignored, strings.TrimPrefix(path, "./"))
+	out, err := g.Env("GIT_LITERAL_PATHSPECS=0").StdinFields(asked).
+		Lookup(ctx, slices.Concat([]string{"check-ignore"}, flags, []string{"-z", "--stdin"})...)
+	ignored := git.Split(out)
+	for i, path := range ignored {
+		ignored[i] = strings.TrimPrefix(path, "./")
 	}
 	return ignored, err
 }

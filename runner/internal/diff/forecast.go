@@ -50,7 +50,7 @@ func (d Differ) forecast(ctx context.Context, t *state.Task, found snapshot.Snap
 	if localBranch != "" && len(conflicts) > 0 {
 		warn(diff, "the conflicts are with %s, which is ahead of %s, and which a merge lands on", localBranch, diff.Target)
 	}
-	conflicts = slices.Concat(conflicts, unresolved, workspace.PathsOf(unsettled))
+	conflicts = slices.Concat(conflicts, unresolved, workspace.ConflictPaths(unsettled))
 	slices.Sort(conflicts)
 	diff.Conflicts = task.Paths(slices.Compact(conflicts))
 	return d.addClashes(ctx, t, work, diff)

@@ -130,7 +130,7 @@ func (m *merge) runHooksAndChecks(ctx context.Context, p Plan) (v verdict, err e
 		}
 	}()
 	if m.hooks.Guard {
-		if edited := m.hooks.Among(m.project.Checkout, pathsOf(m.changes)); len(edited) > 0 && !m.req.Undo {
+		if edited := m.hooks.Among(m.project.Checkout, worktree.PathsOf(m.changes)); len(edited) > 0 && !m.req.Undo {
 			v.warn("the task changed commit hooks, which will judge later commits: %s", text.Some(edited))
 		}
 		if err := m.runHooks(ctx, scratch, p, &v); err != nil || v.refusal != nil {

@@ -12,10 +12,8 @@ import (
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
+	"github.com/coppice/coppice/worktree"
 )
-
-// A checkSelection is what must pass on the merged tree.
-type checkSelection struct{ checks []workspace.Check }
 
 // checkPolicy refuses the arguments that would let a caller run a command, or get round the checks.
 func (mr *Merger) checkPolicy(req task.MergeRequest) error {
@@ -39,7 +37,7 @@ func (m *merge) selectChecks(ctx context.Context) error {
 	if err := m.checkProtect(); err != nil {
 		return err
 	}
-	changed := pathsOf(m.changes)
+	changed := worktree.PathsOf(m.changes)
 	m.reply.Warnings = append(m.reply.Warnings, m.space.ScriptWarnings(changed, m.req.Verify)...)
 	if settings := m.project.SettingsAmong(changed); len(settings) > 0 {
 		m.job.landedSettings = true

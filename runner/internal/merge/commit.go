@@ -99,7 +99,7 @@ func (r *replayer) replay(
 ) (tip worktree.Point, usedMessage bool, err error) {
 	replayed, err := r.space.Replay(ctx, workspace.ReplayRequest{
 		Head: r.worktree().Head, Since: r.worktree().PendingBase.Commit, Upstream: r.target, Onto: root,
-		Paths: slices.Sorted(slices.Values(pathsOf(r.changes))), Author: r.author,
+		Paths: slices.Sorted(slices.Values(worktree.PathsOf(r.changes))), Author: r.author,
 	})
 	if err != nil {
 		return root, false, err
@@ -142,8 +142,8 @@ func (m *merge) uncommittedLeftOut(ctx context.Context, p Plan) ([]string, error
 	if err != nil {
 		return nil, err
 	}
-	carried = append(carried, intersect(inPendingBase, p.Uncommitted)...)
+	carried = append(carried, worktree.Intersect(inPendingBase, p.Uncommitted)...)
 	slices.Sort(carried)
 	missing, err := m.repo.ChangedPaths(ctx, m.work, p.To.Tree)
-	return intersect(missing, carried), err
+	return worktree.Intersect(missing, carried), err
 }

@@ -54,7 +54,7 @@ func (m *merge) namedToKeep(conflicts []state.Conflict) ([]string, error) {
 	if err != nil {
 		return nil, task.About("keep_task_side", err)
 	}
-	paths := workspace.PathsOf(conflicts)
+	paths := workspace.ConflictPaths(conflicts)
 	if named == nil {
 		return paths, nil
 	}
@@ -96,7 +96,7 @@ func (m *merge) changedBySetup(ctx context.Context, paths []string) ([]string, e
 	if err != nil {
 		return nil, err
 	}
-	paths = intersect(paths, inBase)
+	paths = worktree.Intersect(paths, inBase)
 	others := []landing.Change{{From: wt.Origin.Tree, To: wt.Start.Tree}}
 	for _, d := range wt.Dependencies {
 		others = append(others, landing.Change{From: d.Base, To: d.Revision})

@@ -32,7 +32,7 @@ func (m *merge) runHooks(ctx context.Context, scratch *workspace.CheckWorktree, 
 	if result.Failure == nil {
 		// git would commit without the edits that a hook leaves unstaged in other files.
 		own := sortedPaths(staged, m.changes)
-		edits = slices.DeleteFunc(edits, func(c worktree.Change) bool { return !has(own, c.Path) })
+		edits = slices.DeleteFunc(edits, func(c worktree.Change) bool { return !worktree.Among(own, c.Path) })
 	}
 	switch paths := sortedPaths(edits); {
 	case result.Failure != nil && (len(edits) == 0 || m.req.Undo):
@@ -68,7 +68,7 @@ func (m *merge) dropped(ctx context.Context, p Plan, edits []worktree.Change, on
 			reverted = append(reverted, effect.Path)
 		}
 		// A formatter may take a change of layout back, but then it rewrites the file.
-		if ok && edit.Status == 'D' || back && !has(onDisk, effect.Path) {
+		if ok && edit.Status == 'D' || back && !worktree.Among(onDisk, effect.Path) {
 			dropped = append(dropped, effect.Path)
 		}
 	}
@@ -143,10 +143,5 @@ func (m *merge) handOver(
 }
 
 func sortedPaths(changes ...[]worktree.Change) []string {
-	return slices.Compact(slices.Sorted(slices.Values(pathsOf(slices.Concat(changes...)))))
-}
-
-func has(sorted []string, path string) bool {
-	_, found := slices.BinarySearch(sorted, path)
-	return found
+	return slices.Compact(slices.Sorted(slices.Values(worktree.PathsOf(slices.Concat(changes...)))))
 }

@@ -84,7 +84,7 @@ func (m *merge) undoTurn(ctx context.Context, number int, lost []string) (p Plan
 	if err != nil {
 		return p, err
 	}
-	if err := files.Include(ctx, pathsOf(m.changes)); err != nil {
+	if err := files.Include(ctx, worktree.PathsOf(m.changes)); err != nil {
 		return p, err
 	}
 	p = Plan{Method: WriteFiles, Place: m.repo.Root, Landing: state.Landing{
@@ -95,7 +95,7 @@ func (m *merge) undoTurn(ctx context.Context, number int, lost []string) (p Plan
 	if err != nil {
 		return p, err
 	}
-	p.Paths = pathsOf(effects)
+	p.Paths = worktree.PathsOf(effects)
 	if err := checkFiles(&p, files, effects); err != nil {
 		return p, err
 	}

@@ -58,7 +58,7 @@ func (m *merge) locateNewBranch(ctx context.Context, p *Plan) (err error) {
 		return nil
 	}
 	carried, err := m.repo.ChangedPaths(ctx, wt.Origin.Tree, wt.Start.Tree)
-	if overlap := intersect(pathsOf(m.changes), carried); len(overlap) > 0 {
+	if overlap := worktree.Intersect(worktree.PathsOf(m.changes), carried); len(overlap) > 0 {
 		return task.Refuse(task.RefusedDirtyOverlap, "the task built on uncommitted work in %s", text.Some(overlap)).
 			At(overlap).Give("target", "", "once you have committed that").Give("strategy", string(task.StrategyApply), "")
 	}

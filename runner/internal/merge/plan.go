@@ -3,7 +3,6 @@ package merge
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/task"
@@ -65,14 +64,14 @@ func (m *merge) plan(ctx context.Context, p *Plan, files *snapshot.Files) error 
 	}
 	m.planUntracking(p, files)
 	// This comes before the merge, where an edit on top of uncommitted work would look like a conflict.
-	if err := checkOverlap(p, pathsOf(m.changes)); err != nil {
+	if err := checkOverlap(p, worktree.PathsOf(m.changes)); err != nil {
 		return err
 	}
 	effects, err := m.mergeTrees(ctx, p)
 	if err != nil {
 		return err
 	}
-	p.Paths = pathsOf(effects)
+	p.Paths = worktree.PathsOf(effects)
 	if err := m.checkSurprises(ctx, p, effects); err != nil {
 		return err
 	}
@@ -85,7 +84,7 @@ func (m *merge) plan(ctx context.Context, p *Plan, files *snapshot.Files) error 
 			return err
 		}
 	}
-	if err := checkOverlap(p, pathsOf(effects)); err != nil {
+	if err := checkOverlap(p, worktree.PathsOf(effects)); err != nil {
 		return err
 	}
 	if files != nil {
@@ -181,20 +180,4 @@ func movedEdits(changes, effects []worktree.Change) (moved []string) {
 		}
 	}
 	return moved
-}
-
-func pathsOf(changes []worktree.Change) []string {
-	paths := make([]string, len(changes))
-	for i, c := range changes {
-		paths[i] = c.Path
-	}
-	return paths
-}
-
-// intersect returns those of paths that sorted has.
-func intersect(paths, sorted []string) []string {
-	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
-		_, found := slices.BinarySearch(sorted, path)
-		return !found
-	})
 }

@@ -23,7 +23,8 @@ type selection struct {
 	landing state.Landing
 	// undoes is the landing to take back, if this is an undo.
 	undoes *state.Landing
-	checkSelection
+	// checks must pass on the merged tree.
+	checks []workspace.Check
 }
 
 // selectWork captures the work as it is now, and refuses work that may not land anywhere.

@@ -45,7 +45,5 @@ func (m *merge) notAllowed(files []task.UnsafeFile) ([]task.UnsafeFile, error) {
 	if allowed == nil {
 		return nil, task.Invalid("allow_files", "name files or folders, not the whole repository")
 	}
-	return slices.DeleteFunc(files, func(file task.UnsafeFile) bool {
-		return slices.ContainsFunc(allowed, func(path string) bool { return workspace.Under(string(file.Path), path) })
-	}), nil
+	return slices.DeleteFunc(files, func(file task.UnsafeFile) bool { return underAny(string(file.Path), allowed) }), nil
 }

@@ -31,7 +31,7 @@ func (m *merge) spareUntracked(ctx context.Context, found *snapshot.Snapshot) er
 		return err
 	}
 	slices.Sort(untracked)
-	untracked = intersect(slices.Sorted(slices.Values(uncommitted)), untracked)
+	untracked = worktree.Intersect(slices.Sorted(slices.Values(uncommitted)), untracked)
 	var spared []string
 	m.changes = slices.DeleteFunc(m.changes, func(c worktree.Change) bool {
 		_, isUntracked := slices.BinarySearch(untracked, c.Path)
@@ -60,7 +60,7 @@ func (m *merge) untracking() []string {
 	}
 	slices.Sort(files)
 	changes := slices.DeleteFunc(slices.Clone(m.changes), func(c worktree.Change) bool { return c.Status != status })
-	return slices.Sorted(slices.Values(intersect(pathsOf(changes), files)))
+	return slices.Sorted(slices.Values(worktree.Intersect(worktree.PathsOf(changes), files)))
 }
 
 // planUntracking leaves the user's copies of those files as they are, so that their edits are in nobody's way. What

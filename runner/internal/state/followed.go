@@ -62,3 +62,6 @@ func (t *Task) MoveBase(to Footing, work worktree.TreeID) error {
 	}
 	return nil
 }
+
+// RestsOffTarget reports whether the pending base has commits that the agent took in and the target lacked.
+func (w *Worktree) RestsOffTarget() bool { return w.Followed.OffTarget && w.Followed.To == w.Footing() }

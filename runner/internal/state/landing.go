@@ -90,6 +90,9 @@ func (w *Worktree) ActiveLandings() (active []Landing) {
 	return active
 }
 
+// HasUndone reports whether any landing has been taken back.
+func (w *Worktree) HasUndone() bool { return len(w.ActiveLandings()) < len(w.Landings) }
+
 // Parts returns all of the task's own work in order: each active landing, and then what is pending as one more.
 func (w *Worktree) Parts() []Landing {
 	return append(w.ActiveLandings(), Landing{BaseBefore: w.PendingBase, BaseAfter: w.Work})

@@ -131,7 +131,7 @@ func (r *run) sync(ctx context.Context) error {
 	r.briefing += fmt.Sprintf(". Resolve the conflicts in these files, which are named from the repository's root: %s\n"+
 		"Between the markers your side comes first and the target's second. Keep what both meant, and leave no marker.",
 		text.JSON(text.Paths(conflicts)))
-	if unmarked := workspace.PathsOf(wt.Synced.Conflicts); len(unmarked) > 0 {
+	if unmarked := workspace.ConflictPaths(wt.Synced.Conflicts); len(unmarked) > 0 {
 		r.warn("these conflicted without markers, and stop a merge for as long as they are unchanged: " + text.Some(unmarked))
 		r.briefing += fmt.Sprintf("\nThese have no markers: %s. A file that one side deleted is back, and any other is "+
 			"yours, with the target's in HEAD. If one should stay as it is, say so.", text.JSON(text.Paths(unmarked)))

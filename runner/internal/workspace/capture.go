@@ -144,9 +144,9 @@ func (w Workspace) Caveats() (caveats []string) {
 	if wt.GitOperation != "" {
 		caveats = append(caveats, "the worktree was left in the middle of a "+wt.GitOperation)
 	}
-	if f := wt.Followed; f.OffTarget && f.To == wt.Footing() {
+	if wt.RestsOffTarget() {
 		caveats = append(caveats, fmt.Sprintf("the agent took in commits, up to %.12s, that its target did not have; "+
-			"they are not its work, so they are in no diff or merge", f.To.Tip.Commit))
+			"they are not its work, so they are in no diff or merge", wt.Synced.Tip.Commit))
 	}
 	if aside := wt.NamesOutsideDiff(); len(aside) > 0 {
 		caveats = append(caveats, "these have commits that are in no diff or merge, and stay in the task's worktree, "+

@@ -118,7 +118,7 @@ func (c *CheckWorktree) takeBackSetup(ctx context.Context, private []string) err
 	reverse = slices.DeleteFunc(reverse, func(back worktree.Change) bool {
 		return back.Status == 'D' || back.Submodule() || back.OldMode == linkMode && back.NewMode == linkMode
 	})
-	c.SetupChanged = changedPaths(reverse)
+	c.SetupChanged = worktree.PathsOf(reverse)
 	if c.start, err = c.space.repo.EditTree(ctx, c.files.Tree, reverse); err != nil {
 		return err
 	}
@@ -163,7 +163,7 @@ func (c *CheckWorktree) Verify(ctx context.Context, check Check) (*task.Verify, 
 // Rewritten takes a snapshot, and returns the files that the last check changed or deleted.
 func (c *CheckWorktree) Rewritten(ctx context.Context) ([]string, error) {
 	changes, err := c.changes(ctx)
-	return changedPaths(slices.DeleteFunc(changes, func(change worktree.Change) bool { return change.Status == 'A' })), err
+	return worktree.PathsOf(slices.DeleteFunc(changes, func(change worktree.Change) bool { return change.Status == 'A' })), err
 }
 
 // HookEdits returns what commit hooks have changed in Head's files, given the tree that they left staged, and takes
@@ -182,15 +182,15 @@ func (c *CheckWorktree) HookEdits(
 	if err != nil {
 		return nil, nil, err
 	}
-	private := worktree.Overlap(c.files.Private, changedPaths(staged))
+	private := worktree.Overlap(c.files.Private, worktree.PathsOf(staged))
 	staged = slices.DeleteFunc(staged, func(change worktree.Change) bool {
-		return change.Submodule() || change.WasSubmodule() || among(given, change.Path) ||
-			change.Status == 'A' && among(private, change.Path)
+		return change.Submodule() || change.WasSubmodule() || worktree.Among(given, change.Path) ||
+			change.Status == 'A' && worktree.Among(private, change.Path)
 	})
-	stagedPaths := sortedUnion(changedPaths(staged))
+	stagedPaths := sortedUnion(worktree.PathsOf(staged))
 	unstaged = slices.DeleteFunc(unstaged, func(change worktree.Change) bool {
-		return change.Submodule() || change.WasSubmodule() || among(given, change.Path) ||
-			change.Status == 'A' && !among(stagedPaths, change.Path)
+		return change.Submodule() || change.WasSubmodule() || worktree.Among(given, change.Path) ||
+			change.Status == 'A' && !worktree.Among(stagedPaths, change.Path)
 	})
 	// An ignored file that a hook staged is in no snapshot, so the reset would leave it.
 	if err := c.files.Include(ctx, stagedPaths); err != nil {
@@ -200,18 +200,6 @@ func (c *CheckWorktree) HookEdits(
 		return nil, nil, err
 	}
 	return staged, unstaged, c.resetHead(ctx)
-}
-
-func among(sorted []string, path string) bool {
-	_, found := slices.BinarySearch(sorted, path)
-	return found
-}
-
-func changedPaths(changes []worktree.Change) (paths []string) {
-	for _, change := range changes {
-		paths = append(paths, change.Path)
-	}
-	return paths
 }
 
 // RemoveCheckWorktree ends what still runs in the task's check worktree and removes it, if there is one.

@@ -44,14 +44,15 @@ func (w Workspace) Unsettled(ctx context.Context, tree worktree.TreeID) ([]state
 	if len(conflicts) == 0 {
 		return nil, nil
 	}
-	changes, err := w.repo.Changes(ctx, conflicts[0].AsSynced, tree)                                 // a sync gives them all the same tree
+	// A sync gives them all the same tree.
+	changes, err := w.repo.Changes(ctx, conflicts[0].AsSynced, tree)
 	changes = slices.DeleteFunc(changes, func(c worktree.Change) bool { return c.OldID == c.NewID }) // a chmod settles none
-	settled := worktree.Touching(PathsOf(conflicts), changedPaths(changes))
+	settled := worktree.Touching(ConflictPaths(conflicts), worktree.PathsOf(changes))
 	return slices.DeleteFunc(conflicts, func(c state.Conflict) bool { return settled[string(c.Path)] }), err
 }
 
-// PathsOf returns the paths of conflicts.
-func PathsOf(conflicts []state.Conflict) (paths []string) {
+// ConflictPaths returns the paths of conflicts.
+func ConflictPaths(conflicts []state.Conflict) (paths []string) {
 	for _, c := range conflicts {
 		paths = append(paths, string(c.Path))
 	}
@@ -81,7 +82,7 @@ func (w Workspace) conflictsWithoutMarkers(
 	}
 	// git also names a file that both sides renamed, and that neither has any more.
 	differs, byTask := worktree.Touching(conflicted, sides), worktree.Touching(conflicted, own)
-	known := worktree.Touching(conflicted, slices.Concat(marked, PathsOf(conflicts)))
+	known := worktree.Touching(conflicted, slices.Concat(marked, ConflictPaths(conflicts)))
 	for _, path := range conflicted {
 		if known[path] || !differs[path] {
 			continue

@@ -13,8 +13,7 @@ import (
 
 // gainSquashed adds the target's commits that the agent has squashed, if the files have every one of their changes.
 func (m *baseMove) gainSquashed(ctx context.Context) error {
-	wt := m.w.worktree()
-	if undone := len(wt.ActiveLandings()) < len(wt.Landings); undone && m.w.Task().Finished() {
+	if m.w.worktree().HasUndone() && m.w.Task().Finished() {
 		return nil // until the next turn, the worktree's copy of the target may still have that landing
 	}
 	squashed, err := m.lastSquashed(ctx)

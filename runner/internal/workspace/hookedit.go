@@ -30,7 +30,7 @@ func (w Workspace) TakeHookEdits(
 		return conflicts, err
 	}
 	if tree == was.Tree {
-		return changedPaths(edits), nil
+		return worktree.PathsOf(edits), nil
 	}
 	work, err := w.commitAndPin(ctx, tree, "what a commit hook changed", was.Commit)
 	if err != nil {
@@ -42,7 +42,7 @@ func (w Workspace) TakeHookEdits(
 			return misfits, err
 		}
 	}
-	paths := task.Paths(sortedUnion(changedPaths(edits)))
+	paths := task.Paths(sortedUnion(worktree.PathsOf(edits)))
 	if err := w.Update(func(t *state.Task) error { return t.TakeHookEdit(work, paths) }); err != nil {
 		return nil, err
 	}

@@ -58,7 +58,7 @@ func (w Workspace) TakenBack(
 	if err != nil {
 		return nil, err
 	}
-	versions = slices.DeleteFunc(slices.Clone(versions), func(c worktree.Change) bool { return among(changed, c.Path) })
+	versions = slices.DeleteFunc(slices.Clone(versions), func(c worktree.Change) bool { return worktree.Among(changed, c.Path) })
 	if len(versions) == 0 {
 		return nil, nil
 	}
@@ -159,7 +159,7 @@ func (r *replay) treeUpTo(ctx context.Context, c worktree.Commit) (tree worktree
 	}
 	all := len(changes)
 	changes = slices.DeleteFunc(changes, func(c worktree.Change) bool {
-		leftOut := !among(r.req.Paths, c.Path) && !among(r.mergedPaths, c.Path)
+		leftOut := !worktree.Among(r.req.Paths, c.Path) && !worktree.Among(r.mergedPaths, c.Path)
 		if leftOut && (c.WritesFile() || c.Link()) {
 			r.LeftOut = append(r.LeftOut, c)
 		}

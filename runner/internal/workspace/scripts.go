@@ -8,6 +8,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/checkline"
 	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/text"
+	"github.com/coppice/coppice/worktree"
 )
 
 // A Check is a command, and the folder that it runs in, from the repository's root.
@@ -36,7 +37,7 @@ func (w Workspace) ScriptWarnings(changed []string, given string) (warnings []st
 	p, _ := w.project() // a merge refuses faulty settings
 	for _, c := range w.Checks(p, given) {
 		scripts := checkline.Scripts(p.Files(), c.Dir, c.Command)
-		edited := slices.DeleteFunc(slices.Clone(changed), func(path string) bool { return !among(scripts, path) })
+		edited := worktree.Intersect(changed, scripts)
 		if len(edited) > 0 {
 			warnings = append(warnings, fmt.Sprintf("the task changed %s, which the check %q runs, so read that "+
 				"change before you rely on the check", text.Some(edited), text.Line(c.Command, 200)))

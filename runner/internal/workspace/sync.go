@@ -61,7 +61,7 @@ func (w Workspace) planSync(ctx context.Context) (s syncPlan, conflicts []string
 		return s, nil, err
 	}
 	s.Tip = target.Tip
-	if taken := wt.Upstream().Commit; wt.Followed.OffTarget && wt.Followed.To == wt.Footing() {
+	if taken := wt.Upstream().Commit; wt.RestsOffTarget() {
 		if has, _ := w.repo.Contains(ctx, s.Tip.Commit, taken); !has {
 			w.Warn(fmt.Sprintf("the sync takes out the commits up to %.12s, which the agent took in and the target lacks; "+
 				"once the target has them, another sync brings them back", taken))

@@ -68,14 +68,15 @@ func (w Workspace) withDependencies(
 
 // usable returns the task to take a dependency's work from, or nil if it has nothing sound to give.
 func (w Workspace) usable(members batch.Members, d state.Dependency) *state.Task {
-	if landed := members.Landed(d.Task); landed != nil && !hasFollowUp(landed) {
+	landed := members.Landed(d.Task)
+	if landed != nil && !hasFollowUp(landed) {
 		return landed
 	}
 	i := slices.IndexFunc(members, func(t *state.Task) bool { return t.ID == d.Task })
 	if i < 0 {
 		return nil
 	}
-	other := cmp.Or(members.Landed(d.Task), members[i])
+	other := cmp.Or(landed, members[i])
 	switch {
 	case other.Review() == task.Discarded:
 		return nil

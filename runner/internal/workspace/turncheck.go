@@ -162,7 +162,7 @@ func (w Workspace) revertTree(
 			return now, err
 		}
 		reverse = slices.DeleteFunc(reverse, func(c worktree.Change) bool { return c.Submodule() || c.WasSubmodule() })
-		written := changedPaths(reverse)
+		written := worktree.PathsOf(reverse)
 		for _, repo := range baseline.NewRepos(work, now) {
 			written = append(written, path.Join(repo, ".git")) // the next round sees its files
 		}
@@ -233,8 +233,8 @@ func (w Workspace) carryCheck(
 	if err != nil {
 		return now, err
 	}
-	others := sortedUnion(worktree.ApartFrom(changedPaths(changes), own))
-	if both := worktree.Overlap(changedPaths(changes), own); len(both) > 0 {
+	others := sortedUnion(worktree.ApartFrom(worktree.PathsOf(changes), own))
+	if both := worktree.Overlap(worktree.PathsOf(changes), own); len(both) > 0 {
 		w.Warn("the agent's files changed again during the check, and stay so: " + text.Some(both))
 	}
 	if len(others) == 0 {
@@ -242,7 +242,7 @@ func (w Workspace) carryCheck(
 	}
 	w.Warn("these files changed during the check, so they stay in your checkout but are no part of the work: " +
 		text.Some(others))
-	changes = slices.DeleteFunc(changes, func(c worktree.Change) bool { return !among(others, c.Path) })
+	changes = slices.DeleteFunc(changes, func(c worktree.Change) bool { return !worktree.Among(others, c.Path) })
 	tree, err := w.repo.EditTree(ctx, before.Tree, changes)
 	if err != nil {
 		return now, err

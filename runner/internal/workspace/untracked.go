@@ -17,17 +17,12 @@ import (
 
 // UntrackedNote explains the deletions, among the changed paths, of files that only leave git. It is "" if there is none.
 func UntrackedNote(found snapshot.Snapshot, changed []string) string {
-	files := intersect(changed, found.Untracked)
+	files := worktree.Intersect(changed, found.Untracked)
 	if len(files) == 0 {
 		return ""
 	}
 	return "the task stopped tracking these, so they show as deleted, but a merge leaves your files on disk: " +
 		text.Some(files)
-}
-
-// intersect returns those of paths that sorted has.
-func intersect(paths, sorted []string) []string {
-	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !among(sorted, path) })
 }
 
 // leaveOutUntracked takes out of a snapshot of the worktree the files that the agent has stopped tracking. It
@@ -96,14 +91,14 @@ func (w Workspace) removedByGit(ctx context.Context, head worktree.CommitID, del
 	}
 	ignored, err := checkout.WouldIgnore(ctx, gone)
 	if err != nil { // as for a path that now leads through a link
-		return intersect(gone, earlier)
+		return worktree.Intersect(gone, earlier)
 	}
 	return ignored
 }
 
 // without returns those of paths that sorted lacks.
 func without(paths, sorted []string) []string {
-	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return among(sorted, path) })
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return worktree.Among(sorted, path) })
 }
 
 // untrackedOnPurpose returns the files of a snapshot that were untracked before and still are, and those of dropped
@@ -113,8 +108,8 @@ func (w Workspace) untrackedOnPurpose(ctx context.Context, found snapshot.Snapsh
 	if err != nil {
 		return nil, err
 	}
-	still := intersect(w.worktree().UntrackedFiles(), unindexed)
-	if dropped = intersect(dropped, unindexed); len(intersect(dropped, still)) == len(dropped) {
+	still := worktree.Intersect(w.worktree().UntrackedFiles(), unindexed)
+	if dropped = worktree.Intersect(dropped, unindexed); len(worktree.Intersect(dropped, still)) == len(dropped) {
 		return still, nil
 	}
 	ignored, err := w.Checkout().Ignored(ctx, dropped)
@@ -143,7 +138,7 @@ func (w Workspace) untrackedWithoutRule(ctx context.Context, found snapshot.Snap
 		if err != nil {
 			return nil, err
 		}
-		dropped = intersect(dropped, trackedAtFirst)
+		dropped = worktree.Intersect(dropped, trackedAtFirst)
 	}
 	changed, err := w.repo.ChangedPaths(ctx, wt.PendingBase.Tree, found.Tree)
 	return without(dropped, changed), err
@@ -190,7 +185,8 @@ func (w Workspace) BaseForUntracked(
 	if err != nil {
 		return "", err
 	}
-	return w.repo.TakePaths(ctx, worktree.TakeRequest{Into: trees.Base, From: trees.Ours, Paths: intersect(untracked, changed)})
+	return w.repo.TakePaths(ctx,
+		worktree.TakeRequest{Into: trees.Base, From: trees.Ours, Paths: worktree.Intersect(untracked, changed)})
 }
 
 // mergeIntoWork merges into the work the change from the pending base to another, as a sync does.

@@ -84,7 +84,7 @@ func (m *baseMove) gainWithdrawn(ctx context.Context) error {
 
 // withdrawnByLostSyncs returns those commits, oldest first.
 func (m *baseMove) withdrawnByLostSyncs(ctx context.Context) (withdrawn []worktree.Ancestor, err error) {
-	if wt := m.w.worktree(); len(wt.ActiveLandings()) < len(wt.Landings) {
+	if m.w.worktree().HasUndone() {
 		return nil, nil // a landing that was undone has left the target too, and is work again
 	}
 	internal := commitSet{}
