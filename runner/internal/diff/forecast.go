@@ -19,14 +19,15 @@ import (
 func (d Differ) forecast(ctx context.Context, t *state.Task, found snapshot.Snapshot, diff *task.Diff) error {
 	space, base, work := workspace.Of(d.Store, t), worktree.TreeID(diff.From), found.Tree
 	diff.Conflicts, diff.ConflictsWith = []task.Path{}, []task.Clash{}
-	if work == base {
-		return nil
-	}
-	unresolved, err := space.Unresolved(ctx, work)
+	unsettled, err := space.Unsettled(ctx, work)
 	if err != nil {
 		return err
 	}
-	unsettled, err := space.Unsettled(ctx, work)
+	if work == base {
+		diff.Conflicts = append(diff.Conflicts, task.Paths(workspace.ConflictPaths(unsettled))...)
+		return nil
+	}
+	unresolved, err := space.Unresolved(ctx, work)
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,13 @@ func (t *Task) Review() task.Review {
 
 // HasWork reports whether the task holds anything that has not landed.
 func (w *Worktree) HasWork() bool {
-	return w.Work.Tree != w.PendingBase.Tree || w.HasWorkOutsideDiff() || w.Followed.HoldsMerge()
+	return w.Work.Tree != w.PendingBase.Tree || w.HasWorkOutsideDiff() || w.Followed.HoldsMerge() || w.awaitsSettling()
+}
+
+// awaitsSettling reports whether the work is as a sync left it, with a conflict. The task's side of that may be in no
+// diff, since a file that it deleted has come back.
+func (w *Worktree) awaitsSettling() bool {
+	return slices.ContainsFunc(w.UnsettledConflicts(), func(c Conflict) bool { return c.AsSynced == w.Work.Tree })
 }
 
 // HasWorkOutsideDiff reports whether it holds, or may hold, work that no diff or merge has.

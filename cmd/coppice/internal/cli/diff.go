@@ -40,6 +40,7 @@ func (a *app) diffCommand() *cobra.Command {
 			for _, path := range diff.ScopeViolations {
 				remark("out of scope", path.String())
 			}
+			remark("target", diff.Target)
 			for _, file := range diff.UnsafeFiles {
 				remark("unsafe to land", file.Path.String()+": "+file.Reason)
 			}

@@ -83,6 +83,7 @@ func printMerge(m *task.Merge) {
 	switch {
 	case m.Failed():
 		remark("refused ("+string(m.Refused)+")", m.Error)
+		remark("target", m.Target)
 	case m.DryRun:
 		say("%s would change %s: %s", m.TaskID, m.Target, files)
 	case m.Undone && m.Review == task.NoReview:

@@ -327,3 +327,16 @@ func TestARealModuleGoesFromItsRemoteToALanding(t *testing.T) {
 	same(t, "the branch that moved, and its check", fmt.Sprintln(landed.Branch, landed.Verify.Passed), "main true\n")
 	same(t, "what a push gives the remote", w.sh("git push -q origin main; git diff --name-status origin/main@{1} origin/main"), "A\tgreeting.go")
 }
+
+func TestADeletionThatASyncBroughtBackStaysPending(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	id := c.work("rm src/b.txt").TaskID
+	w.sh("echo user >src/b.txt; git commit -qam user")
+	same(t, "the review", c.work("true", syncing(id)).Review, task.Pending)
+	same(t, "the forecast", c.diff(id).Conflicts, paths("src/b.txt"))
+	contains(t, "the CLI's diff", w.coppice("diff", id).stderr, "target: main")
+	contains(t, "the CLI's refusal", w.coppice("merge", id).stderr, "target: main")
+	same(t, "the review once it is settled", c.land(id, args{"keep_task_side": []string{"src/b.txt"}}).Review, task.Merged)
+	same(t, "the file is there", w.has("src/b.txt"), false)
+}
