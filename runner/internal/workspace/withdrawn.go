@@ -90,10 +90,16 @@ func (m *baseMove) withdrawnByLostSyncs(ctx context.Context) (withdrawn []worktr
 	internal := commitSet{}
 	for _, c := range slices.Backward(m.lost) {
 		last := len(c.Parents) - 1
-		if internal[c.Commit] = c.Internal; !c.Internal || last < 1 || internal[c.Parents[last]] {
+		if internal[c.Commit] = c.Internal; !c.Internal || c.Subject != syncMessage || last < 0 ||
+			internal[c.Parents[last]] {
 			continue
 		}
-		beyondTarget, err := m.w.repo.Ancestry(ctx, c.Parents[:last], c.Parents[last])
+		// If the agent had rebased off the commit that it began on, the parents lack what it took in.
+		accounted := slices.Concat(c.Parents[:last], m.was.Earlier)
+		if len(accounted) == 0 {
+			continue
+		}
+		beyondTarget, err := m.w.repo.Ancestry(ctx, accounted, c.Parents[last])
 		if err != nil {
 			return nil, err
 		}

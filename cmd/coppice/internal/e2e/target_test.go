@@ -340,3 +340,15 @@ func TestADeletionThatASyncBroughtBackStaysPending(t *testing.T) {
 	same(t, "the review once it is settled", c.land(id, args{"keep_task_side": []string{"src/b.txt"}}).Review, task.Merged)
 	same(t, "the file is there", w.has("src/b.txt"), false)
 }
+
+func TestASecondRebaseDoesNotBringBackWhatTheFirstTookIn(t *testing.T) {
+	w := newWorld(t)
+	w.sh("touch begun; git add -A; git commit -qm begun")
+	c := w.serve()
+	id := c.work("touch new; git add -A; git commit -qm task").TaskID
+	w.sh("git reset -q --hard HEAD~; touch regret; git add -A; git commit -qm regret")
+	c.work("git rebase -q main", continuing(id))
+	w.sh("git reset -q --hard HEAD~; git commit -q --allow-empty -m other")
+	c.work("test ! -e regret", syncing(id))
+	same(t, "the work", c.work("git rebase -q main; test -e regret", continuing(id)).FilesTouched, paths("new"))
+}
