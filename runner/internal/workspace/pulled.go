@@ -77,9 +77,16 @@ func (w Workspace) traceInPlace(ctx context.Context, from, to worktree.CommitID)
 		return p, err
 	}
 	began := w.Task().Turn().Started.Unix()
+	// The reflog counts whole seconds, so the turn's part starts after the move that left HEAD where it began.
+	first := 0
+	for i, move := range p.moves {
+		if move.At <= began && move.To == from {
+			first = i + 1
+		}
+	}
 	p.made = commitSet{}
 	for i, move := range p.moves {
-		p.moves[i].Made = move.Made && move.At >= began
+		p.moves[i].Made = move.Made && move.At >= began && i >= first
 		p.made[move.To] = p.made[move.To] || p.moves[i].Made
 	}
 	if !p.logs(to) || p.allMade() {
