@@ -5,6 +5,7 @@ linters:
   enable:
     - depguard
     - errorlint
+    - forbidigo
     - gocritic
     - gocyclo
     - misspell
@@ -21,6 +22,10 @@ linters:
         # Where closing or removing can lose data, the code checks it.
         - (*os.File).Close
         - os.RemoveAll
+    forbidigo:
+      forbid:
+        - pattern: ^os\.MkdirAll$
+          msg: use mkdir.All, which does not bring back a deleted state folder
     gocyclo:
       min-complexity: 20
     nolintlint:
@@ -132,7 +137,9 @@ linters:
   exclusions:
     rules:
       - path: _test\.go
-        linters: [noctx]
+        linters: [noctx, forbidigo]
+      - path: ^(cmd|scripts)/
+        linters: [forbidigo]
 
 issues:
   max-issues-per-linter: 0

@@ -14,6 +14,7 @@ import (
 
 	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/git"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // The archive is a bare repository in the state folder, one for each of the user's. Every object that Coppice
@@ -53,7 +54,7 @@ func (a Archive) alone() git.Git { return git.In(string(a)).Env("GIT_DIR=" + str
 
 // redirect makes git and git-lfs write to the archive, and read the objects below commonDir too.
 func (a Archive) redirect(g git.Git, commonDir string) git.Git {
-	_ = os.MkdirAll(a.path("objects"), 0o700) // git reports it if this fails
+	_ = mkdir.All(a.path("objects"), 0o700) // git reports it if this fails
 	theirs := filepath.Join(commonDir, "objects")
 	if strings.ContainsRune(theirs, filepath.ListSeparator) {
 		theirs = quote(theirs)
@@ -73,7 +74,7 @@ func (a Archive) create(example CommitID) error {
 		config += "repositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
 	}
 	for _, dir := range []string{"refs", "objects"} {
-		if err := os.MkdirAll(a.path(dir), 0o700); err != nil {
+		if err := mkdir.All(a.path(dir), 0o700); err != nil {
 			return err
 		}
 	}
@@ -124,7 +125,7 @@ func (r Repo) Keep(ctx context.Context, req KeepRequest) error {
 		return fmt.Errorf("save the work in the state folder: %w", err)
 	}
 	for _, commit := range commits {
-		if err := os.MkdirAll(a.keptDir(commit), 0o700); err != nil {
+		if err := mkdir.All(a.keptDir(commit), 0o700); err != nil {
 			return err
 		}
 		if err := os.WriteFile(filepath.Join(a.keptDir(commit), req.Owner), []byte(commit+"\n"), 0o600); err != nil {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // entry returns the folder in which the repository lists this worktree. It is named after the worktree's folder.
@@ -62,10 +63,10 @@ func isAnotherFolder(path, own string) bool {
 
 // addOwnEntry is addEntry for a worktree whose entry is not named after its folder.
 func (r Repo) addOwnEntry(ctx context.Context, commit CommitID) error {
-	if err := os.MkdirAll(filepath.Dir(r.Root), 0o700); err != nil {
+	if err := mkdir.All(filepath.Dir(r.Root), 0o700); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(r.Root, 0o777); err != nil {
+	if err := mkdir.All(r.Root, 0o777); err != nil {
 		return err
 	}
 	if err := r.RestoreEntry(ctx, commit); err != nil {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // git-lfs keeps content beside git's objects, in a store of each git folder's own. A task's is separate from the
@@ -36,7 +37,7 @@ func (r Repo) lendLargeFiles(ctx context.Context) error {
 	}
 	for _, file := range largeFiles(users) {
 		source, target := filepath.Join(users, file), filepath.Join(r.privateDir(), "lfs", file)
-		if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
+		if err := mkdir.All(filepath.Dir(target), 0o700); err != nil {
 			return err
 		}
 		if os.Link(source, target) != nil {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // Register makes an empty worktree at path, where nothing may be, with a private git folder and a detached HEAD at
@@ -28,7 +29,7 @@ func (r Repo) addEntry(ctx context.Context, path string, commit CommitID) error 
 	if r.Isolated() {
 		r = r.Shared()
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	if err := mkdir.All(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
 	unlock, err := r.LockEntries(ctx)

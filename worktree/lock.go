@@ -3,13 +3,13 @@ package worktree
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/gofrs/flock"
 
 	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // LockToRead keeps out LockToWrite, so that a snapshot does not see half of a landing. Any number of processes can
@@ -41,7 +41,7 @@ func (r Repo) lock(ctx context.Context, purpose string, acquire lockMode) (func(
 }
 
 func lockFile(ctx context.Context, file string, acquire lockMode) (func(), error) {
-	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+	if err := mkdir.All(filepath.Dir(file), 0o700); err != nil {
 		return nil, err
 	}
 	lock := flock.New(file)

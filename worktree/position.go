@@ -13,6 +13,7 @@ import (
 	"github.com/moby/sys/atomicwriter"
 
 	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // A worktree's position is its HEAD with the reflog, its index, and any operation that is half done. All of that is
@@ -25,7 +26,7 @@ func (r Repo) SavePosition(dir string) error {
 	if err := RemoveAll(dir); err != nil || !r.HasEntry() {
 		return err
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := mkdir.All(dir, 0o700); err != nil {
 		return err
 	}
 	_, err := mirrorPosition(r.GitDir, dir)
@@ -73,7 +74,7 @@ func mirrorPosition(from, to string) (written []string, err error) {
 		source, copied := filepath.Join(from, name), filepath.Join(to, name)
 		switch info := wanted[name]; {
 		case info.IsDir():
-			err = os.MkdirAll(copied, 0o777)
+			err = mkdir.All(copied, 0o777)
 		case info.Mode().IsRegular():
 			var wrote bool
 			if wrote, err = copyIfOther(source, copied, info); wrote {

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // A worktree of Coppice's has a private git folder, which its entry in the user's repository names as its common
@@ -182,7 +183,7 @@ func (r Repo) createPrivateDir() error {
 		folders = append(folders[:4], "refs", "reftable")
 	}
 	for _, folder := range folders {
-		if err := os.MkdirAll(filepath.Join(dir, folder), 0o700); err != nil {
+		if err := mkdir.All(filepath.Join(dir, folder), 0o700); err != nil {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/coppice/coppice/worktree/internal/pathset"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 const (
@@ -138,7 +139,7 @@ func (r Repo) setSymbolic(ctx context.Context, name, target string, asFile bool)
 		return r.waitingForRefs().Run(ctx, "symbolic-ref", name, target)
 	}
 	file := filepath.Join(r.GitDir, name)
-	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+	if err := mkdir.All(filepath.Dir(file), 0o700); err != nil {
 		return err
 	}
 	return os.WriteFile(file, []byte(symbolicPrefix+target+"\n"), 0o600)

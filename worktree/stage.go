@@ -17,6 +17,7 @@ import (
 	"github.com/coppice/coppice/worktree/internal/git"
 	"github.com/coppice/coppice/worktree/internal/pathset"
 	"github.com/coppice/coppice/worktree/internal/swap"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // A Stage is where a landing writes its files before any of the checkout's change. They then take their
@@ -139,7 +140,7 @@ func (s *Stage) create() error {
 		return err
 	}
 	for _, dir := range []string{s.dir, s.plan.NewDir()} {
-		if err := os.MkdirAll(dir, 0o777); err != nil {
+		if err := mkdir.All(dir, 0o777); err != nil {
 			return err
 		}
 	}
@@ -229,7 +230,7 @@ func (s *Stage) viewWithoutOldAttributes(changes []Change) (string, error) {
 	}
 	view, rebuilt := filepath.Join(s.dir, "view"), pathset.New(folders)
 	for folder := range rebuilt {
-		if err := os.MkdirAll(filepath.Join(view, folder), 0o777); err != nil {
+		if err := mkdir.All(filepath.Join(view, folder), 0o777); err != nil {
 			return "", err
 		}
 		entries, _ := os.ReadDir(s.repo.Abs(folder)) // the change may add the folder

@@ -11,6 +11,7 @@ import (
 
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/mkdir"
 	"github.com/coppice/coppice/worktree/snapshot"
 )
 
@@ -90,7 +91,7 @@ func checkOutHead(ctx context.Context, r worktree.Repo) error {
 // lend saves a worktree's index and manifest in the pool, out of the agent's reach, for cleaning it later.
 func (p Pool) lend(checkout worktree.Repo, m manifest) error {
 	dir := p.lentDir(checkout.Root)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := mkdir.All(dir, 0o700); err != nil {
 		return err
 	}
 	index := filepath.Join(dir, "index")

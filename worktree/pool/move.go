@@ -10,6 +10,7 @@ import (
 
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 func isGone(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
@@ -46,7 +47,7 @@ func move(source, target string) error {
 	return err
 }
 
-// makeFolder is os.MkdirAll that gets through read-only folders.
+// makeFolder is mkdir.All that gets through read-only folders.
 func makeFolder(dir string) error {
 	if disk.Exists(dir) || dir == filepath.Dir(dir) {
 		return nil
@@ -55,7 +56,7 @@ func makeFolder(dir string) error {
 		return err
 	}
 	defer worktree.Unprotect(filepath.Dir(dir))()
-	return os.MkdirAll(dir, 0o777)
+	return mkdir.All(dir, 0o777)
 }
 
 // moveAcross moves to another file system. Whenever it is killed, each of the two paths is whole or absent, and

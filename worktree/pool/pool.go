@@ -18,6 +18,7 @@ import (
 
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // A Pool keeps spare checkouts of a repository, so that making a worktree is a rename. git does not know of a
@@ -83,7 +84,7 @@ func (p Pool) capacity() int {
 }
 
 func (p Pool) open(capacity int) error {
-	if err := os.MkdirAll(p.dir(), 0o700); err != nil {
+	if err := mkdir.All(p.dir(), 0o700); err != nil {
 		return err
 	}
 	return os.WriteFile(filepath.Join(p.dir(), "capacity"), []byte(strconv.Itoa(capacity)), 0o600)

@@ -12,6 +12,7 @@ import (
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/pathset"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // A Removal says which worktree to remove, and what to save from it.
@@ -36,7 +37,7 @@ func (req *Removal) CopyKept() error {
 		}
 		// The copy gets its name only when it is whole, since a restore lays it over the worktree's own.
 		partial := filepath.Join(req.KeepDir, "partial")
-		if err := os.MkdirAll(req.KeepDir, 0o700); err != nil {
+		if err := mkdir.All(req.KeepDir, 0o700); err != nil {
 			return err
 		}
 		err := filepath.WalkDir(r.Abs(path), func(source string, _ fs.DirEntry, err error) error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // A Backup holds the ignored files that had changed at a Mark, since no tree has them. A small file that is ignored
@@ -32,7 +33,7 @@ func (k Backup) Save() error {
 	if err := worktree.RemoveAll(k.dir); err != nil || len(k.mark.Ignored) == 0 {
 		return err
 	}
-	if err := os.MkdirAll(k.dir, 0o700); err != nil {
+	if err := mkdir.All(k.dir, 0o700); err != nil {
 		return err
 	}
 	repo := k.baseline.repo

@@ -13,6 +13,7 @@ import (
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/pathset"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // A Baseline records a checkout as it was handed to an agent, so that later snapshots depend on nothing that the
@@ -60,7 +61,7 @@ func (f *Files) saveBaseline(ctx context.Context, dir, refs string) (*Baseline, 
 	if err := os.RemoveAll(dir); err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := mkdir.All(dir, 0o700); err != nil {
 		return nil, err
 	}
 	b := &Baseline{repo: r, dir: dir, state: baselineState{

@@ -20,6 +20,7 @@ import (
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // A Program is an agent's executable, as the config describes it.
@@ -127,7 +128,7 @@ func (p Program) FirstSet(names ...string) string {
 
 // Publish writes a file atomically, since another task's agent may be reading it.
 func Publish(path string, content []byte, mode os.FileMode) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	if err := mkdir.All(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
 	return atomicwriter.WriteFile(path, content, mode)

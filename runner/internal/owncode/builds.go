@@ -9,6 +9,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // buildVariables name folders in which a tool keeps one project's output, and trusts it by file times. Two
@@ -37,7 +38,7 @@ func (m Move) separateBuilds(e *Environment, dir, scratch string) error {
 			continue
 		}
 		own := filepath.Join(scratch, "build", digest(shared))
-		if err := os.MkdirAll(filepath.Dir(own), 0o700); err != nil {
+		if err := mkdir.All(filepath.Dir(own), 0o700); err != nil {
 			return err
 		}
 		e.set(name, own)

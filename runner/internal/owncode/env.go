@@ -11,6 +11,7 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/text"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // An Environment is what the programs in a worktree are given, so that they run its code.
@@ -164,7 +165,7 @@ func writeIfChanged(file, content string) error {
 	if readSmall(file) == content {
 		return nil
 	}
-	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+	if err := mkdir.All(filepath.Dir(file), 0o700); err != nil {
 		return err
 	}
 	return atomicwriter.WriteFile(file, []byte(content), 0o700)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/text"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 //go:embed sitecustomize.py
@@ -101,7 +102,7 @@ func (m Move) makeLayer(venv, layer, redirect string) error {
 		}
 	}
 	for name, content := range files {
-		if err := os.MkdirAll(filepath.Dir(filepath.Join(draft, name)), 0o700); err != nil {
+		if err := mkdir.All(filepath.Dir(filepath.Join(draft, name)), 0o700); err != nil {
 			return err
 		}
 		if err := os.WriteFile(filepath.Join(draft, name), []byte(content), 0o700); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/mkdir"
 	"github.com/coppice/coppice/worktree/pool"
 )
 
@@ -35,5 +36,6 @@ func Main(args []string) error {
 		return errors.New("expected a state folder and a pool")
 	}
 	spares.Repo.StateDir = args[0]
+	mkdir.Never(args[0])
 	return spares.Maintain(context.Background())
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // A repository's trust file has one line for each thing that the user has trusted, with its value or its
@@ -105,7 +106,7 @@ func (p Project) Trust(files []agentconfig.File) error {
 	}
 	slices.Sort(lines)
 	lines = slices.Concat(p.commandLines(), []string{p.allowLine()}, slices.Compact(lines))
-	if err := os.MkdirAll(filepath.Dir(p.trustFile), 0o700); err != nil {
+	if err := mkdir.All(filepath.Dir(p.trustFile), 0o700); err != nil {
 		return err
 	}
 	return os.WriteFile(p.trustFile, []byte(strings.Join(lines, "\n")+"\n"), 0o600)

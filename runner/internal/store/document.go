@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/coppice/coppice/runner/text"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // A document is a small JSON file in the state folder that is no task's record. It is
@@ -16,7 +17,7 @@ import (
 // WriteDocument replaces a document at once and for good.
 func (s *Store) WriteDocument(name string, document any) error {
 	file := s.path(name + ".json")
-	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+	if err := mkdir.All(filepath.Dir(file), 0o700); err != nil {
 		return err
 	}
 	return replaceFile(file, text.JSON(document))

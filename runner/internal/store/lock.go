@@ -3,10 +3,11 @@ package store
 import (
 	"context"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // Locks are taken in this order: a task, then admission or the repository's checks, then the repository's
@@ -19,7 +20,7 @@ func (s *Store) LockTask(ctx context.Context, id string) (unlock func(), err err
 }
 
 func (s *Store) lock(ctx context.Context, name string) (unlock func(), err error) {
-	if err := os.MkdirAll(s.path("locks"), 0o700); err != nil {
+	if err := mkdir.All(s.path("locks"), 0o700); err != nil {
 		return nil, err
 	}
 	lock := flock.New(s.path("locks", name))

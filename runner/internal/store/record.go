@@ -15,6 +15,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // ErrNotFound is the error for a task that has no record.
@@ -113,7 +114,7 @@ func (s *Store) recordLock(id string) string { return s.path("locks", id+".recor
 
 // Create stores a task that has a new id.
 func (s *Store) Create(t *state.Task) error {
-	if err := os.MkdirAll(s.Dir(t.ID), 0o700); err != nil {
+	if err := mkdir.All(s.Dir(t.ID), 0o700); err != nil {
 		return err
 	}
 	return s.write(t, nil)

@@ -17,6 +17,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/transcript"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/mkdir"
 	"github.com/coppice/coppice/worktree/pool"
 )
 
@@ -37,7 +38,7 @@ func New(c config.Config) *Store {
 func (s *Store) Init() error {
 	fresh := s.isFresh()
 	for _, dir := range s.sharedFolders() {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
+		if err := mkdir.All(dir, 0o700); err != nil {
 			return fmt.Errorf("cannot write the state folder (COPPICE_HOME): %w", err)
 		}
 	}
@@ -109,7 +110,7 @@ func (s *Store) Transcript(t *state.Task) transcript.Files {
 
 // OpenTranscript opens a task's transcript for appending. The writer can be used even if that fails.
 func (s *Store) OpenTranscript(t *state.Task) (*transcript.Writer, error) {
-	dirErr := os.MkdirAll(filepath.Dir(t.StreamFile), 0o700)
+	dirErr := mkdir.All(filepath.Dir(t.StreamFile), 0o700)
 	log, err := transcript.Open(s.Transcript(t))
 	return log, cmp.Or(dirErr, err)
 }

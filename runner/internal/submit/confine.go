@@ -3,13 +3,13 @@ package submit
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/confine"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // confine works out whether the kernel confines a back end's run, and adds what it may then
@@ -64,7 +64,7 @@ func (s *submission) allowWrites(places, stateDirs []string) error {
 	// A confined agent could not make its own state folder.
 	for _, dir := range stateDirs {
 		if !s.req.DryRun {
-			_ = os.MkdirAll(config.ExpandHome(dir), 0o700)
+			_ = mkdir.All(config.ExpandHome(dir), 0o700)
 		}
 	}
 	return nil

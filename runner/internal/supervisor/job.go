@@ -13,6 +13,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/queue"
 	"github.com/coppice/coppice/runner/internal/recipe"
 	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // A job is what a supervisor is told on stdin, so that none of it is on disk.
@@ -64,5 +65,7 @@ func Main(args []string) error {
 	ticket := queue.Inherit(j.Entry, 0)
 	defer ticket.Close()
 	proc.AdoptOrphans()
-	return supervise(store.New(j.Config), ticket, j.Orders)
+	s := store.New(j.Config)
+	mkdir.Never(s.Config.Home)
+	return supervise(s, ticket, j.Orders)
 }

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/mkdir"
 	"github.com/coppice/coppice/worktree/pool"
 	"github.com/coppice/coppice/worktree/snapshot"
 )
@@ -154,7 +154,7 @@ func (c *CheckWorktree) resetHead(ctx context.Context) error {
 // Verify runs a check, confined if the task was.
 func (c *CheckWorktree) Verify(ctx context.Context, check Check) (*task.Verify, error) {
 	dir := c.Checkout.Abs(check.Dir)
-	if err := os.MkdirAll(dir, 0o777); err != nil {
+	if err := mkdir.All(dir, 0o777); err != nil {
 		return nil, err
 	}
 	return c.space.shell(ctx, shellStep{checkLabel, check.Command, c.Checkout, dir, c.space.Task().Rules().Writable})

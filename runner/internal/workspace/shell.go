@@ -3,7 +3,6 @@ package workspace
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // Command returns argv as it runs for this task in dir, a folder of checkout. It
@@ -48,7 +48,7 @@ func (w Workspace) Command(checkout worktree.Repo, dir string, argv, writable []
 	if own != "" && (!t.Turn().ReadOnly || own != t.Worktree.Path) {
 		places = slices.Concat(places, checkout.WritablePaths(), moved.Writable)
 	}
-	if err := os.MkdirAll(temp, 0o700); err != nil {
+	if err := mkdir.All(temp, 0o700); err != nil {
 		return command, err
 	}
 	command.Argv, err = confine.Wrap(places, argv)

@@ -3,11 +3,11 @@ package workspace
 import (
 	"context"
 	"fmt"
-	"os"
 
 	"github.com/coppice/coppice/runner/internal/landing"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/mkdir"
 	"github.com/coppice/coppice/worktree/snapshot"
 )
 
@@ -34,7 +34,7 @@ func (w Workspace) openWorktree(ctx context.Context) (before worktree.Point, err
 	if err := w.updateSetup(ctx); err != nil {
 		return before, err
 	}
-	return w.worktree().Work, os.MkdirAll(w.Task().WorkDir(), 0o777)
+	return w.worktree().Work, mkdir.All(w.Task().WorkDir(), 0o777)
 }
 
 func (w Workspace) openInPlace(ctx context.Context) (before worktree.Point, err error) {

@@ -17,6 +17,7 @@ import (
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/mkdir"
 	"github.com/coppice/coppice/worktree/pool"
 	"github.com/coppice/coppice/worktree/snapshot"
 )
@@ -177,7 +178,7 @@ func (w Workspace) revertTree(
 		if err := baseline.Write(ctx, work.Tree, reverse); err != nil {
 			return now, err
 		}
-		_ = os.MkdirAll(w.Task().WorkDir(), 0o777) // it may have held only the check's files
+		_ = mkdir.All(w.Task().WorkDir(), 0o777) // it may have held only the check's files
 	}
 	return now, errors.New("the files keep changing")
 }

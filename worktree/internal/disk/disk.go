@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // Exists reports whether anything is at path, even a broken link.
@@ -81,7 +83,7 @@ func CopyEntry(source, target string) error {
 // Scratch makes a new private folder, which the caller removes.
 func Scratch(stateDir string) (string, error) {
 	dir := filepath.Join(stateDir, "tmp")
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := mkdir.All(dir, 0o700); err != nil {
 		return "", err
 	}
 	return os.MkdirTemp(dir, "")

@@ -4,6 +4,8 @@ import (
 	"crypto/rand"
 	"os"
 	"path/filepath"
+
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // Share makes target a hard link to a file that never changes, or else a copy. It leaves an existing target alone.
@@ -11,7 +13,7 @@ func Share(source, target string) error {
 	if Exists(target) {
 		return nil
 	}
-	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
+	if err := mkdir.All(filepath.Dir(target), 0o777); err != nil {
 		return err
 	}
 	if os.Link(source, target) == nil {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/pathset"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // ErrChanged says that a file is not as it was when the swap was planned.
@@ -111,7 +112,7 @@ func (s *Swap) prepare(step *Step) (err error) {
 	if step.Old, err = digest(s.live(*step)); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(s.oldFile(*step)), 0o700); err != nil {
+	if err := mkdir.All(filepath.Dir(s.oldFile(*step)), 0o700); err != nil {
 		return err
 	}
 	// With a second name for the old file, one rename replaces it, and its path is never empty.
