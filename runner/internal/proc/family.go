@@ -76,9 +76,12 @@ func (f Family) members(own bool) ([]process, error) {
 	return family, nil
 }
 
-// isHelper reports whether a process is one of Coppice's detached helpers.
+// isHelper reports whether a process is one of Coppice's detached helpers, or about to become one.
 func isHelper(pid int) bool {
 	args := arguments(pid)
+	if len(args) > 3 && args[2] == detachScript {
+		args = args[3:]
+	}
 	return len(args) > 1 && slices.Contains([]string{SupervisorCommand, PoolWorkerCommand, WebhookSenderCommand}, args[1])
 }
 

@@ -150,8 +150,11 @@ type Ticket struct {
 	lock, pipe *os.File
 }
 
-// Files returns what a child process must inherit to hold the ticket.
+// Files returns what another process needs to hold the ticket.
 func (t *Ticket) Files() []*os.File { return []*os.File{t.lock, t.pipe} }
+
+// Inherit returns the ticket whose Files another process passed on.
+func Inherit(e Entry, lock, pipe *os.File) *Ticket { return &Ticket{e, lock, pipe} }
 
 // Close closes this process's copy of the ticket. A child that inherited it keeps its own.
 func (t *Ticket) Close() { _, _ = t.lock.Close(), t.pipe.Close() }

@@ -8,9 +8,6 @@ func (Queue) createTicket(Entry) (*Ticket, error) {
 	return nil, errors.New("tasks run on Linux and macOS only; on Windows, use WSL")
 }
 
-// Inherit returns an empty ticket on this system.
-func Inherit(e Entry, _ int) *Ticket { return &Ticket{Entry: e} }
-
 // Alive is false on this system, where no task can start.
 func (Queue) Alive(Entry) bool { return false }
 

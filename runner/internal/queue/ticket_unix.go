@@ -39,17 +39,6 @@ func (q Queue) createTicket(e Entry) (_ *Ticket, err error) {
 	return t, err
 }
 
-// Inherit returns the nth ticket, from 0, whose Files the parent process passed on.
-func Inherit(e Entry, n int) *Ticket {
-	first := 3 + 2*n
-	// An agent that inherited the lock would keep a dead supervisor looking alive.
-	syscall.CloseOnExec(first)
-	syscall.CloseOnExec(first + 1)
-	return &Ticket{Entry: e,
-		lock: os.NewFile(uintptr(first), "lock"), pipe: os.NewFile(uintptr(first+1), "control pipe"),
-	}
-}
-
 // Alive reports whether a process holds e's ticket. If it cannot tell, it returns true.
 func (q Queue) Alive(e Entry) bool {
 	f, err := os.Open(q.file(e))

@@ -27,7 +27,7 @@ func start(ctx context.Context, batch *store.Batch, all ...*submission) error {
 	for _, s := range all {
 		defer s.ticket.Close()
 		s.Finder.Remember(s.task)
-		starts = append(starts, supervisor.Start{Task: s.task, Ticket: s.ticket, Orders: s.orders})
+		starts = append(starts, supervisor.Start{Task: s.task, Ticket: s.ticket, Orders: s.orders, Standby: s.standby})
 	}
 	err := supervisor.Spawn(all[0].store, starts...)
 	if err != nil && batch != nil {

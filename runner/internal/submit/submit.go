@@ -51,6 +51,7 @@ type submission struct {
 	continues bool
 	orders    supervisor.Orders
 	ticket    *queue.Ticket
+	standby   *supervisor.Standby
 
 	// In a batch, label is the plan's name for it, and after has the turns that must end first.
 	label string
@@ -69,6 +70,10 @@ func (sub *Submitter) Submit(ctx context.Context, req task.Request, job *recipe.
 		return nil, nil, err
 	}
 	defer unlock()
+	if !req.DryRun {
+		s.standby = supervisor.NewStandby(s.task.ID, s.turn.Family.Mark)
+		defer s.standby.Close()
+	}
 	plan, err := s.plan(ctx)
 	if err != nil {
 		return nil, nil, err

@@ -2,11 +2,13 @@ package supervisor
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/proc"
@@ -16,14 +18,25 @@ import (
 	"github.com/coppice/coppice/worktree/mkdir"
 )
 
-// A job is what a supervisor is told on stdin, so that none of it is on disk.
+// A job is what a supervisor is sent, so that none of it is on disk.
 type job struct {
-	// Shape is jobShape in the process that wrote the job. detach checks it.
+	// Shape is jobShape in the process that wrote the job.
 	Shape  string        `json:"shape"`
 	Config config.Config `json:"config"`
-	Entry  queue.Entry   `json:"entry"`
-	Orders Orders        `json:"orders"`
+	// Env is the exact environment. The shell that detaches a supervisor adds some variables and drops others.
+	Env [][]byte `json:"env"`
+	// Turns ends with the supervisor's own. It starts a supervisor for each of the others.
+	Turns []assignment `json:"turns"`
 }
+
+// An assignment is one turn of a job.
+type assignment struct {
+	Entry  queue.Entry `json:"entry"`
+	Mark   string      `json:"mark"`
+	Orders Orders      `json:"orders"`
+}
+
+func (j job) own() assignment { return j.Turns[len(j.Turns)-1] }
 
 // Orders are the texts of a turn that are too long for its record.
 type Orders struct {
@@ -51,21 +64,65 @@ func shapeOf(t reflect.Type) (shape string) {
 	return shape
 }
 
-// Main is the supervisor's process. args are those after SupervisorCommand: the
-// task's id, which is there for ps to show, and perhaps detachStage.
+var errOtherVersion = errors.New(
+	"another version of Coppice is installed than the one that started this task; restart the server")
+
+// Main is the supervisor's process. args are those after SupervisorCommand: the task's id, which is there
+// for ps to show.
 func Main(args []string) error {
-	if len(args) == 2 && args[1] == detachStage {
-		return detach()
+	if len(args) != 1 {
+		return errOtherVersion
 	}
-	var j job
-	if err := json.NewDecoder(os.Stdin).Decode(&j); err != nil {
-		return fmt.Errorf("read the job: %w", err)
+	j, tickets, err := receive()
+	if err != nil {
+		return err
 	}
-	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: j.Config.Log})))
-	ticket := queue.Inherit(j.Entry, 0)
-	defer ticket.Close()
-	proc.AdoptOrphans()
+	j.setEnvironment()
+	last := len(tickets) - 1
+	defer tickets[last].Close()
+	if err := j.startOthers(tickets[:last]); err != nil {
+		return err
+	}
 	s := store.New(j.Config)
 	mkdir.Never(s.Config.Home)
-	return supervise(s, ticket, j.Orders)
+	log, err := os.OpenFile(logFile(s, args[0]), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	if err := proc.Accept(log); err != nil {
+		return err
+	}
+	slog.SetDefault(slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: j.Config.Log})))
+	proc.AdoptOrphans() // only now, or it would adopt the other supervisors
+	return supervise(s, tickets[last], j.own().Orders)
+}
+
+// receive waits for the job, and returns it with the ticket of each of its turns.
+func receive() (j job, tickets []*queue.Ticket, err error) {
+	shape := jobShape()
+	message, files, err := proc.Receive()
+	if err != nil {
+		return j, nil, fmt.Errorf("receive the job: %w", err)
+	}
+	err = json.Unmarshal(message, &j)
+	if j.Shape != "" && j.Shape != shape {
+		return j, nil, errOtherVersion
+	}
+	if err != nil {
+		return j, nil, fmt.Errorf("read the job: %w", err)
+	}
+	for i, turn := range j.Turns {
+		tickets = append(tickets, queue.Inherit(turn.Entry, files[2*i], files[2*i+1]))
+	}
+	return j, tickets, nil
+}
+
+func (j job) setEnvironment() {
+	os.Clearenv()
+	for _, variable := range j.Env {
+		name, value, _ := strings.Cut(string(variable), "=")
+		_ = os.Setenv(name, value)
+	}
+	_ = os.Setenv(proc.MarkVariable, j.own().Mark)
 }

@@ -1,11 +1,10 @@
 package supervisor
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/queue"
@@ -15,92 +14,78 @@ import (
 	"github.com/coppice/coppice/worktree"
 )
 
-// detachStage is the argument that starts the middle process.
-const detachStage = "detach"
-
 // A Start is a turn that is recorded and has no supervisor yet.
 type Start struct {
 	Task   *state.Task
 	Ticket *queue.Ticket
 	Orders Orders
+	// Standby, if set, becomes its supervisor.
+	Standby *Standby
 }
 
-// A launch is what the middle process needs to start one supervisor.
-type launch struct {
-	Task, Log, Mark string
-	Job             job
+// A Standby is a supervisor that has not been given its turn yet.
+type Standby struct {
+	process *proc.Detached
+	err     error
 }
 
-// Spawn starts a supervisor for each turn, and hands it its ticket.
-//
-// It goes through a short-lived middle process, so that a supervisor is nobody's child:
-// some clients end their MCP server's whole process tree when they quit. That process has
-// all the turns at once, so the caller's death cannot cut a batch short.
+// NewStandby starts the supervisor of a task's next turn, so that the program loads while the caller is still
+// preparing that turn. Spawn reports any failure. The caller must call Close.
+func NewStandby(id, mark string) *Standby {
+	process, err := proc.Detach(append(worktree.Environ(), proc.MarkVariable+"="+mark), proc.SupervisorCommand, id)
+	return &Standby{process, err}
+}
+
+// Close ends a supervisor that was given no turn.
+func (s *Standby) Close() {
+	if s.err == nil {
+		s.process.Close()
+	}
+}
+
+// Spawn starts a supervisor for each turn, and hands it its ticket. The last one is given all the turns at
+// once and starts the others, so the caller's death cannot cut a batch short.
 func Spawn(s *store.Store, starts ...Start) error {
-	var launches []launch
+	j := job{Shape: jobShape(), Config: s.Config}
+	for _, variable := range worktree.Environ() {
+		j.Env = append(j.Env, []byte(variable))
+	}
 	var tickets []*os.File
 	for _, start := range starts {
-		id := start.Task.ID
-		launches = append(launches, launch{
-			Task: id, Log: logFile(s, id), Mark: start.Task.Turn().Family.Mark,
-			Job: job{jobShape(), s.Config, start.Ticket.Entry, start.Orders},
-		})
+		j.Turns = append(j.Turns, assignment{start.Ticket.Entry, start.Task.Turn().Family.Mark, start.Orders})
 		tickets = append(tickets, start.Ticket.Files()...)
 	}
-	cmd, err := proc.Self(proc.SupervisorCommand, launches[0].Task, detachStage)
-	if err != nil {
-		return err
-	}
-	cmd.Env = append(worktree.Environ(), proc.MarkVariable+"="+launches[0].Mark)
-	cmd.Stdin, cmd.ExtraFiles = bytes.NewReader(text.JSON(launches)), tickets
-	if complaint, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("start the supervisor: %w: %s", err, text.Line(string(complaint), 300))
+	if err := j.send(starts[len(starts)-1].Standby, tickets); err != nil {
+		return fmt.Errorf("start the supervisor: %s", text.Line(err.Error(), 300))
 	}
 	return nil
 }
 
+// send gives the job to a standby, or to a new one if that is nil.
+func (j job) send(to *Standby, tickets []*os.File) error {
+	if to == nil {
+		to = NewStandby(j.own().Entry.Task, j.own().Mark)
+		defer to.Close()
+	}
+	if to.err != nil {
+		return to.err
+	}
+	return to.process.Send(text.JSON(j), tickets)
+}
+
+// startOthers starts a supervisor for each of the job's turns but its own.
+func (j job) startOthers(tickets []*queue.Ticket) error {
+	var starting errgroup.Group
+	starting.SetLimit(8)
+	for i, ticket := range tickets {
+		single := j
+		single.Turns = j.Turns[i : i+1]
+		starting.Go(func() error {
+			defer ticket.Close()
+			return single.send(nil, ticket.Files())
+		})
+	}
+	return starting.Wait()
+}
+
 func logFile(s *store.Store, id string) string { return s.File(id, "supervisor.log") }
-
-// detach is the middle process.
-func detach() error {
-	var launches []launch
-	err := json.NewDecoder(os.Stdin).Decode(&launches)
-	if len(launches) > 0 && launches[0].Job.Shape != jobShape() {
-		return errors.New("another version of Coppice is installed than the one that started this task; restart the server")
-	}
-	if err != nil {
-		return fmt.Errorf("read the jobs: %w", err)
-	}
-	var tickets []*queue.Ticket
-	for i := range launches {
-		tickets = append(tickets, queue.Inherit(queue.Entry{}, i))
-	}
-	for i, l := range launches {
-		err = errors.Join(err, l.start(tickets[i]))
-		tickets[i].Close()
-	}
-	return err
-}
-
-func (l launch) start(ticket *queue.Ticket) error {
-	log, err := os.OpenFile(l.Log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	cmd, err := proc.Self(proc.SupervisorCommand, l.Task)
-	if err != nil {
-		return err
-	}
-	cmd.Env = append(os.Environ(), proc.MarkVariable+"="+l.Mark)
-	cmd.Stderr, cmd.ExtraFiles = log, ticket.Files()
-	stdin, err := cmd.StdinPipe()
-	if err != nil {
-		return err
-	}
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	_, err = stdin.Write(text.JSON(l.Job))
-	return errors.Join(err, stdin.Close())
-}
