@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -85,18 +86,20 @@ func (b *bench) repository(copies int) string {
 	return dir
 }
 
-// findProcess returns the /proc folder of one of this bench's Coppice processes whose
-// arguments match a pattern, or "".
-func (b *bench) findProcess(pattern string) string {
+// findProcess returns one of findProcesses, or "".
+func (b *bench) findProcess(pattern string) string { return cmp.Or(b.findProcesses(pattern)...) }
+
+// findProcesses returns the /proc folders of this bench's Coppice processes whose arguments match a pattern.
+func (b *bench) findProcesses(pattern string) (found []string) {
 	wanted := regexp.MustCompile("^" + regexp.QuoteMeta(*coppice) + "\x00(?:" + pattern + ")")
 	for _, dir := range get(filepath.Glob("/proc/[0-9]*")) {
 		if cmdline, _ := os.ReadFile(dir + "/cmdline"); wanted.Match(cmdline) {
 			if environ, _ := os.ReadFile(dir + "/environ"); strings.Contains(string(environ), "HOME="+b.dir+"\x00") {
-				return dir
+				found = append(found, dir)
 			}
 		}
 	}
-	return ""
+	return found
 }
 
 // waitUntilIdle waits for background work, which would slow whatever is measured next.

@@ -36,12 +36,10 @@ func NewLimit(name string, most int) Limit {
 	return Limit{crc32.ChecksumIEEE([]byte(name)), most}
 }
 
-const limitsFormat = "%x+%d+%x+%d+0%s"
-
 func (e Entry) name() string {
-	name := fmt.Sprintf("%d-%s-%d-%s", e.Place, e.Task, e.Turn, e.Parent)
+	name := strconv.Itoa(e.Place) + "-" + e.Task + "-" + strconv.Itoa(e.Turn) + "-" + e.Parent
 	if e.Backend.Max+e.Batch.Max+len(e.After) > 0 {
-		name += "-" + fmt.Sprintf(limitsFormat, e.Backend.ID, e.Backend.Max, e.Batch.ID, e.Batch.Max, e.After)
+		name += fmt.Sprintf("-%x+%d+%x+%d+0%s", e.Backend.ID, e.Backend.Max, e.Batch.ID, e.Batch.Max, e.After)
 	}
 	return name
 }
@@ -55,9 +53,19 @@ func parseEntry(name string) (e Entry, ok bool) {
 	e.Turn, _ = strconv.Atoi(parts[2])
 	e.Task, e.Parent = parts[1], parts[3]
 	if len(parts) > 4 {
-		_, _ = fmt.Sscanf(parts[4], limitsFormat, &e.Backend.ID, &e.Backend.Max, &e.Batch.ID, &e.Batch.Max, &e.After)
+		if limits := strings.Split(parts[4], "+"); len(limits) == 5 {
+			e.Backend, e.Batch = parseLimit(limits[0], limits[1]), parseLimit(limits[2], limits[3])
+			e.After = strings.TrimPrefix(limits[4], "0")
+		}
 	}
 	return e, e.name() == name
+}
+
+func parseLimit(id, most string) (l Limit) {
+	number, _ := strconv.ParseUint(id, 16, 32)
+	l.ID = uint32(number)
+	l.Max, _ = strconv.Atoi(most)
+	return l
 }
 
 func (e *Entry) setAfter(before []Entry) {
@@ -84,7 +92,7 @@ func (e Entry) blocked(occupied map[int]bool) bool {
 // and each admitted task's oldest child. The child borrows the slot of its parent, which may be waiting for
 // it; otherwise nested tasks could take every slot and deadlock.
 func admitted(entries []Entry, marks map[Entry]string, free int) (result []Entry) {
-	running, occupied, canLend := map[Limit]int{}, map[int]bool{}, map[string]bool{}
+	running, occupied, canLend := map[Limit]int{}, make(map[int]bool, len(entries)), map[string]bool{}
 	take := func(e Entry) {
 		free--
 		running[e.Backend]++

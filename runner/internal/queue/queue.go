@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,8 +28,10 @@ type Queue struct{ Dir string }
 // The suffixes of the files beside an entry: its control pipe, and its two marks.
 const pipeSuffix, runningSuffix, heldSuffix = ".bell", ".running", ".held"
 
-func (q Queue) file(e Entry) string        { return filepath.Join(q.Dir, e.name()) }
-func (q Queue) controlPipe(e Entry) string { return q.file(e) + pipeSuffix }
+// File returns the path of an entry.
+func (q Queue) File(e Entry) string { return q.Dir + string(filepath.Separator) + e.name() }
+
+func (q Queue) controlPipe(e Entry) string { return q.File(e) + pipeSuffix }
 
 // Entries returns the queue, first to last.
 func (q Queue) Entries() ([]Entry, error) {
@@ -38,21 +41,43 @@ func (q Queue) Entries() ([]Entry, error) {
 
 // read returns the entries in order, and the suffix of each one's mark, if it has one.
 func (q Queue) read() (entries []Entry, marks map[Entry]string, err error) {
-	files, err := os.ReadDir(q.Dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	names, err := q.names()
+	if err != nil {
 		return nil, nil, err
 	}
-	marks = map[Entry]string{}
-	for _, file := range files {
-		name, suffix, _ := strings.Cut(file.Name(), ".")
-		if e, ok := parseEntry(name); ok && suffix == "" {
+	entries, marks = make([]Entry, 0, len(names)/2), map[Entry]string{}
+	for _, name := range names {
+		suffix := filepath.Ext(name)
+		if suffix == pipeSuffix {
+			continue
+		}
+		if e, ok := parseEntry(strings.TrimSuffix(name, suffix)); ok && suffix == "" {
 			entries = append(entries, e)
-		} else if ok && "."+suffix != pipeSuffix {
-			marks[e] = "." + suffix
+		} else if ok && marks[e] != runningSuffix {
+			marks[e] = suffix
 		}
 	}
 	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Compare(a.Place, b.Place) })
+	maps.DeleteFunc(marks, func(e Entry, mark string) bool { return mark == heldSuffix && q.released(e, entries) })
 	return entries, marks, nil
+}
+
+func (q Queue) names() ([]string, error) {
+	dir, err := os.Open(q.Dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	return dir.Readdirnames(0)
+}
+
+// released reports whether the task that e is held for has left the queue. A mark that names none
+// holds until it is removed.
+func (q Queue) released(e Entry, entries []Entry) bool {
+	awaited, _ := os.ReadFile(q.File(e) + heldSuffix)
+	return len(awaited) > 0 && !slices.ContainsFunc(entries, func(other Entry) bool { return other.Task == string(awaited) })
 }
 
 // Admitted returns the entries that run or may begin to.
@@ -86,18 +111,30 @@ func (q Queue) Begin(e Entry, parallel int) (begun bool, err error) {
 	if !slices.Contains(may, e) {
 		return false, err
 	}
-	return true, os.WriteFile(q.file(e)+runningSuffix, nil, 0o600)
+	return true, os.WriteFile(q.File(e)+runningSuffix, nil, 0o600)
 }
 
 // Has reports whether e is in the queue.
 func (q Queue) Has(e Entry) bool {
-	_, err := os.Lstat(q.file(e))
+	_, err := os.Lstat(q.File(e))
 	return err == nil
+}
+
+// Waiting reports whether e's supervisor is alive and has no slot yet.
+func (q Queue) Waiting(e Entry) bool {
+	_, err := os.Lstat(q.File(e) + runningSuffix)
+	return errors.Is(err, fs.ErrNotExist) && q.Alive(e)
+}
+
+// Label returns what SetLabel gave e's ticket, or "".
+func (q Queue) Label(e Entry) string {
+	label, _ := os.ReadFile(q.File(e))
+	return string(label)
 }
 
 // Holds reports whether a ticket's file is still in this queue. If it cannot tell, it returns true.
 func (q Queue) Holds(t *Ticket) bool {
-	here, err := os.Lstat(q.file(t.Entry))
+	here, err := os.Lstat(q.File(t.Entry))
 	if err != nil {
 		return !errors.Is(err, fs.ErrNotExist)
 	}
@@ -107,30 +144,33 @@ func (q Queue) Holds(t *Ticket) bool {
 
 // Leave takes e out of the queue, and wakes the supervisors that may now run.
 func (q Queue) Leave(e Entry, parallel int) error {
-	for _, file := range []string{q.controlPipe(e), q.file(e) + runningSuffix, q.file(e) + heldSuffix, q.file(e)} {
+	for _, file := range []string{q.controlPipe(e), q.File(e) + runningSuffix, q.File(e) + heldSuffix, q.File(e)} {
 		if err := os.Remove(file); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
-	return q.wake(parallel)
-}
-
-// Hold lets others pass an entry that has not begun, until release is called. release is never nil.
-func (q Queue) Hold(e Entry, parallel int) (release func(), err error) {
-	mark := q.file(e) + heldSuffix
-	release = func() { _ = os.Remove(mark) }
-	if err := os.WriteFile(mark, nil, 0o600); err != nil {
-		return release, err
-	}
-	return release, q.wake(parallel)
-}
-
-func (q Queue) wake(parallel int) error {
-	may, err := q.Admitted(parallel)
-	for _, next := range may {
-		q.Send(next, Moved)
-	}
+	_, err := q.Wake(parallel)
 	return err
+}
+
+// Hold lets others pass an entry that has not begun, for as long as the awaited task is in the queue.
+func (q Queue) Hold(e Entry, awaited string, parallel int) error {
+	if err := os.WriteFile(q.File(e)+heldSuffix, []byte(awaited), 0o600); err != nil {
+		return err
+	}
+	_, err := q.Wake(parallel)
+	return err
+}
+
+// Wake signals the supervisors that may begin and have not. It returns the whole queue.
+func (q Queue) Wake(parallel int) ([]Entry, error) {
+	entries, marks, err := q.read()
+	for _, e := range admitted(entries, marks, parallel) {
+		if marks[e] != runningSuffix {
+			q.Send(e, Moved)
+		}
+	}
+	return entries, err
 }
 
 // A Signal is a message for a supervisor.
@@ -155,6 +195,9 @@ func (t *Ticket) Files() []*os.File { return []*os.File{t.lock, t.pipe} }
 
 // Inherit returns the ticket whose Files another process passed on.
 func Inherit(e Entry, lock, pipe *os.File) *Ticket { return &Ticket{e, lock, pipe} }
+
+// SetLabel leaves a short text in the entry's file, if the disk has room.
+func (t *Ticket) SetLabel(label string) { _, _ = t.lock.WriteString(label) }
 
 // Close closes this process's copy of the ticket. A child that inherited it keeps its own.
 func (t *Ticket) Close() { _, _ = t.lock.Close(), t.pipe.Close() }

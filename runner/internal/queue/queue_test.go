@@ -112,8 +112,7 @@ func TestLeavingRemovesEveryFileOfAnEntry(t *testing.T) {
 	f := newFixture(t, 1)
 	f.joinAll("running held")
 	f.begin("running")
-	_, err := f.Hold(f.tickets["held"].Entry, f.parallel)
-	f.must(err)
+	f.must(f.Hold(f.tickets["held"].Entry, "running", f.parallel))
 	f.leave("running")
 	f.leave("held")
 	f.leave("held")
@@ -150,17 +149,35 @@ func TestAnEntryWaitsForItsDependenciesWithoutTakingASlot(t *testing.T) {
 
 func TestARunningEntryKeepsItsSlotFromAnEarlierOne(t *testing.T) {
 	f := newFixture(t, 1)
-	f.joinAll("held next")
-	release, err := f.Hold(f.tickets["held"].Entry, f.parallel)
-	f.must(err)
+	f.joinAll("held next awaited")
+	f.must(f.Hold(f.tickets["held"].Entry, "awaited", f.parallel))
 	if got := f.signals("next"); got != string(rune(Moved)) {
 		t.Errorf("the entry behind a held one got %q", got)
 	}
 	f.begin("next")
-	release()
+	f.leave("awaited")
 	f.admits("next")
 	f.leave("next")
 	f.admits("held")
+}
+
+func TestLeavingWakesOnlyThoseThatCanBegin(t *testing.T) {
+	f := newFixture(t, 2)
+	f.joinAll("running awaited")
+	f.begin("running")
+	f.begin("awaited")
+	f.join(Entry{Task: "dependant"}, "running")
+	f.joinAll("held last")
+	f.must(f.Hold(f.tickets["held"].Entry, "awaited", f.parallel))
+	f.leave("awaited")
+	for name, want := range map[string]string{"running": "", "dependant": "", "held": "m", "last": ""} {
+		if got := f.signals(name); got != want {
+			t.Errorf("%s got %q, want %q", name, got, want)
+		}
+	}
+	f.begin("held")
+	f.joinAll("awaited") // a further turn does not take the slot back
+	f.admits("running held")
 }
 
 func TestOneChildAtATimeBorrowsItsParentsSlot(t *testing.T) {
@@ -202,8 +219,7 @@ func TestTheNamesOnDisk(t *testing.T) {
 	f.join(Entry{Task: "task_a", Turn: 1})
 	f.begin("task_a")
 	b := f.join(Entry{Task: "task_b", Turn: 2, Parent: "task_a", Batch: Limit{0xbeef, 3}}, "task_a")
-	_, err := f.Hold(b.Entry, f.parallel)
-	f.must(err)
+	f.must(f.Hold(b.Entry, "task_a", f.parallel))
 	for _, stray := range []string{"notes.txt", "x-y-z-", "3-task_c-1--bad"} {
 		f.must(os.WriteFile(f.Dir+"/"+stray, nil, 0o600))
 	}
@@ -221,7 +237,7 @@ func TestAFullQueueTakesOnlyAnEntryThatCanBegin(t *testing.T) {
 	f := newFixture(t, 1)
 	f.joinAll("running")
 	for place := 2; place <= MaxWaiting; place++ {
-		f.must(os.WriteFile(f.file(Entry{Place: place, Task: fmt.Sprint("t", place)}), nil, 0o600))
+		f.must(os.WriteFile(f.File(Entry{Place: place, Task: fmt.Sprint("t", place)}), nil, 0o600))
 	}
 	f.joinAll("last")
 	if _, err := f.Join(Entry{Task: "extra"}, f.parallel); err == nil || !strings.Contains(err.Error(), "full") {

@@ -10,7 +10,7 @@ import (
 	"syscall"
 )
 
-// createTicket calls flock directly, because a child process must inherit the lock. It locks the file
+// createTicket calls flock directly, because another process must take over the lock. It locks the file
 // under another name, so that nobody sees the entry unlocked and takes it for dead.
 func (q Queue) createTicket(e Entry) (_ *Ticket, err error) {
 	t := &Ticket{Entry: e}
@@ -28,7 +28,7 @@ func (q Queue) createTicket(e Entry) (_ *Ticket, err error) {
 	if err := syscall.Flock(int(t.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
 		return nil, &fs.PathError{Op: "lock", Path: draft, Err: err}
 	}
-	if err := os.Rename(draft, q.file(e)); err != nil {
+	if err := os.Rename(draft, q.File(e)); err != nil {
 		return nil, err
 	}
 	if err := syscall.Mkfifo(q.controlPipe(e), 0o600); err != nil {
@@ -41,12 +41,12 @@ func (q Queue) createTicket(e Entry) (_ *Ticket, err error) {
 
 // Alive reports whether a process holds e's ticket. If it cannot tell, it returns true.
 func (q Queue) Alive(e Entry) bool {
-	f, err := os.Open(q.file(e))
+	fd, err := syscall.Open(q.File(e), syscall.O_RDONLY|syscall.O_CLOEXEC, 0) // os.Open makes five more system calls
 	if err != nil {
 		return !errors.Is(err, fs.ErrNotExist)
 	}
-	defer f.Close()
-	return syscall.Flock(int(f.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil
+	defer func() { _ = syscall.Close(fd) }()
+	return syscall.Flock(fd, syscall.LOCK_SH|syscall.LOCK_NB) != nil
 }
 
 // Send sends a signal to e's supervisor, if there is one.

@@ -36,3 +36,17 @@ const admissionLock = "admission"
 func (s *Store) LockAdmission(ctx context.Context) (unlock func(), err error) {
 	return s.lock(ctx, admissionLock)
 }
+
+// LockQueueMonitor returns a channel that is closed once this process is the one that polls the queue for all
+// with the same max_parallel. It stays that until ctx ends. The wait is in the kernel, and costs nothing.
+func (s *Store) LockQueueMonitor(ctx context.Context) <-chan struct{} {
+	locked := make(chan struct{})
+	go func() {
+		lock := flock.New(s.path("locks", fmt.Sprint("queue-monitor-", s.Config.MaxParallel)))
+		_ = lock.Lock() // without the lock there are only more monitors
+		close(locked)
+		<-ctx.Done()
+		_ = lock.Close()
+	}()
+	return locked
+}

@@ -22,19 +22,6 @@ type Notice struct {
 	Landing *state.Landing `json:"landing,omitempty"`
 }
 
-// Unfinished returns the tasks of a project whose last turn is not recorded as
-// ended. Records that cannot be read are passed over.
-func (s *Store) Unfinished(project string) ([]*state.Task, error) {
-	line, err := s.Queue.Entries()
-	var tasks []*state.Task
-	for _, entry := range line {
-		if t, err := s.Get(entry.Task); err == nil && t.Project() == project && t.Turn().Entry == entry && !t.Finished() {
-			tasks = append(tasks, t)
-		}
-	}
-	return tasks, err
-}
-
 func (s *Store) noticeFile(t *state.Task) string {
 	return s.File(t.ID, fmt.Sprintf("notices-%d.ndjson", len(t.Turns)))
 }

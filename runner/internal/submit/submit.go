@@ -173,16 +173,20 @@ func (s *submission) warnOfSharing() error {
 	if s.task.Repo == nil || s.task.Worktree != nil {
 		return nil
 	}
-	others, err := s.store.Unfinished(s.task.Project())
+	entries, err := s.store.Queue.Entries()
 	var sharers []string
-	for _, other := range others {
-		if other.InCheckout(s.task.Repo.Root) && s.store.Queue.Alive(other.Turn().Entry) {
+	for other := range s.store.InCheckout(s.task.Repo.Root, entries) {
+		if len(sharers) == 5 {
+			sharers = append(sharers, "and more")
+			break
+		}
+		if s.store.Queue.Alive(other.Turn().Entry) {
 			sharers = append(sharers, other.ID)
 		}
 	}
 	if len(sharers) > 0 {
 		s.warn("this checkout is in use by %s: tasks that run in place can undo each other's edits, "+
-			"and their audits mix; give each a worktree", text.Some(sharers))
+			"and their audits mix; give each a worktree", strings.Join(sharers, ", "))
 	}
 	return err
 }

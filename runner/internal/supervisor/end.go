@@ -20,7 +20,9 @@ const maxResponse = 20_000
 
 // end audits the turn and records its result. No agent may be running.
 func (r *run) end(ctx context.Context, outcome backend.Outcome) error {
-	r.note((*state.Task).Audit)
+	if r.turn().Phase == state.Verifying || len(r.unsaved) > 0 {
+		r.note((*state.Task).Audit) // the audit reads the record; otherwise the last save will do
+	}
 	r.logInterruption(outcome.Reason)
 	result := r.describe(outcome)
 	r.checkOutput(result, outcome)
@@ -37,6 +39,9 @@ func (r *run) end(ctx context.Context, outcome backend.Outcome) error {
 	return r.update(func(t *state.Task) error {
 		result.Warnings = text.List(slices.Concat(t.Turn().Warnings, outcome.Warnings, result.Warnings, r.log.Problems()))
 		t.Turn().DiffLines = diffLines
+		if err := t.Audit(); err != nil {
+			return err
+		}
 		if err := t.End(result); err != nil {
 			return err
 		}

@@ -21,37 +21,24 @@ type orphanMonitor struct {
 	store     *store.Store
 	ticket    *queue.Ticket
 	interrupt context.CancelCauseFunc
-	// hub is never closed: that takes the kernel some milliseconds, and the process is about to end.
-	hub wake.Hub
 }
 
 func (m *orphanMonitor) orphaned() bool {
 	return m.store.Deleted(m.ticket.Task) || !m.store.Queue.Holds(m.ticket)
 }
 
-// poll looks once a second until stop is called. It is for a turn that has no agent yet: hundreds may be
-// queued, and a user has only 128 inotify instances.
-func (m *orphanMonitor) poll() (stop func()) { return m.follow(m.hub.Watch()) }
-
-// watch is poll that also notices at once.
-func (m *orphanMonitor) watch() (stop func()) {
-	s := m.store
-	return m.follow(m.hub.Watch(s.Config.Home, s.Queue.Dir, s.Dir(m.ticket.Task)))
-}
-
-func (m *orphanMonitor) follow(waiter *wake.Waiter) (stop func()) {
-	done := make(chan struct{})
+// start watches for the rest of the process's life. It is for a turn that has its slot: hundreds may be queued,
+// and a user has only 128 inotify instances. It watches nothing that other tasks write to, so it sees a
+// deletion at once, and a move at the next tick.
+func (m *orphanMonitor) start() {
 	go func() {
-		defer waiter.Close()
+		waiter := new(wake.Hub).Watch(m.store.Queue.File(m.ticket.Entry), m.store.Dir(m.ticket.Task))
 		for !m.orphaned() {
 			select {
 			case <-waiter.Changed:
 			case <-waiter.Tick:
-			case <-done:
-				return
 			}
 		}
 		m.interrupt(interruption{task.Lost, errOrphaned.Error()})
 	}()
-	return func() { close(done) }
 }

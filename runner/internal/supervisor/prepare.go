@@ -103,9 +103,9 @@ func (r *run) setupDue() bool {
 // recorded as running before it looks, so at least one of any two sees the other.
 func (r *run) announceInCheckout() error {
 	t := r.task()
-	others, err := r.store.Unfinished(t.Project())
-	for _, other := range others {
-		if other.ID != t.ID && other.InCheckout(t.Repo.Root) && other.Turn().Status() == task.Running {
+	running, err := r.store.Queue.Admitted(r.store.Config.MaxParallel)
+	for other := range r.store.InCheckout(t.Repo.Root, running) {
+		if other.ID != t.ID && other.Turn().Status() == task.Running {
 			err = errors.Join(err,
 				r.store.PostNotice(other, store.Notice{Task: t.ID}), r.store.PostNotice(t, store.Notice{Task: other.ID}))
 		}

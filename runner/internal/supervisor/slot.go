@@ -43,77 +43,73 @@ func listen(ticket *queue.Ticket, interrupt context.CancelCauseFunc) signals {
 	return s
 }
 
-// awaitSlot returns once the turn may run.
+// awaitSlot returns once the turn may run. It sleeps until it is signalled, unless it is the queue's monitor.
 func (r *run) awaitSlot(ctx context.Context) error {
-	entry := r.turn().Entry
+	defer r.orphans.start()
 	switch {
 	case r.turn().Phase != state.Queued:
 		return nil
-	case entry.After == "":
+	case r.turn().Entry.After == "":
 		r.log.Say("queued · waiting for a free slot")
 	default:
 		r.log.Say("queued · waiting for the tasks that it depends on")
 	}
-	// Poll too: a crashed supervisor sends no signal.
-	tick := time.NewTicker(2 * time.Second)
-	defer tick.Stop()
-	for {
-		admitted, err := r.store.Queue.Admitted(r.store.Config.MaxParallel)
-		if err != nil {
-			return err
-		}
-		if !r.store.Queue.Has(entry) {
-			return errOrphaned
-		}
-		if slices.Contains(admitted, entry) {
-			if r.dependencyIsRunning(ctx) {
-				if err := r.awaitDependencies(ctx); err != nil {
-					return err
-				}
-				continue
-			}
-			if taken, err := r.takeSlot(ctx); taken || err != nil {
+	waiting, stop := context.WithCancel(ctx)
+	defer stop()
+	becameMonitor := r.store.LockQueueMonitor(waiting)
+	var round <-chan time.Time
+	for moved := true; !r.orphans.orphaned(); {
+		if moved {
+			if taken, err := r.trySlot(ctx); taken || err != nil {
 				return err
 			}
 		}
+		moved = false
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-r.signals.queueMoved:
-		case <-tick.C:
-			FreeDeadEntries(ctx, r.store, admitted)
+			moved = true
+		case <-becameMonitor:
+			becameMonitor, round = nil, nextRound()
+		case <-round:
+			if !r.orphans.orphaned() {
+				checkQueue(ctx, r.store)
+			}
+			round = nextRound()
 		}
 	}
+	return errOrphaned
 }
 
-func (r *run) takeSlot(ctx context.Context) (bool, error) {
+// trySlot takes a slot if the turn may have one.
+func (r *run) trySlot(ctx context.Context) (taken bool, err error) {
+	entry, parallel := r.turn().Entry, r.store.Config.MaxParallel
+	admitted, err := r.store.Queue.Admitted(parallel)
+	if !slices.Contains(admitted, entry) {
+		return false, err
+	}
+	if id := r.runningDependency(ctx); id != "" {
+		return false, r.store.Queue.Hold(entry, id, parallel) // the dependency may need the slot
+	}
 	unlock, err := r.store.LockAdmission(ctx)
 	if err != nil {
 		return false, err
 	}
 	defer unlock()
-	return r.store.Queue.Begin(r.turn().Entry, r.store.Config.MaxParallel)
+	return r.store.Queue.Begin(entry, parallel)
 }
 
-// dependencyIsRunning reports whether a task that this one is to start from has been given
-// another turn. The queue knows only of their first.
-func (r *run) dependencyIsRunning(ctx context.Context) bool {
-	return r.task().AwaitsDependencies() && slices.ContainsFunc(r.task().Batch.DependsOn, func(id string) bool {
-		other, err := Current(ctx, r.store, id)
-		return err == nil && !other.Finished()
-	})
-}
-
-// awaitDependencies leaves the slot to others meanwhile, since a dependency may need it.
-func (r *run) awaitDependencies(ctx context.Context) error {
-	release, err := r.store.Queue.Hold(r.turn().Entry, r.store.Config.MaxParallel)
-	defer release()
-	for err == nil && r.dependencyIsRunning(ctx) {
-		select {
-		case <-ctx.Done():
-			err = context.Cause(ctx)
-		case <-time.After(500 * time.Millisecond):
+// runningDependency returns a task that this one is to start from and that has been given another turn, or "".
+// The queue knows only of their first.
+func (r *run) runningDependency(ctx context.Context) string {
+	if !r.task().AwaitsDependencies() {
+		return ""
+	}
+	for _, id := range r.task().Batch.DependsOn {
+		if other, err := Current(ctx, r.store, id); err == nil && !other.Finished() {
+			return id
 		}
 	}
-	return err
+	return ""
 }

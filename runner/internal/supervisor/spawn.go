@@ -53,6 +53,7 @@ func Spawn(s *store.Store, starts ...Start) error {
 	var tickets []*os.File
 	for _, start := range starts {
 		j.Turns = append(j.Turns, assignment{start.Ticket.Entry, start.Task.Turn().Family.Mark, start.Orders})
+		start.Ticket.SetLabel(store.CheckoutLabel(start.Task))
 		tickets = append(tickets, start.Ticket.Files()...)
 	}
 	if err := j.send(starts[len(starts)-1].Standby, tickets); err != nil {

@@ -30,6 +30,7 @@ type run struct {
 	space   workspace.Workspace
 	log     *transcript.Writer
 	signals signals
+	orphans orphanMonitor
 	orders  Orders
 	policy  policy.Policy
 	// briefing is what the agent is told of its dependencies, a sync and a change of back end.
@@ -134,20 +135,18 @@ func supervise(s *store.Store, ticket *queue.Ticket, orders Orders) error {
 	defer interrupt(nil)
 	r.signals, r.orders, r.policy = listen(ticket, interrupt), orders, Policy(t)
 
-	monitor := &orphanMonitor{store: s, ticket: ticket, interrupt: interrupt}
-	outcome := r.prepareAndRun(ctx, monitor)
-	if monitor.orphaned() {
+	r.orphans = orphanMonitor{store: s, ticket: ticket, interrupt: interrupt}
+	outcome := r.prepareAndRun(ctx)
+	if r.orphans.orphaned() {
 		return errOrphaned
 	}
 	return r.end(context.WithoutCancel(ctx), outcome)
 }
 
-func (r *run) prepareAndRun(ctx context.Context, monitor *orphanMonitor) backend.Outcome {
-	defer monitor.poll()()
+func (r *run) prepareAndRun(ctx context.Context) backend.Outcome {
 	if err := r.prepare(ctx); err != nil {
 		why, _ := errors.AsType[interruption](err)
 		return interrupted(ctx, backend.Failure(cmp.Or(why.reason, task.SetupFailed), err))
 	}
-	defer monitor.watch()()
 	return r.runAgent(ctx)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,6 +18,8 @@ const (
 	pollEvery = 250 * time.Millisecond
 	// checkEvery is the interval otherwise. Waiters must poll too, since a crashed supervisor changes no file.
 	checkEvery = time.Second
+	// draftPrefix begins the name of a file that is being written to replace another. Only the rename is news.
+	draftPrefix = ".tmp-"
 )
 
 // A Hub shares one watcher, which it opens on first use.
@@ -33,11 +36,32 @@ type Waiter struct {
 	Changed chan struct{}
 	Tick    <-chan time.Time
 	Close   func()
+
+	mu      sync.Mutex
+	changed map[string]bool
+}
+
+// Take returns those of the watched paths that have changed since the last call.
+func (w *Waiter) Take() (paths map[string]bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	paths, w.changed = w.changed, map[string]bool{}
+	return paths
+}
+
+func (w *Waiter) wake(path string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.changed[path] = true
+	select {
+	case w.Changed <- struct{}{}:
+	default:
+	}
 }
 
 // Watch follows files, and the entries of folders. Call it before you read them, or a change can be missed.
 func (h *Hub) Watch(paths ...string) *Waiter {
-	w := &Waiter{Changed: make(chan struct{}, 1)}
+	w := &Waiter{Changed: make(chan struct{}, 1), changed: map[string]bool{}}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	pace := checkEvery
@@ -94,7 +118,9 @@ func (h *Hub) dispatch(watcher *fsnotify.Watcher) {
 			if !open {
 				return
 			}
-			h.wake(event.Name, filepath.Dir(event.Name))
+			if !strings.HasPrefix(filepath.Base(event.Name), draftPrefix) {
+				h.wake(event.Name, filepath.Dir(event.Name))
+			}
 		case err := <-watcher.Errors:
 			slog.Debug("file events were lost; the next tick makes up for them", "error", err)
 		}
@@ -106,10 +132,7 @@ func (h *Hub) wake(paths ...string) {
 	defer h.mu.Unlock()
 	for _, path := range paths {
 		for w := range h.waiters[path] {
-			select {
-			case w.Changed <- struct{}{}:
-			default:
-			}
+			w.wake(path)
 		}
 	}
 }

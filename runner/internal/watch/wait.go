@@ -129,8 +129,11 @@ func (w Watcher) awaited(ctx context.Context, req task.WaitRequest) (records []*
 
 // isCaller reports whether this process runs inside r, or inside a task that r started.
 func (w Watcher) isCaller(r *state.Task) bool {
-	entries, _ := w.Store.Queue.Entries()
 	caller := w.Store.Config.Parent
+	if caller == "" {
+		return false
+	}
+	entries, _ := w.Store.Queue.Entries()
 	for _, entry := range slices.Backward(entries) {
 		if entry.Task == caller && caller != r.ID {
 			caller = entry.Parent

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"slices"
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/lookup"
@@ -56,40 +57,54 @@ func Deadline(ms *int) time.Time {
 // block returns when the wait is done or its time is up. It updates the wait's records and
 // offsets in place.
 func (w Watcher) block(ctx context.Context, on wait) error {
-	var paths []string
+	var dirs, streams []string
 	for _, r := range on.records {
-		paths = append(paths, w.Store.Dir(r.ID))
+		dirs = append(dirs, w.Store.Dir(r.ID))
 		if (on.follow != nil || on.onOutput) && !r.Finished() {
-			paths = append(paths, r.StreamFile)
+			streams = append(streams, r.StreamFile)
 		}
 	}
-	waiter := w.Hub.Watch(paths...)
+	waiter := w.Hub.Watch(slices.Concat(dirs, streams)...)
 	defer waiter.Close()
 	var timeUp <-chan time.Time
 	if !on.until.IsZero() {
 		timeUp = time.After(time.Until(on.until))
 	}
-	for last := false; ; {
-		if err := w.refresh(ctx, on); err != nil || on.done(on.records) || last {
+	all := func(int) bool { return true }
+	for stale, last := all, false; ; {
+		if err := w.refresh(ctx, on, stale); err != nil || on.done(on.records) || last {
 			return err
 		}
 		select {
 		case <-waiter.Changed:
+			changed := waiter.Take()
+			stale = func(i int) bool { return changed[dirs[i]] || changed[on.records[i].StreamFile] }
 		case <-waiter.Tick:
+			stale = func(i int) bool { return !w.quiet(on, i) }
 		case <-timeUp:
-			last = true
+			stale, last = all, true
 		case <-w.Stopping:
-			last = true
+			stale, last = all, true
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
 	}
 }
 
-// refresh reads each record before its stream, so that the stream of a turn that
+// quiet tells, without reading its record, that a task has no news: it had ended, or it is still queued.
+func (w Watcher) quiet(on wait, i int) bool {
+	r := on.records[i]
+	return r.Finished() || r.Turn().Phase == state.Queued && w.Store.Queue.Waiting(r.Turn().Entry) &&
+		(on.follow == nil || fileSize(r.StreamFile) == on.offsets[i])
+}
+
+// refresh reads the stale tasks again. It reads each record before its stream, so that the stream of a turn that
 // has ended is read to its end.
-func (w Watcher) refresh(ctx context.Context, on wait) (err error) {
+func (w Watcher) refresh(ctx context.Context, on wait, stale func(i int) bool) (err error) {
 	for i, r := range on.records {
+		if !stale(i) {
+			continue
+		}
 		if !r.Finished() {
 			if r, err = w.current(ctx, r); err != nil {
 				return err

@@ -124,16 +124,13 @@ func (w Workspace) CheckAtRest() error {
 
 // checkVacant refuses while another task runs in place in this one's worktree.
 func (w Workspace) checkVacant() error {
-	others, err := w.store.Unfinished(w.Task().Project())
-	if err != nil {
-		return err
-	}
-	for _, other := range others {
-		if other.InCheckout(w.worktree().Path) && w.store.Queue.Alive(other.Turn().Entry) {
+	entries, err := w.store.Queue.Entries()
+	for other := range w.store.InCheckout(w.worktree().Path, entries) {
+		if w.store.Queue.Alive(other.Turn().Entry) {
 			return StillRunning(other, " in the worktree of "+w.Task().Label())
 		}
 	}
-	return nil
+	return err
 }
 
 // StillRunning is the refusal for an unfinished task that is in the way. detail ends its sentence.
