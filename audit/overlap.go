@@ -2,32 +2,106 @@ package audit
 
 import (
 	"cmp"
+	"context"
 	"io/fs"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-// Overlap reports whether two scopes both allow some path, ignoring letter case, and returns the pattern of each
-// that allows it. files is the checkout, which tells files from folders.
-func (s Scope) Overlap(other Scope, files fs.FS) (ours, theirs string, overlap bool) {
-	if !s.Limited() || !other.Limited() {
-		return "", "", false
+// Overlaps returns the pairs of scopes that both allow some path, ignoring letter case. A pair is two indexes, the
+// lower first, and has the pattern of each that allows the path. files is the checkout, which tells files from
+// folders. Only patterns that begin alike are compared.
+func Overlaps(ctx context.Context, scopes []Scope, files fs.FS) (map[[2]int][2]string, error) {
+	var patterns []*pattern
+	for i, s := range scopes {
+		if !s.Limited() {
+			continue
+		}
+		lowered := s.lower()
+		for _, r := range s.allowedRules() {
+			patterns = append(patterns, newPattern(r, i, lowered, files))
+		}
 	}
-	a, b := s.lower(), other.lower()
-	for _, mine := range s.allowedRules() {
-		for _, yours := range other.allowedRules() {
-			for _, path := range samplePaths(mine, yours, files) {
-				if a.Allows(path) && b.Allows(path) {
-					return mine.literal, yours.literal, true
-				}
+	slices.SortStableFunc(patterns, func(a, b *pattern) int { return strings.Compare(a.start, b.start) })
+	overlaps := map[[2]int][2]string{}
+	for i, first := range patterns {
+		for _, second := range patterns[i+1:] {
+			if !strings.HasPrefix(second.start, first.start) || ctx.Err() != nil {
+				break
+			}
+			a, b := first, second
+			if a.index > b.index {
+				a, b = b, a
+			}
+			pair := [2]int{a.index, b.index}
+			if _, known := overlaps[pair]; !known && a.index != b.index && a.overlaps(b) {
+				overlaps[pair] = [2]string{a.text, b.text}
 			}
 		}
 	}
-	return "", "", false
+	return overlaps, ctx.Err()
+}
+
+// A pattern is an allowing rule, ready to be compared with many others. All but text is in lower case.
+type pattern struct {
+	rule
+	text string
+	// scope is the one that the rule is part of, and index is the scope's.
+	scope Scope
+	index int
+	// Every path that the rule matches begins with start, and has end in it.
+	start, end string
+	// examples has a path for each of the expansions.
+	expansions [][]string
+	examples   []string
+}
+
+func newPattern(r rule, index int, scope Scope, files fs.FS) *pattern {
+	p := &pattern{rule: r.lower(), text: r.literal, scope: scope, index: index, expansions: r.expansions(files)}
+	p.start, p.end = plainEnds(p.glob)
+	p.start, p.end = strings.TrimRight(p.start, "/."), strings.Trim(p.end, "/.")
+	for _, segments := range p.expansions {
+		if example, ok := commonPath(segments, segments); ok {
+			p.examples = append(p.examples, example)
+		}
+	}
+	return p
+}
+
+// plainEnds returns what a glob has before its first special character, and after its last.
+func plainEnds(glob string) (start, end string) {
+	start, end = glob, glob
+	for i := range len(glob) {
+		if isSpecial(glob[i]) {
+			start, end = start[:min(len(start), i)], glob[i+1:]
+		}
+	}
+	return start, end
+}
+
+// overlaps tries an example of each pattern, and paths that are made to fit both.
+func (p *pattern) overlaps(other *pattern) bool {
+	allowed := func(path string) bool { return p.scope.Allows(path) && other.scope.Allows(path) }
+	for _, pair := range [][2]*pattern{{p, other}, {other, p}} {
+		for _, example := range pair[0].examples {
+			if strings.Contains(example, pair[1].end) && pair[1].matches(example) && allowed(example) {
+				return true
+			}
+		}
+	}
+	for _, a := range p.expansions {
+		for _, b := range other.expansions {
+			if path, ok := commonPath(a, b); ok && allowed(path) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (s Scope) allowedRules() []rule {
@@ -40,25 +114,52 @@ func (s Scope) allowedRules() []rule {
 func (s Scope) lower() Scope {
 	lower := func(rules []rule) (lowered []rule) {
 		for _, r := range rules {
-			lowered = append(lowered, rule{strings.ToLower(r.literal), strings.ToLower(r.glob)})
+			lowered = append(lowered, r.lower())
 		}
 		return lowered
 	}
 	return Scope{lower(s.allowed), lower(s.excluded)}
 }
 
-// samplePaths returns paths that both rules may match: an example of each rule, and one made to fit both.
-func samplePaths(a, b rule, files fs.FS) (paths []string) {
-	for _, x := range a.expansions(files) {
-		for _, y := range b.expansions(files) {
-			for _, pair := range [][2][]string{{x, y}, {x, x}, {y, y}} {
-				if segments, ok := commonMatch(pair[0], pair[1], "**", "*", commonSegment); ok {
-					paths = append(paths, cmp.Or(strings.Join(segments, "/"), "x"))
-				}
-			}
+func (r rule) lower() rule { return rule{strings.ToLower(r.literal), strings.ToLower(r.glob)} }
+
+// commonPath finds a path that two lists of segments both match. A rough first pass rules most pairs out cheaply.
+func commonPath(a, b []string) (string, bool) {
+	if _, ok := commonMatch(a, b, "**", "*", endsAgree); !ok {
+		return "", false
+	}
+	segments, ok := commonMatch(a, b, "**", "*", commonSegment)
+	return cmp.Or(strings.Join(segments, "/"), "x"), ok
+}
+
+// endsAgree is false only for segments that no name matches both of.
+func endsAgree(a, b string) (string, bool) {
+	return "", agree(a, b, 0, 0, 1) && agree(a, b, len(a)-1, len(b)-1, -1)
+}
+
+// agree steps through two segments until they differ, or one has something of unknown length.
+func agree(a, b string, i, j, step int) bool {
+	at := func(s string, i int) byte {
+		if i < 0 || i >= len(s) {
+			return 0
+		}
+		return s[i]
+	}
+	unknown := func(c, other byte) bool { return isSpecial(c) && (c != '?' || other >= utf8.RuneSelf) }
+	for ; ; i, j = i+step, j+step {
+		switch x, y := at(a, i), at(b, j); {
+		case unknown(x, y), unknown(y, x):
+			return true
+		case x == 0, y == 0:
+			return x == y
+		case x != y && x != '?' && y != '?':
+			return false
 		}
 	}
-	return paths
+}
+
+func isSpecial(c byte) bool {
+	return c == '*' || c == '?' || c == '[' || c == ']' || c == '{' || c == '}' || c == '\\'
 }
 
 var braces = regexp.MustCompile(`(^|[^\\])\{([^{}]*)\}`)
@@ -109,16 +210,17 @@ func commonCharacter(a, b string) (string, bool) {
 // commonMatch finds a sequence that two patterns both match. In the patterns, many stands for any number of items
 // and one for any single item. both finds an item that two other elements match.
 func commonMatch(a, b []string, many, one string, both func(x, y string) (string, bool)) ([]string, bool) {
-	tried := map[[2]int]bool{}
+	tried := make([]bool, (len(a)+1)*(len(b)+1))
 	var from func(i, j int) ([]string, bool)
 	from = func(i, j int) ([]string, bool) {
 		if i == len(a) && j == len(b) {
 			return nil, true
 		}
-		if tried[[2]int{i, j}] {
+		here := &tried[i*(len(b)+1)+j]
+		if *here {
 			return nil, false
 		}
-		tried[[2]int{i, j}] = true
+		*here = true
 		aMany, bMany := i < len(a) && a[i] == many, j < len(b) && b[j] == many
 		if aMany {
 			if rest, ok := from(i+1, j); ok {
@@ -143,8 +245,10 @@ func commonMatch(a, b []string, many, one string, both func(x, y string) (string
 		if !ok {
 			return nil, false
 		}
-		rest, ok := from(nextI, nextJ)
-		return append([]string{item}, rest...), ok
+		if rest, ok := from(nextI, nextJ); ok {
+			return append([]string{item}, rest...), true
+		}
+		return nil, false
 	}
 	return from(0, 0)
 }

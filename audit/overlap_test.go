@@ -1,7 +1,10 @@
 package audit
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -23,10 +26,43 @@ func TestOverlap(t *testing.T) {
 			t.Fatal(err)
 		}
 		files := fstest.MapFS{"Makefile": {}, "api.v1/a": {}}
-		_, _, forth := a.Overlap(b, files)
-		_, _, back := b.Overlap(a, files)
-		if forth != want || back != want {
-			t.Errorf("%s: %t and %t, want %t", pair, forth, back, want)
+		forth, errA := Overlaps(t.Context(), []Scope{a, b}, files)
+		back, errB := Overlaps(t.Context(), []Scope{b, a}, files)
+		if len(forth) != len(back) || (len(forth) == 1) != want || errors.Join(errA, errB) != nil {
+			t.Errorf("%s: %v and %v, want %t", pair, forth, back, want)
 		}
+	}
+}
+
+// countingFS counts the looks at a checkout.
+type countingFS struct{ looks int }
+
+func (c *countingFS) Open(string) (fs.File, error) {
+	c.looks++
+	return nil, fs.ErrNotExist
+}
+
+func TestOverlapsOfALargePlan(t *testing.T) {
+	scopes := make([]Scope, 50)
+	for i := range scopes {
+		var patterns []string
+		for j := range 20 {
+			form := []string{"src/p%d/f%d.go", "lib/p%d/m%d/**", "src/*/t%d_%d_*.ts"}[j%3]
+			patterns = append(patterns, fmt.Sprintf(form, i, j))
+		}
+		if i == 40 {
+			patterns = append(patterns, "SRC/p7/f1[23].go")
+		}
+		scopes[i], _ = ParseScope("", patterns)
+	}
+	files := &countingFS{}
+	overlaps, err := Overlaps(t.Context(), scopes, files)
+	if got := fmt.Sprint(overlaps, err, files.looks); got != "map[[7 40]:[src/p7/f12.go SRC/p7/f1[23].go]] <nil> 1001" {
+		t.Errorf("the overlaps, the error and the looks: %s", got)
+	}
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	if _, err := Overlaps(stopped, scopes, files); !errors.Is(err, context.Canceled) {
+		t.Errorf("when cancelled: %v", err)
 	}
 }

@@ -6,6 +6,7 @@ package batch
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -108,9 +109,8 @@ func expand(req task.BatchRequest, i int, after []int) (items []Item, err error)
 
 // CheckScopes returns an error if two items that may run side by side could edit one file.
 // Their scopes are relative to subdir, which is below the folder root.
-func CheckScopes(items []Item, root, subdir string) error {
+func CheckScopes(ctx context.Context, items []Item, root, subdir string) error {
 	scopes, follows := make([]audit.Scope, len(items)), make([]map[int]bool, len(items))
-	var clashes []string
 	for i, item := range items {
 		var err error
 		if scopes[i], err = audit.ParseScope(subdir, item.Request.EditScope); err != nil {
@@ -121,13 +121,15 @@ func CheckScopes(items []Item, root, subdir string) error {
 			follows[i][earlier] = true
 			maps.Copy(follows[i], follows[earlier])
 		}
-		for j, other := range items[:i] {
-			if follows[i][j] || other.Label == item.Label {
-				continue
-			}
-			if theirs, ours, overlap := scopes[j].Overlap(scopes[i], os.DirFS(root)); overlap {
-				clashes = append(clashes, fmt.Sprintf("%s (%s) and %s (%s)", other.Label, theirs, item.Label, ours))
-			}
+	}
+	overlaps, err := audit.Overlaps(ctx, scopes, os.DirFS(root))
+	if err != nil {
+		return err
+	}
+	var clashes []string
+	for pair, patterns := range overlaps {
+		if earlier, later := items[pair[0]].Label, items[pair[1]].Label; !follows[pair[1]][pair[0]] && earlier != later {
+			clashes = append(clashes, fmt.Sprintf("%s (%s) and %s (%s)", earlier, patterns[0], later, patterns[1]))
 		}
 	}
 	slices.Sort(clashes)

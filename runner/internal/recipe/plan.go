@@ -72,7 +72,7 @@ func fileNames(ctx context.Context, c config.Config, cwd string) (names []string
 }
 
 // checkPlan applies the rules of a batch that starts in the same folder.
-func checkPlan(s *store.Store, r *state.Task, output json.RawMessage) error {
+func checkPlan(ctx context.Context, s *store.Store, r *state.Task, output json.RawMessage) error {
 	var req task.BatchRequest
 	if err := json.Unmarshal(output, &req); err != nil {
 		return err
@@ -97,7 +97,7 @@ func checkPlan(s *store.Store, r *state.Task, output json.RawMessage) error {
 	if r.Repo != nil {
 		root = r.Repo.Root
 	}
-	return batch.CheckScopes(items, root, r.Subdir)
+	return batch.CheckScopes(ctx, items, root, r.Subdir)
 }
 
 func (j planJob) complete(output json.RawMessage, result *task.Result) error {

@@ -3,6 +3,7 @@
 package recipe
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -34,9 +35,9 @@ type Job struct {
 }
 
 // Check returns what is wrong with an answer that fits its schema.
-func (j *Job) Check(s *store.Store, r *state.Task, output json.RawMessage) error {
+func (j *Job) Check(ctx context.Context, s *store.Store, r *state.Task, output json.RawMessage) error {
 	if j.Plan != nil {
-		return checkPlan(s, r, output)
+		return checkPlan(ctx, s, r, output)
 	}
 	return nil
 }

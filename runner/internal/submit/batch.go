@@ -22,6 +22,9 @@ func (sub *Submitter) Batch(ctx context.Context, req task.BatchRequest) (batch.M
 	var ids []string
 	chooser := &registry.Chooser{}
 	for i, item := range items {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		s := sub.newSubmission(item.Request)
 		s.label, s.chooser = item.Label, chooser
 		if _, err := s.open(ctx); err != nil { // a new task has no lock to release
@@ -35,7 +38,7 @@ func (sub *Submitter) Batch(ctx context.Context, req task.BatchRequest) (batch.M
 	}
 	first, b := all[0], store.NewBatch(ids)
 	if !req.AllowOverlap {
-		if err := batch.CheckScopes(items, first.task.Repo.Root, first.task.Subdir); err != nil {
+		if err := batch.CheckScopes(ctx, items, first.task.Repo.Root, first.task.Subdir); err != nil {
 			return nil, err
 		}
 	}

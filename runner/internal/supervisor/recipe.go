@@ -50,7 +50,7 @@ func (h *host) runRecipe(ctx context.Context, agent backend.Backend, request bac
 // askAndRepair gives an answer that does not pass one more try.
 func (h *host) askAndRepair(ctx context.Context, agent backend.Backend, request backend.Request) backend.Outcome {
 	first := h.runPastRefusals(ctx, agent, request)
-	fault := h.checkAnswer(request, &first)
+	fault := h.checkAnswer(ctx, request, &first)
 	if fault == nil {
 		return first
 	}
@@ -63,7 +63,7 @@ func (h *host) askAndRepair(ctx context.Context, agent backend.Backend, request 
 		request.Prompt += "\n\nYou answered:\n" + first.Answer + "\n\n" + repair
 	}
 	second := h.runPastRefusals(ctx, agent, request).After(first)
-	if fault := h.checkAnswer(request, &second); fault != nil {
+	if fault := h.checkAnswer(ctx, request, &second); fault != nil {
 		second.Reason, second.Error = task.InvalidOutput, "even after a repair turn: "+fault.Error()
 	}
 	if second.Reason != task.Completed {
@@ -73,7 +73,7 @@ func (h *host) askAndRepair(ctx context.Context, agent backend.Backend, request 
 }
 
 // checkAnswer returns what is wrong with an answer, and then leaves no structured output in the outcome.
-func (h *host) checkAnswer(request backend.Request, o *backend.Outcome) error {
+func (h *host) checkAnswer(ctx context.Context, request backend.Request, o *backend.Outcome) error {
 	if o.Reason == task.Completed && o.StructuredOutput == nil && strings.TrimSpace(o.Answer) == "" {
 		o.Reason, o.Error = task.EmptyAnswer, "the agent gave no answer"
 	}
@@ -82,7 +82,7 @@ func (h *host) checkAnswer(request backend.Request, o *backend.Outcome) error {
 	}
 	output, err := schema.Output(request.OutputSchema, o.StructuredOutput, o.Answer)
 	if err == nil {
-		err = h.orders.Recipe.Check(h.store, h.task(), output)
+		err = h.orders.Recipe.Check(ctx, h.store, h.task(), output)
 	}
 	if err != nil {
 		o.Answer, output = cmp.Or(o.Answer, string(o.StructuredOutput)), nil
