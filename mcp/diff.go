@@ -3,6 +3,7 @@ package mcp
 import (
 	"context"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strconv"
@@ -26,7 +27,8 @@ type pageRequest struct {
 type cursor struct {
 	from, to string
 	// changes counts the entries, and bytes the part of the patch, that earlier pages had.
-	changes, bytes int
+	changes int
+	bytes   int64
 }
 
 var cursorPattern = regexp.MustCompile(`^([0-9a-f]{40,64})\.([0-9a-f]{40,64})\.(\d{1,9})\.(\d{1,12})$`)
@@ -38,7 +40,7 @@ func parseCursor(given string) (c cursor, err error) {
 	if match := cursorPattern.FindStringSubmatch(given); match != nil {
 		c.from, c.to = match[1], match[2]
 		c.changes, _ = strconv.Atoi(match[3])
-		c.bytes, _ = strconv.Atoi(match[4])
+		c.bytes, _ = strconv.ParseInt(match[4], 10, 64)
 	} else if given != "" {
 		return c, task.Invalid("cursor", "%.100q is not a next_cursor of diff_task", given)
 	}
@@ -78,7 +80,7 @@ func (p *diffPager) page(ctx context.Context, req pageRequest) (*task.Diff, erro
 		}
 		whole = &wholeDiff{Diff: diff, key: diffKey(req.DiffRequest, diff.From, diff.Revision)}
 	}
-	if at.changes > len(whole.Changes) || at.bytes > len(whole.Patch) {
+	if at.changes > len(whole.Changes) || at.bytes > whole.Whole.Size() {
 		return nil, task.Invalid("cursor", "it does not fit this diff; repeat the first call's other arguments with it")
 	}
 	page := task.Diff{
@@ -89,7 +91,12 @@ func (p *diffPager) page(ctx context.Context, req pageRequest) (*task.Diff, erro
 		addFindings(&page, whole.Diff)
 		at.from, at.to = whole.From, whole.Revision
 	}
-	fillPage(&page, whole.Changes[at.changes:], whole.Patch[at.bytes:], at)
+	// With more than a page in hand, fillPage can tell whether the patch goes on.
+	patch, err := io.ReadAll(io.NewSectionReader(whole.Whole, at.bytes, 2*replyBytes))
+	if err != nil {
+		return nil, err
+	}
+	fillPage(&page, whole.Changes[at.changes:], string(patch), at)
 	if page.NextCursor != "" {
 		p.reading.Store(whole)
 	} else {
@@ -132,7 +139,7 @@ func fillPage(page *task.Diff, changes []task.Change, patch string, at cursor) {
 		page.Patch = fitText(patch, spare(page))
 	}
 	at.changes += len(page.Changes)
-	at.bytes += len(page.Patch)
+	at.bytes += int64(len(page.Patch))
 	page.NextCursor = at.String()
 	if len(page.Changes) == len(changes) && len(page.Patch) == len(patch) {
 		page.NextCursor = ""

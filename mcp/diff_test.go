@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -11,10 +12,11 @@ import (
 )
 
 func TestPagesJoinIntoOneDiffThatIsMadeOnce(t *testing.T) {
+	patch := strings.Repeat("+\"é\" <tag>\n", 9000) + strings.Repeat("é", 30_000)
 	whole := &task.Diff{
 		From: strings.Repeat("a", 40), Revision: strings.Repeat("b", 40), ScopeViolations: manyPaths(900),
 		ConflictsWith: slices.Repeat([]task.Clash{{Paths: manyPaths(50)}}, 40),
-		Patch:         strings.Repeat("+\"é\" <tag>\n", 9000) + strings.Repeat("é", 30_000),
+		Whole:         io.NewSectionReader(strings.NewReader(patch), 0, int64(len(patch))),
 	}
 	for _, path := range manyPaths(900) {
 		whole.Changes = append(whole.Changes, task.Change{Path: path})
@@ -40,7 +42,7 @@ func TestPagesJoinIntoOneDiffThatIsMadeOnce(t *testing.T) {
 		joined.Changes, joined.Patch = append(joined.Changes, page.Changes...), joined.Patch+page.Patch
 		joined.Warnings, req.Cursor = append(joined.Warnings, page.Warnings...), page.NextCursor
 	}
-	if !slices.Equal(joined.Changes, whole.Changes) || joined.Patch != whole.Patch {
+	if !slices.Equal(joined.Changes, whole.Changes) || joined.Patch != patch {
 		t.Errorf("the pages have %d changes and %d bytes", len(joined.Changes), len(joined.Patch))
 	}
 	if len(calls) != 2 || calls[0].To != "" || calls[1].From != whole.From || calls[1].To != whole.Revision {

@@ -3,6 +3,8 @@ package mcp
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"net/url"
 	"strings"
 
@@ -14,6 +16,9 @@ import (
 )
 
 const taskPrefix = "coppice://tasks/"
+
+// maxDiffResource is the most bytes of a patch to send in one message.
+const maxDiffResource = 8 << 20
 
 type contents = []mcp.ResourceContents
 
@@ -50,7 +55,12 @@ func addResources(s *server.MCPServer, r *runner.Runner) {
 			if err != nil {
 				return "", err
 			}
-			return diff.Patch, nil
+			if size := diff.Whole.Size(); size > maxDiffResource {
+				return "", fmt.Errorf("the patch has %d bytes, and a resource at most %d; diff_task gives it in pages",
+					size, maxDiffResource)
+			}
+			patch, err := io.ReadAll(diff.Whole)
+			return string(patch), err
 		})
 }
 

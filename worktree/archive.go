@@ -182,7 +182,7 @@ func (a Archive) pack(ctx context.Context, source git.Git, objects []string) (st
 	if len(objects) == 0 {
 		return "", nil
 	}
-	return source.Config("pack.packSizeLimit=0").StdinLines(objects).
+	return streaming(source).Config("pack.packSizeLimit=0").StdinLines(objects).
 		Line(ctx, "pack-objects", "--quiet", "--window=0", a.path("objects", "pack", "pack"))
 }
 
@@ -207,7 +207,7 @@ func (r Repo) Export(ctx context.Context, commits ...CommitID) error {
 	// --local leaves out what the user has already.
 	pack := []string{"pack-objects", "--quiet", "--window=0", "--local", "--stdout"}
 	users := r.Shared().Direct().Env("GIT_NO_LAZY_FETCH=1")
-	return both.Stdin(needed).Pipe(ctx, pack, users, "unpack-objects", "-q")
+	return streaming(both).Stdin(needed).Pipe(ctx, pack, users, "unpack-objects", "-q")
 }
 
 // ExportAny is Export for commits that the user's git gc may have pruned. It passes over those whose history is lost.

@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"slices"
@@ -21,9 +22,11 @@ type Change struct {
 	// The modes are octal, and "000000" where the file is absent.
 	OldMode, NewMode string
 	OldID, NewID     string
-	// Added and Deleted count lines. Only Diff fills them and Binary.
+	// Added and Deleted count lines. Only Diff and Patch fill them and Binary.
 	Added, Deleted int
 	Binary         bool
+	// PatchSize is how many bytes of a patch are this change's.
+	PatchSize int64
 }
 
 // Submodule reports whether the change sets a submodule's commit.
@@ -69,28 +72,63 @@ func (r Repo) Added(ctx context.Context, from, to TreeID) ([]string, error) {
 	return r.Git().Fields(ctx, diffTree(from, to, nil, "-z", "--name-only", "--diff-filter=A")...)
 }
 
-// Diff lists the changes under paths, or all of them, with renames and line counts.
-func (r Repo) Diff(ctx context.Context, from, to TreeID, paths []string) ([]Change, error) {
-	fields, err := r.Git().Fields(ctx, diffTree(from, to, paths, "-z", "-M", "--raw", "--numstat")...)
+// Renames is Changes with renames. Unlike Diff, it reads only the files that may have been renamed.
+func (r Repo) Renames(ctx context.Context, from, to TreeID) ([]Change, error) {
+	fields, err := streaming(r.Git()).Fields(ctx, diffTree(from, to, nil, "-z", "-M", "--raw")...)
 	if err != nil {
 		return nil, err
 	}
-	changes, stats, err := parseRaw(fields)
-	for i := range changes {
-		c, width := &changes[i], 1
-		if c.OldPath != "" {
-			width = 3
-		}
-		if len(stats) < width {
-			return nil, fmt.Errorf("git diff-tree: no line counts for %q", c.Path)
-		}
-		counts := strings.SplitN(stats[0], "\t", 3)
-		c.Binary = counts[0] == "-"
-		c.Added, _ = strconv.Atoi(counts[0])
-		c.Deleted, _ = strconv.Atoi(counts[1])
-		stats = stats[width:]
-	}
+	changes, _, err := parseRaw(fields)
 	return changes, err
+}
+
+// Diff lists the changes under paths, or all of them, with renames and line counts.
+func (r Repo) Diff(ctx context.Context, from, to TreeID, paths []string) ([]Change, error) {
+	changes, _, err := r.Patch(ctx, PatchRequest{From: from, To: to, Paths: paths})
+	return changes, err
+}
+
+// readCounted reads what --raw and --numstat print, up to the patch.
+func readCounted(fromGit *bufio.Reader) (changes []Change, err error) {
+	// An entry is a field and then its paths.
+	readEntry := func(paths func(first string) int) (fields []string, err error) {
+		for len(fields) == 0 || len(fields) <= paths(fields[0]) {
+			field, err := fromGit.ReadString(0)
+			if err != nil {
+				return nil, fmt.Errorf("git diff-tree: the list of changes: %w", err)
+			}
+			fields = append(fields, field[:len(field)-1])
+		}
+		return fields, nil
+	}
+	for next, _ := fromGit.Peek(1); string(next) == ":"; next, _ = fromGit.Peek(1) {
+		fields, err := readEntry(func(about string) int { return 1 + strings.Count(about, " R") })
+		if err != nil {
+			return nil, err
+		}
+		one, _, err := parseRaw(fields)
+		if err != nil {
+			return nil, err
+		}
+		changes = append(changes, one...)
+	}
+	for i := range changes {
+		c, paths := &changes[i], 0
+		if c.Status == 'R' {
+			paths = 2
+		}
+		fields, err := readEntry(func(string) int { return paths })
+		if err != nil {
+			return nil, err
+		}
+		added, rest, _ := strings.Cut(fields[0], "\t")
+		deleted, _, _ := strings.Cut(rest, "\t")
+		c.Binary = added == "-"
+		c.Added, _ = strconv.Atoi(added)
+		c.Deleted, _ = strconv.Atoi(deleted)
+	}
+	_, _ = fromGit.Discard(len("\x00")) // it is there only before a patch
+	return changes, nil
 }
 
 func parseRaw(fields []string) (changes []Change, rest []string, err error) {

@@ -3,9 +3,7 @@
 package worktree_test
 
 import (
-	"os"
 	"testing"
-	"unicode/utf8"
 
 	"github.com/coppice/coppice/worktree"
 	wt "github.com/coppice/coppice/worktree/worktreetest"
@@ -58,15 +56,4 @@ func TestOnlyAMergesOwnMarkersCount(t *testing.T) {
 	})
 	wt.Same(t, "the conflicts", []any{conflicts, err}, "[[src/b.txt] <nil>]")
 	wt.Same(t, "files with markers", wt.Must(r.WithMarkers(t.Context(), base, merged)), "[src/b.txt]")
-}
-
-func TestAPatchIsUTF8AndApplies(t *testing.T) {
-	t.Parallel()
-	r := wt.New(t, wt.Simple)
-	from, to := point(t, r, "HEAD").Tree, treeAfter(t, r, `printf 'caf\351\n' >latin; mv src/a.txt a; ln -sf a src/b.txt`)
-	patch := wt.Must(r.Patch(t.Context(), from, to, nil))
-	wt.Same(t, "it is UTF-8", utf8.ValidString(patch), true)
-	wt.Same(t, "writing it", os.WriteFile(r.Abs("../patch"), []byte(patch), 0o600), nil)
-	wt.Same(t, "the tree that it makes", treeAfter(t, r, "git apply ../patch"), to)
-	wt.Same(t, "text patches, one for each change", len(wt.Must(r.TextPatches(t.Context(), from, to, nil))), 3)
 }

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"io"
 	"slices"
 	"time"
 )
@@ -29,6 +30,8 @@ type Diff struct {
 	Warnings   []string      `json:"warnings"`
 	Patch      string        `json:"patch"`
 	NextCursor string        `json:"next_cursor,omitempty"`
+	// Whole is the patch, which may be on disk. A face reads into Patch the part that it shows.
+	Whole *io.SectionReader `json:"-"`
 }
 
 // An UnsafeFile lands only if the merge names it.
@@ -56,6 +59,8 @@ type Change struct {
 	// The modes are set where the mode changed.
 	OldMode string `json:"old_mode,omitempty"`
 	NewMode string `json:"new_mode,omitempty"`
+	// PatchSize is how many bytes of the patch are this change's.
+	PatchSize int64 `json:"-"`
 }
 
 // Strategy is how a MergeRequest lands the work.

@@ -13,6 +13,7 @@ import (
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/snapshot"
 )
 
 // A Differ reads the work of one store's tasks.
@@ -50,24 +51,31 @@ func (d Differ) Diff(ctx context.Context, req task.DiffRequest) (*task.Diff, err
 	if t.Worktree != nil {
 		diff.Target = t.Worktree.Target
 	}
+	from, to := worktree.TreeID(req.From), snapshot.Snapshot{Tree: worktree.TreeID(req.To)}
 	if req.To == "" {
-		if err := d.inspect(ctx, t, req.Turn, diff); err != nil {
+		if from, to, err = d.ends(ctx, t, req.Turn); err != nil {
 			return nil, err
 		}
 	}
-	from, to := worktree.TreeID(diff.From), worktree.TreeID(diff.Revision)
-	changes, err := t.Repo.Diff(ctx, from, to, paths)
+	reader := t.Repo.Reader(ctx)
+	defer reader.Close()
+	wanted := worktree.PatchRequest{From: from, To: to.Tree, Paths: paths, Form: worktree.ToApply, Reader: reader}
+	if req.StatOnly {
+		wanted.Form = worktree.NoPatch
+	}
+	changes, patch, err := t.Repo.Patch(ctx, wanted)
 	if err != nil {
 		return nil, err
 	}
+	diff.From, diff.Revision, diff.Whole = string(from), string(to.Tree), patch
 	diff.Changes, diff.ChangesCount = describeChanges(changes), len(changes)
-	if len(paths) > 0 && len(changes) == 0 {
-		warn(diff, "nothing changed under the given paths, which are files or folders from the repository's root, not globs")
-	}
-	if !req.StatOnly {
-		if diff.Patch, err = t.Repo.Patch(ctx, from, to, paths); err != nil {
+	if req.To == "" {
+		if err := d.inspect(ctx, t, req.Turn, reader, to, diff); err != nil {
 			return nil, err
 		}
+	}
+	if len(paths) > 0 && len(changes) == 0 {
+		warn(diff, "nothing changed under the given paths, which are files or folders from the repository's root, not globs")
 	}
 	return diff, nil
 }
@@ -76,14 +84,12 @@ func warn(diff *task.Diff, format string, args ...any) {
 	diff.Warnings = append(diff.Warnings, fmt.Sprintf(format, args...))
 }
 
-// inspect picks the trees to compare, and adds the scope violations, unsafe files, reviews and conflicts.
-func (d Differ) inspect(ctx context.Context, t *state.Task, turn int, diff *task.Diff) error {
-	from, to, err := d.ends(ctx, t, turn)
-	if err != nil {
-		return err
-	}
-	diff.From, diff.Revision = string(from), string(to.Tree)
-	findings, err := workspace.Of(d.Store, t).Audit(ctx, from, to)
+// inspect adds the scope violations, unsafe files, reviews and conflicts of a diff that leads to a snapshot.
+func (d Differ) inspect(
+	ctx context.Context, t *state.Task, turn int, reader *worktree.Reader, to snapshot.Snapshot, diff *task.Diff,
+) error {
+	edit := workspace.Edit{From: worktree.TreeID(diff.From), To: to.Tree}
+	findings, err := workspace.Of(d.Store, t).Audit(ctx, edit.From, to)
 	if err != nil {
 		return err
 	}
@@ -101,17 +107,23 @@ func (d Differ) inspect(ctx context.Context, t *state.Task, turn int, diff *task
 	if len(findings.Ignored) > 0 {
 		warn(diff, "ignored, so in neither the patch nor a merge: %s", text.Some(findings.Ignored))
 	}
-	if turn == 0 && t.Review() == task.Merged && from == to.Tree {
+	if turn == 0 && t.Review() == task.Merged && edit.From == edit.To {
 		warn(diff, "all of the task's work is merged, so nothing is pending; the diff of one turn shows what that did")
 	}
 	d.addReviews(diff)
-	if turn == 0 && t.Worktree != nil {
-		if err := d.addUnsafeFiles(ctx, t, workspace.Edit{From: from, To: to.Tree}, diff); err != nil {
-			return err
-		}
-		return d.forecast(ctx, t, to, diff)
+	if turn > 0 || t.Worktree == nil {
+		return nil
 	}
-	return nil
+	if edit.Changes, err = t.Repo.Changes(ctx, edit.From, edit.To); err != nil {
+		return err
+	}
+	if diff.UnsafeFiles, err = workspace.Of(d.Store, t).UnsafeFilesWith(ctx, reader, edit); err != nil {
+		return err
+	}
+	if err := d.forecast(ctx, t, to, diff); err != nil || edit.From == edit.To {
+		return err
+	}
+	return d.addClashes(ctx, t, edit, diff)
 }
 
 // addReviews adds agents' latest reviews. One of an older revision has no findings.
@@ -135,7 +147,7 @@ func describeChanges(changes []worktree.Change) []task.Change {
 	for i, c := range changes {
 		described[i] = task.Change{
 			Path: task.Path(c.Path), OldPath: task.Path(c.OldPath), Status: words[c.Status],
-			Added: c.Added, Deleted: c.Deleted, Binary: c.Binary,
+			Added: c.Added, Deleted: c.Deleted, Binary: c.Binary, PatchSize: c.PatchSize,
 		}
 		if c.OldMode != c.NewMode && c.Status != 'A' && c.Status != 'D' {
 			described[i].OldMode, described[i].NewMode = c.OldMode, c.NewMode

@@ -14,8 +14,7 @@ import (
 	"github.com/coppice/coppice/worktree/snapshot"
 )
 
-// forecast adds to a diff the conflicts that the pending work, as found,
-// has with its target and with other tasks. Each is a real trial merge.
+// forecast adds to a diff the conflicts that the pending work, as found, has with its target, by a trial merge.
 func (d Differ) forecast(ctx context.Context, t *state.Task, found snapshot.Snapshot, diff *task.Diff) error {
 	space, base, work := workspace.Of(d.Store, t), worktree.TreeID(diff.From), found.Tree
 	diff.Conflicts, diff.ConflictsWith = []task.Path{}, []task.Clash{}
@@ -35,7 +34,7 @@ func (d Differ) forecast(ctx context.Context, t *state.Task, found snapshot.Snap
 	if err != nil {
 		diff.Conflicts = nil
 		warn(diff, "conflicts are unknown: %v", err)
-		return d.addClashes(ctx, t, work, diff)
+		return ctx.Err()
 	}
 	trees := worktree.ThreeWay{Base: base, Ours: target, Theirs: work}
 	if trees.Base, err = space.BaseForUntracked(ctx, trees, found.Untracked); err != nil {
@@ -54,26 +53,24 @@ func (d Differ) forecast(ctx context.Context, t *state.Task, found snapshot.Snap
 	conflicts = slices.Concat(conflicts, unresolved, workspace.ConflictPaths(unsettled))
 	slices.Sort(conflicts)
 	diff.Conflicts = task.Paths(slices.Compact(conflicts))
-	return d.addClashes(ctx, t, work, diff)
+	return nil
 }
 
 // addClashes adds the other pending tasks that the work conflicts with.
-func (d Differ) addClashes(ctx context.Context, t *state.Task, work worktree.TreeID, diff *task.Diff) error {
+func (d Differ) addClashes(ctx context.Context, t *state.Task, work workspace.Edit, diff *task.Diff) error {
 	const maxWarnings = 10
-	base := worktree.TreeID(diff.From)
-	touched, err := t.Repo.ChangedPaths(ctx, base, work)
-	if err != nil {
-		return err
-	}
 	others, err := d.Store.List(t.Project())
 	if err != nil {
 		return err
 	}
 	for listed := range others {
+		if ctx.Err() != nil {
+			break
+		}
 		other, err := d.Store.Get(listed.ID)
 		var paths []string
 		if err == nil && other.ID != t.ID && other.Review() == task.Pending {
-			paths, err = d.clash(ctx, *t.Repo, base, work, touched, other)
+			paths, err = d.clash(ctx, *t.Repo, work, other)
 		}
 		if len(paths) > 0 {
 			clash := task.Clash{TaskID: other.ID, Name: other.Name, Paths: task.Paths(paths)}
@@ -88,7 +85,7 @@ func (d Differ) addClashes(ctx context.Context, t *state.Task, work worktree.Tre
 
 // clash returns the conflicts that the work would have if other landed first.
 func (d Differ) clash(
-	ctx context.Context, repo worktree.Repo, base, work worktree.TreeID, touched []string, other *state.Task,
+	ctx context.Context, repo worktree.Repo, work workspace.Edit, other *state.Task,
 ) ([]string, error) {
 	otherBase := other.Worktree.PendingBase.Tree
 	theirs := snapshot.Snapshot{Tree: other.Worktree.Work.Tree}
@@ -103,14 +100,14 @@ func (d Differ) clash(
 		}
 	}
 	paths, err := repo.ChangedPaths(ctx, otherBase, theirs.Tree)
-	if err != nil || len(worktree.Overlap(touched, paths)) == 0 {
+	if err != nil || len(worktree.Overlap(worktree.PathsOf(work.Changes), paths)) == 0 {
 		return nil, err
 	}
 	// The two tasks may have different bases, so first move the other's work onto this one's.
-	moved, _, err := repo.Overlay(ctx, worktree.ThreeWay{Base: otherBase, Ours: base, Theirs: theirs.Tree})
+	moved, _, err := repo.Overlay(ctx, worktree.ThreeWay{Base: otherBase, Ours: work.From, Theirs: theirs.Tree})
 	if err != nil {
 		return nil, err
 	}
-	_, conflicts, err := repo.Merge(ctx, worktree.ThreeWay{Base: base, Ours: moved, Theirs: work})
+	_, conflicts, err := repo.Merge(ctx, worktree.ThreeWay{Base: work.From, Ours: moved, Theirs: work.To})
 	return conflicts, err
 }

@@ -9,14 +9,6 @@ import (
 	"github.com/coppice/coppice/worktree"
 )
 
-func (d Differ) addUnsafeFiles(ctx context.Context, t *state.Task, pending workspace.Edit, diff *task.Diff) (err error) {
-	if pending.Changes, err = t.Repo.Changes(ctx, pending.From, pending.To); err != nil {
-		return err
-	}
-	diff.UnsafeFiles, err = workspace.Of(d.Store, t).UnsafeFiles(ctx, pending)
-	return err
-}
-
 // addCaseClashes adds the names that clash with those which the target has gained. landing leads from the target to
 // the merged tree.
 func (d Differ) addCaseClashes(ctx context.Context, t *state.Task, landing workspace.Edit, diff *task.Diff) (err error) {

@@ -133,7 +133,7 @@ func (m *merge) selectPaths(ctx context.Context, found *snapshot.Snapshot) error
 
 // warnOfSplitRenames only warns, since a rename is git's guess.
 func (m *merge) warnOfSplitRenames(ctx context.Context, unwanted func(file string) bool) error {
-	changes, err := m.repo.Diff(ctx, m.base, m.work, nil)
+	changes, err := m.repo.Renames(ctx, m.base, m.work)
 	var behind []string
 	for _, c := range changes {
 		switch {

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/coppice/coppice/runner/internal/secret"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
@@ -25,31 +25,45 @@ type diff struct {
 
 var hunkHeader = text.Pattern(`(?m)^@@ -\S+ \+(\d+)(?:,(\d+))? @@`)
 
+// A reviewer is shown at most so many bytes of one file's patch, and of all. They are more than an agent can judge.
+const (
+	maxFilePatch = 2 << 20
+	maxPatch     = 8 << 20
+)
+
 func readDiff(ctx context.Context, c Change) (d diff, err error) {
-	changes, err := c.Repo.Diff(ctx, c.From, c.To, c.Paths)
+	reader := c.Repo.Reader(ctx)
+	defer reader.Close()
+	changes, whole, err := c.Repo.Patch(ctx,
+		worktree.PatchRequest{From: c.From, To: c.To, Paths: c.Paths, Form: worktree.ToRead, Reader: reader})
 	if err != nil {
 		return d, err
 	}
-	patches, err := c.Repo.TextPatches(ctx, c.From, c.To, c.Paths)
+	reasons := make([]string, len(changes))
+	for i, change := range changes {
+		reasons[i] = whyCredential(reader, change)
+	}
+	patches, err := readPatches(whole, changes, reasons)
 	if err != nil {
 		return d, err
 	}
-	if len(patches) != len(changes) {
-		return d, fmt.Errorf("git gave %d patches for %d files", len(patches), len(changes))
-	}
-	reasons, err := findKeys(ctx, c, changes)
-	if err != nil {
-		return d, err
-	}
-	findCredentials(ctx, c, changes, patches, reasons)
+	findMovedCredentials(changes, patches, reasons)
 	d.shown = map[task.Path][][2]int{}
 	for i, change := range changes {
 		path, patch := task.Path(change.Path), patches[i]
-		if why := cmp.Or(reasons[change.Path], reasons[change.OldPath]); why != "" {
-			d.withheld = append(d.withheld, task.Omitted{Path: path, Reason: why})
-		} else if strings.ContainsRune(patch, 0) || change.Binary && !utf8.ValidString(patch) {
+		if reasons[i] == "" {
+			if reasons[i], err = whyKey(reader, change); err != nil {
+				return d, err
+			}
+		}
+		switch {
+		case reasons[i] != "":
+			d.withheld = append(d.withheld, task.Omitted{Path: path, Reason: reasons[i]})
+		case change.Binary && patch == "", isBinary(change, patch):
 			d.skipped = append(d.skipped, task.Omitted{Path: path, Reason: "it is binary"})
-		} else {
+		case patch == "":
+			d.skipped = append(d.skipped, task.Omitted{Path: path, Reason: "the change is too large"})
+		default:
 			head, body, _ := strings.Cut(strings.ToValidUTF8(patch, "\ufffd"), "\n")
 			d.pieces = append(d.pieces, piece{head: head + "\n", body: body, resume: resumeHunk})
 			d.shown[path] = hunks(patch)
@@ -63,15 +77,38 @@ func readDiff(ctx context.Context, c Change) (d diff, err error) {
 	return d, nil
 }
 
-// findCredentials adds to reasons the files that are named like credentials, and new files that have lines
-// of a deleted one, since git does not see a rename with many edits as a rename.
-func findCredentials(ctx context.Context, c Change, changes []worktree.Change, patches []string, reasons map[string]string) {
+func isBinary(change worktree.Change, patch string) bool {
+	return strings.ContainsRune(patch, 0) || change.Binary && !utf8.ValidString(patch)
+}
+
+// readPatches returns the patch of each change, and "" for one that is too large. A deleted credential file is always
+// read, to find where its lines went.
+func readPatches(whole io.ReaderAt, changes []worktree.Change, reasons []string) ([]string, error) {
+	patches, start, room := make([]string, len(changes)), int64(0), int64(maxPatch)
+	for i, change := range changes {
+		deletedSecret := reasons[i] != "" && change.Status == 'D'
+		if deletedSecret || reasons[i] == "" && change.PatchSize <= min(maxFilePatch, room) {
+			patch, err := io.ReadAll(io.NewSectionReader(whole, start, change.PatchSize))
+			if err != nil {
+				return nil, err
+			}
+			if patches[i] = string(patch); !deletedSecret && isBinary(change, patches[i]) {
+				patches[i] = "\x00" // enough to tell
+			}
+			room -= int64(len(patches[i]))
+		}
+		start += change.PatchSize
+	}
+	return patches, nil
+}
+
+// findMovedCredentials adds to reasons the new files that have lines of a deleted credential file, since git does not
+// see a rename with many edits as a rename.
+func findMovedCredentials(changes []worktree.Change, patches, reasons []string) {
 	const shortestSecret = 8
 	moved := map[string]bool{}
 	for i, change := range changes {
-		why := c.whyCredential(ctx, change)
-		reasons[change.Path] = cmp.Or(why, reasons[change.Path])
-		if why == "" || change.Status != 'D' {
+		if reasons[i] == "" || change.Status != 'D' {
 			continue
 		}
 		for line := range strings.Lines(patches[i]) {
@@ -84,7 +121,7 @@ func findCredentials(ctx context.Context, c Change, changes []worktree.Change, p
 	for i, change := range changes {
 		if len(moved) > 0 && change.Status == 'A' &&
 			slices.ContainsFunc(slices.Collect(strings.Lines(patches[i])), wasRemoved) {
-			reasons[change.Path] = cmp.Or(reasons[change.Path], "it has lines of a credential file that was deleted")
+			reasons[i] = cmp.Or(reasons[i], "it has lines of a credential file that was deleted")
 		}
 	}
 }
@@ -100,29 +137,6 @@ func resumeHunk(sent string) string {
 		}
 	}
 	return fmt.Sprintf("@@ goes on at new line %d @@\n", next)
-}
-
-// findKeys reads whole files, since a hunk can show part of a key without its header.
-func findKeys(ctx context.Context, c Change, changes []worktree.Change) (map[string]string, error) {
-	var paths []string
-	for _, change := range changes {
-		paths = append(paths, change.Path, cmp.Or(change.OldPath, change.Path))
-	}
-	keys, paths := map[string]string{}, slices.Compact(paths)
-	for _, tree := range []worktree.TreeID{c.From, c.To} {
-		suspects, err := c.Repo.Grep(ctx, tree, secret.KeyHint, paths)
-		if err != nil {
-			return nil, err
-		}
-		for _, path := range suspects {
-			content, err := c.Repo.Read(ctx, tree, path)
-			if err != nil {
-				return nil, err
-			}
-			keys[path] = cmp.Or(keys[path], secret.ByContent(content))
-		}
-	}
-	return keys, nil
 }
 
 // hunks returns the first and last new line of each hunk. For a deleted file, every line counts as shown.

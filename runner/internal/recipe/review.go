@@ -74,7 +74,7 @@ func Review(ctx context.Context, req task.ReviewRequest, c Change, room int) (ta
 			"there is nothing to review: %s has no changes", c.Name)
 	case len(d.pieces) == 0:
 		return task.Request{}, nil, task.Refuse(task.RefusedInvalid, "there is nothing to review: "+
-			"%s has only files that cannot be shown (binaries, credentials or submodules): %s", c.Name, text.Some(unseen))
+			"%s has only files that cannot be shown (binaries, credentials, submodules or huge changes): %s", c.Name, text.Some(unseen))
 	case len(unseen) > 0:
 		j.Warnings = []string{"the verdict does not cover these, which the reviewer was not shown: " + text.Some(unseen)}
 	}
@@ -87,7 +87,7 @@ func Review(ctx context.Context, req task.ReviewRequest, c Change, room int) (ta
 	}
 	r := explore(req.Ask, []byte(reviewSchema), reviewOrders, place,
 		labelled("Its author was asked", text.Head(c.Intent, 6000)), labelled("Look most at", req.Focus),
-		labelled("These changed too, but are binary or may hold credentials; do not open them", text.Some(unseen)))
+		labelled("These changed too, but are binary, too large or may hold credentials; do not open them", text.Some(unseen)))
 	j.inParts(&r, pack(d.pieces, room), "Judge only what it shows; the rest is reviewed separately.")
 	return r, j, nil
 }

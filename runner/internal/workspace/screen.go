@@ -33,15 +33,17 @@ type Screen struct {
 }
 
 // Screen returns a Screen, which must be closed.
-func (w Workspace) Screen(ctx context.Context) *Screen {
+func (w Workspace) Screen(ctx context.Context) *Screen { return w.screenWith(ctx, w.repo.Reader(ctx)) }
+
+func (w Workspace) screenWith(ctx context.Context, reader *worktree.Reader) *Screen {
 	wt := w.worktree()
 	return &Screen{
-		Workspace: w, reader: w.repo.Reader(ctx), included: sync.OnceValue(w.includedFiles),
+		Workspace: w, reader: reader, included: sync.OnceValue(w.includedFiles),
 		carried: sync.OnceValues(func() ([]worktree.Change, error) {
 			return w.credentialsAdded(ctx, wt.Origin.Tree, wt.Start.Tree)
 		}),
 		committed:   sync.OnceValues(func() (map[string]bool, error) { return w.repo.FileIDs(ctx, wt.Upstream().Tree) }),
-		withRenames: func(e Edit) ([]worktree.Change, error) { return w.repo.Diff(ctx, e.From, e.To, nil) },
+		withRenames: func(e Edit) ([]worktree.Change, error) { return w.repo.Renames(ctx, e.From, e.To) },
 		linesWith: func(out io.Writer, values []string) error {
 			return w.repo.LinesWith(ctx, out, wt.Upstream().Tree, values)
 		},

@@ -25,13 +25,18 @@ type Edit struct {
 
 // UnsafeFiles returns the files of an edit that must not land unless the user names them, sorted by path.
 func (w Workspace) UnsafeFiles(ctx context.Context, edit Edit) ([]task.UnsafeFile, error) {
-	s := w.Screen(ctx)
-	defer s.Close()
-	files, err := s.Unsafe(edit)
+	reader := w.repo.Reader(ctx)
+	defer reader.Close()
+	return w.UnsafeFilesWith(ctx, reader, edit)
+}
+
+// UnsafeFilesWith is UnsafeFiles through the caller's reader.
+func (w Workspace) UnsafeFilesWith(ctx context.Context, reader *worktree.Reader, edit Edit) ([]task.UnsafeFile, error) {
+	files, err := w.screenWith(ctx, reader).Unsafe(edit)
 	if err != nil {
 		return nil, err
 	}
-	clashes, err := caseClashes(s.reader, edit)
+	clashes, err := caseClashes(reader, edit)
 	return JoinUnsafe(files, clashes), err
 }
 

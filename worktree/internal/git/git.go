@@ -43,6 +43,7 @@ var baseConfig = []string{
 	"core.trustctime=true",
 	"core.checkStat=default",
 	"core.safecrlf=false",
+	"core.bigFileThreshold=2m", // a larger file is stored piece by piece, in a pack
 	// A worktree may be deleted as soon as its snapshot is written, so the snapshot must survive a power cut.
 	"core.fsync=loose-object,reference",
 	"core.fsyncMethod=batch",

@@ -3,8 +3,12 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -28,14 +32,14 @@ func (a *app) diffCommand() *cobra.Command {
 			a.hideBusy()
 			switch {
 			case a.json:
-				printJSON(diff)
-				return nil
+				return printDiffJSON(ctx, diff)
 			case req.StatOnly:
 				a.printChanges(diff.Changes)
+			case diff.Whole.Size() == 0:
 			case a.terminal:
-				page(ctx, paint.Patch(diff.Patch))
+				err = page(ctx, func(ctx context.Context, out io.Writer) error { return paintPatch(ctx, out, diff.Whole) })
 			default:
-				_, err = os.Stdout.WriteString(diff.Patch)
+				err = eachPiece(ctx, diff.Whole, os.Stdout, func(piece string) string { return piece })
 			}
 			for _, path := range diff.ScopeViolations {
 				remark("out of scope", path.String())
@@ -59,6 +63,45 @@ func (a *app) diffCommand() *cobra.Command {
 	}
 	addFlags(cmd, &req, "task_id")
 	return cmd
+}
+
+// eachPiece writes a patch as show turns its pieces, which end between characters.
+func eachPiece(ctx context.Context, patch *io.SectionReader, out io.Writer, show func(piece string) string) error {
+	buffer := make([]byte, 64<<10)
+	for at := int64(0); at < patch.Size() && ctx.Err() == nil; {
+		n, err := patch.ReadAt(buffer, at)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		if n == len(buffer) { // leave the last character, which may be cut, for the next piece
+			for n--; !utf8.RuneStart(buffer[n]) && n > len(buffer)-utf8.UTFMax; {
+				n--
+			}
+		}
+		if _, err := io.WriteString(out, show(string(buffer[:n]))); err != nil {
+			return err
+		}
+		at += int64(n)
+	}
+	return ctx.Err()
+}
+
+func paintPatch(ctx context.Context, out io.Writer, patch *io.SectionReader) error {
+	return eachPiece(ctx, patch, out, new(paint.Patch).Next)
+}
+
+// printDiffJSON is printJSON for a diff, whose last field is the patch.
+func printDiffJSON(ctx context.Context, diff *task.Diff) error {
+	const end = `"}`
+	fmt.Print(strings.TrimSuffix(safeJSON(diff), end))
+	err := eachPiece(ctx, diff.Whole, os.Stdout, func(piece string) string {
+		quoted := safeJSON(piece)
+		return quoted[1 : len(quoted)-1]
+	})
+	if err == nil { // a patch that is cut short must not parse
+		fmt.Println(end)
+	}
+	return err
 }
 
 func (a *app) printChanges(changes []task.Change) {

@@ -17,7 +17,9 @@ import (
 
 // printJSON escapes the C1 controls too, which encoding/json leaves for a terminal
 // to obey.
-func printJSON(reply any) {
+func printJSON(reply any) { fmt.Println(safeJSON(reply)) }
+
+func safeJSON(reply any) string {
 	var safe strings.Builder
 	for _, r := range string(text.JSON(reply)) {
 		if r >= 0x7f && r <= 0x9f {
@@ -26,7 +28,7 @@ func printJSON(reply any) {
 			safe.WriteRune(r)
 		}
 	}
-	fmt.Println(safe.String())
+	return safe.String()
 }
 
 // say prints a line. Nothing that an agent wrote can drive the terminal through it.

@@ -32,19 +32,41 @@ func (s Style) On(text string) string {
 	return "\x1b[" + string(s) + "m" + text + "\x1b[m"
 }
 
-// Patch makes a patch safe for a terminal, and colours it as git does.
-func Patch(patch string) string {
+// A Patch makes a patch safe for a terminal, and colours it as git does.
+type Patch struct {
+	inHunk bool
+	// start is the beginning of a line, too short to tell its style by.
+	start string
+	// midLine says that the last piece ended in a line, which has this style.
+	midLine bool
+	style   Style
+}
+
+// Next returns the next piece of the patch, painted.
+func (p *Patch) Next(piece string) string {
+	const fileStart = "diff "
 	var out strings.Builder
-	inHunk := false
-	for line := range strings.Lines(patch) {
-		// Each line is cleaned alone, so that no file can forge a line of the patch.
-		line = strings.ReplaceAll(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\r", "^M"), "\x1b", "^[")
-		inHunk = strings.HasPrefix(line, "@@") || inHunk && !strings.HasPrefix(line, "diff ")
-		style := Bold
-		if inHunk {
-			style = map[string]Style{"+": Green, "-": Red, "@": Cyan}[line[:min(1, len(line))]]
+	piece, p.start = p.start+piece, ""
+	for line := range strings.Lines(piece) {
+		line, ended := strings.CutSuffix(line, "\n")
+		if !p.midLine {
+			if !ended && len(line) < len(fileStart) {
+				p.start = line
+				break
+			}
+			p.inHunk = strings.HasPrefix(line, "@@") || p.inHunk && !strings.HasPrefix(line, fileStart)
+			if p.style = Bold; p.inHunk {
+				p.style = signStyles[line[:min(1, len(line))]]
+			}
 		}
-		out.WriteString(style.On(task.Printable(line)) + "\n")
+		// Each line is cleaned alone, so that no file can forge a line of the patch.
+		line = strings.ReplaceAll(strings.ReplaceAll(line, "\r", "^M"), "\x1b", "^[")
+		out.WriteString(p.style.On(task.Printable(line)))
+		if p.midLine = !ended; ended {
+			out.WriteByte('\n')
+		}
 	}
 	return out.String()
 }
+
+var signStyles = map[string]Style{"+": Green, "-": Red, "@": Cyan}

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
+	"io"
 	"strings"
 
 	"charm.land/bubbles/v2/table"
@@ -33,30 +33,41 @@ func (m *model) loadDiff(ctx context.Context, p *pane, id string) tea.Msg {
 func (p *pane) turnFile(by int) {
 	if count := len(p.patches); count > 0 {
 		p.files.SetCursor((p.files.Cursor() + by + count) % count)
-		p.setText(diffNotes(p.diff) + paint.Patch(p.patches[p.files.Cursor()]))
+		p.setText(diffNotes(p.diff) + showPatch(p.diff.Changes[p.files.Cursor()], p.patches[p.files.Cursor()]))
 		p.view.GotoTop()
 	}
 }
 
-// splitPatch returns each file's hunks, under a title in place of git's headers.
-func splitPatch(diff *task.Diff) (patches []string) {
-	sections := strings.SplitAfter("\n"+diff.Patch, "\ndiff --git ")[1:]
+// splitPatch returns each file's part of the patch, unread.
+func splitPatch(diff *task.Diff) (patches []*io.SectionReader) {
+	var start int64
 	for _, change := range diff.Changes {
-		count := min(1, len(sections))
-		if change.Status == "type_changed" { // git shows a deletion and an addition
-			count = min(2, len(sections))
-		}
-		text := describeChange(change) + "\n"
-		for _, section := range sections[:count] {
-			if _, hunks, isText := strings.Cut(section, "\n@@ "); isText {
-				text += "@@ " + strings.TrimSuffix(hunks, "diff --git ")
-			} else if strings.Contains(section, "\nGIT binary patch\n") {
-				text += "binary, or not UTF-8\n"
-			}
-		}
-		patches, sections = append(patches, text), sections[count:]
+		patches, start = append(patches, io.NewSectionReader(diff.Whole, start, change.PatchSize)), start+change.PatchSize
 	}
 	return patches
+}
+
+// showPatch returns a file's first hunks, under a title in place of git's headers.
+func showPatch(change task.Change, patch *io.SectionReader) string {
+	const shownBytes = 500_000
+	read, err := io.ReadAll(io.NewSectionReader(patch, 0, shownBytes))
+	if err != nil {
+		return paint.Red.On(oneLine(err.Error()))
+	}
+	text, unseen := describeChange(change)+"\n", patch.Size()-int64(len(read))
+	for _, section := range strings.SplitAfter(string(read), "\ndiff --git ") { // a change of type has two
+		if _, hunks, isText := strings.Cut(section, "\n@@ "); isText {
+			text += "@@ " + strings.TrimSuffix(hunks, "diff --git ")
+		} else if strings.Contains(section, "\nGIT binary patch\n") {
+			text, unseen = text+"binary, or not UTF-8\n", 0
+		}
+	}
+	text = new(paint.Patch).Next(strings.TrimSuffix(text, "\n") + "\n")
+	if unseen > 0 {
+		note := paint.Yellow.On(fmt.Sprintf("the last %d bytes are not shown; coppice diff has them", unseen)) + "\n"
+		return note + text + note
+	}
+	return text
 }
 
 func describeChange(c task.Change) string {
@@ -101,19 +112,23 @@ func diffNotes(diff *task.Diff) (notes string) {
 }
 
 func fileRows(diff *task.Diff) (rows []table.Row) {
-	conflicts := diff.Conflicts
-	for _, other := range diff.ConflictsWith {
-		conflicts = slices.Concat(conflicts, other.Paths)
+	unsafe, outOfScope, conflicts := map[task.Path]bool{}, map[task.Path]bool{}, map[task.Path]bool{}
+	add := func(set map[task.Path]bool, paths ...task.Path) {
+		for _, path := range paths {
+			set[path] = true
+		}
 	}
-	unsafe := map[task.Path]bool{}
+	add(outOfScope, diff.ScopeViolations...)
+	add(conflicts, diff.Conflicts...)
+	for _, other := range diff.ConflictsWith {
+		add(conflicts, other.Paths...)
+	}
 	for _, file := range diff.UnsafeFiles {
-		unsafe[file.Path] = true
+		add(unsafe, file.Path)
 	}
 	for _, c := range diff.Changes {
-		among := func(paths []task.Path) bool {
-			return slices.Contains(paths, c.Path) || slices.Contains(paths, c.OldPath)
-		}
-		marks := " " + mark("U", unsafe[c.Path]) + mark("S", among(diff.ScopeViolations)) + mark("C", among(conflicts))
+		among := func(set map[task.Path]bool) bool { return set[c.Path] || set[c.OldPath] }
+		marks := " " + mark("U", unsafe[c.Path]) + mark("S", among(outOfScope)) + mark("C", among(conflicts))
 		rows = append(rows, table.Row{marks, describeChange(c)})
 	}
 	return rows

@@ -3,6 +3,7 @@ package tui
 import (
 	"context"
 	"fmt"
+	"io"
 	"reflect"
 	"regexp"
 	"slices"
@@ -83,7 +84,7 @@ func (f *fakeRunner) Diff(_ context.Context, req task.DiffRequest) (*task.Diff, 
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	diff := f.diffs[req.TaskID]
-	diff.TaskID = req.TaskID
+	diff.TaskID, diff.Whole = req.TaskID, io.NewSectionReader(strings.NewReader(diff.Patch), 0, int64(len(diff.Patch)))
 	return &diff, nil
 }
 
@@ -249,8 +250,9 @@ func addedFiles(files, lines int) task.Diff {
 	diff := task.Diff{Revision: "abcdef0123", Target: "main", ChangesCount: files}
 	for i := range files {
 		diff.Changes = append(diff.Changes, task.Change{Status: "added", Path: task.Path(fmt.Sprint("f", i)), Added: lines})
-		diff.Patch += fmt.Sprintf("diff --git a/f%d b/f%[1]d\n+++ b/f%[1]d\n@@ -0,0 +1 @@\n", i)
-		diff.Patch += numbered(fmt.Sprintf("+f%d line ", i), 0, lines)
+		patch := fmt.Sprintf("diff --git a/f%d b/f%[1]d\n+++ b/f%[1]d\n@@ -0,0 +1 @@\n", i) +
+			numbered(fmt.Sprintf("+f%d line ", i), 0, lines)
+		diff.Patch, diff.Changes[i].PatchSize = diff.Patch+patch, int64(len(patch))
 	}
 	return diff
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
@@ -31,7 +32,7 @@ type pane struct {
 	transcript string
 	diff       *task.Diff
 	// patches has each file's patch. The cursor of files says which one is shown.
-	patches []string
+	patches []*io.SectionReader
 	files   table.Model
 }
 

@@ -3,6 +3,7 @@ package tui
 import (
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"strings"
 	"testing"
@@ -75,6 +76,7 @@ func TestAgentsTextCannotDriveTheTerminal(t *testing.T) {
 	withDashboard(t, []task.Summary{bad}, func(d *dashboard) {
 		diff := addedFiles(1, 1)
 		diff.Patch, diff.Warnings, diff.Changes[0].Path = diff.Patch+"+"+hostile, []string{hostile}, hostile
+		diff.Changes[0].PatchSize = int64(len(diff.Patch))
 		d.diffs["id"], d.merge = diff, task.Merge{Error: hostile, Verify: &task.Verify{OutputTail: hostile}}
 		d.write(hostile)
 		for _, key := range []string{"c", "esc", "tab", "f", "m", "y"} {
@@ -118,14 +120,27 @@ func TestADiffIsShownFileByFile(t *testing.T) {
 }
 
 func TestSplitPatchKeepsFilesApart(t *testing.T) {
-	got := splitPatch(&task.Diff{
-		Changes: []task.Change{
-			{Status: "type_changed", Path: "link", NewMode: "120000"}, {Status: "renamed", Path: "new", OldPath: "old"},
-			{Status: "added", Path: "image"}, {Status: "added", Path: "patch"},
-		},
-		Patch: "diff --git a/link b/link\n@@ 1\n-a\ndiff --git a/link b/link\n@@ 2\n+b\ndiff --git a/old b/new\nrename from old\n" +
-			"diff --git a/image b/image\nGIT binary patch\nxyz\ndiff --git a/patch b/patch\n@@ 3\n+diff --git a/x b/x\n",
-	})
+	t.Setenv("NO_COLOR", "1")
+	diff := &task.Diff{Changes: []task.Change{
+		{Status: "type_changed", Path: "link", NewMode: "120000"}, {Status: "renamed", Path: "new", OldPath: "old"},
+		{Status: "added", Path: "image"}, {Status: "added", Path: "patch"}, {Status: "added", Path: "long"},
+	}}
+	for i, patch := range []string{
+		"diff --git a/link b/link\n@@ 1\n-a\ndiff --git a/link b/link\n@@ 2\n+b\n", "diff --git a/old b/new\nrename from old\n",
+		"diff --git a/image b/image\nGIT binary patch\nxyz\n", "diff --git a/patch b/patch\n@@ 3\n+diff --git a/x b/x\n",
+		"diff --git a/long b/long\n@@ 4\n" + strings.Repeat("+", 600_000),
+	} {
+		diff.Patch, diff.Changes[i].PatchSize = diff.Patch+patch, int64(len(patch))
+	}
+	diff.Whole = io.NewSectionReader(strings.NewReader(diff.Patch), 0, int64(len(diff.Patch)))
+	var got []string
+	for i, patch := range splitPatch(diff) {
+		got = append(got, showPatch(diff.Changes[i], patch))
+	}
+	if long := got[4]; !strings.HasPrefix(long, "the last 100030 bytes are not shown") || len(long) > 501_000 {
+		t.Errorf("a long patch is shown as %d bytes: %.80q", len(long), long)
+	}
+	got = got[:4]
 	want := []string{
 		"type_changed link  +0 -0  mode 120000\n@@ 1\n-a\n@@ 2\n+b\n", "renamed new  +0 -0  from old\n",
 		"added image  +0 -0\nbinary, or not UTF-8\n", "added patch  +0 -0\n@@ 3\n+diff --git a/x b/x\n",
