@@ -25,6 +25,15 @@ func landedByHand(ctx context.Context, t *state.Task, work snapshot.Snapshot) (_
 	if tip.Commit == "" {
 		return nil, stays + "it has no branch to compare with", err
 	}
+	touched, err := repo.ChangedPaths(ctx, base.Tree, work.Tree)
+	if err != nil {
+		return nil, "", err
+	}
+	// It takes no trial merge to see that the branch has left one of the task's files as it was.
+	moved, err := repo.ChangedPaths(ctx, base.Tree, tip.Tree)
+	if err != nil || len(worktree.Intersect(touched, moved)) < len(touched) {
+		return nil, stays + wt.Target + " lacks it", err
+	}
 	tree, conflicts, err := repo.Merge(ctx, worktree.ThreeWay{Base: base.Tree, Ours: tip.Tree, Theirs: work.Tree})
 	switch {
 	case err != nil:
@@ -36,10 +45,6 @@ func landedByHand(ctx context.Context, t *state.Task, work snapshot.Snapshot) (_
 		return nil, stays + wt.Target + " lacks it", nil
 	}
 	// A task that took back uncommitted work matches the branch without having landed.
-	touched, err := repo.ChangedPaths(ctx, base.Tree, work.Tree)
-	if err != nil {
-		return nil, "", err
-	}
 	carried, err := repo.ChangedPaths(ctx, wt.Upstream().Tree, base.Tree)
 	if overlap := worktree.Overlap(touched, carried); len(overlap) > 0 || err != nil {
 		return nil, fmt.Sprintf("%sit changed uncommitted work in %s, so whether that has landed is unsure",
