@@ -13,6 +13,9 @@ import (
 func (c Cleaner) tidyArchives(ctx context.Context) {
 	ids, _ := c.Store.IDs()
 	for _, id := range ids {
+		if ctx.Err() != nil {
+			return
+		}
 		if err := c.upgrade(ctx, id); err != nil && ctx.Err() == nil {
 			slog.Info("a task stays in its old format", "task", id, "error", err)
 		}

@@ -43,7 +43,7 @@ func (c Cleaner) Discard(ctx context.Context, req task.DiscardRequest) (*task.Di
 	if req.Restore {
 		act = c.restore
 	}
-	if err := act(context.WithoutCancel(ctx), space, reply); err != nil {
+	if err := act(ctx, space, reply); err != nil {
 		return nil, err
 	}
 	if err := space.RestoreWorkRef(context.WithoutCancel(ctx)); err != nil {

@@ -85,7 +85,6 @@ func (c Cleaner) deleteIfExpired(ctx context.Context, id string) (deleted bool, 
 // delete removes every trace of an expired task whose lock is held, unless its folder turns out to have work.
 // The ref to its work stays if that is the last copy of something that it landed.
 func (c Cleaner) delete(ctx context.Context, space workspace.Workspace) (deleted bool, err error) {
-	ctx = context.WithoutCancel(ctx)
 	t := space.Task()
 	if err := checkDeletable(space); err != nil {
 		return false, err
@@ -108,6 +107,7 @@ func (c Cleaner) delete(ctx context.Context, space workspace.Workspace) (deleted
 				return false, err
 			}
 		}
+		ctx = context.WithoutCancel(ctx)
 		if err := space.Unpin(ctx, hasDroppedLanding(ctx, t)); err != nil {
 			return false, err
 		}

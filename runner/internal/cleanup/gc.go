@@ -94,6 +94,9 @@ func (c Cleaner) makeRoom(ctx context.Context, entries []*task.Collected) (full 
 		return false
 	}
 	for _, entry := range entries {
+		if ctx.Err() != nil {
+			break
+		}
 		if err := c.dropRebuildable(ctx, entry); err != nil {
 			slog.Info("a worktree keeps its build folders for now", "task", entry.TaskID, "error", err)
 		}
@@ -282,7 +285,6 @@ func free(ctx context.Context, space workspace.Workspace, entry *task.Collected,
 	if req.DryRun {
 		return nil
 	}
-	ctx = context.WithoutCancel(ctx)
 	if err := space.RemoveCheckWorktree(ctx); err != nil || !onDisk && found == nil {
 		return err
 	}
@@ -290,6 +292,7 @@ func free(ctx context.Context, space workspace.Workspace, entry *task.Collected,
 	if err := space.RemoveQuietly(ctx); err != nil {
 		return err
 	}
+	ctx = context.WithoutCancel(ctx)
 	defer func() { entry.Review = space.Task().Review() }()
 	if wt := space.Task().Worktree; found != nil && wt.Work.Tree == work.Tree && wt.PendingBase == found.BaseBefore {
 		found.BaseAfter = wt.Work

@@ -44,7 +44,7 @@ func gather(ctx context.Context, c config.Config, req task.DigestRequest) (*sele
 		return nil, err
 	}
 	sel := &selection{room: cmp.Or(req.MaxTotalBytes, 2_000_000)}
-	chosen, err := sel.choose(root, cwd, visible, req)
+	chosen, err := sel.choose(ctx, root, cwd, visible, req)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +108,9 @@ func walk(ctx context.Context, cwd string) (visible []string, err error) {
 }
 
 // choose keeps the order of paths, so that the caller decides what a cap leaves out.
-func (sel *selection) choose(root, cwd string, visible []string, req task.DigestRequest) (chosen []string, err error) {
+func (sel *selection) choose(
+	ctx context.Context, root, cwd string, visible []string, req task.DigestRequest,
+) (chosen []string, err error) {
 	subdir, _ := config.Within(root, cwd)
 	scope := func(patterns ...string) (audit.Scope, error) {
 		for i, pattern := range patterns {
@@ -131,6 +133,9 @@ func (sel *selection) choose(root, cwd string, visible []string, req task.Digest
 	}
 	seen := map[string]bool{}
 	for _, pattern := range req.Paths {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		wanted, err := scope(pattern)
 		if err != nil {
 			return nil, task.About("paths", err)

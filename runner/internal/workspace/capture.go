@@ -57,7 +57,7 @@ func (w Workspace) Capture(ctx context.Context) (snapshot.Snapshot, error) {
 		return snapshot.Snapshot{}, err
 	}
 	found, read, err := w.readFolder(ctx)
-	if err != nil {
+	if err := cmp.Or(err, context.Cause(ctx)); err != nil { // after a cancel, the reading may have gaps
 		return found, err
 	}
 	committedByHand := !maps.Equal(read.Own.Refs, w.worktree().Own.Refs)

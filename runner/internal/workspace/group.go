@@ -17,22 +17,21 @@ type SnapshotGroup struct {
 	taking sync.Mutex
 	mu     sync.Mutex
 	// next has, for each checkout, the snapshot that callers wait for and that has not begun.
-	next map[string]func() (*snapshot.Files, error)
+	next map[string]func(context.Context) (*snapshot.Files, error)
 }
 
 // Files returns a snapshot that is closed already: only its lists and its tree are of use.
 func (g *SnapshotGroup) Files(ctx context.Context, s *store.Store, repo worktree.Repo) (*snapshot.Files, error) {
 	g.mu.Lock()
 	if g.next == nil {
-		g.next = map[string]func() (*snapshot.Files, error){}
+		g.next = map[string]func(context.Context) (*snapshot.Files, error){}
 	}
 	if g.next[repo.Root] == nil {
-		ctx := context.WithoutCancel(ctx) // one caller's cancel must not fail the others
-		g.next[repo.Root] = sync.OnceValues(func() (*snapshot.Files, error) { return g.take(ctx, s, repo) })
+		g.next[repo.Root] = share(func(ctx context.Context) (*snapshot.Files, error) { return g.take(ctx, s, repo) })
 	}
 	shared := g.next[repo.Root]
 	g.mu.Unlock()
-	return shared()
+	return shared(ctx)
 }
 
 func (g *SnapshotGroup) take(ctx context.Context, s *store.Store, repo worktree.Repo) (*snapshot.Files, error) {

@@ -54,7 +54,10 @@ func (w Workspace) RemoveQuietly(ctx context.Context) error {
 		}
 		w.Warn("something had written to the worktree's path after it was removed; those files are now in " + aside)
 	}
-	if err := w.dispose(ctx, removal); err != nil {
+	if ctx.Err() != nil { // a cancel may have cut short the search for what to keep
+		return context.Cause(ctx)
+	}
+	if err := w.dispose(context.WithoutCancel(ctx), removal); err != nil {
 		return fmt.Errorf("remove the worktree: %w", err)
 	}
 	if len(plan.Rebuildable) > 0 {
