@@ -47,8 +47,20 @@ func (r Repo) CheckoutOf(ctx context.Context, branch string) (Repo, error) {
 
 // Checkouts returns the repository's main checkout and its worktrees, some of which
 // may not exist.
-func (r Repo) Checkouts() (checkouts []Repo) {
-	for _, gitDir := range r.gitDirs() {
+func (r Repo) Checkouts() []Repo { return r.checkoutsOf(r.gitDirs()) }
+
+// CheckoutsOutside is Checkouts without those in dir, which it tells by their names and so need not read.
+func (r Repo) CheckoutsOutside(dir string) []Repo {
+	inside := map[string]bool{}
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		inside[entry.Name()] = true
+	}
+	return r.checkoutsOf(slices.DeleteFunc(r.gitDirs(), func(gitDir string) bool { return inside[filepath.Base(gitDir)] }))
+}
+
+func (r Repo) checkoutsOf(gitDirs []string) (checkouts []Repo) {
+	for _, gitDir := range gitDirs {
 		link := gitDir
 		if text, err := os.ReadFile(filepath.Join(gitDir, "gitdir")); err == nil {
 			link = strings.TrimSuffix(string(text), "\n")

@@ -106,10 +106,10 @@ func usersCheckout(s *store.Store, repo worktree.Repo) worktree.Repo {
 		}
 		repo = *parent.Repo
 	}
-	if repo.Root == "" {
+	if repo.Root == "" || repo.Exists() && !s.IsWorktree(repo.Root) {
 		return repo
 	}
-	for _, checkout := range append([]worktree.Repo{repo}, repo.Checkouts()...) {
+	for _, checkout := range repo.Checkouts() {
 		if checkout.Exists() && !s.IsWorktree(checkout.Root) {
 			return checkout
 		}

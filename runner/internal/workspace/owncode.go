@@ -22,7 +22,8 @@ const standInsName = "stand-ins"
 func (w Workspace) move(checkout worktree.Repo) owncode.Move {
 	m := owncode.Move{To: checkout.Root, State: w.store.Config.Home}
 	m.Siblings = filepath.Join(filepath.Dir(checkout.Root), "task_")
-	for _, other := range append(w.repo.Checkouts(), w.repo) {
+	tasks := filepath.Dir(w.store.WorktreePath(w.repo, w.Task().ID))
+	for _, other := range append(w.repo.CheckoutsOutside(tasks), w.repo) {
 		if other.Root != "" && !w.store.IsWorktree(other.Root) && !slices.Contains(m.From, other.Root) {
 			m.From = append(m.From, other.Root)
 		}
