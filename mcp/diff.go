@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,13 +30,13 @@ type cursor struct {
 	bytes   int64
 }
 
-var cursorPattern = regexp.MustCompile(`^([0-9a-f]{40,64})\.([0-9a-f]{40,64})\.(\d{1,9})\.(\d{1,12})$`)
+var cursorPattern = text.Pattern(`^([0-9a-f]{40,64})\.([0-9a-f]{40,64})\.(\d{1,9})\.(\d{1,12})$`)
 
 func (c cursor) String() string { return fmt.Sprintf("%s.%s.%d.%d", c.from, c.to, c.changes, c.bytes) }
 
 // parseCursor returns the zero cursor for "".
 func parseCursor(given string) (c cursor, err error) {
-	if match := cursorPattern.FindStringSubmatch(given); match != nil {
+	if match := cursorPattern().FindStringSubmatch(given); match != nil {
 		c.from, c.to = match[1], match[2]
 		c.changes, _ = strconv.Atoi(match[3])
 		c.bytes, _ = strconv.ParseInt(match[4], 10, 64)

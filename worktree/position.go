@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/moby/sys/atomicwriter"
 
@@ -18,8 +19,10 @@ import (
 
 // A worktree's position is its HEAD with the reflog, its index, and any operation that is half done. All of that is
 // in its entry, under these names, but for the commit of the branch that is checked out.
-var positionName = regexp.MustCompile(
-	`^(([A-Z_]+|index)(\.lock)?|sharedindex\..*|logs|refs|reftable|rebase-merge|rebase-apply|sequencer)$`)
+var positionName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(
+		`^(([A-Z_]+|index)(\.lock)?|sharedindex\..*|logs|refs|reftable|rebase-merge|rebase-apply|sequencer)$`)
+})
 
 // SavePosition replaces what a folder held with a copy of the worktree's position. It starts no git.
 func (r Repo) SavePosition(dir string) error {
@@ -93,7 +96,7 @@ func listPosition(dir string) (map[string]fs.FileInfo, error) {
 	return found, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil || name == ".":
-		case name != entry.Name() || positionName.MatchString(name):
+		case name != entry.Name() || positionName().MatchString(name):
 			found[name], err = entry.Info()
 		case entry.IsDir():
 			err = fs.SkipDir

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -20,7 +19,7 @@ type Batch struct {
 	Tasks []string `json:"tasks"`
 }
 
-var batchPattern = regexp.MustCompile(`^batch_[0-9a-f]{8}$`)
+var batchPattern = text.Pattern(`^batch_[0-9a-f]{8}$`)
 
 // NewBatch returns a batch that is named after its first task.
 func NewBatch(tasks []string) Batch {
@@ -32,7 +31,7 @@ func (s *Store) SaveBatch(b Batch) error { return s.WriteDocument(filepath.Join(
 
 // LoadBatch reads a batch.
 func (s *Store) LoadBatch(id string) (b Batch, err error) {
-	if batchPattern.MatchString(id) {
+	if batchPattern().MatchString(id) {
 		if err := s.ReadDocument(filepath.Join("batches", id), &b); !errors.Is(err, fs.ErrNotExist) {
 			return b, err
 		}

@@ -77,7 +77,7 @@ func (r *run) touchedSince(ctx context.Context, tree worktree.TreeID) (files []s
 func (h *host) handOver(from task.BackendRun) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if err := h.space.Update((*state.Task).HandOver); err != nil {
+	if err := h.update((*state.Task).HandOver); err != nil {
 		return err
 	}
 	news := fmt.Sprintf("%s stopped (%s), so %s carried on", from.Backend, from.FinishedReason, h.turn().Settings.Backend)

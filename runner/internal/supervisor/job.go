@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"reflect"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -14,7 +15,9 @@ import (
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/queue"
 	"github.com/coppice/coppice/runner/internal/recipe"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree/mkdir"
 )
 
@@ -73,6 +76,8 @@ func Main(args []string) error {
 	if len(args) != 1 {
 		return errOtherVersion
 	}
+	// Libraries fill half the default heap before main, so even a short turn would pay for a collection.
+	debug.SetGCPercent(200)
 	j, tickets, err := receive()
 	if err != nil {
 		return err
@@ -100,7 +105,9 @@ func Main(args []string) error {
 
 // receive waits for the job, and returns it with the ticket of each of its turns.
 func receive() (j job, tickets []*queue.Ticket, err error) {
+	// While the sender is still busy, have encoding/json work out the types that it will need.
 	shape := jobShape()
+	_, _ = text.JSON(j), text.JSON(state.Task{})
 	message, files, err := proc.Receive()
 	if err != nil {
 		return j, nil, fmt.Errorf("receive the job: %w", err)

@@ -56,7 +56,8 @@ func (r *run) prepare(ctx context.Context) error {
 			return fmt.Errorf("sync: %w", err)
 		}
 	}
-	return r.update((*state.Task).Run)
+	r.later((*state.Task).Run)
+	return nil
 }
 
 // openFolder readies the folder, and notes all that the audit will compare with.

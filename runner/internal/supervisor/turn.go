@@ -37,7 +37,7 @@ type run struct {
 	briefing string
 
 	updating sync.Mutex
-	// unsaved has the changes that could not be saved when they happened.
+	// unsaved has the changes that were put off, or could not be saved when they happened.
 	unsaved []func(*state.Task) error
 
 	// stderr is the end of the agent's.
@@ -85,6 +85,13 @@ func (r *run) update(change func(*state.Task) error) error {
 		r.unsaved = nil
 	}
 	return err
+}
+
+// later leaves a change that nobody is waiting for to the next update.
+func (r *run) later(change func(*state.Task) error) {
+	r.updating.Lock()
+	defer r.updating.Unlock()
+	r.unsaved = append(r.unsaved, change)
 }
 
 // note is update for what is not worth stopping the turn for.
