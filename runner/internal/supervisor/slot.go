@@ -85,12 +85,14 @@ func (r *run) awaitSlot(ctx context.Context) error {
 // trySlot takes a slot if the turn may have one.
 func (r *run) trySlot(ctx context.Context) (taken bool, err error) {
 	entry, parallel := r.turn().Entry, r.store.Config.MaxParallel
-	admitted, err := r.store.Queue.Admitted(parallel)
-	if !slices.Contains(admitted, entry) {
-		return false, err
-	}
-	if id := r.runningDependency(ctx); id != "" {
-		return false, r.store.Queue.Hold(entry, id, parallel) // the dependency may need the slot
+	if r.task().AwaitsDependencies() {
+		admitted, err := r.store.Queue.Admitted(parallel)
+		if !slices.Contains(admitted, entry) {
+			return false, err
+		}
+		if id := r.runningDependency(ctx); id != "" {
+			return false, r.store.Queue.Hold(entry, id, parallel) // the dependency may need the slot
+		}
 	}
 	unlock, err := r.store.LockAdmission(ctx)
 	if err != nil {
@@ -103,9 +105,6 @@ func (r *run) trySlot(ctx context.Context) (taken bool, err error) {
 // runningDependency returns a task that this one is to start from and that has been given another turn, or "".
 // The queue knows only of their first.
 func (r *run) runningDependency(ctx context.Context) string {
-	if !r.task().AwaitsDependencies() {
-		return ""
-	}
 	for _, id := range r.task().Batch.DependsOn {
 		if other, err := Current(ctx, r.store, id); err == nil && !other.Finished() {
 			return id

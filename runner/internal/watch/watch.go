@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"slices"
 	"time"
 
@@ -57,14 +58,14 @@ func Deadline(ms *int) time.Time {
 // block returns when the wait is done or its time is up. It updates the wait's records and
 // offsets in place.
 func (w Watcher) block(ctx context.Context, on wait) error {
-	var dirs, streams []string
-	for _, r := range on.records {
-		dirs = append(dirs, w.Store.Dir(r.ID))
+	taskOf := map[string]int{} // the index of the record that each watched path belongs to
+	for i, r := range on.records {
+		taskOf[w.Store.Dir(r.ID)] = i
 		if (on.follow != nil || on.onOutput) && !r.Finished() {
-			streams = append(streams, r.StreamFile)
+			taskOf[r.StreamFile] = i
 		}
 	}
-	waiter := w.Hub.Watch(slices.Concat(dirs, streams)...)
+	waiter := w.Hub.Watch(slices.Collect(maps.Keys(taskOf))...)
 	defer waiter.Close()
 	var timeUp <-chan time.Time
 	if !on.until.IsZero() {
@@ -77,8 +78,11 @@ func (w Watcher) block(ctx context.Context, on wait) error {
 		}
 		select {
 		case <-waiter.Changed:
-			changed := waiter.Take()
-			stale = func(i int) bool { return changed[dirs[i]] || changed[on.records[i].StreamFile] }
+			changed := make([]bool, len(on.records))
+			for path := range waiter.Take() {
+				changed[taskOf[path]] = true
+			}
+			stale = func(i int) bool { return changed[i] }
 		case <-waiter.Tick:
 			stale = func(i int) bool { return !w.quiet(on, i) }
 		case <-timeUp:
