@@ -3,205 +3,338 @@
 package e2e
 
 import (
-	"crypto/sha256"
-	"fmt"
-	"io/fs"
+	"bufio"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
-	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
 
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 )
 
-var oddNames = []string{
-	"a", "b.txt", "d", "d/a", "d/e/f", "d/e", "A", "with space", `q"uo'te`, "ta\tb/x", "new\nline", "-dash", "世界/é", "*", ":(top)x", `back\slash`,
-	"x.log", "d/y.log", "build/out", "build/deep/out", "bad\xff", "bad\xfe/in",
-}
+// This agent says where it runs, and waits while the test makes its edits.
+const waitingBackend = `[backends.waiting]
+type = "command"
+argv = ["sh", "-ec", "pwd >~/started; read _ <~/finish; echo done"]
+`
 
-// A hand makes random changes in a folder. One that does not apply there does nothing.
-type hand struct {
-	*world
-	rt *rapid.T
-}
-
-func (h hand) name() string { return rapid.SampledFrom(oddNames).Draw(h.rt, "name") }
-
-func (h hand) git(arguments ...string) string { return run(h.command("git", arguments...)).stdout }
-
-// clear makes room for a file, whatever is there or in the way.
-func (h hand) clear(name string) string {
-	for dir := filepath.Dir(name); dir != "."; dir = filepath.Dir(dir) {
-		if info, err := os.Lstat(h.path(dir)); err == nil && !info.IsDir() {
-			_ = os.Remove(h.path(dir))
-		}
-	}
-	_, _ = os.RemoveAll(h.path(name)), os.MkdirAll(filepath.Dir(h.path(name)), 0o755)
-	return h.path(name)
-}
-
-func (h hand) put(name string) {
-	content := rapid.SampledFrom([]string{"one\n", "two\n", "six\n", "", "crlf\r\n", "\x00\x01"}).Draw(h.rt, "content")
-	_ = os.WriteFile(h.clear(name), []byte(content), 0o644)
-}
-
-func (h hand) changeAFile() {
-	name := h.name()
-	info, err := os.Lstat(h.path(name))
-	regular := err == nil && info.Mode().IsRegular()
-	switch rapid.SampledFrom([]string{"write", "write", "remove", "rename", "chmod", "link", "sneak"}).Draw(h.rt, "change") {
-	case "write":
-		h.put(name)
-	case "remove":
-		_ = os.RemoveAll(h.path(name))
-	case "rename":
-		_ = os.Rename(h.path(name), h.clear(h.name()))
-	case "link":
-		_ = os.Symlink(rapid.SampledFrom([]string{"missing", "elsewhere"}).Draw(h.rt, "target"), h.clear(name))
-	case "chmod":
-		if regular {
-			_ = os.Chmod(h.path(name), info.Mode()^0o111)
-		}
-	case "sneak": // the same inode, size and modification time
-		if regular {
-			_ = os.WriteFile(h.path(name), []byte(strings.Repeat("!", int(info.Size()))), 0)
-			_ = os.Chtimes(h.path(name), info.ModTime(), info.ModTime())
-		}
-	}
-}
-
-func (h hand) useGit() {
-	command := rapid.SampledFrom([]string{
-		"add -A", "add -f .", "add -f NAME", "add -N NAME", "rm -q --cached NAME", "commit -qam work", "commit -q --amend -am again",
-		"reset -q --hard", "reset -q --hard HEAD~", "reset -q --soft HEAD~", "switch -qc new", "switch -qf side", "switch -q --orphan empty",
-		"stash -q", "stash -qu", "stash pop", "rebase side", "merge side", "clean -qfdx",
-		"update-index --assume-unchanged NAME", "update-index --skip-worktree NAME", "update-index --split-index",
-		"config core.fileMode false", "config core.trustctime false", "config core.ignoreStat true", "config core.ignoreCase true",
-		"config core.autocrlf true", "config core.symlinks false", "config core.excludesFile ALL", "config status.showUntrackedFiles no",
-	}).Draw(h.rt, "git")
-	arguments := append([]string{"--literal-pathspecs"}, strings.Fields(strings.Replace(command, "ALL", h.dir+"/all", 1))...)
-	if last := len(arguments) - 1; arguments[last] == "NAME" {
-		arguments = append(arguments[:last], "--", h.name())
-	}
-	h.git(arguments...)
-}
-
-func (h hand) some(label string, least, most int, act func()) {
-	for range rapid.IntRange(least, most).Draw(h.rt, label) {
-		act()
-	}
-}
-
-// randomRepository has two commits on main, one on side, and uncommitted changes.
-func (h hand) randomRepository() {
-	must(h.t, worktree.RemoveAll(h.repo))
-	h.write(".gitignore", "*.log\nbuild/\n")
-	h.some("files", 3, 10, func() { h.put(h.name()) })
-	h.sh("git init -q; git add -A; git commit -qm first; git switch -qc side; echo side >clash; git add -A; git commit -qm side; git switch -q main; echo main >clash")
-	h.some("second commit", 0, 3, h.changeAFile)
-	h.sh("git add -A; git commit -qm second")
-	h.some("staged", 0, 2, h.changeAFile)
-	h.git("add", "-A")
-	h.some("unstaged", 0, 3, h.changeAFile)
-}
-
-// hashes is the oracle: it reads every file, and knows nothing of git. The audit
-// never reads an ignored file, so there any write counts, even of the same bytes.
-func hashes(t *testing.T, root string, ignored []string) map[string]string {
-	files := map[string]string{}
-	must(t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case entry.Name() == ".git" && entry.IsDir():
-			return fs.SkipDir
-		case entry.Name() == ".git", entry.IsDir():
-		case entry.Type() == fs.ModeSymlink:
-			target, _ := os.Readlink(path)
-			files[path[len(root)+1:]] = "link to " + target
-		default:
-			content, _ := os.ReadFile(path)
-			info, _ := entry.Info()
-			files[path[len(root)+1:]] = fmt.Sprintf("%x %t", sha256.Sum256(content), info.Mode()&0o100 != 0)
-		}
-		return nil
-	}))
-	for _, name := range ignored {
-		var st unix.Stat_t
-		if files[name] != "" && unix.Lstat(filepath.Join(root, name), &st) == nil {
-			files[name] += fmt.Sprint(" written at ", st.Ctim.Nano())
-		}
-	}
-	return files
-}
-
-func (h hand) ignored() []string {
-	return strings.Split(h.git("-c", "core.excludesFile=", "-c", "core.ignoreCase=false", "ls-files", "-z", "-o", "-i", "--exclude-standard"), "\x00")
-}
-
+// The lines of a failure's log that start with ">" tell what was done.
 func TestTheAuditMatchesAnOracle(t *testing.T) {
 	w := emptyWorld(t)
 	w.write("../all", "*\n")
-	c := w.in(w.dir).serve()
-	must(t, syscall.Mkfifo(w.dir+"/turn", 0o600))
+	w.configure("", waitingBackend)
+	agents := newWaitingAgents(w)
+	stock := &repoStock{world: w, templates: map[int]string{}, aging: map[repoKind][]string{}}
+	cases := 0
 	rapid.Check(t, func(rt *rapid.T) {
-		hand{w, rt}.randomRepository()
+		if cases++; cases%20 == 0 { // so that thousands of cases do not pile up
+			eventually(t, "the state is deleted", func() bool { return worktree.RemoveAll(w.state) == nil })
+		}
+		dir := stock.take(rt)
+		defer func() { _ = worktree.RemoveAll(dir) }()
+		reaches := []editReach{reachFiles, reachFolders, reachFiles, reachGit, reachRules}
+		user := &editor{hand: hand{w.in(dir + "/repo"), rt}, who: "the user", elsewhere: dir}
+		user.reach = rapid.SampledFrom(reaches).Draw(rt, "reach")
 		inWorktree := rapid.Bool().Draw(rt, "worktree")
-		handle := c.hold("", "read _ <~/turn", args{"cwd": w.repo, "worktree": inWorktree})
-		agent := hand{w, rt}
-		if inWorktree {
-			defer os.RemoveAll(handle.Worktree.Path)
-			agent.world = w.in(handle.Worktree.Path)
+		pooled := inWorktree && rapid.IntRange(0, 7).Draw(rt, "pool") == 7
+		if pooled {
+			user.warmPool()
 		}
-		finish := sync.OnceValue(func() *task.Result {
-			w.write("../turn", "\n")
-			return c.wait(handle.TaskID)
-		})
-		defer finish()
+		user.edit(3, indexCommands)
+		first := &auditedTask{agents: agents, user: user, rt: rt, inWorktree: inWorktree}
+		first.run(rapid.IntRange(1, 3).Draw(rt, "turns"))
 
-		wasIgnored := agent.ignored()
-		before := hashes(t, agent.repo, wasIgnored)
-		agent.some("actions", 1, 12, func() {
-			switch rapid.IntRange(0, 9).Draw(rt, "action") {
-			case 0:
-				agent.write(".gitignore", rapid.SampledFrom([]string{"", "*\n", "d/\n*.log\n", "build/\n!*.txt\n"}).Draw(rt, "rules"))
-			case 1, 2, 3, 4:
-				agent.useGit()
-			default:
-				agent.changeAFile()
-			}
-		})
-		after, isIgnored := hashes(t, agent.repo, wasIgnored), agent.ignored()
-		if inWorktree && rapid.IntRange(0, 5).Draw(rt, "cut the link") == 5 {
-			must(t, os.Remove(agent.path(".git")))
+		if again := rapid.IntRange(0, 3).Draw(rt, "second task") == 3; user.changedSettings || !again && !pooled {
+			return
 		}
-		r := finish()
-		if r.Audit == nil {
-			rt.Fatalf("no audit: %s", r.Error)
+		if pooled { // the second task may get the first one's folder
+			agents.discard(first.id)
+			user.warmPool()
 		}
+		user.edit(4, indexCommands)
+		if rapid.Bool().Draw(rt, "touch the index") {
+			user.useGit([]string{"status", "add -A", "add -f NAME", "commit -qam work"})
+		}
+		second := &auditedTask{agents: agents, user: user, rt: rt, inWorktree: true}
+		second.run(1)
+	})
+}
 
-		want := paths()
-		for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after)))))) {
-			wasSeen, isSeen := before[name] != "" && !slices.Contains(wasIgnored, name), after[name] != "" && !slices.Contains(isIgnored, name)
-			inOldFolder := strings.HasPrefix(name, "build/") && !inWorktree
-			switch {
-			case before[name] == after[name]:
-			case wasSeen || isSeen:
-				want = append(want, task.Path(name))
-			case !inOldFolder && !slices.ContainsFunc(r.IgnoredTouched, func(p task.Path) bool { return strings.HasPrefix(name, string(p)) }):
-				rt.Fatalf("the ignored file %q changed, and ignored_touched is %q", name, r.IgnoredTouched)
-			}
+func (e *editor) warmPool() {
+	e.say("warms the pool")
+	if out := e.coppice("warm", "1"); out.code != 0 {
+		e.rt.Fatalf("coppice warm: %+v", out)
+	}
+}
+
+// waitingAgents runs turns of the waiting back end, one at a time.
+type waitingAgents struct {
+	*client
+	started chan string
+	finish  *os.File
+}
+
+func newWaitingAgents(w *world) *waitingAgents {
+	open := func(name string) *os.File {
+		must(w.t, syscall.Mkfifo(w.dir+name, 0o600))
+		pipe, err := os.OpenFile(w.dir+name, os.O_RDWR, 0)
+		must(w.t, err)
+		w.t.Cleanup(func() { _ = pipe.Close() })
+		return pipe
+	}
+	a := &waitingAgents{client: w.in(w.dir).serve(), started: make(chan string, 1), finish: open("/finish")}
+	folders := bufio.NewScanner(open("/started"))
+	go func() {
+		for folders.Scan() {
+			a.started <- folders.Text()
 		}
-		if !slices.Equal(r.FilesTouched, want) {
-			rt.Fatalf("files_touched is %q, and the oracle says %q", r.FilesTouched, want)
+	}()
+	return a
+}
+
+// turn calls act while the agent waits, with the folder that it runs in.
+func (a *waitingAgents) turn(rt *rapid.T, request args, act func(dir string)) *task.Result {
+	call := a.begin("general_task", request, args{"prompt": "Wait.", "backend": "waiting"})
+	finish := sync.OnceValue(func() *task.Result {
+		_, _ = a.finish.WriteString("\n")
+		return decode[task.Result](a.client, call)
+	})
+	select {
+	case dir := <-a.started:
+		defer finish() // act may fail the case
+		act(dir)
+	case reply := <-call.reply:
+		rt.Fatalf("the agent never started: %s", reply.Result)
+	case <-time.After(patience):
+		a.t.Fatal("the agent never started")
+	}
+	r := finish()
+	if r.Audit == nil || r.Failed() {
+		rt.Fatalf("the turn ended as %s: %s", r.FinishedReason, r.Error)
+	}
+	return r
+}
+
+// An auditedTask runs a task's turns, and works out from the oracle's views what each must report.
+type auditedTask struct {
+	agents     *waitingAgents
+	rt         *rapid.T
+	inWorktree bool
+	id         string
+	// In place, the agent is the user's editor under another name.
+	user, agent *editor
+
+	// start is the folder when the task began or, in place, when the turn did.
+	start diskView
+	// seen has the files of the latest snapshot. A new ignore rule does not hide them.
+	seen fileSet
+	// base is what the work is measured from. In place it has only the files that some turn changed.
+	base fileSet
+	// touched is the latest turn's files_touched.
+	touched []string
+}
+
+func (a *auditedTask) run(turns int) {
+	for turn := 1; turn <= turns; turn++ {
+		if turn > 1 {
+			a.betweenTurns()
+		}
+		if a.inWorktree {
+			a.turnInWorktree()
+		} else {
+			a.turnInPlace(turn == turns)
+		}
+	}
+}
+
+func (a *auditedTask) turn(act func(dir string)) *task.Result {
+	request := args{"cwd": a.user.repo, "worktree": a.inWorktree}
+	if a.id != "" {
+		request = args{"continue_task": a.id}
+	}
+	a.rt.Logf("> a turn starts: %v", request)
+	r := a.agents.turn(a.rt, request, act)
+	a.rt.Logf("> the turn has ended")
+	a.id = r.TaskID
+	return r
+}
+
+func (a *auditedTask) turnInPlace(isLast bool) {
+	if a.agent = a.user; a.base == nil {
+		a.base = fileSet{}
+	}
+	a.start = a.user.view()
+	a.seen = a.start.visible()
+	var now diskView
+	r := a.turn(func(string) {
+		commands := [][]string{indexCommands, historyCommands}
+		if isLast {
+			commands = append(commands, settingCommands)
+		}
+		a.agent.who = "the agent"
+		a.agent.edit(8, commands...)
+		a.user.who, now = "the user", a.agent.view()
+	})
+	tree := a.checkRevision(r.Revision, now)
+	a.checkIgnored(r, now, tree)
+	for _, name := range differences(a.seen, tree) {
+		if _, earlier := a.base[name]; !earlier {
+			a.base[name] = a.seen[name]
+		}
+	}
+	a.touched = slices.DeleteFunc(differences(a.base, tree), func(name string) bool {
+		_, byTheAgent := a.base[name]
+		return !byTheAgent
+	})
+	a.checkNames("files_touched", r.FilesTouched, a.touched)
+}
+
+func (a *auditedTask) turnInWorktree() {
+	usersBefore := a.user.view()
+	var now, usersAfter diskView
+	r := a.turn(func(dir string) {
+		if a.agent == nil {
+			a.enterWorktree(dir, usersBefore)
+		} else {
+			a.seen = a.snapshot(a.agent.view())
+		}
+		a.user.edit(3, indexCommands)
+		a.agent.edit(8, indexCommands, historyCommands, settingCommands)
+		now, usersAfter = a.agent.view(), a.user.view()
+		if a.agent.reach == reachGit && rapid.IntRange(0, 5).Draw(a.rt, "cut the link") == 5 {
+			a.agent.say("removes .git")
+			must(a.agent.t, os.Remove(a.agent.path(".git")))
 		}
 	})
+	tree := a.checkRevision(r.Revision, now)
+	a.seen = a.snapshot(now)
+	a.checkIgnored(r, now, a.seen)
+	a.checkNames("files_touched", r.FilesTouched, differences(a.base, tree))
+	a.checkOutside(r.OutsideChanges, usersBefore, usersAfter)
+}
+
+func (a *auditedTask) enterWorktree(dir string, users diskView) {
+	a.agent = &editor{hand: hand{a.user.in(dir), a.rt}, who: "the agent", reach: a.user.reach, elsewhere: a.user.elsewhere}
+	a.start = a.agent.readDisk()
+	a.base, a.seen = a.start.files, a.start.files
+	if wrong := differences(a.start.files, users.visible()); len(wrong) > 0 {
+		a.rt.Fatalf("the new worktree differs from the user's files in %q", wrong)
+	}
+}
+
+// betweenTurns edits by hand, and sometimes looks at the diff.
+func (a *auditedTask) betweenTurns() {
+	byHand := func() {
+		if a.user.edit(2, indexCommands); a.inWorktree {
+			a.agent.edit(2, indexCommands)
+		}
+	}
+	if byHand(); rapid.IntRange(0, 2).Draw(a.rt, "diff") < 2 {
+		return
+	}
+	a.rt.Logf("> diff_task")
+	diff, want := a.agents.diff(a.id), a.touched
+	if a.inWorktree {
+		want = differences(a.base, a.checkRevision(diff.Revision, a.agent.view()))
+	}
+	var changed []task.Path
+	for _, change := range diff.Changes {
+		if changed = append(changed, change.Path); change.OldPath != "" {
+			changed = append(changed, change.OldPath)
+		}
+	}
+	slices.Sort(changed)
+	a.checkNames("the diff", changed, want)
+	byHand()
+}
+
+// snapshot returns the files that count as the folder's. One that only stopped being ignored does not.
+func (a *auditedTask) snapshot(now diskView) fileSet {
+	files := maps.Clone(now.files)
+	maps.DeleteFunc(files, func(name, _ string) bool {
+		untouched := now.writes[name] == a.start.writes[name] && now.files[name] == a.start.files[name]
+		return a.seen[name] == "" && (!now.listed[name] || untouched && !a.inWorktree)
+	})
+	return files
+}
+
+// checkRevision compares a tree with the disk, and returns its files.
+func (a *auditedTask) checkRevision(revision string, now diskView) fileSet {
+	tree, want := a.user.readTree(revision), a.snapshot(now)
+	for _, name := range differences(tree, want) {
+		// The two cases that docs/audit.md leaves open.
+		stoppedTracking := a.inWorktree && a.agent.usedGit && tree[name] == "" && now.index[name] == ""
+		movedUnseen := !a.inWorktree && a.agent.movedFolder && a.start.inHiddenFolder(name) &&
+			a.start.hasWrite(now.writes[name]) && (tree[name] == "" || tree[name] == now.files[name])
+		if !stoppedTracking && !movedUnseen {
+			a.rt.Fatalf("the revision has %q as %q, and the oracle as %q", name, tree[name], want[name])
+		}
+	}
+	return tree
+}
+
+// checkNames compares a list of changed files with the oracle's. Where the agent has moved a worktree's HEAD the base
+// may have followed, so only the files that are the same in every possible base are compared.
+func (a *auditedTask) checkNames(what string, listed []task.Path, want []string) {
+	var got []string
+	for _, path := range listed {
+		got = append(got, string(path))
+	}
+	if a.inWorktree && a.agent.movedHead {
+		inHistory := a.user.gitEntries("log", "-z", "--format=", "--name-only", "--no-renames", "-m", "--reflog", "^first")
+		moved := slices.Concat(inHistory, differences(a.base, a.user.readTree("first")))
+		mayMove := func(name string) bool { return slices.Contains(moved, name) }
+		got, want = slices.DeleteFunc(got, mayMove), slices.DeleteFunc(want, mayMove)
+	}
+	if !slices.Equal(got, want) {
+		a.rt.Fatalf("%s has %q, and the oracle says %q", what, got, want)
+	}
+}
+
+// namedIn reports whether a list has a file, or a folder above it.
+func namedIn(list []task.Path, name string) bool {
+	return slices.ContainsFunc(list, func(path task.Path) bool {
+		return string(path) == name || strings.HasSuffix(string(path), "/") && strings.HasPrefix(name, string(path))
+	})
+}
+
+func (a *auditedTask) checkIgnored(r *task.Result, now diskView, counted fileSet) {
+	for _, name := range differences(a.start.files, now.files) {
+		wasCounted := a.inWorktree && a.base[name] != "" || !a.inWorktree && a.seen[name] != ""
+		unwatched := !a.inWorktree && a.start.inHiddenFolder(name)
+		if !wasCounted && counted[name] == "" && !unwatched && !namedIn(r.IgnoredTouched, name) {
+			a.rt.Fatalf("the ignored file %q changed, and ignored_touched is %q", name, r.IgnoredTouched)
+		}
+	}
+}
+
+// checkOutside wants each file that the user changed, and no other. Nothing stores the content of an uncommitted or
+// ignored file, so there a write of the same bytes may count too.
+func (a *auditedTask) checkOutside(outside *task.OutsideChanges, before, after diskView) {
+	var listed []task.Path
+	if outside != nil {
+		listed = outside.Files
+	}
+	changed := differences(before.files, after.files)
+	for _, name := range changed {
+		if !namedIn(listed, name) && !before.inHiddenFolder(name) {
+			a.rt.Fatalf("the user changed %q, and outside_changes has %q", name, listed)
+		}
+	}
+	written := slices.DeleteFunc(differences(before.writes, after.writes), func(name string) bool {
+		return before.files[name] != "" && before.files[name] == before.index[name]
+	})
+	for _, path := range listed {
+		explains := func(name string) bool { return namedIn([]task.Path{path}, name) }
+		if !slices.ContainsFunc(slices.Concat(changed, written), explains) {
+			a.rt.Fatalf("outside_changes has %q, which the user did not change", path)
+		}
+	}
 }
