@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bufio"
+	"encoding/json"
 	"maps"
 	"os"
 	"slices"
@@ -240,7 +241,12 @@ func (a *auditedTask) betweenTurns() {
 		return
 	}
 	a.rt.Logf("> diff_task")
-	diff, want := a.agents.diff(a.id), a.touched
+	reply := a.agents.result(a.agents.begin("diff_task", args{"task_id": a.id}))
+	var diff task.Diff
+	if reply.isError || json.Unmarshal([]byte(reply.text), &diff) != nil {
+		a.rt.Fatalf("no diff: %s", reply.text)
+	}
+	want := a.touched
 	if a.inWorktree {
 		want = differences(a.base, a.checkRevision(diff.Revision, a.agent.view()))
 	}
