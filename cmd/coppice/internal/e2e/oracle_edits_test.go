@@ -197,7 +197,8 @@ func (e *editor) isFolder(name string) bool {
 
 func (e *editor) moveFolder() {
 	change := e.pick("move", "swaps", "renames", "links from outside", "links from inside", "removes")
-	name, other := e.pick("folder", folderNames...), e.pick("other folder", slices.Concat(folderNames[1:], folderNames[:1])...)
+	name := e.pick("folder", folderNames...)
+	other := e.pick("other folder", slices.Concat(folderNames[1:], folderNames[:1])...)
 	path, aside := e.path(name), e.placeElsewhere()
 	if target, _ := os.Readlink(path); strings.HasPrefix(target, e.elsewhere) {
 		e.say("puts the folder %q back in place of its link", name)

@@ -222,7 +222,9 @@ func (a *auditedTask) turnInWorktree() {
 }
 
 func (a *auditedTask) enterWorktree(dir string, users diskView) {
-	a.agent = &editor{hand: hand{a.user.in(dir), a.rt}, who: "the agent", reach: a.user.reach, elsewhere: a.user.elsewhere}
+	a.agent = &editor{
+		hand: hand{a.user.in(dir), a.rt}, who: "the agent", reach: a.user.reach, elsewhere: a.user.elsewhere,
+	}
 	a.start = a.agent.readDisk()
 	a.base, a.seen = a.start.files, a.start.files
 	if wrong := differences(a.start.files, users.visible()); len(wrong) > 0 {
@@ -294,7 +296,8 @@ func (a *auditedTask) checkNames(what string, listed []task.Path, want []string)
 		got = append(got, string(path))
 	}
 	if a.inWorktree && a.agent.movedHead {
-		inHistory := a.user.gitEntries("log", "-z", "--format=", "--name-only", "--no-renames", "-m", "--reflog", "^first")
+		inHistory := a.user.gitEntries(
+			strings.Fields("log -z --format= --name-only --no-renames -m --all --reflog ^first")...)
 		moved := slices.Concat(inHistory, differences(a.base, a.user.readTree("first")))
 		mayMove := func(name string) bool { return slices.Contains(moved, name) }
 		got, want = slices.DeleteFunc(got, mayMove), slices.DeleteFunc(want, mayMove)
