@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/coppice/coppice/worktree/internal/objects"
+
 	"github.com/coppice/coppice/worktree/internal/git"
 )
 
@@ -129,7 +131,7 @@ func (r Repo) SquashHead() CommitID {
 // SquashedIn returns the latest commit that git's message for a squash names, or "" for another message.
 func SquashedIn(message string) CommitID {
 	listed, isSquash := strings.CutPrefix(message, SquashSubject+"\n\ncommit ")
-	if id, _, _ := strings.Cut(listed, "\n"); isSquash && isID(id) {
+	if id, _, _ := strings.Cut(listed, "\n"); isSquash && objects.IsID(id) {
 		return CommitID(id)
 	}
 	return ""
@@ -139,20 +141,16 @@ func SquashedIn(message string) CommitID {
 func (r Repo) commitsIn(file string) (commits []CommitID) {
 	data, _ := os.ReadFile(filepath.Join(r.GitDir, file))
 	for line := range strings.Lines(string(data)) {
-		if id, _, _ := strings.Cut(strings.TrimSpace(line), "\t"); isID(id) {
+		if id, _, _ := strings.Cut(strings.TrimSpace(line), "\t"); objects.IsID(id) {
 			commits = append(commits, CommitID(id))
 		}
 	}
 	return commits
 }
 
-func isID(text string) bool {
-	return (len(text) == 40 || len(text) == 64) && strings.Trim(text, "0123456789abcdef") == ""
-}
-
 // GivenTip returns what a ref of the user's was at when the worktree last got a copy, or "". It starts no git.
 func (r Repo) GivenTip(ref string) CommitID {
-	if given, _ := r.given(); isID(given.Refs[ref]) {
+	if given, _ := r.given(); objects.IsID(given.Refs[ref]) {
 		return CommitID(given.Refs[ref])
 	}
 	return ""
@@ -164,7 +162,7 @@ func (r Repo) UsersTips(ctx context.Context) (tips []CommitID, err error) {
 	given, _ := r.given()
 	for _, refs := range []map[string]string{now, given.Refs} {
 		for _, id := range refs {
-			if isID(id) {
+			if objects.IsID(id) {
 				tips = append(tips, CommitID(id))
 			}
 		}

@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/coppice/coppice/worktree/internal/objects"
 
 	"github.com/gofrs/flock"
 	"github.com/moby/sys/atomicwriter"
@@ -68,9 +72,8 @@ func (a Archive) create(example CommitID) error {
 	if disk.Exists(a.path("HEAD")) {
 		return nil
 	}
-	const sha256Digits = 64
 	config := "[core]\nbare = true\n"
-	if len(example) == sha256Digits {
+	if len(example) == objects.SHA256Digits {
 		config += "repositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
 	}
 	for _, dir := range []string{"refs", "objects"} {
@@ -120,8 +123,8 @@ func (r Repo) Keep(ctx context.Context, req KeepRequest) error {
 		return err
 	}
 	defer unlock()
-	whole := func(commit CommitID) bool { return disk.Exists(a.keptDir(commit)) }
-	if err := r.fillArchive(ctx, slices.DeleteFunc(slices.Clone(commits), whole)); err != nil {
+	whole := func(commit CommitID) bool { return commit != "" && disk.Exists(a.keptDir(commit)) }
+	if err := r.fillArchive(ctx, slices.DeleteFunc(slices.Clone(commits), whole), whole); err != nil {
 		return fmt.Errorf("save the work in the state folder: %w", err)
 	}
 	for _, commit := range commits {
@@ -135,9 +138,10 @@ func (r Repo) Keep(ctx context.Context, req KeepRequest) error {
 	return nil
 }
 
-// ConfirmKept sees every object of the commits in the archive itself, and copies again any that it has lost.
-func (r Repo) ConfirmKept(ctx context.Context, commits ...CommitID) error {
-	return r.fillArchive(ctx, nonEmpty[CommitID](commits))
+// ConfirmKept sees in the archive itself every object that the commits add to origin, which has been kept. It copies
+// again any that the archive has lost.
+func (r Repo) ConfirmKept(ctx context.Context, origin CommitID, commits ...CommitID) error {
+	return r.fillArchive(ctx, nonEmpty[CommitID](commits), func(commit CommitID) bool { return commit == origin })
 }
 
 // Unshared returns the tips and their ancestors, newest first, without what the user's refs or others have.
@@ -152,10 +156,45 @@ func (r Repo) Unshared(ctx context.Context, tips []CommitID, others ...CommitID)
 
 var listObjects = []string{"rev-list", "--objects", "--no-object-names", "--no-walk", "--stdin"}
 
-// fillArchive copies what the archive lacks of the commits' trees.
-func (r Repo) fillArchive(ctx context.Context, commits []CommitID) error {
+// fillArchive copies what the archive lacks of the commits' trees. It need look only at what a commit adds to an
+// ancestor that is whole.
+func (r Repo) fillArchive(ctx context.Context, commits []CommitID, whole func(CommitID) bool) error {
+	o := r.Objects(ctx)
+	defer o.Close()
+	var missing []string
+	var unrelated []CommitID
+	for _, commit := range slices.Compact(slices.Sorted(slices.Values(commits))) {
+		base := o.nearestWhole(commit, whole)
+		added, found := o.addedSince(base, commit)
+		added = slices.DeleteFunc(added, o.archived.Has)
+		if found && !slices.ContainsFunc(added, func(id string) bool { return !o.users.Has(id) }) {
+			missing = append(missing, added...)
+		} else {
+			unrelated = append(unrelated, commit)
+		}
+	}
+	if _, err := r.archive().pack(ctx, r.Shared().Git(), missing); err != nil {
+		return err
+	}
+	return r.copyWholeTrees(ctx, unrelated)
+}
+
+// nearestWhole returns the commit or a near ancestor of it that is whole and whose root is in the archive, or "".
+func (o *Objects) nearestWhole(commit CommitID, whole func(CommitID) bool) CommitID {
+	const farthest = 20
+	for range farthest {
+		tree, parents := o.findCommit(commit)
+		if whole(commit) && o.archived.Has(string(commit)) && o.archived.Has(string(tree)) {
+			return commit
+		}
+		commit = cmp.Or(parents...)
+	}
+	return ""
+}
+
+func (r Repo) copyWholeTrees(ctx context.Context, commits []CommitID) error {
 	a, ids := r.archive(), nonEmpty[string](commits)
-	if len(ids) == 0 || a.alone().StdinLines(ids).Run(ctx, append(listObjects, "--quiet")...) == nil {
+	if len(ids) == 0 {
 		return nil
 	}
 	// A partial clone's own missing objects stay with its remote.
@@ -195,6 +234,9 @@ func (r Repo) Export(ctx context.Context, commits ...CommitID) error {
 	if err := r.shareLargeFiles(ctx, r.archive().path("lfs"), ""); err != nil {
 		return err
 	}
+	if len(ids) == 1 && r.exportByLinking(ctx, CommitID(ids[0])) {
+		return nil
+	}
 	needed, _, err := both.StdinLines(ids).Capture(ctx, append([]string{
 		"rev-list", "--objects", "--no-object-names", "--missing=allow-promisor", "--stdin", "--not",
 	}, usersRefs...)...)
@@ -208,6 +250,45 @@ func (r Repo) Export(ctx context.Context, commits ...CommitID) error {
 	pack := []string{"pack-objects", "--quiet", "--window=0", "--local", "--stdout"}
 	users := r.Shared().Direct().Env("GIT_NO_LAZY_FETCH=1")
 	return streaming(both).Stdin(needed).Pipe(ctx, pack, users, "unpack-objects", "-q")
+}
+
+// notExported lists what the user's repository lacks of a commit. Without git it can be sure only if the commit, or
+// its one parent, is the end of a branch.
+func (r Repo) notExported(o *Objects, commit CommitID) (missing []string, sure bool) {
+	refs, _ := r.Shared().refFiles().list("refs")
+	tips := map[CommitID]bool{}
+	for name, id := range refs {
+		if strings.HasPrefix(name, branchPrefix) || strings.HasPrefix(name, remotePrefix) {
+			tips[CommitID(id)] = true
+		}
+	}
+	if tips[commit] {
+		return nil, true
+	}
+	if _, parents := o.findCommit(commit); len(parents) == 1 && tips[parents[0]] {
+		missing, sure = o.addedSince(parents[0], commit)
+	}
+	return slices.DeleteFunc(missing, o.users.Has), sure
+}
+
+// exportByLinking gives the user's repository the archive's own files of a commit, and reports whether that did it.
+func (r Repo) exportByLinking(ctx context.Context, commit CommitID) bool {
+	o := r.Objects(ctx)
+	defer o.Close()
+	missing, sure := r.notExported(o, commit)
+	if !sure || len(missing) > 0 && r.hasSetting(ctx, "core.sharedrepository") { // that has its own permissions
+		return false
+	}
+	now := time.Now()
+	for _, id := range slices.Backward(missing) { // so that no object is there before those that it names
+		file := o.users.LooseFile(id)
+		// git gc would take an old file at once.
+		if !o.archived.IsLoose(id) || disk.Share(o.archived.LooseFile(id), file) != nil ||
+			os.Chtimes(file, now, now) != nil || !o.users.IsLoose(id) {
+			return false
+		}
+	}
+	return true
 }
 
 // ExportAny is Export for commits that the user's git gc may have pruned. It passes over those whose history is lost.

@@ -1,8 +1,6 @@
 package worktree
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -20,10 +18,10 @@ type CheckoutHook struct {
 // Exists reports whether there is a hook to run.
 func (h CheckoutHook) Exists() bool { return h != CheckoutHook{} }
 
-// CheckoutHook finds the checkout's post-checkout hook. It starts no git where there is plainly none.
+// CheckoutHook finds the checkout's post-checkout hook.
 func (r Repo) CheckoutHook(ctx context.Context) (h CheckoutHook, err error) {
 	dir, configured := filepath.Join(r.CommonDir, "hooks"), ""
-	if r.configMayNameHooks() {
+	if r.hasSetting(ctx, "core.hookspath", "hook.") {
 		if dir, configured, err = r.findHooks(ctx); err != nil {
 			return h, err
 		}
@@ -38,23 +36,6 @@ func (r Repo) CheckoutHook(ctx context.Context) (h CheckoutHook, err error) {
 func isExecutable(file string) bool {
 	info, err := os.Stat(file)
 	return err == nil && !info.IsDir() && info.Mode()&0o111 != 0
-}
-
-// configMayNameHooks reports whether any of git's config files speaks of hooks, or includes another.
-func (r Repo) configMayNameHooks() bool {
-	home := os.Getenv("HOME")
-	for _, file := range []string{
-		filepath.Join(r.CommonDir, "config"), filepath.Join(r.GitDir, "config.worktree"),
-		os.Getenv("GIT_CONFIG_GLOBAL"), filepath.Join(home, ".gitconfig"),
-		filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git", "config"),
-		os.Getenv("GIT_CONFIG_SYSTEM"), "/etc/gitconfig", "/usr/local/etc/gitconfig", "/opt/homebrew/etc/gitconfig",
-	} {
-		content, _ := os.ReadFile(file)
-		if lower := bytes.ToLower(content); bytes.Contains(lower, []byte("hook")) || bytes.Contains(lower, []byte("[include")) {
-			return true
-		}
-	}
-	return os.Getenv("GIT_CONFIG_COUNT") != ""
 }
 
 // Command returns the shell line that runs the hook in a new worktree, as git worktree add does. The file is run by

@@ -2,7 +2,14 @@ package worktree
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/coppice/coppice/worktree/internal/objects"
 
 	"github.com/coppice/coppice/worktree/internal/git"
 )
@@ -17,7 +24,22 @@ var ownIdentity = []string{
 // InternalCommit wraps a tree in a commit for Coppice's own use. It is unsigned and by Coppice, so it needs no
 // identity and runs no signer. Empty and repeated parents are left out.
 func (r Repo) InternalCommit(ctx context.Context, tree TreeID, message string, parents ...CommitID) (Point, error) {
-	return Author{git: r.Git().Env(ownIdentity...)}.Commit(ctx, tree, message, parents...)
+	o := r.Objects(ctx)
+	defer o.Close()
+	content, found := "tree "+string(tree)+"\n", o.has(string(tree))
+	for i, parent := range parents {
+		if parent != "" && !slices.Contains(parents[:i], parent) {
+			content, found = content+"parent "+string(parent)+"\n", found && o.has(string(parent))
+		}
+	}
+	if !found {
+		return Author{git: r.Git().Env(ownIdentity...)}.Commit(ctx, tree, message, parents...)
+	}
+	now := time.Now()
+	by := fmt.Sprintf("Coppice <%s> %d %s", ownEmail, now.Unix(), now.Format("-0700"))
+	content += fmt.Sprintf("author %s\ncommitter %s\n\n%s\n", by, by, message)
+	commit, err := o.archived.Write(objects.Object{Kind: plumbing.CommitObject, Content: []byte(content)}, len(tree))
+	return Point{Commit: CommitID(commit), Tree: tree}, err
 }
 
 // CommitIfChanged returns parent if that is a commit with the tree, and else an InternalCommit on top of it.

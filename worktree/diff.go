@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/coppice/coppice/worktree/internal/git"
-	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
 // A Change is one file's difference between two trees.
@@ -39,37 +38,6 @@ func (c Change) WasSubmodule() bool { return c.OldMode == git.GitlinkMode }
 func diffTree(from, to TreeID, paths []string, flags ...string) []string {
 	return slices.Concat([]string{"diff-tree", "-r", "--no-abbrev", "--ignore-submodules=none"}, flags,
 		[]string{string(from), string(to), "--"}, paths)
-}
-
-// Changes lists the files that differ between two trees, without looking inside
-// them: a rename is a deletion and an addition.
-func (r Repo) Changes(ctx context.Context, from, to TreeID) ([]Change, error) {
-	if from == to {
-		return nil, nil
-	}
-	fields, err := r.Git().Fields(ctx, diffTree(from, to, nil, "-z", "--raw")...)
-	if err != nil {
-		return nil, err
-	}
-	changes, _, err := parseRaw(fields)
-	return changes, err
-}
-
-// ChangedPaths returns the sorted paths of Changes.
-func (r Repo) ChangedPaths(ctx context.Context, from, to TreeID) ([]string, error) {
-	if from == to {
-		return nil, nil
-	}
-	paths, err := r.Git().Fields(ctx, diffTree(from, to, nil, "-z", "--name-only")...)
-	return pathset.Union(paths), err
-}
-
-// Added returns the files that to has and from lacks.
-func (r Repo) Added(ctx context.Context, from, to TreeID) ([]string, error) {
-	if from == to {
-		return nil, nil
-	}
-	return r.Git().Fields(ctx, diffTree(from, to, nil, "-z", "--name-only", "--diff-filter=A")...)
 }
 
 // Renames is Changes with renames. Unlike Diff, it reads only the files that may have been renamed.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/git"
 	"github.com/coppice/coppice/worktree/internal/pathset"
 )
@@ -80,6 +81,9 @@ func (r Repo) RefsWith(ctx context.Context, commit CommitID) ([]string, error) {
 // MovedOff returns the commits that a checkout, a reset or an unfinished rebase moved a worktree's HEAD off. Only
 // the worktree's reflog may have them, and that is deleted with the worktree.
 func (r Repo) MovedOff(ctx context.Context) ([]CommitID, error) {
+	if r.neverMoved() {
+		return nil, nil
+	}
 	log, err := r.refsView().Git().Line(ctx, "log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--")
 	if err != nil {
 		return nil, err
@@ -100,6 +104,19 @@ func (r Repo) MovedOff(ctx context.Context) ([]CommitID, error) {
 		}
 	}
 	return nonEmpty[CommitID](pathset.Union(left)), nil
+}
+
+// neverMoved reports whether a worktree's HEAD has plainly always been at one commit. It starts no git.
+func (r Repo) neverMoved() bool {
+	log, err := os.ReadFile(filepath.Join(r.GitDir, "logs", "HEAD"))
+	commits := map[string]bool{}
+	for line := range strings.Lines(string(log)) {
+		_, rest, _ := strings.Cut(line, " ")
+		to, _, _ := strings.Cut(rest, " ")
+		commits[to] = true
+	}
+	isRebasing := slices.ContainsFunc(rebaseDirs, func(dir string) bool { return disk.Exists(filepath.Join(r.GitDir, dir)) })
+	return err == nil && len(commits) == 1 && !isRebasing
 }
 
 // nonEmpty converts between ids and plain strings, and leaves out the empty ones.

@@ -4,6 +4,7 @@ package worktree_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/coppice/coppice/audit"
 	"github.com/coppice/coppice/worktree"
@@ -83,7 +84,7 @@ func TestEveryOrdinaryRepository(t *testing.T) {
 			}
 			r, ctx := wt.New(t, l.script+"\necho carried >src/carried"), t.Context()
 			before, head := wt.Sh(t, r.Root, fingerprint), point(t, r, "HEAD")
-			monitor, files := wt.Must(snapshot.StartMonitor(ctx, r, r.StateDir)), wt.Must(snapshot.ReadFiles(ctx, r))
+			monitor, files := wt.Must(snapshot.StartMonitor(ctx, r, r.StateDir, time.Now())), wt.Must(snapshot.ReadFiles(ctx, r))
 			base := wt.Must(r.InternalCommit(ctx, files.Tree, "carried", head.Commit))
 			wt.Same(t, "exporting the base", r.Export(ctx, base.Commit), nil)
 			own, _, err := pool.Pool{Repo: r}.Add(ctx, r.Abs("../task"), base)
@@ -93,9 +94,8 @@ func TestEveryOrdinaryRepository(t *testing.T) {
 			wt.Sh(t, own.Root, "grep -q carried src/carried; "+l.sees+`
 				touch src/b.txt; echo 31 >>src/a.txt; mkdir extra; echo new >extra/new.txt; echo x >x.log`)
 			first := wt.Must(baseline.Checkpoint(ctx, func(snapshot.Snapshot) error { return nil }))
-			objects, done, err := r.Objects(ctx)
-			wt.Same(t, "reading objects", err, nil)
-			defer done()
+			objects := r.Objects(ctx)
+			defer objects.Close()
 			touched := wt.Must(audit.Touched(objects, string(base.Tree), string(first.Tree)))
 			wt.Same(t, "the audit", []any{touched, first.Ignored, first.ReadErrors},
 				"[[extra/new.txt src/a.txt] [x.log] []]")

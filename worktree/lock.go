@@ -3,6 +3,7 @@ package worktree
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -20,7 +21,12 @@ func (r Repo) LockToRead(ctx context.Context) (unlock func(), err error) {
 
 // LockToWrite is held while a landing changes the user's files or branches.
 func (r Repo) LockToWrite(ctx context.Context) (unlock func(), err error) {
-	return r.lock(ctx, "files", (*flock.Flock).TryLockContext)
+	unlock, err = r.lock(ctx, "files", (*flock.Flock).TryLockContext)
+	for _, checkout := range append(r.Checkouts(), r) {
+		// No task may take a look from before the landing as its baseline.
+		_ = os.Chtimes(checkout.ManifestFile(), time.Time{}, time.Now().Add(-time.Hour))
+	}
+	return unlock, err
 }
 
 // LockEntries guards git's list of worktrees: git fails at random when one process reads an entry that another is

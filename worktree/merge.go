@@ -115,6 +115,16 @@ func (r Repo) EditTree(ctx context.Context, onto TreeID, changes []Change) (Tree
 	if len(changes) == 0 {
 		return onto, nil
 	}
+	// Each tree that is written here is flushed to disk by itself. git flushes them together, but reads all of onto.
+	const few = 100
+	if len(changes) <= few {
+		o := r.Objects(ctx)
+		defer o.Close()
+		if tree, err := o.edit(onto, changes); err != nil || tree != "" {
+			return tree, err
+		}
+		return o.writeTree(nil, len(onto))
+	}
 	dir, err := disk.Scratch(r.StateDir)
 	if err != nil {
 		return "", err

@@ -75,9 +75,11 @@ func (r Repo) Shared() Repo {
 // IgnoringOwnConfig makes Coppice's git commands read the user's config in place of a worktree's own. A confined
 // agent can write the latter, and a filter there would run unconfined.
 func (r Repo) IgnoringOwnConfig() Repo {
-	r.Env = append(slices.Clone(r.Env), "GIT_COMMON_DIR="+r.CommonDir)
+	r.Env = append(slices.Clone(r.Env), r.ignoringOwnConfig())
 	return r
 }
+
+func (r Repo) ignoringOwnConfig() string { return "GIT_COMMON_DIR=" + r.CommonDir }
 
 // contents is what a git folder has besides objects, with each thing under its name.
 type contents struct {

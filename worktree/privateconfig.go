@@ -17,28 +17,25 @@ import (
 // changed to suit a private git folder. If the user's hooks have an absolute path, it returns that too, and the
 // copy names ownHooks.
 func (r Repo) configToCopy(ctx context.Context, ownHooks string) (config map[string]string, hooksDir string, err error) {
-	fields, err := r.Direct().Fields(ctx, "config", "--list", "-z", "--show-scope")
+	settings, err := r.Settings(ctx)
 	if err != nil {
 		return nil, "", err
 	}
 	config = map[string]string{}
-	for pair := range slices.Chunk(fields, 2) {
-		scope, entry := pair[0], pair[1]
-		key, value, _ := strings.Cut(entry, "\n")
+	for _, s := range settings {
 		switch {
-		case scope == "command":
+		case s.Scope == "command":
 			continue
-		case key == "core.hookspath":
-			hooksDir = value
-		case strings.HasPrefix(key, "filter.lfs."):
+		case s.Key == "core.hookspath":
+			hooksDir = s.Value
+		case strings.HasPrefix(s.Key, "filter.lfs."):
 			config["lfs.storage"] = ""
 		}
-		isInclude := strings.HasPrefix(key, "include.") || strings.HasPrefix(key, "includeif.")
-		if scope == "local" && !isInclude && key != "core.worktree" {
-			config[key] += configLine(entry)
+		if s.Scope == "local" && !s.isInclude() && s.Key != "core.worktree" {
+			config[s.Key] += s.line()
 		}
 	}
-	set := func(key, value string) { config[key] = configLine(key + "\n" + value) }
+	set := func(key, value string) { config[key] = Setting{Key: key, Value: value}.line() }
 	set("core.bare", "false")
 	if _, usesLFS := config["lfs.storage"]; usesLFS {
 		set("lfs.storage", "lfs") // the worktree's own
@@ -61,12 +58,11 @@ func (r Repo) configToCopy(ctx context.Context, ownHooks string) (config map[str
 	return config, hooksDir, nil
 }
 
-// configLine turns an entry of git config --list -z into a line of a config file.
-func configLine(entry string) string {
-	key, value, hasValue := strings.Cut(entry, "\n")
-	line := "\t" + key[strings.LastIndexByte(key, '.')+1:]
-	if hasValue {
-		line += " = " + quote(value)
+// line returns the setting as a config file has it below its section.
+func (s Setting) line() string {
+	line := "\t" + s.Key[strings.LastIndexByte(s.Key, '.')+1:]
+	if !s.Bare {
+		line += " = " + quote(s.Value)
 	}
 	return line + "\n"
 }
@@ -103,8 +99,8 @@ func (r Repo) followConfig(ctx context.Context, given, users map[string]string) 
 			return err
 		}
 		for _, entry := range entries {
-			key, _, _ := strings.Cut(entry, "\n")
-			own[key] += configLine(entry)
+			s := parseSetting(entry)
+			own[s.Key] += s.line()
 		}
 	}
 	maps.Copy(own, toFollow(given, users, own))

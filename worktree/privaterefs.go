@@ -18,10 +18,18 @@ const (
 	symbolicPrefix = "ref: "
 	stashRef       = "refs/stash"
 	branchPrefix   = "refs/heads/"
+	ownRefs        = "refs/coppice"
 )
 
-// listRefs returns the checkout's refs as contents.Refs has them, and the ref that is checked out, if any.
+// checkoutsOwnRefs has the folders of refs that each checkout has to itself.
+var checkoutsOwnRefs = pathset.Set{"refs/bisect": true, "refs/worktree": true, "refs/rewritten": true}
+
+// listRefs returns the checkout's refs as contents.Refs has them, and the ref that is checked out, if any. It may
+// leave out Coppice's own.
 func (r Repo) listRefs(ctx context.Context) (refs map[string]string, current string, err error) {
+	if refs, current, sure := r.refFiles().all(); sure {
+		return refs, current, nil
+	}
 	listed, _, err := r.Direct().Capture(ctx, "for-each-ref", "--format=%(HEAD)%(refname) %(objectname) %(symref)")
 	refs = map[string]string{}
 	for line := range strings.Lines(listed) {
@@ -41,10 +49,8 @@ func (r Repo) listRefs(ctx context.Context) (refs map[string]string, current str
 // that, as it would keep any worktree.
 func (r Repo) refsToCopy(ctx context.Context) (map[string]string, error) {
 	refs, current, err := r.listRefs(ctx)
-	private := pathset.New([]string{
-		stashRef, "refs/coppice", "refs/prefetch", "refs/bisect", "refs/worktree", "refs/rewritten",
-	})
-	maps.DeleteFunc(refs, func(name, _ string) bool { return private.Covers(name) })
+	private := pathset.New([]string{stashRef, ownRefs, "refs/prefetch"})
+	maps.DeleteFunc(refs, func(name, _ string) bool { return private.Covers(name) || checkoutsOwnRefs.Covers(name) })
 	if r.Root == "" {
 		current = ""
 	}

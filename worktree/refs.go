@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/coppice/coppice/worktree/internal/objects"
+
 	"github.com/coppice/coppice/worktree/internal/git"
 )
 
@@ -22,12 +24,18 @@ type Point struct {
 
 // Resolve returns the commit that a revision names, or "" if there is none.
 func (r Repo) Resolve(ctx context.Context, revision string) (CommitID, error) {
+	if id, sure := r.refFiles().resolve(revision); sure && (id == "" || r.treeOf(ctx, CommitID(id)) != "") {
+		return CommitID(id), nil
+	}
 	commit, err := r.Git().Lookup(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", revision+"^{commit}")
 	return CommitID(commit), err
 }
 
 // PointAt returns a commit with its tree. The commit "" has the empty tree.
 func (r Repo) PointAt(ctx context.Context, commit CommitID) (Point, error) {
+	if tree := r.treeOf(ctx, commit); tree != "" && r.refFiles().isPlain() {
+		return Point{Commit: commit, Tree: tree}, nil
+	}
 	args := []string{"rev-parse", "--verify", "--end-of-options", string(commit) + "^{tree}"}
 	if commit == "" {
 		args = []string{"mktree"}
@@ -36,8 +44,19 @@ func (r Repo) PointAt(ctx context.Context, commit CommitID) (Point, error) {
 	return Point{Commit: commit, Tree: TreeID(tree)}, err
 }
 
+// treeOf returns a commit's tree, or "" if it would take git to find that.
+func (r Repo) treeOf(ctx context.Context, commit CommitID) TreeID {
+	o := r.Objects(ctx)
+	defer o.Close()
+	tree, _ := o.findCommit(commit)
+	return tree
+}
+
 // Branch returns the branch that is checked out, or "" on a detached HEAD.
 func (r Repo) Branch(ctx context.Context) (string, error) {
+	if ref, _, sure := r.refFiles().head(); sure {
+		return strings.TrimPrefix(ref, branchPrefix), nil
+	}
 	ref, err := r.Git().Lookup(ctx, "symbolic-ref", "--quiet", "HEAD")
 	return strings.TrimPrefix(ref, "refs/heads/"), err
 }
@@ -50,6 +69,9 @@ func (r Repo) Tip(ctx context.Context, branch string) (Point, error) {
 		return Point{}, err
 	}
 	ref := "refs/heads/" + branch // if git would refuse the name, it equals no ref that git lists
+	if branches, sure := r.refFiles().list("refs/heads"); sure && objects.IsID(branches[ref]) && !reservedBranch(branch) {
+		return r.PointAt(ctx, CommitID(branches[ref]))
+	}
 	listed, _, err := r.Git().Capture(ctx, "for-each-ref", "--format=%(refname) %(symref) %(objectname) %(tree)", ref)
 	if err != nil {
 		return Point{}, err
@@ -114,8 +136,39 @@ func (r Repo) Refs(ctx context.Context, folder string) (map[string]CommitID, err
 	return refs, err
 }
 
+// UsersRefs returns the id of each ref that is neither Coppice's nor git's own. HEAD has its ref, if it is on one.
+func (r Repo) UsersRefs(ctx context.Context) (map[string]string, error) {
+	listed, _, err := r.listRefs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	refs := map[string]string{}
+	for name, id := range listed {
+		if target, isSymbolic := strings.CutPrefix(id, symbolicPrefix); isSymbolic {
+			id = listed[target]
+		}
+		if !strings.HasPrefix(name, ownRefs+"/") && !strings.HasPrefix(name, "refs/prefetch/") {
+			refs[name] = id
+		}
+	}
+	if branch, _ := r.Branch(ctx); branch != "" {
+		refs["HEAD"] = branchPrefix + branch
+		return refs, nil
+	}
+	head, err := r.Resolve(ctx, "HEAD")
+	refs["HEAD"] = string(head)
+	return refs, err
+}
+
 // IsWhole reports whether a ref of the user's repository is at a commit that is on no branch, and has its objects.
 func (r Repo) IsWhole(ctx context.Context, ref string, commit CommitID) bool {
+	o := r.Objects(ctx)
+	defer o.Close()
+	if id, sure := r.Shared().refFiles().resolve(ref); sure && id == string(commit) {
+		if missing, sure := r.notExported(o, commit); sure && len(missing) == 0 {
+			return true
+		}
+	}
 	listed, err := r.Shared().Direct().Line(ctx,
 		append([]string{"rev-list", "--objects", "--missing=allow-promisor", ref, "--not"}, usersRefs...)...)
 	return err == nil && strings.HasPrefix(listed, string(commit))

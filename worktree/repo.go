@@ -103,14 +103,18 @@ func (r Repo) Git() git.Git {
 // GIT_DIR and GIT_WORK_TREE, so that neither a deleted .git file nor a core.worktree setting can send a command
 // elsewhere. Objects and refs can still be used when the checkout has gone.
 func (r Repo) Direct() git.Git {
-	gitDir := r.GitDir
-	if !disk.Exists(gitDir) {
-		gitDir = r.CommonDir
-	}
-	if r.Root == "" || !disk.Exists(r.Root) {
+	if !disk.Exists(r.Root) {
 		return git.In(r.CommonDir).Env(r.Env...).Env("GIT_DIR=" + r.CommonDir)
 	}
-	return git.In(r.Root).Env(r.Env...).Env("GIT_DIR="+gitDir, "GIT_WORK_TREE="+r.Root)
+	return git.In(r.Root).Env(r.Env...).Env("GIT_DIR="+r.gitDirInUse(), "GIT_WORK_TREE="+r.Root)
+}
+
+// gitDirInUse is the checkout's own git folder, unless that or the checkout has gone.
+func (r Repo) gitDirInUse() string {
+	if disk.Exists(r.Root) && disk.Exists(r.GitDir) {
+		return r.GitDir
+	}
+	return r.CommonDir
 }
 
 // Abs returns where a path of the repository is in this checkout.
@@ -120,6 +124,11 @@ func (r Repo) Abs(path string) string {
 
 // IndexFile is where the checkout has its index.
 func (r Repo) IndexFile() string { return filepath.Join(r.GitDir, "index") }
+
+// ManifestFile is where the package snapshot notes how one of the user's checkouts was when it last looked.
+func (r Repo) ManifestFile() string {
+	return filepath.Join(r.StateDir, "manifests", disk.Digest(r.Root+"\x00"+r.GitDir))
+}
 
 // Lstat sees a path as git does: one that leads through a symlink is absent.
 func (r Repo) Lstat(path string) (fs.FileInfo, error) {

@@ -2,22 +2,19 @@ package pool
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/internal/git"
 	"github.com/coppice/coppice/worktree/mkdir"
 	"github.com/coppice/coppice/worktree/snapshot"
 )
 
 // Add checks out an exported commit in a new worktree at path, on a detached HEAD. It is safe to call from several
-// processes at once. If it takes a spare, it checks every file and returns that snapshot, which the caller closes. Otherwise the
-// snapshot is nil. If it fails, nothing is left behind.
+// processes at once. It returns a snapshot of the files, which the caller closes. If it fails, nothing is left behind.
 func (p Pool) Add(ctx context.Context, path string, at worktree.Point) (worktree.Repo, *snapshot.Files, error) {
 	added, lentDir := p.Repo.Linked(path), p.lentDir(path)
 	if disk.Exists(path) {
@@ -36,16 +33,22 @@ func (p Pool) Add(ctx context.Context, path string, at worktree.Point) (worktree
 	if err := p.Repo.Register(ctx, path, at.Commit); err != nil {
 		return added, nil, errors.Join(err, p.abandon(ctx, added))
 	}
-	if err := checkOutHead(ctx, added); err != nil {
+	if err := checkingOut(added).Run(ctx, "reset", "--quiet", "--hard"); err != nil {
 		return added, nil, errors.Join(err, p.abandon(ctx, added))
 	}
-	if p.Size > 0 && (p.capacity() > 0 || trackedFiles(added) >= minTrackedFiles) {
+	files, err := snapshot.ReadFresh(ctx, added, at)
+	if err != nil {
+		return added, nil, errors.Join(err, p.abandon(ctx, added))
+	}
+	if p.Size > 0 && (p.capacity() > 0 || snapshot.TrackedFiles(added) >= minTrackedFiles) {
 		// Let the new checkout become a spare when it is removed.
 		if settings, err := p.settingsDigest(ctx); err == nil && (p.capacity() > 0 || p.open(0) == nil) {
-			_ = p.lend(added, manifest{Tree: at.Tree, Settings: settings})
+			if mkdir.All(lentDir, 0o700) == nil && disk.CopyFile(added.IndexFile(), indexOf(lentDir)) == nil {
+				_ = lend(lentDir, note{Tree: at.Tree, Settings: settings})
+			}
 		}
 	}
-	return added, nil, nil
+	return added, files, nil
 }
 
 // useSpare turns the spare that was claimed for a worktree into that worktree.
@@ -64,51 +67,37 @@ func (p Pool) useSpare(ctx context.Context, added worktree.Repo, at worktree.Poi
 	if err := move(filepath.Join(spare, "files"), added.Root); err != nil {
 		return nil, err
 	}
-	if err := disk.CopyFile(filepath.Join(spare, "index"), added.IndexFile()); err != nil {
-		return nil, err
-	}
 	if was.Tree != at.Tree {
-		if err := checkOutHead(ctx, added); err != nil {
+		// Given both trees, git looks at only the files that differ.
+		err := checkingOut(added).WithIndex(indexOf(spare)).Run(ctx, "read-tree", "-m", "-u", string(was.Tree), string(at.Tree))
+		if err != nil {
 			return nil, err
 		}
 	}
-	files, err := snapshot.ReadFiles(ctx, added)
+	if err := disk.CopyFile(indexOf(spare), added.IndexFile()); err != nil {
+		return nil, err
+	}
+	files, err := snapshot.ReadSpare(ctx, added, indexOf(spare), at.Tree)
 	if err != nil {
 		return nil, err
 	}
 	pristine := files.Tree == at.Tree && len(files.Ignored)+len(files.Oversized)+len(files.Repos) == 0
-	if !pristine || p.lend(added, manifest{Tree: at.Tree, Settings: was.Settings}) != nil {
+	if !pristine || lend(spare, note{Tree: at.Tree, Settings: was.Settings}) != nil {
 		files.Close()
 		return nil, errStale
 	}
 	return files, nil
 }
 
-func checkOutHead(ctx context.Context, r worktree.Repo) error {
-	return r.Direct().Config("core.splitIndex=false", "checkout.workers=0").Run(ctx, "reset", "--quiet", "--hard")
+func checkingOut(r worktree.Repo) git.Git {
+	return r.Direct().Config("core.splitIndex=false", "checkout.workers=0")
 }
 
-// lend saves a worktree's index and manifest in the pool, out of the agent's reach, for cleaning it later.
-func (p Pool) lend(checkout worktree.Repo, m manifest) error {
-	dir := p.lentDir(checkout.Root)
-	if err := mkdir.All(dir, 0o700); err != nil {
+// lend notes, beside a worktree's index and out of the agent's reach, what is needed to clean it later.
+func lend(dir string, n note) error {
+	if err := writeNote(dir, n); err != nil {
 		return err
 	}
-	index := filepath.Join(dir, "index")
-	_ = os.Remove(index)
-	if err := disk.CopyFile(checkout.IndexFile(), index); err != nil {
-		return err
-	}
-	m.Since = disk.StampOf(index).Changed
-	return writeManifest(dir, m)
-}
-
-// trackedFiles reads the count in the index's header.
-func trackedFiles(r worktree.Repo) int {
-	var header [12]byte
-	if f, err := os.Open(r.IndexFile()); err == nil {
-		_, _ = io.ReadFull(f, header[:])
-		_ = f.Close()
-	}
-	return int(binary.BigEndian.Uint32(header[8:]))
+	n.Since = disk.StampOf(noteFile(dir)).Changed
+	return writeNote(dir, n)
 }

@@ -100,7 +100,7 @@ func (p Pool) prepareSpare(ctx context.Context, tree worktree.TreeID) error {
 func (p Pool) room() int64 {
 	room := p.MaxBytes
 	for _, spare := range p.folders(ready) {
-		m, _ := readManifest(spare)
+		m, _ := readNote(spare)
 		room -= m.Bytes
 	}
 	return room

@@ -24,8 +24,8 @@ import (
 // A Pool keeps spare checkouts of a repository, so that making a worktree is a rename. git does not know of a
 // spare until it is claimed.
 //
-// Each spare is a folder with its files, its index and a manifest. The start of the folder's name is its state.
-// The state changes by rename, so processes need no lock to claim a spare.
+// Each spare is a folder with its files, its index, its manifest and a note. The start of the folder's name is its
+// state. The state changes by rename, so processes need no lock to claim a spare.
 type Pool struct {
 	Repo worktree.Repo `json:"repo"`
 	// Size is the most spares to keep, unless Warm asked for more; 0 is no pool.
@@ -44,8 +44,8 @@ const (
 	minTrackedFiles = 2000
 )
 
-// A manifest says how a spare's files were checked out.
-type manifest struct {
+// A note says how a spare's files were checked out.
+type note struct {
 	Tree     worktree.TreeID `json:"tree"`
 	Settings string          `json:"rules"`
 	// Since is when the spare was lent, by the file system's clock.
@@ -93,7 +93,7 @@ func (p Pool) open(capacity int) error {
 // settingsDigest covers the settings that shape a checkout. It fails for a sparse checkout, since a spare has
 // all the files.
 func (p Pool) settingsDigest(ctx context.Context) (string, error) {
-	settings, err := p.Repo.Git().ContentSettings(ctx)
+	settings, err := p.Repo.ContentSettings(ctx)
 	if err != nil {
 		return "", err
 	} else if settings["core.sparsecheckout"] != "false" {
@@ -112,10 +112,10 @@ func (p Pool) take(state, target string) bool {
 
 var errStale = errors.New("the spare does not fit")
 
-// fits returns a spare's manifest, or an error unless checking tree out in the spare would give the files of a fresh
+// fits returns a spare's note, or an error unless checking tree out in the spare would give the files of a fresh
 // checkout. git does not rewrite a file when only its attributes or the settings have changed.
-func (p Pool) fits(ctx context.Context, spare string, tree worktree.TreeID) (manifest, error) {
-	m, err := readManifest(spare)
+func (p Pool) fits(ctx context.Context, spare string, tree worktree.TreeID) (note, error) {
+	m, err := readNote(spare)
 	if err != nil {
 		return m, err
 	}
@@ -129,8 +129,11 @@ func (p Pool) fits(ctx context.Context, spare string, tree worktree.TreeID) (man
 	return m, err
 }
 
-func readManifest(spare string) (m manifest, err error) {
-	data, err := os.ReadFile(filepath.Join(spare, "note.json"))
+func indexOf(spare string) string  { return filepath.Join(spare, "index") }
+func noteFile(spare string) string { return filepath.Join(spare, "note.json") }
+
+func readNote(spare string) (m note, err error) {
+	data, err := os.ReadFile(noteFile(spare))
 	if err != nil {
 		return m, err
 	}
@@ -138,9 +141,9 @@ func readManifest(spare string) (m manifest, err error) {
 	return m, err
 }
 
-func writeManifest(spare string, m manifest) error {
+func writeNote(spare string, m note) error {
 	data, _ := json.Marshal(m) // strings and numbers always encode
-	return os.WriteFile(filepath.Join(spare, "note.json"), data, 0o600)
+	return os.WriteFile(noteFile(spare), data, 0o600)
 }
 
 // Usage returns how many spares there are, and their size with that of the caches.

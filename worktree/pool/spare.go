@@ -13,12 +13,17 @@ import (
 	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/git"
 	"github.com/coppice/coppice/worktree/internal/pathset"
+	"github.com/coppice/coppice/worktree/snapshot"
 )
 
-func (p Pool) git(spare string) git.Git {
+func (p Pool) checkoutOf(spare string) worktree.Repo {
 	r := p.Repo
 	r.Root = filepath.Join(spare, "files")
-	return r.Git().WithIndex(filepath.Join(spare, "index")).Config("core.sparseCheckout=false")
+	return r
+}
+
+func (p Pool) git(spare string) git.Git {
+	return p.checkoutOf(spare).Git().WithIndex(indexOf(spare)).Config("core.sparseCheckout=false")
 }
 
 func (p Pool) make(ctx context.Context, spare string, tree worktree.TreeID) error {
@@ -32,11 +37,11 @@ func (p Pool) make(ctx context.Context, spare string, tree worktree.TreeID) erro
 	if err := os.Mkdir(filepath.Join(spare, "files"), 0o777); err != nil {
 		return err
 	}
-	return p.checkOut(ctx, spare, manifest{Tree: tree, Settings: settings})
+	return p.checkOut(ctx, spare, note{Tree: tree, Settings: settings})
 }
 
-// checkOut writes a spare's files and manifest. It fails with errNoRoom if they are too large for the pool.
-func (p Pool) checkOut(ctx context.Context, spare string, m manifest) error {
+// checkOut writes a spare's files and note. It fails with errNoRoom if they are too large for the pool.
+func (p Pool) checkOut(ctx context.Context, spare string, m note) error {
 	if err := p.git(spare).Run(ctx, "read-tree", "--reset", "-u", string(m.Tree)); err != nil {
 		return err
 	}
@@ -45,10 +50,13 @@ func (p Pool) checkOut(ctx context.Context, spare string, m manifest) error {
 	if err := p.git(spare).Run(ctx, "update-index", "-q", "--refresh", "--force-write-index"); err != nil {
 		return err
 	}
+	if err := snapshot.StampSpare(ctx, p.checkoutOf(spare), indexOf(spare), m.Tree); err != nil {
+		return err
+	}
 	if m.Bytes = worktree.SizeOf(spare, -1); m.Bytes > p.room() {
 		return errNoRoom
 	}
-	return writeManifest(spare, m)
+	return writeNote(spare, m)
 }
 
 // clean deletes from a spare all that is untracked or was touched in any way since it was lent, and has git write
@@ -104,7 +112,7 @@ func (p Pool) clean(ctx context.Context, spare string, tree worktree.TreeID) err
 	if err != nil {
 		return err
 	}
-	return p.checkOut(ctx, spare, manifest{Tree: tree, Settings: m.Settings})
+	return p.checkOut(ctx, spare, note{Tree: tree, Settings: m.Settings})
 }
 
 // inUse reports whether a process, such as the user's shell, is still in a folder below root, from where it could

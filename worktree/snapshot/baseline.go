@@ -1,12 +1,14 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/moby/sys/atomicwriter"
 
@@ -54,7 +56,7 @@ func (f *Files) SaveBaseline(ctx context.Context, dir string) (*Baseline, error)
 
 func (f *Files) saveBaseline(ctx context.Context, dir, refs string) (*Baseline, error) {
 	r := f.index.repo
-	settings, err := r.Git().ContentSettings(ctx)
+	settings, err := r.ContentSettings(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -71,6 +73,11 @@ func (f *Files) saveBaseline(ctx context.Context, dir, refs string) (*Baseline, 
 	}}
 	for _, path := range slices.Concat(f.index.submodules, f.Repos) {
 		if err := b.addNested(ctx, path); err != nil {
+			return nil, err
+		}
+	}
+	if f.index.mayHideEdits {
+		if err := f.index.load(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -116,13 +123,70 @@ func (b *Baseline) Head() worktree.CommitID { return b.state.Head }
 
 func (b *Baseline) indexFile() string { return filepath.Join(b.dir, "index") }
 
+// trackedFile names the tree that counts as tracked, while the index is behind that.
+func (b *Baseline) trackedFile() string { return filepath.Join(b.dir, "tracked") }
+
+func (b *Baseline) manifestFile() string { return filepath.Join(b.dir, manifestName) }
+
+// trackedTree is "" if the index has it.
+func (b *Baseline) trackedTree() worktree.TreeID {
+	tree, _ := os.ReadFile(b.trackedFile())
+	return worktree.TreeID(tree)
+}
+
+// saveIndex has later snapshots start from ix. The manifest is absent meanwhile, so a kill cannot leave a stale one.
 func (b *Baseline) saveIndex(ix *index) error {
-	partial := b.indexFile() + ".partial"
-	_ = os.Remove(partial)
-	if err := disk.CopyFile(ix.file(), partial); err != nil {
+	if !ix.inStep && disk.Exists(b.indexFile()) && ix.manifest != nil && !ix.manifest.unsaved {
+		return nil
+	}
+	if err := os.RemoveAll(b.manifestFile()); err != nil {
 		return err
 	}
-	return disk.Publish(partial, b.indexFile())
+	if ix.inStep || !disk.Exists(b.indexFile()) {
+		partial := b.indexFile() + ".partial"
+		_ = os.Remove(partial)
+		// git never writes an index in place, so one that only Coppice can reach may be shared.
+		if err := disk.Share(cmp.Or(ix.source, ix.file()), partial); err != nil {
+			return err
+		}
+		if err := disk.Publish(partial, b.indexFile()); err != nil {
+			return err
+		}
+		_ = os.Remove(partial) // a rename does nothing if both names are of one file
+	}
+	if ix.inStep {
+		if err := os.RemoveAll(b.trackedFile()); err != nil {
+			return err
+		}
+	} else if err := atomicwriter.WriteFile(b.trackedFile(), []byte(ix.tree), 0o600); err != nil {
+		return err
+	}
+	ix.manifest.save(b.manifestFile())
+	return nil
+}
+
+// openIndex returns the index of the last checkpoint.
+func (b *Baseline) openIndex(ctx context.Context) (*index, error) {
+	ix, err := b.frozenIndex(ctx, b.repo, b.indexFile())
+	if err != nil {
+		return nil, err
+	}
+	ix.useStamps(b.state.Settings)
+	ix.tree = b.trackedTree()
+	ix.inStep = ix.tree == ""
+	if m := readManifest(b.manifestFile()); m != nil && (ix.inStep || m.Tree == ix.tree) {
+		ix.resume(m)
+	}
+	ix.submodules = fromRaw(b.state.Submodules)
+	return ix, nil
+}
+
+// tracksSinceIndex reports whether a checkpoint that the index is behind has, or may have, something at path.
+func (b *Baseline) tracksSinceIndex(ctx context.Context, path string) bool {
+	objects := b.repo.Objects(ctx)
+	defer objects.Close()
+	entry, err := objects.Entry(b.trackedTree(), strings.TrimSuffix(path, "/"))
+	return err != nil || entry.ID != ""
 }
 
 func stampAll(r worktree.Repo, paths []string) map[rawPath]disk.Stamp {
@@ -133,13 +197,13 @@ func stampAll(r worktree.Repo, paths []string) map[rawPath]disk.Stamp {
 	return stamps
 }
 
-// frozenIndex copies an index of r. Its git uses frozenSettings.
+// frozenIndex returns the index that a file of r holds. Its git uses frozenSettings.
 func (b *Baseline) frozenIndex(ctx context.Context, r worktree.Repo, source string) (*index, error) {
 	settings, err := b.frozenSettings(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	ix, err := copyIndex(r, source)
+	ix, err := newIndex(r, source, r.StateDir)
 	if err != nil {
 		return nil, err
 	}
@@ -149,7 +213,7 @@ func (b *Baseline) frozenIndex(ctx context.Context, r worktree.Repo, source stri
 
 // frozenSettings returns the baseline's git settings, and switches off every filter that r has defined since.
 func (b *Baseline) frozenSettings(ctx context.Context, r worktree.Repo) (settings []string, err error) {
-	now, err := r.Git().ContentSettings(ctx)
+	now, err := r.ContentSettings(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -166,7 +230,7 @@ func (b *Baseline) frozenSettings(ctx context.Context, r worktree.Repo) (setting
 
 // Apply turns the checkout's files into the tree to. from must be the tree of the last Checkpoint.
 func (b *Baseline) Apply(ctx context.Context, from, to worktree.TreeID) error {
-	ix, err := b.frozenIndex(ctx, b.repo, b.indexFile())
+	ix, err := b.openIndex(ctx)
 	if err != nil {
 		return err
 	}
@@ -184,7 +248,7 @@ func (b *Baseline) Apply(ctx context.Context, from, to worktree.TreeID) error {
 			}
 		}
 	}
-	if err := ix.git.CheckOut(ctx, string(from), string(to)); err != nil {
+	if err := ix.checkOut(ctx, to, func() error { return ix.git.CheckOut(ctx, string(from), string(to)) }); err != nil {
 		return err
 	}
 	return b.saveIndex(ix)

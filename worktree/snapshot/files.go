@@ -45,30 +45,32 @@ type Files struct {
 	index *index
 }
 
-// ReadFiles snapshots a checkout, and leaves its files and its index as they are. See Files.Private for private.
+// ReadFiles snapshots a checkout by a full scan, and leaves its files and its index as they are. See Files.Private
+// for private.
 func ReadFiles(ctx context.Context, r worktree.Repo, private ...string) (*Files, error) {
 	if !disk.Exists(r.Root) {
 		return nil, fmt.Errorf("there is no checkout at %q", r.Root)
 	}
-	ix, err := copyIndex(r, r.IndexFile())
+	ix, err := newIndex(r, r.IndexFile(), r.StateDir)
 	if err != nil {
 		return nil, err
 	}
-	files, err := ix.files(ctx, private)
-	if err != nil {
-		ix.close()
-		return nil, fmt.Errorf("snapshot %s: %w", r.Root, err)
-	}
-	return files, nil
+	return ix.filesOrClose(ctx, private)
 }
 
-func (ix *index) files(ctx context.Context, private []string) (*Files, error) {
-	found, err := ix.clearFlagsAndScan(ctx, "dirty")
+func (ix *index) filesOrClose(ctx context.Context, private []string) (*Files, error) {
+	files, err := ix.files(ctx, ix.look, private)
 	if err != nil {
-		return nil, err
+		ix.close()
 	}
-	if err := ix.scanReplacedFiles(ctx, &found); err != nil {
-		return nil, err
+	return files, err
+}
+
+// files stages what look finds.
+func (ix *index) files(ctx context.Context, look func(context.Context) (status, error), private []string) (*Files, error) {
+	found, err := look(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("snapshot %s: %w", ix.repo.Root, err)
 	}
 	f := &Files{
 		Head: found.head, Ignored: found.ignored, Repos: found.repos, Private: private, index: ix,
@@ -93,8 +95,10 @@ func (ix *index) files(ctx context.Context, private []string) (*Files, error) {
 		}
 	}
 	changed := slices.DeleteFunc(found.changed, func(path string) bool { return unreadable[path] })
-	f.Tree, err = ix.stage(ctx, slices.Concat(changed, f.Untracked))
-	return f, err
+	if f.Tree, err = ix.stage(ctx, slices.Concat(changed, found.touched, f.Untracked)); err != nil {
+		return nil, fmt.Errorf("snapshot %s: %w", ix.repo.Root, err)
+	}
+	return f, nil
 }
 
 func isUnreadable(file string) bool {
@@ -112,10 +116,9 @@ func isUnreadable(file string) bool {
 
 // Refresh reads the files again. All that Tree had counts as tracked.
 func (f *Files) Refresh(ctx context.Context, private ...string) error {
-	f.index.submodules = nil
-	now, err := f.index.files(ctx, private)
+	now, err := f.index.files(ctx, f.index.look, private)
 	if err != nil {
-		return fmt.Errorf("snapshot %s: %w", f.index.repo.Root, err)
+		return err
 	}
 	*f = *now
 	return nil
@@ -131,11 +134,15 @@ func (f *Files) Include(ctx context.Context, paths []string) (err error) {
 
 // ChangedSubmodules lists the submodules that have edits, or are at another commit than the index has.
 func (f *Files) ChangedSubmodules(ctx context.Context) ([]string, error) {
-	if len(f.index.submodules) == 0 {
+	return f.index.changedSubmodules(ctx)
+}
+
+func (ix *index) changedSubmodules(ctx context.Context) ([]string, error) {
+	if len(ix.submodules) == 0 {
 		return nil, nil
 	}
-	return f.index.repo.Git().Fields(ctx,
-		append([]string{"diff-files", "-z", "--name-only", "--ignore-submodules=none", "--"}, f.index.submodules...)...)
+	return ix.repo.Git().Fields(ctx,
+		append([]string{"diff-files", "-z", "--name-only", "--ignore-submodules=none", "--"}, ix.submodules...)...)
 }
 
 // Ignores reports whether path is ignored, or lies in an ignored folder.
@@ -149,7 +156,7 @@ func (f *Files) Close() { f.index.close() }
 func (f *Files) Apply(ctx context.Context, tree worktree.TreeID) error {
 	// The user's index will not hold the change, so a file outside a sparse checkout must be written too.
 	g := f.index.git.Config("core.sparseCheckout=false")
-	if err := g.CheckOut(ctx, string(f.Tree), string(tree)); err != nil {
+	if err := f.index.checkOut(ctx, tree, func() error { return g.CheckOut(ctx, string(f.Tree), string(tree)) }); err != nil {
 		return err
 	}
 	f.Tree = tree
@@ -158,10 +165,12 @@ func (f *Files) Apply(ctx context.Context, tree worktree.TreeID) error {
 
 // Overwrite is Apply for a worktree that nobody works in yet, so that a failure may leave it half written.
 func (f *Files) Overwrite(ctx context.Context, tree worktree.TreeID) error {
-	if err := f.index.git.Run(ctx, "read-tree", "--reset", "-u", string(tree)); err != nil {
+	ix := f.index
+	err := ix.checkOut(ctx, tree, func() error { return ix.git.Run(ctx, "read-tree", "--reset", "-u", string(tree)) })
+	if err != nil {
 		return err
 	}
-	f.Tree, f.index.submodules = tree, nil
-	_, err := f.index.clearFlags(ctx) // to note the tree's submodules
+	f.Tree = tree
+	_, err = ix.clearFlags(ctx) // to note the tree's submodules
 	return err
 }

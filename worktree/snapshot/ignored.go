@@ -200,6 +200,6 @@ func (b *Baseline) Rebuildable(ctx context.Context, caches []string) ([]string, 
 		return nil, err
 	}
 	return slices.DeleteFunc(b.SortIgnored(ctx, found.ignored, caches).Rebuildable, func(path string) bool {
-		return len(pathset.CoveredBy(forced, []string{path})) > 0
+		return len(pathset.CoveredBy(forced, []string{path})) > 0 || b.tracksSinceIndex(ctx, path)
 	}), nil
 }

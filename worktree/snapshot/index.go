@@ -2,50 +2,94 @@ package snapshot
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/git"
 )
 
-// An index is a private copy of a git index. Snapshots are staged in one, so
-// they neither change nor lock the index that a person or an agent is using.
+// An index says which files of a checkout count as tracked, and how they were. It stands for a private copy of a git
+// index, so that snapshots neither change nor lock the one that a person or an agent is using. That file is as large
+// as the checkout, so it is copied and brought up to date only when git must see all of it.
 type index struct {
-	repo       worktree.Repo
-	git        git.Git
-	dir        string
+	repo worktree.Repo
+	// git names the private file, which must be loaded before a command reads it.
+	git git.Git
+	// settings are git's content settings. rules is their digest for a manifest, or "" if there is to be none.
+	settings map[string]string
+	rules    string
+
+	// tree is what the index holds; "" while only the file knows.
+	tree       worktree.TreeID
 	submodules []string
+	manifest   *manifest
+
+	// source is the file to copy, and dir the scratch folder that has the copy.
+	source, dir string
+	// inStep says that the file holds tree. mayHideEdits says that it may still have a person's flags.
+	inStep, mayHideEdits bool
 }
 
-func copyIndex(r worktree.Repo, source string) (*index, error) {
-	return copyIndexBelow(r, source, r.StateDir)
-}
-
-func copyIndexBelow(r worktree.Repo, source, parent string) (*index, error) {
+// newIndex returns the index that a file holds. Its scratch folder is below parent.
+func newIndex(r worktree.Repo, source, parent string) (*index, error) {
 	dir, err := disk.Scratch(parent)
 	if err != nil {
 		return nil, err
 	}
-	ix := &index{repo: r, dir: dir}
+	ix := &index{repo: r, source: source, dir: dir, inStep: true, mayHideEdits: source == r.IndexFile()}
 	ix.git = r.Git().WithIndex(ix.file())
-	if err := disk.CopyFile(source, ix.file()); err != nil && disk.Exists(source) {
-		ix.close()
-		return nil, fmt.Errorf("copy the index: %w", err)
-	}
 	return ix, nil
+}
+
+// useStamps makes each look leave a manifest for the next.
+func (ix *index) useStamps(settings map[string]string) {
+	ix.settings, ix.rules = settings, rulesDigest(ix.repo, settings)
+}
+
+// resume takes the index to hold a manifest's tree, whatever its file has.
+func (ix *index) resume(m *manifest) {
+	ix.manifest, ix.tree, ix.submodules, ix.inStep = m, m.Tree, m.Submodules, false
 }
 
 func (ix *index) file() string { return filepath.Join(ix.dir, "index") }
 
 func (ix *index) close() { _ = os.RemoveAll(ix.dir) }
+
+// copyFile makes the private file, if it has not been made.
+func (ix *index) copyFile() error {
+	if ix.source == "" {
+		return nil
+	}
+	if err := disk.CopyFile(ix.source, ix.file()); err != nil && disk.Exists(ix.source) {
+		return fmt.Errorf("copy the index: %w", err)
+	}
+	ix.source = ""
+	return nil
+}
+
+// load readies the private file for git.
+func (ix *index) load(ctx context.Context) error {
+	if err := ix.copyFile(); err != nil {
+		return err
+	}
+	if !ix.inStep {
+		// This keeps what git knows of the files that are the same in both.
+		if err := ix.git.Run(ctx, "read-tree", "--reset", string(ix.tree)); err != nil {
+			return err
+		}
+		ix.inStep = true
+	}
+	if !ix.mayHideEdits {
+		return nil
+	}
+	_, err := ix.clearFlags(ctx)
+	return err
+}
 
 // clearFlags clears the assume-unchanged and skip-worktree flags, which hide a file's edits from git, and notes
 // the submodules. A skipped file that is absent keeps its flag, since it was not deleted.
@@ -54,12 +98,12 @@ func (ix *index) clearFlags(ctx context.Context) (cleared bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	flagged := map[string][]string{}
+	flagged, submodules := map[string][]string{}, []string{}
 	for _, entry := range entries {
 		about, path, _ := strings.Cut(entry, "\t")
 		tag := about[0]
 		if strings.HasPrefix(about[2:], git.GitlinkMode) {
-			ix.submodules = append(ix.submodules, path)
+			submodules = append(submodules, path)
 		}
 		if tag == 'h' || tag == 's' {
 			flagged["--no-assume-unchanged"] = append(flagged["--no-assume-unchanged"], path)
@@ -69,47 +113,32 @@ func (ix *index) clearFlags(ctx context.Context) (cleared bool, err error) {
 		}
 	}
 	for flag, paths := range flagged {
-		if err := ix.update(ctx, paths, flag); err != nil {
+		if err := update(ctx, ix.git, paths, flag); err != nil {
 			return false, err
 		}
 	}
-	ix.submodules = slices.Compact(ix.submodules) // one with a conflict has several entries
+	ix.submodules, ix.mayHideEdits = slices.Compact(submodules), false // one with a conflict has several entries
 	return len(flagged) > 0, nil
 }
 
-// stage makes the index agree with the disk on paths, and returns its tree.
-func (ix *index) stage(ctx context.Context, paths []string) (worktree.TreeID, error) {
-	var present, gone []string
-	for _, path := range paths {
-		info, err := ix.repo.Lstat(path)
-		switch {
-		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
-			gone = append(gone, path)
-		case err != nil:
-			return "", err
-		case info.Mode().IsRegular(), info.Mode()&fs.ModeSymlink != 0,
-			info.IsDir() && slices.Contains(ix.submodules, path):
-			present = append(present, path)
-		default:
-			gone = append(gone, path)
-		}
+// checkOut has git write a tree's files, by a command that also puts the tree in the file.
+func (ix *index) checkOut(ctx context.Context, tree worktree.TreeID, write func() error) error {
+	if err := ix.load(ctx); err != nil {
+		return err
 	}
-	if err := ix.update(ctx, gone, "--force-remove"); err != nil {
-		return "", err
+	if err := write(); err != nil {
+		return err
 	}
-	if err := ix.update(ctx, present, "--add", "--replace", "--remove"); err != nil {
-		return "", err
-	}
-	tree, err := ix.git.WriteTree(ctx)
-	return worktree.TreeID(tree), err
+	ix.tree, ix.manifest = tree, ix.manifest.checkedOut(tree)
+	return nil
 }
 
-func (ix *index) update(ctx context.Context, paths []string, flags ...string) error {
+func update(ctx context.Context, g git.Git, paths []string, flags ...string) error {
 	if len(paths) == 0 {
 		return nil
 	}
 	args := slices.Concat([]string{"update-index"}, flags, []string{"-z", "--stdin"})
-	_, stderr, err := ix.git.StdinFields(paths).Capture(ctx, args...)
+	_, stderr, err := g.StdinFields(paths).Capture(ctx, args...)
 	if err == nil && strings.Contains(stderr, "Ignoring path") {
 		return fmt.Errorf("git cannot store a name like this: %s", stderr)
 	}

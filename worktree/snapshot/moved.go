@@ -39,7 +39,13 @@ func (b *Baseline) movedIn(ctx context.Context, ix *index, changed []string) fun
 // movedAway returns the tracked files that may have moved with a folder, each by its path below that folder. A
 // folder that still holds an untouched file has not moved.
 func (b *Baseline) movedAway(ctx context.Context, ix *index, changed []string) pathset.Set {
-	tracked, err := ix.git.Fields(ctx, "ls-files", "-z")
+	var tracked []string
+	var err error
+	if ix.tree != "" {
+		tracked, err = b.repo.List(ctx, ix.tree)
+	} else {
+		tracked, err = ix.git.Fields(ctx, "ls-files", "-z")
+	}
 	if err != nil {
 		tracked = changed
 	}

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/coppice/coppice/worktree"
@@ -50,36 +49,46 @@ type ChangedFile struct {
 // A ChangedRef has "" on the side where it did not exist.
 type ChangedRef struct{ Name, Was, Now string }
 
-// StartMonitor notes the state of r. It keeps a copy of the index below dir until the monitor is closed.
-func StartMonitor(ctx context.Context, r worktree.Repo, dir string) (_ *OutsideMonitor, err error) {
+// StartMonitor notes the state of r, and has scratch files below dir until it is closed. It does not look at the
+// checkout again if a look began after seenAfter.
+func StartMonitor(ctx context.Context, r worktree.Repo, dir string, seenAfter time.Time) (_ *OutsideMonitor, err error) {
 	m := &OutsideMonitor{repo: r}
-	if m.shared, err = readSharedState(ctx, r); err != nil {
+	if m.shared, err = readSharedState(ctx, r); err != nil || !r.Exists() {
+		return m, err
+	}
+	checkout, err := openCheckout(ctx, r, dir)
+	if err != nil {
 		return nil, err
 	}
-	if m.index, err = copyIndexBelow(r, r.IndexFile(), dir); err != nil {
-		return nil, err
+	m.index = checkout.index
+	found, recent := checkout.lastLook(seenAfter)
+	if !recent {
+		found, err = checkout.lookAndSave(ctx)
 	}
-	if !r.Exists() {
-		return m, nil
+	if err == nil {
+		m.stamps, err = m.stampFiles(ctx, found)
 	}
-	found, err := m.index.clearFlagsAndScan(ctx, "none")
 	if err != nil {
 		m.Close()
 		return nil, err
 	}
-	m.stamps = m.stampFiles(found)
 	return m, nil
 }
 
 // Close frees the monitor's scratch files.
-func (m *OutsideMonitor) Close() { m.index.close() }
+func (m *OutsideMonitor) Close() {
+	if m.index != nil {
+		m.index.close()
+	}
+}
 
-func (m *OutsideMonitor) stampFiles(found status) map[string]disk.Stamp {
+func (m *OutsideMonitor) stampFiles(ctx context.Context, found status) (map[string]disk.Stamp, error) {
 	stamps := map[string]disk.Stamp{}
-	for _, path := range slices.Concat(found.changed, found.untracked, found.ignored, found.repos) {
+	submodules, err := m.index.changedSubmodules(ctx)
+	for _, path := range slices.Concat(found.changed, found.untracked, found.ignored, found.repos, submodules) {
 		stamps[path] = disk.StampOf(m.repo.Abs(path))
 	}
-	return stamps
+	return stamps, err
 }
 
 // Changes compares the state now with that at the start.
@@ -99,12 +108,21 @@ func (m *OutsideMonitor) Changes(ctx context.Context) (changes OutsideChanges, e
 	if !r.Exists() {
 		return changes, fmt.Errorf("the checkout %s is gone", r.Root)
 	}
-	// The index is the copy from the start, so committing a change does not hide it.
-	found, err := scan(ctx, m.index.git, "none")
+	settings, err := r.ContentSettings(ctx)
 	if err != nil {
 		return changes, err
 	}
-	for _, path := range differing(m.stamps, m.stampFiles(found)) {
+	m.index.useStamps(settings)
+	// The index is that from the start, so committing a change does not hide it.
+	found, err := m.index.lookExactly(ctx)
+	if err != nil {
+		return changes, err
+	}
+	stamps, err := m.stampFiles(ctx, found)
+	if err != nil {
+		return changes, err
+	}
+	for _, path := range differing(m.stamps, stamps) {
 		was, wasStamped := m.stamps[path]
 		file := ChangedFile{Path: path}
 		is := disk.StampOf(r.Abs(path))
@@ -129,7 +147,7 @@ func differing[V comparable](was, now map[string]V) []string {
 }
 
 func readSharedState(ctx context.Context, r worktree.Repo) (s sharedState, err error) {
-	if s.refs, err = listRefs(ctx, r); err != nil {
+	if s.refs, err = r.UsersRefs(ctx); err != nil {
 		return s, err
 	}
 	if _, stashed := s.refs["refs/stash"]; stashed {
@@ -138,11 +156,10 @@ func readSharedState(ctx context.Context, r worktree.Repo) (s sharedState, err e
 			return s, err
 		}
 	}
-	entries, err := r.Git().Settings(ctx)
+	settings, err := r.Settings(ctx)
 	s.config = map[string]string{}
-	for _, entry := range entries {
-		key, _, _ := strings.Cut(entry, "\n")
-		s.config[key] += entry + "\x00"
+	for _, setting := range settings {
+		s.config[setting.Key] += fmt.Sprintf("%q%t", setting.Value, setting.Bare)
 	}
 	for _, place := range []string{"hooks", "info/exclude", "info/attributes", "objects/info/alternates"} {
 		_ = filepath.WalkDir(filepath.Join(r.CommonDir, place), func(file string, entry fs.DirEntry, err error) error {
@@ -153,31 +170,4 @@ func readSharedState(ctx context.Context, r worktree.Repo) (s sharedState, err e
 		})
 	}
 	return s, err
-}
-
-func listRefs(ctx context.Context, r worktree.Repo) (map[string]string, error) {
-	out, _, err := r.Git().Capture(ctx, "for-each-ref", "--format=%(HEAD)%(refname) %(objectname)")
-	if err != nil {
-		return nil, err
-	}
-	refs := map[string]string{}
-	for line := range strings.Lines(out) {
-		name, id, _ := strings.Cut(strings.TrimSuffix(line[1:], "\n"), " ")
-		if !strings.HasPrefix(name, "refs/coppice/") && !strings.HasPrefix(name, "refs/prefetch/") {
-			refs[name] = id
-		}
-		if line[0] == '*' {
-			refs["HEAD"] = name
-		}
-	}
-	if refs["HEAD"] != "" {
-		return refs, nil
-	}
-	if branch, _ := r.Branch(ctx); branch != "" { // it has no commit yet
-		refs["HEAD"] = "refs/heads/" + branch
-		return refs, nil
-	}
-	head, err := r.Resolve(ctx, "HEAD")
-	refs["HEAD"] = string(head)
-	return refs, err
 }

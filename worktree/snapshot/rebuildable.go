@@ -33,7 +33,7 @@ func (b *Baseline) rebuildable(ctx context.Context, caches []string) *rebuildabl
 	nested := pathset.New(fromRaw(b.state.Nested))
 	return &rebuildable{root: b.repo.Root, caches: pathset.New(caches), holdsTracked: func(folder string) bool {
 		folders, err := trackedFolders()
-		return err != nil || folders[folder] || nested.Covers(folder)
+		return err != nil || folders[folder] || nested.Covers(folder) || b.tracksSinceIndex(ctx, folder)
 	}}
 }
 

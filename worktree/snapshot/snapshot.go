@@ -66,19 +66,16 @@ func (b *Baseline) snapshot(ctx context.Context, keep func(Snapshot) error) (s S
 			return s, fmt.Errorf("%s is gone", needed)
 		}
 	}
-	ix, err := b.frozenIndex(ctx, b.repo, b.indexFile())
+	ix, err := b.openIndex(ctx)
 	if err != nil {
 		return s, err
 	}
 	defer ix.close()
-	ix.submodules = fromRaw(b.state.Submodules)
-	found, err := scan(ctx, ix.git, "dirty")
+	found, err := ix.look(ctx)
 	if err != nil {
 		return s, err
 	}
-	if err := ix.scanReplacedFiles(ctx, &found); err != nil {
-		return s, err
-	}
+	found.changed = slices.Concat(found.changed, found.touched)
 	s = Snapshot{Head: found.head, Ignored: b.changedInside(ctx)}
 	forced, err := b.forceAdded(ctx, found.ignored)
 	if err != nil {
@@ -113,7 +110,11 @@ func (b *Baseline) forceAdded(ctx context.Context, ignored []string) ([]string, 
 	if len(ignored) == 0 || !disk.Exists(b.repo.GitDir) {
 		return nil, nil
 	}
-	tracked, err := b.repo.Git().Fields(ctx, "ls-files", "-z")
+	args := []string{"ls-files", "-z", "--"}
+	if len(ignored) <= 50 { // git matches each file against each of them
+		args = append(args, ignored...)
+	}
+	tracked, err := b.repo.Git().Fields(ctx, args...)
 	return pathset.CoveredBy(tracked, ignored), err
 }
 

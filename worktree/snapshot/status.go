@@ -16,6 +16,7 @@ import (
 type status struct {
 	head       worktree.CommitID
 	changed    []string // the disk differs from the index
+	touched    []string // the disk may differ from the index; only a look by stamps has any
 	staged     []string // the index differs from HEAD
 	unmerged   []string
 	untracked  []string
@@ -23,6 +24,10 @@ type status struct {
 	repos      []string // untracked repositories
 	readErrors []string // git's warnings about what it could not read
 	unreadable []string // the paths that those warnings name
+
+	stagedChanges []worktree.Change
+	// unusual says that no tree can stand for the index, which has a conflict or a file that is only to be added.
+	unusual bool
 }
 
 // scan runs git status, which writes no index, since optional locks are off.
@@ -51,13 +56,15 @@ func scan(ctx context.Context, g git.Git, ignoreSubmodules string) (status, erro
 			states, path := fields[0], fields[7]
 			if states[0] != '.' {
 				s.staged = append(s.staged, path)
+				s.stagedChanges = append(s.stagedChanges, worktree.Change{Path: path, NewMode: fields[3], NewID: fields[6]})
 			}
+			s.unusual = s.unusual || states[1] == 'A' || states[0] == '.' && strings.Trim(fields[5], "0") == ""
 			if states[1] != '.' {
 				s.changed = append(s.changed, path)
 			}
 		case "u":
 			path := strings.SplitN(rest, " ", 10)[9]
-			s.changed, s.unmerged = append(s.changed, path), append(s.unmerged, path)
+			s.changed, s.unmerged, s.unusual = append(s.changed, path), append(s.unmerged, path), true
 		case "?":
 			if dir, isRepo := strings.CutSuffix(rest, "/"); isRepo {
 				s.repos = append(s.repos, dir)
@@ -73,16 +80,51 @@ func scan(ctx context.Context, g git.Git, ignoreSubmodules string) (status, erro
 	return s, nil
 }
 
+// scanInFull has git look at every file. It reads those that are said to be edited, whatever their times.
+func (ix *index) scanInFull(ctx context.Context, edited []string) (found status, err error) {
+	if ix.tree == "" && ix.mayHideEdits {
+		found, err = ix.clearFlagsAndScan(ctx)
+	} else if err = ix.loadWithoutTimes(ctx, edited); err == nil {
+		found, err = scan(ctx, ix.git, "dirty")
+	}
+	if err != nil {
+		return found, err
+	}
+	return found, ix.scanReplacedFiles(ctx, &found)
+}
+
+// loadWithoutTimes makes git forget the times of some files, since it compares only whole seconds.
+func (ix *index) loadWithoutTimes(ctx context.Context, paths []string) error {
+	if ix.manifest != nil {
+		paths = slices.Concat(paths, ix.manifest.Changed)
+	}
+	if err := ix.load(ctx); err != nil {
+		return err
+	}
+	entries, err := ix.entriesAt(ctx, paths)
+	if err != nil || len(entries) == 0 {
+		return err
+	}
+	var lines []string
+	for path, entry := range entries {
+		lines = append(lines, fmt.Sprintf("%o %s\t%s", entry.Mode, entry.Hash, path))
+	}
+	return ix.git.StdinFields(lines).Run(ctx, "update-index", "-z", "--index-info")
+}
+
 // clearFlagsAndScan runs both at once to save time. It scans again in the rare case that a flag was cleared.
-func (ix *index) clearFlagsAndScan(ctx context.Context, ignoreSubmodules string) (found status, scanErr error) {
+func (ix *index) clearFlagsAndScan(ctx context.Context) (found status, scanErr error) {
+	if err := ix.copyFile(); err != nil {
+		return found, err
+	}
 	var scanning sync.WaitGroup
-	scanning.Go(func() { found, scanErr = scan(ctx, ix.git, ignoreSubmodules) })
+	scanning.Go(func() { found, scanErr = scan(ctx, ix.git, "dirty") })
 	cleared, err := ix.clearFlags(ctx)
 	scanning.Wait()
 	if err != nil {
 		return status{}, err
 	} else if cleared {
-		return scan(ctx, ix.git, ignoreSubmodules)
+		return scan(ctx, ix.git, "dirty")
 	}
 	return found, scanErr
 }
@@ -97,7 +139,7 @@ func (ix *index) scanReplacedFiles(ctx context.Context, found *status) error {
 	if len(folders) == 0 {
 		return nil
 	}
-	if err := ix.update(ctx, folders, "--force-remove"); err != nil {
+	if err := update(ctx, ix.git, folders, "--force-remove"); err != nil {
 		return err
 	}
 	again, err := scan(ctx, ix.git, "dirty")

@@ -23,7 +23,7 @@ func (b *Baseline) Write(ctx context.Context, to worktree.TreeID, changes []work
 			written = append(written, c.Path)
 		}
 	}
-	ix, err := b.frozenIndex(ctx, b.repo, b.indexFile())
+	ix, err := b.openIndex(ctx)
 	if err != nil {
 		return err
 	}

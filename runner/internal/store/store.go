@@ -58,7 +58,7 @@ func (s *Store) sharedFolders() []string {
 func (s *Store) isFresh() bool {
 	entries, _ := os.ReadDir(s.Config.Home)
 	return !slices.ContainsFunc(entries, func(e os.DirEntry) bool {
-		return !slices.Contains([]string{"locks", "tmp", "archive", "cache", "index", "index.sum"}, e.Name())
+		return !slices.Contains([]string{"locks", "tmp", "archive", "manifests", "cache", "index", "index.sum"}, e.Name())
 	})
 }
 
@@ -90,15 +90,17 @@ func (s *Store) Pool(repo worktree.Repo) pool.Pool {
 // TrustFile holds what the user trusts in a project, as Task.Project names it.
 func (s *Store) TrustFile(project string) string { return s.path("trust", digest(project)) }
 
-// SweepScratch deletes unused pools, the trash, and what killed processes left in the
+// SweepScratch deletes unused pools and manifests, the trash, and what killed processes left in the
 // scratch folder. Nothing that is in use stays there for more than moments.
 func (s *Store) SweepScratch() {
 	pool.ExpireUnused(s.Config.Home, 3*24*time.Hour)
 	pool.EmptyTrash(s.Config.Home)
-	entries, _ := os.ReadDir(s.path("tmp"))
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > time.Hour {
-			_ = worktree.RemoveAll(s.path("tmp", entry.Name()))
+	for folder, unused := range map[string]time.Duration{"tmp": time.Hour, "manifests": 3 * 24 * time.Hour} {
+		entries, _ := os.ReadDir(s.path(folder))
+		for _, entry := range entries {
+			if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > unused {
+				_ = worktree.RemoveAll(s.path(folder, entry.Name()))
+			}
 		}
 	}
 }

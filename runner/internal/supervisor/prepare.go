@@ -29,6 +29,8 @@ func (r *run) prepare(ctx context.Context) error {
 			return err
 		}
 	}
+	// The start's look at the checkout is the baseline of outside_changes too, unless the turn has had to wait.
+	seenAfter := t.Turn().Submitted
 	if err := r.awaitSlot(ctx); err != nil {
 		return err
 	}
@@ -36,6 +38,9 @@ func (r *run) prepare(ctx context.Context) error {
 		if err := r.takeInDependencies(ctx); err != nil {
 			return err
 		}
+	}
+	if t.Turn().Phase == state.Queued {
+		seenAfter = time.Now()
 	}
 	port := r.choosePort(ctx)
 	err := r.update(func(t *state.Task) error {
@@ -48,7 +53,7 @@ func (r *run) prepare(ctx context.Context) error {
 		return err
 	}
 	slog.Info("turn started", "task", t.ID, "turn", len(t.Turns))
-	if err := r.openFolder(ctx); err != nil {
+	if err := r.openFolder(ctx, seenAfter); err != nil {
 		return err
 	}
 	if t.Turn().Sync {
@@ -61,7 +66,7 @@ func (r *run) prepare(ctx context.Context) error {
 }
 
 // openFolder readies the folder, and notes all that the audit will compare with.
-func (r *run) openFolder(ctx context.Context) error {
+func (r *run) openFolder(ctx context.Context, seenAfter time.Time) error {
 	t := r.task()
 	if t.Repo == nil {
 		return nil
@@ -74,10 +79,10 @@ func (r *run) openFolder(ctx context.Context) error {
 	}
 	var monitorErr error
 	var monitoring sync.WaitGroup
-	monitor := func() { r.outside, monitorErr = r.space.MonitorOutside(ctx) }
+	monitor := func(seenAfter time.Time) { r.outside, monitorErr = r.space.MonitorOutside(ctx, seenAfter) }
 	setsUp := t.Worktree.HasSetup || len(t.Turns) > 1 && r.setupDue()
 	if !setsUp {
-		monitoring.Go(monitor)
+		monitoring.Go(func() { monitor(seenAfter) })
 	}
 	err := r.space.OpenTurn(ctx)
 	monitoring.Wait()
@@ -85,7 +90,7 @@ func (r *run) openFolder(ctx context.Context) error {
 		return err
 	}
 	if setsUp {
-		monitor() // only now, since setup may install hooks or set config
+		monitor(time.Now()) // only now, since setup may install hooks or set config
 	}
 	if monitorErr != nil || !t.Turn().ReadOnly || len(t.Turns) == 1 {
 		return monitorErr

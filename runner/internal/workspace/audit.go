@@ -106,11 +106,8 @@ func Touched(ctx context.Context, repo worktree.Repo, from, to worktree.TreeID) 
 	if len(from) != sha1Digits {
 		return repo.ChangedPaths(ctx, from, to) // go-git cannot read SHA-256
 	}
-	objects, done, err := repo.Objects(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer done()
+	objects := repo.Objects(ctx)
+	defer objects.Close()
 	return audit.Touched(objects, string(from), string(to))
 }
 

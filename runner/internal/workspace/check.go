@@ -82,7 +82,7 @@ func (c *CheckWorktree) guarded() worktree.Repo {
 }
 
 func (c *CheckWorktree) prepare(ctx context.Context) (err error) {
-	if c.files == nil || c.space.Task().WasConfined() {
+	if c.space.Task().WasConfined() {
 		c.closeFiles()
 		if c.files, err = snapshot.ReadFiles(ctx, c.guarded()); err != nil {
 			return err

@@ -55,5 +55,5 @@ func readCheckout(ctx context.Context, s *store.Store, repo worktree.Repo) (*sna
 		return nil, err
 	}
 	defer unlock()
-	return snapshot.ReadFiles(ctx, repo)
+	return snapshot.Look(ctx, repo)
 }

@@ -21,15 +21,16 @@ type OutsideMonitor struct {
 	began   time.Time
 }
 
-// MonitorOutside notes how things stand outside the worktree. The monitor must be closed.
-func (w Workspace) MonitorOutside(ctx context.Context) (*OutsideMonitor, error) {
+// MonitorOutside notes how things stand outside the worktree. A look at the checkout that began after seenAfter
+// will do for that. The monitor must be closed.
+func (w Workspace) MonitorOutside(ctx context.Context, seenAfter time.Time) (*OutsideMonitor, error) {
 	unlock, err := landing.LockToRead(ctx, w.store, w.repo)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
 	o := &OutsideMonitor{w: w, began: time.Now()}
-	if o.monitor, err = snapshot.StartMonitor(ctx, w.repo, w.store.Dir(w.Task().ID)); err != nil {
+	if o.monitor, err = snapshot.StartMonitor(ctx, w.repo, w.store.Dir(w.Task().ID), seenAfter); err != nil {
 		return nil, err
 	}
 	return o, nil

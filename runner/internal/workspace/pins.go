@@ -68,7 +68,8 @@ func (w Workspace) confirmSaved(ctx context.Context) error {
 		return err
 	}
 	wt := w.worktree()
-	return w.repo.ConfirmKept(ctx, append(wt.Own.Tips(), wt.Head, wt.PendingBase.Commit, wt.Work.Commit, wt.Copies.Commit)...)
+	return w.repo.ConfirmKept(ctx, wt.Origin.Commit,
+		append(wt.Own.Tips(), wt.Head, wt.PendingBase.Commit, wt.Work.Commit, wt.Copies.Commit)...)
 }
 
 // pinAside keeps a tree that is not the task's work on a branch of the task's own, and says where.

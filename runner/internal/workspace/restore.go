@@ -80,15 +80,10 @@ func (w Workspace) returnKeptFiles() error {
 	return w.Update((*state.Task).ReturnFiles)
 }
 
-// completeFolder turns a new checkout of head into the task's folder, and takes its baseline. files is a snapshot
-// of the checkout, or nil. It is closed.
+// completeFolder turns a new checkout of head into the task's folder, and takes its baseline. It closes files, a
+// snapshot of the checkout.
 func (w Workspace) completeFolder(ctx context.Context, head worktree.Point, files *snapshot.Files) (err error) {
 	wt, checkout := w.worktree(), w.Checkout()
-	if files == nil {
-		if files, err = snapshot.ReadFiles(ctx, checkout); err != nil {
-			return err
-		}
-	}
 	defer files.Close()
 	tree, err := w.folderTree(ctx)
 	if err != nil {

@@ -176,7 +176,7 @@ func (w Workspace) workingFilesTarget(ctx context.Context, checkout worktree.Rep
 		return t, err
 	}
 	defer unlock()
-	files, err := w.WorkingFiles(ctx, checkout)
+	files, err := w.workingFiles(ctx, checkout, snapshot.Look)
 	if err != nil {
 		return t, err
 	}
@@ -189,6 +189,12 @@ func (w Workspace) workingFilesTarget(ctx context.Context, checkout worktree.Rep
 // WorkingFiles snapshots a checkout as a target of apply: with the files that an
 // earlier apply of this task left there, even if git ignores them.
 func (w Workspace) WorkingFiles(ctx context.Context, checkout worktree.Repo) (*snapshot.Files, error) {
+	return w.workingFiles(ctx, checkout, snapshot.ReadFiles)
+}
+
+func (w Workspace) workingFiles(
+	ctx context.Context, checkout worktree.Repo, read func(context.Context, worktree.Repo, ...string) (*snapshot.Files, error),
+) (*snapshot.Files, error) {
 	var applied []string
 	for _, l := range w.worktree().ActiveLandings() {
 		if l.Target == "" {
@@ -199,7 +205,7 @@ func (w Workspace) WorkingFiles(ctx context.Context, checkout worktree.Repo) (*s
 			applied = append(applied, paths...)
 		}
 	}
-	files, err := snapshot.ReadFiles(ctx, checkout, rawPaths(w.worktree().Included)...)
+	files, err := read(ctx, checkout, rawPaths(w.worktree().Included)...)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/coppice/coppice/worktree/mkdir"
 )
@@ -93,4 +94,17 @@ func Scratch(stateDir string) (string, error) {
 func Digest(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:8])
+}
+
+// DigestOfFiles returns a hash of the content of some small files. One that cannot be read counts as empty.
+func DigestOfFiles(files []string) string {
+	var all []string
+	for _, file := range files {
+		var content []byte
+		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
+			content, _ = os.ReadFile(file)
+		}
+		all = append(all, string(content))
+	}
+	return Digest(strings.Join(all, "\x00"))
 }

@@ -54,3 +54,18 @@ func (s *Session) Ask(request string) (string, error) {
 
 // explain prefers git's own failure to a broken pipe, which only says that git has exited.
 func (s *Session) explain(pipeErr error) error { return cmp.Or(s.Close(), pipeErr) }
+
+// AskFields is Ask for a command that reads a field and answers with some, each ended by a NUL.
+func (s *Session) AskFields(request string, count int) (fields []string, err error) {
+	if _, err := io.WriteString(s.stdin, request+"\x00"); err != nil {
+		return nil, s.explain(err)
+	}
+	for range count {
+		field, err := s.ReadString(0)
+		if err != nil {
+			return nil, s.explain(err)
+		}
+		fields = append(fields, strings.TrimSuffix(field, "\x00"))
+	}
+	return fields, nil
+}

@@ -1,0 +1,188 @@
+package snapshot
+
+import (
+	"context"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+
+	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/internal/git"
+	"github.com/coppice/coppice/worktree/internal/pathset"
+	"github.com/coppice/coppice/worktree/internal/stamps"
+)
+
+// look finds how the checkout differs from the index: by the manifest's stamps where those are sure to give what
+// git would, and else by a full scan, after which it takes a new manifest.
+func (ix *index) look(ctx context.Context) (status, error) {
+	var edited []string
+	if ix.manifest != nil {
+		c := &comparison{ctx: ctx, ix: ix, m: ix.manifest, objects: ix.repo.Objects(ctx)}
+		defer c.close()
+		if found, sure := c.run(); sure {
+			ix.inStep = false // git compares whole seconds, so it could pass over what was found
+			return found, nil
+		}
+		edited = c.edited
+	}
+	began := stamps.Now()
+	found, err := ix.scanInFull(ctx, edited)
+	if err != nil {
+		return found, err
+	}
+	if ix.tree == "" && ix.rules != "" && !found.unusual {
+		if ix.tree, err = stagedTree(ctx, ix.repo, found.head, found.stagedChanges); err != nil {
+			return found, err
+		}
+	}
+	ix.takeManifest(found, began)
+	return found, nil
+}
+
+// stagedTree returns the tree of an index that has some changes to a commit.
+func stagedTree(
+	ctx context.Context, r worktree.Repo, head worktree.CommitID, staged []worktree.Change,
+) (worktree.TreeID, error) {
+	point, err := r.PointAt(ctx, head)
+	if err != nil {
+		return "", err
+	}
+	return r.EditTree(ctx, point.Tree, staged)
+}
+
+// A comparison works out a status from the entries whose stamps differ from a manifest's.
+type comparison struct {
+	ctx         context.Context
+	ix          *index
+	m           *manifest
+	objects     *worktree.Objects
+	checkIgnore *git.Session
+
+	// edited lists the entries that are new, changed or gone.
+	edited []string
+	// untracked and ignored have the new entries of those kinds.
+	untracked, ignored []string
+	// doubt is set once anything is met that takes a full scan.
+	doubt bool
+}
+
+func (c *comparison) close() {
+	c.objects.Close()
+	if c.checkIgnore != nil {
+		_ = c.checkIgnore.Close()
+	}
+}
+
+func (c *comparison) run() (found status, sure bool) {
+	m := c.m
+	c.doubt = m.Rules != c.ix.rules
+	difference, err := m.Root.Compare(c.ix.repo.Root, c.sortNewEntry)
+	if c.edited = difference.Paths; err != nil || c.doubt || slices.ContainsFunc(c.edited, isRuleFile) {
+		return found, false
+	}
+	if found.head, err = c.ix.repo.Resolve(c.ctx, "HEAD"); err != nil {
+		return found, false
+	}
+	edited := setOf(c.edited)
+	for _, path := range m.Ignored {
+		if !edited[path] {
+			c.ignored = append(c.ignored, path)
+		}
+		delete(edited, path)
+	}
+	found.ignored = pathset.Union(c.ignored)
+	untracked, changed := setOf(slices.Concat(m.Untracked, c.untracked)), setOf(m.Changed)
+	for _, path := range pathset.Union(slices.Collect(maps.Keys(edited)), m.Changed, m.Untracked, c.ix.submodules) {
+		switch entry := c.entry(path); {
+		case strings.HasSuffix(path, "/"), path == ".git":
+		case entry.Mode == filemode.Empty || entry.Mode == filemode.Dir:
+			if c.doubt = c.doubt || !untracked[path]; c.isFile(path) {
+				found.untracked = append(found.untracked, path)
+			}
+		case entry.Mode != filemode.Submodule && changed[path] && !edited[path]:
+			c.isFile(path)
+			found.changed = append(found.changed, path)
+		default:
+			c.isFile(path)
+			found.touched = append(found.touched, path)
+		}
+	}
+	m.Changed, m.Untracked = slices.Concat(found.changed, found.touched), slices.Clone(found.untracked)
+	m.Ignored, m.unsaved = slices.Clone(found.ignored), m.unsaved || difference.Any
+	return found, !c.doubt
+}
+
+// setOf keeps the slash of a folder, which tells it from a file that has taken its place.
+func setOf(paths []string) map[string]bool {
+	set := make(map[string]bool, len(paths))
+	for _, path := range paths {
+		set[path] = true
+	}
+	return set
+}
+
+// entry returns what is tracked at a path.
+func (c *comparison) entry(path string) worktree.Entry {
+	path = strings.TrimSuffix(path, "/")
+	entry, err := c.objects.Entry(c.m.Tree, path)
+	isUnknownSubmodule := entry.Mode == filemode.Submodule && !slices.Contains(c.ix.submodules, path)
+	c.doubt = c.doubt || err != nil || entry.OtherCase || isUnknownSubmodule
+	return entry
+}
+
+// isFile reports whether a file or a link is at path. What git could not store is a doubt.
+func (c *comparison) isFile(path string) bool {
+	info, err := c.ix.repo.Lstat(path)
+	if isGone(err) || err == nil && info.IsDir() {
+		return false
+	}
+	c.doubt = c.doubt || err != nil || info.Mode().Type()&^fs.ModeSymlink != 0 || isUnreadable(c.ix.repo.Abs(path))
+	return true
+}
+
+// sortNewEntry reports whether git would look at a new file, or into a new folder.
+func (c *comparison) sortNewEntry(path string) (watch bool) {
+	name, isFolder := strings.CutSuffix(path, "/")
+	if name == ".git" {
+		return false
+	}
+	gitRespells := c.ix.settings["core.precomposeunicode"] != "false" && utf8.RuneCountInString(name) != len(name)
+	entry := c.entry(name)
+	c.doubt = c.doubt || isGitEntry(name) || isRuleFile(name) || gitRespells
+	switch isTracked := entry.Mode != filemode.Empty && (entry.Mode == filemode.Dir) == isFolder; {
+	case entry.Mode == filemode.Submodule:
+		return false
+	case isTracked:
+		return true
+	case c.doubt:
+		return false
+	}
+	ignored, err := c.isIgnored(name)
+	if c.doubt = err != nil; ignored {
+		c.ignored = append(c.ignored, path)
+	} else if !isFolder {
+		c.untracked = append(c.untracked, path)
+	}
+	return !ignored
+}
+
+// isIgnored asks one git process about each new entry in turn.
+func (c *comparison) isIgnored(path string) (_ bool, err error) {
+	if c.checkIgnore == nil {
+		// check-ignore refuses literal pathspecs, and a colon would begin magic.
+		c.checkIgnore, err = c.ix.git.Env("GIT_LITERAL_PATHSPECS=0", "GIT_FLUSH=1").
+			Start(c.ctx, "check-ignore", "--no-index", "--verbose", "--non-matching", "-z", "--stdin")
+		if err != nil {
+			return false, err
+		}
+	}
+	answer, err := c.checkIgnore.AskFields("./"+path, 4) // the rule's file, line and pattern, and the path
+	if err != nil {
+		return false, err
+	}
+	return answer[2] != "" && !strings.HasPrefix(answer[2], "!"), nil
+}
