@@ -159,15 +159,15 @@ var listObjects = []string{"rev-list", "--objects", "--no-object-names", "--no-w
 // fillArchive copies what the archive lacks of the commits' trees. It need look only at what a commit adds to an
 // ancestor that is whole.
 func (r Repo) fillArchive(ctx context.Context, commits []CommitID, whole func(CommitID) bool) error {
-	o := r.Objects(ctx)
-	defer o.Close()
+	reader := r.Reader(ctx)
+	defer reader.Close()
 	var missing []string
 	var unrelated []CommitID
 	for _, commit := range slices.Compact(slices.Sorted(slices.Values(commits))) {
-		base := o.nearestWhole(commit, whole)
-		added, found := o.addedSince(base, commit)
-		added = slices.DeleteFunc(added, o.archived.Has)
-		if found && !slices.ContainsFunc(added, func(id string) bool { return !o.users.Has(id) }) {
+		base := reader.nearestWhole(commit, whole)
+		added, found := reader.addedSince(base, commit)
+		added = slices.DeleteFunc(added, reader.archived.Has)
+		if found && !slices.ContainsFunc(added, func(id string) bool { return !reader.users.Has(id) }) {
 			missing = append(missing, added...)
 		} else {
 			unrelated = append(unrelated, commit)
@@ -180,11 +180,11 @@ func (r Repo) fillArchive(ctx context.Context, commits []CommitID, whole func(Co
 }
 
 // nearestWhole returns the commit or a near ancestor of it that is whole and whose root is in the archive, or "".
-func (o *Objects) nearestWhole(commit CommitID, whole func(CommitID) bool) CommitID {
+func (r *Reader) nearestWhole(commit CommitID, whole func(CommitID) bool) CommitID {
 	const farthest = 20
 	for range farthest {
-		tree, parents := o.findCommit(commit)
-		if whole(commit) && o.archived.Has(string(commit)) && o.archived.Has(string(tree)) {
+		tree, parents := r.findCommit(commit)
+		if whole(commit) && r.archived.Has(string(commit)) && r.archived.Has(string(tree)) {
 			return commit
 		}
 		commit = cmp.Or(parents...)
@@ -254,7 +254,7 @@ func (r Repo) Export(ctx context.Context, commits ...CommitID) error {
 
 // notExported lists what the user's repository lacks of a commit. Without git it can be sure only if the commit, or
 // its one parent, is the end of a branch.
-func (r Repo) notExported(o *Objects, commit CommitID) (missing []string, sure bool) {
+func (r Repo) notExported(reader *Reader, commit CommitID) (missing []string, sure bool) {
 	refs, _ := r.Shared().refFiles().list("refs")
 	tips := map[CommitID]bool{}
 	for name, id := range refs {
@@ -265,26 +265,26 @@ func (r Repo) notExported(o *Objects, commit CommitID) (missing []string, sure b
 	if tips[commit] {
 		return nil, true
 	}
-	if _, parents := o.findCommit(commit); len(parents) == 1 && tips[parents[0]] {
-		missing, sure = o.addedSince(parents[0], commit)
+	if _, parents := reader.findCommit(commit); len(parents) == 1 && tips[parents[0]] {
+		missing, sure = reader.addedSince(parents[0], commit)
 	}
-	return slices.DeleteFunc(missing, o.users.Has), sure
+	return slices.DeleteFunc(missing, reader.users.Has), sure
 }
 
 // exportByLinking gives the user's repository the archive's own files of a commit, and reports whether that did it.
 func (r Repo) exportByLinking(ctx context.Context, commit CommitID) bool {
-	o := r.Objects(ctx)
-	defer o.Close()
-	missing, sure := r.notExported(o, commit)
+	reader := r.Reader(ctx)
+	defer reader.Close()
+	missing, sure := r.notExported(reader, commit)
 	if !sure || len(missing) > 0 && r.hasSetting(ctx, "core.sharedrepository") { // that has its own permissions
 		return false
 	}
 	now := time.Now()
 	for _, id := range slices.Backward(missing) { // so that no object is there before those that it names
-		file := o.users.LooseFile(id)
+		file := reader.users.LooseFile(id)
 		// git gc would take an old file at once.
-		if !o.archived.IsLoose(id) || disk.Share(o.archived.LooseFile(id), file) != nil ||
-			os.Chtimes(file, now, now) != nil || !o.users.IsLoose(id) {
+		if !reader.archived.IsLoose(id) || disk.Share(reader.archived.LooseFile(id), file) != nil ||
+			os.Chtimes(file, now, now) != nil || !reader.users.IsLoose(id) {
 			return false
 		}
 	}

@@ -102,6 +102,18 @@ func (r Repo) Bisecting() bool { return disk.Exists(filepath.Join(r.GitDir, "BIS
 
 // OperationInProgress names the operation that the checkout is in the middle of, or returns "".
 func (r Repo) OperationInProgress(ctx context.Context) (string, error) {
+	if operation, err := r.NamedOperation(ctx); err != nil || operation != "" {
+		return operation, err
+	}
+	unmerged, err := r.Git().Line(ctx, "ls-files", "--unmerged")
+	if unmerged != "" {
+		return "conflict", err
+	}
+	return "", err
+}
+
+// NamedOperation is OperationInProgress for a checkout whose index is known to have no conflict.
+func (r Repo) NamedOperation(ctx context.Context) (string, error) {
 	type marker struct{ name, operation string }
 	for _, s := range []marker{
 		{"rebase-merge", "rebase"}, {"rebase-apply", "rebase"}, {"MERGE_HEAD", "merge"},
@@ -119,9 +131,5 @@ func (r Repo) OperationInProgress(ctx context.Context) (string, error) {
 			return s.operation, err
 		}
 	}
-	unmerged, err := r.Git().Line(ctx, "ls-files", "--unmerged")
-	if unmerged != "" {
-		return "conflict", err
-	}
-	return "", err
+	return "", nil
 }

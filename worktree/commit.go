@@ -21,24 +21,29 @@ var ownIdentity = []string{
 	"GIT_COMMITTER_NAME=Coppice", "GIT_COMMITTER_EMAIL=" + ownEmail,
 }
 
+// ownSignature is Coppice's name and the time, as a commit and a reflog have them.
+func ownSignature() string {
+	now := time.Now()
+	return fmt.Sprintf("Coppice <%s> %d %s", ownEmail, now.Unix(), now.Format("-0700"))
+}
+
 // InternalCommit wraps a tree in a commit for Coppice's own use. It is unsigned and by Coppice, so it needs no
 // identity and runs no signer. Empty and repeated parents are left out.
 func (r Repo) InternalCommit(ctx context.Context, tree TreeID, message string, parents ...CommitID) (Point, error) {
-	o := r.Objects(ctx)
-	defer o.Close()
-	content, found := "tree "+string(tree)+"\n", o.has(string(tree))
+	reader := r.Reader(ctx)
+	defer reader.Close()
+	content, found := "tree "+string(tree)+"\n", reader.has(string(tree))
 	for i, parent := range parents {
 		if parent != "" && !slices.Contains(parents[:i], parent) {
-			content, found = content+"parent "+string(parent)+"\n", found && o.has(string(parent))
+			content, found = content+"parent "+string(parent)+"\n", found && reader.has(string(parent))
 		}
 	}
 	if !found {
 		return Author{git: r.Git().Env(ownIdentity...)}.Commit(ctx, tree, message, parents...)
 	}
-	now := time.Now()
-	by := fmt.Sprintf("Coppice <%s> %d %s", ownEmail, now.Unix(), now.Format("-0700"))
+	by := ownSignature()
 	content += fmt.Sprintf("author %s\ncommitter %s\n\n%s\n", by, by, message)
-	commit, err := o.archived.Write(objects.Object{Kind: plumbing.CommitObject, Content: []byte(content)}, len(tree))
+	commit, err := reader.archived.Write(objects.Object{Kind: plumbing.CommitObject, Content: []byte(content)}, len(tree))
 	return Point{Commit: CommitID(commit), Tree: tree}, err
 }
 

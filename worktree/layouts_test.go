@@ -94,7 +94,7 @@ func TestEveryOrdinaryRepository(t *testing.T) {
 			wt.Sh(t, own.Root, "grep -q carried src/carried; "+l.sees+`
 				touch src/b.txt; echo 31 >>src/a.txt; mkdir extra; echo new >extra/new.txt; echo x >x.log`)
 			first := wt.Must(baseline.Checkpoint(ctx, func(snapshot.Snapshot) error { return nil }))
-			objects := r.Objects(ctx)
+			objects := r.Reader(ctx)
 			defer objects.Close()
 			touched := wt.Must(audit.Touched(objects, string(base.Tree), string(first.Tree)))
 			wt.Same(t, "the audit", []any{touched, first.Ignored, first.ReadErrors},

@@ -2,9 +2,11 @@ package worktree
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/mkdir"
@@ -40,8 +42,35 @@ func (r Repo) addEntry(ctx context.Context, path string, commit CommitID) error 
 	if err := os.RemoveAll(r.Linked(path).GitDir); err != nil {
 		return err
 	}
+	// With these, git copies more into the entry, or writes it otherwise.
+	if r.refFiles().isPlain() && !r.hasSetting(ctx, "extensions.worktreeconfig", "core.sparsecheckout", "core.sharedrepository") {
+		return r.Linked(path).writeEntry(commit)
+	}
 	return r.waitingForRefs().Run(context.WithoutCancel(ctx),
 		"worktree", "add", "--quiet", "--no-checkout", "--detach", "--", path, string(commit))
+}
+
+// writeEntry does what git worktree add --no-checkout --detach does. The entry gets its place when it is whole.
+func (r Repo) writeEntry(commit CommitID) error {
+	draft := filepath.Join(r.CommonDir, "coppice", "new-"+filepath.Base(r.GitDir))
+	logs := filepath.Join(draft, "logs")
+	if err := errors.Join(RemoveAll(draft), mkdir.All(logs, 0o777), mkdir.All(filepath.Dir(r.GitDir), 0o777)); err != nil {
+		return err
+	}
+	if err := os.Mkdir(r.Root, 0o777); err != nil {
+		return err
+	}
+	link := filepath.Join(r.Root, ".git")
+	for file, line := range map[string]string{
+		link: "gitdir: " + r.GitDir, filepath.Join(draft, "gitdir"): link,
+		filepath.Join(draft, "commondir"): "../..", filepath.Join(draft, "HEAD"): string(commit),
+		filepath.Join(logs, "HEAD"): strings.Repeat("0", len(commit)) + " " + string(commit) + " " + ownSignature(),
+	} {
+		if err := os.WriteFile(file, []byte(line+"\n"), 0o666); err != nil {
+			return err
+		}
+	}
+	return os.Rename(draft, r.GitDir)
 }
 
 // Linked returns the worktree that is, or would be, at path. git names a worktree's entry after its folder, so the

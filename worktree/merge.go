@@ -118,12 +118,12 @@ func (r Repo) EditTree(ctx context.Context, onto TreeID, changes []Change) (Tree
 	// Each tree that is written here is flushed to disk by itself. git flushes them together, but reads all of onto.
 	const few = 100
 	if len(changes) <= few {
-		o := r.Objects(ctx)
-		defer o.Close()
-		if tree, err := o.edit(onto, changes); err != nil || tree != "" {
+		reader := r.Reader(ctx)
+		defer reader.Close()
+		if tree, err := reader.edit(onto, changes); err != nil || tree != "" {
 			return tree, err
 		}
-		return o.writeTree(nil, len(onto))
+		return reader.writeTree(nil, len(onto))
 	}
 	dir, err := disk.Scratch(r.StateDir)
 	if err != nil {

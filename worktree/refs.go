@@ -46,9 +46,9 @@ func (r Repo) PointAt(ctx context.Context, commit CommitID) (Point, error) {
 
 // treeOf returns a commit's tree, or "" if it would take git to find that.
 func (r Repo) treeOf(ctx context.Context, commit CommitID) TreeID {
-	o := r.Objects(ctx)
-	defer o.Close()
-	tree, _ := o.findCommit(commit)
+	reader := r.Reader(ctx)
+	defer reader.Close()
+	tree, _ := reader.findCommit(commit)
 	return tree
 }
 
@@ -162,10 +162,10 @@ func (r Repo) UsersRefs(ctx context.Context) (map[string]string, error) {
 
 // IsWhole reports whether a ref of the user's repository is at a commit that is on no branch, and has its objects.
 func (r Repo) IsWhole(ctx context.Context, ref string, commit CommitID) bool {
-	o := r.Objects(ctx)
-	defer o.Close()
+	reader := r.Reader(ctx)
+	defer reader.Close()
 	if id, sure := r.Shared().refFiles().resolve(ref); sure && id == string(commit) {
-		if missing, sure := r.notExported(o, commit); sure && len(missing) == 0 {
+		if missing, sure := r.notExported(reader, commit); sure && len(missing) == 0 {
 			return true
 		}
 	}

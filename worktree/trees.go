@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/hex"
 	"fmt"
+	"io"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -37,11 +39,11 @@ func (t treeItem) subtree() TreeID {
 func byName(a, b treeItem) int { return strings.Compare(a.name, b.name) }
 
 // items lists a tree. The tree "" is empty.
-func (o *Objects) items(tree TreeID) (items []treeItem, err error) {
-	if items, known := o.trees[tree]; known || tree == "" {
+func (r *Reader) items(tree TreeID) (items []treeItem, err error) {
+	if items, known := r.trees[tree]; known || tree == "" {
 		return items, nil
 	}
-	content, err := o.read(plumbing.TreeObject, string(tree))
+	content, err := io.ReadAll(r.open(string(tree)))
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +62,7 @@ func (o *Objects) items(tree TreeID) (items []treeItem, err error) {
 		items = append(items, item)
 	}
 	slices.SortStableFunc(items, byName)
-	o.trees[tree] = items
+	r.trees[tree] = items
 	return items, nil
 }
 
@@ -77,15 +79,15 @@ func asGitReads(mode filemode.FileMode) filemode.FileMode {
 }
 
 // compare visits, in git's order, each file and folder that differs between two trees. A side that lacks it is zero.
-func (o *Objects) compare(prefix string, from, to TreeID, visit func(path string, was, now treeItem)) error {
+func (r *Reader) compare(prefix string, from, to TreeID, visit func(path string, was, now treeItem)) error {
 	if from == to {
 		return nil
 	}
-	before, err := o.items(from)
+	before, err := r.items(from)
 	if err != nil {
 		return err
 	}
-	after, err := o.items(to)
+	after, err := r.items(to)
 	if err != nil {
 		return err
 	}
@@ -102,7 +104,7 @@ func (o *Objects) compare(prefix string, from, to TreeID, visit func(path string
 		}
 		path := prefix + cmp.Or(was.name, now.name)
 		visit(path, was, now)
-		if err := o.compare(path, was.subtree(), now.subtree(), visit); err != nil {
+		if err := r.compare(path, was.subtree(), now.subtree(), visit); err != nil {
 			return err
 		}
 	}
@@ -111,9 +113,9 @@ func (o *Objects) compare(prefix string, from, to TreeID, visit func(path string
 
 // Changes lists the files that differ between two trees, without looking inside them: a rename is a deletion and an
 // addition. The list is sorted.
-func (o *Objects) Changes(from, to TreeID) (changes []Change, err error) {
+func (r *Reader) Changes(from, to TreeID) (changes []Change, err error) {
 	none := strings.Repeat("0", len(cmp.Or(from, to)))
-	err = o.compare("", from, to, func(path string, was, now treeItem) {
+	err = r.compare("", from, to, func(path string, was, now treeItem) {
 		c := Change{
 			Path: path, Status: 'M', OldMode: fmt.Sprintf("%06o", was.mode), NewMode: fmt.Sprintf("%06o", now.mode),
 			OldID: cmp.Or(was.id, none), NewID: cmp.Or(now.id, none),
@@ -133,11 +135,11 @@ func (o *Objects) Changes(from, to TreeID) (changes []Change, err error) {
 	return changes, err
 }
 
-// Changes is Objects.Changes.
+// Changes is Reader.Changes.
 func (r Repo) Changes(ctx context.Context, from, to TreeID) ([]Change, error) {
-	o := r.Objects(ctx)
-	defer o.Close()
-	return o.Changes(from, to)
+	reader := r.Reader(ctx)
+	defer reader.Close()
+	return reader.Changes(from, to)
 }
 
 // ChangedPaths returns the paths of Changes.
@@ -155,6 +157,39 @@ func (r Repo) Added(ctx context.Context, from, to TreeID) ([]string, error) {
 	return PathsOf(slices.DeleteFunc(changes, func(c Change) bool { return c.Status != 'A' })), err
 }
 
+// Names returns what lies directly in a tree: each folder with its tree, and each other name with "".
+func (r *Reader) Names(tree TreeID) (map[string]TreeID, error) {
+	items, err := r.items(tree)
+	names := make(map[string]TreeID, len(items))
+	for _, item := range items {
+		names[strings.TrimSuffix(item.name, "/")] = item.subtree()
+	}
+	return names, err
+}
+
+// Folders yields each folder of a tree that has files, with their names, the shallowest first. A folder is "" or
+// ends in a slash. It passes over what cannot be read.
+func (r Repo) Folders(ctx context.Context, tree TreeID) iter.Seq2[string, []string] {
+	return func(yield func(string, []string) bool) {
+		reader := r.Reader(ctx)
+		defer reader.Close()
+		for waiting := []treeItem{{id: string(tree)}}; len(waiting) > 0; waiting = waiting[1:] {
+			var files []string
+			items, _ := reader.items(TreeID(waiting[0].id))
+			for _, item := range items {
+				if item.isFolder() {
+					waiting = append(waiting, treeItem{name: waiting[0].name + item.name, id: item.id})
+				} else {
+					files = append(files, item.name)
+				}
+			}
+			if len(files) > 0 && !yield(waiting[0].name, files) {
+				return
+			}
+		}
+	}
+}
+
 // An Entry is what a tree has at a path. It is zero where the tree has nothing.
 type Entry struct {
 	Mode filemode.FileMode
@@ -164,15 +199,15 @@ type Entry struct {
 }
 
 // Entry looks a path up in a tree.
-func (o *Objects) Entry(tree TreeID, path string) (Entry, error) {
-	items, err := o.items(tree)
+func (r *Reader) Entry(tree TreeID, path string) (Entry, error) {
+	items, err := r.items(tree)
 	if err != nil {
 		return Entry{}, err
 	}
 	name, below, isDeeper := strings.Cut(path, "/")
 	for _, wanted := range []string{name + "/", name} {
 		if i, found := slices.BinarySearchFunc(items, treeItem{name: wanted}, byName); found && isDeeper {
-			return o.Entry(items[i].subtree(), below)
+			return r.Entry(items[i].subtree(), below)
 		} else if found {
 			return Entry{Mode: items[i].mode, ID: items[i].id}, nil
 		}
@@ -184,8 +219,8 @@ func (o *Objects) Entry(tree TreeID, path string) (Entry, error) {
 
 // edit writes a tree with the new side of each change put in, and returns "" if that leaves it empty. A file takes
 // the place of a folder of its name, and a folder that of a file.
-func (o *Objects) edit(tree TreeID, changes []Change) (TreeID, error) {
-	old, err := o.items(tree)
+func (r *Reader) edit(tree TreeID, changes []Change) (TreeID, error) {
+	old, err := r.items(tree)
 	if err != nil {
 		return "", err
 	}
@@ -211,7 +246,7 @@ func (o *Objects) edit(tree TreeID, changes []Change) (TreeID, error) {
 		}
 	}
 	for name, inside := range inFolders {
-		edited, err := o.edit(items[name].subtree(), inside)
+		edited, err := r.edit(items[name].subtree(), inside)
 		if err != nil {
 			return "", err
 		}
@@ -222,15 +257,15 @@ func (o *Objects) edit(tree TreeID, changes []Change) (TreeID, error) {
 	if len(items) == 0 {
 		return "", nil
 	}
-	return o.writeTree(slices.SortedFunc(maps.Values(items), byName), len(changes[0].NewID))
+	return r.writeTree(slices.SortedFunc(maps.Values(items), byName), len(changes[0].NewID))
 }
 
-func (o *Objects) writeTree(items []treeItem, digits int) (TreeID, error) {
+func (r *Reader) writeTree(items []treeItem, digits int) (TreeID, error) {
 	var content []byte
 	for _, item := range items {
 		content = fmt.Appendf(content, "%o %s\x00", uint32(item.mode), strings.TrimSuffix(item.name, "/"))
 		content, _ = hex.AppendDecode(content, []byte(item.id)) // ids come from git
 	}
-	id, err := o.archived.Write(objects.Object{Kind: plumbing.TreeObject, Content: content}, digits)
+	id, err := r.archived.Write(objects.Object{Kind: plumbing.TreeObject, Content: content}, digits)
 	return TreeID(id), err
 }

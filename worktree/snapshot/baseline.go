@@ -76,7 +76,9 @@ func (f *Files) saveBaseline(ctx context.Context, dir, refs string) (*Baseline, 
 			return nil, err
 		}
 	}
-	if f.index.mayHideEdits {
+	if !r.IsTaskFolder() {
+		// This makes a whole file of the copy of the user's index, which may be split, or not yet made.
+		f.index.inStep = false
 		if err := f.index.load(ctx); err != nil {
 			return nil, err
 		}
@@ -183,7 +185,7 @@ func (b *Baseline) openIndex(ctx context.Context) (*index, error) {
 
 // tracksSinceIndex reports whether a checkpoint that the index is behind has, or may have, something at path.
 func (b *Baseline) tracksSinceIndex(ctx context.Context, path string) bool {
-	objects := b.repo.Objects(ctx)
+	objects := b.repo.Reader(ctx)
 	defer objects.Close()
 	entry, err := objects.Entry(b.trackedTree(), strings.TrimSuffix(path, "/"))
 	return err != nil || entry.ID != ""

@@ -21,7 +21,7 @@ import (
 func (ix *index) look(ctx context.Context) (status, error) {
 	var edited []string
 	if ix.manifest != nil {
-		c := &comparison{ctx: ctx, ix: ix, m: ix.manifest, objects: ix.repo.Objects(ctx)}
+		c := &comparison{ctx: ctx, ix: ix, m: ix.manifest, objects: ix.repo.Reader(ctx)}
 		defer c.close()
 		if found, sure := c.run(); sure {
 			ix.inStep = false // git compares whole seconds, so it could pass over what was found
@@ -59,7 +59,7 @@ type comparison struct {
 	ctx         context.Context
 	ix          *index
 	m           *manifest
-	objects     *worktree.Objects
+	objects     *worktree.Reader
 	checkIgnore *git.Session
 
 	// edited lists the entries that are new, changed or gone.

@@ -19,6 +19,9 @@ import (
 
 // stage makes the index agree with the disk on paths, and returns its tree.
 func (ix *index) stage(ctx context.Context, paths []string) (tree worktree.TreeID, err error) {
+	if len(paths) == 0 && ix.manifest != nil {
+		return ix.tree, nil
+	}
 	if ix.inStep {
 		tree, err = ix.stageInFile(ctx, paths)
 	} else {
@@ -71,7 +74,7 @@ func (ix *index) sortByPresence(paths []string) (present, gone []string, err err
 
 // entriesAt returns what the tree has at those of paths that are no folders, with nothing known of the files on disk.
 func (ix *index) entriesAt(ctx context.Context, paths []string) (map[string]*gitindex.Entry, error) {
-	objects := ix.repo.Objects(ctx)
+	objects := ix.repo.Reader(ctx)
 	defer objects.Close()
 	entries := map[string]*gitindex.Entry{}
 	for _, path := range paths {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"iter"
 
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/task"
@@ -73,8 +74,9 @@ type Host interface {
 	// StartTimeLimits starts the time limits for an agent that is not a process; Exec does that itself.
 	// The back end calls active at each sign of life.
 	StartTimeLimits() (active, stop func())
-	// Files lists the files of the task's checkout as the turn began, or nil outside git.
-	Files(ctx context.Context) []string
+	// Folders yields the repository's folders with the names of their files, the shallowest first. A folder is "" or
+	// ends in a slash.
+	Folders(ctx context.Context) iter.Seq2[string, []string]
 	// CarryOn returns the prompt that restarts an agent which stopped at a refusal. It returns false
 	// once the agent only repeats itself. The host also calls it for an outcome that has StoppedAt.
 	CarryOn(stoppedAt task.DeniedAction) (prompt string, ok bool)

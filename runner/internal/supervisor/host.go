@@ -3,6 +3,8 @@ package supervisor
 import (
 	"context"
 	"fmt"
+	"iter"
+	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -44,12 +46,11 @@ func (r *run) runAgent(ctx context.Context) backend.Outcome {
 	return h.runWithFallbacks(ctx)
 }
 
-func (h *host) Files(ctx context.Context) []string {
+func (h *host) Folders(ctx context.Context) iter.Seq2[string, []string] {
 	if h.task().Repo == nil {
-		return nil
+		return maps.All(map[string][]string{})
 	}
-	files, _ := h.task().Repo.List(ctx, h.turn().Before.Tree) // they only save the agent a look
-	return files
+	return h.task().Repo.Folders(ctx, h.turn().Before.Tree)
 }
 
 func (h *host) UsageSinceLast(total task.Usage) task.Usage {

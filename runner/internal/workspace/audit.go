@@ -106,7 +106,7 @@ func Touched(ctx context.Context, repo worktree.Repo, from, to worktree.TreeID) 
 	if len(from) != sha1Digits {
 		return repo.ChangedPaths(ctx, from, to) // go-git cannot read SHA-256
 	}
-	objects := repo.Objects(ctx)
+	objects := repo.Reader(ctx)
 	defer objects.Close()
 	return audit.Touched(objects, string(from), string(to))
 }

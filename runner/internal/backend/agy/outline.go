@@ -1,12 +1,9 @@
 package agy
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"path"
-	"slices"
+	"iter"
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/backend"
@@ -20,26 +17,14 @@ func Outline(ctx context.Context, r backend.Request, host backend.Host, room int
 	if r.ConversationID != "" {
 		return ""
 	}
-	return outline(r.Root, host.Files(ctx), min(room, most))
+	return outline(r.Root, host.Folders(ctx), min(room, most))
 }
 
-// outline has one line for each folder, the shallowest first.
-func outline(root string, files []string, room int) string {
-	const namesPerFolder, lastLine = 12, 40
-	byFolder := map[string][]string{}
-	for _, file := range files {
-		folder, name := path.Split(file)
-		byFolder[folder] = append(byFolder[folder], name)
-	}
-	folders := slices.SortedFunc(maps.Keys(byFolder), func(a, b string) int {
-		return cmp.Or(strings.Count(a, "/")-strings.Count(b, "/"), strings.Compare(a, b))
-	})
-	out := fmt.Sprintf("\nThe repository at %s has these files, by folder:", root)
-	if len(files) == 0 || len(out)+lastLine > room {
-		return ""
-	}
-	for i, folder := range folders {
-		names := byFolder[folder]
+// outline has one line for each folder, for as long as there is room.
+func outline(root string, folders iter.Seq2[string, []string], room int) string {
+	const namesPerFolder, lastLine = 12, "\nand more folders"
+	heading, lines := fmt.Sprintf("\nThe repository at %s has these files, by folder:", root), ""
+	for folder, names := range folders {
 		var shown []string
 		for _, name := range names[:min(len(names), namesPerFolder)] {
 			shown = append(shown, task.Path(name).String())
@@ -48,10 +33,16 @@ func outline(root string, files []string, room int) string {
 			shown = append(shown, fmt.Sprintf("and %d more", len(names)-len(shown)))
 		}
 		line := fmt.Sprintf("\n%s: %s", task.Path("./"+folder), strings.Join(shown, ", "))
-		if len(out)+len(line)+lastLine > room {
-			return out + fmt.Sprintf("\nand %d more folders", len(folders)-i)
+		if len(heading)+len(lines)+len(line)+len(lastLine) > room {
+			if lines != "" {
+				lines += lastLine
+			}
+			break
 		}
-		out += line
+		lines += line
 	}
-	return out
+	if lines == "" {
+		return ""
+	}
+	return heading + lines
 }
