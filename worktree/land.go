@@ -127,7 +127,8 @@ func (s *Stage) moveIndex(ctx context.Context, req AdvanceRequest, commit func()
 	r, earlier := s.repo, filepath.Join(s.dir, "earlier-index")
 	_ = os.Remove(earlier)
 	_ = os.Link(r.IndexFile(), earlier) // without it, Unstage does the job, given disk space
-	err = r.Git().Config("index.sparse=false").
+	// git notes in the index each tree that it can read, so it must not see the archive's.
+	err = r.Direct().Config("index.sparse=false").
 		RunWhenUnlocked(ctx, "read-tree", "-m", "-i", string(req.From.Tree), string(req.To.Tree))
 	if err != nil {
 		return err

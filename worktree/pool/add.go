@@ -77,7 +77,7 @@ func (p Pool) useSpare(ctx context.Context, added worktree.Repo, at worktree.Poi
 	if err := disk.CopyFile(indexOf(spare), added.IndexFile()); err != nil {
 		return nil, err
 	}
-	files, err := snapshot.ReadSpare(ctx, added, indexOf(spare), at.Tree)
+	files, err := snapshot.ReadSpare(ctx, added, indexOf(spare), at)
 	if err != nil {
 		return nil, err
 	}

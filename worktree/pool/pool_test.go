@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,11 +30,20 @@ func warmPool(t *testing.T, script string) pool.Pool {
 // add makes a worktree of HEAD, and reports whether it came from a spare.
 func add(t *testing.T, p pool.Pool, name string) (added worktree.Repo, fromSpare bool) {
 	head := wt.Must(p.Repo.PointAt(t.Context(), wt.Must(p.Repo.Resolve(t.Context(), "HEAD"))))
+	spares := wt.Must(filepath.Glob(p.Repo.StateDir + "/pool/*/*/files"))
+	var folders []os.FileInfo
+	for _, spare := range spares {
+		held := wt.Must(os.Open(spare)) // so that no new folder gets its inode
+		defer held.Close()
+		folders = append(folders, wt.Must(held.Stat()))
+	}
 	added, files, err := p.Add(t.Context(), p.Repo.Abs("../"+name), head)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return added, files != nil
+	files.Close()
+	root := wt.Must(os.Stat(added.Root))
+	return added, slices.ContainsFunc(folders, func(spare os.FileInfo) bool { return os.SameFile(spare, root) })
 }
 
 func recycle(t *testing.T, p pool.Pool, r worktree.Repo) {

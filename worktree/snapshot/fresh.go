@@ -101,17 +101,23 @@ func StampSpare(ctx context.Context, r worktree.Repo, indexFile string, tree wor
 	return nil
 }
 
-// ReadSpare is ReadFiles for a worktree whose files were a spare's. Its index holds tree, and is never written
-// in place. The manifest may be from before git checked that tree out.
-func ReadSpare(ctx context.Context, r worktree.Repo, indexFile string, tree worktree.TreeID) (*Files, error) {
-	ix, err := newCheckoutsIndex(ctx, r, indexFile, tree)
+// ReadSpare is ReadFiles for a worktree whose files were a spare's, in which git has checked out at. The spare's
+// index is never written in place.
+func ReadSpare(ctx context.Context, r worktree.Repo, indexFile string, at worktree.Point) (*Files, error) {
+	ix, err := newCheckoutsIndex(ctx, r, indexFile, at.Tree)
 	if err != nil {
 		return nil, err
 	}
-	ix.mayHideEdits = true
-	if m := readManifest(filepath.Join(filepath.Dir(indexFile), manifestName)).checkedOut(tree); m != nil {
-		ix.resume(m)
-		ix.mayHideEdits = false
+	ix.manifest = readManifest(filepath.Join(filepath.Dir(indexFile), manifestName))
+	if ix.followCheckOut(ctx); ix.manifest == nil {
+		ix.mayHideEdits = true // to note the submodules
+		return ix.filesOrClose(ctx, nil)
 	}
-	return ix.filesOrClose(ctx, nil)
+	ix.resume(ix.manifest)
+	tree, err := ix.stage(ctx, slices.Concat(ix.manifest.Changed, ix.submodules))
+	if err != nil {
+		ix.close()
+		return nil, err
+	}
+	return &Files{Head: at.Commit, Tree: tree, index: ix}, nil
 }

@@ -129,7 +129,8 @@ func (ix *index) checkOut(ctx context.Context, tree worktree.TreeID, write func(
 	if err := write(); err != nil {
 		return err
 	}
-	ix.tree, ix.manifest = tree, ix.manifest.checkedOut(tree)
+	ix.tree = tree
+	ix.followCheckOut(ctx)
 	return nil
 }
 

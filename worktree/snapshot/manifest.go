@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"encoding/binary"
 	"encoding/gob"
@@ -131,11 +132,35 @@ func (m *manifest) staged(paths []string, tree worktree.TreeID) *manifest {
 	return &next
 }
 
-// checkedOut returns the manifest as it is once git has turned the files into tree. The next scan finds those by
-// their stamps.
-func (m *manifest) checkedOut(tree worktree.TreeID) *manifest {
-	if m == nil || len(m.Ignored) > 0 {
-		return nil // the tree may track one of them
+// followCheckOut brings the manifest up to date after git has turned the files into the index's tree. There is none
+// afterwards if anything else has changed.
+func (ix *index) followCheckOut(ctx context.Context) {
+	m := ix.manifest
+	if ix.manifest = nil; m == nil || len(m.Ignored)+len(m.Untracked) > 0 || m.Rules != ix.rules {
+		return // the new tree may track or ignore some of those
 	}
-	return m.staged(nil, tree)
+	changes, err := ix.repo.Changes(ctx, m.Tree, ix.tree)
+	if err != nil {
+		return
+	}
+	next, expected := m.staged(worktree.PathsOf(changes), ix.tree), pathset.Set{}
+	for _, c := range changes {
+		if c.Submodule() || c.WasSubmodule() {
+			return
+		}
+		if expected[c.Path] = true; c.Status != 'D' {
+			next.Changed = append(next.Changed, c.Path) // a filter may store it otherwise than it was written
+		}
+		for folder := range pathset.Ancestors(c.Path) {
+			expected[folder+"/"] = true
+		}
+	}
+	onlyExpected := true
+	difference, err := m.Root.Compare(ix.repo.Root, func(entry string) bool {
+		onlyExpected = onlyExpected && (expected[entry] || entry == ".git")
+		return expected[entry]
+	})
+	if err == nil && onlyExpected && !slices.ContainsFunc(difference.Paths, func(path string) bool { return !expected[path] }) {
+		ix.manifest, next.unsaved = next, true
+	}
 }
