@@ -230,7 +230,8 @@ func (b *Baseline) frozenSettings(ctx context.Context, r worktree.Repo) (setting
 	return settings, nil
 }
 
-// Apply turns the checkout's files into the tree to. from must be the tree of the last Checkpoint.
+// Apply turns the checkout's files into the tree to. from must be the tree of the last Checkpoint, but for files
+// that are to stay as they are.
 func (b *Baseline) Apply(ctx context.Context, from, to worktree.TreeID) error {
 	ix, err := b.openIndex(ctx)
 	if err != nil {
@@ -250,8 +251,12 @@ func (b *Baseline) Apply(ctx context.Context, from, to worktree.TreeID) error {
 			}
 		}
 	}
-	if err := ix.checkOut(ctx, to, func() error { return ix.git.CheckOut(ctx, string(from), string(to)) }); err != nil {
+	if err := ix.load(ctx); err != nil {
 		return err
 	}
+	if err := ix.git.CheckOut(ctx, string(from), string(to)); err != nil {
+		return err
+	}
+	ix.manifest = nil
 	return b.saveIndex(ix)
 }

@@ -191,15 +191,16 @@ func (b *Baseline) Rebuildable(ctx context.Context, caches []string) ([]string, 
 	if err != nil {
 		return nil, err
 	}
-	found, err := scan(ctx, b.repo.Git().WithIndex(b.indexFile()).Config(frozen...), "all")
+	ignored, err := b.repo.Git().WithIndex(b.indexFile()).Config(frozen...).
+		Fields(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 	if err != nil {
 		return nil, err
 	}
-	forced, err := b.forceAdded(ctx, found.ignored)
+	forced, err := b.forceAdded(ctx, ignored)
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(b.SortIgnored(ctx, found.ignored, caches).Rebuildable, func(path string) bool {
+	return slices.DeleteFunc(b.SortIgnored(ctx, ignored, caches).Rebuildable, func(path string) bool {
 		return len(pathset.CoveredBy(forced, []string{path})) > 0 || b.tracksSinceIndex(ctx, path)
 	}), nil
 }

@@ -14,6 +14,8 @@ import (
 	gitindex "github.com/go-git/go-git/v5/plumbing/format/index"
 
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/internal/git"
 	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
@@ -48,11 +50,29 @@ func (ix *index) stageInFile(ctx context.Context, paths []string) (worktree.Tree
 	if err := update(ctx, ix.git, gone, "--force-remove"); err != nil {
 		return "", err
 	}
-	if err := update(ctx, ix.git, present, "--add", "--replace", "--remove"); err != nil {
+	if err := ix.store(ctx, ix.git, present); err != nil {
 		return "", err
 	}
 	tree, err := ix.git.WriteTree(ctx)
 	return worktree.TreeID(tree), err
+}
+
+// store puts files in g's index as they are on disk. The large ones go by themselves, since git loses the pack that
+// it writes them to if it is flushing small ones in a batch.
+func (ix *index) store(ctx context.Context, g git.Git, files []string, flags ...string) error {
+	var small, large []string
+	for _, file := range files {
+		if disk.StampOf(ix.repo.Abs(file)).Size > git.LargeFile {
+			large = append(large, file)
+		} else {
+			small = append(small, file)
+		}
+	}
+	flags = append(flags, "--add", "--replace", "--remove")
+	if err := update(ctx, g, small, flags...); err != nil {
+		return err
+	}
+	return update(ctx, g.Config("core.fsyncMethod=fsync"), large, flags...)
 }
 
 func (ix *index) sortByPresence(paths []string) (present, gone []string, err error) {
@@ -139,7 +159,7 @@ func (ix *index) updateSmall(ctx context.Context, small *gitindex.Index, paths, 
 		return nil, err
 	}
 	g := ix.git.WithIndex(file).Config("index.skipHash=false")
-	if err := update(ctx, g, paths, append(flags, "--add", "--replace", "--remove")...); err != nil {
+	if err := ix.store(ctx, g, paths, flags...); err != nil {
 		return nil, err
 	}
 	written, err := os.ReadFile(file)

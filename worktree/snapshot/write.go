@@ -48,6 +48,7 @@ func (b *Baseline) Write(ctx context.Context, to worktree.TreeID, changes []work
 			return err
 		}
 	}
+	ix.manifest = nil // it has no stamps of the new files
 	if _, err := ix.stage(ctx, slices.Concat(deleted, written)); err != nil {
 		return err
 	}

@@ -31,6 +31,9 @@ func In(dir string) Git {
 // AsUser returns a Git without Coppice's overrides, for commands that run the user's hooks or pager.
 func AsUser(dir string) Git { return Git{dir: dir} }
 
+// LargeFile is the size in bytes above which git stores a file piece by piece, in a pack.
+const LargeFile = 2 << 20
+
 var baseConfig = []string{
 	"core.hooksPath=" + os.DevNull,
 	"gc.auto=0",
@@ -43,7 +46,7 @@ var baseConfig = []string{
 	"core.trustctime=true",
 	"core.checkStat=default",
 	"core.safecrlf=false",
-	"core.bigFileThreshold=2m", // a larger file is stored piece by piece, in a pack
+	fmt.Sprint("core.bigFileThreshold=", LargeFile),
 	// A worktree may be deleted as soon as its snapshot is written, so the snapshot must survive a power cut.
 	"core.fsync=loose-object,reference",
 	"core.fsyncMethod=batch",

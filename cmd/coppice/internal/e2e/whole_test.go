@@ -14,12 +14,12 @@ import (
 
 // interrupter stands in front of git and stops a landing once its files are renamed. One on a branch is killed before
 // it writes the index. An apply runs no more git, so a folder is put in the way of its record, and it is
-// killed as it begins to roll back.
+// killed as it begins to roll back: a folder for replaced objects makes it ask git for HEAD.
 const interrupter = `
 [ ! -d "$BLOCK" ] || { kill -9 $PPID; exit 1; }
 case " $* " in
 *" read-tree -m -i "*) kill -9 $PPID; exit 1 ;;
-*" --dry-run "*) [ -z "$BLOCK" ] || mkdir "$BLOCK" ;;
+*" --dry-run "*) [ -z "$BLOCK" ] || mkdir "$BLOCK" "$GIT_DIR/refs/replace" ;;
 esac
 exec $REAL_GIT "$@"`
 
