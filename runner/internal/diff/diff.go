@@ -120,10 +120,16 @@ func (d Differ) inspect(
 	if diff.UnsafeFiles, err = workspace.Of(d.Store, t).UnsafeFilesWith(ctx, reader, edit); err != nil {
 		return err
 	}
-	if err := d.forecast(ctx, t, to, diff); err != nil || edit.From == edit.To {
+	try := &trial{repo: *t.Repo, reader: reader}
+	if err := d.forecast(ctx, t, try, to, diff); err != nil || edit.From == edit.To {
 		return err
 	}
-	return d.addClashes(ctx, t, edit, diff)
+	err = d.addClashes(ctx, t, try, edit, diff)
+	if len(try.untried) > 0 {
+		warn(diff, "the target or another task has changed these too, and they are too large to tell whether that "+
+			"conflicts: %s", text.Some(try.untried))
+	}
+	return err
 }
 
 // addReviews adds agents' latest reviews. One of an older revision has no findings.

@@ -15,7 +15,9 @@ import (
 )
 
 // forecast adds to a diff the conflicts that the pending work, as found, has with its target, by a trial merge.
-func (d Differ) forecast(ctx context.Context, t *state.Task, found snapshot.Snapshot, diff *task.Diff) error {
+func (d Differ) forecast(
+	ctx context.Context, t *state.Task, try *trial, found snapshot.Snapshot, diff *task.Diff,
+) error {
 	space, base, work := workspace.Of(d.Store, t), worktree.TreeID(diff.From), found.Tree
 	diff.Conflicts, diff.ConflictsWith = []task.Path{}, []task.Clash{}
 	unsettled, err := space.Unsettled(ctx, work)
@@ -40,7 +42,7 @@ func (d Differ) forecast(ctx context.Context, t *state.Task, found snapshot.Snap
 	if trees.Base, err = space.BaseForUntracked(ctx, trees, found.Untracked); err != nil {
 		return err
 	}
-	merged, conflicts, err := t.Repo.Merge(ctx, trees)
+	merged, conflicts, err := try.merge(ctx, trees)
 	if err != nil {
 		return err
 	}
@@ -57,7 +59,7 @@ func (d Differ) forecast(ctx context.Context, t *state.Task, found snapshot.Snap
 }
 
 // addClashes adds the other pending tasks that the work conflicts with.
-func (d Differ) addClashes(ctx context.Context, t *state.Task, work workspace.Edit, diff *task.Diff) error {
+func (d Differ) addClashes(ctx context.Context, t *state.Task, try *trial, work workspace.Edit, diff *task.Diff) error {
 	const maxWarnings = 10
 	others, err := d.Store.List(t.Project())
 	if err != nil {
@@ -70,7 +72,7 @@ func (d Differ) addClashes(ctx context.Context, t *state.Task, work workspace.Ed
 		other, err := d.Store.Get(listed.ID)
 		var paths []string
 		if err == nil && other.ID != t.ID && other.Review() == task.Pending {
-			paths, err = d.clash(ctx, *t.Repo, work, other)
+			paths, err = d.clash(ctx, try, work, other)
 		}
 		if len(paths) > 0 {
 			clash := task.Clash{TaskID: other.ID, Name: other.Name, Paths: task.Paths(paths)}
@@ -85,7 +87,7 @@ func (d Differ) addClashes(ctx context.Context, t *state.Task, work workspace.Ed
 
 // clash returns the conflicts that the work would have if other landed first.
 func (d Differ) clash(
-	ctx context.Context, repo worktree.Repo, work workspace.Edit, other *state.Task,
+	ctx context.Context, try *trial, work workspace.Edit, other *state.Task,
 ) ([]string, error) {
 	otherBase := other.Worktree.PendingBase.Tree
 	theirs := snapshot.Snapshot{Tree: other.Worktree.Work.Tree}
@@ -99,15 +101,15 @@ func (d Differ) clash(
 			return nil, err
 		}
 	}
-	paths, err := repo.ChangedPaths(ctx, otherBase, theirs.Tree)
+	paths, err := try.repo.ChangedPaths(ctx, otherBase, theirs.Tree)
 	if err != nil || len(worktree.Overlap(worktree.PathsOf(work.Changes), paths)) == 0 {
 		return nil, err
 	}
 	// The two tasks may have different bases, so first move the other's work onto this one's.
-	moved, _, err := repo.Overlay(ctx, worktree.ThreeWay{Base: otherBase, Ours: work.From, Theirs: theirs.Tree})
+	moved, err := try.overlay(ctx, worktree.ThreeWay{Base: otherBase, Ours: work.From, Theirs: theirs.Tree})
 	if err != nil {
 		return nil, err
 	}
-	_, conflicts, err := repo.Merge(ctx, worktree.ThreeWay{Base: work.From, Ours: moved, Theirs: work.To})
+	_, conflicts, err := try.merge(ctx, worktree.ThreeWay{Base: work.From, Ours: moved, Theirs: work.To})
 	return conflicts, err
 }

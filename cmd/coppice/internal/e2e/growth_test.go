@@ -61,6 +61,9 @@ func TestMemoryDoesNotFollowTheDiff(t *testing.T) {
 
 	review := cli[struct{ Warnings []string }](strict, "review", id, "--backend", "agy")
 	contains(t, "a review's warnings", lines(review.Warnings), "was not shown: lines, one-line")
+
+	w.sh(`echo other >>edited; git commit -qam other`)
+	contains(t, "the forecast", lines(c.diff(id, args{"stat_only": true}).Warnings), "whether that conflicts: edited")
 }
 
 func TestADiffAsJSONIsWholeAcrossItsPieces(t *testing.T) {
@@ -96,4 +99,13 @@ func TestCtrlCStopsEachLongStepAndLosesNothing(t *testing.T) {
 	interrupt("restore", id)
 	c.discard(id, args{"restore": true})
 	same(t, "the restored files", w.sh("cd "+folder+"; cat new by-hand out.log"), "work\nedit\nkept")
+}
+
+// gitCommandsOf runs a command, and returns the name of each git command that it ran.
+func (w *world) gitCommandsOf(args ...string) []string {
+	w.t.Helper()
+	w.write("../git.log", "")
+	out := w.beforeEachGit(`(while [ "$1" = -c ]; do shift 2; done; echo "$1" >>$HOME/git.log)`).coppice(args...)
+	same(w.t, fmt.Sprint("the exit status of ", args, out.stderr), out.code, 0)
+	return strings.Fields(w.read("../git.log"))
 }
