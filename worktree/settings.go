@@ -41,7 +41,8 @@ type lastReading struct {
 
 func (r Repo) lastConfigReading() *lastReading {
 	const mostCheckouts = 64
-	all, key := &configReadings, fmt.Sprint(r.gitDirInUse(), r.Env)
+	// Tasks whose config files read the same share one reading.
+	all, key := &configReadings, fmt.Sprint(r.CommonDir, disk.DigestOfFiles(r.configFiles()), r.Env)
 	all.Lock()
 	defer all.Unlock()
 	if all.byCheckout == nil || len(all.byCheckout) > mostCheckouts {

@@ -8,6 +8,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
 )
 
 // Batch starts every task of a plan, or none. For a dry run it returns tasks that
@@ -27,6 +28,9 @@ func (sub *Submitter) Batch(ctx context.Context, req task.BatchRequest) (batch.M
 		}
 		s := sub.newSubmission(item.Request)
 		s.label, s.chooser = item.Label, chooser
+		if i > 0 {
+			s.planRepo = all[0].task.Repo
+		}
 		if _, err := s.open(ctx); err != nil { // a new task has no lock to release
 			return nil, task.Within(s.label, err)
 		}
@@ -67,4 +71,12 @@ func (sub *Submitter) Batch(ctx context.Context, req task.BatchRequest) (batch.M
 		return members, nil
 	}
 	return members, start(ctx, &b, all...)
+}
+
+// openRepo asks git only for the first task of a plan, since all have one folder.
+func (s *submission) openRepo(ctx context.Context, cwd string) (worktree.Repo, error) {
+	if s.planRepo != nil {
+		return *s.planRepo, nil
+	}
+	return worktree.Open(ctx, cwd, s.config.Home)
 }

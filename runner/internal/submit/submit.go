@@ -28,6 +28,7 @@ import (
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
+	"github.com/coppice/coppice/worktree"
 )
 
 // A Submitter starts the turns of one process.
@@ -56,6 +57,8 @@ type submission struct {
 	// In a batch, label is the plan's name for it, and after has the turns that must end first.
 	label string
 	after []*submission
+	// planRepo is the repository, if an earlier task of the same plan has found it.
+	planRepo *worktree.Repo
 }
 
 // Submit starts a turn, which may follow a recipe, and returns its task. For a dry run it returns

@@ -58,7 +58,7 @@ func (s *submission) newTask(ctx context.Context) error {
 		return err
 	}
 	s.adoptConversation()
-	repo, err := worktree.Open(ctx, cwd, s.config.Home)
+	repo, err := s.openRepo(ctx, cwd)
 	switch {
 	case !utf8.ValidString(cwd + repo.GitDir):
 		return task.Invalid("cwd", "%q is not valid UTF-8, which is not supported", cwd)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -108,4 +109,35 @@ func (w *world) gitCommandsOf(args ...string) []string {
 	out := w.beforeEachGit(`(while [ "$1" = -c ]; do shift 2; done; echo "$1" >>$HOME/git.log)`).coppice(args...)
 	same(w.t, fmt.Sprint("the exit status of ", args, out.stderr), out.code, 0)
 	return strings.Fields(w.read("../git.log"))
+}
+
+func TestGitProcessesDoNotFollowTheTasks(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	const tasks = 8
+	var plan []args
+	for i := range tasks {
+		c.work(fmt.Sprint("echo new >new-", i), args{"name": fmt.Sprint("t", i)})
+		plan = append(plan, args{"prompt": "true", "edit_scope": []string{fmt.Sprint("new-", i)}})
+	}
+	// A look scans a folder with git if its files are too new for their stamps to be trusted, so looks do not count.
+	besidesLooks := func(args ...string) []string {
+		return slices.DeleteFunc(w.gitCommandsOf(args...), func(command string) bool {
+			return slices.Contains([]string{"status", "ls-files", "update-index", "write-tree", "version"}, command)
+		})
+	}
+	own := slices.DeleteFunc(besidesLooks("diff", "t0"), func(command string) bool {
+		return command == "rev-parse" || command == "config"
+	})
+	if len(own) > 2 {
+		t.Errorf("a small diff ran %q", own)
+	}
+	w.sh(`echo moved >>src/b.txt; git commit -qam moved`)
+	w.write("../plan.json", asJSON(args{"tasks": plan}))
+	for _, command := range [][]string{{"batch", "../plan.json", "--dry-run"}, {"list"}, {"gc", "--dry-run"}, {"gc"}} {
+		if ran := besidesLooks(command...); len(ran) >= tasks {
+			t.Errorf("%s ran %q for %d tasks", command, ran, tasks)
+		}
+	}
+	contains(t, "a freed task's work", c.diff("t7").Patch, "+new")
 }
