@@ -63,18 +63,19 @@ func (b *bench) small() {
 		us.stop()
 		them.stop()
 	}
-	row("Whole delegation, 20 files", "ms", ours, "the peer", theirs, 1.5)
+	row("Whole delegation, 20 files", "ms", ours, "the peer", theirs, 1.2)
 	row("Spawn to `initialize`", "ms", ourStart, "the peer", theirStart, 0.15)
 	row("Idle memory (RSS)", "MB", ourMemory, "the peer", theirMemory, 0.35)
 }
 
 func (b *bench) medium() {
 	repo := b.repository(1)
-	b.measureWorktrees(repo, "11k", *runs, aims{warm: 0.2, result: 4, discard: 0.1})
+	b.measureWorktrees(repo, "11k", *runs, aims{warm: 0.1, dirty: 0.13, result: 1.5, discard: 0.12})
 	us, them := b.serve(repo, *coppice, "serve"), b.serve(repo, "node", *peer)
 	defer us.stop()
 	defer them.stop()
 	for _, how := range []string{"in a row", "at once"} {
+		aim := map[string]float64{"in a row": 0.15, "at once": 0.25}[how]
 		var ours, theirs series
 		for range min(*runs, 3) {
 			b.run(repo, *coppice, "warm", "8")
@@ -83,7 +84,7 @@ func (b *bench) medium() {
 			b.waitUntilIdle()
 			theirs.add(timeEight(how == "at once", delegateToPeer, them))
 		}
-		row("Whole delegation, 11k, 8 "+how, "ms", ours, "the peer", theirs, 0.25)
+		row("Whole delegation, 11k, 8 "+how, "ms", ours, "the peer", theirs, aim)
 	}
 }
 
@@ -101,11 +102,11 @@ func timeEight(atOnce bool, work func(server), s server) time.Duration {
 }
 
 func (b *bench) large() {
-	b.measureWorktrees(b.repository(9), "100k", min(*runs, 3), aims{warm: 0.1, result: 3})
+	b.measureWorktrees(b.repository(9), "100k", min(*runs, 3), aims{warm: 0.06, dirty: 0.08, result: 1.1, discard: 0.05})
 }
 
 // aims are those that differ with the repository's size.
-type aims struct{ warm, result, discard float64 }
+type aims struct{ warm, dirty, result, discard float64 }
 
 func (b *bench) measureWorktrees(repo, size string, runs int, aim aims) {
 	var add, remove, status, cold, warm, dirty, result, discarding series
@@ -146,8 +147,8 @@ func (b *bench) measureWorktrees(repo, size string, runs int, aim aims) {
 	}
 	const adding = "`git worktree add`"
 	row("Call to agent start, warm, "+size, "ms", warm, adding, add, aim.warm)
-	row("The same from a dirty checkout, "+size, "ms", dirty, adding, add, 0)
-	row("The same, cold, "+size, "ms", cold, adding, add, 1.2)
+	row("The same from a dirty checkout, "+size, "ms", dirty, adding, add, aim.dirty)
+	row("The same, cold, "+size, "ms", cold, adding, add, 1)
 	row("Agent exit to result, "+size, "ms", result, "`git status`", status, aim.result)
 	row("`discard_task`, "+size, "ms", discarding, "`git worktree remove`", remove, aim.discard)
 	b.waitUntilIdle()

@@ -39,7 +39,7 @@ func openCheckout(ctx context.Context, r worktree.Repo, parent string) (*checkou
 		return nil, err
 	}
 	c.useStamps(settings)
-	if now, stamp := stamps.Now(), disk.StampOf(r.IndexFile()); stamps.Time(stamp.Changed).Before(now) {
+	if stamp := disk.StampOf(r.IndexFile()); stamps.Time(stamp.Changed).Settle() {
 		c.state = fmt.Sprint(stamp, c.head)
 	}
 	if m := readManifest(r.ManifestFile()); m != nil && m.Index == c.state {

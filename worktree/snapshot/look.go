@@ -29,7 +29,10 @@ func (ix *index) look(ctx context.Context) (status, error) {
 		}
 		edited = c.edited
 	}
-	began := stamps.Now()
+	var began stamps.Time
+	if ix.rules != "" {
+		began = stamps.NextTick()
+	}
 	found, err := ix.scanInFull(ctx, edited)
 	if err != nil {
 		return found, err

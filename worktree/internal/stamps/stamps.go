@@ -58,9 +58,9 @@ func (t Time) Before(now Time) bool {
 // longestTick is more than the time for which any system's clock for files stands still.
 const longestTick = Time(20 * time.Millisecond)
 
-// settle waits a few milliseconds at most, until any further write would get a later time. It reports whether
+// Settle waits a few milliseconds at most, until any further write would get a later time. It reports whether
 // that is so.
-func (t Time) settle() bool {
+func (t Time) Settle() bool {
 	for !t.Before(Now()) {
 		if !t.Before(Now() + longestTick) {
 			return false
@@ -68,6 +68,12 @@ func (t Time) settle() bool {
 		time.Sleep(250 * time.Microsecond)
 	}
 	return true
+}
+
+// NextTick waits a few milliseconds at most, and returns a time that all earlier writes are before and no later one is.
+func NextTick() Time {
+	Time(time.Now().UnixNano() | 1).Settle()
+	return Now()
 }
 
 // unsettled is the stamp of what could change again and keep its stamp. It equals no real one.
@@ -112,7 +118,7 @@ func (f *Folder) Compare(root string, watch Watcher) (Difference, error) {
 	w.workers.SetLimit(runtime.GOMAXPROCS(0))
 	w.workers.Go(func() error { return w.visit(f, "") })
 	err = w.workers.Wait()
-	min(w.Newest, Now()+longestTick-1).settle()
+	min(w.Newest, Now()+longestTick-1).Settle()
 	return w.Difference, err
 }
 
@@ -146,7 +152,7 @@ func (w *walk) compareEntries(f *Folder, path string) error {
 		return errUnreliable
 	}
 	if about.stamp() != f.Stamp {
-		if f.Stamp = about.stamp(); !about.changed.settle() {
+		if f.Stamp = about.stamp(); !about.changed.Settle() {
 			f.Stamp = unsettled
 		}
 		entries, err := os.ReadDir(w.root.path + "/" + path)
