@@ -3,19 +3,17 @@ package worktree
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/coppice/coppice/worktree/internal/git"
 )
 
 // largeFile is the size in bytes above which git is not to hold a file in memory.
-const largeFile = 2 << 20
+const largeFile = git.LargeFile
 
-// streaming makes git read a large packed file piece by piece, and not compare its lines.
+// streaming makes git keep only a little of a pack in memory.
 func streaming(g git.Git) git.Git {
-	return g.Config(fmt.Sprint("core.bigFileThreshold=", largeFile),
-		"core.packedGitWindowSize=4m", "core.packedGitLimit=16m", "core.deltaBaseCacheLimit=16m")
+	return g.Config("core.packedGitWindowSize=4m", "core.packedGitLimit=16m", "core.deltaBaseCacheLimit=16m")
 }
 
 // Small returns a file's content, unless it has more than limit bytes.

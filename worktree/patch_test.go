@@ -1,3 +1,5 @@
+//go:build unix
+
 package worktree_test
 
 import (
@@ -36,7 +38,8 @@ func TestAPatchIsUTF8AndAppliesAndCountsAsGitDoes(t *testing.T) {
 	wt.Same(t, "large texts have hunks, and small binaries deltas",
 		[]any{strings.Contains(patch, "500é\n"), strings.Count(patch, "\ndelta ") >= 4}, "[true true]")
 	wt.Same(t, "writing it", os.WriteFile(r.Abs("../patch"), []byte(patch), 0o600), nil)
-	wt.Same(t, "the tree that it makes", wt.Sh(t, r.Root, "git reset -q --hard; git apply --cached ../patch; git write-tree"), to)
+	wt.Same(t, "the tree that it makes",
+		wt.Sh(t, r.Root, "git reset -q --hard; git apply --cached ../patch; git write-tree"), to)
 
 	var counts []string
 	for _, c := range changes {
@@ -54,6 +57,6 @@ func TestAPatchIsUTF8AndAppliesAndCountsAsGitDoes(t *testing.T) {
 
 	changes, whole, err = r.Patch(t.Context(),
 		worktree.PatchRequest{From: from, To: to, Paths: []string{"hidden", "large.bin"}, Form: worktree.ToRead})
-	wt.Same(t, "to read", []any{err, changes[1].PatchSize, strings.HasSuffix(string(wt.Must(io.ReadAll(whole))), "\n+caf\xe9\n")},
-		"[<nil> 0 true]")
+	patch = string(wt.Must(io.ReadAll(whole)))
+	wt.Same(t, "to read", []any{err, changes[1].PatchSize, strings.HasSuffix(patch, "\n+caf\xe9\n")}, "[<nil> 0 true]")
 }

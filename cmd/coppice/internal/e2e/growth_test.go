@@ -96,6 +96,14 @@ func TestCtrlCStopsEachLongStepAndLosesNothing(t *testing.T) {
 		same(t, "the task's files", w.sh("cd "+folder+"; cat new by-hand out.log"), "work\nedit\nkept")
 	}
 	same(t, "the tasks", len(c.list()), 1)
+
+	stuck := w.beforeEachGit(`case " $* " in *" diff-tree "*) echo $$ >$HOME/next; mv $HOME/next $HOME/git.pid
+		exec ` + forever + `; esac`).serve()
+	diffing := stuck.begin("diff_task", args{"task_id": id})
+	eventually(t, "git has begun", func() bool { return w.has("../git.pid") })
+	stuck.notify("notifications/cancelled", args{"requestId": diffing.id})
+	eventually(t, "the cancelled call's git has ended", func() bool { return !alive(w.pid("git.pid")) })
+
 	c.discard(id)
 	interrupt("restore", id)
 	c.discard(id, args{"restore": true})
