@@ -34,6 +34,10 @@ func (c Change) Submodule() bool { return c.NewMode == git.GitlinkMode }
 // WasSubmodule reports whether there was a submodule before the change.
 func (c Change) WasSubmodule() bool { return c.OldMode == git.GitlinkMode }
 
+// diffing returns git for a diff of trees. With an index, it would read a working file that it takes for unchanged
+// in place of the tree's.
+func (r Repo) diffing() git.Git { return streaming(r.Git()).WithIndex(r.archive().path("no-index")) }
+
 // diffTree returns the arguments of a diff. Unlike git diff, diff-tree ignores the user's diff settings.
 func diffTree(from, to TreeID, paths []string, flags ...string) []string {
 	return slices.Concat([]string{"diff-tree", "-r", "--no-abbrev", "--ignore-submodules=none"}, flags,
@@ -42,7 +46,7 @@ func diffTree(from, to TreeID, paths []string, flags ...string) []string {
 
 // Renames is Changes with renames. Unlike Diff, it reads only the files that may have been renamed.
 func (r Repo) Renames(ctx context.Context, from, to TreeID) ([]Change, error) {
-	fields, err := streaming(r.Git()).Fields(ctx, diffTree(from, to, nil, "-z", "-M", "--raw")...)
+	fields, err := r.diffing().Fields(ctx, diffTree(from, to, nil, "-z", "-M", "--raw")...)
 	if err != nil {
 		return nil, err
 	}

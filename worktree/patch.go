@@ -109,7 +109,7 @@ func (p *patcher) largeFileComesOrGoes(ctx context.Context) (bool, error) {
 func (p *patcher) diffTree(ctx context.Context, read func(*bufio.Reader) error, flags ...string) error {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
-	stream, err := streaming(p.repo.Git()).Config("core.quotePath=true", "diff.suppressBlankEmpty=false").
+	stream, err := p.repo.diffing().Config("core.quotePath=true", "diff.suppressBlankEmpty=false").
 		Start(running, diffTree(p.From, p.To, p.Paths, append(flags, "-z", "-M")...)...)
 	if err != nil {
 		return err

@@ -130,6 +130,14 @@ func (r Repo) ManifestFile() string {
 	return filepath.Join(r.StateDir, "manifests", disk.Digest(r.Root+"\x00"+r.GitDir))
 }
 
+// Stamp is the stamp of what Lstat sees.
+func (r Repo) Stamp(path string) disk.Stamp {
+	if _, err := r.Lstat(path); err != nil {
+		return disk.Stamp{}
+	}
+	return disk.StampOf(r.Abs(path))
+}
+
 // Lstat sees a path as git does: one that leads through a symlink is absent.
 func (r Repo) Lstat(path string) (fs.FileInfo, error) {
 	for parent := range pathset.Ancestors(path) {

@@ -114,6 +114,14 @@ func OpenBaseline(r worktree.Repo, dir string) (*Baseline, error) {
 	} else if b.state.Version > baselineVersion {
 		return nil, fmt.Errorf("a newer Coppice wrote the baseline in %s; upgrade", dir)
 	}
+	for _, stamps := range []map[rawPath]disk.Stamp{b.state.Ignored, b.state.Oversized} {
+		for p, stamp := range stamps {
+			if stamp.Inode == 0 && stamp.Changed != 0 { // the first release stored none
+				stamp.Inode = r.Stamp(p.path).Inode
+				stamps[p] = stamp
+			}
+		}
+	}
 	if err := b.loadInventory(); err != nil {
 		return nil, fmt.Errorf("read the baseline in %s: %w", dir, err)
 	}
@@ -175,11 +183,10 @@ func (b *Baseline) openIndex(ctx context.Context) (*index, error) {
 	}
 	ix.useStamps(b.state.Settings)
 	ix.tree = b.trackedTree()
-	ix.inStep = ix.tree == ""
+	ix.inStep, ix.submodules = ix.tree == "", fromRaw(b.state.Submodules)
 	if m := readManifest(b.manifestFile()); m != nil && (ix.inStep || m.Tree == ix.tree) {
 		ix.resume(m)
 	}
-	ix.submodules = fromRaw(b.state.Submodules)
 	return ix, nil
 }
 

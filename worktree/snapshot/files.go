@@ -171,6 +171,6 @@ func (f *Files) Overwrite(ctx context.Context, tree worktree.TreeID) error {
 		return err
 	}
 	f.Tree = tree
-	_, err = ix.clearFlags(ctx) // to note the tree's submodules
+	_, err = ix.uncoverEdits(ctx) // to note the tree's submodules
 	return err
 }

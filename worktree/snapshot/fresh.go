@@ -93,7 +93,6 @@ func StampSpare(ctx context.Context, r worktree.Repo, indexFile string, tree wor
 		return err
 	}
 	defer ix.close()
-	ix.mayHideEdits = true // to note the submodules
 	if _, err := ix.look(ctx); err != nil {
 		return err
 	}
@@ -110,7 +109,6 @@ func ReadSpare(ctx context.Context, r worktree.Repo, indexFile string, at worktr
 	}
 	ix.manifest = readManifest(filepath.Join(filepath.Dir(indexFile), manifestName))
 	if ix.followCheckOut(ctx); ix.manifest == nil {
-		ix.mayHideEdits = true // to note the submodules
 		return ix.filesOrClose(ctx, nil)
 	}
 	ix.resume(ix.manifest)

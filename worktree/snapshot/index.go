@@ -72,53 +72,24 @@ func (ix *index) copyFile() error {
 	return nil
 }
 
-// load readies the private file for git.
-func (ix *index) load(ctx context.Context) error {
-	if err := ix.copyFile(); err != nil {
+// catchUp makes the private file hold the tree.
+func (ix *index) catchUp(ctx context.Context) error {
+	if err := ix.copyFile(); err != nil || ix.inStep {
 		return err
 	}
-	if !ix.inStep {
-		// This keeps what git knows of the files that are the same in both.
-		if err := ix.git.Run(ctx, "read-tree", "--reset", string(ix.tree)); err != nil {
-			return err
-		}
-		ix.inStep = true
-	}
-	if !ix.mayHideEdits {
-		return nil
-	}
-	_, err := ix.clearFlags(ctx)
+	// This keeps what git knows of the files that are the same in both.
+	err := ix.git.Run(ctx, "read-tree", "--reset", string(ix.tree))
+	ix.inStep = err == nil
 	return err
 }
 
-// clearFlags clears the assume-unchanged and skip-worktree flags, which hide a file's edits from git, and notes
-// the submodules. A skipped file that is absent keeps its flag, since it was not deleted.
-func (ix *index) clearFlags(ctx context.Context) (cleared bool, err error) {
-	entries, err := ix.git.Fields(ctx, "ls-files", "-z", "--stage", "-v")
-	if err != nil {
-		return false, err
+// load readies the private file for git.
+func (ix *index) load(ctx context.Context) error {
+	if err := ix.catchUp(ctx); err != nil || !ix.mayHideEdits {
+		return err
 	}
-	flagged, submodules := map[string][]string{}, []string{}
-	for _, entry := range entries {
-		about, path, _ := strings.Cut(entry, "\t")
-		tag := about[0]
-		if strings.HasPrefix(about[2:], git.GitlinkMode) {
-			submodules = append(submodules, path)
-		}
-		if tag == 'h' || tag == 's' {
-			flagged["--no-assume-unchanged"] = append(flagged["--no-assume-unchanged"], path)
-		}
-		if (tag == 'S' || tag == 's') && disk.Exists(ix.repo.Abs(path)) {
-			flagged["--no-skip-worktree"] = append(flagged["--no-skip-worktree"], path)
-		}
-	}
-	for flag, paths := range flagged {
-		if err := update(ctx, ix.git, paths, flag); err != nil {
-			return false, err
-		}
-	}
-	ix.submodules, ix.mayHideEdits = slices.Compact(submodules), false // one with a conflict has several entries
-	return len(flagged) > 0, nil
+	_, err := ix.uncoverEdits(ctx)
+	return err
 }
 
 // checkOut has git write a tree's files, by a command that also puts the tree in the file.

@@ -19,7 +19,6 @@ import (
 // look finds how the checkout differs from the index: by the manifest's stamps where those are sure to give what
 // git would, and else by a full scan, after which it takes a new manifest.
 func (ix *index) look(ctx context.Context) (status, error) {
-	var edited []string
 	if ix.manifest != nil {
 		c := &comparison{ctx: ctx, ix: ix, m: ix.manifest, objects: ix.repo.Reader(ctx)}
 		defer c.close()
@@ -27,14 +26,16 @@ func (ix *index) look(ctx context.Context) (status, error) {
 			ix.inStep = false // git compares whole seconds, so it could pass over what was found
 			return found, nil
 		}
-		edited = c.edited
 	}
 	var began stamps.Time
 	if ix.rules != "" {
 		began = stamps.NextTick()
 	}
-	found, err := ix.scanInFull(ctx, edited)
+	found, err := ix.scanInFull(ctx)
 	if err != nil {
+		return found, err
+	}
+	if err := ix.scanReplacedFiles(ctx, &found); err != nil {
 		return found, err
 	}
 	if ix.tree == "" && ix.rules != "" && !found.unusual {
@@ -65,8 +66,6 @@ type comparison struct {
 	objects     *worktree.Reader
 	checkIgnore *git.Session
 
-	// edited lists the entries that are new, changed or gone.
-	edited []string
 	// untracked and ignored have the new entries of those kinds.
 	untracked, ignored []string
 	// doubt is set once anything is met that takes a full scan.
@@ -84,13 +83,13 @@ func (c *comparison) run() (found status, sure bool) {
 	m := c.m
 	c.doubt = m.Rules != c.ix.rules
 	difference, err := m.Root.Compare(c.ix.repo.Root, c.sortNewEntry)
-	if c.edited = difference.Paths; err != nil || c.doubt || slices.ContainsFunc(c.edited, isRuleFile) {
+	if err != nil || c.doubt || slices.ContainsFunc(difference.Paths, isRuleFile) {
 		return found, false
 	}
 	if found.head, err = c.ix.repo.Resolve(c.ctx, "HEAD"); err != nil {
 		return found, false
 	}
-	edited := setOf(c.edited)
+	edited := setOf(difference.Paths)
 	for _, path := range m.Ignored {
 		if !edited[path] {
 			c.ignored = append(c.ignored, path)

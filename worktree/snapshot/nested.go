@@ -158,7 +158,7 @@ func (b *Baseline) uncommitted(ctx context.Context, nested worktree.Repo) ([]str
 		return nil, err
 	}
 	defer ix.close()
-	found, err := ix.clearFlagsAndScan(ctx)
+	found, err := ix.scanInFull(ctx)
 	if err != nil {
 		return nil, err
 	}

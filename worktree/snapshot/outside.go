@@ -7,11 +7,13 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/pathset"
+	"github.com/coppice/coppice/worktree/internal/stamps"
 )
 
 // An OutsideMonitor tells what changes outside a worktree: in the user's checkout, and in their refs, stash,
@@ -21,7 +23,11 @@ type OutsideMonitor struct {
 	index *index
 	// stamps has each file that the index does not describe. It is nil if there is no checkout.
 	stamps map[string]disk.Stamp
-	shared sharedState
+	// ignored, rules and began are the ignored paths, the digest of the rules and the time, all at the start.
+	ignored pathset.Set
+	rules   string
+	began   stamps.Time
+	shared  sharedState
 }
 
 type sharedState struct {
@@ -66,6 +72,7 @@ func StartMonitor(ctx context.Context, r worktree.Repo, dir string, seenAfter ti
 		found, err = checkout.lookAndSave(ctx)
 	}
 	if err == nil {
+		m.ignored, m.rules, m.began = pathset.New(found.ignored), checkout.rules, stamps.NextTick()
 		m.stamps, err = m.stampFiles(ctx, found)
 	}
 	if err != nil {
@@ -86,7 +93,7 @@ func (m *OutsideMonitor) stampFiles(ctx context.Context, found status) (map[stri
 	stamps := map[string]disk.Stamp{}
 	submodules, err := m.index.changedSubmodules(ctx)
 	for _, path := range slices.Concat(found.changed, found.untracked, found.ignored, found.repos, submodules) {
-		stamps[path] = disk.StampOf(m.repo.Abs(path))
+		stamps[path] = m.repo.Stamp(path)
 	}
 	return stamps, err
 }
@@ -122,11 +129,13 @@ func (m *OutsideMonitor) Changes(ctx context.Context) (changes OutsideChanges, e
 	if err != nil {
 		return changes, err
 	}
-	for _, path := range differing(m.stamps, stamps) {
+	differences := differing(m.stamps, stamps)
+	rulesChanged := m.index.rules != m.rules || slices.ContainsFunc(differences, isRuleFile)
+	for _, path := range differences {
 		was, wasStamped := m.stamps[path]
 		file := ChangedFile{Path: path}
-		is := disk.StampOf(r.Abs(path))
-		if wasStamped && is == was {
+		is := r.Stamp(path)
+		if wasStamped && is == was || !wasStamped && rulesChanged && m.wasThere(path, is) {
 			continue // only the ignore rules changed
 		}
 		if is.Changed != 0 {
@@ -135,6 +144,32 @@ func (m *OutsideMonitor) Changes(ctx context.Context) (changes OutsideChanges, e
 		changes.Files = append(changes.Files, file)
 	}
 	return changes, nil
+}
+
+// wasThere reports whether a path that had no stamp at the start, and has now, was there all the same: in an ignored
+// folder, or as a folder that has since been ignored.
+func (m *OutsideMonitor) wasThere(path string, now disk.Stamp) bool {
+	if now.Changed == 0 || stamps.Time(now.Changed) >= m.began {
+		return false
+	}
+	if folder, wasIgnored := m.ignored.Covering(path); wasIgnored {
+		return m.stamps[folder+"/"].Inode == m.repo.Stamp(folder).Inode
+	}
+	if !strings.HasSuffix(path, "/") {
+		return false
+	}
+	// If it came with a folder above it, it holds files that were elsewhere.
+	moved := false
+	_ = filepath.WalkDir(m.repo.Abs(path), func(file string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return nil //nolint:nilerr // what cannot be read is not known to have moved
+		}
+		inside := filepath.ToSlash(file[len(m.repo.Root)+1:])
+		_, wasStamped := m.stamps[inside]
+		moved = !wasStamped && !m.ignored.Covers(inside)
+		return fs.SkipAll
+	})
+	return !moved
 }
 
 func differing[V comparable](was, now map[string]V) []string {

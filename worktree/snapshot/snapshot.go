@@ -134,7 +134,7 @@ func (b *Baseline) classify(s *Snapshot, visible, ignored []string, movedIn func
 	}
 	inTree := pathset.New(added)
 	for p, was := range b.state.Ignored {
-		if !inTree[p.path] && disk.StampOf(b.repo.Abs(p.path)) != was {
+		if !inTree[p.path] && b.repo.Stamp(p.path) != was {
 			s.Ignored = append(s.Ignored, p.path)
 		}
 	}
@@ -146,7 +146,7 @@ func (b *Baseline) classify(s *Snapshot, visible, ignored []string, movedIn func
 		}
 	}
 	for p, was := range b.state.Oversized {
-		if disk.StampOf(b.repo.Abs(p.path)) != was {
+		if b.repo.Stamp(p.path) != was {
 			s.OutsideTree, s.Oversized = append(s.OutsideTree, p.path), append(s.Oversized, p.path)
 		}
 	}

@@ -80,50 +80,19 @@ func scan(ctx context.Context, g git.Git, ignoreSubmodules string) (status, erro
 	return s, nil
 }
 
-// scanInFull has git look at every file. It reads those that are said to be edited, whatever their times.
-func (ix *index) scanInFull(ctx context.Context, edited []string) (found status, err error) {
-	if ix.tree == "" && ix.mayHideEdits {
-		found, err = ix.clearFlagsAndScan(ctx)
-	} else if err = ix.loadWithoutTimes(ctx, edited); err == nil {
-		found, err = scan(ctx, ix.git, "dirty")
-	}
-	if err != nil {
-		return found, err
-	}
-	return found, ix.scanReplacedFiles(ctx, &found)
-}
-
-// loadWithoutTimes makes git forget the times of some files, since it compares only whole seconds.
-func (ix *index) loadWithoutTimes(ctx context.Context, paths []string) error {
-	if ix.manifest != nil {
-		paths = slices.Concat(paths, ix.manifest.Changed)
-	}
-	if err := ix.load(ctx); err != nil {
-		return err
-	}
-	entries, err := ix.entriesAt(ctx, paths)
-	if err != nil || len(entries) == 0 {
-		return err
-	}
-	var lines []string
-	for path, entry := range entries {
-		lines = append(lines, fmt.Sprintf("%o %s\t%s", entry.Mode, entry.Hash, path))
-	}
-	return ix.git.StdinFields(lines).Run(ctx, "update-index", "-z", "--index-info")
-}
-
-// clearFlagsAndScan runs both at once to save time. It scans again in the rare case that a flag was cleared.
-func (ix *index) clearFlagsAndScan(ctx context.Context) (found status, scanErr error) {
-	if err := ix.copyFile(); err != nil {
+// scanInFull has git look at every file. To save time it does so while the index is searched for what could hide an
+// edit, and again in the rare case that there was any.
+func (ix *index) scanInFull(ctx context.Context) (found status, scanErr error) {
+	if err := ix.catchUp(ctx); err != nil {
 		return found, err
 	}
 	var scanning sync.WaitGroup
 	scanning.Go(func() { found, scanErr = scan(ctx, ix.git, "dirty") })
-	cleared, err := ix.clearFlags(ctx)
+	uncovered, err := ix.uncoverEdits(ctx)
 	scanning.Wait()
 	if err != nil {
 		return status{}, err
-	} else if cleared {
+	} else if uncovered {
 		return scan(ctx, ix.git, "dirty")
 	}
 	return found, scanErr

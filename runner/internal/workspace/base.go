@@ -29,11 +29,31 @@ func (w Workspace) PendingBase(ctx context.Context, found snapshot.Snapshot) (ba
 		if err != nil {
 			return "", err
 		}
-		if base, err = w.repo.EditTree(ctx, base, reverse); err != nil {
+		if base, err = w.takeBack(ctx, base, reverse); err != nil {
 			return "", err
 		}
 	}
 	return base, nil
+}
+
+// takeBack reverses changes in a tree, but not those whose place the user has since taken with a file or a folder.
+func (w Workspace) takeBack(ctx context.Context, tree worktree.TreeID, reverse []worktree.Change) (worktree.TreeID, error) {
+	edited, err := w.repo.EditTree(ctx, tree, reverse)
+	if err != nil {
+		return "", err
+	}
+	changed, err := w.repo.ChangedPaths(ctx, tree, edited)
+	if err != nil {
+		return "", err
+	}
+	displaced := without(changed, worktree.PathsOf(reverse))
+	if len(displaced) == 0 {
+		return edited, nil
+	}
+	apart := worktree.ApartFrom(worktree.PathsOf(reverse), displaced)
+	return w.repo.EditTree(ctx, tree, slices.DeleteFunc(reverse, func(c worktree.Change) bool {
+		return c.Status != 'D' && !worktree.Among(apart, c.Path)
+	}))
 }
 
 // TurnBase returns the tree that the latest turn's own changes, as found, are measured from.

@@ -59,6 +59,8 @@ func Publish(file, target string) error {
 type Stamp struct {
 	Changed int64 `json:"changed"`
 	Size    int64 `json:"size"`
+	// Inode tells apart two files that were written in the same tick, and have swapped places with their folders.
+	Inode uint64 `json:"inode,omitempty"`
 }
 
 // CopyEntry copies a file or a link, or makes a folder like the source.

@@ -10,5 +10,5 @@ func StampOf(path string) Stamp {
 	if unix.Lstat(path, &st) != nil {
 		return Stamp{}
 	}
-	return Stamp{Changed: st.Ctim.Nano(), Size: st.Size}
+	return Stamp{Changed: st.Ctim.Nano(), Size: st.Size, Inode: st.Ino}
 }
