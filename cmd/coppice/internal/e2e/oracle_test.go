@@ -140,6 +140,10 @@ type auditedTask struct {
 	base fileSet
 	// touched is the latest turn's files_touched.
 	touched []string
+	// last has the files that the latest turn in place left. displaced lists the task's files in whose place the user
+	// has since put a folder, or a file above them. No base can have both, so docs/audit.md leaves those out.
+	last      fileSet
+	displaced []string
 }
 
 func (a *auditedTask) run(turns int) {
@@ -173,6 +177,13 @@ func (a *auditedTask) turnInPlace(isLast bool) {
 	}
 	a.start = a.user.view()
 	a.seen = a.start.visible()
+	for name := range a.base {
+		for other := range a.seen {
+			if a.last[other] == "" && (strings.HasPrefix(name, other+"/") || strings.HasPrefix(other, name+"/")) {
+				a.displaced = append(a.displaced, name)
+			}
+		}
+	}
 	var now diskView
 	r := a.turn(func(string) {
 		commands := [][]string{indexCommands, historyCommands}
@@ -184,6 +195,7 @@ func (a *auditedTask) turnInPlace(isLast bool) {
 		a.user.who, now = "the user", a.agent.view()
 	})
 	tree := a.checkRevision(r.Revision, now)
+	a.last = tree
 	a.checkIgnored(r, now, tree)
 	for _, name := range differences(a.seen, tree) {
 		if _, earlier := a.base[name]; !earlier {
@@ -302,7 +314,8 @@ func (a *auditedTask) checkNames(what string, listed []task.Path, want []string)
 		mayMove := func(name string) bool { return slices.Contains(moved, name) }
 		got, want = slices.DeleteFunc(got, mayMove), slices.DeleteFunc(want, mayMove)
 	}
-	if !slices.Equal(got, want) {
+	isDisplaced := func(name string) bool { return slices.Contains(a.displaced, name) }
+	if got, want = slices.DeleteFunc(got, isDisplaced), slices.DeleteFunc(slices.Clone(want), isDisplaced); !slices.Equal(got, want) {
 		a.rt.Fatalf("%s has %q, and the oracle says %q", what, got, want)
 	}
 }
