@@ -21,69 +21,86 @@ type Setting struct {
 	Bare bool
 }
 
-// A configReading is what git listed, with the files that it read and a digest of those.
+// A configReading is what git last listed.
 type configReading struct {
+	sync.Mutex
 	settings []Setting
-	files    []string
-	digest   string
+	// others are the files besides the usual ones that git read or looked for, and digest covers those.
+	others []string
+	digest string
 }
 
-// configReadings saves starting git again for as long as its config files stay as they are.
-var configReadings = struct {
+// configReadings saves starting git again for as long as its config files stay as they are. Checkouts whose usual
+// files read the same share one.
+var configReadings struct {
 	sync.Mutex
-	byCheckout map[string]*lastReading
-}{}
-
-type lastReading struct {
-	sync.Mutex
-	configReading
+	byDigest map[string]*configReading
 }
 
-func (r Repo) lastConfigReading() *lastReading {
-	const mostCheckouts = 64
-	// Tasks whose config files read the same share one reading.
-	all, key := &configReadings, fmt.Sprint(r.CommonDir, disk.DigestOfFiles(r.configFiles()), r.Env)
+func configReadingFor(key string) *configReading {
+	const most = 64
+	all := &configReadings
 	all.Lock()
 	defer all.Unlock()
-	if all.byCheckout == nil || len(all.byCheckout) > mostCheckouts {
-		all.byCheckout = map[string]*lastReading{}
+	if all.byDigest == nil || len(all.byDigest) > most {
+		all.byDigest = map[string]*configReading{}
 	}
-	if all.byCheckout[key] == nil {
-		all.byCheckout[key] = &lastReading{}
+	if all.byDigest[key] == nil {
+		all.byDigest[key] = &configReading{}
 	}
-	return all.byCheckout[key]
+	return all.byDigest[key]
 }
 
 // Settings returns git's config in this checkout, in the order in which git reads it.
 func (r Repo) Settings(ctx context.Context) ([]Setting, error) {
-	last, files := r.lastConfigReading(), r.configFiles()
+	usual := r.configFiles()
+	last := configReadingFor(fmt.Sprint(r.CommonDir, disk.DigestOfFiles(usual), r.Env))
 	last.Lock()
 	defer last.Unlock()
-	digest := disk.DigestOfFiles(files)
-	if last.digest == digest+disk.DigestOfFiles(last.files) {
+	if last.digest == r.digestOfOthers(last) {
 		return last.settings, nil
 	}
 	fields, err := r.Direct().Fields(ctx, "config", "--list", "-z", "--show-scope", "--show-origin")
 	if err != nil {
 		return nil, err
 	}
-	var now configReading
-	includes := false
+	last.settings, last.others = nil, nil
 	for f := range slices.Chunk(fields, 3) {
 		s := parseSetting(f[2])
-		s.Scope, includes = f[0], includes || s.isInclude()
-		if file, inFile := strings.CutPrefix(f[1], "file:"); inFile {
-			now.settings, now.files = append(now.settings, s), append(now.files, file)
-		} else if os.Getenv("GIT_CONFIG_COUNT") != "" { // the rest are Coppice's own
-			now.settings = append(now.settings, s)
+		file, inFile := strings.CutPrefix(f[1], "file:")
+		if s.Scope = f[0]; inFile || os.Getenv("GIT_CONFIG_COUNT") != "" { // the rest are Coppice's own
+			last.settings = append(last.settings, s)
+		}
+		if inFile && !slices.Contains(usual, file) && !slices.Contains(last.others, file) {
+			last.others = append(last.others, file)
+		}
+		if s.isInclude() {
+			last.others = append(last.others, settingAsPath(s.Value, filepath.Dir(file)))
 		}
 	}
-	now.files = slices.DeleteFunc(slices.Compact(now.files), func(file string) bool { return slices.Contains(files, file) })
-	if !includes { // an include may depend on the branch, or name a file that is not there yet
-		now.digest = digest + disk.DigestOfFiles(now.files)
+	last.digest = r.digestOfOthers(last)
+	return last.settings, nil
+}
+
+// digestOfOthers also covers what the condition of an include can depend on.
+func (r Repo) digestOfOthers(c *configReading) string {
+	digest := disk.DigestOfFiles(c.others)
+	if slices.ContainsFunc(c.settings, func(s Setting) bool { return strings.HasPrefix(s.Key, "includeif.") }) {
+		gitDir := r.gitDirInUse()
+		head := []string{filepath.Join(gitDir, "HEAD"), filepath.Join(gitDir, "reftable", "tables.list")}
+		digest += gitDir + disk.DigestOfFiles(head)
 	}
-	last.configReading = now
-	return now.settings, nil
+	return digest
+}
+
+// settingAsPath reads a value as git reads a path. A relative one is from dir.
+func settingAsPath(value, dir string) string {
+	if rest, inHome := strings.CutPrefix(value, "~/"); inHome {
+		return filepath.Join(os.Getenv("HOME"), rest)
+	} else if filepath.IsAbs(value) {
+		return value
+	}
+	return filepath.Join(dir, value)
 }
 
 // parseSetting reads an entry of git config --list -z.
@@ -150,13 +167,7 @@ func (r Repo) RuleFiles(content map[string]string) []string {
 	}
 	files := []string{filepath.Join(info, "exclude"), filepath.Join(info, "attributes"), "/etc/gitattributes"}
 	for _, key := range []string{"core.excludesfile", "core.attributesfile"} {
-		file := content[key]
-		if rest, inHome := strings.CutPrefix(file, "~/"); inHome {
-			file = filepath.Join(os.Getenv("HOME"), rest)
-		} else if !filepath.IsAbs(file) {
-			file = r.Abs(file)
-		}
-		files = append(files, file)
+		files = append(files, settingAsPath(content[key], r.Root))
 	}
 	return files
 }

@@ -38,6 +38,9 @@ type manifest struct {
 	Index  string
 	Staged []worktree.Change
 
+	// For a baseline, NoneForced is a digest of the checkout's own index and of ignored paths that it does not track.
+	NoneForced string
+
 	// unsaved says that the manifest differs from the one that was read.
 	unsaved bool
 }

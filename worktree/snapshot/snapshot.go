@@ -12,6 +12,7 @@ import (
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/pathset"
+	"github.com/coppice/coppice/worktree/internal/stamps"
 )
 
 // A Snapshot is the state of a checkout, compared with its Baseline.
@@ -77,7 +78,7 @@ func (b *Baseline) snapshot(ctx context.Context, keep func(Snapshot) error) (s S
 	}
 	found.changed = slices.Concat(found.changed, found.touched)
 	s = Snapshot{Head: found.head, Ignored: b.changedInside(ctx)}
-	forced, err := b.forceAdded(ctx, found.ignored)
+	forced, err := b.forceAddedIfChanged(ctx, ix.manifest, found.ignored)
 	if err != nil {
 		s.ReadErrors = append(s.ReadErrors, "ignored files that were added by force may be missed: "+err.Error())
 	}
@@ -103,6 +104,23 @@ func (b *Baseline) snapshot(ctx context.Context, keep func(Snapshot) error) (s S
 		return s, err
 	}
 	return s, b.saveIndex(ix)
+}
+
+// forceAddedIfChanged is forceAdded, but starts no git while the manifest says that there is none.
+func (b *Baseline) forceAddedIfChanged(ctx context.Context, m *manifest, ignored []string) ([]string, error) {
+	stamp := disk.StampOf(b.repo.IndexFile())
+	if m == nil || len(ignored) == 0 || !stamps.Time(stamp.Changed).Settle() {
+		return b.forceAdded(ctx, ignored)
+	}
+	digest := disk.Digest(fmt.Sprint(stamp, pathset.Union(ignored)))
+	if m.NoneForced == digest {
+		return nil, nil
+	}
+	forced, err := b.forceAdded(ctx, ignored)
+	if err == nil && len(forced) == 0 {
+		m.NoneForced, m.unsaved = digest, true
+	}
+	return forced, err
 }
 
 // forceAdded returns the ignored files that the checkout's own index tracks.

@@ -21,8 +21,8 @@ type Folder struct {
 	Nested bool
 }
 
-// maxFolders bounds the time that Folders adds to a start in a large repository.
-const maxFolders = 500
+// MaxFolders bounds the time that Folders adds to a start in a large repository.
+const MaxFolders = 500
 
 // Folders yields the folders from root to dir, and then the nearest others. It enters no hidden folder, and none of
 // installed packages.
@@ -36,7 +36,7 @@ func Folders(root, dir string) iter.Seq[Folder] {
 		}
 		slices.Reverse(queue)
 		first, nested := slices.Clone(queue), map[string]bool{}
-		for i := 0; i < min(len(queue), maxFolders); i++ {
+		for i := 0; i < min(len(queue), MaxFolders); i++ {
 			folder := Folder{Path: queue[i], Nested: nested[filepath.Dir(queue[i])]}
 			entries, _ := os.ReadDir(filepath.Join(root, folder.Path))
 			for _, entry := range entries {

@@ -32,13 +32,21 @@ func (w Workspace) AgentFiles() agentconfig.Set {
 	return own
 }
 
-// missingAgentFiles lists the agents' instructions and settings that the user's checkout has in the worktree's
-// folders, and the worktree lacks.
-func missingAgentFiles(users, checkout worktree.Repo, folders []owncode.Folder) (missing []string) {
-	for _, folder := range folders {
-		if users.Root != "" && !folder.Nested {
-			missing = append(missing, agentconfig.LocalFiles(users.Root, folder.Path)...)
+// foldersAndMissingAgentFiles returns the worktree's folders, and the agents' instructions and settings that the
+// user's checkout has in those and the worktree lacks. It reads the two checkouts side by side.
+func (w Workspace) foldersAndMissingAgentFiles(users, checkout worktree.Repo) (folders []owncode.Folder, missing []string) {
+	listed := make(chan string, owncode.MaxFolders)
+	go func() {
+		defer close(listed)
+		for folder := range owncode.Folders(checkout.Root, checkout.Abs(w.Task().Subdir)) {
+			if folders = append(folders, folder); users.Root != "" && !folder.Nested && w.isOwn(checkout) {
+				listed <- folder.Path
+			}
 		}
+	}()
+	var found []string
+	for folder := range listed {
+		found = append(found, agentconfig.LocalFiles(users.Root, folder)...)
 	}
-	return slices.DeleteFunc(missing, func(path string) bool { return exists(checkout.Abs(path)) })
+	return folders, slices.DeleteFunc(found, func(path string) bool { return exists(checkout.Abs(path)) })
 }

@@ -56,16 +56,12 @@ func (w Workspace) prepare(ctx context.Context, checkout worktree.Repo) (private
 func (w Workspace) bringFiles(
 	ctx context.Context, checkout worktree.Repo, p project.Project, patterns []byte,
 ) (included []string, wrote bool, err error) {
-	folders := w.folders(checkout)
+	folders, agentFiles := w.foldersAndMissingAgentFiles(p.Checkout, checkout)
 	dependencies, relinked, err := w.relink(ctx, checkout, folders)
 	if err != nil {
 		return nil, false, err
 	}
-	req := snapshot.CopyRequest{From: p.Checkout, To: checkout, Patterns: patterns}
-	if w.isOwn(checkout) {
-		req.Paths = missingAgentFiles(p.Checkout, checkout, folders)
-	}
-	copied, err := w.include(ctx, req)
+	copied, err := w.include(ctx, snapshot.CopyRequest{From: p.Checkout, To: checkout, Patterns: patterns, Paths: agentFiles})
 	if err != nil {
 		return nil, false, err
 	}

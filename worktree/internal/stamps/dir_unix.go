@@ -14,7 +14,7 @@ type dir struct {
 	path string
 }
 
-const folderFlags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC
+const folderFlags = onlyToLook | unix.O_DIRECTORY | unix.O_CLOEXEC
 
 func openRoot(path string) (*dir, error) {
 	var system unix.Statfs_t

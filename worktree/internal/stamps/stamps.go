@@ -21,12 +21,22 @@ import (
 type Folder struct {
 	Name  string
 	Stamp uint64
-	// Files has all that is watched and is no folder, and Stamps the stamp of each.
-	Files   []string
+	// Files has the names of all that is watched and is no folder, each ended by a slash: one string is read from
+	// disk many times quicker than a list. Stamps has the stamp of each.
+	Files   string
 	Stamps  []uint64
 	Folders []*Folder
 	// Skipped has the entries that are not watched. A folder ends in a slash.
 	Skipped []string
+}
+
+func (f *Folder) files(yield func(i int, name string) bool) {
+	for i, rest := 0, f.Files; rest != ""; i++ {
+		var name string
+		if name, rest, _ = strings.Cut(rest, "/"); !yield(i, name) {
+			return
+		}
+	}
 }
 
 // A Watcher says whether a new entry is to be watched. A folder's path ends in a slash. Calls do not overlap.
@@ -161,7 +171,7 @@ func (w *walk) compareEntries(f *Folder, path string) error {
 		}
 		w.relist(f, path, about.changed, entries)
 	}
-	for i, name := range f.Files {
+	for i, name := range f.files {
 		about, err := d.stat(name)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -200,12 +210,17 @@ func (w *walk) relist(f *Folder, path string, changed Time, entries []fs.DirEntr
 		delete(added, name)
 		return true
 	}
+	var files strings.Builder
 	was := *f
-	f.Files, f.Stamps, f.Folders = nil, nil, nil
+	f.Files, f.Stamps, f.Folders = "", nil, nil
+	addFile := func(name string, stamp uint64) {
+		files.WriteString(name + "/")
+		f.Files, f.Stamps = files.String(), append(f.Stamps, stamp)
+	}
 	f.Skipped = slices.DeleteFunc(f.Skipped, func(name string) bool { return !stays(name) })
-	for i, name := range was.Files {
+	for i, name := range was.files {
 		if stays(name) {
-			f.Files, f.Stamps = append(f.Files, name), append(f.Stamps, was.Stamps[i])
+			addFile(name, was.Stamps[i])
 		}
 	}
 	for _, inner := range was.Folders {
@@ -222,13 +237,16 @@ func (w *walk) relist(f *Folder, path string, changed Time, entries []fs.DirEntr
 		case isFolder:
 			f.Folders = append(f.Folders, &Folder{Name: folder})
 		default:
-			f.Files, f.Stamps = append(f.Files, name), append(f.Stamps, unsettled)
+			addFile(name, unsettled)
 		}
 	}
 }
 
 func (f *Folder) appendAll(paths []string, path string) []string {
-	for _, name := range slices.Concat(f.Files, f.Skipped) {
+	for _, name := range f.files {
+		paths = append(paths, path+name)
+	}
+	for _, name := range f.Skipped {
 		paths = append(paths, path+name)
 	}
 	for _, inner := range f.Folders {

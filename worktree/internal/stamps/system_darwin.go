@@ -12,3 +12,5 @@ func Now() Time { return Time(time.Now().Add(-time.Millisecond).UnixNano()) }
 func isReliable(system *unix.Statfs_t) bool {
 	return unix.ByteSliceToString(system.Fstypename[:]) == "apfs"
 }
+
+const onlyToLook = unix.O_RDONLY

@@ -20,3 +20,6 @@ func isReliable(system *unix.Statfs_t) bool {
 	}
 	return false
 }
+
+// onlyToLook opens a folder for asking about its entries.
+const onlyToLook = unix.O_PATH
