@@ -8,9 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/coppice/coppice/worktree/internal/objects"
-
 	"github.com/coppice/coppice/worktree/internal/git"
+	"github.com/coppice/coppice/worktree/internal/objects"
 )
 
 // An Ancestor is a commit's place in history.

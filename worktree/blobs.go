@@ -8,9 +8,6 @@ import (
 	"github.com/coppice/coppice/worktree/internal/git"
 )
 
-// largeFile is the size in bytes above which git is not to hold a file in memory.
-const largeFile = git.LargeFile
-
 // streaming makes git keep only a little of a pack in memory.
 func streaming(g git.Git) git.Git {
 	return g.Config("core.packedGitWindowSize=4m", "core.packedGitLimit=16m", "core.deltaBaseCacheLimit=16m")

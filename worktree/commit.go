@@ -9,9 +9,8 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 
-	"github.com/coppice/coppice/worktree/internal/objects"
-
 	"github.com/coppice/coppice/worktree/internal/git"
+	"github.com/coppice/coppice/worktree/internal/objects"
 )
 
 const ownEmail = "coppice@localhost"

@@ -2,47 +2,88 @@ package worktree
 
 import (
 	"context"
-	"os"
-	"path"
-	"path/filepath"
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
-	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/internal/git"
 )
 
-// SaveCopies writes files of a tree into a new folder in the git folder, which is the user's to delete.
-func (r Repo) SaveCopies(ctx context.Context, tree TreeID, paths []string) (folder string, err error) {
-	scratch, err := disk.Scratch(r.StateDir)
-	if err != nil {
-		return "", err
+// Export copies commits from the archive into the user's repository, with all that it lacks of them.
+func (r Repo) Export(ctx context.Context, commits ...CommitID) error {
+	both, ids := r.Shared().Git(), nonEmpty[string](commits)
+	if len(ids) == 0 {
+		return nil
 	}
-	defer os.RemoveAll(scratch)
-	folder = filepath.Join(r.CommonDir, "coppice-saved-"+string(tree[:12]))
-	return folder, r.Git().WithIndex(filepath.Join(scratch, "index")).Export(ctx, string(tree), paths, folder)
+	if err := r.shareLargeFiles(ctx, r.archive().path("lfs"), ""); err != nil {
+		return err
+	}
+	if len(ids) == 1 && r.exportSmall(ctx, CommitID(ids[0])) {
+		return nil
+	}
+	needed, _, err := both.StdinLines(ids).Capture(ctx, append([]string{
+		"rev-list", "--objects", "--no-object-names", "--missing=allow-promisor", "--stdin", "--not",
+	}, usersRefs...)...)
+	if git.ExitCode(err) != 0 {
+		return fmt.Errorf("%w: %w", ErrHistoryLost, err)
+	}
+	if err != nil || needed == "" {
+		return err
+	}
+	// --local leaves out what the user has already.
+	pack := []string{"pack-objects", "--quiet", "--window=0", "--local", "--stdout"}
+	users := r.Shared().Direct().Env("GIT_NO_LAZY_FETCH=1")
+	return streaming(both).Stdin(needed).Pipe(ctx, pack, users, "unpack-objects", "-q")
 }
 
-// IgnoredIn returns those of paths that the ignore rules of a tree hide.
-func (r Repo) IgnoredIn(ctx context.Context, tree TreeID, paths []string) ([]string, error) {
-	if len(paths) == 0 {
-		return nil, nil
+// notExported lists what the user's repository lacks of a commit. Without git it can be sure only if the commit, or
+// its one parent, is the end of a branch.
+func (r Repo) notExported(reader *Reader, commit CommitID) (missing []string, sure bool) {
+	refs, _ := r.Shared().refFiles().list("refs")
+	tips := map[CommitID]bool{}
+	for name, id := range refs {
+		if strings.HasPrefix(name, branchPrefix) || strings.HasPrefix(name, remotePrefix) {
+			tips[CommitID(id)] = true
+		}
 	}
-	rules, err := r.List(ctx, tree)
-	if err != nil {
-		return nil, err
+	if tips[commit] {
+		return nil, true
 	}
-	rules = slices.DeleteFunc(rules, func(file string) bool { return path.Base(file) != ".gitignore" })
-	scratch, err := disk.Scratch(r.StateDir)
-	if err != nil {
-		return nil, err
+	if _, parents := reader.findCommit(commit); len(parents) == 1 && tips[parents[0]] {
+		missing, sure = reader.addedSince(parents[0], commit)
 	}
-	defer os.RemoveAll(scratch)
-	view := filepath.Join(scratch, "view")
-	if err := os.Mkdir(view, 0o700); err != nil {
-		return nil, err
+	return slices.DeleteFunc(missing, reader.users.Has), sure
+}
+
+// exportSmall copies a commit of a few small objects without git, and reports whether it could.
+func (r Repo) exportSmall(ctx context.Context, commit CommitID) bool {
+	const few = 30
+	reader := r.Reader(ctx)
+	defer reader.Close()
+	missing, sure := r.notExported(reader, commit)
+	// A repository that several users share has permissions of its own.
+	if !sure || len(missing) > few || len(missing) > 0 && r.hasSetting(ctx, "core.sharedrepository") {
+		return false
 	}
-	g := r.Git().WithIndex(filepath.Join(scratch, "index"))
-	if err := g.Export(ctx, string(tree), rules, view); err != nil {
-		return nil, err
+	for _, id := range slices.Backward(missing) { // so that no object is there before those that it names
+		object, found := reader.archived.Read(id)
+		if !found {
+			return false
+		}
+		if _, err := reader.users.Write(object, len(id)); err != nil {
+			return false
+		}
 	}
-	return checkIgnore(ctx, g.Env("GIT_WORK_TREE="+view), paths, "--no-index")
+	return true
+}
+
+// ExportAny is Export for commits that the user's git gc may have pruned. It passes over those whose history is lost.
+func (r Repo) ExportAny(ctx context.Context, commits []CommitID) error {
+	for _, commit := range commits {
+		if err := r.Export(ctx, commit); err != nil && !errors.Is(err, ErrHistoryLost) {
+			return err
+		}
+	}
+	return nil
 }

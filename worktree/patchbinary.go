@@ -11,6 +11,8 @@ import (
 	"slices"
 
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
+
+	"github.com/coppice/coppice/worktree/internal/git"
 )
 
 // writeBinary writes a section in git's binary form: the way forward, and the way back.
@@ -41,7 +43,7 @@ func (p *patcher) writeBinaryHunk(from, to string) error {
 
 // delta returns nil unless both versions exist, and fit in memory.
 func (p *patcher) delta(from, to string) ([]byte, error) {
-	const limit = 2 * largeFile
+	const limit = 2 * git.LargeFile
 	if from == "" || to == "" {
 		return nil, nil
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/transform"
 
+	"github.com/coppice/coppice/worktree/internal/git"
 	"github.com/coppice/coppice/worktree/internal/linediff"
 )
 
@@ -95,7 +96,7 @@ func (p *patcher) countLargeTexts(ctx context.Context, changes []Change) error {
 
 func (p *patcher) isLarge(v versions) (bool, error) {
 	for _, id := range []string{v.before, v.after} {
-		if size, err := p.after.Size(id); err != nil || size > largeFile {
+		if size, err := p.after.Size(id); err != nil || size > git.LargeFile {
 			return err == nil, err
 		}
 	}

@@ -77,6 +77,7 @@ func (a Archive) release(exists func(owner string) bool) (kept []string, release
 		}
 		if os.Remove(dir) == nil {
 			released = true
+			_ = os.Remove(a.wholeFile(CommitID(commit.Name())))
 		} else {
 			kept = append(kept, commit.Name())
 		}

@@ -52,7 +52,7 @@ func (r *Reader) Close() {
 	if r.catFile == nil {
 		return
 	}
-	if r.unread > largeFile {
+	if r.unread > git.LargeFile {
 		r.stop()
 	}
 	_ = r.catFile.Close()
@@ -61,7 +61,7 @@ func (r *Reader) Close() {
 }
 
 func (r *Reader) ask(command, id string) (size int64, err error) {
-	if r.unread > largeFile {
+	if r.unread > git.LargeFile {
 		r.Close() // a new process is quicker than reading on
 	}
 	if r.catFile == nil {

@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/coppice/coppice/worktree/internal/objects"
-
 	"github.com/coppice/coppice/worktree/internal/git"
+	"github.com/coppice/coppice/worktree/internal/objects"
 )
 
 // A TreeID is the id of a git tree.

@@ -6,8 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-git/go-git/v5/plumbing"
+
 	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/git"
+	"github.com/coppice/coppice/worktree/internal/objects"
 	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
@@ -82,4 +85,19 @@ func (r Repo) Untrack(ctx context.Context, files []string) error {
 		return nil
 	}
 	return r.Direct().StdinFields(files).RunWhenUnlocked(ctx, "update-index", "--force-remove", "-z", "--stdin")
+}
+
+// PlainStagedChanges returns how the checkout's index differs from a commit. They are not plain if it has a conflict,
+// or may have a file that is only to be added.
+func (r Repo) PlainStagedChanges(ctx context.Context, head CommitID) (changes []Change, plain bool) {
+	fields, err := r.Git().Fields(ctx, "diff-index", "--cached", "-z", "--raw", "--no-abbrev", "--ignore-submodules=none",
+		string(head), "--")
+	if err != nil {
+		return nil, false
+	}
+	empty := objects.Object{Kind: plumbing.BlobObject}.ID(len(head))
+	changes, _, err = parseRaw(fields)
+	return changes, err == nil && !slices.ContainsFunc(changes, func(c Change) bool {
+		return c.Status == 'U' || c.NewID == empty
+	})
 }

@@ -100,8 +100,8 @@ func (p Pool) prepareSpare(ctx context.Context, tree worktree.TreeID) error {
 func (p Pool) room() int64 {
 	room := p.MaxBytes
 	for _, spare := range p.folders(ready) {
-		m, _ := readNote(spare)
-		room -= m.Bytes
+		n, _ := readNote(spare)
+		room -= n.Bytes
 	}
 	return room
 }

@@ -115,34 +115,34 @@ var errStale = errors.New("the spare does not fit")
 // fits returns a spare's note, or an error unless checking tree out in the spare would give the files of a fresh
 // checkout. git does not rewrite a file when only its attributes or the settings have changed.
 func (p Pool) fits(ctx context.Context, spare string, tree worktree.TreeID) (note, error) {
-	m, err := readNote(spare)
+	n, err := readNote(spare)
 	if err != nil {
-		return m, err
+		return n, err
 	}
-	if settings, err := p.settingsDigest(ctx); err != nil || settings != m.Settings {
-		return m, errStale
+	if settings, err := p.settingsDigest(ctx); err != nil || settings != n.Settings {
+		return n, errStale
 	}
-	changed, err := p.Repo.ChangedPaths(ctx, m.Tree, tree)
+	changed, err := p.Repo.ChangedPaths(ctx, n.Tree, tree)
 	if slices.ContainsFunc(changed, func(file string) bool { return path.Base(file) == ".gitattributes" }) {
-		return m, errStale
+		return n, errStale
 	}
-	return m, err
+	return n, err
 }
 
 func indexOf(spare string) string  { return filepath.Join(spare, "index") }
 func noteFile(spare string) string { return filepath.Join(spare, "note.json") }
 
-func readNote(spare string) (m note, err error) {
+func readNote(spare string) (n note, err error) {
 	data, err := os.ReadFile(noteFile(spare))
 	if err != nil {
-		return m, err
+		return n, err
 	}
-	err = json.Unmarshal(data, &m)
-	return m, err
+	err = json.Unmarshal(data, &n)
+	return n, err
 }
 
-func writeNote(spare string, m note) error {
-	data, _ := json.Marshal(m) // strings and numbers always encode
+func writeNote(spare string, n note) error {
+	data, _ := json.Marshal(n) // strings and numbers always encode
 	return os.WriteFile(noteFile(spare), data, 0o600)
 }
 

@@ -41,8 +41,8 @@ func (p Pool) make(ctx context.Context, spare string, tree worktree.TreeID) erro
 }
 
 // checkOut writes a spare's files and note. It fails with errNoRoom if they are too large for the pool.
-func (p Pool) checkOut(ctx context.Context, spare string, m note) error {
-	if err := p.git(spare).Run(ctx, "read-tree", "--reset", "-u", string(m.Tree)); err != nil {
+func (p Pool) checkOut(ctx context.Context, spare string, n note) error {
+	if err := p.git(spare).Run(ctx, "read-tree", "--reset", "-u", string(n.Tree)); err != nil {
 		return err
 	}
 	// git rereads every file that was written in the same second as the index, so write the index in the next one.
@@ -50,20 +50,20 @@ func (p Pool) checkOut(ctx context.Context, spare string, m note) error {
 	if err := p.git(spare).Run(ctx, "update-index", "-q", "--refresh", "--force-write-index"); err != nil {
 		return err
 	}
-	if err := snapshot.StampSpare(ctx, p.checkoutOf(spare), indexOf(spare), m.Tree); err != nil {
+	if err := snapshot.StampSpare(ctx, p.checkoutOf(spare), indexOf(spare), n.Tree); err != nil {
 		return err
 	}
-	if m.Bytes = worktree.SizeOf(spare, -1); m.Bytes > p.room() {
+	if n.Bytes = worktree.SizeOf(spare, -1); n.Bytes > p.room() {
 		return errNoRoom
 	}
-	return writeNote(spare, m)
+	return writeNote(spare, n)
 }
 
 // clean deletes from a spare all that is untracked or was touched in any way since it was lent, and has git write
 // the missing files again. git clean would leave nested .git folders, named pipes, changed permissions, and edits
 // that a filter hides.
 func (p Pool) clean(ctx context.Context, spare string, tree worktree.TreeID) error {
-	m, err := p.fits(ctx, spare, tree)
+	n, err := p.fits(ctx, spare, tree)
 	if err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func (p Pool) clean(ctx context.Context, spare string, tree worktree.TreeID) err
 		if err != nil || file == root {
 			return err
 		}
-		path, touched := filepath.ToSlash(strings.TrimPrefix(file, root)[1:]), disk.StampOf(file).Changed >= m.Since
+		path, touched := filepath.ToSlash(strings.TrimPrefix(file, root)[1:]), disk.StampOf(file).Changed >= n.Since
 		switch {
 		case entry.IsDir() && folders[path] && touched:
 			return os.Chmod(file, fresh.Mode())
@@ -112,7 +112,7 @@ func (p Pool) clean(ctx context.Context, spare string, tree worktree.TreeID) err
 	if err != nil {
 		return err
 	}
-	return p.checkOut(ctx, spare, note{Tree: tree, Settings: m.Settings})
+	return p.checkOut(ctx, spare, note{Tree: tree, Settings: n.Settings})
 }
 
 // inUse reports whether a process, such as the user's shell, is still in a folder below root, from where it could

@@ -78,7 +78,7 @@ func (f *Files) saveBaseline(ctx context.Context, dir, refs string) (*Baseline, 
 	}
 	if !r.IsTaskFolder() {
 		// This makes a whole file of the copy of the user's index, which may be split, or not yet made.
-		f.index.inStep = false
+		f.index.leaveFileBehind()
 		if err := f.index.load(ctx); err != nil {
 			return nil, err
 		}
@@ -114,11 +114,11 @@ func OpenBaseline(r worktree.Repo, dir string) (*Baseline, error) {
 	} else if b.state.Version > baselineVersion {
 		return nil, fmt.Errorf("a newer Coppice wrote the baseline in %s; upgrade", dir)
 	}
-	for _, stamps := range []map[rawPath]disk.Stamp{b.state.Ignored, b.state.Oversized} {
-		for p, stamp := range stamps {
+	for _, byPath := range []map[rawPath]disk.Stamp{b.state.Ignored, b.state.Oversized} {
+		for p, stamp := range byPath {
 			if stamp.Inode == 0 && stamp.Changed != 0 { // the first release stored none
 				stamp.Inode = r.Stamp(p.path).Inode
-				stamps[p] = stamp
+				byPath[p] = stamp
 			}
 		}
 	}
@@ -146,13 +146,13 @@ func (b *Baseline) trackedTree() worktree.TreeID {
 
 // saveIndex has later snapshots start from ix. The manifest is absent meanwhile, so a kill cannot leave a stale one.
 func (b *Baseline) saveIndex(ix *index) error {
-	if !ix.inStep && disk.Exists(b.indexFile()) && ix.manifest != nil && !ix.manifest.unsaved {
+	if !ix.fileHoldsTree && disk.Exists(b.indexFile()) && ix.manifest != nil && !ix.manifest.unsaved {
 		return nil
 	}
 	if err := os.RemoveAll(b.manifestFile()); err != nil {
 		return err
 	}
-	if ix.inStep || !disk.Exists(b.indexFile()) {
+	if ix.fileHoldsTree || !disk.Exists(b.indexFile()) {
 		partial := b.indexFile() + ".partial"
 		_ = os.Remove(partial)
 		// git never writes an index in place, so one that only Coppice can reach may be shared.
@@ -164,7 +164,7 @@ func (b *Baseline) saveIndex(ix *index) error {
 		}
 		_ = os.Remove(partial) // a rename does nothing if both names are of one file
 	}
-	if ix.inStep {
+	if ix.fileHoldsTree {
 		if err := os.RemoveAll(b.trackedFile()); err != nil {
 			return err
 		}
@@ -183,8 +183,8 @@ func (b *Baseline) openIndex(ctx context.Context) (*index, error) {
 	}
 	ix.useStamps(b.state.Settings)
 	ix.tree = b.trackedTree()
-	ix.inStep, ix.submodules = ix.tree == "", fromRaw(b.state.Submodules)
-	if m := readManifest(b.manifestFile()); m != nil && (ix.inStep || m.Tree == ix.tree) {
+	ix.fileHoldsTree, ix.submodules = ix.tree == "", fromRaw(b.state.Submodules)
+	if m := readManifest(b.manifestFile()); m != nil && (ix.fileHoldsTree || m.Tree == ix.tree) {
 		ix.resume(m)
 	}
 	return ix, nil

@@ -13,25 +13,29 @@ import (
 	"github.com/coppice/coppice/worktree/internal/stamps"
 )
 
-// Each of the user's checkouts has a manifest in the state folder, which all processes share. It holds for as long
-// as the checkout's index and HEAD stay as they are, and its file's time is when the last look began.
+// Each of the user's checkouts has a manifest in the state folder, which all processes share. Its file's time is when
+// the last look began.
 
 // A checkoutLook is an index that stands for a checkout's own.
 type checkoutLook struct {
 	*index
-	head worktree.CommitID
-	// state names the checkout's index and HEAD. It is "" if the index could change and keep that name.
-	state string
-	began time.Time
+	// head and staged make up the index's tree.
+	head   worktree.CommitID
+	staged []worktree.Change
+	// stamp is that of the checkout's index, if it is settled.
+	stamp   disk.Stamp
+	settled bool
+	began   time.Time
 }
 
-// openCheckout resumes from the checkout's manifest, if that holds. The scratch folder is below parent.
+// openCheckout resumes from the checkout's manifest, if it can. The scratch folder is below parent.
 func openCheckout(ctx context.Context, r worktree.Repo, parent string) (*checkoutLook, error) {
 	settings, err := r.ContentSettings(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c := &checkoutLook{began: time.Now()}
+	c := &checkoutLook{began: time.Now(), stamp: disk.StampOf(r.IndexFile())}
+	c.settled = stamps.Time(c.stamp.Changed).Settle()
 	if c.head, err = r.Resolve(ctx, "HEAD"); err != nil {
 		return nil, err
 	}
@@ -39,36 +43,53 @@ func openCheckout(ctx context.Context, r worktree.Repo, parent string) (*checkou
 		return nil, err
 	}
 	c.useStamps(settings)
-	if stamp := disk.StampOf(r.IndexFile()); stamps.Time(stamp.Changed).Settle() {
-		c.state = fmt.Sprint(stamp, c.head)
-	}
-	if m := readManifest(r.ManifestFile()); m != nil && m.Index == c.state {
-		// The tree is made again, since nothing keeps its objects.
-		if tree, err := stagedTree(ctx, r, c.head, m.Staged); err == nil && tree == m.Tree {
-			c.resume(m)
-		}
+	version, _ := indexHeader(r)
+	c.maySkipFiles = version > 2
+	if m := readManifest(r.ManifestFile()); m != nil && c.settled && c.retrack(ctx, m) {
+		c.resume(m)
+		c.staged = m.Staged
 	}
 	return c, nil
 }
 
+// retrack brings a manifest's tree in line with the checkout's index and HEAD, and reports whether it could.
+func (c *checkoutLook) retrack(ctx context.Context, m *manifest) bool {
+	if m.Index != c.stamp || m.Head != c.head {
+		var plain bool
+		if m.Staged, plain = c.repo.PlainStagedChanges(ctx, c.head); !plain {
+			return false
+		}
+		m.unsaved = true
+	}
+	// Even the same tree is made again, since nothing keeps its objects.
+	tree, err := stagedTree(ctx, c.repo, c.head, m.Staged)
+	if err != nil {
+		return false
+	}
+	const quickerThanAScan = 500
+	changes, err := c.repo.Changes(ctx, m.Tree, tree)
+	m.Tree, m.retracked = tree, worktree.PathsOf(changes)
+	return err == nil && len(changes) <= quickerThanAScan && len(worktree.Overlap(m.retracked, m.Ignored)) == 0 &&
+		!slices.ContainsFunc(changes, func(c worktree.Change) bool { return c.Submodule() != c.WasSubmodule() })
+}
+
 // lookAndSave looks, and leaves the manifest for the next to look.
 func (c *checkoutLook) lookAndSave(ctx context.Context) (status, error) {
-	resumed := c.manifest
 	found, err := c.lookExactly(ctx)
 	if err != nil {
 		return found, err
 	}
-	m, file := c.manifest, c.repo.ManifestFile()
-	switch {
-	case m == nil || c.state == "" || found.head != c.head:
+	m, file, sameHead := c.manifest, c.repo.ManifestFile(), found.head == c.head
+	if c.fileHoldsTree { // it was a full scan
+		c.head, c.staged = found.head, found.stagedChanges
+	} else {
+		found.staged = worktree.PathsOf(c.staged)
+	}
+	if m == nil || !c.settled || !sameHead {
 		_ = os.Remove(file)
 		return found, nil
-	case resumed != nil:
-		m.Staged = resumed.Staged
-	default:
-		m.Staged = found.stagedChanges
 	}
-	if m.Index = c.state; m.unsaved {
+	if m.Head, m.Staged, m.Index = c.head, c.staged, c.stamp; m.unsaved {
 		m.save(file)
 	}
 	_ = os.Chtimes(file, c.began, c.began)
@@ -79,7 +100,7 @@ func (c *checkoutLook) lookAndSave(ctx context.Context) (status, error) {
 func (c *checkoutLook) lastLook(after time.Time) (found status, recent bool) {
 	m := c.manifest
 	info, err := os.Stat(c.repo.ManifestFile())
-	if m == nil || m.Rules != c.rules || err != nil || !info.ModTime().After(after) {
+	if m == nil || m.unsaved || m.Rules != c.rules || err != nil || !info.ModTime().After(after) {
 		return found, false
 	}
 	return status{changed: m.Changed, untracked: m.Untracked, ignored: m.Ignored}, true
@@ -98,7 +119,7 @@ func (ix *index) lookExactly(ctx context.Context) (status, error) {
 }
 
 // Look is ReadFiles for one of the user's checkouts, with git's work in step with what has changed since the last
-// look. Its Uncommitted and Staged are not filled in.
+// look.
 func Look(ctx context.Context, r worktree.Repo, private ...string) (*Files, error) {
 	if !disk.Exists(r.Root) {
 		return nil, fmt.Errorf("there is no checkout at %q", r.Root)
@@ -110,8 +131,6 @@ func Look(ctx context.Context, r worktree.Repo, private ...string) (*Files, erro
 	files, err := c.files(ctx, c.lookAndSave, private)
 	if err != nil {
 		c.close()
-		return nil, err
 	}
-	files.Uncommitted, files.Staged = nil, nil
-	return files, nil
+	return files, err
 }

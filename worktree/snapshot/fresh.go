@@ -26,7 +26,8 @@ func ReadFresh(ctx context.Context, r worktree.Repo, at worktree.Point) (*Files,
 		ix.close()
 		return nil, err
 	}
-	written := ix.takeManifest(status{}, math.MaxInt64)
+	const noOtherWriter = math.MaxInt64
+	written := ix.takeManifest(status{}, noOtherWriter)
 	attributes := r.RuleFiles(ix.settings)
 	for _, file := range written {
 		if path.Base(file) == ".gitattributes" {
@@ -35,7 +36,7 @@ func ReadFresh(ctx context.Context, r worktree.Repo, at worktree.Point) (*Files,
 	}
 	// The counts differ with submodules, and with names that the file system takes for the same.
 	if ix.manifest != nil && len(written) == TrackedFiles(r) && !slices.ContainsFunc(attributes, convertsFiles) {
-		ix.inStep, ix.mayHideEdits = false, false
+		ix.fileHoldsTree, ix.mayHideEdits = false, false
 		return &Files{Head: at.Commit, Tree: at.Tree, index: ix}, nil
 	}
 	ix.manifest = nil
@@ -76,14 +77,19 @@ func convertsFiles(attributes string) bool {
 	return false
 }
 
-// TrackedFiles reads the count in the header of a checkout's index.
+// TrackedFiles counts the entries of a checkout's index.
 func TrackedFiles(r worktree.Repo) int {
+	_, entries := indexHeader(r)
+	return entries
+}
+
+func indexHeader(r worktree.Repo) (version, entries int) {
 	var header [12]byte
 	if f, err := os.Open(r.IndexFile()); err == nil {
 		_, _ = io.ReadFull(f, header[:])
 		_ = f.Close()
 	}
-	return int(binary.BigEndian.Uint32(header[8:]))
+	return int(binary.BigEndian.Uint32(header[4:])), int(binary.BigEndian.Uint32(header[8:]))
 }
 
 // StampSpare scans a spare checkout of tree, and leaves a manifest beside its index, which is a private file.

@@ -33,9 +33,12 @@ func (ix *index) uncoverEdits(ctx context.Context) (uncovered bool, err error) {
 		case e.tag == 'h' || e.tag == 's':
 			inputs["--no-assume-unchanged"] = append(inputs["--no-assume-unchanged"], e.path)
 		}
-		// A skipped file that is absent keeps its flag, since it was not deleted.
-		if (e.tag == 'S' || e.tag == 's') && disk.Exists(ix.repo.Abs(e.path)) {
+		switch {
+		case e.tag != 'S' && e.tag != 's':
+		case disk.Exists(ix.repo.Abs(e.path)):
 			inputs["--no-skip-worktree"] = append(inputs["--no-skip-worktree"], e.path)
+		default:
+			ix.skipsFiles = true // it keeps its flag, since it was not deleted
 		}
 	}
 	for flag, input := range inputs {

@@ -31,8 +31,11 @@ type index struct {
 
 	// source is the file to copy, and dir the scratch folder that has the copy.
 	source, dir string
-	// inStep says that the file holds tree. mayHideEdits says that it may still have a person's flags.
-	inStep, mayHideEdits bool
+	// fileHoldsTree is false while the file is behind. mayHideEdits says that it may still have a person's flags.
+	fileHoldsTree, mayHideEdits bool
+	// skipsFiles says that it has files which git is told not to look for on disk.
+	// maySkipFiles says that the checkout's own index is of a version that can have those.
+	skipsFiles, maySkipFiles bool
 }
 
 // newIndex returns the index that a file holds. Its scratch folder is below parent.
@@ -41,7 +44,7 @@ func newIndex(r worktree.Repo, source, parent string) (*index, error) {
 	if err != nil {
 		return nil, err
 	}
-	ix := &index{repo: r, source: source, dir: dir, inStep: true, mayHideEdits: source == r.IndexFile()}
+	ix := &index{repo: r, source: source, dir: dir, fileHoldsTree: true, mayHideEdits: source == r.IndexFile()}
 	ix.git = r.Git().WithIndex(ix.file())
 	return ix, nil
 }
@@ -53,8 +56,11 @@ func (ix *index) useStamps(settings map[string]string) {
 
 // resume takes the index to hold a manifest's tree, whatever its file has.
 func (ix *index) resume(m *manifest) {
-	ix.manifest, ix.tree, ix.submodules, ix.inStep = m, m.Tree, m.Submodules, false
+	ix.manifest, ix.tree, ix.submodules, ix.fileHoldsTree = m, m.Tree, m.Submodules, false
 }
+
+// leaveFileBehind has the index go on by its tree alone. git rewrites the file when that is next needed.
+func (ix *index) leaveFileBehind() { ix.fileHoldsTree = false }
 
 func (ix *index) file() string { return filepath.Join(ix.dir, "index") }
 
@@ -74,12 +80,12 @@ func (ix *index) copyFile() error {
 
 // catchUp makes the private file hold the tree.
 func (ix *index) catchUp(ctx context.Context) error {
-	if err := ix.copyFile(); err != nil || ix.inStep {
+	if err := ix.copyFile(); err != nil || ix.fileHoldsTree {
 		return err
 	}
 	// This keeps what git knows of the files that are the same in both.
 	err := ix.git.Run(ctx, "read-tree", "--reset", string(ix.tree))
-	ix.inStep = err == nil
+	ix.fileHoldsTree = err == nil
 	return err
 }
 

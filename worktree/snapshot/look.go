@@ -23,7 +23,7 @@ func (ix *index) look(ctx context.Context) (status, error) {
 		c := &comparison{ctx: ctx, ix: ix, m: ix.manifest, objects: ix.repo.Reader(ctx)}
 		defer c.close()
 		if found, sure := c.run(); sure {
-			ix.inStep = false // git compares whole seconds, so it could pass over what was found
+			ix.leaveFileBehind() // git compares whole seconds, so it could pass over what was found
 			return found, nil
 		}
 	}
@@ -97,26 +97,55 @@ func (c *comparison) run() (found status, sure bool) {
 		delete(edited, path)
 	}
 	found.ignored = pathset.Union(c.ignored)
+	for _, path := range m.retracked {
+		edited[path] = true
+		c.sortRetracked(path)
+	}
+	c.sortPaths(&found, edited)
+	m.Changed, m.Untracked = slices.Concat(found.changed, found.touched), slices.Clone(found.untracked)
+	m.Ignored, m.retracked, m.unsaved = slices.Clone(found.ignored), nil, m.unsaved || difference.Any
+	return found, !c.doubt
+}
+
+// sortPaths adds to found each path that is edited now, or differed from the tree before.
+func (c *comparison) sortPaths(found *status, edited map[string]bool) {
+	m := c.m
 	untracked, changed := setOf(slices.Concat(m.Untracked, c.untracked)), setOf(m.Changed)
 	for _, path := range pathset.Union(slices.Collect(maps.Keys(edited)), m.Changed, m.Untracked, c.ix.submodules) {
-		switch entry := c.entry(path); {
-		case strings.HasSuffix(path, "/"), path == ".git":
+		entry := c.entry(path)
+		if strings.HasSuffix(path, "/") || path == ".git" {
+			continue
+		}
+		isFile, isStorable := c.onDisk(path)
+		c.doubtIf(!isStorable)
+		c.doubtIf(!isFile && entry.Mode.IsFile() && c.ix.maySkipFiles)
+		switch {
 		case entry.Mode == filemode.Empty || entry.Mode == filemode.Dir:
-			if c.doubt = c.doubt || !untracked[path]; c.isFile(path) {
+			c.doubtIf(!untracked[path]) // git knows it by another name
+			if isFile {
 				found.untracked = append(found.untracked, path)
 			}
 		case entry.Mode != filemode.Submodule && changed[path] && !edited[path]:
-			c.isFile(path)
 			found.changed = append(found.changed, path)
 		default:
-			c.isFile(path)
 			found.touched = append(found.touched, path)
 		}
 	}
-	m.Changed, m.Untracked = slices.Concat(found.changed, found.touched), slices.Clone(found.untracked)
-	m.Ignored, m.unsaved = slices.Clone(found.ignored), m.unsaved || difference.Any
-	return found, !c.doubt
 }
+
+// sortRetracked takes a path that the user has added to their index, changed there, or dropped from it.
+func (c *comparison) sortRetracked(path string) {
+	if mode := c.entry(path).Mode; mode != filemode.Empty && mode != filemode.Dir {
+		return
+	}
+	if isFile, _ := c.onDisk(path); isFile {
+		ignored, err := c.isIgnored(path)
+		c.doubtIf(ignored || err != nil)
+	}
+	c.untracked = append(c.untracked, path)
+}
+
+func (c *comparison) doubtIf(doubt bool) { c.doubt = c.doubt || doubt }
 
 // setOf keeps the slash of a folder, which tells it from a file that has taken its place.
 func setOf(paths []string) map[string]bool {
@@ -132,18 +161,17 @@ func (c *comparison) entry(path string) worktree.Entry {
 	path = strings.TrimSuffix(path, "/")
 	entry, err := c.objects.Entry(c.m.Tree, path)
 	isUnknownSubmodule := entry.Mode == filemode.Submodule && !slices.Contains(c.ix.submodules, path)
-	c.doubt = c.doubt || err != nil || entry.OtherCase || isUnknownSubmodule
+	c.doubtIf(err != nil || entry.OtherCase || isUnknownSubmodule)
 	return entry
 }
 
-// isFile reports whether a file or a link is at path. What git could not store is a doubt.
-func (c *comparison) isFile(path string) bool {
+// onDisk reports whether anything but a folder is at path, and whether git could store what is there.
+func (c *comparison) onDisk(path string) (isFile, isStorable bool) {
 	info, err := c.ix.repo.Lstat(path)
 	if isGone(err) || err == nil && info.IsDir() {
-		return false
+		return false, true
 	}
-	c.doubt = c.doubt || err != nil || info.Mode().Type()&^fs.ModeSymlink != 0 || isUnreadable(c.ix.repo.Abs(path))
-	return true
+	return true, err == nil && info.Mode().Type()&^fs.ModeSymlink == 0 && !isUnreadable(c.ix.repo.Abs(path))
 }
 
 // sortNewEntry reports whether git would look at a new file, or into a new folder.
@@ -154,7 +182,7 @@ func (c *comparison) sortNewEntry(path string) (watch bool) {
 	}
 	gitRespells := c.ix.settings["core.precomposeunicode"] != "false" && utf8.RuneCountInString(name) != len(name)
 	entry := c.entry(name)
-	c.doubt = c.doubt || isGitEntry(name) || isRuleFile(name) || gitRespells
+	c.doubtIf(isGitEntry(name) || isRuleFile(name) || gitRespells)
 	switch isTracked := entry.Mode != filemode.Empty && (entry.Mode == filemode.Dir) == isFolder; {
 	case entry.Mode == filemode.Submodule:
 		return false
@@ -164,7 +192,8 @@ func (c *comparison) sortNewEntry(path string) (watch bool) {
 		return false
 	}
 	ignored, err := c.isIgnored(name)
-	if c.doubt = err != nil; ignored {
+	c.doubtIf(err != nil)
+	if ignored {
 		c.ignored = append(c.ignored, path)
 	} else if !isFolder {
 		c.untracked = append(c.untracked, path)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/coppice/coppice/worktree/snapshot"
 	wt "github.com/coppice/coppice/worktree/worktreetest"
@@ -42,8 +43,14 @@ func TestALookGivesWhatAFullScanDoes(t *testing.T) {
 		}},
 		"staged work": {"echo staged >src/b.txt; git mv src/a.txt a; git add src", []step{
 			{"echo again >>src/b.txt; echo back >src/a.txt", false},
-			{"git add src", true},
-			{"git commit -qm staged", true},
+			{"git add src", false},
+			{"git commit -qm staged", false},
+			{"git rm -q --cached a; git rm -q docs/guide.md", false},
+			{"git reset -q --soft HEAD~", false},
+			{"git stash -qu", false},
+			{"touch x.log; git add -f x.log", true},
+			{"echo x >x.log; git commit -qam log", false},
+			{"git rm -q --cached x.log", true},
 			{"touch later; git add -N later", true},
 			{"rm later; git reset -q", true},
 			{"echo c >src/c", false},
@@ -55,9 +62,9 @@ func TestALookGivesWhatAFullScanDoes(t *testing.T) {
 			{"git config core.ignoreCase true", true},
 			{"mv docs Docs", true},
 		}},
-		"flags": {"git update-index --assume-unchanged src/a.txt; git update-index --skip-worktree src/b.txt; rm src/b.txt", []step{
-			{"echo hidden >>src/a.txt", false},
-			{"echo back >src/b.txt", false},
+		"flags": {"git update-index --assume-unchanged src/a.txt; git update-index --skip-worktree src/b.txt", []step{
+			{"echo hidden | tee -a src/a.txt >src/b.txt", false},
+			{"rm src/b.txt", true},
 		}},
 		"other repositories": {"git init -q sub; git -C sub commit -q --allow-empty -m one; git add sub 2>/dev/null; git commit -qm sub", []step{
 			{"git -C sub commit -q --allow-empty -m two; touch sub/inside", false},
@@ -78,7 +85,9 @@ func TestALookGivesWhatAFullScanDoes(t *testing.T) {
 			for _, s := range c.steps {
 				wt.Sh(t, r.Root, ": >../trace; "+s.script)
 				look, scan := wt.Must(snapshot.Look(t.Context(), traced)), wt.Must(snapshot.ReadFiles(t.Context(), r))
-				describe := func(f *snapshot.Files) []any { return []any{f.Head, f.Tree, f.Untracked, f.Ignored, f.Repos} }
+				describe := func(f *snapshot.Files) []any {
+					return []any{f.Head, f.Tree, f.Untracked, f.Ignored, f.Repos, f.Staged, f.Uncommitted}
+				}
 				wt.Same(t, "after "+s.script, describe(look), describe(scan))
 				wt.Same(t, "a full scan after "+s.script, strings.Contains(string(wt.Must(os.ReadFile(trace))), "git status"), s.full)
 				look.Close()
@@ -97,4 +106,24 @@ func TestADamagedManifestIsNotUsed(t *testing.T) {
 	defer look.Close()
 	head := wt.Must(r.PointAt(t.Context(), look.Head))
 	wt.Same(t, "the change", wt.Must(r.ChangedPaths(t.Context(), head.Tree, look.Tree)), "[src/b.txt]")
+}
+
+func TestARuleFileThatOnlyTheIndexHasStillHolds(t *testing.T) {
+	t.Parallel()
+	r := wt.New(t, wt.Simple+"git update-index --skip-worktree .gitignore; rm .gitignore")
+	wt.Must(snapshot.Look(t.Context(), r)).Close()
+	wt.Sh(t, r.Root, "touch new.log")
+	look := wt.Must(snapshot.Look(t.Context(), r))
+	defer look.Close()
+	wt.Same(t, "what is ignored", look.Ignored, "[new.log]")
+}
+
+func TestTheMonitorOutlastsItsObjects(t *testing.T) {
+	t.Parallel()
+	r := wt.New(t, wt.Simple+"echo staged >src/b.txt; git add src")
+	monitor := wt.Must(snapshot.StartMonitor(t.Context(), r, r.StateDir, time.Now()))
+	defer monitor.Close()
+	wt.Sh(t, r.Root, "rm -rf ../state/archive/*/objects/??; echo edited >src/a.txt")
+	changed := wt.Must(monitor.Changes(t.Context())).Files
+	wt.Same(t, "what changed", []any{len(changed), changed[0].Path}, "[1 src/a.txt]")
 }

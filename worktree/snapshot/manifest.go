@@ -14,13 +14,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/coppice/coppice/worktree/internal/objects"
-	"github.com/coppice/coppice/worktree/mkdir"
-
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/internal/objects"
 	"github.com/coppice/coppice/worktree/internal/pathset"
 	"github.com/coppice/coppice/worktree/internal/stamps"
+	"github.com/coppice/coppice/worktree/mkdir"
 )
 
 // A manifest has what a scan of a checkout found, and a stamp for each file and folder that it saw. The next scan
@@ -34,13 +33,16 @@ type manifest struct {
 	Changed, Untracked, Ignored, Submodules []string
 	Root                                    *stamps.Folder
 
-	// For one of the user's checkouts, Index says which index and HEAD it holds for. Tree is HEAD's with Staged.
-	Index  string
+	// For one of the user's checkouts, Tree is Head's with Staged, for as long as its index has this stamp.
+	Head   worktree.CommitID
+	Index  disk.Stamp
 	Staged []worktree.Change
 
 	// For a baseline, NoneForced is a digest of the checkout's own index and of ignored paths that it does not track.
 	NoneForced string
 
+	// retracked lists the paths at which Tree has changed since the stamps were compared.
+	retracked []string
 	// unsaved says that the manifest differs from the one that was read.
 	unsaved bool
 }
@@ -115,10 +117,11 @@ func (ix *index) takeManifest(found status, began stamps.Time) (files []string) 
 	return difference.Paths
 }
 
-// canUseStamps leaves to git what it alone can work out: a sparse checkout, and SHA-256, whose indexes go-git cannot
-// write.
+// canUseStamps leaves to git a sparse checkout, whose rules may be in the index alone, and SHA-256, whose indexes
+// go-git cannot write.
 func (ix *index) canUseStamps() bool {
-	return ix.rules != "" && len(ix.tree) == objects.SHA1Digits && ix.settings["core.sparsecheckout"] == "false"
+	return ix.rules != "" && len(ix.tree) == objects.SHA1Digits && !ix.skipsFiles &&
+		ix.settings["core.sparsecheckout"] == "false"
 }
 
 // staged returns the manifest as it is once some of its paths have been staged, which gave tree.

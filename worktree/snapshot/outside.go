@@ -19,8 +19,8 @@ import (
 // An OutsideMonitor tells what changes outside a worktree: in the user's checkout, and in their refs, stash,
 // config and hooks. It stores none of the user's files.
 type OutsideMonitor struct {
-	repo  worktree.Repo
-	index *index
+	repo     worktree.Repo
+	checkout *checkoutLook
 	// stamps has each file that the index does not describe. It is nil if there is no checkout.
 	stamps map[string]disk.Stamp
 	// ignored, rules and began are the ignored paths, the digest of the rules and the time, all at the start.
@@ -66,7 +66,7 @@ func StartMonitor(ctx context.Context, r worktree.Repo, dir string, seenAfter ti
 	if err != nil {
 		return nil, err
 	}
-	m.index = checkout.index
+	m.checkout = checkout
 	found, recent := checkout.lastLook(seenAfter)
 	if !recent {
 		found, err = checkout.lookAndSave(ctx)
@@ -84,18 +84,18 @@ func StartMonitor(ctx context.Context, r worktree.Repo, dir string, seenAfter ti
 
 // Close frees the monitor's scratch files.
 func (m *OutsideMonitor) Close() {
-	if m.index != nil {
-		m.index.close()
+	if m.checkout != nil {
+		m.checkout.close()
 	}
 }
 
 func (m *OutsideMonitor) stampFiles(ctx context.Context, found status) (map[string]disk.Stamp, error) {
-	stamps := map[string]disk.Stamp{}
-	submodules, err := m.index.changedSubmodules(ctx)
+	byPath := map[string]disk.Stamp{}
+	submodules, err := m.checkout.changedSubmodules(ctx)
 	for _, path := range slices.Concat(found.changed, found.untracked, found.ignored, found.repos, submodules) {
-		stamps[path] = m.repo.Stamp(path)
+		byPath[path] = m.repo.Stamp(path)
 	}
-	return stamps, err
+	return byPath, err
 }
 
 // Changes compares the state now with that at the start.
@@ -119,18 +119,23 @@ func (m *OutsideMonitor) Changes(ctx context.Context) (changes OutsideChanges, e
 	if err != nil {
 		return changes, err
 	}
-	m.index.useStamps(settings)
+	m.checkout.useStamps(settings)
+	if m.checkout.tree != "" { // nothing has kept its objects meanwhile
+		if _, err := stagedTree(ctx, r, m.checkout.head, m.checkout.staged); err != nil {
+			return changes, err
+		}
+	}
 	// The index is that from the start, so committing a change does not hide it.
-	found, err := m.index.lookExactly(ctx)
+	found, err := m.checkout.lookExactly(ctx)
 	if err != nil {
 		return changes, err
 	}
-	stamps, err := m.stampFiles(ctx, found)
+	stampsNow, err := m.stampFiles(ctx, found)
 	if err != nil {
 		return changes, err
 	}
-	differences := differing(m.stamps, stamps)
-	rulesChanged := m.index.rules != m.rules || slices.ContainsFunc(differences, isRuleFile)
+	differences := differing(m.stamps, stampsNow)
+	rulesChanged := m.checkout.rules != m.rules || slices.ContainsFunc(differences, isRuleFile)
 	for _, path := range differences {
 		was, wasStamped := m.stamps[path]
 		file := ChangedFile{Path: path}

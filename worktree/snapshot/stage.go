@@ -24,7 +24,7 @@ func (ix *index) stage(ctx context.Context, paths []string) (tree worktree.TreeI
 	if len(paths) == 0 && ix.manifest != nil {
 		return ix.tree, nil
 	}
-	if ix.inStep {
+	if ix.fileHoldsTree {
 		tree, err = ix.stageInFile(ctx, paths)
 	} else {
 		var changes []worktree.Change

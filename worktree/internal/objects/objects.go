@@ -5,12 +5,14 @@ package objects
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -91,20 +93,33 @@ func (f *Folder) Has(id string) bool {
 	return holder != nil
 }
 
+// IsIntact is Has, and also reads the object unless it is large.
+func (f *Folder) IsIntact(id string) bool {
+	_, err := f.read(id)
+	return err == nil || errors.Is(err, errTooLarge)
+}
+
 // Read returns an object, unless it is absent, large or damaged.
 func (f *Folder) Read(id string) (o Object, found bool) {
+	o, err := f.read(id)
+	return o, err == nil
+}
+
+func (f *Folder) read(id string) (o Object, err error) {
 	if !IsID(id) {
-		return o, false
+		return o, fs.ErrNotExist
 	}
-	var err error
 	if f.IsLoose(id) {
 		o, err = readLoose(f.LooseFile(id))
 	} else if holder, offset := f.findPacked(id); holder != nil {
 		o, err = holder.read(offset)
 	} else {
-		return o, false
+		return o, fs.ErrNotExist
 	}
-	return o, err == nil && o.ID(len(id)) == id
+	if err == nil && o.ID(len(id)) != id {
+		err = errors.New("the object is damaged")
+	}
+	return o, err
 }
 
 var errTooLarge = errors.New("the object is too large")
@@ -122,7 +137,7 @@ func readLoose(name string) (o Object, err error) {
 	defer func() { _ = decoder.Close() }()
 	kind, size, err := decoder.Header()
 	if err != nil || size < 0 || size > maxSize {
-		return o, errors.Join(err, errTooLarge)
+		return o, cmp.Or(err, errTooLarge)
 	}
 	o = Object{Kind: kind, Content: make([]byte, size)}
 	_, err = io.ReadFull(decoder, o.Content)
@@ -134,7 +149,7 @@ func (f *Folder) Write(o Object, digits int) (id string, err error) {
 	id = o.ID(digits)
 	file := f.LooseFile(id)
 	// Its time says that it is in use, to whoever prunes.
-	if now := time.Now(); f.IsLoose(id) && os.Chtimes(file, now, now) == nil {
+	if now := time.Now(); f.IsLoose(id) && f.IsIntact(id) && os.Chtimes(file, now, now) == nil {
 		return id, nil
 	}
 	var encoded bytes.Buffer
@@ -143,7 +158,7 @@ func (f *Folder) Write(o Object, digits int) (id string, err error) {
 		return "", err
 	}
 	_, err = encoder.Write(o.Content)
-	if err := errors.Join(err, encoder.Close(), mkdir.All(filepath.Dir(file), 0o700)); err != nil {
+	if err := errors.Join(err, encoder.Close(), mkdir.All(filepath.Dir(file), 0o777)); err != nil {
 		return "", err
 	}
 	return id, atomicwriter.WriteFile(file, encoded.Bytes(), 0o444)

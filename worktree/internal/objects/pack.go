@@ -29,23 +29,47 @@ func (f *Folder) findPacked(id string) (holder *pack, offset int64) {
 	if len(id) != SHA1Digits {
 		return nil, 0
 	}
-	if !f.listed {
-		f.listed = true
-		entries, _ := os.ReadDir(filepath.Join(f.Dir, "pack"))
-		for _, entry := range entries {
-			if name, isIndex := strings.CutSuffix(entry.Name(), ".idx"); isIndex && entry.Type().IsRegular() {
-				if p, err := openPack(filepath.Join(f.Dir, "pack", name)); err == nil {
-					f.packs = append(f.packs, p)
-				}
-			}
-		}
-	}
-	for _, p := range f.packs {
+	for _, p := range f.openPacks() {
 		if offset := p.find(plumbing.NewHash(id)); offset > 0 {
 			return p, offset
 		}
 	}
 	return nil, 0
+}
+
+// Packs names the packs that can be read.
+func (f *Folder) Packs() (names []string) {
+	for _, p := range f.openPacks() {
+		names = append(names, filepath.Base(p.data.Name()))
+	}
+	return names
+}
+
+func (f *Folder) openPacks() []*pack {
+	if f.listed {
+		return f.packs
+	}
+	f.listed = true
+	entries, _ := os.ReadDir(filepath.Join(f.Dir, "pack"))
+	for _, entry := range entries {
+		if name, isIndex := strings.CutSuffix(entry.Name(), ".idx"); isIndex && entry.Type().IsRegular() {
+			if p, err := openPack(filepath.Join(f.Dir, "pack", name)); err == nil {
+				f.packs = append(f.packs, p)
+			}
+		}
+	}
+	return f.packs
+}
+
+// checksumAt returns the checksum that begins some checksums before a file's end, or "".
+func checksumAt(file *os.File, fromEnd int64) string {
+	var sum plumbing.Hash
+	if info, err := file.Stat(); err == nil {
+		if _, err := file.ReadAt(sum[:], info.Size()-fromEnd*int64(len(sum))); err == nil {
+			return sum.String()
+		}
+	}
+	return ""
 }
 
 func openPack(name string) (_ *pack, err error) {
@@ -56,7 +80,7 @@ func openPack(name string) (_ *pack, err error) {
 	if p.data, err = os.Open(name + ".pack"); err == nil {
 		_, err = p.index.ReadAt(p.header[:], 0)
 	}
-	if err != nil || !bytes.HasPrefix(p.header[:], []byte(indexVersion2)) {
+	if err != nil || !bytes.HasPrefix(p.header[:], []byte(indexVersion2)) || checksumAt(p.data, 1) != checksumAt(p.index, 2) {
 		p.close()
 		return nil, errors.New("the pack cannot be read")
 	}

@@ -407,3 +407,22 @@ func TestIsolationHoldsInEveryKindOfRepository(t *testing.T) {
 		})
 	}
 }
+
+func TestADamagedArchiveIsMendedOrStopsARemoval(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	small := c.work("echo small >small; git hash-object small")
+	loose := "objects/" + small.Response[:2] + "/" + small.Response[2:]
+	w.sh("chmod u+w .git/" + loose + "; : >.git/" + loose + "; rm -f .git/" + loose + "; git update-ref -d refs/coppice/" + small.TaskID + "/work")
+	same(t, "the archive's copy is its own", w.sh("git -C ../state/archive/* cat-file blob "+small.Response), "small")
+
+	w.sh("rm -f ../state/archive/*/objects/pack/*; git commit -q --allow-empty -m later")
+	later := c.work("touch later")
+	same(t, "a lost pack is made up for", w.sh("git -C ../state/archive/* show "+later.Revision+":src/b.txt"), "b")
+
+	large := c.work("head -c 3000000 /dev/urandom >large")
+	w.sh(`pack=$(find ../state/archive -name '*.pack' -size +2000k); chmod u+w $pack; : >$pack
+		git update-ref -d refs/coppice/` + large.TaskID + `/work; git gc -q --prune=now`)
+	contains(t, "the discard", c.refusal("discard_task", args{"task_id": large.TaskID}), "the worktree stays")
+	same(t, "the file is there", w.in(large.Worktree.Path).has("large"), true)
+}

@@ -1,0 +1,197 @@
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/internal/git"
+	"github.com/coppice/coppice/worktree/internal/pathset"
+	"github.com/coppice/coppice/worktree/mkdir"
+)
+
+// A KeepRequest names the commits that a task needs. Empty ones are left out.
+type KeepRequest struct {
+	Owner   string
+	Commits []CommitID
+	// Tips are kept with their ancestors, back to Floor or to a commit that the user has on a ref.
+	Tips  []CommitID
+	Floor CommitID
+}
+
+// Keep copies commits with their whole trees into the archive, where they stay until their owner releases them.
+func (r Repo) Keep(ctx context.Context, req KeepRequest) error {
+	a := r.archive()
+	owned := func(commit CommitID) bool {
+		return commit == "" || disk.Exists(filepath.Join(a.keptDir(commit), req.Owner))
+	}
+	commits, tips := slices.DeleteFunc(slices.Clone(req.Commits), owned), slices.DeleteFunc(slices.Clone(req.Tips), owned)
+	tips = slices.DeleteFunc(tips, func(tip CommitID) bool { return slices.Contains(commits, tip) })
+	if len(tips) > 0 {
+		ancestors, err := r.Unshared(ctx, tips, req.Floor)
+		if err != nil {
+			return err
+		}
+		slices.Reverse(ancestors) // a tip is marked last, so a kill cannot leave it without its history
+		commits = slices.Concat(commits, ancestors, tips)
+	}
+	if len(commits) == 0 {
+		return nil
+	}
+	if err := a.create(commits[0]); err != nil {
+		return err
+	}
+	unlock, err := a.lock(ctx, (*flock.Flock).TryRLockContext)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	reader := r.Reader(ctx)
+	defer reader.Close()
+	whole := func(commit CommitID) bool { return disk.Exists(a.keptDir(commit)) }
+	if err := r.fillArchive(ctx, reader, commits, whole, reader.archived.Has); err != nil {
+		return fmt.Errorf("save the work in the state folder: %w", err)
+	}
+	for _, commit := range commits {
+		if err := mkdir.All(a.keptDir(commit), 0o700); err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(a.keptDir(commit), req.Owner), []byte(commit+"\n"), 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ConfirmKept sees in the archive itself every object that the commits add to origin, which has been kept. It copies
+// again any that the archive has lost.
+func (r Repo) ConfirmKept(ctx context.Context, origin CommitID, commits ...CommitID) error {
+	reader := r.Reader(ctx)
+	defer reader.Close()
+	isOrigin := func(commit CommitID) bool { return commit == origin }
+	return r.fillArchive(ctx, reader, nonEmpty[CommitID](append(commits, origin)), isOrigin, reader.archived.IsIntact)
+}
+
+// Unshared returns the tips and their ancestors, newest first, without what the user's refs or others have.
+func (r Repo) Unshared(ctx context.Context, tips []CommitID, others ...CommitID) ([]CommitID, error) {
+	input := nonEmpty[string](tips)
+	for _, commit := range nonEmpty[string](others) {
+		input = append(input, "^"+commit)
+	}
+	listed, err := r.Shared().Git().StdinLines(input).Line(ctx, append([]string{"rev-list", "--stdin", "--not"}, usersRefs...)...)
+	return nonEmpty[CommitID](strings.Fields(listed)), err
+}
+
+var listObjects = []string{"rev-list", "--objects", "--no-object-names", "--no-walk", "--stdin"}
+
+// fillArchive copies what the archive lacks of the commits' trees. It need look only at what a commit adds to an
+// ancestor that is kept, and was seen to be whole.
+func (r Repo) fillArchive(
+	ctx context.Context, reader *Reader, commits []CommitID, isKept func(CommitID) bool, isSafe func(id string) bool,
+) error {
+	a := r.archive()
+	var missing []string
+	var unrelated []CommitID
+	commits = slices.Compact(slices.Sorted(slices.Values(commits)))
+	for _, commit := range commits {
+		base := reader.nearest(commit, func(c CommitID) bool { return isKept(c) && a.staysWhole(reader, c) })
+		added, found := reader.addedSince(base, commit)
+		added = slices.DeleteFunc(added, isSafe)
+		if damaged := slices.IndexFunc(added, reader.archived.Has); damaged >= 0 {
+			return fmt.Errorf("the archive's copy of the object %s is damaged", added[damaged])
+		}
+		if found && !slices.ContainsFunc(added, reader.usersLack) {
+			missing = append(missing, added...)
+		} else {
+			unrelated = append(unrelated, commit)
+		}
+	}
+	if _, err := a.pack(ctx, r.Shared().Git(), missing); err != nil {
+		return err
+	}
+	if err := r.copyWholeTrees(ctx, unrelated); err != nil {
+		return err
+	}
+	reader.archived.Close() // to see the new packs
+	a.noteWhole(commits, reader.archived.Packs())
+	return nil
+}
+
+// wholeFile lists the packs that the archive had when a commit was last seen to be whole there.
+func (a Archive) wholeFile(commit CommitID) string { return a.path("whole", string(commit)) }
+
+// noteWhole is a best effort: without the note, git looks at the whole tree again.
+func (a Archive) noteWhole(commits []CommitID, packs []string) {
+	note := strings.Join(append(packs, "."), " ") // the end tells it from one that was cut short
+	_ = mkdir.All(a.path("whole"), 0o700)
+	for _, commit := range commits {
+		if was, _ := os.ReadFile(a.wholeFile(commit)); string(was) != note {
+			_ = os.WriteFile(a.wholeFile(commit), []byte(note), 0o600)
+		}
+	}
+}
+
+// staysWhole reports whether a commit was seen to be whole, and the archive still has it and each pack that it had.
+func (a Archive) staysWhole(reader *Reader, commit CommitID) bool {
+	note, _ := os.ReadFile(a.wholeFile(commit))
+	packs, complete := strings.CutSuffix(string(note), ".")
+	present := pathset.New(reader.archived.Packs())
+	tree, _ := reader.findCommit(commit)
+	return complete && !slices.ContainsFunc(strings.Fields(packs), func(pack string) bool { return !present[pack] }) &&
+		reader.archived.Has(string(commit)) && reader.archived.Has(string(tree))
+}
+
+// nearest returns the commit, or a near one on its line of first parents, that fits; or else "".
+func (r *Reader) nearest(commit CommitID, fits func(CommitID) bool) CommitID {
+	const farthest = 20
+	for i := 0; i < farthest && commit != ""; i++ {
+		if fits(commit) {
+			return commit
+		}
+		_, parents := r.findCommit(commit)
+		commit = cmp.Or(parents...)
+	}
+	return ""
+}
+
+func (r *Reader) usersLack(id string) bool { return !r.users.Has(id) }
+
+func (r Repo) copyWholeTrees(ctx context.Context, commits []CommitID) error {
+	a, ids := r.archive(), nonEmpty[string](commits)
+	if len(ids) == 0 {
+		return nil
+	}
+	// A partial clone's own missing objects stay with its remote.
+	needed, _, err := r.Shared().Git().StdinLines(ids).Capture(ctx, append(listObjects, "--missing=allow-promisor")...)
+	if err != nil {
+		return err
+	}
+	found, _, err := a.alone().Stdin(needed).Capture(ctx, "cat-file", "--batch-check=%(objectname)", "--buffer")
+	if err != nil {
+		return err
+	}
+	var missing []string
+	for line := range strings.Lines(found) {
+		if id, absent := strings.CutSuffix(line, " missing\n"); absent {
+			missing = append(missing, id)
+		}
+	}
+	_, err = a.pack(ctx, r.Shared().Git(), missing)
+	return err
+}
+
+// pack has source write objects into a new pack of the archive, and returns the pack's hash.
+func (a Archive) pack(ctx context.Context, source git.Git, objects []string) (string, error) {
+	if len(objects) == 0 {
+		return "", nil
+	}
+	return streaming(source).Config("pack.packSizeLimit=0").StdinLines(objects).
+		Line(ctx, "pack-objects", "--quiet", "--window=0", a.path("objects", "pack", "pack"))
+}
