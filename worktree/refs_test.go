@@ -81,3 +81,12 @@ func TestUnsharedCommitsAreThoseThatNothingElseKeeps(t *testing.T) {
 	wt.Same(t, "orphans", wt.Must(r.Unshared(ctx, left)), []any{lost})
 	wt.Same(t, "beside a kept commit", wt.Must(r.Unshared(ctx, left, lost)), "[]")
 }
+
+func TestTrackedLinksAreFoundInEachVersionOfTheIndex(t *testing.T) {
+	t.Parallel()
+	r := wt.New(t, wt.Simple+"ln -s b.txt src/link; git add src; git update-index --skip-worktree docs/guide.md")
+	for _, version := range []string{"3", "4"} {
+		wt.Sh(t, r.Root, "git update-index --index-version "+version)
+		wt.Same(t, "version "+version, wt.Must(r.TrackedLinks(t.Context())), "[src/link]")
+	}
+}

@@ -10,8 +10,7 @@ import (
 
 // TrackedLinks lists the symbolic links in the checkout's index. It starts no git where there is plainly none.
 func (r Repo) TrackedLinks(ctx context.Context) (links []string, err error) {
-	const linkMode = "\x00\x00\xa0\x00" // 0120000, as the index stores it
-	if index, err := os.ReadFile(r.IndexFile()); err == nil && !bytes.Contains(index, []byte(linkMode)) {
+	if index, err := os.ReadFile(r.IndexFile()); err == nil && !mayHaveLink(index) {
 		return nil, nil
 	}
 	entries, err := r.Git().Fields(ctx, "ls-files", "-z", "--stage")
@@ -21,6 +20,21 @@ func (r Repo) TrackedLinks(ctx context.Context) (links []string, err error) {
 		}
 	}
 	return links, err
+}
+
+// mayHaveLink looks for a link's mode in an index file. Before version 4, a mode is always at the same place in a row
+// of eight bytes.
+func mayHaveLink(index []byte) bool {
+	const linkMode, place = "\x00\x00\xa0\x00", 4
+	if bytes.HasPrefix(index, []byte("DIRC\x00\x00\x00\x04")) {
+		return bytes.Contains(index, []byte(linkMode))
+	}
+	for at := place; at+len(linkMode) <= len(index); at += 8 {
+		if string(index[at:at+len(linkMode)]) == linkMode {
+			return true
+		}
+	}
+	return false
 }
 
 // Touch gives the present time to each tracked file that is older than limit, so that a build tool takes nothing

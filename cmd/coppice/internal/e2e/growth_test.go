@@ -125,17 +125,14 @@ func TestGitProcessesDoNotFollowTheTasks(t *testing.T) {
 	const tasks = 8
 	var plan []args
 	for i := range tasks {
-		c.work(fmt.Sprint("echo new >new-", i), args{"name": fmt.Sprint("t", i)})
+		c.work(fmt.Sprint("echo log >run.log; echo new >new-", i), args{"name": fmt.Sprint("t", i)})
 		plan = append(plan, args{"prompt": "true", "edit_scope": []string{fmt.Sprint("new-", i)}})
 	}
-	// A look scans a folder with git if its files are too new for their stamps to be trusted, so looks do not count.
-	besidesLooks := func(args ...string) []string {
-		return slices.DeleteFunc(w.gitCommandsOf(args...), func(command string) bool {
-			return slices.Contains([]string{"status", "ls-files", "update-index", "write-tree", "version"}, command)
-		})
+	if !w.has(w.state + "/manifests") {
+		t.Skip("this file system's stamps are not relied on, so each look is a full scan")
 	}
-	own := slices.DeleteFunc(besidesLooks("diff", "t0"), func(command string) bool {
-		return command == "rev-parse" || command == "config"
+	own := slices.DeleteFunc(w.gitCommandsOf("diff", "t0"), func(command string) bool {
+		return command == "rev-parse" || command == "config" || command == "version"
 	})
 	if len(own) > 2 {
 		t.Errorf("a small diff ran %q", own)
@@ -143,7 +140,7 @@ func TestGitProcessesDoNotFollowTheTasks(t *testing.T) {
 	w.sh(`echo moved >>src/b.txt; git commit -qam moved`)
 	w.write("../plan.json", asJSON(args{"tasks": plan}))
 	for _, command := range [][]string{{"batch", "../plan.json", "--dry-run"}, {"list"}, {"gc", "--dry-run"}, {"gc"}} {
-		if ran := besidesLooks(command...); len(ran) >= tasks {
+		if ran := w.gitCommandsOf(command...); len(ran) >= tasks {
 			t.Errorf("%s ran %q for %d tasks", command, ran, tasks)
 		}
 	}
