@@ -50,8 +50,7 @@ func (r Repo) Renames(ctx context.Context, from, to TreeID) ([]Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	changes, _, err := parseRaw(fields)
-	return changes, err
+	return parseRaw(fields)
 }
 
 // Diff lists the changes under paths, or all of them, with renames and line counts.
@@ -78,7 +77,7 @@ func readCounted(fromGit *bufio.Reader) (changes []Change, err error) {
 		if err != nil {
 			return nil, err
 		}
-		one, _, err := parseRaw(fields)
+		one, err := parseRaw(fields)
 		if err != nil {
 			return nil, err
 		}
@@ -103,11 +102,11 @@ func readCounted(fromGit *bufio.Reader) (changes []Change, err error) {
 	return changes, nil
 }
 
-func parseRaw(fields []string) (changes []Change, rest []string, err error) {
+func parseRaw(fields []string) (changes []Change, err error) {
 	for len(fields) > 0 && strings.HasPrefix(fields[0], ":") {
 		about := strings.Fields(fields[0][1:])
 		if len(about) != 5 || len(fields) < 2 {
-			return nil, nil, fmt.Errorf("git diff-tree: unexpected entry %q", fields[0])
+			return nil, fmt.Errorf("git diff-tree: unexpected entry %q", fields[0])
 		}
 		c := Change{
 			OldMode: about[0], NewMode: about[1], OldID: about[2], NewID: about[3], Status: about[4][0], Path: fields[1],
@@ -118,5 +117,5 @@ func parseRaw(fields []string) (changes []Change, rest []string, err error) {
 		}
 		changes = append(changes, c)
 	}
-	return changes, fields, nil
+	return changes, nil
 }

@@ -40,6 +40,5 @@ func (r Repo) WrittenOffBranches(ctx context.Context, tip CommitID, excluded ...
 	if err != nil {
 		return nil, err
 	}
-	changes, _, err := parseRaw(git.Split(out))
-	return changes, err
+	return parseRaw(git.Split(out))
 }

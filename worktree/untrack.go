@@ -96,7 +96,7 @@ func (r Repo) PlainStagedChanges(ctx context.Context, head CommitID) (changes []
 		return nil, false
 	}
 	empty := objects.Object{Kind: plumbing.BlobObject}.ID(len(head))
-	changes, _, err = parseRaw(fields)
+	changes, err = parseRaw(fields)
 	return changes, err == nil && !slices.ContainsFunc(changes, func(c Change) bool {
 		return c.Status == 'U' || c.NewID == empty
 	})

@@ -6,8 +6,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
+
+	"github.com/gofrs/flock"
 
 	"github.com/coppice/coppice/runner/task"
 )
@@ -35,7 +36,7 @@ func measureQueue() {
 type fullQueue struct {
 	*bench
 	server server
-	gate   *os.File
+	gate   *flock.Flock
 	size   int
 }
 
@@ -43,8 +44,8 @@ type fullQueue struct {
 func fillQueue(size int) fullQueue {
 	b := newBench()
 	s := b.serve(b.repository(0), *coppice, "serve")
-	gate := get(os.Create(filepath.Join(b.dir, "gate")))
-	must(syscall.Flock(int(gate.Fd()), syscall.LOCK_EX))
+	gate := flock.New(filepath.Join(b.dir, "gate"))
+	must(gate.Lock())
 	for i := range slots + size {
 		req := task.Request{Prompt: "echo edited >>file-1", Worktree: true, Background: true}
 		if req.Backend = "sh"; i < slots {

@@ -84,7 +84,7 @@ func (ix *index) catchUp(ctx context.Context) error {
 		return err
 	}
 	// This keeps what git knows of the files that are the same in both.
-	err := ix.git.Run(ctx, "read-tree", "--reset", string(ix.tree))
+	err := ix.git.Run(ctx, "read-tree", "--reset", "-i", string(ix.tree))
 	ix.fileHoldsTree = err == nil
 	return err
 }

@@ -118,6 +118,19 @@ func TestARuleFileThatOnlyTheIndexHasStillHolds(t *testing.T) {
 	wt.Same(t, "what is ignored", look.Ignored, "[new.log]")
 }
 
+func TestABaselineOfAFileThatIsAssumedUnchanged(t *testing.T) {
+	t.Parallel()
+	r := wt.New(t, wt.Simple+"git update-index --assume-unchanged src/b.txt")
+	wt.Must(snapshot.Look(t.Context(), r)).Close()
+	wt.Sh(t, r.Root, "echo mine >src/b.txt")
+	look := wt.Must(snapshot.Look(t.Context(), r))
+	defer look.Close()
+	baseline := wt.Must(look.SaveBaseline(t.Context(), r.Abs("../baseline")))
+	wt.Sh(t, r.Root, "echo theirs >src/b.txt; echo '*.tmp' >>.gitignore")
+	changed := wt.Must(r.ChangedPaths(t.Context(), look.Tree, wt.Must(baseline.Snapshot(t.Context())).Tree))
+	wt.Same(t, "what changed", changed, "[.gitignore src/b.txt]")
+}
+
 func TestTheMonitorOutlastsItsObjects(t *testing.T) {
 	t.Parallel()
 	r := wt.New(t, wt.Simple+"echo staged >src/b.txt; git add src")

@@ -102,7 +102,7 @@ func TestTheWholeProcessTreeEndsAndTheWorkIsKept(t *testing.T) {
 func TestWhatIgnoresSIGTERMIsKilled(t *testing.T) {
 	w := newWorld(t)
 	c := w.serve()
-	const stubborn = `sh -c 'trap "touch ~/warned" TERM; echo $$ >~/child; while :; do sleep 1 & wait; done' & until [ -s ~/child ]; do sleep 0.01; done`
+	const stubborn = `sh -c 'trap ": >~/warned" TERM; echo $$ >~/child; while :; do sleep 1 & wait; done' & until [ -s ~/child ]; do sleep 0.01; done`
 	ended(t, c.run(stubborn+"; echo bye"), task.Success, task.Completed)
 	w.allGone("child")
 	same(t, "it got SIGTERM first", w.has("../warned"), true)

@@ -16,7 +16,7 @@ import (
 
 // beforeEachGit returns the world with a git that first runs a script, which sees git's arguments.
 func (w *world) beforeEachGit(script string) *world {
-	dir, err := os.MkdirTemp(w.dir, "bin") //nolint:usetesting // it goes with the world
+	dir, err := os.MkdirTemp(w.dir, "bin")
 	must(w.t, err)
 	must(w.t, os.WriteFile(dir+"/script", []byte(script+"\nexec "+bin+"/git \"$@\"\n"), 0o600))
 	// Another process writes the program: a file that this one has open for writing may be busy in a child.

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
 
 	"github.com/coppice/coppice/worktree"
@@ -92,8 +91,8 @@ func (h hand) randomRepository() {
 	h.some("unstaged", 0, 3, h.changeAFile)
 }
 
-// hashes reads every file, and knows nothing of git. For the ignored ones any write counts, even of the same bytes.
-func hashes(t *testing.T, root string, ignored []string) map[string]string {
+// hashes reads every file, and knows nothing of git.
+func hashes(t *testing.T, root string) map[string]string {
 	files := map[string]string{}
 	must(t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		switch {
@@ -112,12 +111,6 @@ func hashes(t *testing.T, root string, ignored []string) map[string]string {
 		}
 		return nil
 	}))
-	for _, name := range ignored {
-		var st unix.Stat_t
-		if files[name] != "" && unix.Lstat(filepath.Join(root, name), &st) == nil {
-			files[name] += fmt.Sprint(" written at ", st.Ctim.Nano())
-		}
-	}
 	return files
 }
 

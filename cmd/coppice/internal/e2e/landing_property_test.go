@@ -24,7 +24,7 @@ type checkoutState struct {
 }
 
 func (h hand) state() checkoutState {
-	s := checkoutState{hashes(h.t, h.repo, nil), map[string]string{}, h.git("for-each-ref", "refs/heads")}
+	s := checkoutState{hashes(h.t, h.repo), map[string]string{}, h.git("for-each-ref", "refs/heads")}
 	for entry := range strings.SplitSeq(h.git("ls-files", "-z", "--stage"), "\x00") {
 		about, name, _ := strings.Cut(entry, "\t")
 		s.index[name] = about
@@ -53,14 +53,14 @@ func TestEveryStrategyLandsOrChangesNothing(t *testing.T) {
 		r := c.work("true", args{"cwd": w.repo})
 		defer func() { _ = worktree.RemoveAll(r.Worktree.Path) }()
 		agent := hand{w.in(r.Worktree.Path), rt}
-		started := hashes(t, agent.repo, nil)
+		started := hashes(t, agent.repo)
 		agent.some("the task's edits", 1, 4, func() {
 			if agent.changeAFile(); rapid.IntRange(0, 3).Draw(rt, "commit") == 0 {
 				agent.git("add", "-Af")
 				agent.git("commit", "-qm", "agent")
 			}
 		})
-		work, unseen := hashes(t, agent.repo, nil), agent.ignored()
+		work, unseen := hashes(t, agent.repo), agent.ignored()
 		// Each of the user's later edits has content of its own, so that its loss shows.
 		var later []string
 		user.some("the user's edits", 0, 3, func() {
@@ -94,7 +94,7 @@ func TestEveryStrategyLandsOrChangesNothing(t *testing.T) {
 		if strategy == "branch" {
 			must(t, worktree.RemoveAll(filepath.Join(w.dir, "published")))
 			w.sh("git clone -q -b " + m.Target + " . ../published")
-			after.files = hashes(t, filepath.Join(w.dir, "published"), nil)
+			after.files = hashes(t, filepath.Join(w.dir, "published"))
 		}
 		excused := func(name string) bool {
 			return slices.Contains(later, name) || moved[name] || started[name] == "" && slices.Contains(unseen, name)
