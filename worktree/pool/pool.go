@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -102,7 +103,24 @@ func (p Pool) settingsDigest(ctx context.Context) (string, error) {
 	attributes := []disk.Stamp{
 		disk.StampOf(filepath.Join(p.Repo.CommonDir, "info", "attributes")), disk.StampOf(settings["core.attributesfile"]),
 	}
-	return disk.Digest(fmt.Sprint(settings, attributes, os.Getenv("GIT_LFS_SKIP_SMUDGE"))), nil
+	mode, err := p.folderMode()
+	return disk.Digest(fmt.Sprint(settings, attributes, mode, os.Getenv("GIT_LFS_SKIP_SMUDGE"))), err
+}
+
+// folderMode returns the mode that git would give a new folder, which follows this process's umask.
+func (p Pool) folderMode() (fs.FileMode, error) {
+	scratch, err := disk.Scratch(p.Repo.StateDir)
+	if err != nil {
+		return 0, err
+	}
+	defer os.RemoveAll(scratch)
+	probe := filepath.Join(scratch, "probe")
+	_ = os.Mkdir(probe, 0o777) // Stat reports it if this fails
+	info, err := os.Stat(probe)
+	if err != nil {
+		return 0, err
+	}
+	return info.Mode(), nil
 }
 
 // take claims any one folder that is in the given state, by renaming it to target.

@@ -71,18 +71,15 @@ func (p Pool) clean(ctx context.Context, spare string, tree worktree.TreeID) err
 	if err != nil {
 		return err
 	}
-	root, probe := filepath.Join(spare, "files"), filepath.Join(spare, "probe")
+	root := filepath.Join(spare, "files")
 	if inUse(root) {
 		return errStale
 	}
-	// A new folder shows the mode that git would give one.
-	_ = os.Mkdir(probe, 0o777)
-	fresh, err := os.Stat(probe)
+	mode, err := p.folderMode()
 	if err != nil {
 		return err
 	}
-	_ = os.Remove(probe)
-	if err := os.Chmod(root, fresh.Mode()); err != nil {
+	if err := os.Chmod(root, mode); err != nil {
 		return err
 	}
 	files, folders := pathset.New(tracked), pathset.Set{}
@@ -98,7 +95,7 @@ func (p Pool) clean(ctx context.Context, spare string, tree worktree.TreeID) err
 		path, touched := filepath.ToSlash(strings.TrimPrefix(file, root)[1:]), disk.StampOf(file).Changed >= n.Since
 		switch {
 		case entry.IsDir() && folders[path] && touched:
-			return os.Chmod(file, fresh.Mode())
+			return os.Chmod(file, mode)
 		case entry.IsDir() && folders[path], !entry.IsDir() && files[path] && !touched:
 			return nil
 		case !entry.IsDir():

@@ -192,7 +192,7 @@ func readSharedState(ctx context.Context, r worktree.Repo) (s sharedState, err e
 	}
 	if _, stashed := s.refs["refs/stash"]; stashed {
 		delete(s.refs, "refs/stash")
-		if s.stash, err = r.Git().Line(ctx, "rev-list", "--walk-reflogs", "refs/stash"); err != nil {
+		if s.stash, err = r.Git().Line(ctx, "rev-list", "--ignore-missing", "--walk-reflogs", "refs/stash", "--"); err != nil {
 			return s, err
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"log"
 	"log/slog"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
 
@@ -46,10 +45,7 @@ type app struct {
 
 // Main runs a command line and returns its exit status.
 func Main(args []string) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second Ctrl-C ends this process at once
-
+	ctx := untilInterrupted()
 	a := &app{terminal: isTerminal(os.Stdout), hideBusy: func() {}}
 	root := a.root()
 	root.SetArgs(args)

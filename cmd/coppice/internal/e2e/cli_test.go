@@ -140,3 +140,25 @@ func TestARefusalPrintsFileNamesThatLookLikeToolsUnchanged(t *testing.T) {
 	same(t, "the exit status", out.code, 1)
 	contains(t, "the refusal", out.stderr, "refused (scope): ", "dry_run.py, merge_task.go")
 }
+
+func TestASecondCtrlCDoesNotCutTheFirstShort(t *testing.T) {
+	w := newWorld(t)
+	wait, open := w.gate()
+	// The agent takes its time to end, so the command is still cancelling.
+	cmd := w.command("coppice", "run", "--worktree", "trap '' TERM; echo holding; "+wait)
+	output, err := cmd.StdoutPipe()
+	must(t, err)
+	cmd.Stderr = cmd.Stdout
+	must(t, cmd.Start())
+	var said string
+	for live := bufio.NewScanner(output); live.Scan(); said += live.Text() + "\n" {
+		if cancelling := strings.Contains(live.Text(), "cancelling the task"); cancelling || live.Text() == "holding" {
+			must(t, cmd.Process.Signal(os.Interrupt))
+			if cancelling {
+				open()
+			}
+		}
+	}
+	_ = cmd.Wait()
+	same(t, "the exit status, after "+said, cmd.ProcessState.ExitCode(), 130)
+}

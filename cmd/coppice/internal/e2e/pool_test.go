@@ -100,3 +100,10 @@ func TestCacheFoldersGoToTheNextTaskAndToNoCheck(t *testing.T) {
 	w.write(".coppice.toml", `cache = ["../elsewhere"]`)
 	contains(t, "a bad folder", c.refusal("general_task", isolated, args{"prompt": "true"}), "cache", "../elsewhere")
 }
+
+func TestASpareOfAnotherUmaskIsNotUsed(t *testing.T) {
+	w := newWorld(t)
+	modes := w.sh(`(umask 077; coppice warm 1 >/dev/null); umask 022
+		coppice run --worktree --name modes true >/dev/null 2>&1; ls -l "$(coppice path modes)/src/b.txt" | cut -c1-10`)
+	same(t, "a file's mode", modes, "-rw-r--r--")
+}
