@@ -211,12 +211,13 @@ func (a *auditedTask) turnInPlace(isLast bool) {
 
 func (a *auditedTask) turnInWorktree() {
 	usersBefore := a.user.view()
+	if a.agent != nil { // edits by hand are captured before the worktree follows the user's info/exclude
+		a.seen = a.snapshot(a.agent.view())
+	}
 	var now, usersAfter diskView
 	r := a.turn(func(dir string) {
 		if a.agent == nil {
 			a.enterWorktree(dir, usersBefore)
-		} else {
-			a.seen = a.snapshot(a.agent.view())
 		}
 		a.user.edit(3, indexCommands)
 		a.agent.edit(8, indexCommands, historyCommands, settingCommands)
