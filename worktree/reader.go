@@ -20,7 +20,9 @@ import (
 // cannot be found without it, as in alternates and partial clones. It is for one goroutine.
 type Reader struct {
 	archived, users *objects.Folder
-	trees           map[TreeID][]treeItem
+	// trees and lowerNames remember what has been read of each tree.
+	trees      map[TreeID][]treeItem
+	lowerNames map[TreeID]map[string]bool
 
 	start   func() (_ *git.Session, stop func(), err error)
 	catFile *git.Session
@@ -33,7 +35,9 @@ type Reader struct {
 // Reader returns a Reader, which must be closed.
 func (r Repo) Reader(ctx context.Context) *Reader {
 	users := &objects.Folder{Dir: filepath.Join(r.CommonDir, "objects")}
-	reader := &Reader{archived: users, users: users, trees: map[TreeID][]treeItem{}}
+	reader := &Reader{
+		archived: users, users: users, trees: map[TreeID][]treeItem{}, lowerNames: map[TreeID]map[string]bool{},
+	}
 	if !r.nested {
 		reader.archived = &objects.Folder{Dir: r.archive().path("objects")}
 	}

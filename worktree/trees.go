@@ -212,9 +212,13 @@ func (r *Reader) Entry(tree TreeID, path string) (Entry, error) {
 			return Entry{Mode: items[i].mode, ID: items[i].id}, nil
 		}
 	}
-	return Entry{OtherCase: slices.ContainsFunc(items, func(item treeItem) bool {
-		return strings.EqualFold(strings.TrimSuffix(item.name, "/"), name)
-	})}, nil
+	if r.lowerNames[tree] == nil {
+		r.lowerNames[tree] = map[string]bool{}
+		for _, item := range items {
+			r.lowerNames[tree][strings.ToLower(strings.TrimSuffix(item.name, "/"))] = true
+		}
+	}
+	return Entry{OtherCase: r.lowerNames[tree][strings.ToLower(name)]}, nil
 }
 
 // edit writes a tree with the new side of each change put in, and returns "" if that leaves it empty. A file takes
