@@ -85,7 +85,8 @@ func (r Repo) Unshared(ctx context.Context, tips []CommitID, others ...CommitID)
 	for _, commit := range nonEmpty[string](others) {
 		input = append(input, "^"+commit)
 	}
-	listed, err := r.Shared().Git().StdinLines(input).Line(ctx, append([]string{"rev-list", "--stdin", "--not"}, usersRefs...)...)
+	args := append([]string{"rev-list", "--stdin", "--not"}, usersRefs...)
+	listed, err := r.Shared().Git().StdinLines(input).Line(ctx, args...)
 	return nonEmpty[CommitID](strings.Fields(listed)), err
 }
 

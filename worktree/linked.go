@@ -43,7 +43,8 @@ func (r Repo) addEntry(ctx context.Context, path string, commit CommitID) error 
 		return err
 	}
 	// With these, git copies more into the entry, or writes it otherwise.
-	if r.refFiles().isPlain() && !r.hasSetting(ctx, "extensions.worktreeconfig", "core.sparsecheckout", "core.sharedrepository") {
+	unusual := r.hasSetting(ctx, "extensions.worktreeconfig", "core.sparsecheckout", "core.sharedrepository")
+	if !unusual && r.refFiles().isPlain() {
 		return r.Linked(path).writeEntry(commit)
 	}
 	return r.waitingForRefs().Run(context.WithoutCancel(ctx),

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
@@ -156,6 +157,10 @@ func (ix *index) updateSmall(ctx context.Context, small *gitindex.Index, paths, 
 	}
 	file := filepath.Join(ix.dir, "small")
 	if err := os.WriteFile(file, encoded.Bytes(), 0o600); err != nil {
+		return nil, err
+	}
+	// With any other time, git would read back a new link's object, and die if another process had just stored that.
+	if err := os.Chtimes(file, time.Time{}, time.Unix(0, 0)); err != nil {
 		return nil, err
 	}
 	g := ix.git.WithIndex(file).Config("index.skipHash=false")
