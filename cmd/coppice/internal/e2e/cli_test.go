@@ -143,22 +143,19 @@ func TestARefusalPrintsFileNamesThatLookLikeToolsUnchanged(t *testing.T) {
 
 func TestASecondCtrlCDoesNotCutTheFirstShort(t *testing.T) {
 	w := newWorld(t)
-	wait, open := w.gate()
-	// The agent takes its time to end, so the command is still cancelling.
-	cmd := w.command("coppice", "run", "--worktree", "trap '' TERM; echo holding; "+wait)
+	// The agent does not end when it is asked to, so the command is still cancelling.
+	cmd := w.command("coppice", "run", "--worktree", "trap '' TERM; echo holding; "+forever)
 	output, err := cmd.StdoutPipe()
 	must(t, err)
 	cmd.Stderr = cmd.Stdout
 	must(t, cmd.Start())
 	var said string
 	for live := bufio.NewScanner(output); live.Scan(); said += live.Text() + "\n" {
-		if cancelling := strings.Contains(live.Text(), "cancelling the task"); cancelling || live.Text() == "holding" {
+		if live.Text() == "holding" || strings.Contains(live.Text(), "cancelling the task") {
 			must(t, cmd.Process.Signal(os.Interrupt))
-			if cancelling {
-				open()
-			}
 		}
 	}
 	_ = cmd.Wait()
 	same(t, "the exit status, after "+said, cmd.ProcessState.ExitCode(), 130)
+	ended(t, w.serve().wait("latest"), task.Error, task.Cancelled)
 }
