@@ -55,8 +55,8 @@ func (r Repo) Keep(ctx context.Context, req KeepRequest) error {
 	defer unlock()
 	reader := r.Reader(ctx)
 	defer reader.Close()
-	whole := func(commit CommitID) bool { return disk.Exists(a.keptDir(commit)) }
-	if err := r.fillArchive(ctx, reader, commits, whole, reader.archived.Has); err != nil {
+	isKept := func(commit CommitID) bool { return disk.Exists(a.keptDir(commit)) }
+	if err := r.fillArchive(ctx, reader, commits, isKept, reader.archived.Has); err != nil {
 		return fmt.Errorf("save the work in the state folder: %w", err)
 	}
 	for _, commit := range commits {
@@ -81,12 +81,8 @@ func (r Repo) ConfirmKept(ctx context.Context, origin CommitID, commits ...Commi
 
 // Unshared returns the tips and their ancestors, newest first, without what the user's refs or others have.
 func (r Repo) Unshared(ctx context.Context, tips []CommitID, others ...CommitID) ([]CommitID, error) {
-	input := nonEmpty[string](tips)
-	for _, commit := range nonEmpty[string](others) {
-		input = append(input, "^"+commit)
-	}
 	args := append([]string{"rev-list", "--stdin", "--not"}, usersRefs...)
-	listed, err := r.Shared().Git().StdinLines(input).Line(ctx, args...)
+	listed, err := r.Shared().Git().StdinLines(revisions(tips, others)).Line(ctx, args...)
 	return nonEmpty[CommitID](strings.Fields(listed)), err
 }
 

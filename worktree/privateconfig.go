@@ -3,7 +3,6 @@ package worktree
 import (
 	"context"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -48,10 +47,7 @@ func (r Repo) configToCopy(ctx context.Context, ownHooks string) (config map[str
 	set("gc.writecommitgraph", "false")
 	set("fetch.writecommitgraph", "false")
 
-	if rest, inHome := strings.CutPrefix(hooksDir, "~/"); inHome {
-		hooksDir = filepath.Join(os.Getenv("HOME"), rest)
-	}
-	if !filepath.IsAbs(hooksDir) {
+	if hooksDir = settingAsPath(hooksDir, ""); !filepath.IsAbs(hooksDir) {
 		return config, "", nil
 	}
 	set("core.hookspath", ownHooks)
