@@ -48,6 +48,10 @@ func tools(r *runner.Runner, o Options) []server.ServerTool {
 			description: "Wait until tasks end or one needs attention; returns short results. If not finished, call again. Next: diff_task.",
 		}, blocking(r, r.Wait)),
 		define(tool{
+			name: "message_task", effect: destroys, openWorld: true,
+			description: "Tell a running task's agent something; to a finished task it is a further turn. Returns at once with the delivery used. Next: wait_tasks.",
+		}, r.Message),
+		define(tool{
 			name: "list_tasks", effect: reads, terse: true,
 			description: "List this repository's tasks, newest first, to find running or unmerged work.",
 		}, r.List),

@@ -16,6 +16,7 @@ type Request struct {
 	ContinueTask   string `json:"continue_task,omitempty" help:"A task to give one more turn, with its settings."`
 	Sync           bool   `json:"sync,omitempty" is:"editing" help:"With continue_task: first merge the target in."`
 	Target         string `json:"target,omitempty" is:"editing" max:"256" help:"With sync: the task's target from now on."`
+	FromTurn       *int   `json:"from_turn,omitempty" is:"editing" help:"With continue_task: first take files and conversation back to the end of this turn."`
 	ConversationID string `json:"conversation_id,omitempty" max:"256" help:"Resume this conversation."`
 	Brief
 	Settings
@@ -42,10 +43,12 @@ type Settings struct {
 	Verify        string   `json:"verify,omitempty" is:"editing" help:"Command that must pass after the turn and when merged."`
 	VerifyRetries *int     `json:"verify_retries,omitempty" is:"editing" max:"10" help:"Retries after a failed verify."`
 	AutoApprove   *bool    `json:"auto_approve,omitempty" help:"Approve every tool call, outside cwd too."`
+	Ask           *bool    `json:"ask,omitempty" help:"Wait for answer_task where it would be denied, or has a question."`
 	Sandbox       *bool    `json:"sandbox,omitempty" help:"Use the agent's own shell sandbox."`
 	Confine       *bool    `json:"confine,omitempty" help:"Linux: refuse writes outside the worktree. On for explore_task."`
 	Backend       string   `json:"backend,omitempty" max:"256" help:"agy, claude, codex, gemini, opencode, or a configured name."`
 	Fallback      []string `json:"fallback,omitzero" max:"512" help:"Back ends (name[:model]) to try if it is unavailable."`
+	WaitForQuota  *bool    `json:"wait_for_quota,omitempty" help:"Out of quota, queue again until the reset."`
 	Model         string   `json:"model,omitempty" max:"256" help:"Id or label from list_models."`
 	Effort        string   `json:"effort,omitempty" enum:"low medium high xhigh max" help:"Reasoning effort."`
 	Mode          string   `json:"mode,omitempty" is:"editing" enum:"accept-edits auto" help:"agy's permission mode."`

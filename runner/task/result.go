@@ -26,6 +26,7 @@ const (
 	Completed          Reason = "completed"
 	Denied             Reason = "denied"
 	Cancelled          Reason = "cancelled"
+	Interrupted        Reason = "interrupted"
 	IdleTimeout        Reason = "idle_timeout"
 	WallTimeout        Reason = "wall_timeout"
 	Quota              Reason = "quota"
@@ -88,6 +89,7 @@ type Handle struct {
 	TranscriptFile string    `json:"transcript_file"`
 	Warnings       []string  `json:"warnings"`
 	Note           string    `json:"note"`
+	Outstanding
 }
 
 // A DryRun is what a dry run would have started.
@@ -142,6 +144,9 @@ type Result struct {
 	ReadOnlyBy         Guard          `json:"read_only_by,omitempty"`
 	// WorkedBy is set where a fallback carried on.
 	WorkedBy []BackendRun `json:"worked_by,omitempty"`
+	// EarlierTurns has the last few that led straight to this one, for a message or after a wait for quota.
+	EarlierTurns []EarlierTurn `json:"earlier_turns,omitempty"`
+	Outstanding
 
 	Worktree       *Worktree `json:"worktree,omitempty"`
 	Review         Review    `json:"review"`

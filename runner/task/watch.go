@@ -7,6 +7,7 @@ type Watch struct {
 	Found  bool   `json:"found"`
 	TaskID string `json:"task_id,omitempty"`
 	Status Status `json:"status,omitempty"`
+	Outstanding
 	*State
 	// Result is set once the turn has ended.
 	*Result
@@ -108,6 +109,7 @@ type Summary struct {
 	BatchID              string    `json:"batch_id,omitempty"`
 	ReadOnly             bool      `json:"read_only,omitempty"`
 	Alert
+	Outstanding
 }
 
 // A List is one page of tasks.

@@ -62,6 +62,10 @@ type Plan struct {
 	Guard task.Guard
 	// Unconfinable says that the agent is not a child process, or cannot work under Landlock.
 	Unconfinable bool
+	// Steers says that Run will call Host.Steer.
+	Steers bool
+	// Forks says that Run can start from Request.Fork, in the request's folder.
+	Forks bool
 }
 
 // A Host is what a turn can use.
@@ -80,6 +84,14 @@ type Host interface {
 	// CarryOn returns the prompt that restarts an agent which stopped at a refusal. It returns false
 	// once the agent only repeats itself. The host also calls it for an outcome that has StoppedAt.
 	CarryOn(stoppedAt task.DeniedAction) (prompt string, ok bool)
+	// Steer has send called with each message for this turn, in order and from one goroutine, until stop is
+	// called. The back end emits Received for each that enters the conversation. The others run as the next
+	// turn, so it must let none pass one that did not. send must not block, and may still be called just after stop.
+	Steer(send func(Message)) (stop func())
+	// Ask waits for the answer to something that the policy would deny, or to a question. Without Request.Ask, and
+	// when ctx ends, it denies at once. It may be called from several goroutines, but not from the one that
+	// reads the agent's output.
+	Ask(ctx context.Context, a Asking) Answer
 	// UsageSinceLast takes a count that covers the whole conversation, and returns what it
 	// has gained since the last call.
 	UsageSinceLast(total task.Usage) task.Usage
@@ -94,7 +106,7 @@ type Process struct {
 	Output func(proc.Line)
 }
 
-// An Event is a Session, StepStart, Text, StepEnd, Spent or Note.
+// An Event is a Session, StepStart, Text, StepEnd, Spent, Note or Received.
 type Event interface{ isEvent() }
 
 // A Session says that the agent is up.
@@ -144,3 +156,4 @@ func (Text) isEvent()      {}
 func (StepEnd) isEvent()   {}
 func (Spent) isEvent()     {}
 func (Note) isEvent()      {}
+func (Received) isEvent()  {}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/coppice/coppice/runner/task"
 )
@@ -28,6 +29,10 @@ type Outcome struct {
 	// StoppedAt is the denial that ended the turn, if one did.
 	StoppedAt *task.DeniedAction
 	Warnings  []string
+	// Mark names the point that the conversation has reached, for a ForkPoint.
+	Mark string
+	// ResetsAt is when the quota comes back, if the turn ran out of it and the agent says.
+	ResetsAt time.Time
 }
 
 // After adds to o the usage, denials and warnings of an earlier run in the same turn.

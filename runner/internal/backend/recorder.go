@@ -108,7 +108,9 @@ func (t *Recorder) Recount(total task.Usage) {
 
 func (t *Recorder) start(s StepStart) step {
 	t.stderr = text.Recent{Limit: t.stderr.Limit} // earlier lines cannot explain a later failure
-	t.lastID++
+	if t.lastID++; t.lastID == 1 {
+		t.host.Emit(Received{})
+	}
 	s.ID = t.lastID
 	t.host.Emit(s)
 	return step{s, time.Now()}

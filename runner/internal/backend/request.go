@@ -26,12 +26,17 @@ type Request struct {
 	// Confined says that the kernel limits the agent's writes.
 	Confined bool
 
+	// Ask says that someone answers Host.Ask.
+	Ask bool
+
 	ConversationID string
-	Model          string
-	Effort         string
-	Mode           string
-	Agent          string
-	Project        string
+	// Fork, in place of ConversationID, starts a new conversation as a copy of another up to a point.
+	Fork    *ForkPoint `json:",omitempty"`
+	Model   string
+	Effort  string
+	Mode    string
+	Agent   string
+	Project string
 	// Check is the command that the host runs after the turn.
 	Check        string
 	Sandbox      bool

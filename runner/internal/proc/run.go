@@ -21,7 +21,7 @@ type Command struct {
 	Argv []string
 	Dir  string
 	Env  []string
-	// Stdin may be nil, for no input.
+	// Stdin may be nil, for no input. A file is given to the program itself.
 	Stdin io.Reader
 	// Mark is the Family's mark; a new one is made if it is empty.
 	Mark string
@@ -63,6 +63,9 @@ func Run(ctx context.Context, c Command) (Exit, error) {
 	cmd := exec.Command(c.Argv[0], c.Argv[1:]...) //nolint:noctx // ctx must end the family, not one process
 	cmd.Dir, cmd.SysProcAttr = c.Dir, newSession()
 	cmd.Env = slices.Concat(c.Env, []string{MarkVariable + "=" + family.Mark})
+	if file, ok := c.Stdin.(*os.File); ok {
+		cmd.Stdin = file
+	}
 	stdin, outputs, err := start(cmd)
 	defer func() { _, _ = outputs[0].Close(), outputs[1].Close() }()
 	if err != nil {
@@ -74,12 +77,9 @@ func Run(ctx context.Context, c Command) (Exit, error) {
 	if c.Started != nil {
 		c.Started(family.Leader)
 	}
-	go func() {
-		if c.Stdin != nil {
-			_, _ = io.Copy(stdin, c.Stdin)
-		}
-		_ = stdin.Close()
-	}()
+	if stdin != nil {
+		go feed(stdin, c.Stdin)
+	}
 	open, readers := c.read(outputs)
 	exited := make(chan struct{})
 	go func() {
@@ -115,6 +115,13 @@ func Run(ctx context.Context, c Command) (Exit, error) {
 	return exit, nil
 }
 
+func feed(stdin io.WriteCloser, input io.Reader) {
+	if input != nil {
+		_, _ = io.Copy(stdin, input)
+	}
+	_ = stdin.Close()
+}
+
 // start makes the output pipes itself, since with those of os/exec, Wait would either hang while another
 // process holds them, or close them before they are read. The caller closes outputs, even on an error.
 func start(cmd *exec.Cmd) (stdin io.WriteCloser, outputs [2]*os.File, err error) {
@@ -126,8 +133,10 @@ func start(cmd *exec.Cmd) (stdin io.WriteCloser, outputs [2]*os.File, err error)
 		defer writer.Close()
 		outputs[i], *stream = reader, writer
 	}
-	if stdin, err = cmd.StdinPipe(); err != nil {
-		return nil, outputs, err
+	if cmd.Stdin == nil {
+		if stdin, err = cmd.StdinPipe(); err != nil {
+			return nil, outputs, err
+		}
 	}
 	return stdin, outputs, cmd.Start()
 }

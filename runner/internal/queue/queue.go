@@ -181,6 +181,8 @@ const (
 	Moved       Signal = 'm'
 	Cancel      Signal = 'c'
 	Acknowledge Signal = 'a'
+	Message     Signal = 'n'
+	Answer      Signal = 'r'
 )
 
 // A Ticket is an entry's lock and control pipe. The turn counts as alive for as long as some process

@@ -29,8 +29,23 @@ func (t *Task) Result(turn *Turn) *task.Result {
 		return nil
 	}
 	result := *turn.Result
-	result.Review = t.Review()
+	result.Review, result.EarlierTurns, result.Messages = t.Review(), t.earlierTurns(turn), t.Outstanding().Messages
 	return &result
+}
+
+// Outstanding describes what the task waits for, and the messages that its agent has not taken.
+func (t *Task) Outstanding() task.Outstanding {
+	o := task.Outstanding{Requests: t.OpenRequests()}
+	for _, m := range t.Inbox.Messages {
+		m.Text = text.Head(m.Text, 200)
+		o.Messages = append(o.Messages, m)
+	}
+	if turn := t.Turn(); turn.Result != nil {
+		o.ResetsAt = turn.Result.ResetsAt
+	} else if turn.Phase == Queued {
+		o.ResetsAt = turn.NotBefore
+	}
+	return o
 }
 
 // Elapsed returns the seconds that the turn has run, or ran.
@@ -50,7 +65,7 @@ func (t *Task) Summary() task.Summary {
 	s := task.Summary{
 		TaskID: t.ID, Name: t.Name, Status: turn.Status(), Review: t.Review(), Backend: turn.Settings.Backend,
 		Prompt: text.Line(t.Turns[0].Prompt, 80), Cwd: t.Cwd, Created: t.Created, DurationSeconds: turn.Elapsed(),
-		ReadOnly: turn.ReadOnly, Alert: turn.Alert,
+		ReadOnly: turn.ReadOnly, Alert: turn.Alert, Outstanding: t.Outstanding(),
 	}
 	if t.Batch != nil {
 		s.BatchID = t.Batch.ID

@@ -36,7 +36,9 @@ type Task struct {
 	// Worktree is nil for a task that runs in place.
 	Worktree *Worktree `json:"worktree,omitempty"`
 	// FirstFormat marks a task that the first release stored, until its work has moved to the state folder.
-	FirstFormat bool `json:"-"`
+	FirstFormat bool      `json:"-"`
+	Inbox       Inbox     `json:"inbox,omitzero"`
+	Approvals   Approvals `json:"approvals,omitzero"`
 	// Turns are only ever appended.
 	Turns []*Turn `json:"turns"`
 }
@@ -66,6 +68,9 @@ func (t *Task) Validate() error {
 		if ended != (turn.Result != nil) || !ended && turn != t.Turn() {
 			return fmt.Errorf("turn %d is %s, which does not fit its result or a later turn", i+1, turn.Phase)
 		}
+	}
+	if t.Finished() && len(t.Inbox.Due()) > 0 {
+		return errors.New("it has finished with messages waiting")
 	}
 	return nil
 }

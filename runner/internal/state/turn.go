@@ -56,6 +56,19 @@ type Turn struct {
 	Checks []string `json:"checks,omitempty"`
 	// Writable is what a confined turn may write besides its worktree; nil if it is not confined.
 	Writable []string `json:"writable,omitzero"`
+	// TakesMessages is false for a recipe, and for a turn that the first release runs. Steerable says that a
+	// message can join the turn.
+	TakesMessages bool `json:"takes_messages,omitempty"`
+	Steerable     bool `json:"steerable,omitempty"`
+	// Messages has the ids of those that are its prompt.
+	Messages []string `json:"messages,omitempty"`
+	// FollowsOn says that it was added as the turn before it ended.
+	FollowsOn bool `json:"follows_on,omitempty"`
+	// NotBefore is when the quota that it waits for comes back.
+	NotBefore time.Time `json:"not_before,omitzero"`
+	// Attached says that a person takes the turn, in the agent's own interactive program.
+	Attached bool    `json:"attached,omitempty"`
+	Lineage  Lineage `json:"lineage,omitzero"`
 
 	Phase     Phase       `json:"phase"`
 	Entry     queue.Entry `json:"entry"`
@@ -254,7 +267,7 @@ func (t *Task) HandOver() error {
 func (t *Task) OnFallback(f Fallback) *Task {
 	copied, turn := *t, *t.Turn()
 	copied.ConversationID, copied.Turns = "", append(slices.Clone(t.Turns[:len(t.Turns)-1]), &turn)
-	turn.Exec, turn.ModelID, turn.ReadOnlyBy = "", f.ModelID, f.ReadOnlyBy
+	turn.Exec, turn.ModelID, turn.ReadOnlyBy, turn.Steerable = "", f.ModelID, f.ReadOnlyBy, false
 	set := &turn.Settings
 	set.Backend, set.Model = f.Backend, f.ModelID
 	set.Effort, set.Mode, set.Agent, set.Project = "", "", "", ""

@@ -64,6 +64,11 @@ func (s *submission) checkContinuation(argument string) error {
 // continueTask adds the turn to the submission's own copy of the task.
 func (s *submission) continueTask(ctx context.Context, argument string) error {
 	t, req := s.task, s.req
+	if s.messageAfter > 0 {
+		if err := s.checkMessage(); err != nil {
+			return err
+		}
+	}
 	if err := s.checkContinuation(argument); err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ func (s *submission) plan(ctx context.Context) (plan backend.Plan, err error) {
 	} else if err != nil {
 		return plan, registry.Advise(s.config, err)
 	}
-	s.turn.ModelID = request.Model
+	s.turn.ModelID, s.turn.Steerable = request.Model, plan.Steers
 	if s.turn.ReadOnlyBy, err = s.confine(request, plan); err != nil {
 		return plan, task.About("confine", err)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/supervisor"
+	"github.com/coppice/coppice/runner/internal/transcript"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -160,13 +161,10 @@ func (s *submission) write() error {
 	}
 	defer log.Close()
 	s.turn.Offset = log.Size()
-	log.Log("task_start", struct {
-		TaskID  string `json:"task_id"`
-		Turn    int    `json:"turn"`
-		Backend string `json:"backend"`
-		Cwd     string `json:"cwd"`
-		Prompt  string `json:"prompt"`
-	}{draft.ID, len(draft.Turns), s.turn.Settings.Backend, draft.WorkDir(), s.orders.Prompt})
+	log.Begin(transcript.Start{
+		TaskID: draft.ID, Turn: len(draft.Turns), Backend: s.turn.Settings.Backend, Cwd: draft.WorkDir(),
+		Prompt: s.orders.Prompt,
+	})
 	if err := s.store.Index(draft); err != nil {
 		return err
 	}
@@ -187,6 +185,9 @@ func (s *submission) write() error {
 			t.Worktree.HasSetup = draft.Worktree.HasSetup
 		}
 		if err := t.AddTurn(s.turn); err != nil {
+			return err
+		}
+		if err := s.postMessage(t); err != nil {
 			return err
 		}
 		return s.takeFreeSlot(t)

@@ -53,6 +53,8 @@ type submission struct {
 	orders    supervisor.Orders
 	ticket    *queue.Ticket
 	standby   *supervisor.Standby
+	// messageAfter, if the prompt is a message, is how many turns the task had when it was sent.
+	messageAfter int
 
 	// In a batch, label is the plan's name for it, and after has the turns that must end first.
 	label string
@@ -68,30 +70,35 @@ func (sub *Submitter) Submit(ctx context.Context, req task.Request, job *recipe.
 	if s.orders.Recipe = job; job != nil {
 		s.turn.Prompt, s.turn.RecipeOutput, s.turn.Warnings = text.Head(job.Title, 200), job.RecipeOutput, job.Warnings
 	}
+	s.turn.TakesMessages = job == nil
+	dryRun, err := s.submit(ctx)
+	return s.task, dryRun, err
+}
+
+func (s *submission) submit(ctx context.Context) (*task.DryRun, error) {
 	unlock, err := s.open(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer unlock()
-	if !req.DryRun {
+	if !s.req.DryRun {
 		s.standby = supervisor.NewStandby(s.task.ID, s.turn.Family.Mark)
 		defer s.standby.Close()
 	}
 	plan, err := s.plan(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if err := s.chooseBase(ctx); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if err := s.warnOfSharing(); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	if req.DryRun {
-		return nil, s.dryRun(plan), s.checkClaims()
+	if s.req.DryRun {
+		return s.dryRun(plan), s.checkClaims()
 	}
-	err = start(ctx, nil, s)
-	return s.task, nil, err
+	return nil, start(ctx, nil, s)
 }
 
 func (sub *Submitter) newSubmission(req task.Request) *submission {
@@ -103,7 +110,7 @@ func (sub *Submitter) newSubmission(req task.Request) *submission {
 	}
 	turn := &state.Turn{
 		Prompt: text.Head(req.Prompt, 200), ReadOnly: req.ReadOnly, Exec: req.Exec, Sync: req.Sync,
-		Family: proc.Family{Mark: rand.Text()}, Submitted: time.Now(),
+		Family: proc.Family{Mark: rand.Text()}, Submitted: time.Now(), TakesMessages: true,
 	}
 	s := sub.Finder.Store
 	return &submission{Submitter: sub, store: s, config: s.Config, chooser: &registry.Chooser{}, req: req, turn: turn}

@@ -41,7 +41,8 @@ func (r *run) audit(ctx context.Context, result *task.Result) {
 	if note := workspace.UntrackedNote(findings.Snapshot, findings.Touched); note != "" {
 		r.warn(note)
 	}
-	result.AuditNote = strings.Join(slices.Concat(r.doubts(findings), outsideDoubts), "; ")
+	r.auditDoubts = distinct(r.earlierDoubts, r.doubts(findings), outsideDoubts)
+	result.AuditNote = strings.Join(r.auditDoubts, "; ")
 
 	if len(findings.Unreadable) > 0 {
 		fail(result, task.AuditFailed, "what the agent changed is unknown in "+text.Some(findings.Unreadable)+

@@ -18,8 +18,9 @@ import (
 // maxResponse is how many characters of the answer a record keeps. The transcript has it whole.
 const maxResponse = 20_000
 
-// end audits the turn and records its result. No agent may be running.
-func (r *run) end(ctx context.Context, outcome backend.Outcome) error {
+// end audits the turn and records its result. No agent may be running. If cancel has ended, no turn follows on.
+func (r *run) end(cancel context.Context, outcome backend.Outcome) error {
+	ctx := context.WithoutCancel(cancel)
 	if r.turn().Phase == state.Verifying || len(r.unsaved) > 0 {
 		r.note((*state.Task).Audit) // the audit reads the record; otherwise the last save will do
 	}
@@ -29,16 +30,19 @@ func (r *run) end(ctx context.Context, outcome backend.Outcome) error {
 	r.audit(ctx, result)
 	r.completeRecipe(result)
 	diffLines := r.countDiffLines(ctx)
-	if r.outside != nil {
-		r.outside.Close()
-	}
+	defer func() {
+		if r.outside != nil && r.next == nil {
+			r.outside.Close()
+		}
+	}()
 	r.offerResume(result, outcome)
 	result.DurationSeconds = r.turn().Elapsed()
 
 	defer notify.StartSender(r.store)
 	return r.update(func(t *state.Task) error {
-		result.Warnings = text.List(slices.Concat(t.Turn().Warnings, outcome.Warnings, result.Warnings, r.log.Problems()))
+		result.Warnings = text.List(distinct(t.Turn().Warnings, outcome.Warnings, result.Warnings, r.log.Problems()))
 		t.Turn().DiffLines = diffLines
+		t.Turn().Lineage.Conversation, t.Turn().Lineage.Mark = t.ConversationID, outcome.Mark
 		if err := t.Audit(); err != nil {
 			return err
 		}
@@ -50,10 +54,26 @@ func (r *run) end(ctx context.Context, outcome backend.Outcome) error {
 		r.log.Log("task_end", struct {
 			Status task.Status `json:"status"`
 		}{result.Status})
+		if cancel.Err() == nil {
+			if err := r.followOn(t); err != nil || !t.Finished() {
+				return err
+			}
+		}
+		r.giveUpMessages(t)
 		r.log.Finish(result)
 		r.postAlert(t)
 		return nil
 	})
+}
+
+// distinct joins lists, and leaves out what repeats.
+func distinct(lists ...[]string) (joined []string) {
+	for _, item := range slices.Concat(lists...) {
+		if !slices.Contains(joined, item) {
+			joined = append(joined, item)
+		}
+	}
+	return joined
 }
 
 func (r *run) logInterruption(reason task.Reason) {
@@ -75,8 +95,12 @@ func (r *run) describe(o backend.Outcome) *task.Result {
 		FinishedReason: o.Reason, Error: o.Error, ExitCode: o.ExitCode, Notes: strings.TrimSpace(r.stderr.String()),
 		Answer:       &task.Answer{Response: response, ResponseTruncated: response != answer, ResponseEmpty: answer == ""},
 		RecipeOutput: turn.RecipeOutput, Verify: r.verify, Usage: o.Usage, NumTurns: cmp.Or(o.Turns, len(t.Turns)),
-		DeniedActions: text.List(o.Denied), AutoApproveApplied: turn.AutoApproved, ReadOnlyBy: turn.ReadOnlyBy,
+		DeniedActions:      text.List(backend.AddDenials(r.earlierDenied, o.Denied...)),
+		AutoApproveApplied: turn.AutoApproved, ReadOnlyBy: turn.ReadOnlyBy,
 		StreamFile: t.StreamFile, TranscriptFile: t.TranscriptFile,
+	}
+	if o.Reason == task.Quota {
+		result.ResetsAt = o.ResetsAt
 	}
 	if len(r.backendRuns) > 0 {
 		result.Model = turn.ModelID

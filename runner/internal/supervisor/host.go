@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/agentconfig"
@@ -24,25 +25,33 @@ type host struct {
 	*run
 	// mu guards the run, since some back ends call from several goroutines.
 	mu sync.Mutex
-	// stopAtLimit interrupts the turn when it reaches a limit on its time or tokens.
-	stopAtLimit     context.CancelCauseFunc
+	// stopAgent interrupts the turn for a message, or at a limit on its time or tokens.
+	stopAgent       context.CancelCauseFunc
 	began           time.Time
 	attention       attentionMonitor
 	tokens, retried int
 	refusals        refusals
 	early           earlyNotes
+	// steering is set while the agent takes messages.
+	steering atomic.Pointer[steering]
 }
 
 func (r *run) runAgent(ctx context.Context) backend.Outcome {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	h := &host{run: r, stopAtLimit: stop, began: time.Now()}
+	h := &host{run: r, stopAgent: stop, began: time.Now()}
 	h.space.Emit = func(event backend.Event) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		h.log.Agent(event)
 	}
 	defer h.monitorAttention()()
+	select {
+	case <-h.signals.message: // an interrupt that is here already must not race with the agent's start
+		h.readInbox()
+	default:
+	}
+	defer h.monitorMessages()()
 	return h.runWithFallbacks(ctx)
 }
 
@@ -78,6 +87,13 @@ func (h *host) Emit(event backend.Event) {
 	switch e := event.(type) {
 	case backend.Session:
 		h.openSession(e.ConversationID)
+	case backend.Received:
+		if h.promptReceived(); e.MessageID != "" {
+			h.delivered(e.MessageID)
+		}
+		return
+	case backend.Text:
+		h.promptReceived()
 	case backend.StepStart:
 		if e.Kind != task.PhaseStep {
 			h.steps.start(e.ID, h.mayWrite(e))

@@ -15,7 +15,7 @@ func (h *host) StartTimeLimits() (active, stop func()) {
 	after := func(wait time.Duration, reason task.Reason, message string) *time.Timer {
 		return time.AfterFunc(wait, func() {
 			if attending.Err() == nil {
-				h.stopAtLimit(interruption{reason, message})
+				h.stopAgent(interruption{reason, message})
 			}
 		})
 	}
@@ -36,6 +36,6 @@ func (h *host) spend(usage task.Usage) {
 	if limit := *cmp.Or(h.turn().Settings.MaxTokens, new(0)); limit > 0 && h.tokens > limit {
 		message := fmt.Sprintf("the turn went past its limit of %d tokens (max_tokens)", limit)
 		h.warn(message)
-		h.stopAtLimit(interruption{task.TokenLimit, message})
+		h.stopAgent(interruption{task.TokenLimit, message})
 	}
 }

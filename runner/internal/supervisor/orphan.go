@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"github.com/coppice/coppice/runner/internal/queue"
 	"github.com/coppice/coppice/runner/internal/store"
@@ -21,6 +22,7 @@ type orphanMonitor struct {
 	store     *store.Store
 	ticket    *queue.Ticket
 	interrupt context.CancelCauseFunc
+	started   sync.Once
 }
 
 func (m *orphanMonitor) orphaned() bool {
@@ -31,14 +33,16 @@ func (m *orphanMonitor) orphaned() bool {
 // and a user has only 128 inotify instances. It watches nothing that other tasks write to, so it sees a
 // deletion at once, and a move at the next tick.
 func (m *orphanMonitor) start() {
-	go func() {
-		waiter := new(wake.Hub).Watch(m.store.Queue.File(m.ticket.Entry), m.store.Dir(m.ticket.Task))
-		for !m.orphaned() {
-			select {
-			case <-waiter.Changed:
-			case <-waiter.Tick:
-			}
+	m.started.Do(func() { go m.watch() })
+}
+
+func (m *orphanMonitor) watch() {
+	waiter := new(wake.Hub).Watch(m.store.Queue.File(m.ticket.Entry), m.store.Dir(m.ticket.Task))
+	for !m.orphaned() {
+		select {
+		case <-waiter.Changed:
+		case <-waiter.Tick:
 		}
-		m.interrupt(interruption{task.Lost, errOrphaned.Error()})
-	}()
+	}
+	m.interrupt(interruption{task.Lost, errOrphaned.Error()})
 }

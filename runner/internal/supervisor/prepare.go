@@ -79,7 +79,11 @@ func (r *run) openFolder(ctx context.Context, seenAfter time.Time) error {
 	}
 	var monitorErr error
 	var monitoring sync.WaitGroup
-	monitor := func(seenAfter time.Time) { r.outside, monitorErr = r.space.MonitorOutside(ctx, seenAfter) }
+	monitor := func(seenAfter time.Time) {
+		if r.outside == nil { // a follow-on turn keeps the first one's
+			r.outside, monitorErr = r.space.MonitorOutside(ctx, seenAfter)
+		}
+	}
 	setsUp := t.Worktree.HasSetup || len(t.Turns) > 1 && r.setupDue()
 	if !setsUp {
 		monitoring.Go(func() { monitor(seenAfter) })

@@ -30,9 +30,11 @@ type run struct {
 	space   workspace.Workspace
 	log     *transcript.Writer
 	signals signals
-	orphans orphanMonitor
+	orphans *orphanMonitor
 	orders  Orders
-	policy  policy.Policy
+	// lead is the part of the prompt that is no message.
+	lead   string
+	policy policy.Policy
 	// briefing is what the agent is told of its dependencies, a sync and a change of back end.
 	briefing string
 
@@ -54,6 +56,15 @@ type run struct {
 	// outputs are the checked answers to a recipe's parts, and stage names the last one asked.
 	outputs []json.RawMessage
 	stage   string
+	// resumed says that the turn began in an existing conversation, and hasPrompt that the agent took its prompt.
+	resumed, hasPrompt bool
+	// auditDoubts are why the audit may not be exact.
+	auditDoubts []string
+	// earlierDenied and earlierDoubts are those of the turns that this one follows on from.
+	earlierDenied []task.DeniedAction
+	earlierDoubts []string
+	// next is set if another turn follows on.
+	next *followOn
 }
 
 func newRun(s *store.Store, t *state.Task) *run {
@@ -128,7 +139,7 @@ func interrupted(ctx context.Context, outcome backend.Outcome) backend.Outcome {
 	return outcome
 }
 
-// supervise is a turn's whole life: wait for a slot, prepare the folder, run the agent, audit, end.
+// supervise takes a turn, and then each that follows on from it.
 func supervise(s *store.Store, ticket *queue.Ticket, orders Orders) error {
 	// The place is given up whatever happens, so that other tasks are not held up.
 	defer func() { _ = s.Queue.Leave(ticket.Entry, s.Config.MaxParallel) }()
@@ -136,18 +147,33 @@ func supervise(s *store.Store, ticket *queue.Ticket, orders Orders) error {
 	if err != nil {
 		return err
 	}
-	r := newRun(s, t)
-	defer r.log.Close()
 	ctx, interrupt := context.WithCancelCause(context.Background())
 	defer interrupt(nil)
-	r.signals, r.orders, r.policy = listen(ticket, interrupt), orders, Policy(t)
+	signals, orphans := listen(ticket, interrupt), &orphanMonitor{store: s, ticket: ticket, interrupt: interrupt}
+	r := newRun(s, t)
+	if r.orders = orders; len(t.Turn().Messages) == 0 {
+		r.lead = orders.Prompt
+	}
+	for {
+		r.signals, r.orphans = signals, orphans
+		if err := r.takeTurn(ctx); err != nil || r.next == nil {
+			return err
+		}
+		before := r
+		r = newRun(s, before.task())
+		r.takeOver(before)
+	}
+}
 
-	r.orphans = orphanMonitor{store: s, ticket: ticket, interrupt: interrupt}
+// takeTurn is a turn's whole life: wait for a slot, prepare the folder, run the agent, audit, end.
+func (r *run) takeTurn(ctx context.Context) error {
+	defer r.log.Close()
+	r.policy, r.resumed = Policy(r.task()), r.task().ConversationID != ""
 	outcome := r.prepareAndRun(ctx)
 	if r.orphans.orphaned() {
 		return errOrphaned
 	}
-	return r.end(context.WithoutCancel(ctx), outcome)
+	return r.end(ctx, outcome)
 }
 
 func (r *run) prepareAndRun(ctx context.Context) backend.Outcome {

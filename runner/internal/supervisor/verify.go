@@ -17,6 +17,9 @@ func (h *host) runAndVerify(ctx context.Context, agent backend.Backend, request 
 	var outcome backend.Outcome
 	for ; ; h.retried++ {
 		outcome = h.runPastRefusals(ctx, agent, request).After(outcome)
+		if outcome.Reason == task.Completed {
+			h.Emit(backend.Received{})
+		}
 		if request.Check == "" || outcome.Reason != task.Completed {
 			return outcome
 		}

@@ -80,6 +80,8 @@ func read(path string, span func(size int64) (start, end int64)) (Piece, []byte,
 
 // A Start is how a turn began.
 type Start struct {
+	TaskID  string `json:"task_id"`
+	Turn    int    `json:"turn"`
 	Backend string `json:"backend"`
 	Cwd     string `json:"cwd"`
 	Prompt  string `json:"prompt"`

@@ -81,6 +81,9 @@ func (w *Writer) Log(name string, detail any) {
 	w.events.write(line + "}\n")
 }
 
+// Begin appends the start of a turn.
+func (w *Writer) Begin(start Start) { w.Log("task_start", start) }
+
 // Say appends a line of Coppice's own to the stream.
 func (w *Writer) Say(line string) {
 	if w.midLine || w.held != "" {

@@ -19,7 +19,8 @@ func (w Watcher) AwaitBatch(
 ) (*task.Waited, error) {
 	on := wait{records: slices.Clone(started), until: until}
 	on.done = withProgress(follow, func(now []*state.Task) bool {
-		return allEnded(now) || !ignoreAttention && slices.ContainsFunc(now, wantsAttention)
+		return allEnded(now) || slices.ContainsFunc(now, awaitsAnswer) ||
+			!ignoreAttention && slices.ContainsFunc(now, wantsAttention)
 	})
 	err := w.block(ctx, on)
 	if ctx.Err() != nil {

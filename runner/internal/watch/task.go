@@ -9,6 +9,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/coppice/coppice/runner/internal/control"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/supervisor"
@@ -42,7 +43,7 @@ func (w Watcher) Watch(ctx context.Context, req task.WatchRequest, follow Follow
 	}
 	endedBeforeCancel := req.Cancel && record.Finished()
 	if req.Cancel {
-		w.cancel(record)
+		control.Cancel(w.Store, record)
 	}
 	on := wait{records: []*state.Task{record}, until: until, follow: follow}
 	if req.Wait || req.Cancel || req.WaitMS != nil {
@@ -160,7 +161,7 @@ func (w Watcher) describe(r *state.Task, req task.WatchRequest) (*task.Watch, er
 		StepCount: progress.Count, Phase: phase(r, progress),
 		ElapsedSeconds: turn.Elapsed(), UsageLatest: progress.Usage,
 	}}
-	if req.Brief {
+	if reply.Outstanding = r.Outstanding(); req.Brief {
 		reply.NextCursor = piece.Size
 		if reply.Result != nil {
 			reply.Prompt, reply.Answer, reply.Notes, reply.RecipeOutput = "", nil, "", task.RecipeOutput{Verdict: reply.Verdict}

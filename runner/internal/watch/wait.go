@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/coppice/coppice/runner/internal/control"
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/queue"
 	"github.com/coppice/coppice/runner/internal/state"
@@ -23,7 +24,7 @@ func (w Watcher) Wait(ctx context.Context, req task.WaitRequest, follow Follower
 	// Go backwards, so that no queued task starts in the slot of one that was just cancelled.
 	for i, r := range slices.Backward(records) {
 		if req.Cancel {
-			w.cancel(r)
+			control.Cancel(w.Store, r)
 		} else if req.Acknowledge && wantsAttention(r) {
 			// Report what is cleared: it may have been raised since the caller last looked.
 			cleared = append(cleared, fmt.Sprintf("acknowledged: %s: %s", r.Label(), describeState(r)))
@@ -38,7 +39,8 @@ func (w Watcher) Wait(ctx context.Context, req task.WaitRequest, follow Follower
 		endedBefore = countEnded(records)
 	}
 	on := wait{records: records, until: until, done: func(now []*state.Task) bool {
-		early := req.Any && countEnded(now) > endedBefore || slices.ContainsFunc(now, wantsAttention)
+		early := req.Any && countEnded(now) > endedBefore || slices.ContainsFunc(now, wantsAttention) ||
+			slices.ContainsFunc(now, awaitsAnswer)
 		return allEnded(now) || early && !req.Cancel
 	}}
 	if req.BatchID != "" {
@@ -73,6 +75,9 @@ func allEnded(records []*state.Task) bool { return countEnded(records) == len(re
 
 // wantsAttention reports whether a task wants attention while it still runs.
 func wantsAttention(r *state.Task) bool { return !r.Finished() && r.Turn().Alert.Attention != "" }
+
+// awaitsAnswer reports whether a task's agent waits for an answer, which ends every wait but a cancel's.
+func awaitsAnswer(r *state.Task) bool { return len(r.OpenRequests()) > 0 }
 
 // acknowledge clears a task's attention. While the task runs, only its supervisor can.
 func (w Watcher) acknowledge(ctx context.Context, r *state.Task) (*state.Task, error) {

@@ -11,14 +11,12 @@ import (
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/lookup"
-	"github.com/coppice/coppice/runner/internal/queue"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/supervisor"
 	"github.com/coppice/coppice/runner/internal/transcript"
 	"github.com/coppice/coppice/runner/internal/wake"
 	"github.com/coppice/coppice/runner/task"
-	"github.com/coppice/coppice/runner/text"
 )
 
 // A Watcher reads tasks.
@@ -138,41 +136,4 @@ func (w Watcher) current(ctx context.Context, r *state.Task) (*state.Task, error
 			"was moved or deleted", r.Label(), w.Store.Config.Home)
 	}
 	return now, err
-}
-
-func (w Watcher) cancel(r *state.Task) {
-	if !r.Finished() {
-		w.Store.Queue.Send(r.Turn().Entry, queue.Cancel)
-	}
-}
-
-// Await waits for the turn that was just started. If ctx ends first, the turn is
-// cancelled, and its result says so.
-func (w Watcher) Await(
-	ctx context.Context, started *state.Task, until time.Time, follow Follower,
-) (task.Reply, error) {
-	turn := len(started.Turns) - 1
-	on := wait{records: []*state.Task{started}, until: until, follow: follow, offsets: []int64{started.Turn().Offset}}
-	on.done = func(now []*state.Task) bool { return now[0].Turns[turn].Status().Finished() }
-	err := w.block(ctx, on)
-	if ctx.Err() != nil {
-		w.cancel(started)
-		on.until = time.Time{}
-		err = w.block(context.WithoutCancel(ctx), on)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if r := on.records[0]; on.done(on.records) {
-		return r.Result(r.Turns[turn]), nil
-	}
-	return Handle(on.records[0]), nil
-}
-
-// Handle describes a task that is still going on.
-func Handle(r *state.Task) *task.Handle {
-	return &task.Handle{
-		TaskID: r.ID, Name: r.Name, Status: r.Turn().Status(), Started: true, Worktree: r.WorktreeInfo(),
-		StreamFile: r.StreamFile, TranscriptFile: r.TranscriptFile, Warnings: text.List(r.Turn().Warnings),
-	}
 }

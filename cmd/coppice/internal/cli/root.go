@@ -103,6 +103,9 @@ func (a *app) root() *cobra.Command {
 			a.runCommand(), a.batchCommand(), a.uiCommand(), a.listCommand(),
 			a.watchCommand(), a.waitCommand(), a.cancelCommand(),
 		}},
+		{"Steer:", []*cobra.Command{
+			a.messageCommand(),
+		}},
 		{"Review:", []*cobra.Command{
 			a.diffCommand(), a.mergeCommand(), a.undoCommand(), a.discardCommand(), a.restoreCommand(), a.pathCommand(),
 		}},

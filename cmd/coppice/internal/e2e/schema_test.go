@@ -86,7 +86,7 @@ func TestGeneratedToolReference(t *testing.T) {
 func TestSchemasSuitEveryClient(t *testing.T) {
 	c := emptyWorld(t).serve()
 	raw, tools := c.tools()
-	if len(raw) > 18_000 {
+	if len(raw) > 22_000 {
 		t.Errorf("tools/list takes %d bytes", len(raw))
 	}
 	lacks(t, "tools/list", string(raw), "anyOf", "oneOf", "allOf", "$ref")

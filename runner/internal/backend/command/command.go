@@ -45,12 +45,21 @@ func (c command) Plan(_ context.Context, r backend.Request) (backend.Plan, error
 }
 
 func (c command) Run(ctx context.Context, r backend.Request, host backend.Host) backend.Outcome {
+	stdin, err := newInput(r.Prompt)
+	if err != nil {
+		return backend.Failure(task.SetupFailed, err)
+	}
+	defer func() {
+		if stdin.close() {
+			host.Emit(backend.Received{})
+		}
+	}()
 	answer, lastError := text.Recent{Limit: backend.MaxAnswer}, ""
 	host.Emit(backend.Session{Facts: []string{"cwd=" + r.Dir, "backend=" + c.Name}})
 	host.Emit(backend.StepStart{Kind: task.RunStep, Label: backend.Run, Target: strings.Join(c.argv, " ")})
 	briefing := "COPPICE_BRIEFING=" + strings.ReplaceAll(text.Head(r.Briefing, 30_000), "\x00", "")
 	exit, err := host.Exec(ctx, backend.Process{
-		Argv: c.argv, Env: append([]string{briefing}, c.Env...), Stdin: strings.NewReader(r.Prompt),
+		Argv: c.argv, Env: append([]string{briefing}, c.Env...), Stdin: stdin.reader,
 		Output: func(line proc.Line) {
 			if line.Stderr {
 				lastError = line.Text

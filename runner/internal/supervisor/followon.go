@@ -1,0 +1,85 @@
+package supervisor
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/coppice/coppice/runner/internal/state"
+	"github.com/coppice/coppice/runner/internal/transcript"
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
+)
+
+// A followOn has the texts of the turn that comes straight after another.
+type followOn struct {
+	orders         Orders
+	lead, briefing string
+}
+
+// leadsOn has the reasons after which waiting messages run. After any other, their success would hide a failure.
+var leadsOn = []task.Reason{task.Completed, task.Interrupted, task.Denied, task.VerifyFailed, task.EmptyAnswer}
+
+// followOn adds the turn that comes straight after the one that has just ended, if there is one.
+func (r *run) followOn(t *state.Task) error {
+	ended := t.Turn()
+	if len(t.Inbox.Due()) == 0 || !slices.Contains(leadsOn, ended.Result.FinishedReason) {
+		return nil
+	}
+	if err := r.addFollowOn(t, ""); err != nil {
+		return err
+	}
+	return t.Prepare(time.Now())
+}
+
+// addFollowOn queues a turn whose prompt is lead, if there is one, and then the messages that are due. If the
+// agent never took the last prompt, that goes again in place of lead.
+func (r *run) addFollowOn(t *state.Task, lead string) error {
+	ended, next := t.Turn(), &followOn{lead: lead}
+	switch {
+	case !r.hasPrompt:
+		next.lead, next.orders.Earlier, next.briefing = r.lead, r.orders.Earlier, r.briefing
+		if !r.resumed {
+			t.ConversationID = "" // it holds nothing, and the agent may never have saved it
+		}
+	case t.ConversationID == "" && ended.Exec == "":
+		next.orders.Earlier, next.briefing = append(slices.Clone(r.orders.Earlier), r.orders.Prompt), r.briefing
+	}
+	if err := t.FollowOn(time.Now()); err != nil {
+		return err
+	}
+	prompt := next.lead
+	for _, m := range t.TakeAsPrompt() {
+		prompt += "\n\n" + m.Text
+	}
+	next.orders.Prompt, r.next = strings.TrimPrefix(prompt, "\n\n"), next
+
+	r.log.Log("result", ended.Result)
+	r.log.Say(fmt.Sprintf("turn %d ended (%s), and the task goes on", len(t.Turns)-1, ended.Result.FinishedReason))
+	t.Turn().Prompt, t.Turn().Offset = text.Head(next.orders.Prompt, 200), r.log.Size()
+	r.log.Begin(transcript.Start{
+		TaskID: t.ID, Turn: len(t.Turns), Backend: ended.Settings.Backend, Cwd: t.WorkDir(), Prompt: next.orders.Prompt,
+	})
+	return nil
+}
+
+// giveUpMessages shows as undelivered those that no turn will take.
+func (r *run) giveUpMessages(t *state.Task) {
+	var ids []string
+	for _, m := range t.Inbox.GiveUp() {
+		r.log.Undelivered(m)
+		ids = append(ids, m.ID)
+	}
+	if result := t.Turn().Result; len(ids) > 0 {
+		result.Warnings = append(result.Warnings,
+			"the turn ended before the agent was seen to take these messages, which are undelivered: "+text.Some(ids))
+	}
+}
+
+// takeOver gives a follow-on turn what the one before it found, since only the last one's result is returned.
+func (r *run) takeOver(before *run) {
+	result := r.task().Turns[len(r.task().Turns)-2].Result
+	r.orders, r.lead, r.briefing, r.outside = before.next.orders, before.next.lead, before.next.briefing, before.outside
+	r.earlierDenied, r.earlierDoubts = result.DeniedActions, before.auditDoubts
+}

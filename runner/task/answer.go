@@ -1,0 +1,50 @@
+package task
+
+// A RequestKind is what an agent asks for.
+type RequestKind string
+
+// The kinds of request.
+const (
+	RequestCommand  RequestKind = "command"
+	RequestEdit     RequestKind = "edit"
+	RequestRead     RequestKind = "read"
+	RequestQuestion RequestKind = "question"
+	RequestOther    RequestKind = "other"
+)
+
+// An AgentRequest is something that an agent has asked, and waits for the answer to.
+type AgentRequest struct {
+	ID   string      `json:"request_id"`
+	Kind RequestKind `json:"kind"`
+	// Target is the command, the path or the question.
+	Target string `json:"target"`
+	// Options are a question's choices, or else the decisions that can be made.
+	Options []string `json:"options"`
+}
+
+// A Decision is the answer to a request.
+type Decision string
+
+// The decisions. Always holds for the rest of the task.
+const (
+	Allow  Decision = "allow"
+	Always Decision = "always"
+	Deny   Decision = "deny"
+)
+
+// An AnswerRequest answers an AgentRequest.
+type AnswerRequest struct {
+	Ref
+	RequestID string   `json:"request_id" is:"required" max:"64" help:"From requests."`
+	Decision  Decision `json:"decision,omitempty" enum:"allow always deny" help:"always: for the rest of this task."`
+	Text      string   `json:"text,omitempty" max:"32000" help:"The answer to a question, or the reason to deny."`
+}
+
+// An Answered says that an answer was taken.
+type Answered struct {
+	TaskID    string   `json:"task_id"`
+	RequestID string   `json:"request_id"`
+	Decision  Decision `json:"decision"`
+	// Requests are those that still need an answer.
+	Requests []AgentRequest `json:"requests,omitempty"`
+}
