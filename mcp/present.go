@@ -16,7 +16,7 @@ func Present(reply any) any {
 		return refusedCall{wordProblem(reply)}
 	case *task.Handle:
 		handle := *reply
-		handle.Note = handleNote
+		handle.Note, handle.Outstanding = handleNote, clipOutstanding(handle.Outstanding, outstandingRoom)
 		return &handle
 	case *task.Result:
 		return presentResult(*reply)
@@ -47,14 +47,25 @@ func (refusedCall) Failed() bool { return true }
 
 func presentResult(r task.Result) *task.Result {
 	r.ResumeHint, r.Resume = wordResume(r.Resume, r.ResumeHint), nil
+	r.Outstanding = clipOutstanding(r.Outstanding, outstandingRoom)
 	return &r
+}
+
+const outstandingRoom = 4000
+
+// clipOutstanding keeps the messages that fit, and the requests. A request is never cut, since half a command
+// could be allowed for the whole, and the first is always there.
+func clipOutstanding(o task.Outstanding, room int) task.Outstanding {
+	o.Messages = text.Fit(o.Messages, room)
+	o.Requests = first(o.Requests, max(1, len(text.Fit(o.Requests, room))))
+	return o
 }
 
 func presentWatch(w task.Watch) *task.Watch {
 	if w.Result != nil {
 		w.Result = presentResult(*w.Result)
 	}
-	w.Hint = watchHint(w)
+	w.Hint, w.Outstanding = watchHint(w), clipOutstanding(w.Outstanding, outstandingRoom)
 	return &w
 }
 
@@ -80,6 +91,7 @@ func presentWaited(w task.Waited) *task.Waited {
 func clipReport(whole task.Report, room int) task.Report {
 	r := whole
 	r.Prompt, r.Cwd, r.Created = "", "", time.Time{}
+	r.Outstanding = clipOutstanding(r.Outstanding, room)
 	r.Response, r.AuditNote = text.Tail(r.Response, room), text.Head(r.AuditNote, room)
 	r.Error, r.AttentionNote = text.Head(r.Error, max(3*room, 60)), text.Head(r.AttentionNote, max(room, 60))
 	r.Warnings, r.DeniedActions = text.Fit(r.Warnings, room), text.Fit(r.DeniedActions, room)
@@ -94,7 +106,7 @@ func clipReport(whole task.Report, room int) task.Report {
 	}
 	r.Clipped = r.Clipped || r.Response != whole.Response || r.Error != whole.Error || r.AuditNote != whole.AuditNote ||
 		len(r.Warnings) < len(whole.Warnings) || len(r.DeniedActions) < len(whole.DeniedActions) ||
-		len(r.FilesTouched) < len(whole.FilesTouched)
+		len(r.FilesTouched) < len(whole.FilesTouched) || len(r.Requests) < len(whole.Requests)
 	if room == 0 {
 		dropImplied(&r)
 	}
@@ -120,6 +132,10 @@ func dropImplied(r *task.Report) {
 func presentList(list task.List) *task.List {
 	if list.Elsewhere > 0 {
 		list.Warnings = append(slices.Clip(list.Warnings), elsewhereHint(list.Elsewhere))
+	}
+	list.Tasks = slices.Clone(list.Tasks)
+	for i, t := range list.Tasks {
+		list.Tasks[i].Outstanding = clipOutstanding(t.Outstanding, 500)
 	}
 	for _, at := range slices.Backward(list.Breaks) {
 		if spare(list) >= 0 {

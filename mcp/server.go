@@ -30,6 +30,8 @@ For many pieces, batch_tasks takes the whole plan in one call, with depends_on; 
 
 Without worktree, the agent edits the user's own files, and there is nothing to merge. Use explore_task for questions: it is read-only. watch_task shows a live transcript, and cancels.
 
+To correct a running agent, use message_task. With ask: true it waits where it would be denied: a wait then returns requests, for answer_task.
+
 Tasks outlive this server. If a call returns status running or queued, or you lose track, use wait_tasks or list_tasks; do not start the task again.`
 
 // Options are for either transport.

@@ -55,6 +55,8 @@ type Outstanding struct {
 	// Requests need an answer.
 	Requests []AgentRequest `json:"requests,omitempty"`
 	Messages []Message      `json:"messages,omitempty"`
+	// MessagesCount is of all of them, where a face shows only the first.
+	MessagesCount int `json:"messages_count,omitempty"`
 	// ResetsAt is when the quota that the task ran out of comes back, if that is known.
 	ResetsAt time.Time `json:"resets_at,omitzero"`
 }

@@ -29,13 +29,14 @@ func (t *Task) Result(turn *Turn) *task.Result {
 		return nil
 	}
 	result := *turn.Result
-	result.Review, result.EarlierTurns, result.Messages = t.Review(), t.earlierTurns(turn), t.Outstanding().Messages
+	result.Review, result.EarlierTurns = t.Review(), t.earlierTurns(turn)
+	result.Messages, result.MessagesCount = t.Outstanding().Messages, len(t.Inbox.Messages)
 	return &result
 }
 
 // Outstanding describes what the task waits for, and the messages that its agent has not taken.
 func (t *Task) Outstanding() task.Outstanding {
-	o := task.Outstanding{Requests: t.OpenRequests()}
+	o := task.Outstanding{Requests: t.OpenRequests(), MessagesCount: len(t.Inbox.Messages)}
 	for _, m := range t.Inbox.Messages {
 		m.Text = text.Head(m.Text, 200)
 		o.Messages = append(o.Messages, m)
