@@ -52,6 +52,10 @@ func tools(r *runner.Runner, o Options) []server.ServerTool {
 			description: "Tell a running task's agent something; to a finished task it is a further turn. Returns at once with the delivery used. Next: wait_tasks.",
 		}, r.Message),
 		define(tool{
+			name: "answer_task", effect: destroys, openWorld: true,
+			description: "Answer one of a task's requests. Next: wait_tasks.",
+		}, r.Answer),
+		define(tool{
 			name: "list_tasks", effect: reads, terse: true,
 			description: "List this repository's tasks, newest first, to find running or unmerged work.",
 		}, r.List),

@@ -20,6 +20,25 @@ type AgentRequest struct {
 	Target string `json:"target"`
 	// Options are a question's choices, or else the decisions that can be made.
 	Options []string `json:"options"`
+	// Note says what follows from allowing it, where that is not plain.
+	Note string `json:"note,omitempty"`
+	// AlwaysAllows has the commands or the folder that Always would allow, if that is more than the target.
+	AlwaysAllows []string `json:"always_allows,omitempty"`
+}
+
+// A Grant is what an answer allows.
+type Grant struct {
+	Kind RequestKind `json:"kind"`
+	// Target is a command line, a resolved path with all that is below it, or a tool with what it is used on.
+	Target string `json:"target"`
+	// Dir is where a command runs, if that is outside the task's folders.
+	Dir string `json:"dir,omitempty"`
+	// Prefixes, in place of a command's Target, are as in allow_commands.
+	Prefixes []string `json:"prefixes,omitempty"`
+	// Own says that a path is in the task's folders.
+	Own bool `json:"own,omitempty"`
+	// ReadOnly says that it was given to a read-only turn.
+	ReadOnly bool `json:"read_only,omitempty"`
 }
 
 // A Decision is the answer to a request.

@@ -15,6 +15,9 @@ type Event struct {
 	Review               Review    `json:"review"`
 	FilesTouchedCount    *int      `json:"files_touched_count,omitempty"`
 	ScopeViolationsCount *int      `json:"scope_violations_count,omitempty"`
+	// RequestID and Kind are those of a request that waits for an answer.
+	RequestID string      `json:"request_id,omitempty"`
+	Kind      RequestKind `json:"kind,omitempty"`
 }
 
 // EventName is the one event that an MCP client can subscribe to.

@@ -19,10 +19,14 @@ const (
 const Refusal = "This is not allowed in this task, and asking again will not help. " +
 	"Carry on with what is allowed, and say in your answer what you could not do."
 
-// Denial describes a step that was refused, with the narrowest arguments that would allow it.
+// NoAnswer is what a model is told when nobody answers its question.
+const NoAnswer = "Nobody can answer a question in this task. Decide for yourself, and say in your answer what you assumed."
+
+// Denial describes a step that was refused, with the narrowest arguments that would allow it. The
+// target is whole, since someone may be asked about it.
 func (r Request) Denial(s StepStart, by task.Denier) task.DeniedAction {
 	label := text.Line(s.Label, 100)
-	d := task.DeniedAction{Action: label, DisplayName: label, Target: text.Head(s.Target, 2000), DeniedBy: by}
+	d := task.DeniedAction{Action: label, DisplayName: label, Target: s.Target, DeniedBy: by}
 	switch {
 	case s.Label == Run:
 		d.Action = CommandAction
@@ -43,10 +47,16 @@ func (r Request) Denial(s StepStart, by task.Denier) task.DeniedAction {
 // maxDenials bounds a result's list. The transcript has them all.
 const maxDenials = 50
 
+// Clipped returns a denial as a result lists it.
+func Clipped(d task.DeniedAction) task.DeniedAction {
+	d.Target = text.Head(d.Target, 2000)
+	return d
+}
+
 // AddDenials appends the denials that the list does not have yet.
 func AddDenials(list []task.DeniedAction, more ...task.DeniedAction) []task.DeniedAction {
 	for _, d := range more {
-		if len(list) < maxDenials && !slices.ContainsFunc(list, d.Same) {
+		if d = Clipped(d); len(list) < maxDenials && !slices.ContainsFunc(list, d.Same) {
 			list = append(list, d)
 		}
 	}

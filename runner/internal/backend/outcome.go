@@ -61,7 +61,7 @@ func DescribeLoss(agent, conversation string) string {
 func (o *Outcome) StopAt(agent string, d task.DeniedAction) {
 	o.Reason, o.StoppedAt = task.Denied, &d
 	o.Error = withDetail(fmt.Sprintf("the turn ended early because %s was denied the %q permission", agent, d.Action),
-		d.Target)
+		Clipped(d).Target)
 }
 
 // withDetail joins a message and a detail, which may be empty.

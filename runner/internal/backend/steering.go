@@ -16,7 +16,9 @@ type Received struct{ MessageID string }
 // An Asking is an action that needs approval, or a question.
 type Asking struct {
 	// Action is what Request.Denial makes of the step. It is unset for a question.
-	Action   task.DeniedAction
+	Action task.DeniedAction
+	// Dir is where a command is to run, if the call says.
+	Dir      string
 	Question string
 	Choices  []string
 }
@@ -26,6 +28,13 @@ type Answer struct {
 	Allow bool
 	// Text answers a question, or tells the model of the refusal.
 	Text string
+}
+
+// A Stopper is a Backend whose agent cannot ask, and ends its run at a refusal. The host asks then, and runs it
+// again with the answer in Request.Grants.
+type Stopper interface {
+	// CanGrant reports whether a grant would let the agent do what it stopped at.
+	CanGrant(ctx context.Context, r Request, stoppedAt task.DeniedAction) bool
 }
 
 // A ForkPoint is the end of a turn in a conversation.

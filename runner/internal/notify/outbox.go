@@ -62,15 +62,29 @@ func newMessage(s *store.Store, r *state.Task) message {
 
 // Post puts a task's current attention in the outbox for every receiver, even if some fail. Call it before
 // the record is saved, so that a crash cannot lose the event.
-func Post(s *store.Store, r *state.Task) (err error) {
+func Post(s *store.Store, r *state.Task) error { return post(s, r, newMessage(s, r)) }
+
+// PostRequest is Post for a request that waits for an answer.
+func PostRequest(s *store.Store, r *state.Task, request task.AgentRequest) error {
+	return post(s, r, requestMessage(s, r, request))
+}
+
+func requestMessage(s *store.Store, r *state.Task, request task.AgentRequest) message {
+	m := newMessage(s, r)
+	m.ID = fmt.Sprintf("evt_%s_%d_%s", strings.TrimPrefix(r.ID, "task_"), len(r.Turns), request.ID)
+	m.Event.Attention, m.Event.RequestID, m.Event.Kind = task.AttentionBlocked, request.ID, request.Kind
+	return m
+}
+
+func post(s *store.Store, r *state.Task, event message) (err error) {
 	for _, hook := range s.Config.Webhooks {
-		if m := newMessage(s, r); len(hook.Events) == 0 || slices.Contains(hook.Events, string(m.Event.Attention)) {
+		if m := event; len(hook.Events) == 0 || slices.Contains(hook.Events, string(m.Event.Attention)) {
 			m.Receiver = receiverOf(hook.URL)
 			err = errors.Join(err, s.WriteDocument(m.name(), m))
 		}
 	}
 	for _, sub := range subscriptions(s) {
-		err = errors.Join(err, sub.post(s, r))
+		err = errors.Join(err, sub.post(s, r, event))
 	}
 	return err
 }

@@ -65,8 +65,7 @@ func subscriptions(s *store.Store) (live []subscription) {
 	return live
 }
 
-func (sub subscription) post(s *store.Store, r *state.Task) error {
-	m := newMessage(s, r)
+func (sub subscription) post(s *store.Store, r *state.Task, m message) error {
 	wanted := cmp.Or(sub.Filter.TaskID, r.ID) == r.ID && cmp.Or(sub.Filter.BatchID, m.Event.BatchID) == m.Event.BatchID
 	m.Subscription = sub.ID
 	if !wanted || m.Event.Attention == "" || !(config.Config{Root: sub.Root}).Permits(r.Cwd) {
@@ -126,10 +125,21 @@ func Subscribe(
 	for _, r := range tasks {
 		// Load it again, since it may have ended during the challenge.
 		if now, loadErr := s.Get(r.ID); loadErr == nil {
-			err = errors.Join(err, sub.post(s, now))
+			err = errors.Join(err, sub.postPresent(s, now))
 		}
 	}
 	return &task.Subscription{ID: sub.ID, RefreshBefore: sub.Expires}, err
+}
+
+// postPresent tells a new subscriber of the attention that a task wants now.
+func (sub subscription) postPresent(s *store.Store, r *state.Task) error {
+	err := sub.post(s, r, newMessage(s, r))
+	if r.Turn().Supervised() {
+		for _, request := range r.OpenRequests() {
+			err = errors.Join(err, sub.post(s, r, requestMessage(s, r, request)))
+		}
+	}
+	return err
 }
 
 func (sub subscription) verify(ctx context.Context, g Guard) error {

@@ -14,7 +14,7 @@ import (
 // MayRun reports whether the agent may run a shell line in dir, which is relative to Dir.
 // Every command of the line must be allowed.
 func (p Policy) MayRun(line, dir string) bool {
-	if p.RunsAnything() {
+	if p.RunsAnything() || len(p.Grants) > 0 && p.granted(p.CommandGrant(line, dir)) {
 		return true
 	}
 	if !p.inOwnFolders(dir) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/coppice/coppice/audit"
 	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/task"
 )
 
 // Dirs returns the task's folders besides Dir.
@@ -45,12 +46,17 @@ func (p Policy) inOwnFolders(path string) bool {
 	})
 }
 
-// MayRead reports whether a path is in one of the task's folders.
-func (p Policy) MayRead(path string) bool { return p.AutoApprove || p.inOwnFolders(path) }
+// MayRead reports whether a path is in one of the task's folders, or was granted.
+func (p Policy) MayRead(path string) bool {
+	return p.AutoApprove || p.inOwnFolders(path) || p.granted(p.PathGrant(task.RequestRead, path))
+}
 
 // MayWrite reports whether the agent may change a file, or all that is in a folder.
 // AutoApprove does not widen a scope.
 func (p Policy) MayWrite(path string) bool {
+	if !p.ReadOnly && len(p.Grants) > 0 && p.granted(p.PathGrant(task.RequestEdit, path)) {
+		return true
+	}
 	if p.ReadOnly || !p.inOwnFolders(path) {
 		return !p.ReadOnly && p.AutoApprove && len(p.Scope) == 0
 	}

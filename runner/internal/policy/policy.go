@@ -28,6 +28,10 @@ type Policy struct {
 	// Checks are the command lines that the work must pass.
 	Checks      []string
 	AutoApprove bool
+	// Grants are what answers have allowed.
+	Grants []task.Grant `json:",omitempty"`
+	// AsksToRun says that someone is asked about a command that is not allowed.
+	AsksToRun bool `json:",omitempty"`
 }
 
 // CheckCommands refuses an entry for AllowCommands that is not a plain prefix.
@@ -57,9 +61,13 @@ func (p Policy) BuiltIns() []BuiltIn {
 	return slices.Concat(readCommands, fileCommands)
 }
 
-// prefixes returns the commands of AllowCommands and of Checks.
+// prefixes returns the commands of AllowCommands, Grants and Checks.
 func (p Policy) prefixes() (prefixes []call) {
-	for _, entry := range p.AllowCommands {
+	entries := slices.Clone(p.AllowCommands)
+	for _, g := range p.Grants {
+		entries = append(entries, g.Prefixes...)
+	}
+	for _, entry := range entries {
 		calls, _ := parse(entry)
 		prefixes = append(prefixes, calls...)
 	}
@@ -83,8 +91,16 @@ func (p Policy) Prefixes() []string {
 	return texts
 }
 
-// ExactLines returns the lines that are allowed only as they stand: the checks, and their built-in commands.
+// ExactLines returns the lines that are allowed only as they stand: the checks with their built-in commands,
+// and the granted lines with all their commands.
 func (p Policy) ExactLines() (lines []string) {
+	for _, line := range p.Granted(task.RequestCommand) {
+		lines = append(lines, line)
+		calls, _ := parse(line)
+		for _, c := range calls {
+			lines = append(lines, c.String())
+		}
+	}
 	for _, check := range p.Checks {
 		lines = append(lines, strings.TrimSpace(check))
 		calls, _ := parse(check)
@@ -127,7 +143,10 @@ func (p Policy) Advice() string {
 	if prefixes := p.Prefixes(); len(prefixes) > 0 {
 		lines = append(lines, "You may also run commands that start with: "+strings.Join(prefixes, ", "))
 	}
-	return strings.Join(append(lines,
-		"Pipes and && are fine. Quote patterns, and use no redirection into a file, substitution, variable or loop. "+
-			"Any other command is refused: do without it, and say in your answer what you could not run."), "\n")
+	others := "Any other command is refused: do without it, and say in your answer what you could not run."
+	if p.AsksToRun {
+		others = "If you need any other command, run it: the user is asked whether to allow it."
+	}
+	return strings.Join(append(lines, "Pipes and && are fine. Quote patterns, and use no redirection into a file, "+
+		"substitution, variable or loop. "+others), "\n")
 }

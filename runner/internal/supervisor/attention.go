@@ -19,6 +19,7 @@ import (
 // An attentionMonitor raises attention while an agent runs. Its methods need the host's lock.
 type attentionMonitor struct {
 	*run
+	asking *asking
 	// open has the steps that have not ended.
 	open map[int]backend.StepStart
 	// stall runs from the last new step.
@@ -31,7 +32,8 @@ type attentionMonitor struct {
 func (h *host) monitorAttention() (stop func()) {
 	stallAfter := h.store.Config.StallAfter()
 	h.attention = attentionMonitor{
-		run: h.run, open: map[int]backend.StepStart{}, raised: map[task.Attention]bool{}, stall: time.NewTimer(stallAfter),
+		run: h.run, asking: &h.asking, open: map[int]backend.StepStart{}, raised: map[task.Attention]bool{},
+		stall: time.NewTimer(stallAfter),
 	}
 	done := make(chan struct{})
 	var watching sync.WaitGroup
@@ -43,7 +45,11 @@ func (h *host) monitorAttention() (stop func()) {
 				return
 			case <-h.signals.acknowledged:
 			case <-h.attention.stall.C:
-				act = func() { h.attention.raise(task.AttentionStalled, "no new step for "+stallAfter.String()) }
+				act = func() {
+					if len(h.asking.waiting) == 0 { // otherwise the last answer starts the timer again
+						h.attention.raise(task.AttentionStalled, "no new step for "+stallAfter.String())
+					}
+				}
 			}
 			h.mu.Lock()
 			act()
@@ -67,13 +73,13 @@ func (a attentionMonitor) see(event backend.Event) {
 		if a.turn().Alert.Attention == task.AttentionStalled {
 			a.acknowledge()
 		}
-		if e.Label == backend.Question {
+		if e.Label == backend.Question && !asks(a.turn()) {
 			a.raise(task.AttentionBlocked, "it has a question, which nobody can answer during the turn")
 		}
 	case backend.StepEnd:
 		step := a.open[e.ID]
 		delete(a.open, e.ID)
-		if e.Refused {
+		if e.Refused && !a.asking.refused[step.Target].answered {
 			a.raise(task.AttentionBlocked, "it was denied: "+step.Label+" "+step.Target)
 		} else if step.Kind == task.WriteStep && step.Target != "" && !e.Failed && a.outOfScope(step.Target) {
 			file := strings.TrimPrefix(step.Target, a.policy.Root+string(filepath.Separator))

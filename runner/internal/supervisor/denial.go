@@ -51,6 +51,7 @@ func (h *host) runPastRefusals(ctx context.Context, agent backend.Backend, reque
 		// The agent may have changed these in its last run.
 		request.RepoConfig = h.space.AgentFiles()
 		all = agent.Run(ctx, request, h).After(all)
+		h.closeRequests()
 		if all.StoppedAt == nil || h.task().ConversationID == "" || ctx.Err() != nil {
 			return all
 		}

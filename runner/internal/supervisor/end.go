@@ -40,6 +40,7 @@ func (r *run) end(cancel context.Context, outcome backend.Outcome) error {
 
 	defer notify.StartSender(r.store)
 	return r.update(func(t *state.Task) error {
+		r.giveUpRequests(t)
 		result.Warnings = text.List(distinct(t.Turn().Warnings, outcome.Warnings, result.Warnings, r.log.Problems()))
 		t.Turn().DiffLines = diffLines
 		t.Turn().Lineage.Conversation, t.Turn().Lineage.Mark = t.ConversationID, outcome.Mark

@@ -32,6 +32,8 @@ type host struct {
 	tokens, retried int
 	refusals        refusals
 	early           earlyNotes
+	asking          asking
+	clock           clock
 	// steering is set while the agent takes messages.
 	steering atomic.Pointer[steering]
 }

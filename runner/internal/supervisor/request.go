@@ -24,6 +24,7 @@ func AgentRequest(s *store.Store, t *state.Task, orders Orders) backend.Request 
 		Model: turn.ModelID, Effort: set.Effort, Agent: set.Agent, Project: set.Project, WallLimit: wallLimit(s, turn),
 		Ask: set.Ask != nil && *set.Ask,
 	}
+	r.Policy = withAnswers(s.Config, t, r.Policy)
 	if !turn.ReadOnly {
 		r.Mode, r.Check = set.Mode, set.Verify
 	}

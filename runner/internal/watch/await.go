@@ -10,24 +10,25 @@ import (
 	"github.com/coppice/coppice/runner/text"
 )
 
-// Await waits for the turn that was just started, and those that follow on from it. If ctx ends first, the turn is
-// cancelled, and its result says so.
+// Await waits for the turn that was just started, and those that follow on from it, or for a request of its agent's.
+// If ctx ends first, the turn is cancelled, and its result says so.
 func (w Watcher) Await(
 	ctx context.Context, started *state.Task, until time.Time, follow Follower,
 ) (task.Reply, error) {
 	turn := len(started.Turns) - 1
 	on := wait{records: []*state.Task{started}, until: until, follow: follow, offsets: []int64{started.Turn().Offset}}
-	on.done = func(now []*state.Task) bool { return now[0].LastFollowOn(turn).Status().Finished() }
+	ended := func(now []*state.Task) bool { return now[0].LastFollowOn(turn).Status().Finished() }
+	on.done = func(now []*state.Task) bool { return ended(now) || awaitsAnswer(now[0]) }
 	err := w.block(ctx, on)
 	if ctx.Err() != nil {
 		control.Cancel(w.Store, started)
-		on.until = time.Time{}
+		on.until, on.done = time.Time{}, ended
 		err = w.block(context.WithoutCancel(ctx), on)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if r := on.records[0]; on.done(on.records) {
+	if r := on.records[0]; ended(on.records) {
 		return r.Result(r.LastFollowOn(turn)), nil
 	}
 	return Handle(on.records[0]), nil

@@ -49,7 +49,8 @@ func (w Watcher) Watch(ctx context.Context, req task.WatchRequest, follow Follow
 	if req.Wait || req.Cancel || req.WaitMS != nil {
 		on.onOutput = req.Cursor != nil && !req.Wait && !req.Cancel
 		on.done = func(now []*state.Task) bool {
-			return now[0].Finished() || on.onOutput && fileSize(record.StreamFile) > int64(*req.Cursor)
+			return now[0].Finished() || !req.Cancel && awaitsAnswer(now[0]) ||
+				on.onOutput && fileSize(record.StreamFile) > int64(*req.Cursor)
 		}
 		if follow != nil {
 			piece, _ := read(record, req)
@@ -186,6 +187,8 @@ func phase(r *state.Task, progress transcript.Progress) string {
 		return "done"
 	case r.Turn().Status() == task.Queued:
 		return "queued"
+	case awaitsAnswer(r):
+		return "awaiting an answer"
 	case len(steps) == 0:
 		return "starting"
 	}

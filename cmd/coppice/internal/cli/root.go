@@ -104,7 +104,7 @@ func (a *app) root() *cobra.Command {
 			a.watchCommand(), a.waitCommand(), a.cancelCommand(),
 		}},
 		{"Steer:", []*cobra.Command{
-			a.messageCommand(),
+			a.messageCommand(), a.answerCommand(),
 		}},
 		{"Review:", []*cobra.Command{
 			a.diffCommand(), a.mergeCommand(), a.undoCommand(), a.discardCommand(), a.restoreCommand(), a.pathCommand(),
