@@ -98,7 +98,7 @@ func waitedHint(w task.Waited) string {
 	case !w.Finished:
 		return "Some are still going: call wait_tasks again."
 	case w.BatchFailed:
-		return "Not all have succeeded: continue_task mends one, or starts one that was skipped. " +
+		return "Not all have succeeded: continue_task mends one, and restarts those skipped because of it. " +
 			"merge_task with batch_id lands the rest."
 	case w.BatchID != "":
 		return "Read diff_task for each, then call merge_task with batch_id. watch_task has a task's whole result."

@@ -38,6 +38,11 @@ func (m Members) Gaps() []string {
 	return []string{}
 }
 
+// Index returns the place of the task with this id, or -1.
+func (m Members) Index(id string) int {
+	return slices.IndexFunc(m, func(t *state.Task) bool { return t.ID == id })
+}
+
 // Attempts returns t with its rivals.
 func (m Members) Attempts(t *state.Task) Members {
 	return slices.DeleteFunc(slices.Clone(m), func(other *state.Task) bool {
@@ -47,7 +52,7 @@ func (m Members) Attempts(t *state.Task) Members {
 
 // Landed returns the task with this id, or a rival, if one of them has landed.
 func (m Members) Landed(id string) *state.Task {
-	i := slices.IndexFunc(m, func(t *state.Task) bool { return t.ID == id })
+	i := m.Index(id)
 	if i < 0 {
 		return nil
 	}
@@ -144,45 +149,9 @@ func (m Members) Failure() *state.Task {
 		if slices.ContainsFunc(m.Attempts(t), hopeful) {
 			continue
 		}
-		if reason := t.LastEditTurn().Result.FinishedReason; reason != task.Skipped && reason != task.Cancelled {
+		if !Skipped(t) && t.LastEditTurn().Result.FinishedReason != task.Cancelled {
 			return t
 		}
 	}
 	return nil
-}
-
-// Needed returns the tasks whose work t starts from, directly or through others, or why
-// it cannot start.
-func (m Members) Needed(t *state.Task) (Members, error) {
-	wanted, needed := slices.Clone(t.Batch.DependsOn), Members{}
-	for _, other := range slices.Backward(m) {
-		if !slices.Contains(wanted, other.ID) {
-			continue
-		}
-		wanted = slices.DeleteFunc(wanted, func(id string) bool { return id == other.ID })
-		if best := m.Best(other); best == nil || !Succeeded(best) {
-			return nil, fmt.Errorf("it depends on %s, %s", other.Label(), whyUnusable(other))
-		} else if best == other {
-			needed, wanted = slices.Insert(needed, 0, other), append(wanted, other.Batch.DependsOn...)
-		}
-	}
-	if len(wanted) > 0 {
-		return nil, fmt.Errorf("it depends on %s, which has been deleted", wanted[0])
-	}
-	return needed, nil
-}
-
-func whyUnusable(t *state.Task) string {
-	switch turn := t.LastEditTurn(); {
-	case t.Batch.AttemptOf != "":
-		return "and no attempt at that has succeeded"
-	case t.Review() == task.Discarded:
-		return "which was discarded"
-	case turn.Asked:
-		return "which ended on a question"
-	case turn.Result == nil:
-		return "which is " + string(turn.Status()) + " again"
-	default:
-		return fmt.Sprintf("which ended as %s (%s)", turn.Status(), turn.Result.FinishedReason)
-	}
 }

@@ -64,6 +64,8 @@ type Turn struct {
 	Messages []string `json:"messages,omitempty"`
 	// FollowsOn says that it was added as the turn before it ended.
 	FollowsOn bool `json:"follows_on,omitempty"`
+	// RestartedBy, in a turn that repeats a skipped one, is the task whose further turn queued it.
+	RestartedBy string `json:"restarted_by,omitempty"`
 	// NotBefore is when the quota that it waits for comes back.
 	NotBefore time.Time `json:"not_before,omitzero"`
 	// Attached says that a person takes the turn, in the agent's own interactive program.

@@ -58,12 +58,24 @@ func admitAll(ctx context.Context, batch *store.Batch, all []*submission) error 
 			return err
 		}
 	}
+	if err = admit(all); err != nil {
+		for _, s := range all {
+			s.withdraw()
+		}
+	}
+	return err
+}
+
+// admit stores no turn before all have their places, since a further turn cannot be withdrawn.
+func admit(all []*submission) error {
 	for _, s := range all {
-		if err := s.admit(); err != nil {
-			for _, admitted := range all {
-				admitted.withdraw()
-			}
+		if err := s.join(); err != nil {
 			return err
+		}
+	}
+	for _, s := range all {
+		if err := s.write(); err != nil {
+			return fmt.Errorf("cannot write the state folder (COPPICE_HOME): %w", err)
 		}
 	}
 	return nil
@@ -115,8 +127,8 @@ func (s *submission) checkClaims() error {
 	return nil
 }
 
-// admit gives the turn its place in the queue, and stores it.
-func (s *submission) admit() (err error) {
+// join gives the turn its place in the queue.
+func (s *submission) join() (err error) {
 	name := s.turn.Settings.Backend
 	entry := queue.Entry{
 		Task: s.task.ID, Turn: len(s.task.Turns), Backend: queue.NewLimit(name, s.config.Backends[name].MaxParallel),
@@ -135,9 +147,6 @@ func (s *submission) admit() (err error) {
 		return err
 	}
 	s.turn.Entry = s.ticket.Entry
-	if err := s.write(); err != nil {
-		return fmt.Errorf("cannot write the state folder (COPPICE_HOME): %w", err)
-	}
 	return nil
 }
 
@@ -165,8 +174,10 @@ func (s *submission) write() error {
 		TaskID: draft.ID, Turn: len(draft.Turns), Backend: s.turn.Settings.Backend, Cwd: draft.WorkDir(),
 		Prompt: s.orders.Prompt,
 	})
-	if err := s.store.Index(draft); err != nil {
-		return err
+	if s.turn.RestartedBy == "" { // the latest task stays the one that the caller named
+		if err := s.store.Index(draft); err != nil {
+			return err
+		}
 	}
 	for _, alias := range s.claims() {
 		if err := s.store.SetAlias(alias, draft.ID); err != nil {

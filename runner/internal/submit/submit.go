@@ -98,7 +98,7 @@ func (s *submission) submit(ctx context.Context) (*task.DryRun, error) {
 	if s.req.DryRun {
 		return s.dryRun(plan), s.checkClaims()
 	}
-	return nil, start(ctx, nil, s)
+	return nil, s.startWithRestarts(ctx)
 }
 
 func (sub *Submitter) newSubmission(req task.Request) *submission {

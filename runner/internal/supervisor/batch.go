@@ -6,25 +6,106 @@ import (
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/batch"
+	"github.com/coppice/coppice/runner/internal/queue"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
 )
 
-// takeInDependencies decides whether a batch's task may start, puts the work that it depends on
-// into its base, and tells the agent of that work.
-func (r *run) takeInDependencies(ctx context.Context) error {
+// A batchStart is what was decided about a batch's task while it was queued.
+type batchStart struct {
+	// needed has the tasks that it starts from, as they were then.
+	needed batch.Members
+	// unlock is set if it is skipped. It frees the task's lock.
+	unlock func()
+}
+
+// readyInBatch reports whether the turn's batch lets it take a slot. If it never will, the error skips the turn.
+func (r *run) readyInBatch(ctx context.Context) (ready bool, err error) {
+	t, entry, parallel := r.task(), r.turn().Entry, r.store.Config.MaxParallel
+	if t.Batch == nil || t.Turn().RestartedBy == "" && !t.AwaitsDependencies() && !batch.StopsOnError(t) {
+		return true, nil
+	}
+	for {
+		admitted, err := r.store.Queue.Admitted(parallel)
+		hasRoom := slices.Contains(admitted, entry)
+		if err != nil || !hasRoom && !slices.ContainsFunc(t.Batch.DependsOn, r.hasFailed) {
+			return false, err
+		}
+		outlook, err := r.outlook(ctx)
+		if err != nil || !hasRoom {
+			return false, err
+		}
+		if outlook.Awaited == "" {
+			r.inBatch.needed = outlook.Needed
+			return true, nil
+		}
+		awaited, err := Current(ctx, r.store, outlook.Awaited)
+		if err != nil {
+			return false, err
+		}
+		if !awaited.Finished() { // it has been given another turn, which may need the slot
+			return false, r.store.Queue.Hold(entry, awaited.ID, parallel)
+		}
+	}
+}
+
+func (r *run) hasFailed(id string) bool {
+	other, err := r.store.Get(id)
+	return err != nil || other.Finished() && !batch.Succeeded(other)
+}
+
+// outlook decides on a skip under the task's lock, and keeps that until the turn has ended. Whoever mends a
+// dependency takes it too, so no task is skipped for a failure that is being mended.
+func (r *run) outlook(ctx context.Context) (batch.Outlook, error) {
+	outlook, err := r.readOutlook()
+	if err == nil {
+		return outlook, nil
+	}
+	unlock, err := r.store.LockTask(ctx, r.task().ID)
+	if err != nil {
+		return outlook, err
+	}
+	if outlook, err = r.readOutlook(); err != nil {
+		r.inBatch.unlock = unlock
+		return outlook, err
+	}
+	unlock()
+	return outlook, nil
+}
+
+func (r *run) readOutlook() (batch.Outlook, error) {
+	members, err := batch.Load(r.store, r.task().Batch.ID)
+	if err != nil {
+		return batch.Outlook{}, err
+	}
+	outlook, err := members.Outlook(r.task())
+	if err != nil {
+		return outlook, interruption{task.Skipped, "not started: " + err.Error()}
+	}
+	return outlook, nil
+}
+
+// tellBatch wakes the queued dependants of a task that has failed, which need no slot to be skipped.
+func (r *run) tellBatch() {
+	if r.inBatch.unlock != nil {
+		r.inBatch.unlock()
+	}
 	t := r.task()
-	members, err := batch.Load(r.store, t.Batch.ID)
-	if err != nil {
-		return err
+	if t.Batch == nil || !t.Finished() || batch.Succeeded(t) {
+		return
 	}
-	needed, err := members.Needed(t)
-	if err != nil {
-		return interruption{task.Skipped, "not started: " + err.Error()}
+	members, _ := batch.Load(r.store, t.Batch.ID) // without a signal they find out when they get a slot
+	for _, other := range members {
+		if other.Turn().Phase == state.Queued && slices.Contains(other.Batch.DependsOn, t.ID) {
+			r.store.Queue.Send(other.Turn().Entry, queue.Moved)
+		}
 	}
-	if failed := members.Failure(); failed != nil && t.Batch.StopOnError && len(t.Turns) == 1 {
-		return interruption{task.Skipped, "not started: " + failed.Label() + " failed, and the batch has stop_on_error"}
-	}
+}
+
+// takeInDependencies puts the work that a batch's task depends on into its base, and tells the agent of that work.
+func (r *run) takeInDependencies(ctx context.Context) error {
+	t, needed := r.task(), r.inBatch.needed
 	if err := r.space.BuildOn(ctx, needed); task.HasCode(err, task.RefusedConflict) {
 		return interruption{task.DependencyConflict, "not started: " + err.Error()}
 	} else if err != nil {

@@ -39,6 +39,7 @@ func (r *run) end(cancel context.Context, outcome backend.Outcome) error {
 	result.DurationSeconds = r.turn().Elapsed()
 
 	defer notify.StartSender(r.store)
+	defer r.tellBatch()
 	return r.update(func(t *state.Task) error {
 		r.giveUpRequests(t)
 		result.Warnings = text.List(distinct(t.Turn().Warnings, outcome.Warnings, result.Warnings, r.log.Problems()))

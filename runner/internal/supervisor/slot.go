@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
 	"time"
 
@@ -94,31 +93,13 @@ func (r *run) awaitSlot(ctx context.Context) error {
 
 // trySlot takes a slot if the turn may have one.
 func (r *run) trySlot(ctx context.Context) (taken bool, err error) {
-	entry, parallel := r.turn().Entry, r.store.Config.MaxParallel
-	if r.task().AwaitsDependencies() {
-		admitted, err := r.store.Queue.Admitted(parallel)
-		if !slices.Contains(admitted, entry) {
-			return false, err
-		}
-		if id := r.runningDependency(ctx); id != "" {
-			return false, r.store.Queue.Hold(entry, id, parallel) // the dependency may need the slot
-		}
+	if ready, err := r.readyInBatch(ctx); !ready {
+		return false, err
 	}
 	unlock, err := r.store.LockAdmission(ctx)
 	if err != nil {
 		return false, err
 	}
 	defer unlock()
-	return r.store.Queue.Begin(entry, parallel)
-}
-
-// runningDependency returns a task that this one is to start from and that has been given another turn, or "".
-// The queue knows only of their first.
-func (r *run) runningDependency(ctx context.Context) string {
-	for _, id := range r.task().Batch.DependsOn {
-		if other, err := Current(ctx, r.store, id); err == nil && !other.Finished() {
-			return id
-		}
-	}
-	return ""
+	return r.store.Queue.Begin(r.turn().Entry, r.store.Config.MaxParallel)
 }

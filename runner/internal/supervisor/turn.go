@@ -42,6 +42,7 @@ type run struct {
 	// unsaved has the changes that were put off, or could not be saved when they happened.
 	unsaved []func(*state.Task) error
 
+	inBatch batchStart
 	// stderr is the end of the agent's.
 	stderr text.Recent
 	steps  stepCounts

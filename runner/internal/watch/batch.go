@@ -17,7 +17,7 @@ import (
 func (w Watcher) AwaitBatch(
 	ctx context.Context, started batch.Members, until time.Time, ignoreAttention bool, follow Follower,
 ) (*task.Waited, error) {
-	on := wait{records: slices.Clone(started), until: until}
+	on := wait{records: slices.Clone(started), until: until, reopens: true}
 	on.done = withProgress(follow, func(now []*state.Task) bool {
 		return allEnded(now) || slices.ContainsFunc(now, awaitsAnswer) ||
 			!ignoreAttention && slices.ContainsFunc(now, wantsAttention)

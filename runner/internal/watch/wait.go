@@ -34,12 +34,15 @@ func (w Watcher) Wait(ctx context.Context, req task.WaitRequest, follow Follower
 		}
 	}
 	// The caller can leave ended tasks out of a list, but not out of a batch.
-	endedBefore := 0
-	if req.BatchID != "" {
-		endedBefore = countEnded(records)
+	endedAtTurn := map[string]int{}
+	for _, r := range records {
+		if req.BatchID != "" && r.Finished() {
+			endedAtTurn[r.ID] = len(r.Turns)
+		}
 	}
-	on := wait{records: records, until: until, done: func(now []*state.Task) bool {
-		early := req.Any && countEnded(now) > endedBefore || slices.ContainsFunc(now, wantsAttention) ||
+	endedSince := func(r *state.Task) bool { return r.Finished() && len(r.Turns) > endedAtTurn[r.ID] }
+	on := wait{records: records, until: until, reopens: !req.Cancel, done: func(now []*state.Task) bool {
+		early := req.Any && slices.ContainsFunc(now, endedSince) || slices.ContainsFunc(now, wantsAttention) ||
 			slices.ContainsFunc(now, awaitsAnswer)
 		return allEnded(now) || early && !req.Cancel
 	}}

@@ -43,6 +43,8 @@ type wait struct {
 	offsets []int64
 	// onOutput asks done after new output too, even with no follower.
 	onOutput bool
+	// reopens follows a task that had ended into a further turn.
+	reopens bool
 }
 
 // Deadline returns when a wait of ms that begins now ends, or the zero time.
@@ -71,7 +73,10 @@ func (w Watcher) block(ctx context.Context, on wait) error {
 	}
 	all := func(int) bool { return true }
 	for stale, last := all, false; ; {
-		if err := w.refresh(ctx, on, stale); err != nil || on.done(on.records) || last {
+		if err := w.refresh(ctx, on, stale); err != nil {
+			return err
+		}
+		if err := w.confirmEnd(ctx, on); err != nil || on.done(on.records) || last {
 			return err
 		}
 		select {
@@ -93,6 +98,25 @@ func (w Watcher) block(ctx context.Context, on wait) error {
 	}
 }
 
+// confirmEnd reads tasks that all seem to have ended, until none has a new turn. They are read one by one, and
+// the turn that mended one may have restarted another since that was read.
+func (w Watcher) confirmEnd(ctx context.Context, on wait) error {
+	for seen := 0; on.reopens && len(on.records) > 1 && allEnded(on.records) && seen != countTurns(on.records); {
+		seen = countTurns(on.records)
+		if err := w.refresh(ctx, on, func(int) bool { return true }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func countTurns(records []*state.Task) (count int) {
+	for _, r := range records {
+		count += len(r.Turns)
+	}
+	return count
+}
+
 // quiet tells, without reading its record, that a task has no news: it had ended, or it is still queued.
 func (w Watcher) quiet(on wait, i int) bool {
 	r := on.records[i]
@@ -107,12 +131,17 @@ func (w Watcher) refresh(ctx context.Context, on wait, stale func(i int) bool) (
 		if !stale(i) {
 			continue
 		}
+		if on.reopens && r.Finished() {
+			if now, err := w.Store.Get(r.ID); err == nil { // one that has expired stays as it ended
+				r = now
+			}
+		}
 		if !r.Finished() {
 			if r, err = w.current(ctx, r); err != nil {
 				return err
 			}
-			on.records[i] = r
 		}
+		on.records[i] = r
 		for more := on.follow != nil; more; {
 			piece, err := transcript.From(r.StreamFile, on.offsets[i], 1<<16)
 			if err != nil && !errors.Is(err, fs.ErrNotExist) {

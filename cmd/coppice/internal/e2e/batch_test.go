@@ -151,13 +151,14 @@ func TestDependenciesThatFailOrConflictStopATask(t *testing.T) {
 	contains(t, "the conflict", waited.Tasks[2].Error, "(b)", "src/b.txt")
 
 	c.work("true", args{"continue_task": "bad"})
-	again := c.work("true", args{"continue_task": "next"})
-	same(t, "a skipped task, continued", w.in(again.Cwd).sh("ls bad; cat src/b.txt"), "bad\na")
+	c.wait("last")
+	again := c.wait("next")
+	same(t, "a skipped task, restarted", w.in(again.Cwd).sh("ls bad; cat src/b.txt"), "bad\na")
 	reported := c.batch(nil, step("one", "touch one; echo The report of one."), step("two", `echo "$COPPICE_BRIEFING"`, "one"))
 	contains(t, "the reports", reported.Tasks[1].Response, "(one)", "The report of one.")
 
 	m := c.mergeBatch(waited.BatchID)
-	same(t, "the landings", landings(m), "a true ; b false conflict; both false unfinished; bad true ; next false ; last false unfinished; idle false ; ")
+	same(t, "the landings", landings(m), "a true ; b false conflict; both false unfinished; bad true ; next true ; last true ; idle false ; ")
 	same(t, "the whole", fmt.Sprint(m.Merged, m.Failed()), "false true")
 	same(t, "an undo of the batch", c.mergeBatch(waited.BatchID, args{"undo": true}).Undone, true)
 	same(t, "the branch", w.sh("git log --format=%s; git status --short"), "first")
@@ -265,10 +266,11 @@ func TestABatchWaitsForAnAnswerAndForAllAttempts(t *testing.T) {
 		with(step("try", "mkdir "+w.dir+"/once || { echo holding; "+wait+"; }; touch try"), "attempts", 2), step("late", "cp answer late", "ask")).BatchID
 	c.held("try.2")
 	contains(t, "a dependant of a question", c.wait("early").Error, "ended on a question")
-	same(t, "the landings", landings(c.mergeBatch(id)), "ask false unfinished; early false unfinished; try.1 false running; try.2 false running; late false running; ")
+	ended(t, c.wait("late"), task.Error, task.Skipped)
+	same(t, "the landings", landings(c.mergeBatch(id)), "ask false unfinished; early false unfinished; try.1 false running; try.2 false running; late false unfinished; ")
 	same(t, "a further turn, past the concurrency", c.start("touch answer", args{"continue_task": "ask"}).Status, task.Queued)
 	open()
-	same(t, "one that was still waiting", c.wait("late").FilesTouched, paths("late"))
+	same(t, "one that was restarted", c.wait("late").FilesTouched, paths("late"))
 
 	dropped := c.batch(nil, step("dropped", "touch x"))
 	c.discard("dropped")

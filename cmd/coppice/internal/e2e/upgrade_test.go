@@ -309,7 +309,7 @@ func TestUpgradeKeepsABatch(t *testing.T) {
 	same(t, "the merge order", call[task.Waited](c, "wait_tasks", args{"batch_id": id}).MergeOrder, order)
 	w.refusesMerge(c, "top", nil, task.RefusedDependency)
 	c.work("touch bad", args{"continue_task": "bad"})
-	c.work("test -e bad; touch skipped", args{"continue_task": "skipped"})
+	ended(t, c.wait("skipped"), task.Success, task.Completed)
 	m := c.mergeBatch(id)
 	same(t, "the merge of "+landings(m), m.Merged, true)
 	same(t, "the files", w.sh("cat top bad skipped; git status --short"), "root\nroot")
