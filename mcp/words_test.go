@@ -21,6 +21,7 @@ func TestEveryActionNamesATool(t *testing.T) {
 		task.ActionUndo:       "merge_task with undo",
 		task.ActionDiscard:    "discard_task",
 		task.ActionRestore:    "discard_task with restore",
+		task.ActionPath:       "watch_task",
 		task.ActionList:       "list_tasks",
 		task.ActionListModels: "list_models",
 	}

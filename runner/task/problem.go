@@ -53,6 +53,7 @@ const (
 	ActionUndo       Action = "undo"
 	ActionDiscard    Action = "discard"
 	ActionRestore    Action = "restore"
+	ActionPath       Action = "path"
 	ActionList       Action = "list"
 	ActionListModels Action = "models"
 )
@@ -61,7 +62,7 @@ const (
 func Actions() []Action {
 	return []Action{
 		ActionContinue, ActionSync, ActionExplore, ActionWait, ActionCancel, ActionDiff, ActionMerge, ActionUndo,
-		ActionDiscard, ActionRestore, ActionList, ActionListModels,
+		ActionDiscard, ActionRestore, ActionPath, ActionList, ActionListModels,
 	}
 }
 

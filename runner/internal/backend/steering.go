@@ -43,10 +43,3 @@ type ForkPoint struct {
 	// Mark is that turn's Outcome.Mark.
 	Mark string
 }
-
-// An Attacher is a Backend whose agent a person can use.
-type Attacher interface {
-	// Interactive returns the agent's own program, opened on the request's conversation or on a new one. Only
-	// Argv and Env are set.
-	Interactive(ctx context.Context, r Request) (Process, error)
-}

@@ -24,3 +24,6 @@ func Receive() ([]byte, []*os.File, error) { return nil, nil, errors.ErrUnsuppor
 
 // Accept fails on this system.
 func Accept(*os.File) error { return errors.ErrUnsupported }
+
+// SocketPair fails on this system.
+func SocketPair() (a, b *os.File, err error) { return nil, nil, errors.ErrUnsupported }

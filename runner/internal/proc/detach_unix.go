@@ -32,7 +32,7 @@ func Detach(env []string, args ...string) (*Detached, error) {
 	if err != nil {
 		return nil, err
 	}
-	ours, theirs, err := socketPair()
+	ours, theirs, err := SocketPair()
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +45,8 @@ func Detach(env []string, args ...string) (*Detached, error) {
 	return &Detached{shell, ours}, nil
 }
 
-func socketPair() (a, b *os.File, err error) {
+// SocketPair returns the two ends of a new connection.
+func SocketPair() (a, b *os.File, err error) {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)

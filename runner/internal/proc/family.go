@@ -36,6 +36,8 @@ type Family struct {
 	// Mark is a random value of MarkVariable, by which members are found after their parents have died.
 	Mark   string   `json:"mark"`
 	Leader Identity `json:"leader,omitzero"`
+	// Terminal is the session of the person's terminal, if the program runs there. Its other processes are not members.
+	Terminal int `json:"terminal,omitempty"`
 }
 
 type process struct {
@@ -68,7 +70,7 @@ func (f Family) members(own bool) ([]process, error) {
 				round == 0 && !adopted && f.Mark != "" && slices.Contains(environment(p.PID), MarkVariable+"="+f.Mark)
 			if related && !isHelper(p.PID) {
 				family, grew = append(family, p), true
-				pids[p.PID], sessions[p.session] = true, p.session > 0
+				pids[p.PID], sessions[p.session] = true, p.session > 0 && p.session != f.Terminal
 			}
 			return related
 		})

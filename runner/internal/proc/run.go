@@ -108,11 +108,15 @@ func Run(ctx context.Context, c Command) (Exit, error) {
 		_ = pipe.SetReadDeadline(time.Now())
 	}
 	readers.Wait()
-	exit.How = cmd.ProcessState.String()
-	if code := cmd.ProcessState.ExitCode(); code >= 0 {
-		exit.Code = &code
-	}
+	exit.read(cmd.ProcessState)
 	return exit, nil
+}
+
+func (e *Exit) read(state *os.ProcessState) {
+	e.How = state.String()
+	if code := state.ExitCode(); code >= 0 {
+		e.Code = &code
+	}
 }
 
 func feed(stdin io.WriteCloser, input io.Reader) {

@@ -94,7 +94,7 @@ func (t *Task) WasConfined() bool {
 // and could edit, or that changed files all the same. With none, it is the last that was meant to edit.
 func (t *Task) LastEditTurn() *Turn {
 	for _, turn := range slices.Backward(t.Turns) {
-		if turn.Ran() && !turn.ReadOnly || turn.After.Tree != "" && turn.After.Tree != turn.Before.Tree {
+		if turn.Ran() && !turn.ReadOnly && !turn.OnlyLooked() || turn.After.Tree != "" && turn.After.Tree != turn.Before.Tree {
 			return turn
 		}
 	}

@@ -208,6 +208,9 @@ func (s *submission) write() error {
 
 // takeFreeSlot starts the turn at once if there is room. Otherwise its supervisor waits for a slot.
 func (s *submission) takeFreeSlot(t *state.Task) error {
+	if s.turn.Attached {
+		return s.seizeSlot(t)
+	}
 	if t.AwaitsDependencies() {
 		return nil
 	}

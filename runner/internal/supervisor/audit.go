@@ -16,6 +16,9 @@ import (
 // audit adds to a result what the turn changed, in its folder and outside.
 func (r *run) audit(ctx context.Context, result *task.Result) {
 	t := r.task()
+	if t.Turn().Attached {
+		defer r.describeAttached(result)
+	}
 	if t.Repo == nil {
 		result.AuditNote = "cwd is not in a git checkout, so there is no audit: " +
 			"what the agent changed is unknown, and no scope was checked"

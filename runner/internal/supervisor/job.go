@@ -47,6 +47,8 @@ type Orders struct {
 	// Earlier holds the task's prompts that its conversation lacks.
 	Earlier []string
 	Recipe  *recipe.Job
+	// terminal links an attached turn to the person's terminal. It is sent after the tickets.
+	terminal *os.File
 }
 
 // jobShape names the job's fields. After an upgrade a running server starts the new
@@ -121,6 +123,9 @@ func receive() (j job, tickets []*queue.Ticket, err error) {
 	}
 	for i, turn := range j.Turns {
 		tickets = append(tickets, queue.Inherit(turn.Entry, files[2*i], files[2*i+1]))
+	}
+	if len(files) > 2*len(tickets) {
+		j.Turns[0].Orders.terminal = files[len(files)-1]
 	}
 	return j, tickets, nil
 }

@@ -113,10 +113,15 @@ func endAsLost(ctx context.Context, s *store.Store, t *state.Task) error {
 	r := newRun(s, t)
 	r.recovered = true
 	defer r.log.Close()
-	if turn.ReadOnlyBy != task.GuardKernel {
-		r.steps.writers = 1 // its steps are not known, so any change may be the agent's
-	}
+	r.stepsUnknown()
 	return r.end(ctx, outcome)
+}
+
+// stepsUnknown has the audit take any change for the agent's, unless the kernel kept that from writing.
+func (r *run) stepsUnknown() {
+	if r.turn().ReadOnlyBy != task.GuardKernel {
+		r.steps.writers = 1
+	}
 }
 
 const stillRunning = "something that the agent started is still running: "

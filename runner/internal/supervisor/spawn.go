@@ -56,6 +56,9 @@ func Spawn(s *store.Store, starts ...Start) error {
 		start.Ticket.SetLabel(store.CheckoutLabel(start.Task))
 		tickets = append(tickets, start.Ticket.Files()...)
 	}
+	if link := j.own().Orders.terminal; link != nil {
+		tickets = append(tickets, link)
+	}
 	if err := j.send(starts[len(starts)-1].Standby, tickets); err != nil {
 		return fmt.Errorf("start the supervisor: %s", text.Line(err.Error(), 300))
 	}

@@ -105,6 +105,7 @@ func (a *app) root() *cobra.Command {
 		}},
 		{"Steer:", []*cobra.Command{
 			a.messageCommand(), a.answerCommand(),
+			a.attachCommand(),
 		}},
 		{"Review:", []*cobra.Command{
 			a.diffCommand(), a.mergeCommand(), a.undoCommand(), a.discardCommand(), a.restoreCommand(), a.pathCommand(),

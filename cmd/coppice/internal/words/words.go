@@ -26,6 +26,7 @@ var commands = map[task.Action]string{
 	task.ActionDiscard:    "discard TASK",
 	task.ActionRestore:    "restore TASK",
 	task.ActionExplore:    "run --tool explore PROMPT",
+	task.ActionPath:       "path TASK",
 	task.ActionList:       "list",
 	task.ActionListModels: "models",
 }

@@ -20,6 +20,7 @@ func TestEveryActionHasACommand(t *testing.T) {
 		task.ActionUndo:       "undo task_x",
 		task.ActionDiscard:    "discard task_x",
 		task.ActionRestore:    "restore task_x",
+		task.ActionPath:       "path task_x",
 		task.ActionList:       "list",
 		task.ActionListModels: "models",
 	}

@@ -73,6 +73,8 @@ func main() {
 		serveACP(o)
 	case slices.Equal(rest, []string{"agents"}):
 		fmt.Println("reviewer")
+	case len(rest) == 0 && o.output == "" && o.prompt == "":
+		interact(o)
 	case len(rest) > 0, o.output != "stream-json", o.prompt == "":
 		die(2, "usage: unexpected arguments %q", os.Args[1:])
 	case strings.HasPrefix(o.prompt, "/"), strings.HasPrefix(o.prompt, "--"):

@@ -1,0 +1,95 @@
+package submit
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/coppice/coppice/runner/internal/backend/registry"
+	"github.com/coppice/coppice/runner/internal/proc"
+	"github.com/coppice/coppice/runner/internal/state"
+	"github.com/coppice/coppice/runner/internal/supervisor"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// attachedPrompt stands for an attached turn in commit messages, and for an agent that is told of earlier turns.
+const attachedPrompt = "Changes made in an interactive session"
+
+// CheckAttach refuses a task that a person could not take over, even once its turn had been stopped.
+func (sub *Submitter) CheckAttach(ctx context.Context, t *state.Task) error {
+	s := sub.newAttachment(t)
+	if err := s.checkAttachable(t); err != nil {
+		return err
+	}
+	if err := s.check(); err != nil {
+		return err
+	}
+	draft := *t
+	draft.Turns = append(slices.Clone(t.Turns), s.turn)
+	s.task, s.continues, s.req.DryRun = &draft, true, true
+	if err := s.checkSamePlace(ctx); err != nil {
+		return err
+	}
+	_, err := s.plan(ctx)
+	return err
+}
+
+// Attach starts a turn for the person at this process's terminal, which the caller lends at the other end of link.
+func (sub *Submitter) Attach(ctx context.Context, t *state.Task, link *os.File) (*state.Task, error) {
+	s := sub.newAttachment(t)
+	s.orders = supervisor.OnTerminal(link)
+	unlock, err := s.open(ctx)
+	if err != nil {
+		return nil, task.About("task_id", err)
+	}
+	defer unlock()
+	// Before the lock, it may have been discarded or given another turn.
+	if t, err = s.store.Get(t.ID); err != nil {
+		return nil, err
+	}
+	if err := s.checkAttachable(t); err != nil {
+		return nil, err
+	}
+	if _, err := s.plan(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.warnOfSharing(); err != nil {
+		return nil, err
+	}
+	if s.turn.Steerable = false; s.task.ConversationID == "" {
+		s.turn.Warn("the task has no conversation to open, so this is a new one, whose id Coppice does not learn; " +
+			"a further turn starts from the earlier prompts and the files")
+	}
+	return s.task, start(ctx, nil, s)
+}
+
+// newAttachment keeps to reading a task that has never had a turn which could edit.
+func (sub *Submitter) newAttachment(t *state.Task) *submission {
+	s := sub.newSubmission(task.Request{Prompt: attachedPrompt, ContinueTask: t.ID, ReadOnly: len(t.EditTurns()) == 0})
+	s.turn.Attached, s.turn.TakesMessages, s.turn.Family.Terminal = true, false, proc.Session()
+	return s
+}
+
+func (s *submission) checkAttachable(t *state.Task) error {
+	name := cmp.Or(agentSettings(t.Turns).Backend, registry.Exec)
+	switch {
+	case t.Review() == task.Discarded:
+		return task.Invalid("task_id", "%s is discarded", t.Label()).Do(task.ActionRestore, t.ID, "first")
+	case t.AwaitsDependencies():
+		return task.Invalid("task_id", "%s has not begun, since it lacks the work of the tasks that it depends on", t.Label())
+	case name == registry.Exec:
+		return supervisor.NotAttachable(name, t.ID)
+	}
+	_, err := supervisor.Attacher(s.config, name, t.ID)
+	return err
+}
+
+// seizeSlot starts the turn whether or not there is room, since a person is waiting.
+func (s *submission) seizeSlot(t *state.Task) error {
+	if err := s.store.Queue.Seize(s.turn.Entry); err != nil {
+		return err
+	}
+	return t.Prepare(time.Now())
+}
