@@ -153,14 +153,21 @@ func (q Queue) Leave(e Entry, parallel int) error {
 	return err
 }
 
-// Hold lets others pass an entry that has not begun, for as long as the awaited task is in the queue.
+// Hold frees any slot that an entry has, and lets others pass it for as long as the awaited task is in the queue.
+// With none awaited, that is until Release.
 func (q Queue) Hold(e Entry, awaited string, parallel int) error {
 	if err := os.WriteFile(q.File(e)+heldSuffix, []byte(awaited), 0o600); err != nil {
+		return err
+	}
+	if err := os.Remove(q.File(e) + runningSuffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	_, err := q.Wake(parallel)
 	return err
 }
+
+// Release lets an entry that was held take the next slot that its place gives it.
+func (q Queue) Release(e Entry) error { return os.Remove(q.File(e) + heldSuffix) }
 
 // Wake signals the supervisors that may begin and have not. It returns the whole queue.
 func (q Queue) Wake(parallel int) ([]Entry, error) {

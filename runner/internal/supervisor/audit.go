@@ -13,6 +13,8 @@ import (
 	"github.com/coppice/coppice/runner/text"
 )
 
+const readOnlyChanged = "the task was to be read-only, and files changed"
+
 // audit adds to a result what the turn changed, in its folder and outside.
 func (r *run) audit(ctx context.Context, result *task.Result) {
 	t := r.task()
@@ -53,10 +55,9 @@ func (r *run) audit(ctx context.Context, result *task.Result) {
 	}
 	// In place, a change that no step explains may well be the user's own.
 	if t.Turn().ReadOnly && r.changedFiles(findings) && (t.Worktree != nil || r.steps.writers > 0) {
-		const message = "the task was to be read-only, and files changed"
-		fail(result, task.ReadOnlyViolated, message+": "+text.Some(slices.Concat(findings.Touched, findings.Ignored)))
+		fail(result, task.ReadOnlyViolated, readOnlyChanged+": "+text.Some(slices.Concat(findings.Touched, findings.Ignored)))
 		if result.FinishedReason != task.ReadOnlyViolated {
-			r.warn(message)
+			r.warn(readOnlyChanged)
 		}
 	}
 }

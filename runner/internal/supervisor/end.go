@@ -28,6 +28,8 @@ func (r *run) end(cancel context.Context, outcome backend.Outcome) error {
 	result := r.describe(outcome)
 	r.checkOutput(result, outcome)
 	r.audit(ctx, result)
+	r.addAuditBeforeWait(result)
+	r.describeQuota(result)
 	r.completeRecipe(result)
 	diffLines := r.countDiffLines(ctx)
 	defer func() {
@@ -101,9 +103,6 @@ func (r *run) describe(o backend.Outcome) *task.Result {
 		AutoApproveApplied: turn.AutoApproved, ReadOnlyBy: turn.ReadOnlyBy,
 		StreamFile: t.StreamFile, TranscriptFile: t.TranscriptFile,
 	}
-	if o.Reason == task.Quota {
-		result.ResetsAt = o.ResetsAt
-	}
 	if len(r.backendRuns) > 0 {
 		result.Model = turn.ModelID
 	}
@@ -116,10 +115,6 @@ func (r *run) describe(o backend.Outcome) *task.Result {
 	if o.Reason == task.Crashed && turn.ReadOnlyBy == task.GuardKernel {
 		result.Warnings = []string{"the kernel refused any write outside the agent's own state folders; if it needs " +
 			"another, add that to confine_writable in the config, or set confine to false"}
-	}
-	if o.Reason == task.Quota {
-		result.QuotaNote = "The account is out of quota or rate-limited, so an immediate retry will fail too. " +
-			"Wait for the reset, or use another model or back end; a task's fallback does that for you."
 	}
 	return result
 }

@@ -32,6 +32,7 @@ func (h *host) runWithFallbacks(ctx context.Context) backend.Outcome {
 		}
 		outcome := interrupted(ctx, work(ctx, agent, request))
 		all = outcome.After(all)
+		h.noteQuota(outcome)
 
 		unavailable := slices.Contains([]task.Reason{task.Quota, task.Unreachable, task.Auth}, outcome.Reason)
 		last := !unavailable || len(turn.Fallbacks) == 0

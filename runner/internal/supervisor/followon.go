@@ -23,6 +23,9 @@ var leadsOn = []task.Reason{task.Completed, task.Interrupted, task.Denied, task.
 
 // followOn adds the turn that comes straight after the one that has just ended, if there is one.
 func (r *run) followOn(t *state.Task) error {
+	if !r.quotas.until.IsZero() {
+		return r.queueForQuota(t)
+	}
 	ended := t.Turn()
 	if len(t.Inbox.Due()) == 0 || !slices.Contains(leadsOn, ended.Result.FinishedReason) {
 		return nil
@@ -49,7 +52,13 @@ func (r *run) addFollowOn(t *state.Task, lead string) error {
 	if err := t.FollowOn(time.Now()); err != nil {
 		return err
 	}
-	prompt := next.lead
+	r.beginFollowOn(t, next)
+	return nil
+}
+
+// beginFollowOn gives a turn that has just been added its prompt, and starts its part of the transcript.
+func (r *run) beginFollowOn(t *state.Task, next *followOn) {
+	ended, prompt := t.Turns[len(t.Turns)-2], next.lead
 	for _, m := range t.TakeAsPrompt() {
 		prompt += "\n\n" + m.Text
 	}
@@ -59,9 +68,9 @@ func (r *run) addFollowOn(t *state.Task, lead string) error {
 	r.log.Say(fmt.Sprintf("turn %d ended (%s), and the task goes on", len(t.Turns)-1, ended.Result.FinishedReason))
 	t.Turn().Prompt, t.Turn().Offset = text.Head(next.orders.Prompt, 200), r.log.Size()
 	r.log.Begin(transcript.Start{
-		TaskID: t.ID, Turn: len(t.Turns), Backend: ended.Settings.Backend, Cwd: t.WorkDir(), Prompt: next.orders.Prompt,
+		TaskID: t.ID, Turn: len(t.Turns), Backend: t.Turn().Settings.Backend, Cwd: t.WorkDir(),
+		Prompt: next.orders.Prompt,
 	})
-	return nil
 }
 
 // giveUpMessages shows as undelivered those that no turn will take.
@@ -82,4 +91,9 @@ func (r *run) takeOver(before *run) {
 	result := r.task().Turns[len(r.task().Turns)-2].Result
 	r.orders, r.lead, r.briefing, r.outside = before.next.orders, before.next.lead, before.next.briefing, before.outside
 	r.earlierDenied, r.earlierDoubts = result.DeniedActions, before.auditDoubts
+	r.quotas.outside = before.quotas.outside
+	if !r.turn().NotBefore.IsZero() && r.outside != nil { // what changes during a wait is not the agent's doing
+		r.outside.Close()
+		r.outside, r.quotas.outside = nil, result.OutsideChanges
+	}
 }

@@ -88,6 +88,7 @@ func (h *host) delivered(ids ...string) {
 	inbox := state.Inbox{Messages: h.task().Inbox.Due()}
 	for _, m := range inbox.Remove(ids...) {
 		h.log.Delivered(m)
+		h.steered = append(h.steered, m)
 	}
 	h.note(func(t *state.Task) error {
 		t.Inbox.Remove(ids...)

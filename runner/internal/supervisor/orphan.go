@@ -3,7 +3,6 @@ package supervisor
 import (
 	"context"
 	"errors"
-	"sync"
 
 	"github.com/coppice/coppice/runner/internal/queue"
 	"github.com/coppice/coppice/runner/internal/store"
@@ -22,26 +21,42 @@ type orphanMonitor struct {
 	store     *store.Store
 	ticket    *queue.Ticket
 	interrupt context.CancelCauseFunc
-	started   sync.Once
+	// stopped is set while it watches.
+	stopped chan struct{}
 }
 
 func (m *orphanMonitor) orphaned() bool {
 	return m.store.Deleted(m.ticket.Task) || !m.store.Queue.Holds(m.ticket)
 }
 
-// start watches for the rest of the process's life. It is for a turn that has its slot: hundreds may be queued,
+// start watches until stop is called. It is for a turn that has its slot: hundreds may be queued,
 // and a user has only 128 inotify instances. It watches nothing that other tasks write to, so it sees a
 // deletion at once, and a move at the next tick.
 func (m *orphanMonitor) start() {
-	m.started.Do(func() { go m.watch() })
+	if m.stopped == nil {
+		m.stopped = make(chan struct{})
+		go m.watch(m.stopped)
+	}
 }
 
-func (m *orphanMonitor) watch() {
-	waiter := new(wake.Hub).Watch(m.store.Queue.File(m.ticket.Entry), m.store.Dir(m.ticket.Task))
+func (m *orphanMonitor) stop() {
+	if m.stopped != nil {
+		close(m.stopped)
+		m.stopped = nil
+	}
+}
+
+func (m *orphanMonitor) watch(stopped <-chan struct{}) {
+	hub := new(wake.Hub)
+	defer hub.Close()
+	waiter := hub.Watch(m.store.Queue.File(m.ticket.Entry), m.store.Dir(m.ticket.Task))
+	defer waiter.Close()
 	for !m.orphaned() {
 		select {
 		case <-waiter.Changed:
 		case <-waiter.Tick:
+		case <-stopped:
+			return
 		}
 	}
 	m.interrupt(interruption{task.Lost, errOrphaned.Error()})

@@ -55,10 +55,13 @@ func listen(ticket *queue.Ticket, interrupt context.CancelCauseFunc) signals {
 // awaitSlot returns once the turn may run. It sleeps until it is signalled, unless it is the queue's monitor.
 func (r *run) awaitSlot(ctx context.Context) error {
 	defer r.orphans.start()
+	if err := r.awaitQuota(ctx); err != nil {
+		return err
+	}
 	switch {
 	case r.turn().Phase != state.Queued:
 		return nil
-	case r.turn().Entry.After == "":
+	case r.turn().Entry.After == "" || r.turn().FollowsOn:
 		r.log.Say("queued · waiting for a free slot")
 	default:
 		r.log.Say("queued · waiting for the tasks that it depends on")

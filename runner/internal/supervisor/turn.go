@@ -43,6 +43,9 @@ type run struct {
 	unsaved []func(*state.Task) error
 
 	inBatch batchStart
+	quotas  quotas
+	// steered has the messages that the turn's agents have taken.
+	steered []task.Message
 	// stderr is the end of the agent's.
 	stderr text.Recent
 	steps  stepCounts

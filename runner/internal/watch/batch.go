@@ -47,6 +47,8 @@ func describeState(r *state.Task) string {
 	switch turn := r.Turn(); {
 	case wantsAttention(r):
 		return fmt.Sprintf("%s, %s: %s", turn.Status(), turn.Alert.Attention, turn.Alert.AttentionNote)
+	case turn.Phase == state.Queued && !turn.NotBefore.IsZero():
+		return "queued until the quota resets at " + turn.NotBefore.Local().Format(time.DateTime)
 	case turn.Result == nil:
 		return string(turn.Status())
 	case turn.Result.Failed():
