@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -10,8 +11,35 @@ import (
 	"github.com/coppice/coppice/runner"
 )
 
-// trackClients returns the options that make each tool call that of a runner.Client: the one of a server on stdio,
-// or else that of its session.
+// A client is the one of a server on stdio, or else a session, or all callers who have none.
+type client struct {
+	tasks *runner.Client
+
+	mu sync.Mutex
+	// asked has the latest requests that were put to the user.
+	asked []askedRequest
+}
+
+type askedRequest struct{ program, taskID, requestID string }
+
+type clientKey struct{}
+
+func clientOf(ctx context.Context) *client { return ctx.Value(clientKey{}).(*client) }
+
+func (c *client) noteAsked(ctx context.Context, f *form) {
+	const kept = 1000
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.asked = append(c.asked[max(0, len(c.asked)-kept):], askedRequest{clientName(ctx), f.TaskID, f.RequestID})
+}
+
+func (c *client) wasAsked(ctx context.Context, f *form) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Contains(c.asked, askedRequest{clientName(ctx), f.TaskID, f.RequestID})
+}
+
+// trackClients returns the options that give each tool call its client.
 func trackClients(o Options) []server.ServerOption {
 	var clients sync.Map
 	hooks := &server.Hooks{}
@@ -26,8 +54,9 @@ func trackClients(o Options) []server.ServerOption {
 			if session := server.ClientSessionFromContext(ctx); session != nil && o.shared {
 				id = session.SessionID()
 			}
-			client, _ := clients.LoadOrStore(id, runner.NewClient(o.shared && id == ""))
-			return next(runner.WithClient(ctx, client.(*runner.Client)), call)
+			known, _ := clients.LoadOrStore(id, &client{tasks: runner.NewClient(o.shared && id == "")})
+			c := known.(*client)
+			return next(runner.WithClient(context.WithValue(ctx, clientKey{}, c), c.tasks), call)
 		}
 	}
 	return []server.ServerOption{server.WithHooks(hooks), server.WithToolHandlerMiddleware(identify)}

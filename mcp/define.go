@@ -48,10 +48,13 @@ func define[Request, Reply any](t tool, call func(context.Context, Request) (Rep
 		began := time.Now()
 		ctx, stopProgress := withProgress(ctx, message)
 		defer stopProgress()
+		ctx = context.WithValue(ctx, paramsKey{}, message.Params)
 		answer := func(reply any, err error) (*mcp.CallToolResult, error) {
 			slog.Info("call", "tool", t.name, "took", time.Since(began), "error", err)
 			if err != nil {
 				reply = err
+			} else if form, asks := reply.(*mcp.CallToolResult); asks {
+				return form, nil
 			}
 			return result(Present(reply)), nil
 		}
@@ -62,6 +65,13 @@ func define[Request, Reply any](t tool, call func(context.Context, Request) (Rep
 		return answer(call(ctx, request))
 	}
 	return server.ServerTool{Tool: definition, Handler: handler}
+}
+
+type paramsKey struct{}
+
+// paramsOf returns the tool call as it came.
+func paramsOf(ctx context.Context) mcp.CallToolParams {
+	return ctx.Value(paramsKey{}).(mcp.CallToolParams)
 }
 
 // result carries the reply twice, since some clients show a model only the text

@@ -48,7 +48,7 @@ func ServeHTTP(ctx context.Context, r *runner.Runner, o Options, listener net.Li
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 		_, _ = io.WriteString(w, metrics.Prometheus())
 	})
-	web := &http.Server{Handler: authorize(token, routes), ReadHeaderTimeout: 10 * time.Second}
+	web := &http.Server{Handler: authorize(token, routes), ReadHeaderTimeout: 10 * time.Second, ConnContext: probeOften}
 	failed := make(chan error, 1)
 	go func() { failed <- web.Serve(listener) }()
 	select {
@@ -90,6 +90,7 @@ func isForeign(origin string) bool {
 // stops it. It also answers the methods of MCP Events.
 func detachCalls(r *runner.Runner, next http.Handler) http.Handler {
 	events := withEvents(r, func(context.Context, json.RawMessage) mcp.JSONRPCMessage { return nil })
+	var open connections
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		body, err := io.ReadAll(http.MaxBytesReader(w, req.Body, maxRequest))
 		if err != nil {
@@ -103,6 +104,7 @@ func detachCalls(r *runner.Runner, next http.Handler) http.Handler {
 			return
 		}
 		var call struct {
+			ID     mcp.RequestId `json:"id"`
 			Method mcp.MCPMethod `json:"method"`
 		}
 		_ = json.Unmarshal(body, &call)
@@ -115,9 +117,13 @@ func detachCalls(r *runner.Runner, next http.Handler) http.Handler {
 			w.WriteHeader(http.StatusAccepted)
 			return
 		case call.Method == mcp.MethodToolsCall:
-			ctx, cancel := context.WithCancel(context.WithoutCancel(req.Context()))
+			c := newConnection(req.Context(), w, body)
+			if !sessionless {
+				defer open.claim(req.Header.Get(server.HeaderKeySessionID)+" "+call.ID.String(), c)()
+			}
+			ctx, cancel := context.WithCancel(context.WithValue(context.WithoutCancel(req.Context()), connectionKey{}, c))
 			defer cancel()
-			req = req.WithContext(ctx)
+			w, req = c, req.WithContext(ctx)
 		}
 		next.ServeHTTP(w, req)
 	})

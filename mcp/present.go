@@ -65,7 +65,7 @@ func presentWatch(w task.Watch) *task.Watch {
 	if w.Result != nil {
 		w.Result = presentResult(*w.Result)
 	}
-	w.Hint, w.Outstanding = watchHint(w), clipOutstanding(w.Outstanding, outstandingRoom)
+	w.Hint, w.Outstanding = w.Hint+watchHint(w), clipOutstanding(w.Outstanding, outstandingRoom)
 	return &w
 }
 

@@ -7,12 +7,11 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/coppice/coppice/runner"
-	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
 )
 
 func tools(r *runner.Runner, o Options) []server.ServerTool {
-	run := func(readOnly bool) func(context.Context, task.Request) (task.Reply, error) {
+	run := func(readOnly bool) func(context.Context, task.Request) (any, error) {
 		return blocking(r, func(ctx context.Context, req task.Request, follow func(string)) (task.Reply, error) {
 			req.ReadOnly = readOnly
 			return r.Run(ctx, req, follow)
@@ -34,23 +33,23 @@ func tools(r *runner.Runner, o Options) []server.ServerTool {
 		define(tool{
 			name: "watch_task", effect: writes,
 			description: "Read a task's live transcript and whole result, wait for it, or cancel it.",
-		}, func(ctx context.Context, req task.WatchRequest) (*task.Watch, error) {
+		}, func(ctx context.Context, req task.WatchRequest) (any, error) {
 			if o.shared && req.Cancel && req.TaskID+req.StreamFile == "" {
 				return nil, task.Invalid("task_id", "this server has many clients, so name the task to cancel")
 			}
 			if req.Wait || req.Cancel {
 				req.WaitMS = cmp.Or(req.WaitMS, r.DefaultWait(clientName(ctx)))
 			}
-			return r.Watch(ctx, req, follower(ctx))
+			return watchTask(ctx, r, req)
 		}),
 		define(tool{
 			name: "wait_tasks", effect: writes, terse: true,
 			description: "Wait until tasks end or one needs attention; returns short results. If not finished, call again. Next: diff_task.",
-		}, blocking(r, r.Wait)),
+		}, waitForTasks(r)),
 		define(tool{
 			name: "message_task", effect: destroys, openWorld: true,
 			description: "Tell a running task's agent something; to a finished task it is a further turn. Returns at once with the delivery used. Next: wait_tasks.",
-		}, r.Message),
+		}, messaging(r)),
 		define(tool{
 			name: "answer_task", effect: destroys, openWorld: true,
 			description: "Answer one of a task's requests. Next: wait_tasks.",
@@ -105,21 +104,6 @@ func tools(r *runner.Runner, o Options) []server.ServerTool {
 			req.Version = o.Version
 			return r.Health(ctx, req)
 		}),
-	}
-}
-
-// blocking reports a call's progress, and gives it a wait_ms inside its client's deadline
-// unless it has its own.
-func blocking[Request, Reply any](
-	r *runner.Runner, call func(context.Context, Request, func(string)) (Reply, error),
-) func(context.Context, Request) (Reply, error) {
-	return func(ctx context.Context, req Request) (Reply, error) {
-		for _, p := range param.Of(&req) {
-			if p.Name == "wait_ms" && !p.Given() {
-				*p.Field.(**int) = r.DefaultWait(clientName(ctx))
-			}
-		}
-		return call(ctx, req, follower(ctx))
 	}
 }
 

@@ -22,16 +22,9 @@ import (
 // A Handler answers one message, or returns nil for a notification.
 type Handler = func(context.Context, json.RawMessage) mcp.JSONRPCMessage
 
-// A session is the one client. It is mcp-go's in-process session with a longer buffer.
-type session struct {
-	server.SessionWithClientInfo
-	notifications chan mcp.JSONRPCNotification
-}
-
-func (s *session) NotificationChannel() chan<- mcp.JSONRPCNotification { return s.notifications }
-
 type connection struct {
 	handle  Handler
+	client  *session
 	replies chan mcp.JSONRPCMessage
 	// calls is the context of tool calls, which outlives the input. others is that of other requests.
 	calls, others context.Context
@@ -45,7 +38,11 @@ type connection struct {
 func Serve(
 	ctx context.Context, s *server.MCPServer, handle Handler, in io.Reader, out io.Writer, onClose func(),
 ) error {
-	client := &session{server.NewInProcessSession("stdio", nil), make(chan mcp.JSONRPCNotification, 1024)}
+	replies := make(chan mcp.JSONRPCMessage, 64)
+	client := &session{
+		SessionWithClientInfo: server.NewInProcessSession("stdio", nil),
+		notifications:         make(chan mcp.JSONRPCNotification, 1024), out: replies,
+	}
 	client.Initialize() // the newest protocol has no handshake
 	if err := s.RegisterSession(ctx, client); err != nil {
 		return err
@@ -53,7 +50,7 @@ func Serve(
 	defer s.UnregisterSession(ctx, client.SessionID())
 	calls := s.WithContext(context.WithoutCancel(ctx), client)
 	others, endOthers := context.WithCancel(calls)
-	c := &connection{handle: handle, replies: make(chan mcp.JSONRPCMessage, 64), calls: calls, others: others}
+	c := &connection{handle: handle, client: client, replies: replies, calls: calls, others: others}
 	var writer sync.WaitGroup
 	writer.Go(func() { write(out, client.notifications, c.replies) })
 
@@ -100,11 +97,17 @@ func (c *connection) dispatch(m message) {
 	var header struct {
 		ID     json.RawMessage `json:"id"`
 		Method mcp.MCPMethod   `json:"method"`
+		Result json.RawMessage `json:"result"`
+		Error  json.RawMessage `json:"error"`
 		Params struct {
 			RequestID json.RawMessage `json:"requestId"`
 		} `json:"params"`
 	}
 	_ = json.Unmarshal(m.data, &header) // the server reports what is malformed
+	if header.Method == "" && (header.Result != nil || header.Error != nil) {
+		c.client.deliver(header.ID, header.Result)
+		return
+	}
 	cancelNamed, running := c.cancels.Load(string(header.Params.RequestID))
 	if running && header.Method == mcp.MethodNotificationCancelled {
 		cancelNamed.(context.CancelFunc)()

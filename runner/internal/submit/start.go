@@ -50,7 +50,7 @@ func admitAll(ctx context.Context, batch *store.Batch, all []*submission) error 
 			return task.Within(s.label, err)
 		}
 	}
-	if err := ctx.Err(); err != nil {
+	if err := announce(ctx, all[0]); err != nil {
 		return err
 	}
 	if batch != nil {

@@ -20,7 +20,7 @@ func (w Watcher) Await(
 	ended := func(now []*state.Task) bool { return now[0].LastFollowOn(turn).Status().Finished() }
 	on.done = func(now []*state.Task) bool { return ended(now) || awaitsAnswer(now[0]) }
 	err := w.block(ctx, on)
-	if ctx.Err() != nil {
+	if cancelled(ctx) {
 		control.Cancel(w.Store, started)
 		on.until, on.done = time.Time{}, ended
 		err = w.block(context.WithoutCancel(ctx), on)

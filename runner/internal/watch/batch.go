@@ -23,7 +23,7 @@ func (w Watcher) AwaitBatch(
 			!ignoreAttention && slices.ContainsFunc(now, wantsAttention)
 	})
 	err := w.block(ctx, on)
-	if ctx.Err() != nil {
+	if cancelled(ctx) {
 		return w.Wait(context.WithoutCancel(ctx), task.WaitRequest{BatchID: started[0].Batch.ID, Cancel: true}, follow)
 	}
 	return describeBatch(on.records), err

@@ -26,6 +26,8 @@ import (
 type site struct {
 	*world
 	url, token, session string
+	// kill ends the server as a crash would.
+	kill func()
 }
 
 func (w *world) serveHTTP() *site {
@@ -34,8 +36,10 @@ func (w *world) serveHTTP() *site {
 	must(w.t, err)
 	must(w.t, cmd.Start())
 	w.t.Cleanup(func() {
-		_ = cmd.Process.Signal(syscall.SIGTERM)
-		must(w.t, cmd.Wait())
+		if cmd.ProcessState == nil {
+			_ = cmd.Process.Signal(syscall.SIGTERM)
+			must(w.t, cmd.Wait())
+		}
 	})
 	line, _ := bufio.NewReader(stderr).ReadString('\n')
 	said := regexp.MustCompile(`(http://127\.0\.0\.1:\d+)/mcp; the bearer token is in (.*)`).FindStringSubmatch(line)
@@ -43,6 +47,7 @@ func (w *world) serveHTTP() *site {
 		w.t.Fatalf("it said %q", line)
 	}
 	s := &site{world: w, url: said[1], token: w.sh("printf %s \"$COPPICE_HTTP_TOKEN\" | grep . || cat " + said[2])}
+	s.kill = func() { _, _ = cmd.Process.Kill(), cmd.Wait() }
 	_, hello := s.post(w.t.Context(), args{"id": 0, "method": "initialize", "params": args{"protocolVersion": "2025-06-18"}})
 	contains(w.t, "the reply to initialize", hello, "instructions")
 	return s

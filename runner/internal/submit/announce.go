@@ -1,0 +1,31 @@
+package submit
+
+import (
+	"context"
+
+	"github.com/coppice/coppice/runner/internal/store"
+)
+
+type callKey struct{}
+
+// WithCall returns a context whose turns are noted in a call before they exist.
+func WithCall(ctx context.Context, call *store.Call) context.Context {
+	return context.WithValue(ctx, callKey{}, call)
+}
+
+// announce runs under the admission lock. Whoever reads the note and then takes that lock finds the turn stored,
+// unless it never will be.
+func announce(ctx context.Context, first *submission) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	call, noted := ctx.Value(callKey{}).(*store.Call)
+	if !noted {
+		return nil
+	}
+	started := store.Started{TaskID: first.task.ID, Turn: len(first.task.Turns), Submitted: first.turn.Submitted.UnixNano()}
+	if first.task.Batch != nil && !first.continues {
+		started.BatchID = first.task.Batch.ID
+	}
+	return call.Update(func(n *store.CallNote) { n.Started = started })
+}
