@@ -70,9 +70,12 @@ func (f *form) params() mcp.ElicitationParams {
 		}
 		schema = object{"type": "object", "properties": fields}
 	}
-	return mcp.ElicitationParams{RequestedSchema: schema, Message: fmt.Sprintf("The agent of %s %s:\n\n    %s",
-		cmp.Or(f.taskName, f.TaskID), f.request.Kind.Asks(),
-		strings.ReplaceAll(task.Verbatim(f.request.Target), "\n", "\n    "))}
+	paragraphs := append([]string{
+		fmt.Sprintf("The agent of %s %s:", cmp.Or(f.taskName, f.TaskID), f.request.Kind.Asks()),
+		task.Verbatim(f.request.Target),
+	}, f.request.Remarks()...)
+	paragraphs[1] = strings.ReplaceAll(paragraphs[1], "\n", "\n    ")
+	return mcp.ElicitationParams{RequestedSchema: schema, Message: strings.Join(paragraphs, "\n\n    ")}
 }
 
 // choices are numbered, since two options may look alike.

@@ -23,6 +23,18 @@ func (k RequestKind) Asks() string {
 	}
 }
 
+// Remarks returns what a person must know besides the target before answering, each on one line.
+func (r AgentRequest) Remarks() (lines []string) {
+	oneLine := func(text string) string { return strings.ReplaceAll(Verbatim(text), "\n", "↵") }
+	if r.Note != "" {
+		lines = append(lines, "Note: "+oneLine(r.Note))
+	}
+	if len(r.AlwaysAllows) > 0 {
+		lines = append(lines, "Always allows, for the rest of the task: "+oneLine(strings.Join(r.AlwaysAllows, ", ")))
+	}
+	return lines
+}
+
 // Verbatim returns text for a person to approve. It hides nothing, unlike Printable: whatever cannot be seen, other
 // than a space, a tab or a line break, is written as an escape.
 func Verbatim(text string) string {

@@ -35,6 +35,10 @@ func (m *model) pressOnTask(key string, t task.Summary) {
 		m.askPrompt("Continue "+name, task.Request{ContinueTask: id, ReadOnly: t.ReadOnly})
 	case "C":
 		m.askPrompt("Sync and continue "+name, task.Request{ContinueTask: id, Sync: true})
+	case "t":
+		m.askMessage(t)
+	case "w":
+		m.showMessages(t)
 	case "x":
 		req := task.WatchRequest{TaskID: id, Cancel: true}
 		m.question = &question{"Cancel " + name + "? Its work is kept.", func() { m.watch(name, req, name+" has ended") }}
@@ -63,6 +67,8 @@ func objection(key string, t task.Summary) string {
 		return "its turn has not ended; wait, or cancel it with x"
 	case ended && key == "x":
 		return "it has ended already"
+	case len(t.Messages) == 0 && key == "w":
+		return "no message waits for it"
 	case t.Review == task.NoReview && key == "u":
 		return "it has no merge to take back"
 	}
@@ -97,7 +103,10 @@ func (m *model) report(subject string, o outcome, err error) {
 }
 
 func (m *model) askPrompt(title string, req task.Request) {
-	m.prompt, m.draft = &prompt{title: title, text: m.draft, cursor: len(m.draft), request: &req}, ""
+	m.askWithDraft(title, func(text string) {
+		req.Prompt, req.Background = text, true
+		m.act(title, func() (outcome, error) { return m.startTurn(req) })
+	})
 }
 
 func (m *model) startTurn(req task.Request) (outcome, error) {

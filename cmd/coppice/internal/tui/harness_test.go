@@ -80,6 +80,16 @@ func (f *fakeRunner) Watch(ctx context.Context, req task.WatchRequest, _ func(st
 	}
 }
 
+func (f *fakeRunner) Message(_ context.Context, req task.MessageRequest) (*task.MessageReceipt, error) {
+	f.record(req)
+	return &task.MessageReceipt{MessageID: req.Withdraw, Delivery: req.Delivery, Withdrawn: req.Withdraw != ""}, f.err
+}
+
+func (f *fakeRunner) Answer(_ context.Context, req task.AnswerRequest) (*task.Answered, error) {
+	f.record(req)
+	return &task.Answered{RequestID: req.RequestID}, f.err
+}
+
 func (f *fakeRunner) Diff(_ context.Context, req task.DiffRequest) (*task.Diff, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

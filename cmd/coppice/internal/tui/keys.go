@@ -43,6 +43,9 @@ var (
 		bind("start a task in a worktree", "n"),
 		bind("continue the selected task", "c"),
 		bind("sync and continue it", "C"),
+		bind("tell its agent something", "t"),
+		bind("list or withdraw its messages", "w"),
+		bind("open a request, to answer it", "o"),
 		bind("cancel it", "x"),
 		bind("acknowledge its attention", "a"),
 		bind("merge the diff on screen", "m"),
@@ -56,7 +59,8 @@ var (
 	}
 )
 
-const marksHelp = "\n\nMarks:  ! wants attention    S out of scope    U unsafe file    C would conflict"
+const marksHelp = "\n\nMarks:  ? waits for an answer    M has messages that it has not taken" +
+	"\n        ! wants attention    S out of scope    U unsafe file    C would conflict"
 
 func (m *model) press(msg tea.KeyPressMsg) {
 	if m.quitting && msg.String() == "ctrl+c" {
@@ -69,6 +73,8 @@ func (m *model) press(msg tea.KeyPressMsg) {
 		m.pressInQuestion(msg)
 	case m.prompt != nil:
 		m.pressInPrompt(msg)
+	case len(m.notices) > 0 && m.notices[0].keys[msg.String()] != nil:
+		m.notices[0].choose(msg.String())
 	case i >= 0 && len(m.notices) > 0:
 		m.pressInNotice(bindings[i].Help().Key, msg)
 	case i >= 0:
@@ -102,6 +108,8 @@ func (m *model) pressInDashboard(name string, msg tea.KeyPressMsg) {
 		m.list.setFilter("")
 	case "?":
 		m.notices = []*notice{newNotice("Keys", help.New().FullHelpView([][]key.Binding{viewKeys, taskKeys})+marksHelp)}
+	case "o":
+		m.showRequest()
 	case "q":
 		m.quitting = true
 	default:

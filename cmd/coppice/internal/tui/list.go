@@ -118,9 +118,9 @@ func taskColumns(width int) []table.Column {
 }
 
 func (l *taskList) row(t task.Summary) table.Row {
-	var marks, files string
+	marks, files := waitMark(t), ""
 	if t.Review != task.Merged && t.Review != task.Discarded {
-		marks = " " + mark("!", t.Attention != "" && t.Attention != task.AttentionCompleted) +
+		marks += mark("!", t.Attention != "" && t.Attention != task.AttentionCompleted) +
 			mark("S", t.ScopeViolationsCount != nil && *t.ScopeViolationsCount > 0) + mark("C", l.conflicts[t.TaskID])
 	}
 	caption := strings.TrimPrefix(t.Name+": ", ": ") + t.Prompt
@@ -141,8 +141,19 @@ func (l *taskList) row(t task.Summary) table.Row {
 	}
 }
 
+func waitMark(t task.Summary) string {
+	if asks(t) {
+		return "?"
+	}
+	return mark("M", len(t.Messages) > 0)
+}
+
 func describeState(t task.Summary) (string, paint.Style) {
 	switch {
+	case asks(t):
+		return "asks you", paint.Yellow
+	case awaitsQuota(t):
+		return "awaits quota", paint.Yellow
 	case t.Status == task.Running:
 		return cmp.Or(string(t.Attention), string(t.Status)), paint.Cyan
 	case t.Status == task.Queued:

@@ -72,7 +72,11 @@ func (m *model) followTranscript(ctx context.Context, p *pane, id string) tea.Ms
 		if !watch.Found {
 			return p.showError(errors.New("the task has been deleted"))
 		}
-		m.send(func() { p.addToTranscript(watch.Content) })
+		if watch.Content != "" {
+			m.send(func() { p.addToTranscript(watch.Content) })
+		} else if len(watch.Requests) > 0 {
+			time.Sleep(400 * time.Millisecond) // a watch does not wait while a request is open
+		}
 		if watch.Finished && watch.NextCursor >= watch.Bytes {
 			return nil
 		}

@@ -8,7 +8,6 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/coppice/coppice/cmd/coppice/internal/paint"
-	"github.com/coppice/coppice/runner/task"
 )
 
 // A prompt is text that is being typed in the footer.
@@ -18,23 +17,35 @@ import (
 type prompt struct {
 	title, text string
 	cursor      int
-	// request is the turn that the text is for. It is nil for the filter.
-	request *task.Request
+	// submit takes the text, and is nil for the filter. onTab may be nil.
+	submit func(text string)
+	onTab  func()
+	// isDraft keeps the text for the next prompt if this one is left.
+	isDraft bool
+}
+
+// askWithDraft opens a prompt that begins with the draft.
+func (m *model) askWithDraft(title string, submit func(text string)) *prompt {
+	m.prompt, m.draft = &prompt{title: title, text: m.draft, cursor: len(m.draft), submit: submit, isDraft: true}, ""
+	return m.prompt
 }
 
 func (m *model) pressInPrompt(msg tea.KeyPressMsg) {
 	p, name := m.prompt, msg.String()
 	switch leaves := name == "esc" || name == "ctrl+c"; {
-	case leaves && p.request == nil:
+	case leaves && p.submit == nil:
 		m.list.setFilter("")
-	case leaves:
+	case leaves && p.isDraft:
 		m.draft = p.text
+	case leaves:
+	case name == "tab" && p.onTab != nil:
+		p.onTab()
+		return
 	case name != "enter":
 		m.edit(name, msg.Text)
 		return
-	case p.request != nil:
-		p.request.Prompt, p.request.Background = p.text, true
-		m.act(p.title, func() (outcome, error) { return m.startTurn(*p.request) })
+	case p.submit != nil:
+		p.submit(p.text)
 	}
 	m.prompt = nil
 }
@@ -60,7 +71,7 @@ func (m *model) edit(key, typed string) {
 	} else {
 		p.text, p.cursor = p.text[:p.cursor]+typed+p.text[p.cursor:], p.cursor+len(typed)
 	}
-	if p.request == nil {
+	if p.submit == nil {
 		m.list.setFilter(p.text)
 	}
 }

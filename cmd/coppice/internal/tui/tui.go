@@ -16,6 +16,8 @@ type Runner interface {
 	Changes(ctx context.Context, changed func()) error
 	Run(ctx context.Context, req task.Request, follow func(string)) (task.Reply, error)
 	Watch(ctx context.Context, req task.WatchRequest, follow func(string)) (*task.Watch, error)
+	Message(context.Context, task.MessageRequest) (*task.MessageReceipt, error)
+	Answer(context.Context, task.AnswerRequest) (*task.Answered, error)
 	Diff(context.Context, task.DiffRequest) (*task.Diff, error)
 	Merge(context.Context, task.MergeRequest) (*task.Merge, error)
 	Discard(context.Context, task.DiscardRequest) (*task.Discard, error)

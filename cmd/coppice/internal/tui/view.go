@@ -46,11 +46,9 @@ func (m *model) layOut() {
 		rows = 1
 	}
 	resizeTable(&m.list.Model, taskColumns(m.width), m.width, rows+1)
-	m.pane.resize(m.width, max(0, room-rows), !m.onDiff)
+	m.pane.resize(m.width, max(0, room-rows-len(outstanding(m.list.selected()))), !m.onDiff)
 	for _, n := range m.notices {
-		n.view.SetWidth(m.width)
-		n.view.SetHeight(max(1, m.height-3))
-		n.view.SetContent(ansi.Wrap(n.body, m.width, ""))
+		n.resize(m.width, max(1, m.height-3))
 	}
 }
 
@@ -63,7 +61,11 @@ func (m *model) View() tea.View {
 	}
 	lines := make([]string, max(1, m.height))
 	copy(lines, strings.Split(strings.Join(parts, "\n"), "\n"))
-	lines[len(lines)-1] = m.footer()
+	bottom := []string{m.footer()}
+	if above := outstanding(m.list.selected()); !m.showsNotice() && len(above) < len(lines) {
+		bottom = append(above, bottom...)
+	}
+	copy(lines[len(lines)-len(bottom):], bottom)
 	for i, line := range lines {
 		lines[i] = ansi.Truncate(line, m.width, "…")
 	}
@@ -73,15 +75,19 @@ func (m *model) View() tea.View {
 }
 
 func (m *model) title() string {
-	count, pending := map[task.Status]int{}, 0
+	count, pending, requests := map[task.Status]int{}, 0, 0
 	for _, t := range m.list.all {
 		count[t.Status]++
+		requests += len(t.Requests)
 		if t.Status.Finished() && t.Review == task.Pending {
 			pending++
 		}
 	}
 	title := fmt.Sprintf("%s  %s · %d running · %d queued · %d to review", paint.Bold.On("Coppice"),
 		words.Plural(len(m.list.all), "task"), count[task.Running], count[task.Queued], pending)
+	if requests > 0 {
+		title += paint.Yellow.On(fmt.Sprintf(" · %d to answer", requests))
+	}
 	if m.list.filter != "" {
 		title += paint.Yellow.On(fmt.Sprintf(" · %d match", len(m.list.shown)))
 	}
@@ -127,16 +133,16 @@ func (m *model) footer() string {
 		return paint.Yellow.On("y/n  " + oneLine(m.question.text))
 	case m.prompt != nil:
 		return m.prompt.view(m.width)
-	case m.showsNotice() && !m.notices[0].view.AtBottom():
-		return paint.Yellow.On("more: j, space, G") + paint.Faint.On("  enter closes")
 	case m.showsNotice():
-		return paint.Faint.On("press enter")
+		return m.notices[0].footer()
 	case m.message != "":
 		return paint.Yellow.On(oneLine(m.message))
 	case m.working > 0:
 		return paint.Yellow.On("working…")
 	case m.onDiff:
 		return paint.Faint.On("] [ file  f all files  z zoom  m merge  A apply  d discard  ? help  q quit")
+	case m.list.selected().Status == task.Running:
+		return paint.Faint.On("n new  t tell it something  x cancel  tab diff  / filter  ? help  q quit")
 	}
 	return paint.Faint.On("n new  c continue  tab diff  m merge  d discard  / filter  ? help  q quit")
 }
