@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 )
 
@@ -27,6 +28,9 @@ type model struct {
 	requests []string
 	// results are what the agents' tools returned.
 	results []string
+	// After "@think", the final answer waits until thought is closed. thinking is set from then on.
+	thought  chan struct{}
+	thinking atomic.Bool
 }
 
 // An api is one maker's wire format.
@@ -56,7 +60,7 @@ var apis = map[string]api{
 const inputTokens, outputTokens = 90, 10
 
 func newModel(t *testing.T) *model {
-	m, routes := &model{}, http.NewServeMux()
+	m, routes := &model{thought: make(chan struct{})}, http.NewServeMux()
 	for route, a := range apis {
 		routes.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) { m.serve(a, w, r) })
 	}
@@ -105,8 +109,12 @@ func (m *model) serve(a api, w http.ResponseWriter, r *http.Request) {
 		if verb == "say" && isOrder {
 			next.say = rest
 		}
+		// "@until WORD" keeps the agent at work until the model sees the word a second time.
+		if verb == "until" && isOrder {
+			verb, rest, isOrder, done = "run", "pwd", bytes.Count(body, []byte(rest)) < 2, 0
+		}
 		// One who is asked for JSON is reading a diff, whose lines may look like orders.
-		if !isOrder || verb == "say" || bytes.Contains(body, []byte("responseJsonSchema")) {
+		if !isOrder || verb == "say" || verb == "think" || bytes.Contains(body, []byte("responseJsonSchema")) {
 			continue
 		}
 		if done--; done >= 0 {
@@ -124,8 +132,19 @@ func (m *model) serve(a api, w http.ResponseWriter, r *http.Request) {
 		next = a.obey(verb, rest, prompt)
 		break
 	}
+	if next.tool == "" && strings.Contains(prompt, "\n@think") {
+		m.think(r)
+	}
 	w.Header().Set("Content-Type", "text/event-stream")
 	a.reply(w, next)
+}
+
+func (m *model) think(r *http.Request) {
+	m.thinking.Store(true)
+	select {
+	case <-m.thought:
+	case <-r.Context().Done():
+	}
 }
 
 // failureStatus reads "@quota", "@signed-out" and "@fail STATUS".
