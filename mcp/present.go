@@ -16,7 +16,7 @@ func Present(reply any) any {
 		return refusedCall{wordProblem(reply)}
 	case *task.Handle:
 		handle := *reply
-		handle.Note, handle.Outstanding = handleNote, clipOutstanding(handle.Outstanding, outstandingRoom)
+		handle.Note, handle.Outstanding = handleHint(handle), clipOutstanding(handle.Outstanding, outstandingRoom)
 		return &handle
 	case *task.Result:
 		return presentResult(*reply)

@@ -58,8 +58,16 @@ func wordResume(resume *task.Resume, stored string) string {
 const (
 	handleNote = "The task goes on, even if this client quits. " +
 		"Call wait_tasks for its result, or watch_task to look in or to cancel it."
-	mergeNote = "The merge goes on. Make the same call again for its result."
+	answerNote = "The agent waits for an answer: call answer_task for each of requests, and then wait_tasks."
+	mergeNote  = "The merge goes on. Make the same call again for its result."
 )
+
+func handleHint(h task.Handle) string {
+	if len(h.Requests) > 0 {
+		return answerNote
+	}
+	return handleNote
+}
 
 func watchHint(w task.Watch) (hint string) {
 	if w.Problem != nil {
@@ -75,6 +83,8 @@ func watchHint(w task.Watch) (hint string) {
 		hint += "There is more: call again with next_cursor. "
 	}
 	switch {
+	case len(w.Requests) > 0:
+		return hint + answerNote
 	case !w.Status.Finished():
 		return hint + "Still " + string(w.Status) +
 			": call again with wait: true, or with cursor and wait_ms to follow it."
@@ -93,6 +103,8 @@ func waitedHint(w task.Waited) string {
 		return elsewhereHint(w.Elsewhere)
 	case len(w.Tasks) == 0:
 		return "No task is running in this repository; list_tasks shows those that have ended."
+	case slices.ContainsFunc(w.Tasks, func(r task.Report) bool { return len(r.Requests) > 0 }):
+		return answerNote
 	case slices.ContainsFunc(w.Tasks, wantsAttention):
 		return "A task that still runs wants attention: look with watch_task, then cancel it, " +
 			"or call wait_tasks again with acknowledge."

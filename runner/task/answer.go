@@ -33,7 +33,7 @@ type Grant struct {
 	Target string `json:"target"`
 	// Dir is where a command runs, if that is outside the task's folders.
 	Dir string `json:"dir,omitempty"`
-	// Prefixes, in place of a command's Target, are as in allow_commands.
+	// Prefixes, which a command may have too, are as in allow_commands.
 	Prefixes []string `json:"prefixes,omitempty"`
 	// Own says that a path is in the task's folders.
 	Own bool `json:"own,omitempty"`

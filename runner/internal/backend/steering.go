@@ -30,11 +30,13 @@ type Answer struct {
 	Text string
 }
 
-// A Stopper is a Backend whose agent cannot ask, and ends its run at a refusal. The host asks then, and runs it
-// again with the answer in Request.Grants.
+// A Stopper is a Backend whose agent cannot ask, and ends its run at a refusal or a question. The host asks then,
+// and runs it again with the answer, and with what that allows in Request.Grants.
 type Stopper interface {
 	// CanGrant reports whether a grant would let the agent do what it stopped at.
 	CanGrant(ctx context.Context, r Request, stoppedAt task.DeniedAction) bool
+	// Question returns the one that a run with Request.Ask ended on, or "".
+	Question(o Outcome) string
 }
 
 // A ForkPoint is the end of a turn in a conversation.

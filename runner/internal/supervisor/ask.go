@@ -12,12 +12,33 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// asking is what a turn's agent has asked. It needs the host's lock.
+// asking is what an agent has asked while it works on one prompt. It needs the host's lock.
 type asking struct {
 	// waiting has, for each open request, where its answer goes. One that is closed gets no decision.
 	waiting map[string]chan state.Request
-	// refused has the actions that Ask turned down in this run of the agent, by target.
+	// refused has the actions that Ask turned down, by target.
 	refused map[string]refusal
+	// atStops says that the agent is asked for only after its run has ended. once then has what was allowed, by
+	// target, until the agent has done it.
+	atStops bool
+	once    map[string]task.Grant
+}
+
+func newAsking(atStops bool) asking {
+	return asking{
+		waiting: map[string]chan state.Request{}, refused: map[string]refusal{},
+		atStops: atStops, once: map[string]task.Grant{},
+	}
+}
+
+// stepEnded uses up the step's grant, and reports whether it was refused without anyone being asked.
+func (a *asking) stepEnded(step backend.StepStart, end backend.StepEnd) (blocked bool) {
+	if !end.Refused {
+		delete(a.once, step.Target)
+		return false
+	}
+	by := backend.DeniedBy(end.Output)
+	return by == task.ByRule || by == task.ByHook || !a.atStops && !a.refused[step.Target].answered
 }
 
 // A refusal is what a model was told of an action, and whether someone decided that.
@@ -63,9 +84,6 @@ func (h *host) refuse(d task.DeniedAction, request state.Request) string {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.asking.refused == nil {
-		h.asking.refused = map[string]refusal{}
-	}
 	h.asking.refused[d.Target] = r
 	return r.text
 }
@@ -128,9 +146,6 @@ func (h *host) openRequest(request state.Request) (id string, answer chan state.
 		return "", answer
 	}
 	notify.StartSender(h.store)
-	if h.asking.waiting == nil {
-		h.asking.waiting = map[string]chan state.Request{}
-	}
 	h.asking.waiting[request.ID] = answer
 	h.clock.pause()
 	wakeUp(h.signals.answer) // an always may have come since this was judged

@@ -1,12 +1,15 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 const (
@@ -39,26 +42,91 @@ func (h *host) CarryOn(d task.DeniedAction) (prompt string, ok bool) {
 		return "", false
 	}
 	h.log.Agent(backend.Note{Text: "the agent stopped at a refusal, and is told to carry on"})
-	what := strings.TrimSpace(d.DisplayName + " " + d.Target)
-	return "Your turn was cut short, because this was refused and did not run: " + what + "\n" + backend.Refusal, true
+	what := strings.TrimSpace(d.DisplayName + " " + backend.Clipped(d).Target)
+	return "Your turn was cut short, because this was refused and did not run: " + what + "\n" +
+		cmp.Or(h.asking.refused[d.Target].text, backend.Refusal), true
 }
 
-// runPastRefusals runs the agent, and resumes its conversation each time that it stops at a
-// refusal. The briefing goes with the prompt again, and says what is allowed.
+// runPastRefusals runs the agent, and resumes its conversation each time that it stops at a refusal or a
+// question. The briefing goes with the prompt again, and says what is allowed.
 func (h *host) runPastRefusals(ctx context.Context, agent backend.Backend, request backend.Request) (all backend.Outcome) {
-	h.refusals = refusals{}
+	stopper, _ := agent.(backend.Stopper)
+	h.mu.Lock()
+	h.refusals, h.asking = refusals{}, newAsking(request.Ask && stopper != nil)
+	h.mu.Unlock()
 	for {
 		// The agent may have changed these in its last run.
 		request.RepoConfig = h.space.AgentFiles()
+		request.Grants = h.grants()
 		all = agent.Run(ctx, request, h).After(all)
 		h.closeRequests()
-		if all.StoppedAt == nil || h.task().ConversationID == "" || ctx.Err() != nil {
+		if h.task().ConversationID == "" || ctx.Err() != nil {
 			return all
 		}
-		prompt, ok := h.CarryOn(*all.StoppedAt)
-		if !ok {
+		prompt, ok := h.nextPrompt(ctx, stopper, request, &all)
+		if !ok || ctx.Err() != nil {
 			return all
 		}
 		request.ConversationID, request.Prompt, request.Earlier = h.task().ConversationID, prompt, nil
 	}
+}
+
+// nextPrompt returns what resumes an agent whose run has ended, unless its turn is over. stopper may be nil.
+func (h *host) nextPrompt(
+	ctx context.Context, stopper backend.Stopper, request backend.Request, o *backend.Outcome,
+) (prompt string, ok bool) {
+	asksNow := request.Ask && stopper != nil
+	if o.StoppedAt == nil {
+		if !asksNow || stopper.Question(*o) == "" {
+			return "", false
+		}
+		answer := h.Ask(ctx, backend.Asking{Question: stopper.Question(*o)})
+		o.Reason = task.Cancelled // unless it runs again
+		if answer.Allow {
+			return "The user answers your question:\n" + answer.Text, true
+		}
+		return answer.Text, true
+	}
+	d := *o.StoppedAt
+	if !asksNow || !h.allowsStop(ctx, stopper, request, d) {
+		if ctx.Err() != nil {
+			return "", false
+		}
+		return h.CarryOn(d)
+	}
+	o.Denied = slices.DeleteFunc(o.Denied, backend.Clipped(d).Same)
+	return "Your turn was cut short, because this needed approval and did not run. The user has now allowed it, so " +
+		"do it exactly as before, and carry on with the task: " + d.DisplayName + " " + d.Target, true
+}
+
+// allowsStop asks about the action that an agent stopped at, unless that has been settled. If it is allowed, the
+// next run has a grant for it.
+func (h *host) allowsStop(ctx context.Context, agent backend.Stopper, ran backend.Request, d task.DeniedAction) bool {
+	request, _ := h.requestFor(backend.Asking{Action: d})
+	h.mu.Lock()
+	_, settled := h.asking.refused[d.Target]
+	h.mu.Unlock()
+	allowed := false
+	switch {
+	case settled, !agent.CanGrant(ctx, ran, d):
+	case slices.Contains(ran.Granted(request.Kind), request.Once.Target):
+		h.warn("the agent's own rules refused this, though it had been allowed: " + text.Line(d.Target, 200))
+	default:
+		allowed = h.Ask(ctx, backend.Asking{Action: d}).Allow
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if allowed {
+		h.asking.once[d.Target] = request.Once
+	} else if !h.asking.refused[d.Target].answered && ctx.Err() == nil {
+		h.attention.raise(task.AttentionBlocked, "it was denied: "+d.DisplayName+" "+d.Target)
+	}
+	return allowed
+}
+
+// grants returns what answers have allowed for the agent's next run.
+func (h *host) grants() []task.Grant {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.AppendSeq(withAnswers(h.store.Config, h.task(), h.policy).Grants, maps.Values(h.asking.once))
 }

@@ -38,8 +38,12 @@ func withAnswers(c config.Config, t *state.Task, p policy.Policy) policy.Policy 
 	p.Grants = slices.DeleteFunc(slices.Clone(t.Approvals.Always), func(g task.Grant) bool {
 		return !mayGrant(c, turn, g) || isProtected(p, g)
 	})
-	p.AsksToRun = asks(turn) && mayGrant(c, turn, task.Grant{Kind: task.RequestCommand, ReadOnly: turn.ReadOnly})
+	p.AsksToRun = asks(turn) && mayGrantCommands(c, turn)
 	return p
+}
+
+func mayGrantCommands(c config.Config, turn *state.Turn) bool {
+	return mayGrant(c, turn, task.Grant{Kind: task.RequestCommand, ReadOnly: turn.ReadOnly})
 }
 
 func asks(turn *state.Turn) bool { return turn.Settings.Ask != nil && *turn.Settings.Ask }
@@ -81,7 +85,7 @@ func (r *run) widen(once task.Grant, d task.DeniedAction) (always task.Grant, mo
 	always = once
 	switch folder := filepath.Dir(once.Target); {
 	case once.Kind == task.RequestCommand && once.Dir == "" && len(d.AllowCommands) > 0:
-		always.Target, always.Prefixes, more = "", d.AllowCommands, d.AllowCommands
+		always.Prefixes, more = d.AllowCommands, d.AllowCommands
 	case once.Kind == task.RequestRead && !once.Own && len(d.AddDirs) > 0 && r.store.Config.Permits(folder):
 		always.Target, more = folder, []string{folder}
 	}

@@ -41,8 +41,7 @@ func (r *run) resume(reason task.Reason, o backend.Outcome) *task.Resume {
 func (r *run) grant(call *task.NextTurn, denied []task.DeniedAction) bool {
 	var commands, dirs []string
 	for _, d := range denied {
-		// Only the kernel would keep a read-only task's commands from writing.
-		if !r.store.Config.DenyAutoApprove && (!r.turn().ReadOnly || r.turn().ReadOnlyBy == task.GuardKernel) {
+		if mayGrantCommands(r.store.Config, r.turn()) {
 			commands = append(commands, d.AllowCommands...)
 		}
 		for _, dir := range d.AddDirs {

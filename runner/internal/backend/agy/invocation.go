@@ -129,7 +129,11 @@ func (c cli) advice(r backend.Request) string {
 
 func (c cli) setPrompt(call *invocation, r backend.Request, outline func(room int) string) error {
 	r.OutputSchema = nil // agy has a flag for it
-	prompt, limit := r.Message(c.advice(r)), maxArgument
+	advice := c.advice(r)
+	if r.Ask {
+		advice += questionAdvice
+	}
+	prompt, limit := r.Message(advice), maxArgument
 	if c.has("input-format") {
 		limit = maxPromptOnStdin
 	}
@@ -137,7 +141,7 @@ func (c cli) setPrompt(call *invocation, r backend.Request, outline func(room in
 		return task.Invalid("prompt",
 			"with its context it is %d bytes, and agy takes %d; put the bulk in a file and name that", len(prompt), limit)
 	}
-	prompt = r.Message(c.advice(r) + outline(limit-len(prompt)))
+	prompt = r.Message(advice + outline(limit-len(prompt)))
 	if strings.ContainsFunc(prompt, isStripped) {
 		call.Warnings = append(call.Warnings, "the prompt holds control or zero-width characters, which agy removes")
 	}

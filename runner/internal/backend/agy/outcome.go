@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/proc"
@@ -40,6 +41,9 @@ func (s *stream) outcome(exit proc.Exit) backend.Outcome {
 	}
 	if o.Reason, o.Error = s.judge(exit, result, o); o.Reason == task.Denied {
 		o.StopAt("agy", *cmp.Or(s.stoppedAt, &s.denied[len(s.denied)-1]))
+	}
+	if o.Reason == task.Quota {
+		o.ResetsAt = ResetTime(o.Error+"\n"+s.errorLines.String(), time.Now())
 	}
 	return o
 }

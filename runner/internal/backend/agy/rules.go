@@ -32,6 +32,7 @@ func settingsFor(p policy.Policy, sandbox bool, user permissions) settings {
 			allow = append(allow, "write_file("+dir+")")
 		}
 	}
+	allow = append(allow, grantedFiles(p)...)
 	switch {
 	case sandbox && !p.ReadOnly:
 		// A rule that allows a command would let it leave the sandbox.
@@ -40,7 +41,7 @@ func settingsFor(p policy.Policy, sandbox bool, user permissions) settings {
 	case p.RunsAnything():
 		allow = append(allow, "command(*)")
 	default:
-		allow = append(allow, commandRules(p)...)
+		allow = slices.Concat(allow, commandRules(p), grantedBareCommands(p))
 		for _, pattern := range loopholes(p.Root) {
 			deny = append(deny, regexRule(pattern))
 		}

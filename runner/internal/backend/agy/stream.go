@@ -166,6 +166,9 @@ func (s *stream) open(conversation string, facts ...string) {
 
 func (s *stream) step(w wireStep) {
 	const remembered = 4096
+	if len(s.ended) == 0 && !s.lost {
+		s.emit(backend.Received{}) // the first step is the prompt's, or follows it
+	}
 	step, isTool := w.describe()
 	if isTool || w.Type == "agent_response" {
 		s.releaseSilent()

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -137,6 +138,8 @@ func (t *turn) obey(order string) {
 		t.say(rest)
 	case "write":
 		t.write(rest)
+	case "ask":
+		t.ask(rest)
 	case "read":
 		t.read(absolute(rest))
 	case "run", "insist":
@@ -162,11 +165,24 @@ func (t *turn) obey(order string) {
 		t.result.Status, t.result.Error = "ERROR", "authentication expired"
 		t.end(1)
 	case "quota":
-		t.result.Error = "Individual quota reached. Resets in 4h2m."
+		t.result.Error = "Individual quota reached. Resets in " + cmp.Or(rest, "4h2m") + "."
 		t.failWith("429")
 	default:
 		die(2, "the stand-in knows no order %q", order)
 	}
+}
+
+// ask ends the turn on a question if the prompt says how. agy's own tool for that gets an empty answer at once,
+// and its step has no name.
+func (t *turn) ask(question string) {
+	const mark = "QUESTION FOR THE USER:"
+	if !strings.Contains(t.prompt, mark) {
+		t.step(object{"step_type": "unknown", "state": "DONE"})
+		return
+	}
+	t.say("I need to know more.\n\n" + mark + " " + question)
+	t.Unfinished = t.remaining[1:]
+	t.end(0)
 }
 
 func (t *turn) say(words string) {
