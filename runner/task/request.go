@@ -88,6 +88,9 @@ type WaitRequest struct {
 	Cancel      bool     `json:"cancel,omitempty" help:"Stop the named tasks. Their work so far is kept."`
 	WaitMS      *int     `json:"wait_ms,omitempty" max:"86400000" help:"Stop waiting after this long; the tasks go on."`
 	Acknowledge bool     `json:"acknowledge,omitempty" help:"First clear the attention of those that run."`
+
+	// IgnoreAttention keeps the wait going when a task asks for attention.
+	IgnoreAttention bool `json:"-"`
 }
 
 // A ListRequest lists tasks, newest first.

@@ -90,6 +90,8 @@ type Handle struct {
 	Warnings       []string  `json:"warnings"`
 	Note           string    `json:"note"`
 	Outstanding
+	// Cursor is how far the call's follower was given the transcript.
+	Cursor int `json:"-"`
 }
 
 // A DryRun is what a dry run would have started.

@@ -51,7 +51,7 @@ func (h *host) Ask(ctx context.Context, a backend.Asking) backend.Answer {
 	if a.Action.Action == "" {
 		return h.askQuestion(ctx, a)
 	}
-	request, grantable := h.requestFor(a)
+	request, grantable := h.grantor().requestFor(a)
 	switch {
 	case !grantable:
 	case h.isGranted(h.task(), request):

@@ -102,7 +102,7 @@ func (h *host) nextPrompt(
 // allowsStop asks about the action that an agent stopped at, unless that has been settled. If it is allowed, the
 // next run has a grant for it.
 func (h *host) allowsStop(ctx context.Context, agent backend.Stopper, ran backend.Request, d task.DeniedAction) bool {
-	request, _ := h.requestFor(backend.Asking{Action: d})
+	request, _ := h.grantor().requestFor(backend.Asking{Action: d})
 	h.mu.Lock()
 	_, settled := h.asking.refused[d.Target]
 	h.mu.Unlock()

@@ -54,12 +54,20 @@ func isProtected(p policy.Policy, g task.Grant) bool {
 	return g.Kind == task.RequestEdit && g.Own && !p.MayWrite(g.Target)
 }
 
+// A grantor knows what an answer can allow in one turn.
+type grantor struct {
+	config config.Config
+	turn   *state.Turn
+	policy policy.Policy
+}
+
+func (r *run) grantor() grantor { return grantor{r.store.Config, r.turn(), r.policy} }
+
 // requestFor words an action as a request, unless no answer could allow it.
-func (r *run) requestFor(a backend.Asking) (request state.Request, grantable bool) {
-	d, p, c := a.Action, r.policy, r.store.Config
+func (r grantor) requestFor(a backend.Asking) (request state.Request, grantable bool) {
+	d, p, c := a.Action, r.policy, r.config
 	request.Target = d.Target
 	isFile := d.Target != "" && (filepath.IsAbs(d.Target) || d.DisplayName != "Search" && d.DisplayName != "Fetch")
-	onlyReads := d.Action == backend.ReadAction || d.Action == "read_url"
 	grantable = d.DeniedBy != task.ByRule && d.DeniedBy != task.ByHook && len(d.Target) <= maxTarget
 	switch {
 	case d.Action == backend.CommandAction:
@@ -71,29 +79,33 @@ func (r *run) requestFor(a backend.Asking) (request state.Request, grantable boo
 	default:
 		request.Target = strings.TrimSpace(d.DisplayName + " " + d.Target)
 		request.Once = task.Grant{Kind: task.RequestOther, Target: request.Target, ReadOnly: p.ReadOnly}
-		// An unknown tool may write, and a search does not say where it looks.
-		grantable = grantable && (onlyReads || !p.ReadOnly) && (d.DisplayName != "Search" || c.Root == "")
+		grantable = grantable && r.mayGrantTool(d)
 	}
 	request.Kind, request.Note = request.Once.Kind, r.consequence(request.Once, d.Target)
 	request.Options = []string{string(task.Allow), string(task.Always), string(task.Deny)}
 	request.Always, request.AlwaysAllows = r.widen(request.Once, d)
-	return request, grantable && mayGrant(c, r.turn(), request.Once) && !isProtected(p, request.Once)
+	return request, grantable && mayGrant(c, r.turn, request.Once) && !isProtected(p, request.Once)
+}
+
+// mayGrantTool is for a call with no path or line. An unknown tool may write, and a search may look anywhere.
+func (r grantor) mayGrantTool(d task.DeniedAction) bool {
+	return (d.Action == backend.ReadAction || !r.turn.ReadOnly) && (d.DisplayName != "Search" || r.config.Root == "")
 }
 
 // widen returns what always grants: a command's program and subcommand, or the folder of a file to read.
-func (r *run) widen(once task.Grant, d task.DeniedAction) (always task.Grant, more []string) {
+func (r grantor) widen(once task.Grant, d task.DeniedAction) (always task.Grant, more []string) {
 	always = once
 	switch folder := filepath.Dir(once.Target); {
 	case once.Kind == task.RequestCommand && once.Dir == "" && len(d.AllowCommands) > 0:
 		always.Prefixes, more = d.AllowCommands, d.AllowCommands
-	case once.Kind == task.RequestRead && !once.Own && len(d.AddDirs) > 0 && r.store.Config.Permits(folder):
+	case once.Kind == task.RequestRead && !once.Own && len(d.AddDirs) > 0 && r.config.Permits(folder):
 		always.Target, more = folder, []string{folder}
 	}
 	return always, more
 }
 
 // consequence says what an action's target does not.
-func (r *run) consequence(g task.Grant, target string) string {
+func (r grantor) consequence(g task.Grant, target string) string {
 	switch {
 	case g.Dir != "":
 		return "it runs in " + g.Dir

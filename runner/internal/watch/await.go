@@ -31,7 +31,9 @@ func (w Watcher) Await(
 	if r := on.records[0]; ended(on.records) {
 		return r.Result(r.LastFollowOn(turn)), nil
 	}
-	return Handle(on.records[0]), nil
+	handle := Handle(on.records[0])
+	handle.Cursor = int(on.offsets[0])
+	return handle, nil
 }
 
 // Handle describes a task that is still going on.

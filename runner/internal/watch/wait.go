@@ -42,8 +42,8 @@ func (w Watcher) Wait(ctx context.Context, req task.WaitRequest, follow Follower
 	}
 	endedSince := func(r *state.Task) bool { return r.Finished() && len(r.Turns) > endedAtTurn[r.ID] }
 	on := wait{records: records, until: until, reopens: !req.Cancel, done: func(now []*state.Task) bool {
-		early := req.Any && slices.ContainsFunc(now, endedSince) || slices.ContainsFunc(now, wantsAttention) ||
-			slices.ContainsFunc(now, awaitsAnswer)
+		early := req.Any && slices.ContainsFunc(now, endedSince) || slices.ContainsFunc(now, awaitsAnswer) ||
+			!req.IgnoreAttention && slices.ContainsFunc(now, wantsAttention)
 		return allEnded(now) || early && !req.Cancel
 	}}
 	if req.BatchID != "" {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -53,8 +54,8 @@ func printRequest(taskID string, r task.AgentRequest) {
 	// The indent keeps a later line of the target from passing for one of ours.
 	remark(taskID+" asks", r.ID+", "+string(r.Kind)+": "+strings.ReplaceAll(task.Printable(r.Target), "\n", "\n    | "))
 	if r.Kind == task.RequestQuestion {
-		for _, choice := range r.Options {
-			remark("  choice", strings.Join(strings.Fields(choice), " "))
+		for i, choice := range r.Options {
+			remark("  "+strconv.Itoa(i+1), strings.Join(strings.Fields(choice), " "))
 		}
 	}
 	remark("  note", r.Note)

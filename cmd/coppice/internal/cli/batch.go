@@ -76,7 +76,11 @@ func (a *app) batch(ctx context.Context, req task.BatchRequest) error {
 	if !req.Background {
 		follow = a.progressLines
 	}
+	person := a.prompter(req.WaitMS)
 	waited, err := a.runner.Batch(ctx, req, follow)
+	if err == nil && person != nil && !req.Background {
+		waited, err = person.followBatch(ctx, waited, follow)
+	}
 	if err != nil {
 		return err
 	}
@@ -108,6 +112,7 @@ func (a *app) printWaited(waited *task.Waited) {
 	for _, t := range waited.Tasks {
 		prefix := cmp.Or(t.Name, t.TaskID) + ": "
 		printDenials(prefix, t.DeniedActions)
+		printOutstanding(t.TaskID, t.Outstanding)
 		for _, warning := range t.Warnings {
 			remark("warning", prefix+warning)
 		}

@@ -22,6 +22,11 @@ func (a *app) listCommand() *cobra.Command {
 
 func (a *app) printList(list *task.List) {
 	a.printSummaries(list.Tasks, "PROMPT", "no tasks")
+	for _, t := range list.Tasks {
+		if !t.Status.Finished() {
+			printOutstanding(t.TaskID, t.Outstanding)
+		}
+	}
 	warn(list.Warnings)
 	if list.Elsewhere > 0 {
 		remark("warning", describeElsewhere(list.Elsewhere))
@@ -50,7 +55,9 @@ func (a *app) printSummaries(tasks []task.Summary, lastColumn, ifNone string) {
 			files += fmt.Sprintf(" (%d out of scope)", *n)
 		}
 		status := describeStatus(t.Status, t.FinishedReason)
-		if t.Attention != "" && t.Attention != task.AttentionCompleted && t.Attention != task.AttentionFailed {
+		if len(t.Requests) > 0 {
+			status += ", awaiting an answer"
+		} else if t.Attention != "" && t.Attention != task.AttentionCompleted && t.Attention != task.AttentionFailed {
 			status += ", " + string(t.Attention)
 		}
 		rows = append(rows, []string{

@@ -69,6 +69,7 @@ func (a *app) follow() (follow func(string), finish func()) {
 	return follow, func() {
 		if !strings.HasSuffix(last, "\n") {
 			fmt.Println()
+			last = "\n"
 		}
 	}
 }
@@ -104,6 +105,11 @@ func (a *app) printTable(header []string, rows [][]string) {
 
 func printResult(r *task.Result) {
 	say("\n%s: %s in %s", r.TaskID, describeStatus(r.Status, r.FinishedReason), seconds(r.DurationSeconds))
+	for _, turn := range r.EarlierTurns {
+		say("%s", strings.TrimSuffix(
+			fmt.Sprintf("after turn %d (%s): %s", turn.Turn, turn.FinishedReason, text.Line(turn.Response, 200)), ": "))
+	}
+	printOutstanding(r.TaskID, r.Outstanding)
 	printDenials("", r.DeniedActions)
 	if r.Plan != nil || r.Verdict != "" || r.Ideas != nil {
 		printRecipeOutput(r)
@@ -144,6 +150,21 @@ func printResult(r *task.Result) {
 	default:
 		say("next: coppice diff %[1]s, then coppice merge %[1]s or coppice discard %[1]s", r.TaskID)
 	}
+}
+
+// printOutstanding says what a task waits for, and which messages its agent has not taken.
+func printOutstanding(taskID string, o task.Outstanding) {
+	const shown = 20
+	for _, m := range o.Messages[:min(len(o.Messages), shown)] {
+		remark(taskID, fmt.Sprintf("%s is %s (%s): %s", m.ID, m.State, m.Delivery, text.Line(m.Text, 200)))
+	}
+	if more := len(o.Messages) - shown; more > 0 {
+		remark(taskID, "and "+words.Plural(more, "more message"))
+	}
+	if !o.ResetsAt.IsZero() {
+		remark(taskID, "the quota resets at "+o.ResetsAt.Local().Format("2006-01-02 15:04:05 MST"))
+	}
+	printRequests(taskID, o.Requests)
 }
 
 // printDenials says what was refused, and the flags that would allow it.

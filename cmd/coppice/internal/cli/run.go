@@ -21,7 +21,8 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Hand a task to an agent and follow it",
 		Long: "Hand a task to an agent, print its transcript as it is written, then the result:\n" +
 			"a summary on a terminal, else one last line of JSON. A PROMPT of - is read from\n" +
-			"stdin. Ctrl-C cancels the task and keeps its work.",
+			"stdin. Ctrl-C cancels the task and keeps its work. With --ask, a terminal\n" +
+			"prompts for each request; Ctrl-D leaves it for coppice answer.",
 		Example: `  coppice run --worktree --edit-scope internal/auth "Add tests for token expiry"
   coppice run --continue-task latest "Cover clock skew too"
   coppice run --tool explore "Where are sessions invalidated?"
@@ -62,7 +63,12 @@ func readStdin(ctx context.Context) ([]byte, error) {
 func (a *app) run(ctx context.Context, req task.Request) error {
 	defer context.AfterFunc(ctx, func() { remark("coppice", "cancelling the task; its work is kept") })()
 	follow, finish := a.follow()
+	person := a.prompter(req.WaitMS)
 	reply, err := a.runner.Run(ctx, req, follow)
+	if handle, ok := reply.(*task.Handle); ok && person != nil && !req.Background {
+		a.hideBusy()
+		reply, err = person.followTask(ctx, handle, follow, finish)
+	}
 	finish()
 	a.json = a.json || !a.terminal
 	if err != nil {
@@ -80,6 +86,7 @@ func (a *app) showReply(reply task.Reply, background bool, printEnded func(*task
 		a.show(reply, func() {
 			warn(reply.Warnings)
 			say("%[1]s is %[2]s. Follow it with: coppice watch %[1]s", reply.TaskID, reply.Status)
+			printOutstanding(reply.TaskID, reply.Outstanding)
 		})
 		if !background {
 			return exitStillGoing

@@ -60,6 +60,7 @@ func (a *app) watch(ctx context.Context, req task.WatchRequest) error {
 			printResult(w.Result)
 		} else {
 			remark(w.TaskID, fmt.Sprintf("%s, after %s", w.Status, seconds(w.ElapsedSeconds)))
+			printOutstanding(w.TaskID, w.Outstanding)
 		}
 	})
 	switch {
@@ -78,7 +79,8 @@ func (a *app) waitCommand() *cobra.Command {
 		Short: "Wait for tasks to end",
 		Long: "Wait for tasks to end; by default, all that are unfinished in this repository.\n" +
 			"It exits 0 only if those succeeded. In a script, name the tasks: one that has\n" +
-			"failed already is not unfinished. It exits 3 early if a running task wants attention.",
+			"failed already is not unfinished. It exits 3 early if a running task wants\n" +
+			"attention or an answer.",
 		Example: "  coppice wait\n  coppice wait fix-auth add-docs --any --wait-ms 60000",
 		RunE: a.withRunner(func(ctx context.Context, args []string) error {
 			waited, err := a.wait(ctx, req, args)

@@ -53,7 +53,8 @@ func shell(dir, line string) string {
 	bash, _ := exec.LookPath("bash")
 	cmd := exec.CommandContext(context.Background(), cmp.Or(bash, "sh"), "-c", line)
 	cmd.Dir = dir
-	out, _ := cmd.CombinedOutput()
+	out, err := cmd.CombinedOutput()
+	awaitModel(err)
 	return string(out)
 }
 

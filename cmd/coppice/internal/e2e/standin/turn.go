@@ -116,6 +116,7 @@ func converse(o options) {
 	}
 	t.Turns++
 	t.save(t.result.Conversation)
+	endWhenSignalled(t.result.Conversation)
 	t.runStartHooks()
 	emit(object{"event": "init", "conversation_id": t.result.Conversation, "init": object{
 		"cwd": workDir, "permission_mode": "request-review", "tools": []string{"read_file", "write_file", "run_command"},
