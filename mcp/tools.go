@@ -55,6 +55,10 @@ func tools(r *runner.Runner, o Options) []server.ServerTool {
 			description: "Answer one of a task's requests. Next: wait_tasks.",
 		}, r.Answer),
 		define(tool{
+			name: "fork_task", effect: destroys, openWorld: true, terse: true,
+			description: "Start a new worktree task from the files, settings and conversation of a task's last turn, or from_turn.",
+		}, blocking(r, r.Fork)),
+		define(tool{
 			name: "list_tasks", effect: reads, terse: true,
 			description: "List this repository's tasks, newest first, to find running or unmerged work.",
 		}, r.List),

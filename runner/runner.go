@@ -87,11 +87,11 @@ func Open() (*Runner, error) {
 	finder := &lookup.Finder{Store: s}
 	watcher := watch.Watcher{Store: s, Finder: finder, Hub: &wake.Hub{}, Stopping: stopping}
 	cleaner := cleanup.Cleaner{Store: s, Finder: finder}
+	merger := &merge.Merger{Store: s, Finder: finder, Watcher: watcher, Cleaner: cleaner}
 	return &Runner{
 		config: c, finder: finder, stop: sync.OnceFunc(func() { close(stopping) }),
-		watcher: watcher, cleaner: cleaner, submitter: &submit.Submitter{Finder: finder},
-		differ: diff.Differ{Store: s, Finder: finder},
-		merger: &merge.Merger{Store: s, Finder: finder, Watcher: watcher, Cleaner: cleaner},
+		watcher: watcher, cleaner: cleaner, submitter: &submit.Submitter{Finder: finder, TakeBack: merger.TakeBack},
+		differ: diff.Differ{Store: s, Finder: finder}, merger: merger,
 	}, nil
 }
 

@@ -27,6 +27,9 @@ type Request struct {
 	ReadOnly bool `json:"-"`
 	// Exec is a shell command to run as the agent. No tool call can set it.
 	Exec string `json:"-"`
+	// ForkTask is the task that a new one starts from, and NoAgent has a turn only go back to FromTurn.
+	ForkTask string `json:"-"`
+	NoAgent  bool   `json:"-"`
 }
 
 // A Brief adds to the prompt of one turn.

@@ -15,7 +15,7 @@ import (
 type Request struct {
 	// Briefing tells a model where it is and what it may change. It is never empty.
 	Briefing string
-	// Earlier holds the task's prompts that the conversation lacks.
+	// Earlier holds the task's turns that the conversation lacks, each a prompt with its answer.
 	Earlier []string
 	Prompt  string
 	policy.Policy
@@ -78,8 +78,7 @@ func (p Program) Unsupported(argument string) error {
 func (r Request) Message(advice string) string {
 	parts := []string{strings.TrimSpace(r.Briefing + "\n" + advice)}
 	for _, prompt := range r.Earlier {
-		parts = append(parts,
-			"An earlier request for this task, which may be partly done:\n"+prompt+"\n\nThe request that followed:")
+		parts = append(parts, beforeEarlier+prompt+afterEarlier)
 	}
 	parts = append(parts, r.Prompt)
 	if r.OutputSchema != nil {

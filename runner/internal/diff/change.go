@@ -124,11 +124,12 @@ func (d Differ) taskWork(
 	return c, t.Cwd, nil
 }
 
-// intent is what the task was asked in all its turns, without the context files.
+// intent is what the task was asked in the turns that lead to its work, without the context files.
 func intent(t *state.Task) string {
-	prompts := transcript.Prompts(t.TranscriptFile)
-	for i := range prompts {
-		prompts[i], _, _ = strings.Cut(prompts[i], "\n\n<file path=")
+	asked, prompts := transcript.Asked(t.TranscriptFile), slices.Clone(t.Source().Titles)
+	for _, number := range t.HistoryTo(len(t.Turns)) {
+		prompt, _, _ := strings.Cut(cmp.Or(asked[number].Prompt, t.Turns[number-1].Prompt), "\n\n<file path=")
+		prompts = append(prompts, prompt)
 	}
-	return cmp.Or(strings.Join(prompts, "\n\nAnd then:\n"), t.Turns[0].Prompt)
+	return strings.Join(prompts, "\n\nAnd then:\n")
 }

@@ -15,10 +15,10 @@ import (
 // other work was built on.
 func (m *merge) checkDependencies(ctx context.Context, p *Plan) error {
 	t := m.task()
-	if t.Batch == nil || !p.Undo && len(t.Worktree.Dependencies) == 0 {
+	if t.DependencyBatch() == "" || !p.Undo && len(t.Worktree.Dependencies) == 0 {
 		return nil
 	}
-	members, err := batch.Load(m.store, t.Batch.ID)
+	members, err := m.space.Batch()
 	if err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func (m *merge) checkDependency(ctx context.Context, p *Plan, d state.Dependency
 	}
 	if !there {
 		there, err = landing.HasChange(ctx, m.repo, p.Onto.Tree, landing.Change{From: d.Base, To: d.Revision})
-	} else if slices.Contains(t.Batch.DependsOn, d.Task) {
+	} else if t.Batch != nil && slices.Contains(t.Batch.DependsOn, d.Task) {
 		var reverted bool
 		reverted, err = landing.HasChange(ctx, m.repo, p.Onto.Tree, landing.Change{From: d.Revision, To: d.Base})
 		there = !reverted

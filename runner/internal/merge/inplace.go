@@ -35,17 +35,25 @@ func (m *merge) runInPlace(ctx context.Context) error {
 		return task.Invalid("message", "the undo of a turn in place makes no commit; leave it out")
 	}
 	m.repo, m.reply.Strategy, m.reply.Target = *t.Repo, task.StrategyApply, t.Repo.Root
-	number := t.TurnToUndo()
-	lost, err := m.changedOutsideSnapshots(ctx, number)
+	if number := t.TurnToUndo(); number > 0 {
+		return m.undoTurns(ctx, []int{number})
+	}
+	lost, err := m.changedOutsideSnapshots(ctx, 0)
 	if err != nil {
 		return err
 	}
-	if number == 0 {
-		m.warnOfLost(lost)
-		return task.Refuse(task.RefusedEmpty, "%s has no turn to take back", t.Label())
+	m.warnOfLost(lost)
+	return task.Refuse(task.RefusedEmpty, "%s has no turn to take back", t.Label())
+}
+
+// undoTurns takes back the last of the turns that changed files, which are given oldest first.
+func (m *merge) undoTurns(ctx context.Context, numbers []int) error {
+	lost, err := m.changedOutsideSnapshots(ctx, numbers[0])
+	if err != nil {
+		return err
 	}
 	for range maxChecks {
-		p, err := m.undoTurn(ctx, number, lost)
+		p, err := m.tryUndo(ctx, numbers, lost)
 		if errors.Is(err, worktree.ErrEdited) {
 			continue
 		}
@@ -60,9 +68,13 @@ func (m *merge) runInPlace(ctx context.Context) error {
 		maxChecks)
 }
 
-// undoTurn merges the reverse of a turn into the working files. lost is what no snapshot of it holds.
-func (m *merge) undoTurn(ctx context.Context, number int, lost []string) (p Plan, err error) {
-	turn := m.task().Turns[number-1]
+// tryUndo merges the reverse of some turns into the working files. lost is what no snapshot of them holds.
+func (m *merge) tryUndo(ctx context.Context, numbers []int, lost []string) (p Plan, err error) {
+	number, turn := numbers[0], m.task().Turns[numbers[len(numbers)-1]-1]
+	before, err := m.beforeTurns(ctx, numbers)
+	if err != nil {
+		return p, err
+	}
 	writer, err := landing.Begin(ctx, m.store, m.repo)
 	if err != nil {
 		return p, err
@@ -80,7 +92,7 @@ func (m *merge) undoTurn(ctx context.Context, number int, lost []string) (p Plan
 			return p, err
 		}
 	}
-	left, err := m.selectReverse(ctx, turn.Before.Tree, after.Tree)
+	left, err := m.selectReverse(ctx, before.Tree, after.Tree)
 	if err != nil {
 		return p, err
 	}
@@ -88,7 +100,7 @@ func (m *merge) undoTurn(ctx context.Context, number int, lost []string) (p Plan
 		return p, err
 	}
 	p = Plan{Method: WriteFiles, Place: m.repo.Root, Landing: state.Landing{
-		Strategy: task.StrategyApply, Checkout: m.repo, Undo: true, Turn: number, BaseBefore: after, BaseAfter: turn.Before,
+		Strategy: task.StrategyApply, Checkout: m.repo, Undo: true, Turn: number, BaseBefore: after, BaseAfter: before,
 		From: worktree.Point{Tree: files.Tree}, Onto: worktree.Point{Commit: files.Head, Tree: files.Tree},
 	}}
 	effects, err := m.mergeTrees(ctx, &p)
@@ -99,8 +111,10 @@ func (m *merge) undoTurn(ctx context.Context, number int, lost []string) (p Plan
 	if err := checkFiles(&p, files, effects); err != nil {
 		return p, err
 	}
-	if err := m.checkTurnIsKnown(&p, turn); err != nil {
-		return p, err
+	for _, number := range numbers {
+		if err := m.checkTurnIsKnown(&p, number); err != nil {
+			return p, err
+		}
 	}
 	if lost = slices.Concat(lost, left); len(lost) > 0 {
 		p.warn(cannotGiveBack, text.Some(lost))
@@ -108,7 +122,7 @@ func (m *merge) undoTurn(ctx context.Context, number int, lost []string) (p Plan
 	if len(effects) == 0 {
 		p.warn("%s no longer had the changes of turn %d, so nothing was written", p.Place, number)
 	}
-	if head, _ := m.repo.Resolve(ctx, string(turn.Before.Commit)+"^"); head != files.Head {
+	if head, _ := m.repo.Resolve(ctx, string(m.task().Turns[number-1].Before.Commit)+"^"); head != files.Head {
 		p.warn("HEAD has moved since the turn began, and commits and branches are left as they are; " +
 			"whatever the agent committed is still in the history, and its undo is uncommitted")
 	}
@@ -147,9 +161,9 @@ func (m *merge) selectReverse(ctx context.Context, before, after worktree.TreeID
 }
 
 // checkTurnIsKnown refuses where the turn's changes cannot be told from those of the user or another task.
-func (m *merge) checkTurnIsKnown(p *Plan, turn *state.Turn) error {
+func (m *merge) checkTurnIsKnown(p *Plan, number int) error {
 	var why string
-	switch {
+	switch turn := m.task().Turns[number-1]; {
 	case m.req.AllowUnfinished, len(p.Paths) == 0:
 		return nil
 	case turn.Unaudited(), turn.Result.FinishedReason == task.Lost:
@@ -160,7 +174,7 @@ func (m *merge) checkTurnIsKnown(p *Plan, turn *state.Turn) error {
 		return nil
 	}
 	return task.Refuse(task.RefusedUnfinished, "turn %d %s, so an undo may also take back others' edits to %s",
-		p.Turn, why, text.Some(p.Paths)).At(p.Paths).Give("allow_unfinished", "true", "to take all of that back")
+		number, why, text.Some(p.Paths)).At(p.Paths).Give("allow_unfinished", "true", "to take all of that back")
 }
 
 const cannotGiveBack = "no earlier copy was kept of ignored or large files, or of those in another repository, " +

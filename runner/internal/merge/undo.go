@@ -8,7 +8,6 @@ import (
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
-	"github.com/coppice/coppice/worktree"
 )
 
 // selectUndo selects the change that leads back from the task's last landing.
@@ -26,20 +25,9 @@ func (m *merge) selectUndo(ctx context.Context) (err error) {
 	m.base, m.work = last.To.Tree, last.Onto.Tree
 	revert := fmt.Sprintf("Revert the work of %s\n\nThis reverts commit %s.", t.Label(), last.To.Commit)
 	m.message = m.commitMessage(revert)
-	m.landing = state.Landing{
-		Strategy: last.Strategy, Undo: true, Found: last.Found, BaseBefore: wt.PendingBase, BaseAfter: last.BaseBefore,
-	}
-	if wt.PendingBase != last.BaseAfter {
-		// A sync has advanced the base since, and that part stays.
-		tree, _, err := m.repo.Overlay(ctx,
-			worktree.ThreeWay{Base: last.BaseAfter.Tree, Ours: wt.PendingBase.Tree, Theirs: last.BaseBefore.Tree})
-		if err != nil {
-			return err
-		}
-		m.landing.BaseAfter, err = m.repo.InternalCommit(ctx, tree, t.ID+": the base after an undo", wt.PendingBase.Commit)
-		if err != nil {
-			return err
-		}
+	m.landing = state.Landing{Strategy: last.Strategy, Undo: true, Found: last.Found, BaseBefore: wt.PendingBase}
+	if m.landing.BaseAfter, err = m.space.BaseWithout(ctx, wt.PendingBase, last); err != nil {
+		return err
 	}
 	m.changes, err = m.repo.Changes(ctx, m.base, m.work)
 	return err

@@ -24,7 +24,7 @@ type Landing struct {
 	Untouched []task.Path `json:"untouched,omitempty"`
 	// Undo says that it took back the last active landing.
 	Undo bool `json:"undo,omitempty"`
-	// Turn is the number of the turn that it took back instead, in a task that runs in place.
+	// Turn is the number of the turn that it took back instead, with those after it, in a task that runs in place.
 	Turn int `json:"turn,omitempty"`
 	// TurnsLanded counts the turns whose work had all landed with it. It is 0 if some work stayed pending.
 	TurnsLanded int `json:"turns_landed,omitempty"`
@@ -46,7 +46,7 @@ func (t *Task) CanLand(l Landing) error {
 		return err
 	}
 	switch w := t.Worktree; {
-	case w == nil && l.Turn > 0 && l.Turn == t.TurnToUndo():
+	case w == nil && slices.Contains(t.TurnsToUndo(0), l.Turn):
 	case w == nil:
 		return fmt.Errorf("%w: %s cannot land, since it runs in place", ErrIllegal, t.ID)
 	case l.BaseBefore != w.PendingBase:

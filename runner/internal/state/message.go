@@ -27,7 +27,9 @@ func (t *Task) Message() string {
 // Subject returns the first line of the prompt that began the work. Once some work has landed, it is that of the
 // latest turn that changed files, where a turn that began with a sync is the last choice.
 func (t *Task) Subject() string {
-	asked := t.EditTurns()
+	asked := slices.DeleteFunc(append(t.inheritedEdits(), t.TurnsTo(len(t.Turns))...), func(turn *Turn) bool {
+		return turn.ReadOnly
+	})
 	if len(asked) > 0 && len(t.Worktree.ActiveLandings()) == 0 {
 		return asked[0].title()
 	}
@@ -40,21 +42,39 @@ func (t *Task) Subject() string {
 	if len(edits) > 0 {
 		return edits[len(edits)-1].title()
 	}
+	if len(asked) > 0 {
+		return asked[len(asked)-1].title()
+	}
 	return t.lastAskedToEdit().title()
 }
 
-// pendingEdits returns the editing turns that changed files, since all the work last landed. Where a landing does
-// not say which turns it had, only the latest counts.
-func (t *Task) pendingEdits() []*Turn {
+func (t *Task) pendingEdits() []*Turn { return t.editsTo(len(t.Turns), t.Worktree.ActiveLandings()) }
+
+// editsTo returns the editing turns up to one that changed files, since all the work last landed. Where a landing
+// does not say which turns it had, only the latest counts.
+func (t *Task) editsTo(number int, landings []Landing) (edits []*Turn) {
 	landed, unknown := 0, false
-	for _, l := range t.Worktree.ActiveLandings() {
+	for _, l := range landings {
 		landed, unknown = max(landed, l.TurnsLanded), l.TurnsLanded == 0
 	}
-	edits := slices.DeleteFunc(slices.Clone(t.Turns[min(landed, len(t.Turns)):]), func(turn *Turn) bool {
-		return turn.ReadOnly || turn.Before.Tree == turn.After.Tree
-	})
+	if landed == 0 {
+		edits = t.inheritedEdits()
+	}
+	for _, n := range t.HistoryTo(number) {
+		if turn := t.Turns[n-1]; n > landed && !turn.ReadOnly && turn.Before.Tree != turn.After.Tree {
+			edits = append(edits, turn)
+		}
+	}
 	if unknown {
 		return edits[max(0, len(edits)-1):]
+	}
+	return edits
+}
+
+// inheritedEdits returns a turn for each title that a fork has from its source.
+func (t *Task) inheritedEdits() (edits []*Turn) {
+	for _, title := range t.Source().Titles {
+		edits = append(edits, &Turn{Prompt: title})
 	}
 	return edits
 }

@@ -91,9 +91,10 @@ func (t *Task) WasConfined() bool {
 }
 
 // LastEditTurn returns the turn whose outcome says whether the work is done: the last that ran
-// and could edit, or that changed files all the same. With none, it is the last that was meant to edit.
+// and could edit, or that changed files all the same, and was not rewound past. With none, it is the last that was
+// meant to edit.
 func (t *Task) LastEditTurn() *Turn {
-	for _, turn := range slices.Backward(t.Turns) {
+	for _, turn := range slices.Backward(t.TurnsTo(len(t.Turns))) {
 		if turn.Ran() && !turn.ReadOnly && !turn.OnlyLooked() || turn.After.Tree != "" && turn.After.Tree != turn.Before.Tree {
 			return turn
 		}

@@ -27,15 +27,18 @@ func (turn *Turn) MayHaveEdited() bool {
 	return turn.Ran() && (!turn.ReadOnly || turn.Result.FinishedReason == task.ReadOnlyViolated)
 }
 
-// TurnToUndo returns the number of the last turn that changed files and has not been undone, or 0.
+// TurnToUndo returns the last of TurnsToUndo, or 0.
+func (t *Task) TurnToUndo() int { return slices.Max(append(t.TurnsToUndo(0), 0)) }
+
+// TurnsToUndo returns the numbers of the turns after one that changed files and have not been undone.
 // The task must have finished.
-func (t *Task) TurnToUndo() int {
-	for i, turn := range slices.Backward(t.Turns) {
-		if turn.Before.Tree != "" && turn.After.Tree != turn.Before.Tree && turn.MayHaveEdited() {
-			return i + 1
+func (t *Task) TurnsToUndo(after int) (numbers []int) {
+	for i, turn := range t.Turns {
+		if i >= after && turn.Before.Tree != "" && turn.After.Tree != turn.Before.Tree && turn.MayHaveEdited() {
+			numbers = append(numbers, i+1)
 		}
 	}
-	return 0
+	return numbers
 }
 
 // AddTurnUndo records that a turn in place has been taken back; a second time it does nothing. That turn
@@ -45,7 +48,7 @@ func (t *Task) AddTurnUndo(l Landing) {
 		return
 	}
 	undone := t.Turns[l.Turn-1]
-	undone.Undone, undone.After = true, l.BaseBefore // an unaudited turn had none
+	undone.Undone, undone.After = true, cmp.Or(undone.After, l.BaseBefore) // an unaudited turn had none
 	rest := undone.Before
 	for _, earlier := range t.Turns[:l.Turn-1] {
 		rest = cmp.Or(earlier.After, rest)

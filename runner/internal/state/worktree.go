@@ -53,6 +53,8 @@ type Worktree struct {
 
 	Synced   Synced    `json:"synced,omitzero"`
 	Landings []Landing `json:"landings,omitempty"`
+	// AtStart is the worktree as its first turn found it.
+	AtStart *Checkpoint `json:"at_start,omitempty"`
 }
 
 // A WorkRef is a commit in the user's repository that was made from the work Of.

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/state"
-	"github.com/coppice/coppice/runner/internal/transcript"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
@@ -108,15 +107,4 @@ func (s *Store) transcriptHere(path string) string {
 		return usual
 	}
 	return path
-}
-
-// Prompts returns the prompt of each of a task's turns, with its worktree named as it is now.
-func (s *Store) Prompts(t *state.Task) (prompts []string) {
-	for _, start := range transcript.Starts(t.TranscriptFile) {
-		if root := strings.TrimSuffix(start.Cwd, filepath.FromSlash("/"+t.Subdir)); t.Worktree != nil && root != "" {
-			start.Prompt = strings.ReplaceAll(start.Prompt, root, t.Worktree.Path)
-		}
-		prompts = append(prompts, start.Prompt)
-	}
-	return prompts
 }

@@ -28,7 +28,7 @@ func (sub *Submitter) CheckAttach(ctx context.Context, t *state.Task) error {
 	}
 	draft := *t
 	draft.Turns = append(slices.Clone(t.Turns), s.turn)
-	s.task, s.continues, s.req.DryRun = &draft, true, true
+	s.task, s.earlier, s.continues, s.req.DryRun = &draft, t.Turns, true, true
 	if err := s.checkSamePlace(ctx); err != nil {
 		return err
 	}

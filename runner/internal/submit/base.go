@@ -48,7 +48,7 @@ func (s *submission) resolveNames(ctx context.Context) (err error) {
 // task leaves the queue, because the caller goes on editing.
 func (s *submission) chooseBase(ctx context.Context) error {
 	wt := s.task.Worktree
-	if wt == nil || s.continues {
+	if wt == nil || len(s.earlier) > 0 {
 		return nil
 	}
 	if wt.BaseNamed {

@@ -79,7 +79,24 @@ func (s *submission) continueTask(ctx context.Context, argument string) error {
 		return err
 	}
 	s.continues, t.Name, t.ConversationID = true, cmp.Or(req.Name, t.Name), cmp.Or(req.ConversationID, t.ConversationID)
-	if was := agentSettings(t.Turns).Backend; t.ConversationID != "" && req.Backend != "" && req.Backend != was {
+	s.earlier, s.fromTurn = t.Turns, len(t.Turns)
+	if err := s.planRewind(ctx); err != nil {
+		return err
+	}
+	if err := s.chooseConversation(); err != nil {
+		return err
+	}
+	s.turn.Lineage.KeepsConversation = req.FromTurn != nil && t.ConversationID != ""
+	return t.AddTurn(s.turn)
+}
+
+// chooseConversation leaves a conversation that the turn cannot go on with, and gives a new one the history.
+func (s *submission) chooseConversation() error {
+	t, req := s.task, s.req
+	if req.NoAgent {
+		return nil
+	}
+	if was := agentSettings(t.TurnsTo(s.fromTurn)).Backend; t.ConversationID != "" && req.Backend != "" && req.Backend != was {
 		if req.ConversationID != "" {
 			return task.Invalid("backend", "that conversation is held by %s", was).
 				Do(task.ActionContinue, t.ID, "to change back end")
@@ -93,13 +110,16 @@ func (s *submission) continueTask(ctx context.Context, argument string) error {
 		t.ConversationID = ""
 	}
 	if t.ConversationID == "" && req.Exec == "" {
-		// The agent has never seen, or has forgotten, the prompts before this one.
-		s.orders.Earlier = s.store.Prompts(t)
+		// The agent has never seen, or has forgotten, the turns before this one.
+		s.orders.Earlier = s.store.History(t, s.fromTurn)
+		if point := t.ConversationPointAt(s.fromTurn); point.Mark != "" && !movedSinceAgentRan(t) {
+			s.forkPoint = point
+		}
 		if t.Turn().Result.FinishedReason == task.ConversationLost {
 			s.warn("the earlier conversation is lost, so the agent starts from the earlier prompts and the files")
 		}
 	}
-	return t.AddTurn(s.turn)
+	return nil
 }
 
 func (s *submission) chooseNewTarget(ctx context.Context) (err error) {
@@ -117,7 +137,7 @@ func (s *submission) chooseNewTarget(ctx context.Context) (err error) {
 // cannot find the conversation then, and others would go on working in the old place.
 func movedSinceAgentRan(t *state.Task) bool {
 	for _, start := range slices.Backward(transcript.Starts(t.TranscriptFile)) {
-		if start.Backend != registry.Exec {
+		if start.Backend != registry.Exec && start.Turn <= len(t.Turns) && !t.Turns[max(1, start.Turn)-1].Lineage.NoAgent {
 			return start.Cwd != t.WorkDir()
 		}
 	}

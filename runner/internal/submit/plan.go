@@ -23,6 +23,10 @@ func (s *submission) plan(ctx context.Context) (plan backend.Plan, err error) {
 	if err := s.readProject(ctx); err != nil {
 		return plan, err
 	}
+	if s.req.NoAgent {
+		s.orders.Prompt, s.turn.Writable = s.req.Prompt, (&state.Task{Turns: s.earlier}).Rules().Writable
+		return plan, nil
+	}
 	if s.orders.Prompt, err = s.prompt(ctx); err != nil {
 		return plan, err
 	}
@@ -32,6 +36,9 @@ func (s *submission) plan(ctx context.Context) (plan backend.Plan, err error) {
 		s.warn("%v", err)
 	} else if err != nil {
 		return plan, registry.Advise(s.config, err)
+	}
+	if plan, err = s.forkConversation(ctx, plan); err != nil {
+		return plan, err
 	}
 	s.turn.ModelID, s.turn.Steerable = request.Model, plan.Steers
 	if s.turn.ReadOnlyBy, err = s.confine(request, plan); err != nil {
@@ -49,6 +56,7 @@ func (s *submission) planFallback(ctx context.Context, choice string) error {
 	name, model := registry.Split(choice)
 	handedOver := s.task.OnFallback(state.Fallback{Backend: name, ModelID: model})
 	request := s.request(handedOver)
+	request.Fork = nil
 	plan, err := s.planOn(ctx, handedOver.Turn(), &request)
 	if err != nil {
 		return task.Within("fallback", err)

@@ -88,7 +88,7 @@ func (s *submission) withhold(name, why string) string {
 // readTasksVersion prefers the task's own version of a file of the checkout: the
 // one in its named base, or the one that its last turn left.
 func (s *submission) readTasksVersion(ctx context.Context, path string, room int) ([]byte, error) {
-	if wt := s.task.Worktree; wt != nil && (wt.BaseNamed || s.continues) {
+	if wt := s.task.Worktree; wt != nil && (wt.BaseNamed || len(s.earlier) > 0) {
 		if relative, inside := config.Within(s.task.Repo.Root, path); inside {
 			content, err := s.task.Repo.Read(ctx, cmp.Or(wt.Work.Tree, wt.Origin.Tree), filepath.ToSlash(relative))
 			if !errors.Is(err, fs.ErrNotExist) {

@@ -36,6 +36,9 @@ func (s *submission) relocateCommand(line string) (string, error) {
 
 func (s *submission) move() owncode.Move {
 	m := owncode.Move{From: []string{s.task.Repo.Root}, To: s.task.Worktree.Path, State: s.config.Home}
+	if s.source != nil {
+		m.From = append(m.From, s.source.Worktree.Path)
+	}
 	if typed := s.typedRoot(); typed != "" {
 		m.From = append(m.From, typed)
 	}

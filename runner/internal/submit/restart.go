@@ -11,7 +11,6 @@ import (
 	"github.com/coppice/coppice/runner/internal/batch"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
-	"github.com/coppice/coppice/runner/internal/transcript"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
 )
@@ -105,9 +104,9 @@ func (s *submission) restartAll(ctx context.Context, members batch.Members, skip
 // restart plans t's skipped turn again. It is a further turn by this process, and gets no more than one would.
 func (s *submission) restart(ctx context.Context, members batch.Members, t *state.Task) (*submission, error) {
 	skipped := t.LastEditTurn()
-	prompts, err := s.promptsUntil(t, skipped)
-	if err != nil {
-		return nil, err
+	prompt := s.store.Prompt(t, slices.Index(t.Turns, skipped)+1)
+	if prompt == "" {
+		return nil, errors.New("its prompt is no longer in its transcript")
 	}
 	req := task.Request{ContinueTask: t.ID, Prompt: skipped.Prompt, Exec: skipped.Exec}
 	req.AddDirs = skipped.Settings.AddDirs // inherited ones are not checked
@@ -121,26 +120,13 @@ func (s *submission) restart(ctx context.Context, members batch.Members, t *stat
 	if _, err := members.Outlook(t); err != nil {
 		return nil, err
 	}
-	if next.orders.Earlier != nil {
-		next.orders.Earlier = prompts[:len(prompts)-1]
-	}
+	next.orders.Earlier = slices.DeleteFunc(next.orders.Earlier, func(earlier string) bool { return earlier == prompt })
 	if _, err := next.plan(ctx); err != nil {
 		return nil, err
 	}
-	next.orders.Prompt = prompts[len(prompts)-1]
+	next.orders.Prompt = prompt
 	if len(skipped.Settings.AllowCommands) > 0 && s.config.DenyAutoApprove {
 		next.warn("allow_commands was ignored, because AGY_MCP_DENY_AUTO_APPROVE is set")
 	}
 	return next, nil
-}
-
-// promptsUntil returns a task's whole prompts up to a turn's own, without those that restarts repeated.
-func (s *submission) promptsUntil(t *state.Task, turn *state.Turn) ([]string, error) {
-	number, prompts := slices.Index(t.Turns, turn)+1, s.store.Prompts(t)
-	for i, start := range slices.Backward(transcript.Starts(t.TranscriptFile)) {
-		if start.Turn == number && i < len(prompts) {
-			return slices.Compact(prompts[:i+1]), nil
-		}
-	}
-	return nil, errors.New("its prompt is no longer in its transcript")
 }

@@ -37,9 +37,7 @@ func (s *submission) chooseSettings() (err error) {
 			return err
 		}
 	}
-	if s.continues {
-		set = param.Inherit(set, inherited(s.task.Turns[:len(s.task.Turns)-1], s.turn.ReadOnly, set))
-	}
+	set = param.Inherit(set, s.inheritedSettings(set))
 	set.Backend = cmp.Or(set.Backend, s.config.DefaultBackend)
 	if s.req.VerifyRetries != nil && *s.req.VerifyRetries > 0 && set.Verify == "" {
 		return task.Invalid("verify_retries", "it needs a check").Give("verify", "", "")

@@ -172,7 +172,7 @@ func (s *submission) write() error {
 	s.turn.Offset = log.Size()
 	log.Begin(transcript.Start{
 		TaskID: draft.ID, Turn: len(draft.Turns), Backend: s.turn.Settings.Backend, Cwd: draft.WorkDir(),
-		Prompt: s.orders.Prompt,
+		Prompt: s.orders.Prompt, Inherited: s.inherited,
 	})
 	if s.turn.RestartedBy == "" { // the latest task stays the one that the caller named
 		if err := s.store.Index(draft); err != nil {
@@ -191,12 +191,18 @@ func (s *submission) write() error {
 		return s.store.Create(draft)
 	}
 	_, err = s.store.Update(draft.ID, func(t *state.Task) error {
-		t.Name, t.ConversationID = draft.Name, draft.ConversationID
+		// A rewind leaves its conversation only as the files go back.
+		if t.Name = draft.Name; s.req.FromTurn == nil {
+			t.ConversationID = draft.ConversationID
+		}
 		if t.Worktree != nil {
 			t.Worktree.HasSetup = draft.Worktree.HasSetup
 		}
 		if err := t.AddTurn(s.turn); err != nil {
 			return err
+		}
+		if s.req.FromTurn != nil && t.Worktree == nil {
+			t.ConversationID, s.turn.Lineage.Rewound = draft.ConversationID, true
 		}
 		if err := s.postMessage(t); err != nil {
 			return err

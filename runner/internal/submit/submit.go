@@ -33,7 +33,9 @@ import (
 
 // A Submitter starts the turns of one process.
 type Submitter struct {
-	Finder    *lookup.Finder
+	Finder *lookup.Finder
+	// TakeBack undoes the turns after one of a task that runs in place, whose lock is held.
+	TakeBack  func(ctx context.Context, id string, turn int, dryRun bool) (warnings []string, err error)
 	snapshots workspace.SnapshotGroup
 }
 
@@ -55,6 +57,15 @@ type submission struct {
 	standby   *supervisor.Standby
 	// messageAfter, if the prompt is a message, is how many turns the task had when it was sent.
 	messageAfter int
+
+	// earlier has the turns of the task that is continued or forked, and fromTurn the number of the one to start from.
+	earlier  []*state.Turn
+	fromTurn int
+	// forkPoint is where the conversation stood then, if the task is no longer in it.
+	forkPoint state.ConversationPoint
+	// source is the task that is forked, and inherited its history.
+	source    *state.Task
+	inherited []string
 
 	// In a batch, label is the plan's name for it, and after has the turns that must end first.
 	label string
@@ -98,6 +109,12 @@ func (s *submission) submit(ctx context.Context) (*task.DryRun, error) {
 	if s.req.DryRun {
 		return s.dryRun(plan), s.checkClaims()
 	}
+	if s.source != nil {
+		return nil, s.startFork(ctx)
+	}
+	if err := s.takeBackInPlace(ctx, false); err != nil {
+		return nil, err
+	}
 	return nil, s.startWithRestarts(ctx)
 }
 
@@ -139,6 +156,10 @@ func (s *submission) checkArguments() error {
 			Give("base", "", "to start a new task from a branch")
 	case req.Sync && req.ContinueTask == "":
 		return task.Invalid("sync", "it needs a task to continue").Give("continue_task", "", "")
+	case req.FromTurn != nil && req.ContinueTask+req.ForkTask == "":
+		return task.Invalid("from_turn", "it needs a task to continue").Give("continue_task", "", "")
+	case req.FromTurn != nil && req.ConversationID != "":
+		return task.Invalid("conversation_id", "the conversation goes back with the files; leave it out")
 	case req.EditScope != nil && len(req.EditScope) == 0:
 		return task.Invalid("edit_scope", "an empty list is ambiguous; leave it out for no limit").
 			Do(task.ActionExplore, "", "for no edits")

@@ -15,8 +15,11 @@ import (
 	"github.com/coppice/coppice/worktree"
 )
 
-// findTask locks the task that the request continues, or describes a new one.
+// findTask locks the task that the request continues or forks, or describes a new one.
 func (s *submission) findTask(ctx context.Context) (unlock func(), err error) {
+	if s.req.ForkTask != "" {
+		return s.forkTask(ctx)
+	}
 	argument, ref := "continue_task", s.req.ContinueTask
 	if ref == "" {
 		argument = "conversation_id"
@@ -47,16 +50,10 @@ func (s *submission) newTask(ctx context.Context) error {
 	case s.req.Branch != "" && !s.req.Worktree:
 		return task.Invalid("branch", "it needs a worktree").Give("worktree", "true", "")
 	}
-	id := s.store.NewID()
-	t := &state.Task{
-		ID: id, Name: s.req.Name, Created: time.Now(), Cwd: cwd, ConversationID: s.req.ConversationID,
-		StreamFile:     filepath.Join(s.config.Transcripts, id+".stream"),
-		TranscriptFile: filepath.Join(s.config.Transcripts, id+".ndjson"),
-	}
-	s.task = t
-	if err := t.AddTurn(s.turn); err != nil {
+	if err := s.describeTask(cwd); err != nil {
 		return err
 	}
+	t := s.task
 	s.adoptConversation()
 	repo, err := s.openRepo(ctx, cwd)
 	switch {
@@ -79,8 +76,19 @@ func (s *submission) newTask(ctx context.Context) error {
 	if !s.req.Worktree {
 		return nil
 	}
-	t.Worktree = &state.Worktree{Path: s.store.WorktreePath(repo, id), Branch: s.req.Branch, Folder: state.Absent}
+	t.Worktree = &state.Worktree{Path: s.store.WorktreePath(repo, t.ID), Branch: s.req.Branch, Folder: state.Absent}
 	return s.resolveNames(ctx)
+}
+
+// describeTask gives the submission a new task, with its turn.
+func (s *submission) describeTask(cwd string) error {
+	id := s.store.NewID()
+	s.task = &state.Task{
+		ID: id, Name: s.req.Name, Created: time.Now(), Cwd: cwd, ConversationID: s.req.ConversationID,
+		StreamFile:     filepath.Join(s.config.Transcripts, id+".stream"),
+		TranscriptFile: filepath.Join(s.config.Transcripts, id+".ndjson"),
+	}
+	return s.task.AddTurn(s.turn)
 }
 
 // adoptConversation has a new task go on with the agent that holds the conversation which it resumes.

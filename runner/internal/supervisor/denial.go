@@ -67,7 +67,7 @@ func (h *host) runPastRefusals(ctx context.Context, agent backend.Backend, reque
 		if !ok || ctx.Err() != nil {
 			return all
 		}
-		request.ConversationID, request.Prompt, request.Earlier = h.task().ConversationID, prompt, nil
+		request.ConversationID, request.Prompt, request.Earlier, request.Fork = h.task().ConversationID, prompt, nil, nil
 	}
 }
 

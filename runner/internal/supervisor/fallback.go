@@ -16,6 +16,9 @@ import (
 
 // runWithFallbacks hands the turn on for as long as agents are unavailable.
 func (h *host) runWithFallbacks(ctx context.Context) backend.Outcome {
+	if lineage := h.turn().Lineage; lineage.NoAgent {
+		return backend.Outcome{Reason: task.Completed, Answer: fmt.Sprintf("Rewound to turn %d.", *lineage.FromTurn)}
+	}
 	var all backend.Outcome
 	tree := h.turn().Before.Tree
 	for {
@@ -31,7 +34,9 @@ func (h *host) runWithFallbacks(ctx context.Context) backend.Outcome {
 			work = h.runRecipe
 		}
 		outcome := interrupted(ctx, work(ctx, agent, request))
-		all = outcome.After(all)
+		if all = outcome.After(all); h.dropLostFork(request, outcome) {
+			continue
+		}
 		h.noteQuota(outcome)
 
 		unavailable := slices.Contains([]task.Reason{task.Quota, task.Unreachable, task.Auth}, outcome.Reason)
@@ -74,7 +79,7 @@ func (r *run) touchedSince(ctx context.Context, tree worktree.TreeID) (files []s
 	return touched, found.Tree
 }
 
-// handOver moves the turn to its next fallback, whose agent is given the earlier prompts.
+// handOver moves the turn to its next fallback, whose agent is given the earlier turns.
 func (h *host) handOver(from task.BackendRun) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -85,8 +90,8 @@ func (h *host) handOver(from task.BackendRun) error {
 	h.log.Say("! " + news)
 	h.log.Log("fallback", from)
 	h.warn(news)
-	prompts := h.store.Prompts(h.task())
-	h.orders.Earlier = prompts[:max(0, len(prompts)-1)]
+	t := h.task()
+	h.orders.Earlier, h.orders.Fork = h.store.History(t, t.TurnBefore(len(t.Turns))), nil
 	if len(h.backendRuns) == 1 {
 		h.briefing += "\nAnother agent began this task and had to stop. " +
 			"Look at the files for what it has done, and carry on from there."

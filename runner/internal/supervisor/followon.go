@@ -43,11 +43,12 @@ func (r *run) addFollowOn(t *state.Task, lead string) error {
 	switch {
 	case !r.hasPrompt:
 		next.lead, next.orders.Earlier, next.briefing = r.lead, r.orders.Earlier, r.briefing
+		next.orders.Fork = r.orders.Fork
 		if !r.resumed {
 			t.ConversationID = "" // it holds nothing, and the agent may never have saved it
 		}
 	case t.ConversationID == "" && ended.Exec == "":
-		next.orders.Earlier, next.briefing = append(slices.Clone(r.orders.Earlier), r.orders.Prompt), r.briefing
+		next.orders.Earlier, next.briefing = r.store.History(t, len(t.Turns)), r.briefing
 	}
 	if err := t.FollowOn(time.Now()); err != nil {
 		return err

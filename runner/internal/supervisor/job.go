@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/queue"
@@ -44,8 +45,9 @@ func (j job) own() assignment { return j.Turns[len(j.Turns)-1] }
 // Orders are the texts of a turn that are too long for its record.
 type Orders struct {
 	Prompt string
-	// Earlier holds the task's prompts that its conversation lacks.
+	// Earlier holds the task's history, if it has no conversation. Fork, if the agent can copy one, stands in for it.
 	Earlier []string
+	Fork    *backend.ForkPoint
 	Recipe  *recipe.Job
 	// terminal links an attached turn to the person's terminal. It is sent after the tickets.
 	terminal *os.File

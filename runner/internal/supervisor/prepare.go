@@ -53,6 +53,9 @@ func (r *run) prepare(ctx context.Context) error {
 		return err
 	}
 	slog.Info("turn started", "task", t.ID, "turn", len(t.Turns))
+	if err := r.goBack(ctx); err != nil {
+		return err
+	}
 	if err := r.openFolder(ctx, seenAfter); err != nil {
 		return err
 	}

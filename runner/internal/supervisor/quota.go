@@ -37,7 +37,7 @@ type quotas struct {
 type quotaStop struct {
 	resetsAt time.Time
 	turn     state.Turn
-	earlier  []string
+	orders   Orders
 	// conversation is empty unless the agent is sure to know it. worked says that it holds the prompt.
 	conversation string
 	usage        task.Usage
@@ -57,7 +57,7 @@ func (h *host) noteQuota(o backend.Outcome) {
 		return
 	}
 	q.first = &quotaStop{
-		resetsAt: o.ResetsAt, turn: *t.Turn(), earlier: h.orders.Earlier, worked: worked, steered: len(h.steered),
+		resetsAt: o.ResetsAt, turn: *t.Turn(), orders: h.orders, worked: worked, steered: len(h.steered),
 	}
 	if worked || h.resumed && len(h.backendRuns) == 0 {
 		q.first.conversation, q.first.usage = t.ConversationID, t.ConversationUsage
@@ -101,7 +101,7 @@ func (r *run) queueForQuota(t *state.Task) error {
 	stop := r.quotas.first
 	next, missed := &followOn{lead: afterQuotaPrompt}, r.steered[stop.steered:]
 	if !stop.worked {
-		next, missed = &followOn{lead: r.lead, briefing: r.briefing, orders: Orders{Earlier: stop.earlier}}, r.steered
+		next, missed = &followOn{lead: r.lead, briefing: r.briefing, orders: stop.orders}, r.steered
 		if r.hasPrompt {
 			next.lead = r.orders.Prompt
 		}

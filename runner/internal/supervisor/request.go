@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/backend/registry"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/policy"
 	"github.com/coppice/coppice/runner/internal/state"
@@ -19,12 +20,16 @@ import (
 func AgentRequest(s *store.Store, t *state.Task, orders Orders) backend.Request {
 	turn, set := t.Turn(), t.Turn().Settings
 	r := backend.Request{
-		Briefing: briefing(t), Earlier: orders.Earlier, Prompt: orders.Prompt, OutputSchema: turn.OutputSchema,
+		Briefing: briefing(t), Prompt: orders.Prompt, OutputSchema: turn.OutputSchema,
 		Policy: Policy(t), Scratch: s.File(t.ID, "agent"), Confined: set.Confine != nil && *set.Confine,
 		Model: turn.ModelID, Effort: set.Effort, Agent: set.Agent, Project: set.Project, WallLimit: wallLimit(s, turn),
 		Ask: set.Ask != nil && *set.Ask,
 	}
 	r.Policy = withAnswers(s.Config, t, r.Policy)
+	if r.Fork = orders.Fork; r.Fork == nil {
+		room := registry.TraitsOf(s.Config, set.Backend).PromptBytes - len(r.Prompt) - len(r.OutputSchema)
+		r.Earlier = backend.FitEarlier(orders.Earlier, room)
+	}
 	if !turn.ReadOnly {
 		r.Mode, r.Check = set.Mode, set.Verify
 	}

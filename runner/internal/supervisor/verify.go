@@ -42,7 +42,7 @@ func (h *host) runAndVerify(ctx context.Context, agent backend.Backend, request 
 			request.ConversationID = h.task().ConversationID
 		}
 		if request.ConversationID != "" {
-			request.Prompt, request.Earlier = feedback, nil
+			request.Prompt, request.Earlier, request.Fork = feedback, nil, nil
 		} else {
 			request.Prompt += "\n\n" + feedback
 		}

@@ -85,10 +85,35 @@ type Start struct {
 	Backend string `json:"backend"`
 	Cwd     string `json:"cwd"`
 	Prompt  string `json:"prompt"`
+	// Inherited is the history that a fork has from its source.
+	Inherited []string `json:"inherited,omitempty"`
+}
+
+// An Ask is all that an agent was told in one turn.
+type Ask struct {
+	Start
+	// Messages are those that it took, some of which may be in the prompt.
+	Messages []loggedMessage
 }
 
 // Starts returns the start of each turn in an events file, as far as it can be read.
 func Starts(path string) (starts []Start) {
+	for _, ask := range readAsks(path) {
+		starts = append(starts, ask.Start)
+	}
+	return starts
+}
+
+// Asked returns what the agent was told in each turn of an events file, by the turn's number.
+func Asked(path string) map[int]Ask {
+	asked := map[int]Ask{}
+	for _, ask := range readAsks(path) {
+		asked[ask.Turn] = ask
+	}
+	return asked
+}
+
+func readAsks(path string) (asks []Ask) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil
@@ -96,20 +121,17 @@ func Starts(path string) (starts []Start) {
 	defer f.Close()
 	lines := bufio.NewScanner(f)
 	lines.Buffer(nil, maxBytes)
+	is := func(event string, into any) bool {
+		return bytes.HasPrefix(lines.Bytes(), []byte(`{"event":"`+event+`"`)) && json.Unmarshal(lines.Bytes(), into) == nil
+	}
 	for lines.Scan() {
 		var start Start
-		if bytes.HasPrefix(lines.Bytes(), []byte(`{"event":"task_start"`)) &&
-			json.Unmarshal(lines.Bytes(), &start) == nil {
-			starts = append(starts, start)
+		var message loggedMessage
+		if is("task_start", &start) {
+			asks = append(asks, Ask{Start: start})
+		} else if last := len(asks) - 1; last >= 0 && is("message", &message) {
+			asks[last].Messages = append(asks[last].Messages, message)
 		}
 	}
-	return starts
-}
-
-// Prompts returns the prompt of each turn, as it was given.
-func Prompts(path string) (prompts []string) {
-	for _, start := range Starts(path) {
-		prompts = append(prompts, start.Prompt)
-	}
-	return prompts
+	return asks
 }

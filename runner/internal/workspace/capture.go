@@ -112,7 +112,8 @@ func (w Workspace) readFolder(ctx context.Context) (found snapshot.Snapshot, c r
 	c.IgnoredOutput = len(found.Ignored)+len(found.Repos)+len(found.OutsideTree) > 0
 	// A restore brings back the files of a half-done rebase without git's own state, so only an
 	// edit or an editing turn can clear this. A broken index shows among the read errors.
-	if sameIndex := c.WholeIndex != "" && c.WholeIndex == wt.WholeIndex; c.Work != wt.Work || t.Editing() {
+	editing := t.Editing() && !t.Turn().Lineage.NoAgent
+	if sameIndex := c.WholeIndex != "" && c.WholeIndex == wt.WholeIndex; c.Work != wt.Work || editing {
 		operation := w.Checkout().OperationInProgress
 		if sameIndex && wt.GitOperation == "" {
 			operation = w.Checkout().NamedOperation

@@ -128,8 +128,12 @@ const strayPrefix = "found-"
 
 // setAside moves files of unknown origin out of the way, and returns where they are now.
 func (w Workspace) setAside(path string) (string, error) {
-	aside := w.store.File(w.Task().ID, fmt.Sprint(strayPrefix, time.Now().UnixNano()))
+	aside := w.newStrayDir()
 	return aside, pool.Move(path, aside)
+}
+
+func (w Workspace) newStrayDir() string {
+	return w.store.File(w.Task().ID, fmt.Sprint(strayPrefix, time.Now().UnixNano()))
 }
 
 // CheckNoStrays fails while the task's private files hold what setAside put there, which has no other copy.

@@ -49,7 +49,7 @@ func (w Workspace) withDependencies(
 	if len(dependencies) == 0 {
 		return tree, nil, nil
 	}
-	members, err := batch.Load(w.store, w.Task().Batch.ID)
+	members, err := w.Batch()
 	if err != nil {
 		return "", nil, err
 	}

@@ -22,7 +22,7 @@ func (w Workspace) OpenTurn(ctx context.Context) error {
 		return err
 	}
 	return w.pinAndUpdate(context.WithoutCancel(ctx), func(t *state.Task) error {
-		t.Turn().Before = before
+		t.BeginWork(before)
 		return nil
 	})
 }
@@ -62,6 +62,9 @@ func (w Workspace) CloseTurn(ctx context.Context) (Findings, error) {
 		closeFolder = w.closeInPlace
 	} else if w.Task().Turn().Before.Commit == "" || !w.worktree().Folder.Made() {
 		closeFolder = w.Capture // the agent never had the folder, but earlier turns' work counts
+		if w.Task().Turn().Lineage.Rewound {
+			defer w.updateRefs(ctx) // the supervisor may have died just before it could
+		}
 	}
 	found, err := closeFolder(ctx)
 	if err != nil {
@@ -103,14 +106,23 @@ func (w Workspace) closeWorktree(ctx context.Context) (snapshot.Snapshot, error)
 	}
 	err = w.pinAndUpdate(ctx, func(t *state.Task) error {
 		t.Turn().After, t.Turn().Rebased = read.Work, rebased
-		return read.record(t)
+		if err := read.record(t); err != nil {
+			return err
+		}
+		t.Turn().Lineage.End = t.Worktree.Checkpoint()
+		return nil
 	})
 	if err != nil {
 		return found, err
 	}
+	w.updateRefs(ctx)
+	return found, nil
+}
+
+// updateRefs has the task's ref and branch in the user's repository follow the record.
+func (w Workspace) updateRefs(ctx context.Context) {
 	w.updateWorkRef(ctx)
 	w.updateBranch(ctx)
-	return found, nil
 }
 
 // mendAfterTurn is mend for a folder whose .git file the agent may have deleted, if not the whole folder.

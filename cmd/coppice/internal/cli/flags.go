@@ -24,6 +24,7 @@ var flagHelp = map[string]string{
 	"batch_id":               "A whole batch, in place of a task.",
 	"confine":                "Linux: refuse writes outside the worktree. On for --tool explore.",
 	"cwd":                    "The folder to act in. Default: the current one.",
+	"from_turn":              "Start from the files and conversation at the end of this turn; 0 is the start.",
 	"model":                  "Id or label from coppice models.",
 	"revision":               "From coppice diff --json: refuse if the work has changed since.",
 	"stream_file":            "In place of a task.",

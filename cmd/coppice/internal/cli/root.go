@@ -104,8 +104,7 @@ func (a *app) root() *cobra.Command {
 			a.watchCommand(), a.waitCommand(), a.cancelCommand(),
 		}},
 		{"Steer:", []*cobra.Command{
-			a.messageCommand(), a.answerCommand(),
-			a.attachCommand(),
+			a.messageCommand(), a.answerCommand(), a.rewindCommand(), a.forkCommand(), a.attachCommand(),
 		}},
 		{"Review:", []*cobra.Command{
 			a.diffCommand(), a.mergeCommand(), a.undoCommand(), a.discardCommand(), a.restoreCommand(), a.pathCommand(),

@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coppice/coppice/runner/param"
+	"github.com/coppice/coppice/runner/task"
+)
+
+func (a *app) rewindCommand() *cobra.Command {
+	var req task.Request
+	cmd := &cobra.Command{
+		Use:   "rewind [flags] TASK [PROMPT]",
+		Short: "Take a task's files and conversation back to an earlier turn",
+		Long: "Take a task's files and conversation back to the end of the turn that --from-turn\n" +
+			"names; 0 is the task's start. With a PROMPT the agent carries on from there. The\n" +
+			"later turns stay readable with coppice diff --turn, and you can go forward to them.",
+		Example: `  coppice rewind latest --from-turn 1
+  coppice rewind latest --from-turn 1 --background "Keep the old API, and add a wrapper"`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 || req.FromTurn == nil {
+				return errors.New("rewind takes a task and --from-turn")
+			}
+			return nil
+		},
+		RunE: a.withRunner(func(ctx context.Context, args []string) (err error) {
+			if req.Prompt, err = readPrompt(ctx, args[1:]); err != nil {
+				return err
+			}
+			if req.ContinueTask, req.NoAgent = args[0], len(args) == 1; req.NoAgent {
+				req.Prompt = fmt.Sprint("Rewind to turn ", *req.FromTurn)
+			}
+			return a.run(ctx, req)
+		}),
+	}
+	var others []string
+	for _, p := range param.Of(&req) {
+		if !slices.Contains([]string{"from_turn", "background", "wait_ms"}, p.Name) {
+			others = append(others, p.Name)
+		}
+	}
+	addFlags(cmd, &req, others...)
+	return cmd
+}
+
+func (a *app) forkCommand() *cobra.Command {
+	var req task.ForkRequest
+	cmd := &cobra.Command{
+		Use:   "fork [flags] TASK PROMPT",
+		Short: "Start a new task from a turn of another",
+		Long: "Start a new task in a new worktree, from the files, settings and conversation of\n" +
+			"another, which stays as it is. A PROMPT of - is read from stdin.",
+		Example: `  coppice fork latest --background "Try the same with a queue"
+  coppice fork latest --from-turn 1 --backend codex "Now add the tests"`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) < 2 {
+				return errors.New("fork takes a task and then a prompt")
+			}
+			return nil
+		},
+		RunE: a.withRunner(func(ctx context.Context, args []string) (err error) {
+			if req.Prompt, err = readPrompt(ctx, args[1:]); err != nil {
+				return err
+			}
+			req.TaskID = args[0]
+			waiting := task.Request{Background: req.Background, WaitMS: req.WaitMS}
+			return a.start(ctx, waiting, func(follow func(string)) (task.Reply, error) {
+				return a.runner.Fork(ctx, req, follow)
+			})
+		}),
+	}
+	addFlags(cmd, &req, "task_id", "prompt")
+	return cmd
+}

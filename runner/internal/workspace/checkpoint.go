@@ -1,0 +1,128 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/coppice/coppice/runner/internal/batch"
+	"github.com/coppice/coppice/runner/internal/state"
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
+)
+
+// checkpointAt returns the checkpoint of a turn, with the landings and undos since then in its pending base. past
+// says that a landing which stands has work of a later time, and so is left out with those after it.
+func (w Workspace) checkpointAt(
+	ctx context.Context, number int, standing []state.Landing,
+) (c state.Checkpoint, past bool, err error) {
+	t, wt := w.Task(), w.worktree()
+	recorded := t.CheckpointAt(number)
+	switch {
+	case recorded == nil && !wt.BaseFinal:
+		return c, false, task.Invalid("from_turn", "%s has never had its folder, so it has no files to start from", t.Label())
+	case recorded == nil:
+		return c, false, task.Invalid("from_turn", "%s has no record of its worktree as of turn %d: the turn was not "+
+			"audited, or an earlier version ran it", t.Label(), number)
+	}
+	c = *recorded
+	for _, l := range wt.Landings[c.Landings:] {
+		c.Destination = cmp.Or(l.NewTarget, c.Destination)
+	}
+	stood := (&state.Worktree{Landings: wt.Landings[:c.Landings]}).ActiveLandings()
+	for len(stood) > 0 && len(standing) > 0 && stood[0].BaseAfter == standing[0].BaseAfter &&
+		stood[0].BaseBefore == standing[0].BaseBefore {
+		stood, standing = stood[1:], standing[1:]
+	}
+	for _, undone := range slices.Backward(stood) {
+		if c.PendingBase, err = w.BaseWithout(ctx, c.PendingBase, undone); err != nil {
+			return c, false, err
+		}
+	}
+	for _, l := range standing {
+		if l.BaseAfter.Tree == wt.HookEdit.Revision && c.Capture.Work.Tree == wt.HookEdit.Before {
+			c.Capture.Work = l.BaseAfter
+		}
+		if had, err := w.hadLanded(ctx, number, c, l); err != nil || !had {
+			return c, true, err
+		}
+		c.PendingBase, c.Capture.Followed.Merged, c.Capture.Followed.MergedEarlier = l.BaseAfter, false, false
+	}
+	return c, false, nil
+}
+
+// BaseWithout returns a pending base as it is once a landing has been undone.
+func (w Workspace) BaseWithout(ctx context.Context, base worktree.Point, l state.Landing) (worktree.Point, error) {
+	if base == l.BaseAfter {
+		return l.BaseBefore, nil
+	}
+	// A sync has advanced the base since, and that part stays.
+	tree, _, err := w.repo.Overlay(ctx, worktree.ThreeWay{Base: l.BaseAfter.Tree, Ours: base.Tree, Theirs: l.BaseBefore.Tree})
+	if err != nil {
+		return base, err
+	}
+	return w.repo.InternalCommit(ctx, tree, w.Task().ID+": the base after an undo", base.Commit)
+}
+
+// hadLanded reports whether the checkpoint of a turn has all the work that a later landing took.
+func (w Workspace) hadLanded(ctx context.Context, number int, c state.Checkpoint, l state.Landing) (bool, error) {
+	if c.PendingBase.Tree != l.BaseBefore.Tree {
+		return false, nil
+	}
+	return w.hadWork(ctx, number, c, l.BaseBefore.Tree, l.BaseAfter.Tree)
+}
+
+// hadWork reports whether the checkpoint of a turn has a change: its files are so, or were on the way there.
+func (w Workspace) hadWork(ctx context.Context, number int, c state.Checkpoint, from, to worktree.TreeID) (bool, error) {
+	if slices.ContainsFunc(w.Task().TurnsTo(number), func(turn *state.Turn) bool {
+		return turn.After.Tree == w.worktree().BeforeHooks(to)
+	}) {
+		return true, nil
+	}
+	changed, err := w.repo.ChangedPaths(ctx, from, to)
+	if err != nil {
+		return false, err
+	}
+	differing, err := w.repo.ChangedPaths(ctx, to, c.Capture.Work.Tree)
+	return len(worktree.Intersect(changed, differing)) == 0, err
+}
+
+// PlanFork returns what a fork starts from. Work that has only gone to a branch of the task's own is pending in it.
+func (w Workspace) PlanFork(ctx context.Context, number int) (state.Checkpoint, error) {
+	active := w.worktree().ActiveLandings()
+	c, _, err := w.checkpointAt(ctx, number, active[:len(active)-len(w.worktree().PublishedLandings())])
+	return c, err
+}
+
+// PinInherited saves for a fork the history that it has from its source, which may expire first.
+func (w Workspace) PinInherited(ctx context.Context) error {
+	wt, pins := w.worktree(), pinsOf(w.Task())
+	inherited, err := w.repo.Ancestry(ctx, []worktree.CommitID{wt.Head, wt.Work.Commit, wt.PendingBase.Commit},
+		append(wt.Followed.Foreign(), wt.Origin.Commit, wt.Synced.Tip.Commit)...)
+	if err != nil && !errors.Is(err, worktree.ErrHistoryLost) {
+		return err
+	}
+	for _, c := range inherited {
+		pins.Commits = append(pins.Commits, c.Commit)
+	}
+	for _, d := range wt.Dependencies {
+		for _, tree := range []worktree.TreeID{d.Base, d.Revision, cmp.Or(d.AddedSince, d.Base)} {
+			holder, err := w.repo.InternalCommit(ctx, tree, w.Task().ID+": what it depends on")
+			if err != nil {
+				return err
+			}
+			pins.Commits = append(pins.Commits, holder.Commit)
+		}
+	}
+	return w.repo.Keep(ctx, pins)
+}
+
+// Batch returns the tasks of the batch that has the task's dependencies. A fork outlives that.
+func (w Workspace) Batch() (batch.Members, error) {
+	members, err := batch.Load(w.store, w.Task().DependencyBatch())
+	if w.Task().Batch == nil && task.HasCode(err, task.RefusedNotFound) {
+		return nil, nil
+	}
+	return members, err
+}
