@@ -16,7 +16,7 @@ type Request struct {
 	ContinueTask   string `json:"continue_task,omitempty" help:"A task to give one more turn, with its settings."`
 	Sync           bool   `json:"sync,omitempty" is:"editing" help:"With continue_task: first merge the target in."`
 	Target         string `json:"target,omitempty" is:"editing" max:"256" help:"With sync: the task's target from now on."`
-	FromTurn       *int   `json:"from_turn,omitempty" is:"editing" help:"With continue_task: first take files and conversation back to the end of this turn."`
+	FromTurn       *int   `json:"from_turn,omitempty" is:"editing" help:"With continue_task: first take files and conversation back to the end of this turn; 0 is the start."`
 	ConversationID string `json:"conversation_id,omitempty" max:"256" help:"Resume this conversation."`
 	Brief
 	Settings

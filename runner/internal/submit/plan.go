@@ -133,14 +133,15 @@ func (s *submission) checkSetup(ctx context.Context, p project.Project) error {
 	if wt == nil {
 		return nil
 	}
-	if !space.Present() {
+	remade := !space.Present() || s.req.FromTurn != nil
+	if remade {
 		hook, err := p.Checkout.CheckoutHook(ctx)
 		if err != nil {
 			return err
 		}
 		wt.HasSetup = p.Setup != "" || hook.Exists()
 	}
-	if !space.SetupDue(p) {
+	if p.Setup == "" || !remade && !space.SetupDue(p) {
 		return nil
 	}
 	return p.Trusted(p.Setup)

@@ -64,6 +64,6 @@ func TestARewindThatIsCutShortLeavesOneTimeOrTheOther(t *testing.T) {
 	}
 	lost := c.wait(id)
 	same(t, "killed half way", fmt.Sprint(lost.FinishedReason, lost.FilesTouched), "lost[one]")
-	same(t, "the next turn", c.work("ls one two 2>/dev/null; true", next(id)).Response, "one")
+	same(t, "the next turn", c.work("ls one two 2>/dev/null || true", next(id)).Response, "one")
 	same(t, "forward", w.rewind(id, 2).FilesTouched, paths("one", "two"))
 }

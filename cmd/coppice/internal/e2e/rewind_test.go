@@ -47,6 +47,7 @@ func TestARewindTakesBackFilesCommitsAndRulesAndCanGoForwardAgain(t *testing.T) 
 
 	back := w.rewind(id, 1)
 	same(t, "the files", back.FilesTouched, paths("loose", "one"))
+	same(t, "outside_changes", back.OutsideChanges, nil)
 	same(t, "the folder", folder.sh("git log -1 --format=%s; git branch --show-current; git status --short"), "one\njob\n?? loose\n?? mine")
 	same(t, "the user's copy of the branch", w.sh("git log --format=%s main..job"), "one")
 	contains(t, "the warnings", lines(back.Warnings), "changed after its last turn", "remains-")
@@ -162,7 +163,7 @@ func TestARewindInPlaceSparesTheUsersEdits(t *testing.T) {
 func TestAForkHasItsSourcesWorkAndOutlivesIt(t *testing.T) {
 	w := newWorld(t)
 	c := w.serve()
-	w.sh("echo uncommitted >>a.txt; echo mine >mine")
+	w.sh("echo uncommitted >>src/a.txt; echo mine >mine")
 	source := c.work("# The source\n"+commitOf("one")+"; echo loose >loose", args{"branch": "job", "verify": "test -e one"})
 	id := source.TaskID
 	c.work(commitOf("two"), next(id))
@@ -187,8 +188,9 @@ func TestAForkHasItsSourcesWorkAndOutlivesIt(t *testing.T) {
 	same(t, "its own start", c.fork("early", "true", fromTurn(0)).FilesTouched, paths("loose", "one"))
 	c.land("early", args{"strategy": "merge"})
 	same(t, "what landed", w.sh("git diff --name-only HEAD^ HEAD"), "loose\none\nother")
-	contains(t, "the history", w.sh("git log --format=%B"), "# The source", "- # The fork", "\none\n", "\nother\n")
-	same(t, "the user's own", w.sh("git status --short"), "M a.txt\n?? mine")
+	contains(t, "the history", w.sh("git log -1 --format=%B"), "# The source", "- # The fork")
+	same(t, "the commits", w.sh("git log --format=%s HEAD^..HEAD^2"), "# The source\nother\none")
+	same(t, "the user's own", w.sh("git status --short"), "M src/a.txt\n?? mine")
 }
 
 func TestANewConversationGetsTheTrueHistory(t *testing.T) {
