@@ -55,8 +55,8 @@ func (a *app) forkCommand() *cobra.Command {
 		Short: "Start a new task from a turn of another",
 		Long: "Start a new task in a new worktree, from the files, settings and conversation of\n" +
 			"another, which stays as it is. A PROMPT of - is read from stdin.",
-		Example: `  coppice fork latest --background "Try the same with a queue"
-  coppice fork latest --from-turn 1 --backend codex "Now add the tests"`,
+		Example: `  coppice fork latest --from-turn 1 --backend codex "Now add the tests"
+  coppice fork latest --background "Try the same with a queue"`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) < 2 {
 				return errors.New("fork takes a task and then a prompt")
