@@ -62,7 +62,7 @@ func (sub *Submitter) Attach(ctx context.Context, t *state.Task, link *os.File) 
 		s.turn.Warn("the task has no conversation to open, so this is a new one, whose id Coppice does not learn; " +
 			"a further turn starts from the earlier prompts and the files")
 	}
-	return s.task, start(ctx, nil, s)
+	return s.task, s.startWithRestarts(ctx)
 }
 
 // newAttachment keeps to reading a task that has never had a turn which could edit.

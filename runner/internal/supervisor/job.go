@@ -49,7 +49,7 @@ type Orders struct {
 	Earlier []string
 	Fork    *backend.ForkPoint
 	Recipe  *recipe.Job
-	// terminal links an attached turn to the person's terminal. It is sent after the tickets.
+	// terminal links an attached turn, which is its job's first, to the person. It is sent after the tickets.
 	terminal *os.File
 }
 

@@ -56,9 +56,6 @@ func Spawn(s *store.Store, starts ...Start) error {
 		start.Ticket.SetLabel(store.CheckoutLabel(start.Task))
 		tickets = append(tickets, start.Ticket.Files()...)
 	}
-	if link := j.own().Orders.terminal; link != nil {
-		tickets = append(tickets, link)
-	}
 	if err := j.send(starts[len(starts)-1].Standby, tickets); err != nil {
 		return fmt.Errorf("start the supervisor: %s", text.Line(err.Error(), 300))
 	}
@@ -67,6 +64,10 @@ func Spawn(s *store.Store, starts ...Start) error {
 
 // send gives the job to a standby, or to a new one if that is nil.
 func (j job) send(to *Standby, tickets []*os.File) error {
+	if link := j.Turns[0].Orders.terminal; link != nil {
+		defer link.Close()
+		tickets = append(tickets, link)
+	}
 	if to == nil {
 		to = NewStandby(j.own().Entry.Task, j.own().Mark)
 		defer to.Close()

@@ -159,3 +159,18 @@ func TestAttachIsRefusedBeforeAnythingIsStopped(t *testing.T) {
 	s.start("coppice attach -y late").shows(`(?s)is queued.*no conversation to open.*agy 0>`)
 	s.enter("/exit").shows("exit=0")
 }
+
+func TestATakeOverThatMendsATaskRestartsItsDependants(t *testing.T) {
+	w := newWorld(t)
+	c, s := w.serve(), w.prompt()
+	w.write("../plan.json", asJSON(args{"tasks": []args{
+		{"name": "base", "backend": "agy", "prompt": "@signed-out"},
+		{"name": "user", "prompt": "cp mended used", "depends_on": []string{"base"}},
+	}}))
+	w.coppice("batch", w.dir+"/plan.json")
+	ended(t, c.wait("user"), task.Skipped.Status(), task.Skipped)
+	s.start("coppice attach base").shows(`(?s)restarted.*user.*agy 1>`)
+	s.enter("!echo x >mended").shows("agy 2>")
+	s.enter("/exit").shows("exit=0")
+	ended(t, c.wait("user"), task.Success, task.Completed)
+}
