@@ -1,16 +1,19 @@
 // Package acp runs any agent that speaks the Agent Client Protocol. Coppice is the client, and answers
-// each request for permission from the task's policy. It may import the agents that it knows by name.
+// each request for permission from the task's policy, or else asks the host. It may import the agents that it
+// knows by name.
 package acp
 
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/agentconfig"
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/backend/agy"
+	"github.com/coppice/coppice/runner/internal/backend/opencode"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/policy"
 	"github.com/coppice/coppice/runner/internal/proc"
@@ -56,7 +59,7 @@ func (a agent) Plan(_ context.Context, r backend.Request) (backend.Plan, error) 
 	}
 	path, err := a.Locate()
 	return backend.Plan{
-		Argv: append([]string{path}, args...), StateDirs: a.stateDirs(),
+		Argv: append([]string{path}, args...), StateDirs: a.stateDirs(), Steers: a.steers(),
 		// Codex runs every command in a sandbox that cannot start under Landlock.
 		Unconfinable: a.kind == agentconfig.Codex,
 	}, err
@@ -72,10 +75,22 @@ func (a agent) Run(ctx context.Context, r backend.Request, host backend.Host) ba
 		return backend.Failure(task.SetupFailed, err)
 	}
 	a.Args, a.Env = plan.Argv[1:], slices.Concat(a.Env, setup.Env)
-	r.NoHintFor = "add_dirs" // few agents take more folders
-	c := newClient(a, r, host, setup.Credential)
+	if !a.opensFolders() {
+		r.NoHintFor = "add_dirs" // few agents take more folders
+	}
+	c, began := newClient(a, r, host, setup.Credential), time.Now()
 	c.recorder.Warn(setup.Warnings...)
-	return c.outcome(c.connect(ctx, c.converse))
+	outcome := c.outcome(c.connect(ctx, c.converse))
+	// Asking must not cost the opencode back end its exact count, which is worth one more process.
+	if a.kind == agentconfig.OpenCode && r.Ask && c.session != "" {
+		usage, err := opencode.UsageSince(context.WithoutCancel(ctx), a.Program, os.TempDir(), string(c.session), began)
+		if err != nil {
+			outcome.Warnings = append(outcome.Warnings, "usage has only the last step's tokens: "+err.Error())
+		} else {
+			outcome.Usage = usage
+		}
+	}
+	return outcome
 }
 
 // Models opens a session, since that is where an agent says what it offers.

@@ -12,11 +12,11 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/backend/agy"
 	"github.com/coppice/coppice/runner/internal/backend/opencode"
-	"github.com/coppice/coppice/runner/task"
 )
 
 // A call is all that is known so far of a tool call.
 type call struct {
+	id     sdk.ToolCallId
 	kind   sdk.ToolKind
 	title  string
 	input  backend.ToolInput
@@ -25,14 +25,21 @@ type call struct {
 	// asked is set once the agent has asked for permission, and refused if Coppice said no.
 	asked, refused bool
 	hasInput       bool
+	// approved has what the host has allowed, since an agent may ask twice about one call.
+	approved []backend.StepStart
 }
 
 func (c *client) update(u sdk.SessionUpdate) {
 	switch {
 	case u.AgentMessageChunk != nil && u.AgentMessageChunk.Content.Text != nil:
+		if id := u.AgentMessageChunk.MessageId; id != nil && *id != c.speech {
+			c.speech = *id
+			c.recorder.EndMessage()
+		}
 		c.say(u.AgentMessageChunk.Content.Text.Text)
 	case u.ToolCall != nil:
 		c.failure = ""
+		c.modelReplied()
 		t := u.ToolCall
 		c.advance(t.ToolCallId, c.learn(sdk.ToolCallUpdate{
 			ToolCallId: t.ToolCallId, Kind: sdk.PatchSet(t.Kind), Title: sdk.PatchSet(t.Title),
@@ -57,13 +64,15 @@ func (c *client) say(piece string) {
 			return
 		}
 	}
+	c.modelReplied()
 	c.recorder.Say(piece)
 }
 
 // learn merges an update into what is known of its call.
 func (c *client) learn(u sdk.ToolCallUpdate) *call {
-	known := cmp.Or(c.calls[u.ToolCallId], &call{})
+	known := cmp.Or(c.calls[u.ToolCallId], &call{id: u.ToolCallId})
 	c.calls[u.ToolCallId] = known
+	signal(c.inbox.news)
 	kind, _ := u.Kind.Value()
 	title, _ := u.Title.Value()
 	known.kind, known.title = cmp.Or(kind, known.kind), cmp.Or(title, known.title)
@@ -109,7 +118,9 @@ func (c *client) advance(id sdk.ToolCallId, known *call, status sdk.ToolCallStat
 	} else {
 		c.recorder.End(string(id), known.output, status == sdk.ToolCallStatusFailed)
 	}
-	delete(c.calls, id)
+	if delete(c.calls, id); len(c.calls) == 0 {
+		c.inbox.due = len(c.inbox.held)
+	}
 	if status == sdk.ToolCallStatusCompleted && !known.asked && known.writes() && !known.allowed(c.request) {
 		c.recorder.Warn(c.program.Name + " wrote without asking first, so Coppice could not refuse it; " +
 			"set the agent to ask before it edits")
@@ -134,6 +145,8 @@ func (k *call) step(r backend.Request) backend.StepStart {
 	switch {
 	case k.kind == sdk.ToolKindExecute:
 		return backend.DescribeTool(string(k.kind), cmp.Or(k.command(), k.title))
+	case isInteraction(k.id):
+		return backend.DescribeTool("question", k.title)
 	case k.kind == "" || k.kind == sdk.ToolKindOther:
 		return backend.DescribeTool(cmp.Or(k.title, "tool"), k.input.Target())
 	case len(k.paths) > 0:
@@ -163,24 +176,22 @@ func (k *call) allowed(r backend.Request) bool {
 	return r.AutoApprove
 }
 
-// answer never picks "always", after which the agent would not ask again.
-func (c *client) answer(request sdk.RequestPermissionRequest) sdk.RequestPermissionOutcome {
-	if isClosed(c.cancelled) {
-		return sdk.NewRequestPermissionOutcomeCancelled()
+// needs returns the actions to ask about, for a call that is not allowed: one for each file that it may not touch.
+func (k *call) needs(r backend.Request) (steps []backend.StepStart) {
+	may := r.MayRead
+	switch {
+	case k.kind == sdk.ToolKindExecute:
+		return []backend.StepStart{backend.DescribeTool(string(k.kind), k.command())}
+	case k.writes():
+		may = r.MayWrite
+	case k.kind != sdk.ToolKindRead && k.kind != sdk.ToolKindSearch:
+		return []backend.StepStart{k.step(r)}
 	}
-	known, key := c.learn(request.ToolCall), string(request.ToolCall.ToolCallId)
-	pick := func(kind sdk.PermissionOptionKind) int {
-		return slices.IndexFunc(request.Options, func(o sdk.PermissionOption) bool { return o.Kind == kind })
+	if len(k.paths) == 0 {
+		return []backend.StepStart{backend.DescribeTool(string(k.kind), "")}
 	}
-	c.recorder.Begin(key, known.step(c.request))
-	known.asked = true
-	choice := pick(sdk.PermissionOptionKindAllowOnce)
-	if choice < 0 || !c.prompted || !known.allowed(c.request) {
-		known.refused, choice = true, pick(sdk.PermissionOptionKindRejectOnce)
-		c.recorder.Deny(key, "refused by Coppice", task.ByApproval)
+	for _, path := range slices.DeleteFunc(slices.Clone(k.paths), may) {
+		steps = append(steps, backend.DescribeTool(string(k.kind), path))
 	}
-	if choice < 0 {
-		return sdk.NewRequestPermissionOutcomeCancelled()
-	}
-	return sdk.NewRequestPermissionOutcomeSelected(request.Options[choice].OptionId)
+	return steps
 }

@@ -27,16 +27,28 @@ type client struct {
 	request    backend.Request
 	host       backend.Host
 	conn       *sdk.Connection
-	hangUp     context.CancelFunc
+	session    sdk.SessionId
+	// hangUp gives the agent time to stop by itself, and kill none.
+	hangUp, kill  context.CancelFunc
+	promptWritten chan struct{}
+	// asking counts the calls of Host.Ask.
+	asking sync.WaitGroup
 
 	// mu guards the rest: requests for permission come on goroutines of their own.
 	mu       sync.Mutex
 	recorder *backend.Recorder
 	// prompted is false after the turn, and while a loaded session's history is replayed.
-	prompted  bool
+	prompted bool
+	// hasPrompt says that the host was told that the conversation has the prompt.
+	hasPrompt bool
 	cancelled <-chan struct{}
+	inbox     inbox
 	calls     map[sdk.ToolCallId]*call
-	cost      float64
+	// speech is the id of the message that the agent is writing, if it gives one.
+	speech sdk.MessageId
+	cost   float64
+	// untold has the reasons for refusals that the model has not been given.
+	untold []string
 	// failure is a failure that agy reported as message text, and has not recovered from.
 	failure     task.Reason
 	failureText string
@@ -44,6 +56,7 @@ type client struct {
 
 func newClient(a agent, r backend.Request, host backend.Host, credential string) *client {
 	c := &client{program: a, credential: credential, request: r, host: host, calls: map[sdk.ToolCallId]*call{}}
+	c.promptWritten, c.inbox.news = make(chan struct{}, 1), make(chan struct{}, 1)
 	c.recorder = backend.NewRecorder(a.Program, r, host, func() { c.hangUp() })
 	return c
 }
@@ -57,10 +70,11 @@ func (c *client) connect(ctx context.Context, talk func(context.Context) error) 
 	}
 	stdin, toAgent := io.Pipe()
 	fromAgent, stdout := io.Pipe()
-	c.conn = sdk.NewConnection(c.handle, toAgent, fromAgent)
+	c.conn = sdk.NewConnection(c.handle, promptWriter{toAgent, c.promptWritten}, fromAgent)
 	c.conn.SetLogger(slog.New(slog.DiscardHandler))
 	alive, kill := context.WithCancel(context.WithoutCancel(ctx))
 	defer kill()
+	c.kill = kill
 	ctx, c.hangUp = context.WithCancel(ctx)
 	defer c.hangUp()
 	// An agent that does not read its input must not hold up a cancel.
@@ -81,6 +95,10 @@ func (c *client) connect(ctx context.Context, talk func(context.Context) error) 
 	_, _ = toAgent.Close(), fromAgent.Close()
 	c.hangUp()
 	running.Wait()
+	c.mu.Lock()
+	c.prompted = false // so that no more is asked
+	c.mu.Unlock()
+	c.asking.Wait()
 	if startErr != nil {
 		return nil, fmt.Errorf("cannot start %s: %w", path, startErr)
 	}
@@ -130,15 +148,20 @@ func (c *client) read(line proc.Line, library io.Writer) {
 }
 
 // handle offers no files or terminals: the agent uses its own.
-func (c *client) handle(_ context.Context, method string, params json.RawMessage) (any, *sdk.RequestError) {
-	if method != sdk.ClientMethodSessionRequestPermission {
-		return nil, sdk.NewMethodNotFound(method)
+func (c *client) handle(ctx context.Context, method string, params json.RawMessage) (any, *sdk.RequestError) {
+	switch method {
+	case sdk.ClientMethodSessionRequestPermission:
+		var request sdk.RequestPermissionRequest
+		if err := json.Unmarshal(params, &request); err != nil {
+			return nil, sdk.NewInvalidParams(err.Error())
+		}
+		return sdk.RequestPermissionResponse{Outcome: c.permit(ctx, request)}, nil
+	case sdk.ClientMethodElicitationCreate:
+		var request form
+		if err := json.Unmarshal(params, &request); err != nil {
+			return nil, sdk.NewInvalidParams(err.Error())
+		}
+		return c.fillIn(ctx, request), nil
 	}
-	var request sdk.RequestPermissionRequest
-	if err := json.Unmarshal(params, &request); err != nil {
-		return nil, sdk.NewInvalidParams(err.Error())
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return sdk.RequestPermissionResponse{Outcome: c.answer(request)}, nil
+	return nil, sdk.NewMethodNotFound(method)
 }

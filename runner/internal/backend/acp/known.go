@@ -77,15 +77,24 @@ func (a agent) refuseUntrusted(r backend.Request) error {
 	return r.RepoConfig.For(a.kind).Refusal(a.Name)
 }
 
-// argsFor adds the policy's flags for the Gemini CLI itself, but not for an adapter, which may reject them.
+// isGeminiCLI is false for an adapter, which may reject the CLI's flags.
+func (a agent) isGeminiCLI() bool {
+	return a.kind == agentconfig.Gemini &&
+		(slices.Contains(a.Args, "--acp") || slices.Contains(a.Args, "--experimental-acp"))
+}
+
+// opensFolders reports whether the agent's flags or config open the task's folders, so that the protocol need not.
+func (a agent) opensFolders() bool { return a.kind == agentconfig.OpenCode || a.isGeminiCLI() }
+
+// argsFor adds the Gemini CLI's flags for the policy.
 func (a agent) argsFor(r backend.Request) ([]string, error) {
-	isCLI := slices.Contains(a.Args, "--acp") || slices.Contains(a.Args, "--experimental-acp")
-	if a.kind != agentconfig.Gemini || !isCLI {
+	if !a.isGeminiCLI() {
 		return a.Args, nil
 	}
-	if err := gemini.CheckFolder(a.Program, r); err != nil {
+	folders, err := gemini.FolderArgs(a.Program, r)
+	if err != nil {
 		return nil, err
 	}
 	policies, err := gemini.PolicyArgs(a.Program, r)
-	return slices.Concat(a.Args, policies), err
+	return slices.Concat(a.Args, folders, policies), err
 }

@@ -10,7 +10,9 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
+	"github.com/coppice/coppice/runner/internal/agentconfig"
 	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/backend/opencode"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -26,6 +28,8 @@ type session struct {
 			Name string `json:"name"`
 		} `json:"availableModels"`
 	} `json:"models"`
+	// fleeting says that the agent cannot load the session again.
+	fleeting bool
 }
 
 var errLost = errors.New("the agent does not know the session")
@@ -35,27 +39,59 @@ func send[Reply any](ctx context.Context, c *client, method string, params any) 
 	return sdk.SendRequest[Reply](c.conn, ctx, method, params)
 }
 
+// initialize returns what the agent can do, and finds out how it is steered.
+func (c *client) initialize(ctx context.Context) (sdk.AgentCapabilities, error) {
+	request := sdk.InitializeRequest{ProtocolVersion: sdk.ProtocolVersionNumber}
+	if c.request.Ask {
+		request.ClientCapabilities.Elicitation = &sdk.ElicitationCapabilities{Form: &sdk.ElicitationFormCapabilities{}}
+	}
+	hello, err := send[struct {
+		Version sdk.ProtocolVersion   `json:"protocolVersion"`
+		Can     sdk.AgentCapabilities `json:"agentCapabilities"`
+		Meta    struct {
+			Steering json.RawMessage `json:"steering"`
+		} `json:"_meta"`
+	}](ctx, c, sdk.AgentMethodInitialize, request)
+	if err != nil {
+		return hello.Can, err
+	}
+	if hello.Version != sdk.ProtocolVersionNumber {
+		return hello.Can, fmt.Errorf("%s speaks version %d of the protocol, and Coppice speaks %d",
+			c.program.Name, hello.Version, sdk.ProtocolVersionNumber)
+	}
+	var steering struct {
+		Supported bool `json:"supported"`
+	}
+	if c.program.steers() {
+		c.inbox.method = sdk.AgentMethodSessionPrompt
+	} else if json.Unmarshal(hello.Meta.Steering, &steering) == nil && steering.Supported {
+		c.inbox.method = steeringMethod
+	}
+	return hello.Can, nil
+}
+
 func (c *client) open(ctx context.Context) (s session, err error) {
-	hello, err := send[sdk.InitializeResponse](ctx, c, sdk.AgentMethodInitialize,
-		sdk.InitializeRequest{ProtocolVersion: sdk.ProtocolVersionNumber})
+	can, err := c.initialize(ctx)
 	if err != nil {
 		return s, err
 	}
-	r, can := c.request, hello.AgentCapabilities
+	r := c.request
+	if c.program.opensFolders() {
+		r.AddDirs = nil
+	}
 	open := sdk.LoadSessionRequest{
 		SessionId: sdk.SessionId(r.ConversationID), Cwd: r.Dir, McpServers: []sdk.McpServer{},
 		AdditionalDirectories: r.AddDirs,
 	}
 	method := sdk.AgentMethodSessionLoad
 	switch {
-	case hello.ProtocolVersion != sdk.ProtocolVersionNumber:
-		return s, fmt.Errorf("%s speaks version %d of the protocol, and Coppice speaks %d",
-			c.program.Name, hello.ProtocolVersion, sdk.ProtocolVersionNumber)
 	case len(r.AddDirs) > 0 && can.SessionCapabilities.AdditionalDirectories == nil:
 		return s, c.program.Unsupported("add_dirs")
 	case r.ConversationID == "":
-		return send[session](ctx, c, sdk.AgentMethodSessionNew,
+		s, err = send[session](ctx, c, sdk.AgentMethodSessionNew,
 			sdk.NewSessionRequest{Cwd: r.Dir, McpServers: open.McpServers, AdditionalDirectories: r.AddDirs})
+		s.fleeting = !can.LoadSession && can.SessionCapabilities.Resume == nil
+		return s, err
 	case can.SessionCapabilities.Resume != nil:
 		method = sdk.AgentMethodSessionResume
 	case !can.LoadSession:
@@ -81,7 +117,7 @@ func (c *client) configure(ctx context.Context, s session) error {
 			return err
 		}
 	}
-	model := c.request.Model
+	model, effort := c.request.Model, c.request.Effort
 	option, _ := s.option(sdk.SessionConfigOptionCategoryModel)
 	if model != "" && option == "" && len(s.Models.Available) > 0 {
 		request := map[string]string{"sessionId": string(s.ID), "modelId": model}
@@ -91,7 +127,17 @@ func (c *client) configure(ctx context.Context, s session) error {
 	} else if err := c.choose(ctx, &s, "model", sdk.SessionConfigOptionCategoryModel, model); err != nil {
 		return err
 	}
-	return c.choose(ctx, &s, "effort", sdk.SessionConfigOptionCategoryThoughtLevel, c.request.Effort)
+	if c.program.kind == agentconfig.OpenCode {
+		// It would go on with the conversation's last agent, which may lack the rules, and pick the first variant.
+		if err := c.choose(ctx, &s, "agent", sdk.SessionConfigOptionCategoryMode, opencode.Agent(c.request)); err != nil {
+			return err
+		}
+		_, variants := s.option(sdk.SessionConfigOptionCategoryThoughtLevel)
+		if slices.ContainsFunc(variants, func(v backend.Model) bool { return v.ID == "default" }) {
+			effort = cmp.Or(effort, "default")
+		}
+	}
+	return c.choose(ctx, &s, "effort", sdk.SessionConfigOptionCategoryThoughtLevel, effort)
 }
 
 func (c *client) choose(

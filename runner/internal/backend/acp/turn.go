@@ -27,27 +27,29 @@ func (c *client) converse(ctx context.Context) error {
 	if err := c.configure(ctx, s); err != nil {
 		return err
 	}
+	conversation := string(s.ID)
+	if c.session = s.ID; s.fleeting {
+		conversation = "" // so that the next turn is given the earlier prompts
+	}
 	c.mu.Lock()
-	c.recorder.Open(string(s.ID), c.credential, "protocol=acp")
+	c.recorder.Open(conversation, c.credential, "protocol=acp")
 	c.prompted, c.cancelled = true, ctx.Done()
 	c.mu.Unlock()
 	advice := c.request.Advice()
 	if c.program.kind == agentconfig.Agy {
 		advice += agy.Outline(ctx, c.request, c.host, math.MaxInt)
 	}
-	defer context.AfterFunc(ctx, func() {
-		_ = c.conn.SendNotification(context.WithoutCancel(ctx), sdk.AgentMethodSessionCancel,
-			sdk.CancelNotification{SessionId: s.ID})
-	})()
+	// A message that joined a fleeting session would be missing from the next turn.
+	if c.inbox.method != "" && !s.fleeting {
+		defer c.host.Steer(c.post)()
+	}
 	// Not every agent can load a session again, so one that stops at a refusal carries on in this one.
 	for request := c.request; ; advice = request.Advice() {
-		prompt := sdk.PromptRequest{SessionId: s.ID, Prompt: []sdk.ContentBlock{sdk.TextBlock(request.Message(advice))}}
-		// The agent replies after a cancel too. If it does not, connect ends it.
-		reply, err := send[promptReply](context.WithoutCancel(ctx), c, sdk.AgentMethodSessionPrompt, prompt)
+		replies, err := c.prompt(ctx, request.Message(advice))
 		if err != nil {
 			return err
 		}
-		stoppedAt := c.finish(reply)
+		stoppedAt := c.finish(replies)
 		if stoppedAt == nil || ctx.Err() != nil {
 			return nil
 		}
@@ -55,20 +57,39 @@ func (c *client) converse(ctx context.Context) error {
 		if !ok {
 			return nil
 		}
-		request.Prompt, request.Earlier = next, nil
-		c.mu.Lock()
-		c.recorder.Resume()
-		c.prompted = true
-		c.mu.Unlock()
+		request.Prompt, request.Earlier = c.resume(next), nil
 	}
 }
 
+// resume opens the turn again, and adds to the prompt for that what the model could not be told before.
+func (c *client) resume(prompt string) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.recorder.Resume()
+	for _, words := range c.untold {
+		if !strings.Contains(prompt, words) {
+			prompt += "\n" + words
+		}
+	}
+	c.prompted, c.untold = true, nil
+	return prompt
+}
+
 // finish returns the denial that ended the prompt, if one did.
-func (c *client) finish(reply promptReply) *task.DeniedAction {
+func (c *client) finish(replies []promptReply) *task.DeniedAction {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.prompted = false
-	c.recorder.Spend(reply.usage())
+	clear(c.calls)
+	reason := stopReason(replies)
+	// OpenCode keeps all that it has replied to, even as cancelled.
+	if reason != sdk.StopReasonCancelled || c.program.kind == agentconfig.OpenCode {
+		c.confirm(len(c.inbox.held))
+	}
+	if c.program.kind == agentconfig.OpenCode {
+		c.promptReceived()
+	}
+	c.recorder.Spend(totalUsage(replies))
 	if c.cost > 0 {
 		c.recorder.Spend(c.host.UsageSinceLast(task.Usage{CostUSD: c.cost}))
 	}
@@ -76,9 +97,9 @@ func (c *client) finish(reply promptReply) *task.DeniedAction {
 	if c.failure != "" {
 		c.recorder.Fail(c.failure, c.failureText)
 	}
-	if reply.StopReason != sdk.StopReasonEndTurn {
+	if reason != sdk.StopReasonEndTurn {
 		c.recorder.Fail(task.Crashed, fmt.Sprintf("%s stopped before its turn was done: %s",
-			c.program.Name, text.Line(string(reply.StopReason), 100)))
+			c.program.Name, text.Line(string(reason), 100)))
 	}
 	return c.recorder.Outcome(nil).StoppedAt
 }
@@ -86,6 +107,8 @@ func (c *client) finish(reply promptReply) *task.DeniedAction {
 type promptReply struct {
 	StopReason sdk.StopReason `json:"stopReason"`
 	Usage      *sdk.Usage     `json:"usage"`
+	// Outcome is all that the reply to steeringMethod has.
+	Outcome string `json:"outcome"`
 	// Meta is where the Gemini CLI reports its tokens.
 	Meta struct {
 		Quota struct {
@@ -121,7 +144,12 @@ const authRequired = -32000
 func (c *client) outcome(exit *proc.Exit, err error) backend.Outcome {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.prompted = false
+	for _, words := range c.untold {
+		if words != backend.NoAnswer {
+			c.recorder.Warn(c.program.Name + " went on without being told this, which the protocol cannot carry: " +
+				text.Line(words, 300))
+		}
+	}
 	refusal, refused := errors.AsType[*sdk.RequestError](err)
 	switch {
 	case err == nil, exit != nil:

@@ -16,19 +16,25 @@ import (
 
 type gemini struct{ backend.Program }
 
-// New returns the back end that a config table describes.
-func New(_ config.Config, name string, table config.Backend) backend.Backend {
-	p := backend.Program{
+// Program returns the CLI as a config table describes it.
+func Program(name string, table config.Backend) backend.Program {
+	return backend.Program{
 		Bin: "gemini", Install: "npm install -g @google/gemini-cli",
 		SignIn: "Run gemini in a terminal to sign in, or set GEMINI_API_KEY",
 		Lacks:  []string{"effort", "mode", "agent", "project", "max_tokens"},
 	}.Configured(name, table)
+}
+
+// New returns the back end that runs it headless.
+func New(_ config.Config, name string, table config.Backend) backend.Backend {
+	p := Program(name, table)
 	return headless.New(p, gemini{p})
 }
 
 func (g gemini) Invoke(r backend.Request) (headless.Invocation, error) {
 	call := headless.Invocation{Args: []string{"--skip-trust"}, Plan: backend.Plan{StateDirs: []string{Home(g.Program)}}}
-	if err := CheckFolder(g.Program, r); err != nil {
+	folders, err := FolderArgs(g.Program, r)
+	if err != nil {
 		return call, err
 	}
 	files := r.RepoConfig.For(agentconfig.Gemini)
@@ -38,10 +44,7 @@ func (g gemini) Invoke(r backend.Request) (headless.Invocation, error) {
 		return call, err
 	}
 	call.Env, call.Warnings = TrustEnv(r), files.Warnings(g.Name)
-	dirs := r.Dirs()
 	switch {
-	case strings.Contains(strings.Join(dirs, ""), ","):
-		return call, task.Invalid("add_dirs", "%s splits a path at a comma, and one of these has one", g.Name)
 	case r.Sandbox && !r.AutoApprove:
 		return call, task.Invalid("sandbox", "on %s, Coppice's rules would not reach its container", g.Name).
 			Give("auto_approve", "true", "to run in the container without them")
@@ -51,7 +54,7 @@ func (g gemini) Invoke(r backend.Request) (headless.Invocation, error) {
 	call.Set("output-format", "stream-json")
 	call.Set("resume", r.ConversationID)
 	call.Set("model", r.Model)
-	call.Set("include-directories", dirs...)
+	call.Args = append(call.Args, folders...)
 	switch {
 	case r.AutoApprove:
 		call.Set("approval-mode", "yolo")

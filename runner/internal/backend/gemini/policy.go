@@ -12,16 +12,24 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
 )
 
-// CheckFolder refuses a folder in which the CLI's tools would reject every path, and the turn still succeed.
-func CheckFolder(p backend.Program, r backend.Request) error {
+// FolderArgs returns the flags that open the task's other folders. It refuses a folder in which the CLI's tools
+// would reject every path, and the turn still succeed.
+func FolderArgs(p backend.Program, r backend.Request) (args []string, err error) {
 	if strings.Contains(r.Dir, `"`) || strings.Contains(r.Dir, "...") {
-		return fmt.Errorf("%s can use no path that has a double quote or three dots, and the task's folder is %s; "+
+		return nil, fmt.Errorf("%s can use no path that has a double quote or three dots, and the task's folder is %s; "+
 			"rename that part of it, or use another back end", p.Name, r.Dir)
 	}
-	return nil
+	for _, dir := range r.Dirs() {
+		if strings.Contains(dir, ",") {
+			return nil, task.Invalid("add_dirs", "%s splits a path at a comma, and one of these has one", p.Name)
+		}
+		args = append(args, "--include-directories="+dir)
+	}
+	return args, nil
 }
 
 // PolicyArgs returns the flags that load the file which WritePolicy writes.
@@ -49,6 +57,11 @@ func WritePolicy(p backend.Program, r backend.Request, asks bool) error {
 	}
 	for _, rule := range rulesFor(r.Policy, asks) {
 		file.Rules = append(file.Rules, rule)
+	}
+	if r.Ask { // whoever allowed it could not know that the CLI then approves everything
+		for _, tool := range planTools {
+			file.Rules = append(file.Rules, rule{Tool: tool, Decision: "deny", Priority: highest})
+		}
 	}
 	denials, err := userDenials(p)
 	if err != nil {

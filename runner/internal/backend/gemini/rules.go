@@ -2,6 +2,7 @@ package gemini
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/backend"
@@ -14,6 +15,9 @@ import (
 // repeated group, so an allow rule cannot exclude unsafe flags: deny rules do that.
 
 const shellTool = "run_shell_command"
+
+// planTools are blocked: the CLI leaves plan mode without asking, and then approves everything.
+var planTools = []string{"enter_plan_mode", "exit_plan_mode"}
 
 // A rule is one entry of a policy file. Of those that match, the highest priority decides.
 type rule struct {
@@ -82,8 +86,7 @@ func (s *shellRules) deny(pattern string) { s.add(rankUnsafe, "deny", pattern) }
 // rulesFor translates the policy. With asks, the CLI is an ACP agent, and asks about every
 // command; it would otherwise run some that it wrongly takes for safe.
 func rulesFor(p policy.Policy, asks bool) []rule {
-	// The CLI leaves plan mode without asking, and then approves everything.
-	blocked := []string{"enter_plan_mode", "exit_plan_mode"}
+	blocked := slices.Clone(planTools)
 	// An editing task's rules have the lowest priorities, so that the user's come first.
 	var s shellRules
 	if p.ReadOnly {

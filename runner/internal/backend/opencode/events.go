@@ -27,17 +27,8 @@ type event struct {
 			Output string `json:"output"`
 			Error  string `json:"error"`
 		} `json:"state"`
-		Reason string  `json:"reason"`
-		Cost   float64 `json:"cost"`
-		Tokens struct {
-			Input     int `json:"input"`
-			Output    int `json:"output"`
-			Reasoning int `json:"reasoning"`
-			Cache     struct {
-				Read  int `json:"read"`
-				Write int `json:"write"`
-			} `json:"cache"`
-		} `json:"tokens"`
+		Reason string `json:"reason"`
+		spending
 	} `json:"part"`
 	Error struct {
 		Name string `json:"name"`
@@ -87,12 +78,7 @@ func (r reader) Event(e event) {
 			r.End(part.CallID, cmp.Or(state.Error, state.Output), state.Status != "completed" || part.Tool == "invalid")
 		}
 	case "step_finish":
-		t := part.Tokens
-		input, output := t.Input+t.Cache.Read+t.Cache.Write, t.Output+t.Reasoning
-		r.Spend(task.Usage{
-			InputTokens: input, OutputTokens: output, ThinkingTokens: t.Reasoning, CacheReadTokens: t.Cache.Read,
-			TotalTokens: input + output, CostUSD: part.Cost,
-		})
+		r.Spend(part.usage())
 		if part.Reason == "stop" {
 			r.Finish()
 		}

@@ -1,6 +1,7 @@
 package opencode
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -29,8 +30,39 @@ const policyVariable = "COPPICE_POLICY"
 // gateRefusal is all that the gate prints for a line that it refuses.
 const gateRefusal = "Coppice refused this command. " + backend.Refusal
 
+// A gate is what decides on a line.
+type gate struct {
+	policy.Policy
+	// Approved is the folder in which Approve notes lines, in a turn that asks.
+	Approved string `json:",omitempty"`
+}
+
+func gateOf(r backend.Request) gate {
+	g := gate{Policy: r.Policy}
+	if r.Ask {
+		g.Approved = filepath.Join(r.Scratch, "approved")
+	}
+	return g
+}
+
+func (g gate) approval(line string) string {
+	return filepath.Join(g.Approved, fmt.Sprintf("%x", sha256.Sum256([]byte(line))))
+}
+
+func (g gate) admits(line, dir string) bool {
+	return g.MayRun(line, dir) || g.Approved != "" && len(backend.Existing(g.approval(line))) > 0
+}
+
+// Approve lets through the gate a line that someone has allowed. OpenCode still asks about it each time.
+func Approve(r backend.Request, line string) error {
+	if !r.Ask {
+		return nil
+	}
+	return backend.Publish(gateOf(r).approval(line), nil, 0o600)
+}
+
 // installGate returns the path to give OpenCode as its shell, and the variable that the gate needs.
-func installGate(dir string, p policy.Policy) (shell, variable string, err error) {
+func installGate(r backend.Request) (shell, variable string, err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return "", "", err
@@ -41,21 +73,21 @@ func installGate(dir string, p policy.Policy) (shell, variable string, err error
 	}
 	script := fmt.Appendf(nil, "#!/bin/sh\nexec %s %s \"$@\"\n", quoted, GateCommand)
 	// OpenCode tells the model the shell's name.
-	shell = filepath.Join(dir, "bash")
-	return shell, policyVariable + "=" + string(text.JSON(p)), backend.Publish(shell, script, 0o700)
+	shell = filepath.Join(r.Scratch, "bash")
+	return shell, policyVariable + "=" + string(text.JSON(gateOf(r))), backend.Publish(shell, script, 0o700)
 }
 
 // Gate takes the arguments after GateCommand, and returns only if it fails.
 func Gate(args []string) error {
-	var p policy.Policy
-	if err := json.Unmarshal([]byte(os.Getenv(policyVariable)), &p); err != nil {
+	var g gate
+	if err := json.Unmarshal([]byte(os.Getenv(policyVariable)), &g); err != nil {
 		return fmt.Errorf("%s: %w", policyVariable, err)
 	}
 	dir, err := os.Getwd()
 	if err != nil {
 		return err
 	}
-	if len(args) != 2 || args[0] != "-c" || !p.MayRun(args[1], dir) {
+	if len(args) != 2 || args[0] != "-c" || !g.admits(args[1], dir) {
 		const notPermitted = 126 // as a shell exits
 		fmt.Fprintln(os.Stderr, gateRefusal)
 		os.Exit(notPermitted)

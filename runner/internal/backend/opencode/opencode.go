@@ -22,13 +22,18 @@ type opencode struct {
 	model string
 }
 
-// New returns the back end that a config table describes.
-func New(_ config.Config, name string, table config.Backend) backend.Backend {
-	p := backend.Program{
+// Program returns OpenCode as a config table describes it.
+func Program(name string, table config.Backend) backend.Program {
+	return backend.Program{
 		Bin: "opencode", Install: "npm install -g opencode-ai",
 		SignIn: "Run opencode auth login in a terminal, then try again",
 		Lacks:  []string{"mode", "project", "sandbox"},
 	}.Configured(name, table)
+}
+
+// New returns the back end that runs it headless.
+func New(_ config.Config, name string, table config.Backend) backend.Backend {
+	p := Program(name, table)
 	return headless.New(p, opencode{p, cmp.Or(table.Aliases[table.Model], table.Model)})
 }
 
@@ -52,7 +57,7 @@ func (o opencode) Invoke(r backend.Request) (headless.Invocation, error) {
 		call.Set("agent", r.Agent)
 		call.Args = append(call.Args, "--auto")
 	} else {
-		call.Set("agent", cmp.Or(r.Agent, ownAgent))
+		call.Set("agent", Agent(r))
 	}
 	return call, Refusal(o.Program, r)
 }

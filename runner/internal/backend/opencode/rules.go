@@ -24,24 +24,21 @@ type rules []rule
 //
 // Each tool's name gets a * so that it is a new key, which OpenCode merges in last.
 func rulesFor(p policy.Policy, user rules, asks bool) rules {
-	action := "allow"
+	action, outside := "allow", "deny"
 	if asks {
-		action = "ask"
+		action, outside = "ask", "ask"
 	}
 	// A sub-agent would have rules of its own, and its requests would never arrive.
 	all := slices.Concat(rules{{"task*", "*", "deny"}}, user.denying("bash", action))
 	for _, pattern := range user.deniedPatterns("read") {
 		all = append(all, rule{"bash*", "* " + pattern + " *", "deny"}) // or cat would get round it
 	}
-	if asks {
-		return slices.Concat(all, user.denying("edit", action), user.denying("external_directory", action))
-	}
-	if p.ReadOnly {
+	if p.ReadOnly && !asks {
 		all = append(all, rule{"edit*", "*", "deny"})
 	} else {
 		all = append(all, user.denying("edit", action)...)
 	}
-	all = append(all, rule{"external_directory*", "*", "deny"})
+	all = append(all, user.denying("external_directory", outside)...)
 	for _, dir := range p.AddDirs {
 		all = append(all, rule{"external_directory*", dir + "/*", "allow"})
 	}

@@ -25,6 +25,9 @@ const (
 	configVariable = "OPENCODE_CONFIG_CONTENT"
 )
 
+// Agent returns the name of the agent that has Coppice's rules.
+func Agent(r backend.Request) string { return cmp.Or(r.Agent, ownAgent) }
+
 // A Setup is what OpenCode is started with for one turn.
 type Setup struct {
 	Env, Warnings []string
@@ -71,7 +74,7 @@ func Prepare(ctx context.Context, p backend.Program, r backend.Request, asks boo
 		}
 	}
 	if !r.RunsAnything() {
-		shell, variable, err := installGate(r.Scratch, r.Policy)
+		shell, variable, err := installGate(r)
 		if err != nil {
 			return s, err
 		}
@@ -93,7 +96,7 @@ func (o object) child(key string) (object, error) {
 }
 
 func setAgent(content object, r backend.Request, user resolvedConfig, fromProject rules, asks bool) error {
-	name := cmp.Or(r.Agent, ownAgent)
+	name := Agent(r)
 	agents, err := content.child("agent")
 	if err != nil {
 		return err

@@ -16,10 +16,8 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend/claude"
 	"github.com/coppice/coppice/runner/internal/backend/codex"
 	"github.com/coppice/coppice/runner/internal/backend/command"
-	"github.com/coppice/coppice/runner/internal/backend/gemini"
 	"github.com/coppice/coppice/runner/internal/backend/geminiapi"
 	"github.com/coppice/coppice/runner/internal/backend/ide"
-	"github.com/coppice/coppice/runner/internal/backend/opencode"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/policy"
 	"github.com/coppice/coppice/runner/task"
@@ -53,8 +51,8 @@ var types = map[string]struct {
 	"agy-acp":    {acp.NewAgy, Traits{PromptBytes: 110_000, Agent: agentconfig.Agy}},
 	"claude":     {claude.New, Traits{PromptBytes: 300_000, Agent: agentconfig.Claude}},
 	"codex":      {codex.New, Traits{PromptBytes: 300_000, Agent: agentconfig.Codex}},
-	"gemini":     {gemini.New, Traits{PromptBytes: 300_000, Agent: agentconfig.Gemini}},
-	"opencode":   {opencode.New, Traits{PromptBytes: 300_000, Agent: agentconfig.OpenCode}},
+	"gemini":     {acp.NewGemini, Traits{PromptBytes: 300_000, Agent: agentconfig.Gemini}},
+	"opencode":   {acp.NewOpenCode, Traits{PromptBytes: 300_000, Agent: agentconfig.OpenCode}},
 	"acp":        {acp.New, Traits{PromptBytes: 300_000}},
 	"gemini-api": {geminiapi.New, Traits{PromptBytes: 900_000, InCheckout: true, PromptOnly: true, NoPolicy: true}},
 	ideType:      {ide.New, Traits{PromptBytes: 110_000, InCheckout: true, Agent: agentconfig.Agy}},
