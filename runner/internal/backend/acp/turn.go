@@ -86,7 +86,7 @@ func (c *client) finish(replies []promptReply) *task.DeniedAction {
 	if reason != sdk.StopReasonCancelled || c.program.kind == agentconfig.OpenCode {
 		c.confirm(len(c.inbox.held))
 	}
-	if c.program.kind == agentconfig.OpenCode {
+	if reason == sdk.StopReasonEndTurn && c.failure == "" || c.program.kind == agentconfig.OpenCode {
 		c.promptReceived()
 	}
 	c.recorder.Spend(totalUsage(replies))

@@ -8,16 +8,33 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	acp "github.com/coder/acp-go-sdk"
 )
 
-// An acpAgent plays agy acp. It asks before every write and command.
-type acpAgent struct{ conn *acp.Connection }
+// An acpAgent plays agy acp. It asks before every write and command, and takes a second prompt between two orders.
+// As the variant "adapter" it takes those by _session/steering alone, and as "fleeting" it cannot load a session.
+type acpAgent struct {
+	conn *acp.Connection
+	// busy is set during a prompt.
+	busy atomic.Bool
+	// forms says that the client takes elicitation/create.
+	forms     atomic.Bool
+	steers    chan steer
+	cancelled chan struct{}
+}
+
+// A steer is a message that waits for the order under way to end.
+type steer struct {
+	text  string
+	taken chan struct{}
+}
 
 func serveACP(o options) {
 	o.runStartHooks()
-	a := &acpAgent{}
+	a := &acpAgent{steers: make(chan steer, 1000), cancelled: make(chan struct{})}
 	input, feed := io.Pipe() // so that no request is handled before conn is set
 	a.conn = acp.NewConnection(a.handle, os.Stdout, input)
 	_, _ = io.Copy(feed, os.Stdin)
@@ -26,11 +43,23 @@ func serveACP(o options) {
 func (a *acpAgent) handle(ctx context.Context, method string, params json.RawMessage) (any, *acp.RequestError) {
 	var p acp.PromptRequest
 	_ = json.Unmarshal(params, &p)
-	s := session{conn: a.conn, id: cmp.Or(string(p.SessionId), rand.Text())}
+	s := session{acpAgent: a, id: cmp.Or(string(p.SessionId), rand.Text())}
 	known := s.load(s.id)
 	switch method {
 	case acp.AgentMethodInitialize:
-		return object{"protocolVersion": 1, "agentCapabilities": object{"loadSession": true}}, nil
+		a.forms.Store(strings.Contains(string(params), `"elicitation":{"form"`))
+		return object{
+			"protocolVersion": 1, "agentCapabilities": object{"loadSession": variant != "fleeting"},
+			"_meta": object{"steering": object{"supported": variant == "adapter"}},
+		}, nil
+	case acp.AgentMethodSessionCancel:
+		if !a.isCancelled() {
+			close(a.cancelled)
+		}
+	case "_session/steering":
+		a.steers <- steer{p.Prompt[0].Text.Text, make(chan struct{})}
+		_ = os.WriteFile(geminiFile("injected"), nil, 0o600)
+		return object{"outcome": "injected"}, nil
 	case acp.AgentMethodSessionNew:
 		s.save(s.id)
 	case acp.AgentMethodSessionLoad:
@@ -39,10 +68,7 @@ func (a *acpAgent) handle(ctx context.Context, method string, params json.RawMes
 		}
 		s.update(ctx, acp.UpdateAgentMessageText("This is history."))
 	case acp.AgentMethodSessionPrompt:
-		logCall(p.Prompt[0].Text.Text)
-		s.prompt(ctx, p.Prompt[0].Text.Text)
-		usage := object{"inputTokens": tokensPerReply, "outputTokens": 0, "totalTokens": tokensPerReply}
-		return object{"stopReason": "end_turn", "usage": usage}, nil
+		return s.answer(ctx, p.Prompt[0].Text.Text), nil
 	}
 	return object{"sessionId": s.id, "configOptions": []object{{
 		"type": "select", "id": "model", "name": "Model", "category": "model", "currentValue": "plain-1",
@@ -50,10 +76,62 @@ func (a *acpAgent) handle(ctx context.Context, method string, params json.RawMes
 	}}}, nil
 }
 
+func (a *acpAgent) isCancelled() bool {
+	select {
+	case <-a.cancelled:
+		return true
+	default:
+		return false
+	}
+}
+
 type session struct {
 	conversation
-	conn *acp.Connection
-	id   string
+	*acpAgent
+	id string
+}
+
+// answer returns the reply to a prompt. A cancel drops a second one that was not taken.
+func (s *session) answer(ctx context.Context, prompt string) object {
+	usage := object{"inputTokens": tokensPerReply, "outputTokens": 0, "totalTokens": tokensPerReply}
+	done, cancelled := object{"stopReason": "end_turn", "usage": usage}, object{"stopReason": "cancelled"}
+	if s.busy.CompareAndSwap(false, true) {
+		defer s.busy.Store(false)
+		logCall(prompt)
+		if s.prompt(ctx, prompt); s.isCancelled() {
+			return cancelled
+		}
+		return done
+	}
+	if variant == "adapter" || variant == "fleeting" {
+		die(1, "a second prompt")
+	}
+	second := steer{prompt, make(chan struct{})}
+	s.steers <- second
+	for {
+		select {
+		case <-second.taken:
+			return done
+		case <-s.cancelled:
+			return cancelled
+		case <-time.After(time.Millisecond):
+			if s.busy.CompareAndSwap(false, true) { // the first ended without it
+				s.takeSteers()
+				s.busy.Store(false)
+			}
+		}
+	}
+}
+
+// takeSteers reads the messages that have come, and returns their orders.
+func (s *session) takeSteers() (orders []string) {
+	for len(s.steers) > 0 && !s.isCancelled() {
+		next := <-s.steers
+		logCall(next.text)
+		orders = append(orders, ordersIn(next.text)...)
+		close(next.taken)
+	}
+	return orders
 }
 
 func (s *session) update(ctx context.Context, update acp.SessionUpdate) {
@@ -69,9 +147,13 @@ var spokenFailures = map[string]string{
 func (s *session) prompt(ctx context.Context, prompt string) {
 	orders, answer := s.takeOrders(prompt), "Done."
 	s.save(s.id)
-	for i, order := range orders {
+	for i := 0; i < len(orders) && !s.isCancelled(); i++ {
 		allowed := true
-		switch verb, rest, _ := strings.Cut(order, " "); verb {
+		switch verb, rest, _ := strings.Cut(orders[i], " "); verb {
+		case "choose":
+			answer, allowed = s.choose(ctx, rest)
+		case "form":
+			answer = s.form(ctx, rest)
 		case "say":
 			answer = rest
 		case "piece":
@@ -86,6 +168,10 @@ func (s *session) prompt(ctx context.Context, prompt string) {
 			path, write := parseWrite(rest)
 			allowed = s.tool(ctx, object{"kind": "edit", "locations": []object{{"path": path}}}, write)
 		}
+		if s.isCancelled() {
+			return
+		}
+		orders = append(orders, s.takeSteers()...)
 		if !allowed { // the turn ends there, with no text
 			s.Unfinished = orders[i:]
 			s.save(s.id)
@@ -104,10 +190,45 @@ func (s *session) tool(ctx context.Context, call object, act func() (string, err
 			{"optionId": "no", "name": "No", "kind": "reject_once"},
 		}})
 	if chosen := reply.Outcome.Selected; err == nil && chosen != nil && chosen.OptionId == "once" {
-		output, _ = act()
-		status = acp.ToolCallStatusCompleted
+		ended := make(chan string, 1)
+		go func() {
+			output, _ := act()
+			ended <- output
+		}()
+		select {
+		case output = <-ended:
+			status = acp.ToolCallStatusCompleted
+		case <-s.cancelled:
+		}
 	}
 	content := acp.WithUpdateContent([]acp.ToolCallContent{acp.ToolContent(acp.TextBlock(output))})
 	s.update(ctx, acp.UpdateToolCall(acp.ToolCallId(id), acp.WithUpdateStatus(status), content))
 	return status == acp.ToolCallStatusCompleted
+}
+
+// choose asks a question as agy does, in a request for permission whose options all allow.
+func (s *session) choose(ctx context.Context, question string) (answer string, answered bool) {
+	reply, err := acp.SendRequest[acp.RequestPermissionResponse](s.conn, ctx, acp.ClientMethodSessionRequestPermission,
+		object{
+			"sessionId": s.id, "toolCall": object{"toolCallId": "interaction_" + rand.Text(), "title": question},
+			"options": []object{
+				{"optionId": "1", "name": "Red", "kind": "allow_once"}, {"optionId": "2", "name": "Blue", "kind": "allow_once"},
+			},
+		})
+	if err != nil || reply.Outcome.Selected == nil {
+		return "", false
+	}
+	return "Choice " + string(reply.Outcome.Selected.OptionId), true
+}
+
+// form asks for the fields of a schema, and returns the reply as it came.
+func (s *session) form(ctx context.Context, fields string) string {
+	if !s.forms.Load() {
+		return "No forms."
+	}
+	reply, _ := acp.SendRequest[json.RawMessage](s.conn, ctx, acp.ClientMethodElicitationCreate, object{
+		"sessionId": s.id, "mode": "form", "message": "Tell me.",
+		"requestedSchema": object{"type": "object", "properties": json.RawMessage(fields)},
+	})
+	return string(reply)
 }

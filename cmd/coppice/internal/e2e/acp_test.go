@@ -1,0 +1,106 @@
+//go:build linux
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/coppice/coppice/runner/task"
+)
+
+// unknownACPAgent serves a variant of the stand-in, under a name that Coppice does not know.
+func (w *world) unknownACPAgent(variant string) *client {
+	program := filepath.Join(w.dir, "helper")
+	must(w.t, os.Symlink(filepath.Join(bin, "agy"), program))
+	w.configure("", fmt.Sprintf("[backends.other]\ntype = 'acp'\nargv = [%q, 'acp']\nenv = {STANDIN = %q}", program, variant))
+	return w.with("COPPICE_BACKEND=other").serve()
+}
+
+func TestAnACPAgentsQuestionsAreAnsweredOnlyByAPerson(t *testing.T) {
+	w := newWorld(t, "COPPICE_BACKEND=agy-acp")
+	c := w.serve()
+	const form = `@form {"count":{"type":"integer"},"keep":{"type":"boolean","title":"Keep it?"},` +
+		`"sizes":{"type":"array","items":{"anyOf":[{"const":"s","title":"Small"},{"const":"l","title":"Large"}]}}}`
+	r := c.work("@choose Which colour?\n"+form, args{"auto_approve": true})
+	same(t, "with nobody to ask", r.Response+denials(r.DeniedActions), "No forms.Question Which colour? by approval []\n")
+	contains(t, "what it was told", w.lastAgyCall().Prompt, "Decide for yourself")
+
+	id := c.start("@choose Which colour?", isolated, args{"auto_approve": true, "ask": true}).TaskID
+	same(t, "the choices", c.settle(id, task.RequestQuestion, "Which colour?", args{"text": "blue"}).Options, []string{"Red", "Blue"})
+	same(t, "the choice", c.wait(id).Response, "Choice 2")
+
+	c.start("@choose Which colour?\n"+form, args{"continue_task": id, "ask": true})
+	c.settle(id, task.RequestQuestion, "Which colour?", args{"text": "Mauve"})
+	c.settle(id, task.RequestQuestion, "Tell me.\ncount", args{"text": "many"})
+	c.settle(id, task.RequestQuestion, "must be integer", args{"text": "3"})
+	c.settle(id, task.RequestQuestion, "Keep it?", args{"text": "no"})
+	c.settle(id, task.RequestQuestion, "sizes", args{"text": "Large, small"})
+	same(t, "the form", c.wait(id).Response, `{"action":"accept","content":{"count":3,"keep":false,"sizes":["l","s"]}}`)
+	contains(t, "an answer in the user's own words", w.lastAgyCall().Prompt, "Mauve")
+}
+
+func TestAnACPAgentIsSteeredByTheExtensionThatItAdvertises(t *testing.T) {
+	w := newWorld(t)
+	c := w.unknownACPAgent("adapter")
+	id := c.start("@run touch asked", isolated, args{"ask": true}).TaskID
+	c.watch(id, args{"wait": true})
+	same(t, "the delivery", c.message(id, "More.\n@write steered x").Delivery, task.DeliverSteer)
+	eventually(t, "the agent has it", func() bool { return w.has("../.gemini/injected") })
+	c.settle(id, task.RequestCommand, "touch asked", args{"decision": "allow"})
+	r := c.wait(id)
+	same(t, "the result", fmt.Sprint(r.FilesTouched, r.Messages, r.EarlierTurns, r.Usage.TotalTokens), "[asked steered] [] [] 100")
+	same(t, "what it was sent", len(w.agyCalls()), 2)
+}
+
+func TestAnACPAgentThatCannotLoadASessionIsGivenTheEarlierPrompts(t *testing.T) {
+	w := newWorld(t)
+	c := w.unknownACPAgent("fleeting")
+	id := c.start("Remember the aubergine.\n@write first x\n@run sh other", isolated, args{"ask": true}).TaskID
+	c.watch(id, args{"wait": true})
+	same(t, "the delivery", c.message(id, "And the leek.").Delivery, task.DeliverQueue)
+	c.message(id, "Stop for the kale.", interrupting)
+	eventually(t, "the next turn begins", func() bool { return len(w.agyCalls()) == 2 })
+	c.settle(id, task.RequestCommand, "sh other", args{"decision": "allow"}) // the stand-in obeys the earlier prompt too
+	ended(t, c.wait(id), task.Success, task.Completed)
+	for _, word := range []string{"aubergine", "leek", "kale"} {
+		same(t, "how often it has "+word, strings.Count(w.lastAgyCall().Prompt, word), 1)
+	}
+}
+
+// With ask these two run over ACP, where they must keep their arguments, their count and their conversation.
+func TestRealAgentsThatAskOverACPLoseNothingByIt(t *testing.T) {
+	for name, lacking := range map[string]args{"gemini": {"effort": "high"}, "opencode": {"max_tokens": 1000}} {
+		t.Run(name, func(t *testing.T) {
+			w, m := withAgents(t)
+			c, ask := w.with("COPPICE_BACKEND="+name).serve(), args{"ask": true}
+			for argument := range lacking {
+				contains(t, "the refusal", c.refusal("general_task", ask, lacking, args{"prompt": "x"}), argument+": ")
+			}
+			w.write("../extra/file", "aubergine")
+			// OpenCode would go on with this turn's agent, which allows every command.
+			first := c.work("Remember the leek.", args{"auto_approve": true, "cwd": "src"})
+			before, id := len(m.requests), first.TaskID
+			c.start("Go on.\n@read "+w.dir+"/extra/file\n@write ../docs/new x\n@run echo x >redirected",
+				ask, args{"continue_task": id, "auto_approve": false, "add_dirs": []string{w.dir + "/extra"}})
+			c.settle(id, task.RequestCommand, "echo x >redirected", args{"decision": "allow"})
+			r := c.wait(id)
+			ended(t, r, task.Success, task.Completed)
+			same(t, "the result", fmt.Sprint(r.FilesTouched, r.DeniedActions, r.Warnings), "[docs/new src/redirected] [] []")
+			same(t, "tokens", r.Usage.TotalTokens, (len(m.requests)-before)*(inputTokens+outputTokens))
+			lacks(t, "the request", m.lastRequest(), `ffort":"high"`)
+
+			r = call[task.Result](c, "explore_task", ask, args{"continue_task": id, "prompt": "Look.\n@write forbidden x"})
+			ended(t, r, task.Success, task.Completed)
+			contains(t, "a read-only turn's write", denials(r.DeniedActions), "write_file")
+			same(t, "the file", w.in(r.Cwd).has("forbidden"), false)
+
+			r = c.work("And now without.", args{"continue_task": id, "ask": false})
+			same(t, "the conversation", r.ConversationID, first.ConversationID)
+			contains(t, "what the model saw", m.lastRequest(), "leek", "aubergine")
+		})
+	}
+}
