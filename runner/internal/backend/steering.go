@@ -28,6 +28,8 @@ type Answer struct {
 	Allow bool
 	// Text answers a question, or tells the model of the refusal.
 	Text string
+	// Explained says that the Text of a refusal has someone's own words.
+	Explained bool
 }
 
 // A Stopper is a Backend whose agent cannot ask, and ends its run at a refusal or a question. The host asks then,

@@ -62,7 +62,7 @@ func (h *host) Ask(ctx context.Context, a backend.Asking) backend.Answer {
 	if _, allowed := request.Granted(); allowed {
 		return backend.Answer{Allow: true}
 	}
-	return backend.Answer{Text: h.refuse(a.Action, request)}
+	return backend.Answer{Text: h.refuse(a.Action, request), Explained: request.Text != ""}
 }
 
 func (h *host) askQuestion(ctx context.Context, a backend.Asking) backend.Answer {

@@ -46,14 +46,14 @@ func TestAnACPAgentsQuestionsAreAnsweredOnlyByAPerson(t *testing.T) {
 func TestAnACPAgentIsSteeredByTheExtensionThatItAdvertises(t *testing.T) {
 	w := newWorld(t)
 	c := w.unknownACPAgent("adapter")
-	id := c.start("@run touch asked", isolated, args{"ask": true}).TaskID
+	id := c.start("@run echo >asked", isolated, args{"ask": true}).TaskID
 	c.watch(id, args{"wait": true})
 	same(t, "the delivery", c.message(id, "More.\n@write steered x").Delivery, task.DeliverSteer)
 	eventually(t, "the agent has it", func() bool { return w.has("../.gemini/injected") })
-	c.settle(id, task.RequestCommand, "touch asked", args{"decision": "allow"})
+	c.settle(id, task.RequestCommand, "echo >asked", args{"decision": "allow"})
 	r := c.wait(id)
 	same(t, "the result", fmt.Sprint(r.FilesTouched, r.Messages, r.EarlierTurns, r.Usage.TotalTokens), "[asked steered] [] [] 100")
-	same(t, "what it was sent", len(w.agyCalls()), 2)
+	same(t, "how often it was sent", strings.Count(fmt.Sprint(w.agyCalls()), "More."), 1)
 }
 
 func TestAnACPAgentThatCannotLoadASessionIsGivenTheEarlierPrompts(t *testing.T) {
@@ -63,7 +63,7 @@ func TestAnACPAgentThatCannotLoadASessionIsGivenTheEarlierPrompts(t *testing.T) 
 	c.watch(id, args{"wait": true})
 	same(t, "the delivery", c.message(id, "And the leek.").Delivery, task.DeliverQueue)
 	c.message(id, "Stop for the kale.", interrupting)
-	eventually(t, "the next turn begins", func() bool { return len(w.agyCalls()) == 2 })
+	eventually(t, "the next turn begins", func() bool { return strings.Contains(w.lastAgyCall().Prompt, "kale") })
 	c.settle(id, task.RequestCommand, "sh other", args{"decision": "allow"}) // the stand-in obeys the earlier prompt too
 	ended(t, c.wait(id), task.Success, task.Completed)
 	for _, word := range []string{"aubergine", "leek", "kale"} {

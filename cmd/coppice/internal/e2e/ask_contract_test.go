@@ -60,7 +60,7 @@ func TestContractRunsWhatAnAnswerAllowsAndNothingElse(t *testing.T) {
 		ended(t, r, task.Success, task.Completed)
 		same(t, "what ran", s.read("../ran"), "allowed\nlast\n")
 		same(t, "the result", fmt.Sprint(r.Response, r.FilesTouched, r.Requests), "All done.[inside] []")
-		same(t, "denied_actions", denials(r.DeniedActions), fmt.Sprintf("command %sdenied by approval [%[1]sdenied]\n", script))
+		same(t, "denied_actions", denials(r.DeniedActions), fmt.Sprintf("command %sdenied by approval [sh %s/script]\n", script, s.dir))
 		same(t, "the conversation", r.ConversationID, first.ConversationID)
 		told := fmt.Sprint(s.agyCalls())
 		if s.model != nil {

@@ -16,21 +16,27 @@ import (
 // A conversation goes on from either mode in the other.
 type twoWay struct {
 	backend.Backend
+	backend.Attacher
 	asking agent
+}
+
+func newTwoWay(headless backend.Backend, asking agent) twoWay {
+	attacher, _ := headless.(backend.Attacher) // every headless back end is one
+	return twoWay{headless, attacher, asking}
 }
 
 // NewGemini returns the back end that runs the Gemini CLI.
 func NewGemini(c config.Config, name string, table config.Backend) backend.Backend {
 	p := gemini.Program(name, table)
 	p.Args = slices.Concat([]string{"--acp", "--skip-trust"}, p.Args)
-	return twoWay{gemini.New(c, name, table), agent{p, agentconfig.Gemini}}
+	return newTwoWay(gemini.New(c, name, table), agent{p, agentconfig.Gemini})
 }
 
 // NewOpenCode returns the back end that runs OpenCode.
 func NewOpenCode(c config.Config, name string, table config.Backend) backend.Backend {
 	p := opencode.Program(name, table)
 	p.Args = slices.Concat([]string{"acp"}, p.Args)
-	return twoWay{opencode.New(c, name, table), agent{p, agentconfig.OpenCode}}
+	return newTwoWay(opencode.New(c, name, table), agent{p, agentconfig.OpenCode})
 }
 
 // mayAsk is false under auto_approve, since neither agent has a tool for questions.

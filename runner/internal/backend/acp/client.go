@@ -48,7 +48,7 @@ type client struct {
 	speech sdk.MessageId
 	cost   float64
 	// untold has the reasons for refusals that the model has not been given.
-	untold []string
+	untold []backend.Answer
 	// failure is a failure that agy reported as message text, and has not recovered from.
 	failure     task.Reason
 	failureText string

@@ -106,7 +106,7 @@ func (c *client) ask(ctx context.Context, a backend.Asking) backend.Answer {
 // refuse records a denial. The protocol cannot carry the reason, so that waits for a prompt to carry on.
 func (c *client) refuse(key string, answer backend.Answer) {
 	c.recorder.Deny(key, "refused by Coppice", task.ByApproval)
-	if answer.Text != "" && answer.Text != backend.Refusal && !slices.Contains(c.untold, answer.Text) {
-		c.untold = append(c.untold, answer.Text)
+	if answer.Text != "" && answer.Text != backend.Refusal && !slices.Contains(c.untold, answer) {
+		c.untold = append(c.untold, answer)
 	}
 }

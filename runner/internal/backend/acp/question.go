@@ -45,7 +45,7 @@ func (c *client) askChoice(ctx context.Context, request sdk.RequestPermissionReq
 			c.recorder.End(key, answer.Text, false)
 			return sdk.NewRequestPermissionOutcomeSelected(request.Options[i].OptionId)
 		}
-		answer.Text = "The user's answer was none of the choices: " + answer.Text
+		answer = backend.Answer{Text: "The user's answer was none of the choices: " + answer.Text, Explained: true}
 	}
 	c.refuse(key, answer)
 	return sdk.NewRequestPermissionOutcomeCancelled()

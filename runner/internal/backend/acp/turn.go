@@ -66,9 +66,9 @@ func (c *client) resume(prompt string) string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.recorder.Resume()
-	for _, words := range c.untold {
-		if !strings.Contains(prompt, words) {
-			prompt += "\n" + words
+	for _, answer := range c.untold {
+		if !strings.Contains(prompt, answer.Text) {
+			prompt += "\n" + answer.Text
 		}
 	}
 	c.prompted, c.untold = true, nil
@@ -144,10 +144,10 @@ const authRequired = -32000
 func (c *client) outcome(exit *proc.Exit, err error) backend.Outcome {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, words := range c.untold {
-		if words != backend.NoAnswer {
+	for _, answer := range c.untold {
+		if answer.Explained {
 			c.recorder.Warn(c.program.Name + " went on without being told this, which the protocol cannot carry: " +
-				text.Line(words, 300))
+				text.Line(answer.Text, 300))
 		}
 	}
 	refusal, refused := errors.AsType[*sdk.RequestError](err)
