@@ -17,11 +17,11 @@ var deliveries = map[string]task.MessageDelivery{
 	"codex":  task.DeliverQueue,
 
 	"agy":          task.DeliverQueue,
-	"agy-acp":      task.DeliverQueue,
+	"agy-acp":      task.DeliverSteer,
 	"gemini":       task.DeliverQueue,
 	"gemini-acp":   task.DeliverQueue,
 	"opencode":     task.DeliverQueue,
-	"opencode-acp": task.DeliverQueue,
+	"opencode-acp": task.DeliverSteer,
 }
 
 // heard is the conversation as the model last saw it, or else all that a stand-in agent was sent.
