@@ -69,7 +69,7 @@ func TestContractTakesMessagesAndIsInterrupted(t *testing.T) {
 		s.write("../private", "beetroot")
 		s.write("../hold", "touch "+s.dir+"/held; "+wait)
 		prompt := "Remember the aubergine.\n@write first x\n@run sh " + s.dir + "/hold"
-		if steers && s.model != nil {
+		if steers {
 			prompt += "\n@until lastly"
 		}
 		id := s.c.start(prompt, isolated, args{"auto_approve": true}).TaskID

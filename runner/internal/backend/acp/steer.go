@@ -1,6 +1,8 @@
 package acp
 
 import (
+	"slices"
+
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/coppice/coppice/runner/internal/agentconfig"
@@ -49,10 +51,10 @@ func (c *client) takeMessages() (messages []backend.Message) {
 		return nil
 	}
 	messages, in.waiting = in.waiting, nil
-	if c.program.kind == agentconfig.OpenCode {
-		in.held = append(in.held, messages...) // it saves them at once, and replies only when the turn ends
-	} else {
+	if in.method == steeringMethod {
 		in.blocked = true
+	} else {
+		in.held = append(in.held, messages...) // the reply to a prompt may come only when the turn ends
 	}
 	return messages
 }
@@ -65,12 +67,10 @@ func (c *client) judgeDelivery(e exchange) {
 	switch {
 	case e.err != nil:
 		in.blocked, in.held, in.due = true, nil, 0
-	case c.program.kind == agentconfig.OpenCode:
 	case e.reply.Outcome == "injected":
 		in.blocked, in.held = false, append(in.held, e.messages...)
 	case e.reply.StopReason == sdk.StopReasonEndTurn:
-		in.blocked, in.held = false, e.messages
-		c.confirm(len(in.held))
+		c.confirm(slices.Index(in.held, e.messages[len(e.messages)-1]) + 1)
 	}
 	signal(in.news)
 }
@@ -78,7 +78,18 @@ func (c *client) judgeDelivery(e exchange) {
 // modelReplied notes a sign of the model's next reply. It needs the lock.
 func (c *client) modelReplied() {
 	c.promptReceived()
-	c.confirm(c.inbox.due)
+	if c.program.kind != agentconfig.Agy { // of which it is not known when it takes a message
+		c.confirm(c.inbox.due)
+	}
+}
+
+// confirmRest confirms the messages that are still held when all replies have come. It needs the lock.
+func (c *client) confirmRest(reason sdk.StopReason) {
+	// OpenCode saves a prompt at once, and keeps it through a cancel.
+	if c.program.kind == agentconfig.OpenCode || c.inbox.method == steeringMethod && reason == sdk.StopReasonEndTurn {
+		c.confirm(len(c.inbox.held))
+	}
+	c.inbox.blocked = c.inbox.blocked || len(c.inbox.held) > 0
 }
 
 // confirm tells the host that the conversation has the first n of the held messages. It needs the lock.
@@ -87,5 +98,5 @@ func (c *client) confirm(n int) {
 	for _, m := range in.held[:n] {
 		c.host.Emit(backend.Received{MessageID: m.ID})
 	}
-	in.held, in.due = in.held[n:], 0
+	in.held, in.due = in.held[n:], max(0, in.due-n)
 }

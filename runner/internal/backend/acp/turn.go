@@ -82,10 +82,7 @@ func (c *client) finish(replies []promptReply) *task.DeniedAction {
 	c.prompted = false
 	clear(c.calls)
 	reason := stopReason(replies)
-	// OpenCode keeps all that it has replied to, even as cancelled.
-	if reason != sdk.StopReasonCancelled || c.program.kind == agentconfig.OpenCode {
-		c.confirm(len(c.inbox.held))
-	}
+	c.confirmRest(reason)
 	if reason == sdk.StopReasonEndTurn && c.failure == "" || c.program.kind == agentconfig.OpenCode {
 		c.promptReceived()
 	}

@@ -89,6 +89,8 @@ type session struct {
 	conversation
 	*acpAgent
 	id string
+	// heard has the messages that it has taken.
+	heard string
 }
 
 // answer returns the reply to a prompt. A cancel drops a second one that was not taken.
@@ -128,6 +130,7 @@ func (s *session) takeSteers() (orders []string) {
 	for len(s.steers) > 0 && !s.isCancelled() {
 		next := <-s.steers
 		logCall(next.text)
+		s.heard += next.text
 		orders = append(orders, ordersIn(next.text)...)
 		close(next.taken)
 	}
@@ -152,6 +155,11 @@ func (s *session) prompt(ctx context.Context, prompt string) {
 		switch verb, rest, _ := strings.Cut(orders[i], " "); verb {
 		case "choose":
 			answer, allowed = s.choose(ctx, rest)
+		case "until": // it works until a message has the word
+			for !strings.Contains(s.heard, rest) && !s.isCancelled() {
+				s.tool(ctx, object{"kind": "think"}, func() (string, error) { return shell("", "true"), nil })
+				s.takeSteers()
+			}
 		case "form":
 			answer = s.form(ctx, rest)
 		case "say":
