@@ -20,7 +20,8 @@ const Refusal = "This is not allowed in this task, and asking again will not hel
 	"Carry on with what is allowed, and say in your answer what you could not do."
 
 // NoAnswer is what a model is told when nobody answers its question.
-const NoAnswer = "Nobody can answer a question in this task. Decide for yourself, and say in your answer what you assumed."
+const NoAnswer = "Nobody can answer a question in this task. " +
+	"Decide for yourself, and say in your answer what you assumed."
 
 // Denial describes a step that was refused, with the narrowest arguments that would allow it. The
 // target is whole, since someone may be asked about it.

@@ -28,5 +28,7 @@ func Answer(s *store.Store, of *state.Task, req task.AnswerRequest) (*task.Answe
 	} else if err != nil {
 		return nil, err
 	}
-	return &task.Answered{TaskID: t.ID, RequestID: answered.ID, Decision: answered.Decision, Requests: t.OpenRequests()}, nil
+	return &task.Answered{
+		TaskID: t.ID, RequestID: answered.ID, Decision: answered.Decision, Requests: t.OpenRequests(),
+	}, nil
 }

@@ -54,7 +54,8 @@ func TestWhatCannotBeGrantedIsNotAsked(t *testing.T) {
 		{free, editing, "mcp_deploy", "", true},
 		{free, guarded, "mcp_deploy", "", false},
 	} {
-		p := policy.Policy{Dir: own, Root: own, ReadOnly: c.turn.ReadOnly, Scope: []string{"src"}, Protect: []string{"protected"}}
+		p := policy.Policy{Dir: own, Root: own, ReadOnly: c.turn.ReadOnly}
+		p.Scope, p.Protect = []string{"src"}, []string{"protected"}
 		d := backend.Request{Policy: p}.Denial(backend.DescribeTool(c.tool, c.target), task.ByApproval)
 		if _, asked := (grantor{c.config, &c.turn, p}).requestFor(backend.Asking{Action: d}); asked != c.asked {
 			t.Errorf("%s %.40q in a turn that is read-only: %t, by %q: asked is %t",

@@ -49,8 +49,7 @@ func (w Watcher) Watch(ctx context.Context, req task.WatchRequest, follow Follow
 	if req.Wait || req.Cancel || req.WaitMS != nil {
 		on.onOutput = req.Cursor != nil && !req.Wait && !req.Cancel
 		on.done = func(now []*state.Task) bool {
-			return now[0].Finished() || !req.Cancel && awaitsAnswer(now[0]) ||
-				on.onOutput && fileSize(record.StreamFile) > int64(*req.Cursor)
+			return endsWait(now[0], req) || on.onOutput && fileSize(record.StreamFile) > int64(*req.Cursor)
 		}
 		if follow != nil {
 			piece, _ := read(record, req)
@@ -66,6 +65,10 @@ func (w Watcher) Watch(ctx context.Context, req task.WatchRequest, follow Follow
 	}
 	reply.EndedBeforeCancel = endedBeforeCancel
 	return reply, nil
+}
+
+func endsWait(r *state.Task, req task.WatchRequest) bool {
+	return r.Finished() || !req.Cancel && awaitsAnswer(r)
 }
 
 func fileSize(path string) int64 {

@@ -44,7 +44,9 @@ func (p *prompter) waitLeft() *int {
 
 // followTask asks about each request of a task that was just started, and follows it in between. It returns what
 // Run would have. If ctx ends, the task is cancelled.
-func (p *prompter) followTask(ctx context.Context, h *task.Handle, follow func(string), endLine func()) (task.Reply, error) {
+func (p *prompter) followTask(
+	ctx context.Context, h *task.Handle, follow func(string), endLine func(),
+) (task.Reply, error) {
 	for len(h.Requests) > 0 {
 		endLine()
 		if !p.ask(ctx, h.TaskID, h.Requests[0]) && ctx.Err() == nil {
@@ -75,7 +77,9 @@ func (p *prompter) followTask(ctx context.Context, h *task.Handle, follow func(s
 }
 
 // followBatch is followTask for a batch.
-func (p *prompter) followBatch(ctx context.Context, waited *task.Waited, follow func(string)) (_ *task.Waited, err error) {
+func (p *prompter) followBatch(
+	ctx context.Context, waited *task.Waited, follow func(string),
+) (_ *task.Waited, err error) {
 	for id := waited.BatchID; ; {
 		i := slices.IndexFunc(waited.Tasks, func(t task.Report) bool { return len(t.Requests) > 0 })
 		if i < 0 || !p.ask(ctx, waited.Tasks[i].TaskID, waited.Tasks[i].Requests[0]) && ctx.Err() == nil {

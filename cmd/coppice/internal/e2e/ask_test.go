@@ -89,7 +89,8 @@ func TestAgyWaitsForEachAnswerAndResumes(t *testing.T) {
 
 	r := c.wait(id)
 	ended(t, r, task.Success, task.Completed)
-	same(t, "what ran", w.in(r.Cwd).sh("cat log "+notes+"/three; git config user.b; git config user.c"), "ran\nran\n3\n2\n3")
+	same(t, "what ran", w.in(r.Cwd).sh("cat log "+notes+"/three; git config user.b; git config user.c"),
+		"ran\nran\n3\n2\n3")
 	same(t, "the files", r.FilesTouched, paths("log"))
 	if len(r.DeniedActions) != 1 || r.DeniedActions[0].Target != unwanted {
 		t.Errorf("denied_actions is %s", asJSON(r.DeniedActions))
@@ -110,7 +111,8 @@ func TestAgyWaitsForEachAnswerAndResumes(t *testing.T) {
 	} {
 		same(t, "the denials of "+name, len(r.DeniedActions), 1)
 	}
-	same(t, "the denials of a later turn", len(call[task.Result](c, "general_task", later, args{"ask": false}).DeniedActions), 0)
+	r = call[task.Result](c, "general_task", later, args{"ask": false})
+	same(t, "the denials of a later turn", len(r.DeniedActions), 0)
 }
 
 func TestARequestClosesWithItsTurn(t *testing.T) {
@@ -182,7 +184,8 @@ func TestAgyKeepsItsConversationAtAnInterruptAndSaysWhenItsQuotaResets(t *testin
 	same(t, "the conversation's turns", r.NumTurns, 2)
 	same(t, "the messages left", len(r.Messages), 0)
 	lacks(t, "the second prompt", w.lastAgyCall().Prompt, forever)
-	if wait := 4*time.Hour + 2*time.Minute; r.ResetsAt.Before(began.Add(wait)) || r.ResetsAt.After(time.Now().Add(wait+time.Second)) {
+	const wait = 4*time.Hour + 2*time.Minute
+	if r.ResetsAt.Before(began.Add(wait)) || r.ResetsAt.After(time.Now().Add(wait+time.Second)) {
 		t.Errorf("resets_at is %s", r.ResetsAt)
 	}
 	contains(t, "the output", w.coppice("watch", id).stderr, "the quota resets at")

@@ -32,7 +32,7 @@ var commands = map[task.Action]string{
 }
 
 // positional are the arguments that commands take without a flag.
-var positional = []string{"task_id", "task_ids", "prompt", "tasks", "goal", "question", "count"}
+var positional = []string{"task_id", "task_ids", "request_id", "prompt", "tasks", "goal", "question", "count"}
 
 // Problem words any error for the command line.
 func Problem(err error) string {
