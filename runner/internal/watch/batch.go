@@ -19,8 +19,7 @@ func (w Watcher) AwaitBatch(
 ) (*task.Waited, error) {
 	on := wait{records: slices.Clone(started), until: until, reopens: true}
 	on.done = withProgress(follow, func(now []*state.Task) bool {
-		return allEnded(now) || slices.ContainsFunc(now, awaitsAnswer) ||
-			!ignoreAttention && slices.ContainsFunc(now, wantsAttention)
+		return allEnded(now) || needsCaller(now, ignoreAttention)
 	})
 	err := w.block(ctx, on)
 	if cancelled(ctx) {

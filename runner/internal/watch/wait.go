@@ -42,8 +42,7 @@ func (w Watcher) Wait(ctx context.Context, req task.WaitRequest, follow Follower
 	}
 	endedSince := func(r *state.Task) bool { return r.Finished() && len(r.Turns) > endedAtTurn[r.ID] }
 	on := wait{records: records, until: until, reopens: !req.Cancel, done: func(now []*state.Task) bool {
-		early := req.Any && slices.ContainsFunc(now, endedSince) || slices.ContainsFunc(now, awaitsAnswer) ||
-			!req.IgnoreAttention && slices.ContainsFunc(now, wantsAttention)
+		early := req.Any && slices.ContainsFunc(now, endedSince) || needsCaller(now, req.IgnoreAttention)
 		return allEnded(now) || early && !req.Cancel
 	}}
 	if req.BatchID != "" {
@@ -81,6 +80,10 @@ func wantsAttention(r *state.Task) bool { return !r.Finished() && r.Turn().Alert
 
 // awaitsAnswer reports whether a task's agent waits for an answer, which ends every wait but a cancel's.
 func awaitsAnswer(r *state.Task) bool { return len(r.OpenRequests()) > 0 }
+
+func needsCaller(records []*state.Task, ignoreAttention bool) bool {
+	return slices.ContainsFunc(records, awaitsAnswer) || !ignoreAttention && slices.ContainsFunc(records, wantsAttention)
+}
 
 // acknowledge clears a task's attention. While the task runs, only its supervisor can.
 func (w Watcher) acknowledge(ctx context.Context, r *state.Task) (*state.Task, error) {
