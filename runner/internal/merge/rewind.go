@@ -20,11 +20,9 @@ func (mr *Merger) TakeBack(ctx context.Context, id string, number int, dryRun bo
 	if t.Repo == nil {
 		return nil, task.Invalid("from_turn", "%s ran outside git, so no copy of the earlier files was kept", t.Label())
 	}
-	if slices.ContainsFunc(t.TurnsTo(number), func(turn *state.Turn) bool {
-		before, after := turn.Ends()
-		return turn.AsRun != nil && before.Tree != after.Tree && turn.MayHaveEdited()
-	}) {
-		return nil, task.Invalid("from_turn", "the work of turn %d has been taken out of the checkout, and a task that "+
+	ran := slices.DeleteFunc(t.TurnsTo(number), func(turn *state.Turn) bool { return !turn.Ran() })
+	if len(ran) > 0 && ran[len(ran)-1].AsRun != nil {
+		return nil, task.Invalid("from_turn", "work from up to turn %d has been taken out of the checkout, and a task that "+
 			"runs in place cannot go forward again", number).Do(task.ActionDiff, t.ID, "to read that turn")
 	}
 	turns := t.TurnsToUndo(number)

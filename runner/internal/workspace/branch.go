@@ -62,7 +62,9 @@ func (w Workspace) updateBranch(ctx context.Context) {
 	if wt.Branch == "" || slices.ContainsFunc(wt.ActiveLandings(), onBranch) {
 		return // from then on, merges add to it
 	}
-	if err := w.copyCommitsToBranch(ctx); err != nil {
+	if err := w.copyCommitsToBranch(ctx); err != nil && w.Task().Turn().Lineage.Rewound {
+		w.Warn(fmt.Sprintf("your %s is not rewound, and may still have the later commits: %v", wt.Branch, err))
+	} else if err != nil {
 		w.Warn(fmt.Sprintf("your %s does not have the agent's latest commits: %v", wt.Branch, err))
 	}
 }

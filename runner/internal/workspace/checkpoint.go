@@ -91,7 +91,9 @@ func (w Workspace) hadWork(ctx context.Context, number int, c state.Checkpoint, 
 // PlanFork returns what a fork starts from. Work that has only gone to a branch of the task's own is pending in it.
 func (w Workspace) PlanFork(ctx context.Context, number int) (state.Checkpoint, error) {
 	active := w.worktree().ActiveLandings()
-	c, _, err := w.checkpointAt(ctx, number, active[:len(active)-len(w.worktree().PublishedLandings())])
+	landed := active[:len(active)-len(w.worktree().PublishedLandings())]
+	c, _, err := w.checkpointAt(ctx, number, landed)
+	c.Synced.Conflicts = (&state.Worktree{Synced: c.Synced, Landings: landed}).UnsettledConflicts()
 	return c, err
 }
 

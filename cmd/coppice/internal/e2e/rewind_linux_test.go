@@ -40,6 +40,17 @@ func TestContractRewindsAndForks(t *testing.T) {
 		contains(t, "what the model saw", seen(), "aubergine", "celery")
 		lacks(t, "what the model saw", seen(), "dill")
 		same(t, "the source's folder has it", s.has(first.Cwd+"/made"), false)
+		if !copies {
+			return
+		}
+
+		retrying := args{"verify": "test -e $HOME/once || { touch $HOME/once; false; }", "verify_retries": 1}
+		s.c.work("Think of endive.", next(first.TaskID), fromTurn(1), retrying)
+		contains(t, "what a retry saw", seen(), "aubergine", "endive", "This check failed")
+		s.sh("rm -rf ~/.claude/projects ~/.codex/sessions ~/.codex/*.sqlite*")
+		lost := s.c.fork(first.TaskID, "Think of fennel.")
+		contains(t, "the warnings", lines(lost.Warnings), "conversation is lost")
+		contains(t, "what the model saw", seen(), "aubergine", "endive", "fennel")
 	})
 }
 

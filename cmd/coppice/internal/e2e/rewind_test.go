@@ -109,6 +109,40 @@ func TestARewindTakesBackASyncAndWhatTheAgentMerged(t *testing.T) {
 	same(t, "what landed", w.sh("cat a.txt new"), "both\nnew")
 }
 
+func TestARewindKeepsWhatATurnLeftOutsideItsFiles(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	w.sh("git init -q ../lib; git -C ../lib commit -q --allow-empty -m lib; git -c protocol.file.allow=always submodule -q add ../lib lib; git commit -qm lib")
+	first := c.work("git rm -q --cached src/b.txt; echo b.txt >>.gitignore")
+	id, folder := first.TaskID, w.in(first.Cwd)
+	c.work("git add -f src/b.txt; git bisect start; echo 2 >two", next(id))
+	w.rewind(id, 1)
+	same(t, "a file that it stopped tracking", folder.sh("cat src/b.txt; git ls-files src"), "b\nsrc/a.txt")
+	same(t, "the files", w.rewind(id, 2).FilesTouched, paths(".gitignore", "two"))
+	contains(t, "a half-done operation", w.refusesMerge(c, id, nil, task.RefusedUnfinished).Error, "bisect")
+
+	c.work("git -C lib commit -q --allow-empty -m later", next(id))
+	contains(t, "the refusal", c.refusal("general_task", next(id), fromTurn(1), args{"prompt": "true"}), "submodule", "lib")
+}
+
+func TestWorkOnATasksOwnBranchCanBeRewoundToAndForked(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	id := c.work(commitOf("one"), args{"branch": "job"}).TaskID
+	c.work(commitOf("two"), next(id))
+	w.rewind(id, 1)
+	c.land(id, args{"strategy": "branch"})
+	same(t, "the branch", w.sh("git log --format=%s main..job"), "one")
+	c.work(commitOf("three"), next(id))
+	c.work(commitOf("four"), next(id), fromTurn(1))
+	c.land(id, args{"strategy": "branch"})
+	same(t, "the branch", w.sh("git log --format=%s main..job"), "four\none")
+
+	fork := c.fork(id, "echo 5 >five")
+	c.land(fork.TaskID)
+	same(t, "what the fork landed", w.sh("git diff --name-only main^ main"), "five\nfour\none")
+}
+
 func TestARewindKeepsIgnoredFilesAndLetsNoneBecomeWork(t *testing.T) {
 	w := newWorld(t)
 	c := w.serve()
@@ -157,6 +191,8 @@ func TestARewindInPlaceSparesTheUsersEdits(t *testing.T) {
 	contains(t, "the second turn", patch, "+top")
 	lacks(t, "the second turn", patch, "three")
 	contains(t, "forward", c.refusal("general_task", next(id), fromTurn(2), args{"prompt": "true"}), "cannot go forward")
+	c.run("echo 5 >five", next(id))
+	same(t, "a turn after one that was taken out", w.rewind(id, 4).FilesTouched, paths("list"))
 	contains(t, "a fork", c.refusal("fork_task", args{"task_id": id, "prompt": "true"}), "ran in place")
 }
 
@@ -190,7 +226,7 @@ func TestAForkHasItsSourcesWorkAndOutlivesIt(t *testing.T) {
 	same(t, "what landed", w.sh("git diff --name-only HEAD^ HEAD"), "loose\none\nother")
 	contains(t, "the history", w.sh("git log -1 --format=%B"), "# The source", "- # The fork")
 	same(t, "the commits", w.sh("git log --format=%s HEAD^..HEAD^2"), "# The source\nother\none")
-	same(t, "the user's own", w.sh("git status --short"), "M src/a.txt\n?? mine")
+	same(t, "the user's own", w.sh("git status --short"), " M src/a.txt\n?? mine")
 }
 
 func TestANewConversationGetsTheTrueHistory(t *testing.T) {
