@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
 )
 
@@ -16,6 +17,14 @@ var (
 	// noAllowance is how Google tells of a quota that never comes back. It names a delay all the same.
 	noAllowance = text.Pattern(`limit: 0\b`)
 )
+
+// WithReset adds ResetsAt to the outcome of a turn that ran out of quota, if its error says when that comes back.
+func (o Outcome) WithReset() Outcome {
+	if o.Reason == task.Quota && o.ResetsAt.IsZero() {
+		o.ResetsAt = ResetIn(o.Error, time.Now())
+	}
+	return o
+}
 
 // ResetIn reads from an error how long a quota takes to come back, as in "reset after 2h3m" or "try again in
 // 2 days 5 hours". It returns the time that this leads to, or the zero time if the error does not say.

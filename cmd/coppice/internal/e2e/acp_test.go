@@ -4,10 +4,14 @@ package e2e
 
 import (
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/coppice/coppice/runner/task"
 )
@@ -101,6 +105,44 @@ func TestRealAgentsThatAskOverACPLoseNothingByIt(t *testing.T) {
 			r = c.work("And now without.", args{"continue_task": id, "ask": false})
 			same(t, "the conversation", r.ConversationID, first.ConversationID)
 			contains(t, "what the model saw", m.lastRequest(), "leek", "aubergine")
+		})
+	}
+}
+
+func TestRealAgentsPassOnWhenAQuotaComesBack(t *testing.T) {
+	w, _ := withAgents(t)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("Retry-After", "7200")
+		w.WriteHeader(http.StatusTooManyRequests)
+		_, _ = io.WriteString(w, apiError(429, "Your quota will reset after 2h0m0s.",
+			args{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "7200s"}))
+	}))
+	defer server.Close()
+	w.pointAgentsAt(server.URL)
+	c := w.serve()
+	for _, name := range []string{"gemini", "gemini-acp", "opencode", "opencode-acp"} {
+		earliest := time.Now().Add(2 * time.Hour)
+		r := c.run("Hello.", args{"backend": name})
+		ended(t, r, task.QuotaError, task.Quota)
+		if r.ResetsAt.Before(earliest) || r.ResetsAt.After(time.Now().Add(2*time.Hour+time.Second)) {
+			t.Errorf("%s: resets_at is %v, for: %s", name, r.ResetsAt, r.Error)
+		}
+	}
+}
+
+// The Gemini CLI would forget the whole turn if it were cancelled then.
+func TestRealAgentsKeepATurnThatIsInterruptedWhileTheModelThinks(t *testing.T) {
+	for _, name := range []string{"gemini", "gemini-acp", "opencode", "opencode-acp"} {
+		t.Run(name, func(t *testing.T) {
+			w, m := withAgents(t)
+			s := subject{world: w, model: m, c: w.serve()}
+			id := s.c.start("Remember the aubergine.\n@read docs/guide.md\n@think", isolated, args{"backend": name}).TaskID
+			eventually(t, "the model thinks after a step", func() bool { return m.thinking.Load() && len(s.c.watch(id).Steps) > 0 })
+			s.c.message(id, "Stop for the leek.", interrupting)
+			ended(t, s.c.wait(id), task.Success, task.Completed)
+			s.heardOnce("aubergine", "leek")
+			same(t, "the step is there", strings.Count(s.heard(), "guide.md") >= 2, true)
 		})
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/coppice/coppice/runner/task"
 )
@@ -74,6 +75,10 @@ func TestTheGeminiAPIsFailuresAreToldTruly(t *testing.T) {
 		same(t, want, string(r.FinishedReason), reason)
 		contains(t, want, r.Response+r.Error+r.Notes, strings.Fields(words)...)
 		lacks(t, want, r.Response, "Hm.", "HalfWho")
+		same(t, want+": resets_at is known", !r.ResetsAt.IsZero(), want == "quota daily" || want == "quota later")
+		if want == "quota daily" {
+			contains(t, "midnight in California", "07:00:00 08:00:00", r.ResetsAt.UTC().Format(time.TimeOnly))
+		}
 		mu.Lock()
 		same(t, want+": replies left", len(script), 0)
 		mu.Unlock()
@@ -81,4 +86,26 @@ func TestTheGeminiAPIsFailuresAreToldTruly(t *testing.T) {
 	same(t, "files with the key", w.sh("grep -rl the-key ../state || true"), "")
 	contains(t, "an edit", c.refusal("general_task", args{"prompt": "x"}), "cannot edit")
 	contains(t, "no key", w.serve().refusal("explore_task", args{"prompt": "x", "backend": "gemini-api"}), "set GEMINI_API_KEY")
+}
+
+func TestTheGeminiAPIHasEachPromptOnceAfterAnInterrupt(t *testing.T) {
+	w, requests := newWorld(t), make(chan string, 2)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if requests <- string(body); strings.Contains(string(body), "leek") {
+			_, _ = io.WriteString(w, chunkOf("Done.", "STOP"))
+			return
+		}
+		<-r.Context().Done()
+	}))
+	defer server.Close()
+	c := w.with("COPPICE_BACKEND=gemini-api", "GEMINI_API_KEY=dummy", "GOOGLE_GEMINI_BASE_URL="+server.URL).serve()
+	id := call[task.Handle](c, "explore_task", args{"prompt": "The aubergine.", "background": true}).TaskID
+	eventually(t, "the model is asked", func() bool { return len(requests) == 1 })
+	<-requests
+	c.message(id, "The leek.", interrupting)
+	ended(t, c.wait(id), task.Success, task.Completed)
+	last := <-requests
+	same(t, "how often it has each", []int{strings.Count(last, "aubergine"), strings.Count(last, "leek")}, []int{1, 1})
+	same(t, "its messages", strings.Count(last, `"role":"user"`), 2)
 }

@@ -88,3 +88,21 @@ func TestAFailedTurnInTheIDELeavesTheWorkUnfinished(t *testing.T) {
 	ended(t, c.run("@quota", onIDE, args{"continue_task": id}), task.QuotaError, task.Quota)
 	w.refusesMerge(c, id, nil, task.RefusedUnfinished)
 }
+
+func TestTheIDEAsksAndGoesOnAfterAnInterrupt(t *testing.T) {
+	w := newWorld(t)
+	i, c := w.withIDE(), w.serve()
+	w.write("../habit", "")
+	i.locked(func() { i.ignoring = 1 }) // so an answer is sent twice, and must be asked for once
+	id := c.start("@run echo >allowed\n@run echo >denied\n@ask\n@notify", onIDE, args{"ask": true}).TaskID
+	c.settle(id, task.RequestCommand, "echo >allowed", args{"decision": "allow"})
+	c.settle(id, task.RequestCommand, "echo >denied", args{"decision": "deny"})
+	c.settle(id, task.RequestQuestion, "Which?", args{"text": "That."})
+	c.settle(id, task.RequestQuestion, "May I?", args{"text": "Yes.\n@hang"})
+	c.held(id)
+	c.message(id, "Stop.\n@write after x", interrupting)
+	r := c.wait(id)
+	ended(t, r, task.Success, task.Completed)
+	same(t, "the result", fmt.Sprint(r.EarlierTurns[0].FinishedReason, r.FilesTouched), "interrupted[after allowed]")
+	i.locked(func() { same(t, "conversations", len(i.cascades), 1) })
+}

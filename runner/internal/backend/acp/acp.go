@@ -80,7 +80,7 @@ func (a agent) Run(ctx context.Context, r backend.Request, host backend.Host) ba
 	}
 	c, began := newClient(a, r, host, setup.Credential), time.Now()
 	c.recorder.Warn(setup.Warnings...)
-	outcome := c.outcome(c.connect(ctx, c.converse))
+	outcome := c.outcome(c.connect(ctx, c.converse)).WithReset()
 	// Asking must not cost the opencode back end its exact count, which is worth one more process.
 	if a.kind == agentconfig.OpenCode && r.Ask && c.session != "" {
 		usage, err := opencode.UsageSince(context.WithoutCancel(ctx), a.Program, os.TempDir(), string(c.session), began)

@@ -56,7 +56,7 @@ func (t twoWay) Plan(ctx context.Context, r backend.Request) (backend.Plan, erro
 
 func (t twoWay) Run(ctx context.Context, r backend.Request, host backend.Host) backend.Outcome {
 	if !mayAsk(r) {
-		return t.Backend.Run(ctx, r, host)
+		return t.Backend.Run(ctx, r, host).WithReset()
 	}
 	if _, err := t.Plan(ctx, r); err != nil {
 		return backend.Failure(task.SetupFailed, err)

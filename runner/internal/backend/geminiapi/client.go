@@ -103,14 +103,34 @@ func (f *failure) pause(backOff time.Duration) (time.Duration, bool) {
 		if delay, err := time.ParseDuration(detail.RetryDelay); err == nil {
 			backOff = delay
 		}
+	}
+	temporary := slices.Contains([]int{noConnection, 408, 429, 500, 502, 503, 504, 529}, f.Code)
+	return backOff, temporary && !f.isDaily() && !noAllowance().MatchString(f.Message)
+}
+
+func (f *failure) isDaily() bool {
+	for _, detail := range f.Details {
 		for _, violation := range detail.Violations {
 			if strings.Contains(violation.QuotaID, "PerDay") {
-				return 0, false
+				return true
 			}
 		}
 	}
-	temporary := slices.Contains([]int{noConnection, 408, 429, 500, 502, 503, 504, 529}, f.Code)
-	return backOff, temporary && !noAllowance().MatchString(f.Message)
+	return false
+}
+
+// resetsAt returns when the quota comes back, or the zero time. A daily one does at midnight Pacific time,
+// whatever delay the error names.
+func (f *failure) resetsAt(now time.Time) time.Time {
+	if !f.isDaily() || noAllowance().MatchString(f.Message) {
+		return backend.ResetIn(f.Error(), now)
+	}
+	pacific, err := time.LoadLocation("America/Los_Angeles")
+	if err != nil {
+		pacific = time.FixedZone("PST", -8*3600)
+	}
+	year, month, day := now.In(pacific).Date()
+	return time.Date(year, month, day+1, 0, 0, 0, 0, pacific).UTC()
 }
 
 // retry makes at most five attempts, and waits no longer in all than the retry limit.

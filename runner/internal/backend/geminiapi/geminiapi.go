@@ -88,12 +88,17 @@ func (a api) Run(ctx context.Context, r backend.Request, host backend.Host) back
 		return backend.Failure(task.Crashed, err)
 	}
 	t.Open(id, a.credential(), "model="+cmp.Or(r.Model, defaultModel))
+	host.Emit(backend.Received{})
 	active, stop := host.StartTimeLimits()
 	defer stop()
-	if err := a.retry(ctx, t.Note, func() error { return a.stream(ctx, r.Model, body, t, active) }); err != nil {
+	err = a.retry(ctx, t.Note, func() error { return a.stream(ctx, r.Model, body, t, active) })
+	if err != nil {
 		t.Fail(reasonFor(err), a.redact(err))
 	}
 	outcome := t.Outcome(nil)
+	if f, ok := errors.AsType[*failure](err); ok && outcome.Reason == task.Quota {
+		outcome.ResetsAt = f.resetsAt(time.Now())
+	}
 	if outcome.Reason == task.Completed {
 		past = history{store.Version, append(body.Contents, said("model", outcome.Answer))}
 		if err := a.store.WriteDocument(store.HistoryName(id), past); err != nil {

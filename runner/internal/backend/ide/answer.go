@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/secret"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
@@ -28,8 +29,8 @@ type response struct {
 	Words    string `json:"writeInResponse"`
 }
 
-// answer replies to a waiting step from the task's policy. The IDE does not say whether it took the reply,
-// so it is repeated each second, four times at most, while the step still waits.
+// answer replies to a waiting step from the task's policy, or as the host says. The IDE does not say whether it
+// took the reply, so it is repeated each second, four times at most, while the step still waits.
 func (c *cascade) answer(ctx context.Context, index int, s step, p *progress) error {
 	const every, most = 5, 4
 	p.answers++
@@ -43,9 +44,17 @@ func (c *cascade) answer(ctx context.Context, index int, s step, p *progress) er
 		if kind == "askQuestion" && p.answers == 1 && !c.mayGoAhead() {
 			return errors.New("too many questions")
 		}
-		reply := c.decide(kind, request, s)
+		reply, decided := p.decided[kind]
+		if !decided {
+			reply = c.decide(ctx, kind, request, s)
+			p.decided[kind] = reply
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 		interaction[kind] = text.JSON(reply)
 		if !reply.Allow {
+			p.refused = true
 			c.recorder.Deny(strconv.Itoa(index), "refused by Coppice", task.ByApproval)
 		}
 	}
@@ -56,16 +65,17 @@ func (c *cascade) answer(ctx context.Context, index int, s step, p *progress) er
 	return nil
 }
 
-func (c *cascade) decide(kind string, request json.RawMessage, s step) (reply consent) {
+func (c *cascade) decide(ctx context.Context, kind string, request json.RawMessage, s step) (reply consent) {
 	var asked struct {
 		place
 		Questions []response `json:"questions"`
 	}
 	_ = json.Unmarshal(request, &asked)
-	switch what := s.describe(); {
+	what := s.describe()
+	switch {
 	case kind == "askQuestion":
 		for _, q := range asked.Questions {
-			reply.Responses = append(reply.Responses, response{q.Question, goAhead})
+			reply.Responses = append(reply.Responses, response{q.Question, c.reply(ctx, q.Question)})
 		}
 		reply.Allow = true
 	case kind == "runCommand", s.kind() == "RUN_COMMAND":
@@ -79,9 +89,20 @@ func (c *cascade) decide(kind string, request json.RawMessage, s step) (reply co
 	default:
 		reply.Allow = c.request.AutoApprove
 	}
+	reply.Allow = reply.Allow || c.isApproved(ctx, what, s.Command.Dir)
 	reply.Confirm = reply.Allow
 	if kind == "filePermission" {
 		reply.Scope, reply.File = "PERMISSION_SCOPE_ONCE", asked.File
 	}
 	return reply
+}
+
+// isApproved asks the host about a step that the policy does not allow.
+func (c *cascade) isApproved(ctx context.Context, what backend.StepStart, dir string) bool {
+	answer := c.host.Ask(ctx, backend.Asking{Action: c.request.Denial(what, task.ByApproval), Dir: dir})
+	if answer.Explained {
+		c.recorder.Warn("the IDE went on without being told this, which its protocol cannot carry: " +
+			text.Line(answer.Text, 300))
+	}
+	return answer.Allow
 }

@@ -28,6 +28,7 @@ const (
 type cascade struct {
 	server
 	request  backend.Request
+	host     backend.Host
 	model    string
 	recorder *backend.Recorder
 	active   func()
@@ -39,6 +40,8 @@ type cascade struct {
 	// heard is set by the IDE's first step after Coppice's message. asking says that the last step waits
 	// for a reply.
 	heard, asking bool
+	// said is the agent's last message.
+	said string
 	// failure is the last error, unless the agent has spoken since.
 	failure  string
 	goAheads int
@@ -56,10 +59,11 @@ func (c *cascade) converse(ctx context.Context) error {
 		return err
 	}
 	c.recorder.Open(c.id, credential, "model="+c.model)
-	for message := c.request.Message(c.request.Advice()); ; message = goAhead {
+	for message := c.request.Message(c.request.Advice()); ; message = c.reply(ctx, c.said) {
 		if err := c.send(ctx, message); err != nil {
 			return err
 		}
+		c.host.Emit(backend.Received{})
 		if err := c.follow(ctx); err != nil {
 			return err
 		}
@@ -75,7 +79,23 @@ func (c *cascade) converse(ctx context.Context) error {
 	}
 }
 
+// reply returns what the agent is told in answer to a question.
+func (c *cascade) reply(ctx context.Context, question string) string {
+	if !c.request.Ask {
+		return goAhead
+	}
+	answer := c.host.Ask(ctx, backend.Asking{Question: question})
+	if answer.Allow {
+		return "The user answers: " + answer.Text
+	}
+	return answer.Text
+}
+
+// mayGoAhead bounds the questions that nobody answers.
 func (c *cascade) mayGoAhead() bool {
+	if c.request.Ask {
+		return true
+	}
 	c.goAheads++
 	if c.goAheads > mostGoAheads {
 		c.recorder.Fail(task.Denied, fmt.Sprintf(

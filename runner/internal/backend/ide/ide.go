@@ -46,11 +46,7 @@ func (i ide) Locate() (string, error) {
 
 func (i ide) Plan(ctx context.Context, r backend.Request) (backend.Plan, error) {
 	s, _, err := i.prepare(ctx, r)
-	plan := backend.Plan{Argv: []string{"POST", s.url}, Unconfinable: true}
-	if r.Ask {
-		plan.Warnings = []string{"ask has no effect on " + i.Name + ": what is not allowed is denied"}
-	}
-	return plan, err
+	return backend.Plan{Argv: []string{"POST", s.url}, Unconfinable: true}, err
 }
 
 func (i ide) prepare(ctx context.Context, r backend.Request) (s server, model string, err error) {
@@ -78,14 +74,13 @@ func (i ide) Run(ctx context.Context, r backend.Request, host backend.Host) back
 	}
 	active, stop := host.StartTimeLimits()
 	defer stop()
-	r.AsksToRun = false // its steps are answered from the policy alone
-	c := &cascade{server: s, request: r, model: model, active: active}
+	c := &cascade{server: s, request: r, host: host, model: model, active: active}
 	c.recorder = backend.NewRecorder(i.Program, r, host, func() {})
 	if err := c.converse(ctx); err != nil {
 		c.recorder.Fail(reasonFor(err), err.Error())
 		c.cancel(context.WithoutCancel(ctx))
 	}
-	return c.recorder.Outcome(nil)
+	return c.recorder.Outcome(nil).WithReset()
 }
 
 // Models takes any of the user's IDEs if none has dir open: the account is the same.

@@ -92,11 +92,14 @@ type progress struct {
 	said  int
 	// answers counts the polls at which it was found waiting.
 	answers int
+	// decided has the reply to each kind of interaction, so that nobody is asked twice.
+	decided map[string]consent
+	refused bool
 }
 
 // take turns what is new in a step into events.
 func (c *cascade) take(ctx context.Context, index int, s step) (changed bool, err error) {
-	p := cmp.Or(c.seen[index], &progress{})
+	p := cmp.Or(c.seen[index], &progress{decided: map[string]consent{}})
 	c.seen[index] = p
 	words := cmp.Or(s.Planner.Modified, s.Planner.Response, s.Notice.Content)
 	if changed = p.state != s.state() || len(words) > p.said; changed {
@@ -128,7 +131,7 @@ func (c *cascade) tell(key string, s step, words string, p *progress) {
 		} else {
 			c.asking, c.summary = false, ""
 		}
-		if s.state() != "GENERATING" && s.state() != "PENDING" {
+		if s.state() != "GENERATING" && s.state() != "PENDING" && !p.refused {
 			c.recorder.Begin(key, what)
 		}
 		if s.finished() {
@@ -150,6 +153,6 @@ func (c *cascade) speak(s step, words string, p *progress) {
 	if s.state() != "DONE" {
 		c.failure = cmp.Or(s.Failure.String(), "the reply was stopped in the IDE: "+s.state())
 	} else if strings.TrimSpace(words) != "" {
-		c.failure, c.summary, c.asking = "", "", s.Notice.Blocking
+		c.failure, c.summary, c.asking, c.said = "", "", s.Notice.Blocking, words
 	}
 }
