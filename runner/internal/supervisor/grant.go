@@ -8,9 +8,11 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/policy"
+	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
+	"github.com/coppice/coppice/worktree"
 )
 
 // maxTarget is the longest action that is asked about. Nobody should allow what they cannot be shown whole.
@@ -48,10 +50,15 @@ func mayGrantCommands(c config.Config, turn *state.Turn) bool {
 
 func asks(turn *state.Turn) bool { return turn.Settings.Ask != nil && *turn.Settings.Ask }
 
-// isProtected reports whether a grant is to edit what the repository protects, or git's own files.
+// isProtected reports whether a grant is to edit what the repository protects, its settings or git's own files.
 func isProtected(p policy.Policy, g task.Grant) bool {
+	path, inRoot := config.Within(p.Root, g.Target)
+	if g.Kind != task.RequestEdit || !inRoot {
+		return false
+	}
 	p.Scope, p.Grants = nil, nil
-	return g.Kind == task.RequestEdit && g.Own && !p.MayWrite(g.Target)
+	settings := project.Project{Checkout: worktree.Repo{Root: p.Root}}.SettingsAmong([]string{filepath.ToSlash(path)})
+	return len(settings) > 0 || !p.MayWrite(g.Target)
 }
 
 // A grantor knows what an answer can allow in one turn.

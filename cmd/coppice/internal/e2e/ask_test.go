@@ -115,6 +115,18 @@ func TestAgyWaitsForEachAnswerAndResumes(t *testing.T) {
 	same(t, "the denials of a later turn", len(r.DeniedActions), 0)
 }
 
+func TestAnAllowedEditOutsideTheScopeStaysAViolation(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	h := call[task.Handle](c, "general_task", isolated, withAsk,
+		args{"backend": "agy-acp", "edit_scope": []string{"src"}, "prompt": "@write .coppice.toml x\n@write stray x"})
+	request := c.nextRequest(h.TaskID, task.RequestEdit, h.Worktree.Path+"/stray")
+	contains(t, "the note", request.Note, "stays a scope violation")
+	c.decide(h.TaskID, request, task.Allow)
+	same(t, "the files", c.wait(h.TaskID).FilesTouched, paths("stray"))
+	w.refusesMerge(c, h.TaskID, nil, task.RefusedScope, "stray")
+}
+
 func TestARequestClosesWithItsTurn(t *testing.T) {
 	w, c := agyWorld(t)
 	for name, end := range map[string]func(id string){

@@ -3,7 +3,6 @@ package agy
 import (
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/task"
@@ -37,19 +36,6 @@ func (e apiError) reason(words string) task.Reason {
 		return task.Unreachable // a request that got no reply, or a stream that was cut
 	}
 	return reason
-}
-
-var resetsIn = text.Pattern(`Resets in ((?:\d+[hms])+)\b`)
-
-// ResetTime returns when a quota comes back, or the zero time if agy's error does not say.
-func ResetTime(words string, now time.Time) time.Time {
-	if match := resetsIn().FindStringSubmatch(words); match != nil {
-		if wait, err := time.ParseDuration(match[1]); err == nil {
-			// agy gives whole seconds, and a turn that starts too early fails again.
-			return now.Add(wait + time.Second).Truncate(time.Second).UTC()
-		}
-	}
-	return time.Time{}
 }
 
 var (

@@ -43,7 +43,7 @@ func (s *stream) outcome(exit proc.Exit) backend.Outcome {
 		o.StopAt("agy", *cmp.Or(s.stoppedAt, &s.denied[len(s.denied)-1]))
 	}
 	if o.Reason == task.Quota {
-		o.ResetsAt = ResetTime(o.Error+"\n"+s.errorLines.String(), time.Now())
+		o.ResetsAt = backend.ResetIn(o.Error+"\n"+s.errorLines.String(), time.Now())
 	}
 	return o
 }
