@@ -115,3 +115,27 @@ func TestATerminalGetsHeadersColourAndSignsOfLife(t *testing.T) {
 	same(t, "added lines in all, and in green", fmt.Sprint(strings.Count(coloured, "+new"), strings.Count(coloured, "32m+new")), "2 1")
 	contains(t, "piped", w.coppice("ui").stderr, "needs a terminal")
 }
+
+func TestTheDashboardSteersATask(t *testing.T) {
+	w, c := agyWorld(t)
+	id := c.start(lines([]string{script("one"), script("two"), script("three"), "@ask Which colour?"}),
+		args{"ask": true, "name": "job"}).TaskID
+	s := w.terminal("coppice ui")
+	s.shows(`(?s)1 to answer.*\n\? +job.*asks you`)
+	s.press("t", "@write unwanted x", "Tab", "Enter").shows("M msg_1, queue, waiting: @write unwanted x")
+	s.press("t", "@write wanted x", "Enter").shows("(?s)M msg_2, queue.*cannot be steered")
+	s.press("w").shows("2  msg_1")
+	s.press("2").shows("msg_1 is withdrawn")
+
+	s.press("o").shows("│ sh -c 'echo >one'")
+	cli[task.Answered](w, "answer", id, "req_1", "deny")
+	c.watch(id, args{"wait": true})
+	s.shows("(?s)>one.*no longer waits")
+	s.press("y", "Enter").shows(`o opens.*>two`)
+	s.press("o", "n", "Leave it.", "Enter").shows(`o opens.*>three`)
+	contains(t, "the agent's prompt", w.lastAgyCall().Prompt, "Leave it.")
+	s.press("o", "A").shows(`o opens.*Which colour`)
+	s.press("o", "t", "Teal", "Enter").shows(`done +agy`)
+	contains(t, "what the agent was told", asJSON(w.agyCalls()), "Teal")
+	same(t, "what ran", w.sh("git status --short"), "?? three\n?? wanted")
+}
