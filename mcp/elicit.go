@@ -127,7 +127,8 @@ func (w *wait) ask(ctx context.Context) (unanswered string) {
 		closed <- err == nil && open == nil
 		withdraw()
 	}()
-	response, err := server.ServerFromContext(ctx).RequestElicitation(shown, mcp.ElicitationRequest{Params: w.Form.params()})
+	request := mcp.ElicitationRequest{Params: w.Form.params()}
+	response, err := server.ServerFromContext(ctx).RequestElicitation(shown, request)
 	withdrawn := err != nil && shown.Err() != nil
 	withdraw()
 	if answered := <-closed; withdrawn {

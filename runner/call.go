@@ -40,7 +40,7 @@ type CallOrigin struct {
 }
 
 // OpenCall begins a call, which must be closed before its reply is sent. If ctx ends the call has been cancelled,
-// and an identical one is new.
+// and an identical one is new. It is opened all the same, so that what it started before is cancelled too.
 func (r *Runner) OpenCall(ctx context.Context, origin CallOrigin) (_ *Call, err error) {
 	c := &Call{runner: r, stored: &store.Call{}}
 	if origin.Connection == nil {
@@ -48,7 +48,7 @@ func (r *Runner) OpenCall(ctx context.Context, origin CallOrigin) (_ *Call, err 
 	} else {
 		here, _ := os.Getwd() // the arguments mean something else to a server in another folder
 		key := string(text.JSON([]string{origin.Key, here, r.config.Cwd}))
-		c.stored, err = r.finder.Store.OpenCall(ctx, origin.Connection, key, origin.Started)
+		c.stored, err = r.finder.Store.OpenCall(origin.Connection, key, origin.Started)
 	}
 	if err != nil {
 		return nil, err
@@ -59,7 +59,7 @@ func (r *Runner) OpenCall(ctx context.Context, origin CallOrigin) (_ *Call, err 
 		}
 	})
 	if origin.Started == (Started{}) && c.Started() != (Started{}) {
-		if c.Repeated, err = c.wasAdmitted(ctx); err != nil {
+		if c.Repeated, err = c.wasAdmitted(context.WithoutCancel(ctx)); err != nil {
 			c.Close()
 			return nil, err
 		}
@@ -145,7 +145,9 @@ func (c *Call) Message(ctx context.Context, req task.MessageRequest) (*task.Mess
 }
 
 // AwaitAnswer waits until a request is no longer open, and returns it if it still is. The zero time sets no limit.
-func (r *Runner) AwaitAnswer(ctx context.Context, taskID, requestID string, until time.Time) (*task.AgentRequest, error) {
+func (r *Runner) AwaitAnswer(
+	ctx context.Context, taskID, requestID string, until time.Time,
+) (*task.AgentRequest, error) {
 	t, err := r.finder.Find(ctx, taskID, "")
 	if err != nil {
 		return nil, err

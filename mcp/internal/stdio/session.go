@@ -27,7 +27,9 @@ type session struct {
 func (s *session) NotificationChannel() chan<- mcp.JSONRPCNotification { return s.notifications }
 
 // RequestElicitation withdraws the request if ctx ends first.
-func (s *session) RequestElicitation(ctx context.Context, request mcp.ElicitationRequest) (*mcp.ElicitationResult, error) {
+func (s *session) RequestElicitation(
+	ctx context.Context, request mcp.ElicitationRequest,
+) (*mcp.ElicitationResult, error) {
 	id, results := s.lastID.Add(1), make(chan json.RawMessage, 1)
 	s.awaited.Store(fmt.Sprint(id), results)
 	defer s.awaited.Delete(fmt.Sprint(id))

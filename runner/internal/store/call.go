@@ -66,7 +66,7 @@ type Call struct {
 
 // OpenCall takes over a dropped call with the same key, or else makes a new one. With started, it takes
 // only a call that started that. connection ends when the client's does.
-func (s *Store) OpenCall(ctx, connection context.Context, key string, started Started) (*Call, error) {
+func (s *Store) OpenCall(connection context.Context, key string, started Started) (*Call, error) {
 	if err := s.Init(); err != nil {
 		return nil, err
 	}
@@ -76,7 +76,7 @@ func (s *Store) OpenCall(ctx, connection context.Context, key string, started St
 	s.expireCalls()
 	c := &Call{store: s, connection: connection, unlocked: make(chan struct{})}
 	prefix := filepath.Join("calls", digest(key))
-	if err := c.takeOverAny(ctx, prefix, started); err != nil {
+	if err := c.takeOverAny(prefix, started); err != nil {
 		return nil, err
 	}
 	if c.lock == nil {
@@ -96,7 +96,7 @@ func (s *Store) OpenCall(ctx, connection context.Context, key string, started St
 
 // takeOverAny waits briefly for calls that seem connected, and as long as it takes for one that has dropped
 // and is still starting its task.
-func (c *Call) takeOverAny(ctx context.Context, prefix string, started Started) error {
+func (c *Call) takeOverAny(prefix string, started Started) error {
 	for began := time.Now(); ; {
 		waits := false
 		for _, name := range c.store.Documents("calls") {
@@ -113,11 +113,7 @@ func (c *Call) takeOverAny(ctx context.Context, prefix string, started Started) 
 		if !waits {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(20 * time.Millisecond):
-		}
+		time.Sleep(20 * time.Millisecond)
 	}
 }
 

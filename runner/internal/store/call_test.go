@@ -25,7 +25,7 @@ func TestACallTakesOverOneThatDropsSoonAfterOrNotLongBefore(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			s := New(config.Config{Home: home, Transcripts: filepath.Join(home, "transcripts")})
 			open := func(connection context.Context) *Call {
-				call, err := s.OpenCall(t.Context(), connection, "key", Started{})
+				call, err := s.OpenCall(connection, "key", Started{})
 				if err != nil {
 					t.Fatal(err)
 				}

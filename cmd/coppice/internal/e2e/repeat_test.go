@@ -73,8 +73,12 @@ func TestARepeatedHTTPCallGetsTheTaskOfTheOneThatDropped(t *testing.T) {
 	same(t, "the tasks of deliberate calls", len(c.list()), 3)
 
 	p.lastID--
+	resume = w.stopAdmissions() // so that the cancel may come before the call has found its task
 	drop = p.begin("general_task", work)
 	contains(t, "a call that was repeated under its id", string(p.next().Result.StructuredContent), "another connection")
+	p.cancel(connected)
+	c.list()
+	resume()
 	eventually(t, "a cancel reaches the repeated call", func() bool {
 		p.cancel(connected)
 		return c.list()[1].FinishedReason == task.Cancelled
@@ -104,25 +108,30 @@ func TestARepeatedHTTPCallGetsTheTaskOfTheOneThatDropped(t *testing.T) {
 	w.callsNoted(0, "version")
 }
 
-func TestARepeatedHTTPCallSendsItsMessageOnce(t *testing.T) {
+func TestARepeatedHTTPCallForksOrSendsItsMessageOnce(t *testing.T) {
 	w := newWorld(t)
 	s, c := w.serveHTTP(), w.serve()
 	id := c.work("true").TaskID
 	wait, _ := w.gate()
 	message, editor := args{"task_id": id, "text": "echo holding; " + wait}, peer{name: "editor"}
 
-	resume := w.stopAdmissions()
-	drop := editor.overHTTP(s).begin("message_task", message)
-	w.callsNoted(1, "sending")
-	drop()
-	w.callsNoted(1, "dropped")
-	resume()
 	p := editor.overHTTP(s)
-	contains(t, "the repeated call", asJSON(p.call("message_task", message)), wasRepeated, "msg_1")
+	dropAndRepeat := func(tool string, arguments args) string {
+		resume := w.stopAdmissions()
+		drop := p.begin(tool, arguments)
+		w.callsNoted(1, "version")
+		drop()
+		w.callsNoted(1, "dropped")
+		resume()
+		return asJSON(p.call(tool, arguments))
+	}
+	contains(t, "a fork", dropAndRepeat("fork_task", args{"task_id": id, "prompt": "true"}), wasRepeated)
+	same(t, "the tasks", len(c.list()), 2)
+	contains(t, "a message", dropAndRepeat("message_task", message), wasRepeated, "msg_1")
 	same(t, "a deliberate one", p.call("message_task", message).MessageID, "msg_2")
 
 	c.cancel(id)
-	resume = w.stopAdmissions()
+	resume := w.stopAdmissions()
 	p.begin("message_task", message)
 	p.begin("explore_task", args{"prompt": "true"})
 	w.callsNoted(2, "version")

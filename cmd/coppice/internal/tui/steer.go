@@ -124,7 +124,8 @@ func (m *model) showRequest() {
 	r := t.Requests[0]
 	answer := func(decision task.Decision, text string) {
 		m.closeNotice()
-		m.answer(nameOf(t), task.AnswerRequest{Ref: task.Ref{TaskID: t.TaskID}, RequestID: r.ID, Decision: decision, Text: text})
+		ref := task.Ref{TaskID: t.TaskID}
+		m.answer(nameOf(t), task.AnswerRequest{Ref: ref, RequestID: r.ID, Decision: decision, Text: text})
 	}
 	askText := func(title string, decision task.Decision) func() {
 		return func() { m.prompt = &prompt{title: title, submit: func(text string) { answer(decision, text) }} }
@@ -147,7 +148,8 @@ func (m *model) showRequest() {
 	n.quoted, n.keys, n.help = task.Verbatim(r.Target), keys, help+"n deny"
 	n.isOver = func() bool {
 		i := indexOf(m.list.all, t.TaskID)
-		return i < 0 || !slices.ContainsFunc(m.list.all[i].Requests, func(open task.AgentRequest) bool { return open.ID == r.ID })
+		isShown := func(open task.AgentRequest) bool { return open.ID == r.ID }
+		return i < 0 || !slices.ContainsFunc(m.list.all[i].Requests, isShown)
 	}
 	m.notices = []*notice{n}
 }
