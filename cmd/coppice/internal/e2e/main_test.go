@@ -38,6 +38,10 @@ var toolbox = strings.Fields(`git git-lfs git-crypt sh bash timeout nohup nice u
 var firstRepository string
 
 func TestMain(m *testing.M) {
+	if slices.Equal(os.Args[1:], []string{scribeArgument}) {
+		runScribe()
+		return
+	}
 	for name, value := range map[string]string{
 		// These tests spend much of their time waiting for other processes.
 		"test.parallel": strconv.Itoa(4 * runtime.GOMAXPROCS(0)),
