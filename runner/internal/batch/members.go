@@ -72,9 +72,10 @@ func (m Members) Dependants(t *state.Task) Members {
 	})
 }
 
-// Succeeded does not count a turn that only asked a question.
+// Succeeded does not count a turn that only asked a question, or that took the task back to its start.
 func Succeeded(t *state.Task) bool {
-	return t.LastEditTurn().Status() == task.Success && !t.LastEditTurn().Asked
+	turn := t.LastEditTurn()
+	return turn.Status() == task.Success && !turn.Asked && !turn.Lineage.NoAgent
 }
 
 // Best returns the attempt to keep of those that t is one of: the one that has landed or

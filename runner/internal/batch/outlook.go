@@ -68,6 +68,8 @@ func whyUnusable(t *state.Task) string {
 		return "which was discarded"
 	case turn.Asked:
 		return "which ended on a question"
+	case turn.Lineage.NoAgent:
+		return "which was rewound to its start"
 	case turn.Result == nil:
 		return "which is " + string(turn.Status()) + " again"
 	default:

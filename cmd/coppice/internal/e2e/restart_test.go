@@ -92,3 +92,17 @@ func TestADependantIsSkippedWithoutASlot(t *testing.T) {
 	c.cancel("a")
 	ended(t, c.wait("b"), task.Error, task.Skipped)
 }
+
+func TestAnAttachOrARewindRestartsTasksOnlyIfItMends(t *testing.T) {
+	w := newWorld(t)
+	c, s := w.serve(), w.prompt()
+	c.batch(nil, with(step("bad", "@write half 1\n@fail 400"), "backend", "agy"), step("next", "cat mine", "bad"))
+	w.sh("coppice rewind bad --from-turn 0")
+	contains(t, "after a rewind to the start", c.wait("next").Error, "rewound to its start")
+
+	s.start("coppice attach bad").shows("agy 0>")
+	same(t, "during the session", c.watch("next").Status, task.Queued)
+	s.enter("!echo mended >mine").shows("agy 1>")
+	s.enter("/exit").shows("exit=0")
+	same(t, "after it", c.wait("next").Response, "mended")
+}
