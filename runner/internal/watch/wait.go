@@ -34,15 +34,12 @@ func (w Watcher) Wait(ctx context.Context, req task.WaitRequest, follow Follower
 		}
 	}
 	// The caller can leave ended tasks out of a list, but not out of a batch.
-	endedAtTurn := map[string]int{}
-	for _, r := range records {
-		if req.BatchID != "" && r.Finished() {
-			endedAtTurn[r.ID] = len(r.Turns)
-		}
+	isNews := (*state.Task).Finished
+	if req.BatchID != "" {
+		isNews = endedSince(records)
 	}
-	endedSince := func(r *state.Task) bool { return r.Finished() && len(r.Turns) > endedAtTurn[r.ID] }
 	on := wait{records: records, until: until, reopens: !req.Cancel, done: func(now []*state.Task) bool {
-		early := req.Any && slices.ContainsFunc(now, endedSince) || needsCaller(now, req.IgnoreAttention)
+		early := req.Any && slices.ContainsFunc(now, isNews) || needsCaller(now, req.IgnoreAttention)
 		return allEnded(now) || early && !req.Cancel
 	}}
 	if req.BatchID != "" {
@@ -62,6 +59,17 @@ func (w Watcher) Wait(ctx context.Context, req task.WaitRequest, follow Follower
 		waited.Elsewhere = w.countUnfinished()
 	}
 	return waited, nil
+}
+
+// endedSince returns whether a task has finished, other than as it had in these records.
+func endedSince(before []*state.Task) func(*state.Task) bool {
+	endedAtTurn := map[string]int{}
+	for _, r := range before {
+		if r.Finished() {
+			endedAtTurn[r.ID] = len(r.Turns)
+		}
+	}
+	return func(r *state.Task) bool { return r.Finished() && len(r.Turns) > endedAtTurn[r.ID] }
 }
 
 func countEnded(records []*state.Task) (count int) {
