@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -34,6 +35,8 @@ type Recorder struct {
 	denied           []task.DeniedAction
 	lastDenial       *task.DeniedAction
 	warnings         []string
+	mark             string
+	resetsAt         time.Time
 	// retrying runs while the agent retries its service. If it fires, gaveUp gets the service's error.
 	retrying *time.Timer
 	gaveUp   atomic.Pointer[string]
@@ -69,7 +72,24 @@ func (t *Recorder) Open(conversation, credential string, facts ...string) {
 
 // Lose stops a turn whose conversation the agent does not know.
 func (t *Recorder) Lose() {
-	t.Abort(task.ConversationLost, DescribeLoss(t.program.Name, t.request.ConversationID))
+	conversation := t.request.ConversationID
+	if t.request.Fork != nil {
+		conversation = t.request.Fork.ConversationID
+	}
+	t.Abort(task.ConversationLost, DescribeLoss(t.program.Name, conversation))
+}
+
+// Received says that a message is in the conversation for good. With no id it is the prompt.
+func (t *Recorder) Received(id string) { t.host.Emit(Received{MessageID: id}) }
+
+// Mark names the point that the saved conversation has reached.
+func (t *Recorder) Mark(mark string) { t.mark = mark }
+
+// ResetsAt says when the quota that is used up comes back, in Unix seconds. 0 means that none is.
+func (t *Recorder) ResetsAt(seconds int64) {
+	if t.resetsAt = (time.Time{}); seconds > 0 {
+		t.resetsAt = time.Unix(seconds, 0)
+	}
 }
 
 // Say adds text to the agent's current message. The last message is the answer.
@@ -99,17 +119,27 @@ func (t *Recorder) Spend(usage task.Usage) {
 	t.speech = nil
 }
 
-// Recount takes a total for the whole conversation, which replaces the sum of the steps in the outcome.
-func (t *Recorder) Recount(total task.Usage) {
-	if total.TotalTokens > 0 {
-		t.recounted.Add(t.host.UsageSinceLast(total))
+// Recount takes exact counts, whose sum replaces that of the steps in the outcome.
+func (t *Recorder) Recount(exact task.Usage) {
+	t.recounted.Add(exact)
+	t.recounted.CostUSD = math.Round(t.recounted.CostUSD*1e6) / 1e6
+}
+
+// RecountFromTotal is Recount for a total that covers the whole conversation. A fork's total includes all that its
+// original spent, so there it only serves the next turn.
+func (t *Recorder) RecountFromTotal(total task.Usage) {
+	if total.TotalTokens == 0 {
+		return
+	}
+	if gained := t.host.UsageSinceLast(total); t.request.Fork == nil {
+		t.Recount(gained)
 	}
 }
 
 func (t *Recorder) start(s StepStart) step {
 	t.stderr = text.Recent{Limit: t.stderr.Limit} // earlier lines cannot explain a later failure
 	if t.lastID++; t.lastID == 1 {
-		t.host.Emit(Received{})
+		t.Received("")
 	}
 	s.ID = t.lastID
 	t.host.Emit(s)

@@ -42,7 +42,10 @@ func (t *Recorder) Outcome(exit *proc.Exit) Outcome {
 		t.errorText = fmt.Sprintf("%s; Coppice gave up after %s (retry_patience_ms)",
 			strings.TrimSuffix(*words, "."), t.program.RetryLimit)
 	}
-	o := Outcome{Answer: t.answer.String(), Usage: cmp.Or(t.recounted, t.spent), Denied: t.denied, Warnings: t.warnings}
+	o := Outcome{
+		Answer: t.answer.String(), Usage: cmp.Or(t.recounted, t.spent), Denied: t.denied, Warnings: t.warnings,
+		Mark: t.mark,
+	}
 	how, crashed := "stopped", exit != nil && !exit.OK()
 	if exit != nil {
 		o.ExitCode, how = exit.Code, "ended with "+exit.How
@@ -60,8 +63,13 @@ func (t *Recorder) Outcome(exit *proc.Exit) Outcome {
 	default:
 		o.Reason = task.Completed
 	}
-	if o.Reason == task.Auth {
+	switch o.Reason {
+	case task.Auth:
 		o.Error = strings.TrimSuffix(o.Error, ".") + ". " + t.program.SignIn
+	case task.Quota:
+		o.ResetsAt = t.resetsAt
+	case task.EmptyAnswer:
+		t.Received("") // or else the next turn would send the same prompt, and end alike
 	}
 	return o
 }

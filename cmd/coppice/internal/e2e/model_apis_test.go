@@ -72,6 +72,19 @@ func openAIRefusal(status int) args {
 	return args{"error": args{"type": "insufficient_quota", "code": "insufficient_quota", "message": "You exceeded your current quota."}}
 }
 
+// reachLimit is how Anthropic and OpenAI tell a subscriber when the quota comes back.
+func reachLimit(header http.Header, resetsAt string) args {
+	for name, value := range map[string]string{
+		"anthropic-ratelimit-unified-status": "rejected", "anthropic-ratelimit-unified-reset": resetsAt,
+		"anthropic-ratelimit-unified-representative-claim": "five_hour", "retry-after": "3600",
+		"x-codex-primary-used-percent": "100", "x-codex-primary-window-minutes": "300", "x-codex-primary-reset-at": resetsAt,
+		"x-codex-secondary-used-percent": "40", "x-codex-secondary-window-minutes": "10080", "x-codex-secondary-reset-at": "4000000000",
+	} {
+		header.Set(name, value)
+	}
+	return args{"error": args{"type": "usage_limit_reached", "message": "No.", "resets_at": json.Number(resetsAt)}}
+}
+
 var responsesAPI = api{
 	name: "codex",
 	tool: func(verb, first, rest string) move {

@@ -125,8 +125,12 @@ func (m *model) serve(a api, w http.ResponseWriter, r *http.Request) {
 			if verb == "quota" {
 				w.Header().Set("Retry-After", "3600")
 			}
+			refusal := a.refusal(status)
+			if verb == "limit" {
+				refusal = reachLimit(w.Header(), rest)
+			}
 			w.WriteHeader(status)
-			_ = json.NewEncoder(w).Encode(a.refusal(status))
+			_ = json.NewEncoder(w).Encode(refusal)
 			return
 		}
 		next = a.obey(verb, rest, prompt)
@@ -147,10 +151,10 @@ func (m *model) think(r *http.Request) {
 	}
 }
 
-// failureStatus reads "@quota", "@signed-out" and "@fail STATUS".
+// failureStatus reads "@quota", "@limit UNIX_TIME", "@signed-out" and "@fail STATUS".
 func failureStatus(verb, rest string) (status int, fails bool) {
 	given, _ := strconv.Atoi(rest)
-	status, fails = map[string]int{"quota": 429, "signed-out": 401, "fail": given}[verb]
+	status, fails = map[string]int{"quota": 429, "limit": 429, "signed-out": 401, "fail": given}[verb]
 	return status, fails
 }
 

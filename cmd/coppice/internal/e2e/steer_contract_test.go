@@ -13,8 +13,8 @@ import (
 
 // deliveries says how a message that is sent during a turn reaches each agent.
 var deliveries = map[string]task.MessageDelivery{
-	"claude": task.DeliverQueue,
-	"codex":  task.DeliverQueue,
+	"claude": task.DeliverSteer,
+	"codex":  task.DeliverSteer,
 
 	"agy":          task.DeliverQueue,
 	"agy-acp":      task.DeliverSteer,
@@ -63,7 +63,7 @@ func (s subject) awaitFile(name string) {
 }
 
 func TestContractTakesMessagesAndIsInterrupted(t *testing.T) {
-	contract(t, append([]string{"agy"}, remote...), func(t *testing.T, s subject) {
+	contract(t, remote, func(t *testing.T, s subject) {
 		steers := deliveries[s.name] == task.DeliverSteer
 		wait, open := s.gate()
 		s.write("../private", "beetroot")

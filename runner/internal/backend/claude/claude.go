@@ -36,13 +36,18 @@ func (c claude) Invoke(r backend.Request) (headless.Invocation, error) {
 			Give("confine", "false", "to use that sandbox")
 	}
 	call := headless.Invocation{
-		Args: []string{"--print", "--verbose"},
+		Args: []string{"--print", "--verbose", "--replay-user-messages"},
 		// Its sandbox cannot start under Landlock.
-		Plan: backend.Plan{StateDirs: StateDirs(c.Program), Unconfinable: r.Sandbox},
+		Plan: backend.Plan{StateDirs: StateDirs(c.Program), Unconfinable: r.Sandbox, Steers: true, Forks: true},
 	}
 	call.Set("input-format", "stream-json")
 	call.Set("output-format", "stream-json")
 	call.Set("resume", r.ConversationID)
+	if r.Fork != nil {
+		call.Args = append(call.Args, "--fork-session")
+		call.Set("resume", r.Fork.ConversationID)
+		call.Set("resume-session-at", r.Fork.Mark)
+	}
 	call.Set("model", r.Model)
 	call.Set("effort", r.Effort)
 	call.Set("agent", r.Agent)
@@ -53,21 +58,11 @@ func (c claude) Invoke(r backend.Request) (headless.Invocation, error) {
 // hello is the handshake of Claude Code's SDK, which costs no tokens.
 const hello = `{"type":"control_request","request_id":"1","request":{"subtype":"initialize"}}`
 
-type userMessage struct {
-	Type string `json:"type"`
-	// Verbatim stops Claude Code from reading a word after @ as a file to attach.
-	Verbatim bool `json:"client_composed"`
-	Message  struct {
-		Role    string `json:"role"`
-		Content string `json:"content"`
-	} `json:"message"`
-}
-
 func (claude) Start(_ context.Context, t *headless.Turn) (headless.Reader[event], error) {
-	prompt := userMessage{Type: "user", Verbatim: true}
-	prompt.Message.Role, prompt.Message.Content = "user", t.Request.Message(t.Request.Advice())
-	t.Send(json.RawMessage(hello), prompt)
-	return &reader{Turn: t, deniers: map[string]task.Denier{}, listed: map[string]bool{}}, nil
+	r := &reader{Turn: t, deniers: map[string]task.Denier{}, listed: map[string]bool{}, pending: map[string]string{}}
+	t.Send(json.RawMessage(hello))
+	r.send(backend.Message{Text: t.Request.Message(t.Request.Advice())})
+	return r, nil
 }
 
 // StateDirs returns where Claude Code keeps its own files.

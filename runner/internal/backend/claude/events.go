@@ -16,6 +16,7 @@ type event struct {
 	Type      string `json:"type"`
 	Subtype   string `json:"subtype"`
 	SessionID string `json:"session_id"`
+	UUID      string `json:"uuid"`
 	// Parent is set on what a sub-agent does.
 	Parent    string `json:"parent_tool_use_id"`
 	ToolUseID string `json:"tool_use_id"`
@@ -29,19 +30,30 @@ type event struct {
 	Errors  []string `json:"errors"`
 	IsError bool     `json:"is_error"`
 	Result  string   `json:"result"`
-	Models  map[string]struct {
-		Input      int `json:"inputTokens"`
-		CacheWrite int `json:"cacheCreationInputTokens"`
-		CacheRead  int `json:"cacheReadInputTokens"`
-		Output     int `json:"outputTokens"`
-	} `json:"modelUsage"`
-	Cost    float64 `json:"total_cost_usd"`
-	Status  int     `json:"api_error_status"`
+	// Total covers the whole conversation, and Gained the time since the last result.
+	Total   modelUsage `json:"modelUsage"`
+	Gained  modelUsage `json:"model_usage_since_last_result"`
+	Cost    float64    `json:"total_cost_usd"`
+	Status  int        `json:"api_error_status"`
 	Denials []struct {
 		Tool  string            `json:"tool_name"`
 		ID    string            `json:"tool_use_id"`
 		Input backend.ToolInput `json:"tool_input"`
 	} `json:"permission_denials"`
+
+	Limit struct {
+		Status   string `json:"status"`
+		ResetsAt int64  `json:"resetsAt"`
+	} `json:"rate_limit_info"`
+
+	Capabilities []string `json:"capabilities"`
+	// IsReplay is set on the echo of a message that has entered the conversation.
+	IsReplay bool `json:"isReplay"`
+	// Answered has the messages that a result is for.
+	Answered []string `json:"user_message_uuids"`
+	// Command is a message, and State where it stands in the queue.
+	Command string `json:"command_uuid"`
+	State   string `json:"state"`
 
 	RequestID string         `json:"request_id"`
 	Request   controlRequest `json:"request"`
@@ -86,6 +98,24 @@ func (u usage) neutral() task.Usage {
 	}
 }
 
+// modelUsage has exact counts by model. Unlike those of the messages, they include sub-agents.
+type modelUsage map[string]struct {
+	Input      int     `json:"inputTokens"`
+	CacheWrite int     `json:"cacheCreationInputTokens"`
+	CacheRead  int     `json:"cacheReadInputTokens"`
+	Output     int     `json:"outputTokens"`
+	Cost       float64 `json:"costUSD"`
+}
+
+func (models modelUsage) sum() (all task.Usage) {
+	for _, m := range models {
+		one := usage{m.Input, m.CacheWrite, m.CacheRead, m.Output}.neutral()
+		one.CostUSD = m.Cost
+		all.Add(one)
+	}
+	return all
+}
+
 type reader struct {
 	*headless.Turn
 	account account
@@ -95,14 +125,31 @@ type reader struct {
 	apiError string
 	// deniers says who refused each tool call: ByApproval for Coppice, ByRule for Claude Code.
 	deniers map[string]task.Denier
-	// listed has the tool calls whose denial is recorded.
+	// listed has the tool calls that need no late denial.
 	listed map[string]bool
+
+	// pending has, by uuid, the id of each message that was sent and is not in the conversation.
+	pending map[string]string
+	// steers is set once messages are taken, and busy while a result is still to come.
+	steers, busy bool
+	// prompt is the uuid of the turn's prompt, and last that of the conversation's last entry.
+	prompt, last string
 }
 
 func (r *reader) Event(e event) {
 	switch e.Type + "/" + e.Subtype {
 	case "system/init":
 		r.Open(e.SessionID, r.account.credential(), "model="+e.Model)
+		r.offerMessages(e.Capabilities)
+	case "command_lifecycle/":
+		r.track(e.Command, e.State)
+	case "rate_limit_event/":
+		if e.Limit.Status != "rejected" {
+			e.Limit.ResetsAt = 0
+		}
+		r.ResetsAt(e.Limit.ResetsAt)
+	case "control_cancel_request/":
+		r.Withdraw(e.RequestID)
 	case "system/api_retry":
 		r.Note("the API failed (" + e.Error + "); trying again")
 	case "control_request/":
@@ -114,7 +161,7 @@ func (r *reader) Event(e event) {
 	case "assistant/":
 		r.assistant(e)
 	case "user/":
-		r.results(e.Message.Content)
+		r.user(e)
 	}
 	if e.Type == "result" {
 		r.result(e)
@@ -122,6 +169,7 @@ func (r *reader) Event(e event) {
 }
 
 func (r *reader) assistant(e event) {
+	r.reach(e)
 	r.apiError = e.Error
 	if e.Error != "" {
 		return // its text is the error, which the result repeats
@@ -139,8 +187,22 @@ func (r *reader) assistant(e event) {
 	}
 }
 
-func (r *reader) results(blocks []block) {
-	for _, b := range blocks {
+// reach notes a new entry in the conversation. It is saved only later, so until the result there is no mark.
+func (r *reader) reach(e event) {
+	if e.Parent == "" {
+		r.last = e.UUID
+		r.Mark("")
+	}
+}
+
+func (r *reader) user(e event) {
+	if e.IsReplay {
+		r.track(e.UUID, "started")
+		r.confirm(e.UUID)
+		return
+	}
+	r.reach(e)
+	for _, b := range e.Message.Content {
 		output := b.output()
 		if by := r.deniedBy(b.ToolUseID, output); b.IsError && by != "" {
 			r.listed[b.ToolUseID] = true
@@ -173,9 +235,10 @@ var reasons = map[string]task.Reason{
 	"model_not_found": task.Crashed, "max_output_tokens": task.Crashed,
 }
 
-// result can come more than once, when a background job wakes the agent again.
+// result can come more than once, when a late message or a background job wakes the agent again.
 func (r *reader) result(e event) {
-	r.EndInput()
+	r.busy = false
+	r.Mark(r.last)
 	for _, d := range e.Denials {
 		// A denial by a hook that gives its own message shows only here.
 		if !r.listed[d.ID] {
@@ -185,17 +248,25 @@ func (r *reader) result(e event) {
 	}
 	words := cmp.Or(strings.Join(e.Errors, "; "), e.Result, e.Subtype)
 	switch {
-	case e.IsError && (strings.Contains(words, "No conversation found") || strings.Contains(words, "--resume requires")):
+	case e.IsError && unknownConversation().MatchString(words):
 		r.Lose()
 		return
 	case e.IsError, e.Subtype != "success":
 		r.Fail(cmp.Or(reasons[r.apiError], backend.Classify(e.Status, words)), words)
+		r.dropWaiting()
+		r.EndInput()
+	default:
+		r.confirm(append([]string{r.prompt}, e.Answered...)...)
+		r.endIfIdle()
 	}
 	r.Finish()
-	// Unlike the messages' counts, these are exact and include sub-agents. They cover the whole conversation.
-	total := task.Usage{CostUSD: e.Cost}
-	for _, m := range e.Models {
-		total.Add(usage(m).neutral())
+	if e.Gained != nil {
+		r.Recount(e.Gained.sum())
+		return
 	}
-	r.Recount(total)
+	total := e.Total.sum()
+	total.CostUSD = e.Cost
+	r.RecountFromTotal(total)
 }
+
+var unknownConversation = text.Pattern(`No conversation found|--resume requires|No message found with message.uuid`)

@@ -8,7 +8,6 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/backend/headless"
 	"github.com/coppice/coppice/runner/internal/config"
-	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
 )
 
@@ -35,18 +34,26 @@ type sandbox struct {
 func (c claude) setPermissions(call *headless.Invocation, r backend.Request) error {
 	s := settings{Sandbox: sandbox{Enabled: r.Sandbox, FailIfUnavailable: r.Sandbox}}
 	// The worktree tools would work in the user's checkout, and the others wait for a person.
-	call.Set("disallowed-tools",
-		"EnterWorktree,ExitWorktree,Agent(isolation:worktree),EnterPlanMode,ExitPlanMode,AskUserQuestion")
+	never := "EnterWorktree,ExitWorktree,Agent(isolation:worktree),EnterPlanMode,ExitPlanMode"
+	reading := "Read,Grep,Glob,WebFetch,WebSearch,Bash"
+	if r.Ask {
+		reading += "," + questionTool
+	} else {
+		never += "," + questionTool
+	}
+	call.Set("disallowed-tools", never)
+	if r.Ask || !r.AutoApprove {
+		call.Set("permission-prompt-tool", "stdio")
+	}
 	switch {
 	case r.ReadOnly:
 		// These limits hold even where the user's own rules allow more.
-		call.Args = append(call.Args, "--permission-mode=default", "--permission-prompt-tool=stdio",
-			"--strict-mcp-config", "--tools=Read,Grep,Glob,WebFetch,WebSearch,Bash")
+		call.Args = append(call.Args, "--permission-mode=default", "--strict-mcp-config", "--tools="+reading)
 		s.Permissions.Ask = []string{shellTool}
 	case r.AutoApprove:
 		call.Args = append(call.Args, "--dangerously-skip-permissions")
 	default:
-		call.Args = append(call.Args, "--permission-mode=acceptEdits", "--permission-prompt-tool=stdio")
+		call.Args = append(call.Args, "--permission-mode=acceptEdits")
 		if !r.Worktree || len(r.AddDirs) > 0 {
 			// acceptEdits would approve rm -r on the user's own folders.
 			s.Permissions.Ask = []string{shellTool + "(rm:*)"}
@@ -81,41 +88,4 @@ func leaveOutProjectSettings(call *headless.Invocation, s *settings, r backend.R
 		}
 	}
 	return nil
-}
-
-const shellTool = "Bash"
-
-// A controlRequest asks whether a tool may run.
-type controlRequest struct {
-	Tool      string            `json:"tool_name"`
-	ToolUseID string            `json:"tool_use_id"`
-	Input     backend.ToolInput `json:"input"`
-}
-
-type controlResponse struct {
-	Type     string `json:"type"`
-	Response struct {
-		Subtype   string   `json:"subtype"`
-		RequestID string   `json:"request_id"`
-		Response  decision `json:"response"`
-	} `json:"response"`
-}
-
-type decision struct {
-	Behavior string `json:"behavior"`
-	Message  string `json:"message,omitempty"`
-}
-
-// answer allows only commands: Claude Code asks about a file only if it is outside the
-// task's folders or protected.
-func (r *reader) answer(id string, request controlRequest) {
-	reply := controlResponse{Type: "control_response"}
-	reply.Response.Subtype, reply.Response.RequestID = "success", id
-	if request.Tool == shellTool && r.Request.MayRun(request.Input.Command, "") {
-		reply.Response.Response = decision{Behavior: "allow"}
-	} else {
-		r.deniers[request.ToolUseID] = task.ByApproval
-		reply.Response.Response = decision{Behavior: "deny", Message: backend.Refusal}
-	}
-	r.Send(reply)
 }

@@ -36,6 +36,7 @@ func (c codex) Invoke(r backend.Request) (headless.Invocation, error) {
 		StateDirs: []string{c.home()}, Warnings: r.RepoConfig.For(agentconfig.Codex).Warnings(c.Name),
 		// Its sandbox cannot start under Landlock.
 		Guard: task.GuardSandbox, Unconfinable: true,
+		Steers: true, Forks: true,
 	}}
 	if r.Confined && !r.ReadOnly && (!r.AutoApprove || r.Sandbox) {
 		return call, task.Invalid("confine",

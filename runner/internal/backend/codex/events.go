@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/backend/headless"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
 )
@@ -17,19 +18,54 @@ type params struct {
 	Item      item      `json:"item"`
 	Error     turnError `json:"error"`
 	WillRetry bool      `json:"willRetry"`
-	Turn      struct {
-		Status string    `json:"status"`
-		Error  turnError `json:"error"`
-	} `json:"turn"`
-	Usage struct {
+	Turn      turn      `json:"turn"`
+	Usage     struct {
 		Total usage `json:"total"`
 		Last  usage `json:"last"`
 	} `json:"tokenUsage"`
+	Limits limits `json:"rateLimits"`
 
-	ItemID  string `json:"itemId"`
-	Command string `json:"command"`
-	Cwd     string `json:"cwd"`
+	ItemID      string              `json:"itemId"`
+	Command     string              `json:"command"`
+	Cwd         string              `json:"cwd"`
+	RequestID   json.RawMessage     `json:"requestId"`
+	Permissions json.RawMessage     `json:"permissions"`
+	Questions   []headless.Question `json:"questions"`
+
+	// These describe the request of an MCP server.
 	Server  string `json:"serverName"`
+	Mode    string `json:"mode"`
+	Message string `json:"message"`
+	Form    struct {
+		Fields map[string]any `json:"properties"`
+	} `json:"requestedSchema"`
+	Meta struct {
+		Arguments json.RawMessage `json:"tool_params"`
+	} `json:"_meta"`
+}
+
+type turn struct {
+	ID     string    `json:"id"`
+	Status string    `json:"status"`
+	Error  turnError `json:"error"`
+}
+
+type limits struct {
+	Primary, Secondary struct {
+		Used     float64 `json:"usedPercent"`
+		ResetsAt int64   `json:"resetsAt"`
+	}
+}
+
+// resetsAt returns when the last of the windows that are used up ends, or 0.
+func (l limits) resetsAt() (seconds int64) {
+	if l.Primary.Used >= 100 {
+		seconds = l.Primary.ResetsAt
+	}
+	if l.Secondary.Used >= 100 {
+		seconds = max(seconds, l.Secondary.ResetsAt)
+	}
+	return seconds
 }
 
 type usage struct {
@@ -41,52 +77,68 @@ type usage struct {
 }
 
 type item struct {
-	ID      string   `json:"id"`
-	Type    string   `json:"type"`
-	Status  string   `json:"status"`
-	Text    string   `json:"text"`
-	Command string   `json:"command"`
-	Output  string   `json:"aggregatedOutput"`
-	Tool    string   `json:"tool"`
-	Query   string   `json:"query"`
-	Prompt  string   `json:"prompt"`
-	Path    string   `json:"path"`
-	Error   rpcError `json:"error"`
-	Changes []change `json:"changes"`
+	ID       string   `json:"id"`
+	ClientID string   `json:"clientId"`
+	Type     string   `json:"type"`
+	Status   string   `json:"status"`
+	Text     string   `json:"text"`
+	Command  string   `json:"command"`
+	Output   string   `json:"aggregatedOutput"`
+	Tool     string   `json:"tool"`
+	Query    string   `json:"query"`
+	Prompt   string   `json:"prompt"`
+	Path     string   `json:"path"`
+	Error    rpcError `json:"error"`
+	Changes  []change `json:"changes"`
 }
 
 type change struct {
 	Path string `json:"path"`
 	Kind struct {
-		Type string `json:"type"`
+		Type    string `json:"type"`
+		MovedTo string `json:"move_path"`
 	} `json:"kind"`
+}
+
+func (c change) step() backend.StepStart {
+	tool := map[string]string{"add": "write", "delete": "delete"}[c.Kind.Type]
+	return backend.DescribeTool(cmp.Or(tool, "edit"), c.Path)
 }
 
 func (s *session) notice(method string, p params) {
 	// A sub-agent has a thread of its own. Its messages are not the answer, and its end is not the turn's.
 	own := p.ThreadID == s.threadID
 	switch {
-	case method == "turn/started":
-		s.started = true
+	case method == "turn/started" && own:
+		s.turnStarted(p.Turn.ID)
+	case method == "thread/tokenUsage/updated":
+		s.count(p)
 	case !s.started:
 	case method == "item/started", method == "item/completed":
 		s.item(p.Item, method == "item/completed", own)
-	case method == "thread/tokenUsage/updated" && p.Usage.Total.Total != s.counted[p.ThreadID]:
-		s.counted[p.ThreadID] = p.Usage.Total.Total
-		u := p.Usage.Last
-		s.Spend(task.Usage{
-			InputTokens: u.Input, OutputTokens: u.Output, ThinkingTokens: u.Reasoning, CacheReadTokens: u.Cached,
-			TotalTokens: u.Input + u.Output,
-		})
+	case method == "serverRequest/resolved":
+		s.Withdraw(string(p.RequestID))
+	case method == "account/rateLimits/updated":
+		s.ResetsAt(p.Limits.resetsAt())
 	case method == "error" && p.WillRetry:
 		s.retry(p.Error)
 	case method == "turn/completed" && own:
-		if p.Turn.Status != "completed" {
-			s.Fail(p.Turn.Error.reason(), cmp.Or(p.Turn.Error.String(), "the turn was "+p.Turn.Status))
-		}
-		s.Finish()
-		s.EndInput()
+		s.turnEnded(p.Turn)
 	}
+}
+
+// count takes the tokens of the model's last reply. Codex repeats them whenever its limits change.
+func (s *session) count(p params) {
+	repeated := !s.started || p.Usage.Total.Total == s.counted[p.ThreadID]
+	if s.counted[p.ThreadID] = p.Usage.Total.Total; repeated {
+		return
+	}
+	s.unanswered = s.unanswered && p.ThreadID != s.threadID
+	u := p.Usage.Last
+	s.Spend(task.Usage{
+		InputTokens: u.Input, OutputTokens: u.Output, ThinkingTokens: u.Reasoning, CacheReadTokens: u.Cached,
+		TotalTokens: u.Input + u.Output,
+	})
 }
 
 // retry gives up on a service that is down, which Codex never does.
@@ -101,7 +153,12 @@ func (s *session) retry(e turnError) {
 
 func (s *session) item(it item, done, own bool) {
 	s.reconnects = 0
-	if it.Type == "agentMessage" && done && own {
+	switch {
+	case !done || !own:
+	case it.Type == "userMessage":
+		s.confirm(it.ClientID)
+	case it.Type == "agentMessage":
+		s.unanswered = false
 		s.EndMessage()
 		s.Say(it.Text)
 	}
@@ -112,10 +169,10 @@ func (s *session) item(it item, done, own bool) {
 	for i, step := range s.stepsOf(it) {
 		key := fmt.Sprint(it.ID, "/", i)
 		s.Begin(key, step)
-		if done && it.Status == "declined" {
+		if done && it.Status == "declined" && !s.Interrupted() {
 			s.Deny(key, it.Output, task.ByApproval)
 		} else if done {
-			s.End(key, cmp.Or(it.Output, it.Error.Message), it.Status == "failed")
+			s.End(key, cmp.Or(it.Output, it.Error.Message), it.Status == "failed" || it.Status == "declined")
 		}
 	}
 }
@@ -126,8 +183,7 @@ func (s *session) stepsOf(it item) (steps []backend.StepStart) {
 		steps = append(steps, backend.DescribeTool("execute", s.Request.Unwrap(it.Command)))
 	case "fileChange":
 		for _, c := range it.Changes {
-			tool := map[string]string{"add": "write", "delete": "delete"}[c.Kind.Type]
-			steps = append(steps, backend.DescribeTool(cmp.Or(tool, "edit"), c.Path))
+			steps = append(steps, c.step())
 		}
 	case "imageView":
 		steps = append(steps, backend.DescribeTool("read", it.Path))

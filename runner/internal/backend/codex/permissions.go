@@ -1,22 +1,20 @@
 package codex
 
 import (
-	"encoding/json"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/agentconfig"
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/config"
-	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
 )
 
-// threadParams start or resume a thread.
+// threadParams start, resume or fork a thread.
 type threadParams struct {
 	ThreadID     string `json:"threadId,omitempty"`
+	LastTurnID   string `json:"lastTurnId,omitempty"`
 	ExcludeTurns bool   `json:"excludeTurns,omitempty"`
 	// Cwd is left out for a new thread, which would otherwise save the folder as trusted.
 	Cwd      string   `json:"cwd,omitempty"`
@@ -26,10 +24,21 @@ type threadParams struct {
 	Approval string   `json:"approvalPolicy"`
 	Reviewer string   `json:"approvalsReviewer"`
 	Config   struct {
-		Projects map[string]project `json:"projects,omitempty"`
-		Profile  string             `json:"default_permissions,omitempty"`
-		Profiles map[string]profile `json:"permissions,omitempty"`
+		Projects  map[string]project `json:"projects,omitempty"`
+		Profile   string             `json:"default_permissions,omitempty"`
+		Profiles  map[string]profile `json:"permissions,omitempty"`
+		Questions bool               `json:"features.default_mode_request_user_input,omitempty"`
 	} `json:"config"`
+}
+
+func (t threadParams) method() string {
+	switch {
+	case t.LastTurnID != "":
+		return "thread/fork"
+	case t.ThreadID != "":
+		return "thread/resume"
+	}
+	return "thread/start"
 }
 
 type project struct {
@@ -40,7 +49,11 @@ type project struct {
 func (c codex) threadFor(r backend.Request, user userConfig) (threadParams, error) {
 	t := threadParams{ThreadID: r.ConversationID, Model: r.Model, Approval: "on-request", Reviewer: "user"}
 	t.Roots = append([]string{r.Dir}, r.Dirs()...)
-	if r.ConversationID != "" {
+	t.Config.Questions = r.Ask
+	if r.Fork != nil {
+		t.ThreadID, t.LastTurnID = r.Fork.ConversationID, r.Fork.Mark
+	}
+	if t.ThreadID != "" {
 		t.Cwd, t.ExcludeTurns = r.Dir, true
 	}
 	if files := r.RepoConfig.For(agentconfig.Codex); len(files.Files) > 0 {
@@ -80,9 +93,9 @@ func (t *threadParams) useProfile(p profile) {
 func advice(r backend.Request) string {
 	const sandboxed = "Your shell commands run in a sandbox. "
 	switch prefixes := r.Prefixes(); {
-	case r.ReadOnly || r.Sandbox || len(prefixes) == 0 && !r.RunsAnything():
+	case r.ReadOnly || r.Sandbox || len(prefixes) == 0 && !r.RunsAnything() && !r.AsksToRun:
 		return sandboxed + "One that it stops cannot be approved, so work around it or say so."
-	case r.RunsAnything():
+	case r.RunsAnything() || r.AsksToRun:
 		return "If a sandbox stops a command, ask to run it with escalated permissions."
 	default:
 		return sandboxed + "If it stops one that starts with one of these, ask to run that with escalated permissions: " +
@@ -92,7 +105,7 @@ func advice(r backend.Request) string {
 
 // projectInstructions returns the AGENTS.md files, which Codex leaves out of an untrusted project.
 func projectInstructions(r backend.Request) (instructions string) {
-	if r.ConversationID != "" || len(r.RepoConfig.For(agentconfig.Codex).Untrusted()) == 0 {
+	if r.ConversationID != "" || r.Fork != nil || len(r.RepoConfig.For(agentconfig.Codex).Untrusted()) == 0 {
 		return ""
 	}
 	const codexLimit = 32 << 10
@@ -102,38 +115,4 @@ func projectInstructions(r backend.Request) (instructions string) {
 			path, text.Head(string(content), codexLimit))
 	}
 	return instructions
-}
-
-type decision struct {
-	Decision string `json:"decision"`
-}
-
-// answer replies to a request of Codex's, which is mostly to act outside its sandbox.
-func (s *session) answer(m incoming) outgoing {
-	r, p := s.Request, m.Params
-	decide := func(allowed bool) outgoing {
-		if allowed && !r.ReadOnly && !r.Sandbox {
-			return outgoing{ID: m.ID, Result: decision{"accept"}}
-		}
-		return outgoing{ID: m.ID, Result: decision{"decline"}}
-	}
-	switch m.Method {
-	case "item/commandExecution/requestApproval":
-		return decide(r.MayRun(r.Unwrap(p.Command), p.Cwd))
-	case "item/fileChange/requestApproval":
-		// Inside its folders Codex asks only about its own config and git's.
-		changes := s.changes[p.ItemID]
-		forbidden := slices.ContainsFunc(changes, func(c change) bool { return !r.MayWrite(c.Path) })
-		return decide(r.AutoApprove && len(changes) > 0 && !forbidden)
-	case "item/permissions/requestApproval":
-		s.LateDenial(backend.DescribeTool("request_permissions", ""), "more permissions for its sandbox", task.ByApproval)
-		return outgoing{ID: m.ID, Result: json.RawMessage(`{"permissions":{}}`)}
-	case "item/tool/requestUserInput":
-		return outgoing{ID: m.ID, Result: json.RawMessage(`{"answers":{}}`)}
-	case "mcpServer/elicitation/request":
-		s.LateDenial(backend.DescribeTool("mcp", p.Server), "a request of the MCP server "+p.Server, task.ByApproval)
-		return outgoing{ID: m.ID, Result: json.RawMessage(`{"action":"decline"}`)}
-	}
-	const methodNotFound = -32601
-	return outgoing{ID: m.ID, Error: &rpcError{methodNotFound, "Coppice does not offer " + m.Method}}
 }

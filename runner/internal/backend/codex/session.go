@@ -10,7 +10,7 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// An outgoing is a JSON-RPC message to Codex. A request's id is its method, since none is sent twice.
+// An outgoing is a JSON-RPC message to Codex. A request's id is its method, since only one of a kind is open.
 type outgoing struct {
 	ID     any       `json:"id,omitempty"`
 	Method string    `json:"method,omitempty"`
@@ -22,6 +22,9 @@ type outgoing struct {
 func call(method string, params any) outgoing {
 	return outgoing{ID: method, Method: method, Params: params}
 }
+
+// explanation is the id of a request that steers the turn with the reason for a refusal.
+const explanation = "explanation"
 
 type rpcError struct {
 	Code    int    `json:"code"`
@@ -59,9 +62,16 @@ type session struct {
 	config userConfig
 	thread threadParams
 
-	account, threadID string
-	// started is set once the turn has begun. Before that, a resumed thread repeats old counts.
-	started bool
+	account, threadID, turnID string
+	// prompted is set once the prompt is sent, and started once the turn has begun. Before that, a resumed thread
+	// repeats old counts.
+	prompted, started bool
+	// outbox has the messages that Codex has not accepted. The first has been sent.
+	outbox []backend.Message
+	// unanswered says that a message has entered the conversation since the model last replied.
+	unanswered bool
+	// explained has what is to follow each reply to an explanation.
+	explained []func()
 	// counted is each thread's last total of tokens.
 	counted map[string]int
 	// changes holds the files of the patches under way, by item.
@@ -88,9 +98,14 @@ func (s *session) Event(m incoming) {
 	method := strings.Trim(string(m.ID), `"`)
 	switch {
 	case m.Method != "" && m.ID != nil:
-		s.Send(s.answer(m))
+		s.answer(m)
 	case m.Method != "":
 		s.notice(m.Method, m.Params)
+	case method == "turn/steer":
+		s.steered(m.Error == nil)
+	case method == explanation:
+		s.explained[0]()
+		s.explained = s.explained[1:]
 	case m.Error != nil:
 		s.refused(method, m.Error.Message)
 	default:
@@ -114,19 +129,14 @@ func (s *session) next(method string, r reply) {
 		s.Send(readAccount)
 	case "account/read":
 		s.account = r.Account.Type
-		if s.thread.ThreadID == "" {
-			s.Send(call("thread/start", s.thread))
-		} else {
-			s.Send(call("thread/resume", s.thread))
-		}
-	case "thread/start", "thread/resume":
+		s.Send(call(s.thread.method(), s.thread))
+	case s.thread.method():
 		s.threadID = r.Thread.ID
 		s.Open(r.Thread.ID, s.credential(s.config, r.Provider, s.account), "model="+r.Model)
 		if s.Request.ReadOnly && r.Sandbox.Type != "readOnly" {
 			s.Abort(task.SetupFailed, s.Name+" did not take the read-only sandbox; update it")
-		} else if s.thread.ThreadID == "" || s.thread.ThreadID == r.Thread.ID {
-			message := s.Request.Message(advice(s.Request) + projectInstructions(s.Request))
-			s.Send(call("turn/start", turnParams{s.threadID, s.Request.Effort, []input{{"text", message}}}))
+		} else if method != "thread/resume" || s.thread.ThreadID == r.Thread.ID {
+			s.startTurn(s.Request.Message(advice(s.Request)+projectInstructions(s.Request)), promptID)
 		}
 	}
 }
@@ -135,21 +145,11 @@ func (s *session) refused(method, why string) {
 	switch unknown := strings.Contains(why, "no rollout found") || strings.Contains(why, "invalid session id"); {
 	case method == "account/read":
 		s.next(method, reply{}) // the turn will say what is wrong with the account
-	case method == "thread/resume" && unknown:
+	case method == "turn/interrupt": // the turn has just ended
+	case method == "thread/resume" && unknown, method == "thread/fork":
 		s.Lose()
 	default:
 		s.Fail(backend.Diagnose(why), why)
 		s.EndInput()
 	}
-}
-
-type turnParams struct {
-	ThreadID string  `json:"threadId"`
-	Effort   string  `json:"effort,omitempty"`
-	Input    []input `json:"input"`
-}
-
-type input struct {
-	Type string `json:"type"`
-	Text string `json:"text"`
 }

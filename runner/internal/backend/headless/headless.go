@@ -7,13 +7,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/task"
-	"github.com/coppice/coppice/runner/text"
 )
 
 // A Dialect knows one agent's flags, and its events, which have the type E.
@@ -55,35 +53,9 @@ type Reader[E any] interface {
 // An ExitReader is a Reader that learns the cause of a failure from the exit status.
 type ExitReader interface{ Exited(proc.Exit) }
 
-// A Turn is one run of the agent.
-type Turn struct {
-	*backend.Recorder
-	Request backend.Request
-	// Env is for the variables that only Start can work out.
-	Env   []string
-	stdin *io.PipeWriter
-}
-
-// Send writes each message as a line of JSON. It does not wait for the agent to read them,
-// so two calls may arrive in either order.
-func (t *Turn) Send(messages ...any) {
-	var lines []byte
-	for _, message := range messages {
-		lines = append(append(lines, text.JSON(message)...), '\n')
-	}
-	go func() { _, _ = t.stdin.Write(lines) }()
-}
-
-// SendAll writes the agent's whole input.
-func (t *Turn) SendAll(input string) {
-	go func() {
-		_, _ = io.WriteString(t.stdin, input)
-		t.EndInput()
-	}()
-}
-
-// EndInput closes the agent's stdin.
-func (t *Turn) EndInput() { _ = t.stdin.Close() }
+// An Interrupter is a Reader that can tell its agent to stop, so that it saves its conversation. It ends the input
+// when the agent has stopped.
+type Interrupter interface{ Interrupt() }
 
 // Decode reads an event. It skips a field of an unexpected type, and keeps the rest.
 func Decode(line []byte, event any) error {
@@ -126,20 +98,28 @@ func (a agent[E]) Run(ctx context.Context, r backend.Request, host backend.Host)
 	if err != nil {
 		return backend.Failure(task.SetupFailed, err)
 	}
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	stdin, pipe := io.Pipe()
-	defer func() { _ = stdin.Close() }()
-	turn := &Turn{Recorder: backend.NewRecorder(a.program, r, host, stop), Request: r, stdin: pipe}
+	// The process outlives ctx, for as long as it takes to stop by itself.
+	alive, kill := context.WithCancel(context.WithoutCancel(ctx))
+	defer kill()
+	turn := &Turn{
+		Recorder: backend.NewRecorder(a.program, r, host, kill), Request: r,
+		host: host, stdin: newInput(), kill: kill, withdraw: map[string]func(){},
+	}
 	turn.Warn(call.Warnings...)
 	reader, err := a.Start(ctx, turn)
 	if err != nil {
 		return backend.Failure(task.SetupFailed, err)
 	}
+	if ctx.Err() != nil {
+		kill()
+	}
+	defer context.AfterFunc(ctx, func() { turn.locked(func() { turn.interrupt(reader) }) })()
 	// Coppice's own variables come last, so that no config can override the policy.
-	exit, err := host.Exec(ctx, backend.Process{
-		Argv: call.Argv, Env: slices.Concat(a.program.Env, call.Env, turn.Env), Stdin: stdin,
+	exit, err := host.Exec(alive, backend.Process{
+		Argv: call.Argv, Env: slices.Concat(a.program.Env, call.Env, turn.Env), Stdin: turn.stdin,
 		Output: func(line proc.Line) {
+			turn.mu.Lock()
+			defer turn.mu.Unlock()
 			var event E
 			switch {
 			case line.Stderr:
@@ -151,6 +131,8 @@ func (a agent[E]) Run(ctx context.Context, r backend.Request, host backend.Host)
 			}
 		},
 	})
+	turn.locked(turn.EndInput)
+	turn.asking.Wait()
 	if err != nil {
 		return backend.Failure(task.Crashed, fmt.Errorf("cannot start %s: %w", call.Argv[0], err))
 	}
