@@ -18,7 +18,9 @@ type Asking struct {
 	// Action is what Request.Denial makes of the step. It is unset for a question.
 	Action task.DeniedAction
 	// Dir is where a command is to run, if the call says.
-	Dir      string
+	Dir string
+	// Note is what else allowing the action means on this agent.
+	Note     string
 	Question string
 	Choices  []string
 }

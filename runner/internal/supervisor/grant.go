@@ -89,6 +89,7 @@ func (r grantor) requestFor(a backend.Asking) (request state.Request, grantable 
 		grantable = grantable && r.mayGrantTool(d)
 	}
 	request.Kind, request.Note = request.Once.Kind, r.consequence(request.Once, d.Target)
+	request.Note = strings.Trim(a.Note+"; "+request.Note, "; ")
 	request.Options = []string{string(task.Allow), string(task.Always), string(task.Deny)}
 	request.Always, request.AlwaysAllows = r.widen(request.Once, d)
 	return request, grantable && mayGrant(c, r.turn, request.Once) && !isProtected(p, request.Once)

@@ -13,6 +13,8 @@ import (
 // askers has the back ends that ask, and whether their model is told the reason for a denial.
 var askers = map[string]bool{
 	"agy-acp": true,
+	"claude":  true,
+	"codex":   true,
 
 	"gemini":       false,
 	"gemini-acp":   false,

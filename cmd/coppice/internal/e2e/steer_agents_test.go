@@ -4,7 +4,7 @@ package e2e
 
 import (
 	"fmt"
-	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,23 +14,6 @@ import (
 // onClaudeAndCodex runs a test on the two agents that have protocols of their own for steering.
 func onClaudeAndCodex(t *testing.T, test func(t *testing.T, s subject)) {
 	contract(t, append([]string{"agy", "agy-acp", "gemini", "gemini-acp", "opencode", "opencode-acp"}, remote...), test)
-}
-
-// nextRequest waits for a task's one request, and checks its kind and target.
-func (s subject) nextRequest(id string, kind task.RequestKind, target string) task.AgentRequest {
-	s.t.Helper()
-	w := s.c.watch(id, args{"wait": true})
-	if len(w.Requests) != 1 {
-		s.t.Fatalf("no one request for %s: %s", target, asJSON(w))
-	}
-	same(s.t, "the request's kind", w.Requests[0].Kind, kind)
-	contains(s.t, "the request's target", w.Requests[0].Target, target)
-	return w.Requests[0]
-}
-
-func (s subject) respond(id string, request task.AgentRequest, answer args) {
-	s.t.Helper()
-	call[task.Answered](s.c, "answer_task", answer, args{"task_id": id, "request_id": request.ID})
 }
 
 // askQuestions is the order to ask which one, of "Leek" and "Kale", for each word.
@@ -51,7 +34,7 @@ func (s subject) askQuestions(words ...string) string {
 	return "@tool " + tool + " " + asJSON(args{"questions": questions})
 }
 
-func TestRealAgentsTakeAMessageDuringTheirLastWordsAndStillAsk(t *testing.T) {
+func TestRealAgentsTakeALateMessageAndAreInterruptedAtARequest(t *testing.T) {
 	onClaudeAndCodex(t, func(t *testing.T, s subject) {
 		s.write("../script", "touch "+s.dir+"/ran")
 		id := s.c.start("Remember the aubergine.\n@think", isolated, args{"ask": true}).TaskID
@@ -62,22 +45,18 @@ func TestRealAgentsTakeAMessageDuringTheirLastWordsAndStillAsk(t *testing.T) {
 		r := s.c.wait(id)
 		ended(t, r, task.Success, task.Completed)
 		s.heardOnce("aubergine", "kohlrabi", "parsnip")
-		spent := r.Usage.TotalTokens
-		for _, turn := range r.EarlierTurns {
-			spent += turn.Usage.TotalTokens
-		}
-		same(t, "tokens", spent, len(s.model.requests)*(inputTokens+outputTokens))
 
 		// An interrupt withdraws a request, which is no denial.
 		s.c.start("Go on.\n"+s.askToRun("sh "+s.dir+"/script"), args{"continue_task": id, "ask": true})
-		s.nextRequest(id, task.RequestCommand, "/script")
+		note := s.c.watch(id, args{"wait": true}).Requests[0].Note
+		same(t, "the command leaves a sandbox", strings.Contains(note, "outside the sandbox"), s.name == "codex")
 		s.c.message(id, "Write there.\n@write "+s.dir+"/allowed x\n@write "+s.dir+"/denied x", interrupting)
 		eventually(t, "the edit is asked about", func() bool {
 			requests := s.c.watch(id).Requests
 			return len(requests) == 1 && requests[0].Kind == task.RequestEdit
 		})
-		s.respond(id, s.nextRequest(id, task.RequestEdit, "/allowed"), args{"decision": "allow"})
-		s.respond(id, s.nextRequest(id, task.RequestEdit, "/denied"), args{"decision": "deny", "text": "It scares the fennel."})
+		s.c.settle(id, task.RequestEdit, "/allowed", args{"decision": "allow"})
+		s.c.settle(id, task.RequestEdit, "/denied", args{"decision": "deny", "text": "It scares the fennel."})
 		r = s.c.wait(id)
 		ended(t, r, task.Success, task.Completed)
 		same(t, "what was done", fmt.Sprint(s.has("../ran"), s.has("../allowed"), s.has("../denied")), "false true false")
@@ -90,10 +69,9 @@ func TestRealAgentsWaitForTheAnswersToTheirQuestions(t *testing.T) {
 	onClaudeAndCodex(t, func(t *testing.T, s subject) {
 		prompt := "Ask.\n" + s.askQuestions("soup", "salad")
 		id := s.c.start(prompt, isolated, args{"ask": true, "auto_approve": true}).TaskID
-		first := s.nextRequest(id, task.RequestQuestion, "Which soup?")
+		first := s.c.settle(id, task.RequestQuestion, "Which soup?", args{"text": "Neither, take celeriac"})
 		same(t, "the options", first.Options, []string{"Leek", "Kale"})
-		s.respond(id, first, args{"text": "Neither, take celeriac"})
-		s.respond(id, s.nextRequest(id, task.RequestQuestion, "Which salad?"), args{"decision": "deny"})
+		s.c.settle(id, task.RequestQuestion, "Which salad?", args{"decision": "deny"})
 		r := s.c.wait(id)
 		ended(t, r, task.Success, task.Completed)
 		same(t, "denied_actions", denials(r.DeniedActions), "")
@@ -104,10 +82,10 @@ func TestRealAgentsWaitForTheAnswersToTheirQuestions(t *testing.T) {
 		id = call[task.Handle](s.c, "explore_task", isolated, args{"ask": true, "background": true, "prompt": lines([]string{
 			"Ask.", s.askQuestions("stew"), "@write new x", s.askToRun("sh " + s.dir + "/script"),
 		})}).TaskID
-		s.respond(id, s.nextRequest(id, task.RequestQuestion, "Which stew?"), args{"text": "Kale"})
+		s.c.settle(id, task.RequestQuestion, "Which stew?", args{"text": "Kale"})
 		for _, request := range s.c.watch(id, args{"wait": true}).Requests {
 			same(t, "who asks to run a command", s.name, "claude") // the kernel holds it
-			s.respond(id, request, args{"decision": "allow"})
+			s.c.settle(id, task.RequestCommand, request.Target, args{"decision": "allow"})
 		}
 		r = s.c.wait(id)
 		ended(t, r, task.Success, task.Completed)
@@ -117,11 +95,13 @@ func TestRealAgentsWaitForTheAnswersToTheirQuestions(t *testing.T) {
 
 func TestRealAgentsAskBeforeTheToolOfAnMCPServer(t *testing.T) {
 	onClaudeAndCodex(t, func(t *testing.T, s subject) {
-		s.sh(fmt.Sprintf("PATH=$PATH:%s coppice setup %s --backend sh --write", filepath.Clean(*agentsDir), s.name))
+		s.sh("coppice setup " + s.name + " --backend sh --write")
+		s.write("../.codex/config.toml", strings.Replace(s.read("../.codex/config.toml"),
+			"[mcp_servers.coppice]\n", "[mcp_servers.coppice]\ndefault_tools_approval_mode = 'prompt'\n", 1))
 		tool := map[string]string{"claude": "mcp__coppice__", "codex": "mcp__coppice/"}[s.name] + "discard_task"
 		id := s.c.start("Go on.\n@tool "+tool+` {"task_id":"kohlrabi"}`+"\n@tool "+tool+` {"task_id":"parsnip"}`, isolated, args{"ask": true}).TaskID
-		s.respond(id, s.nextRequest(id, task.RequestOther, "kohlrabi"), args{"decision": "allow"})
-		s.respond(id, s.nextRequest(id, task.RequestOther, "parsnip"), args{"decision": "deny"})
+		s.c.settle(id, task.RequestOther, "kohlrabi", args{"decision": "allow"})
+		s.c.settle(id, task.RequestOther, "parsnip", args{"decision": "deny"})
 		r := s.c.wait(id)
 		ended(t, r, task.Success, task.Completed)
 		same(t, "denials", len(r.DeniedActions), 1)
@@ -130,13 +110,33 @@ func TestRealAgentsAskBeforeTheToolOfAnMCPServer(t *testing.T) {
 	})
 }
 
-func TestRealAgentsSayWhenTheirQuotaResets(t *testing.T) {
+func TestRealAgentsForkAnyTurnAndCountOnlyTheirOwnTokens(t *testing.T) {
 	onClaudeAndCodex(t, func(t *testing.T, s subject) {
+		id := s.c.start("Remember the aubergine.\n@think", isolated).TaskID
+		eventually(t, "the model is at its answer", s.model.thinking.Load)
 		resetsAt := time.Now().Add(time.Hour).Unix()
-		first := s.c.work("Remember the aubergine.")
-		r := s.c.run(fmt.Sprint("Go on.\n@limit ", resetsAt), args{"continue_task": first.TaskID})
+		limit := fmt.Sprint("\n@limit ", resetsAt)
+		s.c.message(id, "Mind the kohlrabi."+limit, interrupting)
+		r := s.c.wait(id)
 		ended(t, r, task.QuotaError, task.Quota)
-		same(t, "resets_at", r.ResetsAt.Unix(), resetsAt)
-		same(t, "tokens", r.Usage.TotalTokens, 0)
+		if s.name == "codex" { // Claude Code tells only a subscriber
+			same(t, "resets_at", s.c.watch(id).ResetsAt.Unix(), resetsAt)
+		}
+		plain := s.c.work("And the parsnip.", args{"continue_task": id})
+
+		fork := func(turn int, prompt string) *task.Result {
+			return call[task.Result](s.c, "fork_task", args{"task_id": id, "from_turn": turn, "prompt": prompt})
+		}
+		words := []string{"aubergine", "kohlrabi", "parsnip"}
+		for i, word := range words {
+			r = fork(i+1, "Go on.")
+			ended(t, r, task.Success, task.Completed)
+			same(t, "the usage after "+word, r.Usage, plain.Usage)
+			s.heardOnce(words[:i+1]...)
+			lacks(t, "the conversation", s.heard(), append([]string{"An earlier request"}, words[i+1:]...)...)
+		}
+		r = fork(3, "Go on."+limit)
+		same(t, "the usage of a fork that fails", r.Usage, task.Usage{})
+		same(t, "that of its next turn", s.c.work("Go on.", args{"continue_task": r.TaskID}).Usage, plain.Usage)
 	})
 }

@@ -129,8 +129,10 @@ func (s *session) notice(method string, p params) {
 
 // count takes the tokens of the model's last reply. Codex repeats them whenever its limits change.
 func (s *session) count(p params) {
-	repeated := !s.started || p.Usage.Total.Total == s.counted[p.ThreadID]
-	if s.counted[p.ThreadID] = p.Usage.Total.Total; repeated {
+	last, known := s.counted[p.ThreadID]
+	// A fork does not say beforehand what its original spent.
+	inherited := !s.started || s.Request.Fork != nil && !known && !s.replied
+	if s.counted[p.ThreadID] = p.Usage.Total.Total; inherited || p.Usage.Total.Total == last {
 		return
 	}
 	s.unanswered = s.unanswered && p.ThreadID != s.threadID
@@ -152,7 +154,7 @@ func (s *session) retry(e turnError) {
 }
 
 func (s *session) item(it item, done, own bool) {
-	s.reconnects = 0
+	s.reconnects, s.replied = 0, s.replied || it.Type != "userMessage"
 	switch {
 	case !done || !own:
 	case it.Type == "userMessage":

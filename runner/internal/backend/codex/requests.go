@@ -60,7 +60,11 @@ func (s *session) approve(m incoming, allowed bool, decide func(allowed bool), s
 	}
 	var parts []backend.Asking
 	for _, step := range steps {
-		parts = append(parts, backend.Asking{Action: s.Request.Denial(step, task.ByApproval), Dir: m.Params.Cwd})
+		part := backend.Asking{Action: s.Request.Denial(step, task.ByApproval), Dir: m.Params.Cwd}
+		if step.Label == backend.Run {
+			part.Note = "it runs outside the sandbox of " + s.Name
+		}
+		parts = append(parts, part)
 	}
 	s.Ask(string(m.ID), parts, func(answers []backend.Answer) {
 		last := answers[len(answers)-1]

@@ -68,8 +68,8 @@ type session struct {
 	prompted, started bool
 	// outbox has the messages that Codex has not accepted. The first has been sent.
 	outbox []backend.Message
-	// unanswered says that a message has entered the conversation since the model last replied.
-	unanswered bool
+	// replied says that the model has, and unanswered that a message has entered the conversation since.
+	replied, unanswered bool
 	// explained has what is to follow each reply to an explanation.
 	explained []func()
 	// counted is each thread's last total of tokens.
