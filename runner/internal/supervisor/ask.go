@@ -18,23 +18,19 @@ type asking struct {
 	waiting map[string]chan state.Request
 	// refused has the actions that Ask turned down, by target.
 	refused map[string]refusal
-	// atStops says that the agent is asked for only after its run has ended. once then has what was allowed, by
-	// target, until the agent has done it.
+	// atStops says that the agent is asked for only after its run has ended. allowed then has a grant for each
+	// answer so far, since a resumed run knows only the rules that it is given.
 	atStops bool
-	once    map[string]task.Grant
+	allowed []task.Grant
 }
 
 func newAsking(atStops bool) asking {
-	return asking{
-		waiting: map[string]chan state.Request{}, refused: map[string]refusal{},
-		atStops: atStops, once: map[string]task.Grant{},
-	}
+	return asking{waiting: map[string]chan state.Request{}, refused: map[string]refusal{}, atStops: atStops}
 }
 
-// stepEnded uses up the step's grant, and reports whether it was refused without anyone being asked.
-func (a *asking) stepEnded(step backend.StepStart, end backend.StepEnd) (blocked bool) {
+// blocked reports whether a step was refused without anyone being asked.
+func (a *asking) blocked(step backend.StepStart, end backend.StepEnd) bool {
 	if !end.Refused {
-		delete(a.once, step.Target)
 		return false
 	}
 	by := backend.DeniedBy(end.Output)

@@ -79,7 +79,7 @@ func (a attentionMonitor) see(event backend.Event) {
 	case backend.StepEnd:
 		step := a.open[e.ID]
 		delete(a.open, e.ID)
-		if a.asking.stepEnded(step, e) {
+		if a.asking.blocked(step, e) {
 			a.raise(task.AttentionBlocked, "it was denied: "+step.Label+" "+step.Target)
 		} else if step.Kind == task.WriteStep && step.Target != "" && !e.Failed && a.outOfScope(step.Target) {
 			file := strings.TrimPrefix(step.Target, a.policy.Root+string(filepath.Separator))

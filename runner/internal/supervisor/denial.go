@@ -3,7 +3,6 @@ package supervisor
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
@@ -117,7 +116,7 @@ func (h *host) allowsStop(ctx context.Context, agent backend.Stopper, ran backen
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if allowed {
-		h.asking.once[d.Target] = request.Once
+		h.asking.allowed = append(h.asking.allowed, request.Once)
 	} else if !h.asking.refused[d.Target].answered && ctx.Err() == nil {
 		h.attention.raise(task.AttentionBlocked, "it was denied: "+d.DisplayName+" "+d.Target)
 	}
@@ -128,5 +127,5 @@ func (h *host) allowsStop(ctx context.Context, agent backend.Stopper, ran backen
 func (h *host) grants() []task.Grant {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return slices.AppendSeq(withAnswers(h.store.Config, h.task(), h.policy).Grants, maps.Values(h.asking.once))
+	return append(withAnswers(h.store.Config, h.task(), h.policy).Grants, h.asking.allowed...)
 }

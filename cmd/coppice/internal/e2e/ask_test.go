@@ -68,7 +68,7 @@ func TestAgyWaitsForEachAnswerAndResumes(t *testing.T) {
 	config := c.nextRequest(id, task.RequestCommand, "git config user.a 1")
 	same(t, "what always allows", config.AlwaysAllows, []string{"git config"})
 	c.decide(id, config, task.Always)
-	c.decide(id, c.nextRequest(id, task.RequestCommand, once), task.Allow)
+	// The resumed run has the first answer's rule too, so that line runs again unasked.
 	c.decide(id, c.nextRequest(id, task.RequestCommand, unwanted), task.Deny, "Leave that file alone.")
 
 	question := c.nextRequest(id, task.RequestQuestion, "Which colour?")
@@ -96,7 +96,7 @@ func TestAgyWaitsForEachAnswerAndResumes(t *testing.T) {
 		t.Errorf("denied_actions is %s", asJSON(r.DeniedActions))
 	}
 	transcript := c.watch(id).Content
-	contains(t, "the transcript", transcript, "? req_1: command: MARK=1", "» req_2: always", "» req_4: deny: Leave that")
+	contains(t, "the transcript", transcript, "? req_1: command: MARK=1", "» req_2: always", "» req_3: deny: Leave that")
 	lacks(t, "the transcript", transcript, "attention: blocked")
 
 	// An agent that insists is not asked about twice.
