@@ -1,0 +1,52 @@
+//go:build linux
+
+package e2e
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/coppice/coppice/runner/task"
+)
+
+// attach opens a task's agent, for a person who has answered what it asks at its first start.
+func (s subject) attach(terminal screen, r *task.Result, conversation string) {
+	s.t.Helper()
+	s.write("../.claude.json", asJSON(args{
+		"hasCompletedOnboarding": true, "customApiKeyResponses": args{"approved": []string{"dummy"}},
+		"projects": args{r.Cwd: args{"hasTrustDialogAccepted": true}},
+	}))
+	s.write("../.codex/config.toml", "notice.model_migrations.'gpt-5.5' = 'gpt-6-sol'\n"+s.read("../.codex/config.toml"))
+	terminal.start("coppice attach " + r.TaskID)
+	for !strings.Contains(terminal.shows(conversation+"|Open restricted"), conversation) {
+		terminal.press("Enter")
+	}
+}
+
+// submit waits before it presses Enter, which an agent would otherwise take for part of a paste.
+func (s screen) submit(line string) screen {
+	s.tmux("set-buffer", line)
+	s.tmux("paste-buffer", "-p", "-r")
+	s.shows(regexp.QuoteMeta(line[strings.LastIndex(line, "\n")+1:]))
+	return s.press("Enter")
+}
+
+func TestContractAPersonJoinsTheConversation(t *testing.T) {
+	contract(t, append([]string{"agy", "agy-acp"}, remote...), func(t *testing.T, s subject) {
+		if s.name != "gemini-acp" { // it is refused an untrusted repository
+			s.giveAgentsHooks()
+		}
+		first := s.c.work("Mind the aubergine.")
+		terminal := s.prompt()
+		s.attach(terminal, first, "aubergine")
+		terminal.submit("Mind the parsnip.").shows(`(?s)Done\..*parsnip.*Done\.`)
+		terminal.submit("/exit").shows("exit=0")
+		ended(t, s.c.wait(first.TaskID), task.Success, task.Completed)
+		same(t, "the repository ran something", s.has("../ran"), false)
+
+		next := s.c.work("Mind the marrow.", args{"continue_task": first.TaskID})
+		same(t, "the conversation", next.ConversationID, first.ConversationID)
+		contains(t, "what the model saw", s.model.lastRequest(), "aubergine", "parsnip", "marrow")
+	})
+}
