@@ -18,9 +18,9 @@ func (a *app) answerCommand() *cobra.Command {
 		Short: "Answer what a task's agent has asked",
 		Long: "Answer a request of a task that was started with --ask. allow is for that one action,\n" +
 			"and always for the rest of the task. A question takes --text.",
-		Example: `  coppice answer latest req_1 allow
-  coppice answer latest req_2 deny --text "Use the vendored copy"
-  coppice answer latest req_3 --text "PostgreSQL"`,
+		Example: `  coppice answer upgrade req_1 allow
+  coppice answer fetch-lib req_1 deny --text "Use the vendored copy"
+  coppice answer pick-store req_1 --text "PostgreSQL"`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) < 2 || len(args) > 3 || len(args) == 3 && req.Decision != "" {
 				return errors.New("answer takes a task, a request's id and one decision")

@@ -18,9 +18,10 @@ func (a *app) messageCommand() *cobra.Command {
 		Short: "Tell a task's agent something while it works",
 		Long: "Tell a task's agent something while it works. To a finished task it is a further\n" +
 			"turn. A TEXT of - is read from stdin.",
-		Example: `  coppice message latest "Use the existing retry helper"
-  coppice message latest --delivery interrupt "Stop: that is the wrong package"
-  coppice message latest --withdraw msg_2`,
+		Example: `  coppice message retries --delivery queue "Then update the changelog"
+  coppice message retries --withdraw msg_1
+  coppice message retries "Use the existing retry helper"
+  coppice message retries --delivery interrupt "Stop: that is the wrong package"`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 || len(args) == 1 && req.Withdraw == "" {
 				return errors.New("message takes a task and then the text")

@@ -31,8 +31,13 @@ var (
 	example   = regexp.MustCompile(`(?m)^(?:  |    |    \$ )((?:coppice|cd|git) .*)\n( +refused)?`)
 	tomlBlock = regexp.MustCompile("(?s)```toml\n(.*?)```")
 	// These hold a terminal or a fixed port, or run in tests of their own.
-	elsewhere = regexp.MustCompile(`^coppice (ui|demo|serve --http)`)
+	elsewhere = regexp.MustCompile(`^coppice (ui|demo|attach|serve --http)`)
 )
+
+// waitingFor is a command that leaves a task waiting for an answer.
+func waitingFor(name, prompt string) string {
+	return fmt.Sprintf("coppice run --worktree --backend agy --ask --name %s '%s' || test $? = 3", name, prompt)
+}
 
 // forExamples has a stand-in behind every agent's name, and whatever the text speaks of.
 func (w *world) forExamples(text string) *world {
@@ -48,6 +53,11 @@ func (w *world) forExamples(text string) *world {
 		{"(cancel|merge) --batch", "echo '{\"tasks\":[{\"prompt\":\"touch batched\"}]}' | coppice batch -"},
 		{"fix-auth", "coppice run --worktree --name fix-auth 'touch fixed'"},
 		{"latest|add-docs", "coppice run --worktree --name add-docs 'touch docs/new src/new'"},
+		{"message retries", "coppice run --worktree --name retries --background --exec 'test -e told || { touch told; " + forever + "; }'"},
+		{"answer upgrade", waitingFor("upgrade", "@run npm update")},
+		{"answer fetch-lib", waitingFor("fetch-lib", "@run curl -O lib")},
+		{"answer pick-store", waitingFor("pick-store", "@ask Which database?")},
+		{"(rewind|fork) parser", "coppice run --worktree --backend agy --name parser '@write one 1'; coppice run --continue-task parser '@write two 2'"},
 		{"undo fix-auth", "coppice merge fix-auth"},
 		{"restore fix-auth", "coppice discard fix-auth"},
 		{"diff raise", "coppice run --worktree --name raise 'echo price=120 >src/prices.sh'; coppice run --worktree --name cut 'echo price=80 >src/prices.sh'"},
