@@ -57,7 +57,5 @@ func (r *Runner) stopWithConsent(ctx context.Context, t *state.Task, person Pers
 		return err
 	}
 	// This reaches only the turn that the person was asked about, and those that follow on from it.
-	control.Cancel(r.finder.Store, t)
-	_, err := r.watcher.Await(context.WithoutCancel(ctx), t, time.Time{}, nil)
-	return err
+	return r.watcher.Stop(ctx, t)
 }

@@ -1,6 +1,9 @@
 package task
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // A MessageRequest tells a task's agent something, or takes that back.
 type MessageRequest struct {
@@ -63,8 +66,9 @@ type Outstanding struct {
 
 // An EarlierTurn is one that a later turn took over from, before any wait returned.
 type EarlierTurn struct {
-	Turn           int    `json:"turn"`
-	FinishedReason Reason `json:"finished_reason"`
-	Response       string `json:"response,omitempty"`
-	Usage          Usage  `json:"usage"`
+	Turn             int             `json:"turn"`
+	FinishedReason   Reason          `json:"finished_reason"`
+	Response         string          `json:"response,omitempty"`
+	StructuredOutput json.RawMessage `json:"structured_output,omitempty"`
+	Usage            Usage           `json:"usage"`
 }

@@ -30,6 +30,8 @@ type Request struct {
 	// ForkTask is the task that a new one starts from, and NoAgent has a turn only go back to FromTurn.
 	ForkTask string `json:"-"`
 	NoAgent  bool   `json:"-"`
+	// KeepsKind has a rewind of a task that has only ever read stay read-only.
+	KeepsKind bool `json:"-"`
 }
 
 // A Brief adds to the prompt of one turn.

@@ -39,6 +39,8 @@ type Answer struct {
 type Stopper interface {
 	// CanGrant reports whether a grant would let the agent do what it stopped at.
 	CanGrant(ctx context.Context, r Request, stoppedAt task.DeniedAction) bool
+	// AlsoGrants returns the commands that such a grant would allow besides, since the agent cannot tell them apart.
+	AlsoGrants(stoppedAt task.DeniedAction) []string
 	// Question returns the one that a run with Request.Ask ended on, or "".
 	Question(o Outcome) string
 }

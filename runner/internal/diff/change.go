@@ -126,7 +126,7 @@ func (d Differ) taskWork(
 
 // intent is what the task was asked in the turns that lead to its work, without the context files.
 func intent(t *state.Task) string {
-	asked, prompts := transcript.Asked(t.TranscriptFile), slices.Clone(t.Source().Titles)
+	asked, prompts := transcript.ByTurn(t.TranscriptFile), slices.Clone(t.Source().Titles)
 	for _, number := range t.HistoryTo(len(t.Turns)) {
 		prompt, _, _ := strings.Cut(cmp.Or(asked[number].Prompt, t.Turns[number-1].Prompt), "\n\n<file path=")
 		prompts = append(prompts, prompt)

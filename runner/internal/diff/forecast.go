@@ -52,7 +52,11 @@ func (d Differ) forecast(
 	if localBranch != "" && len(conflicts) > 0 {
 		warn(diff, "the conflicts are with %s, which is ahead of %s, and which a merge lands on", localBranch, diff.Target)
 	}
-	conflicts = slices.Concat(conflicts, unresolved, workspace.ConflictPaths(unsettled))
+	overtaken, err := space.OvertakenBySource(ctx, trees)
+	if err != nil {
+		return err
+	}
+	conflicts = slices.Concat(conflicts, overtaken, unresolved, workspace.ConflictPaths(unsettled))
 	slices.Sort(conflicts)
 	diff.Conflicts = task.Paths(slices.Compact(conflicts))
 	return nil

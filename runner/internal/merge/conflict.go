@@ -70,6 +70,24 @@ func underAny(file string, paths []string) bool {
 	return slices.ContainsFunc(paths, func(path string) bool { return workspace.Under(file, path) })
 }
 
+// checkSource refuses a fork whose diff no longer shows all that it would change, since the target has work that it
+// inherited.
+func (m *merge) checkSource(ctx context.Context, p *Plan) error {
+	if p.Undo {
+		return nil
+	}
+	paths, err := m.space.OvertakenBySource(ctx, worktree.ThreeWay{Base: m.base, Ours: p.Onto.Tree, Theirs: m.work})
+	if selected, _ := m.space.RepoPaths(m.req.Paths); selected != nil {
+		paths = slices.DeleteFunc(paths, func(path string) bool { return !underAny(path, selected) })
+	}
+	if err != nil || len(paths) == 0 {
+		return err
+	}
+	return task.Refuse(task.RefusedConflict, "%s has work that this fork inherited from %s and has changed since, in %s",
+		p.Place, m.task().Source().Task, text.Some(paths)).At(paths).
+		Do(task.ActionSync, m.task().ID, "to make those changes its diff")
+}
+
 // refuseConflict says what the work conflicts with: the target, or what setup changed and the target lacks.
 func (m *merge) refuseConflict(ctx context.Context, p *Plan, conflicts []string) error {
 	bySetup, err := m.changedBySetup(ctx, conflicts)

@@ -67,6 +67,9 @@ func (m *merge) plan(ctx context.Context, p *Plan, files *snapshot.Files) error 
 	if err := checkOverlap(p, worktree.PathsOf(m.changes)); err != nil {
 		return err
 	}
+	if err := m.checkSource(ctx, p); err != nil {
+		return err
+	}
 	effects, err := m.mergeTrees(ctx, p)
 	if err != nil {
 		return err

@@ -41,6 +41,7 @@ func (t *Task) earlierTurns(turn *Turn) (earlier []task.EarlierTurn) {
 		result := t.Turns[i-1].Result
 		earlier = slices.Insert(earlier, 0, task.EarlierTurn{
 			Turn: i, FinishedReason: result.FinishedReason, Response: text.Tail(result.Response, room), Usage: result.Usage,
+			StructuredOutput: result.StructuredOutput,
 		})
 	}
 	return earlier

@@ -102,8 +102,8 @@ func (in *Inbox) GiveUp() []task.Message {
 // inPrompt reports whether a message is part of the turn's prompt.
 func (turn *Turn) inPrompt(m task.Message) bool { return slices.Contains(turn.Messages, m.ID) }
 
-// Interrupting reports whether a message is to stop the latest turn. If so, it can no longer be withdrawn.
-func (t *Task) Interrupting() bool {
+// TakeInterrupt reports whether a message is to stop the latest turn. If so, it can no longer be withdrawn.
+func (t *Task) TakeInterrupt() bool {
 	for i, m := range t.Inbox.Messages {
 		if m.Delivery == task.DeliverInterrupt && !isUndelivered(m) && !t.Turn().inPrompt(m) {
 			t.Inbox.Messages[i].State = task.MessageSending
@@ -122,7 +122,14 @@ func (t *Task) TakeSteering() []task.Message {
 
 // TakeAsPrompt gives the latest turn all the messages that are due.
 func (t *Task) TakeAsPrompt() []task.Message {
-	taken := t.Inbox.take(func(task.Message) bool { return true })
+	return t.takeAsPrompt(func(task.Message) bool { return true })
+}
+
+// RetakePrompt gives the latest turn only the messages that were the prompt of the one before, and are still due.
+func (t *Task) RetakePrompt() []task.Message { return t.takeAsPrompt(t.Turns[len(t.Turns)-2].inPrompt) }
+
+func (t *Task) takeAsPrompt(wanted func(task.Message) bool) []task.Message {
+	taken := t.Inbox.take(wanted)
 	for _, m := range taken {
 		t.Turn().Messages = append(t.Turn().Messages, m.ID)
 	}

@@ -47,11 +47,11 @@ func TestNoMessagePassesOneThatWaitsForTheNextTurn(t *testing.T) {
 
 func TestAMessageInThePromptNeitherSteersNorInterrupts(t *testing.T) {
 	running := withMessages(t, task.DeliverSteer, task.DeliverInterrupt)
-	if !running.Interrupting() {
+	if !running.TakeInterrupt() {
 		t.Error("the message does not interrupt")
 	}
 	wantMessages(t, running.TakeAsPrompt(), "msg_1", "msg_2")
-	if running.Interrupting() || running.WhyNotSteer() != "" {
+	if running.TakeInterrupt() || running.WhyNotSteer() != "" {
 		t.Error("the message acts on its own turn")
 	}
 	wantMessages(t, running.TakeSteering())

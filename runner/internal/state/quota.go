@@ -35,8 +35,8 @@ func (t *Task) QuotaWait(resetsAt, now time.Time) (until time.Time, whyNot strin
 	return resetsAt.UTC(), ""
 }
 
-// WaitForQuota follows on with a turn that stays queued until a time. It goes back to the back end that the ended
-// turn had when it was as given.
+// WaitForQuota follows on with a turn that stays queued until a time. was is the ended turn as it stood on the back
+// end to go back to.
 func (t *Task) WaitForQuota(was Turn, until, now time.Time) error {
 	if err := t.FollowOn(now); err != nil {
 		return err

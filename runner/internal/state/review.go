@@ -102,9 +102,13 @@ func (t *Task) LastEditTurn() *Turn {
 	return t.lastAskedToEdit()
 }
 
-// lastAskedToEdit returns the latest turn in a task that has only had questions.
+// lastAskedToEdit passes over a rewind that did not happen, and messages that no agent was started for. It returns
+// the latest turn in a task that has only had questions.
 func (t *Task) lastAskedToEdit() *Turn {
-	if edits := t.EditTurns(); len(edits) > 0 {
+	edits := slices.DeleteFunc(t.EditTurns(), func(turn *Turn) bool {
+		return turn.RewindPending() || len(turn.Messages) > 0 && turn.Phase == Ended && !turn.Ran()
+	})
+	if len(edits) > 0 {
 		return edits[len(edits)-1]
 	}
 	return t.Turn()

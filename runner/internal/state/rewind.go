@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -13,6 +14,8 @@ type Lineage struct {
 	// Conversation is the one that the turn ended in, and Mark the agent's name for that point of it.
 	Conversation string `json:"conversation,omitempty"`
 	Mark         string `json:"mark,omitempty"`
+	// Found is the worktree's files as the turn found them, before any sync.
+	Found worktree.TreeID `json:"found,omitempty"`
 	// End is the worktree as the turn left it.
 	End *Checkpoint `json:"end,omitempty"`
 	// FromTurn is the turn that this one is to start from, and Rewound says that the task has gone back there.
@@ -25,6 +28,10 @@ type Lineage struct {
 	// Source is set on the first turn of a fork.
 	Source *Source `json:"source,omitempty"`
 }
+
+// RewindPending reports whether the turn was to start from an earlier one, and the task has not gone back there. If
+// the turn ends so, its prompt and settings count for nothing.
+func (turn *Turn) RewindPending() bool { return turn.Lineage.FromTurn != nil && !turn.Lineage.Rewound }
 
 // A Checkpoint is all that a worktree needs to go back to some moment. Its commits were pinned then.
 type Checkpoint struct {
@@ -62,7 +69,21 @@ func (t *Task) BeginWork(before worktree.Point) {
 	if w := t.Worktree; w != nil && w.AtStart == nil && !slices.ContainsFunc(t.Turns, hadFolder) {
 		w.AtStart = w.Checkpoint()
 	}
-	t.Turn().Before = before
+	turn := t.Turn()
+	turn.Before, turn.Lineage.Found = before, cmp.Or(turn.Lineage.Found, before.Tree)
+}
+
+// EditedBetweenTurns returns the files that each turn after one began with, if they had been changed since the turn
+// before it ended.
+func (t *Task) EditedBetweenTurns(after int) (trees []worktree.TreeID) {
+	kept := t.HistoryTo(after)
+	for number := len(t.Turns); number > 0 && !slices.Contains(kept, number); number = t.TurnBefore(number) {
+		found, left := t.Turns[number-1].Lineage.Found, t.CheckpointAt(t.TurnBefore(number))
+		if number != after && found != "" && left != nil && t.Worktree.BeforeHooks(found) != left.Capture.Work.Tree {
+			trees = append(trees, found)
+		}
+	}
+	return trees
 }
 
 // CheckpointAt returns the worktree as of the end of a turn, where 0 is the start. It is nil if that is not known.
@@ -96,7 +117,7 @@ func (t *Task) TurnBefore(number int) int {
 // rewound past by then, and those that only went back.
 func (t *Task) HistoryTo(number int) (numbers []int) {
 	for ; number > 0; number = t.TurnBefore(number) {
-		if !t.Turns[number-1].Lineage.NoAgent {
+		if turn := t.Turns[number-1]; !turn.Lineage.NoAgent && !turn.RewindPending() {
 			numbers = append(numbers, number)
 		}
 	}
@@ -161,6 +182,11 @@ func (t *Task) Rewind(to *Checkpoint) error {
 		t.ConversationID = ""
 	}
 	return nil
+}
+
+// RewindInPlace notes that the later turns have been taken out of the checkout, and the conversation that is left.
+func (t *Task) RewindInPlace(conversation string) {
+	t.ConversationID, t.Turn().Lineage.Rewound = conversation, true
 }
 
 // goBack keeps the stash, and the refs that the checkpoint does not have.

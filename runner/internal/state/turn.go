@@ -212,6 +212,13 @@ func (t *Task) End(result *task.Result) error {
 	if result.FinishedReason == task.ConversationLost {
 		t.ConversationID = ""
 	}
+	// A turn with no agent mends nothing, so its success must not pass for the task's.
+	if last := t.LastEditTurn(); turn.Lineage.NoAgent && last != turn && last.Result.Failed() &&
+		result.FinishedReason == task.Completed {
+		result.FinishedReason = last.Result.FinishedReason
+		result.Error = fmt.Sprintf("the work is still as unfinished as turn %d left it: %s",
+			slices.Index(t.Turns, last)+1, last.Result.Error)
+	}
 	result.Status, result.Review = result.FinishedReason.Status(), t.Review()
 	result.Worktree, result.ConversationID = t.WorktreeInfo(), t.ConversationID
 

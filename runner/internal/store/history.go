@@ -12,11 +12,13 @@ import (
 // History returns what was asked and answered in each turn that leads to the end of one, for an agent that starts a
 // new conversation. A fork's begins with that of its source. The worktree is named as it is now.
 func (s *Store) History(t *state.Task, number int) (history []string) {
-	asked := transcript.Asked(t.TranscriptFile)
+	asked := transcript.ByTurn(t.TranscriptFile)
 	for _, inherited := range asked[1].Inherited {
 		history = append(history, movedHere(t, inherited, asked[1].Cwd))
 	}
-	numbers := t.HistoryTo(number)
+	numbers := slices.DeleteFunc(t.HistoryTo(number), func(n int) bool {
+		return len(t.Turns[n-1].Messages) > 0 && len(asked[n].Messages) == 0 // they were never delivered
+	})
 	for i, n := range numbers {
 		turn, ask := t.Turns[n-1], asked[n]
 		if ask.Prompt == "" { // the transcript has been deleted
@@ -36,12 +38,15 @@ func (s *Store) History(t *state.Task, number int) (history []string) {
 	return history
 }
 
-func exchange(ask transcript.Ask, turn *state.Turn, answer string) string {
+func exchange(ask transcript.Told, turn *state.Turn, answer string) string {
 	parts := []string{ask.Prompt}
 	for _, m := range ask.Messages {
 		if !slices.Contains(turn.Messages, m.ID) {
 			parts = append(parts, "The user added during the work:\n"+m.Text)
 		}
+	}
+	for _, q := range ask.Questions {
+		parts = append(parts, "The user was asked:\n"+q.Question+"\nThey answered:\n"+q.Answer)
 	}
 	if answer != "" {
 		parts = append(parts, "The answer to it:\n"+answer)
@@ -51,7 +56,7 @@ func exchange(ask transcript.Ask, turn *state.Turn, answer string) string {
 
 // Prompt returns the whole prompt of a turn, with the worktree named as it is now; or "" if the transcript lacks it.
 func (s *Store) Prompt(t *state.Task, number int) string {
-	ask := transcript.Asked(t.TranscriptFile)[number]
+	ask := transcript.ByTurn(t.TranscriptFile)[number]
 	return movedHere(t, ask.Prompt, ask.Cwd)
 }
 

@@ -31,18 +31,24 @@ func (s *submission) describeFork(ctx context.Context) error {
 		return task.Invalid("task_id", "%s ran in place, where its work is mixed with yours; start a new task in a "+
 			"worktree, which takes the checkout's files as they are", source.Label())
 	}
-	if !source.Finished() && lastEnded > 1 {
+	asItIs := s.req.FromTurn == nil && source.Finished()
+	if !source.Finished() {
 		lastEnded--
+	}
+	if s.req.FromTurn == nil && lastEnded == 0 {
+		return workspace.StillRunning(source, ", and none of its turns has ended").Give("from_turn", "0", "to fork its start")
 	}
 	s.fromTurn, s.earlier = *cmp.Or(s.req.FromTurn, &lastEnded), source.Turns
 	s.req.FromTurn = nil // the new task has no turn to go back to
 	if err := checkTurn(source, s.fromTurn); err != nil {
 		return err
 	}
-	at, err := workspace.Of(s.store, source).PlanFork(ctx, s.fromTurn)
+	space := workspace.Of(s.store, source)
+	at, err := space.PlanFork(ctx, s.fromTurn, asItIs)
 	if err != nil {
 		return err
 	}
+	source = space.Task()
 	if at.Capture.IgnoredOutput {
 		s.warn("the fork lacks what git does not hold of the work of %s, such as its ignored files", source.Label())
 	}

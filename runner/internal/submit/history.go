@@ -17,7 +17,7 @@ func (s *submission) inheritedSettings(given task.Settings) task.Settings {
 	if len(s.earlier) == 0 {
 		return task.Settings{}
 	}
-	set := inherited(s.earlier, s.turn.ReadOnly, given)
+	set := inherited(slices.DeleteFunc(slices.Clone(s.earlier), (*state.Turn).RewindPending), s.turn.ReadOnly, given)
 	if s.req.FromTurn == nil && s.source == nil {
 		return set
 	}

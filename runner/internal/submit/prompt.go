@@ -23,15 +23,15 @@ const maxPrompt = 1_000_000
 
 // prompt is the caller's prompt, followed by what the other arguments add.
 func (s *submission) prompt(ctx context.Context) (string, error) {
-	parts := []string{s.relocate("prompt", s.req.Prompt)}
+	prompt := s.relocate("prompt", s.req.Prompt)
 	if orders := s.turn.Settings.Instructions; orders != "" {
-		parts = append(parts, "Standing instructions:\n"+s.relocate("instructions", orders))
+		s.orders.Standing = "\n\nStanding instructions:\n" + s.relocate("instructions", orders)
+		prompt += s.orders.Standing
 	}
 	if len(s.req.Acceptance) > 0 {
 		criteria := s.relocate("acceptance", strings.Join(s.req.Acceptance, "\n- "))
-		parts = append(parts, "The work is done when all of these hold:\n- "+criteria)
+		prompt += "\n\nThe work is done when all of these hold:\n- " + criteria
 	}
-	prompt := strings.Join(parts, "\n\n")
 	for _, name := range s.req.ContextFiles {
 		file, err := s.contextFile(ctx, name, maxPrompt-len(prompt))
 		if err != nil {

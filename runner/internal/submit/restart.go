@@ -21,10 +21,10 @@ const restartTimeout = 2 * time.Minute
 // startWithRestarts starts the turn. If it may mend a batch's task, the tasks that were skipped because of that
 // one are queued behind it.
 func (s *submission) startWithRestarts(ctx context.Context) error {
-	if s.task.Batch == nil || s.turn.ReadOnly {
+	if s.task.Batch == nil || !s.mayMend() {
 		return start(ctx, nil, s)
 	}
-	ctx, stop := context.WithTimeout(ctx, restartTimeout)
+	planning, stop := context.WithTimeout(ctx, restartTimeout)
 	defer stop()
 	var unlocks []func()
 	defer func() {
@@ -32,11 +32,20 @@ func (s *submission) startWithRestarts(ctx context.Context) error {
 			unlock()
 		}
 	}()
-	restarts, err := s.planRestarts(ctx, &unlocks)
+	restarts, err := s.planRestarts(planning, &unlocks)
 	if err != nil {
 		s.warn("no skipped task of its batch starts again: %v", err)
 	}
 	return start(ctx, nil, append([]*submission{s}, restarts...)...)
+}
+
+// mayMend reports whether the task may have succeeded once the turn has ended.
+func (s *submission) mayMend() bool {
+	if !s.req.NoAgent {
+		return !s.turn.ReadOnly
+	}
+	then := &state.Task{Turns: s.earlier[:s.fromTurn]}
+	return s.fromTurn > 0 && batch.Succeeded(then)
 }
 
 // planRestarts locks the tasks that this one holds back, in the batch's order, and plans a turn for each that

@@ -32,8 +32,11 @@ func (s *submission) planRewind(ctx context.Context) error {
 		return err
 	}
 	t.ConversationID = t.ConversationAt(s.fromTurn)
+	if s.req.KeepsKind {
+		s.turn.ReadOnly = len(t.EditTurns()) == 0
+	}
 	if s.turn.Lineage.NoAgent = s.req.NoAgent; s.req.NoAgent {
-		s.turn.TakesMessages, s.turn.ReadOnly = false, len(t.EditTurns()) == 0
+		s.turn.TakesMessages = false
 		if turns := t.TurnsTo(s.fromTurn); len(turns) > 0 {
 			s.turn.Exec = turns[len(turns)-1].Exec // a message runs it again
 		}

@@ -202,7 +202,7 @@ func (s *submission) write() error {
 			return err
 		}
 		if s.req.FromTurn != nil && t.Worktree == nil {
-			t.ConversationID, s.turn.Lineage.Rewound = draft.ConversationID, true
+			t.RewindInPlace(draft.ConversationID)
 		}
 		if err := s.postMessage(t); err != nil {
 			return err

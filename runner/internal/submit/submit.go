@@ -115,7 +115,12 @@ func (s *submission) submit(ctx context.Context) (*task.DryRun, error) {
 	if err := s.takeBackInPlace(ctx, false); err != nil {
 		return nil, err
 	}
-	return nil, s.startWithRestarts(ctx)
+	err = s.startWithRestarts(ctx)
+	if err != nil && s.req.FromTurn != nil && s.task.Worktree == nil {
+		return nil, task.Refuse(task.RefusedFailed, "the files have gone back to turn %d, but the turn did not start: %w",
+			s.fromTurn, err).Advise("repeat the call to take the conversation back too")
+	}
+	return nil, err
 }
 
 func (sub *Submitter) newSubmission(req task.Request) *submission {

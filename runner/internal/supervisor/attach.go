@@ -83,14 +83,9 @@ func (r *run) interactiveCommand(ctx context.Context) (proc.Command, error) {
 		return proc.Command{}, err
 	}
 	r.warn(program.Warnings...)
-	writable := t.Turn().Writable
-	if t.Turn().ReadOnly && t.Turn().ReadOnlyBy != task.GuardKernel {
-		writable = nil // the list is for a fallback
-	}
-	command, err := r.space.Command(r.space.Checkout(), t.WorkDir(), program.Argv, writable)
-	command.Env = slices.Concat(command.Env, program.Env)
+	command, err := r.agentCommand(program.Argv, program.Env)
 	if t.Turn().ReadOnly {
-		command.Env = append(command.Env, (&host{run: r}).gitGuard()...)
+		command.Env = append(command.Env, r.gitGuard()...)
 	}
 	command.Mark = t.Turn().Family.Mark
 	command.Started = func(leader proc.Identity) {

@@ -101,7 +101,12 @@ func (h *host) nextPrompt(
 // allowsStop asks about the action that an agent stopped at, unless that has been settled. If it is allowed, the
 // next run has a grant for it.
 func (h *host) allowsStop(ctx context.Context, agent backend.Stopper, ran backend.Request, d task.DeniedAction) bool {
-	request, _ := h.grantor().requestFor(backend.Asking{Action: d})
+	asking := backend.Asking{Action: d}
+	if also := agent.AlsoGrants(d); len(also) > 0 {
+		asking.Note = "the agent ignores variables and wrappers before a command, so this also allows: " +
+			strings.Join(also, "; ")
+	}
+	request, _ := h.grantor().requestFor(asking)
 	h.mu.Lock()
 	_, settled := h.asking.refused[d.Target]
 	h.mu.Unlock()
@@ -111,7 +116,7 @@ func (h *host) allowsStop(ctx context.Context, agent backend.Stopper, ran backen
 	case slices.Contains(ran.Granted(request.Kind), request.Once.Target):
 		h.warn("the agent's own rules refused this, though it had been allowed: " + text.Line(d.Target, 200))
 	default:
-		allowed = h.Ask(ctx, backend.Asking{Action: d}).Allow
+		allowed = h.Ask(ctx, asking).Allow
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -29,6 +29,9 @@ func (h *host) runWithFallbacks(ctx context.Context) backend.Outcome {
 		}
 		request := AgentRequest(h.store, h.task(), h.orders)
 		request.Briefing += h.briefing
+		h.mu.Lock()
+		request.Prompt += h.steeredSince(0) // an agent that takes over has seen none
+		h.mu.Unlock()
 		work := h.runAndVerify
 		if h.orders.Recipe != nil {
 			work = h.runRecipe

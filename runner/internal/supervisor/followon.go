@@ -27,23 +27,13 @@ func (r *run) followOn(t *state.Task) error {
 		return r.queueForQuota(t)
 	}
 	ended := t.Turn()
-	if len(t.Inbox.Due()) == 0 || !slices.Contains(leadsOn, ended.Result.FinishedReason) {
+	if len(t.Inbox.Due()) == 0 || !slices.Contains(leadsOn, ended.Result.FinishedReason) || r.faultToReport() != "" {
 		return nil
 	}
-	if err := r.addFollowOn(t, ""); err != nil {
-		return err
-	}
-	return t.Prepare(time.Now())
-}
-
-// addFollowOn queues a turn whose prompt is lead, if there is one, and then the messages that are due. If the
-// agent never took the last prompt, that goes again in place of lead.
-func (r *run) addFollowOn(t *state.Task, lead string) error {
-	ended, next := t.Turn(), &followOn{lead: lead}
+	next := &followOn{}
 	switch {
-	case !r.hasPrompt:
-		next.lead, next.orders.Earlier, next.briefing = r.lead, r.orders.Earlier, r.briefing
-		next.orders.Fork = r.orders.Fork
+	case !r.hasPrompt: // the agent never took the prompt, so that goes again
+		next.lead, next.orders, next.briefing = r.lead, r.orders, r.briefing
 		if !r.resumed {
 			t.ConversationID = "" // it holds nothing, and the agent may never have saved it
 		}
@@ -53,15 +43,30 @@ func (r *run) addFollowOn(t *state.Task, lead string) error {
 	if err := t.FollowOn(time.Now()); err != nil {
 		return err
 	}
-	r.beginFollowOn(t, next)
-	return nil
+	r.beginFollowOn(t, next, t.TakeAsPrompt())
+	return t.Prepare(time.Now())
+}
+
+// faultToReport returns what the audit found that must end the task, whatever the turn's own reason. The success of a
+// follow-on turn would hide it.
+func (r *run) faultToReport() string {
+	switch turn := r.turn(); {
+	case turn.Before.Tree != "" && turn.After.Tree == "":
+		return "the audit failed"
+	case slices.Contains(turn.Warnings, readOnlyChanged):
+		return readOnlyChanged
+	}
+	return ""
 }
 
 // beginFollowOn gives a turn that has just been added its prompt, and starts its part of the transcript.
-func (r *run) beginFollowOn(t *state.Task, next *followOn) {
+func (r *run) beginFollowOn(t *state.Task, next *followOn, messages []task.Message) {
 	ended, prompt := t.Turns[len(t.Turns)-2], next.lead
-	for _, m := range t.TakeAsPrompt() {
+	for _, m := range messages {
 		prompt += "\n\n" + m.Text
+	}
+	if next.orders.Standing = r.orders.Standing; next.lead == "" { // a lead has them already
+		prompt += r.orders.Standing
 	}
 	next.orders.Prompt, r.next = strings.TrimPrefix(prompt, "\n\n"), next
 
@@ -74,21 +79,23 @@ func (r *run) beginFollowOn(t *state.Task, next *followOn) {
 	})
 }
 
-// giveUpMessages shows as undelivered those that no turn will take.
+// giveUpMessages shows as undelivered those that no turn will take, and warns of all that are listed so.
 func (r *run) giveUpMessages(t *state.Task) {
-	var ids []string
 	for _, m := range t.Inbox.GiveUp() {
 		r.log.Undelivered(m)
+	}
+	var ids []string
+	for _, m := range t.Inbox.Messages {
 		ids = append(ids, m.ID)
 	}
 	if result := t.Turn().Result; len(ids) > 0 {
 		result.Warnings = append(result.Warnings,
-			"the turn ended before the agent was seen to take these messages, which are undelivered: "+text.Some(ids))
+			"a turn ended before the agent was seen to take these messages, which are undelivered: "+text.Some(ids))
 	}
 }
 
-// takeOver gives a follow-on turn what the one before it found, since only the last one's result is returned.
-func (r *run) takeOver(before *run) {
+// inheritFrom gives a follow-on turn what the one before it found, since only the last one's result is returned.
+func (r *run) inheritFrom(before *run) {
 	result := r.task().Turns[len(r.task().Turns)-2].Result
 	r.orders, r.lead, r.briefing, r.outside = before.next.orders, before.next.lead, before.next.briefing, before.outside
 	r.earlierDenied, r.earlierDoubts = result.DeniedActions, before.auditDoubts

@@ -132,24 +132,31 @@ func (h *host) openSession(conversation string) {
 // gitGuard keeps git from taking a committed folder for a bare repository, whose config could
 // make a read command run a program. It would break tests that use bare repositories, so it is
 // only for an agent that can run none of the repository's code anyway.
-func (h *host) gitGuard() []string {
-	traits := registry.TraitsOf(h.store.Config, h.turn().Settings.Backend)
-	if traits.NoPolicy || traits.Agent == agentconfig.Codex || h.policy.RunsAnything() || len(h.policy.Prefixes()) > 0 {
+func (r *run) gitGuard() []string {
+	traits := registry.TraitsOf(r.store.Config, r.turn().Settings.Backend)
+	if traits.NoPolicy || traits.Agent == agentconfig.Codex || r.policy.RunsAnything() || len(r.policy.Prefixes()) > 0 {
 		return nil
 	}
 	return []string{"GIT_CONFIG_PARAMETERS='safe.bareRepository=explicit'"}
 }
 
-func (h *host) Exec(ctx context.Context, p backend.Process) (proc.Exit, error) {
-	writable := h.turn().Writable
-	if h.turn().ReadOnly && h.turn().ReadOnlyBy != task.GuardKernel {
+// agentCommand runs an agent's program in the task's folder, confined as the turn says.
+func (r *run) agentCommand(argv, env []string) (proc.Command, error) {
+	writable := r.turn().Writable
+	if r.turn().ReadOnly && r.turn().ReadOnlyBy != task.GuardKernel {
 		writable = nil // the list is for another of the turn's back ends
 	}
-	command, err := h.space.Command(h.space.Checkout(), h.task().WorkDir(), p.Argv, writable)
+	command, err := r.space.Command(r.space.Checkout(), r.task().WorkDir(), argv, writable)
+	command.Env = slices.Concat(command.Env, env)
+	return command, err
+}
+
+func (h *host) Exec(ctx context.Context, p backend.Process) (proc.Exit, error) {
+	command, err := h.agentCommand(p.Argv, slices.Concat(p.Env, h.gitGuard()))
 	if err != nil {
 		return proc.Exit{}, err
 	}
-	command.Stdin, command.Env = p.Stdin, slices.Concat(command.Env, p.Env, h.gitGuard())
+	command.Stdin = p.Stdin
 	command.Active, command.Exited = h.StartTimeLimits()
 	defer command.Exited()
 	command.Started = func(leader proc.Identity) { h.started(leader, p.Argv[0]) }

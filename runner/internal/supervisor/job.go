@@ -45,6 +45,8 @@ func (j job) own() assignment { return j.Turns[len(j.Turns)-1] }
 // Orders are the texts of a turn that are too long for its record.
 type Orders struct {
 	Prompt string
+	// Standing is the part of it that has the task's instructions, which follow-on turns get too.
+	Standing string
 	// Earlier holds the task's history, if it has no conversation. Fork, if the agent can copy one, stands in for it.
 	Earlier []string
 	Fork    *backend.ForkPoint

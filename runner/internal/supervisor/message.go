@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"log/slog"
+	"slices"
 	"sync"
 
 	"github.com/coppice/coppice/runner/internal/backend"
@@ -49,7 +50,7 @@ func (h *host) readInbox() {
 	var interrupting bool
 	var joining []task.Message
 	err := h.update(func(t *state.Task) error {
-		if interrupting = t.Interrupting(); !interrupting && to != nil {
+		if interrupting = t.TakeInterrupt(); !interrupting && to != nil {
 			t.Turn().Steerable, joining = true, t.TakeSteering()
 		}
 		return nil
@@ -88,10 +89,20 @@ func (h *host) delivered(ids ...string) {
 	inbox := state.Inbox{Messages: h.task().Inbox.Due()}
 	for _, m := range inbox.Remove(ids...) {
 		h.log.Delivered(m)
-		h.steered = append(h.steered, m)
+		if !slices.Contains(h.turn().Messages, m.ID) {
+			h.steered = append(h.steered, m)
+		}
 	}
 	h.note(func(t *state.Task) error {
 		t.Inbox.Remove(ids...)
 		return nil
 	})
+}
+
+// steeredSince returns, to follow a prompt, the messages that have joined the turn, without the first few.
+func (r *run) steeredSince(skipped int) (texts string) {
+	for _, m := range r.steered[skipped:] {
+		texts += "\n\n" + m.Text
+	}
+	return texts
 }

@@ -80,14 +80,8 @@ func (r *run) describeQuota(result *task.Result) {
 			"a task's wait_for_quota and fallback do those for you."
 		return
 	}
-	var whyNot string
-	// A later turn's success would hide the first two.
-	switch turn := r.turn(); {
-	case turn.Before.Tree != "" && turn.After.Tree == "":
-		whyNot = "the audit failed"
-	case slices.Contains(turn.Warnings, readOnlyChanged):
-		whyNot = readOnlyChanged
-	default:
+	whyNot := r.faultToReport()
+	if whyNot == "" {
 		r.quotas.until, whyNot = r.task().QuotaWait(result.ResetsAt, time.Now())
 	}
 	if whyNot != "" {
@@ -99,26 +93,21 @@ func (r *run) describeQuota(result *task.Result) {
 // an agent that is told only to carry on with nothing would report success.
 func (r *run) queueForQuota(t *state.Task) error {
 	stop := r.quotas.first
-	next, missed := &followOn{lead: afterQuotaPrompt}, r.steered[stop.steered:]
+	next := &followOn{lead: afterQuotaPrompt + r.steeredSince(stop.steered)}
 	if !stop.worked {
-		next, missed = &followOn{lead: r.lead, briefing: r.briefing, orders: stop.orders}, r.steered
+		next = &followOn{lead: r.lead, briefing: r.briefing, orders: stop.orders}
 		if r.hasPrompt {
-			next.lead = r.orders.Prompt
+			next.lead = r.orders.Prompt + r.steeredSince(0)
 		}
 		if r.steps.writers > 0 {
 			next.briefing += afterQuotaBriefing
-		}
-	}
-	for _, m := range missed {
-		if !slices.Contains(stop.turn.Messages, m.ID) {
-			next.lead += "\n\n" + m.Text
 		}
 	}
 	t.ConversationID, t.ConversationUsage = stop.conversation, stop.usage
 	if err := t.WaitForQuota(stop.turn, r.quotas.until, time.Now()); err != nil {
 		return err
 	}
-	r.beginFollowOn(t, next)
+	r.beginFollowOn(t, next, t.RetakePrompt())
 	r.log.Say("queued · waiting until " + t.Turn().NotBefore.Format(time.RFC3339) + " for the quota of " +
 		t.Turn().Settings.Backend)
 	return nil

@@ -23,7 +23,7 @@ func AgentRequest(s *store.Store, t *state.Task, orders Orders) backend.Request 
 		Briefing: briefing(t), Prompt: orders.Prompt, OutputSchema: turn.OutputSchema,
 		Policy: Policy(t), Scratch: s.File(t.ID, "agent"), Confined: set.Confine != nil && *set.Confine,
 		Model: turn.ModelID, Effort: set.Effort, Agent: set.Agent, Project: set.Project, WallLimit: wallLimit(s, turn),
-		Ask: set.Ask != nil && *set.Ask,
+		Ask: asks(turn),
 	}
 	r.Policy = withAnswers(s.Config, t, r.Policy)
 	if r.Fork = orders.Fork; r.Fork == nil {

@@ -12,7 +12,7 @@ import (
 // goBack takes a worktree back to the turn that this one starts from, and tells a fork's agent where it is.
 func (r *run) goBack(ctx context.Context) error {
 	lineage := r.turn().Lineage
-	if lineage.FromTurn != nil && !lineage.Rewound {
+	if r.turn().RewindPending() {
 		if err := r.space.Rewind(ctx); err != nil {
 			return fmt.Errorf("rewind: %w", err)
 		}

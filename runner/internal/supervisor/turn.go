@@ -44,7 +44,7 @@ type run struct {
 
 	inBatch batchStart
 	quotas  quotas
-	// steered has the messages that the turn's agents have taken.
+	// steered has the messages that the turn's agents have taken, besides its prompt.
 	steered []task.Message
 	// stderr is the end of the agent's.
 	stderr text.Recent
@@ -165,7 +165,7 @@ func supervise(s *store.Store, ticket *queue.Ticket, orders Orders) error {
 		}
 		before := r
 		r = newRun(s, before.task())
-		r.takeOver(before)
+		r.inheritFrom(before)
 	}
 }
 

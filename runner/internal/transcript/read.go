@@ -8,6 +8,8 @@ import (
 	"os"
 	"time"
 	"unicode/utf8"
+
+	"github.com/coppice/coppice/runner/task"
 )
 
 const maxTail = 200_000
@@ -89,31 +91,35 @@ type Start struct {
 	Inherited []string `json:"inherited,omitempty"`
 }
 
-// An Ask is all that an agent was told in one turn.
-type Ask struct {
+// Told is all that an agent was told in one turn.
+type Told struct {
 	Start
 	// Messages are those that it took, some of which may be in the prompt.
-	Messages []loggedMessage
+	Messages  []loggedMessage
+	Questions []AnsweredQuestion
 }
+
+// An AnsweredQuestion is one that an agent asked.
+type AnsweredQuestion struct{ Question, Answer string }
 
 // Starts returns the start of each turn in an events file, as far as it can be read.
 func Starts(path string) (starts []Start) {
-	for _, ask := range readAsks(path) {
-		starts = append(starts, ask.Start)
+	for _, told := range readTurns(path) {
+		starts = append(starts, told.Start)
 	}
 	return starts
 }
 
-// Asked returns what the agent was told in each turn of an events file, by the turn's number.
-func Asked(path string) map[int]Ask {
-	asked := map[int]Ask{}
-	for _, ask := range readAsks(path) {
-		asked[ask.Turn] = ask
+// ByTurn returns what the agent was told in each turn of an events file, by the turn's number.
+func ByTurn(path string) map[int]Told {
+	byTurn := map[int]Told{}
+	for _, told := range readTurns(path) {
+		byTurn[told.Turn] = told
 	}
-	return asked
+	return byTurn
 }
 
-func readAsks(path string) (asks []Ask) {
+func readTurns(path string) (turns []Told) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil
@@ -124,14 +130,23 @@ func readAsks(path string) (asks []Ask) {
 	is := func(event string, into any) bool {
 		return bytes.HasPrefix(lines.Bytes(), []byte(`{"event":"`+event+`"`)) && json.Unmarshal(lines.Bytes(), into) == nil
 	}
+	requests := map[string]task.AgentRequest{}
 	for lines.Scan() {
 		var start Start
 		var message loggedMessage
-		if is("task_start", &start) {
-			asks = append(asks, Ask{Start: start})
-		} else if last := len(asks) - 1; last >= 0 && is("message", &message) {
-			asks[last].Messages = append(asks[last].Messages, message)
+		var request task.AgentRequest
+		var answer loggedAnswer
+		switch last := len(turns) - 1; {
+		case is("task_start", &start):
+			turns = append(turns, Told{Start: start})
+		case last < 0:
+		case is("message", &message):
+			turns[last].Messages = append(turns[last].Messages, message)
+		case is("request", &request):
+			requests[request.ID] = request
+		case is("answer", &answer) && requests[answer.ID].Kind == task.RequestQuestion && answer.Decision == task.Allow:
+			turns[last].Questions = append(turns[last].Questions, AnsweredQuestion{requests[answer.ID].Target, answer.Text})
 		}
 	}
-	return asks
+	return turns
 }

@@ -17,7 +17,7 @@ func (w Watcher) Await(
 ) (task.Reply, error) {
 	turn := len(started.Turns) - 1
 	on := wait{records: []*state.Task{started}, until: until, follow: follow, offsets: []int64{started.Turn().Offset}}
-	ended := func(now []*state.Task) bool { return now[0].LastFollowOn(turn).Status().Finished() }
+	ended := turnEnded(started)
 	on.done = func(now []*state.Task) bool { return ended(now) || awaitsAnswer(now[0]) }
 	err := w.block(ctx, on)
 	if cancelled(ctx) {
@@ -34,6 +34,18 @@ func (w Watcher) Await(
 	handle := Handle(on.records[0])
 	handle.Cursor = int(on.offsets[0])
 	return handle, nil
+}
+
+// Stop cancels a task's turn, with those that follow on from it, and waits for their end even if ctx has ended.
+func (w Watcher) Stop(ctx context.Context, t *state.Task) error {
+	control.Cancel(w.Store, t)
+	return w.block(context.WithoutCancel(ctx), wait{records: []*state.Task{t}, done: turnEnded(t), offsets: []int64{0}})
+}
+
+// turnEnded is the condition that a task's present turn has ended, with those that follow on from it.
+func turnEnded(t *state.Task) func(now []*state.Task) bool {
+	turn := len(t.Turns) - 1
+	return func(now []*state.Task) bool { return now[0].LastFollowOn(turn).Status().Finished() }
 }
 
 // Handle describes a task that is still going on.

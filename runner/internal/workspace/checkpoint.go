@@ -12,15 +12,14 @@ import (
 	"github.com/coppice/coppice/worktree"
 )
 
-// checkpointAt returns the checkpoint of a turn, with the landings and undos since then in its pending base. past
+// upToDate returns the checkpoint recorded for a turn, with the landings and undos since then in its pending base. past
 // says that a landing which stands has work of a later time, and so is left out with those after it.
-func (w Workspace) checkpointAt(
-	ctx context.Context, number int, standing []state.Landing,
+func (w Workspace) upToDate(
+	ctx context.Context, number int, recorded *state.Checkpoint, standing []state.Landing,
 ) (c state.Checkpoint, past bool, err error) {
 	t, wt := w.Task(), w.worktree()
-	recorded := t.CheckpointAt(number)
 	switch {
-	case recorded == nil && !wt.BaseFinal:
+	case !wt.BaseFinal:
 		return c, false, task.Invalid("from_turn", "%s has never had its folder, so it has no files to start from", t.Label())
 	case recorded == nil:
 		return c, false, task.Invalid("from_turn", "%s has no record of its worktree as of turn %d: the turn was not "+
@@ -73,7 +72,8 @@ func (w Workspace) hadLanded(ctx context.Context, number int, c state.Checkpoint
 	return w.hadWork(ctx, number, c, l.BaseBefore.Tree, l.BaseAfter.Tree)
 }
 
-// hadWork reports whether the checkpoint of a turn has a change: its files are so, or were on the way there.
+// hadWork reports whether the checkpoint of a turn has a change: a turn on the way there ended with it, or the
+// checkpoint's files match it.
 func (w Workspace) hadWork(ctx context.Context, number int, c state.Checkpoint, from, to worktree.TreeID) (bool, error) {
 	if slices.ContainsFunc(w.Task().TurnsTo(number), func(turn *state.Turn) bool {
 		return turn.After.Tree == w.worktree().BeforeHooks(to)
@@ -88,11 +88,19 @@ func (w Workspace) hadWork(ctx context.Context, number int, c state.Checkpoint, 
 	return len(worktree.Intersect(changed, differing)) == 0, err
 }
 
-// PlanFork returns what a fork starts from. Work that has only gone to a branch of the task's own is pending in it.
-func (w Workspace) PlanFork(ctx context.Context, number int) (state.Checkpoint, error) {
+// PlanFork returns what a fork starts from: the end of a turn, or with asItIs the work with any edits since its last
+// turn. Work that has only gone to a branch of the task's own is pending in it.
+func (w Workspace) PlanFork(ctx context.Context, number int, asItIs bool) (state.Checkpoint, error) {
+	recorded := w.Task().CheckpointAt(number)
+	if asItIs {
+		if _, err := w.Capture(ctx); err != nil {
+			return state.Checkpoint{}, err
+		}
+		recorded = w.worktree().Checkpoint()
+	}
 	active := w.worktree().ActiveLandings()
 	landed := active[:len(active)-len(w.worktree().PublishedLandings())]
-	c, _, err := w.checkpointAt(ctx, number, landed)
+	c, _, err := w.upToDate(ctx, number, recorded, landed)
 	c.Synced.Conflicts = (&state.Worktree{Synced: c.Synced, Landings: landed}).UnsettledConflicts()
 	return c, err
 }

@@ -16,7 +16,7 @@ import (
 // PlanRewind returns what the worktree becomes if it goes back to the end of a turn, or refuses. It changes nothing.
 func (w Workspace) PlanRewind(ctx context.Context, number int) (state.Checkpoint, error) {
 	t := w.Task()
-	c, past, err := w.checkpointAt(ctx, number, t.Worktree.ActiveLandings())
+	c, past, err := w.upToDate(ctx, number, t.CheckpointAt(number), t.Worktree.ActiveLandings())
 	if err != nil {
 		return c, err
 	}
@@ -87,6 +87,13 @@ func (w Workspace) Rewind(ctx context.Context) error {
 	ctx = context.WithoutCancel(ctx)
 	if err := w.saveHandWork(ctx); err != nil {
 		return err
+	}
+	for _, tree := range w.Task().EditedBetweenTurns(number) {
+		place, err := w.pinAside(ctx, tree)
+		if err != nil {
+			return err
+		}
+		w.Warn("the worktree was changed between two of the later turns; what it held then is on " + place)
 	}
 	strays, err := w.keptOutOfPlace(ctx, to)
 	if err != nil {

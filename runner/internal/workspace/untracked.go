@@ -197,5 +197,8 @@ func (w Workspace) mergeIntoWork(ctx context.Context, base worktree.TreeID) (wor
 	if err != nil {
 		return "", nil, err
 	}
+	if from, err = w.baseWithInherited(ctx, from, base); err != nil {
+		return "", nil, err
+	}
 	return w.repo.Merge(ctx, worktree.ThreeWay{Base: from, Ours: wt.Work.Tree, Theirs: base})
 }

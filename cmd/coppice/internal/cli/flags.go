@@ -21,6 +21,7 @@ import (
 var flagHelp = map[string]string{
 	"agent":                  "A name from coppice agents.",
 	"allow_scope_violations": "Land files outside the task's scope too.",
+	"ask":                    "Wait for an answer where it would be denied, or has a question.",
 	"batch_id":               "A whole batch, in place of a task.",
 	"confine":                "Linux: refuse writes outside the worktree. On for --tool explore.",
 	"cwd":                    "The folder to act in. Default: the current one.",

@@ -13,7 +13,7 @@ import (
 )
 
 func (a *app) rewindCommand() *cobra.Command {
-	var req task.Request
+	req := task.Request{KeepsKind: true}
 	cmd := &cobra.Command{
 		Use:   "rewind [flags] TASK [PROMPT]",
 		Short: "Take a task's files and conversation back to an earlier turn",
@@ -35,7 +35,11 @@ func (a *app) rewindCommand() *cobra.Command {
 			if req.ContinueTask, req.NoAgent = args[0], len(args) == 1; req.NoAgent {
 				req.Prompt = fmt.Sprint("Rewind to turn ", *req.FromTurn)
 			}
-			return a.run(ctx, req)
+			err = a.run(ctx, req)
+			if problem, refused := errors.AsType[*task.Problem](err); refused && problem.Argument == "continue_task" {
+				return task.About("task_id", err)
+			}
+			return err
 		}),
 	}
 	var others []string

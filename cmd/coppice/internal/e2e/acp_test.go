@@ -38,7 +38,8 @@ func TestAnACPAgentsQuestionsAreAnsweredOnlyByAPerson(t *testing.T) {
 	same(t, "the choice", c.wait(id).Response, "Choice 2")
 
 	c.start("@choose Which colour?\n"+form, args{"continue_task": id, "ask": true})
-	c.settle(id, task.RequestQuestion, "Which colour?", args{"text": "Mauve"})
+	c.settle(id, task.RequestQuestion, "Which colour?", args{"text": "Green"})
+	c.settle(id, task.RequestQuestion, "must be one of the options", args{"decision": "deny", "text": "Mauve"})
 	c.settle(id, task.RequestQuestion, "Tell me.\ncount", args{"text": "many"})
 	c.settle(id, task.RequestQuestion, "must be integer", args{"text": "3"})
 	c.settle(id, task.RequestQuestion, "Keep it?", args{"text": "no"})

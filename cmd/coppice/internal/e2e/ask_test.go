@@ -45,6 +45,7 @@ func TestAgyWaitsForEachAnswerAndResumes(t *testing.T) {
 	contains(t, "the note", h.Note, "answer_task")
 	first := c.nextRequest(id, task.RequestCommand, once)
 	same(t, "the blocked call's requests", h.Requests, []task.AgentRequest{first})
+	contains(t, "what else it allows", first.Note, "also allows: sh -c 'echo ran >>log'")
 	same(t, "the phase", c.watch(id).Phase, "awaiting an answer")
 	contains(t, "the hint", call[task.Waited](c, "wait_tasks").Hint, "answer_task")
 	for _, command := range []string{"watch", "wait", "list"} {

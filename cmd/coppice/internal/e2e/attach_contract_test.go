@@ -24,12 +24,14 @@ func (s subject) attach(terminal screen, r *task.Result, conversation string) {
 	}
 }
 
-// submit waits before it presses Enter, which an agent would otherwise take for part of a paste.
-func (s screen) submit(line string) screen {
+// submit presses Enter until the screen shows the effect, since an agent may take an early one for part of the paste.
+func (s screen) submit(line, effect string) {
 	s.tmux("set-buffer", line)
 	s.tmux("paste-buffer", "-p", "-r")
-	s.shows(regexp.QuoteMeta(line[strings.LastIndex(line, "\n")+1:]))
-	return s.press("Enter")
+	s.shows(regexp.QuoteMeta(line))
+	eventually(s.t, "the screen shows "+effect, func() bool {
+		return regexp.MustCompile(effect).MatchString(s.press("Enter").shows(""))
+	})
 }
 
 func TestContractAPersonJoinsTheConversation(t *testing.T) {
@@ -40,8 +42,8 @@ func TestContractAPersonJoinsTheConversation(t *testing.T) {
 		first := s.c.work("Mind the aubergine.")
 		terminal := s.prompt()
 		s.attach(terminal, first, "aubergine")
-		terminal.submit("Mind the parsnip.").shows(`(?s)Done\..*parsnip.*Done\.`)
-		terminal.submit("/exit").shows("exit=0")
+		terminal.submit("Mind the parsnip.", `(?s)Done\..*parsnip.*Done\.`)
+		terminal.submit("/exit", "exit=0")
 		ended(t, s.c.wait(first.TaskID), task.Success, task.Completed)
 		same(t, "the repository ran something", s.has("../ran"), false)
 

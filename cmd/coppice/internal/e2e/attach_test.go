@@ -174,3 +174,12 @@ func TestATakeOverThatMendsATaskRestartsItsDependants(t *testing.T) {
 	s.enter("/exit").shows("exit=0")
 	ended(t, c.wait("user"), task.Success, task.Completed)
 }
+
+func TestAPersonTakesOverATaskThatWaitsForAnAnswer(t *testing.T) {
+	w := newWorld(t)
+	c, s := w.serve(), w.prompt()
+	id := c.start("@ask Which store?", onAgy, isolated, withAsk).TaskID
+	c.nextRequest(id, task.RequestQuestion, "Which store?")
+	s.start("coppice attach -y " + id).shows(`agy \d+>`)
+	s.enter("/exit").shows("exit=0")
+}

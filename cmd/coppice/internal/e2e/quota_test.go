@@ -40,6 +40,9 @@ func TestAWaitForQuotaHoldsNoSlotAndCanBeCancelled(t *testing.T) {
 	same(t, "the batch", fmt.Sprint(waited.Tasks[0].ResetsAt, waited.Tasks[1].Status), fmt.Sprint(waiting.ResetsAt, task.Queued))
 	same(t, "the list", hoursUntil(c.list(args{"status": "queued"})[0].ResetsAt), 4)
 
+	unwanted := c.message("a", "Less.")
+	contains(t, "the note", unwanted.Note, "waits for its quota")
+	call[task.MessageReceipt](c, "message_task", args{"task_id": "a", "withdraw": unwanted.MessageID})
 	c.message("a", "More.")
 	same(t, "messages", c.watch("a", args{"cancel": true}).Messages[0].State, task.MessageUndelivered)
 	ended(t, c.wait("b"), task.Error, task.Skipped)

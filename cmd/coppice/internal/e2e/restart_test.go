@@ -98,11 +98,26 @@ func TestAnAttachOrARewindRestartsTasksOnlyIfItMends(t *testing.T) {
 	c, s := w.serve(), w.prompt()
 	c.batch(nil, with(step("bad", "@write half 1\n@fail 400"), "backend", "agy"), step("next", "cat mine", "bad"))
 	w.sh("coppice rewind bad --from-turn 0")
-	contains(t, "after a rewind to the start", c.wait("next").Error, "rewound to its start")
+	contains(t, "after a rewind to the start", string(c.wait("next").FinishedReason), "skipped")
+	c.message("next", "true")
+	contains(t, "why it is skipped", c.wait("next").Error, "rewound to its start")
 
 	s.start("coppice attach bad").shows("agy 0>")
 	same(t, "during the session", c.watch("next").Status, task.Queued)
 	s.enter("!echo mended >mine").shows("agy 1>")
 	s.enter("/exit").shows("exit=0")
 	same(t, "after it", c.wait("next").Response, "mended")
+}
+
+func TestARestartRunsTheTasksOwnPromptAndNoUndeliveredMessage(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	c.batch(nil, step("a", "false"), step("b", "touch planned", "a"))
+	c.message("b", "touch extra")
+	ended(t, c.wait("b"), task.Error, task.Skipped)
+	lacks(t, "a rewind to the failure", w.coppice("rewind", "a", "--from-turn=1").stdout, "restarted")
+	c.message("a", "true")
+	r := c.wait("b")
+	same(t, "the files", r.FilesTouched, paths("planned"))
+	contains(t, "the warnings", lines(r.Warnings), "undelivered: msg_1")
 }

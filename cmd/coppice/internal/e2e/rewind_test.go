@@ -54,7 +54,8 @@ func TestARewindTakesBackFilesCommitsAndRulesAndCanGoForwardAgain(t *testing.T) 
 	same(t, "what was set aside", folder.sh("git show side:two $(git for-each-ref --format='%(refname):by-hand' 'refs/heads/remains-*')"), "two\nprecious")
 	contains(t, "the turn that was rewound past", c.diff(id, args{"turn": 2}).Patch, "+two")
 
-	same(t, "forward", w.rewind(id, 2).FilesTouched, paths("one", "two"))
+	same(t, "a rewind to a failure exits with", w.coppice("rewind", id, "--from-turn=2").code, 1)
+	same(t, "forward", c.wait(id).FilesTouched, paths("one", "two"))
 	same(t, "the branch", w.sh("git log --format=%s main..job"), "two\none")
 	w.refusesMerge(c, id, nil, task.RefusedUnfinished)
 	c.discard(id)
@@ -248,4 +249,66 @@ func TestANewConversationGetsTheTrueHistory(t *testing.T) {
 	contains(t, "a fork's prompt", prompt, "aubergine in "+fork.Cwd+"/docs", "basil", "dill", "fennel")
 	lacks(t, "a fork's prompt", prompt, "celery", "endive", first.Cwd)
 	same(t, "how often it has each turn", strings.Count(prompt, "aubergine"), 1)
+}
+
+func TestARewindThatNeverHappenedLeavesTheCheckAndTheScope(t *testing.T) {
+	w := newWorld(t, "COPPICE_MAX_PARALLEL=1")
+	c := w.serve()
+	id := c.work("touch x").TaskID
+	c.run("touch bad", next(id), args{"verify": "test ! -e bad", "edit_scope": []string{"x"}})
+	busy := c.hold("true", forever, isolated)
+	c.start("true", next(id), fromTurn(1))
+	same(t, "the violations", c.cancel(id).ScopeViolations, paths("bad"))
+	c.cancel(busy.TaskID)
+	r := c.run("true", next(id))
+	ended(t, r, task.Error, task.VerifyFailed)
+	same(t, "the violations", r.ScopeViolations, paths("bad"))
+}
+
+func TestARewindSavesEditsBetweenTurnsAndHidesNoFailure(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	first := c.run("touch one; false", isolated)
+	w.in(first.Cwd).write("notes", "precious")
+	c.work("rm notes", next(first.TaskID))
+	out := w.coppice("rewind", first.TaskID, "--from-turn=1")
+	same(t, "the exit status", out.code, 1)
+	r := c.wait(first.TaskID)
+	ended(t, r, task.Error, task.Crashed)
+	contains(t, "the warnings", lines(r.Warnings), "between two of the later turns", r.Worktree.Branches[0])
+	same(t, "what was saved", w.in(r.Cwd).sh("git show "+r.Worktree.Branches[0]+":notes"), "precious")
+
+	question := call[task.Result](c, "explore_task", onAgy, args{"prompt": "@say Hello."})
+	w.coppice("rewind", question.TaskID, "--from-turn=0", "@write stray x")
+	same(t, "a read-only task wrote", w.has("stray"), false)
+}
+
+func TestAForkLandsWhatItChangedOfItsSourcesWork(t *testing.T) {
+	for name, later := range map[string]string{"as forked": "true", "after more work": "echo more >other"} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			c := w.serve()
+			source := c.work("echo bad >bad; echo v1 >edited; echo 1 >kept; echo 1 >other")
+			w.in(source.Cwd).write("by-hand", "mine")
+			fork := c.fork(source.TaskID, "rm bad; echo v2 >edited; test -e by-hand")
+			ended(t, fork, task.Success, task.Completed)
+			c.work(later, next(source.TaskID))
+			c.merge(source.TaskID)
+			contains(t, "the forecast", fmt.Sprint(c.diff(fork.TaskID).Conflicts), "bad edited")
+			contains(t, "the refusal", w.coppice("merge", fork.TaskID).stderr, "inherited", "bad, edited")
+			same(t, "its work after a sync", c.work("true", next(fork.TaskID), args{"sync": true}).FilesTouched, paths("bad", "edited"))
+			c.merge(fork.TaskID)
+			same(t, "the target", w.sh("test ! -e bad; cat edited kept"), "v2\n1")
+		})
+	}
+}
+
+func TestANewConversationHasTheAnswersToEarlierQuestions(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	id := c.start("@ask Which store?", onAgy, isolated, withAsk).TaskID
+	c.decide(id, c.nextRequest(id, task.RequestQuestion, "Which store?"), task.Allow, "A ledger.")
+	c.wait(id)
+	c.fork(id, "Go on.")
+	contains(t, "the fork's prompt", w.lastAgyCall().Prompt, "Which store?\nThey answered:\nA ledger.")
 }

@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/coppice/coppice/runner/task"
@@ -95,4 +97,47 @@ func TestMessagesAreShownAsUndeliveredIfTheTurnFails(t *testing.T) {
 	r := c.run("echo later", args{"continue_task": failing.TaskID})
 	same(t, "a later turn's answer", r.Response, "later")
 	same(t, "what it lists", r.Messages, want)
+}
+
+func TestAFollowOnTurnHasTheTasksInstructionsAndKeepsEarlierOutput(t *testing.T) {
+	w := newWorld(t)
+	w.configure("", "[backends.echo]\ntype = 'command'\nargv = ['sh', '-c', 'cat >>$HOME/heard; . $HOME/orders']")
+	wait, open := w.gate()
+	w.write("../orders", wait+`; echo "{\"heard\": $(grep -c Standing $HOME/heard)}"`)
+	c := w.serve()
+	id := c.start("First.", isolated, args{"backend": "echo", "instructions": "Be brief.\n", "output_schema": args{"type": "object"}}).TaskID
+	c.message(id, "Second.", queued)
+	open()
+	r := c.wait(id)
+	same(t, "the outputs", string(r.EarlierTurns[0].StructuredOutput)+string(r.StructuredOutput), `{"heard":1}{"heard":2}`)
+}
+
+func TestAFallbackIsGivenTheMessagesThatJoinedTheTurn(t *testing.T) {
+	w := newWorld(t)
+	w.configure("", "[backends.echo]\ntype = 'command'\nargv = ['cat']")
+	c := w.serve()
+	id := c.start("@until spare\n@quota", isolated, args{"backend": "agy-acp", "fallback": []string{"echo"}}).TaskID
+	eventually(t, "the agent has its prompt", func() bool { return len(c.watch(id).Steps) > 0 })
+	c.message(id, "And spare the parsnips.")
+	r := c.wait(id)
+	same(t, "who answered, and in which turn", fmt.Sprint(r.Backend, r.EarlierTurns), "echo[]")
+	same(t, "how often it heard the message", strings.Count(r.Response, "parsnips"), 1)
+}
+
+func TestAMessageHidesNoViolationAndGainsNoPermission(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	id := call[task.Handle](c, "explore_task", isolated, args{
+		"prompt": "touch made; echo holding; " + forever, "confine": false, "background": true,
+	}).TaskID
+	c.held(id)
+	c.message(id, "true", interrupting)
+	r := c.wait(id)
+	ended(t, r, task.Error, task.Interrupted)
+	same(t, "the message", c.watch(id).Messages[0].State, task.MessageUndelivered)
+	contains(t, "the warnings", lines(r.Warnings), "was to be read-only")
+
+	approved := c.hold("true", forever, isolated, args{"auto_approve": true})
+	contains(t, "the refusal", w.with("AGY_MCP_DENY_AUTO_APPROVE=1").coppice("message", approved.TaskID, "true").stderr,
+		"runs with auto_approve")
 }

@@ -34,18 +34,15 @@ func (c *client) askChoice(ctx context.Context, request sdk.RequestPermissionReq
 	}
 	known, key := c.learn(request.ToolCall), string(request.ToolCall.ToolCallId)
 	known.refused = true // so that no update begins it again as a tool
-	asking := backend.Asking{Question: cmp.Or(known.title, known.output)}
+	question, options := cmp.Or(known.title, known.output), field{}
 	for _, option := range request.Options {
-		asking.Choices = append(asking.Choices, option.Name)
+		options.OneOf = append(options.OneOf, field{Title: option.Name, Const: string(option.OptionId)})
 	}
-	c.recorder.Begin(key, backend.DescribeTool("question", asking.Question))
-	answer := c.ask(ctx, asking)
-	if answer.Allow {
-		if i := indexFold(asking.Choices, answer.Text); i >= 0 {
-			c.recorder.End(key, answer.Text, false)
-			return sdk.NewRequestPermissionOutcomeSelected(request.Options[i].OptionId)
-		}
-		answer = backend.Answer{Text: "The user's answer was none of the choices: " + answer.Text, Explained: true}
+	c.recorder.Begin(key, backend.DescribeTool("question", question))
+	chosen, answer := c.askField(ctx, question, "", options)
+	if id, isText := chosen.(string); isText && answer.Allow {
+		c.recorder.End(key, answer.Text, false)
+		return sdk.NewRequestPermissionOutcomeSelected(sdk.PermissionOptionId(id))
 	}
 	c.refuse(key, answer)
 	return sdk.NewRequestPermissionOutcomeCancelled()

@@ -9,8 +9,8 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend"
 )
 
-// The protocol has no way to steer. Some agents take a second prompt so, where others would cancel the first,
-// and some advertise an extension.
+// The protocol has no way to steer. Some agents add a second prompt to the running turn, others cancel the turn for
+// it, and some advertise an extension.
 //
 // A message is sent only while a tool call is open, so that a request to the model is sure to follow. Later,
 // the agent might save it and end its turn without acting on it.
@@ -26,7 +26,8 @@ type inbox struct {
 	waiting []backend.Message
 	// blocked says that the agent has not taken the last messages, so no more may follow them.
 	blocked bool
-	// held are with the agent. The first due of them were so before its last tool call ended.
+	// held have been sent and not confirmed. due counts those that were sent before the last tool call ended, which
+	// the model's next reply confirms.
 	held []backend.Message
 	due  int
 }

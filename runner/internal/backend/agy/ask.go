@@ -57,12 +57,27 @@ func grantedFiles(p policy.Policy) (rules []string) {
 // leadingWrappers is all that agy strips from a command before it matches it.
 var leadingWrappers = text.Pattern(`^(?:(?:timeout +\S+|nohup|nice|env|\w+=\S*) +)+`)
 
-// grantedBareCommands allows the granted commands in the form in which agy matches them, where that differs.
-func grantedBareCommands(p policy.Policy) (rules []string) {
-	for _, line := range (policy.Policy{Grants: p.Grants}).ExactLines() {
+// bareCommands returns the granted commands in the form in which agy matches them, where that differs.
+func bareCommands(grants ...task.Grant) (commands []string) {
+	for _, line := range (policy.Policy{Grants: grants}).ExactLines() {
 		if bare := leadingWrappers().ReplaceAllString(line, ""); bare != line {
-			rules = append(rules, regexRule(regexp.QuoteMeta(bare)))
+			commands = append(commands, bare)
 		}
+	}
+	return commands
+}
+
+func (agy) AlsoGrants(d task.DeniedAction) []string {
+	if d.Action != backend.CommandAction {
+		return nil
+	}
+	return bareCommands(task.Grant{Kind: task.RequestCommand, Target: strings.TrimSpace(d.Target)})
+}
+
+// grantedBareCommands has a rule for each of those.
+func grantedBareCommands(p policy.Policy) (rules []string) {
+	for _, bare := range bareCommands(p.Grants...) {
+		rules = append(rules, regexRule(regexp.QuoteMeta(bare)))
 	}
 	return rules
 }
