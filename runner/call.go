@@ -14,7 +14,7 @@ import (
 	"github.com/coppice/coppice/runner/text"
 )
 
-// ErrReplaced, as the cause of a context's end, stops a call and does not cancel what it started.
+// ErrReplaced is a cause of a context's end that stops a call and does not cancel what it started.
 var ErrReplaced = watch.ErrReplaced
 
 // A Started names what a call started. It can go through JSON, and the zero Started is nothing.

@@ -101,8 +101,10 @@ type Host interface {
 type Process struct {
 	Argv []string
 	// Env is added to the task's environment.
-	Env    []string
-	Stdin  io.Reader
+	Env   []string
+	Stdin io.Reader
+	// Abrupt is as in proc.Command.
+	Abrupt bool
 	Output func(proc.Line)
 }
 

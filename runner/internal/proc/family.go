@@ -126,6 +126,15 @@ func (f Family) end(own bool, grace func() time.Duration) error {
 	}
 }
 
+func (f Family) killLeadersSession() {
+	family, _ := f.members(true)
+	for _, p := range family {
+		if p.session == f.Leader.PID {
+			p.signal(syscall.SIGKILL)
+		}
+	}
+}
+
 // signal opens a handle to the process before it checks the identity, so that on Linux it cannot hit
 // another process that has just been given the same id.
 func (id Identity) signal(signal syscall.Signal) {

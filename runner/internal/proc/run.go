@@ -25,6 +25,9 @@ type Command struct {
 	Stdin io.Reader
 	// Mark is the Family's mark; a new one is made if it is empty.
 	Mark string
+	// Abrupt has the program killed with no SIGTERM when it is stopped. Commands that it runs in sessions of their
+	// own still get one.
+	Abrupt bool
 	// Output gets each line, one call at a time.
 	Output func(Line)
 	// Active, if set, is called on any output, even part of a line.
@@ -100,6 +103,9 @@ func Run(ctx context.Context, c Command) (Exit, error) {
 			return Grace
 		})
 	case <-ctx.Done():
+		if c.Abrupt {
+			family.killLeadersSession()
+		}
 		exit.Leftover = family.end(true, fullGrace)
 		_ = cmd.Process.Kill()
 		<-exited

@@ -33,7 +33,7 @@ type Request struct {
 }
 
 // Granted returns what the request's answer grants, if anything.
-func (r Request) Granted() (grant task.Grant, any bool) {
+func (r Request) Granted() (grant task.Grant, grants bool) {
 	if r.Decision == task.Always {
 		return r.Always, true
 	}

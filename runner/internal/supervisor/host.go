@@ -156,7 +156,7 @@ func (h *host) Exec(ctx context.Context, p backend.Process) (proc.Exit, error) {
 	if err != nil {
 		return proc.Exit{}, err
 	}
-	command.Stdin = p.Stdin
+	command.Stdin, command.Abrupt = p.Stdin, p.Abrupt
 	command.Active, command.Exited = h.StartTimeLimits()
 	defer command.Exited()
 	command.Started = func(leader proc.Identity) { h.started(leader, p.Argv[0]) }

@@ -10,7 +10,7 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// ErrReplaced, as the cause of a context's end, stops the wait of a starting call and leaves its tasks running.
+// ErrReplaced is a cause of a context's end that stops the wait of a starting call and leaves its tasks running.
 var ErrReplaced = errors.New("the call was repeated over another connection")
 
 func cancelled(ctx context.Context) bool {

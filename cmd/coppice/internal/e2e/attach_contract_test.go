@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/coppice/coppice/runner/task"
 )
@@ -24,13 +25,20 @@ func (s subject) attach(terminal screen, r *task.Result, conversation string) {
 	}
 }
 
-// submit presses Enter until the screen shows the effect, since an agent may take an early one for part of the paste.
+// submit presses Enter until the screen shows the effect. The Gemini CLI takes one that comes soon after another key
+// for a new line.
 func (s screen) submit(line, effect string) {
 	s.tmux("set-buffer", line)
 	s.tmux("paste-buffer", "-p", "-r")
 	s.shows(regexp.QuoteMeta(line))
+	pressed := time.Now()
 	eventually(s.t, "the screen shows "+effect, func() bool {
-		return regexp.MustCompile(effect).MatchString(s.press("Enter").shows(""))
+		shown := regexp.MustCompile(effect).MatchString(s.shows(""))
+		if !shown && time.Since(pressed) > time.Second {
+			s.press("Enter")
+			pressed = time.Now()
+		}
+		return shown
 	})
 }
 

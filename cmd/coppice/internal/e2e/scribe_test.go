@@ -89,7 +89,7 @@ func (s *scribe) askModel(thenCall bool) bool {
 		return false
 	}
 	for _, word := range messageWord.FindAll(s.unread, -1) {
-		fmt.Fprintf(s.log, "%s\n", word)
+		_, _ = fmt.Fprintf(s.log, "%s\n", word)
 	}
 	s.unread = nil
 	s.update(acp.UpdateAgentMessageText("Noted."))
@@ -105,7 +105,7 @@ func (s *scribe) runCommand() {
 		},
 	})
 	if chosen := reply.Outcome.Selected; chosen != nil {
-		fmt.Fprintf(s.log, "job-%s %s\n", id, chosen.OptionId)
+		_, _ = fmt.Fprintf(s.log, "job-%s %s\n", id, chosen.OptionId)
 	}
 	s.update(acp.UpdateToolCall(acp.ToolCallId(id), acp.WithUpdateStatus(acp.ToolCallStatusCompleted)))
 }

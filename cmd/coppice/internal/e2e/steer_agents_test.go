@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -139,4 +140,24 @@ func TestRealAgentsForkAnyTurnAndCountOnlyTheirOwnTokens(t *testing.T) {
 		same(t, "the usage of a fork that fails", r.Usage, task.Usage{})
 		same(t, "that of its next turn", s.c.work("Go on.", args{"continue_task": r.TaskID}).Usage, plain.Usage)
 	})
+}
+
+func TestRealAgentsWithNobodyToAskDenyNothing(t *testing.T) {
+	for name, how := range map[string]struct{ run, prefix string }{
+		"claude": {"-p --allowedTools=mcp__coppice", "mcp__coppice__"},
+		"codex":  {"exec -m gpt-5.5 -c mcp_servers.coppice.default_tools_approval_mode=approve -", "mcp__coppice/"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, m := withAgents(t)
+			c := w.serve()
+			id := c.start(script("made"), onAgy, args{"ask": true, "name": "job"}).TaskID
+			c.watch(id, args{"wait": true})
+			w.write("../orders", strings.ReplaceAll(`Look after it.
+@tool *wait_tasks {"task_ids":["job"]}
+@tool *answer_task {"task_id":"job","request_id":"req_1","decision":"allow"}`, "*", how.prefix))
+			w.sh("coppice setup " + name + " --write; " + filepath.Join(*agentsDir, name) + " " + how.run + " <../orders")
+			contains(t, "the wait", lines(m.toolResults()), "was put to the user")
+			same(t, "what ran", c.wait(id).FilesTouched, paths("made"))
+		})
+	}
 }

@@ -122,11 +122,11 @@ func TestNoMessageOrAnswerIsLostRepeatedOrReorderedUnderKills(t *testing.T) {
 				s.send(fmt.Sprintf("note-%d-%d", i, n))
 				s.answer()
 				// Now and then the task is left to finish, so that messages meet the end of its last turn.
-				for drain := n%10 == 9; drain && !s.answer(); {
+				if n%10 == 9 {
+					s.answerUntilFinished()
 				}
 			}
-			for !s.answer() {
-			}
+			s.answerUntilFinished()
 		})
 	}
 	sending.Wait()
@@ -212,5 +212,11 @@ func checkAnswers(t *testing.T, book *ledger, s account, scribed string) {
 	}
 	if len(book.decisions) == 0 {
 		t.Error("no request was answered")
+	}
+}
+
+func (s *sender) answerUntilFinished() {
+	for finished := false; !finished; {
+		finished = s.answer()
 	}
 }

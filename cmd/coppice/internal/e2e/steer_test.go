@@ -20,6 +20,24 @@ var (
 	interrupting = args{"delivery": "interrupt"}
 )
 
+var withAsk = args{"ask": true}
+
+// nextRequest waits for a task's one open request.
+func (c *client) nextRequest(id string, kind task.RequestKind, target string) task.AgentRequest {
+	c.t.Helper()
+	w := c.watch(id, args{"wait": true})
+	if len(w.Requests) != 1 || w.Requests[0].Kind != kind || w.Requests[0].Target != target {
+		c.t.Fatalf("want a request of %s for %q, got %s", kind, target, asJSON(w))
+	}
+	return w.Requests[0]
+}
+
+func (c *client) decide(id string, r task.AgentRequest, decision task.Decision, text ...string) {
+	c.t.Helper()
+	call[task.Answered](c, "answer_task",
+		args{"task_id": id, "request_id": r.ID, "decision": decision, "text": strings.Join(text, "")})
+}
+
 func TestMessagesRunAsTheNextTurnBeforeAnyWaitReturns(t *testing.T) {
 	w := newWorld(t)
 	c := w.serve()

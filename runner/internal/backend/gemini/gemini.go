@@ -33,6 +33,7 @@ func New(_ config.Config, name string, table config.Backend) backend.Backend {
 
 func (g gemini) Invoke(r backend.Request) (headless.Invocation, error) {
 	call := headless.Invocation{Args: []string{"--skip-trust"}, Plan: backend.Plan{StateDirs: []string{Home(g.Program)}}}
+	call.Abrupt = true // at SIGTERM it deletes the prompt and all its steps from the conversation
 	folders, err := FolderArgs(g.Program, r)
 	if err != nil {
 		return call, err

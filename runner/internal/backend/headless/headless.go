@@ -32,6 +32,8 @@ type Invocation struct {
 	// Plan's Argv is set from Args. Its Warnings go to the turn's result.
 	backend.Plan
 	Args, Env []string
+	// Abrupt is for an agent that loses more at SIGTERM than at SIGKILL.
+	Abrupt bool
 }
 
 // Set adds a flag once for each value that is not empty. The two are joined by "=", so that no value
@@ -116,7 +118,7 @@ func (a agent[E]) Run(ctx context.Context, r backend.Request, host backend.Host)
 	defer context.AfterFunc(ctx, func() { turn.locked(func() { turn.interrupt(reader) }) })()
 	// Coppice's own variables come last, so that no config can override the policy.
 	exit, err := host.Exec(alive, backend.Process{
-		Argv: call.Argv, Env: slices.Concat(a.program.Env, call.Env, turn.Env), Stdin: turn.stdin,
+		Argv: call.Argv, Env: slices.Concat(a.program.Env, call.Env, turn.Env), Stdin: turn.stdin, Abrupt: call.Abrupt,
 		Output: func(line proc.Line) {
 			turn.mu.Lock()
 			defer turn.mu.Unlock()

@@ -75,6 +75,13 @@ func main() {
 		fmt.Println("reviewer")
 	case len(rest) == 0 && o.output == "" && o.prompt == "":
 		interact(o)
+	default:
+		runHeadless(o, rest)
+	}
+}
+
+func runHeadless(o options, rest []string) {
+	switch {
 	case len(rest) > 0, o.output != "stream-json", o.prompt == "":
 		die(2, "usage: unexpected arguments %q", os.Args[1:])
 	case strings.HasPrefix(o.prompt, "/"), strings.HasPrefix(o.prompt, "--"):
