@@ -113,6 +113,7 @@ linters:
             - pkg: github.com/coppice/coppice/runner/internal/health
             - pkg: github.com/coppice/coppice/runner/internal/lookup
             - pkg: github.com/coppice/coppice/runner/internal/merge
+            - pkg: github.com/coppice/coppice/runner/internal/revise
             - pkg: github.com/coppice/coppice/runner/internal/submit
             - pkg: github.com/coppice/coppice/runner/internal/supervisor
             - pkg: github.com/coppice/coppice/runner/internal/watch
@@ -124,14 +125,16 @@ linters:
             - pkg: github.com/coppice/coppice/runner/internal/diff
             - pkg: github.com/coppice/coppice/runner/internal/health
             - pkg: github.com/coppice/coppice/runner/internal/merge
+            - pkg: github.com/coppice/coppice/runner/internal/revise
             - pkg: github.com/coppice/coppice/runner/internal/submit
             - pkg: github.com/coppice/coppice/runner/internal/watch
-        only-merge-uses-other-calls:
+        only-merge-and-revise-use-other-calls:
           files: ["${base-path}/runner/internal/{cleanup,diff,submit,watch}/**", "!$test"]
           deny:
             - pkg: github.com/coppice/coppice/runner/internal/cleanup
             - pkg: github.com/coppice/coppice/runner/internal/diff
             - pkg: github.com/coppice/coppice/runner/internal/merge
+            - pkg: github.com/coppice/coppice/runner/internal/revise
             - pkg: github.com/coppice/coppice/runner/internal/submit
             - pkg: github.com/coppice/coppice/runner/internal/watch
   exclusions:

@@ -164,6 +164,8 @@ func addWarning(reply any, warning string) {
 		warnings = &reply.Warnings
 	case *task.Waited:
 		warnings = &reply.Warnings
+	case *task.Revised:
+		warnings = &reply.Warnings
 	case *task.MessageReceipt:
 		warnings = &reply.Warnings
 	case *task.Watch:

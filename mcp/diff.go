@@ -59,12 +59,15 @@ type wholeDiff struct {
 }
 
 func diffKey(req task.DiffRequest, from, to string) string {
-	return fmt.Sprintf("%q %s %s %q %t", req.TaskID, from, to, req.Paths, req.StatOnly)
+	return fmt.Sprintf("%q %q %s %s %q %t %t", req.TaskID, req.BatchID, from, to, req.Paths, req.StatOnly, req.Compact)
 }
 
 func (p *diffPager) page(ctx context.Context, req pageRequest) (*task.Diff, error) {
 	if err := param.Check(&req); err != nil {
 		return nil, err
+	}
+	if req.Comments || req.Commits {
+		return p.listPage(ctx, req)
 	}
 	at, err := parseCursor(req.Cursor)
 	if err != nil {
@@ -77,18 +80,15 @@ func (p *diffPager) page(ctx context.Context, req pageRequest) (*task.Diff, erro
 		if err != nil {
 			return nil, err
 		}
-		whole = &wholeDiff{Diff: diff, key: diffKey(req.DiffRequest, diff.From, diff.Revision)}
+		whole = &wholeDiff{Diff: diff, key: diffKey(req.DiffRequest, diff.From, diff.To)}
 	}
 	if at.changes > len(whole.Changes) || at.bytes > whole.Whole.Size() {
 		return nil, task.Invalid("cursor", "it does not fit this diff; repeat the first call's other arguments with it")
 	}
-	page := task.Diff{
-		TaskID: whole.TaskID, Status: whole.Status, Target: whole.Target, Revision: whole.Revision,
-		ChangesCount: whole.ChangesCount, Warnings: []string{},
-	}
+	page := newPage(whole.Diff)
 	if req.Cursor == "" {
 		addFindings(&page, whole.Diff)
-		at.from, at.to = whole.From, whole.Revision
+		at.from, at.to = whole.From, whole.To
 	}
 	// With more than a page in hand, fillPage can tell whether the patch goes on.
 	patch, err := io.ReadAll(io.NewSectionReader(whole.Whole, at.bytes, 2*replyBytes))
@@ -104,9 +104,20 @@ func (p *diffPager) page(ctx context.Context, req pageRequest) (*task.Diff, erro
 	return &page, nil
 }
 
+// newPage has what every page of a diff does.
+func newPage(whole *task.Diff) task.Diff {
+	return task.Diff{
+		TaskID: whole.TaskID, BatchID: whole.BatchID, Status: whole.Status, Target: whole.Target, Revision: whole.Revision,
+		Since: whole.Since, ChangesCount: whole.ChangesCount, FoldedCount: whole.FoldedCount, Warnings: []string{},
+	}
+}
+
 // addFindings adds what only the first page has, each list cut to its share of the reply.
 func addFindings(page, whole *task.Diff) {
-	page.Warnings = append(page.Warnings, whole.Warnings...)
+	page.Warnings = append(page.Warnings, text.Fit(whole.Warnings, 4000)...)
+	page.Comments, page.CommentsCount = fitComments(whole.Comments, 2500), whole.CommentsCount
+	page.Commits, page.CommitsCount = text.Fit(whole.Commits, 1000), whole.CommitsCount
+	page.Tasks = fitParts(whole.Tasks)
 	page.ScopeViolations = text.Fit(first(whole.ScopeViolations, maxPaths), 3000)
 	if shown, all := len(page.ScopeViolations), len(whole.ScopeViolations); shown < all {
 		page.Warnings = append(page.Warnings, fmt.Sprintf("scope_violations shows %d of %d", shown, all))
@@ -128,6 +139,19 @@ func addFindings(page, whole *task.Diff) {
 		review.Findings = text.Fit(review.Findings, 1500)
 		page.Reviews = append(page.Reviews, review)
 	}
+}
+
+// fitParts lists all of a batch's tasks, if need be without their revisions and with short notes.
+func fitParts(parts []task.BatchPart) []task.BatchPart {
+	const room = 7000
+	if len(text.JSON(parts)) <= room {
+		return parts
+	}
+	parts = slices.Clone(parts)
+	for i, part := range parts {
+		parts[i] = task.BatchPart{TaskID: part.TaskID, Included: part.Included, Note: text.Line(part.Note, 40)}
+	}
+	return parts
 }
 
 // fillPage adds as much as fits of the changes and the patch, which both start at the cursor.

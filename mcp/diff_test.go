@@ -26,7 +26,7 @@ func TestPagesJoinIntoOneDiffThatIsMadeOnce(t *testing.T) {
 		calls = append(calls, req)
 		return whole, nil
 	}
-	pager, req := &diffPager{diff: diff}, pageRequest{DiffRequest: task.DiffRequest{Ref: task.Ref{TaskID: "x"}}}
+	pager, req := &diffPager{diff: diff}, pageRequest{DiffRequest: task.DiffRequest{TaskID: "x"}}
 	var joined task.Diff
 	for number := 1; number == 1 || req.Cursor != ""; number++ {
 		if number == 4 {

@@ -28,6 +28,14 @@ func Present(reply any) any {
 		return presentList(*reply)
 	case *task.Merge:
 		return presentMerge(reply.Worded(wordProblem))
+	case *task.Revised:
+		revised := *reply
+		if reply.Problem != nil {
+			revised.Error = wordProblem(reply.Problem)
+		}
+		revised.Paths, revised.Dropped = fitPaths(reply.Paths, 3000), text.Fit(reply.Dropped, 3000)
+		revised.Comments = fitComments(reply.Comments, 10_000)
+		return &revised
 	case *task.Discard:
 		if reply.Problem != nil {
 			refused := *reply

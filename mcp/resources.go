@@ -51,7 +51,7 @@ func addResources(s *server.MCPServer, r *runner.Runner) {
 		})
 	add("diff", "text/x-diff", "A task's unmerged work, as one patch",
 		func(ctx context.Context, id string) (string, error) {
-			diff, err := r.Diff(ctx, task.DiffRequest{Ref: task.Ref{TaskID: id}})
+			diff, err := r.Diff(ctx, task.DiffRequest{TaskID: id})
 			if err != nil {
 				return "", err
 			}

@@ -39,6 +39,8 @@ func describe(p param.Param) (s schema) {
 		params := slices.DeleteFunc(param.Of(&task.BatchTask{}),
 			func(p param.Param) bool { return !slices.Contains(batchTaskArguments, p.Name) })
 		s.Items = new(object(params, func(p param.Param) bool { return p.Name == "depends_on" }))
+	case *[]task.NewComment:
+		s.Items = new(object(param.Of(&task.NewComment{}), func(param.Param) bool { return false }))
 	case *string:
 		s.Enum = p.Enum
 	}

@@ -24,7 +24,8 @@ To have work done, in parallel if you like:
 1. Call general_task for each piece with worktree: true and background: true. Give a whole brief in prompt, the repository in cwd, an edit_scope, a verify command such as the tests, and allow_commands for other commands it needs, such as a build; it may list, search and move files unasked.
 2. Call wait_tasks with the task ids. If some are still going, call it again.
 3. Read diff_task. The agent's answer is a claim; files_touched, scope_violations and the diff come from git, and denied_actions says what it could not do.
-4. Call merge_task to land the work, or discard_task to drop it. A refusal changes nothing and says why. For changes, call general_task with continue_task; after a conflict, add sync: true.
+4. For changes, call revise_task with comments on lines and send: true, or with drop; then diff_task with since, the revision that you read.
+5. Call merge_task to land the work, or discard_task to give it up. A refusal changes nothing and says why. After a conflict, call general_task with continue_task and sync: true.
 
 For many pieces, batch_tasks takes the whole plan in one call, with depends_on; wait_tasks and merge_task take its batch_id.
 
@@ -46,7 +47,7 @@ type Options struct {
 var toolsets = map[string][]string{
 	"tasks":   {"general_task", "explore_task", "watch_task", "wait_tasks", "list_tasks"},
 	"steer":   {"message_task", "fork_task", "answer_task", "wait_tasks", "watch_task"},
-	"review":  {"diff_task", "merge_task", "discard_task"},
+	"review":  {"diff_task", "revise_task", "merge_task", "discard_task", "wait_tasks", "watch_task"},
 	"batch":   {"batch_tasks", "wait_tasks", "watch_task", "diff_task", "merge_task"},
 	"recipes": {"plan_task", "review_changes", "digest_files", "brainstorm", "wait_tasks", "watch_task"},
 	"info":    {"list_models", "list_agents", "health"},

@@ -33,14 +33,17 @@ func tools(r *runner.Runner, o Options) []server.ServerTool {
 		define(tool{
 			name: "watch_task", effect: writes,
 			description: "Read a task's live transcript and whole result, wait for it, or cancel it.",
-		}, func(ctx context.Context, req task.WatchRequest) (any, error) {
+		}, func(ctx context.Context, req watchRequest) (any, error) {
+			if req.History || req.BatchID != "" {
+				return historyPage(ctx, r, req)
+			}
 			if o.shared && req.Cancel && req.TaskID+req.StreamFile == "" {
 				return nil, task.Invalid("task_id", "this server has many clients, so name the task to cancel")
 			}
 			if req.Wait || req.Cancel {
 				req.WaitMS = cmp.Or(req.WaitMS, r.DefaultWait(clientName(ctx)))
 			}
-			return watchTask(ctx, r, req)
+			return watchTask(ctx, r, req.WatchRequest)
 		}),
 		define(tool{
 			name: "wait_tasks", effect: writes, terse: true,
@@ -64,8 +67,12 @@ func tools(r *runner.Runner, o Options) []server.ServerTool {
 		}, r.List),
 		define(tool{
 			name: "diff_task", effect: reads,
-			description: "Show a task's changes in pages, with conflicts and reviews. Next: merge_task, with its revision.",
+			description: "Show a task's changes in pages, with conflicts and reviews. Next: revise_task or merge_task, with its revision.",
 		}, (&diffPager{diff: r.Diff}).page),
+		define(tool{
+			name: "revise_task", effect: destroys, openWorld: true,
+			description: "Review in rounds: keep draft comments and send them to the agent, drop files or hunks, or sync. Next: diff_task with since.",
+		}, blocking(r, r.Revise)),
 		define(tool{
 			name: "merge_task", effect: destroys,
 			description: "Land a worktree task's work. On a conflict, failed check, scope violation or overlap with the user's edits it changes nothing and says why. If in_progress, call again.",

@@ -12,6 +12,9 @@ import (
 var actionWords = map[task.Action]string{
 	task.ActionContinue:   "continue_task",
 	task.ActionSync:       "continue_task with sync",
+	task.ActionSyncAlone:  "revise_task with sync",
+	task.ActionComment:    "revise_task with comments",
+	task.ActionReview:     "review_changes",
 	task.ActionExplore:    "explore_task",
 	task.ActionWait:       "wait_tasks",
 	task.ActionCancel:     "watch_task with cancel",

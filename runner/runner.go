@@ -27,6 +27,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/poolworker"
 	"github.com/coppice/coppice/runner/internal/proc"
 	"github.com/coppice/coppice/runner/internal/recipe"
+	"github.com/coppice/coppice/runner/internal/revise"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/submit"
 	"github.com/coppice/coppice/runner/internal/supervisor"
@@ -67,6 +68,7 @@ type Runner struct {
 	merger    *merge.Merger
 	cleaner   cleanup.Cleaner
 	submitter *submit.Submitter
+	reviser   revise.Reviser
 	stop      func()
 }
 
@@ -88,10 +90,11 @@ func Open() (*Runner, error) {
 	watcher := watch.Watcher{Store: s, Finder: finder, Hub: &wake.Hub{}, Stopping: stopping}
 	cleaner := cleanup.Cleaner{Store: s, Finder: finder}
 	merger := &merge.Merger{Store: s, Finder: finder, Watcher: watcher, Cleaner: cleaner}
+	differ, submitter := diff.Differ{Store: s, Finder: finder}, &submit.Submitter{Finder: finder, TakeBack: merger.TakeBack}
 	return &Runner{
 		config: c, finder: finder, stop: sync.OnceFunc(func() { close(stopping) }),
-		watcher: watcher, cleaner: cleaner, submitter: &submit.Submitter{Finder: finder, TakeBack: merger.TakeBack},
-		differ: diff.Differ{Store: s, Finder: finder}, merger: merger,
+		watcher: watcher, cleaner: cleaner, submitter: submitter, differ: differ, merger: merger,
+		reviser: revise.Reviser{Finder: finder, Differ: differ, Submitter: submitter, Watcher: watcher},
 	}, nil
 }
 
@@ -203,7 +206,7 @@ func (r *Runner) Changes(ctx context.Context, changed func()) error {
 // HTTPToken returns the bearer token that is kept in the state folder, and its file.
 func (r *Runner) HTTPToken() (token, file string, err error) { return r.finder.Store.HTTPToken() }
 
-// Diff returns all that a task changed.
+// Diff returns all that a task or a batch changed.
 func (r *Runner) Diff(ctx context.Context, req task.DiffRequest) (*task.Diff, error) {
 	return checked(ctx, req, r.differ.Diff)
 }

@@ -32,6 +32,8 @@ type PatchRequest struct {
 	From, To TreeID
 	Paths    []string
 	Form     PatchForm
+	// Omit, if set, picks the changes that are listed and counted, but not in the patch.
+	Omit func(Change) bool
 	// Reader, if set, saves a process.
 	Reader *Reader
 }
@@ -131,6 +133,9 @@ func (p *patcher) write(fromGit *bufio.Reader) error {
 				describe(part, &section)
 			} else if err := readSection(fromGit, &section); err != nil {
 				return fmt.Errorf("git diff-tree: the patch of %q: %w", c.Path, err)
+			}
+			if p.Omit != nil && p.Omit(*c) {
+				continue
 			}
 			if err := p.writeSection(section.Bytes(), part.versions(), c.Binary); err != nil {
 				return err

@@ -198,6 +198,12 @@ type Entry struct {
 	OtherCase bool
 }
 
+// IsFile reports whether the entry is a plain file.
+func (e Entry) IsFile() bool { return e.Mode.IsRegular() || e.Mode == filemode.Executable }
+
+// IsLink reports whether the entry is a symbolic link.
+func (e Entry) IsLink() bool { return e.Mode == filemode.Symlink }
+
 // Entry looks a path up in a tree.
 func (r *Reader) Entry(tree TreeID, path string) (Entry, error) {
 	items, err := r.items(tree)

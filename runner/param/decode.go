@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -20,7 +21,7 @@ func (p Param) Type() (name, inWords string) {
 		return "integer", "a whole number"
 	case *[]string:
 		return "array", "a list of strings"
-	case *[]task.BatchTask:
+	case *[]task.BatchTask, *[]task.NewComment:
 		return "array", "a list of objects"
 	case *json.RawMessage:
 		return "object", "an object"
@@ -57,16 +58,16 @@ func (p Param) decode(value json.RawMessage) error {
 	wrong := task.Invalid(p.Name, "it must be %s, not %.100s", inWords, value)
 	var number float64
 	var items []json.RawMessage
-	tasks, isPlan := p.Field.(*[]task.BatchTask)
+	list, isList := p.objects()
 	switch {
 	case string(value) == "null", kind == "object" && value[0] != '{':
 		return wrong
 	case kind == "integer" && json.Unmarshal(value, &number) == nil && number == math.Trunc(number):
 		value = fmt.Appendf(nil, "%.0f", number) // 5e3 and 5000.0 are whole numbers too
-	case isPlan && json.Unmarshal(value, &items) == nil:
-		*tasks = make([]task.BatchTask, len(items))
+	case isList && json.Unmarshal(value, &items) == nil:
+		list.Set(reflect.MakeSlice(list.Type(), len(items), len(items)))
 		for i, item := range items {
-			if err := Decode(item, Of(&(*tasks)[i])); err != nil {
+			if err := Decode(item, Of(list.Index(i).Addr().Interface())); err != nil {
 				return task.Within(fmt.Sprintf("%s[%d]", p.Name, i), err)
 			}
 		}

@@ -28,7 +28,7 @@ type Param struct {
 	// Max bounds a number, or a string's length in bytes; 0 sets no bound.
 	Max int
 	// Field points into the request. It is a *string, *bool, **bool, *int, **int,
-	// *[]string, *json.RawMessage or *[]task.BatchTask.
+	// *[]string, *json.RawMessage, or a pointer to a list of structs that have arguments of their own.
 	Field any
 }
 
@@ -55,6 +55,12 @@ func Of(request any) []Param {
 	return params
 }
 
+// objects returns the argument's value, if that is a list of structs.
+func (p Param) objects() (list reflect.Value, isList bool) {
+	list = reflect.ValueOf(p.Field).Elem()
+	return list, list.Kind() == reflect.Slice && list.Type().Elem().Kind() == reflect.Struct
+}
+
 // Given reports whether the request has a value for the argument.
 func (p Param) Given() bool { return !reflect.ValueOf(p.Field).Elem().IsZero() }
 
@@ -71,9 +77,9 @@ func Check(request any) error {
 		if problem := p.problem(); problem != "" {
 			return task.Invalid(p.Name, "it %s", problem)
 		}
-		if tasks, isPlan := p.Field.(*[]task.BatchTask); isPlan {
-			for i := range *tasks {
-				if err := Check(&(*tasks)[i]); err != nil {
+		if list, isList := p.objects(); isList {
+			for i := range list.Len() {
+				if err := Check(list.Index(i).Addr().Interface()); err != nil {
 					return task.Within(fmt.Sprintf("%s[%d]", p.Name, i), err)
 				}
 			}
@@ -90,6 +96,10 @@ func (p Param) problem() string {
 		return p.numberProblem(**field)
 	case *string:
 		return p.textProblem(*field)
+	case *[]task.NewComment:
+		if len(*field) > maxItems {
+			return fmt.Sprintf("has %d entries; the limit is %d", len(*field), maxItems)
+		}
 	case *[]string:
 		if len(*field) > maxItems {
 			return fmt.Sprintf("has %d entries; the limit is %d", len(*field), maxItems)

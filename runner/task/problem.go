@@ -45,6 +45,9 @@ type Action string
 const (
 	ActionContinue   Action = "continue"
 	ActionSync       Action = "sync"
+	ActionSyncAlone  Action = "sync_alone"
+	ActionComment    Action = "comment"
+	ActionReview     Action = "review"
 	ActionExplore    Action = "explore"
 	ActionWait       Action = "wait"
 	ActionCancel     Action = "cancel"
@@ -62,7 +65,7 @@ const (
 func Actions() []Action {
 	return []Action{
 		ActionContinue, ActionSync, ActionExplore, ActionWait, ActionCancel, ActionDiff, ActionMerge, ActionUndo,
-		ActionDiscard, ActionRestore, ActionPath, ActionList, ActionListModels,
+		ActionDiscard, ActionRestore, ActionPath, ActionList, ActionListModels, ActionSyncAlone, ActionComment, ActionReview,
 	}
 }
 

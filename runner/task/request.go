@@ -27,7 +27,7 @@ type Request struct {
 	ReadOnly bool `json:"-"`
 	// Exec is a shell command to run as the agent. No tool call can set it.
 	Exec string `json:"-"`
-	// ForkTask is the task that a new one starts from, and NoAgent has a turn only go back to FromTurn.
+	// ForkTask is the task that a new one starts from, and NoAgent has a turn only rewind, drop or sync.
 	ForkTask string `json:"-"`
 	NoAgent  bool   `json:"-"`
 	// KeepsKind has a rewind of a task that has only ever read stay read-only.
@@ -108,17 +108,25 @@ type ListRequest struct {
 	Cursor string `json:"cursor,omitempty" help:"next_cursor of the last page."`
 }
 
-// A DiffRequest shows what a task changed.
+// A DiffRequest shows what a task or a batch changed.
 type DiffRequest struct {
-	Ref
+	TaskID   string   `json:"task_id,omitempty" help:"Task id or name."`
+	BatchID  string   `json:"batch_id,omitempty" help:"In place of task_id: a batch as it would land."`
 	Paths    []string `json:"paths,omitzero" help:"Only these files or folders."`
 	StatOnly bool     `json:"stat_only,omitempty" help:"Leave out the patch."`
+	Compact  bool     `json:"compact,omitempty" help:"Fold lock files, generated files and binaries to their counts."`
 	Turn     int      `json:"turn,omitempty" help:"Only this turn, from 1. Default: all that is pending."`
+	Since    string   `json:"since,omitempty" max:"64" help:"Only what changed after this revision."`
+	Comments bool     `json:"comments,omitempty" help:"The drafts in full, in place of the patch."`
+	Commits  bool     `json:"commits,omitempty" help:"The agent's commits in full, in place of the patch."`
 
 	// From and To, if set, are the trees of an earlier Diff. They ask for its changes and patch
 	// again, whatever the task has done since.
 	From, To string `json:"-"`
 }
+
+// WantsPatch reports whether the diff is to have one.
+func (r DiffRequest) WantsPatch() bool { return !r.StatOnly && !r.Comments && !r.Commits }
 
 // A MergeRequest lands the work of a task or of a batch.
 type MergeRequest struct {

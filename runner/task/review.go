@@ -8,15 +8,23 @@ import (
 
 // A Diff is a task's changes. A face may cut it into pages, and then sets NextCursor.
 type Diff struct {
-	TaskID string `json:"task_id"`
-	Status Status `json:"status"`
+	TaskID string `json:"task_id,omitempty"`
+	Status Status `json:"status,omitempty"`
+	// For a batch, Tasks says whose work is in the diff.
+	BatchID string      `json:"batch_id,omitempty"`
+	Tasks   []BatchPart `json:"tasks,omitempty"`
 	// Target is the branch that a merge lands on unless it is given another.
 	Target string `json:"target,omitempty"`
-	// From and Revision are the ids of the trees that the diff leads from and to.
-	From         string   `json:"-"`
-	Revision     string   `json:"revision"`
+	// From and To are the ids of the trees that the diff leads from and to.
+	From, To string `json:"-"`
+	// Revision names the work: it is To, or for a batch stands for the revisions of its tasks.
+	Revision string `json:"revision"`
+	// Since is the revision that the diff starts from, if it is not of all that is pending.
+	Since        string   `json:"since,omitempty"`
 	Changes      []Change `json:"changes"`
 	ChangesCount int      `json:"changes_count"`
+	// FoldedCount is set in a compact diff. It counts the changes that are not in the patch.
+	FoldedCount *int `json:"folded_count,omitempty"`
 	// ScopeViolations is nil where no scope applies.
 	ScopeViolations []Path `json:"scope_violations,omitzero"`
 	// UnsafeFiles would stop a merge.
@@ -26,13 +34,45 @@ type Diff struct {
 	Conflicts     []Path  `json:"conflicts,omitzero"`
 	ConflictsWith []Clash `json:"conflicts_with,omitzero"`
 	// Reviews has the latest few.
-	Reviews    []AgentReview `json:"reviews,omitempty"`
-	Warnings   []string      `json:"warnings"`
-	Patch      string        `json:"patch"`
-	NextCursor string        `json:"next_cursor,omitempty"`
+	Reviews []AgentReview `json:"reviews,omitempty"`
+	// Comments are the drafts, and Commits those of the agent's that have not landed.
+	Comments      []Comment `json:"comments,omitempty"`
+	CommentsCount int       `json:"comments_count,omitempty"`
+	Commits       []Commit  `json:"commits,omitempty"`
+	CommitsCount  int       `json:"commits_count,omitempty"`
+	Warnings      []string  `json:"warnings"`
+	Patch         string    `json:"patch"`
+	NextCursor    string    `json:"next_cursor,omitempty"`
 	// Whole is the patch, which may be on disk. A face reads into Patch the part that it shows.
 	Whole *io.SectionReader `json:"-"`
 }
+
+// A BatchPart is one task in the diff of a batch. If it is not Included, Note says why.
+type BatchPart struct {
+	TaskID   string `json:"task_id"`
+	Name     string `json:"name,omitempty"`
+	Revision string `json:"revision,omitempty"`
+	Included bool   `json:"included"`
+	Note     string `json:"note,omitempty"`
+}
+
+// A Commit is one that an agent made.
+type Commit struct {
+	Commit  string `json:"commit"`
+	Subject string `json:"subject"`
+	Message string `json:"message,omitempty"`
+	Files   []Path `json:"files,omitempty"`
+}
+
+// A Fold is why a compact diff leaves a file out of its patch.
+type Fold string
+
+// The reasons to fold.
+const (
+	FoldLockFile  Fold = "lock_file"
+	FoldGenerated Fold = "generated"
+	FoldBinary    Fold = "binary"
+)
 
 // An UnsafeFile lands only if the merge names it.
 type UnsafeFile struct {
@@ -56,6 +96,7 @@ type Change struct {
 	Added   int    `json:"added"`
 	Deleted int    `json:"deleted"`
 	Binary  bool   `json:"binary"`
+	Folded  Fold   `json:"folded,omitempty"`
 	// The modes are set where the mode changed.
 	OldMode string `json:"old_mode,omitempty"`
 	NewMode string `json:"new_mode,omitempty"`

@@ -18,7 +18,7 @@ func discard(s server, id string) {
 // delegate is one whole delegation: start, result, diff and clean-up.
 func delegate(s server) {
 	id := call[task.Result](s, "general_task", delegation).TaskID
-	mustHaveEdit(call[task.Diff](s, "diff_task", task.DiffRequest{Ref: task.Ref{TaskID: id}}).Patch)
+	mustHaveEdit(call[task.Diff](s, "diff_task", task.DiffRequest{TaskID: id}).Patch)
 	discard(s, id)
 }
 

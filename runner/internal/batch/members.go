@@ -156,3 +156,22 @@ func (m Members) Failure() *state.Task {
 	}
 	return nil
 }
+
+// Unready refuses what a merge of the task alone would land too soon, or pass over as empty.
+func (m Members) Unready(t *state.Task) *task.Problem {
+	undecided := t.Batch.AttemptOf != "" && m.Best(t) == nil
+	switch last := t.LastEditTurn(); {
+	case t.Review() == task.Discarded:
+	case undecided && slices.ContainsFunc(m.Attempts(t), (*state.Task).Editing):
+		return task.Refuse(task.RefusedRunning,
+			"not all attempts have ended; wait, or merge the one that you want by its name")
+	case undecided:
+		return task.Refuse(task.RefusedUnfinished, "no attempt has succeeded; merge the one that you want by its name")
+	case last.Asked:
+		return task.Refuse(task.RefusedUnfinished, "it ended on a question, with no changes")
+	case last.Result != nil && last.Result.Failed() && t.Review() == task.NoReview:
+		return task.Refuse(task.RefusedUnfinished, "it ended as %s, with no changes: %s",
+			last.Result.FinishedReason, last.Result.Error)
+	}
+	return nil
+}

@@ -1,15 +1,17 @@
-// Package diff shows what a task changed, and forecasts its conflicts. It changes no task, and
-// may import lookup, workspace, recipe and what those import.
+// Package diff shows what a task changed, finds its hunks and the lines of its comments, and forecasts its
+// conflicts. It changes no task, and may import lookup, workspace, recipe and what those import.
 package diff
 
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/coppice/coppice/runner/internal/lookup"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/workspace"
+	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
@@ -28,56 +30,117 @@ func (d Differ) findDiffable(ctx context.Context, ref, cwd string) (*state.Task,
 	if err != nil {
 		return nil, task.About("task_id", err)
 	}
-	if t.Repo == nil {
-		return nil, task.Invalid("task_id", "%s ran outside git, so there is no diff", t.Label())
-	}
-	return t, task.About("task_id", store.CheckRepo(t))
+	return t, checkDiffable(t)
 }
 
-// Diff returns all that a task changed.
+func checkDiffable(t *state.Task) error {
+	if t.Repo == nil {
+		return task.Invalid("task_id", "%s ran outside git, so there is no diff", t.Label())
+	}
+	return task.About("task_id", store.CheckRepo(t))
+}
+
+func checkArguments(req task.DiffRequest) error {
+	for _, p := range param.Of(&req) {
+		switch {
+		case !p.Given():
+		case req.BatchID != "" && slices.Contains([]string{"task_id", "turn", "since", "comments", "commits"}, p.Name):
+			return task.Invalid(p.Name, "it is for one task, so it cannot go with a batch")
+		case req.Turn > 0 && slices.Contains([]string{"since", "comments", "commits"}, p.Name):
+			return task.Invalid(p.Name, "it is about all that is pending, so it cannot go with a turn")
+		}
+	}
+	if req.TaskID+req.BatchID == "" {
+		return task.Invalid("", "missing required argument: task_id, or else batch_id")
+	}
+	return workspace.CheckShortRevision("since", req.Since)
+}
+
+// Diff returns all that a task or a batch changed.
 func (d Differ) Diff(ctx context.Context, req task.DiffRequest) (*task.Diff, error) {
+	if err := checkArguments(req); err != nil {
+		return nil, err
+	}
+	if req.BatchID != "" {
+		return d.batchDiff(ctx, req)
+	}
 	t, err := d.findDiffable(ctx, req.TaskID, "")
 	if err != nil {
 		return nil, err
 	}
 	space := workspace.Of(d.Store, t)
-	paths, err := space.RepoPaths(req.Paths)
-	if err != nil {
-		return nil, err
-	}
 	diff := &task.Diff{
-		TaskID: t.ID, Status: t.Turn().Status(), From: req.From, Revision: req.To, Warnings: text.List(space.Caveats()),
+		TaskID: t.ID, Status: t.Turn().Status(), From: req.From, To: req.To, Warnings: text.List(space.Caveats()),
 	}
 	if t.Worktree != nil {
 		diff.Target = t.Worktree.Target
 	}
-	from, to := worktree.TreeID(req.From), snapshot.Snapshot{Tree: worktree.TreeID(req.To)}
 	if req.To == "" {
-		if from, to, err = d.ends(ctx, t, req.Turn); err != nil {
+		if err := d.describe(ctx, t, req, diff); err != nil {
 			return nil, err
 		}
 	}
-	reader := t.Repo.Reader(ctx)
-	defer reader.Close()
-	wanted := worktree.PatchRequest{From: from, To: to.Tree, Paths: paths, Form: worktree.ToApply, Reader: reader}
-	if req.StatOnly {
-		wanted.Form = worktree.NoPatch
-	}
-	changes, patch, err := t.Repo.Patch(ctx, wanted)
+	diff.Revision = diff.To
+	return diff, addPatch(ctx, space, req, diff)
+}
+
+// describe gives a diff its two ends, and all that is known of the work besides its patch.
+func (d Differ) describe(ctx context.Context, t *state.Task, req task.DiffRequest, diff *task.Diff) error {
+	base, found, err := d.ends(ctx, t, req.Turn)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	diff.From, diff.Revision, diff.Whole = string(from), string(to.Tree), patch
-	diff.Changes, diff.ChangesCount = describeChanges(changes), len(changes)
-	if req.To == "" {
-		if err := d.inspect(ctx, t, req.Turn, reader, to, diff); err != nil {
-			return nil, err
+	diff.From, diff.To = string(base), string(found.Tree)
+	if err := d.inspect(ctx, t, req.Turn, found, diff); err != nil || req.Turn > 0 {
+		return err
+	}
+	work := d.work(t, base, found.Tree)
+	d.noteRevision(t, work)
+	if diff.Comments, err = work.Comments(ctx, t.Drafts.Comments); err != nil {
+		return err
+	}
+	if diff.CommentsCount = len(diff.Comments); t.Worktree != nil {
+		if err := d.addCommits(ctx, t, found.Head, req.Commits, diff); err != nil {
+			return err
 		}
 	}
-	if len(paths) > 0 && len(changes) == 0 {
+	if req.Since == "" {
+		return nil
+	}
+	from, err := d.since(ctx, t, req.Since, work, diff)
+	diff.From = string(from)
+	return err
+}
+
+// addPatch adds the changes between a diff's two ends.
+func addPatch(ctx context.Context, space workspace.Workspace, req task.DiffRequest, diff *task.Diff) (err error) {
+	repo := *space.Task().Repo
+	wanted := worktree.PatchRequest{From: worktree.TreeID(diff.From), To: worktree.TreeID(diff.To)}
+	if wanted.Paths, err = space.RepoPaths(req.Paths); err != nil {
+		return err
+	}
+	if req.WantsPatch() {
+		wanted.Form = worktree.ToApply
+	}
+	var folds folding
+	if req.Compact {
+		if folds, err = foldingOf(ctx, repo, wanted.From, wanted.To); err != nil {
+			return err
+		}
+		wanted.Omit = func(c worktree.Change) bool { return folds.of(c) != "" }
+	}
+	changes, patch, err := repo.Patch(ctx, wanted)
+	if err != nil {
+		return err
+	}
+	diff.Changes, diff.ChangesCount, diff.Whole = workspace.DescribeChanges(changes), len(changes), patch
+	if req.Compact {
+		folds.mark(changes, diff)
+	}
+	if len(wanted.Paths) > 0 && len(changes) == 0 {
 		warn(diff, "nothing changed under the given paths, which are files or folders from the repository's root, not globs")
 	}
-	return diff, nil
+	return nil
 }
 
 func warn(diff *task.Diff, format string, args ...any) {
@@ -85,9 +148,7 @@ func warn(diff *task.Diff, format string, args ...any) {
 }
 
 // inspect adds the scope violations, unsafe files, reviews and conflicts of a diff that leads to a snapshot.
-func (d Differ) inspect(
-	ctx context.Context, t *state.Task, turn int, reader *worktree.Reader, to snapshot.Snapshot, diff *task.Diff,
-) error {
+func (d Differ) inspect(ctx context.Context, t *state.Task, turn int, to snapshot.Snapshot, diff *task.Diff) error {
 	edit := workspace.Edit{From: worktree.TreeID(diff.From), To: to.Tree}
 	findings, err := workspace.Of(d.Store, t).Audit(ctx, edit.From, to)
 	if err != nil {
@@ -117,6 +178,8 @@ func (d Differ) inspect(
 	if edit.Changes, err = t.Repo.Changes(ctx, edit.From, edit.To); err != nil {
 		return err
 	}
+	reader := t.Repo.Reader(ctx)
+	defer reader.Close()
 	if diff.UnsafeFiles, err = workspace.Of(d.Store, t).UnsafeFilesWith(ctx, reader, edit); err != nil {
 		return err
 	}
@@ -140,24 +203,9 @@ func (d Differ) addReviews(diff *task.Diff) {
 		warn(diff, "a review cannot be read: %v", err)
 	}
 	for _, review := range reviews[:min(len(reviews), latest)] {
-		if review.Stale = review.Revision != diff.Revision; review.Stale {
+		if review.Stale = review.Revision != diff.To; review.Stale {
 			review.Findings = []task.Finding{}
 		}
 		diff.Reviews = append(diff.Reviews, review)
 	}
-}
-
-func describeChanges(changes []worktree.Change) []task.Change {
-	words := map[byte]string{'A': "added", 'D': "deleted", 'M': "modified", 'R': "renamed", 'T': "type_changed"}
-	described := make([]task.Change, len(changes))
-	for i, c := range changes {
-		described[i] = task.Change{
-			Path: task.Path(c.Path), OldPath: task.Path(c.OldPath), Status: words[c.Status],
-			Added: c.Added, Deleted: c.Deleted, Binary: c.Binary, PatchSize: c.PatchSize,
-		}
-		if c.OldMode != c.NewMode && c.Status != 'A' && c.Status != 'D' {
-			described[i].OldMode, described[i].NewMode = c.OldMode, c.NewMode
-		}
-	}
-	return described
 }

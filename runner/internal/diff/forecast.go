@@ -20,16 +20,8 @@ func (d Differ) forecast(
 ) error {
 	space, base, work := workspace.Of(d.Store, t), worktree.TreeID(diff.From), found.Tree
 	diff.Conflicts, diff.ConflictsWith = []task.Path{}, []task.Clash{}
-	unsettled, err := space.Unsettled(ctx, work)
-	if err != nil {
-		return err
-	}
-	if work == base {
-		diff.Conflicts = append(diff.Conflicts, task.Paths(workspace.ConflictPaths(unsettled))...)
-		return nil
-	}
-	unresolved, err := space.Unresolved(ctx, work)
-	if err != nil {
+	unmergeable, err := space.Unmergeable(ctx, work)
+	if diff.Conflicts = task.Paths(unmergeable); err != nil || work == base {
 		return err
 	}
 	target, localBranch, err := space.Forecast(ctx)
@@ -56,7 +48,7 @@ func (d Differ) forecast(
 	if err != nil {
 		return err
 	}
-	conflicts = slices.Concat(conflicts, overtaken, unresolved, workspace.ConflictPaths(unsettled))
+	conflicts = slices.Concat(conflicts, overtaken, unmergeable)
 	slices.Sort(conflicts)
 	diff.Conflicts = task.Paths(slices.Compact(conflicts))
 	return nil

@@ -5,15 +5,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
 )
 
-// shortRevision is as much of one as the dashboard shows.
-const shortRevision = 7
-
 // forOneTask are the arguments that a batch does not take.
-var forOneTask = []string{"task_id", "paths", "revision", "message", "branch", "keep_task_side", "dry_run"}
+var forOneTask = []string{"task_id", "paths", "message", "branch", "keep_task_side", "dry_run"}
 
 // checkArguments refuses arguments that do not go together, and fills in the strategy.
 func checkArguments(req *task.MergeRequest) error {
@@ -33,12 +31,10 @@ func checkArguments(req *task.MergeRequest) error {
 		req.Strategy = cmp.Or(req.Strategy, task.StrategySquash)
 	}
 	switch {
-	case req.Revision != "" && len(req.Revision) < shortRevision:
-		return task.Invalid("revision", "give at least its first %d digits", shortRevision)
 	case req.Strategy == task.StrategyApply && req.Message != "":
 		return task.Invalid("message", "apply makes no commit; leave it out")
 	case req.Strategy != task.StrategyBranch && req.Branch != "":
 		return task.Invalid("branch", "it needs the strategy branch").Give("target", "", "to name the branch to land on")
 	}
-	return nil
+	return workspace.CheckShortRevision("revision", req.Revision)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/coppice/coppice/runner/internal/batch"
 	"github.com/coppice/coppice/runner/internal/landing"
@@ -24,13 +25,21 @@ func (mr *Merger) mergeBatch(ctx context.Context, req task.MergeRequest, j *job)
 		return nil, task.Invalid("strategy", "branch would part tasks from their dependencies; make one branch").
 			Give("target", "", "to land them all on it")
 	}
+	reviewed, err := mr.reviewedWork(ctx, members, req.Revision)
+	if task.IsRefusal(err) {
+		reply := newReply(req)
+		refuse(reply, task.AsProblem(err))
+		return reply, nil
+	} else if err != nil {
+		return nil, err
+	}
 	b := batchMerge{Merger: mr, job: j, members: members, reply: newReply(req)}
 	b.reply.Tasks, b.reply.Warnings = []task.Landed{}, members.Gaps()
 	req.BatchID = ""
 	var through int
 	var refused []string
 	for _, t := range mergeOrder(members, req.Undo) {
-		req.TaskID = t.ID
+		req.TaskID, req.Revision = t.ID, string(reviewed[t.ID].To)
 		landed := b.mergeMember(ctx, req, t)
 		b.reply.Tasks = append(b.reply.Tasks, landed)
 		if landed.Error != "" {
@@ -50,6 +59,19 @@ func (mr *Merger) mergeBatch(ctx context.Context, req task.MergeRequest, j *job)
 		b.reply.Merged, b.reply.Undone = !req.Undo, req.Undo
 	}
 	return b.reply, nil
+}
+
+// reviewedWork returns each task's work, if the batch is still at the given revision. With none, it returns none.
+func (mr *Merger) reviewedWork(ctx context.Context, members batch.Members, revision string) (workspace.BatchWork, error) {
+	if revision == "" {
+		return nil, nil
+	}
+	work, err := workspace.PendingOfBatch(ctx, mr.Store, members)
+	if id := members[0].Batch.ID; err == nil && !strings.HasPrefix(work.Revision(), revision) {
+		return nil, task.Refuse(task.RefusedStaleRevision, "the work of %s has changed since that revision", id).
+			Do(task.ActionDiff, id, "to read it again")
+	}
+	return work, err
 }
 
 // mergeOrder puts the merged tasks first, so that their work is looked for before a new landing
@@ -90,7 +112,7 @@ func (b batchMerge) mergeMember(ctx context.Context, req task.MergeRequest, t *s
 	}
 	if req.Undo {
 		times = max(1, len(t.Worktree.ActiveLandings()))
-	} else if problem := unready(b.members, t); problem != nil {
+	} else if problem := b.members.Unready(t); problem != nil {
 		return refused(problem)
 	}
 	for range times {
@@ -126,25 +148,6 @@ func (b batchMerge) mergeMember(ctx context.Context, req task.MergeRequest, t *s
 		}
 	}
 	return landed
-}
-
-// unready refuses what a merge of the task alone would land too soon, or pass over as empty.
-func unready(members batch.Members, t *state.Task) *task.Problem {
-	undecided := t.Batch.AttemptOf != "" && members.Best(t) == nil
-	switch last := t.LastEditTurn(); {
-	case t.Review() == task.Discarded:
-	case undecided && slices.ContainsFunc(members.Attempts(t), (*state.Task).Editing):
-		return task.Refuse(task.RefusedRunning,
-			"not all attempts have ended; wait, or merge the one that you want by its name")
-	case undecided:
-		return task.Refuse(task.RefusedUnfinished, "no attempt has succeeded; merge the one that you want by its name")
-	case last.Asked:
-		return task.Refuse(task.RefusedUnfinished, "it ended on a question, with no changes")
-	case last.Result != nil && last.Result.Failed() && t.Review() == task.NoReview:
-		return task.Refuse(task.RefusedUnfinished, "it ended as %s, with no changes: %s",
-			last.Result.FinishedReason, last.Result.Error)
-	}
-	return nil
 }
 
 // confirmMerged refuses unless all the work of a task that was merged before is where req would put

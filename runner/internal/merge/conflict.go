@@ -85,7 +85,7 @@ func (m *merge) checkSource(ctx context.Context, p *Plan) error {
 	}
 	return task.Refuse(task.RefusedConflict, "%s has work that this fork inherited from %s and has changed since, in %s",
 		p.Place, m.task().Source().Task, text.Some(paths)).At(paths).
-		Do(task.ActionSync, m.task().ID, "to make those changes its diff")
+		Do(task.ActionSyncAlone, m.task().ID, "to make those changes its diff")
 }
 
 // refuseConflict says what the work conflicts with: the target, or what setup changed and the target lacks.

@@ -3,7 +3,6 @@ package merge
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/workspace"
@@ -42,13 +41,8 @@ func (m *merge) selectWork(ctx context.Context) error {
 	}
 	revision := m.worktree().Work.Tree
 	m.reply.Revision, m.reply.Warnings = string(revision), append(m.reply.Warnings, m.space.Caveats()...)
-	if !strings.HasPrefix(string(revision), m.req.Revision) {
-		return task.Refuse(task.RefusedStaleRevision, "the work of %s is at revision %s, not the one given", label, revision).
-			Do(task.ActionDiff, id, "to read it again")
-	}
-	if m.req.Revision != "" && revision == m.worktree().AmbiguousRevision {
-		return task.Refuse(task.RefusedStaleRevision, "the files of %s are the same, but its history and so its diff have "+
-			"changed", label).Do(task.ActionDiff, id, "to read it again, and then merge with no revision")
+	if err := m.space.CheckRevision(m.req.Revision, revision); err != nil {
+		return err
 	}
 	if err := m.selectPaths(ctx, &found); err != nil {
 		return err
@@ -82,7 +76,7 @@ func (m *merge) selectWork(ctx context.Context) error {
 		m.warn("changes to large untracked files that setup made are not merged: %s", text.Some(found.Oversized))
 	}
 	byHook := m.worktree().HookEdit.Revision == revision
-	if after := m.task().LastEditTurn().After.Tree; after != "" && after != revision && !byHook {
+	if after := m.task().LastRevision(); after != "" && after != revision && !byHook {
 		m.warn("the worktree was edited after the run, and those edits are included")
 	}
 	m.message = m.workMessage()

@@ -23,8 +23,9 @@ type Lineage struct {
 	Rewound  bool `json:"rewound,omitempty"`
 	// KeepsConversation says that the task's conversation has nothing from after that turn.
 	KeepsConversation bool `json:"keeps_conversation,omitempty"`
-	// NoAgent says that the turn does nothing but go back.
+	// NoAgent says that the turn only rewinds, drops or syncs, and Applied that it has done so.
 	NoAgent bool `json:"no_agent,omitempty"`
+	Applied bool `json:"applied,omitempty"`
 	// Source is set on the first turn of a fork.
 	Source *Source `json:"source,omitempty"`
 }
@@ -76,10 +77,10 @@ func (t *Task) BeginWork(before worktree.Point) {
 // EditedBetweenTurns returns the files that each turn after one began with, if they had been changed since the turn
 // before it ended.
 func (t *Task) EditedBetweenTurns(after int) (trees []worktree.TreeID) {
-	kept := t.HistoryTo(after)
-	for number := len(t.Turns); number > 0 && !slices.Contains(kept, number); number = t.TurnBefore(number) {
+	kept := t.LineTo(after)
+	for _, number := range t.LineTo(len(t.Turns)) {
 		found, left := t.Turns[number-1].Lineage.Found, t.CheckpointAt(t.TurnBefore(number))
-		if number != after && found != "" && left != nil && t.Worktree.BeforeHooks(found) != left.Capture.Work.Tree {
+		if !slices.Contains(kept, number) && found != "" && left != nil && t.Worktree.BeforeHooks(found) != left.Capture.Work.Tree {
 			trees = append(trees, found)
 		}
 	}
@@ -113,16 +114,21 @@ func (t *Task) TurnBefore(number int) int {
 	return number - 1
 }
 
-// HistoryTo returns the numbers of the turns that lead to the end of one, oldest first. It lacks those that had been
-// rewound past by then, and those that only went back.
-func (t *Task) HistoryTo(number int) (numbers []int) {
+// LineTo returns the numbers of the turns that lead to the end of one, oldest first. It lacks those that had been
+// rewound past by then.
+func (t *Task) LineTo(number int) (numbers []int) {
 	for ; number > 0; number = t.TurnBefore(number) {
-		if turn := t.Turns[number-1]; !turn.Lineage.NoAgent && !turn.RewindPending() {
-			numbers = append(numbers, number)
-		}
+		numbers = append(numbers, number)
 	}
 	slices.Reverse(numbers)
 	return numbers
+}
+
+// HistoryTo is LineTo with only the turns that were for an agent or a person.
+func (t *Task) HistoryTo(number int) []int {
+	return slices.DeleteFunc(t.LineTo(number), func(n int) bool {
+		return t.Turns[n-1].Lineage.NoAgent || t.Turns[n-1].RewindPending()
+	})
 }
 
 // TurnsTo returns the turns of HistoryTo.

@@ -39,6 +39,7 @@ type Task struct {
 	FirstFormat bool      `json:"-"`
 	Inbox       Inbox     `json:"inbox,omitzero"`
 	Approvals   Approvals `json:"approvals,omitzero"`
+	Drafts      Drafts    `json:"drafts,omitzero"`
 	// Turns are only ever appended.
 	Turns []*Turn `json:"turns"`
 }

@@ -70,6 +70,7 @@ type Turn struct {
 	NotBefore time.Time `json:"not_before,omitzero"`
 	// Attached says that a person takes the turn, in the agent's own interactive program.
 	Attached bool    `json:"attached,omitempty"`
+	Drop     *Drop   `json:"drop,omitempty"`
 	Lineage  Lineage `json:"lineage,omitzero"`
 
 	Phase     Phase       `json:"phase"`
@@ -212,12 +213,8 @@ func (t *Task) End(result *task.Result) error {
 	if result.FinishedReason == task.ConversationLost {
 		t.ConversationID = ""
 	}
-	// A turn with no agent mends nothing, so its success must not pass for the task's.
-	if last := t.LastEditTurn(); turn.Lineage.NoAgent && last != turn && last.Result.Failed() &&
-		result.FinishedReason == task.Completed {
-		result.FinishedReason = last.Result.FinishedReason
-		result.Error = fmt.Sprintf("the work is still as unfinished as turn %d left it: %s",
-			slices.Index(t.Turns, last)+1, last.Result.Error)
+	if turn.Lineage.NoAgent {
+		t.endWithoutAgent(result)
 	}
 	result.Status, result.Review = result.FinishedReason.Status(), t.Review()
 	result.Worktree, result.ConversationID = t.WorktreeInfo(), t.ConversationID
@@ -225,6 +222,7 @@ func (t *Task) End(result *task.Result) error {
 	changedNothing := result.Review == task.NoReview && turn.After.Tree == turn.Before.Tree
 	turn.Asked = !turn.ReadOnly && changedNothing && strings.HasSuffix(result.Response, "?")
 	switch {
+	case turn.Lineage.Applied: // whoever asked for it is waiting
 	case result.FinishedReason == task.Denied:
 		turn.RaiseAlert(task.AttentionBlocked, "")
 	case result.Failed():

@@ -20,7 +20,7 @@ func announce(ctx context.Context, first *submission) error {
 		return err
 	}
 	call, noted := ctx.Value(callKey{}).(*store.Call)
-	if !noted {
+	if !noted || first.req.NoAgent { // a repeated call is to wait for the agent's turn, not for a drop before it
 		return nil
 	}
 	started := store.Started{TaskID: first.task.ID, Turn: len(first.task.Turns), Submitted: first.turn.Submitted.UnixNano()}

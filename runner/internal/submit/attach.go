@@ -86,7 +86,7 @@ func (s *submission) checkAttachable(t *state.Task) error {
 	return err
 }
 
-// seizeSlot starts the turn whether or not there is room, since a person is waiting.
+// seizeSlot starts the turn whether or not there is room, since it runs no agent unattended and somebody is waiting.
 func (s *submission) seizeSlot(t *state.Task) error {
 	if err := s.store.Queue.Seize(s.turn.Entry); err != nil {
 		return err

@@ -69,6 +69,9 @@ func (s *submission) continueTask(ctx context.Context, argument string) error {
 			return err
 		}
 	}
+	if err := s.checkPlanned(); err != nil {
+		return err
+	}
 	if err := s.checkContinuation(argument); err != nil {
 		return err
 	}
@@ -83,6 +86,7 @@ func (s *submission) continueTask(ctx context.Context, argument string) error {
 	if err := s.planRewind(ctx); err != nil {
 		return err
 	}
+	s.planNoAgent()
 	if err := s.chooseConversation(); err != nil {
 		return err
 	}

@@ -52,7 +52,7 @@ func (s *submission) forkConversation(ctx context.Context, plan backend.Plan) (b
 		request := s.request(s.task)
 		return s.planOn(ctx, s.turn, &request)
 	}
-	wentBack := s.source != nil || s.req.FromTurn != nil || s.earlier[len(s.earlier)-1].Lineage.NoAgent
+	wentBack := s.source != nil || s.req.FromTurn != nil || s.earlier[len(s.earlier)-1].Kind() == task.RewindTurn
 	if wentBack && cmp.Or(s.config.Backends[name].Type, name) != registry.Exec {
 		s.warn("%s cannot copy the conversation up to that turn, so it starts a new one from the prompts and answers "+
 			"so far, and the files", name)

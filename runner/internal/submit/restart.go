@@ -45,7 +45,7 @@ func (s *submission) mayMend() bool {
 		return !s.turn.ReadOnly
 	}
 	then := &state.Task{Turns: s.earlier[:s.fromTurn]}
-	return s.fromTurn > 0 && batch.Succeeded(then)
+	return s.req.FromTurn != nil && s.fromTurn > 0 && batch.Succeeded(then)
 }
 
 // planRestarts locks the tasks that this one holds back, in the batch's order, and plans a turn for each that

@@ -35,12 +35,6 @@ func (s *submission) planRewind(ctx context.Context) error {
 	if s.req.KeepsKind {
 		s.turn.ReadOnly = len(t.EditTurns()) == 0
 	}
-	if s.turn.Lineage.NoAgent = s.req.NoAgent; s.req.NoAgent {
-		s.turn.TakesMessages = false
-		if turns := t.TurnsTo(s.fromTurn); len(turns) > 0 {
-			s.turn.Exec = turns[len(turns)-1].Exec // a message runs it again
-		}
-	}
 	if t.Worktree == nil {
 		return s.takeBackInPlace(ctx, true)
 	}

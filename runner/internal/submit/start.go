@@ -172,7 +172,7 @@ func (s *submission) write() error {
 	s.turn.Offset = log.Size()
 	log.Begin(transcript.Start{
 		TaskID: draft.ID, Turn: len(draft.Turns), Backend: s.turn.Settings.Backend, Cwd: draft.WorkDir(),
-		Prompt: s.orders.Prompt, Inherited: s.inherited,
+		Prompt: s.orders.Prompt, Inherited: s.inherited, Comments: s.comments,
 	})
 	if s.turn.RestartedBy == "" { // the latest task stays the one that the caller named
 		if err := s.store.Index(draft); err != nil {
@@ -214,7 +214,7 @@ func (s *submission) write() error {
 
 // takeFreeSlot starts the turn at once if there is room. Otherwise its supervisor waits for a slot.
 func (s *submission) takeFreeSlot(t *state.Task) error {
-	if s.turn.Attached {
+	if s.turn.Attached || s.req.NoAgent {
 		return s.seizeSlot(t)
 	}
 	if t.AwaitsDependencies() {

@@ -57,6 +57,10 @@ type submission struct {
 	standby   *supervisor.Standby
 	// messageAfter, if the prompt is a message, is how many turns the task had when it was sent.
 	messageAfter int
+	// plannedAfter is the same for a turn that a review has planned.
+	plannedAfter int
+	// comments are the drafts that are in the prompt.
+	comments []task.Comment
 
 	// earlier has the turns of the task that is continued or forked, and fromTurn the number of the one to start from.
 	earlier  []*state.Turn

@@ -16,9 +16,6 @@ import (
 
 // runWithFallbacks hands the turn on for as long as agents are unavailable.
 func (h *host) runWithFallbacks(ctx context.Context) backend.Outcome {
-	if lineage := h.turn().Lineage; lineage.NoAgent {
-		return backend.Outcome{Reason: task.Completed, Answer: fmt.Sprintf("Rewound to turn %d.", *lineage.FromTurn)}
-	}
 	var all backend.Outcome
 	tree := h.turn().Before.Tree
 	for {

@@ -78,6 +78,12 @@ func (h *host) promptReceived() {
 	if !h.hasPrompt {
 		h.hasPrompt = true
 		h.delivered(h.turn().Messages...)
+		if sent := h.orders.Comments; len(sent) > 0 {
+			h.note(func(t *state.Task) error {
+				t.Drafts.Remove(sent...)
+				return nil
+			})
+		}
 	}
 }
 

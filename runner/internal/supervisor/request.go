@@ -20,7 +20,7 @@ import (
 func AgentRequest(s *store.Store, t *state.Task, orders Orders) backend.Request {
 	turn, set := t.Turn(), t.Turn().Settings
 	r := backend.Request{
-		Briefing: briefing(t), Prompt: orders.Prompt, OutputSchema: turn.OutputSchema,
+		Briefing: briefing(t) + orders.News, Prompt: orders.Prompt, OutputSchema: turn.OutputSchema,
 		Policy: Policy(t), Scratch: s.File(t.ID, "agent"), Confined: set.Confine != nil && *set.Confine,
 		Model: turn.ModelID, Effort: set.Effort, Agent: set.Agent, Project: set.Project, WallLimit: wallLimit(s, turn),
 		Ask: asks(turn),

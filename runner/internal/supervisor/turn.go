@@ -185,6 +185,9 @@ func (r *run) prepareAndRun(ctx context.Context) backend.Outcome {
 		why, _ := errors.AsType[interruption](err)
 		return interrupted(ctx, backend.Failure(cmp.Or(why.reason, task.SetupFailed), err))
 	}
+	if r.turn().Lineage.NoAgent {
+		return interrupted(ctx, r.runWithoutAgent(ctx))
+	}
 	if r.turn().Attached {
 		return interrupted(ctx, r.runAttached(ctx))
 	}

@@ -87,6 +87,8 @@ type Start struct {
 	Backend string `json:"backend"`
 	Cwd     string `json:"cwd"`
 	Prompt  string `json:"prompt"`
+	// Comments are the drafts that the prompt sends.
+	Comments []task.Comment `json:"comments,omitempty"`
 	// Inherited is the history that a fork has from its source.
 	Inherited []string `json:"inherited,omitempty"`
 }

@@ -122,7 +122,7 @@ func (w Workspace) withoutCarriedWork(ctx context.Context, tip worktree.CommitID
 		Paths: paths, Author: w.repo.Copier(),
 	}
 	if len(wt.Followed.Foreign()) > 0 {
-		own, err := w.ownCommits(ctx, req)
+		own, err := w.OwnCommits(ctx, req.Head, req.Since, req.Upstream)
 		if err != nil {
 			return "", err
 		}

@@ -51,6 +51,16 @@ func (w Workspace) Unsettled(ctx context.Context, tree worktree.TreeID) ([]state
 	return slices.DeleteFunc(conflicts, func(c state.Conflict) bool { return settled[string(c.Path)] }), err
 }
 
+// Unmergeable returns the paths of both kinds of conflict.
+func (w Workspace) Unmergeable(ctx context.Context, tree worktree.TreeID) ([]string, error) {
+	unsettled, err := w.Unsettled(ctx, tree)
+	if err != nil {
+		return nil, err
+	}
+	unresolved, err := w.Unresolved(ctx, tree)
+	return sortedUnion(unresolved, ConflictPaths(unsettled)), err
+}
+
 // ConflictPaths returns the paths of conflicts.
 func ConflictPaths(conflicts []state.Conflict) (paths []string) {
 	for _, c := range conflicts {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
 )
 
 // RepoPaths reads a paths argument as paths from the repository's root. It returns nil for all files.
@@ -65,4 +66,20 @@ func sortedUnion(lists ...[]string) []string {
 	all := slices.Concat(lists...)
 	slices.Sort(all)
 	return slices.Compact(all)
+}
+
+// DescribeChanges words changes for a reply.
+func DescribeChanges(changes []worktree.Change) []task.Change {
+	words := map[byte]string{'A': "added", 'D': "deleted", 'M': "modified", 'R': "renamed", 'T': "type_changed"}
+	described := make([]task.Change, len(changes))
+	for i, c := range changes {
+		described[i] = task.Change{
+			Path: task.Path(c.Path), OldPath: task.Path(c.OldPath), Status: words[c.Status],
+			Added: c.Added, Deleted: c.Deleted, Binary: c.Binary, PatchSize: c.PatchSize,
+		}
+		if c.OldMode != c.NewMode && c.Status != 'A' && c.Status != 'D' {
+			described[i].OldMode, described[i].NewMode = c.OldMode, c.NewMode
+		}
+	}
+	return described
 }

@@ -33,7 +33,7 @@ type Replayed struct {
 // Replay makes the agent's commits again without the user's uncommitted work, and without commits from elsewhere. A
 // commit that cannot apply without those is combined with the next.
 func (w Workspace) Replay(ctx context.Context, req ReplayRequest) (Replayed, error) {
-	history, err := w.ownCommits(ctx, req)
+	history, err := w.OwnCommits(ctx, req.Head, req.Since, req.Upstream)
 	if err != nil {
 		return Replayed{}, err
 	}
@@ -66,10 +66,12 @@ func (w Workspace) TakenBack(
 	return slices.DeleteFunc(versions, func(c worktree.Change) bool { return kept[c.NewID] }), err
 }
 
-func (w Workspace) ownCommits(ctx context.Context, req ReplayRequest) ([]worktree.Commit, error) {
+// OwnCommits returns the commits that the agent made on the way to head, and that none of the excluded has.
+func (w Workspace) OwnCommits(
+	ctx context.Context, head worktree.CommitID, excluded ...worktree.CommitID,
+) ([]worktree.Commit, error) {
 	f := w.worktree().Followed
-	history, err := w.repo.History(ctx, req.Head,
-		slices.Concat(f.Foreign(), f.Unapplied, []worktree.CommitID{req.Since, req.Upstream})...)
+	history, err := w.repo.History(ctx, head, slices.Concat(f.Foreign(), f.Unapplied, excluded)...)
 	copies := setOf(f.Copies)
 	return slices.DeleteFunc(history, func(c worktree.Commit) bool { return copies[c.Commit] }), err
 }

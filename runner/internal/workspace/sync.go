@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/state"
+	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/snapshot"
@@ -18,9 +19,13 @@ const syncMessage = "Bring in the target's changes"
 // conflicts that it leaves there. The target's changes go into the pending base too, so they are
 // not counted as the agent's.
 func (w Workspace) Sync(ctx context.Context) (conflicts []string, err error) {
-	s, conflicts, err := w.planSync(ctx)
+	turn := w.Task().Turn()
+	s, conflicts, err := w.planSync(ctx, turn.NewTarget)
 	if err != nil {
 		return nil, err
+	}
+	if turn.Lineage.NoAgent && len(conflicts) > 0 {
+		return nil, w.needsAgent(conflicts)
 	}
 	if s.Work != w.worktree().Work {
 		if err := w.makeRoomForSync(ctx, s.Work.Tree); err != nil {
@@ -40,6 +45,30 @@ func (w Workspace) Sync(ctx context.Context) (conflicts []string, err error) {
 	return conflicts, w.writeSync(context.WithoutCancel(ctx))
 }
 
+// TrySync reports whether a sync would bring anything into some work, and refuses one that would conflict. It changes
+// nothing. The worktree must have just been captured.
+func (w Workspace) TrySync(ctx context.Context, work worktree.TreeID) (news bool, err error) {
+	t, wt := *w.Task(), *w.worktree()
+	t.Worktree, wt.Work.Tree = &wt, work
+	s, conflicts, err := Of(w.store, &t).planSync(ctx, state.Destination{})
+	if err != nil {
+		return false, err
+	}
+	if len(conflicts) > 0 {
+		return false, w.needsAgent(conflicts)
+	}
+	if w.Present() {
+		_, err = w.checkRoomForSync(ctx, s.Work.Tree)
+	}
+	return s.PendingBase != wt.PendingBase || s.Tip != wt.Upstream() || !slices.Equal(s.Dependencies, wt.Dependencies), err
+}
+
+func (w Workspace) needsAgent(conflicts []string) error {
+	return task.Refuse(task.RefusedConflict, "the work conflicts with %s in %s, so it was not synced",
+		cmp.Or(w.worktree().Target, "the target"), text.Some(conflicts)).At(conflicts).
+		Do(task.ActionSync, w.Task().ID, "to hand the conflict to the agent")
+}
+
 // A syncPlan is a sync with the commit that brings it into the agent's history.
 type syncPlan struct {
 	state.Sync
@@ -47,7 +76,7 @@ type syncPlan struct {
 }
 
 // planSync makes the commits of a sync, and changes nothing else.
-func (w Workspace) planSync(ctx context.Context) (s syncPlan, conflicts []string, err error) {
+func (w Workspace) planSync(ctx context.Context, newTarget state.Destination) (s syncPlan, conflicts []string, err error) {
 	wt := w.worktree()
 	if wt.GitOperation != "" { // a sync would clear git's record of what is unresolved
 		return s, nil, fmt.Errorf("the worktree is in the middle of a %s; have a turn with no sync finish or abort that first",
@@ -55,7 +84,7 @@ func (w Workspace) planSync(ctx context.Context) (s syncPlan, conflicts []string
 	}
 	s.headBase = wt.Synced.Base
 	s.Sync = state.Sync{PendingBase: wt.PendingBase, Work: wt.Work, Head: wt.Head}
-	s.Destination = cmp.Or(w.Task().Turn().NewTarget, wt.Destination)
+	s.Destination = cmp.Or(newTarget, wt.Destination)
 	target, err := w.lookAt(ctx, s.Destination)
 	if err != nil {
 		return s, nil, err
@@ -173,15 +202,24 @@ func (w Workspace) advanceBase(ctx context.Context, base worktree.TreeID, target
 	return w.repo.TakePaths(ctx, worktree.TakeRequest{Into: tree, From: target.Tree, Paths: conflicts})
 }
 
-// makeRoomForSync checks that the worktree can become a tree. If that moves a submodule, it removes
-// the worktree to be made again: a submodule that stayed behind would read as moved back.
+// makeRoomForSync removes the worktree, to be made again, if the sync moves a submodule: one that stayed behind would
+// read as moved back.
 func (w Workspace) makeRoomForSync(ctx context.Context, tree worktree.TreeID) error {
-	changes, err := w.repo.Changes(ctx, w.worktree().Work.Tree, tree)
-	if err != nil {
+	movesSubmodule, err := w.checkRoomForSync(ctx, tree)
+	if err != nil || !movesSubmodule {
 		return err
 	}
+	return w.Remove(ctx)
+}
+
+// checkRoomForSync checks that the worktree can become a tree.
+func (w Workspace) checkRoomForSync(ctx context.Context, tree worktree.TreeID) (movesSubmodule bool, err error) {
+	changes, err := w.repo.Changes(ctx, w.worktree().Work.Tree, tree)
+	if err != nil {
+		return false, err
+	}
 	if obstacles := w.Checkout().Obstacles(changes); len(obstacles) > 0 {
-		return fmt.Errorf("the target has files where the worktree has ignored ones: %s", text.Some(obstacles))
+		return false, fmt.Errorf("the target has files where the worktree has ignored ones: %s", text.Some(obstacles))
 	}
 	var moved []string
 	for _, c := range changes {
@@ -190,16 +228,13 @@ func (w Workspace) makeRoomForSync(ctx context.Context, tree worktree.TreeID) er
 		}
 	}
 	if len(moved) == 0 {
-		return nil
+		return false, nil
 	}
 	found, err := w.Peek(ctx)
-	if err != nil {
-		return err
-	}
 	if both := worktree.Overlap(moved, found.Repos); len(both) > 0 {
-		return fmt.Errorf("the target has moved a submodule that the task worked in: %s", text.Some(both))
+		return false, fmt.Errorf("the target has moved a submodule that the task worked in: %s", text.Some(both))
 	}
-	return w.Remove(ctx)
+	return true, err
 }
 
 // writeSync brings the worktree up to a sync that the record has. Every capture calls it first, in

@@ -61,9 +61,9 @@ func (w Workspace) FilesOf(ctx context.Context, d state.Destination) (_ worktree
 	return checkout, current == d.Target || d.Target == "", err
 }
 
-// Forecast returns the tree that a merge would meet, once the task's dependencies have landed. For a remote-tracking
-// target that is the local branch, which it then names, if that has commits of its own.
-func (w Workspace) Forecast(ctx context.Context) (tree worktree.TreeID, localBranch string, err error) {
+// LandsOn returns the tree that a merge would meet. For a remote-tracking target that is the local branch, which it
+// then names, if that has commits of its own.
+func (w Workspace) LandsOn(ctx context.Context) (tree worktree.TreeID, localBranch string, err error) {
 	d := w.worktree().Destination
 	if localBranch, err = w.localBranchAhead(ctx, d); err != nil {
 		return "", "", err
@@ -72,10 +72,14 @@ func (w Workspace) Forecast(ctx context.Context) (tree worktree.TreeID, localBra
 		d = state.Destination{Target: localBranch}
 	}
 	target, err := w.lookAt(ctx, d)
-	if err != nil {
+	return target.Tree, localBranch, err
+}
+
+// Forecast is LandsOn for the time when the task's dependencies have landed.
+func (w Workspace) Forecast(ctx context.Context) (tree worktree.TreeID, localBranch string, err error) {
+	if tree, localBranch, err = w.LandsOn(ctx); err != nil {
 		return "", "", err
 	}
-	tree = target.Tree
 	for _, dependency := range w.worktree().Dependencies {
 		if tree, err = w.addEarlierWork(ctx, tree, dependency); err != nil {
 			return "", "", err

@@ -12,7 +12,7 @@ var busyLabels = map[string]string{
 	"wait": "waiting", "cancel": "cancelling", "diff": "comparing", "merge": "merging and checking", "undo": "undoing",
 	"discard": "saving the work", "restore": "restoring", "gc": "freeing worktrees", "warm": "checking out",
 	"models": "asking", "agents": "asking", "doctor": "checking", "run": "starting", "batch": "starting",
-	"plan": "starting", "review": "starting", "digest": "reading", "brainstorm": "starting",
+	"plan": "starting", "review": "starting", "digest": "reading", "brainstorm": "starting", "drop": "dropping", "sync": "syncing",
 }
 
 // showBusy counts the seconds on a terminal until stop is called, which any output must do first.

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/coppice/coppice/cmd/coppice/internal/paint"
+	"github.com/coppice/coppice/cmd/coppice/internal/words"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -22,8 +23,8 @@ func (a *app) diffCommand() *cobra.Command {
 		Use:     "diff TASK",
 		Short:   "Show what a task changed",
 		Long:    "Show what a task changed, even while it runs. Piped, it is a whole patch that\ngit apply takes.",
-		Example: "  coppice diff fix-auth\n  coppice diff latest --stat-only\n  coppice diff fix-auth > fix.patch",
-		Args:    oneTask(&req.TaskID),
+		Example: "  coppice diff fix-auth\n  coppice diff latest --stat-only\n  coppice diff --batch latest --compact\n  coppice diff fix-auth > fix.patch",
+		Args:    taskOrBatch(&req.TaskID, &req.BatchID),
 		RunE: a.withRunner(func(ctx context.Context, _ []string) error {
 			diff, err := a.runner.Diff(ctx, req)
 			if err != nil {
@@ -33,6 +34,8 @@ func (a *app) diffCommand() *cobra.Command {
 			switch {
 			case a.json:
 				return printDiffJSON(ctx, diff)
+			case req.Comments || req.Commits:
+				a.printLists(req, diff)
 			case req.StatOnly:
 				a.printChanges(diff.Changes)
 			case diff.Whole.Size() == 0:
@@ -41,28 +44,75 @@ func (a *app) diffCommand() *cobra.Command {
 			default:
 				err = eachPiece(ctx, diff.Whole, os.Stdout, func(piece string) string { return piece })
 			}
-			for _, path := range diff.ScopeViolations {
-				remark("out of scope", path.String())
-			}
-			remark("target", diff.Target)
-			for _, file := range diff.UnsafeFiles {
-				remark("unsafe to land", file.Path.String()+": "+file.Reason)
-			}
-			for _, path := range diff.Conflicts {
-				remark("conflicts with the target", path.String())
-			}
-			for _, clash := range diff.ConflictsWith {
-				remark("conflicts with "+cmp.Or(clash.Name, clash.TaskID), fmt.Sprint(clash.Paths))
-			}
-			for _, o := range diff.Reviews {
-				remark("review by "+o.Backend, o.String()+"; coppice watch "+o.ReviewTaskID+" shows it")
-			}
-			warn(diff.Warnings)
+			printDiffNotes(req, diff)
 			return err
 		}),
 	}
 	addFlags(cmd, &req, "task_id")
 	return cmd
+}
+
+// printDiffNotes says on stderr what the patch does not.
+func printDiffNotes(req task.DiffRequest, diff *task.Diff) {
+	for _, c := range diff.Changes {
+		if c.Folded != "" {
+			remark("folded", fmt.Sprintf("%s (%s, %s)", words.ChangedPath(c), c.Folded, words.ChangedLines(c)))
+		}
+	}
+	if diff.FoldedCount != nil && *diff.FoldedCount == 0 {
+		remark("folded", "nothing")
+	}
+	if diff.Since != "" && diff.ChangesCount == 0 {
+		remark("since", "nothing has changed")
+	}
+	var included []string
+	for _, t := range diff.Tasks {
+		if t.Included {
+			included = append(included, cmp.Or(t.Name, t.TaskID))
+		}
+	}
+	remark("tasks", strings.Join(included, ", "))
+	remark("revision", fmt.Sprintf("%.12s", diff.Revision))
+	if diff.CommentsCount > 0 && !req.Comments {
+		remark("drafts", fmt.Sprintf("%d; --comments shows them", diff.CommentsCount))
+	}
+	for _, path := range diff.ScopeViolations {
+		remark("out of scope", path.String())
+	}
+	remark("target", diff.Target)
+	for _, file := range diff.UnsafeFiles {
+		remark("unsafe to land", file.Path.String()+": "+file.Reason)
+	}
+	for _, path := range diff.Conflicts {
+		remark("conflicts with the target", path.String())
+	}
+	for _, clash := range diff.ConflictsWith {
+		remark("conflicts with "+cmp.Or(clash.Name, clash.TaskID), fmt.Sprint(clash.Paths))
+	}
+	for _, o := range diff.Reviews {
+		remark("review by "+o.Backend, o.String()+"; coppice watch "+o.ReviewTaskID+" shows it")
+	}
+	warn(diff.Warnings)
+}
+
+func (a *app) printLists(req task.DiffRequest, diff *task.Diff) {
+	if req.Comments {
+		for _, c := range diff.Comments {
+			say("%s", words.Comment(c))
+		}
+	}
+	if !req.Commits {
+		return
+	}
+	var rows [][]string
+	for _, c := range diff.Commits {
+		rows = append(rows, []string{fmt.Sprintf("%.12s", c.Commit), words.Plural(len(c.Files), "file"), c.Subject})
+	}
+	if len(rows) == 0 {
+		remark("commits", "the agent has made none")
+	} else {
+		a.printTable([]string{"COMMIT", "CHANGES", "SUBJECT"}, rows)
+	}
 }
 
 // eachPiece writes a patch as show turns its pieces, which end between characters.
@@ -107,17 +157,7 @@ func printDiffJSON(ctx context.Context, diff *task.Diff) error {
 func (a *app) printChanges(changes []task.Change) {
 	var rows [][]string
 	for _, c := range changes {
-		lines, path := fmt.Sprintf("+%d -%d", c.Added, c.Deleted), c.Path.String()
-		if c.Binary {
-			lines = "binary"
-		}
-		if c.OldPath != "" {
-			path = c.OldPath.String() + " -> " + path
-		}
-		if c.NewMode != "" {
-			path += " (mode " + c.NewMode + ")"
-		}
-		rows = append(rows, []string{c.Status, lines, path})
+		rows = append(rows, []string{c.Status, words.ChangedLines(c), words.ChangedPath(c)})
 	}
 	a.printTable([]string{"CHANGE", "LINES", "PATH"}, rows)
 }

@@ -27,7 +27,8 @@ var flagHelp = map[string]string{
 	"cwd":                    "The folder to act in. Default: the current one.",
 	"from_turn":              "Start from the files and conversation at the end of this turn; 0 is the start.",
 	"model":                  "Id or label from coppice models.",
-	"revision":               "From coppice diff --json: refuse if the work has changed since.",
+	"revision":               "From coppice diff: refuse if the work has changed since.",
+	"findings":               "Add the findings of the latest coppice review as drafts.",
 	"stream_file":            "In place of a task.",
 	"sync":                   "With --continue-task: first merge the target in.",
 }
@@ -63,6 +64,17 @@ func addFlags(cmd *cobra.Command, request any, except ...string) {
 			flags.Var(funcValue{"json", setJSON(field)}, name, help+" Inline, or a file's path.")
 		}
 	}
+}
+
+// addOnlyFlags is addFlags for the named arguments alone.
+func addOnlyFlags(cmd *cobra.Command, request any, names ...string) {
+	var others []string
+	for _, p := range param.Of(request) {
+		if !slices.Contains(names, p.Name) {
+			others = append(others, p.Name)
+		}
+	}
+	addFlags(cmd, request, others...)
 }
 
 // shortNames makes --batch-id another name for --batch.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/coppice/coppice/cmd/coppice/internal/words"
 	"github.com/coppice/coppice/runner"
 	"github.com/coppice/coppice/runner/task"
 )
@@ -54,7 +55,7 @@ func (a *app) printSummaries(tasks []task.Summary, lastColumn, ifNone string) {
 		if n := t.ScopeViolationsCount; n != nil && *n > 0 {
 			files += fmt.Sprintf(" (%d out of scope)", *n)
 		}
-		status := describeStatus(t.Status, t.FinishedReason)
+		status := words.Status(t.Status, t.FinishedReason)
 		if len(t.Requests) > 0 {
 			status += ", awaiting an answer"
 		} else if t.Attention != "" && t.Attention != task.AttentionCompleted && t.Attention != task.AttentionFailed {
@@ -62,7 +63,7 @@ func (a *app) printSummaries(tasks []task.Summary, lastColumn, ifNone string) {
 		}
 		rows = append(rows, []string{
 			cmp.Or(t.TaskID, "-"), cmp.Or(t.Name, "-"), status, string(t.Review),
-			seconds(t.DurationSeconds), files, t.Prompt,
+			words.Seconds(t.DurationSeconds), files, t.Prompt,
 		})
 	}
 	a.printTable([]string{"TASK", "NAME", "STATUS", "REVIEW", "TIME", "FILES", lastColumn}, rows)

@@ -38,12 +38,7 @@ func (a *app) undoCommand() *cobra.Command {
 }
 
 func (a *app) merging(req *task.MergeRequest, cmd *cobra.Command, without ...string) *cobra.Command {
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if req.BatchID != "" && len(args) == 0 {
-			return nil
-		}
-		return oneTask(&req.TaskID)(cmd, args)
-	}
+	cmd.Args = taskOrBatch(&req.TaskID, &req.BatchID)
 	merge := func(r *runner.Runner, ctx context.Context, req task.MergeRequest) (*task.Merge, error) {
 		return mergeInTime(ctx, r, req)
 	}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
@@ -104,7 +103,7 @@ func (a *app) printTable(header []string, rows [][]string) {
 }
 
 func printResult(r *task.Result) {
-	say("\n%s: %s in %s", r.TaskID, describeStatus(r.Status, r.FinishedReason), seconds(r.DurationSeconds))
+	say("\n%s: %s in %s", r.TaskID, words.Status(r.Status, r.FinishedReason), words.Seconds(r.DurationSeconds))
 	for _, turn := range r.EarlierTurns {
 		say("%s", strings.TrimSuffix(
 			fmt.Sprintf("after turn %d (%s): %s", turn.Turn, turn.FinishedReason, text.Line(turn.Response, 200)), ": "))
@@ -191,19 +190,4 @@ func printPaths(label string, paths []task.Path, count int) {
 	if more := count - min(len(paths), shown); more > 0 {
 		say("  and %d more", more)
 	}
-}
-
-func describeStatus(status task.Status, reason task.Reason) string {
-	if reason == "" || reason == task.Completed {
-		return string(status)
-	}
-	return fmt.Sprintf("%s (%s)", status, reason)
-}
-
-func seconds(s float64) string {
-	d := time.Duration(s * float64(time.Second))
-	if d >= time.Minute {
-		return d.Round(time.Second).String()
-	}
-	return fmt.Sprintf("%.1fs", s)
 }

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -42,13 +40,7 @@ func (a *app) rewindCommand() *cobra.Command {
 			return err
 		}),
 	}
-	var others []string
-	for _, p := range param.Of(&req) {
-		if !slices.Contains([]string{"from_turn", "background", "wait_ms"}, p.Name) {
-			others = append(others, p.Name)
-		}
-	}
-	addFlags(cmd, &req, others...)
+	addOnlyFlags(cmd, &req, "from_turn", "background", "wait_ms")
 	return cmd
 }
 

@@ -107,7 +107,8 @@ func (a *app) root() *cobra.Command {
 			a.messageCommand(), a.answerCommand(), a.rewindCommand(), a.forkCommand(), a.attachCommand(),
 		}},
 		{"Review:", []*cobra.Command{
-			a.diffCommand(), a.mergeCommand(), a.undoCommand(), a.discardCommand(), a.restoreCommand(), a.pathCommand(),
+			a.showCommand(), a.diffCommand(), a.commentCommand(), a.dropCommand(), a.syncCommand(),
+			a.mergeCommand(), a.undoCommand(), a.discardCommand(), a.restoreCommand(), a.pathCommand(),
 		}},
 		{"Ask:", a.recipeCommands()},
 		{"Set up and maintain:", []*cobra.Command{
@@ -195,6 +196,16 @@ func oneTask(id *string) cobra.PositionalArgs {
 		}
 		*id = args[0]
 		return nil
+	}
+}
+
+// taskOrBatch is oneTask for a command that takes --batch instead.
+func taskOrBatch(id, batch *string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if *batch != "" && len(args) == 0 {
+			return nil
+		}
+		return oneTask(id)(cmd, args)
 	}
 }
 

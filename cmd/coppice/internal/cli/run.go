@@ -96,6 +96,9 @@ func (a *app) showReply(reply task.Reply, background bool, printEnded func(*task
 		if !background {
 			return exitStillGoing
 		}
+	case *task.Revised: // the drafts were not sent
+		a.show(reply, func() {})
+		printRefusal(reply)
 	case *task.DryRun:
 		a.show(reply, func() {
 			warn(reply.Warnings)

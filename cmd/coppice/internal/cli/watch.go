@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/coppice/coppice/cmd/coppice/internal/words"
 	"github.com/coppice/coppice/mcp"
 	"github.com/coppice/coppice/runner/task"
 )
@@ -59,7 +60,7 @@ func (a *app) watch(ctx context.Context, req task.WatchRequest) error {
 		if w.Result != nil {
 			printResult(w.Result)
 		} else {
-			remark(w.TaskID, fmt.Sprintf("%s, after %s", w.Status, seconds(w.ElapsedSeconds)))
+			remark(w.TaskID, fmt.Sprintf("%s, after %s", w.Status, words.Seconds(w.ElapsedSeconds)))
 			printOutstanding(w.TaskID, w.Outstanding)
 		}
 	})

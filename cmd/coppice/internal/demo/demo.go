@@ -105,7 +105,7 @@ func delegate(ctx context.Context, s *scratch) {
 
 func review(ctx context.Context, s *scratch) {
 	s.say("\n3. diff_task: review %s.", jobs[0].name)
-	diff := call[task.Diff](ctx, s, "diff_task", task.DiffRequest{Ref: task.Ref{TaskID: jobs[0].name}})
+	diff := call[task.Diff](ctx, s, "diff_task", task.DiffRequest{TaskID: jobs[0].name})
 	s.quote(diff.Patch)
 	for _, clash := range diff.ConflictsWith {
 		s.say("   forecast: it conflicts with %s in %v", clash.Name, clash.Paths)

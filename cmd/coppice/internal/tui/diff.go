@@ -15,7 +15,7 @@ import (
 )
 
 func (m *model) loadDiff(ctx context.Context, p *pane, id string) tea.Msg {
-	diff, err := m.runner.Diff(ctx, task.DiffRequest{Ref: task.Ref{TaskID: id}})
+	diff, err := m.runner.Diff(ctx, task.DiffRequest{TaskID: id})
 	if err != nil {
 		return p.showError(err)
 	}

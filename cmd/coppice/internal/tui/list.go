@@ -192,7 +192,7 @@ func (m *model) forecastConflicts() {
 		}
 		l.forecasting = true
 		m.queued = append(m.queued, func() tea.Msg {
-			diff, err := m.runner.Diff(m.ctx, task.DiffRequest{Ref: task.Ref{TaskID: t.TaskID}, StatOnly: true})
+			diff, err := m.runner.Diff(m.ctx, task.DiffRequest{TaskID: t.TaskID, StatOnly: true})
 			found := err == nil && len(diff.Conflicts)+len(diff.ConflictsWith) > 0
 			return func() { l.forecasting, conflicts[t.TaskID] = false, found }
 		})

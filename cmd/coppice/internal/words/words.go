@@ -18,6 +18,9 @@ import (
 var commands = map[task.Action]string{
 	task.ActionContinue:   "run --continue-task TASK PROMPT",
 	task.ActionSync:       "run --continue-task TASK --sync PROMPT",
+	task.ActionSyncAlone:  "sync TASK",
+	task.ActionComment:    "comment TASK PATH:LINE TEXT",
+	task.ActionReview:     "review TASK",
 	task.ActionWait:       "wait TASK",
 	task.ActionCancel:     "cancel TASK",
 	task.ActionDiff:       "diff TASK",
@@ -32,7 +35,7 @@ var commands = map[task.Action]string{
 }
 
 // positional are the arguments that commands take without a flag.
-var positional = []string{"task_id", "task_ids", "request_id", "prompt", "tasks", "goal", "question", "count"}
+var positional = []string{"task_id", "task_ids", "request_id", "prompt", "tasks", "goal", "question", "count", "drop"}
 
 // Problem words any error for the command line.
 func Problem(err error) string {

@@ -1,0 +1,71 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
+)
+
+// A Drop takes files or hunks out of the work, as the change between two pinned trees.
+type Drop struct {
+	From worktree.TreeID `json:"from"`
+	To   worktree.TreeID `json:"to"`
+	// Note tells the agent what was taken out.
+	Note string `json:"note"`
+}
+
+// Kind says who or what takes the turn.
+func (turn *Turn) Kind() task.TurnKind {
+	switch {
+	case turn.Drop != nil:
+		return task.DropTurn
+	case turn.Lineage.NoAgent && turn.Sync:
+		return task.SyncTurn
+	case turn.Lineage.NoAgent:
+		return task.RewindTurn
+	case turn.Attached:
+		return task.AttachTurn
+	case turn.ReadOnly:
+		return task.QuestionTurn
+	}
+	return task.EditTurn
+}
+
+// endWithoutAgent notes whether a turn with no agent did its job. It mends nothing, so if the work was unfinished, the
+// result still says so.
+func (t *Task) endWithoutAgent(result *task.Result) {
+	turn := t.Turn()
+	turn.Lineage.Applied = result.FinishedReason == task.Completed
+	if last := t.LastEditTurn(); turn.Lineage.Applied && last != turn && last.Result.Failed() {
+		result.FinishedReason = last.Result.FinishedReason
+		result.Error = fmt.Sprintf("the work is still as unfinished as turn %d left it: %s",
+			slices.Index(t.Turns, last)+1, last.Result.Error)
+	}
+}
+
+// UntoldTurns returns the drops and syncs on the way to the end of a turn that the agent may not know of: those since
+// it last finished a turn, or all if its conversation is a new one.
+func (t *Task) UntoldTurns(number int, newConversation bool) (untold []*Turn) {
+	for _, n := range t.LineTo(number) {
+		switch turn := t.Turns[n-1]; {
+		case turn.Kind() == task.SyncTurn && turn.Lineage.Applied, turn.Drop != nil && turn.After.Tree != turn.Before.Tree:
+			untold = append(untold, turn)
+		case !newConversation && turn.Exec == "" && !turn.Attached && turn.Ran() && turn.Status() == task.Success:
+			untold = nil
+		}
+	}
+	return untold
+}
+
+// LastRevision returns the work as the last turn that edited it, with an agent or without, left it; or "".
+func (t *Task) LastRevision() worktree.TreeID {
+	last := t.LastEditTurn()
+	for _, n := range slices.Backward(t.LineTo(len(t.Turns))) {
+		if turn := t.Turns[n-1]; turn == last || turn.Lineage.Applied {
+			return turn.After.Tree
+		}
+	}
+	return last.After.Tree
+}
