@@ -87,7 +87,10 @@ func (p *diffPager) page(ctx context.Context, req pageRequest) (*task.Diff, erro
 	}
 	page := newPage(whole.Diff)
 	if req.Cursor == "" {
-		addFindings(&page, whole.Diff)
+		const forChanges = 2000
+		if page = withFindings(whole.Diff, 1); spare(page) < forChanges {
+			page = withFindings(whole.Diff, 3)
+		}
 		at.from, at.to = whole.From, whole.To
 	}
 	// With more than a page in hand, fillPage can tell whether the patch goes on.
@@ -112,33 +115,38 @@ func newPage(whole *task.Diff) task.Diff {
 	}
 }
 
-// addFindings adds what only the first page has, each list cut to its share of the reply.
-func addFindings(page, whole *task.Diff) {
-	page.Warnings = append(page.Warnings, text.Fit(whole.Warnings, 4000)...)
-	page.Comments, page.CommentsCount = fitComments(whole.Comments, 2500), whole.CommentsCount
-	page.Commits, page.CommitsCount = text.Fit(whole.Commits, 1000), whole.CommitsCount
+// withFindings adds what only the first page has, each list cut to its share of the reply, or a part of that.
+func withFindings(whole *task.Diff, divisor int) task.Diff {
+	page := newPage(whole)
+	page.Warnings = append(page.Warnings, text.Fit(whole.Warnings, 4000/divisor)...)
+	if more := len(whole.Warnings) - len(page.Warnings); more > 0 {
+		page.Warnings = append(page.Warnings, fmt.Sprintf("and %d more warnings", more))
+	}
+	page.Comments, page.CommentsCount = fitComments(whole.Comments, 2500/divisor), whole.CommentsCount
+	page.Commits, page.CommitsCount = text.Fit(whole.Commits, 1000/divisor), whole.CommitsCount
 	page.Tasks = fitParts(whole.Tasks)
-	page.ScopeViolations = text.Fit(first(whole.ScopeViolations, maxPaths), 3000)
+	page.ScopeViolations = text.Fit(first(whole.ScopeViolations, maxPaths), 3000/divisor)
 	if shown, all := len(page.ScopeViolations), len(whole.ScopeViolations); shown < all {
 		page.Warnings = append(page.Warnings, fmt.Sprintf("scope_violations shows %d of %d", shown, all))
 	}
-	page.UnsafeFiles = text.Fit(whole.UnsafeFiles, 2500)
+	page.UnsafeFiles = text.Fit(whole.UnsafeFiles, 2500/divisor)
 	if shown, all := len(page.UnsafeFiles), len(whole.UnsafeFiles); shown < all {
 		page.Warnings = append(page.Warnings, fmt.Sprintf("unsafe_files shows %d of %d", shown, all))
 	}
-	page.Conflicts = text.Fit(first(whole.Conflicts, maxPaths), 2000)
+	page.Conflicts = text.Fit(first(whole.Conflicts, maxPaths), 2000/divisor)
 	clashes := slices.Clone(whole.ConflictsWith)
 	for i := range clashes {
 		clashes[i].Paths = first(clashes[i].Paths, 10)
 	}
-	page.ConflictsWith = text.Fit(clashes, 4000)
+	page.ConflictsWith = text.Fit(clashes, 4000/divisor)
 	if shown, all := len(page.ConflictsWith), len(clashes); shown < all {
 		page.Warnings = append(page.Warnings, fmt.Sprintf("conflicts_with shows %d of %d tasks", shown, all))
 	}
 	for _, review := range whole.Reviews {
-		review.Findings = text.Fit(review.Findings, 1500)
+		review.Findings = text.Fit(review.Findings, 1500/divisor)
 		page.Reviews = append(page.Reviews, review)
 	}
+	return page
 }
 
 // fitParts lists all of a batch's tasks, if need be without their revisions and with short notes.

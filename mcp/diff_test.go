@@ -14,9 +14,13 @@ import (
 func TestPagesJoinIntoOneDiffThatIsMadeOnce(t *testing.T) {
 	patch := strings.Repeat("+\"é\" <tag>\n", 9000) + strings.Repeat("é", 30_000)
 	whole := &task.Diff{
-		From: strings.Repeat("a", 40), Revision: strings.Repeat("b", 40), ScopeViolations: manyPaths(900),
+		From: strings.Repeat("a", 40), To: strings.Repeat("b", 40), ScopeViolations: manyPaths(900),
 		ConflictsWith: slices.Repeat([]task.Clash{{Paths: manyPaths(50)}}, 40),
-		Whole:         io.NewSectionReader(strings.NewReader(patch), 0, int64(len(patch))),
+		Conflicts:     manyPaths(900), UnsafeFiles: slices.Repeat([]task.UnsafeFile{{Path: "p"}}, 900),
+		Comments: slices.Repeat([]task.Comment{{Text: "Mend it."}}, 200), Commits: slices.Repeat([]task.Commit{{}}, 200),
+		Reviews:  slices.Repeat([]task.AgentReview{{Findings: slices.Repeat([]task.Finding{{}}, 99)}}, 3),
+		Warnings: slices.Repeat([]string{"Mind this."}, 900),
+		Whole:    io.NewSectionReader(strings.NewReader(patch), 0, int64(len(patch))),
 	}
 	for _, path := range manyPaths(900) {
 		whole.Changes = append(whole.Changes, task.Change{Path: path})

@@ -17,7 +17,7 @@ const parallelWork = `Have this done by sub-agents, in parallel: %s
 1. Split it into tasks whose edit_scopes do not overlap, or call plan_task to do that. Give each a whole brief.
 2. Start them with one batch_tasks call, with the project's tests as verify.
 3. Call wait_tasks with the batch_id until it is finished.
-4. Read diff_task for each. Mend one with general_task and continue_task, or drop it with discard_task.
+4. Read diff_task for each. Mend one with revise_task, or give it up with discard_task.
 5. Call merge_task with the batch_id, and tell me what landed and what was refused.`
 
 const reviewTask = `Review the work of the task %[1]s.
@@ -25,7 +25,7 @@ const reviewTask = `Review the work of the task %[1]s.
 1. Read its result with watch_task and its changes with diff_task. Trust the diff over the agent's account.
 2. Call review_changes with task_id %[1]q and %s.
 3. Check each finding against the code, and tell me which are real.
-4. Recommend one: merge it, continue it with the findings, or discard it. Merge only when I agree, with the revision that you read.`
+4. Recommend one: merge it, send it the real findings with revise_task, or discard it. Merge only when I agree, with the revision that you read.`
 
 func addPrompts(s *server.MCPServer) {
 	add := func(prompt mcp.Prompt, write func(arguments map[string]string) string) {

@@ -28,7 +28,7 @@ func manual(t *testing.T) map[string]string {
 }
 
 var (
-	example   = regexp.MustCompile(`(?m)^(?:  |    |    \$ )((?:coppice|cd|git) .*)\n( +refused)?`)
+	example   = regexp.MustCompile(`(?m)^(?:  |    |    \$ )((?:coppice|cd|git) .*)\n`)
 	tomlBlock = regexp.MustCompile("(?s)```toml\n(.*?)```")
 	// These hold a terminal or a fixed port, or run in tests of their own.
 	elsewhere = regexp.MustCompile(`^coppice (ui|demo|attach|serve --http)`)
@@ -44,23 +44,23 @@ func (w *world) forExamples(text string) *world {
 	w.configure("", "[backends.claude]\ntype = 'agy'\n[backends.codex]\ntype = 'agy'\n[backends.gemini]\ntype = 'agy'")
 	w.write("../bin/go", "#!/bin/sh\n")
 	w.write("internal/auth/token.go", "package auth\n")
-	w.write("src/prices.sh", "price=100\n")
+	w.write("src/token.sh", "old\n")
 	w.write("plan.toml", tomlBlock.FindStringSubmatch(manual(w.t)["../../../../docs/fleets.md"])[1])
 	w.write(".coppice.toml", "verify = 'true'")
 	w.sh("chmod +x ../bin/go; cp ../bin/go ../bin/gofmt; git add -A; git commit -qm more; coppice trust")
 	for _, need := range [][2]string{
 		{"--base main", "git checkout -qb side; echo more >more; git add more; git commit -qm more"},
-		{"(cancel|merge) --batch", "echo '{\"tasks\":[{\"prompt\":\"touch batched\"}]}' | coppice batch -"},
-		{"fix-auth", "coppice run --worktree --name fix-auth 'touch fixed'"},
+		{"(cancel|merge|diff|show) --batch", "echo '{\"tasks\":[{\"prompt\":\"touch batched\"}]}' | coppice batch -"},
+		{"fix-auth", "coppice run --worktree --name fix-auth 'touch fixed notes.txt; seq 3 >src/token.sh'"},
 		{"latest|add-docs", "coppice run --worktree --name add-docs 'touch docs/new src/new'"},
 		{"message retries", "coppice run --worktree --name retries --background --exec 'test -e told || { touch told; " + forever + "; }'"},
 		{"answer upgrade", waitingFor("upgrade", "@run npm update")},
 		{"answer fetch-lib", waitingFor("fetch-lib", "@run curl -O lib")},
 		{"answer pick-store", waitingFor("pick-store", "@ask Which database?")},
 		{"(rewind|fork) parser", "coppice run --worktree --backend agy --name parser '@write one 1'; coppice run --continue-task parser '@write two 2'"},
+		{"comment fix-auth --send", "coppice run --continue-task fix-auth --backend agy Hello"},
 		{"undo fix-auth", "coppice merge fix-auth"},
 		{"restore fix-auth", "coppice discard fix-auth"},
-		{"diff raise", "coppice run --worktree --name raise 'echo price=120 >src/prices.sh'; coppice run --worktree --name cut 'echo price=80 >src/prices.sh'"},
 	} {
 		if regexp.MustCompile(need[0]).MatchString(text) {
 			w.sh(need[1])
@@ -76,7 +76,7 @@ func runExamples(t *testing.T, text string) {
 	}
 	w := newWorld(t).forExamples(fmt.Sprint(examples))
 	for _, e := range examples {
-		if out := run(w.command("sh", "-c", e[1])); out.code != min(1, len(e[2])) {
+		if out := run(w.command("sh", "-c", e[1])); out.code != 0 {
 			t.Errorf("%s: %+v", e[1], out)
 		}
 	}
@@ -85,7 +85,9 @@ func runExamples(t *testing.T, text string) {
 func TestTheManualsCommandsRun(t *testing.T) {
 	t.Parallel()
 	for file, page := range manual(t) {
-		t.Run(filepath.Base(file), func(t *testing.T) { runExamples(t, page) })
+		if filepath.Base(file) != "review.md" { // its walk has a test of its own
+			t.Run(filepath.Base(file), func(t *testing.T) { runExamples(t, page) })
+		}
 	}
 }
 

@@ -46,7 +46,7 @@ func TestToolsetsOfferFewerToolsAndBetweenThemAll(t *testing.T) {
 		}
 		return names
 	}
-	same(t, "one set", names("--toolsets", "review"), []string{"diff_task", "discard_task", "merge_task"})
+	same(t, "one set", names("--toolsets", "review"), []string{"diff_task", "discard_task", "merge_task", "revise_task", "wait_tasks", "watch_task"})
 	same(t, "all sets", names("--toolsets", "tasks,steer,review,batch,recipes,info"), names())
 	contains(t, "an unknown set", w.coppice("serve", "--toolsets", "all").stderr, "batch, info, recipes")
 }

@@ -309,6 +309,6 @@ func TestANewConversationHasTheAnswersToEarlierQuestions(t *testing.T) {
 	id := c.start("@ask Which store?", onAgy, isolated, withAsk).TaskID
 	c.decide(id, c.nextRequest(id, task.RequestQuestion, "Which store?"), task.Allow, "A ledger.")
 	c.wait(id)
-	c.fork(id, "Go on.")
+	call[task.Handle](c, "fork_task", args{"task_id": id, "prompt": "Go on."}) // the stand-in asks again
 	contains(t, "the fork's prompt", w.lastAgyCall().Prompt, "Which store?\nThey answered:\nA ledger.")
 }

@@ -178,7 +178,7 @@ func Comment(c task.Comment) string {
 		head += " (outdated)"
 	}
 	if c.Author != "" {
-		head += ", from " + c.Author
+		head += ", from " + task.Printable(c.Author)
 	}
 	indent := func(mark, text string) string {
 		return "\n" + mark + strings.ReplaceAll(task.Printable(text), "\n", "\n"+mark)
