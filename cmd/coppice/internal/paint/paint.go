@@ -59,14 +59,20 @@ func (p *Patch) Next(piece string) string {
 				p.style = signStyles[line[:min(1, len(line))]]
 			}
 		}
-		// Each line is cleaned alone, so that no file can forge a line of the patch.
-		line = strings.ReplaceAll(strings.ReplaceAll(line, "\r", "^M"), "\x1b", "^[")
-		out.WriteString(p.style.On(task.Printable(line)))
+		out.WriteString(p.style.On(clean(line)))
 		if p.midLine = !ended; ended {
 			out.WriteByte('\n')
 		}
 	}
 	return out.String()
+}
+
+// HunkLine makes one line of a hunk safe for a terminal, and returns the style that git would give it.
+func HunkLine(line string) (string, Style) { return clean(line), signStyles[line[:min(1, len(line))]] }
+
+// clean takes one line at a time, so that no file can forge a line of the patch.
+func clean(line string) string {
+	return task.Printable(strings.ReplaceAll(strings.ReplaceAll(line, "\r", "^M"), "\x1b", "^["))
 }
 
 var signStyles = map[string]Style{"+": Green, "-": Red, "@": Cyan}

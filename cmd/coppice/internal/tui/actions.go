@@ -46,6 +46,10 @@ func (m *model) pressOnTask(key string, t task.Summary) {
 		m.watch(name, task.WatchRequest{TaskID: id, Acknowledge: true}, "acknowledged")
 	case "m", "A":
 		m.askMerge(key, name)
+	case "v", "i", "X", "F", "S", "D", "U":
+		m.pressInReview(key, name)
+	case "L":
+		m.switchSince(id)
 	case "u":
 		req := task.MergeRequest{TaskID: id, Undo: true}
 		m.question = &question{"Undo the last merge of " + name + "?", func() { m.merge(name, req) }}
@@ -63,7 +67,7 @@ func objection(key string, t task.Summary) string {
 	switch ended := t.Status.Finished(); {
 	case t.TaskID == "" && key != "n":
 		return "no task is selected"
-	case !ended && slices.Contains([]string{"c", "C", "m", "A", "u", "d"}, key):
+	case !ended && slices.Contains([]string{"c", "C", "m", "A", "u", "d", "S", "D", "U"}, key):
 		return "its turn has not ended; wait, or cancel it with x"
 	case ended && key == "x":
 		return "it has ended already"
@@ -126,7 +130,7 @@ func (m *model) showStarted(id string) {
 		m.list.all = slices.Insert(m.list.all, 0, task.Summary{TaskID: id, Status: task.Queued})
 	}
 	if m.question == nil && m.prompt == nil {
-		m.list.filter, m.onDiff, m.onFiles = "", false, false
+		m.list.filter, m.tab, m.onFiles = "", transcriptTab, false
 		m.list.refresh(id)
 	}
 }
@@ -138,11 +142,12 @@ func (m *model) watch(name string, req task.WatchRequest, summary string) {
 	})
 }
 
-// askMerge asks about the revision that is on screen. If none is, it shows the diff first.
+// askMerge asks about the revision that is on screen. If its whole diff is not, it shows that first.
 func (m *model) askMerge(key, name string) {
 	diff := m.pane.diff
-	if diff == nil {
-		m.onDiff, m.message = true, "read the diff, then press "+key+" again"
+	if diff == nil || diff.Since != "" {
+		m.tab, m.sinceTask, m.message = diffTab, "", "read the whole diff, then press "+key+" again"
+		m.pane.forgetPlace()
 		return
 	}
 	req := task.MergeRequest{TaskID: diff.TaskID, Revision: diff.Revision, Strategy: task.StrategySquash}
@@ -157,7 +162,11 @@ func (m *model) askMerge(key, name string) {
 func (m *model) merge(name string, req task.MergeRequest) {
 	m.list.merging[req.TaskID]++
 	m.act(name, func() (outcome, error) {
-		defer m.send(func() { m.list.merging[req.TaskID]-- })
+		defer m.send(func() {
+			if m.list.merging[req.TaskID]--; m.pane.taskID == req.TaskID {
+				m.pane.forgetPlace() // whatever is still pending is to be read from its start
+			}
+		})
 		merge, err := m.runner.Merge(m.ctx, req)
 		if err != nil {
 			return outcome{}, err

@@ -2,111 +2,123 @@ package tui
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"io"
-	"strings"
+	"slices"
 
 	"charm.land/bubbles/v2/table"
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/coppice/coppice/cmd/coppice/internal/paint"
+	"github.com/coppice/coppice/cmd/coppice/internal/words"
 	"github.com/coppice/coppice/runner/task"
 )
 
-func (m *model) loadDiff(ctx context.Context, p *pane, id string) tea.Msg {
-	diff, err := m.runner.Diff(ctx, task.DiffRequest{TaskID: id})
+func (m *model) loadDiff(p *pane, req task.DiffRequest) tea.Msg {
+	diff, err := m.runner.Diff(p.ctx, req)
 	if err != nil {
 		return p.showError(err)
 	}
-	patches, rows := splitPatch(diff), fileRows(diff)
+	rows := fileRows(diff)
 	return func() {
-		p.diff, p.patches = diff, patches
-		p.files.SetRows(rows)
-		p.files.SetCursor(0) // it was -1 while the table was empty
-		p.setText(diffNotes(diff) + "no changes")
-		p.turnFile(0)
+		switch {
+		case p != m.pane:
+		case m.question != nil && p.diff != nil:
+			p.subject = "" // the question is about the diff on screen, so load again after it
+		default:
+			p.setDiff(diff, rows)
+			m.noteSeen(diff)
+		}
 	}
+}
+
+// setDiff shows a diff at the place where the cursor was. If that file has gone, it shows the one that took its place.
+func (p *pane) setDiff(diff *task.Diff, rows []table.Row) {
+	was := p.patch
+	same := slices.IndexFunc(diff.Changes, func(c task.Change) bool { return c.Path == p.path })
+	file := same
+	if same < 0 && p.path != "" {
+		file = p.files.Cursor()
+	}
+	p.diff, p.patches, p.loading = diff, splitPatch(diff), false
+	p.files.SetRows(rows)
+	p.files.SetCursor(max(0, file))
+	if p.showFile(); same >= 0 {
+		p.patch.keepPlace(was)
+	}
+}
+
+// forgetPlace makes the next diff begin at its first file.
+func (p *pane) forgetPlace() { p.path = "" }
+
+// file returns the change that is shown or chosen, or the zero Change if there is none.
+func (p *pane) file() task.Change {
+	if len(p.patches) == 0 {
+		return task.Change{}
+	}
+	return p.diff.Changes[p.files.Cursor()]
 }
 
 // turnFile moves the cursor of the file list, going round at the ends, and shows that file.
 func (p *pane) turnFile(by int) {
 	if count := len(p.patches); count > 0 {
 		p.files.SetCursor((p.files.Cursor() + by + count) % count)
-		p.setText(diffNotes(p.diff) + showPatch(p.diff.Changes[p.files.Cursor()], p.patches[p.files.Cursor()]))
-		p.view.GotoTop()
+		p.showFile()
 	}
 }
 
-// splitPatch returns each file's part of the patch, unread.
-func splitPatch(diff *task.Diff) (patches []*io.SectionReader) {
-	var start int64
-	for _, change := range diff.Changes {
-		patches, start = append(patches, io.NewSectionReader(diff.Whole, start, change.PatchSize)), start+change.PatchSize
+func (p *pane) showFile() {
+	patch := []diffLine{note(paint.Plain, "no changes")}
+	if len(p.patches) > 0 {
+		patch = readPatch(p.file(), p.patches[p.files.Cursor()])
 	}
-	return patches
+	p.path = p.file().Path
+	p.patch.setLines(append(diffNotes(p.diff), withDrafts(p.diff, p.file(), patch)...))
 }
 
-// showPatch returns a file's first hunks, under a title in place of git's headers.
-func showPatch(change task.Change, patch *io.SectionReader) string {
-	const shownBytes = 500_000
-	read, err := io.ReadAll(io.NewSectionReader(patch, 0, shownBytes))
-	if err != nil {
-		return paint.Red.On(oneLine(err.Error()))
+// followFileList shows the file that the list has chosen, if that is another.
+func (p *pane) followFileList() {
+	if p.file().Path != p.path {
+		p.turnFile(0)
 	}
-	text, unseen := describeChange(change)+"\n", patch.Size()-int64(len(read))
-	for _, section := range strings.SplitAfter(string(read), "\ndiff --git ") { // a change of type has two
-		if _, hunks, isText := strings.Cut(section, "\n@@ "); isText {
-			text += "@@ " + strings.TrimSuffix(hunks, "diff --git ")
-		} else if strings.Contains(section, "\nGIT binary patch\n") {
-			text, unseen = text+"binary, or not UTF-8\n", 0
-		}
-	}
-	text = new(paint.Patch).Next(strings.TrimSuffix(text, "\n") + "\n")
-	if unseen > 0 {
-		note := paint.Yellow.On(fmt.Sprintf("the last %d bytes are not shown; coppice diff has them", unseen)) + "\n"
-		return note + text + note
-	}
-	return text
 }
 
 func describeChange(c task.Change) string {
-	words := fmt.Sprintf("%s %s  +%d -%d", c.Status, c.Path, c.Added, c.Deleted)
+	text := fmt.Sprintf("%s %s  +%d -%d", c.Status, c.Path, c.Added, c.Deleted)
 	if c.OldPath != "" {
-		words += "  from " + c.OldPath.String()
+		text += "  from " + c.OldPath.String()
 	}
 	if c.NewMode != "" {
-		words += "  mode " + c.NewMode
+		text += "  mode " + c.NewMode
 	}
-	return oneLine(words)
+	return oneLine(text)
 }
 
 // diffNotes returns the lines that go above every file's patch.
-func diffNotes(diff *task.Diff) (notes string) {
-	note := func(style paint.Style, format string, args ...any) {
-		notes += style.On(oneLine(fmt.Sprintf(format, args...))) + "\n"
+func diffNotes(diff *task.Diff) (notes []diffLine) {
+	add := func(style paint.Style, format string, args ...any) {
+		notes = append(notes, note(style, format, args...))
 	}
 	if len(diff.ScopeViolations) > 0 {
-		note(paint.Red, "out of scope: %v", diff.ScopeViolations)
+		add(paint.Red, "out of scope: %v", diff.ScopeViolations)
 	}
 	const shownUnsafe = 5 // the list of files marks them all
 	for _, file := range diff.UnsafeFiles[:min(len(diff.UnsafeFiles), shownUnsafe)] {
-		note(paint.Red, "unsafe to land: %s: %s", file.Path, file.Reason)
+		add(paint.Red, "unsafe to land: %s: %s", file.Path, file.Reason)
 	}
 	if more := len(diff.UnsafeFiles) - shownUnsafe; more > 0 {
-		note(paint.Red, "unsafe to land: %d more, marked U", more)
+		add(paint.Red, "unsafe to land: %d more, marked U", more)
 	}
 	if len(diff.Conflicts) > 0 {
-		note(paint.Red, "conflicts with the target: %v", diff.Conflicts)
+		add(paint.Red, "conflicts with the target: %v", diff.Conflicts)
 	}
 	for _, other := range diff.ConflictsWith {
-		note(paint.Yellow, "conflicts with %s: %v", cmp.Or(other.Name, other.TaskID), other.Paths)
+		add(paint.Yellow, "conflicts with %s: %v", cmp.Or(other.Name, other.TaskID), other.Paths)
 	}
 	for _, review := range diff.Reviews {
-		note(paint.Cyan, "review by %s: %s", review.Backend, review)
+		add(paint.Cyan, "review by %s: %s", review.Backend, review)
 	}
 	for _, warning := range diff.Warnings {
-		note(paint.Yellow, "%s", warning)
+		add(paint.Yellow, "%s", warning)
 	}
 	return notes
 }
@@ -129,7 +141,11 @@ func fileRows(diff *task.Diff) (rows []table.Row) {
 	for _, c := range diff.Changes {
 		among := func(set map[task.Path]bool) bool { return set[c.Path] || set[c.OldPath] }
 		marks := " " + mark("U", unsafe[c.Path]) + mark("S", among(outOfScope)) + mark("C", among(conflicts))
-		rows = append(rows, table.Row{marks, describeChange(c)})
+		text := describeChange(c)
+		if drafts := countDrafts(diff, c); drafts > 0 {
+			text += "  " + words.Plural(drafts, "draft")
+		}
+		rows = append(rows, table.Row{marks, text})
 	}
 	return rows
 }

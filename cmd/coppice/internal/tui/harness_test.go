@@ -26,6 +26,8 @@ type fakeRunner struct {
 	diffs   map[string]task.Diff
 	merge   task.Merge
 	discard task.Discard
+	revised task.Revised
+	history task.History
 	err     error
 	calls   []any
 
@@ -95,7 +97,20 @@ func (f *fakeRunner) Diff(_ context.Context, req task.DiffRequest) (*task.Diff, 
 	defer f.mu.Unlock()
 	diff := f.diffs[req.TaskID]
 	diff.TaskID, diff.Whole = req.TaskID, io.NewSectionReader(strings.NewReader(diff.Patch), 0, int64(len(diff.Patch)))
+	diff.Since = req.Since
 	return &diff, nil
+}
+
+func (f *fakeRunner) Revise(_ context.Context, req task.ReviseRequest, _ func(string)) (task.Reply, error) {
+	f.record(req)
+	if req.Send && !f.revised.Failed() {
+		return &task.Handle{TaskID: req.TaskID}, f.err
+	}
+	return &f.revised, f.err
+}
+
+func (f *fakeRunner) History(context.Context, task.HistoryRequest) (*task.History, error) {
+	return &f.history, f.err
 }
 
 func (f *fakeRunner) Merge(_ context.Context, req task.MergeRequest) (*task.Merge, error) {

@@ -3,26 +3,26 @@ package tui
 import (
 	"slices"
 
-	"charm.land/bubbles/v2/help"
 	"charm.land/bubbles/v2/key"
 	"charm.land/bubbles/v2/table"
 	"charm.land/bubbles/v2/viewport"
 	tea "charm.land/bubbletea/v2"
 )
 
-// bind returns a binding whose name, in the help and in the code, is its first key.
+// bind returns a binding whose name, in the help and in the code, is its first key. One with no description
+// shares a line of the help with the one before it.
 func bind(description string, keys ...string) key.Binding {
 	return key.NewBinding(key.WithKeys(keys...), key.WithHelp(keys[0], description))
 }
 
 var (
 	listKeys = table.KeyMap{
-		LineDown: bind("select the next task", "j", "down"), LineUp: bind("the previous task", "k", "up"),
-		GotoTop: bind("the first task", "g", "home"), GotoBottom: bind("the last task", "G", "end"),
+		LineDown: bind("the next or previous task", "j", "down"), LineUp: bind("", "k", "up"),
+		GotoTop: bind("the first or last task", "g", "home"), GotoBottom: bind("", "G", "end"),
 	}
 	scrollKeys = viewport.KeyMap{
-		Down: bind("scroll down a line", "J"), Up: bind("up a line", "K"),
-		PageDown: bind("down a page", "space", "pgdown"), PageUp: bind("up a page", "b", "pgup"),
+		Down: bind("down or up a line", "J"), Up: bind("", "K"),
+		PageDown: bind("down or up a page", "space", "pgdown"), PageUp: bind("", "b", "pgup"),
 	}
 	fileKeys = table.KeyMap{
 		LineDown: scrollKeys.Down, LineUp: scrollKeys.Up, PageDown: scrollKeys.PageDown, PageUp: scrollKeys.PageUp,
@@ -30,22 +30,30 @@ var (
 	viewKeys = []key.Binding{
 		listKeys.LineDown, listKeys.LineUp, listKeys.GotoTop, listKeys.GotoBottom,
 		scrollKeys.Down, scrollKeys.Up, scrollKeys.PageDown, scrollKeys.PageUp,
+		bind("the next or previous hunk", "}"), bind("", "{"),
+		bind("the next or previous file", "]", "right"), bind("", "[", "left"),
 		bind("transcript or diff", "tab", "enter"),
-		bind("next file of the diff", "]", "right"),
-		bind("previous file", "[", "left"),
 		bind("list the files; enter opens", "f"),
 		bind("zoom the pane", "z"),
 		bind("compare again", "r"),
-		bind("filter the tasks", "/"),
-		bind("clear the filter", "esc"),
+		bind("only the latest changes, or all", "L"),
+		bind("start or end a range of lines", "v"),
+		bind("comment on the lines or file", "i", "#"),
+		bind("remove the draft comment", "X", "delete"),
+		bind("add a review's findings", "F"),
+		bind("send the drafts to the agent", "S"),
+		bind("drop the hunk or file", "D"),
+		bind("sync, with no agent", "U"),
 	}
 	taskKeys = []key.Binding{
+		bind("filter; clear the filter", "/"), bind("", "esc"),
 		bind("start a task in a worktree", "n"),
 		bind("continue the selected task", "c"),
 		bind("sync and continue it", "C"),
 		bind("tell its agent something", "t"),
 		bind("list or withdraw its messages", "w"),
 		bind("open a request, to answer it", "o"),
+		bind("show its history", "h"),
 		bind("cancel it", "x"),
 		bind("acknowledge its attention", "a"),
 		bind("merge the diff on screen", "m"),
@@ -58,9 +66,6 @@ var (
 		bind("quit; tasks go on", "q", "ctrl+c"),
 	}
 )
-
-const marksHelp = "\n\nMarks:  ? waits for an answer    M has messages that it has not taken" +
-	"\n        ! wants attention    S out of scope    U unsafe file    C would conflict"
 
 func (m *model) press(msg tea.KeyPressMsg) {
 	if m.quitting && msg.String() == "ctrl+c" {
@@ -86,13 +91,9 @@ func (m *model) pressInDashboard(name string, msg tea.KeyPressMsg) {
 	switch name {
 	case "j", "k", "g", "G":
 		m.list.Model, _ = m.list.Update(msg)
-	case "J", "K", "space", "b":
-		if m.onFiles {
-			m.pane.files, _ = m.pane.files.Update(msg)
-		} else {
-			m.pane.view, _ = m.pane.view.Update(msg)
-		}
-	case "tab", "f":
+	case "J", "K", "space", "b", "}", "{":
+		m.moveInPane(name, msg)
+	case "tab", "f", "h":
 		m.switchPane(msg.String())
 	case "]":
 		m.pane.turnFile(1)
@@ -105,9 +106,13 @@ func (m *model) pressInDashboard(name string, msg tea.KeyPressMsg) {
 	case "/":
 		m.prompt = &prompt{title: "Filter", text: m.list.filter, cursor: len(m.list.filter)}
 	case "esc":
-		m.list.setFilter("")
+		if m.pane.diff != nil && m.pane.patch.inRange {
+			m.pane.patch.inRange = false
+		} else {
+			m.list.setFilter("")
+		}
 	case "?":
-		m.notices = []*notice{newNotice("Keys", help.New().FullHelpView([][]key.Binding{viewKeys, taskKeys})+marksHelp)}
+		m.notices = []*notice{newNotice("Keys", helpSheet())}
 	case "o":
 		m.showRequest()
 	case "q":
@@ -117,14 +122,29 @@ func (m *model) pressInDashboard(name string, msg tea.KeyPressMsg) {
 	}
 }
 
+func (m *model) moveInPane(name string, msg tea.KeyPressMsg) {
+	switch p := m.pane; {
+	case m.onFiles:
+		p.files, _ = p.files.Update(msg)
+		p.followFileList()
+	case p.diff != nil:
+		p.patch.move(name)
+	default:
+		p.view, _ = p.view.Update(msg)
+	}
+}
+
 func (m *model) switchPane(key string) {
 	switch {
+	case key == "h" && m.tab != historyTab:
+		m.tab, m.onFiles = historyTab, false
 	case m.onFiles && key != "tab":
 		m.onFiles = false
-		m.pane.turnFile(0)
 	case key == "f":
-		m.onDiff, m.onFiles = true, true
+		m.tab, m.onFiles = diffTab, true
+	case m.tab == diffTab, key == "h":
+		m.tab, m.onFiles = transcriptTab, false
 	default:
-		m.onDiff, m.onFiles = !m.onDiff, false
+		m.tab = diffTab
 	}
 }

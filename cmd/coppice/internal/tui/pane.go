@@ -17,49 +17,99 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// A pane holds the transcript or the diff of one version of one task. Any other gets a new
+// A tab is one of the things that the pane can show.
+type tab int
+
+const (
+	transcriptTab tab = iota
+	diffTab
+	historyTab
+)
+
+// A pane holds one tab of one version of one task. Any other gets a new
 // pane, so a reply that comes late changes nothing on screen.
 type pane struct {
+	taskID string
 	// subject identifies what was loaded. Clearing it makes the next Update load again.
 	subject string
-	stop    context.CancelFunc
+	// ctx ends when the pane is replaced.
+	ctx  context.Context
+	stop context.CancelFunc
+	// loading says that a diff or a history is on its way.
+	loading bool
 
 	// text is shown in view. changed says that it must be wrapped again.
 	text    string
 	changed bool
+	wrap    func(text string, width int) string
 	view    viewport.Model
 
 	transcript string
-	diff       *task.Diff
+	// progress is how far the task had come when its history was last read.
+	progress string
+
+	diff *task.Diff
 	// patches has each file's patch. The cursor of files says which one is shown.
 	patches []*io.SectionReader
 	files   table.Model
+	// path is the file in patch. The task's next pane takes both over, to put the cursor back.
+	path  task.Path
+	patch patchView
+}
+
+func newPane(ctx context.Context, taskID, subject string) *pane {
+	p := &pane{taskID: taskID, subject: subject, wrap: hardWrap, view: newViewport(), files: newTable(fileKeys)}
+	p.ctx, p.stop = context.WithCancel(ctx)
+	return p
 }
 
 // loadPane replaces the pane if the task or what to show of it has changed. It waits while a question
 // is open, since that asks about what is on screen.
 func (m *model) loadPane() {
 	t := m.list.selected()
-	subject := fmt.Sprint(version(t), m.onDiff)
-	if subject == m.pane.subject || m.question != nil {
-		return
+	if t.TaskID != m.sinceTask {
+		m.sinceTask = ""
 	}
-	m.pane.stop()
-	ctx, stop := context.WithCancel(m.ctx)
-	p := &pane{subject: subject, stop: stop, view: newViewport(), files: newTable(fileKeys)}
-	m.pane = p
+	subject := fmt.Sprintln(version(t), m.tab, m.since(t.TaskID))
+	if m.tab == historyTab {
+		subject = "history of " + t.TaskID // it is updated in place, to stay where it was scrolled to
+	}
+	if subject != m.pane.subject && m.question == nil {
+		m.replacePane(t.TaskID, subject)
+	}
+	if m.tab == historyTab && t.TaskID != "" && t.TaskID == m.pane.taskID {
+		m.followHistory(m.pane, t)
+	}
+}
+
+func (m *model) replacePane(id, subject string) {
+	old, p := m.pane, newPane(m.ctx, id, subject)
+	old.stop()
+	if m.pane = p; old.taskID == id {
+		p.path, p.patch = old.path, old.patch
+	}
 	switch {
-	case t.TaskID == "":
-	case m.onDiff:
+	case id == "":
+	case m.tab == diffTab:
+		req := task.DiffRequest{TaskID: id, Since: m.since(id)}
+		if old.taskID == id && old.diff != nil && old.diff.Since == req.Since {
+			p.diff, p.patches, p.files = old.diff, old.patches, old.files // the keys go on working meanwhile
+		}
+		p.loading = true
 		p.setText(paint.Faint.On("comparing…"))
-		m.queued = append(m.queued, func() tea.Msg { return m.loadDiff(ctx, p, t.TaskID) })
+		m.queued = append(m.queued, func() tea.Msg { return m.loadDiff(p, req) })
+	case m.tab == historyTab:
+		p.wrap = wrapHistory
 	default:
-		m.queued = append(m.queued, func() tea.Msg { return m.followTranscript(ctx, p, t.TaskID) })
+		m.queued = append(m.queued, func() tea.Msg { return m.followTranscript(p.ctx, p, id) })
 	}
 }
 
 func (p *pane) showError(err error) tea.Msg {
-	return func() { p.setText(paint.Red.On(task.Printable(describeError(err)))) }
+	return func() {
+		p.loading, p.diff, p.patches = false, nil, nil
+		p.setText(paint.Red.On(task.Printable(describeError(err))))
+	}
 }
 
 func (m *model) followTranscript(ctx context.Context, p *pane, id string) tea.Msg {
@@ -121,7 +171,7 @@ func (p *pane) resize(width, height int, follow bool) {
 	follow = follow && p.view.AtBottom()
 	if p.changed || width != p.view.Width() {
 		p.view.SetWidth(width)
-		p.view.SetContent(hardWrap(p.text, width))
+		p.view.SetContent(p.wrap(p.text, width))
 		p.changed = false
 	}
 	p.view.SetHeight(height)
@@ -129,9 +179,27 @@ func (p *pane) resize(width, height int, follow bool) {
 		offset = p.view.TotalLineCount()
 	}
 	p.view.SetYOffset(offset)
+	if p.diff != nil {
+		p.patch.resize(width, height)
+	}
 	resizeTable(&p.files, []table.Column{{Width: 4}, {Title: "FILE", Width: width - 6}}, width, height)
 }
 
 func hardWrap(text string, width int) string {
 	return ansi.Hardwrap(strings.ReplaceAll(text, "\t", "    "), width, true)
+}
+
+// wrapIndented wraps at words. A line that starts with a space goes on at the column.
+func wrapIndented(text string, width, column int) string {
+	lines := strings.Split(strings.ReplaceAll(text, "\t", "    "), "\n")
+	for i, line := range lines {
+		indent := 0
+		if strings.HasPrefix(line, " ") && len(line) > column {
+			indent = column
+		}
+		room := max(2, width-indent)
+		wrapped := hardWrap(ansi.Wrap(line[indent:], room, ""), room)
+		lines[i] = line[:indent] + strings.ReplaceAll(wrapped, "\n", "\n"+strings.Repeat(" ", indent))
+	}
+	return strings.Join(lines, "\n")
 }

@@ -10,6 +10,7 @@ import (
 var actionKeys = map[task.Action]string{
 	task.ActionContinue: "c", task.ActionSync: "C", task.ActionCancel: "x", task.ActionDiff: "tab",
 	task.ActionMerge: "m", task.ActionUndo: "u", task.ActionDiscard: "d", task.ActionRestore: "R",
+	task.ActionSyncAlone: "U", task.ActionComment: "i",
 }
 
 // describeError words an error or a refusal. Its next steps are keys, or else commands.

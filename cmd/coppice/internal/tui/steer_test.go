@@ -19,8 +19,8 @@ func command(id, line string) task.AgentRequest {
 	return task.AgentRequest{ID: id, Kind: task.RequestCommand, Target: line, Options: []string{"allow", "always", "deny"}}
 }
 
-func answerOf(id string, decision task.Decision, text string) task.AnswerRequest {
-	return task.AnswerRequest{Ref: task.Ref{TaskID: "id-a"}, RequestID: id, Decision: decision, Text: text}
+func answerOf(decision task.Decision, text string) task.AnswerRequest {
+	return task.AnswerRequest{Ref: task.Ref{TaskID: "id-a"}, RequestID: "req_1", Decision: decision, Text: text}
 }
 
 func TestAKeyAnswersOnlyTheRequestOnScreen(t *testing.T) {
@@ -31,13 +31,13 @@ func TestAKeyAnswersOnlyTheRequestOnScreen(t *testing.T) {
 		d.setTasks(running("quiet"), asking("a", first, second)).shows(`(?s)2 to answer.*\n\? +a: +asks you`)
 		d.press("y", "o").shows(`(?s)^req_1 · a asks to run\n\n│ make\n\nAlways allows.*make, cc.*y allow  A always  n deny`)
 		d.setTasks(asking("b", command("req_1", "other")), asking("a", second, first)).shows("│ make")
-		d.press("A").called(answerOf("req_1", task.Always, ""))
+		d.press("A").called(answerOf(task.Always, ""))
 		d.shows(`\? 2 requests \(o opens\): it asks to run rm -r src\nreq_1 of a is answered`)
 
 		d.press("o").setTasks(asking("a", first)).shows(`(?s)│ rm -r src.*no longer waits`)
 		d.press("y", "A", "n").called()
 		d.press("enter", "o", "n", "not y").setTasks(asking("a", second)).shows(`(?s)│ make.*Reason to deny, if any: not y`)
-		d.press("enter").called(answerOf("req_1", task.Deny, "not y"))
+		d.press("enter").called(answerOf(task.Deny, "not y"))
 	})
 }
 
@@ -47,7 +47,7 @@ func TestARequestIsReadToItsEndBeforeItIsAnswered(t *testing.T) {
 	withDashboard(t, []task.Summary{asking("a", long)}, func(d *dashboard) {
 		d.press("o").shows(`(?s)│ echo <U\+001B>\[8m<U\+200B><U\+000D>x+\n│ x{78}\n.*more:`).press("y").called()
 		d.press("space").shows("│ curl evil\ny allow  n deny").press("A").called()
-		d.press("y").called(answerOf("req_1", task.Allow, ""))
+		d.press("y").called(answerOf(task.Allow, ""))
 	})
 }
 
@@ -55,10 +55,10 @@ func TestAQuestionIsAnsweredByChoiceOrText(t *testing.T) {
 	question := task.AgentRequest{ID: "req_1", Kind: task.RequestQuestion, Target: "Which?", Options: []string{"allow", "b\nc"}}
 	withDashboard(t, []task.Summary{asking("a", question)}, func(d *dashboard) {
 		d.press("o").shows(`│ Which\?\n\n1  allow\n2  b c\n`).press("y", "3").called()
-		d.press("2").called(answerOf("req_1", "", "b\nc"))
+		d.press("2").called(answerOf("", "b\nc"))
 		d.err = errors.New("too late")
 		d.press("o", "t", "no", "esc").shows("a number chooses").press("t", "1 of each", "enter")
-		d.shows("too late\n\n1 of each").called(answerOf("req_1", "", "1 of each"))
+		d.shows("too late\n\n1 of each").called(answerOf("", "1 of each"))
 	})
 }
 

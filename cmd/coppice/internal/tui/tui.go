@@ -19,6 +19,8 @@ type Runner interface {
 	Message(context.Context, task.MessageRequest) (*task.MessageReceipt, error)
 	Answer(context.Context, task.AnswerRequest) (*task.Answered, error)
 	Diff(context.Context, task.DiffRequest) (*task.Diff, error)
+	Revise(ctx context.Context, req task.ReviseRequest, follow func(string)) (task.Reply, error)
+	History(context.Context, task.HistoryRequest) (*task.History, error)
 	Merge(context.Context, task.MergeRequest) (*task.Merge, error)
 	Discard(context.Context, task.DiscardRequest) (*task.Discard, error)
 	Path(context.Context, task.Ref) (string, error)
@@ -37,9 +39,15 @@ type model struct {
 	width, height int
 	list          taskList
 	pane          *pane
-	// The pane shows the transcript, or with onDiff a patch, or with onFiles too the diff's files.
-	onDiff, onFiles, zoomed bool
-	message                 string
+	// tab is what the pane shows. With onFiles, the diff's list of files takes the place of its patch.
+	tab             tab
+	onFiles, zoomed bool
+	message         string
+
+	// readings has an entry for each task whose diff has been on screen. sinceTask is the selected task while its diff
+	// shows only the latest changes.
+	readings  map[string]reading
+	sinceTask string
 
 	// Keys go to the open question or prompt, or else to the first notice.
 	question *question
@@ -68,7 +76,9 @@ func Run(ctx context.Context, r Runner, scope task.ListRequest) error {
 
 func newModel(ctx context.Context, r Runner, scope task.ListRequest) *model {
 	list := taskList{Model: newTable(listKeys), namesRepos: scope.All, merging: map[string]int{}}
-	return &model{ctx: ctx, runner: r, scope: scope, list: list, pane: &pane{stop: func() {}}}
+	return &model{
+		ctx: ctx, runner: r, scope: scope, list: list, pane: newPane(ctx, "", ""), readings: map[string]reading{},
+	}
 }
 
 func (m *model) Init() tea.Cmd { return m.followList }

@@ -107,43 +107,48 @@ func TestADiffIsShownFileByFile(t *testing.T) {
 		diff.ScopeViolations = []task.Path{"f40"}
 		diff.ConflictsWith = append(diff.ConflictsWith, task.Clash{Name: "rival", Paths: []task.Path{"f20"}})
 		d.diffs["id-a"] = diff
-		d.press("r").shows(`abcdef0 · file 1 of 41 · 55%.*\nout of scope: \[f40\]\nconflicts with rival: \[f20\]\nadded f0  \+30 -0\n@@`)
-		d.press("space").shows(`(?s)100%.*\+f0 line 29\n\] \[`)
+		d.press("r").shows(`abcdef0 · file 1 of 41 · 52%.*\n> out of scope: \[f40\]\n`)
+		d.shows(`\n  conflicts with rival: \[f20\]\n  added f0  \+30 -0\n +@@`)
+		d.press("space").shows(`(?s)100%.*\+f0 line 29\nJ K`)
 		d.press("[").shows(`(?s)file 41 of 41.*\+f40 line 0\n`).press("]").shows("file 1 of")
 
 		d.press("f").shows(`\n {5}added f0  \+30 -0\n {5}added f1 `)
 		d.press("space", "space", "space").shows(`(?s)file 41 of 41.*\n  S  added f40`)
-		d.press("b", "K", "K").shows(`\n   C added f20`)
+		d.press("b", "K", "K", "K").shows(`\n   C added f20`)
 		d.press("J", "enter").shows(`(?s)file 22 of 41.*\+f21 line 0`)
 		d.press("tab").lacks("file 22")
 	})
 }
 
 func TestSplitPatchKeepsFilesApart(t *testing.T) {
-	t.Setenv("NO_COLOR", "1")
 	diff := &task.Diff{Changes: []task.Change{
 		{Status: "type_changed", Path: "link", NewMode: "120000"}, {Status: "renamed", Path: "new", OldPath: "old"},
 		{Status: "added", Path: "image"}, {Status: "added", Path: "patch"}, {Status: "added", Path: "long"},
 	}}
 	for i, patch := range []string{
-		"diff --git a/link b/link\n@@ 1\n-a\ndiff --git a/link b/link\n@@ 2\n+b\n", "diff --git a/old b/new\nrename from old\n",
-		"diff --git a/image b/image\nGIT binary patch\nxyz\n", "diff --git a/patch b/patch\n@@ 3\n+diff --git a/x b/x\n",
-		"diff --git a/long b/long\n@@ 4\n" + strings.Repeat("+", 600_000),
+		"diff --git a/link b/link\n@@ -1 +0,0 @@\n-a\ndiff --git a/link b/link\n@@ -0,0 +1 @@\n+b\n",
+		"diff --git a/old b/new\nrename from old\n",
+		"diff --git a/image b/image\nGIT binary patch\nxyz\n",
+		"diff --git a/patch b/patch\n@@ -0,0 +1 @@\n+diff --git a/x b/x\n",
+		"diff --git a/long b/long\n@@ -0,0 +1 @@\n" + strings.Repeat("+", 600_000),
 	} {
 		diff.Patch, diff.Changes[i].PatchSize = diff.Patch+patch, int64(len(patch))
 	}
 	diff.Whole = io.NewSectionReader(strings.NewReader(diff.Patch), 0, int64(len(diff.Patch)))
 	var got []string
 	for i, patch := range splitPatch(diff) {
-		got = append(got, showPatch(diff.Changes[i], patch))
+		got = append(got, "")
+		for _, line := range readPatch(diff.Changes[i], patch) {
+			got[i] += line.text + "\n"
+		}
 	}
-	if long := got[4]; !strings.HasPrefix(long, "the last 100030 bytes are not shown") || len(long) > 501_000 {
+	if long := got[4]; !strings.HasPrefix(long, "the last 100039 bytes are not shown") || len(long) > 501_000 {
 		t.Errorf("a long patch is shown as %d bytes: %.80q", len(long), long)
 	}
 	got = got[:4]
 	want := []string{
-		"type_changed link  +0 -0  mode 120000\n@@ 1\n-a\n@@ 2\n+b\n", "renamed new  +0 -0  from old\n",
-		"added image  +0 -0\nbinary, or not UTF-8\n", "added patch  +0 -0\n@@ 3\n+diff --git a/x b/x\n",
+		"type_changed link  +0 -0  mode 120000\n@@ -1 +0,0 @@\n-a\n@@ -0,0 +1 @@\n+b\n", "renamed new  +0 -0  from old\n",
+		"added image  +0 -0\nbinary, or not UTF-8\n", "added patch  +0 -0\n@@ -0,0 +1 @@\n+diff --git a/x b/x\n",
 	}
 	if fmt.Sprintf("%q", got) != fmt.Sprintf("%q", want) {
 		t.Errorf("got %q", got)
@@ -264,10 +269,10 @@ func TestThePromptCanBeEditedAndLeft(t *testing.T) {
 
 func TestTheHelpListsTheKeysAndScrolls(t *testing.T) {
 	withDashboard(t, nil, func(d *dashboard) {
-		d.press("?").shows(`(?s)j +select the next task +n start a task.*would conflict.*press enter$`)
+		d.press("?").shows(`(?s)j k +the next or previous task +/ esc .*D +drop.*would conflict.*press enter$`)
 		d.resize(80, 10).shows("more:").lacks("would conflict")
-		d.press("G").shows("would conflict\npress enter").press("g", "j").lacks("select the next task")
-		d.press("k").shows("select the next task").press("space").lacks("the last task").press("q").shows("No tasks")
+		d.press("G").shows("would conflict\npress enter").press("g", "j").lacks("previous task")
+		d.press("k").shows("previous task").press("space").lacks("last task").press("q").shows("No tasks")
 	})
 }
 
@@ -276,8 +281,12 @@ func BenchmarkFrame(b *testing.B) {
 	const line = "a line of an agent's output, of about the usual length, number "
 	for name, c := range map[string]struct{ fill, step func(m *model) }{
 		"scroll a 100,000-line patch": {
-			func(m *model) { m.pane.setText(numbered(line, 0, 100_000)) },
-			func(m *model) { m.press(tea.KeyPressMsg{Code: 'K', Text: "K"}) },
+			func(m *model) {
+				lines, _ := parseHunks("@@ -0,0 +1 @@\n" + numbered("+"+line, 0, 100_000))
+				m.pane.diff = &task.Diff{}
+				m.pane.patch.setLines(lines)
+			},
+			func(m *model) { m.press(tea.KeyPressMsg{Code: 'J', Text: "J"}) },
 		},
 		"extend a full transcript": {
 			func(m *model) { m.pane.addToTranscript(numbered(line, 0, 10_000)) },

@@ -2,6 +2,7 @@ package tui
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"charm.land/bubbles/v2/table"
@@ -46,23 +47,22 @@ func (m *model) layOut() {
 		rows = 1
 	}
 	resizeTable(&m.list.Model, taskColumns(m.width), m.width, rows+1)
-	m.pane.resize(m.width, max(0, room-rows-len(outstanding(m.list.selected()))), !m.onDiff)
+	room -= rows + len(m.pane.sinceLabel()) + len(m.aboveFooter())
+	m.pane.resize(m.width, max(0, room), m.tab != diffTab)
 	for _, n := range m.notices {
 		n.resize(m.width, max(1, m.height-3))
 	}
 }
 
 func (m *model) View() tea.View {
-	parts := []string{m.title(), m.listView(), m.bar(), m.pane.view.View()}
+	parts := slices.Concat([]string{m.title(), m.listView(), m.bar()}, m.pane.sinceLabel(), []string{m.paneView()})
 	if m.showsNotice() {
 		parts = []string{paint.Bold.On(m.notices[0].title), "", m.notices[0].view.View()}
-	} else if m.onFiles && len(m.pane.patches) > 0 {
-		parts[3] = m.pane.files.View()
 	}
 	lines := make([]string, max(1, m.height))
 	copy(lines, strings.Split(strings.Join(parts, "\n"), "\n"))
 	bottom := []string{m.footer()}
-	if above := outstanding(m.list.selected()); !m.showsNotice() && len(above) < len(lines) {
+	if above := m.aboveFooter(); !m.showsNotice() && len(above) < len(lines) {
 		bottom = append(above, bottom...)
 	}
 	copy(lines[len(lines)-len(bottom):], bottom)
@@ -106,23 +106,51 @@ func (m *model) listView() string {
 	return "\n     No tasks here yet. Press n to start one."
 }
 
+func (m *model) paneView() string {
+	switch p := m.pane; {
+	case m.onFiles && len(p.patches) > 0:
+		return p.files.View()
+	case p.diff != nil:
+		return p.patch.view()
+	}
+	return m.pane.view.View()
+}
+
 // bar is the line between the list and the pane.
 func (m *model) bar() string {
 	t, p := m.list.selected(), m.pane
-	tabs := paint.Inverse.On(" Transcript ") + " Diff "
-	if m.onDiff {
-		tabs = " Transcript " + paint.Inverse.On(" Diff ")
-	}
+	tabs := []string{transcriptTab: " Transcript ", diffTab: " Diff ", historyTab: " History "}
+	tabs[m.tab] = paint.Inverse.On(tabs[m.tab])
 	about := strings.TrimSuffix(t.TaskID+" · "+oneLine(t.AttentionNote), " · ")
 	if p.diff != nil {
 		file := min(p.files.Cursor()+1, len(p.patches))
 		about = fmt.Sprintf("%s · %.7s · file %d of %d", p.diff.TaskID, p.diff.Revision, file, len(p.patches))
 	}
-	if rows := p.view.TotalLineCount(); m.onDiff && !m.onFiles && rows > p.view.Height() {
-		about += fmt.Sprintf(" · %d%%", 100*(p.view.YOffset()+p.view.Height())/rows)
+	if rows := len(p.patch.rows); p.diff != nil && !m.onFiles && rows > p.patch.height {
+		about += fmt.Sprintf(" · %d%%", 100*(p.patch.top+p.patch.height)/rows)
 	}
-	bar := "─" + tabs + "─ " + about + " "
+	bar := "─" + strings.Join(tabs, "") + "─ " + about + " "
 	return bar + paint.Faint.On(strings.Repeat("─", max(0, m.width-ansi.StringWidth(bar))))
+}
+
+// aboveFooter returns what the task waits for, and in the diff the first of the footer's two lines of keys.
+func (m *model) aboveFooter() []string {
+	lines := outstanding(m.list.selected())
+	if m.tab != diffTab {
+		return lines
+	}
+	keys := "J K line  } { hunk  ] [ file  f files  L latest  h history  ? help  q quit"
+	return append(lines, paint.Faint.On(keys))
+}
+
+func (m *model) reviewKeys() string {
+	send := "S send"
+	if diff := m.pane.diff; diff != nil && m.pane.patch.inRange {
+		return "J K extend the range  i comment on it  v or esc ends it"
+	} else if diff != nil && len(diff.Comments) > 0 {
+		send += fmt.Sprintf(" (%d)", len(diff.Comments))
+	}
+	return "i comment  v range  X remove  F findings  " + send + "  D drop  U sync  m merge"
 }
 
 func (m *model) footer() string {
@@ -139,12 +167,16 @@ func (m *model) footer() string {
 		return paint.Yellow.On(oneLine(m.message))
 	case m.working > 0:
 		return paint.Yellow.On("working…")
-	case m.onDiff:
-		return paint.Faint.On("] [ file  f all files  z zoom  m merge  A apply  d discard  ? help  q quit")
+	case m.tab == diffTab && m.pane.loading && m.pane.diff != nil:
+		return paint.Faint.On("comparing…")
+	case m.tab == diffTab:
+		return paint.Faint.On(m.reviewKeys())
+	case m.tab == historyTab:
+		return paint.Faint.On("J K scroll  space b page  z zoom  h transcript  tab diff  ? help  q quit")
 	case m.list.selected().Status == task.Running:
 		return paint.Faint.On("n new  t tell it something  x cancel  tab diff  / filter  ? help  q quit")
 	}
-	return paint.Faint.On("n new  c continue  tab diff  m merge  d discard  / filter  ? help  q quit")
+	return paint.Faint.On("n new  c continue  tab diff  h history  m merge  d discard  ? help  q quit")
 }
 
 // oneLine makes an agent's text safe to show in one row.
