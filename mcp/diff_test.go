@@ -49,7 +49,7 @@ func TestPagesJoinIntoOneDiffThatIsMadeOnce(t *testing.T) {
 	if !slices.Equal(joined.Changes, whole.Changes) || joined.Patch != patch {
 		t.Errorf("the pages have %d changes and %d bytes", len(joined.Changes), len(joined.Patch))
 	}
-	if len(calls) != 2 || calls[0].To != "" || calls[1].From != whole.From || calls[1].To != whole.Revision {
+	if len(calls) != 2 || calls[0].To != "" || calls[1].From != whole.From || calls[1].To != whole.To {
 		t.Errorf("calls of the runner: %+v", calls)
 	}
 	if warnings := strings.Join(joined.Warnings, "\n"); !strings.Contains(warnings, "of 900") || !strings.Contains(warnings, "of 40 tasks") {

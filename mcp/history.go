@@ -71,8 +71,8 @@ func clipHistory(h task.History, room int) task.History {
 	for i := range h.Turns {
 		turn := &h.Turns[i]
 		turn.Prompt, turn.Error = text.Head(turn.Prompt, room), text.Head(turn.Error, room)
-		turn.Response, turn.Messages, turn.Files = text.Tail(turn.Response, room), text.Fit(turn.Messages, room), text.Fit(turn.Files, room)
-		turn.Comments = fitComments(turn.Comments, room)
+		turn.Response, turn.Messages = text.Tail(turn.Response, room), text.Fit(turn.Messages, room)
+		turn.Files, turn.Comments = text.Fit(turn.Files, room), fitComments(turn.Comments, room)
 		if turn.Verify != nil {
 			check := *turn.Verify
 			check.Command, check.OutputTail = text.Head(check.Command, room), text.Tail(check.OutputTail, room/4)

@@ -95,7 +95,8 @@ func (v *revision) addFindings(ctx context.Context, work *diff.Work, edit *draft
 	case review.FindingsCount == 0:
 		v.space.Warn("the latest review, " + review.ReviewTaskID + ", has no findings")
 	case review.FindingsCount > len(review.Findings):
-		v.space.Warn(fmt.Sprintf("the review kept only the gravest %d of its %d findings", len(review.Findings), review.FindingsCount))
+		v.space.Warn(fmt.Sprintf("the review kept only the gravest %d of its %d findings",
+			len(review.Findings), review.FindingsCount))
 	}
 	for _, finding := range review.Findings {
 		draft, err := work.DraftFinding(ctx, review, finding)
