@@ -32,7 +32,8 @@ type PatchRequest struct {
 	From, To TreeID
 	Paths    []string
 	Form     PatchForm
-	// Omit, if set, picks the changes that are listed and counted, but not in the patch.
+	// Omit, if set, picks the changes that are listed and counted, but not in the patch. Lines are then counted even
+	// in a text that an attribute has git take for binary.
 	Omit func(Change) bool
 	// Reader, if set, saves a process.
 	Reader *Reader

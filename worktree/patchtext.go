@@ -70,9 +70,9 @@ func (p *patcher) countLargeTexts(ctx context.Context, changes []Change) error {
 		if !c.Binary {
 			continue
 		}
-		if large, text, err := p.sniff(c.versions()); err != nil {
+		if text, err := p.isCountable(c.versions()); err != nil {
 			return err
-		} else if large && text {
+		} else if text {
 			texts[c.Path], paths = &changes[i], append(paths, c.Path)
 		}
 	}
@@ -82,7 +82,7 @@ func (p *patcher) countLargeTexts(ctx context.Context, changes []Change) error {
 	const fieldsOfOne = 3 // path, attribute, value
 	found, err := p.repo.Git().StdinFields(paths).Fields(ctx, "check-attr", "-z", "--stdin", "diff")
 	for ; err == nil && len(found) >= fieldsOfOne; found = found[fieldsOfOne:] {
-		if c := texts[found[0]]; found[2] != "unset" {
+		if c := texts[found[0]]; found[2] != "unset" || p.Omit != nil {
 			lines, err := p.compare(c.versions())
 			if err != nil {
 				return err
@@ -92,6 +92,14 @@ func (p *patcher) countLargeTexts(ctx context.Context, changes []Change) error {
 		}
 	}
 	return err
+}
+
+func (p *patcher) isCountable(v versions) (bool, error) {
+	if p.Omit != nil {
+		return p.isText(v)
+	}
+	_, text, err := p.sniff(v)
+	return text, err
 }
 
 func (p *patcher) isLarge(v versions) (bool, error) {
@@ -108,14 +116,19 @@ func (p *patcher) sniff(v versions) (large, text bool, err error) {
 	if large, err = p.isLarge(v); !large {
 		return false, false, err
 	}
+	text, err = p.isText(v)
+	return true, text, err
+}
+
+func (p *patcher) isText(v versions) (bool, error) {
 	for _, id := range []string{v.before, v.after} {
 		const sniffed = 8000
 		start, err := io.ReadAll(io.LimitReader(p.after.open(id), sniffed))
 		if err != nil || bytes.IndexByte(start, 0) >= 0 {
-			return true, false, err
+			return false, err
 		}
 	}
-	return true, true, nil
+	return true, nil
 }
 
 func (p *patcher) compare(v versions) (*linediff.Diff, error) {

@@ -34,14 +34,16 @@ type History struct {
 // A TurnKind says who or what took a turn.
 type TurnKind string
 
-// The kinds of turn. The last three have no agent.
+// The kinds of turn. The last four have no agent.
 const (
 	EditTurn     TurnKind = "edit"
 	QuestionTurn TurnKind = "question"
 	AttachTurn   TurnKind = "attach"
 	RewindTurn   TurnKind = "rewind"
 	DropTurn     TurnKind = "drop"
-	SyncTurn     TurnKind = "sync"
+	// HandTurn keeps edits that were made by hand before a drop or a sync, so that a rewind can stop there.
+	HandTurn TurnKind = "by_hand"
+	SyncTurn TurnKind = "sync"
 )
 
 // A PastTurn is one turn of a History. It may still be under way.
@@ -82,8 +84,9 @@ type PastLanding struct {
 	Target string `json:"target"`
 	Commit string `json:"commit,omitempty"`
 	// Revision is the work that landed.
-	Revision string `json:"revision"`
-	Undone   bool   `json:"undone,omitempty"`
+	Revision   string `json:"revision"`
+	FilesCount int    `json:"files_count"`
+	Undone     bool   `json:"undone,omitempty"`
 	// Found says that Coppice wrote nothing, and found the work on the target.
 	Found bool `json:"found,omitempty"`
 }

@@ -3,6 +3,7 @@ package task
 import (
 	"fmt"
 	"strconv"
+	"strings"
 )
 
 // A ReviseRequest changes a task that is under review. Its parts take effect in the order of its fields.
@@ -44,6 +45,18 @@ type Place struct {
 	Side    Side `json:"side"`
 	Line    int  `json:"line,omitempty"`
 	EndLine int  `json:"end_line,omitempty"`
+}
+
+// ParsePlace reads "path:line" or "path:line-line". Anything else is a path alone.
+func ParsePlace(name string) (p Place, hasLines bool) {
+	colon := strings.LastIndexByte(name, ':')
+	first, last, isRange := strings.Cut(name[colon+1:], "-")
+	line, err := strconv.ParseUint(first, 10, 31)
+	end, endErr := strconv.ParseUint(last, 10, 31)
+	if colon <= 0 || err != nil || isRange && endErr != nil {
+		return Place{Path: Path(name)}, false
+	}
+	return Place{Path: Path(name[:colon]), Line: int(line), EndLine: int(end)}, true
 }
 
 func (p Place) String() string {

@@ -102,18 +102,18 @@ func (m Members) Best(t *state.Task) *state.Task {
 // rank orders the attempts that succeeded, least first. One that changed nothing comes last, though
 // its diff is the smallest, and one that somebody has continued comes before those that nobody has.
 func rank(t *state.Task) []int {
-	turn := t.LastEditTurn()
+	turn, work := t.LastEditTurn(), t.LastWorkTurn()
 	result := turn.Result
 	var changedNothing, neverContinued int
-	if result.FilesTouchedCount == 0 {
+	if work.Result.FilesTouchedCount == 0 {
 		changedNothing = 1
 	}
 	if turn == t.Turns[0] {
 		neverContinued = 1
 	}
 	return []int{
-		changedNothing, neverContinued, *cmp.Or(result.ScopeViolationsCount, new(0)),
-		*cmp.Or(turn.DiffLines, new(math.MaxInt)), result.Usage.TotalTokens, int(1000 * result.DurationSeconds),
+		changedNothing, neverContinued, *cmp.Or(work.Result.ScopeViolationsCount, new(0)),
+		*cmp.Or(work.DiffLines, new(math.MaxInt)), result.Usage.TotalTokens, int(1000 * result.DurationSeconds),
 	}
 }
 
@@ -124,7 +124,8 @@ func (m Members) Compare(t *state.Task) *task.Attempt {
 	}
 	turn := t.LastEditTurn()
 	a := &task.Attempt{
-		AttemptOf: t.Batch.AttemptOf, Model: turn.Settings.Model, DiffLines: turn.DiffLines, Recommended: m.Best(t) == t,
+		AttemptOf: t.Batch.AttemptOf, Model: turn.Settings.Model, DiffLines: t.LastWorkTurn().DiffLines,
+		Recommended: m.Best(t) == t,
 	}
 	if result := turn.Result; result != nil {
 		a.Model = result.Model

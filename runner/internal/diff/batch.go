@@ -3,6 +3,8 @@ package diff
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/batch"
@@ -20,23 +22,41 @@ func (d Differ) batchDiff(ctx context.Context, req task.DiffRequest) (*task.Diff
 	if err != nil {
 		return nil, err
 	}
-	first := members[0]
-	if err := checkDiffable(first); err != nil {
+	if err := checkDiffable(members[0]); err != nil {
 		return nil, task.About("batch_id", err)
 	}
-	diff := &task.Diff{BatchID: first.Batch.ID, From: req.From, To: req.To, Warnings: members.Gaps()}
-	work, err := workspace.PendingOfBatch(ctx, d.Store, members)
+	diff, err := d.ForecastBatch(ctx, members)
 	if err != nil {
 		return nil, err
 	}
-	diff.Revision = work.Revision()
-	if req.To == "" {
-		b := batchLanding{Differ: d, members: members, diff: diff}
-		if err := b.tryAll(ctx, work); err != nil {
+	if req.To != "" {
+		diff.From, diff.To = req.From, req.To
+	}
+	return diff, addPatch(ctx, workspace.Of(d.Store, members[0]), req, diff)
+}
+
+// ForecastBatch returns a batch's diff without its changes. Its revision stands for the work of the included tasks.
+func (d Differ) ForecastBatch(ctx context.Context, members batch.Members) (*task.Diff, error) {
+	b := batchLanding{Differ: d, members: members, diff: &task.Diff{BatchID: members[0].Batch.ID, Warnings: members.Gaps()}}
+	work := map[string]workspace.Edit{}
+	for _, t := range members.MergeOrder() {
+		base, found, err := d.ends(ctx, t, 0)
+		if err != nil {
 			return nil, err
 		}
+		work[t.ID] = workspace.Edit{From: base, To: found.Tree}
 	}
-	return diff, addPatch(ctx, workspace.Of(d.Store, first), req, diff)
+	if err := b.tryAll(ctx, work); err != nil {
+		return nil, err
+	}
+	included := sha256.New()
+	for _, part := range b.diff.Tasks {
+		if part.Included {
+			_, _ = fmt.Fprintln(included, part.TaskID, work[part.TaskID].From, part.Revision)
+		}
+	}
+	b.diff.Revision = fmt.Sprintf("%.20x", included.Sum(nil))
+	return b.diff, nil
 }
 
 // A batchLanding merges each task's work into the target, as trees alone.
@@ -48,7 +68,7 @@ type batchLanding struct {
 	leftOut []string
 }
 
-func (b *batchLanding) tryAll(ctx context.Context, work workspace.BatchWork) (err error) {
+func (b *batchLanding) tryAll(ctx context.Context, work map[string]workspace.Edit) (err error) {
 	order := b.members.MergeOrder()
 	pending := func(t *state.Task) bool { return work[t.ID].From != work[t.ID].To }
 	leader := order[max(0, slices.IndexFunc(order, pending))]
@@ -89,6 +109,11 @@ func (b *batchLanding) try(ctx context.Context, t *state.Task, work workspace.Ed
 	case slices.ContainsFunc(t.Worktree.Dependencies, func(d state.Dependency) bool { return slices.Contains(b.leftOut, d.Task) }):
 		return "it depends on a task that is left out", nil
 	}
+	for _, d := range t.Worktree.Dependencies {
+		if i := b.members.Index(d.Task); i >= 0 && !hasOrHad(b.members[i].Worktree, d.Revision) {
+			return "it was built on other work than " + b.members[i].Label() + " has now, so it needs a sync", nil
+		}
+	}
 	space := workspace.Of(b.Store, t)
 	if whyNot, err := b.screen(ctx, space, work); whyNot != "" || err != nil {
 		return whyNot, err
@@ -108,6 +133,13 @@ func (b *batchLanding) try(ctx context.Context, t *state.Task, work workspace.Ed
 	}
 	b.tree = merged
 	return "", nil
+}
+
+// hasOrHad reports whether a revision is a task's work, or has landed.
+func hasOrHad(w *state.Worktree, revision worktree.TreeID) bool {
+	return slices.ContainsFunc(w.Parts(), func(l state.Landing) bool {
+		return l.BaseAfter.Tree == revision || w.BeforeHooks(l.BaseAfter.Tree) == revision
+	})
 }
 
 // screen lists the task's scope violations and unsafe files, which would stop its merge.

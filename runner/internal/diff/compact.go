@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 )
@@ -20,9 +21,22 @@ var lockFiles = []string{
 // A folding says why each of some files is folded. Binary files are folded too.
 type folding map[string]task.Fold
 
-// foldingOf reads the attributes from the old side, so that a change cannot fold its own files.
-func foldingOf(ctx context.Context, repo worktree.Repo, from, to worktree.TreeID) (folding, error) {
-	paths, err := repo.ChangedPaths(ctx, from, to)
+// treeBefore returns one that has none of a task's pending work.
+func treeBefore(t *state.Task) worktree.TreeID {
+	if t.Worktree != nil {
+		return t.Worktree.PendingBase.Tree
+	}
+	for _, turn := range t.Turns {
+		if before, _ := turn.Ends(); before.Tree != "" {
+			return before.Tree
+		}
+	}
+	return ""
+}
+
+// foldingOf reads the attributes from a trusted tree, so that a change cannot fold its own files.
+func foldingOf(ctx context.Context, repo worktree.Repo, req worktree.PatchRequest, trusted worktree.TreeID) (folding, error) {
+	paths, err := repo.ChangedPaths(ctx, req.From, req.To)
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +46,7 @@ func foldingOf(ctx context.Context, repo worktree.Repo, from, to worktree.TreeID
 			folds[file] = task.FoldLockFile
 		}
 	}
-	attributes, err := repo.AttributesIn(ctx, from, paths, "linguist-generated", "diff")
+	attributes, err := repo.AttributesIn(ctx, trusted, paths, "linguist-generated", "diff")
 	for _, a := range attributes {
 		switch a.Name + " " + a.Value {
 		case "linguist-generated set", "linguist-generated true", "diff unset":
@@ -46,9 +60,10 @@ func foldingOf(ctx context.Context, repo worktree.Repo, from, to worktree.TreeID
 	return folds, err
 }
 
-// of returns "" for a change that is shown. A file that is renamed to a folded name is shown, since it was no such file.
+// of returns "" for a change that is shown. A link or a submodule is, and so is a file that is renamed to a folded name.
 func (f folding) of(c worktree.Change) task.Fold {
 	switch fold := f[c.Path]; {
+	case c.Link() || c.Submodule():
 	case fold != "" && (c.OldPath == "" || f[c.OldPath] != ""):
 		return fold
 	case c.Binary:

@@ -1,5 +1,5 @@
 // Package diff shows what a task changed, finds its hunks and the lines of its comments, and forecasts its
-// conflicts. It changes no task, and may import lookup, workspace, recipe and what those import.
+// conflicts. It changes no task's work or record, and may import lookup, workspace, recipe and what those import.
 package diff
 
 import (
@@ -124,7 +124,11 @@ func addPatch(ctx context.Context, space workspace.Workspace, req task.DiffReque
 	}
 	var folds folding
 	if req.Compact {
-		if folds, err = foldingOf(ctx, repo, wanted.From, wanted.To); err != nil {
+		trusted := treeBefore(space.Task())
+		if req.BatchID != "" {
+			trusted = wanted.From
+		}
+		if folds, err = foldingOf(ctx, repo, wanted, trusted); err != nil {
 			return err
 		}
 		wanted.Omit = func(c worktree.Change) bool { return folds.of(c) != "" }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/workspace"
@@ -97,16 +96,16 @@ func (w *Work) addToDrop(ctx context.Context, set dropSet, name string) error {
 	if inFolder {
 		return nil
 	}
-	colon := strings.LastIndexByte(name, ':')
-	line, notNumber := strconv.Atoi(name[colon+1:])
-	if colon <= 0 || notNumber != nil {
+	place, hasLines := task.ParsePlace(name)
+	if !hasLines {
 		return w.notInDiff(path)
 	}
-	return w.addHunkToDrop(ctx, set, name[:colon], line)
+	return w.addHunksToDrop(ctx, set, place)
 }
 
-func (w *Work) addHunkToDrop(ctx context.Context, set dropSet, file string, line int) error {
-	path, err := w.repoPath(file)
+// addHunksToDrop adds the hunks from the one that shows a place's first line to the one that shows its last.
+func (w *Work) addHunksToDrop(ctx context.Context, set dropSet, place task.Place) error {
+	path, err := w.repoPath(string(place.Path))
 	if err != nil {
 		return err
 	}
@@ -115,15 +114,25 @@ func (w *Work) addHunkToDrop(ctx context.Context, set dropSet, file string, line
 		return err
 	}
 	side := usualSide(c)
-	if hunks, _ := w.hunksOf(ctx, w.pending(), c); len(hunks) == 1 && hunks[0].New.End == 0 { // the file was emptied
+	hunks, _ := w.hunksOf(ctx, w.pending(), c)    // hunkAt words the error
+	if len(hunks) == 1 && hunks[0].New.End == 0 { // the file was emptied
 		side = task.OldSide
 	}
-	h, err := w.hunkAt(ctx, c, side, line)
+	first, err := w.hunkAt(ctx, c, side, place.Line)
+	if err != nil {
+		return err
+	}
+	last, err := w.hunkAt(ctx, c, side, max(place.Line, place.EndLine))
 	if err != nil {
 		return err
 	}
 	d := set.of(c)
-	d.hunks[h.New.Start], d.whole = h, d.whole || c.Status == 'A' || c.Status == 'D'
+	d.whole = d.whole || c.Status == 'A' || c.Status == 'D'
+	for _, h := range hunks {
+		if first.New.Start <= h.New.Start && h.New.Start <= last.New.Start {
+			d.hunks[h.New.Start] = h
+		}
+	}
 	return nil
 }
 

@@ -76,10 +76,26 @@ func (d Differ) since(ctx context.Context, t *state.Task, digits string, w *Work
 	if diff.Since = string(revision); base == "" {
 		return revision, nil
 	}
-	tree, conflicts, err := w.repo.Overlay(ctx, worktree.ThreeWay{Base: base, Ours: revision, Theirs: w.Base})
-	if len(conflicts) > 0 {
-		warn(diff, "that revision conflicts with what the work now rests on, so these show their whole change: %s",
-			text.Some(conflicts))
+	if t.Worktree != nil && base != w.Base && slices.ContainsFunc(t.Worktree.ActiveLandings(),
+		func(l state.Landing) bool { return l.BaseBefore.Tree == base && l.BaseAfter.Tree != revision }) {
+		warn(diff, "what has landed since that revision is no longer pending, and is left out; the diff of a turn shows it")
 	}
-	return tree, err
+	tree, conflicts, err := w.repo.Overlay(ctx, worktree.ThreeWay{Base: base, Ours: revision, Theirs: w.Base})
+	if err != nil || len(conflicts) == 0 {
+		return tree, err
+	}
+	pending, err := w.repo.ChangedPaths(ctx, w.Base, w.Tree)
+	if err != nil {
+		return "", err
+	}
+	const conflicted = "that revision conflicts with what the work now rests on"
+	gone := worktree.ApartFrom(conflicts, pending)
+	if whole := worktree.ApartFrom(conflicts, gone); len(whole) > 0 {
+		warn(diff, conflicted+", so these show their whole change: %s", text.Some(whole))
+	}
+	if len(gone) > 0 {
+		warn(diff, conflicted+", and the task no longer changes these, which go from its version to the target's: %s",
+			text.Some(gone))
+	}
+	return w.repo.TakePaths(ctx, worktree.TakeRequest{Into: tree, From: revision, Paths: gone})
 }

@@ -17,8 +17,8 @@ type Work struct {
 
 	space workspace.Workspace
 	repo  worktree.Repo
-	// renames has the changes between two trees, and hunks those of one file, once they have been needed.
-	renames map[treePair][]worktree.Change
+	// changed has the changes between two trees, and hunks those of one file, once they have been needed.
+	changed map[treePair][]worktree.Change
 	hunks   map[filePair][]worktree.Hunk
 }
 
@@ -44,7 +44,7 @@ func (d Differ) Pending(ctx context.Context, t *state.Task) (*Work, error) {
 func (d Differ) work(t *state.Task, base, tree worktree.TreeID) *Work {
 	return &Work{
 		Base: base, Tree: tree, space: workspace.Of(d.Store, t), repo: *t.Repo,
-		renames: map[treePair][]worktree.Change{}, hunks: map[filePair][]worktree.Hunk{},
+		changed: map[treePair][]worktree.Change{}, hunks: map[filePair][]worktree.Hunk{},
 	}
 }
 
@@ -58,10 +58,10 @@ func (w *Work) side(s task.Side) worktree.TreeID {
 }
 
 func (w *Work) changes(ctx context.Context, between treePair) (_ []worktree.Change, err error) {
-	if _, known := w.renames[between]; !known && between.from != between.to {
-		w.renames[between], err = w.repo.Renames(ctx, between.from, between.to)
+	if _, known := w.changed[between]; !known && between.from != between.to {
+		w.changed[between], err = w.repo.Renames(ctx, between.from, between.to)
 	}
-	return w.renames[between], err
+	return w.changed[between], err
 }
 
 func (w *Work) hunksOf(ctx context.Context, between treePair, c worktree.Change) ([]worktree.Hunk, error) {

@@ -47,7 +47,7 @@ func count(records []*state.Task) []task.Counters {
 		latest := of(r.Turn())
 		latest.Tasks[r.Turn().Status()]++
 		for _, turn := range r.Turns {
-			if c := of(turn); turn.Result != nil {
+			if c := of(turn); turn.Result != nil && !turn.Lineage.NoAgent {
 				c.Turns, c.Seconds = c.Turns+1, math.Round(1000*(c.Seconds+turn.Result.DurationSeconds))/1000
 				c.Usage.Add(turn.Result.Usage)
 			}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/batch"
+	"github.com/coppice/coppice/runner/internal/diff"
 	"github.com/coppice/coppice/runner/internal/landing"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/workspace"
@@ -33,13 +34,13 @@ func (mr *Merger) mergeBatch(ctx context.Context, req task.MergeRequest, j *job)
 	} else if err != nil {
 		return nil, err
 	}
-	b := batchMerge{Merger: mr, job: j, members: members, reply: newReply(req)}
+	b := batchMerge{Merger: mr, job: j, members: members, reviewed: reviewed, reply: newReply(req)}
 	b.reply.Tasks, b.reply.Warnings = []task.Landed{}, members.Gaps()
 	req.BatchID = ""
 	var through int
 	var refused []string
 	for _, t := range mergeOrder(members, req.Undo) {
-		req.TaskID, req.Revision = t.ID, string(reviewed[t.ID].To)
+		req.TaskID, req.Revision = t.ID, reviewed[t.ID].Revision
 		landed := b.mergeMember(ctx, req, t)
 		b.reply.Tasks = append(b.reply.Tasks, landed)
 		if landed.Error != "" {
@@ -61,17 +62,25 @@ func (mr *Merger) mergeBatch(ctx context.Context, req task.MergeRequest, j *job)
 	return b.reply, nil
 }
 
-// reviewedWork returns each task's work, if the batch is still at the given revision. With none, it returns none.
-func (mr *Merger) reviewedWork(ctx context.Context, members batch.Members, revision string) (workspace.BatchWork, error) {
+// reviewedWork returns each task's part in the batch's diff, if that is still at the given revision. With no revision
+// it returns none.
+func (mr *Merger) reviewedWork(ctx context.Context, members batch.Members, revision string) (map[string]task.BatchPart, error) {
 	if revision == "" {
 		return nil, nil
 	}
-	work, err := workspace.PendingOfBatch(ctx, mr.Store, members)
-	if id := members[0].Batch.ID; err == nil && !strings.HasPrefix(work.Revision(), revision) {
-		return nil, task.Refuse(task.RefusedStaleRevision, "the work of %s has changed since that revision", id).
-			Do(task.ActionDiff, id, "to read it again")
+	forecast, err := diff.Differ{Store: mr.Store, Finder: mr.Finder}.ForecastBatch(ctx, members)
+	if err != nil {
+		return nil, err
 	}
-	return work, err
+	if !strings.HasPrefix(forecast.Revision, revision) {
+		return nil, task.Refuse(task.RefusedStaleRevision, "what would land of %s has changed since that revision", forecast.BatchID).
+			Do(task.ActionDiff, forecast.BatchID, "to read it again")
+	}
+	parts := map[string]task.BatchPart{}
+	for _, part := range forecast.Tasks {
+		parts[part.TaskID] = part
+	}
+	return parts, nil
 }
 
 // mergeOrder puts the merged tasks first, so that their work is looked for before a new landing
@@ -97,7 +106,9 @@ type batchMerge struct {
 	*Merger
 	job     *job
 	members batch.Members
-	reply   *task.Merge
+	// reviewed is set if the call gave a revision.
+	reviewed map[string]task.BatchPart
+	reply    *task.Merge
 }
 
 // mergeMember merges one task, or undoes all its landings, and adds to the reply what holds for the batch.
@@ -114,6 +125,8 @@ func (b batchMerge) mergeMember(ctx context.Context, req task.MergeRequest, t *s
 		times = max(1, len(t.Worktree.ActiveLandings()))
 	} else if problem := b.members.Unready(t); problem != nil {
 		return refused(problem)
+	} else if part, read := b.reviewed[t.ID]; read && !part.Included && t.Review() == task.Pending {
+		return refused(task.Refuse(task.RefusedStaleRevision, "it was left out of the diff at that revision: %s", part.Note))
 	}
 	for range times {
 		m, err := b.mergeTask(ctx, req, b.job)

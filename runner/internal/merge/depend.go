@@ -72,9 +72,9 @@ func (m *merge) restsOnLanding(ctx context.Context, p *Plan, dependant *state.Ta
 // checkDependency goes by the other task's landings, and by content where those do not tell: it
 // may have been landed by hand, rebased, or deleted.
 func (m *merge) checkDependency(ctx context.Context, p *Plan, d state.Dependency, landed *state.Task) (err error) {
-	t, label, there := m.task(), d.Task, false
+	t, label, there, revised := m.task(), d.Task, false, false
 	if other, err := m.store.Get(d.Task); err == nil {
-		label = other.Label()
+		label, revised = other.Label(), other.Worktree.Work.Tree != d.Revision
 	}
 	// If it was built on a follow-up that is still pending, the earlier landings tell nothing.
 	if landed != nil && (!landed.Worktree.EditedSinceLanding || landed.Worktree.Work.Tree != d.Revision) {
@@ -84,7 +84,7 @@ func (m *merge) checkDependency(ctx context.Context, p *Plan, d state.Dependency
 		})
 		if i < 0 {
 			return task.Refuse(task.RefusedDependency, "%s was built on %s, which has landed in another form, in part "+
-				"or as a rival", t.Label(), label).Do(task.ActionSync, t.ID, "to bring it up to date")
+				"or as a rival", t.Label(), label).Do(task.ActionSyncAlone, t.ID, "to bring it up to date")
 		}
 		there, _ = m.contains(ctx, p.Onto.Commit, active[i].To.Commit)
 		there = there || active[i].Target == "" && p.Target == "" && active[i].Checkout.Root == p.Checkout.Root
@@ -100,7 +100,9 @@ func (m *merge) checkDependency(ctx context.Context, p *Plan, d state.Dependency
 		return err
 	}
 	problem := task.Refuse(task.RefusedDependency, "%s depends on %s, whose work %s does not have", t.Label(), label, p.Place)
-	if landed == nil || landed.Worktree.HasWork() {
+	if landed == nil && revised {
+		return problem.Do(task.ActionSyncAlone, t.ID, "to build on that work as it is now")
+	} else if landed == nil || landed.Worktree.HasWork() {
 		return problem.Advise("merge that there first")
 	}
 	active := landed.Worktree.ActiveLandings()

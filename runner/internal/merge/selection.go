@@ -41,7 +41,7 @@ func (m *merge) selectWork(ctx context.Context) error {
 	}
 	revision := m.worktree().Work.Tree
 	m.reply.Revision, m.reply.Warnings = string(revision), append(m.reply.Warnings, m.space.Caveats()...)
-	if err := m.space.CheckRevision(m.req.Revision, revision); err != nil {
+	if err := m.space.CheckRevision(ctx, m.req.Revision, m.worktree().PendingBase.Tree, revision); err != nil {
 		return err
 	}
 	if err := m.selectPaths(ctx, &found); err != nil {
@@ -76,8 +76,11 @@ func (m *merge) selectWork(ctx context.Context) error {
 		m.warn("changes to large untracked files that setup made are not merged: %s", text.Some(found.Oversized))
 	}
 	byHook := m.worktree().HookEdit.Revision == revision
-	if after := m.task().LastRevision(); after != "" && after != revision && !byHook {
+	if after := m.task().LastWorkTurn().After.Tree; after != "" && after != revision && !byHook {
 		m.warn("the worktree was edited after the run, and those edits are included")
+	}
+	if drafts := len(m.task().Drafts.Comments); drafts > 0 {
+		m.warn("the task has draft comments that were never sent: %d", drafts)
 	}
 	m.message = m.workMessage()
 	if err := m.checkSubmodules(ctx); err != nil {

@@ -40,7 +40,7 @@ func (e draftEdit) apply(drafts *state.Drafts) (added []string, err error) {
 }
 
 // planDrafts ties the new drafts to their lines, and tries the change on a copy.
-func (v *revision) planDrafts(ctx context.Context, work *diff.Work) (edit draftEdit, err error) {
+func (v *call) planDrafts(ctx context.Context, work *diff.Work) (edit draftEdit, err error) {
 	edit.remove = v.req.RemoveComments
 	for i, comment := range v.req.Comments {
 		draft, err := work.Draft(ctx, comment)
@@ -78,7 +78,7 @@ func (v *revision) planDrafts(ctx context.Context, work *diff.Work) (edit draftE
 }
 
 // addFindings adds those of the task's latest review, once.
-func (v *revision) addFindings(ctx context.Context, work *diff.Work, edit *draftEdit) error {
+func (v *call) addFindings(ctx context.Context, work *diff.Work, edit *draftEdit) error {
 	t := v.space.Task()
 	reviews, err := v.Finder.Store.Reviews(t.ID)
 	if err != nil {
@@ -110,7 +110,7 @@ func (v *revision) addFindings(ctx context.Context, work *diff.Work, edit *draft
 	return nil
 }
 
-func (v *revision) saveDrafts(edit draftEdit) error {
+func (v *call) saveDrafts(edit draftEdit) error {
 	if len(edit.remove)+len(edit.add) == 0 {
 		return nil
 	}
@@ -120,7 +120,7 @@ func (v *revision) saveDrafts(edit draftEdit) error {
 		return err
 	})
 	if err == nil {
-		v.reply.Added = added
+		v.reply.Added, v.savedDrafts = added, true
 	}
 	return err
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/coppice/coppice/runner/text"
 )
 
-func (v *revision) planDrop(ctx context.Context, work *diff.Work) error {
+func (v *call) planDrop(ctx context.Context, work *diff.Work) error {
 	if v.req.Drop == nil {
 		return nil
 	}
@@ -30,10 +30,20 @@ func (v *revision) planDrop(ctx context.Context, work *diff.Work) error {
 	return v.space.PinTree(ctx, tree)
 }
 
-// warnOfSideEffects names the files that came into the work with a drop, as when it took back an ignore rule.
-func (v *revision) warnOfSideEffects(ctx context.Context) error {
+// warnOfSideEffects names the tasks that were built on what was dropped, and the files that came into the work with
+// it, as when it took back an ignore rule.
+func (v *call) warnOfSideEffects(ctx context.Context) error {
 	t := v.space.Task()
-	others, err := t.Repo.ChangedPaths(ctx, v.drop.To, t.Turns[v.turns-1].After.Tree)
+	if t.Batch != nil {
+		members, err := v.space.Batch()
+		if err != nil {
+			return err
+		}
+		for _, other := range members.Dependants(t) {
+			v.space.Warn(other.Label() + " was built on this work, so it needs a sync before it can land")
+		}
+	}
+	others, err := t.Repo.ChangedPaths(ctx, v.drop.To, t.Turn().After.Tree)
 	if len(others) > 0 {
 		v.space.Warn("these changed too, as when git no longer ignores them: " + text.Some(others))
 	}
@@ -41,7 +51,7 @@ func (v *revision) warnOfSideEffects(ctx context.Context) error {
 }
 
 // planSync refuses a sync that would conflict, once any drop has been made.
-func (v *revision) planSync(ctx context.Context) error {
+func (v *call) planSync(ctx context.Context) error {
 	if !v.req.Sync {
 		return nil
 	}
@@ -51,6 +61,10 @@ func (v *revision) planSync(ctx context.Context) error {
 	}
 	if _, err := v.space.Capture(ctx); err != nil {
 		return err
+	}
+	if v.space.Task().Review() == task.Merged {
+		return task.Refuse(task.RefusedEmpty, "%s is merged, so it has no work to sync", t.Label()).
+			Do(task.ActionSync, t.ID, "to go on from the target")
 	}
 	work := v.space.Task().Worktree.Work.Tree
 	if v.drop != nil {

@@ -24,18 +24,19 @@ type Reviser struct {
 	Watcher   watch.Watcher
 }
 
-// A revision is one call on its way to a reply.
-type revision struct {
+// A call is one request on its way to a reply.
+type call struct {
 	Reviser
 	req   task.ReviseRequest
 	space workspace.Workspace
 	reply *task.Revised
-	// turns is how many the task has, unless somebody else gives it one.
-	turns int
-	// drop and syncs are what has been planned.
-	drop    *state.Drop
-	dropped []task.Place
-	syncs   bool
+	// drop and syncs are what has been planned, and handEdits says that the work is not as a turn left it.
+	handEdits bool
+	drop      *state.Drop
+	dropped   []task.Place
+	syncs     bool
+	// savedDrafts says that the call has changed them.
+	savedDrafts bool
 }
 
 // Revise checks all parts of a request before it carries out any. If it sends the drafts, it also returns the task
@@ -44,12 +45,15 @@ func (r Reviser) Revise(ctx context.Context, req task.ReviseRequest) (reply *tas
 	if err := checkArguments(req); err != nil {
 		return nil, nil, err
 	}
+	if err := r.checkAgent(ctx, req); err != nil {
+		return nil, nil, err
+	}
 	t, unlock, err := r.Finder.Lock(ctx, req.TaskID, "")
 	if err != nil {
 		return nil, nil, task.About("task_id", err)
 	}
-	v := &revision{
-		Reviser: r, req: req, space: workspace.Of(r.Finder.Store, t), turns: len(t.Turns),
+	v := &call{
+		Reviser: r, req: req, space: workspace.Of(r.Finder.Store, t),
 		reply: &task.Revised{TaskID: t.ID, Comments: []task.Comment{}, Warnings: []string{}},
 	}
 	v.space.Warn = workspace.AppendTo(&v.reply.Warnings)
@@ -84,8 +88,20 @@ func checkArguments(req task.ReviseRequest) error {
 	return workspace.CheckShortRevision("revision", req.Revision)
 }
 
+// checkAgent refuses beforehand a turn that could not start, if other parts of the request would come first.
+func (r Reviser) checkAgent(ctx context.Context, req task.ReviseRequest) error {
+	if !req.Send || len(req.RemoveComments)+len(req.Comments)+len(req.Drop) == 0 && !req.Findings && !req.Sync {
+		return nil
+	}
+	_, _, err := r.Submitter.Submit(ctx, task.Request{ContinueTask: req.TaskID, Prompt: task.BeforeComments, DryRun: true}, nil)
+	if err != nil && task.AsProblem(err).Argument == "continue_task" {
+		return nil // plan says so in its own terms
+	}
+	return err
+}
+
 // plan refuses what cannot be done, and then saves the drafts. It needs the task's lock.
-func (v *revision) plan(ctx context.Context) error {
+func (v *call) plan(ctx context.Context) error {
 	if err := v.checkTask(); err != nil {
 		return err
 	}
@@ -93,12 +109,16 @@ func (v *revision) plan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := v.space.CheckRevision(v.req.Revision, work.Tree); err != nil {
+	if err := v.space.CheckRevision(ctx, v.req.Revision, work.Base, work.Tree); err != nil {
 		return err
 	}
 	edit, err := v.planDrafts(ctx, work)
 	if err != nil {
 		return err
+	}
+	if t := v.space.Task(); t.Worktree != nil {
+		left := t.CheckpointAt(len(t.Turns))
+		v.handEdits = left == nil || left.Capture.Work.Tree != work.Tree
 	}
 	if err := v.planDrop(ctx, work); err != nil {
 		return err
@@ -109,7 +129,7 @@ func (v *revision) plan(ctx context.Context) error {
 	return v.saveDrafts(edit)
 }
 
-func (v *revision) checkTask() error {
+func (v *call) checkTask() error {
 	t, req := v.space.Task(), v.req
 	rewrites := req.Drop != nil || req.Sync
 	switch {
@@ -124,13 +144,18 @@ func (v *revision) checkTask() error {
 }
 
 // takeTurns carries out the plan, and returns the task if its last turn sends the drafts.
-func (v *revision) takeTurns(ctx context.Context) (*state.Task, error) {
+func (v *call) takeTurns(ctx context.Context) (*state.Task, error) {
 	id := v.space.Task().ID
+	if v.handEdits && (v.drop != nil || v.syncs) {
+		if err := v.runWithoutAgent(ctx, task.Request{Prompt: "Keep the files as they are"}, nil); err != nil {
+			return nil, err
+		}
+	}
 	if v.drop != nil {
 		if err := v.runWithoutAgent(ctx, task.Request{Prompt: dropTitle(v.dropped)}, v.drop); err != nil {
 			return nil, err
 		}
-		v.reply.Dropped, v.reply.DropTurn = v.dropped, v.turns
+		v.reply.Dropped, v.reply.DropTurn = v.dropped, len(v.space.Task().Turns)
 		if err := v.warnOfSideEffects(ctx); err != nil {
 			return nil, err
 		}
@@ -139,37 +164,37 @@ func (v *revision) takeTurns(ctx context.Context) (*state.Task, error) {
 		if err := v.runWithoutAgent(ctx, task.Request{Prompt: "Sync with the target", Sync: true}, nil); err != nil {
 			return nil, err
 		}
-		v.reply.SyncTurn = v.turns
+		v.reply.SyncTurn = len(v.space.Task().Turns)
 	}
 	if v.reply.Synced = v.req.Sync; !v.req.Send {
 		return nil, nil
 	}
+	planned := v.space.Task()
 	comments, err := v.describe(ctx)
 	if err != nil {
 		return nil, err
 	}
-	turn := submit.Revision{After: v.turns, Comments: comments, Warnings: v.reply.Warnings}
+	turn := submit.ReviewTurn{Planned: planned, Comments: comments, Warnings: v.reply.Warnings}
 	return v.Submitter.Revise(ctx, task.Request{ContinueTask: id, Prompt: sendPrompt(comments, v.req.Prompt)}, turn)
 }
 
 // runWithoutAgent gives the task a turn that only drops or syncs, and waits for its end.
-func (v *revision) runWithoutAgent(ctx context.Context, req task.Request, drop *state.Drop) error {
+func (v *call) runWithoutAgent(ctx context.Context, req task.Request, drop *state.Drop) error {
 	req.ContinueTask, req.NoAgent = v.space.Task().ID, true
-	started, err := v.Submitter.Revise(ctx, req, submit.Revision{After: v.turns, Drop: drop})
+	started, err := v.Submitter.Revise(ctx, req, submit.ReviewTurn{Planned: v.space.Task(), Drop: drop})
 	if err != nil {
 		return err
 	}
-	v.turns++
 	if _, err := v.Watcher.Await(ctx, started, time.Time{}, nil); err != nil {
 		return err
 	}
 	if err := v.space.Reload(); err != nil {
 		return err
 	}
-	turn := v.space.Task().Turns[v.turns-1]
+	turn := v.space.Task().Turns[len(started.Turns)-1]
 	switch {
-	case turn.Result == nil:
-		return workspace.StillRunning(v.space.Task(), ", with its "+string(turn.Kind()))
+	case turn != v.space.Task().Turn() || turn.Result == nil:
+		return task.Refuse(task.RefusedFailed, "%s has gone on past its %s; look at it again", started.Label(), turn.Kind())
 	case !turn.Lineage.Applied:
 		return task.Refuse(task.RefusedFailed, "the %s ended as %s: %s", turn.Kind(), turn.Result.FinishedReason, turn.Result.Error)
 	}
@@ -182,8 +207,8 @@ func (v *revision) runWithoutAgent(ctx context.Context, req task.Request, drop *
 }
 
 // withProgress adds to an error what the call had done by then.
-func (v *revision) withProgress(err error) error {
-	if v.reply.DropTurn+v.reply.SyncTurn+len(v.reply.Added) == 0 {
+func (v *call) withProgress(err error) error {
+	if v.reply.DropTurn+v.reply.SyncTurn == 0 && !v.savedDrafts {
 		return err
 	}
 	problem := *task.AsProblem(err)
@@ -192,7 +217,7 @@ func (v *revision) withProgress(err error) error {
 }
 
 // describe fills in the reply from the task as it is now, and returns its drafts.
-func (v *revision) describe(ctx context.Context) ([]task.Comment, error) {
+func (v *call) describe(ctx context.Context) ([]task.Comment, error) {
 	if err := v.space.Reload(); err != nil {
 		return nil, err
 	}

@@ -13,6 +13,8 @@ type Source struct {
 	// Batch is the one that has the tasks which the work depends on.
 	Batch string            `json:"batch,omitempty"`
 	Point ConversationPoint `json:"point,omitzero"`
+	// Dropped has the notes of the drops from its work.
+	Dropped string `json:"dropped,omitempty"`
 	// Titles say what its pending work is, for a commit's message.
 	Titles []string `json:"titles,omitempty"`
 }
@@ -46,6 +48,7 @@ func (t *Task) Fork(number int, at Checkpoint, path string) (*Worktree, *Source)
 	fork.goBack(&at)
 	fork.AtStart = fork.Checkpoint()
 	source := &Source{Task: t.ID, Turn: number, Batch: t.DependencyBatch(), Point: t.ConversationPointAt(number)}
+	source.Dropped, _ = t.Untold(number, true)
 	if fork.Work.Tree != fork.PendingBase.Tree {
 		landed := slices.DeleteFunc(w.ActiveLandings(), func(l Landing) bool {
 			return l.TurnsLanded > number || l.Strategy == task.StrategyBranch

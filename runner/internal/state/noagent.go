@@ -23,8 +23,10 @@ func (turn *Turn) Kind() task.TurnKind {
 		return task.DropTurn
 	case turn.Lineage.NoAgent && turn.Sync:
 		return task.SyncTurn
-	case turn.Lineage.NoAgent:
+	case turn.Lineage.NoAgent && turn.Lineage.FromTurn != nil:
 		return task.RewindTurn
+	case turn.Lineage.NoAgent:
+		return task.HandTurn
 	case turn.Attached:
 		return task.AttachTurn
 	case turn.ReadOnly:
@@ -45,27 +47,30 @@ func (t *Task) endWithoutAgent(result *task.Result) {
 	}
 }
 
-// UntoldTurns returns the drops and syncs on the way to the end of a turn that the agent may not know of: those since
-// it last finished a turn, or all if its conversation is a new one.
-func (t *Task) UntoldTurns(number int, newConversation bool) (untold []*Turn) {
-	for _, n := range t.LineTo(number) {
+// Untold returns the notes of the drops on the way to the end of a turn that the agent may not know of, and whether
+// there was such a sync: those since it last finished a turn, or all if its conversation is a new one.
+func (t *Task) Untold(number int, newConversation bool) (dropped string, synced bool) {
+	dropped = t.Source().Dropped
+	for _, n := range t.AncestryOf(number) {
 		switch turn := t.Turns[n-1]; {
-		case turn.Kind() == task.SyncTurn && turn.Lineage.Applied, turn.Drop != nil && turn.After.Tree != turn.Before.Tree:
-			untold = append(untold, turn)
+		case turn.Drop != nil && turn.After.Tree != turn.Before.Tree:
+			dropped += turn.Drop.Note
+		case turn.Sync && turn.Lineage.Applied:
+			synced = true
 		case !newConversation && turn.Exec == "" && !turn.Attached && turn.Ran() && turn.Status() == task.Success:
-			untold = nil
+			dropped, synced = "", false
 		}
 	}
-	return untold
+	return dropped, synced
 }
 
-// LastRevision returns the work as the last turn that edited it, with an agent or without, left it; or "".
-func (t *Task) LastRevision() worktree.TreeID {
+// LastWorkTurn is LastEditTurn, or a later one with no agent: the turn whose audit describes the work.
+func (t *Task) LastWorkTurn() *Turn {
 	last := t.LastEditTurn()
-	for _, n := range slices.Backward(t.LineTo(len(t.Turns))) {
+	for _, n := range slices.Backward(t.AncestryOf(len(t.Turns))) {
 		if turn := t.Turns[n-1]; turn == last || turn.Lineage.Applied {
-			return turn.After.Tree
+			return turn
 		}
 	}
-	return last.After.Tree
+	return last
 }

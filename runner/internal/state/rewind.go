@@ -77,8 +77,8 @@ func (t *Task) BeginWork(before worktree.Point) {
 // EditedBetweenTurns returns the files that each turn after one began with, if they had been changed since the turn
 // before it ended.
 func (t *Task) EditedBetweenTurns(after int) (trees []worktree.TreeID) {
-	kept := t.LineTo(after)
-	for _, number := range t.LineTo(len(t.Turns)) {
+	kept := t.AncestryOf(after)
+	for _, number := range t.AncestryOf(len(t.Turns)) {
 		found, left := t.Turns[number-1].Lineage.Found, t.CheckpointAt(t.TurnBefore(number))
 		if !slices.Contains(kept, number) && found != "" && left != nil && t.Worktree.BeforeHooks(found) != left.Capture.Work.Tree {
 			trees = append(trees, found)
@@ -114,9 +114,9 @@ func (t *Task) TurnBefore(number int) int {
 	return number - 1
 }
 
-// LineTo returns the numbers of the turns that lead to the end of one, oldest first. It lacks those that had been
+// AncestryOf returns the numbers of the turns that lead to the end of one, oldest first. It lacks those that had been
 // rewound past by then.
-func (t *Task) LineTo(number int) (numbers []int) {
+func (t *Task) AncestryOf(number int) (numbers []int) {
 	for ; number > 0; number = t.TurnBefore(number) {
 		numbers = append(numbers, number)
 	}
@@ -124,9 +124,9 @@ func (t *Task) LineTo(number int) (numbers []int) {
 	return numbers
 }
 
-// HistoryTo is LineTo with only the turns that were for an agent or a person.
+// HistoryTo is AncestryOf with only the turns that were for an agent or a person.
 func (t *Task) HistoryTo(number int) []int {
-	return slices.DeleteFunc(t.LineTo(number), func(n int) bool {
+	return slices.DeleteFunc(t.AncestryOf(number), func(n int) bool {
 		return t.Turns[n-1].Lineage.NoAgent || t.Turns[n-1].RewindPending()
 	})
 }

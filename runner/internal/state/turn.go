@@ -222,7 +222,10 @@ func (t *Task) End(result *task.Result) error {
 	changedNothing := result.Review == task.NoReview && turn.After.Tree == turn.Before.Tree
 	turn.Asked = !turn.ReadOnly && changedNothing && strings.HasSuffix(result.Response, "?")
 	switch {
-	case turn.Lineage.Applied: // whoever asked for it is waiting
+	case turn.Lineage.Applied: // whoever asked for it is waiting, so only an earlier failure still wants attention
+		if result.Failed() {
+			turn.Alert = t.Turns[len(t.Turns)-2].Alert
+		}
 	case result.FinishedReason == task.Denied:
 		turn.RaiseAlert(task.AttentionBlocked, "")
 	case result.Failed():

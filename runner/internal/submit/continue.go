@@ -94,6 +94,17 @@ func (s *submission) continueTask(ctx context.Context, argument string) error {
 	return t.AddTurn(s.turn)
 }
 
+// planNoAgent keeps in a turn with no agent what the next one takes from the last.
+func (s *submission) planNoAgent() {
+	if s.turn.Lineage.NoAgent = s.req.NoAgent; !s.req.NoAgent {
+		return
+	}
+	s.turn.TakesMessages = false
+	if turns := s.task.TurnsTo(s.fromTurn); len(turns) > 0 {
+		s.turn.Exec = turns[len(turns)-1].Exec // a message runs it again
+	}
+}
+
 // chooseConversation leaves a conversation that the turn cannot go on with, and gives a new one the history.
 func (s *submission) chooseConversation() error {
 	t, req := s.task, s.req

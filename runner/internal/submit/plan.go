@@ -40,7 +40,7 @@ func (s *submission) plan(ctx context.Context) (plan backend.Plan, err error) {
 	if plan, err = s.forkConversation(ctx, plan); err != nil {
 		return plan, err
 	}
-	s.turn.ModelID, s.turn.Steerable, s.orders.News = request.Model, plan.Steers, s.news()
+	s.turn.ModelID, s.turn.Steerable = request.Model, plan.Steers
 	if s.turn.ReadOnlyBy, err = s.confine(request, plan); err != nil {
 		return plan, task.About("confine", err)
 	}

@@ -57,8 +57,8 @@ type submission struct {
 	standby   *supervisor.Standby
 	// messageAfter, if the prompt is a message, is how many turns the task had when it was sent.
 	messageAfter int
-	// plannedAfter is the same for a turn that a review has planned.
-	plannedAfter int
+	// planned is the task as a review saw it when it planned the turn.
+	planned *state.Task
 	// comments are the drafts that are in the prompt.
 	comments []task.Comment
 

@@ -127,7 +127,7 @@ func (a attentionMonitor) acknowledge() {
 // postAlert queues the webhooks for a task's attention. It comes before the save, so that no crash
 // leaves attention that was never sent.
 func (r *run) postAlert(t *state.Task) {
-	if !t.Turn().Supervised() {
+	if !t.Turn().Supervised() || t.Turn().Lineage.Applied {
 		return
 	}
 	if err := notify.Post(r.store, t); err != nil {

@@ -47,8 +47,7 @@ type Orders struct {
 	Prompt string
 	// Standing is the part of it that has the task's instructions, which follow-on turns get too.
 	Standing string
-	// News is added to the briefing. Comments has the ids of the drafts that are in the prompt.
-	News     string
+	// Comments has the ids of the drafts that are in the prompt.
 	Comments []string
 	// Earlier holds the task's history, if it has no conversation. Fork, if the agent can copy one, stands in for it.
 	Earlier []string

@@ -21,6 +21,8 @@ func (r *run) runWithoutAgent(ctx context.Context) backend.Outcome {
 		done.Answer = "Dropped."
 	case turn.Sync:
 		done.Answer = "Synced."
+	case turn.Lineage.FromTurn == nil:
+		done.Answer = "Kept."
 	default:
 		done.Answer = fmt.Sprintf("Rewound to turn %d.", *turn.Lineage.FromTurn)
 	}

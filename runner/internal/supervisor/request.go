@@ -13,6 +13,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/policy"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // AgentRequest builds what the back end is asked for a task's latest turn. Every setting comes
@@ -20,7 +21,7 @@ import (
 func AgentRequest(s *store.Store, t *state.Task, orders Orders) backend.Request {
 	turn, set := t.Turn(), t.Turn().Settings
 	r := backend.Request{
-		Briefing: briefing(t) + orders.News, Prompt: orders.Prompt, OutputSchema: turn.OutputSchema,
+		Briefing: briefing(t) + news(t, orders), Prompt: orders.Prompt, OutputSchema: turn.OutputSchema,
 		Policy: Policy(t), Scratch: s.File(t.ID, "agent"), Confined: set.Confine != nil && *set.Confine,
 		Model: turn.ModelID, Effort: set.Effort, Agent: set.Agent, Project: set.Project, WallLimit: wallLimit(s, turn),
 		Ask: asks(turn),
@@ -104,4 +105,18 @@ func briefing(t *state.Task) string {
 		lines = append(lines, "When you have finished, this check is run for you and must pass: "+set.Verify)
 	}
 	return strings.Join(lines, "\n")
+}
+
+// news tells the agent what was done to its files while it was away.
+func news(t *state.Task, orders Orders) (told string) {
+	const room = 20_000 // a command gets its briefing in a variable
+	dropped, synced := t.Untold(len(t.Turns), t.Turn().Exec == "" && t.ConversationID == "" && orders.Fork == nil)
+	if synced {
+		told = "\nThe target's latest changes have been merged into your worktree."
+	}
+	if dropped != "" {
+		told += "\nThe reviewer has taken these out of your work. Do not put them back unless you are asked to:" +
+			text.Tail(dropped, room)
+	}
+	return told
 }

@@ -44,7 +44,7 @@ func historyOf(ctx context.Context, t *state.Task) task.History {
 		TaskID: t.ID, Name: t.Name, Status: t.Turn().Status(), Review: t.Review(), ForkOf: t.Source().Task,
 		Landings: []task.PastLanding{}, Warnings: []string{},
 	}
-	told, line := transcript.ByTurn(t.TranscriptFile), t.LineTo(len(t.Turns))
+	told, line := transcript.ByTurn(t.TranscriptFile), t.AncestryOf(len(t.Turns))
 	for i, turn := range t.Turns {
 		past := describeTurn(turn, told[i+1])
 		past.Turn, past.TakenBack = i+1, turn.Undone || !slices.Contains(line, i+1)
@@ -59,7 +59,7 @@ func historyOf(ctx context.Context, t *state.Task) task.History {
 		h.Total.Add(total)
 	}
 	if t.Worktree != nil {
-		h.Target, h.Landings = t.Worktree.Target, describeLandings(t.Worktree.Landings)
+		h.Target, h.Landings = t.Worktree.Target, describeLandings(ctx, t)
 	}
 	return h
 }
@@ -111,17 +111,18 @@ func addFiles(ctx context.Context, t *state.Task, turn *state.Turn, past *task.P
 }
 
 // describeLandings marks each one that was undone, in place of listing its undo.
-func describeLandings(landings []state.Landing) []task.PastLanding {
+func describeLandings(ctx context.Context, t *state.Task) []task.PastLanding {
 	described := []task.PastLanding{}
 	var standing []int
-	for _, l := range landings {
+	for _, l := range t.Worktree.Landings {
 		if last := len(standing) - 1; l.Undo && last >= 0 {
 			described[standing[last]].Undone, standing = true, standing[:last]
 		} else if !l.Undo {
 			past := task.PastLanding{
 				Strategy: l.Strategy, Target: cmp.Or(l.Target, l.Checkout.Root), Revision: string(l.BaseAfter.Tree), Found: l.Found,
 			}
-			if l.Target != "" && !l.Found {
+			paths, _ := t.Repo.ChangedPaths(ctx, l.BaseBefore.Tree, l.BaseAfter.Tree) // the turns have warned
+			if past.FilesCount = len(paths); l.Target != "" && !l.Found {
 				past.Commit = string(l.To.Commit)
 			}
 			standing, described = append(standing, len(described)), append(described, past)

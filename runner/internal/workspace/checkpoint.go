@@ -75,7 +75,7 @@ func (w Workspace) hadLanded(ctx context.Context, number int, c state.Checkpoint
 // hadWork reports whether the checkpoint of a turn has a change: a turn on the way there ended with it, or the
 // checkpoint's files match it.
 func (w Workspace) hadWork(ctx context.Context, number int, c state.Checkpoint, from, to worktree.TreeID) (bool, error) {
-	if slices.ContainsFunc(w.Task().LineTo(number), func(n int) bool {
+	if slices.ContainsFunc(w.Task().AncestryOf(number), func(n int) bool {
 		return w.Task().Turns[n-1].After.Tree == w.worktree().BeforeHooks(to)
 	}) {
 		return true, nil

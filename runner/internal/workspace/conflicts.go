@@ -51,7 +51,7 @@ func (w Workspace) Unsettled(ctx context.Context, tree worktree.TreeID) ([]state
 	return slices.DeleteFunc(conflicts, func(c state.Conflict) bool { return settled[string(c.Path)] }), err
 }
 
-// Unmergeable returns the paths of both kinds of conflict.
+// Unmergeable returns the paths of a sync's conflicts that tree still has, with markers or without.
 func (w Workspace) Unmergeable(ctx context.Context, tree worktree.TreeID) ([]string, error) {
 	unsettled, err := w.Unsettled(ctx, tree)
 	if err != nil {

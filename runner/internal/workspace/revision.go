@@ -2,12 +2,8 @@ package workspace
 
 import (
 	"context"
-	"crypto/sha256"
-	"fmt"
 	"strings"
 
-	"github.com/coppice/coppice/runner/internal/batch"
-	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 )
@@ -23,43 +19,41 @@ func CheckShortRevision(argument, given string) error {
 	return nil
 }
 
-// CheckRevision refuses if the caller has given a revision, and the work is another.
-func (w Workspace) CheckRevision(given string, work worktree.TreeID) error {
-	switch t := w.Task(); {
-	case !strings.HasPrefix(string(work), given):
+// CheckRevision refuses if the caller has given a revision, and the work, from base, is not what that stood for.
+func (w Workspace) CheckRevision(ctx context.Context, given string, base, work worktree.TreeID) error {
+	t := w.Task()
+	if !strings.HasPrefix(string(work), given) {
 		return task.Refuse(task.RefusedStaleRevision, "the work of %s is at revision %s, not the one given", t.Label(), work).
 			Do(task.ActionDiff, t.ID, "to read it again")
-	case given != "" && t.Worktree != nil && work == t.Worktree.AmbiguousRevision:
+	}
+	if given == "" || t.Worktree == nil {
+		return nil
+	}
+	grown, err := w.diffHasGrown(ctx, base, work)
+	if grown || work == t.Worktree.AmbiguousRevision {
 		return task.Refuse(task.RefusedStaleRevision, "the files of %s are the same, but its history and so its diff have "+
 			"changed", t.Label()).Do(task.ActionDiff, t.ID, "to read it again, and then give no revision")
 	}
-	return nil
+	return err
 }
 
-// A BatchWork has the change that each task of a batch has pending, by the task's id.
-type BatchWork map[string]Edit
-
-// PendingOfBatch returns the work of the tasks that a merge of the batch would try.
-func PendingOfBatch(ctx context.Context, s *store.Store, members batch.Members) (BatchWork, error) {
-	work := BatchWork{}
-	for _, t := range members.MergeOrder() {
-		if t.Review() == task.Discarded {
+// diffHasGrown reports whether a turn ended with these same files, and they now make a change that they did not then.
+// That is so if a later turn took back what a sync had brought in. An undo brings back only what had been accepted.
+func (w Workspace) diffHasGrown(ctx context.Context, base, work worktree.TreeID) (bool, error) {
+	wt := w.worktree()
+	for _, c := range w.Task().Checkpoints() {
+		onlyLanded := c.Landings != len(wt.Landings) && c.Synced.Tip == wt.Synced.Tip
+		if c.Capture.Work.Tree != work || c.PendingBase.Tree == base || onlyLanded {
 			continue
 		}
-		found, err := Of(s, t).Peek(ctx)
+		moved, err := w.repo.ChangedPaths(ctx, c.PendingBase.Tree, base)
 		if err != nil {
-			return nil, err
+			return false, err
 		}
-		base, err := Of(s, t).PendingBase(ctx, found)
-		if err != nil {
-			return nil, err
+		pending, err := w.repo.ChangedPaths(ctx, base, work)
+		if err != nil || len(worktree.Intersect(moved, pending)) > 0 {
+			return err == nil, err
 		}
-		work[t.ID] = Edit{From: base, To: found.Tree}
 	}
-	return work, nil
-}
-
-// Revision stands for the revisions of all the tasks. It is no tree.
-func (b BatchWork) Revision() string {
-	return fmt.Sprintf("%.20x", sha256.Sum256(fmt.Append(nil, b))) // a map is printed in the order of its keys
+	return false, nil
 }

@@ -55,7 +55,9 @@ func (a *app) diffCommand() *cobra.Command {
 // printDiffNotes says on stderr what the patch does not.
 func printDiffNotes(req task.DiffRequest, diff *task.Diff) {
 	for _, c := range diff.Changes {
-		if c.Folded != "" {
+		if c.Folded == task.FoldBinary {
+			remark("folded", words.ChangedPath(c)+" (binary)")
+		} else if c.Folded != "" {
 			remark("folded", fmt.Sprintf("%s (%s, %s)", words.ChangedPath(c), c.Folded, words.ChangedLines(c)))
 		}
 	}

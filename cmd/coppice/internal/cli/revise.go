@@ -6,14 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/coppice/coppice/cmd/coppice/internal/words"
 	"github.com/coppice/coppice/runner/task"
-	"github.com/coppice/coppice/runner/text"
 )
 
 func (a *app) commentCommand() *cobra.Command {
@@ -37,11 +35,14 @@ func (a *app) commentCommand() *cobra.Command {
 		},
 		RunE: a.withRunner(func(ctx context.Context, args []string) (err error) {
 			if req.TaskID = args[0]; len(args) > 1 {
-				comment := parsePlace(args[1])
+				place, hasLines := task.ParsePlace(args[1])
+				if hasLines && place.Line == 0 {
+					return errors.New("lines count from 1; name the file alone to comment on all of it")
+				}
+				comment := task.NewComment{Path: string(place.Path), Line: place.Line, EndLine: place.EndLine, Side: task.Side(side)}
 				if comment.Text, err = readPrompt(ctx, args[2:]); err != nil {
 					return err
 				}
-				comment.Side = task.Side(side)
 				req.Comments = []task.NewComment{comment}
 			}
 			return a.revise(ctx, req, printDrafts)
@@ -50,18 +51,6 @@ func (a *app) commentCommand() *cobra.Command {
 	cmd.Flags().StringVar(&side, "side", "", "old: the lines are those from before the change. (new, old)")
 	addFlags(cmd, &req, "task_id", "comments", "drop", "sync")
 	return cmd
-}
-
-var placePattern = text.Pattern(`(?s)^(.+):([1-9]\d{0,8})(?:-([1-9]\d{0,8}))?$`)
-
-func parsePlace(place string) task.NewComment {
-	match := placePattern().FindStringSubmatch(place)
-	if match == nil {
-		return task.NewComment{Path: place}
-	}
-	line, _ := strconv.Atoi(match[2])
-	end, _ := strconv.Atoi(match[3])
-	return task.NewComment{Path: match[1], Line: line, EndLine: end}
 }
 
 func (a *app) dropCommand() *cobra.Command {

@@ -24,8 +24,13 @@ func TestACompactDiffFitsInOneReplyAndSaysWhatItFolded(t *testing.T) {
 		echo hidden >>src/yarn.lock; echo '* linguist-generated' >src/.gitattributes`, next(id))
 	out := w.coppice("diff", id, "--compact")
 	same(t, "the patch", changedLines(out.stdout), "+3 +* linguist-generated +code +hidden ")
-	contains(t, "the notes", out.stderr, "folded: gen/a.pb (generated, +1 -0)", "folded: gen/b.min (generated",
+	contains(t, "the notes", out.stderr, "folded: gen/a.pb (generated, +1 -0)", "folded: gen/b.min (generated, +1 -0)",
 		"folded: image (binary", "folded: package-lock.json (lock_file, +30000 -0)")
+	read := c.diff(id, args{"stat_only": true}).Revision
+	c.work("echo sly >>src/b.txt; ln -s elsewhere go.sum", next(id))
+	for _, part := range []args{{"since": read}, {"turn": 3}} {
+		same(t, "a later change", changedLines(c.diff(id, part, args{"compact": true}).Patch), "+elsewhere +sly ")
+	}
 	contains(t, "with nothing to fold", w.coppice("diff", id, "--compact", "--paths=src").stderr, "folded: nothing")
 }
 
@@ -50,6 +55,8 @@ func TestSinceStartsFromAnyRevisionThatWasShown(t *testing.T) {
 		same(t, "what would stop a merge", diff.ScopeViolations, paths("by-hand", "early"))
 	}
 	contains(t, "the warnings", lines(c.diff(id, args{"since": edited}).Warnings), "their whole change: src/b.txt")
+	c.revise(id, dropping("src/b.txt"))
+	same(t, "a change that has gone", changedLines(c.diff(id, args{"since": edited}).Patch), "-mine +theirs ")
 	contains(t, "another task's", c.refusal("diff_task", args{"task_id": id, "since": c.work("touch x").Revision}), "has had no revision")
 	contains(t, "with a turn", c.refusal("diff_task", args{"task_id": id, "since": edited, "turn": 1}), "cannot go with a turn")
 
@@ -112,4 +119,27 @@ func TestABatchsDiffIsWhatItsMergeLands(t *testing.T) {
 	h := call[task.History](c, "watch_task", args{"batch_id": id, "history": true})
 	same(t, "the history", fmt.Sprint(len(h.Tasks), h.Total.Turns, len(h.Tasks[0].Landings)), "9 9 1")
 	contains(t, "the story", w.sh("coppice show --batch latest"), "(on-a): success · merged", "error (crashed)", id+" total: 9 turns")
+}
+
+func TestABatchsRevisionCoversOnlyWhatItsDiffIncluded(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	wait, open := w.gate()
+	id := c.batch(args{"background": true}, step("a", "touch a stray"), step("on-a", "touch b", "a"),
+		step("slow", "touch unseen; echo holding; "+wait), with(step("twice", "touch $COPPICE_TASK_ID"), "attempts", 2)).BatchID
+	c.held("slow")
+	call[task.Waited](c, "wait_tasks", args{"task_ids": []string{"on-a", "twice.1", "twice.2"}})
+	contains(t, "the drop", lines(c.revise("a", dropping("stray")).Warnings), "(on-a) was built on this work")
+	best := call[task.Diff](c, "diff_task", args{"batch_id": id}).Tasks[3].TaskID
+	c.revise(best, dropping("."))
+	read := call[task.Diff](c, "diff_task", args{"batch_id": id})
+	contains(t, "the warnings", lines(read.Warnings), "on-a is left out", "needs a sync", "slow is left out")
+	same(t, "the other attempt", read.Tasks[3].Included && read.Tasks[3].TaskID != best, true)
+
+	open()
+	c.wait("slow")
+	same(t, "once more would land", c.mergeBatch(id, args{"revision": read.Revision}).Refused, task.RefusedStaleRevision)
+	c.revise("on-a", args{"sync": true})
+	same(t, "the merge", c.mergeBatch(id, args{"revision": call[task.Diff](c, "diff_task", args{"batch_id": id}).Revision}).Merged, true)
+	same(t, "what landed", fmt.Sprint(w.has("a"), w.has("b"), w.has("unseen"), w.has("stray")), "true true true false")
 }

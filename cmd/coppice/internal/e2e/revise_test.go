@@ -36,7 +36,7 @@ func dropping(names ...string) args { return args{"drop": names} }
 
 func places(comments []task.Comment) (all string) {
 	for _, c := range comments {
-		if all += c.Place.String(); c.Outdated {
+		if all += c.String(); c.Outdated {
 			all += " outdated"
 		}
 		all += "; "
@@ -89,7 +89,7 @@ func TestARoundOfReviewOverMCP(t *testing.T) {
 		story += fmt.Sprintln(turn.Turn, turn.Kind, turn.Status, turn.FilesCount, turn.Verify != nil, len(turn.Comments), turn.Response)
 	}
 	same(t, "the turns", story, "1 edit success 2 true 0 \n2 edit success 2 true 2 Mended.\n3 drop success 1 false 0 \n4 sync success 0 false 0 \n")
-	same(t, "the landings", h.Landings, []task.PastLanding{{Strategy: "squash", Target: "main", Commit: landed.Commit, Revision: synced.Revision}})
+	same(t, "the landings", h.Landings, []task.PastLanding{{Strategy: "squash", Target: "main", Commit: landed.Commit, Revision: synced.Revision, FilesCount: 2}})
 	same(t, "the total", fmt.Sprint(h.Total.Turns, h.Total.CostUnknownTurns, h.Turns[0].Prompt), "4 2"+firstDraft)
 }
 
@@ -173,13 +173,17 @@ func TestABadRevisionChangesNothing(t *testing.T) {
 	contains(t, "the advice", w.coppice("sync", id).stderr, "src/a.txt", "coppice run --continue-task "+id+" --sync")
 	same(t, "the folder", w.in(r.Cwd).sh("git rev-parse HEAD; git status --short; cat src/a.txt"), before)
 	same(t, "the turns and drafts", fmt.Sprint(len(cli[task.History](w, "show", id).Turns), c.diff(id).Comments), "1 []")
-	same(t, "without the hunk that conflicts", c.revise(id, dropping("src/a.txt:3"), args{"sync": true}).SyncTurn, 3)
+	same(t, "without the hunk that conflicts", c.revise(id, dropping("src/a.txt:3"), args{"sync": true}).SyncTurn, 4)
 
 	c.hold("true", forever, next(id))
 	same(t, "a draft while it runs", len(c.revise(id, noting(good)).Comments), 1)
 	for _, change := range []args{dropping("hello"), {"sync": true}, {"send": true}} {
 		same(t, "while it runs", c.revise(id, change).Refused, task.RefusedRunning)
 	}
+	onAgy := c.work("@write one 1", onAgy).TaskID
+	contains(t, "an agent that cannot start", w.with("AGY_BIN=/absent").serve().refusal("revise_task",
+		args{"task_id": onAgy, "send": true}, noting(note("one", 1, "x")), dropping("one")), "not found")
+	same(t, "the work and the drafts", fmt.Sprint(c.diff(onAgy).ChangesCount, c.diff(onAgy).Comments), "1 []")
 	inPlace := c.run("echo x >here").TaskID
 	same(t, "a drop in place", c.revise(inPlace, dropping("here")).Refused, task.RefusedInPlace)
 	same(t, "a draft in place", places(c.revise(inPlace, noting(note("here", 1, "x"))).Comments), "here:1; ")
@@ -222,6 +226,7 @@ func TestAnAgentIsToldOfADropOnceAndNoDropMendsAFailure(t *testing.T) {
 	c := w.serve()
 	id := c.run("@write one 1\n@write two 2\n@fail 400", isolated).TaskID
 	same(t, "the drop", c.revise(id, dropping("two")).DropTurn, 2)
+	same(t, "attention", c.watch(id).Attention, task.AttentionFailed)
 	ended(t, c.wait(id), task.Error, task.Crashed)
 	w.refusesMerge(c, id, nil, task.RefusedUnfinished)
 
@@ -313,4 +318,24 @@ func TestManyDraftsAndTurnsComeInPages(t *testing.T) {
 		seen, cursor = seen+len(page.Turns), page.NextCursor
 	}
 	same(t, "the turns", fmt.Sprint(seen, len(cli[task.History](w, "show", id).Turns)), "20 20")
+}
+
+func TestTakingADropBackKeepsEditsByHand(t *testing.T) {
+	w, c := reviewWorld(t)
+	r := c.work(firstDraft)
+	w.in(r.Cwd).write("hello", "by hand")
+	before := c.diff(r.TaskID).Revision
+	dropped := c.revise(r.TaskID, dropping("hello", "src/a.txt:1-27"))
+	same(t, "what is left", c.diff(r.TaskID).ChangesCount, 0)
+	same(t, "after the rewind", w.rewind(r.TaskID, dropped.DropTurn-1).Revision, before)
+}
+
+func TestARevisionDoesNotCoverTakingBackWhatASyncBrought(t *testing.T) {
+	w, c := reviewWorld(t)
+	r := c.work("touch new")
+	w.sh("echo fix >>src/b.txt; git commit -qam fix")
+	c.revise(r.TaskID, args{"sync": true})
+	same(t, "the same files", c.work("echo b >src/b.txt", next(r.TaskID)).Revision, r.Revision)
+	w.refusesMerge(c, r.TaskID, args{"revision": r.Revision}, task.RefusedStaleRevision)
+	same(t, "since", changedLines(c.diff(r.TaskID, args{"since": r.Revision}).Patch), "-fix ")
 }

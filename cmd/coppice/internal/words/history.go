@@ -77,7 +77,7 @@ func pastTurn(turn task.PastTurn, whole bool) string {
 	}
 	field("prompt", turn.Prompt, 20)
 	for _, c := range turn.Comments {
-		field("comment", c.Place.String()+": "+c.Text, 5)
+		field("comment", c.String()+": "+c.Text, 5)
 	}
 	for _, message := range turn.Messages {
 		field("message", message, 5)
@@ -144,7 +144,7 @@ func pastLanding(l task.PastLanding) string {
 	} else if l.Commit != "" {
 		line += fmt.Sprintf(" as %.12s", l.Commit)
 	}
-	if l.Undone {
+	if line += ", " + Plural(l.FilesCount, "file"); l.Undone {
 		line += ", and undone"
 	}
 	return line
@@ -173,7 +173,7 @@ func total(t task.Total) string {
 
 // Comment shows a draft with its lines.
 func Comment(c task.Comment) string {
-	head := c.ID + " " + c.Place.String()
+	head := c.ID + " " + c.String()
 	if c.Outdated {
 		head += " (outdated)"
 	}
