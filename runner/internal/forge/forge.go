@@ -100,11 +100,15 @@ type RetryError struct {
 func (e *RetryError) Error() string { return e.Err.Error() }
 func (e *RetryError) Unwrap() error { return e.Err }
 
+// A Failure is a call that gh or glab could not make, or that the forge refused. A RetryError wraps one.
+type Failure struct {
+	// What says what went wrong, and Fix what to do about it.
+	What, Fix string
+	// status is the HTTP status of a refusal, and otherwise 0.
+	status int
+}
+
+func (f *Failure) Error() string { return f.What + "; " + f.Fix }
+
 // ErrUnknownHost is the error for a remote that is on neither forge.
 var ErrUnknownHost = errors.New("it is on neither GitHub nor GitLab")
-
-// For returns the forge of the remote at targetURL, for branches that are pushed to the one at pushURL, which may be a
-// fork of it. Its programs run in dir.
-func For(ctx context.Context, dir, targetURL, pushURL string) (Forge, error) {
-	return nil, ErrUnknownHost
-}
