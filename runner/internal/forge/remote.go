@@ -32,6 +32,12 @@ func For(_ context.Context, dir, targetURL, pushURL string) (Forge, error) {
 	return &gitlab{api: api, target: target, source: source}, nil
 }
 
+// Host returns the name of the known host that a remote's URL is on, or "".
+func Host(remoteURL string) string {
+	site, _, _ := locate(knownHosts(), remoteURL)
+	return site.name
+}
+
 // A remote is a git URL without its credentials.
 type remote struct {
 	hostname, port, path string
