@@ -57,6 +57,10 @@ linters:
           files: ["${base-path}/audit/**", "${base-path}/worktree/{*,pool/*,snapshot/*}.go", "${base-path}/mcp/**", "!$test"]
           deny:
             - pkg: os/exec
+        only-tests-use-the-forge-mocks:
+          files: ["!$test"]
+          deny:
+            - pkg: github.com/coppice/coppice/runner/forgemock
         no-search-of-path-at-start-up: # these import a clipboard package that does
           deny:
             - pkg: charm.land/bubbles/v2/list
@@ -64,7 +68,7 @@ linters:
             - pkg: charm.land/bubbles/v2/textinput
         # Inside runner, in the rows of docs/architecture.md from the bottom up.
         leaves:
-          files: ["${base-path}/runner/internal/{agentconfig,checkline,config,confine,owncode,policy,poolworker,proc,queue,schema,secret,wake}/**", "!$test"]
+          files: ["${base-path}/runner/internal/{agentconfig,checkline,config,confine,forge,owncode,policy,poolworker,proc,queue,schema,secret,wake}/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/coppice/coppice/runner/internal/config

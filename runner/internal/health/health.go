@@ -37,6 +37,8 @@ func Examine(ctx context.Context, s *store.Store, req task.HealthRequest) (*task
 		}
 		asking.Go(func() { h.Backends[i], checks[i] = checkBackend(ctx, s.Config, name, agent, only != "") })
 	}
+	var forges []task.Check
+	asking.Go(func() { forges = checkForges(ctx, s.Config) })
 	state := checkState(s)
 	records, unreadable, err := load(ctx, s)
 	h.Checks = []task.Check{
@@ -45,7 +47,7 @@ func Examine(ctx context.Context, s *store.Store, req task.HealthRequest) (*task
 		checkRecords(ctx, s, len(records), unreadable, err), checkWorktrees(s, records), checkOutbox(s),
 	}
 	asking.Wait()
-	h.Checks, h.Counters = append(h.Checks, checks...), count(records)
+	h.Checks, h.Counters = slices.Concat(h.Checks, forges, checks), count(records)
 	for _, c := range h.Checks {
 		if c.Status != task.LevelOK && h.Status != task.LevelError {
 			h.Status = c.Status
