@@ -124,7 +124,10 @@ func (g *github) Open(ctx context.Context, r NewRequest) (*Request, error) {
 		if err != nil {
 			return nil, err
 		}
-		body.Head, body.HeadRepo = source.Owner.Login+":"+r.Branch, source.FullName
+		body.Head = source.Owner.Login + ":" + r.Branch
+		if owner, _, _ := strings.Cut(g.target, "/"); strings.EqualFold(owner, source.Owner.Login) {
+			body.HeadRepo = source.FullName
+		}
 	}
 	var pull githubPull
 	if err := g.api.send(ctx, http.MethodPost, g.path("pulls"), body, &pull); err != nil {

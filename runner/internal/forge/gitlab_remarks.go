@@ -93,6 +93,7 @@ func (g *gitlab) Remarks(ctx context.Context, number int) ([]Remark, error) {
 			MembershipState string `json:"membership_state"`
 		}
 		err := g.api.get(ctx, g.path("members/all/%s", id), &member)
-		return member.AccessLevel >= developerAccess && member.State == "active" && member.MembershipState != "awaiting", err
+		active := member.State == "active" && member.MembershipState != "awaiting"
+		return active && member.AccessLevel >= developerAccess, err
 	})
 }
