@@ -57,9 +57,14 @@ func (p *diffPager) listPage(ctx context.Context, req pageRequest) (*task.Diff, 
 func briefComments(comments []task.Comment, room int) []task.Comment {
 	comments = slices.Clone(comments)
 	for i, c := range comments {
-		comments[i].Text, comments[i].Quote = text.Line(c.Text, 300), text.Line(c.Quote, 120)
+		comments[i] = briefComment(c)
 	}
 	return text.Fit(comments, room)
+}
+
+func briefComment(c task.Comment) task.Comment {
+	c.Text, c.Quote = text.Line(c.Text, 300), text.Line(c.Quote, 120)
+	return c
 }
 
 // fitComments returns the drafts whole if they fit.

@@ -36,6 +36,8 @@ func Present(reply any) any {
 		revised.Paths, revised.Dropped = fitPaths(reply.Paths, 3000), text.Fit(reply.Dropped, 3000)
 		revised.Comments = fitComments(reply.Comments, 10_000)
 		return &revised
+	case *task.Published:
+		return presentPublished(*reply)
 	case *task.Discard:
 		if reply.Problem != nil {
 			refused := *reply
@@ -176,4 +178,22 @@ func presentMerge(m *task.Merge) *task.Merge {
 		}
 	}
 	return m
+}
+
+func presentPublished(p task.Published) *task.Published {
+	if p.Problem != nil {
+		p.Error = wordProblem(p.Problem)
+	}
+	p.Paths, p.RemoteChecks, p.Warnings = fitPaths(p.Paths, 2000), text.Fit(p.RemoteChecks, 3000), text.Fit(p.Warnings, 2000)
+	p.Checks, p.Comments = slices.Clone(p.Checks), slices.Clone(p.Comments)
+	for i, check := range p.Checks {
+		p.Checks[i].Command, p.Checks[i].OutputTail = text.Head(check.Command, 200), text.Tail(check.OutputTail, 4000/len(p.Checks))
+	}
+	if spare(p) < 0 {
+		for i, c := range p.Comments {
+			p.Comments[i].Comment = briefComment(c.Comment)
+		}
+		p.Comments = text.Fit(p.Comments, 8000)
+	}
+	return &p
 }

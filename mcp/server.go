@@ -48,6 +48,7 @@ var toolsets = map[string][]string{
 	"tasks":   {"general_task", "explore_task", "watch_task", "wait_tasks", "list_tasks"},
 	"steer":   {"message_task", "fork_task", "answer_task", "wait_tasks", "watch_task"},
 	"review":  {"diff_task", "revise_task", "merge_task", "discard_task", "wait_tasks", "watch_task"},
+	"publish": {"publish_task", "revise_task", "wait_tasks", "watch_task"},
 	"batch":   {"batch_tasks", "wait_tasks", "watch_task", "diff_task", "merge_task"},
 	"recipes": {"plan_task", "review_changes", "digest_files", "brainstorm", "wait_tasks", "watch_task"},
 	"info":    {"list_models", "list_agents", "health"},

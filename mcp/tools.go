@@ -81,6 +81,10 @@ func tools(r *runner.Runner, o Options) []server.ServerTool {
 			return r.Merge(ctx, req)
 		}),
 		define(tool{
+			name: "publish_task", effect: destroys, openWorld: true,
+			description: "Check work as merge_task does, then push it to the user's remote as a branch. Only if the user asks.",
+		}, r.Publish),
+		define(tool{
 			name: "discard_task", effect: writes,
 			description: "Free a task's worktree without merging. The work is saved first.",
 		}, r.Discard),

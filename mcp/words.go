@@ -15,6 +15,7 @@ var actionWords = map[task.Action]string{
 	task.ActionSyncAlone:  "revise_task with sync",
 	task.ActionComment:    "revise_task with comments",
 	task.ActionReview:     "review_changes",
+	task.ActionPublish:    "publish_task with pull_request",
 	task.ActionExplore:    "explore_task",
 	task.ActionWait:       "wait_tasks",
 	task.ActionCancel:     "watch_task with cancel",

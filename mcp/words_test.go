@@ -13,6 +13,7 @@ func TestEveryActionNamesATool(t *testing.T) {
 	want := map[task.Action]string{
 		task.ActionContinue:   "continue_task",
 		task.ActionSync:       "continue_task with sync",
+		task.ActionPublish:    "publish_task with pull_request",
 		task.ActionExplore:    "explore_task",
 		task.ActionSyncAlone:  "revise_task with sync",
 		task.ActionComment:    "revise_task with comments",

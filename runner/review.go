@@ -17,6 +17,11 @@ func (r *Runner) Revise(ctx context.Context, req task.ReviseRequest, follow func
 	if err := r.ownTask(ctx, "task_id", &req.TaskID, ""); err != nil {
 		return nil, err
 	}
+	if req.Sync {
+		if err := r.publisher.Refresh(ctx, req.TaskID, ""); err != nil {
+			return nil, err
+		}
+	}
 	until := watch.Deadline(req.WaitMS)
 	revised, sent, err := r.reviser.Revise(ctx, req)
 	switch {
@@ -34,5 +39,6 @@ func (r *Runner) Revise(ctx context.Context, req task.ReviseRequest, follow func
 
 // History tells what a task or a batch was asked, what it did and what that cost.
 func (r *Runner) History(ctx context.Context, req task.HistoryRequest) (*task.History, error) {
+	r.publisher.SettleAll(ctx)
 	return checked(ctx, req, r.watcher.History)
 }

@@ -26,6 +26,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/notify"
 	"github.com/coppice/coppice/runner/internal/poolworker"
 	"github.com/coppice/coppice/runner/internal/proc"
+	"github.com/coppice/coppice/runner/internal/publish"
 	"github.com/coppice/coppice/runner/internal/recipe"
 	"github.com/coppice/coppice/runner/internal/revise"
 	"github.com/coppice/coppice/runner/internal/store"
@@ -69,6 +70,7 @@ type Runner struct {
 	cleaner   cleanup.Cleaner
 	submitter *submit.Submitter
 	reviser   revise.Reviser
+	publisher publish.Publisher
 	stop      func()
 }
 
@@ -94,7 +96,8 @@ func Open() (*Runner, error) {
 	return &Runner{
 		config: c, finder: finder, stop: sync.OnceFunc(func() { close(stopping) }),
 		watcher: watcher, cleaner: cleaner, submitter: submitter, differ: differ, merger: merger,
-		reviser: revise.Reviser{Finder: finder, Differ: differ, Submitter: submitter, Watcher: watcher},
+		publisher: publish.Publisher{Store: s, Finder: finder, Differ: differ, Merger: merger},
+		reviser:   revise.Reviser{Finder: finder, Differ: differ, Submitter: submitter, Watcher: watcher},
 	}, nil
 }
 
@@ -138,6 +141,11 @@ func (r *Runner) run(
 	if err := r.ownTask(ctx, "continue_task", &req.ContinueTask, req.Cwd); err != nil {
 		return nil, err
 	}
+	if req.Sync && req.ContinueTask != "" && !req.DryRun {
+		if err := r.publisher.Refresh(ctx, req.ContinueTask, req.Cwd); err != nil {
+			return nil, err
+		}
+	}
 	until := watch.Deadline(req.WaitMS)
 	record, plan, err := r.submitter.Submit(ctx, req, job)
 	switch {
@@ -162,6 +170,7 @@ func (r *Runner) Watch(ctx context.Context, req task.WatchRequest, follow func(t
 	if err := r.ownWatched(ctx, &req); err != nil {
 		return nil, err
 	}
+	r.publisher.SettleAll(ctx)
 	return r.watcher.Watch(ctx, req, follow)
 }
 
@@ -178,6 +187,7 @@ func (r *Runner) Wait(ctx context.Context, req task.WaitRequest, follow func(tex
 
 // List returns one page of tasks.
 func (r *Runner) List(ctx context.Context, req task.ListRequest) (*task.List, error) {
+	r.publisher.SettleAll(ctx)
 	return checked(ctx, req, r.watcher.List)
 }
 
@@ -228,6 +238,9 @@ func (r *Runner) Merge(ctx context.Context, req task.MergeRequest) (*task.Merge,
 
 // GC frees the worktrees of finished tasks, and deletes the tasks that have expired.
 func (r *Runner) GC(ctx context.Context, req task.GCRequest) (*task.GC, error) {
+	if !req.DryRun {
+		r.publisher.SettleAll(ctx)
+	}
 	return checked(ctx, req, r.cleaner.GC)
 }
 

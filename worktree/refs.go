@@ -85,9 +85,9 @@ func (r Repo) Tip(ctx context.Context, branch string) (Point, error) {
 
 // CheckNewBranch says why no branch could be made with this name, or returns nil.
 func (r Repo) CheckNewBranch(ctx context.Context, name string) error {
-	if valid, err := yesOrNo(r.Git().Run(ctx, "check-ref-format", "refs/heads/"+name)); err != nil {
+	if valid, err := r.ValidBranch(ctx, name); err != nil {
 		return err
-	} else if !valid || reservedBranch(name) {
+	} else if !valid {
 		return fmt.Errorf("%q is not a valid branch name", name)
 	}
 	top, _, _ := strings.Cut(name, "/")

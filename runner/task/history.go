@@ -89,6 +89,8 @@ type PastLanding struct {
 	Undone     bool   `json:"undone,omitempty"`
 	// Found says that Coppice wrote nothing, and found the work on the target.
 	Found bool `json:"found,omitempty"`
+	// URL is the pull request that it came by.
+	URL string `json:"url,omitempty"`
 }
 
 // A Total adds up turns, also those that were taken back.

@@ -48,6 +48,7 @@ const (
 	ActionSyncAlone  Action = "sync_alone"
 	ActionComment    Action = "comment"
 	ActionReview     Action = "review"
+	ActionPublish    Action = "publish"
 	ActionExplore    Action = "explore"
 	ActionWait       Action = "wait"
 	ActionCancel     Action = "cancel"
@@ -66,6 +67,7 @@ func Actions() []Action {
 	return []Action{
 		ActionContinue, ActionSync, ActionExplore, ActionWait, ActionCancel, ActionDiff, ActionMerge, ActionUndo,
 		ActionDiscard, ActionRestore, ActionPath, ActionList, ActionListModels, ActionSyncAlone, ActionComment, ActionReview,
+		ActionPublish,
 	}
 }
 
@@ -206,4 +208,13 @@ const (
 	RefusedNoTarget      Code = "no_target"
 	RefusedEmpty         Code = "empty"
 	RefusedBusy          Code = "busy"
+)
+
+// The codes of work that was not published, besides those.
+const (
+	RefusedRejected    Code = "rejected"
+	RefusedProtected   Code = "protected"
+	RefusedClosed      Code = "closed"
+	RefusedForge       Code = "forge"
+	RefusedUnreachable Code = "unreachable"
 )

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -19,6 +20,9 @@ type ReviseRequest struct {
 	Prompt         string       `json:"prompt,omitempty" max:"32000" help:"With send: what to say besides."`
 	Background     bool         `json:"background,omitempty" help:"With send: return a handle at once."`
 	WaitMS         *int         `json:"wait_ms,omitempty" max:"86400000" help:"Stop waiting after this long."`
+
+	// WritersOnly has Send leave the drafts of people without write access.
+	WritersOnly bool `json:"-"`
 }
 
 // A Side is one of the two versions that a diff compares.
@@ -39,7 +43,7 @@ type NewComment struct {
 	Text    string `json:"text" is:"required" max:"8000" help:"What to say."`
 }
 
-// A Place is some lines of one version of a file, or with no Line the whole file.
+// A Place is some lines of one version of a file, or with no Line the whole file, or with no Path all of the work.
 type Place struct {
 	Path    Path `json:"path"`
 	Side    Side `json:"side"`
@@ -60,7 +64,7 @@ func ParsePlace(name string) (p Place, hasLines bool) {
 }
 
 func (p Place) String() string {
-	words := p.Path.String()
+	words := cmp.Or(p.Path.String(), "the whole work")
 	if p.Line > 0 {
 		words += ":" + strconv.Itoa(p.Line)
 	}
@@ -82,9 +86,22 @@ type Comment struct {
 	Text     string `json:"text"`
 	// Quote is the start of its lines, as they were when it was made.
 	Quote string `json:"quote,omitempty"`
-	// Author is empty for the caller's own, and else says whose finding it is.
+	// From and Author are empty for the caller's own.
+	From   Origin `json:"from,omitempty"`
 	Author string `json:"author,omitempty"`
+	// NoWriteAccess marks a reviewer who cannot write to the repository.
+	NoWriteAccess bool `json:"no_write_access,omitempty"`
 }
+
+// An Origin is where a draft came from.
+type Origin string
+
+// The origins: a second opinion, and a pull request's reviewer or failed check.
+const (
+	FromAgent    Origin = "agent"
+	FromReviewer Origin = "reviewer"
+	FromCheck    Origin = "check"
+)
 
 // BeforeComments comes in a prompt between what the caller said and the drafts that it sends.
 const BeforeComments = "Make the change that each comment asks for, or say in your answer why not. Paths are from the " +

@@ -106,3 +106,16 @@ func Fit[T any](items []T, budget int) []T {
 	}
 	return items
 }
+
+// Fenced puts words in a Markdown code block, between lines that nothing in them can pass for.
+func Fenced(words string) string {
+	longest, run := 0, 0
+	for _, c := range words {
+		if run++; c != '`' {
+			run = 0
+		}
+		longest = max(longest, run)
+	}
+	fence := strings.Repeat("`", max(3, longest+1))
+	return fence + "\n" + task.Printable(words) + "\n" + fence
+}

@@ -44,23 +44,26 @@ func (w *Work) Draft(ctx context.Context, comment task.NewComment) (state.Draft,
 			return state.Draft{}, err
 		}
 	}
-	return w.quote(ctx, state.Draft{Comment: task.Comment{Place: place, Text: comment.Text}, Tree: w.side(place.Side)})
+	return w.Quote(ctx, state.Draft{Comment: task.Comment{Place: place, Text: comment.Text}, Tree: w.side(place.Side)})
 }
 
 // DraftFinding ties a reviewer's finding to the revision that it read, whether or not the diff shows that place.
 func (w *Work) DraftFinding(ctx context.Context, review task.AgentReview, f task.Finding) (state.Draft, error) {
 	draft := state.Draft{Tree: worktree.TreeID(review.Revision), Comment: task.Comment{
 		Place: task.Place{Path: f.File, Side: task.NewSide, Line: max(0, f.Line)},
-		Text:  f.Severity + ": " + f.Problem, Author: fmt.Sprintf("%s, in %s", review.Backend, review.ReviewTaskID),
+		Text:  f.Severity + ": " + f.Problem, From: task.FromAgent, Author: fmt.Sprintf("%s, in %s", review.Backend, review.ReviewTaskID),
 	}}
 	if f.Fix != "" {
 		draft.Text += "\nSuggested fix: " + f.Fix
 	}
-	return w.quote(ctx, draft)
+	return w.Quote(ctx, draft)
 }
 
-// quote gives a draft its lines. If the tree lacks them, the draft is outdated from the start.
-func (w *Work) quote(ctx context.Context, draft state.Draft) (state.Draft, error) {
+// Quote gives a draft its lines. If the tree lacks them, the draft is outdated from the start.
+func (w *Work) Quote(ctx context.Context, draft state.Draft) (state.Draft, error) {
+	if draft.Path == "" {
+		return draft, nil
+	}
 	reader := w.repo.Reader(ctx)
 	defer reader.Close()
 	entry, err := reader.Entry(draft.Tree, string(draft.Path))

@@ -100,6 +100,12 @@ func (w *Work) changeAt(ctx context.Context, path string) (worktree.Change, erro
 	return worktree.Change{}, w.notInDiff(path)
 }
 
+// Changes reports whether the work changes a file.
+func (w *Work) Changes(ctx context.Context, path string) bool {
+	_, err := w.changeAt(ctx, path)
+	return err == nil
+}
+
 func (w *Work) notInDiff(path string) error {
 	return task.Invalid("", "%s is no file of the diff, whose paths are from the repository's root", task.Path(path)).
 		Do(task.ActionDiff, w.space.Task().ID, "to see them")

@@ -174,6 +174,7 @@ func (v *call) takeTurns(ctx context.Context) (*state.Task, error) {
 	if err != nil {
 		return nil, err
 	}
+	comments = slices.DeleteFunc(comments, func(c task.Comment) bool { return v.req.WritersOnly && c.NoWriteAccess })
 	turn := submit.ReviewTurn{Planned: planned, Comments: comments, Warnings: v.reply.Warnings}
 	return v.Submitter.Revise(ctx, task.Request{ContinueTask: id, Prompt: sendPrompt(comments, v.req.Prompt)}, turn)
 }

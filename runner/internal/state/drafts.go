@@ -19,6 +19,8 @@ type Drafts struct {
 	// Added counts all that there have been.
 	Added    int     `json:"added"`
 	Comments []Draft `json:"comments,omitempty"`
+	// Taken has the keys of the feedback from pull requests that has been added.
+	Taken []string `json:"taken,omitempty"`
 	// Review is the last reviewer's task whose findings were added.
 	Review string `json:"review,omitempty"`
 }
@@ -34,7 +36,7 @@ type Draft struct {
 func (d *Drafts) Add(draft Draft) (string, error) {
 	size := len(draft.Text) + len(draft.Quote)
 	for _, other := range d.Comments {
-		if other.Place == draft.Place && other.Text == draft.Text && other.Tree == draft.Tree {
+		if other.Place == draft.Place && other.Text == draft.Text && other.Tree == draft.Tree && other.Author == draft.Author {
 			return other.ID, nil
 		}
 		size += len(other.Text) + len(other.Quote)

@@ -30,6 +30,8 @@ type Landing struct {
 	TurnsLanded int `json:"turns_landed,omitempty"`
 	// Found says that nothing was written: gc found the work on the target.
 	Found bool `json:"found,omitempty"`
+	// Published is set if it came there by a publication.
+	Published *PublishedAs `json:"published,omitempty"`
 	// From and To are the target before and after. Onto is what the work was merged
 	// with, which differs from From where a branch was made or rewritten.
 	Onto worktree.Point `json:"onto"`
@@ -38,6 +40,13 @@ type Landing struct {
 	// BaseBefore and BaseAfter are the task's pending base on either side, or the ends of Turn in reverse.
 	BaseBefore worktree.Point `json:"pending_was"`
 	BaseAfter  worktree.Point `json:"pending"`
+}
+
+// PublishedAs is what is kept of a publication once it has been merged.
+type PublishedAs struct {
+	Remote string `json:"remote"`
+	Branch string `json:"branch"`
+	URL    string `json:"url,omitempty"`
 }
 
 // CanLand returns the error that Land would, so that it can be known before anything is written.

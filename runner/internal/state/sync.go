@@ -11,6 +11,7 @@ type Sync struct {
 	Dependencies []Dependency
 	Destination  Destination
 	Conflicts    []Conflict
+	Addition     worktree.CommitID
 }
 
 // BeginSync records a sync before its files are written, since files that were ahead of the
@@ -23,7 +24,7 @@ func (t *Task) BeginSync(s Sync) error {
 		return err
 	}
 	w := t.Worktree
-	w.Dependencies, w.Synced.Tip, w.Destination = s.Dependencies, s.Tip, s.Destination
+	w.Dependencies, w.Synced.Tip, w.Synced.Addition, w.Destination = s.Dependencies, s.Tip, s.Addition, s.Destination
 	if s.PendingBase == w.PendingBase {
 		return nil // there is nothing to write
 	}

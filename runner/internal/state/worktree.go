@@ -53,6 +53,8 @@ type Worktree struct {
 
 	Synced   Synced    `json:"synced,omitzero"`
 	Landings []Landing `json:"landings,omitempty"`
+	// Publication is the id of the one that has its work, until the target does.
+	Publication string `json:"publication,omitempty"`
 	// AtStart is the worktree as its first turn found it.
 	AtStart *Checkpoint `json:"at_start,omitempty"`
 }
@@ -80,6 +82,8 @@ type Synced struct {
 	Tip worktree.Point `json:"tip,omitzero"`
 	// Base is the commit that brought the target's changes into the agent's history.
 	Base worktree.CommitID `json:"base,omitempty"`
+	// Addition is the last commit by others on its published branch that it has taken in.
+	Addition worktree.CommitID `json:"addition,omitempty"`
 	// Conflicts are those that left no markers, and that nobody had settled by the last sync.
 	Conflicts []Conflict `json:"conflicts,omitempty"`
 }

@@ -121,6 +121,9 @@ func describeLandings(ctx context.Context, t *state.Task) []task.PastLanding {
 			past := task.PastLanding{
 				Strategy: l.Strategy, Target: cmp.Or(l.Target, l.Checkout.Root), Revision: string(l.BaseAfter.Tree), Found: l.Found,
 			}
+			if l.Published != nil {
+				past.URL = l.Published.URL
+			}
 			paths, _ := t.Repo.ChangedPaths(ctx, l.BaseBefore.Tree, l.BaseAfter.Tree) // the turns have warned
 			if past.FilesCount = len(paths); l.Target != "" && !l.Found {
 				past.Commit = string(l.To.Commit)

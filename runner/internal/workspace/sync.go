@@ -60,12 +60,16 @@ func (w Workspace) TrySync(ctx context.Context, work worktree.TreeID) (news bool
 	if w.Present() {
 		_, err = w.checkRoomForSync(ctx, s.Work.Tree)
 	}
-	return s.PendingBase != wt.PendingBase || s.Tip != wt.Upstream() || !slices.Equal(s.Dependencies, wt.Dependencies), err
+	return s.PendingBase != wt.PendingBase || s.Tip != wt.Upstream() || s.Addition != wt.Synced.Addition ||
+		!slices.Equal(s.Dependencies, wt.Dependencies), err
 }
 
 func (w Workspace) needsAgent(conflicts []string) error {
-	return task.Refuse(task.RefusedConflict, "the work conflicts with %s in %s, so it was not synced",
-		cmp.Or(w.worktree().Target, "the target"), text.Some(conflicts)).At(conflicts).
+	with := cmp.Or(w.worktree().Target, "the target")
+	if w.worktree().Publication != "" {
+		with += " or its published branch"
+	}
+	return task.Refuse(task.RefusedConflict, "the work conflicts with %s in %s, so it was not synced", with, text.Some(conflicts)).At(conflicts).
 		Do(task.ActionSync, w.Task().ID, "to hand the conflict to the agent")
 }
 
@@ -77,13 +81,19 @@ type syncPlan struct {
 
 // planSync makes the commits of a sync, and changes nothing else.
 func (w Workspace) planSync(ctx context.Context, newTarget state.Destination) (s syncPlan, conflicts []string, err error) {
+	was := w.worktree()
+	w, withOthers, err := w.withAdditions(ctx)
+	if err != nil {
+		return s, nil, err
+	}
 	wt := w.worktree()
+	unchanged := wt.PendingBase == was.PendingBase && wt.Work == was.Work
 	if wt.GitOperation != "" { // a sync would clear git's record of what is unresolved
 		return s, nil, fmt.Errorf("the worktree is in the middle of a %s; have a turn with no sync finish or abort that first",
 			wt.GitOperation)
 	}
 	s.headBase = wt.Synced.Base
-	s.Sync = state.Sync{PendingBase: wt.PendingBase, Work: wt.Work, Head: wt.Head}
+	s.Sync = state.Sync{PendingBase: was.PendingBase, Work: was.Work, Head: wt.Head, Addition: wt.Synced.Addition}
 	s.Destination = cmp.Or(newTarget, wt.Destination)
 	target, err := w.lookAt(ctx, s.Destination)
 	if err != nil {
@@ -103,7 +113,8 @@ func (w Workspace) planSync(ctx context.Context, newTarget state.Destination) (s
 	if base, err = w.advanceBase(ctx, base, target); err != nil {
 		return s, nil, err
 	}
-	if base, s.Dependencies, err = w.withDependencies(ctx, base, s.Tip.Commit); err != nil || base == wt.PendingBase.Tree {
+	base, s.Dependencies, err = w.withDependencies(ctx, base, s.Tip.Commit)
+	if err != nil || unchanged && base == wt.PendingBase.Tree {
 		return s, nil, err
 	}
 	if s.headBase, s.Head, err = w.syncHead(ctx, base, target); err != nil {
@@ -116,6 +127,7 @@ func (w Workspace) planSync(ctx context.Context, newTarget state.Destination) (s
 	if err != nil {
 		return s, nil, err
 	}
+	conflicts = sortedUnion(conflicts, withOthers)
 	if s.Conflicts, err = w.conflictsWithoutMarkers(ctx, base, tree, conflicts); err != nil {
 		return s, nil, err
 	}

@@ -13,6 +13,7 @@ var busyLabels = map[string]string{
 	"discard": "saving the work", "restore": "restoring", "gc": "freeing worktrees", "warm": "checking out",
 	"models": "asking", "agents": "asking", "doctor": "checking", "run": "starting", "batch": "starting",
 	"plan": "starting", "review": "starting", "digest": "reading", "brainstorm": "starting", "drop": "dropping", "sync": "syncing",
+	"publish": "checking and pushing",
 }
 
 // showBusy counts the seconds on a terminal until stop is called, which any output must do first.

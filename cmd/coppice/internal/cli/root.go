@@ -108,7 +108,7 @@ func (a *app) root() *cobra.Command {
 		}},
 		{"Review:", []*cobra.Command{
 			a.showCommand(), a.diffCommand(), a.commentCommand(), a.dropCommand(), a.syncCommand(),
-			a.mergeCommand(), a.undoCommand(), a.discardCommand(), a.restoreCommand(), a.pathCommand(),
+			a.mergeCommand(), a.publishCommand(), a.undoCommand(), a.discardCommand(), a.restoreCommand(), a.pathCommand(),
 		}},
 		{"Ask:", a.recipeCommands()},
 		{"Set up and maintain:", []*cobra.Command{

@@ -139,7 +139,9 @@ func ChangedLines(c task.Change) string {
 
 func pastLanding(l task.PastLanding) string {
 	line := fmt.Sprintf("landed: %s on %s", l.Strategy, l.Target)
-	if l.Found {
+	if l.URL != "" {
+		line = "landed: " + l.URL + " on " + l.Target
+	} else if l.Found {
 		line = "landed: found on " + l.Target
 	} else if l.Commit != "" {
 		line += fmt.Sprintf(" as %.12s", l.Commit)
@@ -179,6 +181,9 @@ func Comment(c task.Comment) string {
 	}
 	if c.Author != "" {
 		head += ", from " + task.Printable(c.Author)
+	}
+	if c.NoWriteAccess {
+		head += ", who has no write access"
 	}
 	indent := func(mark, text string) string {
 		return "\n" + mark + strings.ReplaceAll(task.Printable(text), "\n", "\n"+mark)

@@ -21,6 +21,7 @@ var commands = map[task.Action]string{
 	task.ActionSyncAlone:  "sync TASK",
 	task.ActionComment:    "comment TASK PATH:LINE TEXT",
 	task.ActionReview:     "review TASK",
+	task.ActionPublish:    "publish TASK --pull-request",
 	task.ActionWait:       "wait TASK",
 	task.ActionCancel:     "cancel TASK",
 	task.ActionDiff:       "diff TASK",

@@ -16,6 +16,7 @@ func TestEveryActionHasACommand(t *testing.T) {
 		task.ActionSyncAlone:  "sync task_x",
 		task.ActionComment:    "comment task_x PATH:LINE TEXT",
 		task.ActionReview:     "review task_x",
+		task.ActionPublish:    "publish task_x --pull-request",
 		task.ActionWait:       "wait task_x",
 		task.ActionCancel:     "cancel task_x",
 		task.ActionDiff:       "diff task_x",
