@@ -117,6 +117,7 @@ linters:
             - pkg: github.com/coppice/coppice/runner/internal/health
             - pkg: github.com/coppice/coppice/runner/internal/lookup
             - pkg: github.com/coppice/coppice/runner/internal/merge
+            - pkg: github.com/coppice/coppice/runner/internal/publish
             - pkg: github.com/coppice/coppice/runner/internal/revise
             - pkg: github.com/coppice/coppice/runner/internal/submit
             - pkg: github.com/coppice/coppice/runner/internal/supervisor
@@ -129,6 +130,7 @@ linters:
             - pkg: github.com/coppice/coppice/runner/internal/diff
             - pkg: github.com/coppice/coppice/runner/internal/health
             - pkg: github.com/coppice/coppice/runner/internal/merge
+            - pkg: github.com/coppice/coppice/runner/internal/publish
             - pkg: github.com/coppice/coppice/runner/internal/revise
             - pkg: github.com/coppice/coppice/runner/internal/submit
             - pkg: github.com/coppice/coppice/runner/internal/watch
@@ -138,6 +140,7 @@ linters:
             - pkg: github.com/coppice/coppice/runner/internal/cleanup
             - pkg: github.com/coppice/coppice/runner/internal/diff
             - pkg: github.com/coppice/coppice/runner/internal/merge
+            - pkg: github.com/coppice/coppice/runner/internal/publish
             - pkg: github.com/coppice/coppice/runner/internal/revise
             - pkg: github.com/coppice/coppice/runner/internal/submit
             - pkg: github.com/coppice/coppice/runner/internal/watch

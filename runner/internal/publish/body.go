@@ -34,12 +34,8 @@ func (c *call) body(ctx context.Context) (string, error) {
 		return "", err
 	}
 	parts := []string{text.Head(strings.Join(asked, "\n"), 8000), "Changed:\n\n" + text.Fenced(changed)}
-	if len(c.reply.Checks) > 0 {
-		var commands []string
-		for _, check := range c.reply.Checks {
-			commands = append(commands, text.Line(check.Command, 200))
-		}
-		parts = append(parts, "These checks passed before the push:\n\n"+text.Fenced(strings.Join(commands, "\n")))
+	if checks := c.pub.Pushed.Checks; len(checks) > 0 {
+		parts = append(parts, "These checks passed before the push:\n\n"+text.Fenced(strings.Join(checks, "\n")))
 	}
 	template, err := c.template(ctx)
 	return strings.TrimSpace(strings.Join(append(parts, template), "\n\n")), err

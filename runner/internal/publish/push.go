@@ -47,6 +47,9 @@ func (c *call) push(ctx context.Context) error {
 	if err := c.checkRevision(ctx, push); err != nil {
 		return err
 	}
+	for _, check := range checked.Checks {
+		push.Checks = append(push.Checks, text.Line(check.Command, 200))
+	}
 	if push.Tip == c.branch {
 		c.pub.Pushed.Works = push.Works
 		return c.save()

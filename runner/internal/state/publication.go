@@ -52,6 +52,8 @@ func (r Route) Name() string { return r.Remote + "/" + r.Branch }
 type Push struct {
 	Tip   worktree.Point        `json:"tip"`
 	Works map[string]PushedWork `json:"works"`
+	// Checks has the commands of those that it passed.
+	Checks []string `json:"checks,omitempty"`
 }
 
 // A PushedWork is a task as a push found it.

@@ -31,7 +31,7 @@ var (
 	example   = regexp.MustCompile(`(?m)^(?:  |    |    \$ )((?:coppice|cd|git) .*)\n`)
 	tomlBlock = regexp.MustCompile("(?s)```toml\n(.*?)```")
 	// These hold a terminal or a fixed port, or run in tests of their own.
-	elsewhere = regexp.MustCompile(`^coppice (ui|demo|attach|serve --http)`)
+	elsewhere = regexp.MustCompile(`^coppice (ui|demo|attach|serve --http|publish .* --(pull-request|feedback|follow))`)
 )
 
 // waitingFor is a command that leaves a task waiting for an answer.
@@ -59,6 +59,7 @@ func (w *world) forExamples(text string) *world {
 		{"answer pick-store", waitingFor("pick-store", "@ask Which database?")},
 		{"(rewind|fork) parser", "coppice run --worktree --backend agy --name parser '@write one 1'; coppice run --continue-task parser '@write two 2'"},
 		{"comment fix-auth --send", "coppice run --continue-task fix-auth --backend agy Hello"},
+		{"publish fix-auth", "git clone -q --bare . ../remote.git; git remote add origin ../remote.git"},
 		{"undo fix-auth", "coppice merge fix-auth"},
 		{"restore fix-auth", "coppice discard fix-auth"},
 	} {

@@ -47,6 +47,6 @@ func TestToolsetsOfferFewerToolsAndBetweenThemAll(t *testing.T) {
 		return names
 	}
 	same(t, "one set", names("--toolsets", "review"), []string{"diff_task", "discard_task", "merge_task", "revise_task", "wait_tasks", "watch_task"})
-	same(t, "all sets", names("--toolsets", "tasks,steer,review,batch,recipes,info"), names())
+	same(t, "all sets", names("--toolsets", "tasks,steer,review,publish,batch,recipes,info"), names())
 	contains(t, "an unknown set", w.coppice("serve", "--toolsets", "all").stderr, "batch, info, recipes")
 }
