@@ -170,11 +170,12 @@ func presentMerge(m *task.Merge) *task.Merge {
 			m.Checks[i].OutputTail = text.Tail(check.OutputTail, room)
 		}
 	}
-	for room := 2000; room > 0 && m.BatchID != "" && spare(m) < 0; room /= 2 {
+	for room := 2000; room > 0 && len(m.Tasks) > 0 && spare(m) < 0; room /= 2 {
 		m.Warnings = text.Fit(m.Warnings, room)
 		for i := range m.Tasks {
 			t := &m.Tasks[i]
 			t.Error, t.Note, t.Warnings = text.Line(t.Error, room), text.Line(t.Note, room), text.Fit(t.Warnings, room)
+			t.Verify = clipFailedCheck(t.Verify, room)
 		}
 	}
 	return m
@@ -196,4 +197,14 @@ func presentPublished(p task.Published) *task.Published {
 		p.Comments = text.Fit(p.Comments, 8000)
 	}
 	return &p
+}
+
+// clipFailedCheck returns a copy, since tasks may share one, or nil if there is no room for a useful part.
+func clipFailedCheck(check *task.Verify, room int) *task.Verify {
+	if check == nil || room < 30 {
+		return nil
+	}
+	clipped := *check
+	clipped.Command, clipped.OutputTail = text.Head(check.Command, room), text.Tail(check.OutputTail, room)
+	return &clipped
 }

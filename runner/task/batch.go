@@ -56,6 +56,8 @@ type Landed struct {
 	Error   string `json:"error,omitempty"`
 	// Problem is the refusal, or why there was nothing to do, as data for a face to word.
 	Problem *Problem `json:"-"`
+	// Verify is the check that it failed, if the tasks were verified together.
+	Verify *Verify `json:"verify,omitempty"`
 	// Note says why there was nothing to do.
 	Note     string   `json:"note,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`

@@ -128,15 +128,17 @@ type DiffRequest struct {
 // WantsPatch reports whether the diff is to have one.
 func (r DiffRequest) WantsPatch() bool { return !r.StatOnly && !r.Comments && !r.Commits }
 
-// A MergeRequest lands the work of a task or of a batch.
+// A MergeRequest lands the work of a task, of several or of a batch.
 type MergeRequest struct {
 	TaskID               string   `json:"task_id,omitempty" help:"Task id or name."`
+	TaskIDs              []string `json:"task_ids,omitzero" help:"Or several tasks."`
 	BatchID              string   `json:"batch_id,omitempty" help:"In place of task_id: a whole batch, in order."`
 	Strategy             Strategy `json:"strategy,omitempty" enum:"squash merge apply branch" help:"Default squash. merge keeps the agent's commits; apply commits nothing; branch publishes one."`
 	Target               string   `json:"target,omitempty" max:"256" help:"Branch to land on. Default: the task's target."`
 	Branch               string   `json:"branch,omitempty" max:"256" help:"Name for the strategy branch. Default: coppice/<task>."`
 	Paths                []string `json:"paths,omitzero" help:"Land only these; the rest stays pending."`
 	Verify               string   `json:"verify,omitempty" help:"Check for the merged tree, in place of the task's. The repository's runs too."`
+	VerifyTogether       bool     `json:"verify_together,omitempty" help:"One check for all; bisect if it fails."`
 	SkipChecks           bool     `json:"skip_checks,omitempty" help:"Run no check. Commit hooks still run."`
 	Message              string   `json:"message,omitempty" max:"32000" help:"Commit message."`
 	Revision             string   `json:"revision,omitempty" max:"64" help:"From diff_task: refuse if the work has changed since."`

@@ -118,7 +118,7 @@ const (
 // A Merge is how a MergeRequest ended.
 type Merge struct {
 	TaskID string `json:"task_id,omitempty"`
-	// For a batch, Merged says that nothing was refused, and Tasks tells of each.
+	// For a batch or several tasks, Merged says that nothing was refused, and Tasks tells of each.
 	BatchID string   `json:"batch_id,omitempty"`
 	Tasks   []Landed `json:"tasks,omitzero"`
 	Merged  bool     `json:"merged"`
@@ -147,6 +147,8 @@ type Merge struct {
 	// Checks has each check that ran. Verify is the first that failed, or else the last.
 	Checks []Verify `json:"checks,omitempty"`
 	Verify *Verify  `json:"verify,omitempty"`
+	// ChecksRun is how many times the checks ran, for tasks that were verified together.
+	ChecksRun *int `json:"checks_run,omitempty"`
 	// DiscardedRivals are those of the attempts that landed.
 	DiscardedRivals []string `json:"discarded_rivals,omitempty"`
 	DryRun          bool     `json:"dry_run,omitempty"`

@@ -161,13 +161,21 @@ func (m Members) Failure() *state.Task {
 // Unready refuses what a merge of the task alone would land too soon, or pass over as empty.
 func (m Members) Unready(t *state.Task) *task.Problem {
 	undecided := t.Batch.AttemptOf != "" && m.Best(t) == nil
-	switch last := t.LastEditTurn(); {
+	switch {
 	case t.Review() == task.Discarded:
+		return nil
 	case undecided && slices.ContainsFunc(m.Attempts(t), (*state.Task).Editing):
 		return task.Refuse(task.RefusedRunning,
 			"not all attempts have ended; wait, or merge the one that you want by its name")
 	case undecided:
 		return task.Refuse(task.RefusedUnfinished, "no attempt has succeeded; merge the one that you want by its name")
+	}
+	return CameToNothing(t)
+}
+
+// CameToNothing refuses a task that has no changes because it did not finish its job.
+func CameToNothing(t *state.Task) *task.Problem {
+	switch last := t.LastEditTurn(); {
 	case last.Asked:
 		return task.Refuse(task.RefusedUnfinished, "it ended on a question, with no changes")
 	case last.Result != nil && last.Result.Failed() && t.Review() == task.NoReview:

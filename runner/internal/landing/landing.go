@@ -6,6 +6,8 @@
 // on disk. The next command that reads one of the repository's tasks or checkouts finds it, ends the
 // dead merge's git processes, and finishes the landing or takes it back (settle.go).
 //
+// LandStack does the same for several tasks whose commits reach the branch in one move (stack.go).
+//
 // It may import store, state, proc, text and the worktree packages.
 package landing
 
@@ -90,16 +92,20 @@ func (w *Writer) Marked(checkout worktree.Repo) worktree.Repo {
 // Land calls write to carry out l, and makes that a landing of the task. If write fails, whatever
 // it had done is rolled back.
 func (w *Writer) Land(ctx context.Context, t *state.Task, l state.Landing, write func(context.Context) error) error {
-	ctx = context.WithoutCancel(ctx)
 	if err := t.CanLand(l); err != nil {
 		return err
 	}
-	intent := store.Intent{Task: t.ID, Mark: w.mark, Landing: l}
+	intent := store.Intent{Task: t.ID, Landing: l}
 	if t.Worktree != nil {
 		intent.Index = len(t.Worktree.Landings)
 	}
-	if l.Checkout.Root != "" {
-		intent.Stage = l.Checkout.StageName()
+	return w.carryOut(ctx, intent, write)
+}
+
+func (w *Writer) carryOut(ctx context.Context, intent store.Intent, write func(context.Context) error) error {
+	ctx, intent.Mark = context.WithoutCancel(ctx), w.mark
+	if checkout := intent.Landing.Checkout; checkout.Root != "" {
+		intent.Stage = checkout.StageName()
 	}
 	// A kill can leave the stage of a landing that is settled, and that must not pass for this one's.
 	if err := removeStage(intent); err != nil {

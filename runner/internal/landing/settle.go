@@ -132,6 +132,10 @@ func (w *Writer) completeLate(ctx context.Context, intent store.Intent, stage *w
 	}
 	slog.Debug("cannot move the branch of an interrupted merge", "error", err)
 	l.Strategy, l.Target = task.StrategyApply, ""
+	for i := range intent.Stack {
+		part := &intent.Stack[i].Landing
+		part.Strategy, part.Target = task.StrategyApply, ""
+	}
 	if err := w.store.SaveIntent(intent); err != nil {
 		return err
 	}
@@ -197,17 +201,19 @@ func (w *Writer) abandonLeaving(ctx context.Context, intent store.Intent, left [
 	return w.abandon(intent)
 }
 
-// tell warns in the log, and in the task's result too, since whichever process comes next does the recovery.
+// tell warns in the log, and in each task's result too, since whichever process comes next does the recovery.
 func (w *Writer) tell(intent store.Intent, warning string) {
 	slog.Warn(warning, "task", intent.Task)
-	_, err := w.store.Update(intent.Task, func(t *state.Task) error {
-		if result := t.Turn().Result; result != nil && !slices.Contains(result.Warnings, warning) {
-			result.Warnings = append(result.Warnings, warning)
+	for _, part := range intent.Parts() {
+		_, err := w.store.Update(part.Task, func(t *state.Task) error {
+			if result := t.Turn().Result; result != nil && !slices.Contains(result.Warnings, warning) {
+				result.Warnings = append(result.Warnings, warning)
+			}
+			return nil
+		})
+		if err != nil {
+			slog.Warn("cannot add that to the task's result", "error", err)
 		}
-		return nil
-	})
-	if err != nil {
-		slog.Warn("cannot add that to the task's result", "error", err)
 	}
 }
 

@@ -84,11 +84,16 @@ func (m *merge) commitToBranch(
 	if err := m.moveBranch(ctx, writer, checkout, *p); err != nil {
 		return err
 	}
+	m.reportCommit(ctx, p)
+	return nil
+}
+
+// reportCommit tells of the commit that has landed.
+func (m *merge) reportCommit(ctx context.Context, p *Plan) {
 	m.reply.Commit, p.Warnings = string(p.To.Commit), append(p.Warnings, m.commit.warnings...)
 	if left, err := m.uncommittedLeftOut(ctx, *p); len(left) > 0 || err != nil {
 		p.warn("the task built on uncommitted work, which the commit leaves out: %s", text.Some(left))
 	}
-	return nil
 }
 
 func (m *merge) moveBranch(ctx context.Context, writer *landing.Writer, checkout worktree.Repo, p Plan) error {
@@ -125,8 +130,12 @@ func (m *merge) write(
 	if err := writer.Land(ctx, m.task(), l, carryOut); err != nil {
 		return err
 	}
+	m.reloadLanded()
+	return nil
+}
+
+func (m *merge) reloadLanded() {
 	if err := m.space.Reload(); err != nil {
 		m.warn("it has landed, but the task's record cannot be read: %v", err)
 	}
-	return nil
 }

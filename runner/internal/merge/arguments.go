@@ -10,19 +10,26 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// forOneTask are the arguments that a batch does not take.
+// forOneTask are the arguments that neither a batch nor a list of tasks takes.
 var forOneTask = []string{"task_id", "paths", "message", "branch", "keep_task_side", "dry_run"}
 
 // checkArguments refuses arguments that do not go together, and fills in the strategy.
 func checkArguments(req *task.MergeRequest) error {
-	if strings.TrimSpace(req.TaskID+req.BatchID) == "" {
-		return task.Invalid("", "missing required argument: task_id, or else batch_id")
+	if len(req.TaskIDs) == 0 {
+		req.TaskIDs = nil
 	}
-	forUndo := []string{"task_id", "batch_id", "undo", "message", "dry_run", "wait_ms", "allow_unfinished"}
+	if strings.TrimSpace(req.TaskID+req.BatchID) == "" && req.TaskIDs == nil {
+		return task.Invalid("", "missing required argument: task_id, or else batch_id or task_ids")
+	}
+	forUndo := []string{"task_id", "task_ids", "batch_id", "undo", "message", "dry_run", "wait_ms", "allow_unfinished"}
 	for _, p := range param.Of(req) {
 		switch {
 		case p.Given() && req.BatchID != "" && slices.Contains(forOneTask, p.Name):
 			return task.Invalid(p.Name, "it is for one task, so it cannot go with a batch")
+		case p.Given() && req.TaskIDs != nil && p.Name == "batch_id":
+			return task.Invalid(p.Name, "give either a batch or a list of tasks")
+		case p.Given() && req.TaskIDs != nil && (slices.Contains(forOneTask, p.Name) || p.Name == "revision"):
+			return task.Invalid(p.Name, "it is for one task, so it cannot go with a list of tasks")
 		case p.Given() && req.Undo && !slices.Contains(forUndo, p.Name):
 			return task.Invalid(p.Name, "undo takes back the last landing as it was made; leave it out")
 		}
@@ -35,6 +42,14 @@ func checkArguments(req *task.MergeRequest) error {
 		return task.Invalid("message", "apply makes no commit; leave it out")
 	case req.Strategy != task.StrategyBranch && req.Branch != "":
 		return task.Invalid("branch", "it needs the strategy branch").Give("target", "", "to name the branch to land on")
+	case !req.VerifyTogether:
+	case req.TaskID != "":
+		return task.Invalid("verify_together", "it is for a batch or a list of tasks; leave it out for one task")
+	case req.SkipChecks:
+		return task.Invalid("skip_checks", "it leaves no check to run together; give one or the other")
+	case req.Strategy == task.StrategyApply, req.Strategy == task.StrategyBranch:
+		return task.Invalid("strategy", "tasks that are verified together land as commits on one branch, and %s does "+
+			"not do that", req.Strategy).Give("strategy", string(task.StrategySquash), "")
 	}
 	return workspace.CheckShortRevision("revision", req.Revision)
 }

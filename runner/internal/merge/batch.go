@@ -15,36 +15,46 @@ import (
 	"github.com/coppice/coppice/runner/text"
 )
 
-// mergeBatch lands each task by itself, or takes each back, and goes on past a refusal.
-func (mr *Merger) mergeBatch(ctx context.Context, req task.MergeRequest, j *job) (*task.Merge, error) {
-	members, err := mr.Finder.Batch(ctx, req.BatchID)
+// mergeBatch lands each task of a batch or a list, or takes each back, and goes on past a refusal.
+func (mr *Merger) mergeBatch(ctx context.Context, req task.MergeRequest, j *job) (_ *task.Merge, err error) {
+	b := batchMerge{Merger: mr, job: j, listed: req.BatchID == "", reply: newReply(req)}
+	if b.listed {
+		b.members, err = mr.listedTasks(ctx, req.TaskIDs)
+	} else {
+		b.members, err = mr.Finder.Batch(ctx, req.BatchID)
+	}
 	if err != nil {
 		return nil, err
 	}
-	hasDependencies := slices.ContainsFunc(members, func(t *state.Task) bool { return len(t.Batch.DependsOn) > 0 })
+	hasDependencies := slices.ContainsFunc(b.members, func(t *state.Task) bool { return len(dependencies(t)) > 0 })
 	if req.Strategy == task.StrategyBranch && hasDependencies {
 		return nil, task.Invalid("strategy", "branch would part tasks from their dependencies; make one branch").
 			Give("target", "", "to land them all on it")
 	}
-	reviewed, err := mr.reviewedWork(ctx, members, req.Revision)
+	b.reviewed, err = mr.reviewedWork(ctx, b.members, req.Revision)
 	if task.IsRefusal(err) {
-		reply := newReply(req)
-		refuse(reply, task.AsProblem(err))
-		return reply, nil
+		refuse(b.reply, task.AsProblem(err))
+		return b.reply, nil
 	} else if err != nil {
 		return nil, err
 	}
-	b := batchMerge{Merger: mr, job: j, members: members, reviewed: reviewed, reply: newReply(req)}
-	b.reply.Tasks, b.reply.Warnings = []task.Landed{}, members.Gaps()
-	req.BatchID = ""
+	if !b.listed {
+		b.reply.Warnings = b.members.Gaps()
+	}
+	if req.VerifyTogether {
+		if b.reply.Tasks, err = b.mergeTogether(ctx, req); err != nil {
+			return nil, err
+		}
+	} else {
+		for _, t := range b.order(req.Undo) {
+			b.reply.Tasks = append(b.reply.Tasks, b.mergeMember(ctx, b.requestFor(t, req), t))
+		}
+	}
 	var through int
 	var refused []string
-	for _, t := range mergeOrder(members, req.Undo) {
-		req.TaskID, req.Revision = t.ID, reviewed[t.ID].Revision
-		landed := b.mergeMember(ctx, req, t)
-		b.reply.Tasks = append(b.reply.Tasks, landed)
+	for _, landed := range b.reply.Tasks {
 		if landed.Error != "" {
-			refused = append(refused, cmp.Or(t.Name, t.ID))
+			refused = append(refused, cmp.Or(landed.Name, landed.TaskID))
 			b.reply.Refused = cmp.Or(b.reply.Refused, landed.Refused)
 		} else if landed.Merged || landed.Undone {
 			through++
@@ -54,6 +64,8 @@ func (mr *Merger) mergeBatch(ctx context.Context, req task.MergeRequest, j *job)
 	case len(refused) > 0:
 		refuse(b.reply, task.Refuse(b.reply.Refused, "%d of %d went through, and stay so; these did not: %s",
 			through, through+len(refused), text.Some(refused)))
+	case through == 0 && b.listed:
+		refuse(b.reply, task.Refuse(task.RefusedEmpty, "none of these tasks has anything to land or take back"))
 	case through == 0:
 		refuse(b.reply, task.Refuse(task.RefusedEmpty, "no task of the batch has anything to land or take back"))
 	default:
@@ -83,16 +95,19 @@ func (mr *Merger) reviewedWork(ctx context.Context, members batch.Members, revis
 	return parts, nil
 }
 
-// mergeOrder puts the merged tasks first, so that their work is looked for before a new landing
+// order puts the merged tasks first, so that their work is looked for before a new landing
 // changes its lines. An undo goes from last to first.
-func mergeOrder(members batch.Members, undo bool) batch.Members {
+func (b batchMerge) order(undo bool) batch.Members {
+	members := slices.Clone(b.members)
 	if undo {
-		members = slices.Clone(members)
 		slices.Reverse(members)
 		return members
 	}
+	if !b.listed {
+		members = members.MergeOrder()
+	}
 	var merged, rest batch.Members
-	for _, t := range members.MergeOrder() {
+	for _, t := range members {
 		if t.Review() == task.Merged {
 			merged = append(merged, t)
 		} else {
@@ -106,61 +121,91 @@ type batchMerge struct {
 	*Merger
 	job     *job
 	members batch.Members
+	// listed says that the call named the members, which then need not be of one batch, or of any.
+	listed bool
 	// reviewed is set if the call gave a revision.
 	reviewed map[string]task.BatchPart
 	reply    *task.Merge
 }
 
-// mergeMember merges one task, or undoes all its landings, and adds to the reply what holds for the batch.
+// requestFor returns one task's share of the request.
+func (b batchMerge) requestFor(t *state.Task, req task.MergeRequest) task.MergeRequest {
+	req.TaskID, req.TaskIDs, req.BatchID, req.Revision = t.ID, nil, "", b.reviewed[t.ID].Revision
+	return req
+}
+
+// unready refuses a task before its merge begins.
+func (b batchMerge) unready(t *state.Task) *task.Problem {
+	switch {
+	case b.listed && t.Review() == task.Discarded: // a batch passes over it, but here it was asked for
+		return wasDiscarded(t)
+	case b.listed:
+		return batch.CameToNothing(t)
+	}
+	if problem := b.members.Unready(t); problem != nil {
+		return problem
+	}
+	if part, read := b.reviewed[t.ID]; read && !part.Included && t.Review() == task.Pending {
+		return task.Refuse(task.RefusedStaleRevision, "it was left out of the diff at that revision: %s", part.Note)
+	}
+	return nil
+}
+
+// mergeMember merges one task, or undoes all its landings.
 func (b batchMerge) mergeMember(ctx context.Context, req task.MergeRequest, t *state.Task) task.Landed {
 	landed, times := task.Landed{TaskID: t.ID, Name: t.Name}, 1
-	refused := func(problem *task.Problem) task.Landed {
-		landed.Undone, landed.Problem, landed.Error = false, problem, problem.Error()
-		if task.IsRefusal(problem) {
-			landed.Refused = problem.Code
-		}
-		return landed
-	}
 	if req.Undo {
 		times = max(1, len(t.Worktree.ActiveLandings()))
-	} else if problem := b.members.Unready(t); problem != nil {
-		return refused(problem)
-	} else if part, read := b.reviewed[t.ID]; read && !part.Included && t.Review() == task.Pending {
-		return refused(task.Refuse(task.RefusedStaleRevision, "it was left out of the diff at that revision: %s", part.Note))
+	} else if problem := b.unready(t); problem != nil {
+		return refuseMember(landed, problem)
 	}
-	for range times {
+	for ; times > 0 && landed.Error == ""; times-- {
 		m, err := b.mergeTask(ctx, req, b.job)
 		if err != nil {
-			return refused(task.AsProblem(err))
+			return refuseMember(landed, task.AsProblem(err))
 		}
-		if m.Refused == task.RefusedEmpty {
-			if m.Review == task.Merged && !req.Undo {
-				if err := b.confirmMerged(ctx, req, t); err != nil {
-					return refused(task.AsProblem(err))
-				}
-				landed.Merged = true
-			}
-			landed.Problem, landed.Note = m.Problem, m.Error
-			continue
-		}
-		landed.Merged, landed.Undone, landed.Commit, landed.Warnings = m.Merged, m.Undone, m.Commit, m.Warnings
-		if m.Undone && m.PathsCount == 0 {
-			landed.Note = "it is pending again, but nothing was taken back"
-		}
-		whole := b.reply
-		whole.Target, whole.Commit = cmp.Or(m.Target, whole.Target), cmp.Or(m.Commit, whole.Commit)
-		whole.Branch = cmp.Or(m.Branch, whole.Branch)
-		whole.DiscardedRivals = append(whole.DiscardedRivals, m.DiscardedRivals...)
-		noteChecks(whole, m)
-		if m.Problem != nil {
-			problem := *m.Problem
-			problem.Next = slices.DeleteFunc(slices.Clone(problem.Next), func(next task.NextStep) bool {
-				return slices.Contains(forOneTask, next.Argument)
-			})
-			return refused(&problem)
-		}
+		landed = b.addReply(ctx, req, landed, m)
 	}
 	return landed
+}
+
+func refuseMember(landed task.Landed, problem *task.Problem) task.Landed {
+	landed.Undone, landed.Problem, landed.Error = false, problem, problem.Error()
+	if task.IsRefusal(problem) {
+		landed.Refused = problem.Code
+	}
+	return landed
+}
+
+// addReply adds the reply of one task's merge to its entry, and to the whole reply what holds for all.
+func (b batchMerge) addReply(ctx context.Context, req task.MergeRequest, landed task.Landed, m *task.Merge) task.Landed {
+	if m.Refused == task.RefusedEmpty {
+		if m.Review == task.Merged && !req.Undo {
+			if err := b.confirmMerged(ctx, req, b.members[b.members.Index(landed.TaskID)]); err != nil {
+				return refuseMember(landed, task.AsProblem(err))
+			}
+			landed.Merged = true
+		}
+		landed.Problem, landed.Note = m.Problem, m.Error
+		return landed
+	}
+	landed.Merged, landed.Undone, landed.Commit, landed.Warnings = m.Merged, m.Undone, m.Commit, m.Warnings
+	if m.Undone && m.PathsCount == 0 {
+		landed.Note = "it is pending again, but nothing was taken back"
+	}
+	whole := b.reply
+	whole.Target, whole.Commit = cmp.Or(m.Target, whole.Target), cmp.Or(m.Commit, whole.Commit)
+	whole.Branch = cmp.Or(m.Branch, whole.Branch)
+	whole.DiscardedRivals = append(whole.DiscardedRivals, m.DiscardedRivals...)
+	noteChecks(whole, m)
+	if m.Problem == nil {
+		return landed
+	}
+	problem := *m.Problem
+	problem.Next = slices.DeleteFunc(slices.Clone(problem.Next), func(next task.NextStep) bool {
+		return slices.Contains(forOneTask, next.Argument)
+	})
+	return refuseMember(landed, &problem)
 }
 
 // confirmMerged refuses unless all the work of a task that was merged before is where req would put

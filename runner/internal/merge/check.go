@@ -85,18 +85,9 @@ func (m *merge) verdict(p Plan) (_ verdict, known bool) {
 func (m *merge) check(ctx context.Context, p Plan) (err error) {
 	v, known := m.verdict(p)
 	if !known {
-		endCheck := m.store.NoteCheck(m.repo)
-		v, err = m.runHooksAndChecks(ctx, p)
-		overlapped := endCheck()
-		if err != nil {
+		if v, known, err = m.reachVerdict(ctx, p); err != nil || !known {
 			return err
 		}
-		// Two checks may need the same port or database, so only a failure that happened alone counts.
-		if overlapped && m.endTurn == nil && task.HasCode(v.refusal, task.RefusedVerifyFailed) {
-			m.waitInLine(ctx, m.store.Config.CommandTimeout())
-			return nil
-		}
-		m.job.verdicts[m.candidate(p)], m.job.failedCheck = v, m.job.failedCheck || v.refusal != nil
 	}
 	if m.report(v); v.refusal != nil || m.req.DryRun || p.Method != Commit {
 		return v.refusal
@@ -109,6 +100,27 @@ func (m *merge) check(ctx context.Context, p Plan) (err error) {
 		m.leaveLine() // unlike a check, a signer has no time limit
 	}
 	return m.prepareCommit(ctx, p, author, v.message)
+}
+
+// reachVerdict runs the hooks and checks. If the verdict is not known after that, they must run again.
+func (m *merge) reachVerdict(ctx context.Context, p Plan) (v verdict, known bool, err error) {
+	endCheck := m.store.NoteCheck(m.repo)
+	v, err = m.runHooksAndChecks(ctx, p)
+	overlapped := endCheck()
+	if err != nil {
+		return v, false, err
+	}
+	// Two checks may need the same port or database, so only a failure that happened alone counts.
+	if overlapped && m.endTurn == nil && task.HasCode(v.refusal, task.RefusedVerifyFailed) {
+		m.waitInLine(ctx, m.store.Config.CommandTimeout())
+		return v, false, nil
+	}
+	m.keepVerdict(p, v)
+	return v, true, nil
+}
+
+func (m *merge) keepVerdict(p Plan, v verdict) {
+	m.job.verdicts[m.candidate(p)], m.job.failedCheck = v, m.job.failedCheck || v.refusal != nil
 }
 
 // runHooksAndChecks runs them in a scratch worktree of the merged tree.

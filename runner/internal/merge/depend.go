@@ -25,6 +25,11 @@ func (m *merge) checkDependencies(ctx context.Context, p *Plan) error {
 	if p.Undo {
 		return m.checkDependants(ctx, p, members.Dependants(t))
 	}
+	for _, member := range members { // these copies are never saved
+		if l, stacked := m.beneath[member.ID]; stacked {
+			member.Worktree.AddLanding(l)
+		}
+	}
 	for _, d := range t.Worktree.Dependencies {
 		if err := m.checkDependency(ctx, p, d, members.Landed(d.Task)); err != nil {
 			return err

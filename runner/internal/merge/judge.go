@@ -7,6 +7,10 @@ import (
 	"github.com/coppice/coppice/runner/text"
 )
 
+func wasDiscarded(t *state.Task) *task.Problem {
+	return task.Refuse(task.RefusedEmpty, "%s was discarded", t.Label()).Do(task.ActionRestore, t.ID, "to bring it back")
+}
+
 func whyEmpty(t *state.Task, findings workspace.Findings) error {
 	switch {
 	case t.Review() == task.Merged:

@@ -5,6 +5,8 @@
 //	check   the planned tree with the user's hooks and check     (check.go)
 //	apply   the plan, in a way that survives a kill              (apply.go, package landing)
 //
+// Tasks that are verified together take the same steps as one stack: see together.go.
+//
 // The undo of a turn that ran in place has no check, and is all in inplace.go.
 //
 // land, below, goes round the last three. A dry run stops before apply. A refusal at any step is a
@@ -46,6 +48,8 @@ type merge struct {
 	selection
 	// commit is the last commit that was made for a plan.
 	commit preparedCommit
+	// beneath has, by task, the landings that are planned under this one in a stack.
+	beneath map[string]state.Landing
 	// endTurn is set once the merge has waited in line.
 	endTurn func()
 }
@@ -59,22 +63,39 @@ func (m *merge) warn(format string, args ...any) {
 
 // mergeTask merges one task, and then discards the rivals of an attempt that has landed.
 func (mr *Merger) mergeTask(ctx context.Context, req task.MergeRequest, j *job) (*task.Merge, error) {
-	if j.repeats != nil {
-		if earlier, ok := j.repeats.landed[req.TaskID]; ok && mr.inPlace(ctx, earlier) {
-			j.landed[req.TaskID] = earlier
-			return earlier.reply, nil
-		}
+	if reply := mr.landedEarlier(ctx, j, req.TaskID); reply != nil {
+		return reply, nil
 	}
 	delete(j.landed, req.TaskID) // a batch's undo comes here once for each of the task's landings
 	t, unlock, err := mr.Finder.Lock(ctx, req.TaskID, "")
 	if err != nil {
 		return nil, task.About("task_id", err)
 	}
-	m := &merge{store: mr.Store, space: workspace.Of(mr.Store, t), req: req, job: j, reply: newReply(req)}
-	m.space.Warn = workspace.AppendTo(&m.reply.Warnings)
+	m := mr.newMerge(t, req, j)
 	err = m.run(ctx)
 	unlock()
+	return mr.conclude(ctx, m, err)
+}
 
+// landedEarlier returns the reply of a landing that still stands, from the job that j repeats, or nil.
+func (mr *Merger) landedEarlier(ctx context.Context, j *job, id string) *task.Merge {
+	if j.repeats != nil {
+		if earlier, ok := j.repeats.landed[id]; ok && mr.inPlace(ctx, earlier) {
+			j.landed[id] = earlier
+			return earlier.reply
+		}
+	}
+	return nil
+}
+
+func (mr *Merger) newMerge(t *state.Task, req task.MergeRequest, j *job) *merge {
+	m := &merge{store: mr.Store, space: workspace.Of(mr.Store, t), req: req, job: j, reply: newReply(req)}
+	m.space.Warn = workspace.AppendTo(&m.reply.Warnings)
+	return m
+}
+
+// conclude completes the reply of a merge that ended with err. If the task has landed, no task's lock may be held.
+func (mr *Merger) conclude(ctx context.Context, m *merge, err error) (*task.Merge, error) {
 	m.reply.Review = m.task().Review()
 	if wt := m.worktree(); wt != nil && wt.Target != m.reply.Target {
 		m.reply.TaskTarget = wt.Target
@@ -84,8 +105,8 @@ func (mr *Merger) mergeTask(ctx context.Context, req task.MergeRequest, j *job) 
 		refuse(m.reply, task.AsProblem(err))
 	case err != nil:
 		return nil, err
-	case !req.DryRun:
-		j.landed[t.ID] = landedTask{m.reply, m.task()}
+	case !m.req.DryRun:
+		m.job.landed[m.task().ID] = landedTask{m.reply, m.task()}
 	}
 	if m.reply.Merged && m.reply.Review == task.Merged {
 		mr.discardRivals(context.WithoutCancel(ctx), m.task(), m.reply)
@@ -105,10 +126,23 @@ func refuse(reply *task.Merge, problem *task.Problem) {
 	reply.Paths, reply.PathsCount = text.List(problem.Paths), len(problem.Paths)
 }
 
-func (m *merge) run(ctx context.Context) (err error) {
+func (m *merge) run(ctx context.Context) error {
 	if m.worktree() == nil {
 		return m.runInPlace(ctx)
 	}
+	if err := m.begin(ctx); err != nil {
+		return err
+	}
+	plan, err := m.land(ctx)
+	if err := m.reportPlan(plan, err); err != nil || m.req.DryRun {
+		return err
+	}
+	m.finish(context.WithoutCancel(ctx), plan, true)
+	return nil
+}
+
+// begin reads the repository's settings and hooks, and selects what is to land.
+func (m *merge) begin(ctx context.Context) (err error) {
 	m.repo = *m.task().Repo
 	if err := m.chooseDestination(ctx); err != nil {
 		return err
@@ -134,11 +168,13 @@ func (m *merge) run(ctx context.Context) (err error) {
 		return err
 	}
 	if m.landing.Strategy != task.StrategyApply {
-		if m.hooks, err = m.project.Checkout.Hooks(ctx); err != nil {
-			return err
-		}
+		m.hooks, err = m.project.Checkout.Hooks(ctx)
 	}
-	plan, err := m.land(ctx)
+	return err
+}
+
+// reportPlan puts in the reply a plan that was applied, or that ended with err.
+func (m *merge) reportPlan(plan Plan, err error) error {
 	m.reply.Target, m.reply.Branch = cmp.Or(m.reply.Target, plan.Place), plan.Target
 	m.reply.Warnings = append(m.reply.Warnings, plan.Warnings...)
 	if err != nil {
@@ -147,7 +183,6 @@ func (m *merge) run(ctx context.Context) (err error) {
 	m.reply.Paths, m.reply.PathsCount = task.Paths(plan.Paths), len(plan.Paths)
 	if !m.req.DryRun {
 		m.reply.Merged, m.reply.Undone = !m.req.Undo, m.req.Undo
-		m.finish(context.WithoutCancel(ctx), plan)
 	}
 	return nil
 }
@@ -158,18 +193,28 @@ const maxChecks = 5
 // land plans, checks and applies. The repository is locked only to plan and to apply, so the target
 // can move during a check. The plan is therefore made again after each check that passes, and is
 // applied only if its very tree has been checked.
-func (m *merge) land(ctx context.Context) (Plan, error) {
+func (m *merge) land(ctx context.Context) (plan Plan, err error) {
+	apply := func() (err error) {
+		plan, err = m.planAndApply(ctx)
+		return err
+	}
+	err = m.applyWhenChecked(ctx, apply, func() error { return m.check(ctx, plan) })
+	return plan, err
+}
+
+// applyWhenChecked calls apply until the target holds still for it, and check whenever apply returns errUnchecked.
+func (m *merge) applyWhenChecked(ctx context.Context, apply, check func() error) error {
 	defer m.leaveLine()
 	landings := m.store.LandingCount(m.repo)
 	var lastCheck time.Duration
 	for checks := 0; ; checks++ {
-		plan, err := m.planAndApply(ctx)
+		err := apply()
 		unchecked := errors.Is(err, errUnchecked)
 		switch {
 		case errors.Is(err, worktree.ErrLocked):
-			return plan, task.Refuse(task.RefusedBusy, "the target is in use; try again: %s", text.Line(err.Error(), 250))
+			return task.Refuse(task.RefusedBusy, "the target is in use; try again: %s", text.Line(err.Error(), 250))
 		case !unchecked && !errors.Is(err, worktree.ErrMoved) && !errors.Is(err, worktree.ErrEdited):
-			return plan, err
+			return err
 		}
 		// Losing to another task's landing does not count, since each of those is progress.
 		if now := m.store.LandingCount(m.repo); now != landings {
@@ -180,13 +225,13 @@ func (m *merge) land(ctx context.Context) (Plan, error) {
 			}
 		}
 		if checks >= maxChecks {
-			return plan, task.Refuse(task.RefusedBusy,
+			return task.Refuse(task.RefusedBusy,
 				"the target changed %d times during the merge; try again when it is at rest", maxChecks)
 		}
 		if unchecked {
 			began := time.Now()
-			if err := m.check(ctx, plan); err != nil {
-				return plan, err
+			if err := check(); err != nil {
+				return err
 			}
 			lastCheck = time.Since(began)
 		}
@@ -218,13 +263,13 @@ func (m *merge) leaveLine() {
 
 // finish only warns: the work has landed, and no failure from here on may say otherwise. If the
 // process is killed here, the landing stands, post-commit does not run, and gc frees the folder.
-func (m *merge) finish(ctx context.Context, plan Plan) {
+func (m *merge) finish(ctx context.Context, plan Plan, postCommit bool) {
 	// An update stores the landing, which so far only lies beside the record.
 	if err := errors.Join(m.space.Update(func(*state.Task) error { return nil }), m.space.Pin(ctx)); err != nil {
 		m.warn("it has landed, but the task's record is behind: %v", err)
 		return
 	}
-	if m.reply.Commit != "" && plan.Checkout.Root != "" {
+	if postCommit && m.reply.Commit != "" && plan.Checkout.Root != "" {
 		limited, stop := context.WithTimeout(ctx, m.store.Config.CommandTimeout())
 		defer stop()
 		if err := m.hooks.AfterCommit(limited, plan.Checkout); err != nil {

@@ -28,9 +28,8 @@ type selection struct {
 
 // selectWork captures the work as it is now, and refuses work that may not land anywhere.
 func (m *merge) selectWork(ctx context.Context) error {
-	id, label := m.task().ID, m.task().Label()
 	if m.task().Review() == task.Discarded {
-		return task.Refuse(task.RefusedEmpty, "%s was discarded", label).Do(task.ActionRestore, id, "to bring it back")
+		return wasDiscarded(m.task())
 	}
 	found, err := m.space.Capture(ctx)
 	if err != nil {

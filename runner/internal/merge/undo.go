@@ -62,7 +62,10 @@ func (m *merge) planUndo(ctx context.Context, p *Plan) error {
 	madeBranchIsInUse := p.Checkout.Root != "" && before.Commit != m.undoes.Onto.Commit
 	switch {
 	case p.Target != "" && p.From.Commit == m.undoes.To.Commit && !published && !madeBranchIsInUse:
-		p.Method, p.To = MoveBack, before
+		if p.Method, p.To = MoveBack, before; m.undoes.OntoUnchecked {
+			p.warn("this moves %s back to %.12s, which was checked only together with later tasks, never by itself",
+				p.Target, before.Commit)
+		}
 	case p.To.Tree == p.Onto.Tree:
 		p.Method = RecordOnly
 		p.warn("%s no longer had these changes, so nothing was written; "+

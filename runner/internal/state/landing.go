@@ -32,6 +32,8 @@ type Landing struct {
 	Found bool `json:"found,omitempty"`
 	// Published is set if it came there by a publication.
 	Published *PublishedAs `json:"published,omitempty"`
+	// OntoUnchecked says that it landed in one move with the task beneath it, whose commit was not checked by itself.
+	OntoUnchecked bool `json:"onto_unchecked,omitempty"`
 	// From and To are the target before and after. Onto is what the work was merged
 	// with, which differs from From where a branch was made or rewritten.
 	Onto worktree.Point `json:"onto"`

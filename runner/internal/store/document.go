@@ -28,7 +28,9 @@ func (s *Store) ReadDocument(name string, document any) error {
 	return readDocument(s.path(name+".json"), document)
 }
 
-func readDocument(path string, document any) error {
+func readDocument(path string, document any) error { return readDocumentUpTo(Version, path, document) }
+
+func readDocumentUpTo(version int, path string, document any) error {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return err
@@ -36,7 +38,7 @@ func readDocument(path string, document any) error {
 	var header struct {
 		Version int `json:"version"`
 	}
-	if json.Unmarshal(data, &header) == nil && header.Version > Version {
+	if json.Unmarshal(data, &header) == nil && header.Version > version {
 		return fmt.Errorf("read %s: a newer Coppice wrote it; upgrade", path)
 	}
 	if err := json.Unmarshal(data, document); err != nil {

@@ -23,6 +23,27 @@ type Intent struct {
 	// Stage names the checkout's worktree.Stage. Without one, the files were written straight to the checkout.
 	Stage   string        `json:"stage,omitempty"`
 	Landing state.Landing `json:"landing"`
+	// Stack is set if several tasks land in one move of a branch, and has each one's part, bottom first. Landing is
+	// then the whole move, and Task the top one.
+	Stack []Part `json:"stack,omitempty"`
+}
+
+// A Part is what one task's record gains when an intent is fulfilled.
+type Part struct {
+	Task    string        `json:"task"`
+	Index   int           `json:"index"`
+	Landing state.Landing `json:"landing"`
+}
+
+// stackVersion is the format of an intent with a Stack, which an older build would take for one task's.
+const stackVersion = 2
+
+// Parts returns the part of each task that lands.
+func (i Intent) Parts() []Part {
+	if len(i.Stack) > 0 {
+		return i.Stack
+	}
+	return []Part{{Task: i.Task, Index: i.Index, Landing: i.Landing}}
 }
 
 func (s *Store) intentFile(repo worktree.Repo) string {
@@ -42,7 +63,9 @@ func (s *Store) Intent(repo worktree.Repo) (*Intent, error) { return readIntent(
 
 // SaveIntent records a landing before it changes anything.
 func (s *Store) SaveIntent(intent Intent) error {
-	intent.Version = Version
+	if intent.Version = Version; len(intent.Stack) > 0 {
+		intent.Version = stackVersion
+	}
 	return replaceFile(s.intentFile(intent.Landing.Checkout), text.JSON(intent))
 }
 
@@ -54,12 +77,36 @@ func (s *Store) AbandonIntent(intent Intent) error {
 // FulfilIntent moves a finished landing into its task's folder, and from then on Get and Update
 // count it. One rename needs neither a lock nor disk space, so a landing cannot go unrecorded.
 func (s *Store) FulfilIntent(intent Intent) error {
-	if _, err := os.Stat(s.Dir(intent.Task)); errors.Is(err, fs.ErrNotExist) {
+	if len(intent.Stack) > 0 {
+		return s.fulfilStack(intent)
+	}
+	if missing(s.Dir(intent.Task)) {
 		return s.AbandonIntent(intent)
 	}
 	file := s.intentFile(intent.Landing.Checkout)
 	defer syncDir(filepath.Dir(file))
 	if err := os.Rename(file, s.fulfilledFile(intent.Task)); err != nil {
+		return err
+	}
+	writeByte(s.landingCountFile(intent.Landing.Checkout), os.O_APPEND)
+	return nil
+}
+
+// fulfilStack gives each task its part. The intent stays until all have theirs, so after a kill or a failure the next
+// command does this again, and Index keeps a part from counting twice.
+func (s *Store) fulfilStack(intent Intent) error {
+	for _, part := range intent.Stack {
+		if missing(s.Dir(part.Task)) {
+			continue
+		}
+		own := Intent{Version: Version, Task: part.Task, Index: part.Index, Landing: part.Landing}
+		if err := replaceFile(s.fulfilledFile(part.Task), text.JSON(own)); err != nil {
+			return err
+		}
+	}
+	file := s.intentFile(intent.Landing.Checkout)
+	defer syncDir(filepath.Dir(file))
+	if err := os.Remove(file); err != nil {
 		return err
 	}
 	writeByte(s.landingCountFile(intent.Landing.Checkout), os.O_APPEND)
@@ -88,7 +135,7 @@ func (s *Store) addFulfilledLanding(t *state.Task) error {
 
 func readIntent(path string) (*Intent, error) {
 	var intent Intent
-	switch err := readDocument(path, &intent); {
+	switch err := readDocumentUpTo(stackVersion, path, &intent); {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil
 	case err != nil:

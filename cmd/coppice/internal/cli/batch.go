@@ -160,6 +160,7 @@ func exitForAll(waited *task.Waited, anyOne bool) error {
 }
 
 func printBatchMerge(m *task.Merge) {
+	var shown []task.Verify
 	for _, t := range m.Tasks {
 		switch name := cmp.Or(t.Name, t.TaskID); {
 		case t.Error != "":
@@ -171,9 +172,22 @@ func printBatchMerge(m *task.Merge) {
 		default:
 			say("%s", strings.TrimSpace(fmt.Sprintf("%s: landed %.12s", name, t.Commit)))
 		}
+		if t.Verify != nil && !slices.ContainsFunc(shown, sameOutput(*t.Verify)) {
+			shown = append(shown, *t.Verify)
+			printCheck(*t.Verify)
+		}
 		warn(t.Warnings)
 	}
 	warn(m.Warnings)
-	printChecks(m)
+	if len(shown) == 0 {
+		printChecks(m)
+	}
+	if m.ChecksRun != nil {
+		say("%s ran", words.Plural(*m.ChecksRun, "check"))
+	}
 	remark("coppice", m.Error)
+}
+
+func sameOutput(a task.Verify) func(task.Verify) bool {
+	return func(b task.Verify) bool { return a.Command == b.Command && a.OutputTail == b.OutputTail }
 }

@@ -15,34 +15,46 @@ import (
 
 func (a *app) mergeCommand() *cobra.Command {
 	return a.merging(&task.MergeRequest{}, &cobra.Command{
-		Use:   "merge TASK",
+		Use:   "merge TASK...",
 		Short: "Land a task's work",
 		Long: "Land a task's work by three-way merge, and free its worktree. A merge that is\n" +
 			"refused changes nothing and exits 1.",
 		Example: `  coppice merge fix-auth --verify 'go test ./...'
   coppice merge latest --strategy apply --paths src
+  coppice merge prices tax total --verify-together
   coppice merge --batch latest`,
 	})
 }
 
 func (a *app) undoCommand() *cobra.Command {
 	return a.merging(&task.MergeRequest{Undo: true}, &cobra.Command{
-		Use:   "undo TASK",
+		Use:   "undo TASK...",
 		Short: "Take a task's last landing back",
 		Long: "Take a task's last landing back, and make its work pending again. The branch moves\n" +
 			"back if nothing came after and it was not pushed or tagged; otherwise it gets a revert.\n" +
 			"For a task that ran in place, take back its last turn that changed files, and keep later edits.",
 		Example: "  coppice undo fix-auth",
-	}, "undo", "strategy", "target", "branch", "paths", "verify", "revision",
+	}, "undo", "strategy", "target", "branch", "paths", "verify", "verify_together", "revision",
 		"skip_checks", "allow_scope_violations", "allow_files", "keep_task_side", "keep_worktree")
 }
 
 func (a *app) merging(req *task.MergeRequest, cmd *cobra.Command, without ...string) *cobra.Command {
-	cmd.Args = taskOrBatch(&req.TaskID, &req.BatchID)
+	cmd.Args = tasksToMerge(req)
 	merge := func(r *runner.Runner, ctx context.Context, req task.MergeRequest) (*task.Merge, error) {
 		return mergeInTime(ctx, r, req)
 	}
-	return calling(a, cmd, req, merge, printMerge, append(without, "task_id")...)
+	return calling(a, cmd, req, merge, printMerge, append(without, "task_id", "task_ids")...)
+}
+
+// tasksToMerge takes one task, several, or none with --batch.
+func tasksToMerge(req *task.MergeRequest) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) > 1 || len(args) == 1 && req.VerifyTogether {
+			req.TaskIDs = args
+			return nil
+		}
+		return taskOrBatch(&req.TaskID, &req.BatchID)(cmd, args)
+	}
 }
 
 // mergeInTime stops the merge when --wait-ms runs out, since a merge cannot outlive this process.
@@ -66,7 +78,7 @@ func mergeInTime(ctx context.Context, r *runner.Runner, req task.MergeRequest) (
 
 func printMerge(m *task.Merge) {
 	m = m.Worded(words.Problem)
-	if m.BatchID != "" {
+	if m.TaskID == "" {
 		printBatchMerge(m)
 		return
 	}
@@ -106,11 +118,15 @@ func printChecks(m *task.Merge) {
 		checks = []task.Verify{*m.Verify}
 	}
 	for _, v := range checks {
-		if v.Passed {
-			say("check passed: %s", v.Command)
-		} else {
-			say("check failed: %s\n%s", v.Command, strings.TrimRight(v.OutputTail, "\n"))
-		}
+		printCheck(v)
+	}
+}
+
+func printCheck(v task.Verify) {
+	if v.Passed {
+		say("check passed: %s", v.Command)
+	} else {
+		say("check failed: %s\n%s", v.Command, strings.TrimRight(v.OutputTail, "\n"))
 	}
 }
 
