@@ -2,6 +2,7 @@ package merge
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"time"
 
@@ -72,7 +73,7 @@ func (mr *Merger) Merge(ctx context.Context, req task.MergeRequest, until time.T
 	if err != nil {
 		return nil, err
 	}
-	id, interim := req.TaskID+req.BatchID, newReply(req)
+	id, interim := req.TaskID+req.BatchID+strings.Join(req.TaskIDs, ", "), newReply(req)
 	interim.Review = review
 	var timeUp <-chan time.Time
 	if !until.IsZero() {
@@ -158,6 +159,9 @@ func (j *job) isDone() bool {
 
 // resolveID puts an id in the request in place of a name, and returns a single task's review.
 func (mr *Merger) resolveID(ctx context.Context, req *task.MergeRequest) (task.Review, error) {
+	if req.TaskIDs != nil {
+		return "", mr.resolveList(ctx, req)
+	}
 	if req.BatchID != "" {
 		members, err := mr.Finder.Batch(ctx, req.BatchID)
 		if err != nil {
@@ -207,7 +211,7 @@ func (mr *Merger) findOrStart(ctx context.Context, id string, req task.MergeRequ
 	go func() {
 		defer close(j.done)
 		defer j.cancel()
-		if req.BatchID == "" {
+		if req.TaskID != "" {
 			j.reply, j.err = mr.mergeTask(ctx, req, j)
 		} else {
 			j.reply, j.err = mr.mergeBatch(ctx, req, j)
