@@ -21,18 +21,8 @@ func checkArguments(req *task.MergeRequest) error {
 	if strings.TrimSpace(req.TaskID+req.BatchID) == "" && req.TaskIDs == nil {
 		return task.Invalid("", "missing required argument: task_id, or else batch_id or task_ids")
 	}
-	forUndo := []string{"task_id", "task_ids", "batch_id", "undo", "message", "dry_run", "wait_ms", "allow_unfinished"}
-	for _, p := range param.Of(req) {
-		switch {
-		case p.Given() && req.BatchID != "" && slices.Contains(forOneTask, p.Name):
-			return task.Invalid(p.Name, "it is for one task, so it cannot go with a batch")
-		case p.Given() && req.TaskIDs != nil && p.Name == "batch_id":
-			return task.Invalid(p.Name, "give either a batch or a list of tasks")
-		case p.Given() && req.TaskIDs != nil && (slices.Contains(forOneTask, p.Name) || p.Name == "revision"):
-			return task.Invalid(p.Name, "it is for one task, so it cannot go with a list of tasks")
-		case p.Given() && req.Undo && !slices.Contains(forUndo, p.Name):
-			return task.Invalid(p.Name, "undo takes back the last landing as it was made; leave it out")
-		}
+	if err := checkGiven(req); err != nil {
+		return err
 	}
 	if !req.Undo {
 		req.Strategy = cmp.Or(req.Strategy, task.StrategySquash)
@@ -42,7 +32,35 @@ func checkArguments(req *task.MergeRequest) error {
 		return task.Invalid("message", "apply makes no commit; leave it out")
 	case req.Strategy != task.StrategyBranch && req.Branch != "":
 		return task.Invalid("branch", "it needs the strategy branch").Give("target", "", "to name the branch to land on")
-	case !req.VerifyTogether:
+	case req.VerifyTogether:
+		if err := checkTogether(req); err != nil {
+			return err
+		}
+	}
+	return workspace.CheckShortRevision("revision", req.Revision)
+}
+
+// checkGiven refuses an argument that a batch, a list of tasks or an undo does not take.
+func checkGiven(req *task.MergeRequest) error {
+	forUndo := []string{"task_id", "task_ids", "batch_id", "undo", "message", "dry_run", "wait_ms", "allow_unfinished"}
+	for _, p := range param.Of(req) {
+		switch {
+		case !p.Given():
+		case req.TaskIDs != nil && p.Name == "batch_id":
+			return task.Invalid(p.Name, "give either a batch or a list of tasks")
+		case req.TaskIDs != nil && (slices.Contains(forOneTask, p.Name) || p.Name == "revision"):
+			return task.Invalid(p.Name, "it is for one task, so it cannot go with a list of tasks")
+		case req.BatchID != "" && slices.Contains(forOneTask, p.Name):
+			return task.Invalid(p.Name, "it is for one task, so it cannot go with a batch")
+		case req.Undo && !slices.Contains(forUndo, p.Name):
+			return task.Invalid(p.Name, "undo takes back the last landing as it was made; leave it out")
+		}
+	}
+	return nil
+}
+
+func checkTogether(req *task.MergeRequest) error {
+	switch {
 	case req.TaskID != "":
 		return task.Invalid("verify_together", "it is for a batch or a list of tasks; leave it out for one task")
 	case req.SkipChecks:
@@ -51,5 +69,5 @@ func checkArguments(req *task.MergeRequest) error {
 		return task.Invalid("strategy", "tasks that are verified together land as commits on one branch, and %s does "+
 			"not do that", req.Strategy).Give("strategy", string(task.StrategySquash), "")
 	}
-	return workspace.CheckShortRevision("revision", req.Revision)
+	return nil
 }

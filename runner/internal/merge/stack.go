@@ -204,7 +204,7 @@ func (s *stack) makeCommit(ctx context.Context, l *layer) (err error) {
 		l.final = l.worktree().Work != revision // the hooks changed the work, and nobody has reviewed that
 	}
 	if v.refusal != nil {
-		return nil
+		return nil //nolint:nilerr // the refusal is kept with the verdict
 	}
 	author, err := l.author(ctx, l.planned)
 	if err != nil {

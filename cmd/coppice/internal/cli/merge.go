@@ -21,8 +21,7 @@ func (a *app) mergeCommand() *cobra.Command {
 			"refused changes nothing and exits 1.",
 		Example: `  coppice merge fix-auth --verify 'go test ./...'
   coppice merge latest --strategy apply --paths src
-  coppice merge prices tax total --verify-together
-  coppice merge --batch latest`,
+  coppice merge --batch latest --verify-together`,
 	})
 }
 
