@@ -124,7 +124,7 @@ linters:
             - pkg: github.com/coppice/coppice/runner/internal/watch
             - pkg: github.com/coppice/coppice/runner/internal/workspace
         supervisor-and-lookup:
-          files: ["${base-path}/runner/internal/{health,lookup,supervisor}/**", "!$test"]
+          files: ["${base-path}/runner/internal/{detached,health,lookup,supervisor}/**", "!$test"]
           deny:
             - pkg: github.com/coppice/coppice/runner/internal/cleanup
             - pkg: github.com/coppice/coppice/runner/internal/diff

@@ -76,7 +76,37 @@ func presentWatch(w task.Watch) *task.Watch {
 		w.Result = presentResult(*w.Result)
 	}
 	w.Hint, w.Outstanding = w.Hint+watchHint(w), clipOutstanding(w.Outstanding, outstandingRoom)
+	w.Job = clipJob(w.Job, outstandingRoom)
 	return &w
+}
+
+// clipJob words a job's problems, and gives each long field about room characters.
+func clipJob(whole *task.Job, room int) *task.Job {
+	if whole == nil {
+		return nil
+	}
+	job := *whole
+	if job.Problem != nil {
+		job.Error = text.Head(wordProblem(job.Problem), max(room, 300))
+	}
+	job.Output = text.Tail(job.Output, room)
+	if job.Merge != nil {
+		m := job.Merge.Worded(wordProblem)
+		m.Error, m.Warnings = text.Head(m.Error, max(room, 300)), text.Fit(m.Warnings, room)
+		m.Paths, m.Checks = text.Fit(m.Paths, room), text.Fit(m.Checks, room)
+		if m.Verify != nil {
+			verify := *m.Verify
+			verify.Command, verify.OutputTail = text.Head(verify.Command, 200), text.Tail(verify.OutputTail, room)
+			m.Verify = &verify
+		}
+		for i := range m.Tasks {
+			t := &m.Tasks[i]
+			t.Error, t.Note = text.Head(t.Error, max(room, 60)), text.Head(t.Note, room)
+			t.Warnings = text.Fit(t.Warnings, room)
+		}
+		job.Merge = m
+	}
+	return &job
 }
 
 // presentWaited gives each task the same room, which shrinks until the reply fits.
@@ -101,7 +131,7 @@ func presentWaited(w task.Waited) *task.Waited {
 func clipReport(whole task.Report, room int) task.Report {
 	r := whole
 	r.Prompt, r.Cwd, r.Created = "", "", time.Time{}
-	r.Outstanding = clipOutstanding(r.Outstanding, room)
+	r.Outstanding, r.Job = clipOutstanding(r.Outstanding, room), clipJob(r.Job, room)
 	r.Response, r.AuditNote = text.Tail(r.Response, room), text.Head(r.AuditNote, room)
 	r.Error, r.AttentionNote = text.Head(r.Error, max(3*room, 60)), text.Head(r.AttentionNote, max(room, 60))
 	r.Warnings, r.DeniedActions = text.Fit(r.Warnings, room), text.Fit(r.DeniedActions, room)
@@ -146,6 +176,7 @@ func presentList(list task.List) *task.List {
 	list.Tasks = slices.Clone(list.Tasks)
 	for i, t := range list.Tasks {
 		list.Tasks[i].Outstanding = clipOutstanding(t.Outstanding, 500)
+		list.Tasks[i].Job = clipJob(t.Job, 500)
 	}
 	for _, at := range slices.Backward(list.Breaks) {
 		if spare(list) >= 0 {

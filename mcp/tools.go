@@ -78,6 +78,11 @@ func tools(r *runner.Runner, o Options) []server.ServerTool {
 			description: "Land a worktree task's work. On a conflict, failed check, scope violation or overlap with the user's edits it changes nothing and says why. If in_progress, call again.",
 		}, func(ctx context.Context, req task.MergeRequest) (*task.Merge, error) {
 			req.WaitMS = cmp.Or(req.WaitMS, r.DefaultWait(clientName(ctx)))
+			if c := connectionOf(ctx); c != nil {
+				ctx = runner.WithConnection(ctx, c.up)
+			}
+			ctx, stop := untilReplaced(ctx)
+			defer stop()
 			return r.Merge(ctx, req)
 		}),
 		define(tool{

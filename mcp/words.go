@@ -63,7 +63,9 @@ const (
 	handleNote = "The task goes on, even if this client quits. " +
 		"Call wait_tasks for its result, or watch_task to look in or to cancel it."
 	answerNote = "The agent waits for an answer: call answer_task for each of requests, and then wait_tasks."
-	mergeNote  = "The merge goes on. Make the same call again for its result."
+	mergeNote  = "The merge goes on, even if this client quits. Make the same call again for its result, " +
+		"or call watch_task to look in or to cancel it."
+	jobFailedNote = "A job did not go through, or not wholly: job says why."
 )
 
 func handleHint(h task.Handle) string {
@@ -92,6 +94,10 @@ func watchHint(w task.Watch) (hint string) {
 	case !w.Status.Finished():
 		return hint + "Still " + string(w.Status) +
 			": call again with wait: true, or with cursor and wait_ms to follow it."
+	case w.Job.Running():
+		return hint + "Its " + string(w.Job.Kind) + " is under way: call again with wait: true, or with cancel."
+	case w.Job.Failed():
+		return hint + jobFailedNote
 	case w.Result != nil && w.Review == task.Pending:
 		return hint + "Finished. Read diff_task, then call merge_task or discard_task."
 	}
@@ -114,6 +120,8 @@ func waitedHint(w task.Waited) string {
 			"or call wait_tasks again with acknowledge."
 	case !w.Finished:
 		return "Some are still going: call wait_tasks again."
+	case slices.ContainsFunc(w.Tasks, func(r task.Report) bool { return r.Job.Failed() }):
+		return jobFailedNote
 	case w.BatchFailed:
 		return "Not all have succeeded: continue_task mends one, and restarts those skipped because of it. " +
 			"merge_task with batch_id lands the rest."

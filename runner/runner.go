@@ -45,7 +45,7 @@ import (
 func Supervise() {
 	mains := map[string]func([]string) error{
 		proc.SupervisorCommand: supervisor.Main, proc.PoolWorkerCommand: poolworker.Main, proc.WebhookSenderCommand: deliver,
-		confine.Command: confine.Main, opencode.GateCommand: opencode.Gate,
+		confine.Command: confine.Main, opencode.GateCommand: opencode.Gate, proc.JobCommand: jobHandlers.Main,
 	}
 	if len(os.Args) < 3 || mains[os.Args[1]] == nil {
 		return
@@ -102,14 +102,12 @@ func Open() (*Runner, error) {
 }
 
 // StopWaiting ends every wait, now and from now on, as if its time were up. The
-// tasks go on.
+// tasks and merges go on.
 func (r *Runner) StopWaiting() { r.stop() }
 
-// Close stops waiting, stops the merges that outlasted their calls, and frees the
-// file watcher.
+// Close stops waiting and frees the file watcher. Tasks and merges go on.
 func (r *Runner) Close() {
 	r.StopWaiting()
-	r.merger.Close()
 	r.watcher.Hub.Close()
 }
 
@@ -221,8 +219,8 @@ func (r *Runner) Diff(ctx context.Context, req task.DiffRequest) (*task.Diff, er
 	return checked(ctx, req, r.differ.Diff)
 }
 
-// Merge lands a task's work or takes it back, or refuses and changes nothing. If
-// WaitMS runs out the merge goes on until Close, and the same call gets its result.
+// Merge lands a task's work or takes it back, or refuses and changes nothing. If ctx ends, the merge is
+// cancelled. If WaitMS runs out or this process ends, it goes on, and the same call from any process gets its result.
 func (r *Runner) Merge(ctx context.Context, req task.MergeRequest) (*task.Merge, error) {
 	if err := param.Check(&req); err != nil {
 		return nil, err

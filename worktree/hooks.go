@@ -20,7 +20,8 @@ type Hooks struct {
 	Guard bool
 	// Digest changes when the files of the guard hooks do, or the hooks in git's config.
 	Digest string
-	dir    string
+	// Dir is the folder that they are in.
+	Dir string
 }
 
 // A HookError is a hook that refused a commit, or made one.
@@ -35,9 +36,9 @@ var guards = []string{"pre-commit", "prepare-commit-msg", "commit-msg"}
 // means the user's copy, even when the hooks later run in a scratch worktree.
 func (r Repo) Hooks(ctx context.Context) (h Hooks, err error) {
 	dir, configured, err := r.findHooks(ctx)
-	h.dir = dir
+	h.Dir = dir
 	for _, name := range guards {
-		file := filepath.Join(h.dir, name)
+		file := filepath.Join(h.Dir, name)
 		if isExecutable(file) {
 			content, _ := os.ReadFile(file) // a program can be executable without being readable
 			h.Guard, h.Digest = true, h.Digest+name+disk.Digest(string(content))
@@ -139,7 +140,7 @@ func (h Hooks) runGuards(ctx context.Context, in Repo, messageFile string) (fail
 
 // Among returns those of a checkout's paths that are in the hooks' folder.
 func (h Hooks) Among(in Repo, paths []string) []string {
-	folder, err := filepath.Rel(in.Root, h.dir)
+	folder, err := filepath.Rel(in.Root, h.Dir)
 	if err != nil || !filepath.IsLocal(folder) {
 		return nil
 	}
@@ -152,7 +153,7 @@ func (h Hooks) AfterCommit(ctx context.Context, in Repo) error { return h.run(ct
 
 func (h Hooks) run(ctx context.Context, in Repo, name string, arguments ...string) error {
 	g := git.AsUser(in.Root).Env(in.Env...).Env("PWD="+in.Root, "GIT_EDITOR=:").
-		Config("core.hooksPath="+h.dir, "core.logAllRefUpdates=true")
+		Config("core.hooksPath="+h.Dir, "core.logAllRefUpdates=true")
 	_, output, err := g.Capture(ctx, append([]string{"hook", "run", "--ignore-missing", name, "--"}, arguments...)...)
 	if git.ExitCode(err) != 0 {
 		return &HookError{strings.TrimSpace(fmt.Sprintf("the %s hook failed:\n%s", name, output))}

@@ -11,6 +11,8 @@ type Watch struct {
 	*State
 	// Result is set once the turn has ended.
 	*Result
+	// Job is a merge that is under way, or whose result no call has returned.
+	Job        *Job      `json:"job,omitempty"`
 	Candidates []Summary `json:"candidates,omitzero"`
 	// Problem says why no task was found.
 	Problem *Problem `json:"-"`
@@ -108,6 +110,7 @@ type Summary struct {
 	ScopeViolationsCount *int      `json:"scope_violations_count,omitempty"`
 	BatchID              string    `json:"batch_id,omitempty"`
 	ReadOnly             bool      `json:"read_only,omitempty"`
+	Job                  *Job      `json:"job,omitempty"`
 	Alert
 	Outstanding
 }
@@ -137,7 +140,7 @@ type Waited struct {
 	MergeOrder []string `json:"merge_order,omitzero"`
 	DryRun     bool     `json:"dry_run,omitempty"`
 	Warnings   []string `json:"warnings"`
-	// Finished says that all of them have ended.
+	// Finished says that all of them have ended, and none has a job running.
 	Finished bool     `json:"finished"`
 	Tasks    []Report `json:"tasks"`
 	Hint     string   `json:"hint"`

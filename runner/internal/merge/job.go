@@ -2,42 +2,44 @@ package merge
 
 import (
 	"context"
-	"strings"
-	"sync"
 	"time"
 
+	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/cleanup"
+	"github.com/coppice/coppice/runner/internal/detached"
 	"github.com/coppice/coppice/runner/internal/lookup"
 	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
+	"github.com/coppice/coppice/runner/internal/wake"
 	"github.com/coppice/coppice/runner/internal/watch"
 	"github.com/coppice/coppice/runner/task"
-	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
 )
 
-// A Merger runs the merges of one process.
+// A Merger runs merges, each as a detached job.
 type Merger struct {
 	Store   *store.Store
 	Finder  *lookup.Finder
 	Watcher watch.Watcher
 	Cleaner cleanup.Cleaner
-
-	mu sync.Mutex
-	// jobs has, by task or batch, the merge whose result no call has taken yet.
-	jobs map[string]*job
+	// emit gets the steps and the output of setup and checks.
+	emit func(backend.Event)
 }
 
-// A job is a merge that can outlast its call, since a check may take longer than a client waits.
-// Its fields are its own until done is closed.
+// ForJob returns the Merger of a job's process.
+func ForJob(run *detached.Run) *Merger {
+	s, finder := run.Store, &lookup.Finder{Store: run.Store}
+	return &Merger{
+		Store: s, Finder: finder, Cleaner: cleanup.Cleaner{Store: s, Finder: finder}, emit: run.Emit,
+		Watcher: watch.Watcher{Store: s, Finder: finder, Hub: &wake.Hub{}, IgnoresJobs: true},
+	}
+}
+
+// A job is what the merges of one call share. What a later call needs of it is stored as a memo.
 type job struct {
-	// request is the call's arguments without wait_ms, as JSON.
-	request string
-	cancel  context.CancelFunc
-	done    chan struct{}
-	reply   *task.Merge
-	err     error
+	// reply is set once the job has ended with one.
+	reply *task.Merge
 
 	// repeats is the job for the same request whose result was out of date, if there was one.
 	repeats *job
@@ -60,8 +62,14 @@ type landedTask struct {
 	after *state.Task
 }
 
+func newJob() *job {
+	return &job{
+		verdicts: map[candidate]verdict{}, landed: map[string]landedTask{}, settings: map[string]project.Project{},
+	}
+}
+
 // Merge lands a task's or a batch's work, takes it back, or refuses. If until comes first the merge
-// goes on, and the same call again gets its result.
+// goes on, and the same call again, from any process, gets its result.
 func (mr *Merger) Merge(ctx context.Context, req task.MergeRequest, until time.Time) (*task.Merge, error) {
 	if err := checkArguments(&req); err != nil {
 		return nil, err
@@ -69,54 +77,90 @@ func (mr *Merger) Merge(ctx context.Context, req task.MergeRequest, until time.T
 	if err := mr.checkPolicy(req); err != nil {
 		return nil, err
 	}
-	review, err := mr.resolveID(ctx, &req)
+	taskIDs, review, err := mr.resolveIDs(ctx, &req)
 	if err != nil {
 		return nil, err
 	}
-	id, interim := req.TaskID+req.BatchID+strings.Join(req.TaskIDs, ", "), newReply(req)
+	req.WaitMS = nil
+	call := detached.Call{Kind: task.JobMerge, TaskIDs: taskIDs, Request: req, Until: until, Stopping: mr.Watcher.Stopping}
+	if req.Undo {
+		call.Kind = task.JobUndo
+	}
+	began := time.Now()
+	call.IsCurrent = func(ended *detached.Job) bool {
+		// A repeat's refusal may be out of date too, so it goes only to a call that may be unable to wait for another.
+		recent := ended.Result.Ended.After(began) || !until.IsZero() && began.Sub(ended.Result.Ended) < refusalLifetime
+		return mr.isCurrent(ctx, ended, recent)
+	}
+	j, err := call.Do(ctx, mr.Store)
+	interim := newReply(req)
 	interim.Review = review
-	var timeUp <-chan time.Time
-	if !until.IsZero() {
-		timeUp = time.After(time.Until(until))
+	switch {
+	case task.HasCode(err, task.RefusedBusy):
+		refuse(interim, task.AsProblem(err))
+		return interim, nil
+	case err != nil:
+		return nil, err
+	case j.Running():
+		interim.InProgress = true
+		if earlier := mr.recall(j.Earlier()); earlier != nil && earlier.failedCheck {
+			interim.Warnings = []string{"a check or hook has failed, and the target or the work may have changed since"}
+		}
+		return interim, nil
 	}
-	for {
-		j, current := mr.findOrStart(ctx, id, req)
-		if j == nil {
-			refuse(interim, task.Refuse(task.RefusedBusy,
-				"a merge of %s with other arguments is under way; repeat that call for its result", id))
-			return interim, nil
-		}
-		if !j.isDone() {
-			select {
-			case <-j.done:
-			case <-ctx.Done():
-				j.cancel()
-				<-j.done
-			case <-timeUp:
-				if interim.InProgress = true; j.repeats != nil && j.repeats.failedCheck {
-					interim.Warnings = []string{"a check or hook has failed, and the target or the work may have changed since"}
-				}
-				return interim, nil
-			}
-		}
-		if current || ctx.Err() != nil || mr.isCurrent(ctx, j) {
-			mr.forget(id, j)
-			return j.reply, j.err
+	reply := new(task.Merge)
+	if err := j.Reply(reply); err != nil {
+		return nil, err
+	}
+	return reply, nil
+}
+
+// refusalLifetime is how long a repeat's refusal waits for its caller to come back.
+const refusalLifetime = 10 * time.Minute
+
+// Handle carries out a merge or an undo, in its job's process.
+func Handle(ctx context.Context, run *detached.Run) (any, error) {
+	var req task.MergeRequest
+	if err := run.Request.Decode(&req); err != nil {
+		return nil, err
+	}
+	mr, j := ForJob(run), newJob()
+	if j.repeats = mr.recall(run.Earlier); j.repeats != nil {
+		j.verdicts = j.repeats.verdicts
+		if j.repeats.landedSettings { // otherwise any change to them is the user's
+			j.settings, j.landedSettings = j.repeats.settings, true
 		}
 	}
+	merge := mr.mergeBatch
+	if req.TaskID != "" {
+		merge = mr.mergeTask
+	}
+	reply, err := merge(ctx, req, j)
+	run.Memo = j.memo()
+	if err == nil && run.Earlier != nil && run.Earlier.Result.Status == task.JobLost {
+		reply.Warnings = append(reply.Warnings, "an earlier try: "+run.Earlier.Result.Problem.Error())
+	}
+	return reply, err
 }
 
 // isCurrent reports whether a job's result may go to a later call than the one that started it.
 // A landing may, while it is in place, and so may a hook's change to the work. For anything else the cause may have
-// been mended since, so the job is repeated: once, and again whenever the repeat had a new tree to check and that failed.
-func (mr *Merger) isCurrent(ctx context.Context, j *job) bool {
+// been mended since, so the job is repeated: once, and again whenever the repeat had a new tree to check and that
+// failed, or is not recent.
+func (mr *Merger) isCurrent(ctx context.Context, ended *detached.Job, recent bool) bool {
+	j := mr.recall(ended)
+	if j == nil {
+		// To repeat an undo that went through before it was killed would take back a second landing.
+		return ended.Kind == task.JobUndo && len(ended.Landed()) > 0
+	}
 	for _, l := range j.landed {
 		if !mr.inPlace(ctx, l) {
 			return false
 		}
 	}
-	wentThrough := j.err == nil && (j.reply.Merged || j.reply.Undone)
-	return wentThrough || j.revised || j.repeats != nil && !j.failedCheck
+	wentThrough := j.reply != nil && (j.reply.Merged || j.reply.Undone)
+	lastTry := ended.Repeats != "" && ended.Result.Status == task.JobEnded && !j.failedCheck && recent
+	return wentThrough || j.revised || lastTry
 }
 
 // inPlace reports whether a task has no later work or landing, and its branch still has the commit.
@@ -140,93 +184,27 @@ func (mr *Merger) inPlace(ctx context.Context, l landedTask) bool {
 	return has
 }
 
-func (mr *Merger) forget(id string, j *job) {
-	mr.mu.Lock()
-	defer mr.mu.Unlock()
-	if mr.jobs[id] == j {
-		delete(mr.jobs, id)
-	}
-}
-
-func (j *job) isDone() bool {
-	select {
-	case <-j.done:
-		return true
-	default:
-		return false
-	}
-}
-
-// resolveID puts an id in the request in place of a name, and returns a single task's review.
-func (mr *Merger) resolveID(ctx context.Context, req *task.MergeRequest) (task.Review, error) {
+// resolveIDs puts ids in the request in place of names. It returns the request's tasks, and a single task's review.
+func (mr *Merger) resolveIDs(ctx context.Context, req *task.MergeRequest) (ids []string, _ task.Review, _ error) {
 	if req.TaskIDs != nil {
-		return "", mr.resolveList(ctx, req)
+		err := mr.resolveList(ctx, req)
+		return req.TaskIDs, "", err
 	}
 	if req.BatchID != "" {
 		members, err := mr.Finder.Batch(ctx, req.BatchID)
 		if err != nil {
-			return "", err
+			return nil, "", err
 		}
 		req.BatchID = members[0].Batch.ID
-		return "", nil
+		for _, t := range members {
+			ids = append(ids, t.ID)
+		}
+		return ids, "", nil
 	}
 	t, err := mr.Finder.Find(ctx, req.TaskID, "")
 	if err != nil {
-		return "", task.About("task_id", err)
+		return nil, "", task.About("task_id", err)
 	}
 	req.TaskID = t.ID
-	return t.Review(), nil
-}
-
-// findOrStart returns the job for a request, or nil if one with other arguments is running. current
-// is false only for a job that an earlier call left running, whose result has yet to be judged.
-func (mr *Merger) findOrStart(ctx context.Context, id string, req task.MergeRequest) (_ *job, current bool) {
-	req.WaitMS = nil
-	j := &job{
-		request: string(text.JSON(req)), done: make(chan struct{}),
-		verdicts: map[candidate]verdict{}, landed: map[string]landedTask{}, settings: map[string]project.Project{},
-	}
-	mr.mu.Lock()
-	defer mr.mu.Unlock()
-	if earlier := mr.jobs[id]; earlier != nil {
-		switch same, done := earlier.request == j.request, earlier.isDone(); {
-		case !done && !same:
-			return nil, false
-		case !done:
-			return earlier, false
-		case same && mr.isCurrent(ctx, earlier):
-			return earlier, true
-		case same:
-			j.repeats, j.verdicts = earlier, earlier.verdicts
-			if earlier.landedSettings { // otherwise any change to them is the user's
-				j.settings, j.landedSettings = earlier.settings, true
-			}
-		}
-	}
-	if mr.jobs == nil {
-		mr.jobs = map[string]*job{}
-	}
-	mr.jobs[id] = j
-	ctx, j.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	go func() {
-		defer close(j.done)
-		defer j.cancel()
-		if req.TaskID != "" {
-			j.reply, j.err = mr.mergeTask(ctx, req, j)
-		} else {
-			j.reply, j.err = mr.mergeBatch(ctx, req, j)
-		}
-	}()
-	return j, true
-}
-
-// Close stops the merges that nobody is waiting for. One that has begun to write finishes; any
-// other changes nothing.
-func (mr *Merger) Close() {
-	mr.mu.Lock()
-	defer mr.mu.Unlock()
-	for _, j := range mr.jobs {
-		j.cancel()
-		<-j.done
-	}
+	return []string{t.ID}, t.Review(), nil
 }

@@ -3,10 +3,12 @@
 package merge
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
 
+	"github.com/coppice/coppice/runner/internal/detached"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/task"
@@ -16,8 +18,15 @@ import (
 func (w *world) abandon(more ...args) {
 	req := request[task.MergeRequest](w.t, more...)
 	must(w.t, checkArguments(&req))
-	j, _ := w.findOrStart(w.t.Context(), req.TaskID+req.BatchID, req)
-	<-j.done
+	ids, _, err := w.resolveIDs(w.t.Context(), &req)
+	must(w.t, err)
+	// A call that has lost its connection waits for the job, and leaves its result.
+	gone, drop := context.WithCancel(w.t.Context())
+	drop()
+	_, _ = w.Merge(detached.WithConnection(w.t.Context(), gone), req, time.Now().Add(time.Hour))
+	j, err := detached.Latest(w.t.Context(), w.Store, ids[0])
+	must(w.t, err)
+	same(w.t, "running or taken", j.Running() || j.Taken(), false)
 }
 
 func TestEachMendOfTheTargetIsSeenByARepeatedCall(t *testing.T) {

@@ -90,7 +90,7 @@ func (mr *Merger) landedEarlier(ctx context.Context, j *job, id string) *task.Me
 
 func (mr *Merger) newMerge(t *state.Task, req task.MergeRequest, j *job) *merge {
 	m := &merge{store: mr.Store, space: workspace.Of(mr.Store, t), req: req, job: j, reply: newReply(req)}
-	m.space.Warn = workspace.AppendTo(&m.reply.Warnings)
+	m.space.Warn, m.space.Emit = workspace.AppendTo(&m.reply.Warnings), mr.emit
 	return m
 }
 

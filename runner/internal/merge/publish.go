@@ -37,10 +37,11 @@ func (mr *Merger) PreparePush(
 	}
 	s := pushStack{base: base, tree: base.Tree}
 	push.Works = map[string]state.PushedWork{}
-	j := &job{verdicts: map[candidate]verdict{}, settings: map[string]project.Project{}}
+	j := newJob()
 	for _, t := range tasks {
-		m := &merge{store: mr.Store, space: workspace.Of(mr.Store, t), repo: *t.Repo, req: req, job: j, reply: reply}
-		m.space.Warn, m.destination = workspace.AppendTo(&reply.Warnings), base.Destination
+		m := mr.newMerge(t, req, j)
+		m.repo, m.reply, m.destination = *t.Repo, reply, base.Destination
+		m.space.Warn = workspace.AppendTo(&reply.Warnings)
 		if err := s.add(ctx, m); err != nil {
 			return push, withSyncTarget(err, syncTarget(t, base.Destination))
 		}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/cleanup"
 	"github.com/coppice/coppice/runner/internal/config"
+	"github.com/coppice/coppice/runner/internal/detached"
 	"github.com/coppice/coppice/runner/internal/lookup"
 	"github.com/coppice/coppice/runner/internal/poolworker"
 	"github.com/coppice/coppice/runner/internal/proc"
@@ -34,6 +35,12 @@ import (
 func TestMain(m *testing.M) {
 	if len(os.Args) > 2 && os.Args[1] == proc.PoolWorkerCommand { // it empties the trash
 		_ = poolworker.Main(os.Args[2:])
+		return
+	}
+	if len(os.Args) > 2 && os.Args[1] == proc.JobCommand {
+		if err := (detached.Handlers{task.JobMerge: Handle, task.JobUndo: Handle}).Main(os.Args[2:]); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+		}
 		return
 	}
 	// Memory is much faster than a disk that must sync. Setting TMPDIR chooses another place.

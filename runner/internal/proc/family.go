@@ -20,6 +20,8 @@ const (
 	PoolWorkerCommand = "_keep"
 	// WebhookSenderCommand is the same for the process that sends webhooks.
 	WebhookSenderCommand = "_deliver"
+	// JobCommand is the same for the process of a job, such as a merge.
+	JobCommand = "_job"
 	// Grace is the time between SIGTERM and SIGKILL.
 	Grace = 5 * time.Second
 )
@@ -84,7 +86,8 @@ func isHelper(pid int) bool {
 	if len(args) > 3 && args[2] == detachScript {
 		args = args[3:]
 	}
-	return len(args) > 1 && slices.Contains([]string{SupervisorCommand, PoolWorkerCommand, WebhookSenderCommand}, args[1])
+	helpers := []string{SupervisorCommand, PoolWorkerCommand, WebhookSenderCommand, JobCommand}
+	return len(args) > 1 && slices.Contains(helpers, args[1])
 }
 
 // Supervised reports whether the supervisor of the task with this id and the family's mark is alive.

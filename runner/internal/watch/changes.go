@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Changes calls changed after any task is saved. It also polls while tasks are unfinished,
+// Changes calls changed after any task is saved. It also polls while tasks or jobs are unfinished,
 // since a crashed supervisor sends no signal.
 func (w Watcher) Changes(ctx context.Context, changed func()) error {
 	if err := w.Store.Init(); err != nil {
@@ -17,7 +17,8 @@ func (w Watcher) Changes(ctx context.Context, changed func()) error {
 	defer waiter.Close()
 	for {
 		queued, _ := w.Store.Queue.Entries()
-		if info, err := os.Stat(w.Store.PulseFile()); err != nil || !info.ModTime().Equal(seen) || len(queued) > 0 {
+		busy := len(queued) > 0 || len(w.Store.UnfinishedJobs()) > 0
+		if info, err := os.Stat(w.Store.PulseFile()); err != nil || !info.ModTime().Equal(seen) || busy {
 			if err == nil {
 				seen = info.ModTime()
 			}

@@ -55,7 +55,7 @@ func (w Watcher) List(ctx context.Context, req task.ListRequest) (list *task.Lis
 		if err != nil {
 			list.Warnings = append(list.Warnings, err.Error())
 		} else {
-			list.Tasks = append(list.Tasks, w.summarize(r))
+			list.Tasks = append(list.Tasks, w.summarize(ctx, r))
 		}
 	}
 	if len(list.Tasks) == 0 && req.Cursor == "" && !req.All {
@@ -69,9 +69,18 @@ func (w Watcher) matches(r *state.Task, req task.ListRequest) bool {
 		(req.Review == "" || req.Review == r.Review()) && w.Store.Config.Permits(r.Cwd)
 }
 
-// summarize counts a running turn's tokens so far.
-func (w Watcher) summarize(r *state.Task) task.Summary {
-	summary := r.Summary()
+// summarize counts a running turn's tokens so far, and adds the task's job.
+func (w Watcher) summarize(ctx context.Context, r *state.Task) task.Summary {
+	var job *task.Job
+	records := []*state.Task{r}
+	if js, err := w.findJobs(ctx, nil, records); err == nil {
+		job = js.summarize(records[0])
+	}
+	if job != nil {
+		job.Merge = nil
+	}
+	summary := records[0].Summary()
+	summary.Job = job
 	if summary.Status == task.Running {
 		progress := transcript.ReadProgress(w.Store.Transcript(r).Progress)
 		if len(progress.Since(r.Turn().Offset)) > 0 {

@@ -6,12 +6,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/coppice/coppice/runner/internal/detached"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/task"
 )
 
 // ErrReplaced is a cause of a context's end that stops the wait of a starting call and leaves its tasks running.
-var ErrReplaced = errors.New("the call was repeated over another connection")
+var ErrReplaced = detached.ErrReplaced
 
 func cancelled(ctx context.Context) bool {
 	return ctx.Err() != nil && !errors.Is(context.Cause(ctx), ErrReplaced)

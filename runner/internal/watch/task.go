@@ -41,15 +41,19 @@ func (w Watcher) Watch(ctx context.Context, req task.WatchRequest, follow Follow
 			return nil, err
 		}
 	}
-	endedBeforeCancel := req.Cancel && record.Finished()
+	on := wait{records: []*state.Task{record}, until: until, follow: follow}
+	if on.jobs, err = w.findJobs(ctx, follow, on.records); err != nil {
+		return nil, err
+	}
+	endedBeforeCancel := req.Cancel && record.Finished() && !on.jobs.running(record)
 	if req.Cancel {
 		control.Cancel(w.Store, record)
+		on.jobs.cancel()
 	}
-	on := wait{records: []*state.Task{record}, until: until, follow: follow}
 	if req.Wait || req.Cancel || req.WaitMS != nil {
 		on.onOutput = req.Cursor != nil && !req.Wait && !req.Cancel
 		on.done = func(now []*state.Task) bool {
-			return endsWait(now[0], req) || on.onOutput && fileSize(record.StreamFile) > int64(*req.Cursor)
+			return endsWait(now[0], on.jobs, req) || on.onOutput && fileSize(record.StreamFile) > int64(*req.Cursor)
 		}
 		if follow != nil {
 			piece, _ := read(record, req)
@@ -63,12 +67,15 @@ func (w Watcher) Watch(ctx context.Context, req task.WatchRequest, follow Follow
 	if err != nil {
 		return nil, err
 	}
-	reply.EndedBeforeCancel = endedBeforeCancel
+	reply.EndedBeforeCancel, reply.Job = endedBeforeCancel, on.jobs.describe(ctx, on.records[0])
+	if reply.Job.Running() && reply.Finished {
+		reply.Running, reply.Finished, reply.Phase = true, false, string(reply.Job.Kind)
+	}
 	return reply, nil
 }
 
-func endsWait(r *state.Task, req task.WatchRequest) bool {
-	return r.Finished() || !req.Cancel && awaitsAnswer(r)
+func endsWait(r *state.Task, js *jobs, req task.WatchRequest) bool {
+	return r.Finished() && !js.running(r) || !req.Cancel && awaitsAnswer(r)
 }
 
 func fileSize(path string) int64 {

@@ -13,12 +13,19 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// Wait blocks until the tasks have ended, or one has, or the time is up.
+// Wait blocks until the tasks and their jobs have ended, or one has, or the time is up.
 func (w Watcher) Wait(ctx context.Context, req task.WaitRequest, follow Follower) (*task.Waited, error) {
 	until := Deadline(req.WaitMS)
 	records, err := w.awaited(ctx, req)
 	if err != nil {
 		return nil, err
+	}
+	js, err := w.findJobs(ctx, follow, records)
+	if err != nil {
+		return nil, err
+	}
+	if req.Cancel {
+		js.cancel()
 	}
 	var cleared []string
 	// Go backwards, so that no queued task starts in the slot of one that was just cancelled.
@@ -34,18 +41,19 @@ func (w Watcher) Wait(ctx context.Context, req task.WaitRequest, follow Follower
 		}
 	}
 	// The caller can leave ended tasks out of a list, but not out of a batch.
-	isNews := (*state.Task).Finished
+	turnEnded := (*state.Task).Finished
 	if req.BatchID != "" {
-		isNews = endedSince(records)
+		turnEnded = endedSince(records)
 	}
-	on := wait{records: records, until: until, reopens: !req.Cancel, done: func(now []*state.Task) bool {
+	isNews := func(r *state.Task) bool { return turnEnded(r) && !js.running(r) || js.ended(r) }
+	on := wait{records: records, until: until, reopens: !req.Cancel, jobs: js, done: func(now []*state.Task) bool {
 		early := req.Any && slices.ContainsFunc(now, isNews) || needsCaller(now, req.IgnoreAttention)
-		return allEnded(now) || early && !req.Cancel
+		return allEnded(now) && !slices.ContainsFunc(now, js.running) || early && !req.Cancel
 	}}
 	if req.BatchID != "" {
 		on.done = withProgress(follow, on.done)
 		err = w.block(ctx, on)
-		return describeBatch(records, cleared...), err
+		return js.addTo(ctx, describeBatch(records, cleared...), records), err
 	}
 	on.follow = follow
 	for _, r := range records {
@@ -54,7 +62,7 @@ func (w Watcher) Wait(ctx context.Context, req task.WaitRequest, follow Follower
 	if err := w.block(ctx, on); err != nil {
 		return nil, err
 	}
-	waited := describeAll(records, cleared)
+	waited := js.addTo(ctx, describeAll(records, cleared), records)
 	if len(records) == 0 {
 		waited.Elsewhere = w.countUnfinished()
 	}
@@ -125,7 +133,9 @@ func (w Watcher) awaited(ctx context.Context, req task.WaitRequest) (records []*
 	case req.Cancel && len(req.TaskIDs) == 0:
 		return nil, task.Invalid("task_ids", "name the tasks to cancel")
 	case req.TaskIDs == nil:
-		records, err = w.unfinished(ctx)
+		if records, err = w.unfinished(ctx); err == nil {
+			records, err = w.withJobs(ctx, records)
+		}
 		return slices.DeleteFunc(records, w.isCaller), err
 	case len(req.TaskIDs) == 0:
 		return nil, task.Invalid("task_ids", "the list is empty; leave it out to wait for every unfinished task")

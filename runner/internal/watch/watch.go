@@ -1,5 +1,5 @@
 // Package watch lists tasks, follows them and waits for them. It keeps no state, so any process
-// can watch any task. It may import lookup, supervisor, batch and what those import.
+// can watch any task. It may import lookup, supervisor, detached, batch and what those import.
 package watch
 
 import (
@@ -26,6 +26,8 @@ type Watcher struct {
 	Hub    *wake.Hub
 	// Stopping is closed to end every wait as if its time were up.
 	Stopping <-chan struct{}
+	// IgnoresJobs is set in a job's own process, which must neither wait for itself nor cancel itself.
+	IgnoresJobs bool
 }
 
 // A Follower is given each new piece of a transcript, in order.
@@ -45,6 +47,8 @@ type wait struct {
 	onOutput bool
 	// reopens follows a task that had ended into a further turn.
 	reopens bool
+	// jobs, if set, are kept up to date with the records.
+	jobs *jobs
 }
 
 // Deadline returns when a wait of ms that begins now ends, or the zero time.
@@ -63,6 +67,9 @@ func (w Watcher) block(ctx context.Context, on wait) error {
 		taskOf[w.Store.Dir(r.ID)] = i
 		if (on.follow != nil || on.onOutput) && !r.Finished() {
 			taskOf[r.StreamFile] = i
+		}
+		if on.jobs.running(r) && on.jobs.follow != nil {
+			taskOf[on.jobs.byTask[r.ID].OutputFile()] = i
 		}
 	}
 	waiter := w.Hub.Watch(slices.Collect(maps.Keys(taskOf))...)
@@ -120,6 +127,9 @@ func countTurns(records []*state.Task) (count int) {
 // quiet tells, without reading its record, that a task has no news: it had ended, or it is still queued.
 func (w Watcher) quiet(on wait, i int) bool {
 	r := on.records[i]
+	if on.jobs.running(r) {
+		return false
+	}
 	return r.Finished() || r.Turn().Phase == state.Queued && w.Store.Queue.Waiting(r.Turn().Entry) &&
 		(on.follow == nil || fileSize(r.StreamFile) == on.offsets[i])
 }
@@ -152,6 +162,9 @@ func (w Watcher) refresh(ctx context.Context, on wait, stale func(i int) bool) (
 				on.follow(piece.Text)
 			}
 			more = piece.Text != "" && piece.End < piece.Size
+		}
+		if on.records[i], err = on.jobs.refresh(ctx, r); err != nil {
+			return err
 		}
 	}
 	return nil

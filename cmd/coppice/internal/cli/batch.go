@@ -113,6 +113,7 @@ func (a *app) printWaited(waited *task.Waited) {
 		prefix := cmp.Or(t.Name, t.TaskID) + ": "
 		printDenials(prefix, t.DeniedActions)
 		printOutstanding(t.TaskID, t.Outstanding)
+		printJob(t.TaskID, t.Job)
 		for _, warning := range t.Warnings {
 			remark("warning", prefix+warning)
 		}
@@ -124,6 +125,7 @@ func (a *app) printWaited(waited *task.Waited) {
 	case waited.BatchID == "":
 	case !waited.Finished:
 		remark("next", words.Command(task.ActionWait, waited.BatchID))
+	case slices.ContainsFunc(waited.Tasks, func(t task.Report) bool { return t.Job != nil }):
 	case exitForAll(waited, false) != nil:
 		remark("next", "coppice run --continue-task TASK mends one, and "+merge+" lands the rest")
 	default:
@@ -148,6 +150,12 @@ func exitForAll(waited *task.Waited, anyOne bool) error {
 	ended := false
 	for _, t := range waited.Tasks {
 		passedOver := waited.BatchID != "" && !slices.Contains(waited.MergeOrder, t.TaskID)
+		if t.Job.Failed() {
+			return exitFailed
+		} else if t.Job != nil && t.Status.Finished() {
+			ended = ended || !t.Job.Running()
+			continue
+		}
 		if t.Status.Finished() && t.Status != task.Success && !passedOver && (t.Attempt == nil || waited.Finished) {
 			return exitFailed
 		}

@@ -27,6 +27,9 @@ func (a *app) printList(list *task.List) {
 		if !t.Status.Finished() {
 			printOutstanding(t.TaskID, t.Outstanding)
 		}
+		if t.Job != nil && t.Job.Status == task.JobLost {
+			printJob(t.TaskID, t.Job)
+		}
 	}
 	warn(list.Warnings)
 	if list.Elsewhere > 0 {
@@ -60,6 +63,9 @@ func (a *app) printSummaries(tasks []task.Summary, lastColumn, ifNone string) {
 			status += ", awaiting an answer"
 		} else if t.Attention != "" && t.Attention != task.AttentionCompleted && t.Attention != task.AttentionFailed {
 			status += ", " + string(t.Attention)
+		}
+		if job := words.Job(t.Job); job != "" {
+			status += ", " + job
 		}
 		rows = append(rows, []string{
 			cmp.Or(t.TaskID, "-"), cmp.Or(t.Name, "-"), status, string(t.Review),

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"context"
-	"errors"
 	"strings"
 	"time"
 
@@ -39,10 +37,7 @@ func (a *app) undoCommand() *cobra.Command {
 
 func (a *app) merging(req *task.MergeRequest, cmd *cobra.Command, without ...string) *cobra.Command {
 	cmd.Args = tasksToMerge(req)
-	merge := func(r *runner.Runner, ctx context.Context, req task.MergeRequest) (*task.Merge, error) {
-		return mergeInTime(ctx, r, req)
-	}
-	return calling(a, cmd, req, merge, printMerge, append(without, "task_id", "task_ids")...)
+	return calling(a, cmd, req, (*runner.Runner).Merge, printMerge, append(without, "task_id", "task_ids")...)
 }
 
 // tasksToMerge takes one task, several, or none with --batch.
@@ -56,26 +51,12 @@ func tasksToMerge(req *task.MergeRequest) cobra.PositionalArgs {
 	}
 }
 
-// mergeInTime stops the merge when --wait-ms runs out, since a merge cannot outlive this process.
-func mergeInTime(ctx context.Context, r *runner.Runner, req task.MergeRequest) (*task.Merge, error) {
-	ctx, stop := untilStopped(ctx)
-	defer stop()
-	if req.WaitMS != nil && req.BatchID != "" {
-		return nil, errors.New("--wait-ms would stop a batch half way; leave it out")
-	}
-	if req.WaitMS != nil && *req.WaitMS >= 0 {
-		ctx, stop = context.WithTimeout(ctx, time.Duration(*req.WaitMS)*time.Millisecond)
-		defer stop()
-		req.WaitMS = nil
-	}
-	m, err := r.Merge(ctx, req)
-	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return nil, errors.New("--wait-ms ran out, so it was stopped; nothing has changed")
-	}
-	return m, err
-}
-
 func printMerge(m *task.Merge) {
+	if m.InProgress {
+		warn(m.Warnings)
+		remark("coppice", "it goes on; repeat this command for its result, or use coppice wait or coppice cancel")
+		return
+	}
 	m = m.Worded(words.Problem)
 	if m.TaskID == "" {
 		printBatchMerge(m)

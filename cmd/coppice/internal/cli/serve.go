@@ -24,7 +24,7 @@ func (a *app) serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve [--http [ADDRESS]]",
 		Short: "Serve MCP on stdin and stdout, or over HTTP",
-		Long: "Serve MCP on stdin and stdout, with a log on stderr. Tasks go on when it ends.\n\n" +
+		Long: "Serve MCP on stdin and stdout, with a log on stderr. Tasks and merges go on when it ends.\n\n" +
 			"With --http it serves /mcp and /metrics. Each request needs a bearer token: that in\n" +
 			tokenVariable + ", or else the one in the file that it names as it starts.",
 		Example: "  coppice serve --toolsets tasks,review\n  coppice serve --http",
@@ -35,7 +35,7 @@ func (a *app) serveCommand() *cobra.Command {
 			}
 			ctx, stop := untilStopped(ctx)
 			defer stop()
-			// A client that has gone must not end this process half way through a merge.
+			// A client that has gone must not end this process half way through a call.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 			level := &slog.HandlerOptions{Level: a.runner.LogLevel()}
 			slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, level)))

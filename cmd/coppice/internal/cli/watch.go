@@ -63,8 +63,14 @@ func (a *app) watch(ctx context.Context, req task.WatchRequest) error {
 			remark(w.TaskID, fmt.Sprintf("%s, after %s", w.Status, words.Seconds(w.ElapsedSeconds)))
 			printOutstanding(w.TaskID, w.Outstanding)
 		}
+		if w.Job.Running() && live == nil && !req.Brief {
+			fmt.Print(w.Job.Output)
+		}
+		printJob(w.TaskID, w.Job)
 	})
 	switch {
+	case req.Wait && w.Job != nil && w.Status.Finished():
+		return exitForJob(w.Job)
 	case !req.Wait || w.Status == task.Success:
 		return nil
 	case w.Status.Finished():
@@ -81,7 +87,7 @@ func (a *app) waitCommand() *cobra.Command {
 		Long: "Wait for tasks to end; by default, all that are unfinished in this repository.\n" +
 			"It exits 0 only if those succeeded. In a script, name the tasks: one that has\n" +
 			"failed already is not unfinished. It exits 3 early if a running task wants\n" +
-			"attention or an answer.",
+			"attention or an answer. For a task that is being merged, it waits for the merge.",
 		Example: "  coppice wait\n  coppice wait fix-auth add-docs --any --wait-ms 60000",
 		RunE: a.withRunner(func(ctx context.Context, args []string) error {
 			waited, err := a.wait(ctx, req, args)
@@ -99,7 +105,7 @@ func (a *app) cancelCommand() *cobra.Command {
 	req := task.WaitRequest{Cancel: true}
 	cmd := &cobra.Command{
 		Use:     "cancel TASK...",
-		Short:   "Stop tasks and keep their work so far",
+		Short:   "Stop tasks or their merges, and keep the work",
 		Example: "  coppice cancel fix-auth\n  coppice cancel --batch latest",
 		RunE: a.withRunner(func(ctx context.Context, args []string) error {
 			if len(args) == 0 && req.BatchID == "" {

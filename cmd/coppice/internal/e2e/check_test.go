@@ -72,8 +72,8 @@ func TestASlowMergeOutlastsItsCallUnlessCancelled(t *testing.T) {
 	c.land(kept.TaskID, check)
 	same(t, "what was checked", w.read("../runs"), "docs dropped src\ndocs kept src\n")
 	same(t, "the files", w.sh("ls; git worktree list | grep -c ."), "docs\nkept\nsrc\n2")
-	out := w.coppice("merge", dropped.TaskID, "--verify", forever, "--wait-ms", "300")
-	contains(t, "coppice merge --wait-ms", out.stderr, "nothing has changed")
+	same(t, "coppice merge --wait-ms", w.coppice("merge", dropped.TaskID, "--verify", forever, "--wait-ms", "300").code, 3)
+	contains(t, "coppice cancel", w.coppice("cancel", dropped.TaskID).stderr, "cancelled; it landed nothing")
 }
 
 func TestVerifyFeedsFailuresBackToTheConversation(t *testing.T) {

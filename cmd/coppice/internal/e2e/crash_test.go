@@ -4,17 +4,16 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/coppice/coppice/runner/task"
 )
 
-// killerGit stands in front of git and kills its caller at the step that $KILL_AT
-// counts to. There are two steps to a command, before and after, and one for each
+// killerGit stands in front of git and kills its parent, and $CALLER if that is set, at the step that $KILL_AT
+// counts to. With $SPARE_PARENT it kills only $CALLER.
+//
+// There are two steps to a command, before and after, and one for each
 // answer of a ref transaction. Unless $KILL_ANYWHERE is set, only writes count. Commands
 // run side by side, so each step claims its number by making a file.
 const killerGit = `
@@ -22,7 +21,7 @@ set -C
 step() {
 	n=1
 	until true 2>/dev/null >~/killer/$KILL_AT-$n; do n=$((n+1)); [ -d ~/killer ] || exit 1; done
-	[ $n != $KILL_AT ] || { kill -9 $PPID; exit 1; }
+	[ $n != $KILL_AT ] || { [ -z "$CALLER" ] || kill -9 $CALLER; [ "$SPARE_PARENT" ] || { kill -9 $PPID; exit 1; }; }
 }
 case " $* " in
 *" update-ref -m "*) step; $REAL_GIT "$@" | while read -r answer; do step; echo "$answer"; done; exit ;;
@@ -42,17 +41,52 @@ const (
 func TestAKilledMergeLeavesAllOrNothing(t *testing.T) {
 	t.Parallel()
 	for _, command := range []string{"merge", "merge --strategy apply", "undo"} {
-		t.Run(command, func(t *testing.T) {
-			const edits = tasksEdits + "; git rm -q --cached .gitignore"
-			newWorld(t).killAtEachStep(command, edits, func(id string) string { return id }, func() {})
-		})
+		for _, who := range []victim{theCaller, theMerge, callerAndMerge} {
+			t.Run(command+", "+string(who), func(t *testing.T) {
+				const edits = tasksEdits + "; git rm -q --cached .gitignore"
+				newWorld(t).killAtEachStep(who, command, edits, func(id string) string { return id }, func() {})
+			})
+		}
 	}
+}
+
+// A victim is the process that a test kills: the command, or the detached process that does its merge.
+type victim string
+
+const theCaller, theMerge, callerAndMerge victim = "the caller", "the merge", "both"
+
+// asCaller runs coppice with its own process id in $CALLER, and returns its exit status.
+func (w *world) asCaller(arguments string) int {
+	cmd := w.command("sh", "-c", "CALLER=$$ exec coppice "+arguments)
+	_ = cmd.Run()
+	return cmd.ProcessState.ExitCode()
+}
+
+// runAndKill runs a merge or an undo with killerGit in front of git, and reports whether that came to its step.
+func (w *world) runAndKill(who victim, arguments string) (killed bool) {
+	w.t.Helper()
+	if who == theMerge {
+		out := w.coppice(strings.Fields(arguments)...)
+		if out.code != 0 {
+			same(w.t, "the exit status", out.code, 2)
+			contains(w.t, "the error", out.stderr, "process ended without a result")
+		}
+		return out.code != 0
+	}
+	if who == theCaller {
+		w = w.with("SPARE_PARENT=1")
+	}
+	code := w.asCaller(arguments)
+	if code > 0 {
+		w.t.Fatalf("coppice %s failed without a kill, with status %d", arguments, code)
+	}
+	return code != 0
 }
 
 // killAtEachStep runs a merge or an undo again and again, and kills it one step later each time: at git's writes,
 // or with -large at every git command. Each kill must leave the checkout wholly as before or wholly as after.
 // beforeKill may put another task in the place of the one that it is given.
-func (w *world) killAtEachStep(command, edits string, beforeKill func(id string) string, afterKill func()) {
+func (w *world) killAtEachStep(who victim, command, edits string, beforeKill func(id string) string, afterKill func()) {
 	w.hook("../killer/git", killerGit)
 	w.sh(usersEdits)
 	id := w.serve().work(edits).TaskID
@@ -76,11 +110,11 @@ func (w *world) killAtEachStep(command, edits string, beforeKill func(id string)
 		}
 		w.sh("coppice restore " + id)
 		id = beforeKill(id)
-		out := killed.with(fmt.Sprint("KILL_AT=", step)).coppice(append(strings.Fields(command), id)...)
-		if out.code == 0 {
+		if !killed.with(fmt.Sprint("KILL_AT=", step)).runAndKill(who, command+" "+id) {
 			break
-		} else if out.code != -1 {
-			w.t.Fatalf("step %d failed without a kill: %+v", step, out)
+		}
+		if who == theCaller {
+			w.sh("coppice wait " + id)
 		}
 		afterKill()
 		landed = cli[task.List](w, "list").Tasks[0].Review == landedAs
@@ -90,8 +124,8 @@ func (w *world) killAtEachStep(command, edits string, beforeKill func(id string)
 		same(w.t, fmt.Sprint("after a kill at step ", step), w.sh(wholeState), want)
 	}
 	w.t.Logf("kills that left it before: %d; after: %d", outcomes[false], outcomes[true])
-	same(w.t, "some kill left it before", outcomes[false] > 0, true)
-	if *large {
+	same(w.t, "some kill left it before", outcomes[false] > 0, who != theCaller)
+	if *large || who == theCaller {
 		same(w.t, "the kills went on past the write", outcomes[true] > 0, true)
 	}
 	same(w.t, "in the end", w.sh(wholeState), after)
@@ -109,6 +143,7 @@ func TestAMergeKilledInAFilterHasWrittenNothing(t *testing.T) {
 			must(t, merge.Start())
 			w.read("../writing")
 			_, _ = merge.Process.Kill(), merge.Wait()
+			w.killMerge(id)
 			w.sh("git config --unset filter.slow.smudge; mkdir deep; echo 'the user goes on' >deep/new")
 
 			// A new task must not start from half a merge.
@@ -145,6 +180,7 @@ func TestAKilledMergesCheckIsClearedAway(t *testing.T) {
 	must(t, merge.Start())
 	w.read("../begun")
 	_, _ = merge.Process.Kill(), merge.Wait()
+	w.killMerge(id)
 	w.coppice("gc")
 	w.allGone("check")
 	same(t, "worktrees", w.sh("git worktree list | grep -c ."), "1")
@@ -174,21 +210,4 @@ func TestManyMergesAtOnceAllLand(t *testing.T) {
 	}
 	same(t, "the result", w.sh("git fsck --strict --no-dangling 2>&1; git rev-list --first-parent --count HEAD; git ls-files src | grep -c .; git status --short"),
 		fmt.Sprintf("%d\n%d\nMM docs/guide.md\n?? notes", 1+size, 2+size))
-}
-
-func TestAMergeStopsItsCheckWhenItsTerminalCloses(t *testing.T) {
-	// If the tests run under nohup, children inherit that unless the signal is caught here.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
-	w := newWorld(t)
-	id := w.serve().work("touch new").TaskID
-	w.sh("mkfifo ../begun")
-	for _, stop := range []syscall.Signal{syscall.SIGHUP, syscall.SIGTERM} {
-		merge := w.command("coppice", "merge", id, "--verify", "echo $$ >~/check; echo >~/begun; exec "+forever)
-		must(t, merge.Start())
-		w.read("../begun")
-		_, _ = merge.Process.Signal(stop), merge.Wait()
-		same(t, "the exit status", merge.ProcessState.ExitCode(), 2)
-		w.allGone("check")
-		lacks(t, "the worktrees", w.sh("git worktree list"), "-check")
-	}
 }

@@ -287,7 +287,7 @@ func TestUpgradeCompletesOrRollsBackAKilledMerge(t *testing.T) {
 				}
 				return id
 			}
-			w.killAtEachStep(command, tasksEdits, renew, func() { w.install(filepath.Join(bin, "coppice")) })
+			w.killAtEachStep(callerAndMerge, command, tasksEdits, renew, func() { w.install(filepath.Join(bin, "coppice")) })
 		})
 	}
 }

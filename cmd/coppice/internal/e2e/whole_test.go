@@ -16,9 +16,9 @@ import (
 // it writes the index. An apply runs no more git, so a folder is put in the way of its record, and it is
 // killed as it begins to roll back: a folder for replaced objects makes it ask git for HEAD.
 const interrupter = `
-[ ! -d "$BLOCK" ] || { kill -9 $PPID; exit 1; }
+[ ! -d "$BLOCK" ] || { kill -9 $CALLER $PPID; exit 1; }
 case " $* " in
-*" read-tree -m -i "*) kill -9 $PPID; exit 1 ;;
+*" read-tree -m -i "*) kill -9 $CALLER $PPID; exit 1 ;;
 *" --dry-run "*) [ -z "$BLOCK" ] || mkdir "$BLOCK" "$GIT_DIR/refs/replace" ;;
 esac
 exec $REAL_GIT "$@"`
@@ -31,7 +31,7 @@ func (w *world) interrupt(r *task.Result, strategy string) {
 	if strategy == "apply" {
 		killed = killed.with("BLOCK=" + block)
 	}
-	killed.coppice("merge", r.TaskID, "--strategy", strategy)
+	killed.asCaller("merge " + r.TaskID + " --strategy " + strategy)
 	eventually(w.t, "git has let go", func() bool { return w.sh("find .git -name '*.lock'") == "" })
 	_ = os.Remove(block)
 	w.sh("mv zzz .git/coppice-landing-*/files/new/")

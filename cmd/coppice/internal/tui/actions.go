@@ -69,7 +69,7 @@ func objection(key string, t task.Summary) string {
 		return "no task is selected"
 	case !ended && slices.Contains([]string{"c", "C", "m", "A", "u", "d", "S", "D", "U"}, key):
 		return "its turn has not ended; wait, or cancel it with x"
-	case ended && key == "x":
+	case ended && key == "x" && !t.Job.Running():
 		return "it has ended already"
 	case len(t.Messages) == 0 && key == "w":
 		return "no message waits for it"
@@ -167,7 +167,7 @@ func (m *model) merge(name string, req task.MergeRequest) {
 				m.pane.forgetPlace() // whatever is still pending is to be read from its start
 			}
 		})
-		merge, err := m.runner.Merge(m.ctx, req)
+		merge, err := m.runner.Merge(context.WithoutCancel(m.ctx), req) // it goes on after the dashboard
 		if err != nil {
 			return outcome{}, err
 		}
@@ -177,6 +177,8 @@ func (m *model) merge(name string, req task.MergeRequest) {
 
 func describeMerge(merge *task.Merge) outcome {
 	switch warnings := strings.Join(merge.Warnings, "\n"); {
+	case merge.InProgress:
+		return outcome{summary: "the merge goes on"}
 	case merge.Failed():
 		output := cmp.Or(merge.Verify, &task.Verify{}).OutputTail
 		return outcome{"Refused: " + string(merge.Refused), merge.Error + "\n\n" + output}

@@ -12,6 +12,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/coppice/coppice/cmd/coppice/internal/paint"
+	"github.com/coppice/coppice/cmd/coppice/internal/words"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -130,6 +131,8 @@ func (l *taskList) row(t task.Summary) table.Row {
 	state, style := describeState(t)
 	if l.merging[t.TaskID] > 0 {
 		state, style = "merging", paint.Yellow
+	} else if job := words.Job(t.Job); job != "" {
+		state, style = job, paint.Yellow
 	}
 	if t.FilesTouchedCount != nil {
 		files = fmt.Sprintf("%5d", *t.FilesTouchedCount)

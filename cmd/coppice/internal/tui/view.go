@@ -156,7 +156,7 @@ func (m *model) reviewKeys() string {
 func (m *model) footer() string {
 	switch {
 	case m.quitting && m.working > 0:
-		return paint.Yellow.On("quitting when the work in hand is done; ctrl+c stops that now")
+		return paint.Yellow.On("quitting when the work in hand is done; ctrl+c quits now")
 	case m.question != nil:
 		return paint.Yellow.On("y/n  " + oneLine(m.question.text))
 	case m.prompt != nil:

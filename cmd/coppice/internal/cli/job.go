@@ -1,0 +1,30 @@
+package cli
+
+import (
+	"github.com/coppice/coppice/cmd/coppice/internal/words"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// printJob prints what has become of a task's merge, if it has one.
+func printJob(taskID string, job *task.Job) {
+	switch {
+	case job == nil:
+	case job.Running():
+		remark(taskID, words.Job(job))
+	case job.Merge != nil:
+		printMerge(job.Merge)
+	case job.Problem != nil:
+		remark(taskID, words.Problem(job.Problem))
+	}
+}
+
+// exitForJob is the status of a wait that ended on a job.
+func exitForJob(job *task.Job) error {
+	switch {
+	case job.Running():
+		return exitStillGoing
+	case job.Failed():
+		return exitFailed
+	}
+	return nil
+}

@@ -1,0 +1,18 @@
+package runner
+
+import (
+	"context"
+
+	"github.com/coppice/coppice/runner/internal/detached"
+	"github.com/coppice/coppice/runner/internal/merge"
+	"github.com/coppice/coppice/runner/task"
+)
+
+// jobHandlers has what a job's process does for each kind of job.
+var jobHandlers = detached.Handlers{task.JobMerge: merge.Handle, task.JobUndo: merge.Handle}
+
+// WithConnection says that a call's reply reaches nobody once connection has ended. A merge's result then stays for
+// the next call.
+func WithConnection(ctx, connection context.Context) context.Context {
+	return detached.WithConnection(ctx, connection)
+}

@@ -1,0 +1,44 @@
+package task
+
+// A Job is a call on a finished task that goes on in a process of its own, such as a merge.
+type Job struct {
+	Kind   JobKind   `json:"kind"`
+	Status JobStatus `json:"status"`
+	// Refused is the code in its reply, if that is a refusal.
+	Refused Code `json:"refused,omitempty"`
+	// Error is set if it ended without a reply.
+	Error   string   `json:"error,omitempty"`
+	Problem *Problem `json:"-"`
+	// Output is the end of what its setup and checks have printed, unless there is a reply. A list has none.
+	Output string `json:"output,omitempty"`
+	// Merge is the reply of a merge or an undo. A list has none.
+	Merge *Merge `json:"merge,omitempty"`
+}
+
+// Running reports whether there is a job, and it has not ended.
+func (j *Job) Running() bool { return j != nil && j.Status == JobRunning }
+
+// Failed reports whether there is a job, and it was refused, stopped or could not be carried out.
+func (j *Job) Failed() bool {
+	return j != nil && (j.Error != "" || j.Refused != "" || j.Merge != nil && j.Merge.Failed())
+}
+
+// A JobKind is the call that a job carries out, as a noun.
+type JobKind string
+
+// The kinds of job.
+const (
+	JobMerge JobKind = "merge"
+	JobUndo  JobKind = "undo"
+)
+
+// A JobStatus says whether a job runs, or how it came to its end. Its reply says whether it went through.
+type JobStatus string
+
+// The statuses of a job. One that was cancelled too late to stop has gone through all the same.
+const (
+	JobRunning   JobStatus = "running"
+	JobEnded     JobStatus = "ended"
+	JobCancelled JobStatus = "cancelled"
+	JobLost      JobStatus = "lost"
+)
