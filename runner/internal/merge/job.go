@@ -137,6 +137,9 @@ func Handle(ctx context.Context, run *detached.Run) (any, error) {
 	}
 	reply, err := merge(ctx, req, j)
 	run.Memo = j.memo()
+	if err == nil && ctx.Err() != nil && reply.Failed() {
+		reply.Warnings = append(reply.Warnings, "the merge was cancelled")
+	}
 	if err == nil && run.Earlier != nil && run.Earlier.Result.Status == task.JobLost {
 		reply.Warnings = append(reply.Warnings, "an earlier try: "+run.Earlier.Result.Problem.Error())
 	}

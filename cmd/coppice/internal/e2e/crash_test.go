@@ -57,7 +57,7 @@ const theCaller, theMerge, callerAndMerge victim = "the caller", "the merge", "b
 
 // asCaller runs coppice with its own process id in $CALLER, and returns its exit status.
 func (w *world) asCaller(arguments string) int {
-	cmd := w.command("sh", "-c", "CALLER=$$ exec coppice "+arguments)
+	cmd := w.command("sh", "-c", `CALLER=$$ exec "$0" `+arguments, w.binary)
 	_ = cmd.Run()
 	return cmd.ProcessState.ExitCode()
 }

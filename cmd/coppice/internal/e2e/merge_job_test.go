@@ -121,7 +121,7 @@ func TestAnyProcessCancelsAMerge(t *testing.T) {
 	joined := c.begin("merge_task", args{"task_id": id, "verify": check})
 	c.list()
 	w.sh("coppice cancel " + id)
-	contains(t, "the joined call", decode[task.Merge](c, joined).Error, "cancelled")
+	contains(t, "the joined call", c.result(joined).text, "cancelled")
 }
 
 func TestABatchsMergeGoesOnAndCanBeCancelled(t *testing.T) {
@@ -144,7 +144,7 @@ func TestTheNextReaderClearsUpAfterAKilledMerge(t *testing.T) {
 	w := newWorld(t)
 	id := w.serve().work("touch new").TaskID
 	check, begun := w.endlessCheck()
-	check = "test -e ~/check && exit 0; " + check
+	check = "if [ ! -e ~/check ]; then " + check + "; fi"
 	same(t, "coppice merge", w.coppice("merge", id, "--verify", check, "--wait-ms", "0").code, 3)
 	begun()
 	w.killMerge(id)
