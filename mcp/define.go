@@ -26,9 +26,10 @@ const (
 type tool struct {
 	name, description string
 	effect            effect
-	openWorld         bool
-	// terse leaves out the descriptions of the arguments that general_task has too.
-	terse bool
+	// openWorld is set if it runs an agent, and pushes if it writes to a remote.
+	openWorld, pushes bool
+	// like is the request of another tool, which describes the arguments that the two share.
+	like any
 }
 
 func (t tool) params(request any) []param.Param {
@@ -37,12 +38,12 @@ func (t tool) params(request any) []param.Param {
 
 // define makes a tool whose arguments are the fields of Request.
 func define[Request, Reply any](t tool, call func(context.Context, Request) (Reply, error)) server.ServerTool {
-	definition := mcp.NewToolWithRawSchema(t.name, t.description, inputSchema(t.params(new(Request)), t.terse))
+	definition := mcp.NewToolWithRawSchema(t.name, t.description, inputSchema(t.params(new(Request)), t.like))
 	definition.Annotations = mcp.ToolAnnotation{
 		ReadOnlyHint: new(t.effect == reads), DestructiveHint: new(t.effect == destroys),
 	}
-	if !t.openWorld { // the default is true, and the list of tools must stay small
-		definition.Annotations.OpenWorldHint = new(false)
+	if !t.openWorld || t.pushes { // the default is true, and the list of tools must stay small
+		definition.Annotations.OpenWorldHint = new(t.pushes)
 	}
 	handler := func(ctx context.Context, message mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		began := time.Now()

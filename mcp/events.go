@@ -89,7 +89,7 @@ func listEvents() map[string][]eventType {
 		Name:          task.EventName,
 		Description:   "A task is stalled, blocked or out of scope, or has failed or completed. Next: watch_task.",
 		Delivery:      []string{"webhook"},
-		InputSchema:   inputSchema(param.Of(&task.EventFilter{}), false),
+		InputSchema:   inputSchema(param.Of(&task.EventFilter{}), nil),
 		PayloadSchema: payload,
 	}}}
 }

@@ -14,8 +14,8 @@ import (
 // A watchRequest is watch_task's arguments.
 type watchRequest struct {
 	task.WatchRequest
-	History bool   `json:"history,omitempty" help:"Return each turn's prompt, outcome, files and cost instead."`
-	BatchID string `json:"batch_id,omitempty" help:"With history: a batch, in place of task_id."`
+	History bool   `json:"history,omitempty" help:"Return each turn's outcome instead."`
+	BatchID string `json:"batch_id,omitempty" help:"With history: or a batch."`
 }
 
 // historyPage returns as much of a history as fits. Its cursor counts turns, or a batch's tasks.

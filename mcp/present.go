@@ -90,6 +90,12 @@ func clipJob(whole *task.Job, room int) *task.Job {
 		job.Error = text.Head(wordProblem(job.Problem), max(room, 300))
 	}
 	job.Output = text.Tail(job.Output, room)
+	if job.Published != nil {
+		p := presentPublished(*job.Published)
+		p.Error, p.Warnings = text.Head(p.Error, max(room, 300)), text.Fit(p.Warnings, room)
+		p.Paths, p.Checks, p.RemoteChecks = text.Fit(p.Paths, room), text.Fit(p.Checks, room), text.Fit(p.RemoteChecks, room)
+		job.Published = p
+	}
 	if job.Merge != nil {
 		m := job.Merge.Worded(wordProblem)
 		m.Error, m.Warnings = text.Head(m.Error, max(room, 300)), text.Fit(m.Warnings, room)
@@ -190,7 +196,7 @@ func presentList(list task.List) *task.List {
 // presentMerge changes m, which is a copy.
 func presentMerge(m *task.Merge) *task.Merge {
 	if m.InProgress {
-		m.Note = mergeNote
+		m.Note = jobNote
 	}
 	m.Paths = text.Fit(first(m.Paths, maxPaths), 8000)
 	// Verify repeats one of the checks, so theirs is the output to cut.
@@ -213,6 +219,9 @@ func presentMerge(m *task.Merge) *task.Merge {
 }
 
 func presentPublished(p task.Published) *task.Published {
+	if p.InProgress {
+		p.Note = jobNote
+	}
 	if p.Problem != nil {
 		p.Error = wordProblem(p.Problem)
 	}

@@ -62,10 +62,13 @@ func object(params []param.Param, explained func(param.Param) bool) schema {
 	return s
 }
 
-// inputSchema, if terse, describes only the arguments that general_task does not have.
-func inputSchema(params []param.Param, terse bool) json.RawMessage {
-	general := param.Of(&task.Request{})
+// inputSchema keeps the list of tools small: it does not describe task_id, or the arguments that like has too.
+func inputSchema(params []param.Param, like any) json.RawMessage {
+	var known []param.Param
+	if like != nil {
+		known = param.Of(like)
+	}
 	return text.JSON(object(params, func(p param.Param) bool {
-		return !terse || !slices.ContainsFunc(general, func(other param.Param) bool { return other.Name == p.Name })
+		return p.Help != "Task id or name." && !slices.ContainsFunc(known, func(other param.Param) bool { return other.Name == p.Name })
 	}))
 }

@@ -23,16 +23,16 @@ func tools(r *runner.Runner, o Options) []server.ServerTool {
 			description: "Hand a coding task to a sub-agent that may edit files. worktree keeps it out of the user's checkout; background runs several at once. Returns the answer and an exact files_touched, or a handle for wait_tasks. Next: diff_task, merge_task.",
 		}, run(false)),
 		define(tool{
-			name: "explore_task", effect: reads, openWorld: true, terse: true,
+			name: "explore_task", effect: reads, openWorld: true, like: new(task.Request),
 			description: "Ask a read-only sub-agent to study code and report. Arguments as in general_task.",
 		}, run(true)),
 		define(tool{
-			name: "batch_tasks", effect: destroys, openWorld: true, terse: true,
-			description: "Run a plan of tasks in parallel worktrees from one base. general_task's options are defaults for all. Returns batch_id and a short result for each. Next: wait_tasks, then merge_task, with batch_id.",
+			name: "batch_tasks", effect: destroys, openWorld: true, like: new(task.Request),
+			description: "Run a plan of tasks in parallel worktrees from one base. general_task's options are defaults for all. Next: wait_tasks, then merge_task, with its batch_id.",
 		}, blocking(r, r.Batch)),
 		define(tool{
 			name: "watch_task", effect: writes,
-			description: "Read a task's live transcript and whole result, wait for it, or cancel it.",
+			description: "Read a task's live transcript and whole result; wait or cancel.",
 		}, func(ctx context.Context, req watchRequest) (any, error) {
 			if req.History || req.BatchID != "" {
 				return historyPage(ctx, r, req)
@@ -46,24 +46,24 @@ func tools(r *runner.Runner, o Options) []server.ServerTool {
 			return watchTask(ctx, r, req.WatchRequest)
 		}),
 		define(tool{
-			name: "wait_tasks", effect: writes, terse: true,
-			description: "Wait until tasks end or one needs attention; returns short results. If not finished, call again. Next: diff_task.",
+			name: "wait_tasks", effect: writes, like: new(task.Request),
+			description: "Wait until tasks end or one needs attention. If not finished, call again. Next: diff_task.",
 		}, waitForTasks(r)),
 		define(tool{
 			name: "message_task", effect: destroys, openWorld: true,
-			description: "Tell a running task's agent something; to a finished task it is a further turn. Returns at once with the delivery used. Next: wait_tasks.",
+			description: "Tell a running agent something; to a finished task it is a further turn. Next: wait_tasks.",
 		}, messaging(r)),
 		define(tool{
 			name: "answer_task", effect: destroys, openWorld: true,
 			description: "Answer one of a task's requests. Next: wait_tasks.",
 		}, r.Answer),
 		define(tool{
-			name: "fork_task", effect: destroys, openWorld: true, terse: true,
-			description: "Start a new worktree task from the files, settings and conversation of a task's last turn, or from_turn.",
+			name: "fork_task", effect: destroys, openWorld: true, like: new(task.Request),
+			description: "Start a new worktree task from a task's last turn, or from_turn.",
 		}, blocking(r, r.Fork)),
 		define(tool{
-			name: "list_tasks", effect: reads, terse: true,
-			description: "List this repository's tasks, newest first, to find running or unmerged work.",
+			name: "list_tasks", effect: reads, like: new(task.Request),
+			description: "List this repository's tasks, newest first.",
 		}, r.List),
 		define(tool{
 			name: "diff_task", effect: reads,
@@ -71,54 +71,56 @@ func tools(r *runner.Runner, o Options) []server.ServerTool {
 		}, (&diffPager{diff: r.Diff}).page),
 		define(tool{
 			name: "revise_task", effect: destroys, openWorld: true,
-			description: "Review in rounds: keep draft comments and send them to the agent, drop files or hunks, or sync. Next: diff_task with since.",
+			description: "Draft comments and send them to the agent, drop files or hunks, or sync. Next: diff_task with since.",
 		}, blocking(r, r.Revise)),
 		define(tool{
 			name: "merge_task", effect: destroys,
-			description: "Land a worktree task's work. On a conflict, failed check, scope violation or overlap with the user's edits it changes nothing and says why. If in_progress, call again.",
+			description: "Land a worktree task's work, or change nothing and say why. If in_progress, call again.",
 		}, func(ctx context.Context, req task.MergeRequest) (*task.Merge, error) {
 			req.WaitMS = cmp.Or(req.WaitMS, r.DefaultWait(clientName(ctx)))
-			if c := connectionOf(ctx); c != nil {
-				ctx = runner.WithConnection(ctx, c.up)
-			}
-			ctx, stop := untilReplaced(ctx)
+			ctx, stop := waitingForJob(ctx)
 			defer stop()
 			return r.Merge(ctx, req)
 		}),
 		define(tool{
-			name: "publish_task", effect: destroys, openWorld: true,
-			description: "Check work as merge_task does, then push it to the user's remote as a branch. Only if the user asks.",
-		}, r.Publish),
+			name: "publish_task", effect: destroys, pushes: true, like: new(task.MergeRequest),
+			description: "Only if the user asks: check work as merge_task does, then push it as a branch.",
+		}, func(ctx context.Context, req task.PublishRequest) (*task.Published, error) {
+			req.WaitMS = cmp.Or(req.WaitMS, r.DefaultWait(clientName(ctx)))
+			ctx, stop := waitingForJob(ctx)
+			defer stop()
+			return r.Publish(ctx, req)
+		}),
 		define(tool{
 			name: "discard_task", effect: writes,
 			description: "Free a task's worktree without merging. The work is saved first.",
 		}, r.Discard),
 		define(tool{
-			name: "plan_task", effect: reads, openWorld: true, terse: true,
+			name: "plan_task", effect: reads, openWorld: true, like: new(task.Request),
 			description: "Have a sub-agent plan a goal. plan.tasks goes into batch_tasks unchanged.",
 		}, blocking(r, r.Plan)),
 		define(tool{
-			name: "review_changes", effect: reads, openWorld: true, terse: true,
+			name: "review_changes", effect: reads, openWorld: true, like: new(task.Request),
 			description: "Get findings and a verdict, best from another backend, on a task's work, a commit, HEAD since base, or else the working tree.",
 		}, blocking(r, r.Review)),
 		define(tool{
-			name: "digest_files", effect: reads, openWorld: true, terse: true,
-			description: "Have a sub-agent answer a question over many files, folders or globs. Credentials are withheld.",
+			name: "digest_files", effect: reads, openWorld: true, like: new(task.Request),
+			description: "Have a sub-agent answer a question over many files. Credentials are withheld.",
 		}, blocking(r, r.Digest)),
 		define(tool{
-			name: "brainstorm", effect: reads, openWorld: true, terse: true,
+			name: "brainstorm", effect: reads, openWorld: true, like: new(task.Request),
 			description: "Get scored ideas from a sub-agent.",
 		}, blocking(r, r.Brainstorm)),
 		define(tool{
-			name: "list_models", effect: reads, openWorld: true, terse: true,
+			name: "list_models", effect: reads, openWorld: true, like: new(task.Request),
 			description: "List a back end's models and efforts.",
 		}, r.Models),
 		define(tool{
-			name: "list_agents", effect: reads, openWorld: true, terse: true,
+			name: "list_agents", effect: reads, openWorld: true, like: new(task.Request),
 			description: "List a back end's custom agents.",
 		}, r.Agents),
 		define(tool{
-			name: "health", effect: reads, openWorld: true, terse: true,
+			name: "health", effect: reads, openWorld: true, like: new(task.Request),
 			description: "Check git, back ends, sign-in, quota, queue and disk; gives fixes.",
 		}, func(ctx context.Context, req task.HealthRequest) (*task.Health, error) {
 			req.Version = o.Version
@@ -132,4 +134,12 @@ func clientName(ctx context.Context) string {
 		return session.GetClientInfo().Name
 	}
 	return ""
+}
+
+// waitingForJob leaves a job running, and its result for the next call, if this call's connection ends.
+func waitingForJob(ctx context.Context) (context.Context, func() bool) {
+	if c := connectionOf(ctx); c != nil {
+		ctx = runner.WithConnection(ctx, c.up)
+	}
+	return untilReplaced(ctx)
 }

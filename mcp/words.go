@@ -63,7 +63,7 @@ const (
 	handleNote = "The task goes on, even if this client quits. " +
 		"Call wait_tasks for its result, or watch_task to look in or to cancel it."
 	answerNote = "The agent waits for an answer: call answer_task for each of requests, and then wait_tasks."
-	mergeNote  = "The merge goes on, even if this client quits. Make the same call again for its result, " +
+	jobNote    = "It goes on, even if this client quits. Make the same call again for its result, " +
 		"or call watch_task to look in or to cancel it."
 	jobFailedNote = "A job did not go through, or not wholly: job says why."
 )

@@ -5,11 +5,12 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/detached"
 	"github.com/coppice/coppice/runner/internal/merge"
+	"github.com/coppice/coppice/runner/internal/publish"
 	"github.com/coppice/coppice/runner/task"
 )
 
 // jobHandlers has what a job's process does for each kind of job.
-var jobHandlers = detached.Handlers{task.JobMerge: merge.Handle, task.JobUndo: merge.Handle}
+var jobHandlers = detached.Handlers{task.JobMerge: merge.Handle, task.JobUndo: merge.Handle, task.JobPublish: publish.Handle}
 
 // WithConnection says that a call's reply reaches nobody once connection has ended. A merge's result then stays for
 // the next call.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/publish"
+	"github.com/coppice/coppice/runner/internal/watch"
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
 )
@@ -14,7 +15,7 @@ func (r *Runner) Publish(ctx context.Context, req task.PublishRequest) (*task.Pu
 	if err := r.ownPublished(ctx, &req); err != nil {
 		return nil, err
 	}
-	return r.publisher.Publish(ctx, req)
+	return r.publisher.Publish(ctx, req, watch.Deadline(req.WaitMS))
 }
 
 func (r *Runner) ownPublished(ctx context.Context, req *task.PublishRequest) error {

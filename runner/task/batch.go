@@ -2,7 +2,7 @@ package task
 
 // A BatchRequest starts a plan of tasks, each in a worktree, from one base.
 type BatchRequest struct {
-	Tasks        []BatchTask `json:"tasks" is:"required" help:"Each may also have any option of the batch, which it overrides."`
+	Tasks        []BatchTask `json:"tasks" is:"required" help:"Each may override any option of the batch."`
 	Cwd          string      `json:"cwd,omitempty" help:"Folder to work in. Default: the server's."`
 	Base         string      `json:"base,omitempty" max:"256" help:"Start from this revision alone."`
 	Concurrency  int         `json:"concurrency,omitempty" help:"Most tasks at once."`
@@ -21,15 +21,15 @@ type BatchRequest struct {
 type BatchTask struct {
 	Prompt    string   `json:"prompt" is:"required" max:"1000000" help:"The whole brief."`
 	Name      string   `json:"name,omitempty" max:"60" help:"A name to use in place of the task id."`
-	DependsOn []string `json:"depends_on,omitzero" help:"Names of the tasks whose results it starts from."`
+	DependsOn []string `json:"depends_on,omitzero" help:"Tasks whose results it starts from."`
 	Priority  string   `json:"priority,omitempty" enum:"high normal low" help:"Which tasks start first."`
 	Options
 }
 
 // Options are what a plan can say of all its tasks, or of one.
 type Options struct {
-	Attempts int      `json:"attempts,omitempty" max:"10" help:"Run each task this often, and recommend the best."`
-	Across   []string `json:"across,omitzero" max:"512" help:"Back ends (name or name:model) for the attempts."`
+	Attempts int      `json:"attempts,omitempty" max:"10" help:"Run each this often, and recommend the best."`
+	Across   []string `json:"across,omitzero" max:"512" help:"Back ends (name[:model]) for the attempts."`
 	Brief
 	Settings
 }

@@ -9,5 +9,5 @@ type ForkRequest struct {
 	Backend    string `json:"backend,omitempty" max:"256" help:"Another back end."`
 	Model      string `json:"model,omitempty" max:"256" help:"Another model."`
 	Background bool   `json:"background,omitempty" help:"Return a handle at once."`
-	WaitMS     *int   `json:"wait_ms,omitempty" max:"86400000" help:"Stop waiting after this long; the task goes on."`
+	WaitMS     *int   `json:"wait_ms,omitempty" max:"86400000" help:"Wait at most this long; the task goes on."`
 }

@@ -7,7 +7,7 @@ import (
 
 // A HistoryRequest names a task, or else a batch.
 type HistoryRequest struct {
-	TaskID  string `json:"task_id,omitempty" help:"Task id or name. Default: the latest."`
+	TaskID  string `json:"task_id,omitempty" help:"Default: the latest."`
 	BatchID string `json:"batch_id,omitempty" help:"A batch, in place of task_id."`
 }
 

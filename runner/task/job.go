@@ -13,6 +13,8 @@ type Job struct {
 	Output string `json:"output,omitempty"`
 	// Merge is the reply of a merge or an undo. A list has none.
 	Merge *Merge `json:"merge,omitempty"`
+	// Published is the reply of a publish. A list has none.
+	Published *Published `json:"published,omitempty"`
 }
 
 // Running reports whether there is a job, and it has not ended.
@@ -28,8 +30,9 @@ type JobKind string
 
 // The kinds of job.
 const (
-	JobMerge JobKind = "merge"
-	JobUndo  JobKind = "undo"
+	JobMerge   JobKind = "merge"
+	JobUndo    JobKind = "undo"
+	JobPublish JobKind = "publish"
 )
 
 // A JobStatus says whether a job runs, or how it came to its end. Its reply says whether it went through.

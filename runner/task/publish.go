@@ -1,5 +1,7 @@
 package task
 
+import "time"
+
 // A PublishRequest pushes the work of a task or a batch as a branch, or reads the feedback on it.
 type PublishRequest struct {
 	TaskID      string `json:"task_id,omitempty" help:"Task id or name."`
@@ -11,9 +13,9 @@ type PublishRequest struct {
 	Title       string `json:"title,omitempty" max:"255" help:"The request's."`
 	Body        string `json:"body,omitempty" max:"32000" help:"The request's."`
 	Draft       *bool  `json:"draft,omitempty" help:"Mark the request as one."`
-	Feedback    bool   `json:"feedback,omitempty" help:"Push nothing: make drafts of review comments and failed checks."`
+	Feedback    bool   `json:"feedback,omitempty" help:"Only make drafts of review comments and failed checks."`
 	Gates
-	WaitMS *int `json:"wait_ms,omitempty" max:"86400000" help:"Stop waiting after this long."`
+	WaitMS *int `json:"wait_ms,omitempty" max:"86400000" help:"Wait at most this long."`
 
 	// WritersOnly has Feedback pass over people without write access.
 	WritersOnly bool `json:"-"`
@@ -21,7 +23,7 @@ type PublishRequest struct {
 
 // Gates are the arguments of a merge that say what may be published.
 type Gates struct {
-	Revision             string   `json:"revision,omitempty" max:"64" help:"From diff_task: refuse if the work has changed since."`
+	Revision             string   `json:"revision,omitempty" max:"64" help:"From diff_task: refuse if the work differs."`
 	AllowScopeViolations bool     `json:"allow_scope_violations,omitempty" help:"Publish files outside edit_scope too."`
 	AllowFiles           []string `json:"allow_files,omitzero" help:"Unsafe files to publish all the same."`
 	AllowUnfinished      bool     `json:"allow_unfinished,omitempty" help:"Publish a task that did not succeed."`
@@ -70,6 +72,8 @@ type Published struct {
 	InProgress    bool           `json:"in_progress,omitempty"`
 	Note          string         `json:"note,omitempty"`
 	Warnings      []string       `json:"warnings"`
+	// RetryAfter is how long the forge has asked to be left alone.
+	RetryAfter time.Duration `json:"-"`
 }
 
 // Failed reports whether the call was refused.

@@ -9,7 +9,7 @@ type Ask struct {
 	Model      string `json:"model,omitempty" max:"256" help:"Id or label from list_models."`
 	Effort     string `json:"effort,omitempty" enum:"low medium high xhigh max" help:"Reasoning effort."`
 	Background bool   `json:"background,omitempty" help:"Return a handle at once."`
-	WaitMS     *int   `json:"wait_ms,omitempty" max:"86400000" help:"Stop waiting after this long; the task goes on."`
+	WaitMS     *int   `json:"wait_ms,omitempty" max:"86400000" help:"Wait at most this long; the task goes on."`
 }
 
 // A PlanRequest asks for a plan that a BatchRequest takes.
@@ -36,7 +36,7 @@ type DigestRequest struct {
 	Question        string   `json:"question" is:"required" max:"8000" help:"What to find out."`
 	Paths           []string `json:"paths" is:"required" help:"Files, folders or globs."`
 	Extensions      []string `json:"extensions,omitempty" help:"Only these file types."`
-	Exclude         []string `json:"exclude,omitempty" help:"Names, folders or globs to leave out."`
+	Exclude         []string `json:"exclude,omitempty" help:"Names or globs to leave out."`
 	Shape           string   `json:"shape,omitempty" enum:"qa summary detailed" help:"Default: qa."`
 	MaxBytesPerFile int      `json:"max_bytes_per_file,omitempty" max:"8388608" help:"Default: 200000."`
 	MaxTotalBytes   int      `json:"max_total_bytes,omitempty" max:"8388608" help:"Default: 2000000."`

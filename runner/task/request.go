@@ -16,12 +16,12 @@ type Request struct {
 	ContinueTask   string `json:"continue_task,omitempty" help:"A task to give one more turn, with its settings."`
 	Sync           bool   `json:"sync,omitempty" is:"editing" help:"With continue_task: first merge the target in."`
 	Target         string `json:"target,omitempty" is:"editing" max:"256" help:"With sync: the task's target from now on."`
-	FromTurn       *int   `json:"from_turn,omitempty" is:"editing" help:"With continue_task: first take files and conversation back to the end of this turn; 0 is the start."`
+	FromTurn       *int   `json:"from_turn,omitempty" is:"editing" help:"With continue_task: first rewind to the end of this turn; 0 is the start."`
 	ConversationID string `json:"conversation_id,omitempty" max:"256" help:"Resume this conversation."`
 	Brief
 	Settings
-	WaitMS *int `json:"wait_ms,omitempty" max:"86400000" help:"Stop waiting after this long; the task goes on."`
-	DryRun bool `json:"dry_run,omitempty" help:"Show the command line and permissions; start nothing."`
+	WaitMS *int `json:"wait_ms,omitempty" max:"86400000" help:"Wait at most this long; the task goes on."`
+	DryRun bool `json:"dry_run,omitempty" help:"Only show the command line and permissions."`
 
 	// ReadOnly keeps the turn from editing.
 	ReadOnly bool `json:"-"`
@@ -48,7 +48,7 @@ type Settings struct {
 	Verify        string   `json:"verify,omitempty" is:"editing" help:"Command that must pass after the turn and when merged."`
 	VerifyRetries *int     `json:"verify_retries,omitempty" is:"editing" max:"10" help:"Retries after a failed verify."`
 	AutoApprove   *bool    `json:"auto_approve,omitempty" help:"Approve every tool call, outside cwd too."`
-	Ask           *bool    `json:"ask,omitempty" help:"Wait for answer_task where it would be denied, or has a question."`
+	Ask           *bool    `json:"ask,omitempty" help:"Have denials and questions wait for answer_task."`
 	Sandbox       *bool    `json:"sandbox,omitempty" help:"Use the agent's own shell sandbox."`
 	Confine       *bool    `json:"confine,omitempty" help:"Linux: refuse writes outside the worktree. On for explore_task."`
 	Backend       string   `json:"backend,omitempty" max:"256" help:"agy, claude, codex, gemini, opencode, or a configured name."`
@@ -74,23 +74,23 @@ type Ref struct {
 
 // A WatchRequest reads a task's transcript and state.
 type WatchRequest struct {
-	TaskID      string `json:"task_id,omitempty" help:"Task id or name. Default: the latest."`
+	TaskID      string `json:"task_id,omitempty" help:"Default: the latest."`
 	StreamFile  string `json:"stream_file,omitempty" help:"In place of task_id."`
 	TailLines   *int   `json:"tail_lines,omitempty" max:"2000" help:"Default 400; 0 is all."`
 	Cursor      *int   `json:"cursor,omitempty" help:"0, then next_cursor: return only what is new."`
 	Brief       bool   `json:"brief,omitempty" help:"Leave out prompt, transcript and answer."`
 	Wait        bool   `json:"wait,omitempty" help:"Block until the task ends."`
 	WaitMS      *int   `json:"wait_ms,omitempty" max:"86400000" help:"Wait at most this long; with cursor, only until there is news."`
-	Cancel      bool   `json:"cancel,omitempty" help:"Stop the task. Its work so far is kept."`
+	Cancel      bool   `json:"cancel,omitempty" help:"Stop the task, and keep its work."`
 	Acknowledge bool   `json:"acknowledge,omitempty" help:"Clear attention."`
 }
 
 // A WaitRequest waits for several tasks.
 type WaitRequest struct {
-	TaskIDs     []string `json:"task_ids,omitzero" help:"Ids or names. Default: this repository's unfinished tasks."`
+	TaskIDs     []string `json:"task_ids,omitzero" help:"Default: this repository's unfinished tasks."`
 	BatchID     string   `json:"batch_id,omitempty" help:"A batch, in place of task_ids."`
 	Any         bool     `json:"any,omitempty" help:"Return when the first one ends."`
-	Cancel      bool     `json:"cancel,omitempty" help:"Stop the named tasks. Their work so far is kept."`
+	Cancel      bool     `json:"cancel,omitempty" help:"Stop the named tasks, and keep their work."`
 	WaitMS      *int     `json:"wait_ms,omitempty" max:"86400000" help:"Stop waiting after this long; the tasks go on."`
 	Acknowledge bool     `json:"acknowledge,omitempty" help:"First clear the attention of those that run."`
 
@@ -101,7 +101,7 @@ type WaitRequest struct {
 // A ListRequest lists tasks, newest first.
 type ListRequest struct {
 	Cwd    string `json:"cwd,omitempty" help:"A folder of the repository. Default: the server's."`
-	All    bool   `json:"all,omitempty" help:"List the tasks of every repository."`
+	All    bool   `json:"all,omitempty" help:"Of every repository."`
 	Status Status `json:"status,omitempty" enum:"queued running success error timeout quota_error" help:"Only this status."`
 	Review Review `json:"review,omitempty" enum:"none pending merged discarded" help:"Only this review state."`
 	Limit  *int   `json:"limit,omitempty" max:"200" help:"Default 20; 0 is as many as fit."`
@@ -111,14 +111,14 @@ type ListRequest struct {
 // A DiffRequest shows what a task or a batch changed.
 type DiffRequest struct {
 	TaskID   string   `json:"task_id,omitempty" help:"Task id or name."`
-	BatchID  string   `json:"batch_id,omitempty" help:"In place of task_id: a batch as it would land."`
+	BatchID  string   `json:"batch_id,omitempty" help:"Or a batch, as it would land."`
 	Paths    []string `json:"paths,omitzero" help:"Only these files or folders."`
 	StatOnly bool     `json:"stat_only,omitempty" help:"Leave out the patch."`
-	Compact  bool     `json:"compact,omitempty" help:"Fold lock files, generated files and binaries to their counts."`
+	Compact  bool     `json:"compact,omitempty" help:"Fold lock, generated and binary files to counts."`
 	Turn     int      `json:"turn,omitempty" help:"Only this turn, from 1. Default: all that is pending."`
 	Since    string   `json:"since,omitempty" max:"64" help:"Only what changed after this revision."`
-	Comments bool     `json:"comments,omitempty" help:"The drafts in full, in place of the patch."`
-	Commits  bool     `json:"commits,omitempty" help:"The agent's commits in full, in place of the patch."`
+	Comments bool     `json:"comments,omitempty" help:"Show the drafts, not the patch."`
+	Commits  bool     `json:"commits,omitempty" help:"Show the agent's commits, not the patch."`
 
 	// From and To, if set, are the trees of an earlier Diff. They ask for its changes and patch
 	// again, whatever the task has done since.
@@ -132,30 +132,30 @@ func (r DiffRequest) WantsPatch() bool { return !r.StatOnly && !r.Comments && !r
 type MergeRequest struct {
 	TaskID               string   `json:"task_id,omitempty" help:"Task id or name."`
 	TaskIDs              []string `json:"task_ids,omitzero" help:"Or several tasks."`
-	BatchID              string   `json:"batch_id,omitempty" help:"In place of task_id: a whole batch, in order."`
+	BatchID              string   `json:"batch_id,omitempty" help:"Or a whole batch, in order."`
 	Strategy             Strategy `json:"strategy,omitempty" enum:"squash merge apply branch" help:"Default squash. merge keeps the agent's commits; apply commits nothing; branch publishes one."`
-	Target               string   `json:"target,omitempty" max:"256" help:"Branch to land on. Default: the task's target."`
-	Branch               string   `json:"branch,omitempty" max:"256" help:"Name for the strategy branch. Default: coppice/<task>."`
+	Target               string   `json:"target,omitempty" max:"256" help:"Branch to land on. Default: the task's."`
+	Branch               string   `json:"branch,omitempty" max:"256" help:"For the strategy branch. Default: coppice/NAME."`
 	Paths                []string `json:"paths,omitzero" help:"Land only these; the rest stays pending."`
-	Verify               string   `json:"verify,omitempty" help:"Check for the merged tree, in place of the task's. The repository's runs too."`
+	Verify               string   `json:"verify,omitempty" help:"In place of the task's check. The repository's runs too."`
 	VerifyTogether       bool     `json:"verify_together,omitempty" help:"One check for all; bisect if it fails."`
 	SkipChecks           bool     `json:"skip_checks,omitempty" help:"Run no check. Commit hooks still run."`
 	Message              string   `json:"message,omitempty" max:"32000" help:"Commit message."`
-	Revision             string   `json:"revision,omitempty" max:"64" help:"From diff_task: refuse if the work has changed since."`
+	Revision             string   `json:"revision,omitempty" max:"64" help:"From diff_task: refuse if the work differs."`
 	AllowScopeViolations bool     `json:"allow_scope_violations,omitempty" help:"Land files outside edit_scope too."`
 	AllowFiles           []string `json:"allow_files,omitzero" help:"Unsafe files to land all the same."`
 	KeepTaskSide         []string `json:"keep_task_side,omitzero" help:"Conflicts without markers to settle the task's way."`
-	AllowUnfinished      bool     `json:"allow_unfinished,omitempty" help:"Land a task that did not succeed, or undo an inexactly audited turn."`
+	AllowUnfinished      bool     `json:"allow_unfinished,omitempty" help:"Land a task that did not succeed, or undo an inexact turn."`
 	KeepWorktree         bool     `json:"keep_worktree,omitempty" help:"Do not free the worktree."`
-	DryRun               bool     `json:"dry_run,omitempty" help:"Change nothing. Hooks and any check still run."`
-	Undo                 bool     `json:"undo,omitempty" help:"Take back the task's last landing, or its last turn in place."`
-	WaitMS               *int     `json:"wait_ms,omitempty" max:"86400000" help:"Stop waiting after this long."`
+	DryRun               bool     `json:"dry_run,omitempty" help:"Change nothing. Hooks and checks still run."`
+	Undo                 bool     `json:"undo,omitempty" help:"Take back its last landing, or last turn in place."`
+	WaitMS               *int     `json:"wait_ms,omitempty" max:"86400000" help:"Wait at most this long."`
 }
 
 // A DiscardRequest frees a task's worktree and keeps its work.
 type DiscardRequest struct {
 	Ref
-	Restore bool `json:"restore,omitempty" help:"Bring a discarded task back, at the same path."`
+	Restore bool `json:"restore,omitempty" help:"Bring a discarded task back."`
 }
 
 // A BackendRequest asks a back end what it offers.

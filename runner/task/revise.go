@@ -10,16 +10,16 @@ import (
 // A ReviseRequest changes a task that is under review. Its parts take effect in the order of its fields.
 type ReviseRequest struct {
 	Ref
-	Revision       string       `json:"revision,omitempty" max:"64" help:"From diff_task: refuse if the work has changed since."`
+	Revision       string       `json:"revision,omitempty" max:"64" help:"From diff_task: refuse if the work differs."`
 	RemoveComments []string     `json:"remove_comments,omitzero" max:"64" help:"Ids of drafts to delete."`
 	Comments       []NewComment `json:"comments,omitzero" help:"Drafts on lines of the diff, or with no line on a file."`
-	Findings       bool         `json:"findings,omitempty" help:"Add the latest review_changes findings as drafts."`
-	Drop           []string     `json:"drop,omitzero" help:"Take out of the work a path, or the hunk at path:line."`
-	Sync           bool         `json:"sync,omitempty" help:"Merge the target in with no agent, unless that conflicts."`
+	Findings       bool         `json:"findings,omitempty" help:"Add review_changes' findings as drafts."`
+	Drop           []string     `json:"drop,omitzero" help:"Take out a path, or the hunk at path:line."`
+	Sync           bool         `json:"sync,omitempty" help:"Merge the target in, unless that conflicts."`
 	Send           bool         `json:"send,omitempty" help:"Give all drafts to the agent as one turn."`
 	Prompt         string       `json:"prompt,omitempty" max:"32000" help:"With send: what to say besides."`
 	Background     bool         `json:"background,omitempty" help:"With send: return a handle at once."`
-	WaitMS         *int         `json:"wait_ms,omitempty" max:"86400000" help:"Stop waiting after this long."`
+	WaitMS         *int         `json:"wait_ms,omitempty" max:"86400000" help:"Wait at most this long."`
 
 	// WritersOnly has Send leave the drafts of people without write access.
 	WritersOnly bool `json:"-"`

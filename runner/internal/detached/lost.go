@@ -79,6 +79,9 @@ func (j *Job) Landed() (ids []string) {
 
 // describeLandings says how far a job had come when it was stopped.
 func (j *Job) describeLandings() string {
+	if j.Kind == task.JobPublish {
+		return "publishing again finds out whether its push arrived"
+	}
 	if len(j.Result.After) < len(j.TaskIDs) {
 		return "what it changed is unknown, since a task's record cannot be read"
 	}

@@ -107,7 +107,13 @@ func (m *merge) checkDependency(ctx context.Context, p *Plan, d state.Dependency
 	problem := task.Refuse(task.RefusedDependency, "%s depends on %s, whose work %s does not have", t.Label(), label, p.Place)
 	if landed == nil && revised {
 		return problem.Do(task.ActionSyncAlone, t.ID, "to build on that work as it is now")
-	} else if landed == nil || landed.Worktree.HasWork() {
+	}
+	return adviseLanding(problem, p, landed)
+}
+
+// adviseLanding says how to get a dependency's work onto a plan's target. landed is nil if it has not landed anywhere.
+func adviseLanding(problem *task.Problem, p *Plan, landed *state.Task) error {
+	if landed == nil || landed.Worktree.HasWork() {
 		return problem.Advise("merge that there first")
 	}
 	active := landed.Worktree.ActiveLandings()

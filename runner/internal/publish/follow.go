@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/coppice/coppice/runner/internal/forge"
 	"github.com/coppice/coppice/runner/internal/revise"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/task"
@@ -87,16 +86,14 @@ func (f *Follower) awaitTasks(ctx context.Context, req task.PublishRequest) erro
 func (f *Follower) patiently(ctx context.Context, req task.PublishRequest) (*task.Published, error) {
 	const longest = 15 * time.Minute
 	for pause := f.Interval; ; pause = min(2*pause, longest) {
-		reply, err := f.Publish(ctx, req)
+		reply, err := f.Publish(ctx, req, time.Time{})
 		if err != nil {
 			return nil, err
 		} else if reply.Refused != task.RefusedUnreachable {
 			f.Report(reply)
 			return reply, nil
 		}
-		if retry, says := errors.AsType[*forge.RetryError](reply.Problem); says {
-			pause = max(pause, retry.After)
-		}
+		pause = max(pause, reply.RetryAfter)
 		f.Say(fmt.Sprintf("%s; trying again in %s", reply.Problem.Cause, pause))
 		if err := sleep(ctx, pause); err != nil {
 			return nil, err

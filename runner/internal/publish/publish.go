@@ -5,6 +5,7 @@ package publish
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/diff"
@@ -46,21 +47,27 @@ type call struct {
 
 func (c *call) warn(warnings ...string) { c.reply.Warnings = append(c.reply.Warnings, warnings...) }
 
-// Publish pushes what is new, or with Feedback reads the request. A refusal is in the reply.
-func (p Publisher) Publish(ctx context.Context, req task.PublishRequest) (*task.Published, error) {
-	if err := checkArguments(req); err != nil {
-		return nil, err
-	}
-	c := &call{Publisher: p, req: req, reply: &task.Published{Checks: []task.Verify{}, Warnings: []string{}}}
-	err := c.run(ctx)
-	if task.IsRefusal(err) {
-		problem := task.AsProblem(err)
-		c.reply.Refused, c.reply.Error, c.reply.Problem, c.reply.Paths = problem.Code, problem.Error(), problem, problem.Paths
+func (p Publisher) carryOut(ctx context.Context, req task.PublishRequest) (*task.Published, error) {
+	c := &call{Publisher: p, req: req, reply: newReply()}
+	if err := c.run(ctx); task.IsRefusal(err) {
+		refuse(c.reply, err)
 	} else if err != nil {
 		return nil, err
 	}
 	c.describe()
 	return c.reply, nil
+}
+
+func newReply() *task.Published {
+	return &task.Published{Checks: []task.Verify{}, Warnings: []string{}}
+}
+
+func refuse(reply *task.Published, err error) {
+	problem := task.AsProblem(err)
+	reply.Refused, reply.Error, reply.Problem, reply.Paths = problem.Code, problem.Error(), problem, problem.Paths
+	if retry, says := errors.AsType[*forge.RetryError](err); says {
+		reply.RetryAfter = retry.After
+	}
 }
 
 func checkArguments(req task.PublishRequest) error {

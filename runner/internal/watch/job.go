@@ -128,6 +128,12 @@ func (js *jobs) summarize(r *state.Task) *task.Job {
 			return withProblem(job, task.AsProblem(err))
 		}
 		job.Merge, job.Refused = reply, reply.Refused
+	case task.JobPublish:
+		reply := new(task.Published)
+		if err := j.Reply(reply); err != nil {
+			return withProblem(job, task.AsProblem(err))
+		}
+		job.Published, job.Refused = reply, reply.Refused
 	}
 	return withProblem(job, j.Result.Problem)
 }
@@ -145,6 +151,7 @@ func (js *jobs) describe(ctx context.Context, r *state.Task) *task.Job {
 	switch {
 	case job == nil, !js.followed(j) && js.anyOutdated(j):
 		return nil
+	case job.Published != nil:
 	case job.Merge == nil:
 		piece, _ := transcript.Tail(j.OutputFile(), jobOutputLines)
 		job.Output = text.Tail(piece.Text, jobOutputBytes)

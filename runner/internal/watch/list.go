@@ -77,7 +77,7 @@ func (w Watcher) summarize(ctx context.Context, r *state.Task) task.Summary {
 		job = js.summarize(records[0])
 	}
 	if job != nil {
-		job.Merge = nil
+		job.Merge, job.Published = nil, nil
 	}
 	summary := records[0].Summary()
 	summary.Job = job

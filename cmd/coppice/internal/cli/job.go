@@ -5,7 +5,9 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// printJob prints what has become of a task's merge, if it has one.
+const jobGoesOn = "it goes on; repeat this command for its result, or use coppice wait or coppice cancel"
+
+// printJob prints what has become of a task's merge or push, if it has one.
 func printJob(taskID string, job *task.Job) {
 	switch {
 	case job == nil:
@@ -13,6 +15,8 @@ func printJob(taskID string, job *task.Job) {
 		remark(taskID, words.Job(job))
 	case job.Merge != nil:
 		printMerge(job.Merge)
+	case job.Published != nil:
+		printPublished(job.Published, false)
 	case job.Problem != nil:
 		remark(taskID, words.Problem(job.Problem))
 	}

@@ -54,7 +54,7 @@ func tasksToMerge(req *task.MergeRequest) cobra.PositionalArgs {
 func printMerge(m *task.Merge) {
 	if m.InProgress {
 		warn(m.Warnings)
-		remark("coppice", "it goes on; repeat this command for its result, or use coppice wait or coppice cancel")
+		remark("coppice", jobGoesOn)
 		return
 	}
 	m = m.Worded(words.Problem)

@@ -85,6 +85,10 @@ func (a *app) followRequest(ctx context.Context, req task.PublishRequest, how ru
 }
 
 func printPublished(r *task.Published, feedback bool) {
+	if r.InProgress {
+		remark("coppice", jobGoesOn)
+		return
+	}
 	printChecks(&task.Merge{Checks: r.Checks})
 	branch := r.Remote + "/" + r.Branch
 	switch {

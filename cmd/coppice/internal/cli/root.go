@@ -170,13 +170,16 @@ func calling[Request, Reply any](
 	return cmd
 }
 
-// exitFor returns exitFailed for a reply that reports a failure, exitStillGoing for a merge that goes on,
+// exitFor returns exitFailed for a reply that reports a failure, exitStillGoing for a merge or a push that goes on,
 // and otherwise nil.
 func exitFor(reply any) error {
 	if outcome, canFail := reply.(interface{ Failed() bool }); canFail && outcome.Failed() {
 		return exitFailed
 	}
 	if merge, ok := reply.(*task.Merge); ok && merge.InProgress {
+		return exitStillGoing
+	}
+	if published, ok := reply.(*task.Published); ok && published.InProgress {
 		return exitStillGoing
 	}
 	if health, ok := reply.(*task.Health); ok && health.Status == task.LevelError {

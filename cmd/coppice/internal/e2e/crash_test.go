@@ -143,7 +143,7 @@ func TestAMergeKilledInAFilterHasWrittenNothing(t *testing.T) {
 			must(t, merge.Start())
 			w.read("../writing")
 			_, _ = merge.Process.Kill(), merge.Wait()
-			w.killMerge(id)
+			w.killJob(id)
 			w.sh("git config --unset filter.slow.smudge; mkdir deep; echo 'the user goes on' >deep/new")
 
 			// A new task must not start from half a merge.
@@ -180,7 +180,7 @@ func TestAKilledMergesCheckIsClearedAway(t *testing.T) {
 	must(t, merge.Start())
 	w.read("../begun")
 	_, _ = merge.Process.Kill(), merge.Wait()
-	w.killMerge(id)
+	w.killJob(id)
 	w.coppice("gc")
 	w.allGone("check")
 	same(t, "worktrees", w.sh("git worktree list | grep -c ."), "1")

@@ -15,14 +15,14 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// killMerge kills the process of a task's merge, which has the id of its job as an argument.
-func (w *world) killMerge(id string) {
+// killJob kills the process of a task's job, which has the job's id as an argument.
+func (w *world) killJob(id string) {
 	w.t.Helper()
 	job, err := os.ReadFile(filepath.Join(filepath.Dir(w.recordFile(id)), "job"))
 	must(w.t, err)
 	pid := findProcess(w.t, "_job", string(job))
 	must(w.t, syscall.Kill(pid, syscall.SIGKILL))
-	eventually(w.t, "the merge has died", func() bool { return !alive(pid) })
+	eventually(w.t, "the job has died", func() bool { return !alive(pid) })
 }
 
 // endlessCheck notes its process, which begun waits for.
@@ -147,7 +147,7 @@ func TestTheNextReaderClearsUpAfterAKilledMerge(t *testing.T) {
 	check = "if [ ! -e ~/check ]; then " + check + "; fi"
 	same(t, "coppice merge", w.coppice("merge", id, "--verify", check, "--wait-ms", "0").code, 3)
 	begun()
-	w.killMerge(id)
+	w.killJob(id)
 	out := w.coppice("list")
 	contains(t, "coppice list", out.stdout+out.stderr, "merge lost", "it landed nothing")
 	w.allGone("check")
@@ -167,7 +167,7 @@ func TestAnUndoThatWasKilledAfterItWentThroughIsNotRepeated(t *testing.T) {
 	w.hook(".git/hooks/post-commit", hook)
 	same(t, "in_progress", c.merge(id, undo, args{"wait_ms": 0}).InProgress, true)
 	begun()
-	w.killMerge(id)
+	w.killJob(id)
 	contains(t, "the same call", c.refusal("merge_task", undo, args{"task_id": id}), "it had gone through")
 	w.allGone("check")
 	same(t, "the files", w.sh("git ls-files first second"), "first")

@@ -185,7 +185,7 @@ func TestAPushWhoseOutcomeWasLostIsFoundAgain(t *testing.T) {
 	publishing := w.command("coppice", "publish", "job")
 	must(t, publishing.Start())
 	eventually(t, "the push has arrived", func() bool { return w.has("../hook") && w.read("../hook") != "" })
-	w.killPublisher(publishing.Process.Pid)
+	w.killJob(id)
 	_ = publishing.Wait()
 	group, err := syscall.Getpgid(w.pid("hook"))
 	must(t, err)
@@ -195,4 +195,27 @@ func TestAPushWhoseOutcomeWasLostIsFoundAgain(t *testing.T) {
 	same(t, "the retry", fmt.Sprint(p.Error, p.Pushed, p.NeedsSync, p.Commit), fmt.Sprint(false, false, w.remote("rev-parse coppice/job")))
 }
 
-func (w *world) killPublisher(caller int) { must(w.t, syscall.Kill(caller, syscall.SIGKILL)) }
+func TestAPushOutlivesItsWait(t *testing.T) {
+	w := newWorld(t)
+	w.withRemote()
+	c := w.serve()
+	id := c.work("touch new", args{"name": "job", "verify": "! test -e ~/begun || { echo >~/begun; cat ~/open; }"}).TaskID
+	w.sh("mkfifo ../begun ../open")
+	same(t, "a short wait", w.coppice("publish", "job", "--wait-ms", "0").code, 3)
+	w.read("../begun")
+	contains(t, "coppice list", w.sh("coppice list"), "publishing")
+	same(t, "a merge meanwhile", c.merge(id).Refused, task.RefusedBusy)
+	waiting := c.begin("wait_tasks", args{"task_ids": []string{id}})
+	w.sh("rm ../begun; echo >../open")
+	same(t, "the wait's result", decode[task.Waited](c, waiting).Tasks[0].Job.Published.Commit, w.remote("rev-parse coppice/job"))
+	p := c.publish(id)
+	same(t, "the same call again", fmt.Sprint(p.Pushed, len(p.Checks)), "true 1")
+	same(t, "and once more", c.publish(id).Pushed, false)
+
+	c.work("touch more", next(id))
+	w.sh("mkfifo ../begun")
+	same(t, "a second push", c.publish(id, args{"wait_ms": 0}).InProgress, true)
+	w.read("../begun")
+	w.coppice("cancel", "job")
+	same(t, "the branch after a cancel", w.remote("rev-parse coppice/job"), p.Commit)
+}

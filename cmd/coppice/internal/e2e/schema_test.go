@@ -71,7 +71,13 @@ func TestGeneratedToolReference(t *testing.T) {
 			case p.Items != nil:
 				kind = "list of " + p.Items.Type + "s"
 			}
-			if meaning == "" {
+			switch {
+			case meaning != "":
+			case name == "task_id":
+				meaning = "Task id or name."
+			case tool.Name == "publish_task":
+				meaning = "As in `merge_task`."
+			default:
 				meaning = "As in `general_task`."
 			}
 			if slices.Contains(tool.InputSchema.Required, name) {

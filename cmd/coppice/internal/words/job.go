@@ -6,7 +6,7 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-var jobUnderWay = map[task.JobKind]string{task.JobMerge: "merging", task.JobUndo: "undoing"}
+var jobUnderWay = map[task.JobKind]string{task.JobMerge: "merging", task.JobUndo: "undoing", task.JobPublish: "publishing"}
 
 // Job says in a word or two that a task's job runs or has not gone through. Otherwise it returns "".
 func Job(job *task.Job) string {
