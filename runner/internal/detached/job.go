@@ -1,5 +1,5 @@
-// Package detached runs a call on finished tasks, such as a merge, as a job in a process of its own. It outlives its caller,
-// and any process can join, follow or cancel it. A task has at most one job running.
+// Package detached runs a call on finished tasks, such as a merge, as a job in a process of its own. The job outlives
+// its caller, and any process can join, follow or cancel it. A task has at most one job running.
 //
 // A job's folder holds:
 //

@@ -11,7 +11,7 @@ import (
 
 func TestAValueKeepsWhatJSONAloneWouldLose(t *testing.T) {
 	problem := &task.Problem{Code: task.RefusedConflict, Cause: "caf\xe9", Paths: []task.Path{"caf\xe9"}}
-	problem.Do(task.ActionSync, "task_1", "to mend it")
+	problem = problem.Do(task.ActionSync, "task_1", "to mend it")
 	sent := &task.Merge{
 		Problem: problem, Tasks: []task.Landed{{}, {Problem: problem}}, Paths: []task.Path{},
 		Warnings: []string{"caf\xe9"}, Verify: &task.Verify{ExitCode: new(0)},

@@ -50,18 +50,8 @@ func (w Watcher) Watch(ctx context.Context, req task.WatchRequest, follow Follow
 		control.Cancel(w.Store, record)
 		on.jobs.cancel()
 	}
-	if req.Wait || req.Cancel || req.WaitMS != nil {
-		on.onOutput = req.Cursor != nil && !req.Wait && !req.Cancel
-		on.done = func(now []*state.Task) bool {
-			return endsWait(now[0], on.jobs, req) || on.onOutput && fileSize(record.StreamFile) > int64(*req.Cursor)
-		}
-		if follow != nil {
-			piece, _ := read(record, req)
-			on.offsets = []int64{piece.Start}
-		}
-		if err := w.block(ctx, on); err != nil {
-			return nil, err
-		}
+	if err := w.blockAsAsked(ctx, on, req); err != nil {
+		return nil, err
 	}
 	reply, err := w.describe(on.records[0], req)
 	if err != nil {
@@ -72,6 +62,23 @@ func (w Watcher) Watch(ctx context.Context, req task.WatchRequest, follow Follow
 		reply.Running, reply.Finished, reply.Phase = true, false, string(reply.Job.Kind)
 	}
 	return reply, nil
+}
+
+// blockAsAsked waits on one task for its end, for new output, or not at all.
+func (w Watcher) blockAsAsked(ctx context.Context, on wait, req task.WatchRequest) error {
+	if !req.Wait && !req.Cancel && req.WaitMS == nil {
+		return nil
+	}
+	record := on.records[0]
+	on.onOutput = req.Cursor != nil && !req.Wait && !req.Cancel
+	on.done = func(now []*state.Task) bool {
+		return endsWait(now[0], on.jobs, req) || on.onOutput && fileSize(record.StreamFile) > int64(*req.Cursor)
+	}
+	if on.follow != nil {
+		piece, _ := read(record, req)
+		on.offsets = []int64{piece.Start}
+	}
+	return w.block(ctx, on)
 }
 
 func endsWait(r *state.Task, js *jobs, req task.WatchRequest) bool {

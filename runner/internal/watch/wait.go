@@ -40,16 +40,7 @@ func (w Watcher) Wait(ctx context.Context, req task.WaitRequest, follow Follower
 			}
 		}
 	}
-	// The caller can leave ended tasks out of a list, but not out of a batch.
-	turnEnded := (*state.Task).Finished
-	if req.BatchID != "" {
-		turnEnded = endedSince(records)
-	}
-	isNews := func(r *state.Task) bool { return turnEnded(r) && !js.running(r) || js.ended(r) }
-	on := wait{records: records, until: until, reopens: !req.Cancel, jobs: js, done: func(now []*state.Task) bool {
-		early := req.Any && slices.ContainsFunc(now, isNews) || needsCaller(now, req.IgnoreAttention)
-		return allEnded(now) && !slices.ContainsFunc(now, js.running) || early && !req.Cancel
-	}}
+	on := wait{records: records, until: until, reopens: !req.Cancel, jobs: js, done: waitIsOver(req, records, js)}
 	if req.BatchID != "" {
 		on.done = withProgress(follow, on.done)
 		err = w.block(ctx, on)
@@ -67,6 +58,20 @@ func (w Watcher) Wait(ctx context.Context, req task.WaitRequest, follow Follower
 		waited.Elsewhere = w.countUnfinished()
 	}
 	return waited, nil
+}
+
+// waitIsOver returns the condition that ends a wait which began with these records.
+func waitIsOver(req task.WaitRequest, before []*state.Task, js *jobs) func([]*state.Task) bool {
+	// The caller can leave ended tasks out of a list, but not out of a batch.
+	finished := (*state.Task).Finished
+	if req.BatchID != "" {
+		finished = endedSince(before)
+	}
+	isNews := func(r *state.Task) bool { return finished(r) && !js.running(r) || js.ended(r) }
+	return func(now []*state.Task) bool {
+		early := req.Any && slices.ContainsFunc(now, isNews) || needsCaller(now, req.IgnoreAttention)
+		return allEnded(now) && !slices.ContainsFunc(now, js.running) || early && !req.Cancel
+	}
 }
 
 // endedSince returns whether a task has finished, other than as it had in these records.

@@ -68,10 +68,17 @@ func (a *app) watch(ctx context.Context, req task.WatchRequest) error {
 		}
 		printJob(w.TaskID, w.Job)
 	})
+	if !req.Wait {
+		return nil
+	}
+	return exitForWatch(w)
+}
+
+func exitForWatch(w *task.Watch) error {
 	switch {
-	case req.Wait && w.Job != nil && w.Status.Finished():
+	case w.Job != nil && w.Status.Finished():
 		return exitForJob(w.Job)
-	case !req.Wait || w.Status == task.Success:
+	case w.Status == task.Success:
 		return nil
 	case w.Status.Finished():
 		return exitFailed
