@@ -4,7 +4,11 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/coppice/coppice/runner/task"
@@ -54,6 +58,34 @@ func TestAKilledMergeLeavesAllOrNothing(t *testing.T) {
 type victim string
 
 const theCaller, theMerge, callerAndMerge victim = "the caller", "the merge", "both"
+
+// killMerge kills the process of a task's merge, which has the id of its job as an argument.
+func (w *world) killMerge(id string) {
+	w.t.Helper()
+	job, err := os.ReadFile(filepath.Join(filepath.Dir(w.recordFile(id)), "job"))
+	must(w.t, err)
+	pid := findProcess(w.t, "_job", string(job))
+	must(w.t, syscall.Kill(pid, syscall.SIGKILL))
+	eventually(w.t, "the merge has died", func() bool { return !alive(pid) })
+}
+
+// findProcess returns the one process that has these arguments.
+func findProcess(t *testing.T, arguments ...string) int {
+	t.Helper()
+	files, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+	if len(files) == 0 {
+		t.Skip("it needs /proc")
+	}
+	for _, file := range files {
+		cmdline, _ := os.ReadFile(file)
+		if _, rest, _ := strings.Cut(string(cmdline), "\x00"); rest == strings.Join(arguments, "\x00")+"\x00" {
+			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(file)))
+			return pid
+		}
+	}
+	t.Fatalf("no process has the arguments %q", arguments)
+	return 0
+}
 
 // asCaller runs coppice with its own process id in $CALLER, and returns its exit status.
 func (w *world) asCaller(arguments string) int {

@@ -81,10 +81,10 @@ func TestCtrlCStopsEachLongStepAndLosesNothing(t *testing.T) {
 	folder := strings.TrimSpace(w.coppice("path", id).stdout)
 	// This git never ends, so a command that does not pass the signal on never does.
 	slow := w.beforeEachGit(`case " $* " in *" status "* | *-index\ * | *" ls-files "* | *" read-tree "* | *" reset "*)
-		mkdir $HOME/signalled && kill -INT $PPID; exec ` + forever + `; esac`)
+		mkdir $HOME/signalled && kill -INT $CALLER; exec ` + forever + `; esac`)
 	interrupt := func(args ...string) {
 		t.Helper()
-		same(t, fmt.Sprint("the exit status of ", args), slow.coppice(args...).code, 130)
+		same(t, fmt.Sprint("the exit status of ", args), slow.asCaller(strings.Join(args, " ")), 130)
 		w.sh("rmdir ../signalled") // it keeps two at once from sending a second Ctrl-C
 	}
 	w.write(folder+"/by-hand", "edit\n")

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package e2e
 
@@ -6,24 +6,12 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/coppice/coppice/runner/task"
 )
-
-// killJob kills the process of a task's job, which has the job's id as an argument.
-func (w *world) killJob(id string) {
-	w.t.Helper()
-	job, err := os.ReadFile(filepath.Join(filepath.Dir(w.recordFile(id)), "job"))
-	must(w.t, err)
-	pid := findProcess(w.t, "_job", string(job))
-	must(w.t, syscall.Kill(pid, syscall.SIGKILL))
-	eventually(w.t, "the job has died", func() bool { return !alive(pid) })
-}
 
 // endlessCheck notes its process, which begun waits for.
 func (w *world) endlessCheck() (check string, begun func()) {
@@ -147,7 +135,7 @@ func TestTheNextReaderClearsUpAfterAKilledMerge(t *testing.T) {
 	check = "if [ ! -e ~/check ]; then " + check + "; fi"
 	same(t, "coppice merge", w.coppice("merge", id, "--verify", check, "--wait-ms", "0").code, 3)
 	begun()
-	w.killJob(id)
+	w.killMerge(id)
 	out := w.coppice("list")
 	contains(t, "coppice list", out.stdout+out.stderr, "merge lost", "it landed nothing")
 	w.allGone("check")
@@ -167,26 +155,8 @@ func TestAnUndoThatWasKilledAfterItWentThroughIsNotRepeated(t *testing.T) {
 	w.hook(".git/hooks/post-commit", hook)
 	same(t, "in_progress", c.merge(id, undo, args{"wait_ms": 0}).InProgress, true)
 	begun()
-	w.killJob(id)
+	w.killMerge(id)
 	contains(t, "the same call", c.refusal("merge_task", undo, args{"task_id": id}), "it had gone through")
 	w.allGone("check")
 	same(t, "the files", w.sh("git ls-files first second"), "first")
-}
-
-// findProcess returns the one process that has these arguments.
-func findProcess(t *testing.T, arguments ...string) int {
-	t.Helper()
-	files, _ := filepath.Glob("/proc/[0-9]*/cmdline")
-	if len(files) == 0 {
-		t.Skip("it needs /proc")
-	}
-	for _, file := range files {
-		cmdline, _ := os.ReadFile(file)
-		if _, rest, _ := strings.Cut(string(cmdline), "\x00"); rest == strings.Join(arguments, "\x00")+"\x00" {
-			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(file)))
-			return pid
-		}
-	}
-	t.Fatalf("no process has the arguments %q", arguments)
-	return 0
 }
