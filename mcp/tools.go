@@ -20,7 +20,7 @@ func tools(r *runner.Runner, o Options) []server.ServerTool {
 	return []server.ServerTool{
 		define(tool{
 			name: "general_task", effect: destroys, openWorld: true,
-			description: "Hand a coding task to a sub-agent that may edit files. worktree keeps it out of the user's checkout; background runs several at once. Returns the answer and an exact files_touched, or a handle for wait_tasks. Next: diff_task, merge_task.",
+			description: "Hand a coding task to a sub-agent that may edit files. worktree keeps it out of the user's checkout; background runs several at once. Returns the answer and files_touched, or a handle for wait_tasks. Next: diff_task, merge_task.",
 		}, run(false)),
 		define(tool{
 			name: "explore_task", effect: reads, openWorld: true, like: new(task.Request),
@@ -67,7 +67,7 @@ func tools(r *runner.Runner, o Options) []server.ServerTool {
 		}, r.List),
 		define(tool{
 			name: "diff_task", effect: reads,
-			description: "Show a task's changes in pages, with conflicts and reviews. Next: revise_task or merge_task, with its revision.",
+			description: "Show a task's changes, conflicts and reviews. Next: revise_task or merge_task, with its revision.",
 		}, (&diffPager{diff: r.Diff}).page),
 		define(tool{
 			name: "revise_task", effect: destroys, openWorld: true,
@@ -101,7 +101,7 @@ func tools(r *runner.Runner, o Options) []server.ServerTool {
 		}, blocking(r, r.Plan)),
 		define(tool{
 			name: "review_changes", effect: reads, openWorld: true, like: new(task.Request),
-			description: "Get findings and a verdict, best from another backend, on a task's work, a commit, HEAD since base, or else the working tree.",
+			description: "Get findings and a verdict, best from another backend, on a task, a commit, HEAD since base, or the working tree.",
 		}, blocking(r, r.Review)),
 		define(tool{
 			name: "digest_files", effect: reads, openWorld: true, like: new(task.Request),

@@ -59,8 +59,8 @@ type victim string
 
 const theCaller, theMerge, callerAndMerge victim = "the caller", "the merge", "both"
 
-// killMerge kills the process of a task's merge, which has the id of its job as an argument.
-func (w *world) killMerge(id string) {
+// killJob kills the process of a task's job, which has the job's id as an argument.
+func (w *world) killJob(id string) {
 	w.t.Helper()
 	job, err := os.ReadFile(filepath.Join(filepath.Dir(w.recordFile(id)), "job"))
 	must(w.t, err)

@@ -135,7 +135,7 @@ func TestTheNextReaderClearsUpAfterAKilledMerge(t *testing.T) {
 	check = "if [ ! -e ~/check ]; then " + check + "; fi"
 	same(t, "coppice merge", w.coppice("merge", id, "--verify", check, "--wait-ms", "0").code, 3)
 	begun()
-	w.killMerge(id)
+	w.killJob(id)
 	out := w.coppice("list")
 	contains(t, "coppice list", out.stdout+out.stderr, "merge lost", "it landed nothing")
 	w.allGone("check")
@@ -155,7 +155,7 @@ func TestAnUndoThatWasKilledAfterItWentThroughIsNotRepeated(t *testing.T) {
 	w.hook(".git/hooks/post-commit", hook)
 	same(t, "in_progress", c.merge(id, undo, args{"wait_ms": 0}).InProgress, true)
 	begun()
-	w.killMerge(id)
+	w.killJob(id)
 	contains(t, "the same call", c.refusal("merge_task", undo, args{"task_id": id}), "it had gone through")
 	w.allGone("check")
 	same(t, "the files", w.sh("git ls-files first second"), "first")
