@@ -197,3 +197,25 @@ func (f *Finder) latest(projects []string) (string, error) {
 	}
 	return "", task.Refuse(task.RefusedNotFound, "%w: none has run in this repository", store.ErrNotFound)
 }
+
+// LockAll locks tasks in the order of their ids, so that two callers cannot wait for each other, and returns them as given.
+func (f *Finder) LockAll(ctx context.Context, ids []string) (locked []*state.Task, unlock func(), err error) {
+	tasks, unlocks := map[string]*state.Task{}, map[string]func(){}
+	unlock = func() {
+		for _, release := range unlocks {
+			release()
+		}
+	}
+	for _, id := range slices.Sorted(slices.Values(ids)) {
+		t, release, err := f.Lock(ctx, id, "")
+		if err != nil {
+			unlock()
+			return nil, nil, err
+		}
+		tasks[id], unlocks[id] = t, release
+	}
+	for _, id := range ids {
+		locked = append(locked, tasks[id])
+	}
+	return locked, unlock, nil
+}

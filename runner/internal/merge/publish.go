@@ -49,6 +49,9 @@ func (mr *Merger) PreparePush(
 			Base: m.base, Work: m.worktree().Work.Tree, Turns: len(t.Turns), Landings: len(m.worktree().Landings),
 		}
 	}
+	if err := s.checkUsersWork(ctx); err != nil {
+		return push, err
+	}
 	if base.Tip.Commit == "" {
 		push.Tip, err = s.commitEach(ctx)
 	} else {
@@ -72,6 +75,9 @@ type pushStack struct {
 	trees  []worktree.TreeID
 	tree   worktree.TreeID
 	checks []workspace.Check
+	// usersWork is what the branch lacks of starts, the user's trees that the tasks were built on.
+	usersWork []worktree.Change
+	starts    []worktree.Point
 }
 
 func (s *pushStack) add(ctx context.Context, m *merge) (err error) {
@@ -93,6 +99,14 @@ func (s *pushStack) add(ctx context.Context, m *merge) (err error) {
 	if err := s.checkDependencies(ctx, m); err != nil {
 		return err
 	}
+	return s.merge(ctx, m)
+}
+
+// merge puts a task's work on top.
+func (s *pushStack) merge(ctx context.Context, m *merge) error {
+	if err := s.noteUsersWork(ctx, m); err != nil {
+		return err
+	}
 	p := s.plan(worktree.Point{Tree: s.tree}, "")
 	if err := m.checkSource(ctx, &p); err != nil {
 		return err
@@ -102,7 +116,7 @@ func (s *pushStack) add(ctx context.Context, m *merge) (err error) {
 		return err
 	}
 	if len(conflicts) > 0 {
-		return m.refuseConflict(ctx, &p, conflicts)
+		return s.refuseConflict(ctx, m, &p, conflicts)
 	}
 	effects, err := m.repo.Changes(ctx, s.tree, tree)
 	if p.To.Tree = tree; err != nil {
@@ -158,10 +172,7 @@ func (s *pushStack) commitEach(ctx context.Context) (tip worktree.Point, err err
 		if s.trees[i] == tip.Tree {
 			continue
 		}
-		if m.checks = nil; s.trees[i] == s.tree {
-			m.checks = s.checks
-		}
-		if tip, err = m.checkAndCommit(ctx, s.plan(tip, s.trees[i]), ""); err != nil {
+		if tip, err = s.checkAndCommit(ctx, m, s.plan(tip, s.trees[i]), ""); err != nil {
 			return tip, err
 		}
 	}
@@ -181,9 +192,9 @@ func (s *pushStack) commitNews(ctx context.Context) (worktree.Point, error) {
 			m, messages = other, append(messages, other.task().MessageSince(was.Turns))
 		}
 	}
-	m.checks, m.message = s.checks, m.commitMessage(cmp.Or(strings.Join(slices.Compact(messages), "\n\n"), "Take out a task's work"))
+	m.message = m.commitMessage(cmp.Or(strings.Join(slices.Compact(messages), "\n\n"), "Take out a task's work"))
 	if shared == target.Commit {
-		return m.checkAndCommit(ctx, s.plan(tip, s.tree), "")
+		return s.checkAndCommit(ctx, m, s.plan(tip, s.tree), "")
 	}
 	from, err := m.repo.PointAt(ctx, shared)
 	if err != nil {
@@ -196,7 +207,7 @@ func (s *pushStack) commitNews(ctx context.Context) (worktree.Point, error) {
 	merging := "Merge " + s.base.Destination.Target
 	if len(conflicts) > 0 || merged == s.tree { // the one commit settles any conflicts
 		m.message = m.commitMessage(merging)
-		return m.checkAndCommit(ctx, s.plan(tip, s.tree), target.Commit)
+		return s.checkAndCommit(ctx, m, s.plan(tip, s.tree), target.Commit)
 	}
 	author, err := m.repo.Author(ctx)
 	if err != nil {
@@ -205,19 +216,41 @@ func (s *pushStack) commitNews(ctx context.Context) (worktree.Point, error) {
 	if tip, err = author.Commit(ctx, merged, merging, tip.Commit, target.Commit); err != nil {
 		return tip, err
 	}
-	return m.checkAndCommit(ctx, s.plan(tip, s.tree), "")
+	return s.checkAndCommit(ctx, m, s.plan(tip, s.tree), "")
 }
 
-// checkAndCommit runs the hooks and the checks on a plan, and makes its commit, with a second parent if one is given.
-func (m *merge) checkAndCommit(ctx context.Context, p Plan, merged worktree.CommitID) (_ worktree.Point, err error) {
+// pass runs a merge's hooks and checks on a plan.
+func (m *merge) pass(ctx context.Context, p Plan) (v verdict, err error) {
 	v, known := m.verdict(p)
 	if !known {
 		if v, err = m.runHooksAndChecks(ctx, p); err != nil {
-			return p.Onto, err
+			return v, err
 		}
 	}
-	if m.report(v); v.refusal != nil {
-		return p.Onto, v.refusal
+	m.report(v)
+	return v, v.refusal
+}
+
+// checkAndCommit runs a task's hooks on a plan, and makes its commit, with a second parent if one is given. On the top
+// of the stack it runs all the checks too, under confinement if any of the tasks was confined.
+func (s *pushStack) checkAndCommit(ctx context.Context, m *merge, p Plan, merged worktree.CommitID) (worktree.Point, error) {
+	var checker *merge
+	confined := slices.IndexFunc(s.merges, func(other *merge) bool { return other.task().WasConfined() })
+	switch m.checks = nil; {
+	case p.To.Tree != s.tree:
+	case confined < 0 || m.task().WasConfined():
+		m.checks = s.checks
+	case len(s.checks) > 0:
+		host := s.merges[confined]
+		checker = &merge{store: m.store, repo: m.repo, job: m.job, reply: m.reply, space: host.space, project: host.project}
+		checker.checks = s.checks
+	}
+	v, err := m.pass(ctx, p)
+	if err == nil && checker != nil {
+		_, err = checker.pass(ctx, p)
+	}
+	if err != nil {
+		return p.Onto, err
 	}
 	author, err := m.repo.Author(ctx)
 	if err != nil {

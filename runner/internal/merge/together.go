@@ -2,10 +2,8 @@ package merge
 
 import (
 	"context"
-	"slices"
 
 	"github.com/coppice/coppice/runner/internal/batch"
-	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -62,7 +60,8 @@ func (b batchMerge) mergeTogether(ctx context.Context, req task.MergeRequest) ([
 func (b batchMerge) landStack(
 	ctx context.Context, req task.MergeRequest, ids []string, refused func(*merge, error),
 ) (*stack, error) {
-	locked, unlock, err := b.lockAll(ctx, ids)
+	var locked batch.Members
+	locked, unlock, err := b.Finder.LockAll(ctx, ids)
 	if err != nil {
 		return nil, err
 	}
@@ -78,27 +77,4 @@ func (b batchMerge) landStack(
 	}
 	s.land(ctx)
 	return s, nil
-}
-
-// lockAll returns the tasks in the order given. It locks them in the order of their ids, so that two merges never
-// wait for each other.
-func (b batchMerge) lockAll(ctx context.Context, ids []string) (locked batch.Members, unlock func(), err error) {
-	tasks, unlocks := map[string]*state.Task{}, map[string]func(){}
-	unlock = func() {
-		for _, release := range unlocks {
-			release()
-		}
-	}
-	for _, id := range slices.Sorted(slices.Values(ids)) {
-		t, release, err := b.Finder.Lock(ctx, id, "")
-		if err != nil {
-			unlock()
-			return nil, nil, err
-		}
-		tasks[id], unlocks[id] = t, release
-	}
-	for _, id := range ids {
-		locked = append(locked, tasks[id])
-	}
-	return locked, unlock, nil
 }

@@ -65,10 +65,13 @@ func (f *Follower) publish(ctx context.Context, req task.PublishRequest) (*task.
 	if err != nil || !slices.Contains(mendable, reply.Refused) || reply.Commit == "" {
 		return reply, err
 	}
+	turns := f.used
 	if err := f.sync(ctx, reply.Tasks); err != nil {
 		return reply, err
 	}
-	req.Revision = ""
+	if req.Revision = ""; f.used > turns { // nobody has read what the agent made of the conflict
+		req.Gates = task.Gates{}
+	}
 	return f.patiently(ctx, req)
 }
 

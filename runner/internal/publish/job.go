@@ -9,6 +9,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/diff"
 	"github.com/coppice/coppice/runner/internal/merge"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // Publish pushes what is new, or with Feedback reads the request. A refusal is in the reply. A push is a detached job:
@@ -62,7 +63,7 @@ func Handle(ctx context.Context, run *detached.Run) (any, error) {
 	var earlier task.Published // no call has returned this
 	if run.Earlier != nil && run.Earlier.Reply(&earlier) == nil && earlier.Pushed && earlier.Commit == reply.Commit {
 		reply.Pushed, reply.Checks = true, earlier.Checks
-		reply.Warnings = slices.Compact(slices.Sorted(slices.Values(append(earlier.Warnings, reply.Warnings...))))
+		reply.Warnings = text.List(slices.Compact(slices.Sorted(slices.Values(append(earlier.Warnings, reply.Warnings...)))))
 	}
 	return reply, nil
 }
@@ -70,8 +71,8 @@ func Handle(ctx context.Context, run *detached.Run) (any, error) {
 // resultLifetime is how long a job's result waits for its caller to come back.
 const resultLifetime = 10 * time.Minute
 
-// isCurrent reports whether a job's result may go to a later call than the one that started it. A success is first
-// repeated, which is quick unless the work has been edited since.
+// isCurrent reports whether a job's result may go to a later call than the one that started it. It is first
+// repeated, since the work may have been edited or a refusal's cause mended. After a success that is quick.
 func (p Publisher) isCurrent(ended *detached.Job, began time.Time) bool {
 	var reply task.Published
 	if ended.Result.Status != task.JobEnded || began.Sub(ended.Result.Ended) > resultLifetime {
@@ -82,22 +83,26 @@ func (p Publisher) isCurrent(ended *detached.Job, began time.Time) bool {
 			return false
 		}
 	}
-	return ended.Repeats != "" || ended.Reply(&reply) != nil || reply.Failed()
+	return ended.Repeats != "" || ended.Result.Ended.After(began) && (ended.Reply(&reply) != nil || reply.Failed())
 }
 
 // resolveIDs puts an id in the request in place of a name, and returns the request's tasks.
-func (p Publisher) resolveIDs(ctx context.Context, req *task.PublishRequest) (ids []string, _ error) {
+func (p Publisher) resolveIDs(ctx context.Context, req *task.PublishRequest) ([]string, error) {
 	if req.BatchID == "" {
 		t, err := p.Finder.Find(ctx, req.TaskID, "")
 		if err != nil {
 			return nil, task.About("task_id", err)
 		}
-		req.TaskID = t.ID
-		return []string{t.ID}, nil
+		if req.TaskID = t.ID; t.Batch == nil || t.Worktree == nil || t.Worktree.Publication != t.Batch.ID {
+			return []string{t.ID}, nil
+		}
+		members, err := p.Finder.Batch(ctx, t.Batch.ID)
+		return idsOf(members), err
 	}
 	members, err := p.Finder.Batch(ctx, req.BatchID)
-	for _, t := range members {
-		req.BatchID, ids = t.Batch.ID, append(ids, t.ID)
+	if err != nil {
+		return nil, err
 	}
-	return ids, err
+	req.BatchID = members[0].Batch.ID
+	return idsOf(members), nil
 }

@@ -38,6 +38,8 @@ type call struct {
 	tasks []*state.Task
 	// pub has not been saved if nothing has been pushed.
 	pub *state.Publication
+	// replaced is the earlier one, if the work is being published anew.
+	replaced *state.Publication
 	// target and branch are the two tips on the remotes. The branch's has no commit if it is not there.
 	target, branch worktree.Point
 	// forge is nil where there is no request to open or to read.
@@ -105,8 +107,10 @@ func (c *call) run(ctx context.Context) error {
 	if err := c.fetch(ctx); err != nil {
 		return err
 	}
-	if err := c.settle(ctx); err != nil || c.pub.MergedAs.Commit != "" {
+	if err := c.settle(ctx); err != nil {
 		return err
+	} else if c.pub.MergedAs.Commit != "" {
+		return c.checkNothingLeft()
 	}
 	if c.req.Feedback {
 		return c.readFeedback(ctx)
@@ -115,6 +119,19 @@ func (c *call) run(ctx context.Context) error {
 		return err
 	}
 	return c.updateRequest(ctx)
+}
+
+// checkNothingLeft refuses to call it a success that a branch was merged without a task's later work.
+func (c *call) checkNothingLeft() error {
+	for _, id := range idsOf(c.tasks) {
+		if t, err := c.Store.Get(id); err != nil {
+			return err
+		} else if t.Review() == task.Pending || !t.Finished() {
+			return task.Refuse(task.RefusedClosed, "%s was merged without the later work of %s, which stays pending",
+				c.pub.Name(), t.Label()).Do(task.ActionPublish, id, "to send that on a new branch")
+		}
+	}
+	return nil
 }
 
 // findTasks returns the id of the publication that the call is for, or "" if that has been merged.
@@ -161,6 +178,11 @@ func (c *call) open(ctx context.Context, id string) (err error) {
 	if c.pub, err = c.Store.Publication(id); err != nil {
 		return err
 	}
+	if c.pub != nil && c.req.BatchID == "" && id != c.reply.TaskID {
+		if err := c.loadBatch(ctx); err != nil {
+			return err
+		}
+	}
 	switch {
 	case c.pub == nil && c.req.Feedback:
 		return task.Refuse(task.RefusedEmpty, "%s has not been published", id).Do(task.ActionPublish, id, "first")
@@ -171,24 +193,21 @@ func (c *call) open(ctx context.Context, id string) (err error) {
 		return task.Invalid("", "it is published as %s, for %s, and that cannot change", c.pub.Name(), c.pub.Destination().Target).
 			Give("branch", "", "to publish it anew")
 	}
-	if c.req.BatchID != "" {
-		return nil
-	}
-	return c.loadTasks(ctx)
+	return nil
 }
 
-// loadTasks takes those of the publication's that still have pending work.
-func (c *call) loadTasks(ctx context.Context) error {
-	var tasks []*state.Task
-	for _, id := range c.pub.Tasks {
-		if t, err := c.Finder.Find(ctx, id, ""); err == nil && t.Review() == task.Pending && t.Worktree.Publication == c.pub.ID {
-			tasks = append(tasks, t)
-		} else if ctx.Err() != nil {
-			return ctx.Err()
-		}
+// loadBatch takes the tasks that were published with the named one, and have pending work.
+func (c *call) loadBatch(ctx context.Context) error {
+	members, err := c.Finder.Batch(ctx, c.pub.ID)
+	if err != nil {
+		return err
 	}
-	if len(tasks) > 0 {
-		c.tasks = tasks
+	named := c.tasks[0]
+	c.tasks = slices.DeleteFunc(members.MergeOrder(), func(t *state.Task) bool {
+		return t.ID != named.ID && (t.Review() != task.Pending && t.Finished() || t.Worktree.Publication != c.pub.ID)
+	})
+	if !slices.Contains(idsOf(c.tasks), named.ID) { // an attempt that is no longer the best
+		c.tasks = append(c.tasks, named)
 	}
 	return nil
 }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/coppice/coppice/runner/internal/forge"
+	"github.com/coppice/coppice/runner/internal/landing"
 	"github.com/coppice/coppice/runner/internal/merge"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/workspace"
@@ -22,11 +24,19 @@ func (c *call) push(ctx context.Context) error {
 		return task.Refuse(task.RefusedClosed, "%s is %s", c.request.URL, c.request.State).
 			Advise("reopen it").Give("branch", "", "to publish the work anew")
 	}
-	unlock, err := c.lockTasks(ctx)
+	if c.branch.Commit == "" && c.pub.Tip.Commit != "" { // its history may have been removed on purpose
+		if c.req.Branch == "" {
+			return task.Refuse(task.RefusedClosed, "%s has been deleted, and %s does not have the work as it was pushed",
+				c.pub.Name(), c.pub.Destination().Target).Give("branch", "", "to publish the work anew")
+		}
+		c.replace(c.pub.ID, c.pub.Route)
+	}
+	locked, unlock, err := c.Finder.LockAll(ctx, idsOf(c.tasks))
 	if err != nil {
 		return err
 	}
 	defer unlock()
+	c.tasks = locked
 	if err := c.checkTasks(ctx); err != nil {
 		return err
 	}
@@ -60,23 +70,11 @@ func (c *call) push(ctx context.Context) error {
 	return c.send(ctx, push)
 }
 
-// lockTasks locks them in the batch's order, and reads them again.
-func (c *call) lockTasks(ctx context.Context) (unlockAll func(), err error) {
-	var unlocks []func()
-	unlockAll = func() {
-		for _, unlock := range unlocks {
-			unlock()
-		}
+func idsOf(tasks []*state.Task) (ids []string) {
+	for _, t := range tasks {
+		ids = append(ids, t.ID)
 	}
-	for i, t := range c.tasks {
-		locked, unlock, err := c.Finder.Lock(ctx, t.ID, "")
-		if err != nil {
-			unlockAll()
-			return nil, err
-		}
-		c.tasks[i], unlocks = locked, append(unlocks, unlock)
-	}
-	return unlockAll, nil
+	return ids
 }
 
 // checkTasks refuses what would take commits or work off the branch, or is not the revision that was given.
@@ -87,11 +85,41 @@ func (c *call) checkTasks(ctx context.Context) error {
 	for _, t := range c.tasks {
 		if was, pushed := c.pub.Pushed.Works[t.ID]; pushed && was.Landings != len(t.Worktree.Landings) &&
 			len(t.Worktree.ActiveLandings()) > 0 {
-			return task.Refuse(task.RefusedNoTarget, "part of %s has been merged here since it was published, so a push "+
-				"would take that off %s", t.Label(), c.pub.Name()).Do(task.ActionUndo, t.ID, "first")
+			return c.mergedHere(t)
 		}
 	}
+	if err := c.checkLeavers(ctx); err != nil {
+		return err
+	}
 	return c.checkRevision(ctx, state.Push{})
+}
+
+// checkLeavers lets a push take a task's work off the branch only if the target has it, or the task was discarded.
+func (c *call) checkLeavers(ctx context.Context) error {
+	for _, id := range slices.Sorted(maps.Keys(c.pub.Pushed.Works)) {
+		if slices.Contains(idsOf(c.tasks), id) {
+			continue
+		}
+		was := c.pub.Pushed.Works[id]
+		if has, err := landing.HasChange(ctx, c.repo, c.target.Tree, landing.Change{From: was.Base, To: was.Work}); err != nil {
+			return err
+		} else if has {
+			continue
+		}
+		t, err := c.Store.Get(id)
+		if err != nil {
+			return fmt.Errorf("%s has the work of %s: %w", c.pub.Name(), id, err)
+		} else if t.Review() == task.Merged {
+			return c.mergedHere(t)
+		}
+		c.warn(fmt.Sprintf("%s has no pending work any more, so what it had is taken off %s", t.Label(), c.pub.Name()))
+	}
+	return nil
+}
+
+func (c *call) mergedHere(t *state.Task) error {
+	return task.Refuse(task.RefusedNoTarget, "work of %s has been merged here since it was published, so a push "+
+		"would take that off %s", t.Label(), c.pub.Name()).Do(task.ActionUndo, t.ID, "first")
 }
 
 // checkRevision compares the revision that was given with the work: before the checks, and again with what they saw.
@@ -102,8 +130,11 @@ func (c *call) checkRevision(ctx context.Context, checked state.Push) error {
 	if c.req.BatchID != "" {
 		return c.checkBatchRevision(ctx, checked)
 	}
-	i := slices.IndexFunc(c.tasks, func(t *state.Task) bool { return t.ID == c.reply.TaskID })
-	t, work := c.tasks[max(0, i)], checked.Works[c.reply.TaskID]
+	if len(c.tasks) > 1 {
+		return task.Invalid("revision", "the task is published with its batch, whose other work would go too").
+			Give("batch_id", c.pub.ID, "with the batch's revision")
+	}
+	t, work := c.tasks[0], checked.Works[c.reply.TaskID]
 	if work.Work == "" {
 		now, err := c.Differ.Pending(ctx, t)
 		if err != nil {
@@ -175,6 +206,9 @@ func (c *call) base(ctx context.Context) (base merge.PushBase, err error) {
 
 // warnOfLeftOut names what of the user's the work was built on, and the branch lacks.
 func (c *call) warnOfLeftOut(ctx context.Context) error {
+	if err := c.warnOfEarlierLandings(ctx); err != nil {
+		return err
+	}
 	wt := c.tasks[0].Worktree
 	commits, err := c.repo.Ancestry(ctx, []worktree.CommitID{wt.Upstream().Commit}, c.target.Commit)
 	if err != nil {
@@ -191,13 +225,26 @@ func (c *call) warnOfLeftOut(ctx context.Context) error {
 	return err
 }
 
+func (c *call) warnOfEarlierLandings(ctx context.Context) error {
+	for _, t := range c.tasks {
+		for _, l := range t.Worktree.ActiveLandings() {
+			has, err := landing.HasChange(ctx, c.repo, c.target.Tree, landing.Change{From: l.BaseBefore.Tree, To: l.BaseAfter.Tree})
+			if err != nil {
+				return err
+			} else if !has && l.Published == nil {
+				c.warn(fmt.Sprintf("earlier work of %s was merged here and not into %s, and the branch leaves it out",
+					t.Label(), c.pub.Destination().Target))
+				break
+			}
+		}
+	}
+	return nil
+}
+
 // send records a push before it makes it, so that the next call can tell it from somebody else's.
 func (c *call) send(ctx context.Context, push state.Push) error {
 	pub := c.pub
-	pub.Pushing, pub.Tasks = push, nil
-	for _, t := range c.tasks {
-		pub.Tasks = append(pub.Tasks, t.ID)
-	}
+	pub.Pushing, pub.Tasks = push, idsOf(c.tasks)
 	if err := c.pin(ctx, push.Tip.Commit); err != nil {
 		return err
 	}
@@ -207,9 +254,7 @@ func (c *call) send(ctx context.Context, push state.Push) error {
 	if err := c.save(); err != nil {
 		return err
 	}
-	var destinations []state.Destination
 	for _, t := range c.tasks {
-		destinations = append(destinations, t.Worktree.Destination)
 		if _, err := c.Store.Update(t.ID, func(t *state.Task) error { return t.Publish(pub) }); err != nil {
 			return err
 		}
@@ -219,6 +264,7 @@ func (c *call) send(ctx context.Context, push state.Push) error {
 	err := c.repo.Push(limited, pub.Remote, pub.Branch, push.Tip.Commit)
 	if err == nil {
 		pub.Pushed, pub.Tip, pub.Pushing, c.reply.Pushed = push, push.Tip, state.Push{}, true
+		c.warnOfReplaced()
 		return c.save()
 	}
 	refusal := c.pushRefusal(err)
@@ -229,7 +275,7 @@ func (c *call) send(ctx context.Context, push state.Push) error {
 	if pub.Pushing = (state.Push{}); pub.Tip.Commit != "" {
 		return errors.Join(c.save(), refusal)
 	}
-	return errors.Join(c.forget(destinations), refusal)
+	return errors.Join(c.forget(), refusal)
 }
 
 // pushRefusal words an error that leaves the branch as it was, and returns nil for any other.
@@ -246,16 +292,19 @@ func (c *call) pushRefusal(err error) error {
 	return nil
 }
 
-// forget takes back the record of a first push that was refused, and gives the tasks their targets again.
-func (c *call) forget(destinations []state.Destination) error {
-	for i, t := range c.tasks {
-		_, err := c.Store.Update(t.ID, func(t *state.Task) error {
-			t.Worktree.Publication, t.Worktree.Destination = "", destinations[i]
+// forget takes back the record of a first push that was refused.
+func (c *call) forget() error {
+	for _, was := range c.tasks {
+		_, err := c.Store.Update(was.ID, func(t *state.Task) error {
+			t.Worktree.Publication, t.Worktree.Destination = was.Worktree.Publication, was.Worktree.Destination
 			return nil
 		})
 		if err != nil {
 			return err
 		}
+	}
+	if c.replaced != nil {
+		return c.Store.SavePublication(c.replaced)
 	}
 	return c.Store.DeletePublication(c.pub.ID)
 }

@@ -30,16 +30,31 @@ func (c *call) begin(ctx context.Context, id string) error {
 	switch valid, err := c.repo.ValidBranch(ctx, route.Branch); {
 	case err != nil:
 		return err
-	case !valid:
+	case !valid, strings.HasPrefix(route.Branch, "refs/"):
 		return task.Invalid("branch", "%q is not a valid branch name", route.Branch)
 	case route.Branch == route.Target:
 		return task.Invalid("branch", "%s is the target, which is never pushed to; choose another name", route.Branch)
 	}
+	c.replace(id, route)
+	return nil
+}
+
+// replace puts a new publication in the place of any earlier one.
+func (c *call) replace(id string, route state.Route) {
 	if c.pub != nil && c.pub.Tip.Commit != "" {
-		c.warn(fmt.Sprintf("%s is left as it is, and no longer followed", cmp.Or(c.pub.URL, c.pub.Name())))
+		c.replaced = c.pub
 	}
 	c.pub = &state.Publication{ID: id, Repo: c.repo, Route: route}
-	return nil
+}
+
+func (c *call) warnOfReplaced() {
+	old := c.replaced
+	if old != nil && old.Route != c.pub.Route {
+		c.warn(fmt.Sprintf("%s is left as it is, and no longer followed", cmp.Or(old.URL, old.Name())))
+	}
+	if old != nil && len(old.Additions) > 0 {
+		c.warn(fmt.Sprintf("the new branch leaves out other people's commits, up to %.12s", old.Additions[len(old.Additions)-1].To.Commit))
+	}
 }
 
 // chooseRemotes finds the remote branch that the target stands for, and the remote to push to.

@@ -182,12 +182,15 @@ func (c *call) land(ctx context.Context, id string) (bool, error) {
 // landedWork returns a task's pending base with the part of its work that the target now has.
 func (c *call) landedWork(ctx context.Context, t *state.Task) (worktree.Point, error) {
 	wt, pushed := t.Worktree, c.pub.Pushed.Works[t.ID]
-	has, err := landing.HasChange(ctx, c.repo, c.pub.MergedAs.Tree, landing.Change{From: wt.PendingBase.Tree, To: wt.Work.Tree})
-	if err != nil || has || wt.Work.Tree == pushed.Work {
-		return wt.Work, err
+	if wt.Work.Tree == pushed.Work {
+		return wt.Work, nil
 	}
 	tree, _, err := c.repo.Overlay(ctx, worktree.ThreeWay{Base: pushed.Base, Ours: wt.PendingBase.Tree, Theirs: pushed.Work})
 	if err != nil {
+		return wt.Work, err
+	}
+	// What has changed since the push may have come from others, who put it on the branch.
+	if has, err := landing.HasChange(ctx, c.repo, c.pub.MergedAs.Tree, landing.Change{From: tree, To: wt.Work.Tree}); err != nil || has {
 		return wt.Work, err
 	}
 	return c.repo.CommitIfChanged(ctx, wt.PendingBase, tree, t.ID+": the part that was published")

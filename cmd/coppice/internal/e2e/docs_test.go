@@ -60,6 +60,7 @@ func (w *world) forExamples(text string) *world {
 		{"(rewind|fork) parser", "coppice run --worktree --backend agy --name parser '@write one 1'; coppice run --continue-task parser '@write two 2'"},
 		{"comment fix-auth --send", "coppice run --continue-task fix-auth --backend agy Hello"},
 		{"publish fix-auth", "git clone -q --bare . ../remote.git; git remote add origin ../remote.git"},
+		{"merge api docs tests", "for name in api docs tests; do coppice run --worktree --name $name \"touch $name.txt\"; done"},
 		{"undo fix-auth", "coppice merge fix-auth"},
 		{"restore fix-auth", "coppice discard fix-auth"},
 	} {

@@ -48,5 +48,5 @@ func TestToolsetsOfferFewerToolsAndBetweenThemAll(t *testing.T) {
 	}
 	same(t, "one set", names("--toolsets", "review"), []string{"diff_task", "discard_task", "merge_task", "revise_task", "wait_tasks", "watch_task"})
 	same(t, "all sets", names("--toolsets", "tasks,steer,review,publish,batch,recipes,info"), names())
-	contains(t, "an unknown set", w.coppice("serve", "--toolsets", "all").stderr, "batch, info, recipes")
+	contains(t, "an unknown set", w.coppice("serve", "--toolsets", "all").stderr, "batch, info, publish, recipes")
 }

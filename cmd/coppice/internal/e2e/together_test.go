@@ -222,9 +222,9 @@ func TestAKilledStackLeavesAllOrNothing(t *testing.T) {
 	w.hook("../killer/git", killerGit)
 	w.sh(usersEdits)
 	ids := w.tasks(tasksEdits, "git rm -q --cached .gitignore; touch second", "touch third")
-	merge := append([]string{"merge", "--verify-together", "--verify", "true"}, ids...)
+	merge := "merge --verify-together --verify true " + strings.Join(ids, " ")
 	before := w.sh(wholeState)
-	same(t, "a merge with no kill", w.coppice(merge...).code, 0)
+	same(t, "a merge with no kill", w.coppice(strings.Fields(merge)...).code, 0)
 	after := w.sh(wholeState)
 
 	killed := w.with("PATH="+w.dir+"/killer:"+bin, "REAL_GIT="+bin+"/git")
@@ -237,11 +237,8 @@ func TestAKilledStackLeavesAllOrNothing(t *testing.T) {
 			w.sh("coppice undo " + strings.Join(ids, " "))
 		}
 		w.sh("for id in " + strings.Join(ids, " ") + "; do coppice restore $id; done")
-		out := killed.with(fmt.Sprint("KILL_AT=", step)).coppice(merge...)
-		if out.code == 0 {
+		if !killed.with(fmt.Sprint("KILL_AT=", step)).runAndKill(callerAndMerge, merge) {
 			break
-		} else if out.code != -1 {
-			t.Fatalf("step %d failed without a kill: %+v", step, out)
 		}
 		listed := cli[task.List](w, "list").Tasks
 		landed = listed[0].Review == task.Merged
@@ -266,8 +263,8 @@ func TestAKilledStackThatTheUserCommitsIsMergedForEveryTask(t *testing.T) {
 	ids := w.tasks("echo a >a", "echo b >b")
 	for step := 1; !w.has("a") || !w.has("b"); step++ {
 		killed := w.with("PATH="+w.dir+"/killer:"+bin, "REAL_GIT="+bin+"/git", fmt.Sprint("KILL_AT=", step))
-		if out := killed.coppice("merge", "--verify-together", ids[0], ids[1]); out.code != -1 {
-			t.Fatalf("no kill at step %d: %+v", step, out)
+		if !killed.runAndKill(callerAndMerge, "merge --verify-together "+ids[0]+" "+ids[1]) {
+			t.Fatalf("no kill at step %d", step)
 		}
 		eventually(t, "git has let go", func() bool { return w.sh("find .git -name '*.lock'") == "" })
 		if !w.has("a") || !w.has("b") {

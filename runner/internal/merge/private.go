@@ -1,0 +1,87 @@
+package merge
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/coppice/coppice/runner/internal/workspace"
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
+	"github.com/coppice/coppice/worktree"
+)
+
+// A push leaves out the user's uncommitted work and unpushed commits. But an agent may have moved or copied that text,
+// or kept it when it settled a conflict, and then it is part of the task's diff.
+
+// noteUsersWork records what a task was built on that the branch lacks, as changes to the branch.
+func (s *pushStack) noteUsersWork(ctx context.Context, m *merge) error {
+	wt := m.worktree()
+	for _, start := range []worktree.Point{{Commit: wt.Origin.Commit, Tree: wt.Start.Tree}, wt.Upstream()} {
+		if slices.Contains(s.starts, start) {
+			continue
+		}
+		s.starts = append(s.starts, start)
+		shared, err := m.repo.MergeBase(ctx, start.Commit, s.base.Target.Commit)
+		if err != nil {
+			return err
+		}
+		public, err := m.repo.PointAt(ctx, shared)
+		if err != nil {
+			return err
+		}
+		paths, err := m.repo.ChangedPaths(ctx, public.Tree, start.Tree)
+		if err != nil {
+			return err
+		}
+		changes, err := m.repo.Changes(ctx, s.base.Tree, start.Tree)
+		if err != nil {
+			return err
+		}
+		s.usersWork = append(s.usersWork, slices.DeleteFunc(changes, func(c worktree.Change) bool {
+			_, isUsers := slices.BinarySearch(paths, c.Path)
+			return !isUsers
+		})...)
+	}
+	return nil
+}
+
+// refuseConflict asks for no sync where that would make the user's own lines the task's.
+func (s *pushStack) refuseConflict(ctx context.Context, m *merge, p *Plan, conflicts []string) error {
+	users := worktree.Intersect(conflicts, slices.Sorted(slices.Values(worktree.PathsOf(s.usersWork))))
+	if len(users) == 0 {
+		return m.refuseConflict(ctx, p, conflicts)
+	}
+	return task.Refuse(task.RefusedConflict, "the work builds on changes of yours that %s lacks, in %s", p.Place, text.Some(users)).
+		At(conflicts).Advise("commit and push those first")
+}
+
+// checkUsersWork refuses files that would gain the user's text, unless allow_files names them.
+func (s *pushStack) checkUsersWork(ctx context.Context) error {
+	m, from := s.merges[0], s.base.Tree
+	if s.base.Tip.Commit != "" {
+		from = s.base.Tip.Tree
+	}
+	news, err := m.repo.Changes(ctx, from, s.tree)
+	if err != nil {
+		return err
+	}
+	borrowed, err := m.repo.Borrowed(ctx, news, s.usersWork)
+	if err != nil {
+		return err
+	}
+	var files []task.UnsafeFile
+	for _, path := range slices.Sorted(maps.Keys(borrowed)) {
+		files = append(files, task.UnsafeFile{Path: task.Path(path), Reason: "from " + text.Line(task.Path(borrowed[path]).String(), 200)})
+	}
+	if files, err = m.notAllowed(files); err != nil || len(files) == 0 {
+		return err
+	}
+	var paths []string
+	for _, file := range files {
+		paths = append(paths, string(file.Path))
+	}
+	return task.Refuse(task.RefusedUnsafeFile, "the work has text of yours that you have not pushed to %s: %s",
+		s.base.Destination.Target, workspace.DescribeUnsafe(files)).At(paths).
+		Advise("commit and push that first").Give("allow_files", "", "to name those to publish all the same")
+}
