@@ -48,8 +48,13 @@ func (s *pushStack) noteUsersWork(ctx context.Context, m *merge) error {
 
 // refuseConflict asks for no sync where that would make the user's own lines the task's.
 func (s *pushStack) refuseConflict(ctx context.Context, m *merge, p *Plan, conflicts []string) error {
-	users := worktree.Intersect(conflicts, slices.Sorted(slices.Values(worktree.PathsOf(s.usersWork))))
-	if len(users) == 0 {
+	moved, err := m.repo.Borrowed(ctx, m.changes, s.usersWork)
+	if err != nil {
+		return err
+	}
+	users := slices.AppendSeq(worktree.PathsOf(s.usersWork), maps.Keys(moved))
+	slices.Sort(users)
+	if users = worktree.Intersect(conflicts, users); len(users) == 0 {
 		return m.refuseConflict(ctx, p, conflicts)
 	}
 	return task.Refuse(task.RefusedConflict, "the work builds on changes of yours that %s lacks, in %s", p.Place, text.Some(users)).

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/state"
+	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
 )
 
@@ -43,6 +44,13 @@ func (w Workspace) withAdditions(ctx context.Context) (_ Workspace, conflicts []
 		}
 		if err := w.addToBase(ctx, &wt, a); err != nil {
 			return w, nil, err
+		}
+		left, err := w.repo.ChangedPaths(ctx, wt.PendingBase.Tree, wt.Work.Tree)
+		if err != nil {
+			return w, nil, err
+		}
+		if undone := worktree.ApartFrom(own, left); len(undone) > 0 {
+			w.Warn("other people's commits on " + p.Name() + " take back the task's changes to " + text.Some(undone))
 		}
 	}
 	copied := Of(w.store, &t)

@@ -18,7 +18,7 @@ func TestTheUsersTextIsNotPushedByWayOfTheAgent(t *testing.T) {
 			w.sh("printf 'my own notes\\nPRIVATE\\n' >notes; echo PRIVATE >>src/a.txt; " + users)
 			for _, copying := range []string{"mv notes moved", "cp src/a.txt copy", "(cat notes; echo more) >edited"} {
 				id := c.work(copying).TaskID
-				contains(t, copying, c.publish(id).Error, "that you have not pushed", "first")
+				contains(t, copying, c.publish(id).Error, "of yours", "commit and push")
 			}
 			id := c.work("echo agent >>notes").TaskID
 			contains(t, "a conflict", c.publish(id).Error, "commit and push those first")
@@ -109,4 +109,14 @@ func TestAPublishedBatchStaysTogether(t *testing.T) {
 	w.sh("coppice restore b")
 	c.push("b")
 	same(t, "the branch after a restore", files(), "a\nb")
+}
+
+func TestASyncNamesTheWorkThatOthersTookBack(t *testing.T) {
+	w := newWorld(t)
+	colleague := w.withRemote()
+	c := w.serve()
+	id := c.work("echo a >a; echo b >b", args{"name": "job"}).TaskID
+	c.push(id)
+	colleague.pushes("coppice/job", "rm b")
+	contains(t, "the warnings", fmt.Sprint(c.revise(id, args{"sync": true}).Warnings), "take back the task's changes to b")
 }

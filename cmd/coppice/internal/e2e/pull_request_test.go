@@ -119,7 +119,8 @@ func TestAFollowerAnswersWritersUntilTheRequestIsMerged(t *testing.T) {
 	onForges(t, func(t *testing.T, w team) {
 		w.c.work(firstDraft, args{"name": "job"})
 		w.write("../mend", theMend)
-		w.write("../mender", w.read("../mender")[:strings.Index(w.read("../mender"), "if grep")]+
+		preamble, _, _ := strings.Cut(w.read("../mender"), "if grep")
+		w.write("../mender", preamble+
 			`case $(cat ~/heard) in *'Resolve the conflicts'*) echo settled >hello ;; *) cp ~/heard ~/sent; . ~/mend ;; esac`)
 		follow := func(rounds string) chan output {
 			done := make(chan output, 1)

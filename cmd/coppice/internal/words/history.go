@@ -139,11 +139,12 @@ func ChangedLines(c task.Change) string {
 
 func pastLanding(l task.PastLanding) string {
 	line := fmt.Sprintf("landed: %s on %s", l.Strategy, l.Target)
-	if l.URL != "" {
+	switch {
+	case l.URL != "":
 		line = "landed: " + l.URL + " on " + l.Target
-	} else if l.Found {
+	case l.Found:
 		line = "landed: found on " + l.Target
-	} else if l.Commit != "" {
+	case l.Commit != "":
 		line += fmt.Sprintf(" as %.12s", l.Commit)
 	}
 	if line += ", " + Plural(l.FilesCount, "file"); l.Undone {
