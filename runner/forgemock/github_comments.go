@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -76,7 +77,12 @@ func (g github) listReviewComments(w http.ResponseWriter, r *http.Request, found
 	reply(w, http.StatusOK, page(w, r, comments))
 }
 
+// getPermission takes whoever opened a request from a fork to have no push access.
 func (g github) getPermission(w http.ResponseWriter, r *http.Request) {
+	if slices.ContainsFunc(g.requests, func(other *request) bool { return other.FromFork }) {
+		reply(w, http.StatusForbidden, object{"message": "Must have push access to view collaborator permission."})
+		return
+	}
 	for _, u := range g.users {
 		if u.name != r.PathValue("user") {
 			continue
@@ -91,7 +97,7 @@ func (g github) getPermission(w http.ResponseWriter, r *http.Request) {
 	notFound(w, r)
 }
 
-// graphQL knows one query and two mutations, by name. It does not check them against GitHub's schema.
+// graphQL knows two queries and two mutations, by name. It does not check them against GitHub's schema.
 func (g github) graphQL(w http.ResponseWriter, r *http.Request) {
 	var in struct {
 		Query     string
@@ -117,6 +123,9 @@ func (g github) graphQL(w http.ResponseWriter, r *http.Request) {
 	case strings.Contains(in.Query, "reviewThreads("):
 		pull := object{"reviewThreads": reviewThreads(found, atoi(in.Variables.After))}
 		reply(w, http.StatusOK, object{"data": object{"repository": object{"pullRequest": pull}}})
+	case strings.Contains(in.Query, "reviews("):
+		pull := object{"reviews": reviewNodes(found, atoi(in.Variables.After))}
+		reply(w, http.StatusOK, object{"data": object{"repository": object{"pullRequest": pull}}})
 	case found.State != "open":
 		fail("UNPROCESSABLE", "The pull request is closed.")
 	case strings.Contains(in.Query, "convertPullRequestToDraft("):
@@ -136,9 +145,23 @@ func reviewThreads(r *request, from int) object {
 			threads = append(threads, object{"isResolved": c.Resolved, "comments": comments})
 		}
 	}
-	to := min(from+pageSize, len(threads))
+	return connection(threads, from)
+}
+
+func reviewNodes(r *request, from int) object {
+	reviews := []object{}
+	for _, c := range r.comments {
+		if c.first.Path != "" || c.Review != "" {
+			reviews = append(reviews, object{"id": fmt.Sprint("PRR_", c.id), "authorCanPushToRepository": c.author.canWrite})
+		}
+	}
+	return connection(reviews, from)
+}
+
+func connection(nodes []object, from int) object {
+	to := min(from+pageSize, len(nodes))
 	return object{
-		"nodes":    threads[from:to],
-		"pageInfo": object{"hasNextPage": to < len(threads), "endCursor": strconv.Itoa(to)},
+		"nodes":    nodes[from:to],
+		"pageInfo": object{"hasNextPage": to < len(nodes), "endCursor": strconv.Itoa(to)},
 	}
 }

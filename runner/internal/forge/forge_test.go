@@ -183,6 +183,19 @@ func TestFindTellsForksApartAndPrefersTheOpenRequest(t *testing.T) {
 	})
 }
 
+func TestAForksContributorCanTellWhichReviewersCanWrite(t *testing.T) {
+	onBothForges(t, func(s *site) {
+		fork := s.from(s.mock.ForkURL(filepath.Join(s.dir, "fork.git")))
+		s.open(fork)
+		for _, canWrite := range []bool{false, false, false, true} {
+			s.mock.Comment(1, forgemock.Comment{Body: "text", CanWrite: canWrite, Path: "a", Line: 1})
+		}
+		remarks, err := fork.Remarks(s.Context(), 1)
+		must(s.T, err)
+		same(s.T, "write access", []bool{remarks[0].CanWrite, remarks[3].CanWrite}, []bool{false, true})
+	})
+}
+
 func TestRemarksAreUnresolvedCommentsFromEveryPage(t *testing.T) {
 	onBothForges(t, func(s *site) {
 		first := s.open(s.forge).Head

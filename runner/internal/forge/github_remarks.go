@@ -4,17 +4,21 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 )
 
 // A githubPost has the fields that comments and reviews share. They are read with REST, because GraphQL gives an app
 // a login that a person could also have.
 type githubPost struct {
-	ID   int64  `json:"id"`
-	Body string `json:"body"`
-	User struct {
+	ID          int64  `json:"id"`
+	NodeID      string `json:"node_id"`
+	Association string `json:"author_association"`
+	Body        string `json:"body"`
+	User        struct {
 		Login string `json:"login"`
 	} `json:"user"`
 	CreatedAt time.Time `json:"created_at"`
@@ -34,7 +38,6 @@ type githubReview struct {
 
 type githubReviewComment struct {
 	githubPost
-	NodeID      string `json:"node_id"`
 	ReviewID    int64  `json:"pull_request_review_id"`
 	InReplyTo   int64  `json:"in_reply_to_id"`
 	Path        string `json:"path"`
@@ -94,14 +97,39 @@ func (g *github) Remarks(ctx context.Context, number int) ([]Remark, error) {
 	for _, c := range plain {
 		posted = append(posted, c.remark("comment"))
 	}
+	knownWriters := sync.OnceValues(func() (map[string]bool, error) { return g.knownWriters(ctx, number, reviews, plain) })
 	return finishRemarks(posted, func(login string) (bool, error) {
 		var access struct {
 			// Permission is "write" for the role maintain too, and "read" for triage.
 			Permission string `json:"permission"`
 		}
 		err := g.api.get(ctx, g.path("collaborators/%s/permission", url.PathEscape(login)), &access)
+		if refusedWith(err, http.StatusForbidden) { // only those who can push may ask
+			writers, err := knownWriters()
+			return writers[login], err
+		}
 		return access.Permission == "admin" || access.Permission == "write", err
 	})
+}
+
+// knownWriters returns the logins whose write access any reader can see: the owner's, and reviewers'.
+func (g *github) knownWriters(ctx context.Context, number int, reviews []githubReview, plain []githubPost) (map[string]bool, error) {
+	type review struct {
+		ID                        string
+		AuthorCanPushToRepository bool
+	}
+	nodes, err := connection[review](ctx, g, number, "reviews", "id authorCanPushToRepository")
+	byWriter, writers := map[string]bool{}, map[string]bool{}
+	for _, node := range nodes {
+		byWriter[node.ID] = node.AuthorCanPushToRepository
+	}
+	for _, r := range reviews {
+		writers[r.User.Login] = writers[r.User.Login] || byWriter[r.NodeID]
+	}
+	for _, c := range plain {
+		writers[c.User.Login] = writers[c.User.Login] || c.Association == "OWNER"
+	}
+	return writers, err
 }
 
 func (g *github) unresolvedComments(ctx context.Context, number int) (unresolved []githubReviewComment, err error) {
@@ -127,54 +155,55 @@ func (g *github) unresolvedComments(ctx context.Context, number int) (unresolved
 	return unresolved, nil
 }
 
-const threadsQuery = `query($owner: String!, $name: String!, $number: Int!, $after: String) {
+// resolvedThreads returns the node id of each resolved thread's first comment. Only GraphQL tells of resolution.
+func (g *github) resolvedThreads(ctx context.Context, number int) (map[string]bool, error) {
+	type thread struct {
+		IsResolved bool
+		Comments   struct{ Nodes []struct{ ID string } }
+	}
+	threads, err := connection[thread](ctx, g, number, "reviewThreads", "isResolved comments(first: 1) { nodes { id } }")
+	resolved := map[string]bool{}
+	for _, t := range threads {
+		if t.IsResolved && len(t.Comments.Nodes) > 0 {
+			resolved[t.Comments.Nodes[0].ID] = true
+		}
+	}
+	return resolved, err
+}
+
+const connectionQuery = `query($owner: String!, $name: String!, $number: Int!, $after: String) {
   repository(owner: $owner, name: $name) {
     pullRequest(number: $number) {
-      reviewThreads(first: 100, after: $after) {
-        nodes { isResolved comments(first: 1) { nodes { id } } }
-        pageInfo { hasNextPage endCursor }
-      }
+      %s(first: 100, after: $after) { nodes { %s } pageInfo { hasNextPage endCursor } }
     }
   }
 }`
 
-type githubThreads struct {
-	Nodes []struct {
-		IsResolved bool
-		Comments   struct{ Nodes []struct{ ID string } }
+// connection reads some fields of every node in one of a pull request's GraphQL lists.
+func connection[Node any](ctx context.Context, g *github, number int, list, fields string) (nodes []Node, _ error) {
+	type page struct {
+		Nodes    []Node
+		PageInfo struct {
+			HasNextPage bool
+			EndCursor   string
+		}
 	}
-	PageInfo struct {
-		HasNextPage bool
-		EndCursor   string
-	}
-}
-
-// resolvedThreads returns the node id of each resolved thread's first comment. Only GraphQL tells of resolution.
-func (g *github) resolvedThreads(ctx context.Context, number int) (map[string]bool, error) {
 	owner, name, _ := strings.Cut(g.target, "/")
 	variables := graphQLVariables{Owner: owner, Name: name, Number: number}
-	resolved := map[string]bool{}
 	for range maxPages {
 		var reply struct {
 			Data struct {
-				Repository struct {
-					PullRequest struct{ ReviewThreads githubThreads }
-				}
+				Repository struct{ PullRequest map[string]page }
 			}
 		}
-		if err := g.graphQL(ctx, threadsQuery, variables, &reply); err != nil {
+		if err := g.graphQL(ctx, fmt.Sprintf(connectionQuery, list, fields), variables, &reply); err != nil {
 			return nil, err
 		}
-		threads := reply.Data.Repository.PullRequest.ReviewThreads
-		for _, thread := range threads.Nodes {
-			if thread.IsResolved && len(thread.Comments.Nodes) > 0 {
-				resolved[thread.Comments.Nodes[0].ID] = true
-			}
+		got := reply.Data.Repository.PullRequest[list]
+		if nodes = append(nodes, got.Nodes...); !got.PageInfo.HasNextPage {
+			return nodes, nil
 		}
-		if !threads.PageInfo.HasNextPage {
-			return resolved, nil
-		}
-		variables.After = threads.PageInfo.EndCursor
+		variables.After = got.PageInfo.EndCursor
 	}
 	return nil, g.api.tooManyPages()
 }

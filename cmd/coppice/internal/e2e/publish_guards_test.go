@@ -120,3 +120,18 @@ func TestASyncNamesTheWorkThatOthersTookBack(t *testing.T) {
 	colleague.pushes("coppice/job", "rm b")
 	contains(t, "the warnings", fmt.Sprint(c.revise(id, args{"sync": true}).Warnings), "take back the task's changes to b")
 }
+
+func TestChecksOnSeveralTasksAreConfinedIfOneOfThemWas(t *testing.T) {
+	w := newWorld(t)
+	w.withRemote()
+	c := w.serve()
+	c.needsConfinement()
+	batch := args{"batch_id": call[task.Waited](c, "batch_tasks", args{"backend": "sh", "tasks": []args{
+		{"name": "a", "prompt": "touch a", "confine": true, "verify": "! touch ~/escaped"}, {"name": "b", "prompt": "touch b"},
+	}}).BatchID}
+	p := call[task.Published](c, "publish_task", batch)
+	same(t, "the push", fmt.Sprint(p.Error, p.Pushed, len(p.Checks)), "true 1")
+	m := call[task.Merge](c, "merge_task", batch, args{"verify_together": true})
+	same(t, "the merge", fmt.Sprint(m.Error, m.Merged, *m.ChecksRun), "true 1")
+	same(t, "a check escaped", w.has("../escaped"), false)
+}

@@ -292,3 +292,15 @@ func TestEachStackedCommitIsSigned(t *testing.T) {
 	same(t, "the outcomes", outcomesOf(w.mergeTogether(ids, "--verify", "true")), "merged merged")
 	same(t, "the signatures", w.sh("for c in HEAD HEAD~; do git cat-file commit $c; done | grep -c ^gpgsig"), "2")
 }
+
+func TestManyCulpritsOutputFitsOneReply(t *testing.T) {
+	w := newWorld(t)
+	ids := w.tasks("touch bad1", "touch bad2", "touch bad3", "touch good", "touch bad4", "touch bad5", "touch bad6", "touch bad7")
+	m := call[task.Merge](w.serve(), "merge_task", args{
+		"task_ids": ids, "verify_together": true, "verify": "seq -f %0200g 2000; ! ls bad*",
+	})
+	for i, culprit := range slices.Delete(m.Tasks, 3, 4) {
+		contains(t, "a culprit's output", culprit.Verify.OutputTail, fmt.Sprint("bad", i+1))
+	}
+	same(t, "it fits, and the good one landed", fmt.Sprint(len(asJSON(m)) < 25_000, w.has("good")), "true true")
+}
