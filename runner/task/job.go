@@ -4,7 +4,7 @@ package task
 type Job struct {
 	Kind   JobKind   `json:"kind"`
 	Status JobStatus `json:"status"`
-	// Refused is the code in its reply, if that is a refusal.
+	// Refused is the code in its reply, if that is a refusal and this task did not go through.
 	Refused Code `json:"refused,omitempty"`
 	// Error is set if it ended without a reply.
 	Error   string   `json:"error,omitempty"`

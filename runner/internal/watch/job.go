@@ -127,7 +127,9 @@ func (js *jobs) summarize(r *state.Task) *task.Job {
 		if err := j.Reply(reply); err != nil {
 			return withProblem(job, task.AsProblem(err))
 		}
-		job.Merge, job.Refused = reply, reply.Refused
+		if job.Merge = reply; !slices.Contains(j.Landed(), r.ID) {
+			job.Refused = reply.Refused
+		}
 	case task.JobPublish:
 		reply := new(task.Published)
 		if err := j.Reply(reply); err != nil {

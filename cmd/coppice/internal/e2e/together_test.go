@@ -304,3 +304,14 @@ func TestManyCulpritsOutputFitsOneReply(t *testing.T) {
 	}
 	same(t, "it fits, and the good one landed", fmt.Sprint(len(asJSON(m)) < 25_000, w.has("good")), "true true")
 }
+
+func TestATaskThatLandedIsNotShownWithAnothersRefusal(t *testing.T) {
+	w := newWorld(t)
+	ids := w.tasks("touch good", "touch bad")
+	w.sh("mkfifo ../open")
+	check := "! test -p ~/open || { cat ~/open; rm ~/open; }; ! test -e bad"
+	same(t, "the merge", w.coppice("merge", ids[0], ids[1], "--verify-together", "--verify", check, "--wait-ms", "0").code, 3)
+	w.sh("echo >../open")
+	lacks(t, "the wait's row", w.sh("coppice wait "+ids[0]+" | grep ^"+ids[0]+" || true"), "merge refused")
+	same(t, "the rows that say so", w.sh("coppice list | grep 'merge refused' | cut -d' ' -f1"), ids[1])
+}
