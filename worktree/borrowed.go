@@ -7,81 +7,116 @@ import (
 	"errors"
 	"hash/maphash"
 	"io"
+	"maps"
 	"strings"
 	"unicode"
 )
 
-// Borrowed finds the files of work that have lines which one of sources added: its own file with any such line, and
-// another file that also has most of that source. It returns each with its source's path.
-func (r Repo) Borrowed(ctx context.Context, work, sources []Change) (map[string]string, error) {
-	found := map[string]string{}
+// Borrowed finds the files of work that have gained lines which one of sources added, and which no file of public has.
+// So that a coincidence does not count, those must be in the source's own file, or be most of what either side added.
+// It returns each such file with its source's path.
+func (r Repo) Borrowed(ctx context.Context, public TreeID, work, sources []Change) (map[string]string, error) {
 	if len(sources) == 0 {
-		return found, nil
+		return nil, nil
 	}
-	reader := r.Reader(ctx)
+	reader := lineReader{r.Reader(ctx), maphash.MakeSeed()}
 	defer reader.Close()
-	seed := maphash.MakeSeed()
-	type holder struct {
-		path  string
-		isNew bool
+	gained, err := reader.addedLines(work)
+	if err != nil {
+		return nil, err
 	}
-	holders := map[uint64][]holder{}
-	for _, c := range work {
-		before, after, err := reader.lineSets(seed, c)
-		if err != nil {
+	added, err := reader.addedLines(sources)
+	if err != nil || len(findBorrowed(gained, added)) == 0 {
+		return nil, err
+	}
+	// Only now is it worth reading every file.
+	files, err := reader.Changes("", public)
+	if err != nil {
+		return nil, err
+	}
+	private := lineSet{}
+	for _, lines := range added {
+		maps.Copy(private, lines)
+	}
+	for _, file := range files {
+		if err := reader.eachLine(file.NewID, file.NewMode, func(line uint64, _ int) { delete(private, line) }); err != nil {
 			return nil, err
 		}
-		for line := range after {
-			holders[line] = append(holders[line], holder{c.Path, before[line] == 0})
+	}
+	for _, lines := range added {
+		maps.DeleteFunc(lines, func(line uint64, _ int) bool { return private[line] == 0 })
+	}
+	return findBorrowed(gained, added), nil
+}
+
+func findBorrowed(work, sources map[string]lineSet) map[string]string {
+	holders, sizes := map[uint64][]string{}, map[string]int{}
+	for path, lines := range work {
+		for line, size := range lines {
+			holders[line], sizes[path] = append(holders[line], path), sizes[path]+size
 		}
 	}
-	for _, source := range sources {
-		before, after, err := reader.lineSets(seed, source)
-		if err != nil {
-			return nil, err
-		}
-		whole, shared, gained := 0, map[string]int{}, map[string]bool{}
-		for line, size := range after {
-			whole += size
-			for _, h := range holders[line] {
-				shared[h.path] += size
-				gained[h.path] = gained[h.path] || h.isNew && before[line] == 0
+	found := map[string]string{}
+	for source, lines := range sources {
+		whole, taken, shared := 0, 0, map[string]int{}
+		for line, size := range lines {
+			if whole += size; len(holders[line]) > 0 {
+				taken += size
+			}
+			for _, path := range holders[line] {
+				shared[path] += size
 			}
 		}
 		for path, size := range shared {
-			if gained[path] && (path == source.Path || 2*size > whole) {
-				found[path] = source.Path
+			if path == source || 2*taken > whole || 2*size > sizes[path] {
+				found[path] = max(found[path], source)
 			}
 		}
 	}
-	return found, nil
+	return found
 }
 
-// A lineSet has the length of each of a file's lines, by its hash. It leaves out those with no letter or digit.
+// A lineSet has the lengths of some lines, by their hashes.
 type lineSet map[uint64]int
 
-func (r *Reader) lineSets(seed maphash.Seed, c Change) (before, after lineSet, err error) {
-	if before, err = r.lineSet(seed, c.OldID, c.OldMode); err != nil {
-		return nil, nil, err
-	}
-	after, err = r.lineSet(seed, c.NewID, c.NewMode)
-	return before, after, err
+type lineReader struct {
+	*Reader
+	seed maphash.Seed
 }
 
-func (r *Reader) lineSet(seed maphash.Seed, id, mode string) (lineSet, error) {
-	set := lineSet{}
-	if !strings.HasPrefix(mode, "10") { // no file, a link or a submodule
-		return set, nil
+// addedLines returns, by path, the lines that only the new side of a change has.
+func (r lineReader) addedLines(changes []Change) (map[string]lineSet, error) {
+	byPath := map[string]lineSet{}
+	for _, c := range changes {
+		lines := lineSet{}
+		maps.Copy(lines, byPath[c.Path])
+		if err := r.eachLine(c.NewID, c.NewMode, func(line uint64, size int) { lines[line] = size }); err != nil {
+			return nil, err
+		}
+		if err := r.eachLine(c.OldID, c.OldMode, func(line uint64, _ int) { delete(lines, line) }); err != nil {
+			return nil, err
+		}
+		byPath[c.Path] = lines
 	}
+	return byPath, nil
+}
+
+// eachLine visits a file's lines from their first letter or digit to their last, so that indentation, line endings and
+// comment marks do not count.
+func (r lineReader) eachLine(id, mode string, visit func(hash uint64, size int)) error {
+	if !strings.HasPrefix(mode, "10") { // no file, a link or a submodule
+		return nil
+	}
+	isMark := func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) }
 	for text := bufio.NewReader(r.open(id)); ; {
 		line, _, err := text.ReadLine() // a long one comes in pieces
 		if errors.Is(err, io.EOF) {
-			return set, nil
+			return nil
 		} else if err != nil {
-			return nil, err
+			return err
 		}
-		if line = bytes.TrimSpace(line); bytes.ContainsFunc(line, func(c rune) bool { return unicode.IsLetter(c) || unicode.IsDigit(c) }) {
-			set[maphash.Bytes(seed, line)] = len(line)
+		if line = bytes.TrimFunc(line, isMark); len(line) > 0 {
+			visit(maphash.Bytes(r.seed, line), len(line))
 		}
 	}
 }

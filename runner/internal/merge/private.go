@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
@@ -17,16 +18,18 @@ import (
 // noteUsersWork records what a task was built on that the branch lacks, as changes to the branch.
 func (s *pushStack) noteUsersWork(ctx context.Context, m *merge) error {
 	wt := m.worktree()
-	for _, start := range []worktree.Point{{Commit: wt.Origin.Commit, Tree: wt.Start.Tree}, wt.Upstream()} {
+	starts := []worktree.Point{{Commit: wt.Origin.Commit, Tree: wt.Start.Tree}, wt.Upstream()}
+	for _, turn := range m.task().Turns {
+		if end := turn.Lineage.End; end != nil && end.Synced.Tip.Commit != "" {
+			starts = append(starts, end.Synced.Tip)
+		}
+	}
+	for _, start := range starts {
 		if slices.Contains(s.starts, start) {
 			continue
 		}
 		s.starts = append(s.starts, start)
-		shared, err := m.repo.MergeBase(ctx, start.Commit, s.base.Target.Commit)
-		if err != nil {
-			return err
-		}
-		public, err := m.repo.PointAt(ctx, shared)
+		public, err := s.pushedPart(ctx, m.repo, start.Commit)
 		if err != nil {
 			return err
 		}
@@ -46,9 +49,20 @@ func (s *pushStack) noteUsersWork(ctx context.Context, m *merge) error {
 	return nil
 }
 
+// pushedPart returns a commit if the remote has it on some branch, and otherwise what it shares with the target.
+func (s *pushStack) pushedPart(ctx context.Context, repo worktree.Repo, commit worktree.CommitID) (_ worktree.Point, err error) {
+	refs, _ := repo.RefsWith(ctx, commit) // one that only the state folder keeps has none
+	if !slices.ContainsFunc(refs, func(ref string) bool { return strings.HasPrefix(ref, "refs/remotes/"+s.base.Remote+"/") }) {
+		if commit, err = repo.MergeBase(ctx, commit, s.base.Target.Commit); err != nil {
+			return worktree.Point{}, err
+		}
+	}
+	return repo.PointAt(ctx, commit)
+}
+
 // refuseConflict asks for no sync where that would make the user's own lines the task's.
 func (s *pushStack) refuseConflict(ctx context.Context, m *merge, p *Plan, conflicts []string) error {
-	moved, err := m.repo.Borrowed(ctx, m.changes, s.usersWork)
+	moved, err := m.repo.Borrowed(ctx, s.base.Tree, m.changes, s.usersWork)
 	if err != nil {
 		return err
 	}
@@ -71,7 +85,7 @@ func (s *pushStack) checkUsersWork(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	borrowed, err := m.repo.Borrowed(ctx, news, s.usersWork)
+	borrowed, err := m.repo.Borrowed(ctx, s.base.Tree, news, s.usersWork)
 	if err != nil {
 		return err
 	}

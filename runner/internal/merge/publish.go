@@ -16,6 +16,8 @@ import (
 
 // A PushBase is what the commits of a push go on.
 type PushBase struct {
+	// Remote is the one that is pushed to.
+	Remote      string
 	Destination state.Destination
 	// Tree is the branch as it would be without the tasks' work: Target, with other people's changes.
 	Tree worktree.TreeID
@@ -155,6 +157,8 @@ func (s *pushStack) checkDependencies(ctx context.Context, m *merge) error {
 			m.task().Label(), d.Task)
 		if !there && i >= 0 {
 			return problem.Do(task.ActionSyncAlone, m.task().ID, "to build on that work as it is now")
+		} else if other, _ := m.store.Get(d.Task); !there && other != nil && other.Review() == task.Discarded {
+			return problem.Do(task.ActionRestore, d.Task, "to publish it too").Do(task.ActionDiscard, m.task().ID, "to leave both out")
 		} else if !there {
 			return problem.Give("batch_id", m.task().DependencyBatch(), "to publish them together")
 		}

@@ -2,6 +2,7 @@ package merge
 
 import (
 	"context"
+	"errors"
 
 	"github.com/coppice/coppice/runner/internal/batch"
 	"github.com/coppice/coppice/runner/task"
@@ -26,6 +27,9 @@ func (b batchMerge) mergeTogether(ctx context.Context, req task.MergeRequest) ([
 	conclude := func(m *merge, err error) {
 		id := m.task().ID
 		reply, err := b.conclude(ctx, m, err)
+		if errors.Is(err, context.Canceled) {
+			err = task.Refuse(task.RefusedFailed, "the merge was cancelled")
+		}
 		if err != nil {
 			entries[id] = refuseMember(entries[id], task.AsProblem(err))
 			return

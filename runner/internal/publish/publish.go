@@ -40,6 +40,8 @@ type call struct {
 	pub *state.Publication
 	// replaced is the earlier one, if the work is being published anew.
 	replaced *state.Publication
+	// leavers are the labels of the tasks whose work the push takes off the branch.
+	leavers []string
 	// target and branch are the two tips on the remotes. The branch's has no commit if it is not there.
 	target, branch worktree.Point
 	// forge is nil where there is no request to open or to read.

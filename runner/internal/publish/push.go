@@ -112,7 +112,7 @@ func (c *call) checkLeavers(ctx context.Context) error {
 		} else if t.Review() == task.Merged {
 			return c.mergedHere(t)
 		}
-		c.warn(fmt.Sprintf("%s has no pending work any more, so what it had is taken off %s", t.Label(), c.pub.Name()))
+		c.leavers = append(c.leavers, t.Label())
 	}
 	return nil
 }
@@ -174,7 +174,7 @@ func (c *call) rejected(t *state.Task) error {
 // as far as a task has been synced.
 func (c *call) base(ctx context.Context) (base merge.PushBase, err error) {
 	pub := c.pub
-	base = merge.PushBase{Destination: pub.Destination(), Target: c.target, Tip: pub.Tip, Pushed: pub.Pushed.Works}
+	base = merge.PushBase{Remote: pub.Remote, Destination: pub.Destination(), Target: c.target, Tip: pub.Tip, Pushed: pub.Pushed.Works}
 	if pub.Tip.Commit != "" {
 		if base.Target, err = c.onTarget(ctx, pub.Tip); err != nil {
 			return base, err
@@ -264,7 +264,9 @@ func (c *call) send(ctx context.Context, push state.Push) error {
 	err := c.repo.Push(limited, pub.Remote, pub.Branch, push.Tip.Commit)
 	if err == nil {
 		pub.Pushed, pub.Tip, pub.Pushing, c.reply.Pushed = push, push.Tip, state.Push{}, true
-		c.warnOfReplaced()
+		if c.warnOfReplaced(); len(c.leavers) > 0 {
+			c.warn(fmt.Sprintf("work that is no longer pending is taken off %s: %s", pub.Name(), text.Some(c.leavers)))
+		}
 		return c.save()
 	}
 	refusal := c.pushRefusal(err)

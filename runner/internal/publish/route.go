@@ -53,7 +53,8 @@ func (c *call) warnOfReplaced() {
 		c.warn(fmt.Sprintf("%s is left as it is, and no longer followed", cmp.Or(old.URL, old.Name())))
 	}
 	if old != nil && len(old.Additions) > 0 {
-		c.warn(fmt.Sprintf("the new branch leaves out other people's commits, up to %.12s", old.Additions[len(old.Additions)-1].To.Commit))
+		c.warn(fmt.Sprintf("of other people's commits, up to %.12s, the new branch has only what shows in the diff",
+			old.Additions[len(old.Additions)-1].To.Commit))
 	}
 }
 

@@ -16,7 +16,8 @@ func TestTheUsersTextIsNotPushedByWayOfTheAgent(t *testing.T) {
 			w.withRemote()
 			c := w.serve()
 			w.sh("printf 'my own notes\\nPRIVATE\\n' >notes; echo PRIVATE >>src/a.txt; " + users)
-			for _, copying := range []string{"mv notes moved", "cp src/a.txt copy", "(cat notes; echo more) >edited"} {
+			for _, copying := range []string{"mv notes moved", "cp src/a.txt copy", "(cat notes; echo more) >edited",
+				"tail -1 src/a.txt >extracted", "sed 's/^/# /' notes >commented", "head -1 notes >one; tail -1 notes >two"} {
 				id := c.work(copying).TaskID
 				contains(t, copying, c.publish(id).Error, "of yours", "commit and push")
 			}
@@ -134,4 +135,27 @@ func TestChecksOnSeveralTasksAreConfinedIfOneOfThemWas(t *testing.T) {
 	m := call[task.Merge](c, "merge_task", batch, args{"verify_together": true})
 	same(t, "the merge", fmt.Sprint(m.Error, m.Merged, *m.ChecksRun), "true 1")
 	same(t, "a check escaped", w.has("../escaped"), false)
+}
+
+func TestTheUsersTextIsKnownAfterLaterSyncs(t *testing.T) {
+	w := newWorld(t)
+	w.withRemote()
+	c := w.serve()
+	id := c.work("echo x >x").TaskID
+	w.sh("echo PRIVATE >notes; git add notes; git commit -qm mine")
+	c.revise(id, args{"sync": true})
+	c.push(id)
+	c.work("cp notes copy", next(id))
+	c.revise(id, args{"sync": true})
+	same(t, "after a sync with the remote's target", c.publish(id).Refused, task.RefusedUnsafeFile)
+	w.sh("git push -q origin main:other")
+	c.push(id)
+}
+
+func TestALineThatIsCommonInTheRepositoryIsNobodys(t *testing.T) {
+	w := newWorld(t)
+	w.withRemote()
+	c := w.serve()
+	w.sh("echo guide >>src/a.txt; echo guide >short")
+	c.push(c.work("sed -i '1a guide' src/a.txt; echo guide >new").TaskID)
 }

@@ -313,5 +313,5 @@ func TestATaskThatLandedIsNotShownWithAnothersRefusal(t *testing.T) {
 	same(t, "the merge", w.coppice("merge", ids[0], ids[1], "--verify-together", "--verify", check, "--wait-ms", "0").code, 3)
 	w.sh("echo >../open")
 	lacks(t, "the wait's row", w.sh("coppice wait "+ids[0]+" | grep ^"+ids[0]+" || true"), "merge refused")
-	same(t, "the rows that say so", w.sh("coppice list | grep 'merge refused' | cut -d' ' -f1"), ids[1])
+	same(t, "the rows that say so", w.sh("coppice list | grep 'merge refused' | cut -f1"), ids[1])
 }
