@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
@@ -51,6 +52,8 @@ func TestMain(m *testing.M) {
 		_ = flag.Set(name, value)
 	}
 	flag.Parse()
+	// If the tests run under nohup, children inherit that unless the signal is caught here.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	if err := runTests(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)

@@ -5,7 +5,6 @@ package e2e
 import (
 	"fmt"
 	"os"
-	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -21,8 +20,6 @@ func (w *world) endlessCheck() (check string, begun func()) {
 
 func TestAMergeOutlivesItsCaller(t *testing.T) {
 	t.Parallel()
-	// If the tests run under nohup, children inherit that unless the signal is caught here.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	for _, stop := range []syscall.Signal{syscall.SIGHUP, syscall.SIGTERM, syscall.SIGKILL} {
 		t.Run(stop.String(), func(t *testing.T) {
 			w := newWorld(t)
