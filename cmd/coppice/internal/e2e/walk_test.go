@@ -14,7 +14,7 @@ var (
 	fleeting = regexp.MustCompile(`task_[0-9a-f]{8}|\d+\.\ds| as [0-9a-f]{12}`)
 )
 
-func TestTheWalkThroughReviewHasRealOutput(t *testing.T) {
+func TestTheWalkThroughReviewShowsWhatIsPrinted(t *testing.T) {
 	w, c := reviewWorld(t)
 	w.sh(`git rm -rq .; printf '%s\n' price=100 tax=20 currency=EUR region=eu stock=40 shipping=5 returns=30 weight=2 width=10 \
 		height=4 log=off >shop.conf; git add -A; git commit -qm shop`)
