@@ -27,13 +27,18 @@ func (s *stack) trialOf(n int) trial {
 		if l.task().WasConfined() {
 			t.host = l
 		}
-		for _, check := range l.needs {
-			if !slices.ContainsFunc(t.checks, check.Is) {
-				t.checks = append(t.checks, check)
-			}
-		}
+		t.checks = appendDistinct(t.checks, l.needs)
 	}
 	return t
+}
+
+func appendDistinct(checks, more []workspace.Check) []workspace.Check {
+	for _, check := range more {
+		if !slices.ContainsFunc(checks, check.Is) {
+			checks = append(checks, check)
+		}
+	}
+	return checks
 }
 
 // setUp readies the checker for a trial, and returns the plan to give it.

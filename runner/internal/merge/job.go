@@ -188,9 +188,10 @@ func (mr *Merger) inPlace(ctx context.Context, l landedTask) bool {
 }
 
 // resolveIDs puts ids in the request in place of names. It returns the request's tasks, and a single task's review.
-func (mr *Merger) resolveIDs(ctx context.Context, req *task.MergeRequest) (ids []string, _ task.Review, _ error) {
+func (mr *Merger) resolveIDs(ctx context.Context, req *task.MergeRequest) ([]string, task.Review, error) {
 	if req.TaskIDs != nil {
-		err := mr.resolveList(ctx, req)
+		members, err := mr.listedTasks(ctx, req.TaskIDs)
+		req.TaskIDs = state.IDs(members)
 		return req.TaskIDs, "", err
 	}
 	if req.BatchID != "" {
@@ -199,10 +200,7 @@ func (mr *Merger) resolveIDs(ctx context.Context, req *task.MergeRequest) (ids [
 			return nil, "", err
 		}
 		req.BatchID = members[0].Batch.ID
-		for _, t := range members {
-			ids = append(ids, t.ID)
-		}
-		return ids, "", nil
+		return state.IDs(members), "", nil
 	}
 	t, err := mr.Finder.Find(ctx, req.TaskID, "")
 	if err != nil {

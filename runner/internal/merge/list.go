@@ -14,19 +14,6 @@ import (
 // maxListed is as many tasks as a batch may have.
 const maxListed = 100
 
-// resolveList puts ids in place of the names in the request's list of tasks.
-func (mr *Merger) resolveList(ctx context.Context, req *task.MergeRequest) error {
-	members, err := mr.listedTasks(ctx, req.TaskIDs)
-	if err != nil {
-		return err
-	}
-	req.TaskIDs = nil
-	for _, t := range members {
-		req.TaskIDs = append(req.TaskIDs, t.ID)
-	}
-	return nil
-}
-
 // listedTasks finds the tasks that a call names, and puts each after those that it depends on.
 func (mr *Merger) listedTasks(ctx context.Context, names []string) (batch.Members, error) {
 	if len(names) > maxListed {

@@ -96,11 +96,7 @@ func (s *pushStack) checkUsersWork(ctx context.Context) error {
 	if files, err = m.notAllowed(files); err != nil || len(files) == 0 {
 		return err
 	}
-	var paths []string
-	for _, file := range files {
-		paths = append(paths, string(file.Path))
-	}
 	return task.Refuse(task.RefusedUnsafeFile, "the work has text of yours that you have not pushed to %s: %s",
-		s.base.Destination.Target, workspace.DescribeUnsafe(files)).At(paths).
+		s.base.Destination.Target, workspace.DescribeUnsafe(files)).At(unsafePaths(files)).
 		Advise("commit and push that first").Give("allow_files", "", "to name those to publish all the same")
 }

@@ -127,11 +127,7 @@ func (s *pushStack) merge(ctx context.Context, m *merge) error {
 	if err := m.checkCaseOnTarget(ctx, &p, effects); err != nil {
 		return err
 	}
-	for _, check := range m.checks {
-		if !slices.ContainsFunc(s.checks, check.Is) {
-			s.checks = append(s.checks, check)
-		}
-	}
+	s.checks = appendDistinct(s.checks, m.checks)
 	s.merges, s.trees, s.tree = append(s.merges, m), append(s.trees, tree), tree
 	return nil
 }
@@ -152,16 +148,18 @@ func (s *pushStack) checkDependencies(ctx context.Context, m *merge) error {
 		there, err := landing.HasChange(ctx, m.repo, s.tree, landing.Change{From: d.Base, To: d.Revision})
 		if err != nil {
 			return err
+		} else if there {
+			continue
 		}
 		problem := task.Refuse(task.RefusedDependency, "%s was built on work of %s that the branch would not have",
 			m.task().Label(), d.Task)
-		if !there && i >= 0 {
+		if i >= 0 {
 			return problem.Do(task.ActionSyncAlone, m.task().ID, "to build on that work as it is now")
-		} else if other, _ := m.store.Get(d.Task); !there && other != nil && other.Review() == task.Discarded {
-			return problem.Do(task.ActionRestore, d.Task, "to publish it too").Do(task.ActionDiscard, m.task().ID, "to leave both out")
-		} else if !there {
-			return problem.Give("batch_id", m.task().DependencyBatch(), "to publish them together")
 		}
+		if other, _ := m.store.Get(d.Task); other != nil && other.Review() == task.Discarded {
+			return problem.Do(task.ActionRestore, d.Task, "to publish it too").Do(task.ActionDiscard, m.task().ID, "to leave both out")
+		}
+		return problem.Give("batch_id", m.task().DependencyBatch(), "to publish them together")
 	}
 	return nil
 }

@@ -22,14 +22,17 @@ func (m *merge) refuseUnsafe(files []task.UnsafeFile) error {
 	if err != nil || len(files) == 0 {
 		return err
 	}
-	var paths []string
+	return task.Refuse(task.RefusedUnsafeFile, "%s has files that are unsafe to land: %s",
+		m.task().Label(), workspace.DescribeUnsafe(files)).At(unsafePaths(files)).
+		Do(task.ActionContinue, m.task().ID, "to have them removed").
+		Give("paths", "", "to land the rest").Give("allow_files", "", "to name those to land all the same")
+}
+
+func unsafePaths(files []task.UnsafeFile) (paths []string) {
 	for _, file := range files {
 		paths = append(paths, string(file.Path))
 	}
-	return task.Refuse(task.RefusedUnsafeFile, "%s has files that are unsafe to land: %s",
-		m.task().Label(), workspace.DescribeUnsafe(files)).At(paths).
-		Do(task.ActionContinue, m.task().ID, "to have them removed").
-		Give("paths", "", "to land the rest").Give("allow_files", "", "to name those to land all the same")
+	return paths
 }
 
 // notAllowed returns the files that allow_files does not name. A name that matches nothing is no mistake, since it

@@ -8,6 +8,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/detached"
 	"github.com/coppice/coppice/runner/internal/diff"
 	"github.com/coppice/coppice/runner/internal/merge"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
 )
@@ -97,12 +98,12 @@ func (p Publisher) resolveIDs(ctx context.Context, req *task.PublishRequest) ([]
 			return []string{t.ID}, nil
 		}
 		members, err := p.Finder.Batch(ctx, t.Batch.ID)
-		return idsOf(members), err
+		return state.IDs(members), err
 	}
 	members, err := p.Finder.Batch(ctx, req.BatchID)
 	if err != nil {
 		return nil, err
 	}
 	req.BatchID = members[0].Batch.ID
-	return idsOf(members), nil
+	return state.IDs(members), nil
 }

@@ -125,7 +125,7 @@ func (c *call) run(ctx context.Context) error {
 
 // checkNothingLeft refuses to call it a success that a branch was merged without a task's later work.
 func (c *call) checkNothingLeft() error {
-	for _, id := range idsOf(c.tasks) {
+	for _, id := range state.IDs(c.tasks) {
 		if t, err := c.Store.Get(id); err != nil {
 			return err
 		} else if t.Review() == task.Pending || !t.Finished() {
@@ -208,7 +208,7 @@ func (c *call) loadBatch(ctx context.Context) error {
 	c.tasks = slices.DeleteFunc(members.MergeOrder(), func(t *state.Task) bool {
 		return t.ID != named.ID && (t.Review() != task.Pending && t.Finished() || t.Worktree.Publication != c.pub.ID)
 	})
-	if !slices.Contains(idsOf(c.tasks), named.ID) { // an attempt that is no longer the best
+	if !slices.Contains(state.IDs(c.tasks), named.ID) { // an attempt that is no longer the best
 		c.tasks = append(c.tasks, named)
 	}
 	return nil

@@ -31,7 +31,7 @@ func (c *call) push(ctx context.Context) error {
 		}
 		c.replace(c.pub.ID, c.pub.Route)
 	}
-	locked, unlock, err := c.Finder.LockAll(ctx, idsOf(c.tasks))
+	locked, unlock, err := c.Finder.LockAll(ctx, state.IDs(c.tasks))
 	if err != nil {
 		return err
 	}
@@ -70,13 +70,6 @@ func (c *call) push(ctx context.Context) error {
 	return c.send(ctx, push)
 }
 
-func idsOf(tasks []*state.Task) (ids []string) {
-	for _, t := range tasks {
-		ids = append(ids, t.ID)
-	}
-	return ids
-}
-
 // checkTasks refuses what would take commits or work off the branch, or is not the revision that was given.
 func (c *call) checkTasks(ctx context.Context) error {
 	if t := c.behind(); t != nil {
@@ -97,7 +90,7 @@ func (c *call) checkTasks(ctx context.Context) error {
 // checkLeavers lets a push take a task's work off the branch only if the target has it, or the task was discarded.
 func (c *call) checkLeavers(ctx context.Context) error {
 	for _, id := range slices.Sorted(maps.Keys(c.pub.Pushed.Works)) {
-		if slices.Contains(idsOf(c.tasks), id) {
+		if slices.Contains(state.IDs(c.tasks), id) {
 			continue
 		}
 		was := c.pub.Pushed.Works[id]
@@ -244,7 +237,7 @@ func (c *call) warnOfEarlierLandings(ctx context.Context) error {
 // send records a push before it makes it, so that the next call can tell it from somebody else's.
 func (c *call) send(ctx context.Context, push state.Push) error {
 	pub := c.pub
-	pub.Pushing, pub.Tasks = push, idsOf(c.tasks)
+	pub.Pushing, pub.Tasks = push, state.IDs(c.tasks)
 	if err := c.pin(ctx, push.Tip.Commit); err != nil {
 		return err
 	}

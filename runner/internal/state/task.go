@@ -109,3 +109,11 @@ func (t *Task) InCheckout(root string) bool {
 func (t *Task) AwaitsDependencies() bool {
 	return t.Batch != nil && len(t.Batch.DependsOn) > 0 && !t.Worktree.BaseFinal
 }
+
+// IDs returns the ids of tasks, in their order.
+func IDs(tasks []*Task) (ids []string) {
+	for _, t := range tasks {
+		ids = append(ids, t.ID)
+	}
+	return ids
+}

@@ -115,6 +115,15 @@ func (w *world) runAndKill(who victim, arguments string) (killed bool) {
 	return code != 0
 }
 
+// behindKillerGit returns a world whose git is killerGit, which with -large counts every command.
+func (w *world) behindKillerGit() *world {
+	killed := w.with("PATH="+w.dir+"/killer:"+bin, "REAL_GIT="+bin+"/git")
+	if *large {
+		killed = killed.with("KILL_ANYWHERE=1")
+	}
+	return killed
+}
+
 // killAtEachStep runs a merge or an undo again and again, and kills it one step later each time: at git's writes,
 // or with -large at every git command. Each kill must leave the checkout wholly as before or wholly as after.
 // beforeKill may put another task in the place of the one that it is given.
@@ -131,10 +140,7 @@ func (w *world) killAtEachStep(who victim, command, edits string, beforeKill fun
 	w.sh("coppice " + command + " " + id)
 	after := w.sh(wholeState)
 
-	killed := w.with("PATH="+w.dir+"/killer:"+bin, "REAL_GIT="+bin+"/git")
-	if *large {
-		killed = killed.with("KILL_ANYWHERE=1")
-	}
+	killed := w.behindKillerGit()
 	outcomes := map[bool]int{}
 	for step, landed := 1, true; ; step++ {
 		if landed {

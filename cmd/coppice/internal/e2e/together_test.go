@@ -227,10 +227,7 @@ func TestAKilledStackLeavesAllOrNothing(t *testing.T) {
 	same(t, "a merge with no kill", w.coppice(strings.Fields(merge)...).code, 0)
 	after := w.sh(wholeState)
 
-	killed := w.with("PATH="+w.dir+"/killer:"+bin, "REAL_GIT="+bin+"/git")
-	if *large {
-		killed = killed.with("KILL_ANYWHERE=1")
-	}
+	killed := w.behindKillerGit()
 	outcomes := map[bool]int{}
 	for step, landed := 1, true; ; step++ {
 		if landed {
