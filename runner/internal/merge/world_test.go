@@ -65,6 +65,14 @@ func newWorld(t *testing.T) *world {
 	file := config.File{CommandTimeoutMS: 180_000, CommitTrailer: true}
 	s := store.New(config.Config{Home: home, Transcripts: home, Cwd: repo, File: file})
 	must(t, s.Init())
+	// A job or the pool's worker may still be writing, which would fail the one attempt that TempDir makes.
+	t.Cleanup(func() {
+		for giveUp := time.Now().Add(time.Minute); time.Now().Before(giveUp); time.Sleep(10 * time.Millisecond) {
+			if worktree.RemoveAll(filepath.Dir(repo)) == nil {
+				return
+			}
+		}
+	})
 	finder := &lookup.Finder{Store: s}
 	return &world{&Merger{Store: s, Finder: finder, Cleaner: cleanup.Cleaner{Store: s, Finder: finder}}, t, repo}
 }
