@@ -212,7 +212,12 @@ func (r *Runner) Changes(ctx context.Context, changed func()) error {
 }
 
 // HTTPToken returns the bearer token that is kept in the state folder, and its file.
-func (r *Runner) HTTPToken() (token, file string, err error) { return r.finder.Store.HTTPToken() }
+func (r *Runner) HTTPToken() (token, file string, err error) {
+	return r.finder.Store.Token("http-token")
+}
+
+// WebToken is HTTPToken for the browser face.
+func (r *Runner) WebToken() (token, file string, err error) { return r.finder.Store.Token("web-token") }
 
 // Diff returns all that a task or a batch changed.
 func (r *Runner) Diff(ctx context.Context, req task.DiffRequest) (*task.Diff, error) {

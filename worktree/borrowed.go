@@ -108,7 +108,7 @@ func (r lineReader) eachLine(id, mode string, visit func(hash uint64, size int))
 		return nil
 	}
 	isMark := func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) }
-	for text := bufio.NewReader(r.open(id)); ; {
+	for text := bufio.NewReader(r.Open(id)); ; {
 		line, _, err := text.ReadLine() // a long one comes in pieces
 		if errors.Is(err, io.EOF) {
 			return nil

@@ -154,7 +154,7 @@ func copyLines(to io.Writer, from *bufio.Reader, n int) (copied int, err error) 
 
 // Lines returns the start of some lines of a file, and whether the file has them all.
 func (r *Reader) Lines(id string, lines LineRange) (quoted string, found bool, err error) {
-	file, kept := bufio.NewReader(r.open(id)), &prefix{}
+	file, kept := bufio.NewReader(r.Open(id)), &prefix{}
 	if _, err := copyLines(io.Discard, file, lines.Start); err != nil {
 		return "", false, err
 	}
@@ -178,8 +178,8 @@ func (r Repo) WithoutHunks(ctx context.Context, c Change, hunks []Hunk) (id stri
 	oldReader, newReader := r.Reader(ctx), r.Reader(ctx)
 	defer oldReader.Close()
 	defer newReader.Close()
-	before := lineCursor{text: bufio.NewReader(oldReader.open(c.OldID))}
-	after := lineCursor{text: bufio.NewReader(newReader.open(c.NewID))}
+	before := lineCursor{text: bufio.NewReader(oldReader.Open(c.OldID))}
+	after := lineCursor{text: bufio.NewReader(newReader.Open(c.NewID))}
 	out := bufio.NewWriter(file)
 	for _, h := range hunks {
 		after.copyUpTo(h.New.Start, out)

@@ -38,7 +38,7 @@ func (p *patcher) writeBinaryHunk(from, to string) error {
 	if len(delta) > 0 && int64(len(delta)) < size/2 {
 		return p.binary.hunk(p.out, "delta", int64(len(delta)), bytes.NewReader(delta))
 	}
-	return p.binary.hunk(p.out, "literal", size, p.after.open(to))
+	return p.binary.hunk(p.out, "literal", size, p.after.Open(to))
 }
 
 // delta returns nil unless both versions exist, and fit in memory.

@@ -123,7 +123,7 @@ func (p *patcher) sniff(v versions) (large, text bool, err error) {
 func (p *patcher) isText(v versions) (bool, error) {
 	for _, id := range []string{v.before, v.after} {
 		const sniffed = 8000
-		start, err := io.ReadAll(io.LimitReader(p.after.open(id), sniffed))
+		start, err := io.ReadAll(io.LimitReader(p.after.Open(id), sniffed))
 		if err != nil || bytes.IndexByte(start, 0) >= 0 {
 			return false, err
 		}
@@ -135,7 +135,7 @@ func (p *patcher) compare(v versions) (*linediff.Diff, error) {
 	if v.before == v.after {
 		return &linediff.Diff{}, nil
 	}
-	return linediff.Compare(p.before.open(v.before), p.after.open(v.after))
+	return linediff.Compare(p.before.Open(v.before), p.after.Open(v.after))
 }
 
 func (p *patcher) writeText(out io.Writer, head header, v versions) error {
@@ -149,7 +149,7 @@ func (p *patcher) writeText(out io.Writer, head header, v versions) error {
 	if _, err := io.WriteString(out, head.lines+head.names); err != nil {
 		return err
 	}
-	return lines.WriteHunks(out, p.before.open(v.before), p.after.open(v.after))
+	return lines.WriteHunks(out, p.before.Open(v.before), p.after.Open(v.after))
 }
 
 var errNotUTF8 = encoding.ErrInvalidUTF8

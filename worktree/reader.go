@@ -97,8 +97,8 @@ func (r *Reader) Size(id string) (int64, error) {
 	return r.ask("info", id)
 }
 
-// open returns a file's content, which can be read until the Reader's next use.
-func (r *Reader) open(id string) io.Reader {
+// Open returns a file's content, which can be read until the Reader's next use.
+func (r *Reader) Open(id string) io.Reader {
 	if object, found := r.find(id); found {
 		return bytes.NewReader(object.Content)
 	}
@@ -136,7 +136,7 @@ func (r *Reader) Copy(w io.Writer, id string) error {
 	if r.buffer == nil {
 		r.buffer = make([]byte, 32<<10)
 	}
-	_, err := io.CopyBuffer(w, r.open(id), r.buffer)
+	_, err := io.CopyBuffer(w, r.Open(id), r.buffer)
 	return err
 }
 
@@ -152,7 +152,7 @@ func (r *Reader) has(id string) bool { return r.archived.Has(id) || r.users.Has(
 
 // EncodedObject is for go-git, which reads only SHA-1 repositories.
 func (r *Reader) EncodedObject(kind plumbing.ObjectType, id plumbing.Hash) (plumbing.EncodedObject, error) {
-	content, err := io.ReadAll(r.open(id.String()))
+	content, err := io.ReadAll(r.Open(id.String()))
 	if err != nil {
 		return nil, err
 	}

@@ -43,7 +43,7 @@ func (r *Reader) items(tree TreeID) (items []treeItem, err error) {
 	if items, known := r.trees[tree]; known || tree == "" {
 		return items, nil
 	}
-	content, err := io.ReadAll(r.open(string(tree)))
+	content, err := io.ReadAll(r.Open(string(tree)))
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,10 @@
 // runner. Their JSON names are the tools' arguments and result fields. It imports nothing of Coppice.
 package task
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"fmt"
+)
 
 // A Request starts a task, or a further turn of one.
 type Request struct {
@@ -32,6 +35,14 @@ type Request struct {
 	NoAgent  bool   `json:"-"`
 	// KeepsKind has a rewind of a task that has only ever read stay read-only.
 	KeepsKind bool `json:"-"`
+}
+
+// Rewind makes a request that has ContinueTask and FromTurn a rewind. With no prompt, it starts no agent.
+func Rewind(req Request) Request {
+	if req.KeepsKind, req.NoAgent = true, req.Prompt == ""; req.NoAgent {
+		req.Prompt = fmt.Sprint("Rewind to turn ", *req.FromTurn)
+	}
+	return req
 }
 
 // A Brief adds to the prompt of one turn.
@@ -123,6 +134,8 @@ type DiffRequest struct {
 	// From and To, if set, are the trees of an earlier Diff. They ask for its changes and patch
 	// again, whatever the task has done since.
 	From, To string `json:"-"`
+	// AsText gives a patch to read and not to apply: it has every file as text, but for large binary ones.
+	AsText bool `json:"-"`
 }
 
 // WantsPatch reports whether the diff is to have one.

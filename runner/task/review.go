@@ -102,6 +102,8 @@ type Change struct {
 	NewMode string `json:"new_mode,omitempty"`
 	// PatchSize is how many bytes of the patch are this change's.
 	PatchSize int64 `json:"-"`
+	// Version changes with the content of either side.
+	Version string `json:"-"`
 }
 
 // Strategy is how a MergeRequest lands the work.

@@ -119,7 +119,9 @@ func addPatch(ctx context.Context, space workspace.Workspace, req task.DiffReque
 	if wanted.Paths, err = space.RepoPaths(req.Paths); err != nil {
 		return err
 	}
-	if req.WantsPatch() {
+	if req.AsText {
+		wanted.Form = worktree.ToRead
+	} else if req.WantsPatch() {
 		wanted.Form = worktree.ToApply
 	}
 	var folds folding

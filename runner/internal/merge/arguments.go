@@ -43,6 +43,9 @@ func checkArguments(req *task.MergeRequest) error {
 // checkGiven refuses an argument that a batch, a list of tasks or an undo does not take.
 func checkGiven(req *task.MergeRequest) error {
 	forUndo := []string{"task_id", "task_ids", "batch_id", "undo", "message", "dry_run", "wait_ms", "allow_unfinished"}
+	if req.TaskID != "" {
+		forUndo = append(forUndo, "revision")
+	}
 	for _, p := range param.Of(req) {
 		switch {
 		case !p.Given():

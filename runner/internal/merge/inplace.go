@@ -36,6 +36,9 @@ func (m *merge) runInPlace(ctx context.Context) error {
 	}
 	m.repo, m.reply.Strategy, m.reply.Target = *t.Repo, task.StrategyApply, t.Repo.Root
 	if number := t.TurnToUndo(); number > 0 {
+		if err := m.checkUndoRevision(); err != nil {
+			return err
+		}
 		return m.undoTurns(ctx, []int{number})
 	}
 	lost, err := m.changedOutsideSnapshots(ctx, 0)

@@ -17,6 +17,9 @@ func (m *merge) selectUndo(ctx context.Context) (err error) {
 	if len(active) == 0 {
 		return task.Refuse(task.RefusedEmpty, "%s has no landing to take back", t.Label())
 	}
+	if err := m.checkUndoRevision(); err != nil {
+		return err
+	}
 	last := active[len(active)-1]
 	m.undoes, m.reply.Strategy = &last, last.Strategy
 	if m.reply.Target = ""; last.NewTarget.RemoteTarget && last.Strategy != task.StrategyBranch {
@@ -31,6 +34,15 @@ func (m *merge) selectUndo(ctx context.Context) (err error) {
 	}
 	m.changes, err = m.repo.Changes(ctx, m.base, m.work)
 	return err
+}
+
+// checkUndoRevision refuses if the caller has given a revision, and the undo would take back another.
+func (m *merge) checkUndoRevision() error {
+	if t := m.task(); !strings.HasPrefix(string(t.UndoRevision()), m.req.Revision) {
+		return task.Refuse(task.RefusedStaleRevision, "an undo of %s would take back revision %s, not the one given",
+			t.Label(), t.UndoRevision())
+	}
+	return nil
 }
 
 // planUndo decides how a landing is taken back. The branch simply moves back if nothing has come

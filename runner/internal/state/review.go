@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
 )
 
 // Review says what has become of the task's work. The first case that matches wins.
@@ -130,4 +131,18 @@ func (t *Task) Rules() Rules {
 		rules.Check, rules.Writable = last.Settings.Verify, last.Writable
 	}
 	return rules
+}
+
+// UndoRevision returns the revision that an undo would take back: that of the last landing which stands, or in place
+// that of a turn. It is "" if there is nothing to undo.
+func (t *Task) UndoRevision() worktree.TreeID {
+	if t.Worktree == nil {
+		if number := t.TurnToUndo(); number > 0 {
+			_, after := t.Turns[number-1].Ends()
+			return after.Tree
+		}
+	} else if active := t.Worktree.ActiveLandings(); len(active) > 0 {
+		return active[len(active)-1].BaseAfter.Tree
+	}
+	return ""
 }

@@ -9,13 +9,13 @@ import (
 	"strings"
 )
 
-// HTTPToken makes the token on first use.
-func (s *Store) HTTPToken() (token, file string, err error) {
-	file = s.path("http-token")
+// Token returns the secret in a file of the state folder, and makes it on first use.
+func (s *Store) Token(name string) (token, file string, err error) {
+	file = s.path(name)
 	if err := s.Init(); err != nil {
 		return "", file, err
 	}
-	unlock, err := s.lock(context.Background(), "http-token")
+	unlock, err := s.lock(context.Background(), name)
 	if err != nil {
 		return "", file, err
 	}

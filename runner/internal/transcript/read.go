@@ -130,7 +130,7 @@ func readTurns(path string) (turns []Told) {
 	lines := bufio.NewScanner(f)
 	lines.Buffer(nil, maxBytes)
 	is := func(event string, into any) bool {
-		return bytes.HasPrefix(lines.Bytes(), []byte(`{"event":"`+event+`"`)) && json.Unmarshal(lines.Bytes(), into) == nil
+		return isEvent(lines.Bytes(), event) && json.Unmarshal(lines.Bytes(), into) == nil
 	}
 	requests := map[string]task.AgentRequest{}
 	for lines.Scan() {

@@ -51,17 +51,21 @@ func historyOf(ctx context.Context, t *state.Task) task.History {
 		if err := addFiles(ctx, t, turn, &past); err != nil && len(h.Warnings) == 0 {
 			h.Warnings = append(h.Warnings, fmt.Sprintf("the files of turn %d cannot be read: %s", i+1, text.Line(err.Error(), 200)))
 		}
-		total := task.Total{Turns: 1, Usage: past.Usage, DurationSeconds: past.DurationSeconds}
-		if past.CostUnknown {
-			total.CostUnknownTurns = 1
-		}
 		h.Turns = append(h.Turns, past)
-		h.Total.Add(total)
+		h.Total.Add(totalOf(past))
 	}
 	if t.Worktree != nil {
 		h.Target, h.Landings = t.Worktree.Target, describeLandings(ctx, t)
 	}
 	return h
+}
+
+func totalOf(past task.PastTurn) task.Total {
+	total := task.Total{Turns: 1, Usage: past.Usage, DurationSeconds: past.DurationSeconds}
+	if past.CostUnknown {
+		total.CostUnknownTurns = 1
+	}
+	return total
 }
 
 func describeTurn(turn *state.Turn, told transcript.Told) task.PastTurn {

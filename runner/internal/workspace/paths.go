@@ -75,7 +75,7 @@ func DescribeChanges(changes []worktree.Change) []task.Change {
 	for i, c := range changes {
 		described[i] = task.Change{
 			Path: task.Path(c.Path), OldPath: task.Path(c.OldPath), Status: words[c.Status],
-			Added: c.Added, Deleted: c.Deleted, Binary: c.Binary, PatchSize: c.PatchSize,
+			Added: c.Added, Deleted: c.Deleted, Binary: c.Binary, PatchSize: c.PatchSize, Version: c.OldID + c.NewID,
 		}
 		if c.OldMode != c.NewMode && c.Status != 'A' && c.Status != 'D' {
 			described[i].OldMode, described[i].NewMode = c.OldMode, c.NewMode

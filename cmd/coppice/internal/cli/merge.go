@@ -31,7 +31,7 @@ func (a *app) undoCommand() *cobra.Command {
 			"back if nothing came after and it was not pushed or tagged; otherwise it gets a revert.\n" +
 			"For a task that ran in place, take back its last turn that changed files, and keep later edits.",
 		Example: "  coppice undo fix-auth",
-	}, "undo", "strategy", "target", "branch", "paths", "verify", "verify_together", "revision",
+	}, "undo", "strategy", "target", "branch", "paths", "verify", "verify_together",
 		"skip_checks", "allow_scope_violations", "allow_files", "keep_task_side", "keep_worktree")
 }
 

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -11,7 +10,7 @@ import (
 )
 
 func (a *app) rewindCommand() *cobra.Command {
-	req := task.Request{KeepsKind: true}
+	var req task.Request
 	cmd := &cobra.Command{
 		Use:   "rewind [flags] TASK [PROMPT]",
 		Short: "Take a task's files and conversation back to an earlier turn",
@@ -30,10 +29,10 @@ func (a *app) rewindCommand() *cobra.Command {
 			if req.Prompt, err = readPrompt(ctx, args[1:]); err != nil {
 				return err
 			}
-			if req.ContinueTask, req.NoAgent = args[0], len(args) == 1; req.NoAgent {
-				req.Prompt = fmt.Sprint("Rewind to turn ", *req.FromTurn)
+			if req.ContinueTask = args[0]; len(args) > 1 && req.Prompt == "" {
+				return errors.New("the prompt on stdin is empty")
 			}
-			err = a.run(ctx, req)
+			err = a.run(ctx, task.Rewind(req))
 			if problem, refused := errors.AsType[*task.Problem](err); refused && problem.Argument == "continue_task" {
 				return task.About("task_id", err)
 			}

@@ -100,7 +100,7 @@ func (a *app) root() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Delegate:", []*cobra.Command{
-			a.runCommand(), a.batchCommand(), a.uiCommand(), a.listCommand(),
+			a.runCommand(), a.batchCommand(), a.webCommand(), a.uiCommand(), a.listCommand(),
 			a.watchCommand(), a.waitCommand(), a.cancelCommand(),
 		}},
 		{"Steer:", []*cobra.Command{

@@ -1,7 +1,6 @@
 package tui
 
 import (
-	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -140,7 +139,7 @@ func (l *taskList) row(t task.Summary) table.Row {
 	elapsed := time.Duration(t.DurationSeconds * 1e9).Round(time.Second)
 	return table.Row{
 		marks, oneLine(caption), style.On(state), t.Backend,
-		fmt.Sprintf("%7s", elapsed), fmt.Sprintf("%6s", shortCount(t.TotalTokens)), files,
+		fmt.Sprintf("%7s", elapsed), fmt.Sprintf("%6s", words.ShortCount(t.TotalTokens)), files,
 	}
 }
 
@@ -152,35 +151,11 @@ func waitMark(t task.Summary) string {
 }
 
 func describeState(t task.Summary) (string, paint.Style) {
-	switch {
-	case asks(t):
-		return "asks you", paint.Yellow
-	case awaitsQuota(t):
-		return "awaits quota", paint.Yellow
-	case t.Status == task.Running:
-		return cmp.Or(string(t.Attention), string(t.Status)), paint.Cyan
-	case t.Status == task.Queued:
-		return string(t.Status), paint.Faint
-	case t.Review == task.Merged, t.Review == task.Discarded:
-		return string(t.Review), paint.Faint
-	case t.Status != task.Success:
-		return string(t.FinishedReason), paint.Red
-	case t.Review == task.Pending:
-		return "to review", paint.Green
-	}
-	return "done", paint.Plain
-}
-
-func shortCount(n int) string {
-	switch {
-	case n == 0:
-		return ""
-	case n < 10_000:
-		return fmt.Sprint(n)
-	case n < 10_000_000:
-		return fmt.Sprintf("%dk", n/1000)
-	}
-	return fmt.Sprintf("%dM", n/1_000_000)
+	state, tone := words.State(t)
+	return state, map[words.Tone]paint.Style{
+		words.Waiting: paint.Yellow, words.Working: paint.Cyan, words.Settled: paint.Faint,
+		words.Failed: paint.Red, words.Ready: paint.Green,
+	}[tone]
 }
 
 // forecastConflicts finds which pending tasks near the cursor would conflict. It takes one

@@ -3,11 +3,9 @@ package tui
 import (
 	"fmt"
 	"io"
-	"regexp"
-	"strconv"
-	"strings"
 
 	"github.com/coppice/coppice/cmd/coppice/internal/paint"
+	"github.com/coppice/coppice/cmd/coppice/internal/patch"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -73,62 +71,36 @@ func splitPatch(diff *task.Diff) (patches []*io.SectionReader) {
 }
 
 // readPatch returns a file's first hunks, under a title in place of git's headers.
-func readPatch(change task.Change, patch *io.SectionReader) []diffLine {
+func readPatch(change task.Change, whole *io.SectionReader) []diffLine {
 	const shownBytes = 500_000
 	lines := []diffLine{{kind: titleLine, text: describeChange(change), style: paint.Bold}}
-	read, err := io.ReadAll(io.NewSectionReader(patch, 0, shownBytes))
-	if err != nil {
-		return append(lines, note(paint.Red, "%v", err))
-	}
-	hunks, binary := parseHunks(string(read))
-	if lines = append(lines, hunks...); binary {
-		return append(lines, note(paint.Plain, "binary, or not UTF-8"))
-	}
-	if unseen := patch.Size() - int64(len(read)); unseen > 0 {
+	hunks, complete := parseHunks(io.NewSectionReader(whole, 0, min(whole.Size(), shownBytes)))
+	lines = append(lines, hunks...)
+	if unseen := whole.Size() - shownBytes; unseen > 0 && complete {
 		cut := note(paint.Yellow, "the last %d bytes are not shown; coppice diff has them", unseen)
 		return append(append([]diffLine{cut}, lines...), cut)
 	}
 	return lines
 }
 
-var hunkHeader = regexp.MustCompile(`^@@ -(\d+)\S* \+(\d+)`)
-
-// parseHunks numbers the lines of one file's patch. It stops at binary data.
-func parseHunks(patch string) (lines []diffLine, binary bool) {
-	var next diffLine
-	inHunk := false
-	for raw := range strings.Lines(patch) {
-		raw = strings.TrimSuffix(raw, "\n")
-		kind := contextLine
-		switch {
-		case hunkHeader.MatchString(raw):
-			starts := hunkHeader.FindStringSubmatch(raw)
-			next.oldNumber, _ = strconv.Atoi(starts[1])
-			next.newNumber, _ = strconv.Atoi(starts[2])
-			next.hunk++
-			kind, inHunk = hunkLine, true
-		case raw == "GIT binary patch":
-			return lines, true
-		case !inHunk, strings.HasPrefix(raw, "diff --git "): // a change of type has two headers
-			inHunk = false
-			continue
-		case strings.HasPrefix(raw, "+"):
-			kind = addedLine
-		case strings.HasPrefix(raw, "-"):
-			kind = removedLine
-		case strings.HasPrefix(raw, `\`): // no newline at the end of the file
-			kind = noteLine
-		}
-		line := next
-		line.kind = kind
-		line.text, line.style = paint.HunkLine(raw)
-		lines = append(lines, line)
-		if kind == contextLine || kind == removedLine {
-			next.oldNumber++
-		}
-		if kind == contextLine || kind == addedLine {
-			next.newNumber++
-		}
+// parseHunks numbers the lines of one file's patch. At binary data or an error, it stops with a note.
+func parseHunks(shown *io.SectionReader) (lines []diffLine, complete bool) {
+	kinds := map[patch.Kind]lineKind{
+		patch.Hunk: hunkLine, patch.Context: contextLine, patch.Added: addedLine, patch.Removed: removedLine,
 	}
-	return lines, false
+	hunk := 0
+	for l, err := range patch.Lines(shown, patch.Start(), int(shown.Size())) {
+		switch {
+		case err != nil:
+			return append(lines, note(paint.Red, "%v", err)), false
+		case l.Kind == patch.Binary:
+			return append(lines, note(paint.Plain, "binary, or not UTF-8")), false
+		case l.Kind == patch.Hunk:
+			hunk++
+		}
+		line := diffLine{kind: kinds[l.Kind], oldNumber: l.Old, newNumber: l.New, hunk: hunk}
+		line.text, line.style = paint.HunkLine(l.Text)
+		lines = append(lines, line)
+	}
+	return lines, true
 }

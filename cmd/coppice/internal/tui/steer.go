@@ -36,15 +36,13 @@ func outstanding(t task.Summary) (lines []string) {
 		lines = append(lines, paint.Cyan.On(fmt.Sprintf("M and %d earlier (w lists them)", more)))
 	}
 	switch at := t.ResetsAt.Local().Format("Mon 2 Jan 15:04"); {
-	case awaitsQuota(t):
+	case words.AwaitsQuota(t):
 		lines = append(lines, paint.Yellow.On("it goes on when its quota resets, on "+at))
 	case t.ResetsAt.After(time.Now()):
 		lines = append(lines, paint.Yellow.On("its quota resets on "+at))
 	}
 	return lines
 }
-
-func awaitsQuota(t task.Summary) bool { return t.Status == task.Queued && t.ResetsAt.After(time.Now()) }
 
 func describeMessage(m task.Message) string {
 	return fmt.Sprintf("%s, %s, %s: %s", m.ID, m.Delivery, m.State, oneLine(m.Text))

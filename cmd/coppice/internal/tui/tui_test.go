@@ -282,7 +282,8 @@ func BenchmarkFrame(b *testing.B) {
 	for name, c := range map[string]struct{ fill, step func(m *model) }{
 		"scroll a 100,000-line patch": {
 			func(m *model) {
-				lines, _ := parseHunks("@@ -0,0 +1 @@\n" + numbered("+"+line, 0, 100_000))
+				hunk := strings.NewReader("@@ -0,0 +1 @@\n" + numbered("+"+line, 0, 100_000))
+				lines, _ := parseHunks(io.NewSectionReader(hunk, 0, hunk.Size()))
 				m.pane.diff = &task.Diff{}
 				m.pane.patch.setLines(lines)
 			},

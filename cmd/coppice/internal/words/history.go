@@ -24,9 +24,9 @@ func History(h task.History, whole bool) string {
 	}
 	var end []string
 	for _, l := range h.Landings {
-		end = append(end, pastLanding(l))
+		end = append(end, Landing(l))
 	}
-	end = append(end, strings.TrimSpace(h.BatchID+" total: ")+" "+total(h.Total))
+	end = append(end, strings.TrimSpace(h.BatchID+" total: ")+" "+Total(h.Total))
 	for _, warning := range h.Warnings {
 		end = append(end, "warning: "+warning)
 	}
@@ -63,7 +63,7 @@ func pastTurn(turn task.PastTurn, whole bool) string {
 		facts = append(facts, "synced first")
 	}
 	facts = append(facts, Status(turn.Status, turn.FinishedReason), Seconds(turn.DurationSeconds))
-	if facts = append(facts, usage(turn.Usage)...); turn.TakenBack {
+	if facts = append(facts, Usage(turn.Usage)...); turn.TakenBack {
 		facts = append(facts, "taken back")
 	}
 	lines := []string{strings.Join(facts, " · ")}
@@ -137,7 +137,8 @@ func ChangedLines(c task.Change) string {
 	return fmt.Sprintf("+%d -%d", c.Added, c.Deleted)
 }
 
-func pastLanding(l task.PastLanding) string {
+// Landing says where and how work landed.
+func Landing(l task.PastLanding) string {
 	line := fmt.Sprintf("landed: %s on %s", l.Strategy, l.Target)
 	switch {
 	case l.URL != "":
@@ -153,7 +154,8 @@ func pastLanding(l task.PastLanding) string {
 	return line
 }
 
-func usage(u task.Usage) (facts []string) {
+// Usage gives the tokens and the cost, where they are known.
+func Usage(u task.Usage) (facts []string) {
 	if u.TotalTokens > 0 {
 		facts = append(facts, Plural(u.TotalTokens, "token"))
 	}
@@ -163,8 +165,9 @@ func usage(u task.Usage) (facts []string) {
 	return facts
 }
 
-func total(t task.Total) string {
-	facts := append([]string{Plural(t.Turns, "turn"), Seconds(t.DurationSeconds)}, usage(t.Usage)...)
+// Total gives the turns, time, tokens and cost.
+func Total(t task.Total) string {
+	facts := append([]string{Plural(t.Turns, "turn"), Seconds(t.DurationSeconds)}, Usage(t.Usage)...)
 	switch {
 	case t.CostUnknownTurns > 0 && t.Usage.CostUSD > 0:
 		facts[len(facts)-1] += ", plus the unknown cost of " + Plural(t.CostUnknownTurns, "turn")

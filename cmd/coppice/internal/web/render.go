@@ -1,0 +1,166 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"html/template"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/coppice/coppice/cmd/coppice/internal/web/markup"
+	"github.com/coppice/coppice/cmd/coppice/internal/words"
+	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
+)
+
+// A view is a template's name and its data.
+type view struct {
+	name string
+	data any
+}
+
+// A page makes a whole page, and a part makes what a script puts into one.
+type (
+	page func(*http.Request, *task.Fleet) (title string, v view, err error)
+	part func(*http.Request) (view, error)
+)
+
+// A layout is what surrounds every page.
+type layout struct {
+	Title, Repository, Checkout string
+	Waiting                     int
+	Backends                    []string
+	Main                        template.HTML
+}
+
+func (s *Server) servePage(show page) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		l := layout{Repository: filepath.Base(s.checkout), Checkout: s.checkout, Backends: s.runner.Backends()}
+		status, main := http.StatusOK, view{}
+		fleet, err := s.monitor.Fleet(r.Context())
+		if err == nil {
+			l.Waiting = countWaiting(fleet)
+			l.Title, main, err = show(r, fleet)
+		}
+		if err != nil {
+			l.Title, main = "Not shown", view{"failure", s.refusal(err, nil)}
+		}
+		if task.HasCode(err, task.RefusedNotFound) {
+			status = http.StatusNotFound
+		}
+		l.Main = s.render(main)
+		send(w, status, s.render(view{"layout", l}))
+	}
+}
+
+func (s *Server) servePart(show part) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		v, err := show(r)
+		if err != nil {
+			v = view{"outcome", s.refusal(err, nil)}
+		}
+		send(w, http.StatusOK, s.render(v))
+	}
+}
+
+func missingPage(*http.Request, *task.Fleet) (string, view, error) {
+	return "", view{}, task.Refuse(task.RefusedNotFound, "there is no page at this address").Do(task.ActionList, "", "")
+}
+
+func (s *Server) render(v view) template.HTML {
+	var out strings.Builder
+	if err := s.templates.ExecuteTemplate(&out, v.name, v.data); err != nil {
+		slog.Error("cannot render a page", "error", err)
+		return template.HTML(template.HTMLEscapeString(err.Error()))
+	}
+	return template.HTML(out.String())
+}
+
+// send leaves no control character in a page, and nothing that changes the direction of its text.
+func send(w http.ResponseWriter, status int, page template.HTML) {
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
+	_, _ = io.WriteString(w, task.Printable(string(page)))
+}
+
+// link returns the address of a path under the root, with names and values for its query. It leaves out an empty
+// value, and the number 0.
+func (s *Server) link(path string, query ...any) string {
+	values := url.Values{}
+	for i := 0; i+1 < len(query); i += 2 {
+		if value := fmt.Sprint(query[i+1]); value != "" && query[i+1] != 0 {
+			values.Set(fmt.Sprint(query[i]), value)
+		}
+	}
+	return strings.TrimSuffix(s.access.root+path+"?"+values.Encode(), "?")
+}
+
+// pathOf returns the path of a task's or a batch's page.
+func pathOf(id string) string {
+	if isBatch(id) {
+		return "/batches/" + id
+	}
+	return "/tasks/" + id
+}
+
+func isBatch(id string) bool { return strings.HasPrefix(id, "batch_") }
+
+// number returns a parameter of the query that is a whole number, or else 0.
+func number(r *http.Request, name string) int {
+	n, _ := strconv.ParseUint(r.URL.Query().Get(name), 10, 31)
+	return int(n)
+}
+
+func nameOf(t task.Summary) string { return cmp.Or(t.Name, t.Prompt, t.TaskID) }
+
+func (s *Server) templateFuncs() template.FuncMap {
+	return template.FuncMap{
+		"link":     s.link,
+		"pathOf":   pathOf,
+		"name":     nameOf,
+		"state":    stateOf,
+		"clock":    clock,
+		"yes":      func(b bool) bool { return b }, // a template takes any pointer for true
+		"cost":     costOf,
+		"markdown": markup.Markdown,
+		"verbatim": task.Verbatim,
+		"plural":   words.Plural,
+		"count":    words.ShortCount,
+		"status":   words.Status,
+		"total":    words.Total,
+		"usage":    words.Usage,
+		"landing":  words.Landing,
+		"seconds":  words.Seconds,
+		"line":     text.Line,
+		"prompt":   shownPrompt,
+		"fileID":   fileID,
+		"quoted":   quoted,
+		"isoTime":  func(t time.Time) string { return t.Format(time.RFC3339) },
+		"short":    func(id string) string { return text.Head(id, 7) },
+		"spaced":   func(name any) string { return strings.ReplaceAll(fmt.Sprint(name), "_", " ") },
+		"add":      func(a, b int) int { return a + b },
+		"first":    func(paths []task.Path) []task.Path { return paths[:min(len(paths), shownPaths)] },
+		"beyond":   func(paths []task.Path) int { return max(0, len(paths)-shownPaths) },
+	}
+}
+
+// clock gives seconds as a stopwatch does. The scripts keep it going in the same form.
+func clock(seconds float64) string {
+	s := int(seconds + 0.5)
+	if s < 3600 {
+		return fmt.Sprintf("%d:%02d", s/60, s%60)
+	}
+	return fmt.Sprintf("%d:%02d:%02d", s/3600, s/60%60, s%60)
+}
+
+// shownPaths is the most paths that one list shows.
+const shownPaths = 12
+
+// quoted returns a path as an argument that survives a form, whatever its bytes.
+func quoted(path task.Path) string { return strconv.QuoteToASCII(string(path)) }

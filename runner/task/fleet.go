@@ -1,0 +1,93 @@
+package task
+
+import "time"
+
+// A Fleet is all the tasks of a repository, by their latest turn, newest first.
+type Fleet struct {
+	Tasks []Overview
+	// Warnings names the tasks whose records cannot be read.
+	Warnings []string
+}
+
+// An Overview is a Summary with what a face needs to show a task among others.
+type Overview struct {
+	Summary
+	// Step is what a running agent did last.
+	Step      Step
+	Total     Total
+	Target    string
+	Folder    string
+	InPlace   bool
+	DependsOn []string
+	AttemptOf string
+	// Work changes with the task's pending work, and Version with anything in its record or its job.
+	Work, Version string
+	// UndoRevision is the revision that an undo would take back, if there is one.
+	UndoRevision string
+	// Forecast is nil until it has been made.
+	Forecast *Forecast
+}
+
+// A Forecast has the conflicts that a task's work would have with its target, and with other tasks.
+type Forecast struct {
+	Conflicts     []Path
+	ConflictsWith []Clash
+	// Unknown says that the conflicts could not be worked out.
+	Unknown bool
+}
+
+// News says which tasks have changed, by their ids.
+type News struct {
+	// Saved have a changed record, job or forecast. Stepped have taken a step, and Wrote have new output.
+	Saved   []string `json:"saved,omitempty"`
+	Stepped []string `json:"stepped,omitempty"`
+	Wrote   []string `json:"wrote,omitempty"`
+}
+
+// A TranscriptPage is part of a task's transcript. Only the last page can change.
+type TranscriptPage struct {
+	// Number counts from 0.
+	Number  int
+	Entries []Entry
+}
+
+// An EntryKind says what an Entry is.
+type EntryKind string
+
+// The kinds of entry.
+const (
+	EntryPrompt  EntryKind = "prompt"
+	EntrySpeech  EntryKind = "speech"
+	EntryStep    EntryKind = "step"
+	EntryNote    EntryKind = "note"
+	EntryMessage EntryKind = "message"
+	EntryRequest EntryKind = "request"
+	EntryAnswer  EntryKind = "answer"
+	EntryEnd     EntryKind = "end"
+)
+
+// An Entry is one thing that was said or done in a task.
+type Entry struct {
+	Kind EntryKind
+	// Offset is its place in the transcript, which never changes.
+	Offset int64
+	Time   time.Time
+	Text   string
+	// Turn and Comments are a prompt's.
+	Turn     int
+	Comments []Comment
+	// Step has no label if it began on an earlier page. Failed is a step's too.
+	Step   Step
+	Failed bool
+	// Request is what an agent asked, and Decision is an answer's.
+	Request  AgentRequest
+	Decision Decision
+	// Result is how a turn ended.
+	Result *Result
+}
+
+// A FileRequest names a file in one of the trees of a task's Diff.
+type FileRequest struct {
+	TaskID, Tree string
+	Path         Path
+}
