@@ -1,21 +1,23 @@
 // Package demo plays a lead agent against the real MCP server, in a scratch repository, with
-// shell commands for sub-agents. Of Coppice's packages it imports only runner/task.
+// shell commands for sub-agents. For the browser it starts a fleet there, with a scripted agent.
+// Of Coppice's packages it imports only that agent and runner/task.
 package demo
 
 import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/coppice/coppice/runner/task"
 )
 
+const gitConfig = "[user]\nname = Demo\nemail = demo@example.com\n[init]\ndefaultBranch = main\n"
+
 // homeFiles are the scratch home's. The repository is the folder shop, where notes.txt stays uncommitted.
 var homeFiles = map[string]string{
 	".config/coppice/config.toml": "default_backend = 'shell'\n[backends.shell]\ntype = 'command'\nargv = ['sh', '-e']\n",
-	".gitconfig":                  "[user]\nname = Demo\nemail = demo@example.com\n[init]\ndefaultBranch = main\n",
+	".gitconfig":                  gitConfig,
 	"shop/README.md":              "# Shop\n",
 	"shop/src/prices.sh":          "price() {\n\techo 100\n}\n",
 	"shop/src/basket.sh":          ". ./src/prices.sh\nprice\n",
@@ -58,15 +60,10 @@ const check = `for f in src/*.sh; do sh -e $f >/dev/null || exit; done`
 
 // Run narrates the demo on out. It fails if anything goes otherwise than it says.
 func Run(ctx context.Context, out io.Writer) error {
-	program, err := os.Executable()
+	s, err := newScratch(out)
 	if err != nil {
 		return err
 	}
-	dir, err := os.MkdirTemp("", "coppice-demo-")
-	if err != nil {
-		return err
-	}
-	s := &scratch{out: out, dir: dir, program: program}
 	s.err = s.open(ctx, homeFiles)
 	s.say("This demo drives the real MCP server in a scratch repository.")
 	s.say("Its agents are shell commands, not models, so it needs no account.")

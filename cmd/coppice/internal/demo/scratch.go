@@ -27,8 +27,20 @@ type scratch struct {
 	err          error
 }
 
-// open writes the files, commits the repository and starts the server.
-func (s *scratch) open(ctx context.Context, files map[string]string) error {
+func newScratch(out io.Writer) (*scratch, error) {
+	program, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "coppice-demo-")
+	if err != nil {
+		return nil, err
+	}
+	return &scratch{out: out, dir: dir, program: program}, nil
+}
+
+// write makes files, which are named from the scratch home.
+func (s *scratch) write(files map[string]string) error {
 	for name, content := range files {
 		if err := os.MkdirAll(filepath.Join(s.dir, filepath.Dir(name)), 0o700); err != nil {
 			return err
@@ -37,11 +49,25 @@ func (s *scratch) open(ctx context.Context, files map[string]string) error {
 			return err
 		}
 	}
+	return nil
+}
+
+// open writes the files, commits the repository and starts the server.
+func (s *scratch) open(ctx context.Context, files map[string]string) error {
+	if err := s.write(files); err != nil {
+		return err
+	}
 	if s.shell(ctx, "git init -q && git add README.md src ci && git commit -qm 'Open the shop'"); s.err != nil {
 		return s.err
 	}
+	return s.startServer(ctx)
+}
+
+// startServer starts the MCP server, with env added to its environment and to that of its tasks.
+func (s *scratch) startServer(ctx context.Context, env ...string) error {
 	// An interrupt must not kill the server: close lets it cancel its tasks first.
 	server := s.command(context.WithoutCancel(ctx), s.program, "serve")
+	server.Env = append(server.Env, env...)
 	start := transport.WithCommandFunc(func(context.Context, string, []string, []string) (*exec.Cmd, error) {
 		return server, nil
 	})
@@ -54,10 +80,17 @@ func (s *scratch) open(ctx context.Context, files map[string]string) error {
 	return err
 }
 
+// closeServer ends the server, and leaves its tasks running. It may be called twice.
+func (s *scratch) closeServer() {
+	if s.client != nil {
+		_ = s.client.Close()
+	}
+}
+
 // close waits for any task that is left, since it would outlive the server.
 func (s *scratch) close() error {
 	if s.client != nil {
-		_ = s.client.Close()
+		s.closeServer()
 		_ = s.command(context.Background(), s.program, "wait").Run()
 	}
 	return errors.Join(s.err, os.RemoveAll(s.dir))
