@@ -36,7 +36,14 @@ func (r *Runner) Transcript(ctx context.Context, taskID string, page int) (*task
 	if err != nil {
 		return nil, err
 	}
-	return transcript.Page(t.TranscriptFile, page)
+	read, err := transcript.Page(t.TranscriptFile, page)
+	if err != nil {
+		return nil, err
+	}
+	for i, entry := range read.Entries {
+		read.Entries[i].Step = entry.Step.Within(t.WorkDir())
+	}
+	return read, nil
 }
 
 // ReadFile gives read the content of a file at one end of a Diff.

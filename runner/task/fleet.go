@@ -54,10 +54,11 @@ type TranscriptPage struct {
 // An EntryKind says what an Entry is.
 type EntryKind string
 
-// The kinds of entry.
+// The kinds of entry. Speech is the agent's, and output is that of a setup command or a check.
 const (
 	EntryPrompt  EntryKind = "prompt"
 	EntrySpeech  EntryKind = "speech"
+	EntryOutput  EntryKind = "output"
 	EntryStep    EntryKind = "step"
 	EntryNote    EntryKind = "note"
 	EntryMessage EntryKind = "message"

@@ -1,6 +1,9 @@
 package task
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // A Watch is a task as it is now. An unknown task has neither State nor Result.
 type Watch struct {
@@ -91,6 +94,14 @@ type Step struct {
 	Output         string   `json:"output,omitempty"`
 	TotalTokens    int      `json:"total_tokens,omitempty"`
 	ThinkingTokens int      `json:"thinking_tokens,omitempty"`
+}
+
+// Within returns the step with its target named from a folder, if it is a file there.
+func (s Step) Within(folder string) Step {
+	if s.Kind == ReadStep || s.Kind == WriteStep {
+		s.Target = strings.TrimPrefix(s.Target, folder+"/")
+	}
+	return s
 }
 
 // A Summary is a task in brief.

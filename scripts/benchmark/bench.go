@@ -32,6 +32,8 @@ date +%s%N >"$HOME/exited"
 type bench struct {
 	dir string
 	env []string
+	// copies counts the tasks that copyTask has made.
+	copies int
 }
 
 func newBench() *bench {

@@ -1,6 +1,6 @@
 // Benchmark measures Coppice through MCP against baselines taken in the same run.
 // scripts/bench builds and installs what it needs. It runs on Linux, and of Coppice's
-// packages it imports only runner/task.
+// packages it imports only runner/task and scripts/browser.
 package main
 
 import (
@@ -16,7 +16,7 @@ var (
 	coppice = flag.String("coppice", "", "the binary to measure")
 	peer    = flag.String("peer", "", "the peer server's script, which node runs")
 	runs    = flag.Int("runs", 5, "samples for each figure; the slowest rows take fewer")
-	only    = flag.String("only", "small,reads,queue,growth,11k,100k", "the parts to run, in order")
+	only    = flag.String("only", "small,reads,queue,growth,web,11k,100k", "the parts to run, in order")
 )
 
 func main() {
@@ -26,7 +26,7 @@ func main() {
 	fmt.Println("| Measure | Coppice: median (range) | Baseline | Its median (range) | Ratio | Aim |")
 	fmt.Println("|---|---|---|---|---|---|")
 	parts := map[string]func(){"small": b.small, "reads": b.reads, "queue": measureQueue, "11k": b.medium, "100k": b.large}
-	parts["growth"] = b.growth
+	parts["growth"], parts["web"] = b.growth, b.web
 	for name := range strings.SplitSeq(*only, ",") {
 		if parts[name] == nil {
 			log.Panicf("there is no part %q", name)

@@ -84,26 +84,29 @@ func cpuTime(proc string) (total time.Duration) {
 	return total
 }
 
-// measureLists copies one real task's record and index line, since running 10,000 takes long.
-func (b *bench) measureLists(s server) {
-	id := runScript(s, "true", false)
+// copyTask copies the record and the index line of the newest task, since running thousands takes long.
+func (b *bench) copyTask(id string, copies int) {
 	record, index := b.read("state/records/"+id+"/record.json"), b.read("state/index")
-	line := index[strings.LastIndexByte(index, '\n'):]
+	line, lines := index[strings.LastIndexByte(index, '\n'):], []string{index}
+	for range copies {
+		copyID := fmt.Sprintf("task_%08x", b.copies)
+		b.copies++
+		b.write("state/records/"+copyID+"/record.json", strings.ReplaceAll(record, id, copyID))
+		lines = append(lines, strings.ReplaceAll(line, id, copyID))
+	}
+	b.write("state/index", strings.Join(lines, ""))
+}
+
+func (b *bench) measureLists(s server) {
 	listWith := func(copies int) (times series) {
-		lines := []string{index}
-		for i := range copies {
-			copyID := fmt.Sprintf("task_%08x", i)
-			b.write("state/records/"+copyID+"/record.json", strings.ReplaceAll(record, id, copyID))
-			lines = append(lines, strings.ReplaceAll(line, id, copyID))
-		}
-		b.write("state/index", strings.Join(lines, ""))
+		b.copyTask(runScript(s, "true", false), copies)
 		for range 4 * *runs {
 			times.time(func() { call[task.List](s, "list_tasks", task.ListRequest{}) })
 		}
 		return times
 	}
 	few := listWith(100)
-	row("First page of 10,000 tasks", "ms", listWith(10_000), "100 tasks", few, 3)
+	row("First page of 10,000 tasks", "ms", listWith(9_900), "100 tasks", few, 3)
 	b.waitUntilIdle()
 	must(os.RemoveAll(b.dir + "/state"))
 }

@@ -118,6 +118,9 @@ type Session struct {
 	Facts []string `json:"facts,omitempty"`
 }
 
+// OwnStep is the ID of a step that Coppice takes, such as a check. No agent numbers a step so.
+const OwnStep = -1
+
 // A StepStart begins a step. Steps may overlap, so ID pairs it with its end.
 type StepStart struct {
 	ID     int           `json:"id"`

@@ -63,3 +63,14 @@ func TestAnUndoLeavesTagsAndSpeaksOfOtherBranches(t *testing.T) {
 	w.sh("git merge -q " + w.land(published, publish).Target)
 	contains(t, "the warnings", lines(w.undo(published).Warnings), "stays on main")
 }
+
+func TestAnUndoWithARevisionTakesBackOnlyThatLanding(t *testing.T) {
+	w := newWorld(t)
+	first := w.work("touch one")
+	w.land(first.TaskID)
+	second := w.work("touch two", args{"continue_task": first.TaskID})
+	w.land(first.TaskID)
+	w.refusesMerge(first.TaskID, args{"undo": true, "revision": first.Revision}, task.RefusedStaleRevision)
+	same(t, "undone", w.merge(first.TaskID, undo, args{"revision": second.Revision[:7]}).Undone, true)
+	same(t, "what is left", []bool{w.has("one"), w.has("two")}, []bool{true, false})
+}

@@ -134,9 +134,11 @@ func (t *Task) Rules() Rules {
 }
 
 // UndoRevision returns the revision that an undo would take back: that of the last landing which stands, or in place
-// that of a turn. It is "" if there is nothing to undo.
+// that of a turn. It is "" if nothing can be undone now.
 func (t *Task) UndoRevision() worktree.TreeID {
-	if t.Worktree == nil {
+	if !t.Finished() {
+		return ""
+	} else if t.Worktree == nil {
 		if number := t.TurnToUndo(); number > 0 {
 			_, after := t.Turns[number-1].Ends()
 			return after.Tree

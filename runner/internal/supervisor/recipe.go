@@ -22,7 +22,7 @@ func (h *host) runRecipe(ctx context.Context, agent backend.Backend, request bac
 	}
 	for i, part := range parts {
 		request.Prompt, h.stage = part, fmt.Sprintf("part %d of %d", i+1, len(parts))
-		h.Emit(backend.StepStart{ID: -1, Kind: task.PhaseStep, Label: h.stage})
+		h.Emit(backend.StepStart{ID: backend.OwnStep, Kind: task.PhaseStep, Label: h.stage})
 		if outcome = h.askAndRepair(ctx, agent, request).After(outcome); outcome.Reason != task.Completed {
 			outcome.Answer = notes + outcome.Answer
 			return outcome

@@ -11,6 +11,7 @@ import (
 	"iter"
 	"math"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/backend"
@@ -91,6 +92,8 @@ type entryList struct {
 	steps map[int]int
 	// speech has the pieces of the last entry, while the agent is still speaking.
 	speech []byte
+	// ownCommandRuns says that text is the output of a command of Coppice's.
+	ownCommandRuns bool
 }
 
 func decode[Event any](line []byte) (event Event) {
@@ -120,6 +123,10 @@ func (l *entryList) add(offset int64, line []byte) {
 	case "note":
 		e.Kind = task.EntryNote
 	case "message":
+		if last := len(l.entries) - 1; last >= 0 && l.entries[last].Kind == task.EntryPrompt &&
+			strings.Contains(l.entries[last].Text, e.Text) {
+			return // it began the turn
+		}
 		e.Kind = task.EntryMessage
 	case "message_undelivered":
 		e.Kind, e.Text = task.EntryNote, "This message is undelivered: "+e.Text
@@ -147,7 +154,9 @@ func (l *entryList) append(e task.Entry) {
 
 func (l *entryList) speak(e task.Entry) {
 	if len(l.speech) == 0 && e.Text != "" {
-		e.Kind = task.EntrySpeech
+		if e.Kind = task.EntrySpeech; l.ownCommandRuns {
+			e.Kind = task.EntryOutput
+		}
 		l.append(e)
 	}
 	l.speech = append(l.speech, e.Text...)
@@ -161,6 +170,7 @@ func (l *entryList) endSpeech() {
 
 // startStep leaves out a phase that names nothing, such as the start of an answer.
 func (l *entryList) startStep(e task.Entry, start backend.StepStart) {
+	l.ownCommandRuns = start.ID == backend.OwnStep && start.Kind == task.RunStep
 	if start.Kind == task.PhaseStep && start.Target == "" {
 		l.endSpeech()
 		delete(l.steps, start.ID)
@@ -172,6 +182,7 @@ func (l *entryList) startStep(e task.Entry, start backend.StepStart) {
 }
 
 func (l *entryList) endStep(e task.Entry, end backend.StepEnd) {
+	l.ownCommandRuns = false
 	i, started := l.steps[end.ID]
 	if !started && end.Output == "" && !end.Failed {
 		return

@@ -34,7 +34,7 @@ func (w Watcher) Overview(ctx context.Context, t *state.Task) task.Overview {
 	if o.Status == task.Running {
 		for _, step := range transcript.ReadProgress(w.Store.Transcript(t).Progress).Since(t.Turn().Offset) {
 			if step.Kind != task.PhaseStep {
-				o.Step = step
+				o.Step = step.Within(o.Folder)
 			}
 		}
 	}

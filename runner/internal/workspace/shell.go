@@ -97,9 +97,8 @@ func (w Workspace) shell(ctx context.Context, s shellStep) (*task.Verify, error)
 		output.Add(line.Text + "\n")
 		w.Emit(backend.Text{Text: line.Text + "\n"})
 	}
-	const step = -1 // no agent numbers a step so
 	began := time.Now()
-	w.Emit(backend.StepStart{ID: step, Kind: task.RunStep, Label: s.label, Target: s.line})
+	w.Emit(backend.StepStart{ID: backend.OwnStep, Kind: task.RunStep, Label: s.label, Target: s.line})
 	exit, err := proc.Run(limited, command)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
@@ -111,7 +110,7 @@ func (w Workspace) shell(ctx context.Context, s shellStep) (*task.Verify, error)
 		exit.Code, exit.How = nil, fmt.Sprintf("stopped after %s (command_timeout_ms)", limit)
 		output.Add(exit.How + "\n")
 	}
-	w.Emit(backend.StepEnd{ID: step, Failed: !exit.OK(), Output: exit.How, Seconds: time.Since(began).Seconds()})
+	w.Emit(backend.StepEnd{ID: backend.OwnStep, Failed: !exit.OK(), Output: exit.How, Seconds: time.Since(began).Seconds()})
 	return &task.Verify{
 		Command: s.line, Passed: exit.OK(), ExitCode: exit.Code, OutputTail: task.Printable(output.String()),
 	}, nil

@@ -60,7 +60,7 @@ func demoInBrowser(ctx context.Context, port int, noOpen bool) error {
 	defer stop()
 	web := demo.Web{Port: port, Stdout: os.Stdout, Stderr: os.Stderr}
 	if !noOpen {
-		web.Open = func(string) {}
+		web.Open = openBrowser
 	}
 	return web.Run(ctx)
 }

@@ -45,7 +45,7 @@ func (a *app) webCommand() *cobra.Command {
 			return fmt.Errorf("%w; give another --port, or 0 for any that is free", err)
 		}
 		if address := server.Address(listener.Addr()); a.json {
-			printJSON(map[string]string{"url": address})
+			printJSON(map[string]string{"url": address, "single_use_url": server.SingleUseAddress(listener.Addr())})
 		} else {
 			fmt.Println(address)
 			remark("coppice", "open that address in a browser. Ctrl-C stops this; tasks go on")

@@ -1,13 +1,12 @@
 package demo
 
 import (
-	"bufio"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 )
@@ -16,9 +15,9 @@ import (
 type Web struct {
 	// Port is the one to listen on; 0 is any that is free.
 	Port int
-	// Stdout and Stderr get the output of coppice web. The demo's own remarks go to Stderr.
+	// Stdout gets the address, and Stderr all else.
 	Stdout, Stderr io.Writer
-	// Open, if set, is given the address once it is served.
+	// Open, if set, is given an address that works once.
 	Open func(address string)
 }
 
@@ -42,7 +41,7 @@ func (w Web) Run(ctx context.Context) error {
 
 // serve runs coppice web. That opens no browser, since it has the scratch home and no display.
 func (w Web) serve(ctx context.Context, s *scratch) error {
-	web := s.command(ctx, s.program, "web", "--no-open", "--port", strconv.Itoa(w.Port))
+	web := s.command(ctx, s.program, "web", "--json", "--no-open", "--port", strconv.Itoa(w.Port))
 	web.Cancel = func() error { return web.Process.Signal(syscall.SIGTERM) }
 	web.WaitDelay, web.Stderr = 5*time.Second, w.Stderr
 	stdout, err := web.StdoutPipe()
@@ -52,11 +51,16 @@ func (w Web) serve(ctx context.Context, s *scratch) error {
 	if err := web.Start(); err != nil {
 		return err
 	}
-	output := bufio.NewReader(io.TeeReader(stdout, w.Stdout))
-	if address, err := output.ReadString('\n'); err == nil && w.Open != nil {
-		go w.Open(strings.TrimSpace(address)) // a browser may not return until it is closed
+	var served struct {
+		URL       string `json:"url"`
+		SingleUse string `json:"single_use_url"`
 	}
-	_, _ = io.Copy(io.Discard, output)
+	if json.NewDecoder(stdout).Decode(&served) == nil {
+		if _, _ = fmt.Fprintln(w.Stdout, served.URL); w.Open != nil {
+			w.Open(served.SingleUse)
+		}
+	}
+	_, _ = io.Copy(io.Discard, stdout)
 	if err := web.Wait(); err != nil {
 		return fmt.Errorf("coppice web: %w", err)
 	}

@@ -22,6 +22,7 @@ type fleetDemo struct {
 	process *exec.Cmd
 	stdout  *bufio.Reader
 	stderr  strings.Builder
+	address string
 }
 
 // beginFleetDemo returns once the demo has a scratch folder.
@@ -51,11 +52,9 @@ func beginFleetDemo(t *testing.T) *fleetDemo {
 func serveFleetDemo(t *testing.T) *fleetDemo {
 	t.Helper()
 	d := beginFleetDemo(t)
-	if _, err := d.stdout.ReadString('\n'); err != nil {
+	var err error
+	if d.address, err = d.stdout.ReadString('\n'); err != nil {
 		_ = d.process.Wait()
-		if strings.Contains(d.stderr.String(), "coppice web: ") && d.user.coppice("web", "--help").code != 0 {
-			t.Skip("this build has no web command")
-		}
 		t.Fatalf("no address: %s", &d.stderr)
 	}
 	return d

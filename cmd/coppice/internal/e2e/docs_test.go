@@ -31,7 +31,7 @@ var (
 	example   = regexp.MustCompile(`(?m)^(?:  |    |    \$ )((?:coppice|cd|git) .*)\n`)
 	tomlBlock = regexp.MustCompile("(?s)```toml\n(.*?)```")
 	// These hold a terminal or a fixed port, or run in tests of their own.
-	elsewhere = regexp.MustCompile(`^coppice (ui|demo|attach|serve --http|publish .* --(pull-request|feedback|follow))`)
+	elsewhere = regexp.MustCompile(`^coppice (ui|web|demo|attach|serve --http|publish .* --(pull-request|feedback|follow))`)
 )
 
 // waitingFor is a command that leaves a task waiting for an answer.

@@ -19,6 +19,7 @@ import (
 
 	// Importing the product makes go test run again when it changes.
 	_ "github.com/coppice/coppice/cmd/coppice/internal/cli"
+	"github.com/coppice/coppice/scripts/browser"
 )
 
 var update = flag.Bool("update", false, "rewrite the schema snapshot and the generated docs")
@@ -51,6 +52,7 @@ func TestMain(m *testing.M) {
 	} {
 		_ = flag.Set(name, value)
 	}
+	flag.DurationVar(&browser.Patience, "browser-patience", patience, "how long to wait for a page before failing")
 	flag.Parse()
 	// If the tests run under nohup, children inherit that unless the signal is caught here.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)

@@ -84,7 +84,7 @@ func (s *Server) fork(ctx context.Context, _ call, req task.ForkRequest) (outcom
 func (s *Server) secondOpinion(ctx context.Context, _ call, req task.ReviewRequest) (outcome, error) {
 	req.Background = true
 	o, err := s.started(s.runner.Review(ctx, req, nil))
-	o.Title, o.Go = "Asked for a second opinion. It will show here.", ""
+	o.Title, o.Steps, o.Go = "Asked for a second opinion. It will show here.", []step{{Label: "Watch it", Link: o.Go}}, ""
 	return o, err
 }
 

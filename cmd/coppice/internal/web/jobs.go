@@ -76,10 +76,13 @@ func (js *jobs) follow(ctx context.Context, tell func(subjects []string)) {
 	}
 }
 
-// asJob returns an action that only starts another.
+// asJob returns an action that only starts another. Nothing lands unless the form names the revision on screen.
 func (s *Server) asJob(do action) action {
 	return func(ctx context.Context, c call) (outcome, error) {
 		subject, j := c.subject(), job{id: rand.Text()}
+		if strings.TrimSpace(c.fields.Get("revision")) == "" && (c.action != "publish" || c.fields.Get("feedback") != "true") {
+			return outcome{}, task.Invalid("revision", "the form names none; reload the page")
+		}
 		if _, _, err := s.workOf(ctx, subject); err != nil {
 			return outcome{}, err
 		}

@@ -9,18 +9,7 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// needRevision keeps a page from landing work that it has not shown.
-func needRevision(revision string) error {
-	if revision == "" {
-		return task.Invalid("revision", "the form names none; reload the page")
-	}
-	return nil
-}
-
 func (s *Server) merge(ctx context.Context, c call, req task.MergeRequest) (outcome, error) {
-	if err := needRevision(req.Revision); err != nil {
-		return outcome{}, err
-	}
 	if req.Strategy == task.StrategyApply {
 		req.Message = "" // the form has one whichever way is chosen
 	}
@@ -81,9 +70,6 @@ func describeLanded(t task.Landed) string {
 }
 
 func (s *Server) publish(ctx context.Context, c call, req task.PublishRequest) (outcome, error) {
-	if err := needRevision(req.Revision); err != nil && !req.Feedback {
-		return outcome{}, err
-	}
 	published, err := s.runner.Publish(ctx, req)
 	if err != nil {
 		return outcome{}, err

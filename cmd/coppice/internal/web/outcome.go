@@ -55,7 +55,10 @@ var refusalTitles = map[task.Code]string{
 // refusal words an error, with its next steps. Without the call that was refused, none of them can repeat it.
 func (s *Server) refusal(err error, c *call) outcome {
 	p := task.AsProblem(err)
-	o := outcome{Refused: true, Title: cmp.Or(refusalTitles[p.Code], "That did not work"), Cause: p.Cause, Paths: p.Paths}
+	o := outcome{Refused: true, Title: cmp.Or(refusalTitles[p.Code], "That did not work"), Cause: p.Cause}
+	if slices.ContainsFunc(p.Paths, func(path task.Path) bool { return !strings.Contains(p.Cause, string(path)) }) {
+		o.Paths = p.Paths
+	}
 	if p.Argument != "" && p.Argument != "task_id" && p.Argument != "continue_task" {
 		o.Cause = labelOf(p.Argument) + ": " + o.Cause
 	}
@@ -63,7 +66,9 @@ func (s *Server) refusal(err error, c *call) outcome {
 		st := step{}
 		switch {
 		case next.Action != "":
-			st = s.actionStep(next)
+			if st = s.actionStep(next); next.Action == task.ActionSync && p.Code != task.RefusedConflict {
+				st.Input.Value = "Your work did not land: " + p.Cause + ". Mend that."
+			}
 		case next.Argument != "" && c != nil:
 			st = repeatStep(*c, next, p.Paths)
 		case next.Argument != "":
@@ -99,7 +104,7 @@ func (s *Server) actionStep(next task.NextStep) step {
 			Input: &input{Name: "prompt", Label: "What to do", Lines: true},
 		},
 		task.ActionSync: {
-			Label: "Sync, and hand it to the agent", Action: "start", Fields: fields("continue_task", id, "sync", "true"),
+			Label: "Sync and continue", Action: "start", Fields: fields("continue_task", id, "sync", "true"),
 			Input: &input{Name: "prompt", Label: "What to do", Value: "Resolve the conflicts, and keep what both sides meant.", Lines: true},
 		},
 		task.ActionSyncAlone:  {Label: "Sync", Action: "revise", Fields: fields("task_id", id, "sync", "true")},

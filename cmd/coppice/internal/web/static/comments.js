@@ -95,11 +95,21 @@ function placeForm() {
   if (!rangeStart) select(holds && target?.line ? linesBetween(homeOf(file, target.side, target.line), home) : []);
   if (!target) return;
   const { side, line, end, replaces } = target;
-  const values = { revision: shownRevision(), path: file?.dataset.path, side, line, end_line: end, remove_comments: replaces };
-  for (const [name, value] of Object.entries(values)) one(`[name=${name}]`, form)?.setAttribute("value", String(value || ""));
+  const values = {
+    revision: shownRevision(),
+    path: file?.dataset.path,
+    side,
+    line,
+    end_line: end,
+    remove_comments: replaces,
+  };
+  for (const [name, value] of Object.entries(values))
+    one(`[name=${name}]`, form)?.setAttribute("value", String(value || ""));
   const lines = end > line ? `lines ${line} to ${end}` : `line ${line}`;
   const label = `Comment on ${line ? `${side === "old" ? "old " : ""}${lines}` : "this file"}`;
-  one("#comment-label", form)?.replaceChildren(holds ? label : "The lines of this comment are not on screen. Click a line's number to move it there.");
+  one("#comment-label", form)?.replaceChildren(
+    holds ? label : "The lines of this comment are not on screen. Click a line's number to move it there.",
+  );
   one("#comment-save", form)?.toggleAttribute("disabled", !holds);
 }
 
@@ -115,7 +125,8 @@ function placeDrafts() {
     if (wanted.get(copy.dataset.draft)?.home === copy.parentElement) wanted.delete(copy.dataset.draft);
     else copy.remove();
   }
-  for (const { draft, home } of wanted.values()) home.insertBefore(draft.cloneNode(true), one(":scope > #comment", home));
+  for (const { draft, home } of wanted.values())
+    home.insertBefore(draft.cloneNode(true), one(":scope > #comment", home));
 }
 
 afterChange(() => {
@@ -140,7 +151,14 @@ on("click", "[data-edit]", (button) => {
   field.value = [field.value, one(".prose", draft)?.textContent].filter(Boolean).join("\n");
   field.dispatchEvent(new Event("input", { bubbles: true }));
   const version = byId(file)?.dataset.version ?? "";
-  setTarget({ file, version, side, line: Number(line), end: Math.max(Number(line), Number(end)), replaces: draft.dataset.draft });
+  setTarget({
+    file,
+    version,
+    side,
+    line: Number(line),
+    end: Math.max(Number(line), Number(end)),
+    replaces: draft.dataset.draft,
+  });
 });
 
 // With a mouse: click a number, drag over several, or hold Shift for the other end. A finger's tap ends in mouseup too.

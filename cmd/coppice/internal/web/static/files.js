@@ -46,7 +46,8 @@ function toggleRead(file) {
   const others = readVersions().filter((version) => version !== versionOf(file));
   const isRead = others.length === readVersions().length;
   remember(localStorage, `read ${subject}`, isRead ? [...others, versionOf(file)] : others);
-  if (file.contains(document.activeElement) && !one("header:focus-within", file)) one("header", file)?.focus({ preventScroll: true });
+  if (file.contains(document.activeElement) && !one("header:focus-within", file))
+    one("header", file)?.focus({ preventScroll: true });
   setFolded(file, isRead);
 }
 
@@ -96,7 +97,9 @@ export async function reveal(id) {
 }
 
 const focusedFile = () =>
-  around(".file", document.activeElement) ?? all(".file").find((file) => file.getBoundingClientRect().bottom > covered() + 40) ?? null;
+  around(".file", document.activeElement) ??
+  all(".file").find((file) => file.getBoundingClientRect().bottom > covered() + 40) ??
+  null;
 
 bind("]", () => moveFocus(".file > header", 1, "start"));
 bind("[", () => moveFocus(".file > header", -1, "start"));
@@ -108,7 +111,8 @@ bind("D", () => {
   const file = around(".may-drop .file", from);
   if (!from || !file) return;
   /** @param {HTMLElement} hunk */
-  const isAbove = (hunk) => hunk.contains(from) || hunk.compareDocumentPosition(from) & Node.DOCUMENT_POSITION_FOLLOWING;
+  const isAbove = (hunk) =>
+    hunk.contains(from) || hunk.compareDocumentPosition(from) & Node.DOCUMENT_POSITION_FOLLOWING;
   // With a page missing in between, the hunk above may not be this line's.
   const hunk = all(".hunk, [data-src]:has(> .loading)", file).findLast(isAbove);
   one(".dropping", hunk?.matches(".hunk:not(:has(.dropping))") || !hunk ? file : hunk)?.click();

@@ -21,7 +21,8 @@ const twoDigits = (n) => String(Math.floor(n) % 60).padStart(2, "0");
 setInterval(() => {
   for (const clock of document.hidden ? [] : all("[data-ticks]")) {
     const seconds = Number(clock.dataset.ticks) + 1;
-    const minutes = seconds < 3600 ? Math.floor(seconds / 60) : `${Math.floor(seconds / 3600)}:${twoDigits(seconds / 60)}`;
+    const minutes =
+      seconds < 3600 ? Math.floor(seconds / 60) : `${Math.floor(seconds / 3600)}:${twoDigits(seconds / 60)}`;
     clock.dataset.ticks = String(seconds);
     clock.textContent = `${minutes}:${twoDigits(seconds)}`;
   }

@@ -8,9 +8,13 @@ function dialog(id) {
   return element instanceof HTMLDialogElement ? element : null;
 }
 
-/** @param {string} id */
+/**
+ * Opens a dialog, if there is one with this id, with the focus on its element that has data-first.
+ * @param {string} id
+ */
 export function openDialog(id) {
   dialog(id)?.showModal();
+  one("[data-first]", dialog(id) ?? new DocumentFragment())?.focus();
   return dialog(id) !== null;
 }
 
@@ -27,9 +31,11 @@ function confirmed(question, yes) {
   if (!asking) return Promise.resolve(false);
   byId("confirm-question")?.replaceChildren(question);
   byId("confirm-yes")?.replaceChildren(yes);
-  asking.returnValue = "";
-  asking.showModal();
-  return new Promise((resolve) => asking.addEventListener("close", () => resolve(asking.returnValue === "yes"), { once: true }));
+  openDialog("confirm");
+  return new Promise((resolve) => {
+    asking.onsubmit = (event) => resolve(event.submitter?.id === "confirm-yes");
+    asking.oncancel = () => resolve(false);
+  });
 }
 
 /** @type {((outcome: HTMLElement) => void)[]} */
@@ -94,7 +100,8 @@ function succeed(form, outcome) {
  */
 function toast(outcome) {
   if (!outcome?.firstElementChild) return;
-  if (outcome.matches(":has(> :not(.title))")) outcome.append(parse(`<button type="button" data-remove>Close</button>`));
+  if (outcome.matches(":has(> :not(.title))"))
+    outcome.append(parse(`<button type="button" data-remove>Close</button>`));
   else setTimeout(() => outcome.remove(), 6000);
   byId("toasts")?.append(outcome);
 }
@@ -108,7 +115,11 @@ remember(sessionStorage, "outcome", null);
 /** @param {Element} field */
 const isText = (field) => field instanceof HTMLTextAreaElement || field instanceof HTMLInputElement;
 
-on("input", "[data-keep]", (field) => isText(field) && remember(sessionStorage, `typed ${field.dataset.keep}`, field.value || null));
+on(
+  "input",
+  "[data-keep]",
+  (field) => isText(field) && remember(sessionStorage, `typed ${field.dataset.keep}`, field.value || null),
+);
 on("reset", "form", (form) => {
   for (const field of all("[data-keep]", form)) remember(sessionStorage, `typed ${field.dataset.keep}`, null);
 });

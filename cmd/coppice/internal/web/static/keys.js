@@ -29,7 +29,7 @@ export function moveFocus(selector, direction, block = "nearest") {
   const items = direction > 0 ? all(selector) : all(selector).reverse();
   const next = items.find((item) => isBeyond(item) && isShown(item));
   next?.focus({ preventScroll: true });
-  (block === "start" ? around(".file:has(> header:focus)", next ?? null) ?? next : next)?.scrollIntoView({ block });
+  (block === "start" ? (around(".file:has(> header:focus)", next ?? null) ?? next) : next)?.scrollIntoView({ block });
   return next;
 }
 

@@ -53,6 +53,8 @@ addEventListener("scroll", () => {
 });
 addEventListener("beforeunload", savePlace);
 on("click", "a[href]", savePlace);
-addEventListener("hashchange", () => (history.state?.place ? restorePlace(history.state.place, load) : followFragment()));
+addEventListener("hashchange", () =>
+  history.state?.place ? restorePlace(history.state.place, load) : followFragment(),
+);
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 document.documentElement.dataset.ready = "";

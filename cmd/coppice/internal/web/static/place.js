@@ -59,7 +59,8 @@ function goToEnd() {
  */
 export function keepingPlace(change) {
   const following = isFollowing();
-  const before = scrollY === 0 ? [] : anchors().map((element) => ({ element, top: element.getBoundingClientRect().top }));
+  const before =
+    scrollY === 0 ? [] : anchors().map((element) => ({ element, top: element.getBoundingClientRect().top }));
   change();
   const held = before.find(({ element }) => element.isConnected && isShown(element));
   const shift = held ? held.element.getBoundingClientRect().top - held.top : 0;
