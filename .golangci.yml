@@ -61,6 +61,15 @@ linters:
           files: ["!$test"]
           deny:
             - pkg: github.com/coppice/coppice/runner/forgemock
+        only-tests-and-scripts-drive-a-browser:
+          files: ["!$test", "!${base-path}/scripts/**"]
+          deny:
+            - pkg: github.com/chromedp
+            - pkg: github.com/coppice/coppice/scripts
+        only-the-facade-uses-fleet:
+          files: ["${base-path}/runner/internal/**"]
+          deny:
+            - pkg: github.com/coppice/coppice/runner/internal/fleet
         no-search-of-path-at-start-up: # these import a clipboard package that does
           deny:
             - pkg: charm.land/bubbles/v2/list

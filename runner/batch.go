@@ -6,9 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"time"
+
+	"github.com/coppice/coppice/runner/text"
 
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/watch"
@@ -45,7 +46,7 @@ func ParseBatch(data []byte) (req task.BatchRequest, err error) {
 		return req, err
 	}
 	switch trimmed := bytes.TrimSpace(data); {
-	case jsonList.Match(trimmed):
+	case jsonList().Match(trimmed):
 		data = slices.Concat([]byte(`{"tasks":`), data, []byte("}"))
 	case !bytes.HasPrefix(trimmed, []byte("{")):
 		var document map[string]any
@@ -69,4 +70,4 @@ func ParseBatch(data []byte) (req task.BatchRequest, err error) {
 }
 
 // jsonList tells a list of objects from TOML's [[tasks]].
-var jsonList = regexp.MustCompile(`^\[\s*[{\]]`)
+var jsonList = text.Pattern(`^\[\s*[{\]]`)

@@ -4,8 +4,9 @@ import (
 	"bufio"
 	"encoding/json"
 	"errors"
-	"regexp"
 	"slices"
+
+	"github.com/coppice/coppice/runner/text"
 
 	"github.com/mark3labs/mcp-go/mcp"
 )
@@ -33,13 +34,13 @@ func read(reader *bufio.Reader) (m message, err error) {
 	}
 }
 
-var idAtAnEnd = regexp.MustCompile(
+var idAtAnEnd = text.Pattern(
 	`^[^\[{]*\{[^\[{]*?"id"\s*:\s*(\d+|"[^"]*")|"id"\s*:\s*(\d+|"[^"]*")[^\]}]*\}\s*$`)
 
 // guessID lets the client match the refusal to its call. Clients put the id either
 // before the params or after them.
 func (m message) guessID() (id mcp.RequestId) {
-	if match := idAtAnEnd.FindSubmatch(m.data); match != nil {
+	if match := idAtAnEnd().FindSubmatch(m.data); match != nil {
 		_ = json.Unmarshal(slices.Concat(match[1], match[2]), &id)
 	}
 	return id

@@ -2,7 +2,7 @@
 //
 // mcp-go's own transport does not do for tasks: blocked calls use up its 100 workers, it takes
 // messages of any size, and it ends a call in the same way whether the client cancelled it or
-// went away. This package imports nothing of Coppice.
+// went away. Of Coppice it imports only runner/text.
 package stdio
 
 import (

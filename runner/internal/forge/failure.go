@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,11 +19,11 @@ import (
 
 var (
 	// gh and glab say these in place of a reply.
-	signedOutWords = regexp.MustCompile(`(?i)auth login|unauthenticated|\b401 unauthorized|invalid_grant`)
-	networkWords   = regexp.MustCompile(`(?i)\bEOF\b|connection|connecting|dial tcp|timeout|timed out|no such host|` +
+	signedOutWords = text.Pattern(`(?i)auth login|unauthenticated|\b401 unauthorized|invalid_grant`)
+	networkWords   = text.Pattern(`(?i)\bEOF\b|connection|connecting|dial tcp|timeout|timed out|no such host|` +
 		`broken pipe|stream error|GOAWAY|unreachable`)
 	// urlSecrets matches a URL's credentials and its query, which may hold a signature.
-	urlSecrets = regexp.MustCompile(`(://)(?:[^/\s]*@)?([^\s?"]*)(?:\?[^\s"]*)?`)
+	urlSecrets = text.Pattern(`(://)(?:[^/\s]*@)?([^\s?"]*)(?:\?[^\s"]*)?`)
 )
 
 // explain turns a call that ran and failed into an error for the user.
@@ -37,9 +36,9 @@ func (c client) explain(r *reply, exit *os.ProcessState, stderr string) error {
 		return c.explainStatus(r, readErrorBody(r.errorBody.bytes()))
 	case r.status != 0 && strings.Contains(strings.ToLower(said), "rate limit"):
 		return c.rateLimited(r.header)
-	case r.status == 0 && (signedOutWords.MatchString(stderr) || c.program == gh && exit.ExitCode() == ghNeedsSignIn):
+	case r.status == 0 && (signedOutWords().MatchString(stderr) || c.program == gh && exit.ExitCode() == ghNeedsSignIn):
 		return c.signedOut()
-	case networkWords.MatchString(said):
+	case networkWords().MatchString(said):
 		return c.connectionFailed(said)
 	case r.status != 0: // GraphQL refuses with a status of 200
 		return c.refused(r.status, strings.TrimPrefix(said, "gh: "))
@@ -167,6 +166,6 @@ func readErrorBody(data []byte) string {
 
 // quote makes a program's or a forge's words fit into a sentence.
 func quote(s string) string {
-	s = urlSecrets.ReplaceAllString(strings.Join(strings.Fields(s), " "), "$1$2")
+	s = urlSecrets().ReplaceAllString(strings.Join(strings.Fields(s), " "), "$1$2")
 	return text.Line(strings.TrimRight(s, "."), 300)
 }

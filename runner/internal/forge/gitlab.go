@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
+
+	"github.com/coppice/coppice/runner/text"
 )
 
 // gitlab makes requests to the project target from source. Both are paths such as "group/subgroup/name".
@@ -35,18 +36,18 @@ type gitlabRequest struct {
 }
 
 var (
-	draftPrefix = regexp.MustCompile(`(?i)^((draft:|\[draft\]|\(draft\))\s*)+`)
+	draftPrefix = text.Pattern(`(?i)^((draft:|\[draft\]|\(draft\))\s*)+`)
 	// GitLab runs a description's lines such as "/merge" as the user. An agent writes some of that text, so these
 	// lines are sent with a backslash, which Markdown hides.
-	quickAction        = regexp.MustCompile(`(?m)^([ \t\r]*)(/\r*\w+(?:\s|$))`)
-	escapedQuickAction = regexp.MustCompile(`(?m)^([ \t\r]*)\\(/\r*\w+(?:\s|$))`)
+	quickAction        = text.Pattern(`(?m)^([ \t\r]*)(/\r*\w+(?:\s|$))`)
+	escapedQuickAction = text.Pattern(`(?m)^([ \t\r]*)\\(/\r*\w+(?:\s|$))`)
 )
 
-func escapeQuickActions(body string) string { return quickAction.ReplaceAllString(body, `$1\$2`) }
+func escapeQuickActions(body string) string { return quickAction().ReplaceAllString(body, `$1\$2`) }
 
 // draftTitle returns the title that makes a request a draft, or not: GitLab has no other switch.
 func draftTitle(title string, draft bool) string {
-	title = draftPrefix.ReplaceAllString(title, "")
+	title = draftPrefix().ReplaceAllString(title, "")
 	if draft {
 		return "Draft: " + title
 	}
@@ -56,7 +57,7 @@ func draftTitle(title string, draft bool) string {
 func (m gitlabRequest) request() *Request {
 	r := &Request{
 		Number: m.IID, URL: m.URL, Draft: m.Draft, Target: m.TargetBranch, Head: m.SHA,
-		Title: draftTitle(m.Title, false), Body: escapedQuickAction.ReplaceAllString(m.Description, "$1$2"),
+		Title: draftTitle(m.Title, false), Body: escapedQuickAction().ReplaceAllString(m.Description, "$1$2"),
 	}
 	switch m.State {
 	case "merged":

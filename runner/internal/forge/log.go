@@ -3,15 +3,16 @@ package forge
 import (
 	"context"
 	"net/http"
-	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/coppice/coppice/runner/text"
 )
 
 const maxLogTail = 6000
 
 // logMarkup matches terminal escape sequences, and the markers of GitLab's sections.
-var logMarkup = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|section_(start|end):\d+:\S+\r`)
+var logMarkup = text.Pattern(`\x1b\[[0-?]*[ -/]*[@-~]|section_(start|end):\d+:\S+\r`)
 
 // logTail returns the end of the log at path as plain text, or "" if the log has expired or never existed.
 func (c client) logTail(ctx context.Context, path string, flags ...string) (string, error) {
@@ -28,7 +29,7 @@ func (c client) logTail(ctx context.Context, path string, flags ...string) (stri
 
 // plainTail returns the last maxLogTail bytes at most, as UTF-8 with no control characters but tabs and newlines.
 func plainTail(log string) string {
-	log = strings.ReplaceAll(logMarkup.ReplaceAllString(log, ""), "\r\n", "\n")
+	log = strings.ReplaceAll(logMarkup().ReplaceAllString(log, ""), "\r\n", "\n")
 	log = strings.Map(func(r rune) rune {
 		switch {
 		case r == '\r':

@@ -5,9 +5,10 @@ import (
 	"context"
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coppice/coppice/runner/text"
 )
 
 // For returns the forge of the remote at targetURL, for branches that are pushed to the one at pushURL, which may be a
@@ -45,13 +46,13 @@ type remote struct {
 }
 
 var (
-	scpStyle = regexp.MustCompile(`^(?:[^/]*@)?([^/:@]+):(.+)$`)
-	pathPart = regexp.MustCompile(`^[\w.+-]+$`)
+	scpStyle = text.Pattern(`^(?:[^/]*@)?([^/:@]+):(.+)$`)
+	pathPart = text.Pattern(`^[\w.+-]+$`)
 )
 
 func parseRemote(raw string) (r remote, ok bool) {
 	if !strings.Contains(raw, "://") {
-		parts := scpStyle.FindStringSubmatch(raw)
+		parts := scpStyle().FindStringSubmatch(raw)
 		if parts == nil {
 			return remote{}, false
 		}
@@ -93,7 +94,7 @@ func locate(hosts []host, raw string) (site host, path string, ok bool) {
 		path = strings.TrimPrefix(path, site.subfolder+"/")
 	}
 	parts := strings.Split(path, "/")
-	invalid := func(part string) bool { return !pathPart.MatchString(part) || part == "." || part == ".." }
+	invalid := func(part string) bool { return !pathPart().MatchString(part) || part == "." || part == ".." }
 	if len(parts) < 2 || site.program == gh && len(parts) > 2 || slices.ContainsFunc(parts, invalid) {
 		return host{}, "", false
 	}

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/coppice/coppice/runner/task"
@@ -33,10 +32,10 @@ func CheckName(name string) error {
 	return nil
 }
 
-var idPattern = regexp.MustCompile(`^task_[0-9a-f]{8}$`)
+var idPattern = text.Pattern(`^task_[0-9a-f]{8}$`)
 
 // IsID reports whether s has the form of a task id.
-func IsID(s string) bool { return idPattern.MatchString(s) }
+func IsID(s string) bool { return idPattern().MatchString(s) }
 
 // TranscriptID returns the task that a transcript's file name belongs to.
 func TranscriptID(name string) (id string, ok bool) {

@@ -42,40 +42,47 @@ func recipeCommand[Request any](
 	return cmd
 }
 
-func (a *app) recipeCommands() []*cobra.Command {
-	return []*cobra.Command{
-		recipeCommand(a, &cobra.Command{
-			Use: "plan GOAL", Short: "Have an agent make a plan that coppice batch runs",
-			Example: "  coppice plan \"Move the config to TOML\" >../plan.json\n  coppice batch ../plan.json",
-		}, (*runner.Runner).Plan, func(ctx context.Context, req *task.PlanRequest, args []string) (err error) {
-			req.Goal, err = readPrompt(ctx, args)
-			return err
-		}, "goal"),
-		recipeCommand(a, &cobra.Command{
-			Use: "review [TASK]", Short: "Have an agent review a task's work, commits, or your uncommitted changes",
-			Args:    cobra.MaximumNArgs(1),
-			Example: "  coppice review fix-auth --backend codex\n  coppice review --base main --focus 'error handling'",
-		}, (*runner.Runner).Review, func(_ context.Context, req *task.ReviewRequest, args []string) error {
-			req.TaskID = strings.Join(args, "")
-			return nil
-		}, "task_id"),
-		recipeCommand(a, &cobra.Command{
-			Use: "digest QUESTION PATH...", Short: "Have an agent answer a question over many files",
-			Example: "  coppice digest \"Where are tokens checked?\" internal --extensions go --exclude '*_test.go'",
-		}, (*runner.Runner).Digest, func(_ context.Context, req *task.DigestRequest, args []string) error {
-			if len(args) > 0 {
-				req.Question, req.Paths = args[0], slices.Concat(req.Paths, args[1:])
-			}
-			return nil
-		}, "question"),
-		recipeCommand(a, &cobra.Command{
-			Use: "brainstorm PROMPT", Short: "Have an agent find and score ideas",
-			Example: "  coppice brainstorm --methodology lateral --idea-count 5 \"Make the test suite faster\"",
-		}, (*runner.Runner).Brainstorm, func(ctx context.Context, r *task.BrainstormRequest, args []string) (err error) {
-			r.Prompt, err = readPrompt(ctx, args)
-			return err
-		}, "prompt"),
-	}
+func (a *app) planCommand() *cobra.Command {
+	return recipeCommand(a, &cobra.Command{
+		Use: "plan GOAL", Short: "Have an agent make a plan that coppice batch runs",
+		Example: "  coppice plan \"Move the config to TOML\" >../plan.json\n  coppice batch ../plan.json",
+	}, (*runner.Runner).Plan, func(ctx context.Context, req *task.PlanRequest, args []string) (err error) {
+		req.Goal, err = readPrompt(ctx, args)
+		return err
+	}, "goal")
+}
+
+func (a *app) reviewCommand() *cobra.Command {
+	return recipeCommand(a, &cobra.Command{
+		Use: "review [TASK]", Short: "Have an agent review a task's work, commits, or your uncommitted changes",
+		Args:    cobra.MaximumNArgs(1),
+		Example: "  coppice review fix-auth --backend codex\n  coppice review --base main --focus 'error handling'",
+	}, (*runner.Runner).Review, func(_ context.Context, req *task.ReviewRequest, args []string) error {
+		req.TaskID = strings.Join(args, "")
+		return nil
+	}, "task_id")
+}
+
+func (a *app) digestCommand() *cobra.Command {
+	return recipeCommand(a, &cobra.Command{
+		Use: "digest QUESTION PATH...", Short: "Have an agent answer a question over many files",
+		Example: "  coppice digest \"Where are tokens checked?\" internal --extensions go --exclude '*_test.go'",
+	}, (*runner.Runner).Digest, func(_ context.Context, req *task.DigestRequest, args []string) error {
+		if len(args) > 0 {
+			req.Question, req.Paths = args[0], slices.Concat(req.Paths, args[1:])
+		}
+		return nil
+	}, "question")
+}
+
+func (a *app) brainstormCommand() *cobra.Command {
+	return recipeCommand(a, &cobra.Command{
+		Use: "brainstorm PROMPT", Short: "Have an agent find and score ideas",
+		Example: "  coppice brainstorm --methodology lateral --idea-count 5 \"Make the test suite faster\"",
+	}, (*runner.Runner).Brainstorm, func(ctx context.Context, r *task.BrainstormRequest, args []string) (err error) {
+		r.Prompt, err = readPrompt(ctx, args)
+		return err
+	}, "prompt")
 }
 
 func printRecipeOutput(r *task.Result) {

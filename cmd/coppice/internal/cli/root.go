@@ -47,7 +47,7 @@ type app struct {
 func Main(args []string) int {
 	ctx := untilInterrupted()
 	a := &app{terminal: isTerminal(os.Stdout), hideBusy: func() {}}
-	root := a.root()
+	root := a.root(strings.Join(args[:min(1, len(args))], ""))
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
 	code, reported := errors.AsType[exitCode](err)
@@ -69,10 +69,10 @@ func Main(args []string) int {
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 // Commands returns the command tree, for the manual's pages.
-func Commands() *cobra.Command { return new(app).root() }
+func Commands() *cobra.Command { return new(app).root("") }
 
-func (a *app) root() *cobra.Command {
-	serve := a.serveCommand()
+// root has just the command named only, if there is one, and otherwise all.
+func (a *app) root(only string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "coppice",
 		Short: "Hand coding tasks to sub-agents, each in its own git worktree",
@@ -87,7 +87,7 @@ func (a *app) root() *cobra.Command {
 			if isTerminal(os.Stdin) {
 				return cmd.Help()
 			}
-			return serve.RunE(cmd, args)
+			return a.serveCommand().RunE(cmd, args)
 		},
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "Print the MCP tool's result.")
@@ -95,37 +95,7 @@ func (a *app) root() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	cobra.EnableCommandSorting = false
-	for _, group := range []struct {
-		title    string
-		commands []*cobra.Command
-	}{
-		{"Delegate:", []*cobra.Command{
-			a.runCommand(), a.batchCommand(), a.webCommand(), a.uiCommand(), a.listCommand(),
-			a.watchCommand(), a.waitCommand(), a.cancelCommand(),
-		}},
-		{"Steer:", []*cobra.Command{
-			a.messageCommand(), a.answerCommand(), a.rewindCommand(), a.forkCommand(), a.attachCommand(),
-		}},
-		{"Review:", []*cobra.Command{
-			a.showCommand(), a.diffCommand(), a.commentCommand(), a.dropCommand(), a.syncCommand(),
-			a.mergeCommand(), a.publishCommand(), a.undoCommand(), a.discardCommand(), a.restoreCommand(), a.pathCommand(),
-		}},
-		{"Ask:", a.recipeCommands()},
-		{"Set up and maintain:", []*cobra.Command{
-			a.setupCommand(), a.doctorCommand(), serve, a.trustCommand(),
-			listingCommand(a, "models", (*runner.Runner).Models, func(m *task.Models) string { return m.Models }),
-			listingCommand(a, "agents", (*runner.Runner).Agents, func(m *task.Agents) string { return m.Agents }),
-			a.gcCommand(), a.warmCommand(), a.metricsCommand(), a.demoCommand(), a.versionCommand(),
-		}},
-	} {
-		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
-		for _, cmd := range group.commands {
-			cmd.GroupID = group.title
-			addCompletion(cmd)
-			cmd.Args = refuseEmpty(cmd.Args)
-			root.AddCommand(cmd)
-		}
-	}
+	a.addCommands(root, only)
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		completion.Example = "  coppice completion bash >~/.coppice.bash"

@@ -3,16 +3,17 @@ package setup
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/coppice/coppice/runner/text"
 )
 
 var (
-	tableHeader = regexp.MustCompile(`^\s*\[`)
-	ownHeader   = regexp.MustCompile(`^\s*\[\s*mcp_servers\s*\.\s*["']?` + serverName + `["']?\s*[.\]]`)
-	comment     = regexp.MustCompile(`^(?:[^#"']|"(?:\\.|[^"\\])*"|'[^']*')*(#.*)`)
-	keyOrHeader = regexp.MustCompile(`^\s*(\[.*?\]|[\w-]+\s*=)`)
+	tableHeader = text.Pattern(`^\s*\[`)
+	ownHeader   = text.Pattern(`^\s*\[\s*mcp_servers\s*\.\s*["']?` + serverName + `["']?\s*[.\]]`)
+	comment     = text.Pattern(`^(?:[^#"']|"(?:\\.|[^"\\])*"|'[^']*')*(#.*)`)
+	keyOrHeader = text.Pattern(`^\s*(\[.*?\]|[\w-]+\s*=)`)
 )
 
 // replaceOwnTables puts own where Coppice's first table was, or else at the end. A comment that
@@ -29,8 +30,8 @@ func replaceOwnTables(config, own string) string {
 			between += text + "\n"
 			continue
 		}
-		if tableHeader.MatchString(line) {
-			inOwn = ownHeader.MatchString(line)
+		if tableHeader().MatchString(line) {
+			inOwn = ownHeader().MatchString(line)
 		}
 		if !inOwn {
 			rest.WriteString(between + line)
@@ -39,7 +40,7 @@ func replaceOwnTables(config, own string) string {
 		}
 		key = cmp.Or(keyOf(line), key)
 		comments[key] += strings.TrimLeft(between, "\n")
-		if found := comment.FindStringSubmatch(line); found != nil {
+		if found := comment().FindStringSubmatch(line); found != nil {
 			comments[key] += found[1] + "\n"
 		}
 		rest, between = &after, ""
@@ -57,4 +58,6 @@ func replaceOwnTables(config, own string) string {
 	return before.String() + after.String() + between
 }
 
-func keyOf(line string) string { return strings.Join(strings.Fields(keyOrHeader.FindString(line)), "") }
+func keyOf(line string) string {
+	return strings.Join(strings.Fields(keyOrHeader().FindString(line)), "")
+}

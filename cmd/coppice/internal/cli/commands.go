@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coppice/coppice/runner"
+	"github.com/coppice/coppice/runner/task"
+)
+
+type command struct {
+	name string
+	make func() *cobra.Command
+}
+
+// A commandGroup is one part of the help.
+type commandGroup struct {
+	title    string
+	commands []command
+}
+
+func (a *app) commandGroups() []commandGroup {
+	return []commandGroup{
+		{"Delegate:", []command{
+			{"run", a.runCommand}, {"batch", a.batchCommand}, {"web", a.webCommand}, {"ui", a.uiCommand},
+			{"list", a.listCommand}, {"watch", a.watchCommand}, {"wait", a.waitCommand}, {"cancel", a.cancelCommand},
+		}},
+		{"Steer:", []command{
+			{"message", a.messageCommand}, {"answer", a.answerCommand}, {"rewind", a.rewindCommand}, {"fork", a.forkCommand},
+			{"attach", a.attachCommand},
+		}},
+		{"Review:", []command{
+			{"show", a.showCommand}, {"diff", a.diffCommand}, {"comment", a.commentCommand}, {"drop", a.dropCommand},
+			{"sync", a.syncCommand}, {"merge", a.mergeCommand}, {"publish", a.publishCommand}, {"undo", a.undoCommand},
+			{"discard", a.discardCommand}, {"restore", a.restoreCommand}, {"path", a.pathCommand},
+		}},
+		{"Ask:", []command{
+			{"plan", a.planCommand}, {"review", a.reviewCommand}, {"digest", a.digestCommand}, {"brainstorm", a.brainstormCommand},
+		}},
+		{"Set up and maintain:", []command{
+			{"setup", a.setupCommand}, {"doctor", a.doctorCommand}, {"serve", a.serveCommand}, {"trust", a.trustCommand},
+			{"models", a.modelsCommand}, {"agents", a.agentsCommand}, {"gc", a.gcCommand}, {"warm", a.warmCommand},
+			{"metrics", a.metricsCommand}, {"demo", a.demoCommand}, {"version", a.versionCommand},
+		}},
+	}
+}
+
+// addCommands adds just the command named only, if there is one: making them all is a tenth of a short call.
+func (a *app) addCommands(root *cobra.Command, only string) {
+	groups, isNamed := a.commandGroups(), func(c command) bool { return c.name == only }
+	all := !slices.ContainsFunc(groups, func(g commandGroup) bool { return slices.ContainsFunc(g.commands, isNamed) })
+	for _, group := range groups {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, c := range group.commands {
+			if all || isNamed(c) {
+				cmd := c.make()
+				cmd.GroupID, cmd.Args = group.title, refuseEmpty(cmd.Args)
+				addCompletion(cmd)
+				root.AddCommand(cmd)
+			}
+		}
+	}
+}
+
+func (a *app) modelsCommand() *cobra.Command {
+	return listingCommand(a, "models", (*runner.Runner).Models, func(m *task.Models) string { return m.Models })
+}
+
+func (a *app) agentsCommand() *cobra.Command {
+	return listingCommand(a, "agents", (*runner.Runner).Agents, func(m *task.Agents) string { return m.Agents })
+}
