@@ -26,7 +26,7 @@ func main() {
 var steps = []string{
 	`press("a.name", "discount-codes")`,
 	`press("[aria-label$='.png'] [data-read]")`,
-	`shown(".added", "DEBUG")[0]?.querySelector(".new").dispatchEvent(new MouseEvent("mousedown", {bubbles: true})) === false`,
+	`shown(".added", "DEBUG")[0]?.querySelector(".new").dispatchEvent(new MouseEvent("mousedown", {bubbles: true}))`,
 	`document.body.dispatchEvent(new MouseEvent("mouseup", {bubbles: true}))`,
 	`document.execCommand("insertText", false, "This line was for debugging. Please take it out.")`,
 	`press("#comment-save")`,

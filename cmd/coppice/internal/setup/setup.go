@@ -1,5 +1,5 @@
-// Package setup registers Coppice in an MCP client's own config. It imports none of Coppice's
-// other packages.
+// Package setup registers Coppice in an MCP client's own config. Of Coppice's packages it imports
+// only runner/text.
 package setup
 
 import (
