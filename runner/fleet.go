@@ -7,6 +7,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/fleet"
 	"github.com/coppice/coppice/runner/internal/transcript"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
 )
 
 // A Monitor keeps an overview of a repository's tasks, for a face that stays open.
@@ -14,20 +15,27 @@ type Monitor = fleet.Monitor
 
 // Monitor returns one for the default folder's repository, which works until ctx ends.
 func (r *Runner) Monitor(ctx context.Context) (*Monitor, error) {
-	return fleet.New(ctx, r.watcher, r.differ, r.publisher.SettleAll)
+	_, checkout, err := r.defaultCheckout(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return fleet.New(ctx, r.watcher, r.differ, checkout, r.publisher.SettleAll)
 }
 
 // Checkout returns the root of the default folder's checkout, or outside git that folder.
-func (r *Runner) Checkout(ctx context.Context) (string, error) {
-	dir, err := r.config.WorkDir("")
-	if err != nil {
-		return "", err
+func (r *Runner) Checkout(ctx context.Context) (root string, inGit bool, err error) {
+	dir, checkout, err := r.defaultCheckout(ctx)
+	if checkout != nil {
+		dir = checkout.Root
 	}
-	checkout, err := checkoutAt(ctx, dir, r.config.Home)
-	if checkout == nil {
-		return dir, err
+	return dir, checkout != nil, err
+}
+
+func (r *Runner) defaultCheckout(ctx context.Context) (dir string, checkout *worktree.Repo, err error) {
+	if dir, err = r.config.WorkDir(""); err == nil {
+		checkout, err = checkoutAt(ctx, dir, r.config.Home)
 	}
-	return checkout.Root, nil
+	return dir, checkout, err
 }
 
 // Transcript returns one page of what was said and done in a task. A number past the last page gives the last.

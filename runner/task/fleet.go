@@ -20,12 +20,57 @@ type Overview struct {
 	InPlace   bool
 	DependsOn []string
 	AttemptOf string
-	// Work changes with the task's pending work, and Version with anything in its record or its job.
+	// Work changes with the task's turns, work and landings. Version changes with anything but its progress.
 	Work, Version string
 	// UndoRevision is the revision that an undo would take back, if there is one.
 	UndoRevision string
 	// Forecast is nil until it has been made.
 	Forecast *Forecast
+}
+
+// A Need is what a task needs from the user.
+type Need int
+
+// The needs, most urgent first.
+const (
+	NeedsAnswer Need = iota
+	NeedsReview
+	NeedsLook
+	NeedsTime
+	NeedsNothing
+)
+
+// Need says what the task needs. A failure needs a look until it is acknowledged, or for as long as it has work.
+func (s Summary) Need() Need {
+	switch {
+	case len(s.Requests) > 0:
+		return NeedsAnswer
+	case s.Status == Running && s.Attention != "":
+		return NeedsLook
+	case !s.Status.Finished() || s.Job.Running():
+		return NeedsTime
+	case s.Review == Pending && s.Status == Success:
+		return NeedsReview
+	case s.Review == Pending, s.Review == NoReview && s.Status != Success && s.Attention != "":
+		return NeedsLook
+	}
+	return NeedsNothing
+}
+
+// Waiting counts the tasks that wait for the user.
+func (f *Fleet) Waiting() (count int) {
+	for _, t := range f.Tasks {
+		if t.Need() < NeedsTime {
+			count++
+		}
+	}
+	return count
+}
+
+// MayCollide reports whether both tasks could land. Of the attempts at one task, only one does.
+func (o Overview) MayCollide(other Overview) bool {
+	rivals := o.AttemptOf != "" && o.AttemptOf == other.AttemptOf && o.BatchID == other.BatchID
+	return o.TaskID != other.TaskID && o.Review == Pending && other.Review == Pending && !rivals
 }
 
 // A Forecast has the conflicts that a task's work would have with its target, and with other tasks.
@@ -38,10 +83,12 @@ type Forecast struct {
 
 // News says which tasks have changed, by their ids.
 type News struct {
-	// Saved have a changed record, job or forecast. Stepped have taken a step, and Wrote have new output.
+	// Saved have another Version or forecast. Stepped have taken a step, Wrote have new output, and Busy have a job
+	// that runs.
 	Saved   []string `json:"saved,omitempty"`
 	Stepped []string `json:"stepped,omitempty"`
 	Wrote   []string `json:"wrote,omitempty"`
+	Busy    []string `json:"busy,omitempty"`
 }
 
 // A TranscriptPage is part of a task's transcript. Only the last page can change.
@@ -77,9 +124,9 @@ type Entry struct {
 	// Turn and Comments are a prompt's.
 	Turn     int
 	Comments []Comment
-	// Step has no label if it began on an earlier page. Failed is a step's too.
-	Step   Step
-	Failed bool
+	// Step has no label if it began on an earlier page. Ended and Failed are a step's too.
+	Step          Step
+	Ended, Failed bool
 	// Request is what an agent asked, and Decision is an answer's.
 	Request  AgentRequest
 	Decision Decision

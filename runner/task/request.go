@@ -134,6 +134,8 @@ type DiffRequest struct {
 	// From and To, if set, are the trees of an earlier Diff. They ask for its changes and patch
 	// again, whatever the task has done since.
 	From, To string `json:"-"`
+	// Against, unless it is nil, has the only tasks to look for conflicts with.
+	Against []string `json:"-"`
 	// AsText gives a patch to read and not to apply: it has every file as text, but for large binary ones.
 	AsText bool `json:"-"`
 }

@@ -19,6 +19,8 @@ type Diff struct {
 	From, To string `json:"-"`
 	// Revision names the work: it is To, or for a batch stands for the revisions of its tasks.
 	Revision string `json:"revision"`
+	// Guard can be given in place of Revision. It also tells apart two diffs that end in the same files.
+	Guard string `json:"-"`
 	// Since is the revision that the diff starts from, if it is not of all that is pending.
 	Since        string   `json:"since,omitempty"`
 	Changes      []Change `json:"changes"`

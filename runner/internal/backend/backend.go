@@ -132,6 +132,8 @@ type StepStart struct {
 // Text is the next piece of what the agent says.
 type Text struct {
 	Text string `json:"text"`
+	// Printed marks the output of a setup command or a check.
+	Printed bool `json:"printed,omitempty"`
 }
 
 // A StepEnd ends a step. Some steps never end.

@@ -91,10 +91,11 @@ func (d Differ) describe(ctx context.Context, t *state.Task, req task.DiffReques
 		return err
 	}
 	diff.From, diff.To = string(base), string(found.Tree)
-	if err := d.inspect(ctx, t, req.Turn, found, diff); err != nil || req.Turn > 0 {
+	if err := d.inspect(ctx, t, req, found, diff); err != nil || req.Turn > 0 {
 		return err
 	}
 	work := d.work(t, base, found.Tree)
+	diff.Guard = workspace.Guard(base, found.Tree)
 	d.noteRevision(t, work)
 	if diff.Comments, err = work.Comments(ctx, t.Drafts.Comments); err != nil {
 		return err
@@ -154,8 +155,8 @@ func warn(diff *task.Diff, format string, args ...any) {
 }
 
 // inspect adds the scope violations, unsafe files, reviews and conflicts of a diff that leads to a snapshot.
-func (d Differ) inspect(ctx context.Context, t *state.Task, turn int, to snapshot.Snapshot, diff *task.Diff) error {
-	edit := workspace.Edit{From: worktree.TreeID(diff.From), To: to.Tree}
+func (d Differ) inspect(ctx context.Context, t *state.Task, req task.DiffRequest, to snapshot.Snapshot, diff *task.Diff) error {
+	turn, edit := req.Turn, workspace.Edit{From: worktree.TreeID(diff.From), To: to.Tree}
 	findings, err := workspace.Of(d.Store, t).Audit(ctx, edit.From, to)
 	if err != nil {
 		return err
@@ -193,7 +194,13 @@ func (d Differ) inspect(ctx context.Context, t *state.Task, turn int, to snapsho
 	if err := d.forecast(ctx, t, try, to, diff); err != nil || edit.From == edit.To {
 		return err
 	}
-	err = d.addClashes(ctx, t, try, edit, diff)
+	others := req.Against
+	if others == nil {
+		if others, err = d.othersThan(t); err != nil {
+			return err
+		}
+	}
+	err = d.addClashes(ctx, others, try, edit, diff)
 	if len(try.untried) > 0 {
 		warn(diff, "the target or another task has changed these too, and they are too large to tell whether that "+
 			"conflicts: %s", text.Some(try.untried))

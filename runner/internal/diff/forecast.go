@@ -54,20 +54,30 @@ func (d Differ) forecast(
 	return nil
 }
 
-// addClashes adds the other pending tasks that the work conflicts with.
-func (d Differ) addClashes(ctx context.Context, t *state.Task, try *trial, work workspace.Edit, diff *task.Diff) error {
-	const maxWarnings = 10
-	others, err := d.Store.List(t.Project())
+// othersThan returns the ids of the other tasks of a task's repository.
+func (d Differ) othersThan(t *state.Task) (ids []string, err error) {
+	all, err := d.Store.List(t.Project())
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for listed := range others {
+	for listed := range all {
+		if listed.ID != t.ID {
+			ids = append(ids, listed.ID)
+		}
+	}
+	return ids, nil
+}
+
+// addClashes adds those of the other tasks that are pending, and that the work conflicts with.
+func (d Differ) addClashes(ctx context.Context, others []string, try *trial, work workspace.Edit, diff *task.Diff) error {
+	const maxWarnings = 10
+	for _, id := range others {
 		if ctx.Err() != nil {
 			break
 		}
-		other, err := d.Store.Get(listed.ID)
+		other, err := d.Store.Get(id)
 		var paths []string
-		if err == nil && other.ID != t.ID && other.Review() == task.Pending {
+		if err == nil && other.Review() == task.Pending {
 			paths, err = d.clash(ctx, try, work, other)
 		}
 		if len(paths) > 0 {
@@ -75,7 +85,7 @@ func (d Differ) addClashes(ctx context.Context, t *state.Task, try *trial, work 
 			diff.ConflictsWith = append(diff.ConflictsWith, clash)
 		}
 		if err != nil && !errors.Is(err, store.ErrNotFound) && len(diff.Warnings) < maxWarnings {
-			warn(diff, "conflicts with %s are unknown: %s", listed.ID, text.Line(err.Error(), 200))
+			warn(diff, "conflicts with %s are unknown: %s", id, text.Line(err.Error(), 200))
 		}
 	}
 	return ctx.Err()

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"sync"
 	"time"
@@ -15,17 +16,20 @@ import (
 	"github.com/coppice/coppice/runner/internal/supervisor"
 	"github.com/coppice/coppice/runner/internal/watch"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
 )
 
 // A Monitor reads a finished task's record again only when that has changed. It is safe for several goroutines.
 type Monitor struct {
 	watcher   watch.Watcher
 	projects  []string
-	settle    func(context.Context)
 	forecasts *forecaster
 
 	mu    sync.Mutex
 	known map[string]known
+	// targets has the target of each pending task, and tips where each stood at the last look.
+	targets map[string]bool
+	tips    map[string]worktree.CommitID
 }
 
 // A known task was read when its folder had this modification time.
@@ -34,21 +38,26 @@ type known struct {
 	modified time.Time
 }
 
-// New returns a Monitor of the default folder's repository, which works until ctx ends. It calls settle before it
-// lists the tasks.
-func New(ctx context.Context, w watch.Watcher, d diff.Differ, settle func(context.Context)) (*Monitor, error) {
+// New returns a Monitor of the default folder's repository, which works until ctx ends. checkout is nil outside git.
+// It calls settle now and then, to notice published work that has been merged.
+func New(
+	ctx context.Context, w watch.Watcher, d diff.Differ, checkout *worktree.Repo, settle func(context.Context),
+) (*Monitor, error) {
 	projects, err := w.Finder.Projects(ctx, "")
 	if err != nil {
 		return nil, err
 	}
-	m := &Monitor{watcher: w, projects: projects, settle: settle, forecasts: newForecaster(d)}
+	m := &Monitor{watcher: w, projects: projects, forecasts: newForecaster(d)}
 	go m.forecasts.run(ctx)
+	if checkout != nil {
+		go m.followTargets(ctx, *checkout, settle)
+	}
 	return m, nil
 }
 
 // Fleet returns every task.
 func (m *Monitor) Fleet(ctx context.Context) (*task.Fleet, error) {
-	m.settle(ctx)
+	ctx = context.WithoutCancel(ctx) // what is read now is kept for the next call
 	newest, err := m.watcher.Store.List(m.projects...)
 	if err != nil {
 		return nil, err
@@ -56,18 +65,22 @@ func (m *Monitor) Fleet(ctx context.Context) (*task.Fleet, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	fleet, before := &task.Fleet{}, m.known
-	m.known = make(map[string]known, len(before))
+	m.known, m.targets = make(map[string]known, len(before)), map[string]bool{}
 	for listed := range newest {
 		switch overview, err := m.read(ctx, listed.ID, before[listed.ID]); {
 		case errors.Is(err, store.ErrNotFound):
 		case err != nil:
 			fleet.Warnings = append(fleet.Warnings, err.Error())
 		case m.watcher.Store.Config.Permits(overview.Cwd):
+			if overview.Review == task.Pending {
+				m.targets[overview.Target] = true
+				overview.Version += string(m.tips[overview.Target])
+			}
 			fleet.Tasks = append(fleet.Tasks, overview)
 		}
 	}
-	m.forecasts.addTo(fleet.Tasks)
-	return fleet, ctx.Err()
+	m.forecasts.addTo(fleet.Tasks, m.tips)
+	return fleet, nil
 }
 
 func (m *Monitor) read(ctx context.Context, id string, before known) (task.Overview, error) {
@@ -85,10 +98,39 @@ func (m *Monitor) read(ctx context.Context, id string, before known) (task.Overv
 		}
 		now.Overview = m.watcher.Overview(ctx, t)
 	}
-	if now.Status.Finished() && now.Job == nil && time.Since(now.modified) > timeResolution && ctx.Err() == nil {
+	if now.Status.Finished() && now.Job == nil && time.Since(now.modified) > timeResolution {
 		m.known[id] = now
 	}
 	return now.Overview, nil
+}
+
+// followTargets polls, since nothing tells of the user's own commits and fetches.
+func (m *Monitor) followTargets(ctx context.Context, checkout worktree.Repo, settle func(context.Context)) {
+	for {
+		settle(ctx)
+		m.mu.Lock()
+		targets, before := m.targets, m.tips
+		m.mu.Unlock()
+		tips := map[string]worktree.CommitID{}
+		for target := range targets {
+			tip, _ := checkout.Tip(ctx, target)
+			if tip.Commit == "" {
+				tip, _ = checkout.TipOf(ctx, "refs/remotes/"+target)
+			}
+			tips[target] = tip.Commit
+		}
+		if !maps.Equal(tips, before) {
+			m.mu.Lock()
+			m.tips = tips
+			m.mu.Unlock()
+			m.watcher.Store.Pulse()
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(3 * time.Second):
+		}
+	}
 }
 
 // Task returns one task, by its id or its name, with no forecast.

@@ -2,9 +2,9 @@ package fleet
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"os"
+	"reflect"
 	"slices"
 	"time"
 
@@ -30,7 +30,7 @@ func (m *Monitor) Follow(ctx context.Context, tell func(task.News, *task.Fleet))
 			if err != nil {
 				return // whoever asks for the fleet gets the error
 			}
-			if news := compare(before, fleet); before == nil || len(news.Saved)+len(news.Stepped)+len(news.Wrote) > 0 {
+			if news := compare(before, fleet); before == nil || len(news.Saved)+len(news.Stepped)+len(news.Busy) > 0 {
 				tell(news, fleet)
 			}
 			select {
@@ -45,7 +45,6 @@ func (m *Monitor) Follow(ctx context.Context, tell func(task.News, *task.Fleet))
 	return group.Wait()
 }
 
-// compare counts a job that runs as having written, since its output is not watched.
 func compare(before, after *task.Fleet) (news task.News) {
 	if before == nil {
 		return news
@@ -56,12 +55,12 @@ func compare(before, after *task.Fleet) (news task.News) {
 	}
 	for _, t := range after.Tasks {
 		switch was := earlier[t.TaskID]; {
-		case was == nil || was.Version != t.Version || was.Forecast != t.Forecast && fmt.Sprint(was.Forecast) != fmt.Sprint(t.Forecast):
+		case was == nil || was.Version != t.Version || !reflect.DeepEqual(was.Forecast, t.Forecast):
 			news.Saved = append(news.Saved, t.TaskID)
 		case was.Step != t.Step || was.TotalTokens != t.TotalTokens:
 			news.Stepped = append(news.Stepped, t.TaskID)
 		case t.Job.Running():
-			news.Wrote = append(news.Wrote, t.TaskID)
+			news.Busy = append(news.Busy, t.TaskID)
 		}
 		delete(earlier, t.TaskID)
 	}

@@ -108,6 +108,9 @@ func (m *merge) checkDependency(ctx context.Context, p *Plan, d state.Dependency
 	if landed == nil && revised {
 		return problem.Do(task.ActionSyncAlone, t.ID, "to build on that work as it is now")
 	}
+	if landed == nil && p.Target == t.Worktree.Target {
+		return problem.Do(task.ActionMerge, d.Task, "first")
+	}
 	return adviseLanding(problem, p, landed)
 }
 

@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -21,8 +22,14 @@ func (s *Store) SaveReview(id string, o task.AgentReview) error {
 	if _, err := s.LastSaved(id); err != nil {
 		return err
 	}
-	return s.WriteDocument(filepath.Join(reviewsOf(id), fmt.Sprint(time.Now().UnixNano())), storedReview{Version, o})
+	now := time.Now()
+	defer s.Pulse()
+	defer func() { _ = os.Chtimes(s.Dir(id), now, now) }() // a monitor goes by the folder's time
+	return s.WriteDocument(filepath.Join(reviewsOf(id), fmt.Sprint(now.UnixNano())), storedReview{Version, o})
 }
+
+// CountReviews returns how many reviews a task has.
+func (s *Store) CountReviews(id string) int { return len(s.Documents(reviewsOf(id))) }
 
 // Reviews returns the reviews of a task, newest first.
 func (s *Store) Reviews(id string) (reviews []task.AgentReview, err error) {

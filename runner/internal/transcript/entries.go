@@ -92,8 +92,6 @@ type entryList struct {
 	steps map[int]int
 	// speech has the pieces of the last entry, while the agent is still speaking.
 	speech []byte
-	// ownCommandRuns says that text is the output of a command of Coppice's.
-	ownCommandRuns bool
 }
 
 func decode[Event any](line []byte) (event Event) {
@@ -105,10 +103,14 @@ func (l *entryList) add(offset int64, line []byte) {
 	head := decode[struct {
 		Event, Text string
 		Time        time.Time
+		Printed     bool
 	}](line)
 	e := task.Entry{Offset: offset, Time: head.Time, Text: head.Text}
 	switch head.Event {
 	case "text":
+		if e.Kind = task.EntrySpeech; head.Printed {
+			e.Kind = task.EntryOutput
+		}
 		l.speak(e)
 		return
 	case "step_start":
@@ -153,10 +155,7 @@ func (l *entryList) append(e task.Entry) {
 }
 
 func (l *entryList) speak(e task.Entry) {
-	if len(l.speech) == 0 && e.Text != "" {
-		if e.Kind = task.EntrySpeech; l.ownCommandRuns {
-			e.Kind = task.EntryOutput
-		}
+	if e.Text != "" && (len(l.speech) == 0 || l.entries[len(l.entries)-1].Kind != e.Kind) {
 		l.append(e)
 	}
 	l.speech = append(l.speech, e.Text...)
@@ -170,7 +169,6 @@ func (l *entryList) endSpeech() {
 
 // startStep leaves out a phase that names nothing, such as the start of an answer.
 func (l *entryList) startStep(e task.Entry, start backend.StepStart) {
-	l.ownCommandRuns = start.ID == backend.OwnStep && start.Kind == task.RunStep
 	if start.Kind == task.PhaseStep && start.Target == "" {
 		l.endSpeech()
 		delete(l.steps, start.ID)
@@ -182,7 +180,6 @@ func (l *entryList) startStep(e task.Entry, start backend.StepStart) {
 }
 
 func (l *entryList) endStep(e task.Entry, end backend.StepEnd) {
-	l.ownCommandRuns = false
 	i, started := l.steps[end.ID]
 	if !started && end.Output == "" && !end.Failed {
 		return
@@ -191,5 +188,6 @@ func (l *entryList) endStep(e task.Entry, end backend.StepEnd) {
 		l.append(e)
 	}
 	entry := &l.entries[i]
-	entry.Step.Output, entry.Step.DurSeconds, entry.Failed = end.Output, end.Seconds, end.Failed || end.Refused
+	entry.Step.Output, entry.Step.DurSeconds = end.Output, end.Seconds
+	entry.Ended, entry.Failed = true, end.Failed || end.Refused
 }

@@ -30,7 +30,7 @@ func TestPagesHoldEveryEventOnceAndOnlyTheLastChanges(t *testing.T) {
 		want.WriteString(prompt + "out")
 		for i := range round * 150 {
 			w.Agent(backend.Text{Text: fmt.Sprint(i, " ")})
-			want.WriteString(fmt.Sprint(i, " "))
+			fmt.Fprint(&want, i, " ")
 		}
 		last, _ := Page(files.Events, math.MaxInt)
 		var got strings.Builder

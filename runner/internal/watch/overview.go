@@ -18,15 +18,16 @@ func (w Watcher) Overview(ctx context.Context, t *state.Task) task.Overview {
 	o := task.Overview{
 		Summary: w.summarize(ctx, t), Folder: t.WorkDir(), InPlace: t.Worktree == nil, UndoRevision: string(t.UndoRevision()),
 	}
-	o.Version = fmt.Sprint(crc32.ChecksumIEEE(text.JSON([]any{t, o.Job})))
+	o.Version = fmt.Sprint(crc32.ChecksumIEEE(text.JSON([]any{t, o.Job, w.Store.CountReviews(t.ID)})))
 	for _, turn := range slices.Backward(t.Turns) {
 		o.Total.Add(totalOf(describeTurn(turn, transcript.Told{})))
 		if turn.Result != nil && turn.Result.Audit != nil && !turn.ReadOnly {
 			o.FilesTouchedCount = cmp.Or(o.FilesTouchedCount, &turn.Result.FilesTouchedCount)
 		}
 	}
+	o.Work = fmt.Sprint(len(t.Turns), o.Review, o.UndoRevision)
 	if wt := t.Worktree; wt != nil {
-		o.Target, o.Work = wt.Target, fmt.Sprint(wt.Target, wt.PendingBase.Tree, wt.Work.Tree, o.Review)
+		o.Target, o.Work = wt.Target, fmt.Sprint(o.Work, wt.Target, wt.PendingBase.Tree, wt.Work.Tree)
 	}
 	if t.Batch != nil {
 		o.DependsOn, o.AttemptOf = t.Batch.DependsOn, t.Batch.AttemptOf

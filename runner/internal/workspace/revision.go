@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/coppice/coppice/runner/task"
@@ -19,10 +20,16 @@ func CheckShortRevision(argument, given string) error {
 	return nil
 }
 
+// Guard returns a revision that names its base too, and so is never ambiguous.
+func Guard(base, work worktree.TreeID) string { return fmt.Sprintf("%.30s.%.30s", work, base) }
+
 // CheckRevision refuses if the caller has given a revision, and the work, from base, is not what that stood for.
 func (w Workspace) CheckRevision(ctx context.Context, given string, base, work worktree.TreeID) error {
 	t := w.Task()
-	if !strings.HasPrefix(string(work), given) {
+	if given == Guard(base, work) {
+		return nil
+	}
+	if given, _, _ = strings.Cut(given, "."); !strings.HasPrefix(string(work), given) {
 		return task.Refuse(task.RefusedStaleRevision, "the work of %s is at revision %s, not the one given", t.Label(), work).
 			Do(task.ActionDiff, t.ID, "to read it again")
 	}

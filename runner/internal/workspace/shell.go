@@ -95,7 +95,7 @@ func (w Workspace) shell(ctx context.Context, s shellStep) (*task.Verify, error)
 	output := text.Recent{Limit: 4000}
 	command.Output = func(line proc.Line) {
 		output.Add(line.Text + "\n")
-		w.Emit(backend.Text{Text: line.Text + "\n"})
+		w.Emit(backend.Text{Text: line.Text + "\n", Printed: true})
 	}
 	began := time.Now()
 	w.Emit(backend.StepStart{ID: backend.OwnStep, Kind: task.RunStep, Label: s.label, Target: s.line})

@@ -37,6 +37,9 @@ func TestTheBrowserShowsTheFleetLive(t *testing.T) {
 	b.until("document.title.startsWith('(4) Tasks')")
 	b.until("shown(%s)[0].textContent > %s", "#group-running [data-ticks]", b.text("shown('#group-running [data-ticks]')[0].textContent"))
 
+	w.sh("echo mine >src/b.txt; git commit -qam mine")
+	b.see(rowOf("review", first), "conflicts with main")
+	w.sh("git reset -q --hard HEAD~")
 	c.land(first)
 	b.see(rowOf("done", first), "merged")
 	b.see(rowOf("review", second), "conflicts with main")
@@ -55,7 +58,7 @@ func TestTheBrowserShowsTheFleetLive(t *testing.T) {
 	b.seeAll("a.name", "running")
 	b.choose("#agent", "")
 	b.until("!location.search && shown('a.name').length === 5")
-	b.follow(".segments a", "Needs a look")
+	b.follow(".segments a", "Failed or stuck")
 	b.seeAll("a.name", "failed")
 	b.leaving(func() { b.text("setTimeout(() => history.back())") })
 	b.leaving(func() { b.press("jj" + kb.Enter) })
@@ -98,6 +101,7 @@ func TestTheBrowserShowsABatchAndComparesItsAttempts(t *testing.T) {
 
 	b.follow(".tabs a", "Review all")
 	b.seeAll(".line.added", "base", "last")
+	b.seeAll("#included a", "base", "last")
 	b.click("#open-merge", "")
 	b.click("#merge label", "Check once")
 	b.click("#merge .primary", "")
@@ -106,6 +110,7 @@ func TestTheBrowserShowsABatchAndComparesItsAttempts(t *testing.T) {
 
 	call[task.Waited](c, "batch_tasks", args{"tasks": []args{{"name": "slow", "prompt": forever}}, "background": true})
 	b.open("batches/latest")
+	contains(t, "the lasting address", b.text("location.pathname"), "/batches/batch_")
 	b.click("button", "Cancel batch")
 	b.confirm()
 	b.see(".row", "cancelled")
@@ -118,7 +123,7 @@ func TestTabsShareOneStreamAndReconnect(t *testing.T) {
 	b := w.openBrowser(s.address)
 	var tabs []*tab
 	// A browser opens six connections to one server, so a stream for each of these would leave none.
-	for range 7 {
+	for range 9 {
 		other, _ := b.another("")
 		tabs = append(tabs, other)
 	}
@@ -132,7 +137,7 @@ func TestTabsShareOneStreamAndReconnect(t *testing.T) {
 		other.see("a.name", "second")
 	}
 
-	b = tabs[6]
+	b = tabs[8]
 	b.open("tasks/first")
 	b.fill("#message-text", "touch typed")
 	b.offline.Store(true)

@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -24,10 +26,12 @@ func TestTheDemoIsReviewedAndMergedOnScreen(t *testing.T) {
 	b.drag(lineNumber("src/cart.js", "new", 39), lineNumber("src/cart.js", "new", 39))
 	b.press("Remove this")
 	b.click("#comment-save", "")
+	b.seeNo("#comment", "")
 	b.see(".line:has(> .draft)", "DEBUG")
 	b.click("#open-send", "1 comment")
 	b.click("#send .primary", "")
 	b.follow("#show-changes", "")
+	b.see("#said .markdown", "")
 	b.seeAll(".line.removed, .line.added", `console.log("DEBUG line", line);`)
 	b.click("#open-merge", "")
 	b.click("#merge .primary", "")
@@ -66,6 +70,7 @@ func TestADiffIsReadAndRevisedInTheBrowser(t *testing.T) {
 	const long = "[aria-label='src/long'] "
 	b.click(".tree a", "long")
 	b.click(long+".gap button", "Show 6 unchanged lines")
+	b.seeNo(long+".gap", "Show 6 unchanged lines")
 	for b.text("shown(%s).length", long+".gap") != "0" {
 		gap := b.text("shown(%s)[0].id", long+".gap")
 		b.click("#"+gap+" button:last-of-type", "")
@@ -85,17 +90,21 @@ func TestADiffIsReadAndRevisedInTheBrowser(t *testing.T) {
 	b.see("#comment", "lines 99 to 101")
 	b.press("A range")
 	b.click("#comment-save", "")
+	b.seeNo("#comment", "")
 	b.see(".line .draft", "A range")
 	b.drag(lineNumber("src/long", "old", 10), lineNumber("src/long", "old", 10))
 	b.press("The old side")
 	b.press(kb.Enter, chromedp.ModifierCtrl)
+	b.seeNo("#comment", "")
 	b.see(".removed .draft", "The old side")
 	b.click("[aria-label=blob] button", "Comment")
 	b.press("A file")
 	b.click("#comment-save", "")
+	b.seeNo("#comment", "")
 	b.click(".attached .draft button", "Edit")
 	b.press(", edited")
 	b.click("#comment-save", "")
+	b.seeNo("#comment", "")
 	b.see(".attached .draft", "A file, edited")
 	same(t, "the drafts", places(c.diff(id).Comments), "src/long:99-101; src/long:10 (old side); blob; ")
 	b.click(".removed .draft button", "Remove")
@@ -128,6 +137,7 @@ func TestADiffIsReadAndRevisedInTheBrowser(t *testing.T) {
 	b.seeAll(".tree .read", "b.txt")
 	b.click(".tree a", "long")
 	b.click(".line #comment-save", "")
+	b.seeNo("#comment", "")
 	b.see(".line .draft", "Half typed")
 	b.leaving(func() { b.press("L") })
 	b.seeAll(".fold", "latin")
@@ -136,9 +146,12 @@ func TestADiffIsReadAndRevisedInTheBrowser(t *testing.T) {
 
 	w.sh("echo later >later; git add later; git commit -qm later")
 	b.follow(".segments a", "All changes")
+	before := b.text("shown('#work')[0].dataset.revision")
 	b.click("#hint button", "Sync")
 	b.see("#toasts", "Synced with main")
+	b.until("shown('#work')[0].dataset.revision !== %s", before)
 	b.seeNo("#stale", "")
+	b.see("#open-send", "")
 	b.press("S")
 	b.fill("#send textarea", "And hurry")
 	b.click("#send .primary", "")
@@ -159,14 +172,16 @@ func TestAReviewNeedsOnlyTheKeyboard(t *testing.T) {
 	b.see("#comment", "lines 2 to 4")
 	b.press("Why?")
 	b.press(kb.Enter, chromedp.ModifierCtrl)
+	b.seeNo("#comment", "")
 	b.see(".line .draft", "Why?")
 	b.press("}jD")
 	b.see("#confirm", "this hunk")
-	b.press(kb.Enter)
+	b.press(kb.Tab + kb.Enter)
 	b.seeNo(".added", "last")
 	b.see(".added", "five")
 	b.press("]v")
 	b.see(".tree .read", "a.txt")
+	b.see("#open-merge", "")
 	b.press("m")
 	b.see("#merge", "1 comment will not have reached")
 	b.press(kb.Enter)
@@ -175,7 +190,7 @@ func TestAReviewNeedsOnlyTheKeyboard(t *testing.T) {
 	b.see("#undo", "")
 	b.press("u")
 	b.see("#confirm", "Take back")
-	b.press(kb.Enter)
+	b.press(kb.Tab + kb.Enter)
 	b.see(".job", "Taken back from main")
 	same(t, "its review state", c.wait(id).Review, task.Pending)
 	b.leaving(func() { b.press("g") })
@@ -195,6 +210,7 @@ func TestWorkLandsFromTheBrowserOnlyAsItIsOnScreen(t *testing.T) {
 	merge := func(check string) {
 		t.Helper()
 		b.click("#open-merge", "")
+		b.text("shown('#merge [name=verify]')[0].select()")
 		b.fill("#merge [name=verify]", check)
 		b.click("#merge .primary", "")
 	}
@@ -220,6 +236,7 @@ func TestWorkLandsFromTheBrowserOnlyAsItIsOnScreen(t *testing.T) {
 	b.reload()
 	open()
 	b.see(".job .check-run pre", "broken")
+	contains(t, "the check after a refusal", b.text("document.querySelector('#merge [name=verify]').value"), "echo broken")
 	same(t, "anything landed", w.has("src/c"), false)
 	contains(t, "what the agent would be told", b.text("shown('.job textarea')[0].value"), "the check failed")
 	b.text("shown('.job textarea')[0].value = 'rm stray'")
@@ -234,6 +251,7 @@ func TestWorkLandsFromTheBrowserOnlyAsItIsOnScreen(t *testing.T) {
 	same(t, "what was pushed", w.remote("diff --name-only main shown"), "src/c\nsrc/unseen")
 
 	b.click("#open-merge", "")
+	b.text("shown('#merge [name=verify]')[0].value = ''")
 	b.fill("#merge [name=message]", "Land it\n\nWith a body")
 	b.click("#merge .primary", "")
 	b.see(".job", "Merged into origin/main")
@@ -250,13 +268,18 @@ func TestWorkLandsFromTheBrowserOnlyAsItIsOnScreen(t *testing.T) {
 
 func TestASecondOpinionAndAPullRequestsFeedbackBecomeDraftsInTheBrowser(t *testing.T) {
 	needsBrowser(t)
-	onForges(t, func(t *testing.T, w team) {
+	onForges(t, func(_ *testing.T, w team) {
 		id := w.c.work("echo x >src/c").TaskID
 		w.scripted(verdictOf("ship_with_fixes", finding("src/c", 1, "major")))
+		wait, open := w.gate()
+		config := w.dir + "/.config/coppice/config.toml"
+		w.write(config, strings.Replace(w.read(config), "cd ~/script;", wait+"; cd ~/script;", 1))
 		b := w.with("COPPICE_BACKEND=scripted").browse()
 		b.open("tasks/" + id + "/review")
 		b.click("#hint button", "Second opinion")
 		b.confirm()
+		b.click("#toasts button", "Close")
+		open()
 		b.click(".notice button", "Add the findings")
 		b.see(".line .draft", "major: Wrong.")
 
@@ -301,4 +324,62 @@ func TestALongDiffLoadsByFileAndPageAndKeepsItsPlace(t *testing.T) {
 	b.follow("#drafts a", "many/310:1")
 	b.see(".line .draft", "Far")
 	b.see(".pager", "Page 2 of 2")
+}
+
+func TestChangingWorkTakesNeitherTheReadersPlaceNorTheirDialog(t *testing.T) {
+	needsBrowser(t)
+	w := newWorld(t)
+	w.sh("for f in one two three; do seq -f \"$f %g\" 300 >$f; done; git add -A; git commit -qm long")
+	c := w.serve()
+	id := c.work("for f in one two three; do sed 's/0$/0 changed/' $f >x; mv x $f; done").TaskID
+	b := w.browse()
+	b.open("tasks/" + id + "/review")
+	b.click(".tree a", "three")
+	b.until("reachable('.added', 'three 150')")
+	const staysPut = "Math.abs(topOf('.added', 'three 140') - %s) <= 1"
+	b.until("(shown('.added', 'three 150')[0].scrollIntoView({block: 'center'}), true)")
+	top := b.text("topOf('.added', 'three 140')")
+	b.click(`[aria-label=three] .hunk [value$=":147"]`, "")
+	b.confirm()
+	b.until("!shown('.added', 'three 150').length && shown('.added', 'three 160').length")
+	b.until(staysPut, top)
+
+	b.click("#open-merge", "")
+	b.fill("#merge textarea", "Fix the ")
+	wait, open := w.gate()
+	c.start(wait+"; seq 50 >>one", next(id))
+	b.seeNo("#open-merge", "")
+	open()
+	b.see("#stale", "")
+	b.press("discount bug")
+	same(t, "the message", b.text("document.activeElement.value"), "Fix the discount bug")
+	b.press(kb.Escape)
+	c.wait(id)
+	b.click("#show-all", "")
+	b.seeNo("#stale", "")
+	b.see("[aria-label=one] .size", "+80")
+	b.until(staysPut, top)
+}
+
+func TestAPageLandsAnAmbiguousRevisionOnlyWithTheDiffThatItShowed(t *testing.T) {
+	w := newWorld(t)
+	c, v := w.serve(), newVisitor(t)
+	response, _ := v.ask("GET", w.web("0").address, "")
+	root, id := response.Request.URL.String(), c.work("touch new; git add -A; git commit -qm task").TaskID
+	onScreen := func() string {
+		_, page := v.ask("GET", root+"tasks/"+id+"/review", "")
+		return regexp.MustCompile(`name="revision" value="([^"]+)"`).FindStringSubmatch(page)[1]
+	}
+	before := onScreen()
+	w.sh("touch users; git add -A; git commit -qm user")
+	c.work("git merge -q -s ours main", continuing(id)) // the same files now delete the user's
+	for _, attempt := range [][2]string{{before, "The work has changed"}, {onScreen(), "Merged into main"}} {
+		v.ask("POST", root+"do/merge", "task_id="+id+"&revision="+attempt[0])
+		var outcome string
+		eventually(t, "the merge ends", func() bool {
+			_, outcome = v.ask("GET", root+"jobs/"+id, "")
+			return strings.Contains(outcome, "data-dismissible")
+		})
+		contains(t, "the outcome", outcome, attempt[1])
+	}
 }

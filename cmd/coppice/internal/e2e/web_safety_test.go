@@ -204,6 +204,7 @@ func TestHostileTextStaysTextInTheBrowser(t *testing.T) {
 		b.until("(shown('.file', %s)[0]?.querySelector('[data-comment-file]').click(), shown('#comment').length)", name)
 		b.press("Named")
 		b.click("#comment-save", "")
+		b.seeNo("#comment", "")
 		b.see(".attached .draft", name)
 	}
 	b.click("#open-merge", "")

@@ -23,7 +23,9 @@ func TestATaskIsStartedAndSteeredInTheBrowser(t *testing.T) {
 	b.click("#new-task label", "Ask me")
 	b.click("#new-task .primary", "")
 	b.see("#refusal", "Name: ")
-	b.click("#refusal button", "Close")
+	b.reload()
+	b.press("n")
+	same(t, "the form after a reload", b.text("['name', 'backend'].map((n) => shown(`#new-task [name=${n}]`)[0].value) + shown('[name=ask]')[0].checked"), "latest,agy-acptrue")
 	b.text("shown('#new-task [name=name]')[0].value = 'steered'")
 	b.follow("#new-task .primary", "")
 

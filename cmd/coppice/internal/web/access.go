@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/coppice/coppice/runner"
 )
@@ -56,10 +57,12 @@ func equal(a, b string) bool { return hmac.Equal([]byte(a), []byte(b)) }
 // Address returns the address that lets a browser in. It stays the same from one run to the next.
 func (s *Server) Address(listening net.Addr) string { return address(listening, s.access.token) }
 
-// SingleUseAddress is an Address that works once, and so can be on a command line, which other users can read.
+// SingleUseAddress is an Address that works once, within two minutes. So it can be on a command line, which other
+// users can read.
 func (s *Server) SingleUseAddress(listening net.Addr) string {
 	ticket := rand.Text()
 	s.access.tickets.Store(ticket, true)
+	time.AfterFunc(2*time.Minute, func() { s.access.tickets.Delete(ticket) })
 	return address(listening, ticket)
 }
 

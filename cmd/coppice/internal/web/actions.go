@@ -31,7 +31,7 @@ func calling[Request any](do func(context.Context, call, Request) (outcome, erro
 func (s *Server) actions() map[string]action {
 	return map[string]action{
 		"start": calling(s.start), "explore": calling(s.explore), "rewind": calling(s.rewind), "fork": calling(s.fork),
-		"message": calling(s.message), "answer": calling(s.answer), "watch": calling(s.watch), "wait": calling(s.cancelBatch),
+		"message": calling(s.message), "answer": calling(s.answer), "cancel": calling(s.cancel), "acknowledge": calling(s.acknowledge),
 		"revise": calling(s.revise), "review": calling(s.secondOpinion), "discard": calling(s.discard),
 		"models": calling(s.models), "merge": s.asJob(calling(s.merge)), "publish": s.asJob(calling(s.publish)),
 	}
@@ -48,8 +48,8 @@ func (s *Server) act(r *http.Request) (view, error) {
 	if do == nil {
 		return view{}, task.Refuse(task.RefusedNotFound, "there is no such action; reload the page")
 	}
-	s.jobs.calls.RLock()
-	defer s.jobs.calls.RUnlock()
+	s.acting.RLock()
+	defer s.acting.RUnlock()
 	o, err := do(context.WithoutCancel(r.Context()), c)
 	if err != nil {
 		o = s.refusal(err, &c)
@@ -114,23 +114,18 @@ func (s *Server) answer(ctx context.Context, c call, req task.AnswerRequest) (ou
 	return outcome{}, err
 }
 
-// watch cancels a task, or acknowledges its attention.
-func (s *Server) watch(ctx context.Context, _ call, req task.WatchRequest) (outcome, error) {
-	watched, err := s.runner.Watch(ctx, req, nil)
-	switch {
-	case err != nil:
-		return outcome{}, err
-	case watched.Problem != nil:
-		return outcome{}, watched.Problem
-	case watched.EndedBeforeCancel:
-		return outcome{Title: "It had ended already."}, nil
-	}
-	return outcome{}, nil
+// cancel stops a task or a batch, or else the job that it has.
+func (s *Server) cancel(ctx context.Context, c call, req task.WaitRequest) (outcome, error) {
+	req.Cancel, req.TaskIDs = true, c.fields["task_id"]
+	_, err := s.runner.Wait(ctx, req, nil)
+	return outcome{}, err
 }
 
-func (s *Server) cancelBatch(ctx context.Context, _ call, req task.WaitRequest) (outcome, error) {
-	req.Cancel = true
-	_, err := s.runner.Wait(ctx, req, nil)
+func (s *Server) acknowledge(ctx context.Context, _ call, ref task.Ref) (outcome, error) {
+	watched, err := s.runner.Watch(ctx, task.WatchRequest{TaskID: ref.TaskID, Acknowledge: true, Brief: true}, nil)
+	if err == nil && watched.Problem != nil {
+		err = watched.Problem
+	}
 	return outcome{}, err
 }
 
@@ -178,8 +173,8 @@ func (s *Server) discard(ctx context.Context, _ call, req task.DiscardRequest) (
 		return outcome{}, d.Problem
 	case d.Restored:
 		return outcome{Title: "Restored.", Warnings: d.Warnings}, nil
-	case !d.Discarded:
-		return outcome{Title: "There was nothing to discard.", Warnings: d.Warnings}, nil
+	case d.Review != task.Discarded:
+		return outcome{Title: "It had no pending work to discard.", Warnings: d.Warnings}, nil
 	}
 	return outcome{Title: "Discarded. Restore brings it back.", Warnings: d.Warnings}, nil
 }

@@ -18,7 +18,8 @@ type BatchHeading struct {
 	Members string
 	// Attempted names the tasks of the plan that have several attempts.
 	Attempted []string
-	Finished  bool
+	// Finished says that all their turns have ended.
+	Finished bool
 }
 
 // readBatch returns a batch's tasks as they are now, each after those that it depends on.
@@ -27,15 +28,24 @@ func (s *Server) readBatch(ctx context.Context, ref, tab string) (BatchHeading, 
 	if err != nil {
 		return BatchHeading{}, nil, err
 	}
-	h := BatchHeading{BatchID: batch.BatchID, Tab: tab, Finished: batch.Finished}
+	h := BatchHeading{BatchID: batch.BatchID, Tab: tab, Finished: true}
 	var ids []string
 	for _, t := range batch.Tasks {
+		h.Finished = h.Finished && t.Status.Finished()
 		if ids = append(ids, t.TaskID); t.Attempt != nil && !slices.Contains(h.Attempted, t.AttemptOf) {
 			h.Attempted = append(h.Attempted, t.AttemptOf)
 		}
 	}
 	h.Members = strings.Join(ids, " ")
 	return h, batch, nil
+}
+
+func (s *Server) namedBatch(r *http.Request, tab string) (BatchHeading, *task.Waited, error) {
+	h, batch, err := s.readBatch(r.Context(), r.PathValue("id"), tab)
+	if err != nil {
+		return h, nil, withWayBack(err, task.ActionList, "")
+	}
+	return h, batch, byID(r, h.BatchID)
 }
 
 type batchView struct {
@@ -48,7 +58,7 @@ type batchView struct {
 }
 
 func (s *Server) batchPage(r *http.Request, fleet *task.Fleet) (string, view, error) {
-	h, batch, err := s.readBatch(r.Context(), r.PathValue("id"), "graph")
+	h, batch, err := s.namedBatch(r, "graph")
 	if err != nil {
 		return "", view{}, err
 	}
@@ -63,60 +73,4 @@ func (s *Server) batchPage(r *http.Request, fleet *task.Fleet) (string, view, er
 	s.monitor.Forecast(members)
 	v.Graph, v.Collisions = layOut(v.Rows), collisionsOf(v.Rows)
 	return h.BatchID, view{"batch", v}, nil
-}
-
-type compareView struct {
-	BatchHeading
-	Attempts []attempt
-	// Rows has a row for each changed path, with each attempt's file or nil.
-	Rows [][]*file
-	// Revisions stands for all the work on the page.
-	Revisions string
-	Pager     pager
-}
-
-// An attempt is one column of a comparison.
-type attempt struct {
-	task.Report
-	Total task.Total
-	Diff  *task.Diff
-}
-
-func (s *Server) comparePage(r *http.Request, fleet *task.Fleet) (string, view, error) {
-	name := r.URL.Query().Get("task")
-	h, batch, err := s.readBatch(r.Context(), r.PathValue("id"), "compare "+name)
-	if err != nil {
-		return "", view{}, err
-	}
-	if !slices.Contains(h.Attempted, name) {
-		return "", view{}, task.Refuse(task.RefusedNotFound, "%s has no attempts at %q", h.BatchID, name).
-			Do(task.ActionWait, h.BatchID, "")
-	}
-	v, tasks := compareView{BatchHeading: h}, directoryOf(fleet)
-	var paths []task.Path
-	for _, report := range batch.Tasks {
-		if report.Attempt == nil || report.AttemptOf != name || tasks[report.TaskID] == nil {
-			continue
-		}
-		diff, err := s.runner.Diff(r.Context(), task.DiffRequest{TaskID: report.TaskID, StatOnly: true, Compact: true})
-		if err != nil {
-			return "", view{}, err
-		}
-		v.Attempts, v.Revisions = append(v.Attempts, attempt{report, tasks[report.TaskID].Total, diff}), v.Revisions+diff.Revision
-		for _, c := range diff.Changes {
-			paths = append(paths, c.Path)
-		}
-	}
-	slices.Sort(paths)
-	paths, v.Pager = pageOf(s, r, slices.Compact(paths), filesPerPage/4)
-	for _, path := range paths {
-		files := make([]*file, len(v.Attempts))
-		for i, a := range v.Attempts {
-			if at := slices.IndexFunc(a.Diff.Changes, func(c task.Change) bool { return c.Path == path }); at >= 0 {
-				files[i] = new(s.fileOf(a.TaskID, a.Diff, a.Diff.Changes[at], a.TaskID))
-			}
-		}
-		v.Rows = append(v.Rows, files)
-	}
-	return "Attempts at " + name, view{"compare", v}, nil
 }

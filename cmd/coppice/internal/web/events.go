@@ -29,7 +29,7 @@ func (s *Server) serveEvents(w http.ResponseWriter, r *http.Request) {
 		defer writing.Unlock()
 		e := event{News: news}
 		if fleet != nil {
-			e.Waiting, e.All, first = new(countWaiting(fleet)), first, false
+			e.Waiting, e.All, first = new(fleet.Waiting()), first, false
 		}
 		_, _ = fmt.Fprintf(w, "data: %s\n\n", text.JSON(e))
 		if http.NewResponseController(w).Flush() != nil {
@@ -39,7 +39,7 @@ func (s *Server) serveEvents(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	var followers sync.WaitGroup
 	followers.Go(func() {
-		s.jobs.follow(ctx, func(ids []string) { tell(task.News{Saved: ids}, nil) })
+		s.jobs.follow(ctx, func(ids []string) { tell(task.News{Busy: ids}, nil) })
 	})
 	_ = s.monitor.Follow(ctx, tell) // the browser connects again
 	stop()

@@ -17,9 +17,6 @@ import (
 // jobs has the merges and pushes that were asked for here. No request waits for one, since a browser has only six
 // connections for all of its tabs. The pages show its output, and then its outcome.
 type jobs struct {
-	// calls is held for reading by each call that changes something.
-	calls sync.RWMutex
-
 	mu sync.Mutex
 	// bySubject has the last job of each task or batch.
 	bySubject map[string]job
@@ -90,8 +87,8 @@ func (s *Server) asJob(do action) action {
 			return outcome{}, task.Refuse(task.RefusedBusy, "a merge or a push of it is under way").Do(task.ActionCancel, subject, "")
 		}
 		go func() {
-			s.jobs.calls.RLock()
-			defer s.jobs.calls.RUnlock()
+			s.acting.RLock()
+			defer s.acting.RUnlock()
 			o, err := do(ctx, c)
 			if err != nil {
 				o = s.refusal(err, &c)
@@ -119,7 +116,7 @@ func (s *Server) workOf(ctx context.Context, subject string) (work, withJob stri
 		if err != nil {
 			return "", "", err
 		}
-		if work += fmt.Sprint(t.Total.Turns, t.Work, t.UndoRevision); t.Job.Running() || t.Job != nil && withJob == "" {
+		if work += fmt.Sprint(t.Work, t.Job != nil && !t.Job.Running()); t.Job.Running() || t.Job != nil && withJob == "" {
 			withJob = t.TaskID
 		}
 	}
@@ -150,11 +147,11 @@ func (s *Server) jobPart(r *http.Request) (view, error) {
 		v.Doing, v.TaskID, v.Output = words.Job(j), withJob, j.Output
 	case own.running():
 		v.Doing = "working"
+	case own.after == work:
+		v.Outcome = own.outcome
 	case j != nil:
 		v.Outcome = new(s.describeJob(j))
 		v.ID = digest(work + v.Outcome.Title + v.Outcome.Cause)
-	case own.after == work:
-		v.Outcome = own.outcome
 	}
 	return view{"job", v}, err
 }

@@ -36,7 +36,8 @@ type step struct {
 	Input   *input
 	Confirm string
 	// Repeats says that it is the refused call again.
-	Repeats bool
+	Repeats     bool
+	Recommended bool
 }
 
 type input struct {
@@ -94,9 +95,9 @@ func (s *Server) actionStep(next task.NextStep) step {
 	if id == "" {
 		page = s.link("/")
 	}
-	cancel := step{Label: "Cancel it", Action: "watch", Fields: fields("task_id", id, "cancel", "true")}
+	cancel := step{Label: "Cancel it", Action: "cancel", Fields: fields("task_id", id)}
 	if isBatch(id) {
-		cancel.Action, cancel.Fields = "wait", fields("batch_id", id)
+		cancel.Fields = fields("batch_id", id)
 	}
 	st := map[task.Action]step{
 		task.ActionContinue: {
@@ -187,4 +188,11 @@ func (s *Server) resumeStep(r *task.Resume) *step {
 		st.Action = "explore"
 	}
 	return st
+}
+
+// withWayBack adds a next step to a copy of the problem, which others may share.
+func withWayBack(err error, action task.Action, id string) error {
+	problem := *task.AsProblem(err)
+	problem.Next = slices.Clone(problem.Next)
+	return problem.Do(action, id, "")
 }

@@ -2,12 +2,14 @@ package web
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"html/template"
 	"io"
 	"log/slog"
 	"net/http"
 	"net/url"
+	"path"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -34,6 +36,7 @@ type (
 // A layout is what surrounds every page.
 type layout struct {
 	Title, Repository, Checkout string
+	InGit                       bool
 	Waiting                     int
 	Backends                    []string
 	Main                        template.HTML
@@ -41,14 +44,17 @@ type layout struct {
 
 func (s *Server) servePage(show page) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		l := layout{Repository: filepath.Base(s.checkout), Checkout: s.checkout, Backends: s.runner.Backends()}
+		l := layout{Repository: filepath.Base(s.checkout), Checkout: s.checkout, InGit: s.inGit, Backends: s.runner.Backends()}
 		status, main := http.StatusOK, view{}
 		fleet, err := s.monitor.Fleet(r.Context())
 		if err == nil {
-			l.Waiting = countWaiting(fleet)
+			l.Waiting = fleet.Waiting()
 			l.Title, main, err = show(r, fleet)
 		}
-		if err != nil {
+		if to, moved := errors.AsType[movedTo](err); moved {
+			http.Redirect(w, r, s.access.root+string(to), http.StatusSeeOther)
+			return
+		} else if err != nil {
 			l.Title, main = "Not shown", view{"failure", s.refusal(err, nil)}
 		}
 		if task.HasCode(err, task.RefusedNotFound) {
@@ -63,10 +69,24 @@ func (s *Server) servePart(show part) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		v, err := show(r)
 		if err != nil {
-			v = view{"outcome", s.refusal(err, nil)}
+			v = view{"failed-part", s.refusal(err, nil)}
 		}
 		send(w, http.StatusOK, s.render(v))
 	}
+}
+
+// A movedTo is the lasting path of a page that was asked for by a name, which may come to mean another task.
+type movedTo string
+
+func (movedTo) Error() string { return "the page has another address" }
+
+// byID returns a movedTo unless the request names its task or batch by this id.
+func byID(r *http.Request, id string) error {
+	if r.PathValue("id") == id {
+		return nil
+	}
+	rest := strings.TrimPrefix(r.URL.Path, path.Dir(pathOf(id))+"/"+r.PathValue("id"))
+	return movedTo(strings.TrimSuffix(pathOf(id)+rest+"?"+r.URL.RawQuery, "?"))
 }
 
 func missingPage(*http.Request, *task.Fleet) (string, view, error) {
@@ -125,6 +145,8 @@ func (s *Server) templateFuncs() template.FuncMap {
 		"pathOf":   pathOf,
 		"name":     nameOf,
 		"state":    stateOf,
+		"mode":     modeName,
+		"sentence": sentence,
 		"clock":    clock,
 		"yes":      func(b bool) bool { return b }, // a template takes any pointer for true
 		"cost":     costOf,
@@ -148,6 +170,24 @@ func (s *Server) templateFuncs() template.FuncMap {
 		"first":    func(paths []task.Path) []task.Path { return paths[:min(len(paths), shownPaths)] },
 		"beyond":   func(paths []task.Path) int { return max(0, len(paths)-shownPaths) },
 	}
+}
+
+func modeName(mode string) string {
+	names := map[string]string{"100644": "a plain file", "100755": "executable", "120000": "a link", "160000": "a submodule"}
+	return cmp.Or(names[mode], mode)
+}
+
+var (
+	firstWord = text.Pattern(`^[a-z]+[ ,']`)
+	wholeID   = text.Pattern(`\b([0-9a-f]{7})[0-9a-f]{33,57}\b`)
+)
+
+// sentence gives a capital to some words of the core's, unless they begin with a name, and shortens git's ids in them.
+func sentence(words string) string {
+	if firstWord().MatchString(words) {
+		words = strings.ToUpper(words[:1]) + words[1:]
+	}
+	return wholeID().ReplaceAllString(words, "$1")
 }
 
 // clock gives seconds as a stopwatch does. The scripts keep it going in the same form.

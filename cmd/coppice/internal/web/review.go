@@ -5,9 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/http"
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/coppice/coppice/runner/task"
 )
@@ -33,6 +31,8 @@ type reviewView struct {
 	Pager                        pager
 	// SyncStep hands a conflict with the target to the agent.
 	SyncStep step
+	// Answer is what the agent said last, and Check the command that last checked its work.
+	Answer, Check string
 }
 
 // A file is one change, with the addresses of its content.
@@ -55,36 +55,48 @@ type draft struct {
 }
 
 func (s *Server) reviewPage(r *http.Request, fleet *task.Fleet) (string, view, error) {
-	t, err := s.monitor.Task(r.Context(), r.PathValue("id"))
+	t, err := s.namedTask(r)
 	if err != nil {
-		return "", view{}, task.AsProblem(err).Do(task.ActionList, "", "")
+		return "", view{}, err
 	}
 	v := reviewView{Task: &Heading{t, "review"}, ID: t.TaskID, Argument: "task_id", Turn: number(r, "turn")}
 	v.Diff, err = s.runner.Diff(r.Context(), task.DiffRequest{
 		TaskID: t.TaskID, Turn: v.Turn, Since: r.URL.Query().Get("since"), StatOnly: true, Compact: true,
 	})
 	if err != nil {
-		return "", view{}, task.AsProblem(err).Do(task.ActionWait, t.TaskID, "")
+		return "", view{}, withWayBack(err, task.ActionWait, t.TaskID)
+	}
+	if v.Turn > 0 {
+		v.Guard = v.Revision
 	}
 	v.MayComment = v.Turn == 0 && t.Review != task.Discarded
 	v.MayLand = v.Turn == 0 && t.Review == task.Pending && t.Status.Finished() && !t.Job.Running()
 	v.MayDrop = v.MayLand && v.Since == ""
 	v.Collisions = directoryOf(fleet).collisions(t, v.ConflictsWith)
 	v.SyncStep = s.actionStep(task.NextStep{Action: task.ActionSync, TaskID: t.TaskID})
+	v.SyncStep.Recommended = true
+	watched, err := s.runner.Watch(r.Context(), task.WatchRequest{TaskID: t.TaskID, TailLines: new(1)}, nil)
+	if err != nil {
+		return "", view{}, err
+	}
+	if result := watched.Result; result != nil && result.Answer != nil && v.Turn == 0 {
+		v.Answer, v.Check = result.Response, cmp.Or(result.Verify, &task.Verify{}).Command
+	}
 	s.addFiles(r, &v, t.TaskID)
 	return "Review " + nameOf(t.Summary), view{"review", v}, nil
 }
 
 func (s *Server) batchReviewPage(r *http.Request, _ *task.Fleet) (string, view, error) {
-	h, batch, err := s.readBatch(r.Context(), r.PathValue("id"), "review")
+	h, batch, err := s.namedBatch(r, "review")
 	if err != nil {
 		return "", view{}, err
 	}
 	v := reviewView{Batch: &h, ID: h.BatchID, Argument: "batch_id"}
 	if v.Diff, err = s.runner.Diff(r.Context(), task.DiffRequest{BatchID: h.BatchID, StatOnly: true, Compact: true}); err != nil {
-		return "", view{}, task.AsProblem(err).Do(task.ActionWait, h.BatchID, "")
+		return "", view{}, withWayBack(err, task.ActionWait, h.BatchID)
 	}
-	v.MayLand = h.Finished && len(v.Changes) > 0
+	v.Guard = v.Revision
+	v.MayLand = batch.Finished && len(v.Changes) > 0
 	s.addFiles(r, &v, batch.Tasks[0].TaskID)
 	return "Review " + h.BatchID, view{"review", v}, nil
 }
@@ -160,37 +172,7 @@ func lineID(fileID string, side task.Side, line int) string {
 	return fmt.Sprintf("%s-%s-%d", fileID, side, line)
 }
 
-// A branch of the file tree is a file, or else a folder with its entries.
-type branch struct {
-	Name    task.Path
-	File    *file
-	Entries []*branch
-}
-
-// treeOf keeps the files' order, and gives a folder that holds only a folder one row with it.
-func treeOf(files []file) []*branch {
-	root := &branch{}
-	for i, f := range files {
-		folder := root
-		folders, name := path.Split(string(f.Path))
-		for name := range strings.FieldsFuncSeq(folders, func(r rune) bool { return r == '/' }) {
-			at := slices.IndexFunc(folder.Entries, func(b *branch) bool { return b.File == nil && b.Name == task.Path(name) })
-			if at < 0 {
-				at, folder.Entries = len(folder.Entries), append(folder.Entries, &branch{Name: task.Path(name)})
-			}
-			folder = folder.Entries[at]
-		}
-		folder.Entries = append(folder.Entries, &branch{Name: task.Path(name), File: &files[i]})
-	}
-	return joinFolders(root.Entries)
-}
-
-func joinFolders(entries []*branch) []*branch {
-	for _, b := range entries {
-		for len(b.Entries) == 1 && b.Entries[0].File == nil {
-			b.Name, b.Entries = b.Name+"/"+b.Entries[0].Name, b.Entries[0].Entries
-		}
-		joinFolders(b.Entries)
-	}
-	return entries
+// Included returns the tasks of a batch whose work is in the diff.
+func (v reviewView) Included() []task.BatchPart {
+	return slices.DeleteFunc(slices.Clone(v.Tasks), func(part task.BatchPart) bool { return !part.Included })
 }

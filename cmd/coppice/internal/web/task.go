@@ -34,10 +34,18 @@ type asking struct {
 
 func (v taskView) Asking(r task.AgentRequest) asking { return asking{v.TaskID, r} }
 
-func (s *Server) taskPage(r *http.Request, _ *task.Fleet) (string, view, error) {
+func (s *Server) namedTask(r *http.Request) (task.Overview, error) {
 	t, err := s.monitor.Task(r.Context(), r.PathValue("id"))
 	if err != nil {
-		return "", view{}, task.AsProblem(err).Do(task.ActionList, "", "")
+		return t, withWayBack(err, task.ActionList, "")
+	}
+	return t, byID(r, t.TaskID)
+}
+
+func (s *Server) taskPage(r *http.Request, _ *task.Fleet) (string, view, error) {
+	t, err := s.namedTask(r)
+	if err != nil {
+		return "", view{}, err
 	}
 	v := taskView{Heading: Heading{t, "transcript"}, Backends: s.runner.Backends()}
 	if v.History, err = s.runner.History(r.Context(), task.HistoryRequest{TaskID: t.TaskID}); err != nil {

@@ -10,6 +10,7 @@ import (
 	"html/template"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/coppice/coppice/runner"
@@ -24,16 +25,19 @@ type Server struct {
 	monitor *runner.Monitor
 	// checkout is the repository's folder.
 	checkout  string
+	inGit     bool
 	access    *access
 	templates *template.Template
 	jobs      *jobs
 	patches   recentPatches
+	// acting is held for reading by each call that changes something, so that the server does not stop in one.
+	acting sync.RWMutex
 }
 
 // New returns a Server that works until ctx ends.
 func New(ctx context.Context, r *runner.Runner) (_ *Server, err error) {
 	s := &Server{runner: r, jobs: newJobs()}
-	if s.checkout, err = r.Checkout(ctx); err != nil {
+	if s.checkout, s.inGit, err = r.Checkout(ctx); err != nil {
 		return nil, err
 	}
 	if s.monitor, err = r.Monitor(ctx); err != nil {
@@ -56,7 +60,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	defer context.AfterFunc(ctx, func() {
 		defer close(stopped)
 		s.runner.StopWaiting()
-		s.jobs.calls.Lock() // waits for the calls that change something
+		s.acting.Lock()
 		_ = server.Close()
 	})()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

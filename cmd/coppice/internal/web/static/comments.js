@@ -3,7 +3,8 @@ import { all, around, byId, on, one, recall, remember } from "./dom.js";
 import { setFolded } from "./files.js";
 import { bind, moveFocus } from "./keys.js";
 import { afterChange, change } from "./regions.js";
-import { shownRevision, subject } from "./revision.js";
+import { shownGuard, subject } from "./revision.js";
+import { say } from "./toast.js";
 
 /**
  * @typedef {object} Target What a comment is being written on. With the line 0, it is the whole file.
@@ -53,13 +54,15 @@ function setTarget(next) {
   const file = next && byId(next.file);
   if (file?.classList.contains("folded") && next?.line) setFolded(file, false);
   change();
-  if (next) field?.focus();
+  if (!next) return;
+  form?.scrollIntoView({ block: "nearest" });
+  field?.focus();
 }
 
 /** @param {HTMLElement[]} lines */
 function commentOn(lines) {
   const file = around(".file", lines[0] ?? null);
-  if (!file) return;
+  if (!file) return say("Only the lines of the pending diff take a comment. Comment on the file instead.");
   const has = (/** @type {string} */ kind) => lines.some((line) => line.classList.contains(kind));
   const side = has("removed") && !has("added") ? "old" : "new";
   const numbers = lines.map((line) => numberOn(line, side)).filter(Boolean);
@@ -96,7 +99,7 @@ function placeForm() {
   if (!target) return;
   const { side, line, end, replaces } = target;
   const values = {
-    revision: shownRevision(),
+    revision: shownGuard(),
     path: file?.dataset.path,
     side,
     line,
@@ -147,8 +150,11 @@ on("click", "[data-edit]", (button) => {
   const draft = around("[data-draft]", button);
   const { file = "", side = "", line, end } = draft?.dataset ?? {};
   if (!draft || !(field instanceof HTMLTextAreaElement)) return;
-  // Whatever is half typed stays, above the draft's own text.
-  field.value = [field.value, one(".prose", draft)?.textContent].filter(Boolean).join("\n");
+  if (target && field.value) {
+    field.focus();
+    return say("First add or cancel the comment that you are writing.");
+  }
+  field.value = one(".prose", draft)?.textContent ?? "";
   field.dispatchEvent(new Event("input", { bubbles: true }));
   const version = byId(file)?.dataset.version ?? "";
   setTarget({

@@ -2,8 +2,9 @@
 import { all, around, byId, on, one, recall, remember } from "./dom.js";
 import { bind, moveFocus } from "./keys.js";
 import { covered } from "./place.js";
-import { afterChange, change, fetchHTML, load } from "./regions.js";
+import { afterChange, beforeChange, change, fetchHTML, load } from "./regions.js";
 import { subject } from "./revision.js";
+import { toast } from "./toast.js";
 
 /** Has the versions of the files that were marked as read. A file that changes gets another version. */
 const readVersions = () => recall(localStorage, `read ${subject}`, /** @type {string[]} */ ([]));
@@ -30,6 +31,14 @@ afterChange(() => {
   }
   byId("files")?.classList.toggle("split", isSplit());
   byId("split")?.setAttribute("aria-pressed", String(isSplit()));
+});
+
+// Until its new lines have come, a file that has changed keeps its height, and so the reader's place in it.
+beforeChange((fresh) => {
+  for (const lines of all(".lines", fresh)) {
+    const height = one(`#${around(".file", lines)?.id} .lines`)?.offsetHeight;
+    if (height) lines.dataset.rows = String(height / 20);
+  }
 });
 
 /** @type {(file: HTMLElement, folded: boolean) => void} */
@@ -70,6 +79,7 @@ on("click", "[data-expand]", async (button) => {
   const gap = around(".gap", button);
   const lines = await fetchHTML(button.dataset.expand ?? "");
   if (!gap?.isConnected || !lines) return;
+  if (one("[data-failure]", lines)) return toast(one(".outcome", lines));
   const next = one("[data-expand]", lines) ?? one(".line", lines);
   change(() => gap.replaceWith(lines));
   next?.focus({ preventScroll: true });

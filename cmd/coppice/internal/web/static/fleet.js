@@ -1,10 +1,11 @@
 // Filters the list of tasks as the user types, and keeps its clocks going.
 import { all, on } from "./dom.js";
 import { refreshMain } from "./regions.js";
+import { fieldsOf } from "./typed.js";
 
 on("input", "#filters", (form) => {
   if (!(form instanceof HTMLFormElement)) return;
-  const fields = Array.from(new FormData(form), ([name, value]) => [name, String(value)]);
+  const fields = Array.from(fieldsOf(form));
   const address = new URL(location.href);
   address.search = new URLSearchParams(fields.filter(([, value]) => value)).toString();
   history.replaceState(history.state, "", address);

@@ -1,6 +1,9 @@
 // Posts forms without leaving the page, and shows how that ended.
-import { all, around, byId, on, one, parse, recall, remember } from "./dom.js";
-import { afterChange, change, fetchHTML, update } from "./regions.js";
+import { byId, on, one, parse } from "./dom.js";
+import { afterNextJob } from "./job.js";
+import { fetchHTML, update } from "./regions.js";
+import { toast, toastOnNextPage } from "./toast.js";
+import { clearSent, fieldsOf } from "./typed.js";
 
 /** @param {string} id */
 function dialog(id) {
@@ -57,19 +60,21 @@ on("submit", "form[method=post]", async (form, event) => {
   const button = event.submitter;
   if (!(form instanceof HTMLFormElement) || form.hasAttribute("aria-busy")) return;
   // The fields are read now, so that what is confirmed is what was on screen.
-  const body = new URLSearchParams(Array.from(new FormData(form, button), ([name, value]) => [name, String(value)]));
+  const body = fieldsOf(form, button);
   const address = button?.getAttribute("formaction") ?? form.getAttribute("action") ?? "";
   if (button?.dataset.confirm && !(await confirmed(button.dataset.confirm, button.textContent ?? ""))) return;
 
+  if (form.hasAttribute("data-starts-job")) afterNextJob(() => clearSent(form, body));
   for (const busy of [form, button]) busy?.setAttribute("aria-busy", "true");
   const outcome = one(".outcome", (await fetchHTML(address, { method: "POST", body })) ?? noReply());
   for (const busy of [form, button]) busy?.removeAttribute("aria-busy");
   if (!outcome) return;
   if (outcome.hasAttribute("data-refused")) {
-    if (!form.hasAttribute("data-repeats")) refused = form;
+    if (!form.matches("#refusal [data-repeats]")) refused = form;
     byId("refusal-body")?.replaceChildren(outcome);
     openDialog("refusal");
   } else {
+    if (!form.hasAttribute("data-starts-job")) clearSent(form, body);
     succeed(form, outcome);
   }
   update({ all: true });
@@ -81,63 +86,17 @@ const noReply = () =>
 
 /** @type {(form: HTMLFormElement, outcome: HTMLElement) => void} */
 function succeed(form, outcome) {
-  form.reset();
-  if (form.hasAttribute("data-repeats")) refused?.reset();
-  for (const open of document.querySelectorAll("dialog")) open.close();
+  if (form.matches("#refusal [data-repeats]")) {
+    refused?.reset();
+    refused?.closest("dialog")?.close();
+  }
+  form.closest("dialog")?.close();
   for (const listener of listeners) listener(outcome);
   const { go } = outcome.dataset;
   if (go && go !== location.pathname) {
-    remember(sessionStorage, "outcome", outcome.outerHTML);
+    toastOnNextPage(outcome);
     location.assign(go);
   } else {
     toast(outcome);
   }
 }
-
-/**
- * Shows an outcome that has anything to say. One with more than a title stays until it is closed.
- * @param {HTMLElement | null} outcome
- */
-function toast(outcome) {
-  if (!outcome?.firstElementChild) return;
-  if (outcome.matches(":has(> :not(.title))"))
-    outcome.append(parse(`<button type="button" data-remove>Close</button>`));
-  else setTimeout(() => outcome.remove(), 6000);
-  byId("toasts")?.append(outcome);
-}
-
-on("click", "[data-remove]", (button) => button.parentElement?.remove());
-toast(one(".outcome", parse(recall(sessionStorage, "outcome", ""))));
-remember(sessionStorage, "outcome", null);
-
-// Text that was typed into a field with data-keep outlives a reload, until its form is sent.
-
-/** @param {Element} field */
-const isText = (field) => field instanceof HTMLTextAreaElement || field instanceof HTMLInputElement;
-
-on(
-  "input",
-  "[data-keep]",
-  (field) => isText(field) && remember(sessionStorage, `typed ${field.dataset.keep}`, field.value || null),
-);
-on("reset", "form", (form) => {
-  for (const field of all("[data-keep]", form)) remember(sessionStorage, `typed ${field.dataset.keep}`, null);
-});
-afterChange(() => {
-  for (const field of all("[data-keep]")) {
-    const typed = recall(sessionStorage, `typed ${field.dataset.keep}`, "");
-    if (typed && isText(field) && !field.value) field.value = typed;
-  }
-});
-
-// The outcome of a merge stays on the server until the task changes, so the browser notes which were closed.
-
-on("click", "[data-dismiss]", (button) => {
-  const closed = recall(localStorage, "dismissed", /** @type {string[]} */ ([]));
-  remember(localStorage, "dismissed", [...closed.slice(-50), around("[data-dismissible]", button)?.id]);
-  change();
-});
-afterChange(() => {
-  const closed = recall(localStorage, "dismissed", /** @type {string[]} */ ([]));
-  for (const panel of all("[data-dismissible]")) panel.hidden = closed.includes(panel.id);
-});

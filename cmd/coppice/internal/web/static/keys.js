@@ -33,10 +33,18 @@ export function moveFocus(selector, direction, block = "nearest") {
   return next;
 }
 
+/** The field that was last typed in, and when. If an update takes it away, the rest of the sentence is no shortcuts. */
+let typing = { field: document.body, time: 0 };
+
 document.addEventListener("keydown", (event) => {
-  const { target, key } = event;
+  const { target, key, timeStamp } = event;
+  if (!typing.field.isConnected && target === document.body && timeStamp - typing.time < 2000) {
+    typing.time = timeStamp;
+    return event.preventDefault();
+  }
   if (target instanceof HTMLElement && target.matches("textarea, select, input:not([type=checkbox])")) {
     const form = target.closest("form");
+    typing = { field: key === "Enter" ? document.body : target, time: timeStamp };
     if (key === "Enter" && (event.ctrlKey || event.metaKey)) form?.requestSubmit(one("button:not([type])", form));
     if (key === "Escape" && !around("dialog", target)) target.blur();
     return;

@@ -13,7 +13,7 @@ export function morphChildren(current, wanted) {
   const wantedIds = new Set(wantedNodes.map(idOf));
   const named = new Map(Array.from(current.children, (child) => [idOf(child), child]));
   for (const [id, child] of named) {
-    if (id && !wantedIds.has(id)) child.remove();
+    if (id && !wantedIds.has(id)) removeAndGoOn(child);
   }
   let next = current.firstChild;
   for (const node of wantedNodes) {
@@ -37,10 +37,13 @@ const idOf = (node) => (node instanceof Element && node.getAttribute("id")) || "
 /** @type {(next: ChildNode | null, wanted: Node) => ChildNode | null} */
 const nextUnnamed = (next, wanted) => (next && !idOf(next) && next.nodeName === wanted.nodeName ? next : null);
 
-/** @param {ChildNode} node */
+/**
+ * A dialog stays for as long as it is open.
+ * @param {ChildNode} node
+ */
 function removeAndGoOn(node) {
   const after = node.nextSibling;
-  node.remove();
+  if (!(node instanceof HTMLDialogElement && node.open)) node.remove();
   return after;
 }
 

@@ -4,9 +4,10 @@
 //   data-on     the kinds of news after which it is fetched again
 //   data-about  the tasks whose news counts; without it, any task's does
 //   data-rows   it is fetched once, when it comes near the window, and until then is this many lines high
-import { all, around, byId, one, parse } from "./dom.js";
+import { all, around, byId, on, one, parse } from "./dom.js";
 import { morph, morphChildren } from "./morph.js";
 import { keepingPlace } from "./place.js";
+import { toast } from "./toast.js";
 
 /** @type {(() => void)[]} */
 const decorators = [];
@@ -92,6 +93,10 @@ async function fill(element) {
   const html = await fetchHTML(element.dataset.src ?? location.href);
   const fresh = html && one("main", html);
   if (!html || (!element.dataset.src && !fresh)) return;
+  if (fresh && fresh.hasAttribute("data-failure") !== element.hasAttribute("data-failure")) {
+    // A passing failure must not take away what is being read, and a view needs its scripts started on it.
+    return element.hasAttribute("data-failure") ? location.reload() : toast(one(".outcome", fresh));
+  }
   filled.add(element);
   change(() => {
     if (fresh) {
@@ -143,7 +148,7 @@ export function update(news) {
   if (document.hidden) return;
   for (const element of all("[data-on]")) {
     const about = around("[data-about]", element)?.dataset.about?.split(" ");
-    const kinds = /** @type {("saved" | "stepped" | "wrote")[]} */ (element.dataset.on?.split(" "));
+    const kinds = /** @type {("saved" | "stepped" | "wrote" | "busy")[]} */ (element.dataset.on?.split(" "));
     const changed = kinds.flatMap((kind) => news[kind] ?? []);
     if (news.all || changed.some((id) => !about || about.includes(id))) refresh(element);
   }
@@ -160,4 +165,7 @@ export function refreshMain() {
   return main ? refresh(main) : Promise.resolve();
 }
 
+on("click", "[data-retry]", (button) => refresh(around("[data-src]", button) ?? button));
+// The user may have edited or committed in another window.
+addEventListener("focus", () => update({ all: true }));
 document.addEventListener("visibilitychange", () => update({ all: true }));

@@ -6,6 +6,7 @@ import { root } from "./dom.js";
  * @property {string[]} [saved] the tasks whose record, job or forecast has changed
  * @property {string[]} [stepped] those that have taken a step
  * @property {string[]} [wrote] those that have new output
+ * @property {string[]} [busy] those whose merge or push may have news
  * @property {boolean} [all] anything may have changed
  * @property {number} [waiting] how many tasks wait for the user
  * @property {boolean} [offline] the server cannot be reached
