@@ -119,7 +119,7 @@ linters:
           deny:
             - pkg: github.com/coppice/coppice/runner/internal
         parts:
-          files: ["${base-path}/runner/internal/{batch,control,landing,notify,project,recipe,workspace}/**", "!$test"]
+          files: ["${base-path}/runner/internal/{batch,control,landing,notify,project,propose,recipe,workspace}/**", "!$test"]
           deny:
             - pkg: github.com/coppice/coppice/runner/internal/cleanup
             - pkg: github.com/coppice/coppice/runner/internal/diff

@@ -24,6 +24,8 @@ func Present(reply any) any {
 		return presentWatch(*reply)
 	case *task.Waited:
 		return presentWaited(*reply)
+	case *task.Health:
+		return reply.Worded(wordStep)
 	case *task.List:
 		return presentList(*reply)
 	case *task.Merge:

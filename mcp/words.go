@@ -27,24 +27,27 @@ var actionWords = map[task.Action]string{
 	task.ActionPath:       "watch_task",
 	task.ActionList:       "list_tasks",
 	task.ActionListModels: "list_models",
+	task.ActionInit:       "coppice init in a terminal",
 }
 
 // wordProblem words any error for a model that calls tools.
 func wordProblem(err error) string {
 	p := task.AsProblem(err)
-	return p.Sentence(p.Argument, func(next task.NextStep) string {
-		switch {
-		case next.Action != "" && next.Argument != "":
-			return fmt.Sprintf("use %s and %s: %s on %s", actionWords[next.Action], next.Argument, next.Value, next.TaskID)
-		case next.Action != "" && next.TaskID != "":
-			return "use " + actionWords[next.Action] + " on " + next.TaskID
-		case next.Action != "":
-			return "use " + actionWords[next.Action]
-		case next.Value != "":
-			return "pass " + next.Argument + ": " + next.Value
-		}
-		return "pass " + next.Argument
-	})
+	return p.Sentence(p.Argument, wordStep)
+}
+
+func wordStep(next task.NextStep) string {
+	switch {
+	case next.Action != "" && next.Argument != "":
+		return fmt.Sprintf("use %s and %s: %s on %s", actionWords[next.Action], next.Argument, next.Value, next.TaskID)
+	case next.Action != "" && next.TaskID != "":
+		return "use " + actionWords[next.Action] + " on " + next.TaskID
+	case next.Action != "":
+		return "use " + actionWords[next.Action]
+	case next.Value != "":
+		return "pass " + next.Argument + ": " + next.Value
+	}
+	return "pass " + next.Argument
 }
 
 // wordResume gives the exact call that carries on. The first release stored only a sentence.
@@ -56,7 +59,7 @@ func wordResume(resume *task.Resume, stored string) string {
 	if resume.ReadOnly {
 		tool = "explore_task"
 	}
-	return resume.Sentence(fmt.Sprintf(", call %s with %s", tool, text.JSON(resume.Call)))
+	return resume.Preface(wordStep) + resume.Sentence(fmt.Sprintf(", call %s with %s", tool, text.JSON(resume.Call)))
 }
 
 const (

@@ -28,6 +28,7 @@ func TestEveryActionNamesATool(t *testing.T) {
 		task.ActionPath:       "watch_task",
 		task.ActionList:       "list_tasks",
 		task.ActionListModels: "list_models",
+		task.ActionInit:       "coppice init in a terminal",
 	}
 	for _, action := range task.Actions() {
 		got := wordProblem(task.Refuse(task.RefusedFailed, "no").Do(action, "task_x", ""))

@@ -2,6 +2,7 @@ package task
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -49,6 +50,19 @@ type Check struct {
 	Status Level  `json:"status"`
 	Detail string `json:"detail"`
 	Fix    string `json:"fix,omitempty"`
+	// Next is set where the fix is an action. A face writes Fix from it, with Worded.
+	Next NextStep `json:"-"`
+}
+
+// Worded returns a copy in which each Next has become a Fix, given a face's words for a step.
+func (h Health) Worded(word func(NextStep) string) *Health {
+	h.Checks = slices.Clone(h.Checks)
+	for i, c := range h.Checks {
+		if c.Next.Action != "" {
+			h.Checks[i].Fix = word(c.Next) + " " + c.Next.Purpose
+		}
+	}
+	return &h
 }
 
 // BackendHealth is what an agent says of itself for free.

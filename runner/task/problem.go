@@ -60,6 +60,7 @@ const (
 	ActionPath       Action = "path"
 	ActionList       Action = "list"
 	ActionListModels Action = "models"
+	ActionInit       Action = "init"
 )
 
 // Actions lists every Action, so that each face can test that it has words for them.
@@ -67,7 +68,7 @@ func Actions() []Action {
 	return []Action{
 		ActionContinue, ActionSync, ActionExplore, ActionWait, ActionCancel, ActionDiff, ActionMerge, ActionUndo,
 		ActionDiscard, ActionRestore, ActionPath, ActionList, ActionListModels, ActionSyncAlone, ActionComment, ActionReview,
-		ActionPublish,
+		ActionPublish, ActionInit,
 	}
 }
 

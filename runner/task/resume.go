@@ -24,13 +24,24 @@ type NextTurn struct {
 type ResumeKind string
 
 // The kinds of Resume. ResumeRepeat is for a recipe that failed: the caller makes the first call again.
+// ResumeSetUp is for a check that lacked its dependencies: the repository needs a setup first.
 const (
 	ResumeGoOn       ResumeKind = "go_on"
 	ResumeGrant      ResumeKind = "grant"
 	ResumeApproveAll ResumeKind = "approve_all"
 	ResumeWithout    ResumeKind = "without"
 	ResumeRepeat     ResumeKind = "repeat"
+	ResumeSetUp      ResumeKind = "set_up"
 )
+
+// Preface words what must be done before the Resume, given a face's words for a step. It is "" for nothing.
+func (r *Resume) Preface(word func(NextStep) string) string {
+	if r.Kind != ResumeSetUp {
+		return ""
+	}
+	return "The check seems to lack its dependencies, and the repository has no setup: " +
+		word(NextStep{Action: ActionInit}) + " to have one proposed. "
+}
 
 // Sentence words the Resume. call is the face's words for Call, with their leading punctuation.
 func (r *Resume) Sentence(call string) string {
@@ -41,6 +52,8 @@ func (r *Resume) Sentence(call string) string {
 		return "No narrower rule covers it. To approve every action from now on and go on" + call
 	case ResumeWithout:
 		return "That cannot be allowed here. To go on without it" + call
+	case ResumeSetUp:
+		return "To go on once a setup is written and trusted" + call
 	case ResumeRepeat:
 		return "Make the same call again: a further turn would not finish this one's work."
 	}

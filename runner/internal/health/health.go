@@ -47,7 +47,7 @@ func Examine(ctx context.Context, s *store.Store, req task.HealthRequest) (*task
 		checkRecords(ctx, s, len(records), unreadable, err), checkWorktrees(s, records), checkOutbox(s),
 	}
 	asking.Wait()
-	h.Checks, h.Counters = slices.Concat(h.Checks, forges, checks), count(records)
+	h.Checks, h.Counters = slices.Concat(h.Checks, checkProject(ctx, s), forges, checks), count(records)
 	for _, c := range h.Checks {
 		if c.Status != task.LevelOK && h.Status != task.LevelError {
 			h.Status = c.Status

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/coppice/coppice/runner/internal/propose"
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
@@ -176,8 +177,11 @@ func (m *merge) runChecks(ctx context.Context, scratch *workspace.CheckWorktree,
 		}
 		command := text.Line(check.Command, 200)
 		if !ran.Passed && v.refusal == nil {
-			v.refusal = task.Refuse(task.RefusedVerifyFailed, "the check failed on the merged tree: %s", command).
-				Do(task.ActionSync, m.task().ID, "to let the agent see why")
+			problem := task.Refuse(task.RefusedVerifyFailed, "the check failed on the merged tree: %s", command)
+			if propose.SetupWouldHelp(ctx, m.project, ran) {
+				problem.Do(task.ActionInit, "", "to have a setup proposed, since the check seems to lack its dependencies")
+			}
+			v.refusal = problem.Do(task.ActionSync, m.task().ID, "to let the agent see why")
 		}
 		rewritten, err := scratch.Rewritten(ctx)
 		switch {

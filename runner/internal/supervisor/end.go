@@ -37,7 +37,7 @@ func (r *run) end(cancel context.Context, outcome backend.Outcome) error {
 			r.outside.Close()
 		}
 	}()
-	r.offerResume(result, outcome)
+	r.offerResume(ctx, result, outcome)
 	result.DurationSeconds = r.turn().Elapsed()
 
 	defer notify.StartSender(r.store)

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -10,8 +11,11 @@ import (
 )
 
 // offerResume adds to a result the way to carry on from this turn.
-func (r *run) offerResume(result *task.Result, o backend.Outcome) {
+func (r *run) offerResume(ctx context.Context, result *task.Result, o backend.Outcome) {
 	resume := r.resume(result.FinishedReason, o)
+	if result.FinishedReason == task.VerifyFailed && r.checkLacksSetup(ctx) {
+		resume.Kind = task.ResumeSetUp
+	}
 	if result.Failed() && (r.orders.Recipe != nil || result.Parts > 0) {
 		resume = &task.Resume{Kind: task.ResumeRepeat}
 	}

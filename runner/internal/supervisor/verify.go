@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/coppice/coppice/runner/internal/backend"
+	"github.com/coppice/coppice/runner/internal/project"
+	"github.com/coppice/coppice/runner/internal/propose"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
@@ -56,4 +58,14 @@ func (h *host) check(ctx context.Context, command string) (*task.Verify, error) 
 	h.attention.stall.Stop()
 	defer h.attention.stall.Reset(h.store.Config.StallAfter())
 	return h.space.Verify(ctx, command)
+}
+
+// checkLacksSetup reports whether the turn's check seems to have failed because nothing set its worktree up.
+func (r *run) checkLacksSetup(ctx context.Context) bool {
+	t := r.task()
+	if t.Worktree == nil || r.verify == nil || r.verify.Passed {
+		return false
+	}
+	p, err := project.Load(r.store, *t.Repo)
+	return err == nil && propose.SetupWouldHelp(ctx, p, r.verify)
 }

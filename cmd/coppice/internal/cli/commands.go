@@ -39,7 +39,8 @@ func (a *app) commandGroups() []commandGroup {
 			{"plan", a.planCommand}, {"review", a.reviewCommand}, {"digest", a.digestCommand}, {"brainstorm", a.brainstormCommand},
 		}},
 		{"Set up and maintain:", []command{
-			{"setup", a.setupCommand}, {"doctor", a.doctorCommand}, {"serve", a.serveCommand}, {"trust", a.trustCommand},
+			{"setup", a.setupCommand}, {"init", a.initCommand}, {"trust", a.trustCommand}, {"doctor", a.doctorCommand},
+			{"serve", a.serveCommand},
 			{"models", a.modelsCommand}, {"agents", a.agentsCommand}, {"gc", a.gcCommand}, {"warm", a.warmCommand},
 			{"metrics", a.metricsCommand}, {"demo", a.demoCommand}, {"version", a.versionCommand},
 		}},

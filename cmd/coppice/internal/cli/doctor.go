@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/coppice/coppice/cmd/coppice/internal/words"
 	"github.com/coppice/coppice/runner"
 	"github.com/coppice/coppice/runner/task"
 )
@@ -23,7 +24,7 @@ func (a *app) doctorCommand() *cobra.Command {
 
 func (a *app) printHealth(health *task.Health) {
 	var rows [][]string
-	for _, c := range health.Checks {
+	for _, c := range health.Worded(words.Step).Checks {
 		rows = append(rows, []string{string(c.Status), c.Name, c.Detail})
 		if c.Fix != "" {
 			rows = append(rows, []string{"", "  fix", c.Fix})

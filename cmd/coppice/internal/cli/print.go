@@ -140,7 +140,7 @@ func printResult(r *task.Result) {
 	remark("note", r.AuditNote, r.QuotaNote)
 	warn(r.Warnings)
 	switch {
-	case r.FinishedReason == task.Denied:
+	case r.FinishedReason == task.Denied, r.Resume != nil && r.Resume.Kind == task.ResumeSetUp:
 		remark("next", words.Resume(r))
 	case r.Review != task.Pending:
 	case r.Failed() || r.Audit == nil || len(r.ScopeViolations) > 0:

@@ -33,6 +33,7 @@ var commands = map[task.Action]string{
 	task.ActionPath:       "path TASK",
 	task.ActionList:       "list",
 	task.ActionListModels: "models",
+	task.ActionInit:       "init",
 }
 
 // positional are the arguments that commands take without a flag.
@@ -101,7 +102,7 @@ func Resume(result *task.Result) string {
 	if call.OutputSchema != nil {
 		line += " --output-schema " + Quote(string(call.OutputSchema))
 	}
-	return result.Resume.Sentence(": " + line + " " + Quote(call.Prompt))
+	return result.Resume.Preface(Step) + result.Resume.Sentence(": "+line+" "+Quote(call.Prompt))
 }
 
 // Grants returns the flags that allow commands and folders, each after a space.

@@ -27,6 +27,7 @@ func TestEveryActionHasACommand(t *testing.T) {
 		task.ActionPath:       "path task_x",
 		task.ActionList:       "list",
 		task.ActionListModels: "models",
+		task.ActionInit:       "init",
 	}
 	for _, action := range task.Actions() {
 		got := Problem(task.Refuse(task.RefusedFailed, "no").Do(action, "task_x", ""))
