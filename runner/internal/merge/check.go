@@ -179,7 +179,8 @@ func (m *merge) runChecks(ctx context.Context, scratch *workspace.CheckWorktree,
 		if !ran.Passed && v.refusal == nil {
 			problem := task.Refuse(task.RefusedVerifyFailed, "the check failed on the merged tree: %s", command)
 			if propose.SetupWouldHelp(ctx, m.project, ran) {
-				problem.Do(task.ActionInit, "", "to have a setup proposed, since the check seems to lack its dependencies")
+				problem = problem.Do(task.ActionInit, "",
+					"to have a setup proposed, since the check seems to lack its dependencies")
 			}
 			v.refusal = problem.Do(task.ActionSync, m.task().ID, "to let the agent see why")
 		}

@@ -29,7 +29,8 @@ func (d *draft) cargoPlans() (plans []plan) {
 		if d.isLocked(lock) {
 			p.install("cargo fetch --locked", "downloads what "+lock+" pins, and fails if that is out of date")
 		} else {
-			p.install("cargo fetch", "downloads the dependencies; "+lock+" is not committed, and one made here is no part of a task's work")
+			p.madeLock = lock
+			p.install("cargo fetch", "downloads the dependencies, and makes "+lock+" so that the agent's first build does not")
 		}
 		p.check(test, why)
 		p.allow("cargo test", "to run one test")

@@ -42,6 +42,8 @@ type plan struct {
 	caches []reasoned
 	// outputs are the folders that its commands fill, which git should ignore.
 	outputs []string
+	// madeLock is a lock file that is not committed, and that setup cannot be kept from making.
+	madeLock string
 	// includes are proposed only if they exist and git ignores them.
 	includes []reasoned
 	// needs are the files without which its commands fail.
@@ -115,6 +117,10 @@ func (d *draft) take(ctx context.Context, p plan) {
 			d.warn("git does not ignore %s, so what %s writes there can become part of a task's work; add it to .gitignore",
 				folder, p.tool)
 		}
+	}
+	if p.madeLock != "" && !d.repo.ignores(ctx, p.madeLock) {
+		d.warn("%s is not committed, so a task that changes the dependencies cannot be merged; "+
+			"have %s make it and commit it, or add it to .gitignore", p.madeLock, p.tool)
 	}
 	d.includeEnvFiles(p.dir)
 	for _, file := range p.includes {

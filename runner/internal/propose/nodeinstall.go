@@ -58,9 +58,12 @@ func (d *draft) installNode(p *plan, n nodePackage) bool {
 	case p.tool == "npm":
 		strict, loose = "npm ci", "npm install --no-save"
 	case p.tool == "pnpm":
-		strict, loose = "pnpm install --frozen-lockfile", "pnpm install"
+		strict, loose = "pnpm install --frozen-lockfile", "pnpm install --no-lockfile"
 	case p.tool == "yarn" && d.isYarnBerry(n):
 		strict, loose = "yarn install --immutable", "yarn install --no-immutable"
+		if lock := p.file("yarn.lock"); !d.isLocked(lock) {
+			p.madeLock = lock
+		}
 		p.caches = []reasoned{{p.file(".yarn/cache"), "keeps downloaded packages, which Yarn checks against its lock file"}}
 		if !strings.Contains(d.repo.read(p.file(".yarnrc.yml")), "node-modules") {
 			p.outputs = nil // Plug'n'Play has no node_modules
@@ -78,7 +81,7 @@ func (d *draft) installNode(p *plan, n nodePackage) bool {
 	if d.isLocked(lock) {
 		p.install(strict, "installs exactly what "+lock+" pins")
 	} else {
-		p.install(loose, n.manifest()+" has no committed lock file, and this adds none to a task's work")
+		p.install(loose, n.manifest()+" has no committed lock file to insist on")
 	}
 	return true
 }

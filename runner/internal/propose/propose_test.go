@@ -149,7 +149,7 @@ var proposals = map[string]proposal{
 	},
 	"packageManager beats a lock file": {
 		files: files{"package.json": `{"packageManager": "pnpm@9.1.0+sha512.ab"}`, "package-lock.json": ""},
-		setup: "pnpm install", warning: "package-lock.json is taken to be a leftover",
+		setup: "pnpm install --no-lockfile", warning: "package-lock.json is taken to be a leftover",
 	},
 	"yarn classic workspace": {
 		files: files{"package.json": `{"workspaces": {"packages": ["p/*"]}}`, "yarn.lock": "# yarn lockfile v1\n", "p/a/package.json": tested, "p/b/package.json": "{}"},
@@ -183,6 +183,9 @@ var proposals = map[string]proposal{
 	},
 	"poetry, no tests": {files: files{"pyproject.toml": "[project]\nname = 'a'\n", "poetry.lock": ""}, setup: inProject, warning: "no tests were found"},
 	"other python":     {files: files{"pyproject.toml": "[project]\nname = 'a'\n"}, warning: "no sign of uv or Poetry"},
+	"cargo, lock file not committed": {
+		files: files{"Cargo.toml": crate, "?Cargo.lock": ""}, setup: "cargo fetch", verify: "cargo test", warning: "Cargo.lock is not committed",
+	},
 	"cargo workspace": {
 		files: files{"Cargo.toml": "[workspace]\n", "Cargo.lock": "", "a/Cargo.toml": crate, ".gitignore": "/target\n"},
 		setup: "cargo fetch --locked", verify: "cargo test --workspace", cache: "target",

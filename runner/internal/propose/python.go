@@ -67,9 +67,11 @@ func (d *draft) pythonPlans() (plans []plan) {
 
 func (d *draft) installUV(p *plan, py pyproject) {
 	p.tool = "uv"
-	command, why := "uv sync", "makes the worktree's own .venv; a lock file made here is no part of a task's work"
+	command, why := "uv sync", "makes the worktree's own .venv"
 	if lock := p.file("uv.lock"); d.isLocked(lock) {
 		command, why = "uv sync --locked", "makes the worktree's own .venv with what "+lock+" pins"
+	} else {
+		p.madeLock = lock
 	}
 	if py.Tool.UV != nil && py.Tool.UV.Workspace != nil {
 		command += " --all-packages"
@@ -87,9 +89,11 @@ var poetryOutsideProject = text.Pattern(`in-project\s*=\s*false`)
 
 func (d *draft) installPoetry(p *plan, py pyproject) {
 	p.tool = "poetry"
-	command, why := "poetry install --no-interaction", "installs the dependencies; a lock file made here is no part of a task's work"
+	command, why := "poetry install --no-interaction", "installs the dependencies"
 	if lock := p.file("poetry.lock"); d.isLocked(lock) {
 		why = "installs what " + lock + " pins"
+	} else {
+		p.madeLock = lock
 	}
 	if !poetryOutsideProject().MatchString(d.repo.read(p.file("poetry.toml"))) {
 		command, why = "POETRY_VIRTUALENVS_IN_PROJECT=true "+command, why+"; the .venv is the worktree's own, and goes with it"

@@ -14,7 +14,8 @@ import (
 func (r *run) offerResume(ctx context.Context, result *task.Result, o backend.Outcome) {
 	resume := r.resume(result.FinishedReason, o)
 	if result.FinishedReason == task.VerifyFailed && r.checkLacksSetup(ctx) {
-		resume.Kind = task.ResumeSetUp
+		// Setup will install them, so the agent is granted nothing that it was denied.
+		resume.Kind, resume.Call.AllowCommands, resume.Call.AddDirs = task.ResumeSetUp, nil, nil
 	}
 	if result.Failed() && (r.orders.Recipe != nil || result.Parts > 0) {
 		resume = &task.Resume{Kind: task.ResumeRepeat}

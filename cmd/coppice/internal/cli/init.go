@@ -83,7 +83,7 @@ func afterInit(reply *task.Init) (steps []string) {
 	}
 	if len(reply.Uncommitted) > 0 {
 		steps = append(steps, "commit "+strings.Join(reply.Uncommitted, " and ")+
-			" to share the settings; they work here before that too")
+			" to share the settings; until then they work here, and each merge warns that they are uncommitted")
 	}
 	return steps
 }
