@@ -1,6 +1,7 @@
 package param
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -30,16 +31,13 @@ func (p Param) Type() (name, inWords string) {
 }
 
 // Decode fills the params' fields from a JSON object. It is stricter than encoding/json,
-// which takes nulls and keys in any letter case, and names what it refuses.
+// which takes nulls, repeated keys and keys in any letter case, and names what it refuses.
 func Decode(raw json.RawMessage, params []Param) error {
-	var given map[string]json.RawMessage
-	if len(raw) > 0 && json.Unmarshal(raw, &given) != nil {
-		return task.Refuse(task.RefusedInvalid, "arguments must be a JSON object")
+	given, err := members(raw)
+	if err != nil {
+		return err
 	}
-	var names []string
-	for _, p := range params {
-		names = append(names, p.Name)
-	}
+	names := Names(params)
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		i := slices.Index(names, name)
 		if i < 0 {
@@ -51,6 +49,32 @@ func Decode(raw json.RawMessage, params []Param) error {
 		}
 	}
 	return nil
+}
+
+// members splits a JSON object by key. Null or nothing is an empty object.
+func members(raw json.RawMessage) (map[string]json.RawMessage, error) {
+	if len(raw) == 0 {
+		return nil, nil
+	}
+	notAnObject := task.Refuse(task.RefusedInvalid, "arguments must be a JSON object")
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	if start, err := decoder.Token(); err != nil || start != nil && start != json.Delim('{') {
+		return nil, notAnObject
+	}
+	given := map[string]json.RawMessage{}
+	for decoder.More() {
+		key, err := decoder.Token()
+		name, isName := key.(string)
+		var value json.RawMessage
+		if err != nil || !isName || decoder.Decode(&value) != nil {
+			return nil, notAnObject
+		}
+		if given[name] != nil {
+			return nil, task.Refuse(task.RefusedInvalid, "repeated argument: %.100s", name)
+		}
+		given[name] = value
+	}
+	return given, nil
 }
 
 func (p Param) decode(value json.RawMessage) error {
@@ -65,6 +89,9 @@ func (p Param) decode(value json.RawMessage) error {
 	case kind == "integer" && json.Unmarshal(value, &number) == nil && number == math.Trunc(number):
 		value = fmt.Appendf(nil, "%.0f", number) // 5e3 and 5000.0 are whole numbers too
 	case isList && json.Unmarshal(value, &items) == nil:
+		if len(items) > maxItems { // refused here, since decoding them all would be slow
+			return task.Invalid(p.Name, "it has %d entries; the limit is %d", len(items), p.mostItems())
+		}
 		list.Set(reflect.MakeSlice(list.Type(), len(items), len(items)))
 		for i, item := range items {
 			if err := Decode(item, Of(list.Index(i).Addr().Interface())); err != nil {
@@ -77,4 +104,12 @@ func (p Param) decode(value json.RawMessage) error {
 		return wrong
 	}
 	return nil
+}
+
+// mostItems is the limit on a list of objects.
+func (p Param) mostItems() int {
+	if _, isBatch := p.Field.(*[]task.BatchTask); isBatch {
+		return task.MaxBatchTasks
+	}
+	return maxItems
 }

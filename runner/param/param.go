@@ -55,6 +55,15 @@ func Of(request any) []Param {
 	return params
 }
 
+// Names lists the names of params.
+func Names(params []Param) []string {
+	var names []string
+	for _, p := range params {
+		names = append(names, p.Name)
+	}
+	return names
+}
+
 // objects returns the argument's value, if that is a list of structs.
 func (p Param) objects() (list reflect.Value, isList bool) {
 	list = reflect.ValueOf(p.Field).Elem()

@@ -17,6 +17,9 @@ type BatchRequest struct {
 	IgnoreAttention bool `json:"-"`
 }
 
+// MaxBatchTasks bounds a plan, with every attempt counted.
+const MaxBatchTasks = 100
+
 // A BatchTask is one task of a plan.
 type BatchTask struct {
 	Prompt    string   `json:"prompt" is:"required" max:"1000000" help:"The whole brief."`

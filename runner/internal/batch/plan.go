@@ -20,9 +20,6 @@ import (
 	"github.com/coppice/coppice/runner/text"
 )
 
-// maxTasks bounds a plan, with every attempt counted.
-const maxTasks = 100
-
 // An Item is one task to start: a task of the plan, or one attempt at it.
 type Item struct {
 	Request task.Request
@@ -36,8 +33,9 @@ type Item struct {
 
 // Order returns a plan's items, each after those that it depends on, and else by priority.
 func Order(req task.BatchRequest) ([]Item, error) {
-	if len(req.Tasks) == 0 || len(req.Tasks) > maxTasks {
-		return nil, task.Invalid("tasks", "a batch takes from 1 to %d tasks, not %d", maxTasks, len(req.Tasks))
+	if len(req.Tasks) == 0 || len(req.Tasks) > task.MaxBatchTasks {
+		return nil, task.Invalid("tasks", "a batch takes from 1 to %d tasks, not %d",
+			task.MaxBatchTasks, len(req.Tasks))
 	}
 	g, err := newGraph(req.Tasks)
 	if err != nil {
@@ -67,8 +65,9 @@ func Order(req task.BatchRequest) ([]Item, error) {
 			itemsOf[i], items = append(itemsOf[i], len(items)), append(items, item)
 		}
 	}
-	if len(items) > maxTasks {
-		return nil, task.Invalid("attempts", "with them the batch has %d tasks; the limit is %d", len(items), maxTasks)
+	if len(items) > task.MaxBatchTasks {
+		return nil, task.Invalid("attempts", "with them the batch has %d tasks; the limit is %d",
+			len(items), task.MaxBatchTasks)
 	}
 	return items, nil
 }

@@ -4,11 +4,24 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
+	"os"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/tailscale/hujson"
+
+	"github.com/coppice/coppice/runner/textfile"
 )
+
+// ReadText reads a file that is not Coppice's own, such as an agent's settings. It refuses no content.
+func ReadText(path string) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return textfile.DecodeUnchecked(data)
+}
 
 // DecodeJSON reads JSON that may have comments and trailing commas. Blank text sets nothing.
 func DecodeJSON(data []byte, v any) error {
@@ -29,8 +42,15 @@ func ReadJSON(path string, v any) error { return readOptional(path, v, DecodeJSO
 func ReadTOML(path string, v any) error { return readOptional(path, v, toml.Unmarshal) }
 
 func readOptional(path string, v any, decode func([]byte, any) error) error {
-	if err := decodeFile(path, v, decode); !errors.Is(err, fs.ErrNotExist) {
+	data, err := ReadText(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
 		return err
+	}
+	if err := decode(data, v); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
 }

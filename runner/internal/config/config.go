@@ -1,5 +1,5 @@
 // Package config reads the settings of the environment and the config file, and resolves paths by them.
-// It may import task and text.
+// It may import task, text and textfile.
 package config
 
 import (
@@ -52,7 +52,7 @@ type File struct {
 	PoolSize         int                `toml:"pool_size"`
 	PoolMaxMB        int                `toml:"pool_max_mb"`
 	ConfineWritable  []string           `toml:"confine_writable"`
-	ClientWaitMS     map[string]int     `toml:"client_wait_ms"`
+	ClientWaitMS     map[string]int     `toml:"client_wait_ms" keys:"anycase"`
 	Backends         map[string]Backend `toml:"backends"`
 	StallAfterMS     int                `toml:"stall_after_ms"`
 	Webhooks         []Webhook          `toml:"webhooks"`
@@ -134,6 +134,14 @@ func Load() (Config, error) {
 	return c, env.err
 }
 
+// BackendSource names the variable or the line that DefaultBackend came from.
+func (c Config) BackendSource() string {
+	if new(environment).text("COPPICE_BACKEND", "") != "" {
+		return "COPPICE_BACKEND"
+	}
+	return Where(c.Path, "default_backend") + ": default_backend"
+}
+
 func (c *Config) readFile() error {
 	switch err := DecodeFile(c.Path, &c.File); {
 	case errors.Is(err, fs.ErrNotExist) && os.Getenv("COPPICE_CONFIG") == "":
@@ -142,20 +150,35 @@ func (c *Config) readFile() error {
 		return fmt.Errorf("COPPICE_CONFIG: %w", err)
 	case err != nil:
 		return err
-	case c.MaxParallel < 1:
-		return fmt.Errorf("%s: max_parallel must be 1 or more", c.Path)
-	case c.MaxDepth < 1:
-		return fmt.Errorf("%s: max_depth must be 1 or more", c.Path)
-	case min(c.CommandTimeoutMS, c.StallAfterMS) < 1 || max(c.CommandTimeoutMS, c.StallAfterMS) >= 1<<31:
-		return fmt.Errorf("%s: command_timeout_ms and stall_after_ms must be from 1 to %d", c.Path, 1<<31-1)
-	case c.PoolSize < 0 || c.PoolSize > 64 || c.PoolMaxMB < 1 || c.PoolMaxMB >= 1<<31:
-		return fmt.Errorf("%s: pool_size must be from 0 to 64, and pool_max_mb 1 or more", c.Path)
-	case slices.ContainsFunc(c.ConfineWritable, IsRelative):
-		return fmt.Errorf("%s: confine_writable takes absolute paths, or ones that start with ~/", c.Path)
+	}
+	return c.checkFile()
+}
+
+// checkFile refuses the first value that is out of range.
+func (c *Config) checkFile() error {
+	const most = 1<<31 - 1
+	for _, n := range []struct {
+		key                string
+		value, least, most int
+	}{
+		{"max_parallel", c.MaxParallel, 1, most},
+		{"max_depth", c.MaxDepth, 1, most},
+		{"command_timeout_ms", c.CommandTimeoutMS, 1, most},
+		{"stall_after_ms", c.StallAfterMS, 1, most},
+		{"pool_size", c.PoolSize, 0, 64},
+		{"pool_max_mb", c.PoolMaxMB, 1, most},
+	} {
+		if n.value < n.least || n.value > n.most {
+			return fmt.Errorf("%s: %s must be from %d to %d", Where(c.Path, n.key), n.key, n.least, n.most)
+		}
+	}
+	if slices.ContainsFunc(c.ConfineWritable, IsRelative) {
+		return fmt.Errorf("%s: confine_writable takes absolute paths, or ones that start with ~/",
+			Where(c.Path, "confine_writable"))
 	}
 	for client, ms := range c.ClientWaitMS {
 		if ms < 0 {
-			return fmt.Errorf("%s: client_wait_ms.%s must be 0 or more", c.Path, client)
+			return fmt.Errorf("%s: client_wait_ms.%s must be 0 or more", Where(c.Path, "client_wait_ms", client), client)
 		}
 	}
 	return nil

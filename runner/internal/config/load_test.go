@@ -48,7 +48,8 @@ func TestABadFileIsRefusedByLineAndKey(t *testing.T) {
 		"\n\nmax_agents = 2":                      `line 3: unknown key "max_agents"`,
 		"max_parallel = \"2\"":                    "line 1: this key does not take a value of type string",
 		"max_depth =\u00a02":                      `in "max_depth =\u00a02"`,
-		"max_parallel = 0":                        "max_parallel must be",
+		"max_parallel = 0":                        "line 1: max_parallel must be",
+		"\n# caf\xe9":                             "line 2: it is not UTF-8",
 		"[backends.x]\ntype = \"agy\"\nflags = 1": `line 3: unknown key "backends.x.flags"`,
 		"[[webhooks]]\nsecrets = [whsec_abc]":     `"secrets = [whsec_…]"`,
 	} {

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -96,7 +97,7 @@ func Waiting(s *store.Store) int { return len(s.Documents(outbox)) }
 func Check(c config.Config) error {
 	for i, hook := range c.Webhooks {
 		if err := checkWebhook(hook, c.Webhooks[:i]); err != nil {
-			return fmt.Errorf("%s: webhook %d: %w", c.Path, i+1, err)
+			return fmt.Errorf("%s: webhook %d: %w", config.Where(c.Path, "webhooks", strconv.Itoa(i)), i+1, err)
 		}
 	}
 	return nil

@@ -3,6 +3,7 @@
 package project
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"github.com/coppice/coppice/runner/internal/policy"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/textfile"
 	"github.com/coppice/coppice/worktree"
 )
 
@@ -55,17 +57,18 @@ func Load(s *store.Store, repo worktree.Repo) (Project, error) {
 		return p, err
 	}
 	if _, err := (audit.Scope{}).Without(p.Protect); err != nil {
-		return p, fmt.Errorf("%s: protect: %w", path, err)
+		return p, fmt.Errorf("%s: protect: %w", config.Where(path, "protect"), err)
 	}
 	if err := policy.CheckCommands(p.AllowCommands); err != nil {
-		return p, fmt.Errorf("%s: %w", path, err)
+		return p, fmt.Errorf("%s: %w", config.Where(path, "allow_commands"), err)
 	}
 	for i, given := range p.Cache {
 		folder := filepath.ToSlash(filepath.Clean(strings.ReplaceAll(strings.TrimSpace(given), `\`, "/")))
 		inGit := slices.Contains(strings.Split(strings.ToLower(folder), "/"), ".git")
 		if !filepath.IsLocal(folder) || folder == "." || strings.ContainsAny(folder, "*?") || inGit {
 			return p, fmt.Errorf(
-				"%s: cache: %q must be a folder inside the repository, from its root and with no wildcard", path, given)
+				"%s: cache: %q must be a folder inside the repository, from its root and with no wildcard",
+				config.Where(path, "cache"), given)
 		}
 		p.Cache[i] = folder
 	}
@@ -75,7 +78,7 @@ func Load(s *store.Store, repo worktree.Repo) (Project, error) {
 
 // Decode reads the content of a ConfigName.
 func Decode(data []byte) (file File, err error) {
-	if data, err = config.DecodeText(data); err != nil {
+	if data, err = textfile.Decode(data); err != nil {
 		return file, err
 	}
 	err = config.Decode(data, &file)
@@ -123,11 +126,12 @@ func (p Project) Includes() ([]byte, error) {
 	if !p.Checkout.Exists() {
 		return nil, nil
 	}
-	patterns, err := config.ReadText(filepath.Join(p.Checkout.Root, IncludeName))
+	patterns, err := textfile.ReadFile(filepath.Join(p.Checkout.Root, IncludeName), textfile.MaxBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	return patterns, err
+	// git would take a file whose lines end in CR alone for one pattern.
+	return bytes.ReplaceAll(patterns, []byte("\r"), []byte("\n")), err
 }
 
 // Files returns the checkout's files, or nil if there is no checkout.
@@ -141,7 +145,7 @@ func (p Project) Files() fs.FS {
 // CheckProtect refuses a pattern of Protect that protects nothing, because of how it was typed.
 func (p Project) CheckProtect(pattern string) error {
 	if err := audit.CheckTyping(p.Files(), "", pattern); err != nil {
-		return fmt.Errorf("%s: protect: %w", filepath.Join(p.Checkout.Root, ConfigName), err)
+		return fmt.Errorf("%s: protect: %w", config.Where(filepath.Join(p.Checkout.Root, ConfigName), "protect"), err)
 	}
 	return nil
 }

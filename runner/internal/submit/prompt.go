@@ -10,12 +10,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/secret"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
+	"github.com/coppice/coppice/runner/textfile"
 )
 
 // maxPrompt bounds the prompt with all that is added to it. A back end may take less.
@@ -67,11 +67,9 @@ func (s *submission) contextFile(ctx context.Context, name string, room int) (st
 	if err != nil {
 		return "", task.Invalid("context_files", "%q: %w", name, err)
 	}
-	switch content, err = config.DecodeText(content); {
+	switch content, err = textfile.Decode(content); {
 	case err != nil:
 		return "", task.Invalid("context_files", "%q: %w", name, err)
-	case !utf8.Valid(content) || bytes.IndexByte(content, 0) >= 0:
-		return "", task.Invalid("context_files", "%q is not UTF-8 or UTF-16 text", name)
 	case secret.ByContent(content) != "":
 		return s.withhold(name, secret.ByContent(content)), nil
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/coppice/coppice/runner"
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/textfile"
 )
 
 func (a *app) batchCommand() *cobra.Command {
@@ -32,9 +33,13 @@ func (a *app) batchCommand() *cobra.Command {
 		Args: cobra.ExactArgs(1),
 	}
 	cmd.RunE = a.withRunner(func(ctx context.Context, args []string) error {
-		plan, err := readPlan(ctx, args[0])
+		source, content, err := readPlan(ctx, args[0])
 		if err != nil {
 			return err
+		}
+		plan, err := runner.ParseBatch(content)
+		if err != nil {
+			return inFile(source, err)
 		}
 		given := param.Of(&flags)
 		for i, p := range param.Of(&plan) {
@@ -44,9 +49,9 @@ func (a *app) batchCommand() *cobra.Command {
 		}
 		plan.IgnoreAttention = true
 		err = a.batch(ctx, plan)
-		if p, ok := errors.AsType[*task.Problem](err); ok && p.Subject == "" && p.Argument != "" &&
+		if p, ok := errors.AsType[*task.Problem](err); ok && (p.Subject != "" || p.Argument != "") &&
 			!cmd.Flags().Changed(words.FlagName(p.Argument)) {
-			return task.Within(args[0], err) // the argument is a key of the plan, not a flag
+			return inFile(source, runner.LocateInPlan(err, plan, content)) // the argument is a key of the plan, not a flag
 		}
 		return err
 	})
@@ -54,20 +59,22 @@ func (a *app) batchCommand() *cobra.Command {
 	return cmd
 }
 
-func readPlan(ctx context.Context, file string) (plan task.BatchRequest, err error) {
-	var data []byte
+// readPlan returns a plan's text, and the name of its source for errors.
+func readPlan(ctx context.Context, file string) (source string, content []byte, err error) {
 	if file == "-" {
-		data, err = readStdin(ctx)
-	} else {
-		data, err = os.ReadFile(file)
+		content, err = readStdin(ctx)
+		return "stdin", content, err
 	}
-	if err != nil {
-		return plan, err
+	content, err = textfile.ReadFile(file, runner.MaxPlanBytes)
+	return file, content, err
+}
+
+// inFile puts a file's name before the subject of an error.
+func inFile(name string, err error) error {
+	if subject := task.AsProblem(err).Subject; subject != "" {
+		name += ": " + subject
 	}
-	if plan, err = runner.ParseBatch(data); err != nil {
-		return plan, fmt.Errorf("%s: %w", file, err)
-	}
-	return plan, nil
+	return task.Within(name, err)
 }
 
 func (a *app) batch(ctx context.Context, req task.BatchRequest) error {

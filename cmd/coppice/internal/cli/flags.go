@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -107,11 +105,7 @@ func setPointer[T any](field **T, parse func(string) (T, error), wanted string) 
 
 func setJSON(field *json.RawMessage) func(string) error {
 	return func(text string) (err error) {
-		*field = []byte(text)
-		if !strings.HasPrefix(strings.TrimSpace(text), "{") {
-			*field, err = os.ReadFile(text)
-		}
-		*field = bytes.TrimPrefix(*field, []byte("\ufeff"))
+		*field, err = readJSON(text)
 		return err
 	}
 }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -43,21 +41,6 @@ func (a *app) runCommand() *cobra.Command {
 	cmd.Flags().StringVar(&req.Exec, "exec", "", "Run this shell command as the agent. It gets PROMPT on stdin.")
 	addFlags(cmd, &req, "prompt")
 	return cmd
-}
-
-func readPrompt(ctx context.Context, args []string) (string, error) {
-	if prompt := strings.Join(args, " "); prompt != "-" {
-		return prompt, nil
-	}
-	prompt, err := readStdin(ctx)
-	return string(prompt), err
-}
-
-func readStdin(ctx context.Context) ([]byte, error) {
-	// A read from the terminal cannot be interrupted, and nothing has started yet.
-	defer context.AfterFunc(ctx, func() { os.Exit(int(exitInterrupted)) })()
-	const wellOverTheLimit = 8 << 20
-	return io.ReadAll(io.LimitReader(os.Stdin, wellOverTheLimit))
 }
 
 func (a *app) run(ctx context.Context, req task.Request) error {

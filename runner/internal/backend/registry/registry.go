@@ -107,18 +107,19 @@ func Names(c config.Config) []string {
 // Check finds mistakes in the config's back ends.
 func Check(c config.Config) error {
 	if err := policy.CheckCommands(c.AllowCommands); err != nil {
-		return fmt.Errorf("%s: %w", c.Path, err)
+		return fmt.Errorf("%s: %w", config.Where(c.Path, "allow_commands"), err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Backends)) {
 		if name == "" || strings.ContainsAny(name, ": ") {
-			return fmt.Errorf("%s: backends: %q cannot be a name, which has no colon or space", c.Path, name)
+			return fmt.Errorf("%s: backends: %q cannot be a name, which has no colon or space",
+				config.Where(c.Path, "backends", name), name)
 		}
 		if _, err := Open(c, name, ""); err != nil {
-			return fmt.Errorf("%s: backends.%s: %w", c.Path, name, err)
+			return fmt.Errorf("%s: backends.%s: %w", config.Where(c.Path, "backends", name), name, err)
 		}
 	}
 	if _, err := Open(c, c.DefaultBackend, ""); err != nil {
-		return fmt.Errorf("COPPICE_BACKEND or default_backend: %w", err)
+		return fmt.Errorf("%s: %w", c.BackendSource(), err)
 	}
 	return nil
 }

@@ -21,7 +21,7 @@ func TestABadTableIsRefusedByName(t *testing.T) {
 		"[backends.codex]\nbin = './codex'":                   "absolute",
 		"[backends.codex]\nmax_parallel = -1":                 "max_parallel",
 		"[backends.'a:b']\ntype = 'agy'":                      "colon",
-		"default_backend = 'nobody'":                          "COPPICE_BACKEND or default_backend",
+		"default_backend = 'nobody'":                          `default_backend: there is no back end "nobody"`,
 	} {
 		c := config.Config{File: config.File{DefaultBackend: "agy"}}
 		if err := config.Decode([]byte(table), &c.File); err != nil {
