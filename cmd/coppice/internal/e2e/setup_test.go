@@ -21,6 +21,9 @@ func TestSetupPrintsOrWritesAnEntryForThisBinary(t *testing.T) {
 	contains(t, "what it says", out.stdout+out.stderr, "GEMINI_API_KEY keeps", "settings.json.before-coppice")
 	lacks(t, "what it says", out.stdout+out.stderr, "literal", "aubergine")
 
+	w.with("COPPICE_BACKEND=codex").coppice("setup", "cursor", "--write")
+	contains(t, "the environment's back end", w.read("../.cursor/mcp.json"), `"COPPICE_BACKEND": "codex"`)
+
 	w.write(file, "[ {broken")
 	contains(t, "a broken config", w.coppice("setup", "gemini", "--write").stderr, "left as it is")
 	contains(t, "a client", w.coppice("setup", "emacs").stderr, "claude, codex, cursor")

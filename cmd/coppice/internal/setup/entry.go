@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/coppice/coppice/runner/textfile"
 )
 
 // An entry is one server in a client's config. It has the keys of every client's format.
@@ -46,11 +48,28 @@ func (e existingEntry) commandLine() (program string, args []string) {
 	return program, e.Args
 }
 
+// readEntry decodes an existing entry. keys are those of its file.
+func (r *Registration) readEntry(existing []byte, keys textfile.Keys) (old existingEntry, err error) {
+	if err := r.checkLetterCase(keys); err != nil {
+		return old, err
+	}
+	err = json.Unmarshal(existing, &old)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		path := []string{r.section, serverName}
+		if wrong.Field != "" {
+			path = append(path, strings.TrimPrefix(wrong.Field, "entry."))
+		}
+		return old, fmt.Errorf("line %d: %s does not take a value of type %s",
+			keys.Line(path...), strings.Join(path, "."), wrong.Value)
+	}
+	return old, err
+}
+
 // entryOver returns the entry to write over an existing one, which is given as JSON. The user's
 // arguments and variables stay, since they may limit the server, and so do longer time-outs.
-func (r *Registration) entryOver(existing []byte) (entry, error) {
-	var old existingEntry
-	if err := json.Unmarshal(existing, &old); err != nil {
+func (r *Registration) entryOver(existing []byte, keys textfile.Keys) (entry, error) {
+	old, err := r.readEntry(existing, keys)
+	if err != nil {
 		return entry{}, err
 	}
 	e := r.entry
@@ -72,15 +91,22 @@ func (r *Registration) entryOver(existing []byte) (entry, error) {
 }
 
 // withoutOverridden leaves out the variables that have another value in the file, and warns of
-// each. The back end is the exception, since the user has just asked for it.
+// each. A back end that the user has just named is the exception.
 func (r *Registration) withoutOverridden(ours, theirs map[string]string) map[string]string {
 	ours = maps.Clone(ours)
 	for _, name := range slices.Sorted(maps.Keys(ours)) {
-		if value, set := theirs[name]; set && value != ours[name] && name != backendVariable {
-			delete(ours, name)
-			r.Warnings = append(r.Warnings,
-				name+" keeps the value that it has in the file, which differs from this terminal's")
+		value, set := theirs[name]
+		if !set || value == ours[name] || name == backendVariable && r.backendGiven {
+			continue
 		}
+		remedy := "remove it there and run setup again"
+		if name == backendVariable {
+			remedy = "pass --backend"
+		}
+		// The file's value is not shown, since it may be a secret.
+		r.Warnings = append(r.Warnings,
+			fmt.Sprintf("%s keeps the value that it has in the file; for %s, %s", name, ours[name], remedy))
+		delete(ours, name)
 	}
 	return ours
 }

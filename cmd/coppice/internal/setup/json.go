@@ -4,15 +4,28 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/tailscale/hujson"
+
+	"github.com/coppice/coppice/runner/textfile"
 )
 
 // addToJSON keeps the file's comments and layout, and what the user added to an existing entry.
 func (r *Registration) addToJSON(config []byte) ([]byte, error) {
-	if len(bytes.TrimSpace(config)) == 0 {
-		config = []byte("{\n}\n")
+	if len(config) > 0 && !bytes.HasSuffix(config, []byte("\n")) { // the parser needs one after a last comment
+		changed, err := r.addToJSON(slices.Concat(config, []byte("\n")))
+		return bytes.TrimSuffix(changed, []byte("\n")), err
+	}
+	// A file with only comments and blank lines is the one kind that stays valid with an object after it.
+	withObject := slices.Concat(config, []byte("{\n}\n"))
+	if _, err := hujson.Parse(withObject); err == nil {
+		config = withObject
+	}
+	_, keys, err := textfile.JSON(config)
+	if err != nil {
+		return nil, err
 	}
 	root, err := hujson.Parse(config)
 	if err != nil {
@@ -21,12 +34,15 @@ func (r *Registration) addToJSON(config []byte) ([]byte, error) {
 	if _, isObject := root.Value.(*hujson.Object); !isObject {
 		return nil, errors.New("it is not a JSON object")
 	}
+	if servers := root.Find("/" + r.section); servers != nil && servers.Value.Kind() != '{' && servers.Value.Kind() != 'n' {
+		return nil, fmt.Errorf("line %d: %s is not an object", keys.Line(r.section), r.section)
+	}
 	existing := hujson.Value{Value: hujson.Literal("null")}
 	if found := root.Find("/" + r.section + "/" + serverName); found != nil {
 		existing = found.Clone()
 		existing.Standardize()
 	}
-	ours, err := r.entryOver(existing.Pack())
+	ours, err := r.entryOver(existing.Pack(), keys)
 	if err != nil {
 		return nil, err
 	}

@@ -1,5 +1,5 @@
 // Package setup registers Coppice in an MCP client's own config. Of Coppice's packages it imports
-// only runner/text.
+// only runner/text and runner/textfile.
 package setup
 
 import (
@@ -27,11 +27,12 @@ type Registration struct {
 	// program is this binary, and section the key in File that holds the servers.
 	program, section string
 	entry            entry
+	// backendGiven says that the user named the back end in this call.
+	backendGiven bool
 }
 
 const (
-	serverName      = "coppice"
-	backendVariable = "COPPICE_BACKEND"
+	serverName = "coppice"
 	// timeoutS is much longer than the server lets any call of these clients wait.
 	timeoutS = 15 * 60
 )
@@ -41,24 +42,8 @@ func Clients() []string {
 	return []string{"claude", "codex", "cursor", "opencode", "gemini", "antigravity"}
 }
 
-var (
-	// pathVariables are written out, so that a client started from a desktop finds the same tasks.
-	pathVariables = []string{
-		"COPPICE_HOME", "COPPICE_CONFIG", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "AGY_BIN", "AGY_MCP_STATE_DIR", "AGY_MCP_ROOT",
-	}
-	// limitVariables are written out, so that the user's limits hold in every client.
-	limitVariables = []string{
-		"AGY_MCP_DENY_AUTO_APPROVE", "AGY_MCP_RETENTION_DAYS", "AGY_MCP_IDLE_TIMEOUT_MS", "AGY_MCP_PRINT_TIMEOUT_MS",
-		"COPPICE_MAX_PARALLEL",
-	}
-	// agentVariables are passed on by name alone, for the clients that would withhold them.
-	agentVariables = []string{
-		"ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "OPENAI_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY",
-		"SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "HTTPS_PROXY", "NO_PROXY",
-	}
-)
-
 // For returns a client's registration for all of the user's projects. It holds no secret.
+// backend, unless it is empty, beats the one in the environment and in the client's config.
 func For(client, backend string) (*Registration, error) {
 	program, err := locateSelf()
 	if err != nil {
@@ -75,14 +60,15 @@ func forProgram(program, client, backend string) (*Registration, error) {
 	in := func(variable, dir, file string) string {
 		return filepath.Join(cmp.Or(os.Getenv(variable), filepath.Join(home, dir)), file)
 	}
-	env := variables(pathVariables, absolutePath)
-	maps.Copy(env, variables(limitVariables, os.Getenv))
+	env := variables(pathVariables, fromAnyFolder)
+	maps.Copy(env, variables(settingVariables, asItIs))
 	if backend != "" {
 		env[backendVariable] = backend
 	}
 	r := &Registration{
 		Client: strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(client), "-code"), "-cli"), Warnings: []string{},
 		program: program, section: "mcpServers", entry: entry{Command: program, Args: []string{"serve"}, Env: env},
+		backendGiven: backend != "",
 	}
 	switch e := &r.entry; r.Client {
 	case "claude": // it needs no time-out, since its default is hours
@@ -100,7 +86,7 @@ func forProgram(program, client, backend string) (*Registration, error) {
 		*e = entry{Type: "local", Command: []string{program, "serve"}, TimeoutMS: timeoutS * 1000, Environment: env}
 	case "gemini":
 		r.File, e.TimeoutMS = in("GEMINI_CLI_HOME", "", ".gemini/settings.json"), timeoutS*1000
-		maps.Copy(env, variables(agentVariables, func(name string) string { return "$" + name }))
+		maps.Copy(env, variables(agentVariables, byName))
 	case "antigravity":
 		r.File = filepath.Join(home, ".gemini", "config", "mcp_config.json")
 	default:
@@ -109,27 +95,6 @@ func forProgram(program, client, backend string) (*Registration, error) {
 	text, err := r.addTo(nil)
 	r.Text = strings.TrimSpace(string(text))
 	return r, err
-}
-
-// variables returns a value for each of names that is set in the environment.
-func variables(names []string, value func(name string) string) map[string]string {
-	set := map[string]string{}
-	for _, name := range names {
-		if os.Getenv(name) != "" {
-			set[name] = value(name)
-		}
-	}
-	return set
-}
-
-// absolutePath returns a variable's path as an absolute one, since a client starts the server in any folder.
-func absolutePath(variable string) string {
-	value := os.Getenv(variable)
-	if strings.HasPrefix(value, "~") || variable == "AGY_BIN" && filepath.Base(value) == value {
-		return value
-	}
-	absolute, _ := filepath.Abs(value)
-	return absolute
 }
 
 // locateSelf prefers the name on PATH, which a package manager keeps across upgrades.

@@ -16,7 +16,7 @@ import (
 func scratchHome(t *testing.T, env ...string) string {
 	t.Helper()
 	others := []string{"CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "PATH"}
-	for _, name := range slices.Concat(pathVariables, limitVariables, agentVariables, others) {
+	for _, name := range slices.Concat(pathVariables, settingVariables, agentVariables, others) {
 		t.Setenv(name, "")
 	}
 	home := t.TempDir()

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/coppice/coppice/runner/textfile"
 )
 
 // A table is a part of a client's config, whose keys Coppice does not know.
@@ -26,7 +28,7 @@ func (r *Registration) addToTOML(config []byte) ([]byte, error) {
 	}
 	servers, _ := wanted[r.section].(table)
 	existing, _ := json.Marshal(servers[serverName]) // if this fails, so does entryOver
-	ours, err := r.entryOver(existing)
+	ours, err := r.entryOver(existing, textfile.TOMLKeys(config))
 	if err != nil {
 		return nil, err
 	}

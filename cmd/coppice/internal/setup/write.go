@@ -10,6 +10,8 @@ import (
 	"slices"
 
 	"github.com/moby/sys/atomicwriter"
+
+	"github.com/coppice/coppice/runner/textfile"
 )
 
 // Write changes the client's config in one step, and keeps the old one beside it.
@@ -28,6 +30,9 @@ func (r *Registration) write() error {
 	}
 	old, err := os.ReadFile(file)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := textfile.CheckUTF8(old); err != nil {
 		return err
 	}
 	body := bytes.TrimPrefix(old, []byte("\ufeff"))
