@@ -78,7 +78,7 @@ func inFile(name string, err error) error {
 }
 
 func (a *app) batch(ctx context.Context, req task.BatchRequest) error {
-	defer context.AfterFunc(ctx, func() { remark("coppice", "cancelling the batch; its work is kept") })()
+	defer a.sayCancelling(ctx, "batch")()
 	var follow func(string)
 	if !req.Background {
 		follow = a.progressLines
@@ -100,8 +100,7 @@ func (a *app) batch(ctx context.Context, req task.BatchRequest) error {
 
 // progressLines prints to stderr, since stdout is for the result.
 func (a *app) progressLines(line string) {
-	a.hideBusy()
-	fmt.Fprint(os.Stderr, task.Printable(line))
+	a.busy.print(os.Stderr, task.Printable(line))
 }
 
 func (a *app) printWaited(waited *task.Waited) {

@@ -22,27 +22,28 @@ type commandGroup struct {
 
 func (a *app) commandGroups() []commandGroup {
 	return []commandGroup{
-		{"Delegate:", []command{
+		{"Get started:", []command{
+			{"demo", a.demoCommand}, {"setup", a.setupCommand}, {"init", a.initCommand}, {"trust", a.trustCommand}, {"doctor", a.doctorCommand},
+		}},
+		{"Hand out tasks and follow them:", []command{
 			{"run", a.runCommand}, {"batch", a.batchCommand}, {"web", a.webCommand}, {"ui", a.uiCommand},
 			{"list", a.listCommand}, {"watch", a.watchCommand}, {"wait", a.waitCommand}, {"cancel", a.cancelCommand},
 		}},
-		{"Steer:", []command{
+		{"Steer an agent:", []command{
 			{"message", a.messageCommand}, {"answer", a.answerCommand}, {"rewind", a.rewindCommand}, {"fork", a.forkCommand},
 			{"attach", a.attachCommand},
 		}},
-		{"Review:", []command{
+		{"Review and land the work:", []command{
 			{"show", a.showCommand}, {"diff", a.diffCommand}, {"comment", a.commentCommand}, {"drop", a.dropCommand},
 			{"sync", a.syncCommand}, {"merge", a.mergeCommand}, {"publish", a.publishCommand}, {"undo", a.undoCommand},
 			{"discard", a.discardCommand}, {"restore", a.restoreCommand}, {"path", a.pathCommand},
 		}},
-		{"Ask:", []command{
+		{"Ask an agent, changing nothing:", []command{
 			{"plan", a.planCommand}, {"review", a.reviewCommand}, {"digest", a.digestCommand}, {"brainstorm", a.brainstormCommand},
 		}},
-		{"Set up and maintain:", []command{
-			{"setup", a.setupCommand}, {"init", a.initCommand}, {"trust", a.trustCommand}, {"doctor", a.doctorCommand},
-			{"serve", a.serveCommand},
-			{"models", a.modelsCommand}, {"agents", a.agentsCommand}, {"gc", a.gcCommand}, {"warm", a.warmCommand},
-			{"metrics", a.metricsCommand}, {"demo", a.demoCommand}, {"version", a.versionCommand},
+		{"Serve and maintain:", []command{
+			{"serve", a.serveCommand}, {"models", a.modelsCommand}, {"agents", a.agentsCommand}, {"gc", a.gcCommand},
+			{"warm", a.warmCommand}, {"metrics", a.metricsCommand}, {"version", a.versionCommand},
 		}},
 	}
 }

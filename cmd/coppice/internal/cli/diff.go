@@ -30,7 +30,7 @@ func (a *app) diffCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a.hideBusy()
+			a.busy.hide()
 			switch {
 			case a.json:
 				return printDiffJSON(ctx, diff)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -46,12 +47,20 @@ func remark(label string, lines ...string) {
 
 // show prints a reply as JSON, or else through forPeople.
 func (a *app) show(reply any, forPeople func()) {
-	a.hideBusy()
+	a.busy.hide()
 	if a.json {
 		printJSON(mcp.Present(reply))
 	} else {
 		forPeople()
 	}
+}
+
+// sayCancelling tells the user what a Ctrl-C does, until stop is called.
+func (a *app) sayCancelling(ctx context.Context, what string) (stop func() bool) {
+	return context.AfterFunc(ctx, func() {
+		a.busy.hide()
+		remark("coppice", "cancelling the "+what+"; its work is kept")
+	})
 }
 
 // follow returns what prints a live transcript, or nil where stdout is for JSON.
@@ -61,11 +70,11 @@ func (a *app) follow() (follow func(string), finish func()) {
 	}
 	last := "\n"
 	follow = func(output string) {
-		a.hideBusy()
 		last = output
-		fmt.Print(task.Printable(output))
+		a.busy.print(os.Stdout, task.Printable(output))
 	}
 	return follow, func() {
+		a.busy.hide()
 		if !strings.HasSuffix(last, "\n") {
 			fmt.Println()
 			last = "\n"

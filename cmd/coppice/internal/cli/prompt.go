@@ -19,6 +19,7 @@ import (
 // A prompter puts agents' requests to the person at the terminal.
 type prompter struct {
 	runner *runner.Runner
+	busy   *busyLine
 	// until is when the command's wait ends; the zero time is never.
 	until time.Time
 }
@@ -28,7 +29,7 @@ func (a *app) prompter(waitMS *int) *prompter {
 	if a.json || !a.terminal || !isTerminal(os.Stdin) || !isTerminal(os.Stderr) {
 		return nil
 	}
-	p := &prompter{runner: a.runner}
+	p := &prompter{runner: a.runner, busy: &a.busy}
 	if waitMS != nil {
 		p.until = time.Now().Add(time.Duration(*waitMS) * time.Millisecond)
 	}
@@ -115,6 +116,8 @@ func (p *prompter) ask(ctx context.Context, taskID string, r task.AgentRequest) 
 	if !p.until.IsZero() {
 		timeUp = time.After(time.Until(p.until))
 	}
+	p.busy.hide()
+	defer p.busy.show()
 	// What was typed before the request was shown is no answer to it.
 	dropTypeahead()
 	select {

@@ -55,17 +55,20 @@ func (a *app) publishCommand() *cobra.Command {
 }
 
 func (a *app) followRequest(ctx context.Context, req task.PublishRequest, how runner.Following) error {
-	a.hideBusy()
+	a.busy.enable("following the request")
 	var last task.Published
 	how.Transcript, _ = a.follow()
-	how.Say = func(step string) { remark("coppice", step) }
+	how.Say = func(step string) { a.progressLines("coppice: " + step + "\n") }
 	how.Report = func(r *task.Published) {
 		isNews := r.Pushed || r.Failed() || r.CommentsCount > 0 || r.State != last.State || !slices.Equal(r.Warnings, last.Warnings)
 		if last = *r; isNews && !a.json {
+			a.busy.hide()
 			printPublished(r, false)
+			a.busy.show()
 		}
 	}
 	reply, err := a.runner.FollowRequest(ctx, req, how)
+	a.busy.hide()
 	if reply != nil && a.json {
 		a.show(reply, nil)
 	}

@@ -39,14 +39,13 @@ type app struct {
 	runner   *runner.Runner
 	json     bool
 	terminal bool
-	// hideBusy erases the count of seconds on stderr.
-	hideBusy func()
+	busy     busyLine
 }
 
 // Main runs a command line and returns its exit status.
 func Main(args []string) int {
 	ctx := untilInterrupted()
-	a := &app{terminal: isTerminal(os.Stdout), hideBusy: func() {}}
+	a := &app{terminal: isTerminal(os.Stdout)}
 	root := a.root(strings.Join(args[:min(1, len(args))], ""))
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
@@ -78,10 +77,12 @@ func (a *app) root(only string) *cobra.Command {
 		Short: "Hand coding tasks to sub-agents, each in its own git worktree",
 		Long: "Coppice hands coding tasks to sub-agents, each in its own git worktree, says\n" +
 			"exactly what they changed, and lands the work after review.\n\n" +
-			"With no command and input from a pipe, it serves MCP. To see it work: coppice demo",
+			"To see it work, run coppice demo. Each command's --help has examples. A TASK is\n" +
+			"an id, a name or latest. With no command and input from a pipe, it serves MCP.",
 		Example: `  coppice setup claude --write
   coppice run --worktree "Add tests for token expiry"
-  coppice ui`,
+  coppice diff latest
+  coppice merge latest`,
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if isTerminal(os.Stdin) {
@@ -114,8 +115,11 @@ func (a *app) withRunner(run func(ctx context.Context, args []string) error) fun
 		defer a.runner.Close()
 		slog.SetLogLoggerLevel(a.runner.LogLevel())
 		log.SetFlags(0)
-		a.hideBusy = showBusy(busyLabels[cmd.Name()])
-		defer a.hideBusy()
+		a.busy.enable(busyLabels[cmd.Name()])
+		if typing := slices.Contains(args, "-") && isTerminal(os.Stdin); !typing {
+			a.busy.show()
+		}
+		defer a.busy.hide()
 		return run(cmd.Context(), args)
 	}
 }

@@ -49,12 +49,11 @@ func (a *app) run(ctx context.Context, req task.Request) error {
 
 // start makes a call that starts a turn, follows that as req says, and prints the reply.
 func (a *app) start(ctx context.Context, req task.Request, call func(follow func(string)) (task.Reply, error)) error {
-	defer context.AfterFunc(ctx, func() { remark("coppice", "cancelling the task; its work is kept") })()
+	defer a.sayCancelling(ctx, "task")()
 	follow, finish := a.follow()
 	person := a.prompter(req.WaitMS)
 	reply, err := call(follow)
 	if handle, ok := reply.(*task.Handle); ok && person != nil && !req.Background {
-		a.hideBusy()
 		reply, err = person.followTask(ctx, handle, follow, finish)
 	}
 	finish()

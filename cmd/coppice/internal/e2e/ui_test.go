@@ -116,6 +116,16 @@ func TestATerminalGetsHeadersColourAndSignsOfLife(t *testing.T) {
 	contains(t, "piped", w.coppice("ui").stderr, "needs a terminal")
 }
 
+func TestTheCountOfSecondsGoesOnBelowATranscript(t *testing.T) {
+	w := newWorld(t)
+	wait, open := w.gate()
+	w.write("../work", "echo holding; "+wait+"; echo released")
+	s := w.terminal("coppice run --exec 'sh ~/work'")
+	s.shows(`\nholding\nworking… \d+s`)
+	open()
+	lacks(t, "the screen", s.shows(`(?s)\nholding\nreleased\n.*ended with 0`), "working…")
+}
+
 func TestTheDashboardSteersATask(t *testing.T) {
 	w, c := agyWorld(t)
 	id := c.start(lines([]string{script("one"), script("two"), script("three"), "@ask Which colour?"}),
