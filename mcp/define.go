@@ -19,17 +19,44 @@ type effect int
 
 const (
 	reads effect = iota
+	// writes can stop or discard a task, but loses no work and runs no agent.
 	writes
 	destroys
 )
 
+// annotations has only the hints that decide whether a client asks the user first. destructiveHint is
+// true by default, but is sent all the same: older versions of Codex ask only if they see it.
+func (e effect) annotations() mcp.ToolAnnotation {
+	switch e {
+	case reads:
+		return mcp.ToolAnnotation{ReadOnlyHint: new(true)}
+	case writes:
+		return mcp.ToolAnnotation{DestructiveHint: new(false), OpenWorldHint: new(false)}
+	default:
+		return mcp.ToolAnnotation{DestructiveHint: new(true)}
+	}
+}
+
 type tool struct {
-	name, description string
-	effect            effect
-	// openWorld is set if it runs an agent, and pushes if it writes to a remote.
-	openWorld, pushes bool
-	// like is the request of another tool, which describes the arguments that the two share.
-	like any
+	name   string
+	effect effect
+	// description says when to use the tool, and what to do next.
+	description string
+}
+
+// A Tool is one that a server can offer.
+type Tool struct {
+	Name, Description string
+	Params            []param.Param
+
+	effect  effect
+	handler server.ToolHandlerFunc
+}
+
+func (t Tool) serverTool() server.ServerTool {
+	definition := mcp.NewToolWithRawSchema(t.Name, t.Description, text.JSON(objectSchema(t.Params)))
+	definition.Annotations = t.effect.annotations()
+	return server.ServerTool{Tool: definition, Handler: t.handler}
 }
 
 func (t tool) params(request any) []param.Param {
@@ -37,14 +64,7 @@ func (t tool) params(request any) []param.Param {
 }
 
 // define makes a tool whose arguments are the fields of Request.
-func define[Request, Reply any](t tool, call func(context.Context, Request) (Reply, error)) server.ServerTool {
-	definition := mcp.NewToolWithRawSchema(t.name, t.description, inputSchema(t.params(new(Request)), t.like))
-	definition.Annotations = mcp.ToolAnnotation{
-		ReadOnlyHint: new(t.effect == reads), DestructiveHint: new(t.effect == destroys),
-	}
-	if !t.openWorld || t.pushes { // the default is true, and the list of tools must stay small
-		definition.Annotations.OpenWorldHint = new(t.pushes)
-	}
+func define[Request, Reply any](t tool, call func(context.Context, Request) (Reply, error)) Tool {
 	handler := func(ctx context.Context, message mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		began := time.Now()
 		ctx, stopProgress := withProgress(ctx, message)
@@ -65,7 +85,9 @@ func define[Request, Reply any](t tool, call func(context.Context, Request) (Rep
 		}
 		return answer(call(ctx, request))
 	}
-	return server.ServerTool{Tool: definition, Handler: handler}
+	return Tool{
+		Name: t.name, Description: t.description, Params: t.params(new(Request)), effect: t.effect, handler: handler,
+	}
 }
 
 type paramsKey struct{}

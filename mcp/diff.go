@@ -18,7 +18,7 @@ import (
 // A pageRequest is diff_task's arguments.
 type pageRequest struct {
 	task.DiffRequest
-	Cursor string `json:"cursor,omitempty" help:"next_cursor of the last page."`
+	Cursor string `json:"cursor,omitempty" short:"next_cursor" help:"next_cursor of the last page."`
 }
 
 // A cursor is where a page of a diff starts. It names both trees, so that the pages make

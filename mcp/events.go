@@ -14,6 +14,7 @@ import (
 	"github.com/coppice/coppice/runner"
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 const eventsExtension = "io.modelcontextprotocol/events"
@@ -89,7 +90,7 @@ func listEvents() map[string][]eventType {
 		Name:          task.EventName,
 		Description:   "A task is stalled, blocked or out of scope, or has failed or completed. Next: watch_task.",
 		Delivery:      []string{"webhook"},
-		InputSchema:   inputSchema(param.Of(&task.EventFilter{}), nil),
+		InputSchema:   text.JSON(objectSchema(param.Of(&task.EventFilter{}))),
 		PayloadSchema: payload,
 	}}}
 }

@@ -14,8 +14,8 @@ import (
 // A watchRequest is watch_task's arguments.
 type watchRequest struct {
 	task.WatchRequest
-	History bool   `json:"history,omitempty" help:"Return each turn's outcome instead."`
-	BatchID string `json:"batch_id,omitempty" help:"With history: or a batch."`
+	History bool   `json:"history,omitempty" short:"List its turns" help:"Give each turn's prompt, outcome and cost, in place of the transcript."`
+	BatchID string `json:"batch_id,omitempty" short:"For history" help:"A batch whose history to give, in place of task_id."`
 }
 
 // historyPage returns as much of a history as fits. Its cursor counts turns, or a batch's tasks.

@@ -18,22 +18,18 @@ import (
 	"github.com/coppice/coppice/runner"
 )
 
+// instructions also explain the arguments that the schemas have too little room for. Clients cut them at 2 KB.
 const instructions = `Coppice hands coding tasks to sub-agents, and says exactly what each one changed.
 
-To have work done, in parallel if you like:
-1. Call general_task for each piece with worktree: true and background: true. Give a whole brief in prompt, the repository in cwd, an edit_scope, a verify command such as the tests, and allow_commands for other commands it needs, such as a build; it may list, search and move files unasked.
-2. Call wait_tasks with the task ids. If some are still going, call it again.
-3. Read diff_task. The agent's answer is a claim; files_touched, scope_violations and the diff come from git, and denied_actions says what it could not do.
-4. For changes, call revise_task with comments on lines and send: true, or with drop; then diff_task with since, the revision that you read.
-5. Call merge_task to land the work, or discard_task to give it up. A refusal changes nothing and says why. After a conflict, call general_task with continue_task and sync: true.
+1. Delegate: general_task with worktree: true and background: true, once for each piece, or batch_tasks for a whole plan. The agent sees only prompt, so give a whole brief. Set cwd, edit_scope (files, folders or globs; !glob excludes), verify (a command that must pass) and allow_commands (such as "go build"; reading needs none).
+2. Wait: wait_tasks, again until finished.
+3. Steer: watch_task shows the transcript, and message_task corrects the agent. With ask: true, a wait returns requests for answer_task.
+4. Review: diff_task. The agent's answer is a claim; the diff, files_touched and scope_violations come from git, and denied_actions is what it could not do. For changes, call revise_task with comments and send: true, then diff_task with since, the revision that you read.
+5. Land: merge_task with that revision, publish_task if the user wants a pull request, or discard_task. A refusal changes nothing and says why. After a conflict, call general_task with continue_task and sync: true.
 
-For many pieces, batch_tasks takes the whole plan in one call, with depends_on; wait_tasks and merge_task take its batch_id.
+Without worktree the agent edits the user's own files, and there is nothing to merge. For questions use explore_task. backend is agy, claude, codex, gemini, opencode or a configured name. auto_approve allows every action, outside cwd too.
 
-Without worktree, the agent edits the user's own files, and there is nothing to merge. Use explore_task for questions: it is read-only. watch_task shows a live transcript, and cancels.
-
-To correct a running agent, use message_task. With ask: true it waits where it would be denied: a wait then returns requests, for answer_task.
-
-Tasks outlive this server. If a call returns status running or queued, or you lose track, use wait_tasks or list_tasks; do not start the task again.`
+Tasks outlive wait_ms and this server. If one is running or queued, or you lose track, use wait_tasks or list_tasks; do not start it again.`
 
 // Options are for either transport.
 type Options struct {
@@ -81,8 +77,13 @@ func newServer(r *runner.Runner, o Options) (*server.MCPServer, error) {
 		options = append(options, server.WithExtensions(map[string]any{eventsExtension: struct{}{}}))
 	}
 	s := server.NewMCPServer("coppice", o.Version, append(options, trackClients(o)...)...)
-	s.AddTools(slices.DeleteFunc(tools(r, o),
-		func(t server.ServerTool) bool { return offered != nil && !slices.Contains(offered, t.Tool.Name) })...)
+	var served []server.ServerTool
+	for _, t := range tools(r, o) {
+		if offered == nil || slices.Contains(offered, t.Name) {
+			served = append(served, t.serverTool())
+		}
+	}
+	s.AddTools(served...)
 	if offered == nil { // the prompts need tools of every set
 		addPrompts(s)
 	}

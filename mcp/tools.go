@@ -10,29 +10,32 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-func tools(r *runner.Runner, o Options) []server.ServerTool {
+// Tools lists every tool, for the manual's reference page.
+func Tools() []Tool { return tools(nil, Options{}) }
+
+func tools(r *runner.Runner, o Options) []Tool {
 	run := func(readOnly bool) func(context.Context, task.Request) (any, error) {
 		return blocking(r, func(ctx context.Context, req task.Request, follow func(string)) (task.Reply, error) {
 			req.ReadOnly = readOnly
 			return r.Run(ctx, req, follow)
 		})
 	}
-	return []server.ServerTool{
+	return []Tool{
 		define(tool{
-			name: "general_task", effect: destroys, openWorld: true,
-			description: "Hand a coding task to a sub-agent that may edit files. worktree keeps it out of the user's checkout; background runs several at once. Returns the answer and files_touched, or a handle for wait_tasks. Next: diff_task, merge_task.",
+			name: "general_task", effect: destroys,
+			description: "Delegate a coding task to a sub-agent. Use worktree and background to run several. Next: wait_tasks, diff_task.",
 		}, run(false)),
 		define(tool{
-			name: "explore_task", effect: reads, openWorld: true, like: new(task.Request),
-			description: "Ask a read-only sub-agent to study code and report. Arguments as in general_task.",
+			name: "explore_task", effect: reads,
+			description: "Ask a read-only sub-agent about code. Next: read response, or wait_tasks.",
 		}, run(true)),
 		define(tool{
-			name: "batch_tasks", effect: destroys, openWorld: true, like: new(task.Request),
-			description: "Run a plan of tasks in parallel worktrees from one base. general_task's options are defaults for all. Next: wait_tasks, then merge_task, with its batch_id.",
+			name: "batch_tasks", effect: destroys,
+			description: "Run many tasks in parallel worktrees. Next: wait_tasks, merge_task with batch_id.",
 		}, blocking(r, r.Batch)),
 		define(tool{
 			name: "watch_task", effect: writes,
-			description: "Read a task's live transcript and whole result; wait or cancel.",
+			description: "See a task's transcript or full result, or cancel it. Next: message_task or diff_task.",
 		}, func(ctx context.Context, req watchRequest) (any, error) {
 			if req.History || req.BatchID != "" {
 				return historyPage(ctx, r, req)
@@ -46,82 +49,72 @@ func tools(r *runner.Runner, o Options) []server.ServerTool {
 			return watchTask(ctx, r, req.WatchRequest)
 		}),
 		define(tool{
-			name: "wait_tasks", effect: writes, like: new(task.Request),
-			description: "Wait until tasks end or one needs attention. If not finished, call again. Next: diff_task.",
+			name: "wait_tasks", effect: writes,
+			description: "Wait for started tasks; repeat until finished. Next: diff_task, or answer_task for requests.",
 		}, waitForTasks(r)),
 		define(tool{
-			name: "message_task", effect: destroys, openWorld: true,
-			description: "Tell a running agent something; to a finished task it is a further turn. Next: wait_tasks.",
+			name: "message_task", effect: destroys,
+			description: "Correct a running agent, or follow up a finished one. Next: wait_tasks.",
 		}, messaging(r)),
 		define(tool{
-			name: "answer_task", effect: destroys, openWorld: true,
-			description: "Answer one of a task's requests. Next: wait_tasks.",
+			name: "answer_task", effect: destroys,
+			description: "Reply when a wait returns requests. Next: wait_tasks.",
 		}, r.Answer),
 		define(tool{
-			name: "fork_task", effect: destroys, openWorld: true, like: new(task.Request),
-			description: "Start a new worktree task from a task's last turn, or from_turn.",
+			name: "fork_task", effect: destroys,
+			description: "Try another way in a copy of a task. Next: wait_tasks.",
 		}, blocking(r, r.Fork)),
 		define(tool{
-			name: "list_tasks", effect: reads, like: new(task.Request),
-			description: "List this repository's tasks, newest first.",
+			name: "list_tasks", effect: reads,
+			description: "Find tasks whose ids you lost. Next: wait_tasks or diff_task.",
 		}, r.List),
 		define(tool{
 			name: "diff_task", effect: reads,
-			description: "Show a task's changes, conflicts and reviews. Next: revise_task or merge_task, with its revision.",
+			description: "Read a task's changes before landing. Next: revise_task or merge_task.",
 		}, (&diffPager{diff: r.Diff}).page),
 		define(tool{
-			name: "revise_task", effect: destroys, openWorld: true,
-			description: "Draft comments and send them to the agent, drop files or hunks, or sync. Next: diff_task with since.",
+			name: "revise_task", effect: destroys,
+			description: "Fix reviewed work: send comments, drop hunks or sync. Next: diff_task with since.",
 		}, blocking(r, r.Revise)),
 		define(tool{
 			name: "merge_task", effect: destroys,
-			description: "Land a worktree task's work, or change nothing and say why. If in_progress, call again.",
-		}, func(ctx context.Context, req task.MergeRequest) (*task.Merge, error) {
-			req.WaitMS = cmp.Or(req.WaitMS, r.DefaultWait(clientName(ctx)))
-			ctx, stop := waitingForJob(ctx)
-			defer stop()
-			return r.Merge(ctx, req)
-		}),
+			description: "Check and land reviewed work. Next: repeat if in_progress; if refused, do as error says.",
+		}, asJob(r, r.Merge, func(req *task.MergeRequest) **int { return &req.WaitMS })),
 		define(tool{
-			name: "publish_task", effect: destroys, pushes: true, like: new(task.MergeRequest),
-			description: "Only if the user asks: check work as merge_task does, then push it as a branch.",
-		}, func(ctx context.Context, req task.PublishRequest) (*task.Published, error) {
-			req.WaitMS = cmp.Or(req.WaitMS, r.DefaultWait(clientName(ctx)))
-			ctx, stop := waitingForJob(ctx)
-			defer stop()
-			return r.Publish(ctx, req)
-		}),
+			name: "publish_task", effect: destroys,
+			description: "Only if the user asks: check work and push a branch. Next: repeat if in_progress.",
+		}, asJob(r, r.Publish, func(req *task.PublishRequest) **int { return &req.WaitMS })),
 		define(tool{
 			name: "discard_task", effect: writes,
-			description: "Free a task's worktree without merging. The work is saved first.",
+			description: "Give up unwanted work; a copy is kept. Next: restore, if needed.",
 		}, r.Discard),
 		define(tool{
-			name: "plan_task", effect: reads, openWorld: true, like: new(task.Request),
-			description: "Have a sub-agent plan a goal. plan.tasks goes into batch_tasks unchanged.",
+			name: "plan_task", effect: reads,
+			description: "Split a large goal into tasks. Next: batch_tasks with plan.tasks.",
 		}, blocking(r, r.Plan)),
 		define(tool{
-			name: "review_changes", effect: reads, openWorld: true, like: new(task.Request),
-			description: "Get findings and a verdict, best from another backend, on a task, a commit, HEAD since base, or the working tree.",
+			name: "review_changes", effect: reads,
+			description: "Get a second opinion on a task, commits or uncommitted work. Next: revise_task with findings.",
 		}, blocking(r, r.Review)),
 		define(tool{
-			name: "digest_files", effect: reads, openWorld: true, like: new(task.Request),
-			description: "Have a sub-agent answer a question over many files. Credentials are withheld.",
+			name: "digest_files", effect: reads,
+			description: "Have a sub-agent digest more files than you can read. Next: read response.",
 		}, blocking(r, r.Digest)),
 		define(tool{
-			name: "brainstorm", effect: reads, openWorld: true, like: new(task.Request),
-			description: "Get scored ideas from a sub-agent.",
+			name: "brainstorm", effect: reads,
+			description: "Get scored ideas when the way is unclear. Next: plan_task.",
 		}, blocking(r, r.Brainstorm)),
 		define(tool{
-			name: "list_models", effect: reads, openWorld: true, like: new(task.Request),
-			description: "List a back end's models and efforts.",
+			name: "list_models", effect: reads,
+			description: "Choose a model. Next: pass it as model.",
 		}, r.Models),
 		define(tool{
-			name: "list_agents", effect: reads, openWorld: true, like: new(task.Request),
-			description: "List a back end's custom agents.",
+			name: "list_agents", effect: reads,
+			description: "Choose a custom agent. Next: pass it as agent.",
 		}, r.Agents),
 		define(tool{
-			name: "health", effect: reads, openWorld: true, like: new(task.Request),
-			description: "Check git, back ends, sign-in, quota, queue and disk; gives fixes.",
+			name: "health", effect: reads,
+			description: "Diagnose tasks that fail to start. Next: apply its fixes.",
 		}, func(ctx context.Context, req task.HealthRequest) (*task.Health, error) {
 			req.Version = o.Version
 			return r.Health(ctx, req)
@@ -136,10 +129,20 @@ func clientName(ctx context.Context) string {
 	return ""
 }
 
-// waitingForJob leaves a job running, and its result for the next call, if this call's connection ends.
-func waitingForJob(ctx context.Context) (context.Context, func() bool) {
-	if c := connectionOf(ctx); c != nil {
-		ctx = runner.WithConnection(ctx, c.up)
+// asJob wraps a call that runs as a job, such as a merge. The call waits as long as the client can, unless
+// the field that waitMS finds is set. If the connection ends, the job goes on and the next call gets its result.
+func asJob[Request, Reply any](
+	r *runner.Runner, call func(context.Context, Request) (Reply, error), waitMS func(*Request) **int,
+) func(context.Context, Request) (Reply, error) {
+	return func(ctx context.Context, req Request) (Reply, error) {
+		if wait := waitMS(&req); *wait == nil {
+			*wait = r.DefaultWait(clientName(ctx))
+		}
+		if c := connectionOf(ctx); c != nil {
+			ctx = runner.WithConnection(ctx, c.up)
+		}
+		ctx, stop := untilReplaced(ctx)
+		defer stop()
+		return call(ctx, req)
 	}
-	return untilReplaced(ctx)
 }

@@ -19,9 +19,10 @@ const maxItems, defaultMaxBytes = 256, 4096
 
 // A Param is one argument: a struct field that has a help tag.
 type Param struct {
-	Name     string
-	Help     string
-	Required bool
+	Name string
+	// Help is for flags and the manual. Short is for tool schemas, which have room for only a few words.
+	Help, Short string
+	Required    bool
 	// Editing marks an argument that only a task that may edit can take.
 	Editing bool
 	Enum    []string
@@ -45,7 +46,7 @@ func Of(request any) []Param {
 		if field.Type.Kind() == reflect.String {
 			pointer = pointer.Convert(reflect.TypeFor[*string]()) // an enum is a string here
 		}
-		p := Param{Help: help, Field: pointer.Interface()}
+		p := Param{Help: help, Short: field.Tag.Get("short"), Field: pointer.Interface()}
 		p.Name, _, _ = strings.Cut(field.Tag.Get("json"), ",")
 		p.Required, p.Editing = field.Tag.Get("is") == "required", field.Tag.Get("is") == "editing"
 		p.Enum = strings.Fields(field.Tag.Get("enum"))
@@ -68,6 +69,15 @@ func Names(params []Param) []string {
 func (p Param) objects() (list reflect.Value, isList bool) {
 	list = reflect.ValueOf(p.Field).Elem()
 	return list, list.Kind() == reflect.Slice && list.Type().Elem().Kind() == reflect.Struct
+}
+
+// ItemParams lists the arguments of each item, if the argument is a list of structs.
+func (p Param) ItemParams() []Param {
+	list, isList := p.objects()
+	if !isList {
+		return nil
+	}
+	return Of(reflect.New(list.Type().Elem()).Interface())
 }
 
 // Given reports whether the request has a value for the argument.

@@ -54,9 +54,9 @@ const (
 // An AnswerRequest answers an AgentRequest.
 type AnswerRequest struct {
 	Ref
-	RequestID string   `json:"request_id" is:"required" max:"64" help:"From requests."`
-	Decision  Decision `json:"decision,omitempty" enum:"allow always deny" help:"always: for the rest of this task."`
-	Text      string   `json:"text,omitempty" max:"32000" help:"The answer to a question, or the reason to deny."`
+	RequestID string   `json:"request_id" is:"required" max:"64" short:"From requests" help:"The request's id, from the task's requests."`
+	Decision  Decision `json:"decision,omitempty" enum:"allow always deny" short:"always: for this task" help:"Whether the agent may do it. always allows it for the rest of this task."`
+	Text      string   `json:"text,omitempty" max:"32000" short:"Answer or reason" help:"The answer to a question, or the reason to deny."`
 }
 
 // An Answered says that an answer was taken.

@@ -40,8 +40,8 @@ type Delivery struct {
 
 // An EventFilter narrows a subscription.
 type EventFilter struct {
-	TaskID  string `json:"task_id,omitempty" help:"Only this task."`
-	BatchID string `json:"batch_id,omitempty" help:"Only this batch's tasks."`
+	TaskID  string `json:"task_id,omitempty" short:"Only this task" help:"Only this task."`
+	BatchID string `json:"batch_id,omitempty" short:"Only this batch's tasks" help:"Only this batch's tasks."`
 }
 
 // A Subscription answers a SubscribeRequest.

@@ -9,7 +9,7 @@ import (
 
 // A HealthRequest checks this installation.
 type HealthRequest struct {
-	Backend string `json:"backend,omitempty" max:"256" help:"Check only this back end. Default: the default one and those in the config."`
+	Backend string `json:"backend,omitempty" max:"256" short:"Only this one" help:"Check only this back end. Default: the default one and those in the config."`
 
 	// Version is the calling program's, for the result.
 	Version string `json:"-"`

@@ -8,9 +8,9 @@ import (
 // A MessageRequest tells a task's agent something, or takes that back.
 type MessageRequest struct {
 	Ref
-	Text     string          `json:"text,omitempty" max:"32000" help:"What to tell the agent."`
-	Delivery MessageDelivery `json:"delivery,omitempty" enum:"steer queue interrupt" help:"steer (default) joins the running turn; queue is the next turn; interrupt stops the turn first."`
-	Withdraw string          `json:"withdraw,omitempty" max:"64" help:"In place of text: a waiting message's id."`
+	Text     string          `json:"text,omitempty" max:"32000" short:"What to say" help:"What to tell the agent."`
+	Delivery MessageDelivery `json:"delivery,omitempty" enum:"steer queue interrupt" short:"steer (default) joins this turn; queue waits" help:"steer (default) joins the running turn; queue is the next turn; interrupt stops the turn first."`
+	Withdraw string          `json:"withdraw,omitempty" max:"64" short:"Message id" help:"In place of text: a waiting message's id."`
 }
 
 // A MessageDelivery is how a message reaches its agent.

@@ -4,18 +4,18 @@ import "time"
 
 // A PublishRequest pushes the work of a task or a batch as a branch, or reads the feedback on it.
 type PublishRequest struct {
-	TaskID      string `json:"task_id,omitempty" help:"Task id or name."`
-	BatchID     string `json:"batch_id,omitempty" help:"In place of task_id: a batch, on one branch."`
-	Remote      string `json:"remote,omitempty" max:"256" help:"Where to push, such as a fork."`
-	Branch      string `json:"branch,omitempty" max:"256" help:"Default: coppice/<task>."`
-	Target      string `json:"target,omitempty" max:"256" help:"The branch that it is for."`
-	PullRequest bool   `json:"pull_request,omitempty" help:"Open or update one, with gh or glab."`
-	Title       string `json:"title,omitempty" max:"255" help:"The request's."`
-	Body        string `json:"body,omitempty" max:"32000" help:"The request's."`
-	Draft       *bool  `json:"draft,omitempty" help:"Mark the request as one."`
-	Feedback    bool   `json:"feedback,omitempty" help:"Only make drafts of review comments and failed checks."`
+	TaskID      string `json:"task_id,omitempty" short:"Id or name" help:"Task id or name."`
+	BatchID     string `json:"batch_id,omitempty" short:"Or a batch" help:"In place of task_id: a batch, on one branch."`
+	Remote      string `json:"remote,omitempty" max:"256" short:"To push to" help:"Where to push, such as a fork."`
+	Branch      string `json:"branch,omitempty" max:"256" short:"Name to push as" help:"The branch to push. Default: coppice/<task>."`
+	Target      string `json:"target,omitempty" max:"256" short:"Base branch" help:"The branch that the work is to be merged into."`
+	PullRequest bool   `json:"pull_request,omitempty" short:"Open or update" help:"Open or update a pull request, with gh or glab."`
+	Title       string `json:"title,omitempty" max:"255" short:"PR title" help:"The pull request's title."`
+	Body        string `json:"body,omitempty" max:"32000" short:"PR text" help:"The pull request's description."`
+	Draft       *bool  `json:"draft,omitempty" short:"As draft PR" help:"Mark the pull request as a draft."`
+	Feedback    bool   `json:"feedback,omitempty" short:"Only fetch PR comments" help:"Push nothing: make drafts of the pull request's review comments and failed checks."`
 	Gates
-	WaitMS *int `json:"wait_ms,omitempty" max:"86400000" help:"Wait at most this long."`
+	WaitMS *int `json:"wait_ms,omitempty" max:"86400000" short:"Max wait" help:"Wait at most this long; the check and the push go on."`
 
 	// WritersOnly has Feedback pass over people without write access.
 	WritersOnly bool `json:"-"`
@@ -23,11 +23,11 @@ type PublishRequest struct {
 
 // Gates are the arguments of a merge that say what may be published.
 type Gates struct {
-	Revision             string   `json:"revision,omitempty" max:"64" help:"From diff_task: refuse if the work differs."`
-	AllowScopeViolations bool     `json:"allow_scope_violations,omitempty" help:"Publish files outside edit_scope too."`
-	AllowFiles           []string `json:"allow_files,omitzero" help:"Unsafe files to publish all the same."`
-	AllowUnfinished      bool     `json:"allow_unfinished,omitempty" help:"Publish a task that did not succeed."`
-	SkipChecks           bool     `json:"skip_checks,omitempty" help:"Run no check. Hooks still run."`
+	Revision             string   `json:"revision,omitempty" max:"64" short:"From diff_task" help:"From diff_task: refuse if the work differs."`
+	AllowScopeViolations bool     `json:"allow_scope_violations,omitempty" short:"Push anyway" help:"Publish files outside edit_scope too."`
+	AllowFiles           []string `json:"allow_files,omitzero" short:"Unsafe, but wanted" help:"Unsafe files to publish all the same."`
+	AllowUnfinished      bool     `json:"allow_unfinished,omitempty" short:"Even if failed" help:"Publish a task that did not succeed."`
+	SkipChecks           bool     `json:"skip_checks,omitempty" short:"Run none" help:"Run no check. Hooks still run."`
 }
 
 // A PublishState is where published work stands.

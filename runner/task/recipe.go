@@ -4,52 +4,52 @@ import "fmt"
 
 // Ask is what the read-only recipes share. Each runs as an ordinary explore task.
 type Ask struct {
-	Cwd        string `json:"cwd,omitempty" help:"Folder to work in. Default: the server's."`
-	Backend    string `json:"backend,omitempty" max:"256" help:"Which agent."`
-	Model      string `json:"model,omitempty" max:"256" help:"Id or label from list_models."`
-	Effort     string `json:"effort,omitempty" enum:"low medium high xhigh max" help:"Reasoning effort."`
-	Background bool   `json:"background,omitempty" help:"Return a handle at once."`
-	WaitMS     *int   `json:"wait_ms,omitempty" max:"86400000" help:"Wait at most this long; the task goes on."`
+	Cwd        string `json:"cwd,omitempty" short:"Repo folder" help:"The folder to work in. Default: the server's."`
+	Backend    string `json:"backend,omitempty" max:"256" short:"Agent CLI" help:"The agent to run: agy, claude, codex, gemini, opencode, or a configured name."`
+	Model      string `json:"model,omitempty" max:"256" short:"Model id" help:"Id or label from list_models."`
+	Effort     string `json:"effort,omitempty" enum:"low medium high xhigh max" short:"Reasoning" help:"How hard the model reasons."`
+	Background bool   `json:"background,omitempty" short:"Don't wait" help:"Return the task's id at once, and do not wait for its end."`
+	WaitMS     *int   `json:"wait_ms,omitempty" max:"86400000" short:"Max wait" help:"Wait at most this long; the task goes on."`
 }
 
 // A PlanRequest asks for a plan that a BatchRequest takes.
 type PlanRequest struct {
-	Goal         string   `json:"goal" is:"required" max:"100000" help:"What the work is to achieve."`
-	ContextFiles []string `json:"context_files,omitempty" help:"Text files to add to the prompt."`
-	Constraints  string   `json:"constraints,omitempty" max:"32000" help:"What the plan must respect."`
-	Acceptance   []string `json:"acceptance,omitempty" help:"Criteria that the finished work must meet."`
-	Format       string   `json:"format,omitempty" enum:"json markdown" help:"markdown adds a document."`
+	Goal         string   `json:"goal" is:"required" max:"100000" short:"What to achieve" help:"What the work is to achieve."`
+	ContextFiles []string `json:"context_files,omitempty" short:"To attach" help:"Text files to add to the prompt."`
+	Constraints  string   `json:"constraints,omitempty" max:"32000" short:"To respect" help:"What the plan must respect."`
+	Acceptance   []string `json:"acceptance,omitempty" short:"Criteria" help:"Criteria that the finished work must meet."`
+	Format       string   `json:"format,omitempty" enum:"json markdown" short:"Of the plan" help:"The form of the answer. markdown adds a document to the plan."`
 	Ask
 }
 
 // A ReviewRequest asks for a review of one change: by default, the uncommitted one.
 type ReviewRequest struct {
-	TaskID string `json:"task_id,omitempty" help:"A task's unmerged work."`
-	Commit string `json:"commit,omitempty" max:"256" help:"One commit."`
-	Base   string `json:"base,omitempty" max:"256" help:"All commits since HEAD left this revision."`
-	Focus  string `json:"focus,omitempty" max:"8000" help:"What to look at most."`
+	TaskID string `json:"task_id,omitempty" short:"Task to review" help:"Review this task's unmerged work. Default: the uncommitted changes."`
+	Commit string `json:"commit,omitempty" max:"256" short:"Or one commit" help:"Review this one commit."`
+	Base   string `json:"base,omitempty" max:"256" short:"Or HEAD since" help:"Review all commits since HEAD left this revision."`
+	Focus  string `json:"focus,omitempty" max:"8000" short:"Main concern" help:"What to look at most."`
 	Ask
 }
 
 // A DigestRequest asks a question over files.
 type DigestRequest struct {
-	Question        string   `json:"question" is:"required" max:"8000" help:"What to find out."`
-	Paths           []string `json:"paths" is:"required" help:"Files, folders or globs."`
-	Extensions      []string `json:"extensions,omitempty" help:"Only these file types."`
-	Exclude         []string `json:"exclude,omitempty" help:"Names or globs to leave out."`
-	Shape           string   `json:"shape,omitempty" enum:"qa summary detailed" help:"Default: qa."`
-	MaxBytesPerFile int      `json:"max_bytes_per_file,omitempty" max:"8388608" help:"Default: 200000."`
-	MaxTotalBytes   int      `json:"max_total_bytes,omitempty" max:"8388608" help:"Default: 2000000."`
+	Question        string   `json:"question" is:"required" max:"8000" short:"What to learn" help:"What to find out."`
+	Paths           []string `json:"paths" is:"required" short:"Files, folders, globs" help:"Files, folders or globs."`
+	Extensions      []string `json:"extensions,omitempty" short:"Only these" help:"Only these file types."`
+	Exclude         []string `json:"exclude,omitempty" short:"Globs to skip" help:"Names or globs to leave out."`
+	Shape           string   `json:"shape,omitempty" enum:"qa summary detailed" short:"Of the answer" help:"The form of the answer. Default: qa."`
+	MaxBytesPerFile int      `json:"max_bytes_per_file,omitempty" max:"8388608" short:"Read limit" help:"The most to read of one file. Default: 200000."`
+	MaxTotalBytes   int      `json:"max_total_bytes,omitempty" max:"8388608" short:"Read limit" help:"The most to read of all files. Default: 2000000."`
 	Ask
 }
 
 // A BrainstormRequest asks for ideas.
 type BrainstormRequest struct {
-	Prompt      string `json:"prompt" is:"required" max:"100000" help:"The problem."`
-	Methodology string `json:"methodology,omitempty" enum:"auto divergent convergent scamper design-thinking lateral" help:"Default: auto."`
-	Domain      string `json:"domain,omitempty" help:"The field that it is in."`
-	Constraints string `json:"constraints,omitempty" max:"32000" help:"What the ideas must respect."`
-	IdeaCount   int    `json:"idea_count,omitempty" max:"50" help:"Default: 12."`
+	Prompt      string `json:"prompt" is:"required" max:"100000" short:"The problem" help:"The problem to find ideas for."`
+	Methodology string `json:"methodology,omitempty" enum:"auto divergent convergent scamper design-thinking lateral" short:"Approach" help:"How to look for ideas. Default: auto."`
+	Domain      string `json:"domain,omitempty" short:"Its field" help:"The field that the problem is in."`
+	Constraints string `json:"constraints,omitempty" max:"32000" short:"To respect" help:"What the ideas must respect."`
+	IdeaCount   int    `json:"idea_count,omitempty" max:"50" short:"Default 12" help:"How many ideas to ask for. Default: 12."`
 	Ask
 }
 

@@ -9,22 +9,22 @@ import (
 
 // A Request starts a task, or a further turn of one.
 type Request struct {
-	Prompt         string `json:"prompt" is:"required" max:"1000000" help:"The whole brief: the agent sees nothing else."`
-	Cwd            string `json:"cwd,omitempty" help:"Folder to work in. Default: the server's."`
-	Worktree       bool   `json:"worktree,omitempty" help:"Run in its own worktree, from HEAD plus uncommitted work."`
-	Base           string `json:"base,omitempty" max:"256" help:"With worktree: start from this revision alone."`
-	Branch         string `json:"branch,omitempty" is:"editing" max:"256" help:"With worktree: work on a new branch of this name."`
-	Background     bool   `json:"background,omitempty" help:"Return a handle at once."`
-	Name           string `json:"name,omitempty" max:"64" help:"A name to use as its id."`
-	ContinueTask   string `json:"continue_task,omitempty" help:"A task to give one more turn, with its settings."`
-	Sync           bool   `json:"sync,omitempty" is:"editing" help:"With continue_task: first merge the target in."`
-	Target         string `json:"target,omitempty" is:"editing" max:"256" help:"With sync: the task's target from now on."`
-	FromTurn       *int   `json:"from_turn,omitempty" is:"editing" help:"With continue_task: first rewind to the end of this turn; 0 is the start."`
-	ConversationID string `json:"conversation_id,omitempty" max:"256" help:"Resume this conversation."`
+	Prompt         string `json:"prompt" is:"required" max:"1000000" short:"The whole brief" help:"The whole brief: the agent sees nothing else."`
+	Cwd            string `json:"cwd,omitempty" short:"Repo folder" help:"The folder to work in. Default: the server's."`
+	Worktree       bool   `json:"worktree,omitempty" short:"Isolate from user's files" help:"Run in its own worktree, from HEAD plus uncommitted work. Otherwise it works in the user's own files."`
+	Base           string `json:"base,omitempty" max:"256" short:"Start commit" help:"With worktree: start from this revision alone."`
+	Branch         string `json:"branch,omitempty" is:"editing" max:"256" short:"New one to work on" help:"With worktree: work on a new branch of this name."`
+	Background     bool   `json:"background,omitempty" short:"Don't wait" help:"Return the task's id at once, and do not wait for its end."`
+	Name           string `json:"name,omitempty" max:"64" short:"Id alias" help:"A name to use in place of the task's id."`
+	ContinueTask   string `json:"continue_task,omitempty" short:"Task to give another turn" help:"A task to give one more turn, with its settings."`
+	Sync           bool   `json:"sync,omitempty" is:"editing" short:"Merge target in first" help:"With continue_task: first merge the target in."`
+	Target         string `json:"target,omitempty" is:"editing" max:"256" short:"Branch for sync" help:"With sync: the branch to merge in, which is the task's target from now on."`
+	FromTurn       *int   `json:"from_turn,omitempty" is:"editing" short:"First rewind to its end" help:"With continue_task: first rewind to the end of this turn; 0 is the start."`
+	ConversationID string `json:"conversation_id,omitempty" max:"256" short:"To resume" help:"Resume this conversation of the agent's."`
 	Brief
 	Settings
-	WaitMS *int `json:"wait_ms,omitempty" max:"86400000" help:"Wait at most this long; the task goes on."`
-	DryRun bool `json:"dry_run,omitempty" help:"Only show the command line and permissions."`
+	WaitMS *int `json:"wait_ms,omitempty" max:"86400000" short:"Max wait" help:"Wait at most this long; the task goes on."`
+	DryRun bool `json:"dry_run,omitempty" short:"Preview" help:"Only show the command line and permissions."`
 
 	// ReadOnly keeps the turn from editing.
 	ReadOnly bool `json:"-"`
@@ -47,63 +47,63 @@ func Rewind(req Request) Request {
 
 // A Brief adds to the prompt of one turn.
 type Brief struct {
-	Acceptance   []string        `json:"acceptance,omitempty" help:"Criteria that the result must meet."`
-	ContextFiles []string        `json:"context_files,omitempty" help:"Text files to add to the prompt."`
-	OutputSchema json.RawMessage `json:"output_schema,omitempty" help:"JSON Schema for structured_output."`
+	Acceptance   []string        `json:"acceptance,omitempty" short:"Criteria" help:"Criteria that the result must meet."`
+	ContextFiles []string        `json:"context_files,omitempty" short:"To attach" help:"Text files to add to the prompt."`
+	OutputSchema json.RawMessage `json:"output_schema,omitempty" short:"For the answer" help:"A JSON Schema that the answer must fit. The result has it as structured_output."`
 }
 
 // Settings carry over to a task's later turns, unless those give others.
 type Settings struct {
-	EditScope     []string `json:"edit_scope,omitzero" help:"Files, folders or globs it may change; !pattern excludes."`
-	AllowCommands []string `json:"allow_commands,omitzero" help:"Commands it may run besides reads, such as \"go test\"."`
-	Verify        string   `json:"verify,omitempty" is:"editing" help:"Command that must pass after the turn and when merged."`
-	VerifyRetries *int     `json:"verify_retries,omitempty" is:"editing" max:"10" help:"Retries after a failed verify."`
-	AutoApprove   *bool    `json:"auto_approve,omitempty" help:"Approve every tool call, outside cwd too."`
-	Ask           *bool    `json:"ask,omitempty" help:"Have denials and questions wait for answer_task."`
-	Sandbox       *bool    `json:"sandbox,omitempty" help:"Use the agent's own shell sandbox."`
-	Confine       *bool    `json:"confine,omitempty" help:"Linux: refuse writes outside the worktree. On for explore_task."`
-	Backend       string   `json:"backend,omitempty" max:"256" help:"agy, claude, codex, gemini, opencode, or a configured name."`
-	Fallback      []string `json:"fallback,omitzero" max:"512" help:"Back ends (name[:model]) to try if it is unavailable."`
-	WaitForQuota  *bool    `json:"wait_for_quota,omitempty" help:"Out of quota, queue again until the reset."`
-	Model         string   `json:"model,omitempty" max:"256" help:"Id or label from list_models."`
-	Effort        string   `json:"effort,omitempty" enum:"low medium high xhigh max" help:"Reasoning effort."`
-	Mode          string   `json:"mode,omitempty" is:"editing" enum:"accept-edits auto" help:"agy's permission mode."`
-	Agent         string   `json:"agent,omitempty" max:"256" help:"A name from list_agents."`
-	Project       string   `json:"project,omitempty" max:"256" help:"agy project id or name."`
-	AddDirs       []string `json:"add_dirs,omitzero" help:"More folders it may use."`
-	Instructions  string   `json:"instructions,omitempty" max:"32000" help:"Orders for every turn."`
-	TimeoutMS     *int     `json:"timeout_ms,omitempty" max:"3600000" help:"Limit on silence; 0 is off."`
-	MaxMS         *int     `json:"max_ms,omitempty" max:"604800000" help:"Limit on the turn's time."`
-	MaxTokens     *int     `json:"max_tokens,omitempty" help:"Limit on the turn's tokens."`
-	Supervise     *bool    `json:"supervise,omitempty" help:"false: raise no attention."`
+	EditScope     []string `json:"edit_scope,omitzero" short:"Globs it may edit" help:"Files, folders or globs it may change; !pattern excludes."`
+	AllowCommands []string `json:"allow_commands,omitzero" short:"Prefixes it may run" help:"Commands it may run besides reads, such as \"go test\"."`
+	Verify        string   `json:"verify,omitempty" is:"editing" short:"Test command" help:"Command that must pass after the turn and when merged."`
+	VerifyRetries *int     `json:"verify_retries,omitempty" is:"editing" max:"10" short:"Tries to fix it" help:"How many times the agent may try to mend a failed verify."`
+	AutoApprove   *bool    `json:"auto_approve,omitempty" short:"Allow anything" help:"Approve every tool call, outside cwd too."`
+	Ask           *bool    `json:"ask,omitempty" short:"Ask, not deny" help:"Have denials and questions wait for answer_task."`
+	Sandbox       *bool    `json:"sandbox,omitempty" short:"Agent's own" help:"Use the agent's own shell sandbox."`
+	Confine       *bool    `json:"confine,omitempty" short:"Fence writes" help:"Linux: refuse writes outside the worktree. On for explore_task."`
+	Backend       string   `json:"backend,omitempty" max:"256" short:"Agent CLI" help:"The agent to run: agy, claude, codex, gemini, opencode, or a configured name."`
+	Fallback      []string `json:"fallback,omitzero" max:"512" short:"Spare backends" help:"Back ends (name[:model]) to try if it is unavailable."`
+	WaitForQuota  *bool    `json:"wait_for_quota,omitempty" short:"Retry at reset" help:"If the quota runs out, queue again until it resets."`
+	Model         string   `json:"model,omitempty" max:"256" short:"Model id" help:"Id or label from list_models."`
+	Effort        string   `json:"effort,omitempty" enum:"low medium high xhigh max" short:"Reasoning" help:"How hard the model reasons."`
+	Mode          string   `json:"mode,omitempty" is:"editing" enum:"accept-edits auto" short:"For agy" help:"agy's permission mode."`
+	Agent         string   `json:"agent,omitempty" max:"256" short:"Custom agent" help:"A custom agent's name, from list_agents."`
+	Project       string   `json:"project,omitempty" max:"256" short:"For agy" help:"agy project id or name."`
+	AddDirs       []string `json:"add_dirs,omitzero" short:"More folders" help:"More folders it may use."`
+	Instructions  string   `json:"instructions,omitempty" max:"32000" short:"For every turn" help:"Orders for every turn."`
+	TimeoutMS     *int     `json:"timeout_ms,omitempty" max:"3600000" short:"Silence limit" help:"Stop the agent after this long without output; 0 is off."`
+	MaxMS         *int     `json:"max_ms,omitempty" max:"604800000" short:"Per turn" help:"Stop a turn that takes longer than this."`
+	MaxTokens     *int     `json:"max_tokens,omitempty" short:"Per turn" help:"Stop a turn that uses more tokens than this."`
+	Supervise     *bool    `json:"supervise,omitempty" short:"Flag stalls" help:"Raise attention, as for a stall, and send webhook events. Default: true."`
 }
 
 // A Ref names a task.
 type Ref struct {
-	TaskID string `json:"task_id" is:"required" help:"Task id or name."`
+	TaskID string `json:"task_id" is:"required" short:"Id or name" help:"Task id or name."`
 }
 
 // A WatchRequest reads a task's transcript and state.
 type WatchRequest struct {
-	TaskID      string `json:"task_id,omitempty" help:"Default: the latest."`
-	StreamFile  string `json:"stream_file,omitempty" help:"In place of task_id."`
-	TailLines   *int   `json:"tail_lines,omitempty" max:"2000" help:"Default 400; 0 is all."`
-	Cursor      *int   `json:"cursor,omitempty" help:"0, then next_cursor: return only what is new."`
-	Brief       bool   `json:"brief,omitempty" help:"Leave out prompt, transcript and answer."`
-	Wait        bool   `json:"wait,omitempty" help:"Block until the task ends."`
-	WaitMS      *int   `json:"wait_ms,omitempty" max:"86400000" help:"Wait at most this long; with cursor, only until there is news."`
-	Cancel      bool   `json:"cancel,omitempty" help:"Stop the task, and keep its work."`
-	Acknowledge bool   `json:"acknowledge,omitempty" help:"Clear attention."`
+	TaskID      string `json:"task_id,omitempty" short:"Id or name" help:"Task id or name. Default: the latest."`
+	StreamFile  string `json:"stream_file,omitempty" short:"Or its log" help:"A task's stream_file, in place of task_id."`
+	TailLines   *int   `json:"tail_lines,omitempty" max:"2000" short:"Default 400; 0 is all" help:"How many of the transcript's last lines to give. Default 400; 0 is all."`
+	Cursor      *int   `json:"cursor,omitempty" short:"0, then next_cursor" help:"Give only what is new: 0 at first, then the last next_cursor."`
+	Brief       bool   `json:"brief,omitempty" short:"Status only" help:"Leave out prompt, transcript and answer."`
+	Wait        bool   `json:"wait,omitempty" short:"Until it ends" help:"Block until the task ends."`
+	WaitMS      *int   `json:"wait_ms,omitempty" max:"86400000" short:"Max wait" help:"Wait at most this long; with cursor, only until there is news."`
+	Cancel      bool   `json:"cancel,omitempty" short:"Stop it" help:"Stop the task, and keep its work."`
+	Acknowledge bool   `json:"acknowledge,omitempty" short:"Clear attention" help:"Clear the task's call for attention."`
 }
 
 // A WaitRequest waits for several tasks.
 type WaitRequest struct {
-	TaskIDs     []string `json:"task_ids,omitzero" help:"Default: this repository's unfinished tasks."`
-	BatchID     string   `json:"batch_id,omitempty" help:"A batch, in place of task_ids."`
-	Any         bool     `json:"any,omitempty" help:"Return when the first one ends."`
-	Cancel      bool     `json:"cancel,omitempty" help:"Stop the named tasks, and keep their work."`
-	WaitMS      *int     `json:"wait_ms,omitempty" max:"86400000" help:"Stop waiting after this long; the tasks go on."`
-	Acknowledge bool     `json:"acknowledge,omitempty" help:"First clear the attention of those that run."`
+	TaskIDs     []string `json:"task_ids,omitzero" short:"Default: all unfinished" help:"Task ids or names. Default: this repository's unfinished tasks."`
+	BatchID     string   `json:"batch_id,omitempty" short:"Or a batch" help:"A batch, in place of task_ids."`
+	Any         bool     `json:"any,omitempty" short:"First to end" help:"Return when the first one ends."`
+	Cancel      bool     `json:"cancel,omitempty" short:"Stop them" help:"Stop the named tasks, and keep their work."`
+	WaitMS      *int     `json:"wait_ms,omitempty" max:"86400000" short:"Max wait" help:"Stop waiting after this long; the tasks go on."`
+	Acknowledge bool     `json:"acknowledge,omitempty" short:"Clear attention" help:"First clear the attention of those that run."`
 
 	// IgnoreAttention keeps the wait going when a task asks for attention.
 	IgnoreAttention bool `json:"-"`
@@ -111,25 +111,25 @@ type WaitRequest struct {
 
 // A ListRequest lists tasks, newest first.
 type ListRequest struct {
-	Cwd    string `json:"cwd,omitempty" help:"A folder of the repository. Default: the server's."`
-	All    bool   `json:"all,omitempty" help:"Of every repository."`
-	Status Status `json:"status,omitempty" enum:"queued running success error timeout quota_error" help:"Only this status."`
-	Review Review `json:"review,omitempty" enum:"none pending merged discarded" help:"Only this review state."`
-	Limit  *int   `json:"limit,omitempty" max:"200" help:"Default 20; 0 is as many as fit."`
-	Cursor string `json:"cursor,omitempty" help:"next_cursor of the last page."`
+	Cwd    string `json:"cwd,omitempty" short:"Repo folder" help:"A folder of the repository. Default: the server's."`
+	All    bool   `json:"all,omitempty" short:"Every repo" help:"List the tasks of every repository."`
+	Status Status `json:"status,omitempty" enum:"queued running success error timeout quota_error" short:"Only this one" help:"Only this status."`
+	Review Review `json:"review,omitempty" enum:"none pending merged discarded" short:"Only this state" help:"Only this review state."`
+	Limit  *int   `json:"limit,omitempty" max:"200" short:"Page size" help:"The most tasks to list. Default 20; 0 is as many as fit."`
+	Cursor string `json:"cursor,omitempty" short:"next_cursor" help:"next_cursor of the last page."`
 }
 
 // A DiffRequest shows what a task or a batch changed.
 type DiffRequest struct {
-	TaskID   string   `json:"task_id,omitempty" help:"Task id or name."`
-	BatchID  string   `json:"batch_id,omitempty" help:"Or a batch, as it would land."`
-	Paths    []string `json:"paths,omitzero" help:"Only these files or folders."`
-	StatOnly bool     `json:"stat_only,omitempty" help:"Leave out the patch."`
-	Compact  bool     `json:"compact,omitempty" help:"Fold lock, generated and binary files to counts."`
-	Turn     int      `json:"turn,omitempty" help:"Only this turn, from 1. Default: all that is pending."`
-	Since    string   `json:"since,omitempty" max:"64" help:"Only what changed after this revision."`
-	Comments bool     `json:"comments,omitempty" help:"Show the drafts, not the patch."`
-	Commits  bool     `json:"commits,omitempty" help:"Show the agent's commits, not the patch."`
+	TaskID   string   `json:"task_id,omitempty" short:"Id or name" help:"Task id or name."`
+	BatchID  string   `json:"batch_id,omitempty" short:"Or a batch" help:"A batch, in place of task_id, as it would land."`
+	Paths    []string `json:"paths,omitzero" short:"Only these" help:"Only these files or folders."`
+	StatOnly bool     `json:"stat_only,omitempty" short:"No patch" help:"Leave out the patch."`
+	Compact  bool     `json:"compact,omitempty" short:"Fold generated files" help:"Fold lock, generated and binary files to counts."`
+	Turn     int      `json:"turn,omitempty" short:"Only this one" help:"Only this turn, from 1. Default: all that is pending."`
+	Since    string   `json:"since,omitempty" max:"64" short:"A revision you read" help:"Only what changed after this revision."`
+	Comments bool     `json:"comments,omitempty" short:"List drafts" help:"Show the drafts, not the patch."`
+	Commits  bool     `json:"commits,omitempty" short:"List the agent's" help:"Show the agent's commits, not the patch."`
 
 	// From and To, if set, are the trees of an earlier Diff. They ask for its changes and patch
 	// again, whatever the task has done since.
@@ -145,37 +145,37 @@ func (r DiffRequest) WantsPatch() bool { return !r.StatOnly && !r.Comments && !r
 
 // A MergeRequest lands the work of a task, of several or of a batch.
 type MergeRequest struct {
-	TaskID               string   `json:"task_id,omitempty" help:"Task id or name."`
-	TaskIDs              []string `json:"task_ids,omitzero" help:"Or several tasks."`
-	BatchID              string   `json:"batch_id,omitempty" help:"Or a whole batch, in order."`
-	Strategy             Strategy `json:"strategy,omitempty" enum:"squash merge apply branch" help:"Default squash. merge keeps the agent's commits; apply commits nothing; branch publishes one."`
-	Target               string   `json:"target,omitempty" max:"256" help:"Branch to land on. Default: the task's."`
-	Branch               string   `json:"branch,omitempty" max:"256" help:"For the strategy branch. Default: coppice/NAME."`
-	Paths                []string `json:"paths,omitzero" help:"Land only these; the rest stays pending."`
-	Verify               string   `json:"verify,omitempty" help:"In place of the task's check. The repository's runs too."`
-	VerifyTogether       bool     `json:"verify_together,omitempty" help:"One check for all; bisect if it fails."`
-	SkipChecks           bool     `json:"skip_checks,omitempty" help:"Run no check. Commit hooks still run."`
-	Message              string   `json:"message,omitempty" max:"32000" help:"Commit message."`
-	Revision             string   `json:"revision,omitempty" max:"64" help:"From diff_task: refuse if the work differs."`
-	AllowScopeViolations bool     `json:"allow_scope_violations,omitempty" help:"Land files outside edit_scope too."`
-	AllowFiles           []string `json:"allow_files,omitzero" help:"Unsafe files to land all the same."`
-	KeepTaskSide         []string `json:"keep_task_side,omitzero" help:"Conflicts without markers to settle the task's way."`
-	AllowUnfinished      bool     `json:"allow_unfinished,omitempty" help:"Land a task that did not succeed, or undo an inexact turn."`
-	KeepWorktree         bool     `json:"keep_worktree,omitempty" help:"Do not free the worktree."`
-	DryRun               bool     `json:"dry_run,omitempty" help:"Change nothing. Hooks and checks still run."`
-	Undo                 bool     `json:"undo,omitempty" help:"Take back its last landing, or last turn in place."`
-	WaitMS               *int     `json:"wait_ms,omitempty" max:"86400000" help:"Wait at most this long."`
+	TaskID               string   `json:"task_id,omitempty" short:"Id or name" help:"Task id or name."`
+	TaskIDs              []string `json:"task_ids,omitzero" short:"Or several" help:"Several tasks, in place of task_id."`
+	BatchID              string   `json:"batch_id,omitempty" short:"Or a batch" help:"A whole batch, in order, in place of task_id."`
+	Strategy             Strategy `json:"strategy,omitempty" enum:"squash merge apply branch" short:"Default squash; merge keeps commits; apply makes none" help:"How to land it. Default: squash. merge keeps the agent's commits; apply commits nothing; branch leaves the work on a new branch."`
+	Target               string   `json:"target,omitempty" max:"256" short:"Branch to land on" help:"Branch to land on. Default: the task's."`
+	Branch               string   `json:"branch,omitempty" max:"256" short:"For strategy branch" help:"For the strategy branch. Default: coppice/NAME."`
+	Paths                []string `json:"paths,omitzero" short:"Only these" help:"Land only these; the rest stays pending."`
+	Verify               string   `json:"verify,omitempty" short:"Test command" help:"A command to run in place of the task's check. The repository's runs too."`
+	VerifyTogether       bool     `json:"verify_together,omitempty" short:"One check for all" help:"One check for all; bisect if it fails."`
+	SkipChecks           bool     `json:"skip_checks,omitempty" short:"Run none" help:"Run no check. Commit hooks still run."`
+	Message              string   `json:"message,omitempty" max:"32000" short:"For the commit" help:"Commit message."`
+	Revision             string   `json:"revision,omitempty" max:"64" short:"From diff_task" help:"From diff_task: refuse if the work differs."`
+	AllowScopeViolations bool     `json:"allow_scope_violations,omitempty" short:"Land anyway" help:"Land files outside edit_scope too."`
+	AllowFiles           []string `json:"allow_files,omitzero" short:"Unsafe, but wanted" help:"Unsafe files to land all the same."`
+	KeepTaskSide         []string `json:"keep_task_side,omitzero" short:"Conflicted paths" help:"Conflicts without markers to settle the task's way."`
+	AllowUnfinished      bool     `json:"allow_unfinished,omitempty" short:"Even if failed" help:"Land a task that did not succeed, or undo an inexact turn."`
+	KeepWorktree         bool     `json:"keep_worktree,omitempty" short:"Don't free it" help:"Do not free the worktree."`
+	DryRun               bool     `json:"dry_run,omitempty" short:"Preview" help:"Change nothing. Hooks and checks still run."`
+	Undo                 bool     `json:"undo,omitempty" short:"Take back the last landing" help:"Take back its last landing, or last turn in place."`
+	WaitMS               *int     `json:"wait_ms,omitempty" max:"86400000" short:"Max wait" help:"Wait at most this long; the merge goes on."`
 }
 
 // A DiscardRequest frees a task's worktree and keeps its work.
 type DiscardRequest struct {
 	Ref
-	Restore bool `json:"restore,omitempty" help:"Bring a discarded task back."`
+	Restore bool `json:"restore,omitempty" short:"Bring it back" help:"Bring a discarded task back."`
 }
 
 // A BackendRequest asks a back end what it offers.
 type BackendRequest struct {
-	Backend string `json:"backend,omitempty" max:"256" help:"Default: the default back end."`
+	Backend string `json:"backend,omitempty" max:"256" short:"Agent CLI" help:"The back end to ask. Default: the one that tasks use."`
 }
 
 // A TrustRequest lets a repository's own commands run.

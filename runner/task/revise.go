@@ -10,16 +10,16 @@ import (
 // A ReviseRequest changes a task that is under review. Its parts take effect in the order of its fields.
 type ReviseRequest struct {
 	Ref
-	Revision       string       `json:"revision,omitempty" max:"64" help:"From diff_task: refuse if the work differs."`
-	RemoveComments []string     `json:"remove_comments,omitzero" max:"64" help:"Ids of drafts to delete."`
-	Comments       []NewComment `json:"comments,omitzero" help:"Drafts on lines of the diff, or with no line on a file."`
-	Findings       bool         `json:"findings,omitempty" help:"Add review_changes' findings as drafts."`
-	Drop           []string     `json:"drop,omitzero" help:"Take out a path, or the hunk at path:line."`
-	Sync           bool         `json:"sync,omitempty" help:"Merge the target in, unless that conflicts."`
-	Send           bool         `json:"send,omitempty" help:"Give all drafts to the agent as one turn."`
-	Prompt         string       `json:"prompt,omitempty" max:"32000" help:"With send: what to say besides."`
-	Background     bool         `json:"background,omitempty" help:"With send: return a handle at once."`
-	WaitMS         *int         `json:"wait_ms,omitempty" max:"86400000" help:"Wait at most this long."`
+	Revision       string       `json:"revision,omitempty" max:"64" short:"From diff_task" help:"From diff_task: refuse if the work differs."`
+	RemoveComments []string     `json:"remove_comments,omitzero" max:"64" short:"Draft ids" help:"Ids of drafts to delete."`
+	Comments       []NewComment `json:"comments,omitzero" short:"Drafts to add" help:"Drafts on lines of the diff, or with no line on a file."`
+	Findings       bool         `json:"findings,omitempty" short:"Draft review_changes findings" help:"Add review_changes' findings as drafts."`
+	Drop           []string     `json:"drop,omitzero" short:"path or path:line" help:"Take out a path, or the hunk at path:line."`
+	Sync           bool         `json:"sync,omitempty" short:"Merge target in" help:"Merge the target in, unless that conflicts."`
+	Send           bool         `json:"send,omitempty" short:"Give agent the drafts" help:"Give all drafts to the agent as one turn."`
+	Prompt         string       `json:"prompt,omitempty" max:"32000" short:"Note to send" help:"With send: what to say besides."`
+	Background     bool         `json:"background,omitempty" short:"Don't wait" help:"With send: do not wait for the turn's end."`
+	WaitMS         *int         `json:"wait_ms,omitempty" max:"86400000" short:"Max wait" help:"Wait at most this long."`
 
 	// WritersOnly has Send leave the drafts of people without write access.
 	WritersOnly bool `json:"-"`
@@ -36,11 +36,11 @@ const (
 
 // A NewComment is a draft to add.
 type NewComment struct {
-	Path    string `json:"path" is:"required" help:"From the repository's root."`
-	Line    int    `json:"line,omitempty" help:"From 1."`
-	EndLine int    `json:"end_line,omitempty" help:"The last of a range."`
-	Side    Side   `json:"side,omitempty" enum:"new old" help:"The version that the lines are in."`
-	Text    string `json:"text" is:"required" max:"8000" help:"What to say."`
+	Path    string `json:"path" is:"required" short:"From repo root" help:"The file, from the repository's root."`
+	Line    int    `json:"line,omitempty" short:"From 1" help:"The line, from 1. Without it the comment is on the whole file."`
+	EndLine int    `json:"end_line,omitempty" short:"Of a range" help:"The last line of a range."`
+	Side    Side   `json:"side,omitempty" enum:"new old" short:"Of the diff" help:"The version that the lines are in. Default: new."`
+	Text    string `json:"text" is:"required" max:"8000" short:"What to say" help:"What to say."`
 }
 
 // A Place is some lines of one version of a file, or with no Line the whole file, or with no Path all of the work.

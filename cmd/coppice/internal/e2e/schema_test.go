@@ -5,24 +5,34 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/coppice/coppice/mcp"
+	"github.com/coppice/coppice/runner/param"
 )
 
 type toolDefinition struct {
 	Name, Description string
 	Annotations       struct{ ReadOnlyHint, DestructiveHint *bool }
-	InputSchema       struct {
-		Type       string
-		Required   []string
-		Properties map[string]struct {
-			Type, Description string
-			Enum              []string
-			Maximum           int
-			Items             *struct{ Type string }
+	InputSchema       toolSchema
+}
+
+type toolSchema struct {
+	Type, Description string
+	Required, Enum    []string
+	Properties        map[string]toolSchema
+	Items             *toolSchema
+}
+
+// eachArgument visits nested arguments too.
+func (s toolSchema) eachArgument(path string, visit func(path string, argument toolSchema)) {
+	for name, argument := range s.Properties {
+		visit(path+"."+name, argument)
+		if argument.Items != nil {
+			argument.Items.eachArgument(path+"."+name, visit)
 		}
 	}
 }
@@ -54,39 +64,51 @@ func TestGeneratedSchemaSnapshot(t *testing.T) {
 }
 
 func TestGeneratedToolReference(t *testing.T) {
-	_, tools := emptyWorld(t).serve().tools()
 	var page strings.Builder
 	page.WriteString("# Tools\n\n<!-- Generated: go test ./cmd/coppice/internal/e2e -run Generated -update -->\n\n" +
-		"The arguments of each MCP tool. [Results](results.md) describes what comes back.\n")
-	for _, tool := range tools {
+		"The arguments of each MCP tool. A model is shown shorter wordings, to [save its context](clients.md#toolsets). " +
+		"[Results](results.md) describes what comes back.\n")
+	for _, tool := range mcp.Tools() {
 		fmt.Fprintf(&page, "\n## %s\n\n%s\n\n| Argument | Type | Meaning |\n|---|---|---|\n", tool.Name, tool.Description)
-		for _, name := range slices.Sorted(maps.Keys(tool.InputSchema.Properties)) {
-			p := tool.InputSchema.Properties[name]
-			kind, meaning := p.Type, p.Description
-			switch {
-			case len(p.Enum) > 0:
-				kind = "`" + strings.Join(p.Enum, "`, `") + "`"
-			case p.Maximum > 0:
-				kind = fmt.Sprintf("0 to %d", p.Maximum)
-			case p.Items != nil:
-				kind = "list of " + p.Items.Type + "s"
+		for _, p := range tool.Params {
+			page.WriteString(argumentRow("", p))
+			for _, item := range p.ItemParams() {
+				// A batch's task repeats all the options of the batch.
+				if p.Name != "tasks" || !slices.ContainsFunc(tool.Params, func(o param.Param) bool { return o.Name == item.Name }) {
+					page.WriteString(argumentRow(p.Name+"[].", item))
+				}
 			}
-			switch {
-			case meaning != "":
-			case name == "task_id":
-				meaning = "Task id or name."
-			case tool.Name == "publish_task":
-				meaning = "As in `merge_task`."
-			default:
-				meaning = "As in `general_task`."
-			}
-			if slices.Contains(tool.InputSchema.Required, name) {
-				meaning = "Required. " + meaning
-			}
-			fmt.Fprintf(&page, "| `%s` | %s | %s |\n", name, kind, meaning)
 		}
 	}
 	golden(t, "../../../../docs/tools.md", page.String())
+}
+
+func argumentRow(prefix string, p param.Param) string {
+	kind, inWords := p.Type()
+	switch {
+	case len(p.Enum) > 0:
+		kind = "`" + strings.Join(p.Enum, "`, `") + "`"
+	case kind == "integer" && p.Max > 0:
+		kind = fmt.Sprintf("0 to %d", p.Max)
+	case kind == "array":
+		kind = strings.TrimPrefix(inWords, "a ")
+	}
+	if p.Required {
+		p.Help = "Required. " + p.Help
+	}
+	return fmt.Sprintf("| `%s%s` | %s | %s |\n", prefix, p.Name, kind, p.Help)
+}
+
+func TestEveryToolAndArgumentIsDescribed(t *testing.T) {
+	_, tools := emptyWorld(t).serve().tools()
+	for _, tool := range tools {
+		contains(t, "the description of "+tool.Name, tool.Description, ". Next: ")
+		tool.InputSchema.eachArgument(tool.Name, func(path string, argument toolSchema) {
+			if argument.Description == "" || strings.Contains(strings.ToLower(argument.Description), "as in ") {
+				t.Errorf("%s needs a short tag with words of its own", path)
+			}
+		})
+	}
 }
 
 func TestSchemasSuitEveryClient(t *testing.T) {
@@ -97,18 +119,19 @@ func TestSchemasSuitEveryClient(t *testing.T) {
 	}
 	lacks(t, "tools/list", string(raw), "anyOf", "oneOf", "allOf", "$ref")
 	for _, tool := range tools {
-		if tool.Annotations.ReadOnlyHint == nil || tool.Annotations.DestructiveHint == nil || len(tool.Description) > 2000 {
+		if tool.Annotations.ReadOnlyHint == nil && tool.Annotations.DestructiveHint == nil || len(tool.Description) > 2000 {
 			t.Errorf("%s lacks annotations, or its description would be cut", tool.Name)
 		}
-		for name, p := range tool.InputSchema.Properties {
+		tool.InputSchema.eachArgument(tool.Name, func(path string, p toolSchema) {
 			if p.Type == "" || (p.Type == "array") != (p.Items != nil) {
-				t.Errorf("%s.%s: type %q, items %v", tool.Name, name, p.Type, p.Items)
+				t.Errorf("%s: type %q, items %v", path, p.Type, p.Items)
 			}
-		}
+		})
 	}
 	var hello struct{ Instructions string }
 	must(t, json.Unmarshal(c.hello, &hello))
-	contains(t, "the instructions", hello.Instructions, "worktree", "background", "wait_tasks", "diff_task", "merge_task")
+	contains(t, "the instructions", hello.Instructions,
+		"worktree", "background", "wait_tasks", "message_task", "diff_task", "revise_task", "merge_task", "publish_task")
 	if len(hello.Instructions) >= 2000 {
 		t.Errorf("the instructions take %d bytes", len(hello.Instructions))
 	}

@@ -11,12 +11,19 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/coppice/coppice/mcp"
 	"github.com/coppice/coppice/runner/task"
 )
 
 func TestEveryArgumentOfTheWrongTypeIsRefusedByName(t *testing.T) {
 	w := newWorld(t)
 	c := w.serve()
+	limits := map[string]int{}
+	for _, tool := range mcp.Tools() {
+		for _, p := range tool.Params {
+			limits[tool.Name+"."+p.Name] = p.Max
+		}
+	}
 	_, tools := c.tools()
 	for _, tool := range tools {
 		valid := args{}
@@ -45,8 +52,8 @@ func TestEveryArgumentOfTheWrongTypeIsRefusedByName(t *testing.T) {
 				"array":   {"a", []int{1}, []any{nil}, []string{" "}, slices.Repeat([]string{"a"}, 257)},
 				"object":  {"{}", []int{}},
 			}[p.Type]
-			if p.Maximum > 0 {
-				bad = append(bad, p.Maximum+1)
+			if limit := limits[tool.Name+"."+name]; p.Type == "integer" && limit > 0 {
+				bad = append(bad, limit+1)
 			}
 			if p.Enum != nil {
 				bad = append(bad, "other")
