@@ -16,7 +16,7 @@ const shown = (selector, text = "") =>
  * @param {() => unknown} holds
  */
 async function soon(holds) {
-  for (const end = Date.now() + 1000; Date.now() < end; await new Promise((go) => setTimeout(go, 10))) {
+  for (const end = Date.now() + 1000; Date.now() < end; await new Promise((go) => setTimeout(go, 20))) {
     if (holds()) return true;
   }
   return false;

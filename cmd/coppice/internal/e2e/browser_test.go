@@ -6,8 +6,8 @@ import (
 	"bufio"
 	"context"
 	"fmt"
-	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -65,19 +65,28 @@ func needsBrowser(t *testing.T) {
 	}
 }
 
-// browse serves the world's repository, and opens it in a new browser.
+// browse serves the world's repository, and opens it.
 func (w *world) browse() *tab {
 	w.t.Helper()
 	return w.openBrowser(w.web("0").address)
 }
 
+// sharedBrowser is started by the first test that needs it, and stopped by stopBrowser.
+var sharedBrowser = sync.OnceValues(func() (first context.Context, err error) {
+	first, stopBrowser, err = browser.Start(browser.Find(), filepath.Join(filepath.Dir(bin), "browser"))
+	return first, err
+})
+
+var stopBrowser = func() {}
+
+// openBrowser opens an address in a window that shares no cookies or storage with another test's.
 func (w *world) openBrowser(address string) *tab {
 	w.t.Helper()
-	home, err := os.MkdirTemp(w.dir, "browser")
+	first, err := sharedBrowser()
 	must(w.t, err)
-	ctx, stop, err := browser.Start(browser.Find(), home)
-	w.t.Cleanup(stop)
-	must(w.t, err)
+	ctx, closeTabs := chromedp.NewContext(first, chromedp.WithNewBrowserContext())
+	w.t.Cleanup(closeTabs)
+	must(w.t, chromedp.Do(ctx))
 	b := (&tab{t: w.t, ctx: ctx, offline: new(atomic.Bool)}).listen()
 	b.do(chromedp.Navigate(address))
 	b.until("true")

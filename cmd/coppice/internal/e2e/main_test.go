@@ -80,6 +80,7 @@ func runTests(m *testing.M) error {
 	}
 	preferMemory() // only now, because programs start faster from a disk's cache
 	m.Run()
+	stopBrowser()
 	return nil
 }
 

@@ -53,6 +53,16 @@ function goToEnd() {
   scrollBy(0, Math.max(0, (transcriptEnd() ?? 0) - innerHeight));
 }
 
+/** The part of a pixel that the last scroll could not do. Left out, such parts would add up to a creep. */
+let owed = 0;
+
+/** @param {number} pixels */
+function scrollExactly(pixels) {
+  const wanted = scrollY + pixels + owed;
+  scrollTo(scrollX, Math.round(wanted));
+  owed = Math.abs(wanted - scrollY) < 1 ? wanted - scrollY : 0;
+}
+
 /**
  * Makes a change, and scrolls so that what was in the window stays where it was.
  * @param {() => void} change
@@ -64,7 +74,7 @@ export function keepingPlace(change) {
   change();
   const held = before.find(({ element }) => element.isConnected && isShown(element));
   const shift = held ? held.element.getBoundingClientRect().top - held.top : 0;
-  if (Math.abs(shift) >= 0.5) scrollBy(0, shift);
+  if (shift !== 0) scrollExactly(shift);
   if (following) goToEnd();
 }
 
