@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"time"
 
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/submit"
@@ -142,15 +141,4 @@ func (c *Call) Message(ctx context.Context, req task.MessageRequest) (*task.Mess
 	}
 	_ = c.stored.Update(func(n *store.CallNote) { n.Receipt = receipt }) // it has been sent all the same
 	return receipt, nil
-}
-
-// AwaitAnswer waits until a request is no longer open, and returns it if it still is. The zero time sets no limit.
-func (r *Runner) AwaitAnswer(
-	ctx context.Context, taskID, requestID string, until time.Time,
-) (*task.AgentRequest, error) {
-	t, err := r.finder.Find(ctx, taskID, "")
-	if err != nil {
-		return nil, err
-	}
-	return r.watcher.AwaitAnswer(ctx, t, requestID, until)
 }

@@ -5,23 +5,11 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/notify"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
-	"github.com/coppice/coppice/runner/internal/supervisor"
 	"github.com/coppice/coppice/runner/task"
 )
-
-// deliver is the main function of the process that sends webhooks.
-// args are the config file and the state folder.
-func deliver(args []string) error {
-	c := config.Config{Path: args[0], Home: args[len(args)-1]}
-	// It needs the config to queue the event of a turn whose supervisor has died.
-	_ = config.DecodeFile(c.Path, &c.File)
-	return notify.Sender{Store: store.New(c), Guard: notify.SystemGuard(), Current: supervisor.Current}.
-		Run(context.Background())
-}
 
 // OffersEvents reports whether the config lets MCP clients subscribe to events.
 func (r *Runner) OffersEvents() bool { return r.config.MCPEvents }

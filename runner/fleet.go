@@ -2,11 +2,8 @@ package runner
 
 import (
 	"context"
-	"io"
 
 	"github.com/coppice/coppice/runner/internal/fleet"
-	"github.com/coppice/coppice/runner/internal/transcript"
-	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 )
 
@@ -36,25 +33,4 @@ func (r *Runner) defaultCheckout(ctx context.Context) (dir string, checkout *wor
 		checkout, err = checkoutAt(ctx, dir, r.config.Home)
 	}
 	return dir, checkout, err
-}
-
-// Transcript returns one page of what was said and done in a task. A number past the last page gives the last.
-func (r *Runner) Transcript(ctx context.Context, taskID string, page int) (*task.TranscriptPage, error) {
-	t, err := r.finder.Find(ctx, taskID, "")
-	if err != nil {
-		return nil, err
-	}
-	read, err := transcript.Page(t.TranscriptFile, page)
-	if err != nil {
-		return nil, err
-	}
-	for i, entry := range read.Entries {
-		read.Entries[i].Step = entry.Step.Within(t.WorkDir())
-	}
-	return read, nil
-}
-
-// ReadFile gives read the content of a file at one end of a Diff.
-func (r *Runner) ReadFile(ctx context.Context, req task.FileRequest, read func(io.Reader) error) error {
-	return r.differ.ReadFile(ctx, req, read)
 }

@@ -2,10 +2,13 @@ package runner
 
 import (
 	"context"
+	"io"
 
 	"github.com/coppice/coppice/runner/internal/watch"
+	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/worktree"
 )
 
 // Revise changes a task that is under review. If it sends the drafts, it returns as Run does for that turn, and
@@ -37,8 +40,39 @@ func (r *Runner) Revise(ctx context.Context, req task.ReviseRequest, follow func
 	return r.watcher.Await(ctx, sent, until, follow)
 }
 
-// History tells what a task or a batch was asked, what it did and what that cost.
-func (r *Runner) History(ctx context.Context, req task.HistoryRequest) (*task.History, error) {
-	r.publisher.SettleAll(ctx)
-	return checked(ctx, req, r.watcher.History)
+// Diff returns all that a task or a batch changed.
+func (r *Runner) Diff(ctx context.Context, req task.DiffRequest) (*task.Diff, error) {
+	return checked(ctx, req, r.differ.Diff)
+}
+
+// ReadFile gives read the content of a file at one end of a Diff.
+func (r *Runner) ReadFile(ctx context.Context, req task.FileRequest, read func(io.Reader) error) error {
+	return r.differ.ReadFile(ctx, req, read)
+}
+
+// Pager returns the shell command that the user's git pages with.
+func Pager(ctx context.Context) (string, error) { return worktree.Pager(ctx) }
+
+// Path returns the folder that a task works in.
+func (r *Runner) Path(ctx context.Context, ref task.Ref) (string, error) {
+	t, err := r.finder.Find(ctx, ref.TaskID, "")
+	if err != nil {
+		return "", task.About("task_id", err)
+	}
+	return workspace.Of(r.finder.Store, t).Dir()
+}
+
+// Merge lands a task's work or takes it back, or refuses and changes nothing. If ctx ends, the merge is
+// cancelled. If WaitMS runs out or this process ends, it goes on, and the same call from any process gets its result.
+func (r *Runner) Merge(ctx context.Context, req task.MergeRequest) (*task.Merge, error) {
+	if err := param.Check(&req); err != nil {
+		return nil, err
+	}
+	if err := r.ownTask(ctx, "task_id", &req.TaskID, ""); err != nil {
+		return nil, err
+	}
+	if err := ownBatch(ctx, &req.BatchID); err != nil {
+		return nil, err
+	}
+	return r.merger.Merge(ctx, req, watch.Deadline(req.WaitMS))
 }
