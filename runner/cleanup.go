@@ -8,7 +8,7 @@ import (
 
 // Discard frees a task's worktree after saving its work, or restores it.
 func (r *Runner) Discard(ctx context.Context, req task.DiscardRequest) (*task.Discard, error) {
-	if err := r.ownTask(ctx, "task_id", &req.TaskID, ""); err != nil {
+	if err := r.resolveLatestTask(ctx, "task_id", &req.TaskID, ""); err != nil {
 		return nil, err
 	}
 	return checked(ctx, req, r.cleaner.Discard)

@@ -29,38 +29,41 @@ func clientOf(ctx context.Context) *lookup.Client {
 	return c
 }
 
-// ownTask replaces "latest" in an argument by the id of the client's own newest task.
-func (r *Runner) ownTask(ctx context.Context, argument string, ref *string, cwd string) (err error) {
+// resolveLatestTask replaces "latest" in an argument by the id of the client's own newest task.
+func (r *Runner) resolveLatestTask(ctx context.Context, argument string, ref *string, cwd string) (err error) {
 	*ref, err = r.finder.OwnTask(ctx, clientOf(ctx), *ref, cwd)
 	return task.About(argument, err)
 }
 
-func ownBatch(ctx context.Context, ref *string) (err error) {
+// resolveLatestBatch is resolveLatestTask for a batch.
+func resolveLatestBatch(ctx context.Context, ref *string) (err error) {
 	*ref, err = clientOf(ctx).OwnBatch(*ref)
 	return task.About("batch_id", err)
 }
 
-func (r *Runner) ownWatched(ctx context.Context, req *task.WatchRequest) error {
+// resolveLatestInWatch leaves a watch that only reads as it is: there "latest" is the newest task of any client.
+func (r *Runner) resolveLatestInWatch(ctx context.Context, req *task.WatchRequest) error {
 	switch {
 	case !req.Cancel && !req.Acknowledge:
 		return nil
 	case req.StreamFile != "":
-		return r.ownTask(ctx, "stream_file", &req.StreamFile, "")
+		return r.resolveLatestTask(ctx, "stream_file", &req.StreamFile, "")
 	case req.TaskID == "" && !req.Cancel: // a cancel that names no task has a stricter rule
 		req.TaskID = store.Latest
 	}
-	return r.ownTask(ctx, "task_id", &req.TaskID, "")
+	return r.resolveLatestTask(ctx, "task_id", &req.TaskID, "")
 }
 
-func (r *Runner) ownAwaited(ctx context.Context, req *task.WaitRequest) error {
+// resolveLatestInWait is resolveLatestInWatch for a wait.
+func (r *Runner) resolveLatestInWait(ctx context.Context, req *task.WaitRequest) error {
 	if !req.Cancel && !req.Acknowledge {
 		return nil
 	}
 	req.TaskIDs = slices.Clone(req.TaskIDs)
 	for i := range req.TaskIDs {
-		if err := r.ownTask(ctx, "task_ids", &req.TaskIDs[i], ""); err != nil {
+		if err := r.resolveLatestTask(ctx, "task_ids", &req.TaskIDs[i], ""); err != nil {
 			return err
 		}
 	}
-	return ownBatch(ctx, &req.BatchID)
+	return resolveLatestBatch(ctx, &req.BatchID)
 }

@@ -12,20 +12,20 @@ import (
 
 // Publish pushes a task's or a batch's work as a branch, or reads the feedback on it.
 func (r *Runner) Publish(ctx context.Context, req task.PublishRequest) (*task.Published, error) {
-	if err := r.ownPublished(ctx, &req); err != nil {
+	if err := r.checkAndResolvePublish(ctx, &req); err != nil {
 		return nil, err
 	}
 	return r.publisher.Publish(ctx, req, watch.Deadline(req.WaitMS))
 }
 
-func (r *Runner) ownPublished(ctx context.Context, req *task.PublishRequest) error {
+func (r *Runner) checkAndResolvePublish(ctx context.Context, req *task.PublishRequest) error {
 	if err := param.Check(req); err != nil {
 		return err
 	}
-	if err := r.ownTask(ctx, "task_id", &req.TaskID, ""); err != nil {
+	if err := r.resolveLatestTask(ctx, "task_id", &req.TaskID, ""); err != nil {
 		return err
 	}
-	return ownBatch(ctx, &req.BatchID)
+	return resolveLatestBatch(ctx, &req.BatchID)
 }
 
 // Following says how to see a pull request through, and is told of each step.
@@ -43,7 +43,7 @@ var ErrRoundsUsed = publish.ErrRoundsUsed
 
 // FollowRequest publishes, and then repeats feedback, sync, turn and push until the request is merged or closed.
 func (r *Runner) FollowRequest(ctx context.Context, req task.PublishRequest, how Following) (*task.Published, error) {
-	if err := r.ownPublished(ctx, &req); err != nil {
+	if err := r.checkAndResolvePublish(ctx, &req); err != nil {
 		return nil, err
 	}
 	follower := publish.Follower{

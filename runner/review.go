@@ -17,7 +17,7 @@ func (r *Runner) Revise(ctx context.Context, req task.ReviseRequest, follow func
 	if err := param.Check(&req); err != nil {
 		return nil, err
 	}
-	if err := r.ownTask(ctx, "task_id", &req.TaskID, ""); err != nil {
+	if err := r.resolveLatestTask(ctx, "task_id", &req.TaskID, ""); err != nil {
 		return nil, err
 	}
 	if req.Sync {
@@ -33,11 +33,7 @@ func (r *Runner) Revise(ctx context.Context, req task.ReviseRequest, follow func
 	case sent == nil:
 		return revised, nil
 	}
-	clientOf(ctx).Note(sent)
-	if req.Background {
-		return watch.Handle(sent), nil
-	}
-	return r.watcher.Await(ctx, sent, until, follow)
+	return r.awaitStarted(ctx, sent, req.Background, until, follow)
 }
 
 // Diff returns all that a task or a batch changed.
@@ -68,10 +64,10 @@ func (r *Runner) Merge(ctx context.Context, req task.MergeRequest) (*task.Merge,
 	if err := param.Check(&req); err != nil {
 		return nil, err
 	}
-	if err := r.ownTask(ctx, "task_id", &req.TaskID, ""); err != nil {
+	if err := r.resolveLatestTask(ctx, "task_id", &req.TaskID, ""); err != nil {
 		return nil, err
 	}
-	if err := ownBatch(ctx, &req.BatchID); err != nil {
+	if err := resolveLatestBatch(ctx, &req.BatchID); err != nil {
 		return nil, err
 	}
 	return r.merger.Merge(ctx, req, watch.Deadline(req.WaitMS))

@@ -2,8 +2,10 @@ package runner
 
 import (
 	"context"
+	"time"
 
 	"github.com/coppice/coppice/runner/internal/recipe"
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/watch"
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
@@ -27,7 +29,7 @@ func (r *Runner) run(
 	if err != nil {
 		return nil, err
 	}
-	if err := r.ownTask(ctx, "continue_task", &req.ContinueTask, req.Cwd); err != nil {
+	if err := r.resolveLatestTask(ctx, "continue_task", &req.ContinueTask, req.Cwd); err != nil {
 		return nil, err
 	}
 	if req.Sync && req.ContinueTask != "" && !req.DryRun {
@@ -43,17 +45,24 @@ func (r *Runner) run(
 	case plan != nil:
 		return plan, nil
 	}
-	clientOf(ctx).Note(record)
-	if req.Background {
-		return watch.Handle(record), nil
+	return r.awaitStarted(ctx, record, req.Background, until, follow)
+}
+
+// awaitStarted notes that the client has started a task's turn, and waits for it unless it runs in the background.
+func (r *Runner) awaitStarted(
+	ctx context.Context, t *state.Task, background bool, until time.Time, follow func(string),
+) (task.Reply, error) {
+	clientOf(ctx).Note(t)
+	if background {
+		return watch.Handle(t), nil
 	}
-	return r.watcher.Await(ctx, record, until, follow)
+	return r.watcher.Await(ctx, t, until, follow)
 }
 
 // Fork is Run for a new task that starts from the files, settings and conversation of a turn of another.
 func (r *Runner) Fork(ctx context.Context, req task.ForkRequest, follow func(text string)) (task.Reply, error) {
 	return r.run(ctx, &req, follow, func() (task.Request, *recipe.Job, error) {
-		err := r.ownTask(ctx, "task_id", &req.TaskID, "")
+		err := r.resolveLatestTask(ctx, "task_id", &req.TaskID, "")
 		return task.Request{
 			ForkTask: req.TaskID, FromTurn: req.FromTurn, Prompt: req.Prompt, Name: req.Name, Background: req.Background,
 			WaitMS: req.WaitMS, Settings: task.Settings{Backend: req.Backend, Model: req.Model},

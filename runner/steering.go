@@ -11,7 +11,7 @@ import (
 
 // Message tells a task's agent something, or withdraws a message. It does not wait for the agent.
 func (r *Runner) Message(ctx context.Context, req task.MessageRequest) (*task.MessageReceipt, error) {
-	if err := r.ownTask(ctx, "task_id", &req.TaskID, ""); err != nil {
+	if err := r.resolveLatestTask(ctx, "task_id", &req.TaskID, ""); err != nil {
 		return nil, err
 	}
 	return checked(ctx, req, r.submitter.Message)
@@ -22,7 +22,7 @@ func (r *Runner) Answer(ctx context.Context, req task.AnswerRequest) (*task.Answ
 	if err := param.Check(&req); err != nil {
 		return nil, err
 	}
-	if err := r.ownTask(ctx, "task_id", &req.TaskID, ""); err != nil {
+	if err := r.resolveLatestTask(ctx, "task_id", &req.TaskID, ""); err != nil {
 		return nil, err
 	}
 	t, err := r.finder.Find(ctx, req.TaskID, "")

@@ -16,7 +16,7 @@ func (r *Runner) Watch(ctx context.Context, req task.WatchRequest, follow func(t
 	if err := param.Check(&req); err != nil {
 		return nil, err
 	}
-	if err := r.ownWatched(ctx, &req); err != nil {
+	if err := r.resolveLatestInWatch(ctx, &req); err != nil {
 		return nil, err
 	}
 	r.publisher.SettleAll(ctx)
@@ -28,7 +28,7 @@ func (r *Runner) Wait(ctx context.Context, req task.WaitRequest, follow func(tex
 	if err := param.Check(&req); err != nil {
 		return nil, err
 	}
-	if err := r.ownAwaited(ctx, &req); err != nil {
+	if err := r.resolveLatestInWait(ctx, &req); err != nil {
 		return nil, err
 	}
 	return r.watcher.Wait(ctx, req, follow)
