@@ -1,14 +1,10 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"reflect"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -95,113 +91,10 @@ func (a *app) batch(ctx context.Context, req task.BatchRequest) error {
 	if req.Background || req.DryRun {
 		return nil
 	}
-	return exitForAll(waited, false)
+	return exitForWait(waited, false)
 }
 
 // progressLines prints to stderr, since stdout is for the result.
 func (a *app) progressLines(line string) {
 	a.busy.print(os.Stderr, task.Printable(line))
-}
-
-func (a *app) printWaited(waited *task.Waited) {
-	var summaries []task.Summary
-	for _, t := range waited.Tasks {
-		result := cmp.Or(t.Error, t.AttentionNote, describeAttempt(t), t.Response)
-		t.Prompt = strings.Join(strings.Fields(fmt.Sprintf("%.80s", result)), " ")
-		summaries = append(summaries, t.Summary)
-	}
-	ifNone := "No task is running in this repository; coppice list shows those that have ended."
-	if waited.Elsewhere > 0 {
-		ifNone = describeElsewhere(waited.Elsewhere)
-	}
-	a.printSummaries(summaries, "RESULT", ifNone)
-	for _, t := range waited.Tasks {
-		prefix := cmp.Or(t.Name, t.TaskID) + ": "
-		printDenials(prefix, t.DeniedActions)
-		printOutstanding(t.TaskID, t.Outstanding)
-		printJob(t.TaskID, t.Job)
-		for _, warning := range t.Warnings {
-			remark("warning", prefix+warning)
-		}
-	}
-	warn(waited.Warnings)
-	switch merge := words.Command(task.ActionMerge, waited.BatchID); {
-	case waited.DryRun:
-		remark("coppice", "The plan is valid, and its tasks would start in this order.")
-	case waited.BatchID == "":
-	case !waited.Finished:
-		remark("next", words.Command(task.ActionWait, waited.BatchID))
-	case slices.ContainsFunc(waited.Tasks, func(t task.Report) bool { return t.Job != nil }):
-	case exitForAll(waited, false) != nil:
-		remark("next", "coppice run --continue-task TASK mends one, and "+merge+" lands the rest")
-	default:
-		remark("next", "coppice diff TASK, then "+merge)
-	}
-}
-
-func describeAttempt(t task.Report) string {
-	if t.Attempt == nil || t.DiffLines == nil {
-		return ""
-	}
-	summary := fmt.Sprintf("%s, %s, %s",
-		strings.TrimSpace(t.Backend+" "+t.Model), words.Plural(*t.DiffLines, "line"), words.Plural(t.TotalTokens, "token"))
-	if t.Recommended {
-		return "recommended: " + summary
-	}
-	return summary
-}
-
-// exitForAll returns the exit status of a wait. A failed attempt does not count if another is recommended.
-func exitForAll(waited *task.Waited, anyOne bool) error {
-	ended := false
-	for _, t := range waited.Tasks {
-		passedOver := waited.BatchID != "" && !slices.Contains(waited.MergeOrder, t.TaskID)
-		if t.Job.Failed() {
-			return exitFailed
-		} else if t.Job != nil && t.Status.Finished() {
-			ended = ended || !t.Job.Running()
-			continue
-		}
-		if t.Status.Finished() && t.Status != task.Success && !passedOver && (t.Attempt == nil || waited.Finished) {
-			return exitFailed
-		}
-		ended = ended || t.Status.Finished()
-	}
-	if waited.Finished || anyOne && ended {
-		return nil
-	}
-	return exitStillGoing
-}
-
-func printBatchMerge(m *task.Merge) {
-	var shown []task.Verify
-	for _, t := range m.Tasks {
-		switch name := cmp.Or(t.Name, t.TaskID); {
-		case t.Error != "":
-			say("%s: refused (%s): %s", name, cmp.Or(t.Refused, "error"), t.Error)
-		case t.Note != "":
-			say("%s: %s", name, t.Note)
-		case t.Undone:
-			say("%s: taken back", name)
-		default:
-			say("%s", strings.TrimSpace(fmt.Sprintf("%s: landed %.12s", name, t.Commit)))
-		}
-		if t.Verify != nil && !slices.ContainsFunc(shown, sameOutput(*t.Verify)) {
-			shown = append(shown, *t.Verify)
-			printCheck(*t.Verify)
-		}
-		warn(t.Warnings)
-	}
-	warn(m.Warnings)
-	if len(shown) == 0 {
-		printChecks(m)
-	}
-	if m.ChecksRun != nil {
-		say("%s ran", words.Plural(*m.ChecksRun, "check"))
-	}
-	remark("coppice", m.Error)
-}
-
-func sameOutput(a task.Verify) func(task.Verify) bool {
-	return func(b task.Verify) bool { return a.Command == b.Command && a.OutputTail == b.OutputTail }
 }

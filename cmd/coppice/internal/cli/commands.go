@@ -4,9 +4,6 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-
-	"github.com/coppice/coppice/runner"
-	"github.com/coppice/coppice/runner/task"
 )
 
 type command struct {
@@ -63,12 +60,4 @@ func (a *app) addCommands(root *cobra.Command, only string) {
 			}
 		}
 	}
-}
-
-func (a *app) modelsCommand() *cobra.Command {
-	return listingCommand(a, "models", (*runner.Runner).Models, func(m *task.Models) string { return m.Models })
-}
-
-func (a *app) agentsCommand() *cobra.Command {
-	return listingCommand(a, "agents", (*runner.Runner).Agents, func(m *task.Agents) string { return m.Agents })
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"strconv"
 	"strings"
@@ -86,22 +85,4 @@ func size(bytes int64) string {
 		}
 	}
 	return fmt.Sprintf("%.1f %s", value, unit)
-}
-
-func (a *app) pathCommand() *cobra.Command {
-	var ref task.Ref
-	return &cobra.Command{
-		Use:     "path TASK",
-		Short:   "Print the folder that a task works in",
-		Example: `  cd "$(coppice path fix-auth)"`,
-		Args:    oneTask(&ref.TaskID),
-		RunE: a.withRunner(func(ctx context.Context, _ []string) error {
-			path, err := a.runner.Path(ctx, ref)
-			if err != nil {
-				return err
-			}
-			a.show(map[string]string{"path": path}, func() { say("%s", path) })
-			return nil
-		}),
-	}
 }

@@ -21,14 +21,3 @@ func printJob(taskID string, job *task.Job) {
 		remark(taskID, words.Problem(job.Problem))
 	}
 }
-
-// exitForJob is the status of a wait that ended on a job.
-func exitForJob(job *task.Job) error {
-	switch {
-	case job.Running():
-		return exitStillGoing
-	case job.Failed():
-		return exitFailed
-	}
-	return nil
-}

@@ -74,21 +74,3 @@ func (a *app) printSummaries(tasks []task.Summary, lastColumn, ifNone string) {
 	}
 	a.printTable([]string{"TASK", "NAME", "STATUS", "REVIEW", "TIME", "FILES", lastColumn}, rows)
 }
-
-// listingCommand is models or agents.
-func listingCommand[Reply any](
-	a *app, what string, call runnerCall[task.BackendRequest, Reply], listing func(Reply) string,
-) *cobra.Command {
-	return calling(a, &cobra.Command{
-		Use:     what,
-		Short:   "List a back end's " + what,
-		Example: "  coppice " + what + " --backend agy",
-		Args:    noArguments,
-	}, &task.BackendRequest{}, call, func(reply Reply) {
-		if text := listing(reply); text != "" {
-			say("%s", text)
-		} else {
-			remark("coppice", "this back end lists no "+what)
-		}
-	})
-}

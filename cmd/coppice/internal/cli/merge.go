@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -110,35 +112,35 @@ func printCheck(v task.Verify) {
 	}
 }
 
-func (a *app) discardCommand() *cobra.Command {
-	var req task.DiscardRequest
-	return calling(a, &cobra.Command{
-		Use: "discard TASK", Short: "Free a task's worktree, after saving its work",
-		Example: "  coppice discard fix-auth", Args: oneTask(&req.TaskID),
-	}, &req, (*runner.Runner).Discard, printDiscard, "task_id")
-}
-
-func (a *app) restoreCommand() *cobra.Command {
-	req := task.DiscardRequest{Restore: true}
-	return calling(a, &cobra.Command{
-		Use: "restore TASK", Short: "Bring a task's worktree back, at the same path",
-		Example: "  coppice restore fix-auth", Args: oneTask(&req.TaskID),
-	}, &req, (*runner.Runner).Discard, printDiscard, "task_id", "restore")
-}
-
-func printDiscard(d *task.Discard) {
-	switch {
-	case d.Failed():
-		remark("refused ("+string(d.Refused)+")", words.Problem(d.Problem))
-	case d.Restored:
-		say("%s is back in %s", d.TaskID, d.Path)
-	default:
-		until := ""
-		if !d.Expires.IsZero() {
-			until = " until " + d.Expires.Format(time.DateOnly)
+func printBatchMerge(m *task.Merge) {
+	var shown []task.Verify
+	for _, t := range m.Tasks {
+		switch name := cmp.Or(t.Name, t.TaskID); {
+		case t.Error != "":
+			say("%s: refused (%s): %s", name, cmp.Or(t.Refused, "error"), t.Error)
+		case t.Note != "":
+			say("%s: %s", name, t.Note)
+		case t.Undone:
+			say("%s: taken back", name)
+		default:
+			say("%s", strings.TrimSpace(fmt.Sprintf("%s: landed %.12s", name, t.Commit)))
 		}
-		say("%[1]s is discarded. Its work is at %[2]s; coppice restore %[1]s brings it back%[3]s.",
-			d.TaskID, d.Ref, until)
+		if t.Verify != nil && !slices.ContainsFunc(shown, sameOutput(*t.Verify)) {
+			shown = append(shown, *t.Verify)
+			printCheck(*t.Verify)
+		}
+		warn(t.Warnings)
 	}
-	warn(d.Warnings)
+	warn(m.Warnings)
+	if len(shown) == 0 {
+		printChecks(m)
+	}
+	if m.ChecksRun != nil {
+		say("%s ran", words.Plural(*m.ChecksRun, "check"))
+	}
+	remark("coppice", m.Error)
+}
+
+func sameOutput(a task.Verify) func(task.Verify) bool {
+	return func(b task.Verify) bool { return a.Command == b.Command && a.OutputTail == b.OutputTail }
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -72,72 +71,4 @@ func (a *app) watch(ctx context.Context, req task.WatchRequest) error {
 		return nil
 	}
 	return exitForWatch(w)
-}
-
-func exitForWatch(w *task.Watch) error {
-	switch {
-	case w.Job != nil && w.Status.Finished():
-		return exitForJob(w.Job)
-	case w.Status == task.Success:
-		return nil
-	case w.Status.Finished():
-		return exitFailed
-	}
-	return exitStillGoing
-}
-
-func (a *app) waitCommand() *cobra.Command {
-	var req task.WaitRequest
-	cmd := &cobra.Command{
-		Use:   "wait [TASK...]",
-		Short: "Wait for tasks to end",
-		Long: "Wait for tasks to end; by default, all that are unfinished in this repository.\n" +
-			"It exits 0 only if those succeeded. In a script, name the tasks: one that has\n" +
-			"failed already is not unfinished. It exits 3 early if a running task wants\n" +
-			"attention or an answer. For a task that is being merged, it waits for the merge.",
-		Example: "  coppice wait\n  coppice wait fix-auth add-docs --any --wait-ms 60000",
-		RunE: a.withRunner(func(ctx context.Context, args []string) error {
-			waited, err := a.wait(ctx, req, args)
-			if err != nil {
-				return err
-			}
-			return exitForAll(waited, req.Any)
-		}),
-	}
-	addFlags(cmd, &req, "task_ids", "cancel")
-	return cmd
-}
-
-func (a *app) cancelCommand() *cobra.Command {
-	req := task.WaitRequest{Cancel: true}
-	cmd := &cobra.Command{
-		Use:     "cancel TASK...",
-		Short:   "Stop tasks or their merges, and keep the work",
-		Example: "  coppice cancel fix-auth\n  coppice cancel --batch latest",
-		RunE: a.withRunner(func(ctx context.Context, args []string) error {
-			if len(args) == 0 && req.BatchID == "" {
-				return errors.New("name the tasks to cancel; coppice list --status running shows them")
-			}
-			_, err := a.wait(ctx, req, args)
-			return err
-		}),
-	}
-	addFlags(cmd, &req, "task_ids", "cancel", "any", "wait_ms", "acknowledge")
-	return cmd
-}
-
-func (a *app) wait(ctx context.Context, req task.WaitRequest, tasks []string) (*task.Waited, error) {
-	if len(tasks) > 0 {
-		req.TaskIDs = tasks
-	}
-	var follow func(string)
-	if req.BatchID != "" && !req.Cancel {
-		follow = a.progressLines
-	}
-	waited, err := a.runner.Wait(ctx, req, follow)
-	if err != nil {
-		return nil, err
-	}
-	a.show(waited, func() { a.printWaited(waited) })
-	return waited, nil
 }
