@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -23,10 +22,9 @@ import (
 
 // orders are what a job's process is sent, so that none of it is on disk.
 type orders struct {
-	Config config.Config `json:"config"`
-	// Env is the exact environment. The shell that detaches the process adds some variables and drops others.
-	Env     [][]byte `json:"env"`
-	Request Value    `json:"request"`
+	Config  config.Config    `json:"config"`
+	Env     proc.Environment `json:"env"`
+	Request Value            `json:"request"`
 }
 
 // A Handler does one kind of job, in the job's process. ctx ends when the job is cancelled.
@@ -88,7 +86,7 @@ func (h Handlers) Main(args []string) error {
 	}
 	pipe := files[0]
 	defer pipe.Close()
-	o.setEnvironment()
+	o.Env.Apply()
 	s := store.New(o.Config)
 	mkdir.Never(s.Config.Home)
 	j := read(s, args[0])
@@ -137,12 +135,4 @@ func (j *Job) cancelIfOrphaned(cancel func()) {
 		time.Sleep(time.Second)
 	}
 	cancel()
-}
-
-func (o orders) setEnvironment() {
-	os.Clearenv()
-	for _, variable := range o.Env {
-		name, value, _ := strings.Cut(string(variable), "=")
-		_ = os.Setenv(name, value)
-	}
 }

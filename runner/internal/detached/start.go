@@ -42,10 +42,7 @@ func (j *Job) start(ctx context.Context, request Value, latest map[string]string
 	j.store.Pulse()
 	j.deleteOldJobs()
 
-	o := orders{Config: j.store.Config, Request: request}
-	for _, variable := range env {
-		o.Env = append(o.Env, []byte(variable))
-	}
+	o := orders{Config: j.store.Config, Env: proc.NewEnvironment(env), Request: request}
 	if err := process.Send(text.JSON(o), []*os.File{pipe}); err != nil {
 		// It has done nothing, since it begins only once it has accepted.
 		problem := task.Refuse(task.RefusedFailed, "start the %s: %s", j.Kind, text.Line(err.Error(), 300))

@@ -9,7 +9,6 @@ import (
 	"reflect"
 	"runtime/debug"
 	"slices"
-	"strings"
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/config"
@@ -25,10 +24,9 @@ import (
 // A job is what a supervisor is sent, so that none of it is on disk.
 type job struct {
 	// Shape is jobShape in the process that wrote the job.
-	Shape  string        `json:"shape"`
-	Config config.Config `json:"config"`
-	// Env is the exact environment. The shell that detaches a supervisor adds some variables and drops others.
-	Env [][]byte `json:"env"`
+	Shape  string           `json:"shape"`
+	Config config.Config    `json:"config"`
+	Env    proc.Environment `json:"env"`
 	// Turns ends with the supervisor's own. It starts a supervisor for each of the others.
 	Turns []assignment `json:"turns"`
 }
@@ -90,7 +88,8 @@ func Main(args []string) error {
 	if err != nil {
 		return err
 	}
-	j.setEnvironment()
+	j.Env.Apply()
+	_ = os.Setenv(proc.MarkVariable, j.own().Mark)
 	last := len(tickets) - 1
 	defer tickets[last].Close()
 	if err := j.startOthers(tickets[:last]); err != nil {
@@ -134,13 +133,4 @@ func receive() (j job, tickets []*queue.Ticket, err error) {
 		j.Turns[0].Orders.terminal = files[len(files)-1]
 	}
 	return j, tickets, nil
-}
-
-func (j job) setEnvironment() {
-	os.Clearenv()
-	for _, variable := range j.Env {
-		name, value, _ := strings.Cut(string(variable), "=")
-		_ = os.Setenv(name, value)
-	}
-	_ = os.Setenv(proc.MarkVariable, j.own().Mark)
 }

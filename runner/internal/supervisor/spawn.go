@@ -46,10 +46,7 @@ func (s *Standby) Close() {
 // Spawn starts a supervisor for each turn, and hands it its ticket. The last one is given all the turns at
 // once and starts the others, so the caller's death cannot cut a batch short.
 func Spawn(s *store.Store, starts ...Start) error {
-	j := job{Shape: jobShape(), Config: s.Config}
-	for _, variable := range worktree.Environ() {
-		j.Env = append(j.Env, []byte(variable))
-	}
+	j := job{Shape: jobShape(), Config: s.Config, Env: proc.NewEnvironment(worktree.Environ())}
 	var tickets []*os.File
 	for _, start := range starts {
 		j.Turns = append(j.Turns, assignment{start.Ticket.Entry, start.Task.Turn().Family.Mark, start.Orders})
