@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
@@ -69,7 +68,7 @@ func (f refFiles) addLoose(refs map[string]string, dir, top string) (sure bool) 
 	return nil == filepath.WalkDir(filepath.Join(dir, top), func(file string, entry fs.DirEntry, err error) error {
 		name := filepath.ToSlash(file[len(dir)+1:])
 		switch {
-		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), strings.HasSuffix(name, ".lock"):
+		case disk.IsGone(err), strings.HasSuffix(name, ".lock"):
 			return nil
 		case err == nil && entry.IsDir() && name == ownRefs && top == "refs":
 			return fs.SkipDir

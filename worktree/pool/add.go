@@ -65,7 +65,7 @@ func (p Pool) useSpare(ctx context.Context, added worktree.Repo, at worktree.Poi
 	if err := disk.CopyFile(added.Abs(".git"), filepath.Join(spare, "files", ".git")); err != nil {
 		return nil, err
 	}
-	if err := move(filepath.Join(spare, "files"), added.Root); err != nil {
+	if err := Move(filepath.Join(spare, "files"), added.Root); err != nil {
 		return nil, err
 	}
 	if err := moveFiles(ctx, added, indexOf(spare), was.Tree, at.Tree); err != nil {

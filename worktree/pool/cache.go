@@ -40,12 +40,12 @@ func (p Pool) saveCaches(root string, folders []string) {
 	}
 	defer p.trash(cache)
 	for _, folder := range folders {
-		if move(filepath.Join(root, folder), filepath.Join(cache, folder)) != nil {
+		if Move(filepath.Join(root, folder), filepath.Join(cache, folder)) != nil {
 			return
 		}
 	}
 	if entries, _ := os.ReadDir(cache); len(entries) > 0 {
-		_ = move(cache, p.newName(cached))
+		_ = Move(cache, p.newName(cached))
 	}
 }
 
@@ -68,7 +68,7 @@ func (p Pool) ReuseCaches(ctx context.Context, checkout worktree.Repo, folders [
 	}
 	for _, folder := range Cacheable(ctx, checkout, folders) {
 		if info, err := cache.Lstat(folder); err == nil && info.IsDir() &&
-			move(cache.Abs(folder), checkout.Abs(folder)) == nil {
+			Move(cache.Abs(folder), checkout.Abs(folder)) == nil {
 			moved = append(moved, folder)
 		}
 	}

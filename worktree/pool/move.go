@@ -13,16 +13,11 @@ import (
 	"github.com/coppice/coppice/worktree/mkdir"
 )
 
-func isGone(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
-
-// Move is move, for the caller that owns a worktree's path.
-func Move(source, target string) error { return move(source, target) }
-
-// move renames source, if it is there, in place of whatever is at target. Read-only folders do not stop it, and
+// Move renames source, if it is there, in place of whatever is at target. Read-only folders do not stop it, and
 // stay read-only.
-func move(source, target string) error {
+func Move(source, target string) error {
 	info, err := os.Lstat(source)
-	if isGone(err) {
+	if disk.IsGone(err) {
 		return nil
 	} else if err != nil {
 		return err
@@ -103,11 +98,11 @@ func copyDurably(source, target string) error {
 	return errors.Join(copied.Sync(), copied.Close())
 }
 
-// moveOver is move, but where both are folders it leaves what only target has. A repository is never mixed with
+// moveOver is Move, but where both are folders it leaves what only target has. A repository is never mixed with
 // another folder.
 func moveOver(source, target string) error {
 	if !isPlainFolder(source) || !isPlainFolder(target) {
-		return move(source, target)
+		return Move(source, target)
 	}
 	defer worktree.Unprotect(source)()
 	entries, err := os.ReadDir(source)

@@ -32,7 +32,7 @@ type Removal struct {
 func (req *Removal) CopyKept() error {
 	r := req.Worktree
 	for _, path := range pathset.Outermost(req.Keep) {
-		if _, err := r.Lstat(path); isGone(err) {
+		if _, err := r.Lstat(path); disk.IsGone(err) {
 			continue
 		}
 		// The copy gets its name only when it is whole, since a restore lays it over the worktree's own.
@@ -49,7 +49,7 @@ func (req *Removal) CopyKept() error {
 		if err != nil {
 			return fmt.Errorf("keep %s: %w", path, errors.Join(err, worktree.RemoveAll(partial)))
 		}
-		if err := move(partial, filepath.Join(req.KeepDir, "files", path)); err != nil {
+		if err := Move(partial, filepath.Join(req.KeepDir, "files", path)); err != nil {
 			return fmt.Errorf("keep %s: %w", path, err)
 		}
 	}
@@ -86,7 +86,7 @@ func (p Pool) Remove(ctx context.Context, req Removal) (err error) {
 func moveOut(req Removal, leaving worktree.Repo) (err error) {
 	var done [][2]string
 	step := func(source, target string) error {
-		if err := move(source, target); err != nil {
+		if err := Move(source, target); err != nil {
 			return err
 		}
 		done = append(done, [2]string{source, target})
@@ -94,7 +94,7 @@ func moveOut(req Removal, leaving worktree.Repo) (err error) {
 	}
 	defer func() {
 		for i := len(done) - 1; i >= 0 && err != nil; i-- {
-			if undoErr := move(done[i][1], done[i][0]); undoErr != nil {
+			if undoErr := Move(done[i][1], done[i][0]); undoErr != nil {
 				err = errors.Join(err, undoErr) // RestoreKept finds the rest
 				return
 			}
@@ -111,7 +111,7 @@ func moveOut(req Removal, leaving worktree.Repo) (err error) {
 		return err
 	}
 	for _, path := range pathset.Outermost(req.Keep) {
-		if _, err := leaving.Lstat(path); isGone(err) || req.copied {
+		if _, err := leaving.Lstat(path); disk.IsGone(err) || req.copied {
 			continue // a path behind a link counts as gone, since that could lead out of the worktree
 		}
 		if err := step(leaving.Abs(path), filepath.Join(req.KeepDir, "files", path)); err != nil {
@@ -136,7 +136,7 @@ func keptPlaces(keepDir string) []worktree.Repo {
 func eachKept(kept []string, keepDir string, do func(path, file string) error) error {
 	for _, path := range pathset.Outermost(kept) {
 		for _, place := range keptPlaces(keepDir) {
-			if _, err := place.Lstat(path); isGone(err) {
+			if _, err := place.Lstat(path); disk.IsGone(err) {
 				continue
 			}
 			if err := do(path, place.Abs(path)); err != nil {
@@ -150,7 +150,7 @@ func eachKept(kept []string, keepDir string, do func(path, file string) error) e
 // RestoreKept moves what Remove kept into a new worktree at the same path, over what that has been given. kept
 // lists the paths of Removal.Keep, or folders that hold them.
 func RestoreKept(r worktree.Repo, kept []string, keepDir string) error {
-	if err := move(filepath.Join(keepDir, "modules"), filepath.Join(r.GitDir, "modules")); err != nil {
+	if err := Move(filepath.Join(keepDir, "modules"), filepath.Join(r.GitDir, "modules")); err != nil {
 		return err
 	}
 	err := eachKept(kept, keepDir, func(path, file string) error {

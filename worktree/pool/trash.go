@@ -22,7 +22,7 @@ func (p Pool) trash(path string) {
 		}
 		return nil
 	})
-	if entries <= few || move(path, filepath.Join(trashDir(p.Repo.StateDir), rand.Text())) != nil {
+	if entries <= few || Move(path, filepath.Join(trashDir(p.Repo.StateDir), rand.Text())) != nil {
 		_ = worktree.RemoveAll(path)
 	}
 }

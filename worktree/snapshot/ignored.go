@@ -145,7 +145,7 @@ func (b *Baseline) SortIgnored(ctx context.Context, ignored, caches []string) (s
 	rebuildable := b.rebuildable(ctx, caches)
 	for _, path := range pathset.Outermost(ignored) {
 		switch _, err := b.repo.Lstat(path); {
-		case isGone(err):
+		case disk.IsGone(err):
 		case rebuildable.surrounds(path):
 			sorted.Rebuildable = append(sorted.Rebuildable, path)
 		default:

@@ -11,6 +11,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/coppice/coppice/worktree"
+	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/git"
 	"github.com/coppice/coppice/worktree/internal/pathset"
 	"github.com/coppice/coppice/worktree/internal/stamps"
@@ -168,7 +169,7 @@ func (c *comparison) entry(path string) worktree.Entry {
 // onDisk reports whether anything but a folder is at path, and whether git could store what is there.
 func (c *comparison) onDisk(path string) (isFile, isStorable bool) {
 	info, err := c.ix.repo.Lstat(path)
-	if isGone(err) || err == nil && info.IsDir() {
+	if disk.IsGone(err) || err == nil && info.IsDir() {
 		return false, true
 	}
 	return true, err == nil && info.Mode().Type()&^fs.ModeSymlink == 0 && !isUnreadable(c.ix.repo.Abs(path))

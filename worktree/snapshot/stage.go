@@ -80,7 +80,7 @@ func (ix *index) sortByPresence(paths []string) (present, gone []string, err err
 	for _, path := range paths {
 		info, err := ix.repo.Lstat(path)
 		switch {
-		case isGone(err):
+		case disk.IsGone(err):
 			gone = append(gone, path)
 		case err != nil:
 			return nil, nil, err

@@ -7,13 +7,10 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/pathset"
 )
-
-func isGone(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
 
 // unreadableIn returns the path that a line of git's warnings says it could not read, if the line is of that kind.
 func unreadableIn(warning string) (path string, found bool) {

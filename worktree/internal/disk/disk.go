@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/coppice/coppice/worktree/mkdir"
 )
@@ -19,6 +20,9 @@ func Exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
 }
+
+// IsGone reports whether an error means that nothing is at a path, which is also so if a file has replaced its folder.
+func IsGone(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
 
 // CopyFile makes a new file with the source's mode and modification time. git needs an index's time to know which
 // entries may have changed within the second that it was written.
