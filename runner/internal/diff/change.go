@@ -59,7 +59,7 @@ func (d Differ) uncommitted(ctx context.Context, c *recipe.Change) error {
 		return err
 	}
 	c.Name, c.From, c.To, c.OnDisk = "the working tree", head.Tree, files.Tree, true
-	c.Beyond = slices.DeleteFunc(slices.Concat(files.Oversized, files.Repos, submodules), func(path string) bool {
+	c.OutsideTree = slices.DeleteFunc(slices.Concat(files.Oversized, files.Repos, submodules), func(path string) bool {
 		return !d.Store.Config.Permits(filepath.Join(c.Repo.Root, path))
 	})
 	return nil
@@ -113,7 +113,7 @@ func (d Differ) taskWork(
 		return c, "", err
 	}
 	c = recipe.Change{
-		Repo: *t.Repo, From: from, To: to.Tree, Beyond: to.OutsideTree, Name: t.Label(), Task: t.ID,
+		Repo: *t.Repo, From: from, To: to.Tree, OutsideTree: to.OutsideTree, Name: t.Label(), Task: t.ID,
 		Intent: intent(t), OnDisk: t.Worktree == nil,
 	}
 	space := workspace.Of(d.Store, t)

@@ -41,14 +41,16 @@ func appendDistinct(checks, more []workspace.Check) []workspace.Check {
 	return checks
 }
 
-// setUp readies the checker for a trial, and returns the plan to give it.
-func (s *stack) setUp(t trial) (p Plan) {
+// prepareChecker readies the checker for a trial, and returns the plan to give it.
+func (s *stack) prepareChecker(t trial) (p Plan) {
 	s.checker.space, s.checker.project, s.checker.checks = t.host.space, t.host.project, t.checks
 	p.Onto, p.To.Tree = t.parent, t.tree
 	return p
 }
 
-func (s *stack) verdictOn(t trial) (_ verdict, known bool) { return s.checker.verdict(s.setUp(t)) }
+func (s *stack) verdictOn(t trial) (_ verdict, known bool) {
+	return s.checker.verdict(s.prepareChecker(t))
+}
 
 func (s *stack) hasPassed(t trial) bool {
 	v, known := s.verdictOn(t)
@@ -60,7 +62,7 @@ func (s *stack) run(ctx context.Context, t trial) (v verdict, err error) {
 	v, known := s.verdictOn(t)
 	for !known && err == nil {
 		s.checksRun++
-		v, known, err = s.checker.reachVerdict(ctx, s.setUp(t))
+		v, known, err = s.checker.reachVerdict(ctx, s.prepareChecker(t))
 	}
 	return v, err
 }
@@ -75,8 +77,8 @@ func (t trial) failed(v verdict) (failed []workspace.Check) {
 	return failed
 }
 
-// about returns a verdict that shows one of the checks as its failure.
-func (t trial) about(v verdict, check workspace.Check) verdict {
+// failingAt returns a verdict that shows one of the checks as its failure.
+func (t trial) failingAt(v verdict, check workspace.Check) verdict {
 	if i := slices.IndexFunc(t.checks, check.Is); i < len(v.checks) {
 		v.verify = &v.checks[i]
 	}
@@ -139,7 +141,7 @@ func (s *stack) blame(ctx context.Context, n int) error {
 	}
 	failsAnyway := without.failed(before)
 	if caused := slices.DeleteFunc(with.failed(v), among(failsAnyway)); len(caused) > 0 {
-		culprit.failCheck(with.about(v, caused[0]), "it fails once this task is added to "+place)
+		culprit.failCheck(with.failingAt(v, caused[0]), "it fails once this task is added to "+place)
 		return nil
 	}
 	culprit.failCheck(v, "it also fails on "+place+" without this task, so the task may not be the cause")
@@ -162,7 +164,7 @@ func (s *stack) giveUpOn(checks []workspace.Check, place string) {
 	s.failedWithout = append(s.failedWithout, checks...)
 	for _, l := range s.layers {
 		if i := slices.IndexFunc(l.needs, among(broken)); i >= 0 && !l.final {
-			l.failCheck(top.about(v, l.needs[i]),
+			l.failCheck(top.failingAt(v, l.needs[i]),
 				"it fails with all the tasks, and also on "+place+" without this task, so the task may not be the cause")
 		}
 	}

@@ -112,7 +112,7 @@ func (m *merge) reachVerdict(ctx context.Context, p Plan) (v verdict, known bool
 		return v, false, err
 	}
 	// Two checks may need the same port or database, so only a failure that happened alone counts.
-	if overlapped && m.endTurn == nil && task.HasCode(v.refusal, task.RefusedVerifyFailed) {
+	if overlapped && m.releaseLine == nil && task.HasCode(v.refusal, task.RefusedVerifyFailed) {
 		m.waitInLine(ctx, m.store.Config.CommandTimeout())
 		return v, false, nil
 	}

@@ -146,10 +146,9 @@ func Handle(ctx context.Context, run *detached.Run) (any, error) {
 	return reply, err
 }
 
-// isCurrent reports whether a job's result may go to a later call than the one that started it.
-// A landing may, while it is in place, and so may a hook's change to the work. For anything else the cause may have
-// been mended since, so the job is repeated: once, and again whenever the repeat had a new tree to check and that
-// failed, or is not recent.
+// isCurrent reports whether a job's result may go to a later call than the one that started it. A landing may, while
+// it still stands, and so may a hook's change to the work. For anything else the cause may have been mended since, so
+// the job is repeated: once, and again whenever the repeat had a new tree to check and that failed, or is not recent.
 func (mr *Merger) isCurrent(ctx context.Context, ended *detached.Job, recent bool) bool {
 	j := mr.recall(ended)
 	if j == nil {
@@ -157,7 +156,7 @@ func (mr *Merger) isCurrent(ctx context.Context, ended *detached.Job, recent boo
 		return ended.Kind == task.JobUndo && len(ended.Landed()) > 0
 	}
 	for _, l := range j.landed {
-		if !mr.inPlace(ctx, l) {
+		if !mr.stillStands(ctx, l) {
 			return false
 		}
 	}
@@ -166,8 +165,8 @@ func (mr *Merger) isCurrent(ctx context.Context, ended *detached.Job, recent boo
 	return wentThrough || j.revised || lastTry
 }
 
-// inPlace reports whether a task has no later work or landing, and its branch still has the commit.
-func (mr *Merger) inPlace(ctx context.Context, l landedTask) bool {
+// stillStands reports whether a task has no later work or landing, and its branch still has the commit.
+func (mr *Merger) stillStands(ctx context.Context, l landedTask) bool {
 	now, err := mr.Store.Get(l.after.ID)
 	if err != nil {
 		return false

@@ -50,8 +50,8 @@ type merge struct {
 	commit preparedCommit
 	// beneath has, by task, the landings that are planned under this one in a stack.
 	beneath map[string]state.Landing
-	// endTurn is set once the merge has waited in line.
-	endTurn func()
+	// releaseLine lets the next merge run its checks. It is set once this one has waited in line.
+	releaseLine func()
 }
 
 func (m *merge) task() *state.Task         { return m.space.Task() }
@@ -80,7 +80,7 @@ func (mr *Merger) mergeTask(ctx context.Context, req task.MergeRequest, j *job) 
 // landedEarlier returns the reply of a landing that still stands, from the job that j repeats, or nil.
 func (mr *Merger) landedEarlier(ctx context.Context, j *job, id string) *task.Merge {
 	if j.repeats != nil {
-		if earlier, ok := j.repeats.landed[id]; ok && mr.inPlace(ctx, earlier) {
+		if earlier, ok := j.repeats.landed[id]; ok && mr.stillStands(ctx, earlier) {
 			j.landed[id] = earlier
 			return earlier.reply
 		}
@@ -219,7 +219,7 @@ func (m *merge) applyWhenChecked(ctx context.Context, apply, check func() error)
 		// Losing to another task's landing does not count, since each of those is progress.
 		if now := m.store.LandingCount(m.repo); now != landings {
 			landings, checks = now, checks-1
-			if lastCheck > 0 && m.endTurn == nil {
+			if lastCheck > 0 && m.releaseLine == nil {
 				m.waitInLine(ctx, 2*lastCheck+time.Second)
 				continue
 			}
@@ -238,33 +238,33 @@ func (m *merge) applyWhenChecked(ctx context.Context, apply, check func() error)
 	}
 }
 
-// waitInLine has a merge check alone. A first check waits for nobody; this is for a merge that lost a race,
-// so that n merges run about 2n checks and not n², and for a check that failed beside another. If nothing
-// lands within patience, the merge goes on without its turn, so no other can hold it up for ever.
+// waitInLine waits until this merge can run its checks with no other's running. A first check waits for nobody; this
+// is for a merge that lost a race, so that n merges run about 2n checks and not n², and for a check that failed beside
+// another. If nothing lands within patience, the merge goes on without the lock, so no other can hold it up for ever.
 func (m *merge) waitInLine(ctx context.Context, patience time.Duration) {
-	m.endTurn = func() {}
+	m.releaseLine = func() {}
 	for landings := int64(-1); landings != m.store.LandingCount(m.repo); {
 		landings = m.store.LandingCount(m.repo)
 		limited, stop := context.WithTimeout(ctx, patience)
 		unlock, err := m.store.LockChecks(limited, m.repo)
 		if stop(); err == nil {
-			m.endTurn = unlock
+			m.releaseLine = unlock
 			return
 		}
 	}
 }
 
 func (m *merge) leaveLine() {
-	if m.endTurn != nil {
-		m.endTurn()
-		m.endTurn = nil
+	if m.releaseLine != nil {
+		m.releaseLine()
+		m.releaseLine = nil
 	}
 }
 
 // finish only warns: the work has landed, and no failure from here on may say otherwise. If the
 // process is killed here, the landing stands, post-commit does not run, and gc frees the folder.
 func (m *merge) finish(ctx context.Context, plan Plan, postCommit bool) {
-	// An update stores the landing, which so far only lies beside the record.
+	// So far the landing is in a file beside the record. Any update, even an empty one, moves it into the record.
 	if err := errors.Join(m.space.Update(func(*state.Task) error { return nil }), m.space.Pin(ctx)); err != nil {
 		m.warn("it has landed, but the task's record is behind: %v", err)
 		return

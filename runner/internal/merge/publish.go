@@ -57,7 +57,7 @@ func (mr *Merger) PreparePush(
 	if base.Tip.Commit == "" {
 		push.Tip, err = s.commitEach(ctx)
 	} else {
-		push.Tip, err = s.commitNews(ctx)
+		push.Tip, err = s.commitUpdates(ctx)
 	}
 	return push, err
 }
@@ -69,7 +69,8 @@ func syncTarget(t *state.Task, d state.Destination) string {
 	return d.Target
 }
 
-// A pushStack is tasks' work, each on top of the last.
+// A pushStack is tasks' work, each on top of the last. Unlike a stack, it is all or nothing and moves no branch, so it
+// is planned only once and never bisected.
 type pushStack struct {
 	base   PushBase
 	merges []*merge
@@ -181,8 +182,8 @@ func (s *pushStack) commitEach(ctx context.Context) (tip worktree.Point, err err
 	return tip, nil
 }
 
-// commitNews adds to the branch a merge of the target if the tasks have been synced, and then their later changes.
-func (s *pushStack) commitNews(ctx context.Context) (worktree.Point, error) {
+// commitUpdates adds to the branch a merge of the target if the tasks have been synced, and then their later changes.
+func (s *pushStack) commitUpdates(ctx context.Context) (worktree.Point, error) {
 	m, tip, target := s.merges[0], s.base.Tip, s.base.Target
 	shared, err := m.repo.MergeBase(ctx, tip.Commit, target.Commit)
 	if err != nil || shared == target.Commit && s.tree == tip.Tree {
@@ -221,8 +222,8 @@ func (s *pushStack) commitNews(ctx context.Context) (worktree.Point, error) {
 	return s.checkAndCommit(ctx, m, s.plan(tip, s.tree), "")
 }
 
-// pass runs a merge's hooks and checks on a plan.
-func (m *merge) pass(ctx context.Context, p Plan) (v verdict, err error) {
+// requirePass runs a merge's hooks and checks on a plan, and returns their refusal as its error.
+func (m *merge) requirePass(ctx context.Context, p Plan) (v verdict, err error) {
 	v, known := m.verdict(p)
 	if !known {
 		if v, err = m.runHooksAndChecks(ctx, p); err != nil {
@@ -247,9 +248,9 @@ func (s *pushStack) checkAndCommit(ctx context.Context, m *merge, p Plan, merged
 		checker = &merge{store: m.store, repo: m.repo, job: m.job, reply: m.reply, space: host.space, project: host.project}
 		checker.checks = s.checks
 	}
-	v, err := m.pass(ctx, p)
+	v, err := m.requirePass(ctx, p)
 	if err == nil && checker != nil {
-		_, err = checker.pass(ctx, p)
+		_, err = checker.requirePass(ctx, p)
 	}
 	if err != nil {
 		return p.Onto, err

@@ -68,7 +68,7 @@ func (s *stack) land(ctx context.Context) {
 	}
 }
 
-// planAndApply is that of a single merge, for the whole stack.
+// planAndApply does for the whole stack what merge.planAndApply does for one task.
 func (s *stack) planAndApply(ctx context.Context) error {
 	writer, err := landing.Begin(ctx, s.checker.store, s.checker.repo)
 	if err != nil {

@@ -117,7 +117,8 @@ func (m *merge) targetTip(ctx context.Context) (none worktree.Point, err error) 
 		Give("target", name, "to land there all the same")
 }
 
-// fits reports whether a commit has the one that the task builds on, or one that its last landing was put on all the same.
+// fits reports whether the work may go on top of tip. It may if tip contains the commit that the task builds on, or
+// else the commit that the task's last landing was put on.
 func (m *merge) fits(ctx context.Context, tip worktree.CommitID) (bool, error) {
 	needed := m.worktree().Upstream().Commit
 	for _, l := range slices.Backward(m.worktree().Landings) {

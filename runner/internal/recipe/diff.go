@@ -69,7 +69,7 @@ func readDiff(ctx context.Context, c Change) (d diff, err error) {
 			d.shown[path] = hunks(patch)
 		}
 	}
-	for _, path := range c.Beyond {
+	for _, path := range c.OutsideTree {
 		d.skipped = append(d.skipped, task.Omitted{Path: task.Path(path),
 			Reason: "it is in a submodule or nested repository, or too large",
 		})

@@ -41,8 +41,8 @@ type Change struct {
 	Task string
 	// OnDisk says that the reviewer's folder has the new version.
 	OnDisk bool
-	// Beyond lists changed files that the trees do not hold.
-	Beyond []string
+	// OutsideTree lists changed files that the trees do not hold.
+	OutsideTree []string
 	// Paths, if set, is the only folder that may be read.
 	Paths []string
 }
