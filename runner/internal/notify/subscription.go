@@ -22,7 +22,7 @@ import (
 const (
 	subscribed = "subscriptions"
 	longestTTL = 7 * 24 * time.Hour
-	// coSigning is how long a secret that was replaced goes on signing.
+	// coSigning is how long messages are still signed with a replaced secret, as well as with the new one.
 	coSigning         = time.Minute
 	mostSubscriptions = 100
 )

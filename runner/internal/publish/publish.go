@@ -123,7 +123,7 @@ func (c *call) run(ctx context.Context) error {
 	return c.updateRequest(ctx)
 }
 
-// checkNothingLeft refuses to call it a success that a branch was merged without a task's later work.
+// checkNothingLeft returns a refusal if the branch was merged while a task has later work that was never pushed.
 func (c *call) checkNothingLeft() error {
 	for _, id := range state.IDs(c.tasks) {
 		if t, err := c.Store.Get(id); err != nil {

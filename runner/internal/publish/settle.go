@@ -17,7 +17,8 @@ import (
 	"github.com/coppice/coppice/worktree"
 )
 
-// patience is how long a look waits for a lock. Whoever holds it, or the next look, does the same work.
+// patience is how long a search for merged work waits for a lock. It can be short, since the lock's holder or the next
+// search does the same work.
 const patience = 20 * time.Millisecond
 
 // SettleAll marks as merged the published tasks whose targets have their work, as far as has been fetched. It

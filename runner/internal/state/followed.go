@@ -28,7 +28,8 @@ type Followed struct {
 	// shows a merge, so it waits for a decision until the task next lands.
 	Merged        bool `json:"merged,omitempty"`
 	MergedEarlier bool `json:"merged_earlier,omitempty"`
-	// Coincides says that the task had itself made a change of Tips, so the files cannot show that it still has those.
+	// Coincides says that the task had itself made one of the changes in Tips. Finding that change in the files is
+	// then no proof that the task still has those commits.
 	Coincides bool `json:"coincides,omitempty"`
 	// ByContent says that HEAD alone does not decide To, so it can change when only the files do.
 	ByContent bool `json:"by_content,omitempty"`
@@ -38,7 +39,7 @@ type Followed struct {
 	Copies []worktree.CommitID `json:"copies,omitempty"`
 }
 
-// Footing returns the present one.
+// Footing returns the worktree's present pending base, with the commit that it rests on.
 func (w *Worktree) Footing() Footing { return Footing{PendingBase: w.PendingBase, Tip: w.Synced.Tip} }
 
 // HoldsMerge reports whether the agent has merged commits that the target lacked, since the task last landed.

@@ -88,7 +88,8 @@ func (in *Inbox) take(wanted func(task.Message) bool) (taken []task.Message) {
 	return taken
 }
 
-// GiveUp marks as undelivered all that are due, and returns them. The oldest of earlier turns make room.
+// GiveUp marks as undelivered all that are due, and returns them. To bound the list, it drops the oldest messages that
+// were undelivered already.
 func (in *Inbox) GiveUp() []task.Message {
 	const kept = 20
 	due := in.Due()
@@ -113,7 +114,8 @@ func (t *Task) TakeInterrupt() bool {
 	return false
 }
 
-// TakeSteering returns the messages that are to join the running turn. None passes one that is for the next.
+// TakeSteering returns the messages that are to join the running turn. It stops at the first message that must wait
+// for the next turn, so that their order is kept.
 func (t *Task) TakeSteering() []task.Message {
 	inPrompt := t.Turn().inPrompt
 	taken := t.Inbox.take(func(m task.Message) bool { return m.Delivery == task.DeliverSteer || inPrompt(m) })

@@ -45,7 +45,7 @@ type Checkpoint struct {
 	Landings int `json:"landings,omitempty"`
 }
 
-// Checkpoint returns the present one. It leaves out what a rewind keeps as it is.
+// Checkpoint returns a checkpoint of the worktree as it is now. It leaves out what a rewind keeps as it is.
 func (w *Worktree) Checkpoint() *Checkpoint {
 	c := &Checkpoint{
 		Destination: w.Destination, PendingBase: w.PendingBase, Capture: w.Capture, Synced: w.Synced,

@@ -57,7 +57,7 @@ func (s *Store) readIndex() (data []byte, whole bool) {
 	return data, bytes.Equal(sum, checksum(data))
 }
 
-// markWhole is a best effort: without the mark, lists are only slower.
+// markWhole saves the checksum that says that the index has every task. If that fails, lists are only slower.
 func (s *Store) markWhole(index []byte) { _ = os.WriteFile(s.checksumFile(), checksum(index), 0o600) }
 
 func checksum(data []byte) []byte { return fmt.Appendf(nil, "%08x", crc32.ChecksumIEEE(data)) }

@@ -73,7 +73,7 @@ func (s *submission) planFallback(ctx context.Context, choice string) error {
 func (s *submission) request(t *state.Task) backend.Request {
 	r := supervisor.AgentRequest(s.store, t, s.orders)
 	r.Model, r.RepoConfig = t.Turn().Settings.Model, s.agentFiles()
-	if t.Turn().Exec != "" { // it passes over the inherited ones, but must refuse those of this call
+	if t.Turn().Exec != "" { // a shell command ignores inherited agent settings, but must refuse this call's
 		r.ConversationID, r.Sandbox = s.req.ConversationID, *cmp.Or(s.req.Sandbox, new(false))
 		r.MaxTokens = *cmp.Or(s.req.MaxTokens, new(0))
 	}

@@ -110,7 +110,8 @@ func (s *submission) restartAll(ctx context.Context, members batch.Members, skip
 	return restarts
 }
 
-// restart plans t's skipped turn again. It is a further turn by this process, and gets no more than one would.
+// restart plans t's skipped turn again. The new turn gets no more permissions than any further turn that this process
+// starts.
 func (s *submission) restart(ctx context.Context, members batch.Members, t *state.Task) (*submission, error) {
 	skipped := t.LastEditTurn()
 	prompt := s.store.Prompt(t, slices.Index(t.Turns, skipped)+1)

@@ -66,7 +66,7 @@ func admitAll(ctx context.Context, batch *store.Batch, all []*submission) error 
 	return err
 }
 
-// admit stores no turn before all have their places, since a further turn cannot be withdrawn.
+// admit gives every turn its place in the queue before it stores any, since a stored further turn cannot be withdrawn.
 func admit(all []*submission) error {
 	for _, s := range all {
 		if err := s.join(); err != nil {

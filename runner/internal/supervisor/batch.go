@@ -44,7 +44,7 @@ func (r *run) readyInBatch(ctx context.Context) (ready bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		if !awaited.Finished() { // it has been given another turn, which may need the slot
+		if !awaited.Finished() { // the awaited task has a new turn, which may need this task's slot
 			return false, r.store.Queue.Hold(entry, awaited.ID, parallel)
 		}
 	}

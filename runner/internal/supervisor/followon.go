@@ -65,7 +65,7 @@ func (r *run) beginFollowOn(t *state.Task, next *followOn, messages []task.Messa
 	for _, m := range messages {
 		prompt += "\n\n" + m.Text
 	}
-	if next.orders.Standing = r.orders.Standing; next.lead == "" { // a lead has them already
+	if next.orders.Standing = r.orders.Standing; next.lead == "" { // a lead already includes the instructions
 		prompt += r.orders.Standing
 	}
 	next.orders.Prompt, r.next = strings.TrimPrefix(prompt, "\n\n"), next

@@ -70,7 +70,8 @@ func (h *host) readInbox() {
 	}
 }
 
-// steeringPreface also keeps an agent from taking a message that starts with / for a command.
+// steeringPreface introduces a message that joins a turn. It also keeps an agent from taking a message that starts
+// with / for a command.
 const steeringPreface = "A further message from the user:\n"
 
 // promptReceived notes that the agent has the turn's prompt. It needs the host's lock.
@@ -105,7 +106,8 @@ func (h *host) delivered(ids ...string) {
 	})
 }
 
-// steeredSince returns, to follow a prompt, the messages that have joined the turn, without the first few.
+// steeredSince returns the messages that have joined the turn, as text to add to a prompt. It leaves out the first
+// skipped of them.
 func (r *run) steeredSince(skipped int) (texts string) {
 	for _, m := range r.steered[skipped:] {
 		texts += "\n\n" + m.Text

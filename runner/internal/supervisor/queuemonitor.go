@@ -11,7 +11,7 @@ import (
 // A killed supervisor and a deleted file send no signal. So one queued supervisor at a time is the queue's
 // monitor, and polls for all the others, which sleep until it has gone.
 
-// nextRound is on the second, so that a change of monitor puts no round off.
+// nextRound fires at the next whole second, so that a round is not delayed when another monitor takes over.
 func nextRound() <-chan time.Time {
 	return time.After(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 }

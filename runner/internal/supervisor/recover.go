@@ -56,8 +56,8 @@ func Lock(ctx context.Context, s *store.Store, id string) (_ *state.Task, unlock
 	return t, unlock, nil
 }
 
-// awaitDeletion lets a second pass since the queue changed. Saving a turn's work in a state folder that is
-// being deleted would make parts of it again.
+// awaitDeletion waits until a second after the queue last changed, in case the state folder is being deleted. Saving a
+// turn's work in a state folder that is being deleted would make parts of it again.
 func awaitDeletion(s *store.Store) {
 	for _, dir := range []string{s.Queue.Dir, s.Config.Home} {
 		if info, err := os.Stat(dir); err == nil {

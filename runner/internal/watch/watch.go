@@ -124,7 +124,8 @@ func countTurns(records []*state.Task) (count int) {
 	return count
 }
 
-// quiet tells, without reading its record, that a task has no news: it had ended, or it is still queued.
+// quiet reports whether a task is known to have no news, so that its record need not be read: it had ended, or it is
+// still queued.
 func (w Watcher) quiet(on wait, i int) bool {
 	r := on.records[i]
 	if on.jobs.running(r) {

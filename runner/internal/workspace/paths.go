@@ -44,7 +44,7 @@ func Under(path, folder string) bool {
 	return strings.HasPrefix(path+"/", strings.TrimSuffix(folder, "/")+"/")
 }
 
-// MayExist says yes when in doubt, since a no lets things be deleted.
+// MayExist reports whether a path may exist. In doubt it returns true, since false lets the caller delete things.
 func MayExist(path string) bool {
 	_, err := os.Lstat(path)
 	return !errors.Is(err, fs.ErrNotExist)

@@ -44,7 +44,7 @@ func (w Workspace) RemoveQuietly(ctx context.Context) error {
 			return fmt.Errorf("the worktree stays, because its work could not be saved: %w", err)
 		}
 		if removal.Keep = plan.Paths; !w.Task().WasConfined() {
-			removal.Caches = caches // a confined task's would run unconfined in a later one
+			removal.Caches = caches // a confined task's caches are not reused: a later task would run them unconfined
 		}
 	case wt.Folder == state.Absent || !exists(filepath.Join(wt.Path, ".git")):
 		// Coppice did not make this: perhaps an editor saved a file that was still open.
@@ -99,7 +99,7 @@ func (w Workspace) save(ctx context.Context, caches []string) (plan KeepPlan, er
 	if plan, err = w.planKeep(ctx, found, caches); err != nil {
 		return plan, err
 	}
-	// All that the record lists has gone back into the worktree, so nothing says that the rest has a copy.
+	// The kept files that the record lists are back in the worktree. Any that are still here may have no other copy.
 	if worktree.SizeOf(w.keptDir(), 0) > 0 {
 		aside, err := w.setAside(w.keptDir())
 		if err != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/coppice/coppice/worktree"
 )
 
-// shortRevision is as much of one as the dashboard shows.
+// shortRevision is how many characters of a revision the dashboard shows.
 const shortRevision = 7
 
 // CheckShortRevision refuses an argument that gives too little of a revision.

@@ -15,8 +15,8 @@ import (
 	"github.com/coppice/coppice/worktree"
 )
 
-// A Screen looks through a task's edits for secrets and other unsafe files. It reads what it compares them with
-// once, and only when it is needed.
+// A Screen looks through a task's edits for secrets and other unsafe files. It reads the user's files that it compares
+// them with only once, on first use.
 type Screen struct {
 	Workspace
 	reader   *worktree.Reader
