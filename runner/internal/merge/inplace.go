@@ -180,7 +180,7 @@ func (m *merge) checkTurnIsKnown(p *Plan, number int) error {
 		number, why, text.Some(p.Paths)).At(p.Paths).Give("allow_unfinished", "true", "to take all of that back")
 }
 
-const cannotGiveBack = "no earlier copy was kept of ignored or large files, or of those in another repository, " +
+const cannotGiveBack = "no snapshot holds ignored or large files, or those in another repository, " +
 	"so the task's changes to these stay: %s"
 
 func (m *merge) warnOfLost(lost []string) {

@@ -180,3 +180,15 @@ func TestADamagedWorktreeKeepsItsBranchesAndIgnoredFiles(t *testing.T) {
 	c.discard(r.TaskID)
 	same(t, "after a restore", w.in(c.discard(r.TaskID, restore).Path).sh("git log -1 --format=%s idea; cat run.log"), "idea\nnotes")
 }
+
+func TestATurnInPlaceKeepsTheEarlierVersionsOfIgnoredFiles(t *testing.T) {
+	w := newWorld(t)
+	w.sh("echo '*.local' >>.gitignore; echo edited >a.local; echo removed >src/b.local; echo same >docs/c.local")
+	c := w.serve()
+	r := c.run("echo new >a.local; rm src/b.local; touch docs/c.local")
+	ended(t, r, task.Success, task.Completed)
+	contains(t, "the warnings", lines(r.Warnings), "before-turn-1: a.local, src/b.local")
+	c.run("true", args{"continue_task": r.TaskID})
+	same(t, "the copies", w.sh("cd ../state/records/"+r.TaskID+"; find before-turn-* | sort; cat before-turn-1/a.local before-turn-1/src/*"),
+		"before-turn-1\nbefore-turn-1/a.local\nbefore-turn-1/src\nbefore-turn-1/src/b.local\nedited\nremoved")
+}
