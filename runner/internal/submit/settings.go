@@ -74,9 +74,15 @@ func inherited(earlier []*state.Turn, readOnly bool, given task.Settings) task.S
 		if !turn.ReadOnly { // a question in between does not change what the work is held to
 			set.EditScope, set.Verify = turn.Settings.EditScope, turn.Settings.Verify
 		}
+		if !turn.ReadOnly && !readOnly { // nor do its limits cut a later edit short
+			set.TimeoutMS, set.MaxMS, set.MaxTokens = sameKind.TimeoutMS, sameKind.MaxMS, sameKind.MaxTokens
+		}
 	}
 	// Permissions pass only between turns of one kind, so a question gains none by following an edit.
 	set.AllowCommands, set.AutoApprove = sameKind.AllowCommands, sameKind.AutoApprove
+	if !readOnly { // an edit could write to the folders that a question was given to read
+		set.AddDirs, set.Sandbox = sameKind.AddDirs, sameKind.Sandbox
+	}
 	if sameKind.Confine != nil || set.Confine != nil && !*set.Confine {
 		set.Confine = sameKind.Confine
 	}
