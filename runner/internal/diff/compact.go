@@ -2,21 +2,12 @@ package diff
 
 import (
 	"context"
-	"path"
-	"slices"
 
 	"github.com/coppice/coppice/runner/internal/state"
+	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 )
-
-var lockFiles = []string{
-	".terraform.lock.hcl", "Cargo.lock", "Cartfile.resolved", "Gemfile.lock", "Gopkg.lock", "MODULE.bazel.lock",
-	"Package.resolved", "Pipfile.lock", "Podfile.lock", "bun.lock", "bun.lockb", "cabal.project.freeze", "composer.lock",
-	"conan.lock", "deno.lock", "flake.lock", "go.sum", "go.work.sum", "gradle.lockfile", "mix.lock",
-	"npm-shrinkwrap.json", "package-lock.json", "packages.lock.json", "pdm.lock", "pixi.lock", "pnpm-lock.yaml",
-	"poetry.lock", "pubspec.lock", "pylock.toml", "renv.lock", "stack.yaml.lock", "uv.lock", "yarn.lock",
-}
 
 // A folding says why each of some files is folded. Binary files are folded too.
 type folding map[string]task.Fold
@@ -42,7 +33,7 @@ func foldingOf(ctx context.Context, repo worktree.Repo, req worktree.PatchReques
 	}
 	folds := folding{}
 	for _, file := range paths {
-		if slices.Contains(lockFiles, path.Base(file)) {
+		if workspace.IsLockFile(file) {
 			folds[file] = task.FoldLockFile
 		}
 	}

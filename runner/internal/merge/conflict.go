@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/coppice/coppice/runner/internal/landing"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
@@ -90,7 +89,7 @@ func (m *merge) checkSource(ctx context.Context, p *Plan) error {
 
 // refuseConflict says what the work conflicts with: the target, or what setup changed and the target lacks.
 func (m *merge) refuseConflict(ctx context.Context, p *Plan, conflicts []string) error {
-	bySetup, err := m.changedBySetup(ctx, conflicts)
+	bySetup, err := m.space.ChangedBySetup(ctx, m.worktree().Upstream().Tree, m.base, conflicts)
 	if err != nil {
 		return err
 	}
@@ -101,34 +100,4 @@ func (m *merge) refuseConflict(ctx context.Context, p *Plan, conflicts []string)
 			Advise("run setup yourself and commit what it changes")
 	}
 	return problem.At(conflicts).Do(task.ActionSync, m.task().ID, "to hand the conflict to the agent")
-}
-
-// changedBySetup returns those of paths that the pending base has changed, and that neither the user's uncommitted
-// work, a dependency nor an earlier landing explains.
-func (m *merge) changedBySetup(ctx context.Context, paths []string) ([]string, error) {
-	wt := m.worktree()
-	if !wt.HasSetup {
-		return nil, nil
-	}
-	inBase, err := m.repo.ChangedPaths(ctx, wt.Upstream().Tree, m.base)
-	if err != nil {
-		return nil, err
-	}
-	paths = worktree.Intersect(paths, inBase)
-	others := []landing.Change{{From: wt.Origin.Tree, To: wt.Start.Tree}}
-	for _, d := range wt.Dependencies {
-		others = append(others, landing.Change{From: d.Base, To: d.Revision})
-	}
-	for _, l := range wt.ActiveLandings() {
-		others = append(others, landing.Change{From: l.BaseBefore.Tree, To: l.BaseAfter.Tree})
-	}
-	for _, other := range others {
-		changed, err := m.repo.ChangedPaths(ctx, other.From, other.To)
-		if err != nil {
-			return nil, err
-		}
-		explained := worktree.Touching(paths, changed)
-		paths = slices.DeleteFunc(paths, func(path string) bool { return explained[path] })
-	}
-	return paths, nil
 }

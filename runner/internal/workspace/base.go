@@ -14,7 +14,7 @@ import (
 // did between turns.
 func (w Workspace) PendingBase(ctx context.Context, found snapshot.Snapshot) (base worktree.TreeID, err error) {
 	if w.worktree() != nil {
-		footing, _, err := w.followHead(ctx, found)
+		footing, _, err := w.footingFor(ctx, found)
 		return footing.PendingBase.Tree, err
 	}
 	if base, err = w.TurnBase(ctx, found); err != nil {

@@ -105,7 +105,7 @@ func (w Workspace) readFolder(ctx context.Context) (found snapshot.Snapshot, c r
 	if err != nil {
 		return found, c, err
 	}
-	if c.footing, c.Followed, err = w.followHead(ctx, found); err != nil {
+	if c.footing, c.Followed, err = w.footingFor(ctx, found); err != nil {
 		return found, c, fmt.Errorf("tell the task's commits from others: %w", err)
 	}
 	c.DirtyRepos = task.Paths(sortedUnion(found.DirtyRepos))

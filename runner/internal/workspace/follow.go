@@ -16,8 +16,21 @@ import (
 // behind, so that neither counts as work. History says which commits those are. Where it can mislead, as after a
 // soft reset, the files must bear it out.
 
-// followHead returns the footing that fits a snapshot of the worktree, and how it came about. It stores nothing,
-// and starts no git unless HEAD has moved or a merge is under way.
+// footingFor returns the footing that fits a snapshot of the worktree, and how it came about. It stores nothing.
+func (w Workspace) footingFor(ctx context.Context, found snapshot.Snapshot) (state.Footing, state.Followed, error) {
+	byHistory, followed, err := w.followHead(ctx, found)
+	if err != nil {
+		return byHistory, followed, err
+	}
+	footing, err := w.withoutSetupLocks(ctx, byHistory, found.Tree)
+	if followed.To == byHistory {
+		followed.To = footing
+	}
+	return footing, followed, err
+}
+
+// followHead is the part of footingFor that history decides. It starts no git unless HEAD has moved or a merge is
+// under way.
 func (w Workspace) followHead(ctx context.Context, found snapshot.Snapshot) (state.Footing, state.Followed, error) {
 	wt, checkout := w.worktree(), w.Checkout()
 	f, head := wt.Followed, cmp.Or(found.Head, wt.Head)

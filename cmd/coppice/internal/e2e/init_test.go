@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/coppice/coppice/runner/task"
@@ -28,11 +27,11 @@ func (w *world) withPrograms(programs ...string) *world {
 }
 
 // landsAfterInit goes from a project with no settings to a checked merge of an edit, and then sees a bad edit refused.
-func (w *world) landsAfterInit(warnings int, check, edit, badEdit string, touched ...task.Path) {
+func (w *world) landsAfterInit(check, edit, badEdit string, touched ...task.Path) {
 	w.t.Helper()
 	out := w.coppice("init", "--write")
 	contains(w.t, "what init said", out.stdout, "wrote .coppice.toml", "coppice trust", "commit .coppice.toml")
-	same(w.t, "its warnings", strings.Count(out.stderr, "\n"), warnings)
+	same(w.t, "its warnings", out.stderr, "")
 	w.sh("coppice trust")
 	c := w.serve()
 	r := c.work(edit)
@@ -54,7 +53,7 @@ func TestInitSetsUpAGoProject(t *testing.T) {
 	w.write("a.go", "package a\n\nconst N = 1\n")
 	w.write("a_test.go", "package a\n\nimport \"testing\"\n\nfunc TestN(t *testing.T) {\n\tif N < 1 {\n\t\tt.Fail()\n\t}\n}\n")
 	w.sh("go telemetry off; git add -A; git commit -qm go")
-	w.landsAfterInit(0, "go test ./...", "echo 'const M = 2' >>a.go", "echo 'package a; const N = 0' >a.go", "a.go")
+	w.landsAfterInit("go test ./...", "echo 'const M = 2' >>a.go", "echo 'package a; const N = 0' >a.go", "a.go")
 }
 
 // withNpmProject has a project in a folder, with a dependency that needs no network.
@@ -72,7 +71,7 @@ func (w *world) withNpmProject(dir string) *world {
 func TestInitSetsUpAnNpmProject(t *testing.T) {
 	w := newWorld(t).withNpmProject("web")
 	w.sh(`cd web; npm install; echo A=1 >.env; echo "require('fs').statSync('.env')" >>test.js; git add -A; git commit -qm lock`)
-	w.landsAfterInit(0, "(cd ./web && npm test)",
+	w.landsAfterInit("(cd ./web && npm test)",
 		"echo 'exports.n = 2' >web/dep/index.js", "echo 'exports.n = 0' >web/dep/index.js", "web/dep/index.js")
 	contains(t, "the settings", w.read(".coppice.toml"), `setup = "(cd ./web && npm ci)"`)
 }
@@ -83,8 +82,7 @@ func TestInitSetsUpACargoProjectWithNoLockFile(t *testing.T) {
 	w.write("Cargo.toml", "[package]\nname = 'a'\nversion = '0.1.0'\nedition = '2021'\n[lib]\ndoctest = false\n")
 	w.write("src/lib.rs", "#[test]\nfn works() {}\n")
 	w.sh("echo /target >>.gitignore; git add -A; git commit -qm rust")
-	contains(t, "the warning", w.coppice("init").stderr, "Cargo.lock is not committed")
-	w.landsAfterInit(1, "cargo test", "echo 'pub fn new() {}' >>src/lib.rs; cargo check", "echo 'not Rust' >src/lib.rs; ! cargo check", "src/lib.rs")
+	w.landsAfterInit("cargo test", "echo 'pub fn new() {}' >>src/lib.rs; cargo check", "echo 'not Rust' >src/lib.rs; ! cargo check", "src/lib.rs")
 	same(t, "a lock file landed", w.has("Cargo.lock"), false)
 }
 

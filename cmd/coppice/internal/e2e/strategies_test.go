@@ -181,6 +181,39 @@ func TestSyncEndsAConflictWithWhatSetupChanged(t *testing.T) {
 	same(t, "the file", w.read("src/b.txt"), "resolved\n")
 }
 
+func TestALockFileThatSetupMadeLandsWholeOnceTheTaskChangesIt(t *testing.T) {
+	for strategy, commit := range map[string]string{"squash": "true", "merge": "git add -A; git commit -qm deps"} {
+		t.Run(strategy, func(t *testing.T) {
+			w := newWorld(t)
+			w.trusted(`setup = "test -e Cargo.lock || echo old >Cargo.lock; echo untouched >uv.lock"`)
+			c := w.serve()
+			id := c.work("echo new >>Cargo.lock; " + commit).TaskID
+			diff := c.diff(id)
+			contains(t, "the patch", diff.Patch, "new file", "+old\n+new\n")
+			same(t, "the conflicts", diff.Conflicts, paths())
+			same(t, "what landed", c.land(id, args{"strategy": strategy, "revision": diff.Revision}).Paths, paths("Cargo.lock"))
+			same(t, "the file", w.sh("git show HEAD:Cargo.lock"), "old\nnew")
+
+			c.work("echo later >>Cargo.lock", next(id))
+			w.sh("git switch -qc elsewhere HEAD^")
+			contains(t, "a later patch", c.diff(id).Patch, " old\n new\n+later\n")
+			c.merge(id, undo)
+			same(t, "after an undo", w.sh("git ls-tree main Cargo.lock"), "")
+			same(t, "the start", w.rewind(id, 0).FilesTouched, paths())
+		})
+	}
+}
+
+func TestALockFileThatSetupMadePassesThroughASyncAndToADependant(t *testing.T) {
+	w := newWorld(t)
+	w.trusted(`setup = "test -e Cargo.lock || echo old >Cargo.lock"`)
+	c := w.serve()
+	id := c.batch(nil, step("first", "echo one >>Cargo.lock"),
+		args{"name": "second", "prompt": "echo two >>Cargo.lock", "depends_on": []string{"first"}}).BatchID
+	w.sh("touch later; git add later; git commit -qm later; coppice sync first; coppice sync second; coppice merge --batch " + id)
+	same(t, "the file", w.sh("git show HEAD:Cargo.lock"), "old\none\ntwo")
+}
+
 func TestPublishedWorkIsNeitherLeftOutNorStranded(t *testing.T) {
 	w := newWorld(t)
 	c := w.serve()
