@@ -20,10 +20,8 @@ type Job struct {
 // Running reports whether there is a job, and it has not ended.
 func (j *Job) Running() bool { return j != nil && j.Status == JobRunning }
 
-// Failed reports whether there is a job, and it was refused, stopped or could not be carried out.
-func (j *Job) Failed() bool {
-	return j != nil && (j.Error != "" || j.Refused != "" || j.Merge != nil && j.Merge.Failed())
-}
+// Failed reports whether there is a job, and for this task it was refused, stopped or could not be carried out.
+func (j *Job) Failed() bool { return j != nil && (j.Error != "" || j.Refused != "") }
 
 // A JobKind is the call that a job carries out, as a noun.
 type JobKind string

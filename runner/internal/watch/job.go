@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -127,9 +128,7 @@ func (js *jobs) summarize(r *state.Task) *task.Job {
 		if err := j.Reply(reply); err != nil {
 			return withProblem(job, task.AsProblem(err))
 		}
-		if job.Merge = reply; !slices.Contains(j.Landed(), r.ID) {
-			job.Refused = reply.Refused
-		}
+		job.Merge, job.Refused = reply, refusalOf(reply, r.ID)
 	case task.JobPublish:
 		reply := new(task.Published)
 		if err := j.Reply(reply); err != nil {
@@ -138,6 +137,23 @@ func (js *jobs) summarize(r *state.Task) *task.Job {
 		job.Published, job.Refused = reply, reply.Refused
 	}
 	return withProblem(job, j.Result.Problem)
+}
+
+// refusalOf returns why one task of a merge did not go through, or "" if it did or nothing was refused.
+func refusalOf(m *task.Merge, taskID string) task.Code {
+	for _, t := range m.Tasks {
+		switch {
+		case t.TaskID != taskID:
+		case t.Error != "":
+			return cmp.Or(t.Refused, task.RefusedFailed)
+		case t.Merged || t.Undone:
+			return ""
+		}
+	}
+	if m.Failed() {
+		return cmp.Or(m.Refused, task.RefusedFailed)
+	}
+	return ""
 }
 
 func withProblem(job *task.Job, problem *task.Problem) *task.Job {
@@ -191,6 +207,9 @@ func (js *jobs) addTo(ctx context.Context, waited *task.Waited, records []*state
 		}
 		if first, isTold := told[j.ID]; first != nil {
 			waited.Tasks[i].Job = &task.Job{Kind: first.Kind, Status: first.Status}
+			if first.Merge != nil {
+				waited.Tasks[i].Job.Refused = refusalOf(first.Merge, r.ID)
+			}
 		} else if !isTold {
 			told[j.ID] = js.describe(ctx, r)
 			waited.Tasks[i].Job = told[j.ID]

@@ -79,6 +79,20 @@ func TestAWaitGivesAMergesRefusal(t *testing.T) {
 	same(t, "what was checked", w.read("../runs"), "\ndocs new src\n")
 }
 
+func TestAWaitGoesByEachTasksOwnPartOfAMerge(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	good, bad := c.work("touch good").TaskID, c.work("touch bad").TaskID
+	wait, open := w.gate()
+	check := "if [ -e bad ]; then " + wait + "; false; fi"
+	same(t, "coppice merge", w.coppice("merge", good, bad, "--verify", check, "--wait-ms", "0").code, 3)
+	open()
+	same(t, "a wait for the task that landed", w.coppice("wait", good).code, 0)
+	same(t, "a watch of it", w.coppice("watch", good).code, 0)
+	same(t, "a wait for the other", w.coppice("wait", bad).code, 1)
+	same(t, "a wait for both", w.coppice("wait", good, bad).code, 1)
+}
+
 func TestAnyProcessCancelsAMerge(t *testing.T) {
 	w := newWorld(t)
 	c := w.serve()

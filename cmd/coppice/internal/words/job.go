@@ -13,7 +13,7 @@ func Job(job *task.Job) string {
 	switch {
 	case job.Running():
 		return cmp.Or(jobUnderWay[job.Kind], string(job.Kind)+" running")
-	case !job.Failed(), job.Merge != nil && job.Refused == "": // the second: only other tasks were refused
+	case !job.Failed():
 		return ""
 	case job.Status != task.JobEnded:
 		return string(job.Kind) + " " + string(job.Status)
