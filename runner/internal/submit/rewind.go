@@ -27,6 +27,9 @@ func (s *submission) planRewind(ctx context.Context) error {
 	if s.req.FromTurn == nil {
 		return nil
 	}
+	if t.Review() == task.Discarded {
+		return task.Invalid("from_turn", "%s is discarded", t.Label()).Do(task.ActionRestore, t.ID, "first")
+	}
 	s.fromTurn, s.turn.Lineage.FromTurn = *s.req.FromTurn, s.req.FromTurn
 	if err := checkTurn(t, s.fromTurn); err != nil {
 		return err
