@@ -68,3 +68,15 @@ c.d = [
 		t.Errorf(" got %s\nwant %s", got, want)
 	}
 }
+
+func TestTOMLWithTooManyKeysIsRefusedUndecoded(t *testing.T) {
+	var content []byte
+	for i := range 100_000 {
+		content = fmt.Appendf(content, "key%d = 1\n", i)
+	}
+	var document map[string]any
+	const want = "line 20001: it is over the limit of 20000 keys"
+	if err := TOML(content, &document); fmt.Sprint(err) != want || document != nil {
+		t.Errorf("got %v and %d keys, want %s", err, len(document), want)
+	}
+}

@@ -18,8 +18,14 @@ var (
 	webhookSecret = text.Pattern(`whsec_[\w+/=]*`)
 )
 
+// maxTOMLKeys bounds the decoder's time, since it compares each key with all the earlier ones.
+const maxTOMLKeys = 20_000
+
 // TOML reads text into v, and refuses a key that v lacks. Its errors name the line.
 func TOML(content []byte, v any) error {
+	if keys := TOMLKeys(content); len(keys) > maxTOMLKeys {
+		return keys[maxTOMLKeys].Errorf("it is over the limit of %d keys", maxTOMLKeys)
+	}
 	err := toml.NewDecoder(bytes.NewReader(content)).DisallowUnknownFields().Decode(v)
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		line, _ := unknown.Errors[0].Position()
