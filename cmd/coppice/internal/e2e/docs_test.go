@@ -19,7 +19,7 @@ import (
 func manual(t *testing.T) map[string]string {
 	files, _ := filepath.Glob("../../../../docs/*.md")
 	pages := map[string]string{}
-	for _, file := range append(files, "../../../../README.md") {
+	for _, file := range append(files, "../../../../README.md", "../../../../CHANGELOG.md") {
 		text, err := os.ReadFile(file)
 		must(t, err)
 		pages[file] = string(text)
@@ -30,6 +30,9 @@ func manual(t *testing.T) map[string]string {
 var (
 	example   = regexp.MustCompile(`(?m)^(?:  |    |    \$ )((?:coppice|cd|git) .*)\n`)
 	tomlBlock = regexp.MustCompile("(?s)```toml\n(.*?)```")
+	// A step of a walk is a command with its output, or a file that the reader is told to save.
+	walkStep = regexp.MustCompile(`(?m)^    \$ (.*)\n((?:\n?    (?:[^$\n]|\$ Run ).*\n)*)` +
+		"|[Ss]ave this as `(.+)`:\n\n```\\w*\n((?s:.*?))```")
 	// These hold a terminal or a fixed port, or run in tests of their own.
 	elsewhere = regexp.MustCompile(`^coppice (ui|web|demo|attach|serve --http|publish .* --(pull-request|feedback|follow))`)
 )
@@ -87,9 +90,11 @@ func runExamples(t *testing.T, text string) {
 func TestTheManualsCommandsRun(t *testing.T) {
 	t.Parallel()
 	for file, page := range manual(t) {
-		if filepath.Base(file) != "review.md" { // its walk has a test of its own
-			t.Run(filepath.Base(file), func(t *testing.T) { runExamples(t, page) })
+		name := filepath.Base(file)
+		if name == "tutorial.md" || name == "review.md" { // their walks have tests of their own
+			page = walkStep.ReplaceAllString(page, "")
 		}
+		t.Run(name, func(t *testing.T) { runExamples(t, page) })
 	}
 }
 
@@ -120,10 +125,13 @@ func TestEveryCommandsHelpHasExamplesThatRun(t *testing.T) {
 func TestTheManualsConfigsLoadAndItsLinksLead(t *testing.T) {
 	w, pages := newWorld(t), manual(t)
 	for file, page := range pages {
+		if filepath.Base(filepath.Dir(file)) == "docs" {
+			contains(t, "the README's table of pages", pages["../../../../README.md"], "](docs/"+filepath.Base(file)+")")
+		}
 		for _, block := range tomlBlock.FindAllStringSubmatch(page, -1) {
 			switch filepath.Base(file) {
 			case "fleets.md": // its commands run it
-			case "worktrees.md":
+			case "project.md":
 				w.write(".coppice.toml", block[1])
 				w.sh("coppice trust")
 			default:
