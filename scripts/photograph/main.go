@@ -54,7 +54,7 @@ func photograph(coppice string) error {
 	if err != nil {
 		return err
 	}
-	if err := chromedp.Do(tab, chromedp.EmulateViewport(1200, 960), chromedp.Navigate(strings.TrimSpace(address))); err != nil {
+	if err := chromedp.Do(tab, chromedp.EmulateViewport(1200, 1016), chromedp.Navigate(strings.TrimSpace(address))); err != nil {
 		return err
 	}
 	for _, step := range steps {

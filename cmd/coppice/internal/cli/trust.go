@@ -1,6 +1,10 @@
 package cli
 
 import (
+	"fmt"
+	"strconv"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/coppice/coppice/runner"
@@ -24,14 +28,20 @@ func printTrust(trust *task.Trust) {
 		say("nothing here is trusted now")
 		return
 	}
-	if trust.Setup != "" || trust.Teardown != "" || trust.Verify != "" || len(trust.AllowCommands) > 0 {
-		say("trusted %s\n  setup  = %q\n  verify = %q", trust.File, trust.Setup, trust.Verify)
+	var settings, allowed []string
+	for _, setting := range [][2]string{{"setup", trust.Setup}, {"verify", trust.Verify}, {"teardown", trust.Teardown}} {
+		if setting[1] != "" {
+			settings = append(settings, fmt.Sprintf("%s = %q", setting[0], setting[1]))
+		}
 	}
-	if trust.Teardown != "" {
-		say("  teardown = %q", trust.Teardown)
+	for _, command := range trust.AllowCommands {
+		allowed = append(allowed, strconv.Quote(command))
 	}
-	if len(trust.AllowCommands) > 0 {
-		say("  allow_commands = %q", trust.AllowCommands)
+	if len(allowed) > 0 {
+		settings = append(settings, "allow_commands = ["+strings.Join(allowed, ", ")+"]")
+	}
+	if len(settings) > 0 {
+		say("trusted %s\n  %s", trust.File, strings.Join(settings, "\n  "))
 	}
 	for _, file := range trust.AgentFiles {
 		say("trusted %s", task.Path(file))

@@ -43,6 +43,7 @@ const (
 )
 
 func TestAKilledMergeLeavesAllOrNothing(t *testing.T) {
+	takesLong(t)
 	t.Parallel()
 	for _, command := range []string{"merge", "merge --strategy apply", "undo"} {
 		for _, who := range []victim{theCaller, theMerge, callerAndMerge} {

@@ -79,6 +79,7 @@ func (d *fleetDemo) stop(signal syscall.Signal) {
 }
 
 func TestTheDemoFleetCanBeReviewedAndMerged(t *testing.T) {
+	takesLong(t)
 	d := serveFleetDemo(t)
 	var states []string
 	for _, s := range cli[task.List](d.world, "list").Tasks {
@@ -118,6 +119,7 @@ func TestTheDemoFleetCanBeReviewedAndMerged(t *testing.T) {
 }
 
 func TestTheDemoFleetTakesAnswersAndMessages(t *testing.T) {
+	takesLong(t)
 	d := serveFleetDemo(t)
 	d.sh("coppice answer update-rates req_1 allow; coppice wait update-rates")
 	contains(t, "the rates", d.sh("coppice diff update-rates"), `+  "CHF"`)

@@ -99,6 +99,7 @@ func TestTheManualsCommandsRun(t *testing.T) {
 }
 
 func TestEveryCommandsHelpHasExamplesThatRun(t *testing.T) {
+	takesLong(t)
 	t.Parallel()
 	// The commands of a group share one world, since none spoils the examples of those after it.
 	groups := []string{

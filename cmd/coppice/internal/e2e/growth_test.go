@@ -25,6 +25,7 @@ func (w *world) beforeEachGit(script string) *world {
 }
 
 func TestMemoryDoesNotFollowTheDiff(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	w.sh(`yes $(printf %0999d 1) | head -n 9000 >edited; git add -A; git commit -qm more; git repack -qad`)
 	// With these, git dies if it takes or maps more than that at once.

@@ -32,6 +32,7 @@ func TestTheIDEIsUsedOnlyWhenEnabledAndOnItsOwnWorkspace(t *testing.T) {
 }
 
 func TestTheIDEsWaysOfNotFinishing(t *testing.T) {
+	takesLong(t)
 	t.Parallel()
 	for name, c := range map[string]struct {
 		prompt string

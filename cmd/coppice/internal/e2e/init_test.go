@@ -69,6 +69,7 @@ func (w *world) withNpmProject(dir string) *world {
 }
 
 func TestInitSetsUpAnNpmProject(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t).withNpmProject("web")
 	w.sh(`cd web; npm install; echo A=1 >.env; echo "require('fs').statSync('.env')" >>test.js; git add -A; git commit -qm lock`)
 	w.landsAfterInit("(cd ./web && npm test)",

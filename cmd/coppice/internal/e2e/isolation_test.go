@@ -135,6 +135,7 @@ func TestTheBranchKeepsTheAgentsCommitsAndSparesTheUsers(t *testing.T) {
 }
 
 func TestTheWorkSurvivesWhateverHappensToTheRepository(t *testing.T) {
+	takesLong(t)
 	t.Parallel()
 	const prune = deleteRefs + "; git reflog expire --expire=now --all; git gc -q --prune=now"
 	for name, accident := range map[string]string{
@@ -365,6 +366,7 @@ func TestATaskInsideATasksWorktree(t *testing.T) {
 }
 
 func TestIsolationHoldsInEveryKindOfRepository(t *testing.T) {
+	takesLong(t)
 	t.Parallel()
 	const cloneURL = ` "file://$HOME/origin" .`
 	for name, kind := range map[string]struct{ script, supported string }{

@@ -141,6 +141,14 @@ func linkTools() error {
 	return nil
 }
 
+// takesLong is the first line of a test that costs seconds of CPU. It runs only if -run is given.
+func takesLong(t *testing.T) {
+	t.Helper()
+	if flag.Lookup("test.run").Value.String() == "" {
+		t.Skip("scripts/test-long runs this")
+	}
+}
+
 func needs(t *testing.T, tool string) {
 	t.Helper()
 	if _, err := os.Stat(filepath.Join(bin, tool)); err != nil {

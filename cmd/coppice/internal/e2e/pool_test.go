@@ -41,6 +41,7 @@ func TestChecksDrawOnThePoolUnlessItIsOff(t *testing.T) {
 }
 
 func TestALargeRepositoryGetsAPoolThatIsSharedBoundedAndFreed(t *testing.T) {
+	takesLong(t)
 	small := newWorld(t)
 	small.serve().work("true")
 	same(t, "a small repository has a pool", small.has(small.state+"/pool"), false)

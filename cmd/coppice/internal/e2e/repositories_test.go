@@ -49,6 +49,7 @@ const withSubmodule = `for name in deep lib; do
 	git init -q; git submodule add -q ../lib; git submodule update -q --init --recursive; ` + committed + "rm -rf ../deep ../lib"
 
 func TestEveryOrdinaryRepository(t *testing.T) {
+	takesLong(t)
 	t.Parallel()
 	for name, l := range layouts {
 		t.Run(name, func(t *testing.T) {

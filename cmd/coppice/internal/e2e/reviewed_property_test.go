@@ -34,6 +34,7 @@ type story struct {
 }
 
 func TestTheTargetGainsExactlyTheReviewedChange(t *testing.T) {
+	takesLong(t)
 	w := emptyWorld(t)
 	w.write("../check", loggingCheck)
 	c, outcomes := w.in(w.dir).serve(), map[string]int{}

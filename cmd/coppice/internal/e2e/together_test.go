@@ -47,6 +47,7 @@ func outcomesOf(m task.Merge) string {
 }
 
 func TestSixteenTasksLandTogether(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	scripts := []string{"touch bad"}
 	for i := range 16 {
@@ -218,6 +219,7 @@ func TestAListOfTasksIsRefusedWhole(t *testing.T) {
 
 // The kills are at git's writes, or with -large at every git command.
 func TestAKilledStackLeavesAllOrNothing(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	w.hook("../killer/git", killerGit)
 	w.sh(usersEdits)
@@ -255,6 +257,7 @@ func TestAKilledStackLeavesAllOrNothing(t *testing.T) {
 }
 
 func TestAKilledStackThatTheUserCommitsIsMergedForEveryTask(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	w.hook("../killer/git", killerGit)
 	ids := w.tasks("echo a >a", "echo b >b")

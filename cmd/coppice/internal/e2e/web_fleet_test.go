@@ -67,6 +67,7 @@ func TestTheBrowserShowsTheFleetLive(t *testing.T) {
 }
 
 func TestTheBrowserShowsABatchAndComparesItsAttempts(t *testing.T) {
+	takesLong(t)
 	needsBrowser(t)
 	w := newWorld(t)
 	c := w.serve()
@@ -117,6 +118,7 @@ func TestTheBrowserShowsABatchAndComparesItsAttempts(t *testing.T) {
 }
 
 func TestTabsShareOneStreamAndReconnect(t *testing.T) {
+	takesLong(t)
 	needsBrowser(t)
 	w := newWorld(t)
 	c, s := w.serve(), w.web("0")
@@ -160,6 +162,7 @@ func TestTabsShareOneStreamAndReconnect(t *testing.T) {
 }
 
 func TestEveryViewIsLabelledLegibleAndFitsAPhone(t *testing.T) {
+	takesLong(t)
 	needsBrowser(t)
 	d := serveFleetDemo(t)
 	d.sh("coppice comment discount-codes src/cart.js:7 'A draft'")

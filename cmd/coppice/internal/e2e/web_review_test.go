@@ -52,6 +52,7 @@ func TestTheDemoIsReviewedAndMergedOnScreen(t *testing.T) {
 }
 
 func TestADiffIsReadAndRevisedInTheBrowser(t *testing.T) {
+	takesLong(t)
 	needsBrowser(t)
 	w, c := reviewWorld(t)
 	w.sh("seq 200 >src/long; git add -A; git commit -qm long")
@@ -161,6 +162,7 @@ func TestADiffIsReadAndRevisedInTheBrowser(t *testing.T) {
 }
 
 func TestAReviewNeedsOnlyTheKeyboard(t *testing.T) {
+	takesLong(t)
 	needsBrowser(t)
 	w, c := reviewWorld(t)
 	id := c.work(`sed 's/^5$/five/; s/^25$/last/' src/a.txt >x; mv x src/a.txt; echo new >src/c`).TaskID
@@ -198,6 +200,7 @@ func TestAReviewNeedsOnlyTheKeyboard(t *testing.T) {
 }
 
 func TestWorkLandsFromTheBrowserOnlyAsItIsOnScreen(t *testing.T) {
+	takesLong(t)
 	needsBrowser(t)
 	w := newWorld(t)
 	w.withRemote()
@@ -267,6 +270,7 @@ func TestWorkLandsFromTheBrowserOnlyAsItIsOnScreen(t *testing.T) {
 }
 
 func TestASecondOpinionAndAPullRequestsFeedbackBecomeDraftsInTheBrowser(t *testing.T) {
+	takesLong(t)
 	needsBrowser(t)
 	onForges(t, func(_ *testing.T, w team) {
 		id := w.c.work("echo x >src/c").TaskID
@@ -297,6 +301,7 @@ func TestASecondOpinionAndAPullRequestsFeedbackBecomeDraftsInTheBrowser(t *testi
 }
 
 func TestALongDiffLoadsByFileAndPageAndKeepsItsPlace(t *testing.T) {
+	takesLong(t)
 	needsBrowser(t)
 	w := newWorld(t)
 	c := w.serve()
@@ -327,6 +332,7 @@ func TestALongDiffLoadsByFileAndPageAndKeepsItsPlace(t *testing.T) {
 }
 
 func TestChangingWorkTakesNeitherTheReadersPlaceNorTheirDialog(t *testing.T) {
+	takesLong(t)
 	needsBrowser(t)
 	w := newWorld(t)
 	w.sh("for f in one two three; do seq -f \"$f %g\" 300 >$f; done; git add -A; git commit -qm long")

@@ -137,6 +137,7 @@ func TestTheBrowserIsOpenedWithAnAddressThatWorksOnce(t *testing.T) {
 }
 
 func TestHostileTextStaysTextInTheBrowser(t *testing.T) {
+	takesLong(t)
 	needsBrowser(t)
 	var fetched atomic.Int32
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { fetched.Add(1) }))

@@ -74,6 +74,7 @@ func TestATaskIsStartedAndSteeredInTheBrowser(t *testing.T) {
 }
 
 func TestATaskIsRewoundForkedDiscardedAndRestoredInTheBrowser(t *testing.T) {
+	takesLong(t)
 	needsBrowser(t)
 	w := newWorld(t)
 	c := w.serve()
@@ -128,6 +129,7 @@ func TestATaskIsRewoundForkedDiscardedAndRestoredInTheBrowser(t *testing.T) {
 }
 
 func TestALiveTranscriptKeepsTheReadersPlaceAndText(t *testing.T) {
+	takesLong(t)
 	needsBrowser(t)
 	w := newWorld(t)
 	w.sh("mkfifo ../more")

@@ -38,6 +38,7 @@ func (w *world) interrupt(r *task.Result, strategy string) {
 }
 
 func TestAKilledLandingIsWholeOrAbsentWhateverTheUserDoesNext(t *testing.T) {
+	takesLong(t)
 	t.Parallel()
 	const (
 		files  = "echo $(head -1 src/a.txt) $(tail -2 src/a.txt) $(ls deep/new src/b.txt zzz 2>/dev/null); "
@@ -82,6 +83,7 @@ func TestAKilledLandingIsWholeOrAbsentWhateverTheUserDoesNext(t *testing.T) {
 
 // The disk gets a little more room for each try, so that it fills at every step of a landing in turn.
 func TestALandingOnAFullDiskIsWholeOrAbsent(t *testing.T) {
+	takesLong(t)
 	t.Parallel()
 	for _, command := range []string{"merge t --strategy apply", "merge t", "undo t"} {
 		t.Run(command, func(t *testing.T) {

@@ -84,13 +84,7 @@ func (l *taskList) setFilter(filter string) {
 	}
 }
 
-func (l *taskList) matches(t task.Summary) bool {
-	state, _ := describeState(t)
-	return !slices.ContainsFunc(strings.Fields(strings.ToLower(l.filter)), func(word string) bool {
-		text := fmt.Sprintln(t.TaskID, t.Name, state, t.Status, t.Review, t.Backend, t.BatchID, t.Prompt)
-		return !strings.Contains(strings.ToLower(text), word)
-	})
-}
+func (l *taskList) matches(t task.Summary) bool { return words.Matches(t, l.filter) }
 
 // refresh rebuilds the rows and selects a task, or else the first. That task is shown even
 // if it has stopped matching the filter, so that the next key cannot act on another.

@@ -2,11 +2,10 @@ package web
 
 import (
 	"cmp"
-	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 
+	"github.com/coppice/coppice/cmd/coppice/internal/words"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -57,7 +56,7 @@ func (s *Server) fleetPage(r *http.Request, fleet *task.Fleet) (string, view, er
 		if !slices.Contains(v.Agents, t.Backend) {
 			v.Agents = append(v.Agents, t.Backend)
 		}
-		if !matches(t.Summary, v.Search) || cmp.Or(v.Agent, t.Backend) != t.Backend {
+		if !words.Matches(t.Summary, v.Search) || cmp.Or(v.Agent, t.Backend) != t.Backend {
 			continue
 		}
 		g := &v.Groups[t.Need()]
@@ -78,13 +77,6 @@ func (s *Server) fleetPage(r *http.Request, fleet *task.Fleet) (string, view, er
 	}
 	v.Shown, v.Collisions = len(rows), collisionsOf(rows)
 	return "Tasks", view{"fleet", v}, nil
-}
-
-func matches(t task.Summary, search string) bool {
-	return !slices.ContainsFunc(strings.Fields(strings.ToLower(search)), func(word string) bool {
-		about := fmt.Sprintln(t.TaskID, t.Name, stateOf(t).Words, t.Status, t.Review, t.Backend, t.BatchID, t.Prompt)
-		return !strings.Contains(strings.ToLower(about), word)
-	})
 }
 
 // collisionsOf lists each pair once, and at most a pageful.

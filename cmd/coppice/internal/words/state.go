@@ -3,6 +3,8 @@ package words
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/coppice/coppice/runner/task"
@@ -40,6 +42,15 @@ func State(t task.Summary) (string, Tone) {
 		return "to review", Ready
 	}
 	return "done", Neutral
+}
+
+// Matches reports whether a task has every word of a search, in any letter case.
+func Matches(t task.Summary, search string) bool {
+	return !slices.ContainsFunc(strings.Fields(strings.ToLower(search)), func(word string) bool {
+		state, _ := State(t)
+		about := fmt.Sprintln(t.TaskID, t.Name, state, Job(t.Job), t.Status, t.Review, t.Backend, t.BatchID, t.Prompt)
+		return !strings.Contains(strings.ToLower(about), word)
+	})
 }
 
 // AwaitsQuota reports whether a task is queued until its quota resets.
