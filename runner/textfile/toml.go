@@ -15,6 +15,7 @@ import (
 
 var (
 	wrongType     = text.Pattern(`cannot decode TOML (\w+) into .*`)
+	bareText      = text.Pattern(`^[^="']+=\s*[\pL“”‘’]`)
 	webhookSecret = text.Pattern(`whsec_[\w+/=]*`)
 )
 
@@ -36,6 +37,9 @@ func TOML(content []byte, v any) error {
 		lines := strings.Split(string(content), "\n")
 		source := webhookSecret().ReplaceAllString(lines[min(line, len(lines))-1], "whsec_…")
 		problem := wrongType().ReplaceAllString(malformed.Error(), "this key does not take a value of type $1")
+		if bareText().MatchString(source) && !wrongType().MatchString(malformed.Error()) {
+			problem += `; text goes in straight quotes, as in "this"`
+		}
 		// Quoting makes a stray carriage return or no-break space visible.
 		return fmt.Errorf("line %d: %s, in %.120q", line, strings.TrimPrefix(problem, "toml: "), source)
 	}

@@ -8,19 +8,22 @@ import (
 	"github.com/coppice/coppice/runner/textfile"
 )
 
-// checkKeys finds the mistakes that the decoder would let through or word badly: a setting under the wrong
-// table, and one that is repeated in another letter case. root is the struct that the file is read into.
+// checkKeys finds the mistakes that the decoder would let through or word badly: a setting that is unknown or under the
+// wrong table, and one that is repeated in another letter case. root is the struct that the file is read into.
 func checkKeys(keys textfile.Keys, root reflect.Type) error {
 	seen := map[string]textfile.Key{}
 	for _, key := range keys {
 		table, path := follow(root, key.Path[:len(key.Path)-1])
 		if table.Type == nil {
-			continue // the decoder names an unknown table
+			continue // a dotted key's unknown table, which the decoder names
 		}
 		if home := homeOf(root, strings.ToLower(key.Name())); home != "" && isMisplaced(root, key, keys) {
 			return key.Errorf("%s is misplaced: it belongs %s", key.Name(), home)
 		}
-		_, name := table.enter(key.Name())
+		value, name := table.enter(key.Name())
+		if value.Type == nil && table.Kind() == reflect.Struct {
+			return key.Errorf("unknown key %.100q; the keys here are %s", strings.Join(key.Path, "."), settingsOf(table.Type))
+		}
 		id := strings.Join(append(path, name), "\x00")
 		if first, repeated := seen[id]; repeated {
 			return key.Errorf("the key %.100q is repeated from line %d", strings.Join(key.Path, "."), first.Line)
@@ -28,6 +31,14 @@ func checkKeys(keys textfile.Keys, root reflect.Type) error {
 		seen[id] = key
 	}
 	return nil
+}
+
+func settingsOf(table reflect.Type) string {
+	var names []string
+	for field := range table.Fields() {
+		names = append(names, field.Tag.Get("toml"))
+	}
+	return strings.Join(names, ", ")
 }
 
 // A place is what a key's value is read into. Its Type is nil for an unknown key.

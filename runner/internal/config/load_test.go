@@ -45,7 +45,9 @@ func TestABadFileIsRefusedByLineAndKey(t *testing.T) {
 	emptyHome(t)
 	t.Setenv("COPPICE_CONFIG", "config.toml")
 	for content, want := range map[string]string{
-		"\n\nmax_agents = 2":                      `line 3: unknown key "max_agents"`,
+		"\n\nmax_agents = 2":                      `line 3: unknown key "max_agents"; the keys here are default_backend`,
+		"default_backend = “claude”":              "text goes in straight quotes",
+		"default_backend = claude":                "text goes in straight quotes",
 		"max_parallel = \"2\"":                    "line 1: this key does not take a value of type string",
 		"max_depth =\u00a02":                      `in "max_depth =\u00a02"`,
 		"max_parallel = 0":                        "line 1: max_parallel must be",

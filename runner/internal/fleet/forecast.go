@@ -144,9 +144,10 @@ func (f *forecaster) neighbours(ctx context.Context, id string, pending pendingW
 	}
 	t := pending.tasks[at]
 	works := []string{t.Work, string(pending.tips[t.Target])}
+	own, ownKnown := f.changed[id]
 	for _, other := range pending.tasks {
 		theirs, known := f.changed[other.TaskID]
-		if t.MayCollide(other) && (!known || len(worktree.Overlap(f.changed[id].paths, theirs.paths)) > 0) {
+		if t.MayCollide(other) && (!ownKnown || !known || len(worktree.Overlap(own.paths, theirs.paths)) > 0) {
 			ids, works = append(ids, other.TaskID), append(works, other.Work)
 		} else if slices.Contains(t.DependsOn, other.TaskID) {
 			works = append(works, other.Work)

@@ -37,6 +37,11 @@ func checkSettings(ctx context.Context, s *store.Store, repo worktree.Repo) task
 		if err := p.Untrusted(); err != nil {
 			return warning(name, file+" is not trusted", err.Error())
 		}
+		if p.Verify == "" && propose.HasCheck(ctx, p) {
+			check := warning(name, file+" has no verify, so no merge is checked", "")
+			check.Next = task.NextStep{Action: task.ActionInit, Purpose: "to see the one proposed"}
+			return check
+		}
 		return fine(name, "%s", file)
 	}
 	tools, _ := propose.Tools(ctx, p) // the check of git tells of a git that fails

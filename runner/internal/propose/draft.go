@@ -118,9 +118,9 @@ func (d *draft) take(ctx context.Context, p plan) {
 				folder, p.tool)
 		}
 	}
-	if p.madeLock != "" && d.repo.has(p.madeLock) && !d.repo.ignores(ctx, p.madeLock) {
-		d.warn("%s is not committed, so a task that changes the dependencies cannot be merged until it is; "+
-			"commit it, or add it to .gitignore", p.madeLock)
+	if p.madeLock != "" && !d.repo.ignores(ctx, p.madeLock) {
+		d.warn("%s is not committed, so one that a task changes would conflict with one of yours; "+
+			"have %s make it and commit it, or add it to .gitignore", p.madeLock, p.tool)
 	}
 	d.includeEnvFiles(p.dir)
 	for _, file := range p.includes {

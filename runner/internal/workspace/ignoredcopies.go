@@ -28,18 +28,27 @@ func (w Workspace) ignoredCopiesDir() string {
 	return w.store.File(w.Task().ID, fmt.Sprint("before-turn-", len(w.Task().Turns)))
 }
 
-// copyIgnored copies the small files among the ignored paths of the user's checkout, those nearest the root first.
+// copyIgnored copies the small files among the ignored paths of the user's checkout, those of a rare type
+// first: a build leaves many files of one type, and can make them again.
 func (w Workspace) copyIgnored(ignored []string) error {
 	// In a state folder inside the checkout, the copies could enter a snapshot.
 	if _, inside := config.Within(w.repo.Root, w.store.Config.Home); inside || w.Task().Turn().ReadOnly {
 		return nil
 	}
 	files := slices.DeleteFunc(slices.Clone(ignored), func(path string) bool { return strings.HasSuffix(path, "/") })
-	slices.SortStableFunc(files, func(a, b string) int { return cmp.Compare(strings.Count(a, "/"), strings.Count(b, "/")) })
-	for _, path := range files[:min(len(files), maxIgnoredCopies)] {
+	ofType := map[string]int{}
+	for _, path := range files {
+		ofType[filepath.Ext(path)]++
+	}
+	slices.SortStableFunc(files, func(a, b string) int { return cmp.Compare(ofType[filepath.Ext(a)], ofType[filepath.Ext(b)]) })
+	copied := 0
+	for _, path := range files {
 		content, found := w.readSmallFile(path)
 		if !found || w.isStateFile(path) {
 			continue
+		}
+		if copied++; copied > maxIgnoredCopies {
+			break
 		}
 		file := filepath.Join(w.ignoredCopiesDir(), path)
 		if err := mkdir.All(filepath.Dir(file), 0o700); err != nil {

@@ -29,7 +29,11 @@ func (w Workspace) CheckRevision(ctx context.Context, given string, base, work w
 	if given == Guard(base, work) {
 		return nil
 	}
-	if given, _, _ = strings.Cut(given, "."); !strings.HasPrefix(string(work), given) {
+	if strings.HasPrefix(given, Guard("", work)) {
+		return task.Refuse(task.RefusedStaleRevision, "the files of %s are the same, but its diff has changed", t.Label()).
+			Do(task.ActionDiff, t.ID, "to read it again")
+	}
+	if !strings.HasPrefix(string(work), given) {
 		return task.Refuse(task.RefusedStaleRevision, "the work of %s is at revision %s, not the one given", t.Label(), work).
 			Do(task.ActionDiff, t.ID, "to read it again")
 	}

@@ -31,7 +31,8 @@ func (a *app) undoCommand() *cobra.Command {
 		Short: "Take a task's last landing back",
 		Long: "Take a task's last landing back, and make its work pending again. The branch moves\n" +
 			"back if nothing came after and it was not pushed or tagged; otherwise it gets a revert.\n" +
-			"For a task that ran in place, take back its last turn that changed files, and keep later edits.",
+			"For a task that ran in place, take back its last turn that changed files, and keep later edits;\n" +
+			"if that turn was lost or shared the checkout with another, that needs --allow-unfinished.",
 		Example: "  coppice undo fix-auth",
 	}, "undo", "strategy", "target", "branch", "paths", "verify", "verify_together",
 		"skip_checks", "allow_scope_violations", "allow_files", "keep_task_side", "keep_worktree")
@@ -101,6 +102,9 @@ func printChecks(m *task.Merge) {
 	}
 	for _, v := range checks {
 		printCheck(v)
+	}
+	if len(checks) == 0 && m.Merged && m.TaskID != "" {
+		say("no check ran")
 	}
 }
 

@@ -375,3 +375,13 @@ func TestAnAttemptThatGCFindsOnTheBranchDoesNotWinByThat(t *testing.T) {
 	same(t, "the better one's work", w.has("y"), true)
 	contains(t, "an undo", w.sh("coppice undo --batch latest"), "try.2: taken back", "try.1: it is pending again, but nothing")
 }
+
+func TestALockFileThatSetupMadePassesThroughASyncAndToADependant(t *testing.T) {
+	w := newWorld(t)
+	w.trusted(`setup = "test -e Cargo.lock || echo old >Cargo.lock"`)
+	c := w.serve()
+	id := c.batch(nil, step("first", "echo one >>Cargo.lock"),
+		args{"name": "second", "prompt": "echo two >>Cargo.lock", "depends_on": []string{"first"}}).BatchID
+	w.sh("touch later; git add later; git commit -qm later; coppice sync first; coppice sync second; coppice merge --batch " + id)
+	same(t, "the file", w.sh("git show HEAD:Cargo.lock"), "old\none\ntwo")
+}

@@ -15,11 +15,6 @@ import (
 var skipChecks = args{"skip_checks": true}
 
 // trusted commits a .coppice.toml, with whatever else is uncommitted, and trusts it.
-func (w *world) trusted(settings string) {
-	w.write(".coppice.toml", settings+"\n")
-	w.sh("git add -A; git commit -qm settings --no-verify; coppice trust")
-}
-
 func verdicts(m *task.Merge) (all []string) {
 	for _, check := range m.Checks {
 		all = append(all, fmt.Sprint(check.Command, ": ", check.Passed))

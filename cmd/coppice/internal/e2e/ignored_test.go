@@ -184,6 +184,7 @@ func TestADamagedWorktreeKeepsItsBranchesAndIgnoredFiles(t *testing.T) {
 func TestATurnInPlaceKeepsTheEarlierVersionsOfIgnoredFiles(t *testing.T) {
 	w := newWorld(t)
 	w.sh("echo '*.local' >>.gitignore; echo edited >a.local; echo removed >src/b.local; echo same >docs/c.local")
+	w.sh("touch $(seq -f %g.log 205)") // more than are copied
 	c := w.serve()
 	r := c.run("echo new >a.local; rm src/b.local; touch docs/c.local")
 	ended(t, r, task.Success, task.Completed)

@@ -31,7 +31,7 @@ func (w *world) landsAfterInit(check, edit, badEdit string, touched ...task.Path
 	w.t.Helper()
 	out := w.coppice("init", "--write")
 	contains(w.t, "what init said", out.stdout, "wrote .coppice.toml", "coppice trust", "commit .coppice.toml")
-	same(w.t, "its warnings", out.stderr, "")
+	same(w.t, "it warns of Cargo's missing lock file, and of nothing else", out.stderr != "", w.has("Cargo.toml"))
 	w.sh("coppice trust")
 	c := w.serve()
 	r := c.work(edit)
@@ -135,4 +135,12 @@ func TestInitWritesOnlyWhatIsAskedAndNotThere(t *testing.T) {
 	w.sh("git init -q --bare ../bare; git init -q ../new; touch ../new/pom.xml")
 	contains(t, "in a bare repository", w.in("../bare").coppice("init").stderr, "no checkout")
 	contains(t, "with no commit", w.in("../new").coppice("init", "--write").stderr, "commit these before the first merge: pom.xml")
+}
+
+func TestAMergeWithNoCheckSaysSoAndDoctorOffersOne(t *testing.T) {
+	w := newWorld(t)
+	w.write("Makefile", "test:\n\ttrue\n")
+	w.trusted("setup = 'true'")
+	contains(t, "doctor", w.coppice("doctor").stdout, "has no verify", "coppice init")
+	contains(t, "the merge", w.sh("coppice run --worktree --name a 'touch a' >/dev/null; coppice merge a"), "no check ran")
 }

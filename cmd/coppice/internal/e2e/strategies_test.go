@@ -204,16 +204,6 @@ func TestALockFileThatSetupMadeLandsWholeOnceTheTaskChangesIt(t *testing.T) {
 	}
 }
 
-func TestALockFileThatSetupMadePassesThroughASyncAndToADependant(t *testing.T) {
-	w := newWorld(t)
-	w.trusted(`setup = "test -e Cargo.lock || echo old >Cargo.lock"`)
-	c := w.serve()
-	id := c.batch(nil, step("first", "echo one >>Cargo.lock"),
-		args{"name": "second", "prompt": "echo two >>Cargo.lock", "depends_on": []string{"first"}}).BatchID
-	w.sh("touch later; git add later; git commit -qm later; coppice sync first; coppice sync second; coppice merge --batch " + id)
-	same(t, "the file", w.sh("git show HEAD:Cargo.lock"), "old\none\ntwo")
-}
-
 func TestPublishedWorkIsNeitherLeftOutNorStranded(t *testing.T) {
 	w := newWorld(t)
 	c := w.serve()

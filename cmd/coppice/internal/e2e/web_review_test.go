@@ -252,6 +252,12 @@ func TestWorkLandsFromTheBrowserOnlyAsItIsOnScreen(t *testing.T) {
 	b.click("#publish .primary", "")
 	b.see(".job", "to shown on origin")
 	same(t, "what was pushed", w.remote("diff --name-only main shown"), "src/c\nsrc/unseen")
+	c.work("touch src/again", next(r.TaskID))
+	b.reload()
+	b.click("#open-publish", "")
+	b.click("#publish .primary", "")
+	b.see(".job", "Pushed")
+	contains(t, "the second push", w.remote("diff --name-only main shown"), "src/again")
 
 	b.click("#open-merge", "")
 	b.text("shown('#merge [name=verify]')[0].value = ''")
@@ -367,7 +373,7 @@ func TestChangingWorkTakesNeitherTheReadersPlaceNorTheirDialog(t *testing.T) {
 	b.until(staysPut, top)
 }
 
-func TestAPageLandsAnAmbiguousRevisionOnlyWithTheDiffThatItShowed(t *testing.T) {
+func TestAPageLandsWorkOnlyWithTheDiffThatItShowed(t *testing.T) {
 	w := newWorld(t)
 	c, v := w.serve(), newVisitor(t)
 	response, _ := v.ask("GET", w.web("0").address, "")
@@ -379,13 +385,22 @@ func TestAPageLandsAnAmbiguousRevisionOnlyWithTheDiffThatItShowed(t *testing.T) 
 	before := onScreen()
 	w.sh("touch users; git add -A; git commit -qm user")
 	c.work("git merge -q -s ours main", continuing(id)) // the same files now delete the user's
-	for _, attempt := range [][2]string{{before, "The work has changed"}, {onScreen(), "Merged into main"}} {
-		v.ask("POST", root+"do/merge", "task_id="+id+"&revision="+attempt[0])
+	merge := func(revision, want string) {
+		t.Helper()
+		v.ask("POST", root+"do/merge", "task_id="+id+"&revision="+revision)
 		var outcome string
 		eventually(t, "the merge ends", func() bool {
 			_, outcome = v.ask("GET", root+"jobs/"+id, "")
 			return strings.Contains(outcome, "data-dismissible")
 		})
-		contains(t, "the outcome", outcome, attempt[1])
+		contains(t, "the outcome", outcome, want)
 	}
+	merge(before, "The work has changed")
+	merge(".zzzzzzzz", "The work has changed")
+	merge(onScreen(), "Merged into main")
+
+	c.work("touch later", continuing(id))
+	onlyLater := onScreen()
+	c.merge(id, args{"undo": true})
+	merge(onlyLater, "The work has changed")
 }

@@ -122,6 +122,11 @@ func (w *world) configure(top string, tables ...string) {
 	w.write(filepath.Join(w.dir, ".config/coppice/config.toml"), top+"\n"+userConfig+strings.Join(tables, "\n"))
 }
 
+func (w *world) trusted(settings string) {
+	w.write(".coppice.toml", settings+"\n")
+	w.sh("git add -A; git commit -qm settings --no-verify; coppice trust")
+}
+
 // end cancels what the test left running, and reports any data race in the binary.
 func (w *world) end() {
 	cleaner := w.with("AGY_MCP_ROOT=", "COPPICE_CONFIG="+os.DevNull, "COPPICE_BACKEND=").in(w.dir)

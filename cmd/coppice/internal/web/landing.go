@@ -42,7 +42,9 @@ func (s *Server) describeMerge(m *task.Merge, c *call) (o outcome) {
 	default:
 		o.Title = fmt.Sprintf("Merged into %s as %.7s.", m.Target, m.Commit)
 	}
-	o.Checks, o.Warnings = m.Checks, m.Warnings
+	if o.Checks, o.Warnings = m.Checks, m.Warnings; m.Merged && m.TaskID != "" && len(m.Checks) == 0 {
+		o.Notes = append(o.Notes, "No check ran.")
+	}
 	for _, t := range m.Tasks {
 		o.Notes = append(o.Notes, cmp.Or(t.Name, t.TaskID)+": "+describeLanded(t))
 		if o.Warnings = append(o.Warnings, t.Warnings...); t.Verify != nil {
