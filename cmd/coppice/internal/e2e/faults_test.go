@@ -68,6 +68,7 @@ func (w *world) processes() (own []ownProcess) {
 }
 
 func TestRandomKillsLeaveOnlyTrueStates(t *testing.T) {
+	takesLong(t)
 	needs(t, "setsid")
 	w := newWorld(t)
 	w.sh("mkdir ../ledger")

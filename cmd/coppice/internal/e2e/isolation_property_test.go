@@ -29,6 +29,7 @@ var gitCommands = []string{
 }
 
 func TestAgentsGitCommandsLeaveTheUsersRepositoryAlone(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	w.sh(`git commit -qm second --allow-empty; git clone -q --bare . ../remote; git remote add origin ~/remote; git fetch -q
 		git tag v1; git switch -qc topic; echo topic >>src/a.txt; git commit -qam topic; git switch -q main

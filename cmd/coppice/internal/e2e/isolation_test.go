@@ -206,6 +206,7 @@ func TestAShallowFetchInATaskCannotCorruptTheRepository(t *testing.T) {
 }
 
 func TestPruningLargeFilesInATaskSparesTheUsers(t *testing.T) {
+	takesLong(t)
 	needs(t, "git-lfs")
 	w := emptyWorld(t)
 	w.sh("git init -q; git lfs install --local; git lfs track '*.txt'; " + committed + "echo stashed >src/b.txt; git stash -q")

@@ -82,6 +82,7 @@ sys.meta_path.append(Finder)
 }
 
 func TestCargoDoesNotPassOnASiblingsBuild(t *testing.T) {
+	takesLong(t)
 	tools := filepath.Join(asks(t, "rustc", "--print", "sysroot"), "bin")
 	asks(t, filepath.Join(tools, "cargo"), "--version")
 	w := newWorld(t)

@@ -161,6 +161,7 @@ func TestBaseAndBranch(t *testing.T) {
 }
 
 func TestWorkInASubmoduleIsReportedAndNotLost(t *testing.T) {
+	takesLong(t)
 	w := emptyWorld(t)
 	w.sh(withSubmodule)
 	c := w.serve()

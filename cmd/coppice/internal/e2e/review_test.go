@@ -131,6 +131,7 @@ func (w *world) applied(patch string) string {
 }
 
 func TestALargeDiffComesInPagesThatJoin(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	r := c.work(`seq 1 110000 | sed 's/$/ "é" <tag>/' >big; yes é | head -40000 | tr -d '\n' >one-line

@@ -74,6 +74,7 @@ func TestAnApplyThatConflictsCanBeSyncedWithTheWorkingFiles(t *testing.T) {
 }
 
 func TestATaskFromARemoteBranchKeepsThatTarget(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	pushUpstream := w.addRemote()
 	pushUpstream("echo 1 >one")

@@ -79,6 +79,7 @@ func TestHarmlessFilesAreNotUnsafe(t *testing.T) {
 }
 
 func TestALargeFileAndANameThatTheTargetGainedAreUnsafeInABatch(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	batch := c.batch(args{"allow_overlap": true},

@@ -13,6 +13,7 @@ import (
 )
 
 func TestATaskIsStartedAndSteeredInTheBrowser(t *testing.T) {
+	takesLong(t)
 	needsBrowser(t)
 	w := newWorld(t)
 	c, b := w.serve(), w.browse()
