@@ -59,7 +59,7 @@ func pageStart(events *io.SectionReader, number int) int64 {
 		return 0
 	}
 	for offset, line := range wholeLines(events, earliest-1) {
-		continues := isEvent(line, "text") || isEvent(line, "step_end")
+		continues := isEvent(line, "text") || isEvent(line, "step_end") || isEvent(line, "note")
 		if offset >= earliest && (!continues || offset >= earliest+pageBytes/2) {
 			return offset
 		}
@@ -90,8 +90,9 @@ type entryList struct {
 	entries []task.Entry
 	// steps has the index of each step's entry, by the step's id.
 	steps map[int]int
-	// speech has the pieces of the last entry, while the agent is still speaking.
-	speech []byte
+	// speech has the pieces of the entry at speechAt, while the agent is still speaking.
+	speech   []byte
+	speechAt int
 }
 
 func decode[Event any](line []byte) (event Event) {
@@ -123,7 +124,10 @@ func (l *entryList) add(offset int64, line []byte) {
 		start := decode[Start](line)
 		e.Kind, e.Turn, e.Text, e.Comments = task.EntryPrompt, start.Turn, start.Prompt, start.Comments
 	case "note":
+		// A line on stderr can come in the middle of an answer, whose Markdown it must not cut in two.
 		e.Kind = task.EntryNote
+		l.entries = append(l.entries, e)
+		return
 	case "message":
 		if last := len(l.entries) - 1; last >= 0 && l.entries[last].Kind == task.EntryPrompt &&
 			strings.Contains(l.entries[last].Text, e.Text) {
@@ -155,15 +159,16 @@ func (l *entryList) append(e task.Entry) {
 }
 
 func (l *entryList) speak(e task.Entry) {
-	if e.Text != "" && (len(l.speech) == 0 || l.entries[len(l.entries)-1].Kind != e.Kind) {
+	if e.Text != "" && (len(l.speech) == 0 || l.entries[l.speechAt].Kind != e.Kind) {
 		l.append(e)
+		l.speechAt = len(l.entries) - 1
 	}
 	l.speech = append(l.speech, e.Text...)
 }
 
 func (l *entryList) endSpeech() {
 	if len(l.speech) > 0 {
-		l.entries[len(l.entries)-1].Text, l.speech = string(l.speech), nil
+		l.entries[l.speechAt].Text, l.speech = string(l.speech), nil
 	}
 }
 

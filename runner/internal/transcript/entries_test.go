@@ -54,3 +54,23 @@ func TestPagesHoldEveryEventOnceAndOnlyTheLastChanges(t *testing.T) {
 		t.Errorf("only %d pages", len(settled))
 	}
 }
+
+func TestALineOnStderrDoesNotCutAnAnswerInTwo(t *testing.T) {
+	dir := t.TempDir()
+	files := Files{filepath.Join(dir, "stream"), filepath.Join(dir, "events"), filepath.Join(dir, "progress")}
+	w, _ := Open(files)
+	defer w.Close()
+	for _, event := range []backend.Event{
+		backend.Text{Text: "one "}, backend.Note{Text: "aside"}, backend.Text{Text: "two"}, backend.Text{Text: "ok", Printed: true},
+	} {
+		w.Agent(event)
+	}
+	page, err := Page(files.Events, 0)
+	var got []string
+	for _, e := range page.Entries {
+		got = append(got, string(e.Kind)+": "+e.Text)
+	}
+	if want := []string{"speech: one two", "note: aside", "output: ok"}; err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("%q, %v", got, err)
+	}
+}
