@@ -97,6 +97,11 @@ func TestEveryStrategyLandsOrChangesNothing(t *testing.T) {
 			after.files = hashes(t, filepath.Join(w.dir, "published"))
 		}
 		excused := func(name string) bool {
+			// No commit can delete the user's untracked file, and the rule above requires that it stays.
+			if work[name] == "" && before.index[name] == "" && before.files[name] != "" && strategy != "apply" &&
+				strings.Contains(lines(m.Warnings), "untracked files, and yours stay") {
+				return true
+			}
 			return slices.Contains(later, name) || moved[name] || started[name] == "" && slices.Contains(unseen, name)
 		}
 		for _, name := range slices.Concat(slices.Collect(maps.Keys(started)), slices.Collect(maps.Keys(work))) {
