@@ -14,6 +14,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 )
 
@@ -42,6 +43,12 @@ func (s checkoutState) keptIn(rt *rapid.T, after checkoutState, names []string, 
 			rt.Fatalf("the user's %q went from %q, %q to %q, %q", name, s.files[name], s.index[name], after.files[name], after.index[name])
 		}
 	}
+}
+
+// spares reports whether the task deleted an untracked file of the user's, which no commit can do, and the merge said so.
+func (s checkoutState) spares(m *task.Merge, name string, work map[string]string) bool {
+	return work[name] == "" && s.index[name] == "" && s.files[name] != "" && m.Strategy != task.StrategyApply &&
+		strings.Contains(lines(m.Warnings), "untracked files, and yours stay")
 }
 
 func TestEveryStrategyLandsOrChangesNothing(t *testing.T) {
@@ -97,15 +104,10 @@ func TestEveryStrategyLandsOrChangesNothing(t *testing.T) {
 			after.files = hashes(t, filepath.Join(w.dir, "published"))
 		}
 		excused := func(name string) bool {
-			// No commit can delete the user's untracked file, and the rule above requires that it stays.
-			if work[name] == "" && before.index[name] == "" && before.files[name] != "" && strategy != "apply" &&
-				strings.Contains(lines(m.Warnings), "untracked files, and yours stay") {
-				return true
-			}
 			return slices.Contains(later, name) || moved[name] || started[name] == "" && slices.Contains(unseen, name)
 		}
 		for _, name := range slices.Concat(slices.Collect(maps.Keys(started)), slices.Collect(maps.Keys(work))) {
-			if started[name] != work[name] && !excused(name) && after.files[name] != work[name] {
+			if started[name] != work[name] && !excused(name) && !before.spares(m, name, work) && after.files[name] != work[name] {
 				rt.Fatalf("the task's %q is %q, and landed as %q", name, work[name], after.files[name])
 			}
 		}
