@@ -56,6 +56,7 @@ func (d Differ) ForecastBatch(ctx context.Context, members batch.Members) (*task
 		}
 	}
 	b.diff.Revision = fmt.Sprintf("%.20x", included.Sum(nil))
+	b.diff.Guard = b.diff.Revision
 	return b.diff, nil
 }
 

@@ -3,6 +3,7 @@
 package diff
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -80,7 +81,7 @@ func (d Differ) Diff(ctx context.Context, req task.DiffRequest) (*task.Diff, err
 			return nil, err
 		}
 	}
-	diff.Revision = diff.To
+	diff.Revision, diff.Guard = diff.To, cmp.Or(diff.Guard, diff.To)
 	return diff, addPatch(ctx, space, req, diff)
 }
 

@@ -37,8 +37,8 @@ func (m *Monitor) Follow(ctx context.Context, tell func(task.News, *task.Fleet))
 			case running <- runningIn(fleet):
 			case <-ctx.Done():
 			}
-			// Pause for as long as that took, so that many busy tasks cannot occupy a whole core.
 			before = fleet
+			// Pause for as long as that took, so that many busy tasks cannot occupy a whole core.
 			time.Sleep(min(time.Since(began), 200*time.Millisecond))
 		})
 	})

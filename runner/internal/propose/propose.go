@@ -101,5 +101,5 @@ func create(path, content string) error {
 // HasCheck reports whether a check would be proposed for a project.
 func HasCheck(ctx context.Context, p project.Project) bool {
 	d, err := newDraft(ctx, p.Checkout, p.Checkout.Root)
-	return err == nil && slices.ContainsFunc(d.configFile(p.File).Entries, func(e task.InitEntry) bool { return e.Key == "verify" })
+	return err == nil && slices.ContainsFunc(d.configFile(p.File).Entries, func(e task.InitEntry) bool { return e.Key == keyVerify })
 }

@@ -161,7 +161,6 @@ func (s *Server) templateFuncs() template.FuncMap {
 		"seconds":  words.Seconds,
 		"line":     text.Line,
 		"prompt":   shownPrompt,
-		"fileID":   fileID,
 		"quoted":   quoted,
 		"isoTime":  func(t time.Time) string { return t.Format(time.RFC3339) },
 		"short":    func(id string) string { return text.Head(id, 7) },

@@ -66,9 +66,6 @@ func (s *Server) reviewPage(r *http.Request, fleet *task.Fleet) (string, view, e
 	if err != nil {
 		return "", view{}, withWayBack(err, task.ActionWait, t.TaskID)
 	}
-	if v.Turn > 0 {
-		v.Guard = v.Revision
-	}
 	v.MayComment = v.Turn == 0 && t.Review != task.Discarded
 	v.MayLand = v.Turn == 0 && t.Review == task.Pending && t.Status.Finished() && !t.Job.Running()
 	v.MayDrop = v.MayLand && v.Since == ""
@@ -95,7 +92,6 @@ func (s *Server) batchReviewPage(r *http.Request, _ *task.Fleet) (string, view, 
 	if v.Diff, err = s.runner.Diff(r.Context(), task.DiffRequest{BatchID: h.BatchID, StatOnly: true, Compact: true}); err != nil {
 		return "", view{}, withWayBack(err, task.ActionWait, h.BatchID)
 	}
-	v.Guard = v.Revision
 	v.MayLand = batch.Finished && len(v.Changes) > 0
 	s.addFiles(r, &v, batch.Tasks[0].TaskID)
 	return "Review " + h.BatchID, view{"review", v}, nil
