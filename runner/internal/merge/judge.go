@@ -17,7 +17,7 @@ func whyEmpty(t *state.Task, findings workspace.Findings) error {
 		return task.Refuse(task.RefusedEmpty, "%s is merged already, and needs nothing more unless that landing was dropped",
 			t.Label()).
 			Do(task.ActionUndo, t.ID, "to make its work pending again")
-	case t.Worktree.Followed.HoldsMerge():
+	case t.Worktree.BaseMoves.HoldsMerge():
 		return task.Refuse(task.RefusedEmpty, "%s has only merged other commits; that merge is in its worktree and on "+
 			"its branch, if it has one, so merge it yourself and then discard the task", t.Label())
 	case len(findings.Ignored) > 0:

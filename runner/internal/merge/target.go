@@ -110,7 +110,7 @@ func (m *merge) targetTip(ctx context.Context) (none worktree.Point, err error) 
 	}
 	problem := task.Refuse(task.RefusedNoTarget, "%s lacks the commit that the task builds on (%.12s)",
 		name, wt.Upstream().Commit)
-	if wt.Followed.OffTarget {
+	if wt.BaseMoves.OffTarget {
 		problem = problem.Advise("the agent took that in, so fetch, pull or merge it first")
 	}
 	return none, problem.Do(task.ActionSync, m.task().ID, "to put the work on "+name+" as it is").

@@ -15,8 +15,8 @@ type Capture struct {
 	// Work is the snapshot, and Head what the agent had checked out then.
 	Work worktree.Point    `json:"work"`
 	Head worktree.CommitID `json:"head"`
-	// Followed is how the pending base came to fit Head.
-	Followed Followed `json:"followed,omitzero"`
+	// BaseMoves is how the pending base came to fit Head.
+	BaseMoves BaseMoves `json:"followed,omitzero"`
 	// DirtyRepos lists the nested repositories that hold work which Work cannot.
 	DirtyRepos []task.Path `json:"loose,omitempty"`
 	// Own has the branches, tags and stash that were made in the folder.

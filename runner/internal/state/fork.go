@@ -43,7 +43,7 @@ func (t *Task) Fork(number int, at Checkpoint, path string) (*Worktree, *Source)
 		Path: path, Folder: Absent, Origin: w.Origin, Start: w.Start, Base: w.Base, BaseHead: w.BaseHead,
 		BaseNamed: w.BaseNamed, BaseFinal: true, Included: w.Included,
 	}
-	fork.Followed = w.Followed
+	fork.BaseMoves = w.BaseMoves
 	at.Capture.Own.Refs, at.Capture.Own.OnBranch, at.Capture.DirtyRepos = nil, "", nil
 	fork.goBack(&at)
 	fork.AtStart = fork.Checkpoint()

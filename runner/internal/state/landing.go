@@ -84,7 +84,7 @@ func (t *Task) Land(l Landing) error {
 // AddLanding is Land for one that has happened already, and so cannot be refused. It ends a discard.
 func (w *Worktree) AddLanding(l Landing) {
 	w.Landings = append(w.Landings, l)
-	w.Followed.Merged, w.Followed.MergedEarlier = false, false
+	w.BaseMoves.Merged, w.BaseMoves.MergedEarlier = false, false
 	w.PendingBase, w.OrphanedCommits, w.Destination = l.BaseAfter, nil, cmp.Or(l.NewTarget, w.Destination)
 	w.Uncaptured, w.EditedSinceLanding, w.Discarded = false, false, false
 }

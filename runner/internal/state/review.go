@@ -27,7 +27,7 @@ func (t *Task) Review() task.Review {
 
 // HasWork reports whether the task holds anything that has not landed.
 func (w *Worktree) HasWork() bool {
-	return w.Work.Tree != w.PendingBase.Tree || w.HasWorkOutsideDiff() || w.Followed.HoldsMerge() || w.awaitsSettling()
+	return w.Work.Tree != w.PendingBase.Tree || w.HasWorkOutsideDiff() || w.BaseMoves.HoldsMerge() || w.awaitsSettling()
 }
 
 // awaitsSettling reports whether the work is as a sync left it, with a conflict. The task's side of that may be in no

@@ -52,7 +52,7 @@ func (w *Worktree) Checkpoint() *Checkpoint {
 		Dependencies: w.Dependencies, Landings: len(w.Landings),
 	}
 	was := &c.Capture
-	was.Followed.Made, was.Followed.Copies, was.Own.Stash = nil, nil, nil
+	was.BaseMoves.Made, was.BaseMoves.Copies, was.Own.Stash = nil, nil, nil
 	was.Aside, was.OrphanedCommits, was.WholeIndex = nil, nil, ""
 	// The folder's own refs lack a branch that is where the user's is.
 	if w.BranchTip != "" && was.Own.Refs["refs/heads/"+w.Branch] == "" {
@@ -203,7 +203,7 @@ func (w *Worktree) goBack(to *Checkpoint) {
 	}
 	w.Destination, w.PendingBase, w.Synced, w.Dependencies = to.Destination, to.PendingBase, to.Synced, to.Dependencies
 	w.Capture, w.Ref.Of = to.Capture, ""
-	w.Followed.Made, w.Followed.Copies = now.Followed.Made, now.Followed.Copies
+	w.BaseMoves.Made, w.BaseMoves.Copies = now.BaseMoves.Made, now.BaseMoves.Copies
 	w.Aside, w.OrphanedCommits, w.IgnoredOutput = now.Aside, now.OrphanedCommits, len(w.Kept) > 0
 	w.Own = worktree.OwnRefs{Refs: map[string]worktree.CommitID{}, Stash: now.Own.Stash, OnBranch: to.Capture.Own.OnBranch}
 	names := slices.Sorted(maps.Keys(to.Capture.Own.Refs))

@@ -14,8 +14,8 @@ import (
 // did between turns.
 func (w Workspace) PendingBase(ctx context.Context, found snapshot.Snapshot) (base worktree.TreeID, err error) {
 	if w.worktree() != nil {
-		footing, _, err := w.footingFor(ctx, found)
-		return footing.PendingBase.Tree, err
+		position, _, err := w.positionFor(ctx, found)
+		return position.PendingBase.Tree, err
 	}
 	if base, err = w.TurnBase(ctx, found); err != nil {
 		return "", err

@@ -121,7 +121,7 @@ func (w Workspace) withoutCarriedWork(ctx context.Context, tip worktree.CommitID
 		Head: tip, Since: cmp.Or(wt.Synced.Base, wt.FirstHead().Commit), Onto: wt.Upstream(), Upstream: wt.Upstream().Commit,
 		Paths: paths, Author: w.repo.Copier(),
 	}
-	if len(wt.Followed.Foreign()) > 0 {
+	if len(wt.BaseMoves.Foreign()) > 0 {
 		own, err := w.OwnCommits(ctx, req.Head, req.Since, req.Upstream)
 		if err != nil {
 			return "", err
@@ -160,8 +160,8 @@ func (w Workspace) treeForBranch(ctx context.Context, tip worktree.CommitID) (_ 
 // givenUpstream returns the last commit of the user's that the task was given, and did not take in by itself.
 func (w Workspace) givenUpstream() worktree.Point {
 	wt := w.worktree()
-	for _, point := range []worktree.Point{wt.Upstream(), wt.Followed.From.Tip} {
-		if point.Commit != "" && !slices.Contains(wt.Followed.Foreign(), point.Commit) {
+	for _, point := range []worktree.Point{wt.Upstream(), wt.BaseMoves.From.Tip} {
+		if point.Commit != "" && !slices.Contains(wt.BaseMoves.Foreign(), point.Commit) {
 			return point
 		}
 	}

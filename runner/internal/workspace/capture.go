@@ -74,11 +74,11 @@ func (w Workspace) Capture(ctx context.Context) (snapshot.Snapshot, error) {
 // A reading is a capture, with the pending base that fits it.
 type reading struct {
 	state.Capture
-	footing state.Footing
+	position state.BasePosition
 }
 
 func (r reading) record(t *state.Task) error {
-	if err := t.MoveBase(r.footing, r.Work.Tree); err != nil {
+	if err := t.MoveBase(r.position, r.Work.Tree); err != nil {
 		return err
 	}
 	return t.Capture(r.Capture)
@@ -105,7 +105,7 @@ func (w Workspace) readFolder(ctx context.Context) (found snapshot.Snapshot, c r
 	if err != nil {
 		return found, c, err
 	}
-	if c.footing, c.Followed, err = w.footingFor(ctx, found); err != nil {
+	if c.position, c.BaseMoves, err = w.positionFor(ctx, found); err != nil {
 		return found, c, fmt.Errorf("tell the task's commits from others: %w", err)
 	}
 	c.DirtyRepos = task.Paths(sortedUnion(found.DirtyRepos))

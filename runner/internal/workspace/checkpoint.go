@@ -46,7 +46,7 @@ func (w Workspace) upToDate(
 		if had, err := w.hadLanded(ctx, number, c, l); err != nil || !had {
 			return c, true, err
 		}
-		c.PendingBase, c.Capture.Followed.Merged, c.Capture.Followed.MergedEarlier = l.BaseAfter, false, false
+		c.PendingBase, c.Capture.BaseMoves.Merged, c.Capture.BaseMoves.MergedEarlier = l.BaseAfter, false, false
 	}
 	return c, false, nil
 }
@@ -109,7 +109,7 @@ func (w Workspace) PlanFork(ctx context.Context, number int, asItIs bool) (state
 func (w Workspace) PinInherited(ctx context.Context) error {
 	wt, pins := w.worktree(), pinsOf(w.Task())
 	inherited, err := w.repo.Ancestry(ctx, []worktree.CommitID{wt.Head, wt.Work.Commit, wt.PendingBase.Commit},
-		append(wt.Followed.Foreign(), wt.Origin.Commit, wt.Synced.Tip.Commit)...)
+		append(wt.BaseMoves.Foreign(), wt.Origin.Commit, wt.Synced.Tip.Commit)...)
 	if err != nil && !errors.Is(err, worktree.ErrHistoryLost) {
 		return err
 	}

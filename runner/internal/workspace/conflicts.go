@@ -17,7 +17,7 @@ func (w Workspace) Unresolved(ctx context.Context, tree worktree.TreeID) (marked
 			return nil, err
 		}
 	}
-	if len(wt.Followed.Foreign()) == 0 {
+	if len(wt.BaseMoves.Foreign()) == 0 {
 		return marked, nil
 	}
 	// git's markers have any label, so look only where both sides have made changes.

@@ -16,33 +16,33 @@ import (
 // behind, so that neither counts as work. History says which commits those are. Where it can mislead, as after a
 // soft reset, the files must bear it out.
 
-// footingFor returns the footing that fits a snapshot of the worktree, and how it came about. It stores nothing.
-func (w Workspace) footingFor(ctx context.Context, found snapshot.Snapshot) (state.Footing, state.Followed, error) {
+// positionFor returns the position that fits a snapshot of the worktree, and how it came about. It stores nothing.
+func (w Workspace) positionFor(ctx context.Context, found snapshot.Snapshot) (state.BasePosition, state.BaseMoves, error) {
 	byHistory, followed, err := w.followHead(ctx, found)
 	if err != nil {
 		return byHistory, followed, err
 	}
-	footing, err := w.withoutSetupLocks(ctx, byHistory, found.Tree)
+	position, err := w.withoutSetupLocks(ctx, byHistory, found.Tree)
 	if followed.To == byHistory {
-		followed.To = footing
+		followed.To = position
 	}
-	return footing, followed, err
+	return position, followed, err
 }
 
-// followHead is the part of footingFor that history decides. It starts no git unless HEAD has moved or a merge is
+// followHead is the part of positionFor that history decides. It starts no git unless HEAD has moved or a merge is
 // under way.
-func (w Workspace) followHead(ctx context.Context, found snapshot.Snapshot) (state.Footing, state.Followed, error) {
+func (w Workspace) followHead(ctx context.Context, found snapshot.Snapshot) (state.BasePosition, state.BaseMoves, error) {
 	wt, checkout := w.worktree(), w.Checkout()
-	f, head := wt.Followed, cmp.Or(found.Head, wt.Head)
-	if f.To != wt.Footing() {
+	f, head := wt.BaseMoves, cmp.Or(found.Head, wt.Head)
+	if f.To != wt.BasePosition() {
 		f = startOver(wt)
 	}
 	if head == wt.Head && found.Tree == wt.Work.Tree {
-		return wt.Footing(), wt.Followed, nil
+		return wt.BasePosition(), wt.BaseMoves, nil
 	}
 	merging := checkout.MergeHeads()
 	if head == wt.Head && len(merging) == 0 && !f.ByContent && checkout.SquashHead() == "" {
-		return wt.Footing(), wt.Followed, nil
+		return wt.BasePosition(), wt.BaseMoves, nil
 	}
 	m := baseMove{w: w, was: f, work: found.Tree, heads: append([]worktree.CommitID{head}, merging...)}
 	next, err := m.run(ctx)
@@ -54,19 +54,19 @@ func (w Workspace) followHead(ctx context.Context, found snapshot.Snapshot) (sta
 	return next.To, next, err
 }
 
-func startOver(wt *state.Worktree) state.Followed {
-	return state.Followed{
-		From: wt.Footing(), FromHead: wt.Head, To: wt.Footing(),
-		Earlier: wt.Followed.Foreign(), Made: wt.Followed.Made, Copies: wt.Followed.Copies,
-		MergedEarlier: wt.Followed.HoldsMerge(),
+func startOver(wt *state.Worktree) state.BaseMoves {
+	return state.BaseMoves{
+		From: wt.BasePosition(), FromHead: wt.Head, To: wt.BasePosition(),
+		Earlier: wt.BaseMoves.Foreign(), Made: wt.BaseMoves.Made, Copies: wt.BaseMoves.Copies,
+		MergedEarlier: wt.BaseMoves.HoldsMerge(),
 	}
 }
 
-// A baseMove works out one Followed.
+// A baseMove works out the next BaseMoves.
 type baseMove struct {
 	w Workspace
 	provenance
-	was, next state.Followed
+	was, next state.BaseMoves
 	// heads are HEAD and what it is merging, and work the files.
 	heads []worktree.CommitID
 	work  worktree.TreeID
@@ -76,12 +76,12 @@ type baseMove struct {
 	upstream worktree.Point
 }
 
-func (m *baseMove) run(ctx context.Context) (_ state.Followed, err error) {
+func (m *baseMove) run(ctx context.Context) (_ state.BaseMoves, err error) {
 	if m.provenance, err = m.w.trace(ctx, m.was, m.heads); err != nil {
 		return m.next, err
 	}
 	rewritten, copies := m.rewrites()
-	m.next = state.Followed{
+	m.next = state.BaseMoves{
 		From: m.was.From, FromHead: m.was.FromHead, Earlier: m.was.Earlier, ByContent: len(m.heads) > 1,
 		Coincides: m.was.Coincides, MergedEarlier: m.was.MergedEarlier,
 		Made:   slices.Sorted(maps.Keys(m.made)),
@@ -108,11 +108,11 @@ func (m *baseMove) run(ctx context.Context) (_ state.Followed, err error) {
 		return m.next, err
 	}
 	m.next.Merged = m.next.OffTarget && (len(m.heads) > 1 || m.mergedForeign())
-	m.next.To, err = m.footing(ctx)
+	m.next.To, err = m.position(ctx)
 	return m.next, err
 }
 
-func (m *baseMove) footing(ctx context.Context) (to state.Footing, err error) {
+func (m *baseMove) position(ctx context.Context) (to state.BasePosition, err error) {
 	to = m.was.From
 	if m.upstream != cmp.Or(to.Tip, m.w.worktree().Origin) {
 		to.Tip = m.upstream

@@ -21,7 +21,7 @@ func pinsOf(t *state.Task) worktree.KeepRequest {
 	if wt := t.Worktree; wt != nil {
 		pins.Commits = append(pins.Commits, wt.Origin.Commit, wt.Start.Commit, wt.FirstHead().Commit, wt.Base.Commit,
 			wt.PendingBase.Commit, wt.Work.Commit, wt.Synced.Tip.Commit, wt.Synced.Base, wt.Copies.Commit)
-		f := wt.Followed
+		f := wt.BaseMoves
 		pins.Commits = slices.Concat(pins.Commits, f.Foreign(), f.Unapplied, f.Picked,
 			[]worktree.CommitID{f.From.PendingBase.Commit, f.From.Tip.Commit, f.FromHead})
 		pins.Tips, pins.Floor = append(wt.Own.Tips(), wt.Head), wt.Origin.Commit

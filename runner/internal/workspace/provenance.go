@@ -33,7 +33,7 @@ type provenance struct {
 
 // trace compares the history of heads with that of f.FromHead. A commit is from elsewhere if a ref of the user's
 // or a remote has it, unless it was made in the worktree: the agent may have pushed it, or the user merged it.
-func (w Workspace) trace(ctx context.Context, f state.Followed, heads []worktree.CommitID) (p provenance, err error) {
+func (w Workspace) trace(ctx context.Context, f state.BaseMoves, heads []worktree.CommitID) (p provenance, err error) {
 	if err := w.compareHistory(ctx, &p, f.FromHead, heads); err != nil {
 		return p, err
 	}

@@ -70,7 +70,7 @@ func (w Workspace) TakenBack(
 func (w Workspace) OwnCommits(
 	ctx context.Context, head worktree.CommitID, excluded ...worktree.CommitID,
 ) ([]worktree.Commit, error) {
-	f := w.worktree().Followed
+	f := w.worktree().BaseMoves
 	history, err := w.repo.History(ctx, head, slices.Concat(f.Foreign(), f.Unapplied, excluded)...)
 	copies := setOf(f.Copies)
 	return slices.DeleteFunc(history, func(c worktree.Commit) bool { return copies[c.Commit] }), err
@@ -211,10 +211,10 @@ func (w Workspace) forkPoint(
 // there are none.
 func (w Workspace) takenBy(ctx context.Context, commit worktree.CommitID) []worktree.CommitID {
 	wt := w.worktree()
-	if len(wt.Followed.Foreign()) == 0 {
+	if len(wt.BaseMoves.Foreign()) == 0 {
 		return nil
 	}
-	taken, _ := w.repo.Shares(ctx, commit, append(wt.Followed.Foreign(), wt.Upstream().Commit)...)
+	taken, _ := w.repo.Shares(ctx, commit, append(wt.BaseMoves.Foreign(), wt.Upstream().Commit)...)
 	return taken
 }
 

@@ -52,9 +52,9 @@ func (w Workspace) ChangedBySetup(ctx context.Context, upstream, base worktree.T
 	return paths, nil
 }
 
-// withoutSetupLocks takes out of a footing the lock files that setup made and the work has changed. The user has no
+// withoutSetupLocks takes out of a position the lock files that setup made and the work has changed. The user has no
 // such file for the change to apply to, so the whole file is the task's work.
-func (w Workspace) withoutSetupLocks(ctx context.Context, f state.Footing, work worktree.TreeID) (state.Footing, error) {
+func (w Workspace) withoutSetupLocks(ctx context.Context, f state.BasePosition, work worktree.TreeID) (state.BasePosition, error) {
 	upstream, base := cmp.Or(f.Tip, w.worktree().Origin).Tree, f.PendingBase.Tree
 	if !w.worktree().HasSetup || base == upstream || base == work {
 		return f, nil

@@ -98,7 +98,7 @@ func (w Workspace) closeWorktree(ctx context.Context) (snapshot.Snapshot, error)
 		found.ReadErrors = append(found.ReadErrors, "the worktree's link to the repository is broken: "+relinkErr.Error())
 	}
 	var rebased worktree.Point
-	if base := read.footing.PendingBase.Tree; base != w.worktree().PendingBase.Tree {
+	if base := read.position.PendingBase.Tree; base != w.worktree().PendingBase.Tree {
 		tree, err := w.rebaseTurn(ctx, base)
 		if err != nil {
 			return found, err

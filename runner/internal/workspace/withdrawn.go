@@ -14,7 +14,7 @@ import (
 // all commits that its tree accounts for, withdrawn ones too. The tip comes last.
 func (w Workspace) syncParents(fork, tip worktree.CommitID) []worktree.CommitID {
 	parents := []worktree.CommitID{fork}
-	if f := w.worktree().Followed; f.OffTarget {
+	if f := w.worktree().BaseMoves; f.OffTarget {
 		parents = append(parents, f.Tips...)
 	}
 	return append(slices.DeleteFunc(parents, func(c worktree.CommitID) bool { return c == tip }), tip)
@@ -24,7 +24,7 @@ func (w Workspace) syncParents(fork, tip worktree.CommitID) []worktree.CommitID 
 func (w Workspace) upstreamAsTaken(ctx context.Context) (worktree.TreeID, error) {
 	wt := w.worktree()
 	upstream := wt.Upstream()
-	if wt.Synced.Base == "" || !slices.Contains(wt.Followed.Foreign(), upstream.Commit) {
+	if wt.Synced.Base == "" || !slices.Contains(wt.BaseMoves.Foreign(), upstream.Commit) {
 		return upstream.Tree, nil
 	}
 	parents, err := w.repo.Parents(ctx, wt.Synced.Base)

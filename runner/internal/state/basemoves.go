@@ -2,19 +2,19 @@ package state
 
 import "github.com/coppice/coppice/worktree"
 
-// A Footing is a pending base, with the user's commit that it rests on if that is not the task's origin.
-type Footing struct {
+// A BasePosition is a pending base, with the user's commit that it rests on if that is not the task's origin.
+type BasePosition struct {
 	PendingBase worktree.Point `json:"pending"`
 	Tip         worktree.Point `json:"tip,omitzero"`
 }
 
-// Followed says how the pending base has followed the agent's own merges, rebases and resets.
-type Followed struct {
+// BaseMoves says how the pending base has moved with the agent's own merges, rebases and resets.
+type BaseMoves struct {
 	// The base is always worked out from From, which fits the commit FromHead, so that it can go back exactly. To is
 	// the outcome. Once a landing or a sync has moved the base on from To, the next move starts from there.
-	From     Footing           `json:"from,omitzero"`
+	From     BasePosition      `json:"from,omitzero"`
 	FromHead worktree.CommitID `json:"from_head,omitempty"`
-	To       Footing           `json:"to,omitzero"`
+	To       BasePosition      `json:"to,omitzero"`
 	// Tips are the commits from elsewhere whose changes To has and From lacks. Earlier are those that From has.
 	Tips    []worktree.CommitID `json:"tips,omitempty"`
 	Earlier []worktree.CommitID `json:"earlier,omitempty"`
@@ -39,23 +39,25 @@ type Followed struct {
 	Copies []worktree.CommitID `json:"copies,omitempty"`
 }
 
-// Footing returns the worktree's present pending base, with the commit that it rests on.
-func (w *Worktree) Footing() Footing { return Footing{PendingBase: w.PendingBase, Tip: w.Synced.Tip} }
+// BasePosition returns the worktree's present pending base, with the commit that it rests on.
+func (w *Worktree) BasePosition() BasePosition {
+	return BasePosition{PendingBase: w.PendingBase, Tip: w.Synced.Tip}
+}
 
 // HoldsMerge reports whether the agent has merged commits that the target lacked, since the task last landed.
-func (f Followed) HoldsMerge() bool { return f.Merged || f.MergedEarlier }
+func (f BaseMoves) HoldsMerge() bool { return f.Merged || f.MergedEarlier }
 
 // Foreign returns the commits from elsewhere that the agent has brought into its files.
-func (f Followed) Foreign() []worktree.CommitID {
+func (f BaseMoves) Foreign() []worktree.CommitID {
 	return append(f.Earlier[:len(f.Earlier):len(f.Earlier)], f.Tips...)
 }
 
-// MoveBase gives the task the footing that a capture found for the files work.
-func (t *Task) MoveBase(to Footing, work worktree.TreeID) error {
+// MoveBase gives the task the position that a capture found for the files in work.
+func (t *Task) MoveBase(to BasePosition, work worktree.TreeID) error {
 	if err := t.needFolder("move its base", Ready); err != nil {
 		return err
 	}
-	if w := t.Worktree; to != w.Footing() {
+	if w := t.Worktree; to != w.BasePosition() {
 		if work == w.Work.Tree && to.PendingBase.Tree != w.PendingBase.Tree {
 			w.AmbiguousRevision = work
 		}
@@ -65,4 +67,6 @@ func (t *Task) MoveBase(to Footing, work worktree.TreeID) error {
 }
 
 // RestsOffTarget reports whether the pending base has commits that the agent took in and the target lacked.
-func (w *Worktree) RestsOffTarget() bool { return w.Followed.OffTarget && w.Followed.To == w.Footing() }
+func (w *Worktree) RestsOffTarget() bool {
+	return w.BaseMoves.OffTarget && w.BaseMoves.To == w.BasePosition()
+}
