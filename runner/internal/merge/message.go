@@ -13,7 +13,7 @@ func (m *merge) workMessage() string {
 	if m.landing.BaseAfter.Tree == m.worktree().Work.Tree {
 		m.landing.TurnsLanded = len(m.task().Turns)
 	}
-	return m.commitMessage(m.task().Message())
+	return m.commitMessage(m.task().CommitMessage())
 }
 
 // commitMessage returns the request's message or else the default, with the trailer unless that is turned off.

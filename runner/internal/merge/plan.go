@@ -149,7 +149,7 @@ func checkOverlap(p *Plan, paths []string) error {
 // checkPublished keeps a later turn from landing without the work that it builds on, where that
 // has only gone to a pull request's branch.
 func (m *merge) checkPublished(ctx context.Context, p *Plan) error {
-	published := m.worktree().PublishedLandings()
+	published := m.worktree().BranchLandings()
 	if len(published) == 0 || p.Undo || p.Strategy == task.StrategyBranch {
 		return nil
 	}

@@ -192,7 +192,7 @@ func (s *pushStack) commitUpdates(ctx context.Context) (worktree.Point, error) {
 	var messages []string
 	for _, other := range s.merges {
 		if was := s.base.Pushed[other.task().ID]; was.Work != other.worktree().Work.Tree {
-			m, messages = other, append(messages, other.task().MessageSince(was.Turns))
+			m, messages = other, append(messages, other.task().CommitMessageSince(was.Turns))
 		}
 	}
 	m.message = m.commitMessage(cmp.Or(strings.Join(slices.Compact(messages), "\n\n"), "Take out a task's work"))

@@ -23,7 +23,7 @@ func (c *call) title() string {
 func (c *call) body(ctx context.Context) (string, error) {
 	var asked []string
 	for _, t := range c.tasks {
-		for line := range strings.Lines(t.Message()) {
+		for line := range strings.Lines(t.CommitMessage()) {
 			if title := strings.TrimSpace(strings.TrimPrefix(line, "- ")); title != "" {
 				asked = append(asked, "- "+markup().ReplaceAllString(task.Printable(title), `\$0`))
 			}

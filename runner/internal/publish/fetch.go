@@ -130,7 +130,7 @@ func (c *call) pin(ctx context.Context, commits ...worktree.CommitID) error {
 // behind returns a task that has yet to take in other people's commits, if there is one.
 func (c *call) behind() *state.Task {
 	for _, t := range c.tasks {
-		if len(c.pub.Untaken(t.Worktree)) > 0 {
+		if len(c.pub.UnsyncedAdditions(t.Worktree)) > 0 {
 			return t
 		}
 	}

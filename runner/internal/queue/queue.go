@@ -111,8 +111,11 @@ func (q Queue) Begin(e Entry, parallel int) (begun bool, err error) {
 	if !slices.Contains(may, e) {
 		return false, err
 	}
-	return true, os.WriteFile(q.File(e)+runningSuffix, nil, 0o600)
+	return true, q.Seize(e)
 }
+
+// Seize gives e a slot, even if none is free.
+func (q Queue) Seize(e Entry) error { return os.WriteFile(q.File(e)+runningSuffix, nil, 0o600) }
 
 // Has reports whether e is in the queue.
 func (q Queue) Has(e Entry) bool {

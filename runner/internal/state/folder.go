@@ -85,3 +85,13 @@ func (t *Task) Capture(c Capture) error {
 	w.Capture, w.Uncaptured = c, false
 	return nil
 }
+
+// CarrySetup takes in what a later setup changed. base and work both have it, so it is not the task's work.
+func (t *Task) CarrySetup(base, work worktree.Point, included []task.Path) error {
+	if err := t.needFolder("run setup again", Ready); err != nil {
+		return err
+	}
+	w := t.Worktree
+	w.PendingBase, w.Work, w.Included = base, work, included
+	return nil
+}

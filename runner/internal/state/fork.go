@@ -48,7 +48,7 @@ func (t *Task) Fork(number int, at Checkpoint, path string) (*Worktree, *Source)
 	fork.goBack(&at)
 	fork.AtStart = fork.Checkpoint()
 	source := &Source{Task: t.ID, Turn: number, Batch: t.DependencyBatch(), Point: t.ConversationPointAt(number)}
-	source.Dropped, _ = t.Untold(number, true)
+	source.Dropped, _ = t.ChangesToTell(number, true)
 	if fork.Work.Tree != fork.PendingBase.Tree {
 		landed := slices.DeleteFunc(w.ActiveLandings(), func(l Landing) bool {
 			return l.TurnsLanded > number || l.Strategy == task.StrategyBranch

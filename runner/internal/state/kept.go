@@ -67,3 +67,9 @@ func plain(paths []task.Path) (names []string) {
 	}
 	return names
 }
+
+// ForgetKept notes that some of the kept files will not come back to the folder.
+func (w *Worktree) ForgetKept(paths []string) {
+	gone := func(path task.Path) bool { return slices.Contains(paths, string(path)) }
+	w.Kept, w.KeptIgnored = slices.DeleteFunc(w.Kept, gone), slices.DeleteFunc(w.KeptIgnored, gone)
+}

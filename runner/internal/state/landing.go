@@ -109,9 +109,8 @@ func (w *Worktree) Parts() []Landing {
 	return append(w.ActiveLandings(), Landing{BaseBefore: w.PendingBase, BaseAfter: w.Work})
 }
 
-// PublishedLandings returns the latest active landings, as far back as they only went to a
-// branch of the task's own.
-func (w *Worktree) PublishedLandings() []Landing {
+// BranchLandings returns the latest active landings, as far back as they only went to a branch of the task's own.
+func (w *Worktree) BranchLandings() []Landing {
 	active := w.ActiveLandings()
 	first := len(active)
 	for first > 0 && active[first-1].Strategy == task.StrategyBranch {
@@ -128,3 +127,6 @@ func (w *Worktree) UnsettledConflicts() []Conflict {
 	}
 	return conflicts
 }
+
+// UntouchedFiles is Untouched as plain paths.
+func (l Landing) UntouchedFiles() []string { return plain(l.Untouched) }

@@ -47,9 +47,9 @@ func (t *Task) endWithoutAgent(result *task.Result) {
 	}
 }
 
-// Untold returns the notes of the drops on the way to the end of a turn that the agent may not know of, and whether
-// there was such a sync: those since it last finished a turn, or all if its conversation is a new one.
-func (t *Task) Untold(number int, newConversation bool) (dropped string, synced bool) {
+// ChangesToTell returns the notes of the drops that the agent may not know of by the end of a turn, and whether it
+// has missed a sync. It looks back to the agent's last successful turn or, for a new conversation, to the start.
+func (t *Task) ChangesToTell(number int, newConversation bool) (dropped string, synced bool) {
 	dropped = t.Source().Dropped
 	for _, n := range t.AncestryOf(number) {
 		switch turn := t.Turns[n-1]; {

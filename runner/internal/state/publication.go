@@ -1,9 +1,7 @@
 package state
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/coppice/coppice/worktree"
 )
@@ -74,8 +72,8 @@ type Addition struct {
 	FromOnTarget worktree.TreeID `json:"from_on_target"`
 }
 
-// Untaken returns the additions that a worktree has yet to take in by a sync.
-func (p *Publication) Untaken(w *Worktree) []Addition {
+// UnsyncedAdditions returns the additions that a worktree has yet to take in by a sync.
+func (p *Publication) UnsyncedAdditions(w *Worktree) []Addition {
 	return p.Additions[1+slices.IndexFunc(p.Additions, func(a Addition) bool { return a.To.Commit == w.Synced.Addition }):]
 }
 
@@ -86,18 +84,4 @@ func (t *Task) Publish(p *Publication) error {
 	}
 	t.Worktree.Publication, t.Worktree.Destination = p.ID, p.Destination()
 	return nil
-}
-
-// MessageSince returns a commit's message for what has changed since the task had so many turns.
-func (t *Task) MessageSince(turns int) string {
-	var titles []string
-	for _, n := range t.AncestryOf(len(t.Turns)) {
-		if turn := t.Turns[n-1]; n > turns && turn.Before.Tree != turn.After.Tree && !slices.Contains(titles, turn.title()) {
-			titles = append(titles, turn.title())
-		}
-	}
-	if len(titles) <= 1 {
-		return cmp.Or(strings.Join(titles, ""), "Revise: "+t.Subject())
-	}
-	return titles[0] + "\n\n- " + strings.Join(titles[1:], "\n- ")
 }

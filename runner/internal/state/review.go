@@ -91,12 +91,12 @@ func (t *Task) WasConfined() bool {
 	return slices.ContainsFunc(t.EditTurns(), func(turn *Turn) bool { return turn.Writable != nil })
 }
 
-// LastEditTurn returns the turn whose outcome says whether the work is done: the last that ran
-// and could edit, or that changed files all the same, and was not rewound past. With none, it is the last that was
-// meant to edit.
+// LastEditTurn returns the turn whose outcome says whether the work is done. That is the last turn that changed files,
+// or that ran and was allowed to. Turns that were rewound past do not count. If there is none, it is the last turn
+// that was meant to edit.
 func (t *Task) LastEditTurn() *Turn {
 	for _, turn := range slices.Backward(t.TurnsTo(len(t.Turns))) {
-		if turn.Ran() && !turn.ReadOnly && !turn.OnlyLooked() || turn.After.Tree != "" && turn.After.Tree != turn.Before.Tree {
+		if turn.Ran() && !turn.ReadOnly && !turn.onlyLooked() || turn.After.Tree != "" && turn.After.Tree != turn.Before.Tree {
 			return turn
 		}
 	}
@@ -147,4 +147,9 @@ func (t *Task) UndoRevision() worktree.TreeID {
 		return active[len(active)-1].BaseAfter.Tree
 	}
 	return ""
+}
+
+// onlyLooked reports whether a person took the turn and changed no file. That neither finishes the work nor spoils it.
+func (turn *Turn) onlyLooked() bool {
+	return turn.Attached && turn.After.Tree != "" && turn.After.Tree == turn.Before.Tree
 }

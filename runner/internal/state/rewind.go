@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 )
 
@@ -213,10 +212,4 @@ func (w *Worktree) goBack(to *Checkpoint) {
 		}
 	}
 	maps.Copy(w.Own.Refs, to.Capture.Own.Refs)
-}
-
-// ForgetKept notes that some of the kept files will not come back to the folder.
-func (w *Worktree) ForgetKept(paths []string) {
-	gone := func(path task.Path) bool { return slices.Contains(paths, string(path)) }
-	w.Kept, w.KeptIgnored = slices.DeleteFunc(w.Kept, gone), slices.DeleteFunc(w.KeptIgnored, gone)
 }

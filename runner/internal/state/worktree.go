@@ -29,7 +29,8 @@ type Worktree struct {
 	Dependencies []Dependency `json:"dependencies,omitempty"`
 	// BaseNamed says that the caller named the base, so no uncommitted work is wanted.
 	BaseNamed bool `json:"pinned,omitempty"`
-	Preparation
+	// HasSetup says that the repository had a setup command or a checkout hook for the folder, which may change Base.
+	HasSetup bool `json:"setup,omitempty"`
 	// BaseFinal is set once the folder has been ready. Base does not change after that.
 	BaseFinal bool `json:"handed_out"`
 

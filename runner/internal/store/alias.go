@@ -24,8 +24,8 @@ func BranchAlias(project, branch string) Alias {
 // ConversationAlias is the key of an agent's conversation.
 func ConversationAlias(id string) Alias { return Alias("conversation\x00" + id) }
 
-// HistoryName is the document of a conversation that its back end does not keep.
-func HistoryName(id string) string {
+// ConversationDocument names the document of a conversation that its back end does not keep.
+func ConversationDocument(id string) string {
 	return filepath.Join("conversations", digest(string(ConversationAlias(id))))
 }
 

@@ -43,10 +43,7 @@ func (s *Store) LoadBatch(id string) (b Batch, err error) {
 // deleteEmptyBatch deletes a batch with the last of its tasks.
 func (s *Store) deleteEmptyBatch(id string) {
 	b, err := s.LoadBatch(id)
-	remains := func(task string) bool {
-		_, err := s.LastSaved(task)
-		return !errors.Is(err, fs.ErrNotExist)
-	}
+	remains := func(task string) bool { return !s.Deleted(task) }
 	if err == nil && !slices.ContainsFunc(b.Tasks, remains) {
 		_ = s.DeleteDocument(filepath.Join("batches", id))
 	}

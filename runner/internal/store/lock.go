@@ -10,8 +10,8 @@ import (
 	"github.com/coppice/coppice/worktree/mkdir"
 )
 
-// Locks are taken in this order: a task, then admission or the repository's checks, then the repository's
-// files, then its worktree entries, and last a task's record.
+// Locks are taken in this order: a publication, then a task, then admission or the repository's checks, then the
+// repository's files, then its worktree entries, and last a task's record.
 
 // LockTask gives one process at a time the right to continue, merge or remove a finished task. It
 // may be held across the user's programs, since the work of other tasks never needs it.

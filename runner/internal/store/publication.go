@@ -16,7 +16,7 @@ type storedPublication struct {
 
 const publications = "publications"
 
-// LockPublication gives one process at a time the right to change a publication. It comes before a task's lock.
+// LockPublication gives one process at a time the right to change a publication.
 func (s *Store) LockPublication(ctx context.Context, id string) (unlock func(), err error) {
 	return s.lock(ctx, "publication-"+id)
 }

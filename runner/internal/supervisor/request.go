@@ -110,7 +110,7 @@ func briefing(t *state.Task) string {
 // news tells the agent what was done to its files while it was away.
 func news(t *state.Task, orders Orders) (told string) {
 	const room = 20_000 // a command gets its briefing in a variable
-	dropped, synced := t.Untold(len(t.Turns), t.Turn().Exec == "" && t.ConversationID == "" && orders.Fork == nil)
+	dropped, synced := t.ChangesToTell(len(t.Turns), t.Turn().Exec == "" && t.ConversationID == "" && orders.Fork == nil)
 	if synced {
 		told = "\nThe target's latest changes have been merged into your worktree."
 	}

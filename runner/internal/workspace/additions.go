@@ -27,7 +27,7 @@ func (w Workspace) withAdditions(ctx context.Context) (_ Workspace, conflicts []
 	}
 	t, wt := *w.Task(), *w.worktree()
 	t.Worktree = &wt
-	for _, a := range p.Untaken(w.worktree()) {
+	for _, a := range p.UnsyncedAdditions(w.worktree()) {
 		own, err := w.repo.ChangedPaths(ctx, wt.PendingBase.Tree, wt.Work.Tree)
 		if err != nil {
 			return w, nil, err

@@ -99,7 +99,7 @@ func (w Workspace) PlanFork(ctx context.Context, number int, asItIs bool) (state
 		recorded = w.worktree().Checkpoint()
 	}
 	active := w.worktree().ActiveLandings()
-	landed := active[:len(active)-len(w.worktree().PublishedLandings())]
+	landed := active[:len(active)-len(w.worktree().BranchLandings())]
 	c, _, err := w.upToDate(ctx, number, recorded, landed)
 	c.Synced.Conflicts = (&state.Worktree{Synced: c.Synced, Landings: landed}).UnsettledConflicts()
 	return c, err

@@ -200,7 +200,7 @@ func (w Workspace) advanceBase(ctx context.Context, base worktree.TreeID, target
 	if err != nil {
 		return "", err
 	}
-	if published := wt.PublishedLandings(); len(published) > 0 && len(overridden) > 0 {
+	if published := wt.BranchLandings(); len(published) > 0 && len(overridden) > 0 {
 		return "", fmt.Errorf("the work on %s conflicts with the target in %s; undo that landing to make it pending "+
 			"again, then sync", published[0].Target, text.Some(overridden))
 	}

@@ -89,7 +89,7 @@ func (w Workspace) Forecast(ctx context.Context) (tree worktree.TreeID, localBra
 }
 
 func (w Workspace) localBranchAhead(ctx context.Context, d state.Destination) (string, error) {
-	if !d.RemoteTarget || len(w.worktree().PublishedLandings()) > 0 {
+	if !d.RemoteTarget || len(w.worktree().BranchLandings()) > 0 {
 		return "", nil
 	}
 	local, err := w.repo.LocalBranch(ctx, d.Target)

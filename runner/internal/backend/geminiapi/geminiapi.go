@@ -71,7 +71,7 @@ func (a api) Run(ctx context.Context, r backend.Request, host backend.Host) back
 	t := backend.NewRecorder(a.Program, r, host, func() {})
 	id := cmp.Or(r.ConversationID, rand.Text())
 	var past history
-	err := a.store.ReadDocument(store.HistoryName(id), &past)
+	err := a.store.ReadDocument(store.ConversationDocument(id), &past)
 	if errors.Is(err, fs.ErrNotExist) && r.ConversationID != "" {
 		t.Lose()
 		return t.Outcome(nil)
@@ -84,7 +84,7 @@ func (a api) Run(ctx context.Context, r backend.Request, host backend.Host) back
 		body.Config.Type, body.Config.Schema = "application/json", r.OutputSchema
 	}
 	// The prompt is saved first, so that a later turn has it even if this one fails.
-	if err := a.store.WriteDocument(store.HistoryName(id), history{store.Version, body.Contents}); err != nil {
+	if err := a.store.WriteDocument(store.ConversationDocument(id), history{store.Version, body.Contents}); err != nil {
 		return backend.Failure(task.Crashed, err)
 	}
 	t.Open(id, a.credential(), "model="+cmp.Or(r.Model, defaultModel))
@@ -101,7 +101,7 @@ func (a api) Run(ctx context.Context, r backend.Request, host backend.Host) back
 	}
 	if outcome.Reason == task.Completed {
 		past = history{store.Version, append(body.Contents, said("model", outcome.Answer))}
-		if err := a.store.WriteDocument(store.HistoryName(id), past); err != nil {
+		if err := a.store.WriteDocument(store.ConversationDocument(id), past); err != nil {
 			outcome.Warnings = append(outcome.Warnings, "a further turn will not know this answer: "+err.Error())
 		}
 	}

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,8 +9,8 @@ import (
 	"github.com/coppice/coppice/runner/text"
 )
 
-// Message returns the default message of a commit: Subject, and a list of the other edits that are pending.
-func (t *Task) Message() string {
+// CommitMessage returns the default message of a commit: Subject, and a list of the other edits that are pending.
+func (t *Task) CommitMessage() string {
 	const listed = 10
 	subject := t.Subject()
 	var others []string
@@ -82,4 +83,18 @@ func (t *Task) inheritedEdits() (edits []*Turn) {
 func (turn *Turn) title() string {
 	line, _, _ := strings.Cut(strings.TrimSpace(turn.Prompt), "\n")
 	return text.Line(line, 72)
+}
+
+// CommitMessageSince returns a commit's message for what has changed since the task had so many turns.
+func (t *Task) CommitMessageSince(turns int) string {
+	var titles []string
+	for _, n := range t.AncestryOf(len(t.Turns)) {
+		if turn := t.Turns[n-1]; n > turns && turn.Before.Tree != turn.After.Tree && !slices.Contains(titles, turn.title()) {
+			titles = append(titles, turn.title())
+		}
+	}
+	if len(titles) <= 1 {
+		return cmp.Or(strings.Join(titles, ""), "Revise: "+t.Subject())
+	}
+	return titles[0] + "\n\n- " + strings.Join(titles[1:], "\n- ")
 }
