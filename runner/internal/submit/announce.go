@@ -13,8 +13,8 @@ func WithCall(ctx context.Context, call *store.Call) context.Context {
 	return context.WithValue(ctx, callKey{}, call)
 }
 
-// announce runs under the admission lock. Whoever reads the note and then takes that lock finds the turn stored,
-// unless it never will be.
+// announce notes in the context's call which turn is about to start. It runs under the admission lock, so whoever
+// reads the note and then takes that lock finds the turn stored, unless it never will be.
 func announce(ctx context.Context, first *submission) error {
 	if err := ctx.Err(); err != nil {
 		return err

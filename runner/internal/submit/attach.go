@@ -5,7 +5,6 @@ import (
 	"context"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/coppice/coppice/runner/internal/backend/registry"
 	"github.com/coppice/coppice/runner/internal/proc"
@@ -65,7 +64,7 @@ func (sub *Submitter) Attach(ctx context.Context, t *state.Task, link *os.File) 
 	return s.task, s.startWithRestarts(ctx)
 }
 
-// newAttachment keeps to reading a task that has never had a turn which could edit.
+// newAttachment makes the turn read-only if the task has never had one that could edit.
 func (sub *Submitter) newAttachment(t *state.Task) *submission {
 	s := sub.newSubmission(task.Request{Prompt: attachedPrompt, ContinueTask: t.ID, ReadOnly: len(t.EditTurns()) == 0})
 	s.turn.Attached, s.turn.TakesMessages, s.turn.Family.Terminal = true, false, proc.Session()
@@ -76,7 +75,7 @@ func (s *submission) checkAttachable(t *state.Task) error {
 	name := cmp.Or(agentSettings(t.Turns).Backend, registry.Exec)
 	switch {
 	case t.Review() == task.Discarded:
-		return task.Invalid("task_id", "%s is discarded", t.Label()).Do(task.ActionRestore, t.ID, "first")
+		return refuseDiscarded("task_id", t)
 	case t.AwaitsDependencies():
 		return task.Invalid("task_id", "%s has not begun, since it lacks the work of the tasks that it depends on", t.Label())
 	case name == registry.Exec:
@@ -84,12 +83,4 @@ func (s *submission) checkAttachable(t *state.Task) error {
 	}
 	_, err := supervisor.Attacher(s.config, name, t.ID)
 	return err
-}
-
-// seizeSlot starts the turn whether or not there is room, since it runs no agent unattended and somebody is waiting.
-func (s *submission) seizeSlot(t *state.Task) error {
-	if err := s.store.Queue.Seize(s.turn.Entry); err != nil {
-		return err
-	}
-	return t.Prepare(time.Now())
 }

@@ -55,12 +55,12 @@ func (s *submission) chooseBase(ctx context.Context) error {
 		wt.Start = wt.Origin
 		return wt.SetBase(wt.Start, wt.Start, nil)
 	}
-	return s.carry(ctx)
+	return s.startFromWorkingFiles(ctx)
 }
 
-// carry starts from the caller's working files. The agent's HEAD is the caller's, with a commit on top for their
-// uncommitted changes to tracked files. Their untracked files are in no commit that the agent could push.
-func (s *submission) carry(ctx context.Context) error {
+// startFromWorkingFiles gives the agent the caller's HEAD, with a commit on top for their uncommitted changes to
+// tracked files. Their untracked files are in no commit that the agent could push.
+func (s *submission) startFromWorkingFiles(ctx context.Context) error {
 	repo, wt := *s.task.Repo, s.task.Worktree
 	files, err := s.callersFiles(ctx, repo)
 	if err != nil {

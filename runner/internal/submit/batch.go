@@ -29,7 +29,7 @@ func (sub *Submitter) Batch(ctx context.Context, req task.BatchRequest) (batch.M
 		s := sub.newSubmission(item.Request)
 		s.label, s.chooser = item.Label, chooser
 		if i > 0 {
-			s.planRepo = all[0].task.Repo
+			s.batchRepo = all[0].task.Repo
 		}
 		if _, err := s.open(ctx); err != nil { // a new task has no lock to release
 			return nil, task.Within(s.label, err)
@@ -75,8 +75,8 @@ func (sub *Submitter) Batch(ctx context.Context, req task.BatchRequest) (batch.M
 
 // openRepo asks git only for the first task of a plan, since all have one folder.
 func (s *submission) openRepo(ctx context.Context, cwd string) (worktree.Repo, error) {
-	if s.planRepo != nil {
-		return *s.planRepo, nil
+	if s.batchRepo != nil {
+		return *s.batchRepo, nil
 	}
 	return worktree.Open(ctx, cwd, s.config.Home)
 }

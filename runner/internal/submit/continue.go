@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/backend/registry"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
@@ -94,7 +95,7 @@ func (s *submission) continueTask(ctx context.Context, argument string) error {
 	return t.AddTurn(s.turn)
 }
 
-// planNoAgent keeps in a turn with no agent what the next one takes from the last.
+// planNoAgent gives a turn with no agent the last turn's shell command, so that the next turn can inherit it.
 func (s *submission) planNoAgent() {
 	if s.turn.Lineage.NoAgent = s.req.NoAgent; !s.req.NoAgent {
 		return
@@ -105,7 +106,7 @@ func (s *submission) planNoAgent() {
 	}
 }
 
-// chooseConversation leaves a conversation that the turn cannot go on with, and gives a new one the history.
+// chooseConversation drops a conversation that the turn cannot go on with. A new one is given the task's history.
 func (s *submission) chooseConversation() error {
 	t, req := s.task, s.req
 	if req.NoAgent {
@@ -180,4 +181,24 @@ func (s *submission) checkSamePlace(ctx context.Context) error {
 		s.warn("the turn runs where the task began, in %s, and relative paths are read from there", t.WorkDir())
 	}
 	return nil
+}
+
+// forkConversation lets a turn with no conversation start from a copy of the earlier one, if its agent can make that.
+// It returns the plan as it then is.
+func (s *submission) forkConversation(ctx context.Context, plan backend.Plan) (backend.Plan, error) {
+	name := s.turn.Settings.Backend
+	if len(s.orders.Earlier) == 0 || s.turn.Attached {
+		return plan, nil
+	}
+	if plan.Forks && s.forkPoint.Backend == name {
+		s.orders.Fork = &backend.ForkPoint{ConversationID: s.forkPoint.Conversation, Mark: s.forkPoint.Mark}
+		request := s.request(s.task)
+		return s.planOn(ctx, s.turn, &request)
+	}
+	wentBack := s.source != nil || s.req.FromTurn != nil || s.earlier[len(s.earlier)-1].Kind() == task.RewindTurn
+	if wentBack && cmp.Or(s.config.Backends[name].Type, name) != registry.Exec {
+		s.warn("%s cannot copy the conversation up to that turn, so it starts a new one from the prompts and answers "+
+			"so far, and the files", name)
+	}
+	return plan, nil
 }

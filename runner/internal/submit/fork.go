@@ -12,20 +12,20 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// forkTask describes a new task that starts from a turn of another. It locks that one, so that its work cannot
+// forkTask drafts a new task that starts from a turn of another. It locks the source, so that its work cannot
 // expire before the fork has it too.
 func (s *submission) forkTask(ctx context.Context) (unlock func(), err error) {
 	if s.source, unlock, err = s.Finder.Lock(ctx, s.req.ForkTask, ""); err != nil {
 		return nil, task.About("task_id", err)
 	}
-	if err := s.describeFork(ctx); err != nil {
+	if err := s.draftFork(ctx); err != nil {
 		unlock()
 		return nil, err
 	}
 	return unlock, nil
 }
 
-func (s *submission) describeFork(ctx context.Context) error {
+func (s *submission) draftFork(ctx context.Context) error {
 	source, lastEnded := s.source, len(s.source.Turns)
 	if source.Worktree == nil {
 		return task.Invalid("task_id", "%s ran in place, where its work is mixed with yours; start a new task in a "+
@@ -52,7 +52,7 @@ func (s *submission) describeFork(ctx context.Context) error {
 	if at.Capture.IgnoredOutput {
 		s.warn("the fork lacks what git does not hold of the work of %s, such as its ignored files", source.Label())
 	}
-	if err := s.describeTask(source.Cwd); err != nil {
+	if err := s.draftTask(source.Cwd); err != nil {
 		return err
 	}
 	t := s.task
@@ -63,7 +63,7 @@ func (s *submission) describeFork(ctx context.Context) error {
 	for i := range history {
 		history[i] = s.fromSource(history[i])
 	}
-	s.orders.Earlier, s.inherited = history, slices.Clone(history)
+	s.orders.Earlier, s.sourceHistory = history, slices.Clone(history)
 	return nil
 }
 

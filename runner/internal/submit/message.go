@@ -67,7 +67,7 @@ func (s *submission) checkMessage() error {
 	case len(t.Turns) != s.messageAfter:
 		return errOvertaken
 	case t.Review() == task.Discarded:
-		return task.Invalid("task_id", "%s is discarded", t.Label()).Do(task.ActionRestore, t.ID, "first")
+		return refuseDiscarded("task_id", t)
 	case t.Turn().Exec != "" && s.config.DenyAutoApprove:
 		return task.Invalid("task_id", "the message would run the shell command of %s again, and "+
 			"AGY_MCP_DENY_AUTO_APPROVE is set", t.Label())

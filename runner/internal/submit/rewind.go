@@ -28,7 +28,7 @@ func (s *submission) planRewind(ctx context.Context) error {
 		return nil
 	}
 	if t.Review() == task.Discarded {
-		return task.Invalid("from_turn", "%s is discarded", t.Label()).Do(task.ActionRestore, t.ID, "first")
+		return refuseDiscarded("from_turn", t)
 	}
 	s.fromTurn, s.turn.Lineage.FromTurn = *s.req.FromTurn, s.req.FromTurn
 	if err := checkTurn(t, s.fromTurn); err != nil {

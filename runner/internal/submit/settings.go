@@ -12,7 +12,6 @@ import (
 	"github.com/coppice/coppice/runner/internal/backend/registry"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/project"
-	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
@@ -61,52 +60,6 @@ func (s *submission) chooseSettings() (err error) {
 	}
 	s.turn.Settings = set
 	return nil
-}
-
-// inherited returns the settings that a new turn takes from earlier ones, where given has none.
-func inherited(earlier []*state.Turn, readOnly bool, given task.Settings) task.Settings {
-	set := earlier[len(earlier)-1].Settings
-	var sameKind task.Settings
-	for _, turn := range earlier {
-		if turn.ReadOnly == readOnly {
-			sameKind = turn.Settings
-		}
-		if !turn.ReadOnly { // a question in between does not change what the work is held to
-			set.EditScope, set.Verify = turn.Settings.EditScope, turn.Settings.Verify
-		}
-		if !turn.ReadOnly && !readOnly { // nor do its limits cut a later edit short
-			set.TimeoutMS, set.MaxMS, set.MaxTokens = sameKind.TimeoutMS, sameKind.MaxMS, sameKind.MaxTokens
-		}
-	}
-	// Permissions pass only between turns of one kind, so a question gains none by following an edit.
-	set.AllowCommands, set.AutoApprove = sameKind.AllowCommands, sameKind.AutoApprove
-	if !readOnly { // an edit could write to the folders that a question was given to read
-		set.AddDirs, set.Sandbox = sameKind.AddDirs, sameKind.Sandbox
-	}
-	if sameKind.Confine != nil || set.Confine != nil && !*set.Confine {
-		set.Confine = sameKind.Confine
-	}
-	// The choices that belong to one agent never pass to another back end.
-	agent := agentSettings(earlier)
-	if given.Backend != "" && given.Backend != agent.Backend {
-		agent = task.Settings{}
-	}
-	set.Backend, set.Model, set.Effort, set.Mode = agent.Backend, agent.Model, agent.Effort, agent.Mode
-	set.Agent, set.Project, set.Fallback = agent.Agent, agent.Project, agent.Fallback
-	if given.Model != "" {
-		set.Effort = ""
-	}
-	return set
-}
-
-// agentSettings returns those of the last turn that was no plain shell command, if there is one.
-func agentSettings(turns []*state.Turn) task.Settings {
-	for _, turn := range slices.Backward(turns) {
-		if turn.Exec == "" {
-			return turn.Settings
-		}
-	}
-	return task.Settings{}
 }
 
 // scope returns the patterns relative to cwd, so that they hold in a worktree too.

@@ -67,15 +67,15 @@ type submission struct {
 	fromTurn int
 	// forkPoint is where the conversation stood then, if the task is no longer in it.
 	forkPoint state.ConversationPoint
-	// source is the task that is forked, and inherited its history.
-	source    *state.Task
-	inherited []string
+	// source is the task that is forked, and sourceHistory its prompts and answers.
+	source        *state.Task
+	sourceHistory []string
 
 	// In a batch, label is the plan's name for it, and after has the turns that must end first.
 	label string
 	after []*submission
-	// planRepo is the repository, if an earlier task of the same plan has found it.
-	planRepo *worktree.Repo
+	// batchRepo is the repository, if an earlier task of the same plan has found it.
+	batchRepo *worktree.Repo
 }
 
 // Submit starts a turn, which may follow a recipe, and returns its task. For a dry run it returns
@@ -142,7 +142,7 @@ func (sub *Submitter) newSubmission(req task.Request) *submission {
 	return &submission{Submitter: sub, store: s, config: s.Config, chooser: &registry.Chooser{}, req: req, turn: turn}
 }
 
-// open checks the request by itself, and finds or describes its task.
+// open checks the request by itself, and finds or drafts its task.
 func (s *submission) open(ctx context.Context) (unlock func(), err error) {
 	if err := s.check(); err != nil {
 		return nil, err

@@ -15,7 +15,7 @@ import (
 	"github.com/coppice/coppice/worktree"
 )
 
-// findTask locks the task that the request continues or forks, or describes a new one.
+// findTask locks the task that the request continues or forks, or drafts a new one.
 func (s *submission) findTask(ctx context.Context) (unlock func(), err error) {
 	if s.req.ForkTask != "" {
 		return s.forkTask(ctx)
@@ -50,7 +50,7 @@ func (s *submission) newTask(ctx context.Context) error {
 	case s.req.Branch != "" && !s.req.Worktree:
 		return task.Invalid("branch", "it needs a worktree").Give("worktree", "true", "")
 	}
-	if err := s.describeTask(cwd); err != nil {
+	if err := s.draftTask(cwd); err != nil {
 		return err
 	}
 	t := s.task
@@ -80,8 +80,8 @@ func (s *submission) newTask(ctx context.Context) error {
 	return s.resolveNames(ctx)
 }
 
-// describeTask gives the submission a new task, with its turn.
-func (s *submission) describeTask(cwd string) error {
+// draftTask gives the submission a new task, with its turn.
+func (s *submission) draftTask(cwd string) error {
 	id := s.store.NewID()
 	s.task = &state.Task{
 		ID: id, Name: s.req.Name, Created: time.Now(), Cwd: cwd, ConversationID: s.req.ConversationID,
@@ -100,4 +100,8 @@ func (s *submission) adoptConversation() {
 			s.req.Backend = cmp.Or(s.req.Backend, agentSettings(last.Turns).Backend)
 		}
 	}
+}
+
+func refuseDiscarded(argument string, t *state.Task) error {
+	return task.Invalid(argument, "%s is discarded", t.Label()).Do(task.ActionRestore, t.ID, "first")
 }

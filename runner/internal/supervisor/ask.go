@@ -14,12 +14,12 @@ import (
 
 // asking is what an agent has asked while it works on one prompt. It needs the host's lock.
 type asking struct {
-	// waiting has, for each open request, where its answer goes. One that is closed gets no decision.
+	// waiting has the channel for each open request's answer. A request that is closed gets one with no decision.
 	waiting map[string]chan state.Request
 	// refused has the actions that Ask turned down, by target.
 	refused map[string]refusal
-	// atStops says that the agent is asked for only after its run has ended. allowed then has a grant for each
-	// answer so far, since a resumed run knows only the rules that it is given.
+	// atStops says that the agent cannot ask, so the host asks for it once its run has stopped. allowed then has a
+	// grant for each answer so far, since a resumed run knows only the rules that it is given.
 	atStops bool
 	allowed []task.Grant
 }
@@ -202,7 +202,7 @@ func (h *host) release(r state.Request) {
 	h.attention.stall.Reset(h.store.Config.StallAfter())
 }
 
-// giveUpRequests closes those of a turn that ends, which it has only if its supervisor died.
+// giveUpRequests closes the requests of a turn that ends. Any are left only if its supervisor died.
 func (r *run) giveUpRequests(t *state.Task) {
 	r.logClosed(t, t.Approvals.Requests)
 	t.Approvals.Requests = nil

@@ -55,8 +55,8 @@ func (r *run) hasFailed(id string) bool {
 	return err != nil || other.Finished() && !batch.Succeeded(other)
 }
 
-// outlook decides on a skip under the task's lock, and keeps that until the turn has ended. Whoever mends a
-// dependency takes it too, so no task is skipped for a failure that is being mended.
+// outlook decides on a skip under the task's lock, and holds the lock until the turn has ended. Whoever mends a
+// dependency takes the same lock, so no task is skipped for a failure that is being mended.
 func (r *run) outlook(ctx context.Context) (batch.Outlook, error) {
 	outlook, err := r.readOutlook()
 	if err == nil {
@@ -86,7 +86,8 @@ func (r *run) readOutlook() (batch.Outlook, error) {
 	return outlook, nil
 }
 
-// tellBatch wakes the queued dependants of a task that has failed, which need no slot to be skipped.
+// tellBatch is for the end of a turn. It frees the lock that a skip holds. If the task has failed, it wakes the queued
+// tasks that depend on it, which need no slot to be skipped.
 func (r *run) tellBatch() {
 	if r.inBatch.unlock != nil {
 		r.inBatch.unlock()

@@ -19,8 +19,8 @@ const (
 	mostStops = 30
 )
 
-// refusals are those at which an agent has ended its turn, while it works on one prompt.
-type refusals struct {
+// refusalStops are the refusals at which an agent has ended its run, while it works on one prompt.
+type refusalStops struct {
 	at      []task.DeniedAction
 	repeats int
 	// stepsDone is how many steps had run at the last stop.
@@ -30,7 +30,7 @@ type refusals struct {
 func (h *host) CarryOn(d task.DeniedAction) (prompt string, ok bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	s := &h.refusals
+	s := &h.stops
 	if h.steps.done == s.stepsDone && slices.ContainsFunc(s.at, d.Same) {
 		s.repeats++
 	} else {
@@ -51,7 +51,7 @@ func (h *host) CarryOn(d task.DeniedAction) (prompt string, ok bool) {
 func (h *host) runPastRefusals(ctx context.Context, agent backend.Backend, request backend.Request) (all backend.Outcome) {
 	stopper, _ := agent.(backend.Stopper)
 	h.mu.Lock()
-	h.refusals, h.asking = refusals{}, newAsking(request.Ask && stopper != nil)
+	h.stops, h.asking = refusalStops{}, newAsking(request.Ask && stopper != nil)
 	h.mu.Unlock()
 	for {
 		// The agent may have changed these in its last run.

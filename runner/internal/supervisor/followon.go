@@ -14,12 +14,12 @@ import (
 
 // A followOn has the texts of the turn that comes straight after another.
 type followOn struct {
-	orders         Orders
-	lead, briefing string
+	orders              Orders
+	ownPrompt, briefing string
 }
 
-// leadsOn has the reasons after which waiting messages run. After any other, their success would hide a failure.
-var leadsOn = []task.Reason{task.Completed, task.Interrupted, task.Denied, task.VerifyFailed, task.EmptyAnswer}
+// reasonsToFollowOn are those after which waiting messages run. After any other, their success would hide a failure.
+var reasonsToFollowOn = []task.Reason{task.Completed, task.Interrupted, task.Denied, task.VerifyFailed, task.EmptyAnswer}
 
 // followOn adds the turn that comes straight after the one that has just ended, if there is one.
 func (r *run) followOn(t *state.Task) error {
@@ -27,13 +27,13 @@ func (r *run) followOn(t *state.Task) error {
 		return r.queueForQuota(t)
 	}
 	ended := t.Turn()
-	if len(t.Inbox.Due()) == 0 || !slices.Contains(leadsOn, ended.Result.FinishedReason) || r.faultToReport() != "" {
+	if len(t.Inbox.Due()) == 0 || !slices.Contains(reasonsToFollowOn, ended.Result.FinishedReason) || r.faultToReport() != "" {
 		return nil
 	}
 	next := &followOn{}
 	switch {
 	case !r.hasPrompt: // the agent never took the prompt, so that goes again
-		next.lead, next.orders, next.briefing = r.lead, r.orders, r.briefing
+		next.ownPrompt, next.orders, next.briefing = r.ownPrompt, r.orders, r.briefing
 		if !r.resumed {
 			t.ConversationID = "" // it holds nothing, and the agent may never have saved it
 		}
@@ -61,11 +61,11 @@ func (r *run) faultToReport() string {
 
 // beginFollowOn gives a turn that has just been added its prompt, and starts its part of the transcript.
 func (r *run) beginFollowOn(t *state.Task, next *followOn, messages []task.Message) {
-	ended, prompt := t.Turns[len(t.Turns)-2], next.lead
+	ended, prompt := t.Turns[len(t.Turns)-2], next.ownPrompt
 	for _, m := range messages {
 		prompt += "\n\n" + m.Text
 	}
-	if next.orders.Standing = r.orders.Standing; next.lead == "" { // a lead already includes the instructions
+	if next.orders.Standing = r.orders.Standing; next.ownPrompt == "" { // otherwise that has the instructions already
 		prompt += r.orders.Standing
 	}
 	next.orders.Prompt, r.next = strings.TrimPrefix(prompt, "\n\n"), next
@@ -97,7 +97,7 @@ func (r *run) giveUpMessages(t *state.Task) {
 // inheritFrom gives a follow-on turn what the one before it found, since only the last one's result is returned.
 func (r *run) inheritFrom(before *run) {
 	result := r.task().Turns[len(r.task().Turns)-2].Result
-	r.orders, r.lead, r.briefing, r.outside = before.next.orders, before.next.lead, before.next.briefing, before.outside
+	r.orders, r.ownPrompt, r.briefing, r.outside = before.next.orders, before.next.ownPrompt, before.next.briefing, before.outside
 	r.earlierDenied, r.earlierDoubts = result.DeniedActions, before.auditDoubts
 	r.quotas.outside = before.quotas.outside
 	if !r.turn().NotBefore.IsZero() && r.outside != nil { // what changes during a wait is not the agent's doing

@@ -30,7 +30,7 @@ type host struct {
 	began           time.Time
 	attention       attentionMonitor
 	tokens, retried int
-	refusals        refusals
+	stops           refusalStops
 	early           earlyNotes
 	asking          asking
 	clock           clock

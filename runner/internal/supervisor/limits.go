@@ -69,9 +69,9 @@ func (c *clock) reaches(ctx context.Context, deadline func() time.Time) bool {
 
 // StartTimeLimits runs the time limits only while the agent does.
 func (h *host) StartTimeLimits() (active, stop func()) {
-	attending, stop := context.WithCancel(context.Background())
+	running, stop := context.WithCancel(context.Background())
 	limit := func(deadline func() time.Time, reason task.Reason, message string) {
-		if h.clock.reaches(attending, deadline) {
+		if h.clock.reaches(running, deadline) {
 			h.stopAgent(interruption{reason, message})
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/coppice/coppice/runner/text"
 )
 
-// clockCheck is how often a wait for quota reads the wall clock. A timer stands still while the machine sleeps.
-const clockCheck = 15 * time.Second
+// clockInterval is how often a wait for quota reads the wall clock. A timer stands still while the machine sleeps.
+const clockInterval = 15 * time.Second
 
 const (
 	afterQuotaPrompt = "You ran out of quota, and it has come back. The files may have changed meanwhile, " +
@@ -64,8 +64,8 @@ func (h *host) noteQuota(o backend.Outcome) {
 	}
 }
 
-// describeQuota says when the quota comes back, and decides whether the task waits for that. It also does where the
-// last fallback was unavailable for another reason.
+// describeQuota says when the quota comes back, and decides whether the task waits for that. An earlier back end's
+// quota counts too, if the last fallback was unreachable or signed out.
 func (r *run) describeQuota(result *task.Result) {
 	reason, first := result.FinishedReason, r.quotas.first
 	if reason != task.Quota && (first == nil || reason != task.Unreachable && reason != task.Auth) {
@@ -93,11 +93,11 @@ func (r *run) describeQuota(result *task.Result) {
 // an agent that is told only to carry on with nothing would report success.
 func (r *run) queueForQuota(t *state.Task) error {
 	stop := r.quotas.first
-	next := &followOn{lead: afterQuotaPrompt + r.steeredSince(stop.steered)}
+	next := &followOn{ownPrompt: afterQuotaPrompt + r.steeredSince(stop.steered)}
 	if !stop.worked {
-		next = &followOn{lead: r.lead, briefing: r.briefing, orders: stop.orders}
+		next = &followOn{ownPrompt: r.ownPrompt, briefing: r.briefing, orders: stop.orders}
 		if r.hasPrompt {
-			next.lead = r.orders.Prompt + r.steeredSince(0)
+			next.ownPrompt = r.orders.Prompt + r.steeredSince(0)
 		}
 		if r.steps.writers > 0 {
 			next.briefing += afterQuotaBriefing
@@ -132,7 +132,7 @@ func (r *run) awaitQuota(ctx context.Context) error {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-r.signals.queueMoved:
-		case <-time.After(min(left, clockCheck)):
+		case <-time.After(min(left, clockInterval)):
 		}
 	}
 	return errOrphaned

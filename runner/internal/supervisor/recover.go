@@ -117,13 +117,6 @@ func endAsLost(ctx context.Context, s *store.Store, t *state.Task) error {
 	return r.end(ctx, outcome)
 }
 
-// stepsUnknown has the audit take any change for the agent's, unless the kernel kept that from writing.
-func (r *run) stepsUnknown() {
-	if r.turn().ReadOnlyBy != task.GuardKernel {
-		r.steps.writers = 1
-	}
-}
-
 const stillRunning = "something that the agent started is still running: "
 
 // FreeDeadEntries takes out of the queue those of the entries whose supervisors have died.

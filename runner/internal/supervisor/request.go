@@ -21,7 +21,7 @@ import (
 func AgentRequest(s *store.Store, t *state.Task, orders Orders) backend.Request {
 	turn, set := t.Turn(), t.Turn().Settings
 	r := backend.Request{
-		Briefing: briefing(t) + news(t, orders), Prompt: orders.Prompt, OutputSchema: turn.OutputSchema,
+		Briefing: briefing(t) + changesMeanwhile(t, orders), Prompt: orders.Prompt, OutputSchema: turn.OutputSchema,
 		Policy: Policy(t), Scratch: s.File(t.ID, "agent"), Confined: set.Confine != nil && *set.Confine,
 		Model: turn.ModelID, Effort: set.Effort, Agent: set.Agent, Project: set.Project, WallLimit: wallLimit(s, turn),
 		Ask: asks(turn),
@@ -107,8 +107,8 @@ func briefing(t *state.Task) string {
 	return strings.Join(lines, "\n")
 }
 
-// news tells the agent what was done to its files while it was away.
-func news(t *state.Task, orders Orders) (told string) {
+// changesMeanwhile tells the agent what was done to its files while it was away.
+func changesMeanwhile(t *state.Task, orders Orders) (told string) {
 	const room = 20_000 // a command gets its briefing in a variable
 	dropped, synced := t.ChangesToTell(len(t.Turns), t.Turn().Exec == "" && t.ConversationID == "" && orders.Fork == nil)
 	if synced {

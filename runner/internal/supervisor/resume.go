@@ -26,13 +26,13 @@ func (r *run) offerResume(ctx context.Context, result *task.Result, o backend.Ou
 
 func (r *run) resume(reason task.Reason, o backend.Outcome) *task.Resume {
 	kind, call := task.ResumeGoOn, task.NextTurn{ContinueTask: r.task().ID, Prompt: "<your next message>"}
-	if r.grant(&call, o.Denied) {
+	if r.addGrants(&call, o.Denied) {
 		kind = task.ResumeGrant
 	}
 	if reason == task.Denied && o.StoppedAt != nil {
 		call.OutputSchema, call.Prompt = r.turn().OutputSchema, "That action is allowed now. Carry on with the task."
 		switch {
-		case r.grant(&task.NextTurn{}, []task.DeniedAction{*o.StoppedAt}):
+		case r.addGrants(&task.NextTurn{}, []task.DeniedAction{*o.StoppedAt}):
 		case r.mayApproveAll(*o.StoppedAt):
 			kind, call.AutoApprove = task.ResumeApproveAll, true
 		default:
@@ -42,8 +42,8 @@ func (r *run) resume(reason task.Reason, o backend.Outcome) *task.Resume {
 	return &task.Resume{Kind: kind, Call: call, ReadOnly: r.turn().ReadOnly}
 }
 
-// grant adds to a call what would allow the denied actions, and reports whether there was any.
-func (r *run) grant(call *task.NextTurn, denied []task.DeniedAction) bool {
+// addGrants adds to a call what would allow the denied actions, and reports whether there was any.
+func (r *run) addGrants(call *task.NextTurn, denied []task.DeniedAction) bool {
 	var commands, dirs []string
 	for _, d := range denied {
 		if mayGrantCommands(r.store.Config, r.turn()) {

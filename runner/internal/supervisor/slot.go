@@ -2,55 +2,12 @@ package supervisor
 
 import (
 	"context"
-	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/queue"
 	"github.com/coppice/coppice/runner/internal/state"
-	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/internal/store"
 )
-
-// signals has the messages from the control pipe that do not end the turn.
-type signals struct{ queueMoved, acknowledged, message, answer chan struct{} }
-
-// wakeUp leaves a signal, unless one is there.
-func wakeUp(to chan<- struct{}) {
-	select {
-	case to <- struct{}{}:
-	default:
-	}
-}
-
-// listen reads the control pipe, and interrupts the turn when that or a signal asks for it.
-func listen(ticket *queue.Ticket, interrupt context.CancelCauseFunc) signals {
-	s := signals{make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{}, 1)}
-	system := make(chan os.Signal, 1)
-	signal.Notify(system, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	go func() {
-		message := fmt.Sprintf("task was cancelled: its supervisor got the signal %q", <-system)
-		interrupt(interruption{task.Cancelled, message})
-	}()
-	go func() {
-		for next, err := ticket.Next(); err == nil; next, err = ticket.Next() {
-			switch next {
-			case queue.Cancel:
-				interrupt(interruption{task.Cancelled, "task was cancelled"})
-			case queue.Acknowledge:
-				wakeUp(s.acknowledged)
-			case queue.Message:
-				wakeUp(s.message)
-			case queue.Answer:
-				wakeUp(s.answer)
-			default:
-				wakeUp(s.queueMoved)
-			}
-		}
-	}()
-	return s
-}
 
 // awaitSlot returns once the turn may run. It sleeps until it is signalled, unless it is the queue's monitor.
 func (r *run) awaitSlot(ctx context.Context) error {
@@ -105,4 +62,24 @@ func (r *run) trySlot(ctx context.Context) (taken bool, err error) {
 	}
 	defer unlock()
 	return r.store.Queue.Begin(r.turn().Entry, r.store.Config.MaxParallel)
+}
+
+// A killed supervisor and a deleted file send no signal. So one queued supervisor at a time is the queue's
+// monitor, and polls for all the others, which sleep until it has gone.
+
+// nextRound fires at the next whole second, so that a round is not delayed when another monitor takes over.
+func nextRound() <-chan time.Time {
+	return time.After(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
+}
+
+// checkQueue is one round of the monitor.
+func checkQueue(ctx context.Context, s *store.Store) {
+	// Whoever freed a slot may have been killed before it woke anyone, or have had a lower max_parallel.
+	entries, _ := s.Queue.Wake(s.Config.MaxParallel)
+	FreeDeadEntries(ctx, s, entries)
+	for _, entry := range entries {
+		if s.Deleted(entry.Task) {
+			s.Queue.Send(entry, queue.Moved)
+		}
+	}
 }

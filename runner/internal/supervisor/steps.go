@@ -41,3 +41,10 @@ func (r *run) mayWrite(s backend.StepStart) bool {
 	}
 	return s.Kind == task.WriteStep || s.Kind == task.RunStep
 }
+
+// stepsUnknown has the audit take any change for the agent's, unless the kernel kept the agent from writing.
+func (r *run) stepsUnknown() {
+	if r.turn().ReadOnlyBy != task.GuardKernel {
+		r.steps.writers = 1
+	}
+}

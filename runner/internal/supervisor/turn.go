@@ -32,9 +32,9 @@ type run struct {
 	signals signals
 	orphans *orphanMonitor
 	orders  Orders
-	// lead is the part of the prompt that is no message.
-	lead   string
-	policy policy.Policy
+	// ownPrompt is the prompt without the messages that were added to it.
+	ownPrompt string
+	policy    policy.Policy
 	// briefing is what the agent is told of its dependencies, a sync and a change of back end.
 	briefing string
 
@@ -46,7 +46,7 @@ type run struct {
 	quotas  quotas
 	// steered has the messages that the turn's agents have taken, besides its prompt.
 	steered []task.Message
-	// stderr is the end of the agent's.
+	// stderr has the end of the agent's standard error.
 	stderr text.Recent
 	steps  stepCounts
 	// outsideDigest is the state of the files that no tree holds, as a read-only turn found them.
@@ -156,7 +156,7 @@ func supervise(s *store.Store, ticket *queue.Ticket, orders Orders) error {
 	signals, orphans := listen(ticket, interrupt), &orphanMonitor{store: s, ticket: ticket, interrupt: interrupt}
 	r := newRun(s, t)
 	if r.orders = orders; len(t.Turn().Messages) == 0 {
-		r.lead = orders.Prompt
+		r.ownPrompt = orders.Prompt
 	}
 	for {
 		r.signals, r.orphans = signals, orphans
