@@ -17,7 +17,7 @@ func (r *Runner) Discard(ctx context.Context, req task.DiscardRequest) (*task.Di
 // GC frees the worktrees of finished tasks, and deletes the tasks that have expired.
 func (r *Runner) GC(ctx context.Context, req task.GCRequest) (*task.GC, error) {
 	if !req.DryRun {
-		r.publisher.SettleAll(ctx)
+		r.publisher.RecordMerges(ctx)
 	}
 	return checked(ctx, req, r.cleaner.GC)
 }

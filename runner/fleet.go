@@ -16,7 +16,7 @@ func (r *Runner) Monitor(ctx context.Context) (*Monitor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return fleet.New(ctx, r.watcher, r.differ, checkout, r.publisher.SettleAll)
+	return fleet.New(ctx, r.watcher, r.differ, checkout, r.publisher.RecordMerges)
 }
 
 // Checkout returns the root of the default folder's checkout, or outside git that folder.

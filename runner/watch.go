@@ -19,7 +19,7 @@ func (r *Runner) Watch(ctx context.Context, req task.WatchRequest, follow func(t
 	if err := r.resolveLatestInWatch(ctx, &req); err != nil {
 		return nil, err
 	}
-	r.publisher.SettleAll(ctx)
+	r.publisher.RecordMerges(ctx)
 	return r.watcher.Watch(ctx, req, follow)
 }
 
@@ -36,7 +36,7 @@ func (r *Runner) Wait(ctx context.Context, req task.WaitRequest, follow func(tex
 
 // List returns one page of tasks.
 func (r *Runner) List(ctx context.Context, req task.ListRequest) (*task.List, error) {
-	r.publisher.SettleAll(ctx)
+	r.publisher.RecordMerges(ctx)
 	return checked(ctx, req, r.watcher.List)
 }
 
@@ -64,7 +64,7 @@ func (r *Runner) Changes(ctx context.Context, changed func()) error {
 
 // History tells what a task or a batch was asked, what it did and what that cost.
 func (r *Runner) History(ctx context.Context, req task.HistoryRequest) (*task.History, error) {
-	r.publisher.SettleAll(ctx)
+	r.publisher.RecordMerges(ctx)
 	return checked(ctx, req, r.watcher.History)
 }
 

@@ -1,8 +1,3 @@
-// Package cleanup frees what tasks hold: it discards and restores them, removes the worktrees of
-// finished ones, and deletes those that have expired. Work is pinned before its folder goes, and
-// pending work never expires.
-//
-// It may import lookup, supervisor, workspace and all that is below those.
 package cleanup
 
 import (
@@ -10,18 +5,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/coppice/coppice/runner/internal/lookup"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
 )
-
-// A Cleaner acts on the tasks of one store.
-type Cleaner struct {
-	Store  *store.Store
-	Finder *lookup.Finder
-}
 
 // Discard frees a task's worktree and keeps its work, or brings it back.
 func (c Cleaner) Discard(ctx context.Context, req task.DiscardRequest) (*task.Discard, error) {

@@ -37,7 +37,7 @@ func (d Differ) batchDiff(ctx context.Context, req task.DiffRequest) (*task.Diff
 
 // ForecastBatch returns a batch's diff without its changes. Its revision stands for the work of the included tasks.
 func (d Differ) ForecastBatch(ctx context.Context, members batch.Members) (*task.Diff, error) {
-	b := batchLanding{Differ: d, members: members, diff: &task.Diff{BatchID: members[0].Batch.ID, Warnings: members.Gaps()}}
+	b := batchForecast{Differ: d, members: members, diff: &task.Diff{BatchID: members[0].Batch.ID, Warnings: members.Gaps()}}
 	work := map[string]workspace.Edit{}
 	for _, t := range members.MergeOrder() {
 		base, found, err := d.ends(ctx, t, 0)
@@ -60,8 +60,8 @@ func (d Differ) ForecastBatch(ctx context.Context, members batch.Members) (*task
 	return b.diff, nil
 }
 
-// A batchLanding merges each task's work into the target, as trees alone.
-type batchLanding struct {
+// A batchForecast merges each task's work into the target, as trees alone.
+type batchForecast struct {
 	Differ
 	members batch.Members
 	diff    *task.Diff
@@ -69,7 +69,7 @@ type batchLanding struct {
 	leftOut []string
 }
 
-func (b *batchLanding) tryAll(ctx context.Context, work map[string]workspace.Edit) (err error) {
+func (b *batchForecast) tryAll(ctx context.Context, work map[string]workspace.Edit) (err error) {
 	order := b.members.MergeOrder()
 	pending := func(t *state.Task) bool { return work[t.ID].From != work[t.ID].To }
 	leader := order[max(0, slices.IndexFunc(order, pending))]
@@ -99,7 +99,7 @@ func (b *batchLanding) tryAll(ctx context.Context, work map[string]workspace.Edi
 }
 
 // try adds a task's work to the tree, or says why a merge would refuse it.
-func (b *batchLanding) try(ctx context.Context, t *state.Task, work workspace.Edit) (whyNot string, err error) {
+func (b *batchForecast) try(ctx context.Context, t *state.Task, work workspace.Edit) (whyNot string, err error) {
 	switch {
 	case !t.Finished():
 		return "it is still " + string(t.Turn().Status()), nil
@@ -144,7 +144,7 @@ func hasOrHad(w *state.Worktree, revision worktree.TreeID) bool {
 }
 
 // screen lists the task's scope violations and unsafe files, which would stop its merge.
-func (b *batchLanding) screen(ctx context.Context, space workspace.Workspace, work workspace.Edit) (whyNot string, err error) {
+func (b *batchForecast) screen(ctx context.Context, space workspace.Workspace, work workspace.Edit) (whyNot string, err error) {
 	findings, err := space.Audit(ctx, work.From, snapshot.Snapshot{Tree: work.To})
 	if err != nil {
 		return "", err

@@ -157,12 +157,12 @@ func warn(diff *task.Diff, format string, args ...any) {
 
 // inspect adds the scope violations, unsafe files, reviews and conflicts of a diff that leads to a snapshot.
 func (d Differ) inspect(ctx context.Context, t *state.Task, req task.DiffRequest, to snapshot.Snapshot, diff *task.Diff) error {
-	turn, edit := req.Turn, workspace.Edit{From: worktree.TreeID(diff.From), To: to.Tree}
-	findings, err := workspace.Of(d.Store, t).Audit(ctx, edit.From, to)
+	space, edit := workspace.Of(d.Store, t), workspace.Edit{From: worktree.TreeID(diff.From), To: to.Tree}
+	findings, err := space.Audit(ctx, edit.From, to)
 	if err != nil {
 		return err
 	}
-	diff.Warnings = append(diff.Warnings, workspace.Of(d.Store, t).ScriptWarnings(findings.Touched, "")...)
+	diff.Warnings = append(diff.Warnings, space.ScriptWarnings(findings.Touched, "")...)
 	if findings.Violations != nil {
 		diff.ScopeViolations = task.Paths(findings.Violations)
 	}
@@ -176,11 +176,11 @@ func (d Differ) inspect(ctx context.Context, t *state.Task, req task.DiffRequest
 	if len(findings.Ignored) > 0 {
 		warn(diff, "ignored, so in neither the patch nor a merge: %s", text.Some(findings.Ignored))
 	}
-	if turn == 0 && t.Review() == task.Merged && edit.From == edit.To {
+	if req.Turn == 0 && t.Review() == task.Merged && edit.From == edit.To {
 		warn(diff, "all of the task's work is merged, so nothing is pending; the diff of one turn shows what that did")
 	}
 	d.addReviews(diff)
-	if turn > 0 || t.Worktree == nil {
+	if req.Turn > 0 || t.Worktree == nil {
 		return nil
 	}
 	if edit.Changes, err = t.Repo.Changes(ctx, edit.From, edit.To); err != nil {
@@ -188,7 +188,7 @@ func (d Differ) inspect(ctx context.Context, t *state.Task, req task.DiffRequest
 	}
 	reader := t.Repo.Reader(ctx)
 	defer reader.Close()
-	if diff.UnsafeFiles, err = workspace.Of(d.Store, t).UnsafeFilesWith(ctx, reader, edit); err != nil {
+	if diff.UnsafeFiles, err = space.UnsafeFilesWith(ctx, reader, edit); err != nil {
 		return err
 	}
 	try := &trial{repo: *t.Repo, reader: reader}

@@ -19,7 +19,7 @@ func (d Differ) forecast(
 	ctx context.Context, t *state.Task, try *trial, found snapshot.Snapshot, diff *task.Diff,
 ) error {
 	space, base, work := workspace.Of(d.Store, t), worktree.TreeID(diff.From), found.Tree
-	diff.Conflicts, diff.ConflictsWith = []task.Path{}, []task.Clash{}
+	diff.ConflictsWith = []task.Clash{}
 	unmergeable, err := space.Unmergeable(ctx, work)
 	if diff.Conflicts = task.Paths(unmergeable); err != nil || work == base {
 		return err
@@ -118,4 +118,18 @@ func (d Differ) clash(
 	}
 	_, conflicts, err := try.merge(ctx, worktree.ThreeWay{Base: work.From, Ours: moved, Theirs: work.To})
 	return conflicts, err
+}
+
+// addCaseClashes adds the names that clash with those which the target has gained. landing leads from the target to
+// the merged tree.
+func (d Differ) addCaseClashes(ctx context.Context, t *state.Task, landing workspace.Edit, diff *task.Diff) (err error) {
+	if landing.From == worktree.TreeID(diff.From) {
+		return nil
+	}
+	if landing.Changes, err = t.Repo.Changes(ctx, landing.From, landing.To); err != nil {
+		return err
+	}
+	clashes, err := workspace.Of(d.Store, t).CaseClashes(ctx, landing)
+	diff.UnsafeFiles = workspace.JoinUnsafe(diff.UnsafeFiles, clashes)
+	return err
 }

@@ -100,8 +100,8 @@ func (w *Work) changeAt(ctx context.Context, path string) (worktree.Change, erro
 	return worktree.Change{}, w.notInDiff(path)
 }
 
-// Changes reports whether the work changes a file.
-func (w *Work) Changes(ctx context.Context, path string) bool {
+// Touches reports whether the work changes a file.
+func (w *Work) Touches(ctx context.Context, path string) bool {
 	_, err := w.changeAt(ctx, path)
 	return err == nil
 }

@@ -49,7 +49,7 @@ func (c *call) readFeedback(ctx context.Context) error {
 	}
 	for i, it := range items {
 		owner := c.tasks[max(0, slices.IndexFunc(c.tasks, func(t *state.Task) bool {
-			return works[t.ID].Changes(ctx, string(it.draft.Path))
+			return works[t.ID].Touches(ctx, string(it.draft.Path))
 		}))]
 		err := c.addDraft(ctx, owner, works[owner.ID], it)
 		if task.HasCode(err, task.RefusedInvalid) {

@@ -27,7 +27,7 @@ func (p Publisher) Refresh(ctx context.Context, ref, cwd string) error {
 	if err := c.fetch(ctx); err != nil {
 		return err
 	}
-	return c.settle(ctx)
+	return c.recordMerge(ctx)
 }
 
 // fetch looks at both branches, and records what has happened to the published one.
@@ -127,8 +127,8 @@ func (c *call) pin(ctx context.Context, commits ...worktree.CommitID) error {
 	return nil
 }
 
-// behind returns a task that has yet to take in other people's commits, if there is one.
-func (c *call) behind() *state.Task {
+// firstUnsynced returns a task that has yet to take in other people's commits, if there is one.
+func (c *call) firstUnsynced() *state.Task {
 	for _, t := range c.tasks {
 		if len(c.pub.UnsyncedAdditions(t.Worktree)) > 0 {
 			return t

@@ -60,7 +60,7 @@ func (f *Follower) publish(ctx context.Context, req task.PublishRequest) (*task.
 	if err := f.awaitTasks(ctx, req); err != nil {
 		return nil, err
 	}
-	reply, err := f.patiently(ctx, req)
+	reply, err := f.publishWithRetries(ctx, req)
 	mendable := []task.Code{task.RefusedRejected, task.RefusedConflict, task.RefusedDependency}
 	if err != nil || !slices.Contains(mendable, reply.Refused) || reply.Commit == "" {
 		return reply, err
@@ -72,7 +72,7 @@ func (f *Follower) publish(ctx context.Context, req task.PublishRequest) (*task.
 	if req.Revision = ""; f.used > turns { // nobody has read what the agent made of the conflict
 		req.Gates = task.Gates{}
 	}
-	return f.patiently(ctx, req)
+	return f.publishWithRetries(ctx, req)
 }
 
 // awaitTasks waits for any turn that is under way, as one that an earlier follower started.
@@ -85,8 +85,8 @@ func (f *Follower) awaitTasks(ctx context.Context, req task.PublishRequest) erro
 	return cmp.Or(err, ctx.Err())
 }
 
-// patiently repeats a call for as long as the forge or the remote cannot be reached, at the pace that it asks for.
-func (f *Follower) patiently(ctx context.Context, req task.PublishRequest) (*task.Published, error) {
+// publishWithRetries repeats a call while the forge or the remote cannot be reached, at the pace that it asks for.
+func (f *Follower) publishWithRetries(ctx context.Context, req task.PublishRequest) (*task.Published, error) {
 	const longest = 15 * time.Minute
 	for pause := f.Interval; ; pause = min(2*pause, longest) {
 		reply, err := f.Publish(ctx, req, time.Time{})
@@ -117,7 +117,7 @@ func sleep(ctx context.Context, pause time.Duration) error {
 func (f *Follower) awaitNews(ctx context.Context, req task.PublishRequest) (*task.Published, error) {
 	req = task.PublishRequest{TaskID: req.TaskID, BatchID: req.BatchID, Feedback: true, WritersOnly: true}
 	for first := true; ; first = false {
-		reply, err := f.patiently(ctx, req)
+		reply, err := f.publishWithRetries(ctx, req)
 		if err != nil || reply.Failed() || reply.State != task.RequestOpen || len(f.withDrafts(reply.Tasks)) > 0 {
 			return reply, err
 		}

@@ -72,8 +72,8 @@ func Handle(ctx context.Context, run *detached.Run) (any, error) {
 // resultLifetime is how long a job's result waits for its caller to come back.
 const resultLifetime = 10 * time.Minute
 
-// isCurrent reports whether a job's result may go to a later call than the one that started it. It is first
-// repeated, since the work may have been edited or a refusal's cause mended. After a success that is quick.
+// isCurrent reports whether a job's result may go to a later call than the one that started it. The job is
+// first repeated, since the work may have been edited or a refusal's cause mended. After a success that is quick.
 func (p Publisher) isCurrent(ended *detached.Job, began time.Time) bool {
 	var reply task.Published
 	if ended.Result.Status != task.JobEnded || began.Sub(ended.Result.Ended) > resultLifetime {

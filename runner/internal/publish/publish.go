@@ -40,8 +40,8 @@ type call struct {
 	pub *state.Publication
 	// replaced is the earlier one, if the work is being published anew.
 	replaced *state.Publication
-	// leavers are the labels of the tasks whose work the push takes off the branch.
-	leavers []string
+	// takenOff are the labels of the tasks whose work the push takes off the branch.
+	takenOff []string
 	// target and branch are the two tips on the remotes. The branch's has no commit if it is not there.
 	target, branch worktree.Point
 	// forge is nil where there is no request to open or to read.
@@ -109,7 +109,7 @@ func (c *call) run(ctx context.Context) error {
 	if err := c.fetch(ctx); err != nil {
 		return err
 	}
-	if err := c.settle(ctx); err != nil {
+	if err := c.recordMerge(ctx); err != nil {
 		return err
 	} else if c.pub.MergedAs.Commit != "" {
 		return c.checkNothingLeft()
@@ -240,7 +240,7 @@ func (c *call) describe() {
 	default: // if it was merged, that was without the last push
 		r.State = task.RequestClosed
 	}
-	r.NeedsSync = r.NeedsSync || c.behind() != nil
+	r.NeedsSync = r.NeedsSync || c.firstUnsynced() != nil
 }
 
 // describeMerged fills in the reply if the tasks' work reached its target by a publication, and reports whether it did.

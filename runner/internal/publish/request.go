@@ -126,7 +126,7 @@ func (c *call) openRequest(ctx context.Context, body string) (err error) {
 	return err
 }
 
-// editRequest gives the request what the call does. After a push it renews a body that is still Coppice's own.
+// editRequest applies the call's title, body and draft. After a push it also renews a body that nobody has edited.
 func (c *call) editRequest(ctx context.Context, body string) error {
 	unedited := c.pub.Body != "" && strings.TrimSpace(c.request.Body) == strings.TrimSpace(c.pub.Body)
 	if c.req.Body != "" || !c.reply.Pushed || !unedited || body == c.pub.Body {

@@ -3,7 +3,6 @@ package publish
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"log/slog"
 	"slices"
 	"time"
@@ -17,22 +16,22 @@ import (
 	"github.com/coppice/coppice/worktree"
 )
 
-// patience is how long a search for merged work waits for a lock. It can be short, since the lock's holder or the next
+// lockWait is how long a search for merged work waits for a lock. It can be short, since the lock's holder or the next
 // search does the same work.
-const patience = 20 * time.Millisecond
+const lockWait = 20 * time.Millisecond
 
-// SettleAll marks as merged the published tasks whose targets have their work, as far as has been fetched. It
+// RecordMerges marks as merged the published tasks whose targets have their work, as far as has been fetched. It
 // contacts no remote, and costs nothing while no target moves.
-func (p Publisher) SettleAll(ctx context.Context) {
+func (p Publisher) RecordMerges(ctx context.Context) {
 	for _, id := range p.Store.Publications() {
-		if err := p.settleOffline(ctx, id); err != nil && !errors.Is(err, context.DeadlineExceeded) {
+		if err := p.recordMergeOffline(ctx, id); err != nil && !errors.Is(err, context.DeadlineExceeded) {
 			slog.Debug("cannot tell whether published work is merged", "publication", id, "error", err)
 		}
 	}
 }
 
-func (p Publisher) settleOffline(ctx context.Context, id string) error {
-	soon, stop := context.WithTimeout(ctx, patience)
+func (p Publisher) recordMergeOffline(ctx context.Context, id string) error {
+	soon, stop := context.WithTimeout(ctx, lockWait)
 	defer stop()
 	unlock, err := p.Store.LockPublication(soon, id)
 	if err != nil {
@@ -43,7 +42,7 @@ func (p Publisher) settleOffline(ctx context.Context, id string) error {
 	if c.pub, err = p.Store.Publication(id); c.pub == nil {
 		return err
 	}
-	exists := func(id string) bool { _, err := p.Store.LastSaved(id); return !errors.Is(err, fs.ErrNotExist) }
+	exists := func(id string) bool { return !p.Store.Deleted(id) }
 	if !slices.ContainsFunc(c.pub.Tasks, exists) {
 		return p.Store.DeletePublication(id)
 	}
@@ -51,11 +50,11 @@ func (p Publisher) settleOffline(ctx context.Context, id string) error {
 	if c.target, err = c.repo.TipOf(ctx, c.pub.Destination().TargetRef()); c.target.Commit == "" {
 		return err
 	}
-	return c.settle(ctx)
+	return c.recordMerge(ctx)
 }
 
-// settle looks for the last push on the target. If it is there, each task's work lands, and the publication ends.
-func (c *call) settle(ctx context.Context) (err error) {
+// recordMerge looks for the last push on the target. If it is there, each task's work lands, and the publication ends.
+func (c *call) recordMerge(ctx context.Context) (err error) {
 	pub := c.pub
 	saysMerged := c.request != nil && c.request.State == forge.Merged
 	if pub.Tip.Commit == "" {
@@ -143,7 +142,7 @@ func (c *call) findByContent(ctx context.Context, tip worktree.Point) (none work
 // land records that a task's pushed work is on the target. What it has done since stays pending. It reports false for a
 // task that is busy, which a later look takes up.
 func (c *call) land(ctx context.Context, id string) (bool, error) {
-	soon, stop := context.WithTimeout(ctx, patience)
+	soon, stop := context.WithTimeout(ctx, lockWait)
 	defer stop()
 	unlock, err := c.Store.LockTask(soon, id)
 	if err != nil {
