@@ -126,8 +126,8 @@ func (p Program) FirstSet(names ...string) string {
 	return ""
 }
 
-// Publish writes a file atomically, since another task's agent may be reading it.
-func Publish(path string, content []byte, mode os.FileMode) error {
+// WriteAtomically replaces a file at once, since another task's agent may be reading it.
+func WriteAtomically(path string, content []byte, mode os.FileMode) error {
 	if err := mkdir.All(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}

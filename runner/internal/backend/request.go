@@ -88,3 +88,10 @@ func (r Request) Message(advice string) string {
 	}
 	return strings.Join(parts, "\n\n")
 }
+
+// A ForkPoint is the end of a turn in a conversation.
+type ForkPoint struct {
+	ConversationID string
+	// Mark is that turn's Outcome.Mark.
+	Mark string
+}

@@ -79,7 +79,7 @@ func (s *site) sh(script string) string {
 }
 
 func (s *site) from(pushURL string) Forge {
-	f, err := For(s.Context(), s.dir, s.mock.URL(), pushURL)
+	f, err := For(s.dir, s.mock.URL(), pushURL)
 	must(s.T, err)
 	return f
 }

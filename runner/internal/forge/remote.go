@@ -2,7 +2,6 @@ package forge
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"net/url"
 	"slices"
@@ -13,7 +12,7 @@ import (
 
 // For returns the forge of the remote at targetURL, for branches that are pushed to the one at pushURL, which may be a
 // fork of it. Its programs run in dir. For itself runs nothing, and contacts no host.
-func For(_ context.Context, dir, targetURL, pushURL string) (Forge, error) {
+func For(dir, targetURL, pushURL string) (Forge, error) {
 	hosts := knownHosts()
 	site, target, ok := locate(hosts, targetURL)
 	if !ok {

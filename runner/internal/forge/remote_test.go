@@ -47,12 +47,12 @@ func TestRemotesAreMatchedToKnownHosts(t *testing.T) {
 		got := ""
 		if site, path, ok := locate(knownHosts(), url); ok {
 			got = fmt.Sprintf("%s %s %s", site.program, site.name, path)
-		} else if _, err := For(t.Context(), home, url, url); !errors.Is(err, ErrUnknownHost) {
+		} else if _, err := For(home, url, url); !errors.Is(err, ErrUnknownHost) {
 			t.Errorf("%s: %v", url, err)
 		}
 		same(t, url, got, want)
 	}
-	_, err := For(t.Context(), home, "https://me:secret@github.com/o/r", "https://me:secret@gitlab.com/o/r")
+	_, err := For(home, "https://me:secret@github.com/o/r", "https://me:secret@gitlab.com/o/r")
 	same(t, "two hosts", fmt.Sprint(err),
 		"the remote that branches are pushed to is not on github.com; push to o/r or to a fork of it")
 }

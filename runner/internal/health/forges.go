@@ -43,7 +43,7 @@ func checkForges(ctx context.Context, c config.Config) (checks []task.Check) {
 func checkForge(ctx context.Context, name, dir, url string) task.Check {
 	ctx, cancel := context.WithTimeoutCause(ctx, forgeTimeout, errors.New("no answer in "+forgeTimeout.String()))
 	defer cancel()
-	f, err := forge.For(ctx, dir, url, url)
+	f, err := forge.For(dir, url, url)
 	if err == nil {
 		err = f.Check(ctx)
 	}

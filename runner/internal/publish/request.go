@@ -42,7 +42,7 @@ func (c *call) readRequest(ctx context.Context) error {
 		}
 		return none
 	}
-	f, err := forge.For(ctx, c.Store.Config.Home, named(c.pub.TargetRemote).URL, named(c.pub.Remote).PushURL)
+	f, err := forge.For(c.Store.Config.Home, named(c.pub.TargetRemote).URL, named(c.pub.Remote).PushURL)
 	if err != nil {
 		return err
 	}

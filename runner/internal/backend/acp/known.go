@@ -79,8 +79,7 @@ func (a agent) refuseUntrusted(r backend.Request) error {
 
 // isGeminiCLI is false for an adapter, which may reject the CLI's flags.
 func (a agent) isGeminiCLI() bool {
-	return a.kind == agentconfig.Gemini &&
-		(slices.Contains(a.Args, "--acp") || slices.Contains(a.Args, "--experimental-acp"))
+	return a.kind == agentconfig.Gemini && slices.ContainsFunc(a.Args, a.serves)
 }
 
 // opensFolders reports whether the agent's flags or config open the task's folders, so that the protocol need not.

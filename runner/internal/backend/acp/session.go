@@ -28,8 +28,8 @@ type session struct {
 			Name string `json:"name"`
 		} `json:"availableModels"`
 	} `json:"models"`
-	// fleeting says that the agent cannot load the session again.
-	fleeting bool
+	// cannotResume says that the agent cannot load the session again.
+	cannotResume bool
 }
 
 var errLost = errors.New("the agent does not know the session")
@@ -90,7 +90,7 @@ func (c *client) open(ctx context.Context) (s session, err error) {
 	case r.ConversationID == "":
 		s, err = send[session](ctx, c, sdk.AgentMethodSessionNew,
 			sdk.NewSessionRequest{Cwd: r.Dir, McpServers: open.McpServers, AdditionalDirectories: r.AddDirs})
-		s.fleeting = !can.LoadSession && can.SessionCapabilities.Resume == nil
+		s.cannotResume = !can.LoadSession && can.SessionCapabilities.Resume == nil
 		return s, err
 	case can.SessionCapabilities.Resume != nil:
 		method = sdk.AgentMethodSessionResume

@@ -79,7 +79,7 @@ func (c *client) judgeDelivery(e exchange) {
 // modelReplied notes a sign of the model's next reply. It needs the lock.
 func (c *client) modelReplied() {
 	c.promptReceived()
-	if c.program.kind != agentconfig.Agy { // of which it is not known when it takes a message
+	if c.program.kind != agentconfig.Agy { // it is not known when agy takes a message
 		c.confirm(c.inbox.due)
 	}
 }

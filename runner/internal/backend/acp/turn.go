@@ -28,7 +28,7 @@ func (c *client) converse(ctx context.Context) error {
 		return err
 	}
 	conversation := string(s.ID)
-	if c.session = s.ID; s.fleeting {
+	if c.session = s.ID; s.cannotResume {
 		conversation = "" // so that the next turn is given the earlier prompts
 	}
 	c.mu.Lock()
@@ -39,8 +39,8 @@ func (c *client) converse(ctx context.Context) error {
 	if c.program.kind == agentconfig.Agy {
 		advice += agy.Outline(ctx, c.request, c.host, math.MaxInt)
 	}
-	// A message that joined a fleeting session would be missing from the next turn.
-	if c.inbox.method != "" && !s.fleeting {
+	// A message that joined a session that cannot be resumed would be missing from the next turn.
+	if c.inbox.method != "" && !s.cannotResume {
 		defer c.host.Steer(c.post)()
 	}
 	// Not every agent can load a session again, so one that stops at a refusal carries on in this one.

@@ -74,7 +74,7 @@ func (c cli) attempt(
 		return backend.Failure(task.SetupFailed, err), false
 	}
 	if call.settings != nil {
-		if err := backend.Publish(settingsPath(r), call.settings, 0o600); err != nil {
+		if err := backend.WriteAtomically(settingsPath(r), call.settings, 0o600); err != nil {
 			return backend.Failure(task.SetupFailed, err), false
 		}
 	}

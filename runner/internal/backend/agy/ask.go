@@ -15,12 +15,12 @@ import (
 // Headless agy answers its own ask_question tool with nothing, and does not show the question. So the model is
 // told to end its run on one instead.
 const (
-	questionMark   = "QUESTION FOR THE USER:"
-	questionAdvice = "\nYour ask_question tool reaches nobody. If you need the user to decide something, end your turn " +
-		"with a paragraph that starts with " + questionMark + " and you will be sent the answer."
+	questionHeading = "QUESTION FOR THE USER:"
+	questionAdvice  = "\nYour ask_question tool reaches nobody. If you need the user to decide something, end your turn " +
+		"with a paragraph that starts with " + questionHeading + " and you will be sent the answer."
 )
 
-var lastQuestion = text.Pattern(`(?sm).*^[*#> ]*` + questionMark + `\**(.*)`)
+var lastQuestion = text.Pattern(`(?sm).*^[*#> ]*` + questionHeading + `\**(.*)`)
 
 func (agy) Question(o backend.Outcome) string {
 	match := lastQuestion().FindStringSubmatch(o.Answer)
@@ -43,7 +43,7 @@ func (a agy) CanGrant(ctx context.Context, r backend.Request, d task.DeniedActio
 	return false // the stream does not give the names that a rule would need
 }
 
-// grantedFiles allows the paths that answers have.
+// grantedFiles has a rule for each path that an answer has allowed.
 func grantedFiles(p policy.Policy) (rules []string) {
 	for _, path := range p.Granted(task.RequestRead) {
 		rules = append(rules, "read_file("+path+")")
@@ -74,7 +74,7 @@ func (agy) AlsoGrants(d task.DeniedAction) []string {
 	return bareCommands(task.Grant{Kind: task.RequestCommand, Target: strings.TrimSpace(d.Target)})
 }
 
-// grantedBareCommands has a rule for each of those.
+// grantedBareCommands has a rule for each of the policy's bareCommands.
 func grantedBareCommands(p policy.Policy) (rules []string) {
 	for _, bare := range bareCommands(p.Grants...) {
 		rules = append(rules, regexRule(regexp.QuoteMeta(bare)))

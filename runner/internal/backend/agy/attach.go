@@ -36,7 +36,7 @@ func (a agy) Interactive(ctx context.Context, r backend.Request) (backend.Intera
 	if r.ReadOnly && c.has("settings") {
 		args, r.AutoApprove = user.args, false
 		call.Set("settings", settingsPath(r))
-		err = backend.Publish(settingsPath(r), user.flagWith(settingsFor(r.Policy, r.Sandbox, user.Permissions)), 0o600)
+		err = backend.WriteAtomically(settingsPath(r), user.flagWith(settingsFor(r.Policy, r.Sandbox, user.Permissions)), 0o600)
 	} else if r.ReadOnly {
 		call.Set("mode", "plan")
 	}

@@ -52,7 +52,7 @@ func (a agy) probe(ctx context.Context) (cli, error) {
 	}
 	switch {
 	case c.has("output-format"):
-		_ = backend.Publish(cache, text.JSON(c.flags), 0o600) // the cache only saves time
+		_ = backend.WriteAtomically(cache, text.JSON(c.flags), 0o600) // the cache only saves time
 		return c, nil
 	case err != nil:
 		return cli{}, fmt.Errorf("%s --help failed (%w); try it in a terminal, and check AGY_BIN. %s",

@@ -15,13 +15,12 @@ func (c claude) InvokeInteractive(_ context.Context, r backend.Request) (call he
 	call.Set("effort", r.Effort)
 	call.Set("agent", r.Agent)
 	call.Set("add-dir", r.Dirs()...)
-	// What it did in a worktree of its own would be in no audit.
-	call.Set("disallowed-tools", "EnterWorktree,ExitWorktree,Agent(isolation:worktree)")
+	call.Set("disallowed-tools", worktreeTools)
 	// Otherwise it may resume in the mode of the last turn, which may have approved everything.
 	call.Set("permission-mode", "default")
 	s := settings{Sandbox: sandbox{Enabled: r.Sandbox, FailIfUnavailable: r.Sandbox}}
 	if r.ReadOnly {
-		call.Args = append(call.Args, "--strict-mcp-config", "--tools=Read,Grep,Glob,WebFetch,WebSearch,Bash")
+		call.Args = append(call.Args, "--strict-mcp-config", "--tools="+readingTools)
 		s.Permissions.Ask = []string{shellTool}
 	}
 	if call.Warnings = r.RepoConfig.For(agentconfig.Claude).Warnings(c.Name); call.Warnings != nil {

@@ -11,6 +11,13 @@ import (
 	"github.com/coppice/coppice/runner/text"
 )
 
+const (
+	// worktreeTools would work in the user's checkout, or in a worktree that is in no audit.
+	worktreeTools = "EnterWorktree,ExitWorktree,Agent(isolation:worktree)"
+	// readingTools are all that a read-only turn has.
+	readingTools = "Read,Grep,Glob,WebFetch,WebSearch,Bash"
+)
+
 // settings is the JSON of --settings. Its lists add to the user's.
 type settings struct {
 	Permissions struct {
@@ -33,9 +40,8 @@ type sandbox struct {
 // The user's deny rules and hooks come first, so no answer can override them.
 func (c claude) setPermissions(call *headless.Invocation, r backend.Request) error {
 	s := settings{Sandbox: sandbox{Enabled: r.Sandbox, FailIfUnavailable: r.Sandbox}}
-	// The worktree tools would work in the user's checkout, and the others wait for a person.
-	never := "EnterWorktree,ExitWorktree,Agent(isolation:worktree),EnterPlanMode,ExitPlanMode"
-	reading := "Read,Grep,Glob,WebFetch,WebSearch,Bash"
+	never := worktreeTools + ",EnterPlanMode,ExitPlanMode" // plan mode waits for a person
+	reading := readingTools
 	if r.Ask {
 		reading += "," + questionTool
 	} else {

@@ -74,7 +74,7 @@ func (c codex) threadFor(r backend.Request, user userConfig) (threadParams, erro
 		hidden := filepath.Join(c.cacheDir, "codex-hidden")
 		denied[hidden], denied[":root"] = "deny", "read"
 		t.useProfile(profile{Files: denied})
-		return t, backend.Publish(hidden, nil, 0o600)
+		return t, backend.WriteAtomically(hidden, nil, 0o600)
 	case len(denied) > 0:
 		t.useProfile(profile{Extends: ":workspace", Files: denied})
 	case r.AutoApprove && !r.Sandbox:

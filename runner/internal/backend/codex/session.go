@@ -68,7 +68,7 @@ type session struct {
 	prompted, started bool
 	// outbox has the messages that Codex has not accepted. The first has been sent.
 	outbox []backend.Message
-	// replied says that the model has, and unanswered that a message has entered the conversation since.
+	// replied says that the model has replied, and unanswered that a message has entered the conversation since.
 	replied, unanswered bool
 	// explained has what is to follow each reply to an explanation.
 	explained []func()

@@ -82,7 +82,7 @@ func WritePolicy(p backend.Program, r backend.Request, asks bool) error {
 	if err != nil {
 		return err
 	}
-	return backend.Publish(policyPath(r), content, 0o600)
+	return backend.WriteAtomically(policyPath(r), content, 0o600)
 }
 
 // A userRule keeps its fields as they are, known or not.

@@ -58,7 +58,7 @@ func Approve(r backend.Request, line string) error {
 	if !r.Ask {
 		return nil
 	}
-	return backend.Publish(gateOf(r).approval(line), nil, 0o600)
+	return backend.WriteAtomically(gateOf(r).approval(line), nil, 0o600)
 }
 
 // installGate returns the path to give OpenCode as its shell, and the variable that the gate needs.
@@ -74,7 +74,7 @@ func installGate(r backend.Request) (shell, variable string, err error) {
 	script := fmt.Appendf(nil, "#!/bin/sh\nexec %s %s \"$@\"\n", quoted, GateCommand)
 	// OpenCode tells the model the shell's name.
 	shell = filepath.Join(r.Scratch, "bash")
-	return shell, policyVariable + "=" + string(text.JSON(gateOf(r))), backend.Publish(shell, script, 0o700)
+	return shell, policyVariable + "=" + string(text.JSON(gateOf(r))), backend.WriteAtomically(shell, script, 0o700)
 }
 
 // Gate takes the arguments after GateCommand, and returns only if it fails.

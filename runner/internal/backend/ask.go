@@ -6,13 +6,6 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// A Message is for an agent that is at work. Its Text is ready to send.
-type Message struct{ ID, Text string }
-
-// Received says that a message is in the agent's conversation for good. With no id it is the turn's prompt,
-// which any Text also shows.
-type Received struct{ MessageID string }
-
 // An Asking is an action that needs approval, or a question.
 type Asking struct {
 	// Action is what Request.Denial makes of the step. It is unset for a question.
@@ -43,11 +36,4 @@ type Stopper interface {
 	AlsoGrants(stoppedAt task.DeniedAction) []string
 	// Question returns the one that a run with Request.Ask ended on, or "".
 	Question(o Outcome) string
-}
-
-// A ForkPoint is the end of a turn in a conversation.
-type ForkPoint struct {
-	ConversationID string
-	// Mark is that turn's Outcome.Mark.
-	Mark string
 }

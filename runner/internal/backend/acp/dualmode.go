@@ -12,54 +12,54 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// A twoWay is an agent that cannot ask when it runs headless, and so takes the turns that may ask over the protocol.
-// A conversation goes on from either mode in the other.
-type twoWay struct {
+// A dualMode is an agent that cannot ask when it runs headless. Its turns that may ask use the protocol instead.
+// A conversation that began in either mode can go on in the other.
+type dualMode struct {
 	backend.Backend
 	backend.Attacher
 	asking agent
 }
 
-func newTwoWay(headless backend.Backend, asking agent) twoWay {
+func newDualMode(headless backend.Backend, asking agent) dualMode {
 	attacher, _ := headless.(backend.Attacher) // every headless back end is one
-	return twoWay{headless, attacher, asking}
+	return dualMode{headless, attacher, asking}
 }
 
 // NewGemini returns the back end that runs the Gemini CLI.
 func NewGemini(c config.Config, name string, table config.Backend) backend.Backend {
 	p := gemini.Program(name, table)
 	p.Args = slices.Concat([]string{"--acp", "--skip-trust"}, p.Args)
-	return newTwoWay(gemini.New(c, name, table), agent{p, agentconfig.Gemini})
+	return newDualMode(gemini.New(c, name, table), agent{p, agentconfig.Gemini})
 }
 
 // NewOpenCode returns the back end that runs OpenCode.
 func NewOpenCode(c config.Config, name string, table config.Backend) backend.Backend {
 	p := opencode.Program(name, table)
 	p.Args = slices.Concat([]string{"acp"}, p.Args)
-	return newTwoWay(opencode.New(c, name, table), agent{p, agentconfig.OpenCode})
+	return newDualMode(opencode.New(c, name, table), agent{p, agentconfig.OpenCode})
 }
 
 // mayAsk is false under auto_approve, since neither agent has a tool for questions.
 func mayAsk(r backend.Request) bool { return r.Ask && !r.AutoApprove }
 
-func (t twoWay) Plan(ctx context.Context, r backend.Request) (backend.Plan, error) {
-	plan, err := t.Backend.Plan(ctx, r)
+func (d dualMode) Plan(ctx context.Context, r backend.Request) (backend.Plan, error) {
+	plan, err := d.Backend.Plan(ctx, r)
 	switch {
 	case err != nil, !mayAsk(r):
 		return plan, err
 	case r.MaxTokens > 0:
-		return plan, task.Invalid("max_tokens", "%s counts no tokens during a turn in which it can ask", t.asking.Name).
+		return plan, task.Invalid("max_tokens", "%s counts no tokens during a turn in which it can ask", d.asking.Name).
 			Give("ask", "false", "to keep the limit")
 	}
-	return t.asking.Plan(ctx, r)
+	return d.asking.Plan(ctx, r)
 }
 
-func (t twoWay) Run(ctx context.Context, r backend.Request, host backend.Host) backend.Outcome {
+func (d dualMode) Run(ctx context.Context, r backend.Request, host backend.Host) backend.Outcome {
 	if !mayAsk(r) {
-		return t.Backend.Run(ctx, r, host).WithReset()
+		return d.Backend.Run(ctx, r, host).WithReset()
 	}
-	if _, err := t.Plan(ctx, r); err != nil {
+	if _, err := d.Plan(ctx, r); err != nil {
 		return backend.Failure(task.SetupFailed, err)
 	}
-	return t.asking.Run(ctx, r, host)
+	return d.asking.Run(ctx, r, host)
 }
