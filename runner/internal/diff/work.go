@@ -57,11 +57,15 @@ func (w *Work) side(s task.Side) worktree.TreeID {
 	return w.Tree
 }
 
-func (w *Work) changes(ctx context.Context, between treePair) (_ []worktree.Change, err error) {
-	if _, known := w.changed[between]; !known && between.from != between.to {
-		w.changed[between], err = w.repo.Renames(ctx, between.from, between.to)
+func (w *Work) changes(ctx context.Context, between treePair) ([]worktree.Change, error) {
+	if changes, known := w.changed[between]; known || between.from == between.to {
+		return changes, nil
 	}
-	return w.changed[between], err
+	changes, err := w.repo.Renames(ctx, between.from, between.to)
+	if err == nil {
+		w.changed[between] = changes
+	}
+	return changes, err
 }
 
 func (w *Work) hunksOf(ctx context.Context, between treePair, c worktree.Change) ([]worktree.Hunk, error) {
