@@ -16,19 +16,18 @@ type trial struct {
 	parent worktree.Point
 	checks []workspace.Check
 	// host is the task in whose name they run, and under whose confinement.
-	host *layer
+	host *merge
 }
 
 // trialOf returns the trial of the lowest n layers, which has each distinct check that they need.
 func (s *stack) trialOf(n int) trial {
 	top := s.layers[n-1]
-	t := trial{tree: top.planned.To.Tree, parent: top.planned.Onto, host: top}
+	t := trial{tree: top.planned.To.Tree, parent: top.planned.Onto}
+	var merges []*merge
 	for _, l := range s.layers[:n] {
-		if l.task().WasConfined() {
-			t.host = l
-		}
-		t.checks = appendDistinct(t.checks, l.needs)
+		merges, t.checks = append(merges, l.merge), appendDistinct(t.checks, l.needs)
 	}
+	t.host = mostConfined(merges, top.merge)
 	return t
 }
 

@@ -235,16 +235,15 @@ func (m *merge) requirePass(ctx context.Context, p Plan) (v verdict, err error) 
 }
 
 // checkAndCommit runs a task's hooks on a plan, and makes its commit, with a second parent if one is given. On the top
-// of the stack it runs all the checks too, under confinement if any of the tasks was confined.
+// of the stack it runs all the checks too, in the name of the task that is confined most.
 func (s *pushStack) checkAndCommit(ctx context.Context, m *merge, p Plan, merged worktree.CommitID) (worktree.Point, error) {
 	var checker *merge
-	confined := slices.IndexFunc(s.merges, func(other *merge) bool { return other.task().WasConfined() })
+	host := mostConfined(s.merges, m)
 	switch m.checks = nil; {
 	case p.To.Tree != s.tree:
-	case confined < 0 || m.task().WasConfined():
+	case host == m:
 		m.checks = s.checks
 	case len(s.checks) > 0:
-		host := s.merges[confined]
 		checker = &merge{store: m.store, repo: m.repo, job: m.job, reply: m.reply, space: host.space, project: host.project}
 		checker.checks = s.checks
 	}

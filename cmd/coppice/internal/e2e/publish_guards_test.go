@@ -137,6 +137,35 @@ func TestChecksOnSeveralTasksAreConfinedIfOneOfThemWas(t *testing.T) {
 	same(t, "a check escaped", w.has("../escaped"), false)
 }
 
+func TestChecksOnSeveralTasksGetTheTightestConfinement(t *testing.T) {
+	loosenings := map[string]args{"is freed": {"confine": false}, "gains a folder": {"add_dirs": []string{"../open"}}}
+	for tight, loose := range map[string]string{"a": "b", "b": "a"} {
+		for how, later := range loosenings {
+			t.Run(loose+" "+how, func(t *testing.T) {
+				w := newWorld(t)
+				w.withRemote()
+				w.sh("mkdir ../open")
+				c := w.serve()
+				c.needsConfinement()
+				tasks := map[string]args{}
+				for _, name := range []string{"a", "b"} {
+					tasks[name] = args{"name": name, "prompt": "touch " + name, "confine": true}
+				}
+				tasks[tight]["verify"] = "! touch ~/open/escaped"
+				plan := args{"backend": "sh", "tasks": []args{tasks["a"], tasks["b"]}}
+				batch := args{"batch_id": call[task.Waited](c, "batch_tasks", plan).BatchID}
+				c.work("touch more", next(loose), later)
+
+				p := call[task.Published](c, "publish_task", batch)
+				same(t, "the push", fmt.Sprint(p.Error, p.Pushed, len(p.Checks)), "true 1")
+				m := call[task.Merge](c, "merge_task", batch, args{"verify_together": true})
+				same(t, "the merge", fmt.Sprint(m.Error, m.Merged, *m.ChecksRun), "true 1")
+				same(t, "a check escaped", w.has("../open/escaped"), false)
+			})
+		}
+	}
+}
+
 func TestTheUsersTextIsKnownAfterLaterSyncs(t *testing.T) {
 	w := newWorld(t)
 	w.withRemote()
