@@ -51,7 +51,9 @@ func (h CheckoutHook) Command(ctx context.Context, in Repo) (string, error) {
 		commands = append(commands, "git -c core.hooksPath=/dev/null hook run --ignore-missing post-checkout --"+arguments)
 	}
 	if h.file != "" {
-		commands = append(commands, "'"+strings.ReplaceAll(h.file, "'", `'\''`)+"'"+arguments)
+		commands = append(commands, shellQuote(h.file)+arguments)
 	}
 	return strings.Join(commands, " && "), nil
 }
+
+func shellQuote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

@@ -119,3 +119,22 @@ func parseRaw(fields []string) (changes []Change, err error) {
 	}
 	return changes, nil
 }
+
+// Link reports whether the change leaves a symbolic link.
+func (c Change) Link() bool { return c.NewMode == "120000" }
+
+// WritesFile reports whether the change gives a plain file new content, or a new name.
+func (c Change) WritesFile() bool {
+	return strings.HasPrefix(c.NewMode, "100") && (c.NewID != c.OldID || c.Status != 'M')
+}
+
+// WasFile reports whether there was a plain file before the change.
+func (c Change) WasFile() bool { return strings.HasPrefix(c.OldMode, "100") }
+
+// Ends returns the change's path, and for a rename its old one too.
+func (c Change) Ends() []string {
+	if c.OldPath == "" {
+		return []string{c.Path}
+	}
+	return []string{c.Path, c.OldPath}
+}

@@ -16,7 +16,7 @@ func (r Repo) Export(ctx context.Context, commits ...CommitID) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	if err := r.shareLargeFiles(ctx, r.archive().path("lfs"), ""); err != nil {
+	if err := r.shareLFSFiles(ctx, r.archive().path("lfs"), ""); err != nil {
 		return err
 	}
 	if len(ids) == 1 && r.exportSmall(ctx, CommitID(ids[0])) {

@@ -4,10 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-
-	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
 // RemoveAll is os.RemoveAll that also gets through read-only folders, which
@@ -60,28 +57,4 @@ func Unprotect(dir string) (protect func()) {
 // IsTaskFolder reports whether the checkout is a worktree that Coppice made, or a repository inside one.
 func (r Repo) IsTaskFolder() bool {
 	return r.StateDir != "" && strings.HasPrefix(r.Root, filepath.Join(r.StateDir, "worktrees")+string(filepath.Separator))
-}
-
-// Holding returns the outermost of the paths that are among others, or have one of them inside.
-func Holding(paths, others []string) []string {
-	set, holders := pathset.New(paths), pathset.Set{}
-	for _, other := range others {
-		if holder, found := set.Covering(other); found {
-			holders[holder] = true
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !holders[strings.TrimSuffix(path, "/")] })
-}
-
-// ApartFrom returns the paths that neither are among others, nor lie in one of them, nor have one inside.
-func ApartFrom(paths, others []string) []string {
-	set, parents := pathset.New(others), pathset.Set{}
-	for _, other := range others {
-		for parent := range pathset.Ancestors(other) {
-			parents[parent] = true
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
-		return set.Covers(path) || parents[strings.TrimSuffix(path, "/")]
-	})
 }

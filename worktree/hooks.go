@@ -160,6 +160,3 @@ func (h Hooks) run(ctx context.Context, in Repo, name string, arguments ...strin
 	}
 	return err
 }
-
-// Pager returns the shell command that the user's git would page a diff with.
-func Pager(ctx context.Context) (string, error) { return git.AsUser("").Line(ctx, "var", "GIT_PAGER") }

@@ -60,14 +60,6 @@ func (r Repo) Hunks(ctx context.Context, from, to TreeID, c Change) ([]Hunk, err
 	return nil, fmt.Errorf("git diff-tree: no patch of %q", c.Path)
 }
 
-// Ends returns the change's path, and for a rename its old one too.
-func (c Change) Ends() []string {
-	if c.OldPath == "" {
-		return []string{c.Path}
-	}
-	return []string{c.Path, c.OldPath}
-}
-
 // readHunks reads the patch of one file.
 func readHunks(patch *bufio.Reader) (hunks []Hunk, err error) {
 	var oldLine, newLine int

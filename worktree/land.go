@@ -157,12 +157,6 @@ func (r Repo) restoreIndex(earlier string, written disk.Stamp) {
 	}
 }
 
-// Overlap returns the paths in which two lists meet: the same in both, or a file in
-// one where the other has a folder.
-func Overlap(a, b []string) []string {
-	return pathset.Union(pathset.CoveredBy(a, b), pathset.CoveredBy(b, a))
-}
-
 // Unstage takes a half-done change out of the index. reverse leads from its new tree back to the old.
 func (r Repo) Unstage(ctx context.Context, reverse []Change) error {
 	entries, err := r.Git().Fields(ctx, "ls-files", "-z", "--stage")

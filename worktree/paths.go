@@ -1,6 +1,11 @@
 package worktree
 
-import "slices"
+import (
+	"slices"
+	"strings"
+
+	"github.com/coppice/coppice/worktree/internal/pathset"
+)
 
 // PathsOf returns the path of each change.
 func PathsOf(changes []Change) []string {
@@ -20,4 +25,44 @@ func Among(sorted []string, path string) bool {
 // Intersect returns those of paths that sorted has.
 func Intersect(paths, sorted []string) []string {
 	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !Among(sorted, path) })
+}
+
+// Overlap returns the paths in which two lists meet: the same in both, or a file in
+// one where the other has a folder.
+func Overlap(a, b []string) []string {
+	return pathset.Union(pathset.CoveredBy(a, b), pathset.CoveredBy(b, a))
+}
+
+// Holding returns the outermost of the paths that are among others, or have one of them inside.
+func Holding(paths, others []string) []string {
+	set, holders := pathset.New(paths), pathset.Set{}
+	for _, other := range others {
+		if holder, found := set.Covering(other); found {
+			holders[holder] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !holders[strings.TrimSuffix(path, "/")] })
+}
+
+// ApartFrom returns the paths that neither are among others, nor lie in one of them, nor have one inside.
+func ApartFrom(paths, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(paths), meets(others))
+}
+
+// inTheWay returns the paths that ApartFrom leaves out. git cannot have refs of those names beside others, as it
+// cannot have both a and a/b.
+func inTheWay(paths, others []string) []string {
+	meetsOthers := meets(others)
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !meetsOthers(path) })
+}
+
+// meets returns a test of whether a path is among others, lies in one of them or has one inside.
+func meets(others []string) func(path string) bool {
+	set, parents := pathset.New(others), pathset.Set{}
+	for _, other := range others {
+		for parent := range pathset.Ancestors(other) {
+			parents[parent] = true
+		}
+	}
+	return func(path string) bool { return set.Covers(path) || parents[strings.TrimSuffix(path, "/")] }
 }

@@ -137,7 +137,7 @@ func (r Repo) Follow(ctx context.Context, req FollowRequest) error {
 		return err
 	}
 	if users.Config["lfs.storage"] != "" {
-		if err := r.lendLargeFiles(ctx); err != nil {
+		if err := r.lendLFSFiles(ctx); err != nil {
 			return err
 		}
 	}

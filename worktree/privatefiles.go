@@ -53,8 +53,7 @@ func (r Repo) filesToCopy(hooksDir string, config map[string]string, exclude []s
 		file := filepath.Join(source, hook.Name())
 		elsewhere := hooksDir != "" || hook.Type() == fs.ModeSymlink || isSymlink(source)
 		if info, err := os.Stat(file); err == nil && elsewhere && !info.IsDir() && info.Mode()&0o111 != 0 {
-			quoted := "'" + strings.ReplaceAll(file, "'", `'\''`) + "'"
-			files["hooks/"+hook.Name()] = executableFile + "#!/bin/sh\nexec " + quoted + " \"$@\"\n"
+			files["hooks/"+hook.Name()] = executableFile + "#!/bin/sh\nexec " + shellQuote(file) + " \"$@\"\n"
 		}
 	}
 	return files

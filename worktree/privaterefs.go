@@ -18,7 +18,7 @@ const (
 	symbolicPrefix = "ref: "
 	stashRef       = "refs/stash"
 	branchPrefix   = "refs/heads/"
-	ownRefs        = "refs/coppice"
+	coppiceRefs    = "refs/coppice"
 )
 
 // checkoutsOwnRefs has the folders of refs that each checkout has to itself.
@@ -49,7 +49,7 @@ func (r Repo) listRefs(ctx context.Context) (refs map[string]string, current str
 // that, as it would keep any worktree.
 func (r Repo) refsToCopy(ctx context.Context) (map[string]string, error) {
 	refs, current, err := r.listRefs(ctx)
-	private := pathset.New([]string{stashRef, ownRefs, "refs/prefetch"})
+	private := pathset.New([]string{stashRef, coppiceRefs, "refs/prefetch"})
 	maps.DeleteFunc(refs, func(name, _ string) bool { return private.Covers(name) || checkoutsOwnRefs.Covers(name) })
 	if r.Root == "" {
 		current = ""
@@ -91,17 +91,6 @@ func (r Repo) followRefs(ctx context.Context, given, users map[string]string) er
 		}
 	}
 	return r.setRefs(ctx, changes, false)
-}
-
-// inTheWay returns those of names that git cannot have beside others, as it cannot have both a and a/b.
-func inTheWay(names, others []string) []string {
-	taken, folders := pathset.New(others), pathset.Set{}
-	for _, other := range others {
-		for folder := range pathset.Ancestors(other) {
-			folders[folder] = true
-		}
-	}
-	return slices.DeleteFunc(names, func(name string) bool { return !taken.Covers(name) && !folders[name] })
 }
 
 // setRefs writes refs of the private git folder, and deletes those that are "". With packed, it writes git's file
@@ -206,7 +195,7 @@ type FoundRefs struct {
 
 // ReadOwnRefs reads a worktree's own refs, and puts its git-lfs content in the archive.
 func (r Repo) ReadOwnRefs(ctx context.Context) (own FoundRefs, err error) {
-	if err := r.keepLargeFiles(ctx); err != nil {
+	if err := r.keepLFSFiles(ctx); err != nil {
 		return own, err
 	}
 	given, err := r.given()

@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"context"
+	"io"
 	"io/fs"
 	"slices"
 	"strings"
@@ -53,4 +54,26 @@ func (r Repo) List(ctx context.Context, tree TreeID) ([]string, error) {
 func (r Repo) Shallow(ctx context.Context) (bool, error) {
 	answer, err := r.Git().Line(ctx, "rev-parse", "--is-shallow-repository")
 	return answer == "true", err
+}
+
+// FileIDs returns the id of every file in a tree.
+func (r Repo) FileIDs(ctx context.Context, tree TreeID) (map[string]bool, error) {
+	listed, err := r.Git().Fields(ctx, "ls-tree", "-r", "-z", "--object-only", "--full-tree", string(tree))
+	ids := make(map[string]bool, len(listed))
+	for _, id := range listed {
+		ids[id] = true
+	}
+	return ids, err
+}
+
+// LinesWith writes the lines of a tree's files that have one of the texts. The texts are on no command line, so they
+// may be secrets.
+func (r Repo) LinesWith(ctx context.Context, out io.Writer, tree TreeID, texts []string) error {
+	lines, err := r.Git().Env("LC_ALL=C").StdinLines(texts).Lookup(ctx,
+		"grep", "--no-color", "--no-recurse-submodules", "-haF", "-f", "-", string(tree), "--")
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(out, lines)
+	return err
 }

@@ -197,3 +197,18 @@ func (r *Reader) addedSince(other, commit CommitID) (ids []string, found bool) {
 	})
 	return ids, err == nil
 }
+
+// Small returns a file's content, unless it has more than limit bytes.
+func (r *Reader) Small(id string, limit int64) (content []byte, fits bool, err error) {
+	if size, err := r.Size(id); err != nil || size > limit {
+		return nil, false, err
+	}
+	var buffer bytes.Buffer
+	err = r.Copy(&buffer, id)
+	return buffer.Bytes(), true, err
+}
+
+// streaming makes git keep only a little of a pack in memory.
+func streaming(g git.Git) git.Git {
+	return g.Config("core.packedGitWindowSize=4m", "core.packedGitLimit=16m", "core.deltaBaseCacheLimit=16m")
+}

@@ -70,7 +70,7 @@ func (f refFiles) addLoose(refs map[string]string, dir, top string) (sure bool) 
 		switch {
 		case disk.IsGone(err), strings.HasSuffix(name, ".lock"):
 			return nil
-		case err == nil && entry.IsDir() && name == ownRefs && top == "refs":
+		case err == nil && entry.IsDir() && name == coppiceRefs && top == "refs":
 			return fs.SkipDir
 		case err != nil || entry.IsDir():
 			return err
@@ -99,7 +99,7 @@ func (f refFiles) addPacked(refs map[string]string, top string) (sure bool) {
 		case line[0] == '#' || line[0] == '^':
 		case !objects.IsID(id):
 			return false
-		case top == "refs" && strings.HasPrefix(name, ownRefs+"/"):
+		case top == "refs" && strings.HasPrefix(name, coppiceRefs+"/"):
 		case isListed && (below == "" || below[0] == '/') && refs[name] == "":
 			refs[name] = id
 		}

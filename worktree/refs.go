@@ -146,7 +146,7 @@ func (r Repo) UsersRefs(ctx context.Context) (map[string]string, error) {
 		if target, isSymbolic := strings.CutPrefix(id, symbolicPrefix); isSymbolic {
 			id = listed[target]
 		}
-		if !strings.HasPrefix(name, ownRefs+"/") && !strings.HasPrefix(name, "refs/prefetch/") {
+		if !strings.HasPrefix(name, coppiceRefs+"/") && !strings.HasPrefix(name, "refs/prefetch/") {
 			refs[name] = id
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/internal/git"
 )
 
 // A Setting is one line of git's config.
@@ -171,3 +172,6 @@ func (r Repo) RuleFiles(content map[string]string) []string {
 	}
 	return files
 }
+
+// Pager returns the shell command that the user's git would page a diff with.
+func Pager(ctx context.Context) (string, error) { return git.AsUser("").Line(ctx, "var", "GIT_PAGER") }

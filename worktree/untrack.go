@@ -4,12 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/coppice/coppice/worktree/internal/disk"
-	"github.com/coppice/coppice/worktree/internal/git"
 	"github.com/coppice/coppice/worktree/internal/objects"
 	"github.com/coppice/coppice/worktree/internal/pathset"
 )
@@ -42,35 +40,6 @@ func (r Repo) OnDisk(paths []string) []string {
 		info, err := r.Lstat(path)
 		return err != nil || info.IsDir()
 	})
-}
-
-// Ignored returns those of the checkout's untracked files that git ignores.
-func (r Repo) Ignored(ctx context.Context, untracked []string) ([]string, error) {
-	ignored, err := r.Git().Fields(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-	return pathset.CoveredBy(untracked, ignored), err
-}
-
-// WouldIgnore returns those of paths that the index lacks and git ignores, whether or not they exist.
-func (r Repo) WouldIgnore(ctx context.Context, paths []string) ([]string, error) {
-	if len(paths) == 0 {
-		return nil, nil
-	}
-	return checkIgnore(ctx, r.Git(), paths)
-}
-
-// checkIgnore returns those of paths that g ignores.
-func checkIgnore(ctx context.Context, g git.Git, paths []string, flags ...string) ([]string, error) {
-	asked := make([]string, len(paths))
-	for i, path := range paths {
-		asked[i] = "./" + path // check-ignore refuses literal pathspecs, and a colon would begin magic
-	}
-	out, err := g.Env("GIT_LITERAL_PATHSPECS=0").StdinFields(asked).
-		Lookup(ctx, slices.Concat([]string{"check-ignore"}, flags, []string{"-z", "--stdin"})...)
-	ignored := git.Split(out)
-	for i, path := range ignored {
-		ignored[i] = strings.TrimPrefix(path, "./")
-	}
-	return ignored, err
 }
 
 // TracksNothing reports whether the checkout's index is empty.

@@ -46,16 +46,16 @@ func (m message) name() string {
 func receiverOf(url string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(url))) }
 
 // newMessage gives the end of a turn the same id whether its supervisor records it or recovery does.
-func newMessage(s *store.Store, r *state.Task) message {
-	summary, id := r.Summary(), fmt.Sprintf("evt_%s_%d_", strings.TrimPrefix(r.ID, "task_"), len(r.Turns))
-	if r.Finished() {
+func newMessage(s *store.Store, t *state.Task) message {
+	summary, id := t.Summary(), fmt.Sprintf("evt_%s_%d_", strings.TrimPrefix(t.ID, "task_"), len(t.Turns))
+	if t.Finished() {
 		id += "end"
 	} else {
-		id += fmt.Sprintf("%03d", r.Turn().Alerts)
+		id += fmt.Sprintf("%03d", t.Turn().Alerts)
 	}
 	event := task.Event{
-		TaskID: r.ID, Name: r.Name, BatchID: summary.BatchID, Turn: len(r.Turns), Backend: summary.Backend,
-		Attention: summary.Attention, Status: summary.Status, FinishedReason: summary.FinishedReason, Review: r.Review(),
+		TaskID: t.ID, Name: t.Name, BatchID: summary.BatchID, Turn: len(t.Turns), Backend: summary.Backend,
+		Attention: summary.Attention, Status: summary.Status, FinishedReason: summary.FinishedReason, Review: t.Review(),
 		FilesTouchedCount: summary.FilesTouchedCount, ScopeViolationsCount: summary.ScopeViolationsCount,
 	}
 	return message{Version: store.Version, ID: id, Config: s.Config.Path, Raised: time.Now().UTC(), Event: event}
@@ -63,21 +63,21 @@ func newMessage(s *store.Store, r *state.Task) message {
 
 // Post puts a task's current attention in the outbox for every receiver, even if some fail. Call it before
 // the record is saved, so that a crash cannot lose the event.
-func Post(s *store.Store, r *state.Task) error { return post(s, r, newMessage(s, r)) }
+func Post(s *store.Store, t *state.Task) error { return post(s, t, newMessage(s, t)) }
 
 // PostRequest is Post for a request that waits for an answer.
-func PostRequest(s *store.Store, r *state.Task, request task.AgentRequest) error {
-	return post(s, r, requestMessage(s, r, request))
+func PostRequest(s *store.Store, t *state.Task, request task.AgentRequest) error {
+	return post(s, t, requestMessage(s, t, request))
 }
 
-func requestMessage(s *store.Store, r *state.Task, request task.AgentRequest) message {
-	m := newMessage(s, r)
-	m.ID = fmt.Sprintf("evt_%s_%d_%s", strings.TrimPrefix(r.ID, "task_"), len(r.Turns), request.ID)
+func requestMessage(s *store.Store, t *state.Task, request task.AgentRequest) message {
+	m := newMessage(s, t)
+	m.ID = fmt.Sprintf("evt_%s_%d_%s", strings.TrimPrefix(t.ID, "task_"), len(t.Turns), request.ID)
 	m.Event.Attention, m.Event.RequestID, m.Event.Kind = task.AttentionBlocked, request.ID, request.Kind
 	return m
 }
 
-func post(s *store.Store, r *state.Task, event message) (err error) {
+func post(s *store.Store, t *state.Task, event message) (err error) {
 	for _, hook := range s.Config.Webhooks {
 		if m := event; len(hook.Events) == 0 || slices.Contains(hook.Events, string(m.Event.Attention)) {
 			m.Receiver = receiverOf(hook.URL)
@@ -85,7 +85,7 @@ func post(s *store.Store, r *state.Task, event message) (err error) {
 		}
 	}
 	for _, sub := range subscriptions(s) {
-		err = errors.Join(err, sub.post(s, r, event))
+		err = errors.Join(err, sub.post(s, t, event))
 	}
 	return err
 }

@@ -121,7 +121,7 @@ func (s Sender) recorded(ctx context.Context, m *message) bool {
 	if !m.Event.Status.Finished() {
 		return true
 	}
-	if r, err := s.Current(ctx, s.Store, m.Event.TaskID); err == nil && len(r.Turns) == m.Event.Turn && !r.Finished() {
+	if t, err := s.Current(ctx, s.Store, m.Event.TaskID); err == nil && len(t.Turns) == m.Event.Turn && !t.Finished() {
 		return false
 	}
 	return s.Store.ReadDocument(m.name(), m) == nil

@@ -65,10 +65,10 @@ func subscriptions(s *store.Store) (live []subscription) {
 	return live
 }
 
-func (sub subscription) post(s *store.Store, r *state.Task, m message) error {
-	wanted := cmp.Or(sub.Filter.TaskID, r.ID) == r.ID && cmp.Or(sub.Filter.BatchID, m.Event.BatchID) == m.Event.BatchID
+func (sub subscription) post(s *store.Store, t *state.Task, m message) error {
+	wanted := cmp.Or(sub.Filter.TaskID, t.ID) == t.ID && cmp.Or(sub.Filter.BatchID, m.Event.BatchID) == m.Event.BatchID
 	m.Subscription = sub.ID
-	if !wanted || m.Event.Attention == "" || !(config.Config{Root: sub.Root}).Permits(r.Cwd) {
+	if !wanted || m.Event.Attention == "" || !(config.Config{Root: sub.Root}).Permits(t.Cwd) {
 		return nil
 	}
 	return s.WriteDocument(m.name(), m)
@@ -122,9 +122,9 @@ func Subscribe(
 		return nil, err
 	}
 	var err error
-	for _, r := range tasks {
+	for _, t := range tasks {
 		// Load it again, since it may have ended during the challenge.
-		if now, loadErr := s.Get(r.ID); loadErr == nil {
+		if now, loadErr := s.Get(t.ID); loadErr == nil {
 			err = errors.Join(err, sub.postPresent(s, now))
 		}
 	}
@@ -132,11 +132,11 @@ func Subscribe(
 }
 
 // postPresent tells a new subscriber of the attention that a task wants now.
-func (sub subscription) postPresent(s *store.Store, r *state.Task) error {
-	err := sub.post(s, r, newMessage(s, r))
-	if r.Turn().Supervised() {
-		for _, request := range r.OpenRequests() {
-			err = errors.Join(err, sub.post(s, r, requestMessage(s, r, request)))
+func (sub subscription) postPresent(s *store.Store, t *state.Task) error {
+	err := sub.post(s, t, newMessage(s, t))
+	if t.Turn().Supervised() {
+		for _, request := range t.OpenRequests() {
+			err = errors.Join(err, sub.post(s, t, requestMessage(s, t, request)))
 		}
 	}
 	return err

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -100,30 +99,6 @@ func readPatches(whole io.ReaderAt, changes []worktree.Change, reasons []string)
 		start += change.PatchSize
 	}
 	return patches, nil
-}
-
-// findMovedCredentials adds to reasons the new files that have lines of a deleted credential file, since git does not
-// see a rename with many edits as a rename.
-func findMovedCredentials(changes []worktree.Change, patches, reasons []string) {
-	const shortestSecret = 8
-	moved := map[string]bool{}
-	for i, change := range changes {
-		if reasons[i] == "" || change.Status != 'D' {
-			continue
-		}
-		for line := range strings.Lines(patches[i]) {
-			if content, removed := strings.CutPrefix(line, "-"); removed && len(content) > shortestSecret {
-				moved["+"+content] = true
-			}
-		}
-	}
-	wasRemoved := func(line string) bool { return moved[line] }
-	for i, change := range changes {
-		if len(moved) > 0 && change.Status == 'A' &&
-			slices.ContainsFunc(slices.Collect(strings.Lines(patches[i])), wasRemoved) {
-			reasons[i] = cmp.Or(reasons[i], "it has lines of a credential file that was deleted")
-		}
-	}
 }
 
 // resumeHunk returns a hunk header for the rest of a patch whose start was sent in an earlier part.

@@ -37,9 +37,9 @@ const planSchema = `{"type":"object","additionalProperties":false,"required":["s
 type planJob struct{ Markdown bool }
 
 // Plan returns the task that makes a plan. An agent that cannot open files gets their names.
-func Plan(ctx context.Context, c config.Config, req task.PlanRequest, blind bool) (task.Request, *Job, error) {
+func Plan(ctx context.Context, c config.Config, req task.PlanRequest, promptOnly bool) (task.Request, *Job, error) {
 	code := "Read the code first."
-	if blind {
+	if promptOnly {
 		names, err := fileNames(ctx, c, req.Cwd)
 		if err != nil {
 			return task.Request{}, nil, err
@@ -72,7 +72,7 @@ func fileNames(ctx context.Context, c config.Config, cwd string) (names []string
 }
 
 // checkPlan applies the rules of a batch that starts in the same folder.
-func checkPlan(ctx context.Context, s *store.Store, r *state.Task, output json.RawMessage) error {
+func checkPlan(ctx context.Context, s *store.Store, planner *state.Task, output json.RawMessage) error {
 	var req task.BatchRequest
 	if err := json.Unmarshal(output, &req); err != nil {
 		return err
@@ -84,7 +84,7 @@ func checkPlan(ctx context.Context, s *store.Store, r *state.Task, output json.R
 		if err := store.CheckName(t.Name); err != nil {
 			return err
 		}
-		id, _ := s.Aliased(store.NameAlias(r.Project(), t.Name))
+		id, _ := s.Aliased(store.NameAlias(planner.Project(), t.Name))
 		if other, err := s.Get(id); err == nil && (!other.Finished() || other.Review() == task.Pending) {
 			return task.Invalid("name", "%q is in use by another task; choose another", t.Name)
 		}
@@ -93,11 +93,11 @@ func checkPlan(ctx context.Context, s *store.Store, r *state.Task, output json.R
 	if err != nil {
 		return err
 	}
-	root := r.Cwd
-	if r.Repo != nil {
-		root = r.Repo.Root
+	root := planner.Cwd
+	if planner.Repo != nil {
+		root = planner.Repo.Root
 	}
-	return batch.CheckScopes(ctx, items, root, r.Subdir)
+	return batch.CheckScopes(ctx, items, root, planner.Subdir)
 }
 
 func (j planJob) complete(output json.RawMessage, result *task.Result) error {

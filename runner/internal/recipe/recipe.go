@@ -35,9 +35,9 @@ type Job struct {
 }
 
 // Check returns what is wrong with an answer that fits its schema.
-func (j *Job) Check(ctx context.Context, s *store.Store, r *state.Task, output json.RawMessage) error {
+func (j *Job) Check(ctx context.Context, s *store.Store, t *state.Task, output json.RawMessage) error {
 	if j.Plan != nil {
-		return checkPlan(ctx, s, r, output)
+		return checkPlan(ctx, s, t, output)
 	}
 	return nil
 }

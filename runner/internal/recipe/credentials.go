@@ -2,6 +2,8 @@ package recipe
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 
 	"github.com/coppice/coppice/runner/internal/secret"
 	"github.com/coppice/coppice/worktree"
@@ -38,4 +40,28 @@ func whyKey(reader *worktree.Reader, change worktree.Change) (string, error) {
 		}
 	}
 	return cmp.Or(before.Why, after.Why), nil
+}
+
+// findMovedCredentials adds to reasons the new files that have lines of a deleted credential file, since git does not
+// see a rename with many edits as a rename.
+func findMovedCredentials(changes []worktree.Change, patches, reasons []string) {
+	const shortestSecret = 8
+	moved := map[string]bool{}
+	for i, change := range changes {
+		if reasons[i] == "" || change.Status != 'D' {
+			continue
+		}
+		for line := range strings.Lines(patches[i]) {
+			if content, removed := strings.CutPrefix(line, "-"); removed && len(content) > shortestSecret {
+				moved["+"+content] = true
+			}
+		}
+	}
+	wasRemoved := func(line string) bool { return moved[line] }
+	for i, change := range changes {
+		if len(moved) > 0 && change.Status == 'A' &&
+			slices.ContainsFunc(slices.Collect(strings.Lines(patches[i])), wasRemoved) {
+			reasons[i] = cmp.Or(reasons[i], "it has lines of a credential file that was deleted")
+		}
+	}
 }

@@ -14,14 +14,14 @@ import (
 // git-lfs keeps content beside git's objects, in a store of each git folder's own. A task's is separate from the
 // user's, since git lfs prune there would not know what the user's stash needs.
 
-// largeFiles lists the content in a git-lfs store.
-func largeFiles(store string) []string {
+// lfsFiles lists the content in a git-lfs store.
+func lfsFiles(store string) []string {
 	files, _ := fs.Glob(os.DirFS(store), "objects/*/*/*")
 	return files
 }
 
-// usersLargeFiles returns the user's store.
-func (r Repo) usersLargeFiles(ctx context.Context) (string, error) {
+// usersLFSStore returns the user's store.
+func (r Repo) usersLFSStore(ctx context.Context) (string, error) {
 	storage, err := r.Shared().Direct().Lookup(ctx, "config", "lfs.storage")
 	if filepath.IsAbs(storage) {
 		return storage, err
@@ -29,13 +29,13 @@ func (r Repo) usersLargeFiles(ctx context.Context) (string, error) {
 	return filepath.Join(r.CommonDir, cmp.Or(storage, "lfs")), err
 }
 
-// lendLargeFiles links the user's content into a worktree's store.
-func (r Repo) lendLargeFiles(ctx context.Context) error {
-	users, err := r.usersLargeFiles(ctx)
+// lendLFSFiles links the user's content into a worktree's store.
+func (r Repo) lendLFSFiles(ctx context.Context) error {
+	users, err := r.usersLFSStore(ctx)
 	if err != nil {
 		return err
 	}
-	for _, file := range largeFiles(users) {
+	for _, file := range lfsFiles(users) {
 		source, target := filepath.Join(users, file), filepath.Join(r.privateDir(), "lfs", file)
 		if err := mkdir.All(filepath.Dir(target), 0o700); err != nil {
 			return err
@@ -47,18 +47,18 @@ func (r Repo) lendLargeFiles(ctx context.Context) error {
 	return nil
 }
 
-// keepLargeFiles puts in the archive the content that only a worktree's store has.
-func (r Repo) keepLargeFiles(ctx context.Context) error {
-	return r.shareLargeFiles(ctx, filepath.Join(r.privateDir(), "lfs"), r.archive().path("lfs"))
+// keepLFSFiles puts in the archive the content that only a worktree's store has.
+func (r Repo) keepLFSFiles(ctx context.Context) error {
+	return r.shareLFSFiles(ctx, filepath.Join(r.privateDir(), "lfs"), r.archive().path("lfs"))
 }
 
-// shareLargeFiles copies the content of one store that the user lacks into another, or with "" into the user's.
-func (r Repo) shareLargeFiles(ctx context.Context, from, to string) error {
-	files := largeFiles(from)
+// shareLFSFiles copies the content of one store that the user lacks into another, or with "" into the user's.
+func (r Repo) shareLFSFiles(ctx context.Context, from, to string) error {
+	files := lfsFiles(from)
 	if len(files) == 0 {
 		return nil
 	}
-	users, err := r.usersLargeFiles(ctx)
+	users, err := r.usersLFSStore(ctx)
 	if err != nil {
 		return err
 	}
