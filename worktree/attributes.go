@@ -51,12 +51,8 @@ func (r Repo) AttributesIn(ctx context.Context, tree TreeID, paths []string, nam
 
 // attributeFiles returns, as additions, those that can apply to some paths.
 func (r Repo) attributeFiles(ctx context.Context, tree TreeID, paths []string) (files []Change, err error) {
-	folders := pathset.Set{".": true}
-	for _, file := range paths {
-		for parent := range pathset.Ancestors(file) {
-			folders[parent] = true
-		}
-	}
+	folders := pathset.Folders(paths)
+	folders["."] = true
 	reader := r.Reader(ctx)
 	defer reader.Close()
 	for folder := range folders {

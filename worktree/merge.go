@@ -97,12 +97,9 @@ func (r Repo) WithMarkers(ctx context.Context, from, to TreeID) ([]string, error
 
 // Touching returns the set of those conflicted paths that one of files is, lies in, or was moved aside from.
 func Touching(conflicted, files []string) map[string]bool {
-	touched := pathset.Set{}
+	touched := pathset.Folders(files)
 	for _, file := range files {
 		touched[sideSuffix.ReplaceAllString(file, "")] = true
-		for parent := range pathset.Ancestors(file) {
-			touched[parent] = true
-		}
 	}
 	return pathset.New(slices.DeleteFunc(slices.Clone(conflicted), func(path string) bool { return !touched[path] }))
 }

@@ -58,11 +58,6 @@ func inTheWay(paths, others []string) []string {
 
 // meets returns a test of whether a path is among others, lies in one of them or has one inside.
 func meets(others []string) func(path string) bool {
-	set, parents := pathset.New(others), pathset.Set{}
-	for _, other := range others {
-		for parent := range pathset.Ancestors(other) {
-			parents[parent] = true
-		}
-	}
+	set, parents := pathset.New(others), pathset.Folders(others)
 	return func(path string) bool { return set.Covers(path) || parents[strings.TrimSuffix(path, "/")] }
 }

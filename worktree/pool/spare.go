@@ -82,12 +82,7 @@ func (p Pool) clean(ctx context.Context, spare string, tree worktree.TreeID) err
 	if err := os.Chmod(root, mode); err != nil {
 		return err
 	}
-	files, folders := pathset.New(tracked), pathset.Set{}
-	for _, path := range tracked {
-		for parent := range pathset.Ancestors(path) {
-			folders[parent] = true
-		}
-	}
+	files, folders := pathset.New(tracked), pathset.Folders(tracked)
 	err = filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
 		if err != nil || file == root {
 			return err

@@ -32,6 +32,17 @@ func New(paths []string) Set {
 	return set
 }
 
+// Folders returns the set of the folders that lead to any of the paths.
+func Folders(paths []string) Set {
+	folders := Set{}
+	for _, path := range paths {
+		for parent := range Ancestors(path) {
+			folders[parent] = true
+		}
+	}
+	return folders
+}
+
 // Covers reports whether path, or a folder that leads to it, is in the set.
 func (s Set) Covers(path string) bool {
 	_, covered := s.Covering(path)
