@@ -4,19 +4,20 @@ import (
 	"context"
 
 	"github.com/coppice/coppice/runner/internal/fleet"
+	"github.com/coppice/coppice/runner/param"
+	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/worktree"
 )
 
-// A Monitor keeps an overview of a repository's tasks, for a face that stays open.
+// A Monitor keeps an overview of tasks, for a face that stays open.
 type Monitor = fleet.Monitor
 
-// Monitor returns one for the default folder's repository, which works until ctx ends.
-func (r *Runner) Monitor(ctx context.Context) (*Monitor, error) {
-	_, checkout, err := r.defaultCheckout(ctx)
-	if err != nil {
+// Monitor returns one that works until ctx ends.
+func (r *Runner) Monitor(ctx context.Context, scope task.Scope) (*Monitor, error) {
+	if err := param.Check(&scope); err != nil {
 		return nil, err
 	}
-	return fleet.New(ctx, r.watcher, r.differ, checkout, r.publisher.RecordMerges)
+	return fleet.New(ctx, r.watcher, r.differ, scope, r.publisher.RecordMerges)
 }
 
 // Checkout returns the root of the default folder's checkout, or outside git that folder.

@@ -56,12 +56,6 @@ func (r *Runner) TaskNames(ctx context.Context, prefix string) (names []string) 
 	return names
 }
 
-// Changes calls changed whenever any process has saved a task, and once a second besides
-// while tasks are unfinished. It returns when ctx ends.
-func (r *Runner) Changes(ctx context.Context, changed func()) error {
-	return r.watcher.Changes(ctx, changed)
-}
-
 // History tells what a task or a batch was asked, what it did and what that cost.
 func (r *Runner) History(ctx context.Context, req task.HistoryRequest) (*task.History, error) {
 	r.publisher.RecordMerges(ctx)

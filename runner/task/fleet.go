@@ -2,7 +2,7 @@ package task
 
 import "time"
 
-// A Fleet is all the tasks of a repository, by their latest turn, newest first.
+// A Fleet is all the tasks in a Scope, by their latest turn, newest first.
 type Fleet struct {
 	Tasks []Overview
 	// Warnings names the tasks whose records cannot be read.
@@ -13,8 +13,10 @@ type Fleet struct {
 type Overview struct {
 	Summary
 	// Step is what a running agent did last.
-	Step      Step
-	Total     Total
+	Step  Step
+	Total Total
+	// Project is the same for the tasks of one repository.
+	Project   string
 	Target    string
 	Folder    string
 	InPlace   bool
@@ -67,10 +69,10 @@ func (f *Fleet) Waiting() (count int) {
 	return count
 }
 
-// MayCollide reports whether both tasks could land. Of the attempts at one task, only one does.
+// MayCollide reports whether both tasks could land in one repository. Of the attempts at one task, only one does.
 func (o Overview) MayCollide(other Overview) bool {
 	rivals := o.AttemptOf != "" && o.AttemptOf == other.AttemptOf && o.BatchID == other.BatchID
-	return o.TaskID != other.TaskID && o.Review == Pending && other.Review == Pending && !rivals
+	return o.TaskID != other.TaskID && o.Project == other.Project && o.Review == Pending && other.Review == Pending && !rivals
 }
 
 // A Forecast has the conflicts that a task's work would have with its target, and with other tasks.

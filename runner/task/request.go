@@ -109,10 +109,15 @@ type WaitRequest struct {
 	IgnoreAttention bool `json:"-"`
 }
 
+// A Scope is the tasks of one repository, or of all.
+type Scope struct {
+	Cwd string `json:"cwd,omitempty" short:"Repo folder" help:"A folder of the repository. Default: the server's."`
+	All bool   `json:"all,omitempty" short:"Every repo" help:"List the tasks of every repository."`
+}
+
 // A ListRequest lists tasks, newest first.
 type ListRequest struct {
-	Cwd    string `json:"cwd,omitempty" short:"Repo folder" help:"A folder of the repository. Default: the server's."`
-	All    bool   `json:"all,omitempty" short:"Every repo" help:"List the tasks of every repository."`
+	Scope
 	Status Status `json:"status,omitempty" enum:"queued running success error timeout quota_error" short:"Only this one" help:"Only this status."`
 	Review Review `json:"review,omitempty" enum:"none pending merged discarded" short:"Only this state" help:"Only this review state."`
 	Limit  *int   `json:"limit,omitempty" max:"200" short:"Page size" help:"The most tasks to list. Default 20; 0 is as many as fit."`

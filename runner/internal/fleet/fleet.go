@@ -1,4 +1,4 @@
-// Package fleet keeps an overview of all of a repository's tasks, for a face that stays open and asks often.
+// Package fleet keeps an overview of all the tasks in a scope, for a face that stays open and asks often.
 // It may import watch, diff and what those import.
 package fleet
 
@@ -28,30 +28,34 @@ type Monitor struct {
 	mu    sync.Mutex
 	known map[string]known
 	// targets has the target of each pending task, and tips where each stood at the last look.
-	targets map[string]bool
-	tips    map[string]worktree.CommitID
+	targets map[target]*worktree.Repo
+	tips    map[target]worktree.CommitID
 }
+
+// A target is a branch of one repository.
+type target struct{ project, branch string }
+
+func targetOf(t task.Overview) target { return target{t.Project, t.Target} }
 
 // A known task was read when its folder had this modification time.
 type known struct {
 	task.Overview
+	repo     *worktree.Repo
 	modified time.Time
 }
 
-// New returns a Monitor of the default folder's repository, which works until ctx ends. checkout is nil outside git.
-// It calls settle now and then, to notice published work that has been merged.
+// New returns a Monitor that works until ctx ends. It calls settle now and then, to notice published work that has
+// been merged.
 func New(
-	ctx context.Context, w watch.Watcher, d diff.Differ, checkout *worktree.Repo, settle func(context.Context),
+	ctx context.Context, w watch.Watcher, d diff.Differ, scope task.Scope, settle func(context.Context),
 ) (*Monitor, error) {
-	projects, err := w.Finder.Projects(ctx, "")
+	projects, err := w.Finder.ProjectsIn(ctx, scope)
 	if err != nil {
 		return nil, err
 	}
 	m := &Monitor{watcher: w, projects: projects, forecasts: newForecaster(d)}
 	go m.forecasts.run(ctx)
-	if checkout != nil {
-		go m.followTargets(ctx, *checkout, settle)
-	}
+	go m.followTargets(ctx, settle)
 	return m, nil
 }
 
@@ -65,57 +69,57 @@ func (m *Monitor) Fleet(ctx context.Context) (*task.Fleet, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	fleet, before := &task.Fleet{}, m.known
-	m.known, m.targets = make(map[string]known, len(before)), map[string]bool{}
+	m.known, m.targets = make(map[string]known, len(before)), map[target]*worktree.Repo{}
 	for listed := range newest {
-		switch overview, err := m.read(ctx, listed.ID, before[listed.ID]); {
+		switch t, err := m.read(ctx, listed.ID, before[listed.ID]); {
 		case errors.Is(err, store.ErrNotFound):
 		case err != nil:
 			fleet.Warnings = append(fleet.Warnings, err.Error())
-		case m.watcher.Store.Config.Permits(overview.Cwd):
-			if overview.Review == task.Pending {
-				m.targets[overview.Target] = true
-				overview.Version += string(m.tips[overview.Target])
+		case m.watcher.Store.Config.Permits(t.Cwd):
+			if t.Review == task.Pending && t.repo != nil {
+				m.targets[targetOf(t.Overview)] = t.repo
+				t.Version += string(m.tips[targetOf(t.Overview)])
 			}
-			fleet.Tasks = append(fleet.Tasks, overview)
+			fleet.Tasks = append(fleet.Tasks, t.Overview)
 		}
 	}
 	m.forecasts.addTo(fleet.Tasks, m.tips)
 	return fleet, nil
 }
 
-func (m *Monitor) read(ctx context.Context, id string, before known) (task.Overview, error) {
+func (m *Monitor) read(ctx context.Context, id string, before known) (known, error) {
 	// Two changes this close together can leave a folder with the same time.
 	const timeResolution = 2 * time.Second
 	info, err := os.Stat(m.watcher.Store.Dir(id))
 	if err != nil {
-		return task.Overview{}, fmt.Errorf("%w: %w", store.ErrNotFound, err)
+		return known{}, fmt.Errorf("%w: %w", store.ErrNotFound, err)
 	}
-	now := known{before.Overview, info.ModTime()}
+	now := known{before.Overview, before.repo, info.ModTime()}
 	if !now.modified.Equal(before.modified) {
 		t, err := supervisor.Current(ctx, m.watcher.Store, id)
 		if err != nil {
-			return task.Overview{}, err
+			return known{}, err
 		}
-		now.Overview = m.watcher.Overview(ctx, t)
+		now.Overview, now.repo = m.watcher.Overview(ctx, t), t.Repo
 	}
 	if now.Status.Finished() && now.Job == nil && time.Since(now.modified) > timeResolution {
 		m.known[id] = now
 	}
-	return now.Overview, nil
+	return now, nil
 }
 
 // followTargets polls, since nothing tells of the user's own commits and fetches.
-func (m *Monitor) followTargets(ctx context.Context, checkout worktree.Repo, settle func(context.Context)) {
+func (m *Monitor) followTargets(ctx context.Context, settle func(context.Context)) {
 	for {
 		settle(ctx)
 		m.mu.Lock()
 		targets, before := m.targets, m.tips
 		m.mu.Unlock()
-		tips := map[string]worktree.CommitID{}
-		for target := range targets {
-			tip, _ := checkout.Tip(ctx, target)
+		tips := map[target]worktree.CommitID{}
+		for target, repo := range targets {
+			tip, _ := repo.Tip(ctx, target.branch)
 			if tip.Commit == "" {
-				tip, _ = checkout.TipOf(ctx, "refs/remotes/"+target)
+				tip, _ = repo.TipOf(ctx, "refs/remotes/"+target.branch)
 			}
 			tips[target] = tip.Commit
 		}
@@ -145,3 +149,6 @@ func (m *Monitor) Task(ctx context.Context, ref string) (task.Overview, error) {
 // Forecast has the conflicts of some tasks worked out in the background, unless they are known. Followers hear of
 // each result.
 func (m *Monitor) Forecast(tasks []task.Overview) { m.forecasts.ask(tasks) }
+
+// ExpireForecasts makes Forecast work each one out again, for a user who has edited files by hand.
+func (m *Monitor) ExpireForecasts() { m.forecasts.expire() }

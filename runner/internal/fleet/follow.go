@@ -13,9 +13,20 @@ import (
 	"github.com/coppice/coppice/runner/task"
 )
 
-// Follow calls tell with the fleet, and again whenever any process changes a task, until ctx ends. News of output
-// alone comes with no fleet. Two goroutines call tell.
-func (m *Monitor) Follow(ctx context.Context, tell func(task.News, *task.Fleet)) error {
+// Follow calls tell with the fleet or the error in reading it, until ctx ends: at once, whenever any process changes
+// a task, and once a second while some are unfinished.
+func (m *Monitor) Follow(ctx context.Context, tell func(*task.Fleet, error)) error {
+	return m.watcher.Changes(ctx, func() {
+		began := time.Now()
+		tell(m.Fleet(ctx))
+		// Pause for as long as that took, so that many busy tasks cannot occupy a whole core.
+		time.Sleep(min(time.Since(began), 200*time.Millisecond))
+	})
+}
+
+// FollowNews is Follow for a face that redraws only what has changed. News of output alone comes with no fleet. Two
+// goroutines call tell.
+func (m *Monitor) FollowNews(ctx context.Context, tell func(task.News, *task.Fleet)) error {
 	group, ctx := errgroup.WithContext(ctx)
 	running := make(chan []string)
 	group.Go(func() error {
@@ -24,9 +35,7 @@ func (m *Monitor) Follow(ctx context.Context, tell func(task.News, *task.Fleet))
 	})
 	group.Go(func() error {
 		var before *task.Fleet
-		return m.watcher.Changes(ctx, func() {
-			began := time.Now()
-			fleet, err := m.Fleet(ctx)
+		return m.Follow(ctx, func(fleet *task.Fleet, err error) {
 			if err != nil {
 				return // whoever asks for the fleet gets the error
 			}
@@ -38,8 +47,6 @@ func (m *Monitor) Follow(ctx context.Context, tell func(task.News, *task.Fleet))
 			case <-ctx.Done():
 			}
 			before = fleet
-			// Pause for as long as that took, so that many busy tasks cannot occupy a whole core.
-			time.Sleep(min(time.Since(began), 200*time.Millisecond))
 		})
 	})
 	return group.Wait()

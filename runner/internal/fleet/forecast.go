@@ -30,7 +30,7 @@ type forecaster struct {
 // pendingWork is the tasks that have not landed, and where their targets stand. sum changes with any of that.
 type pendingWork struct {
 	tasks []task.Overview
-	tips  map[string]worktree.CommitID
+	tips  map[target]worktree.CommitID
 	sum   uint32
 }
 
@@ -55,7 +55,7 @@ func newForecaster(d diff.Differ) *forecaster {
 func canConflict(t task.Overview) bool { return t.Review == task.Pending && t.Status.Finished() }
 
 // addTo gives all the tasks of the fleet their last forecasts, and forgets the others.
-func (f *forecaster) addTo(tasks []task.Overview, tips map[string]worktree.CommitID) {
+func (f *forecaster) addTo(tasks []task.Overview, tips map[target]worktree.CommitID) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	sum, kept := crc32.NewIEEE(), map[string]forecast{}
@@ -63,7 +63,7 @@ func (f *forecaster) addTo(tasks []task.Overview, tips map[string]worktree.Commi
 	for i, t := range tasks {
 		if t.Review == task.Pending {
 			f.pending.tasks = append(f.pending.tasks, t)
-			_, _ = fmt.Fprint(sum, t.TaskID, t.Work, tips[t.Target])
+			_, _ = fmt.Fprint(sum, t.TaskID, t.Work, tips[targetOf(t)])
 		}
 		if made, found := f.made[t.TaskID]; found && canConflict(t) {
 			tasks[i].Forecast, kept[t.TaskID] = made.Forecast, made
@@ -87,6 +87,15 @@ func (f *forecaster) ask(tasks []task.Overview) {
 	select {
 	case f.asked <- struct{}{}:
 	default:
+	}
+}
+
+func (f *forecaster) expire() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for id, made := range f.made {
+		made.expires = time.Time{}
+		f.made[id] = made
 	}
 }
 
@@ -143,7 +152,7 @@ func (f *forecaster) neighbours(ctx context.Context, id string, pending pendingW
 		return ids, ""
 	}
 	t := pending.tasks[at]
-	works := []string{t.Work, string(pending.tips[t.Target])}
+	works := []string{t.Work, string(pending.tips[targetOf(t)])}
 	own, ownKnown := f.changed[id]
 	for _, other := range pending.tasks {
 		theirs, known := f.changed[other.TaskID]

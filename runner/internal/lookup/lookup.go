@@ -74,6 +74,14 @@ func (f *Finder) Projects(ctx context.Context, cwd string) ([]string, error) {
 	return slices.Compact(projects), nil
 }
 
+// ProjectsIn is Projects for a scope. For all of them it returns none, as Store.List takes it.
+func (f *Finder) ProjectsIn(ctx context.Context, scope task.Scope) ([]string, error) {
+	if scope.All {
+		return nil, nil
+	}
+	return f.Projects(ctx, scope.Cwd)
+}
+
 // Find returns the task that ref names, after ending its turn if the supervisor has died.
 // Where there is no such task, the error is store.ErrNotFound.
 func (f *Finder) Find(ctx context.Context, ref, cwd string) (*state.Task, error) {

@@ -19,11 +19,9 @@ const maxPage = 200
 
 // List returns one page of tasks, by their latest turn, newest first.
 func (w Watcher) List(ctx context.Context, req task.ListRequest) (list *task.List, err error) {
-	var projects []string // none means all
-	if !req.All {
-		if projects, err = w.Finder.Projects(ctx, req.Cwd); err != nil {
-			return nil, err
-		}
+	projects, err := w.Finder.ProjectsIn(ctx, req.Scope)
+	if err != nil {
+		return nil, err
 	}
 	from, err := strconv.ParseInt(cmp.Or(req.Cursor, strconv.Itoa(math.MaxInt)), 10, 64)
 	if err != nil {

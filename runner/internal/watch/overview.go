@@ -16,7 +16,8 @@ import (
 // Overview describes a task for a list of many.
 func (w Watcher) Overview(ctx context.Context, t *state.Task) task.Overview {
 	o := task.Overview{
-		Summary: w.summarize(ctx, t), Folder: t.WorkDir(), InPlace: t.Worktree == nil, UndoRevision: string(t.UndoRevision()),
+		Summary: w.summarize(ctx, t), Project: t.Project(), Folder: t.WorkDir(), InPlace: t.Worktree == nil,
+		UndoRevision: string(t.UndoRevision()),
 	}
 	o.Version = fmt.Sprint(crc32.ChecksumIEEE(text.JSON([]any{t, o.Job, w.Store.CountReviews(t.ID)})))
 	for _, turn := range slices.Backward(t.Turns) {

@@ -164,14 +164,10 @@ func (p *prompter) answer(ctx context.Context, taskID string, r task.AgentReques
 // whenClosed returns a channel that is closed once a request no longer waits for an answer.
 func (p *prompter) whenClosed(ctx context.Context, taskID, requestID string) <-chan struct{} {
 	closed := make(chan struct{})
-	found := sync.OnceFunc(func() { close(closed) })
 	go func() {
-		_ = p.runner.Changes(ctx, func() {
-			w, err := p.runner.Watch(ctx, task.WatchRequest{TaskID: taskID, Brief: true, TailLines: new(1)}, nil)
-			if err == nil && !slices.ContainsFunc(w.Requests, func(r task.AgentRequest) bool { return r.ID == requestID }) {
-				found()
-			}
-		})
+		if open, err := p.runner.AwaitAnswer(ctx, taskID, requestID, time.Time{}); err == nil && open == nil {
+			close(closed)
+		}
 	}()
 	return closed
 }

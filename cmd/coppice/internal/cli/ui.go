@@ -13,7 +13,7 @@ import (
 )
 
 func (a *app) uiCommand() *cobra.Command {
-	var req task.ListRequest
+	var scope task.Scope
 	cmd := &cobra.Command{
 		Use:     "ui",
 		Short:   "Watch and review tasks in a dashboard",
@@ -26,9 +26,13 @@ func (a *app) uiCommand() *cobra.Command {
 			slog.SetDefault(slog.New(slog.DiscardHandler))
 			ctx, stop := untilStopped(ctx)
 			defer stop()
-			return tui.Run(ctx, a.runner, req)
+			monitor, err := a.runner.Monitor(ctx, scope)
+			if err != nil {
+				return err
+			}
+			return tui.Run(ctx, a.runner, monitor, scope)
 		}),
 	}
-	addFlags(cmd, &req, "status", "review", "limit", "cursor")
+	addFlags(cmd, &scope)
 	return cmd
 }

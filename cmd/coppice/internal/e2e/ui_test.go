@@ -103,6 +103,15 @@ func TestTheDashboardFollowsOtherProcessesAndTheTerminalsSize(t *testing.T) {
 	s.shows(`^.*\n.{125}FILES\n(.*\n){37}`)
 }
 
+func TestTheDashboardNoticesACommitInAnotherRepository(t *testing.T) {
+	w := newWorld(t)
+	w.serve().work("echo x >src/b.txt", args{"name": "far"})
+	s := w.terminal("mkdir ~/away; cd ~/away; coppice ui --all")
+	s.shows(`\n {5}\[\w+\] far.*to review`)
+	w.sh("echo y >src/b.txt; git commit -qam rival")
+	s.shows(`\n {3}C \[\w+\] far`)
+}
+
 func TestATerminalGetsHeadersColourAndSignsOfLife(t *testing.T) {
 	w := newWorld(t)
 	wait, open := w.gate()

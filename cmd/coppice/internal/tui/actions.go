@@ -127,7 +127,7 @@ func (m *model) startTurn(req task.Request) (outcome, error) {
 // showStarted selects a task that may not be listed yet, unless the user is answering something.
 func (m *model) showStarted(id string) {
 	if indexOf(m.list.all, id) < 0 {
-		m.list.all = slices.Insert(m.list.all, 0, task.Summary{TaskID: id, Status: task.Queued})
+		m.list.all = slices.Insert(m.list.all, 0, task.Overview{Summary: task.Summary{TaskID: id, Status: task.Queued}})
 	}
 	if m.question == nil && m.prompt == nil {
 		m.list.filter, m.tab, m.onFiles = "", transcriptTab, false

@@ -6,7 +6,6 @@ import (
 	"io"
 	"reflect"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -31,27 +30,56 @@ type fakeRunner struct {
 	err     error
 	calls   []any
 
-	changes chan struct{}
+	forecasts map[string]*task.Forecast
+	// changes tells of other tasks, and forecast of a new forecast.
+	changes, forecast chan struct{}
 	// output is the next piece of a transcript, and gate holds merges and new turns if it is set.
 	output chan string
 	gate   chan struct{}
 }
 
-func (f *fakeRunner) List(context.Context, task.ListRequest) (*task.List, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return &task.List{Tasks: slices.Clone(f.tasks)}, nil
-}
-
-func (f *fakeRunner) Changes(ctx context.Context, changed func()) error {
+func (f *fakeRunner) Follow(ctx context.Context, tell func(*task.Fleet, error)) error {
 	for {
-		changed()
+		tell(f.fleet(), nil)
 		select {
 		case <-f.changes:
+		case <-f.forecast:
 		case <-ctx.Done():
 			return nil
 		}
 	}
+}
+
+// fleet takes another duration for other work.
+func (f *fakeRunner) fleet() *task.Fleet {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	fleet := &task.Fleet{}
+	for _, t := range f.tasks {
+		work := fmt.Sprint(t.Review, t.DurationSeconds)
+		fleet.Tasks = append(fleet.Tasks, task.Overview{Summary: t, Work: work, Forecast: f.forecasts[t.TaskID]})
+	}
+	return fleet
+}
+
+func (f *fakeRunner) Forecast(tasks []task.Overview) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, t := range tasks {
+		if t.Review == task.Pending && f.forecasts[t.TaskID] == nil {
+			f.forecasts[t.TaskID] = &task.Forecast{Conflicts: f.diffs[t.TaskID].Conflicts}
+			select {
+			case f.forecast <- struct{}{}:
+			default:
+			}
+		}
+	}
+}
+
+func (f *fakeRunner) ExpireForecasts() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	clear(f.forecasts)
 }
 
 func (f *fakeRunner) record(req any) {
@@ -136,16 +164,17 @@ type dashboard struct {
 
 func withDashboard(t *testing.T, tasks []task.Summary, test func(d *dashboard)) {
 	t.Helper()
-	withScope(t, task.ListRequest{}, tasks, test)
+	withScope(t, task.Scope{}, tasks, test)
 }
 
-func withScope(t *testing.T, scope task.ListRequest, tasks []task.Summary, test func(d *dashboard)) {
+func withScope(t *testing.T, scope task.Scope, tasks []task.Summary, test func(d *dashboard)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		f := &fakeRunner{
 			tasks: tasks, diffs: map[string]task.Diff{}, changes: make(chan struct{}), output: make(chan string),
+			forecasts: map[string]*task.Forecast{}, forecast: make(chan struct{}, 1),
 		}
-		d := &dashboard{fakeRunner: f, t: t, model: newModel(t.Context(), f, scope), inbox: make(chan tea.Msg, 1000)}
+		d := &dashboard{fakeRunner: f, t: t, model: newModel(t.Context(), f, f, scope), inbox: make(chan tea.Msg, 1000)}
 		d.model.send = func(msg tea.Msg) { d.inbox <- msg }
 		d.start(d.model.Init())
 		d.resize(80, 24)

@@ -10,7 +10,7 @@ import (
 )
 
 // followHistory reads the history again, one call at a time, whenever the list shows that the task has moved on.
-func (m *model) followHistory(p *pane, t task.Summary) {
+func (m *model) followHistory(p *pane, t task.Overview) {
 	progress := fmt.Sprint(version(t), int(t.DurationSeconds), t.TotalTokens, len(t.Messages))
 	if p.loading || p.progress == progress {
 		return

@@ -102,7 +102,8 @@ func (m *model) pressInDashboard(name string, msg tea.KeyPressMsg) {
 	case "z":
 		m.zoomed = !m.zoomed
 	case "r":
-		m.pane.subject, m.list.conflicts = "", map[string]bool{}
+		m.pane.subject = ""
+		m.monitor.ExpireForecasts()
 	case "/":
 		m.prompt = &prompt{title: "Filter", text: m.list.filter, cursor: len(m.list.filter)}
 	case "esc":
@@ -118,7 +119,7 @@ func (m *model) pressInDashboard(name string, msg tea.KeyPressMsg) {
 	case "q":
 		m.quitting = true
 	default:
-		m.pressOnTask(name, m.list.selected())
+		m.pressOnTask(name, m.list.selected().Summary)
 	}
 }
 

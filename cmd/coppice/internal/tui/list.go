@@ -18,61 +18,36 @@ import (
 // A taskList is the table of tasks. Its rows are the shown tasks: those that pass the filter.
 type taskList struct {
 	table.Model
-	all, shown         []task.Summary
+	all, shown         []task.Overview
 	loaded, namesRepos bool
 	filter             string
-	// conflicts has an entry for each pending task that has been forecast.
-	conflicts   map[string]bool
-	forecasting bool
 	// merging counts each task's merges that are under way.
 	merging map[string]int
 }
 
 // followList reloads the list whenever a task changes, until the dashboard ends.
 func (m *model) followList() tea.Msg {
-	return m.runner.Changes(m.ctx, func() {
-		began := time.Now()
-		m.send(m.loadList())
-		// Pause for as long as that took, so that many busy tasks cannot occupy a whole core.
-		time.Sleep(min(time.Since(began), 200*time.Millisecond))
+	return m.monitor.Follow(m.ctx, func(fleet *task.Fleet, err error) {
+		if err != nil {
+			m.send(err)
+			return
+		}
+		m.send(func() { m.list.all, m.list.loaded = fleet.Tasks, true })
 	})
 }
 
-func (m *model) loadList() tea.Msg {
-	var tasks []task.Summary
-	req := m.scope
-	req.Limit = new(0)
-	for {
-		page, err := m.runner.List(m.ctx, req)
-		if err != nil {
-			return err
-		}
-		tasks, req.Cursor = append(tasks, page.Tasks...), page.NextCursor
-		if req.Cursor == "" {
-			return func() { m.list.setTasks(tasks) }
-		}
-	}
-}
-
-func (l *taskList) setTasks(tasks []task.Summary) {
-	if !l.loaded || !slices.EqualFunc(l.all, tasks, func(a, b task.Summary) bool { return version(a) == version(b) }) {
-		l.conflicts = map[string]bool{}
-	}
-	l.all, l.loaded = tasks, true
-}
-
-// version is a string that changes when a task's turn or review state does.
-func version(t task.Summary) string {
+// version changes with a task's status, and once its turn has ended, with its work.
+func version(t task.Overview) string {
 	if !t.Status.Finished() {
 		return t.TaskID + string(t.Status)
 	}
-	return fmt.Sprint(t.TaskID, t.Status, t.Review, t.DurationSeconds)
+	return t.TaskID + string(t.Status) + t.Work
 }
 
-// selected returns the zero Summary if no task is shown.
-func (l *taskList) selected() task.Summary {
+// selected returns the zero Overview if no task is shown.
+func (l *taskList) selected() task.Overview {
 	if len(l.shown) == 0 {
-		return task.Summary{}
+		return task.Overview{}
 	}
 	return l.shown[l.Cursor()]
 }
@@ -84,7 +59,7 @@ func (l *taskList) setFilter(filter string) {
 	}
 }
 
-func (l *taskList) matches(t task.Summary) bool { return words.Matches(t, l.filter) }
+func (l *taskList) matches(t task.Overview) bool { return words.Matches(t.Summary, l.filter) }
 
 // refresh rebuilds the rows and selects a task, or else the first. That task is shown even
 // if it has stopped matching the filter, so that the next key cannot act on another.
@@ -100,8 +75,8 @@ func (l *taskList) refresh(id string) {
 	l.SetCursor(indexOf(l.shown, id))
 }
 
-func indexOf(tasks []task.Summary, id string) int {
-	return slices.IndexFunc(tasks, func(t task.Summary) bool { return t.TaskID == id })
+func indexOf(tasks []task.Overview, id string) int {
+	return slices.IndexFunc(tasks, func(t task.Overview) bool { return t.TaskID == id })
 }
 
 func taskColumns(width int) []table.Column {
@@ -111,17 +86,18 @@ func taskColumns(width int) []table.Column {
 	}
 }
 
-func (l *taskList) row(t task.Summary) table.Row {
-	marks, files := waitMark(t), ""
+func (l *taskList) row(t task.Overview) table.Row {
+	marks, files := waitMark(t.Summary), ""
 	if t.Review != task.Merged && t.Review != task.Discarded {
 		marks += mark("!", t.Attention != "" && t.Attention != task.AttentionCompleted) +
-			mark("S", t.ScopeViolationsCount != nil && *t.ScopeViolationsCount > 0) + mark("C", l.conflicts[t.TaskID])
+			mark("S", t.ScopeViolationsCount != nil && *t.ScopeViolationsCount > 0) +
+			mark("C", t.Forecast != nil && len(t.Forecast.Conflicts)+len(t.Forecast.ConflictsWith) > 0)
 	}
 	caption := strings.TrimPrefix(t.Name+": ", ": ") + t.Prompt
 	if l.namesRepos {
 		caption = "[" + filepath.Base(t.Cwd) + "] " + caption
 	}
-	state, style := describeState(t)
+	state, style := describeState(t.Summary)
 	if l.merging[t.TaskID] > 0 {
 		state, style = "merging", paint.Yellow
 	} else if job := words.Job(t.Job); job != "" {
@@ -152,21 +128,7 @@ func describeState(t task.Summary) (string, paint.Style) {
 	}[tone]
 }
 
-// forecastConflicts finds which pending tasks near the cursor would conflict. It takes one
-// at a time, since each needs trial merges.
-func (m *model) forecastConflicts() {
-	l := &m.list
-	for _, t := range l.shown[max(0, l.Cursor()-l.Height()):min(len(l.shown), l.Cursor()+l.Height())] {
-		// If the list changes meanwhile, it gets a new map and this result is dropped.
-		conflicts := l.conflicts
-		if _, known := conflicts[t.TaskID]; known || l.forecasting || t.Review != task.Pending || !t.Status.Finished() {
-			continue
-		}
-		l.forecasting = true
-		m.queued = append(m.queued, func() tea.Msg {
-			diff, err := m.runner.Diff(m.ctx, task.DiffRequest{TaskID: t.TaskID, StatOnly: true})
-			found := err == nil && len(diff.Conflicts)+len(diff.ConflictsWith) > 0
-			return func() { l.forecasting, conflicts[t.TaskID] = false, found }
-		})
-	}
+// nearCursor returns the tasks that may be on screen.
+func (l *taskList) nearCursor() []task.Overview {
+	return l.shown[max(0, l.Cursor()-l.Height()):min(len(l.shown), l.Cursor()+l.Height())]
 }

@@ -109,14 +109,14 @@ func offer(keys map[string]func(), index int, label string, choose func()) strin
 // showRequest shows the selected task's first request, or else selects a task that has one. The keys answer
 // the request that was opened, whatever becomes of the list.
 func (m *model) showRequest() {
-	t := m.list.selected()
+	t := m.list.selected().Summary
 	if !asks(t) {
-		i := slices.IndexFunc(m.list.all, asks)
+		i := slices.IndexFunc(m.list.all, func(t task.Overview) bool { return asks(t.Summary) })
 		if i < 0 {
 			m.message = "no task waits for an answer"
 			return
 		}
-		t = m.list.all[i]
+		t = m.list.all[i].Summary
 		m.list.refresh(t.TaskID)
 	}
 	r := t.Requests[0]

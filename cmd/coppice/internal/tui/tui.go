@@ -1,5 +1,5 @@
 // Package tui is the dashboard: it shows what the runner reports, and calls it for each key.
-// Of Coppice's packages it imports only runner/task, paint and words.
+// Of Coppice's packages it imports only runner/task, paint, patch and words.
 package tui
 
 import (
@@ -12,8 +12,6 @@ import (
 
 // A Runner is the part of runner.Runner that the dashboard calls.
 type Runner interface {
-	List(context.Context, task.ListRequest) (*task.List, error)
-	Changes(ctx context.Context, changed func()) error
 	Run(ctx context.Context, req task.Request, follow func(string)) (task.Reply, error)
 	Watch(ctx context.Context, req task.WatchRequest, follow func(string)) (*task.Watch, error)
 	Message(context.Context, task.MessageRequest) (*task.MessageReceipt, error)
@@ -26,13 +24,21 @@ type Runner interface {
 	Path(context.Context, task.Ref) (string, error)
 }
 
+// A Monitor is the part of runner.Monitor that the dashboard calls.
+type Monitor interface {
+	Follow(ctx context.Context, tell func(*task.Fleet, error)) error
+	Forecast([]task.Overview)
+	ExpireForecasts()
+}
+
 // A model is the state of the whole screen. Only Update changes it. Slow calls run in the
 // background, and return or send a func() that Update runs to store their results.
 type model struct {
-	ctx    context.Context
-	runner Runner
-	scope  task.ListRequest
-	send   func(tea.Msg)
+	ctx     context.Context
+	runner  Runner
+	monitor Monitor
+	scope   task.Scope
+	send    func(tea.Msg)
 	// queued is what Bubble Tea will run in the background after this Update.
 	queued []tea.Cmd
 
@@ -61,23 +67,21 @@ type model struct {
 }
 
 // Run shows the dashboard until the user quits. Tasks go on after it.
-func Run(ctx context.Context, r Runner, scope task.ListRequest) error {
+func Run(ctx context.Context, r Runner, monitor Monitor, scope task.Scope) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	if _, err := r.List(ctx, scope); err != nil {
-		return err
-	}
-	m := newModel(ctx, r, scope)
+	m := newModel(ctx, r, monitor, scope)
 	program := tea.NewProgram(m, tea.WithContext(ctx))
 	m.send = program.Send
 	_, err := program.Run()
 	return err
 }
 
-func newModel(ctx context.Context, r Runner, scope task.ListRequest) *model {
+func newModel(ctx context.Context, r Runner, monitor Monitor, scope task.Scope) *model {
 	list := taskList{Model: newTable(listKeys), namesRepos: scope.All, merging: map[string]int{}}
 	return &model{
-		ctx: ctx, runner: r, scope: scope, list: list, pane: newPane(ctx, "", ""), readings: map[string]reading{},
+		ctx: ctx, runner: r, monitor: monitor, scope: scope, list: list, pane: newPane(ctx, "", ""),
+		readings: map[string]reading{},
 	}
 }
 
@@ -108,7 +112,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	m.list.refresh(m.list.selected().TaskID)
 	m.loadPane()
 	m.layOut()
-	m.forecastConflicts()
+	m.monitor.Forecast(m.list.nearCursor())
 	cmd := tea.Batch(m.queued...)
 	m.queued = nil
 	return m, cmd

@@ -194,7 +194,7 @@ func TestAQuestionKeepsTheDiffThatItAsksAbout(t *testing.T) {
 func TestWithAllANewTaskStartsInTheSelectedRepository(t *testing.T) {
 	a := pending("a")
 	a.Cwd = "/src/shop"
-	withScope(t, task.ListRequest{All: true}, []task.Summary{a}, func(d *dashboard) {
+	withScope(t, task.Scope{All: true}, []task.Summary{a}, func(d *dashboard) {
 		d.shows(`\[shop\] a`).press("n", "go").shows("New task in shop: go")
 		d.press("enter").called(task.Request{Cwd: "/src/shop", Worktree: true, Prompt: "go", Background: true})
 	})
@@ -295,9 +295,9 @@ func BenchmarkFrame(b *testing.B) {
 		},
 	} {
 		b.Run(name, func(b *testing.B) {
-			m := newModel(b.Context(), nil, task.ListRequest{})
+			m := newModel(b.Context(), nil, &fakeRunner{}, task.Scope{})
 			for i := range 1000 {
-				m.list.all = append(m.list.all, task.Summary{TaskID: fmt.Sprint(i), Prompt: line, Status: task.Success})
+				m.list.all = append(m.list.all, task.Overview{Summary: task.Summary{TaskID: fmt.Sprint(i), Prompt: line, Status: task.Success}})
 			}
 			m.Update(tea.WindowSizeMsg{Width: 120, Height: 40})
 			m.Update(func() { c.fill(m) })

@@ -135,7 +135,7 @@ func (m *model) bar() string {
 
 // aboveFooter returns what the task waits for, and in the diff the first of the footer's two lines of keys.
 func (m *model) aboveFooter() []string {
-	lines := outstanding(m.list.selected())
+	lines := outstanding(m.list.selected().Summary)
 	if m.tab != diffTab {
 		return lines
 	}

@@ -41,7 +41,7 @@ func (s *Server) serveEvents(w http.ResponseWriter, r *http.Request) {
 	followers.Go(func() {
 		s.jobs.follow(ctx, func(ids []string) { tell(task.News{Busy: ids}, nil) })
 	})
-	_ = s.monitor.Follow(ctx, tell) // the browser connects again
+	_ = s.monitor.FollowNews(ctx, tell) // the browser connects again
 	stop()
 	followers.Wait()
 }

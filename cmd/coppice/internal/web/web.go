@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/coppice/coppice/runner"
+	"github.com/coppice/coppice/runner/task"
 )
 
 //go:embed static templates
@@ -40,7 +41,7 @@ func New(ctx context.Context, r *runner.Runner) (_ *Server, err error) {
 	if s.checkout, s.inGit, err = r.Checkout(ctx); err != nil {
 		return nil, err
 	}
-	if s.monitor, err = r.Monitor(ctx); err != nil {
+	if s.monitor, err = r.Monitor(ctx, task.Scope{}); err != nil {
 		return nil, err
 	}
 	if s.access, err = newAccess(r, s.checkout); err != nil {
