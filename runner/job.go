@@ -17,3 +17,8 @@ var jobHandlers = detached.Handlers{task.JobMerge: merge.Handle, task.JobUndo: m
 func WithConnection(ctx, connection context.Context) context.Context {
 	return detached.WithConnection(ctx, connection)
 }
+
+// JobOf returns what there is to show of the merges and pushes of a task or a batch.
+func (r *Runner) JobOf(ctx context.Context, id string) (*task.JobState, error) {
+	return r.watcher.JobOf(ctx, id)
+}

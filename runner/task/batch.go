@@ -1,5 +1,7 @@
 package task
 
+import "strings"
+
 // A BatchRequest starts a plan of tasks, each in a worktree, from one base.
 type BatchRequest struct {
 	Tasks        []BatchTask `json:"tasks" is:"required" short:"Each may override options" help:"The tasks of the plan. Each may override any option of the batch."`
@@ -16,6 +18,9 @@ type BatchRequest struct {
 	// IgnoreAttention keeps the wait going when a task asks for attention.
 	IgnoreAttention bool `json:"-"`
 }
+
+// IsBatchID tells a batch's id from a task's.
+func IsBatchID(id string) bool { return strings.HasPrefix(id, "batch_") }
 
 // MaxBatchTasks bounds a plan, with every attempt counted.
 const MaxBatchTasks = 100

@@ -43,3 +43,12 @@ const (
 	JobCancelled JobStatus = "cancelled"
 	JobLost      JobStatus = "lost"
 )
+
+// A JobState is where the jobs of a task or a batch stand.
+type JobState struct {
+	// Job is one that runs, or else one whose result no call has returned, or else nil. TaskID is a task of it.
+	Job    *Job
+	TaskID string
+	// Stamp changes when the result of an earlier job is out of date, or there is a newer one to show.
+	Stamp string
+}

@@ -40,7 +40,7 @@ type Job struct {
 	// Home is the state folder that it was started in. A copy of that folder ignores it.
 	Home string `json:"home"`
 	// Before has the tasks as they were at its start.
-	Before map[string]stamp `json:"before"`
+	Before map[string]Stamp `json:"before"`
 	// Result is nil while it runs.
 	Result *Result `json:"-"`
 
@@ -57,18 +57,19 @@ type Result struct {
 	// Memo is what it left for judging the result later, and for a repeat.
 	Memo Value `json:"memo"`
 	// After has the tasks as they were at its end.
-	After map[string]stamp `json:"after"`
+	After map[string]Stamp `json:"after"`
 }
 
-// A stamp changes with a task's work, and with what has become of that.
-type stamp struct {
+// A Stamp changes with a task's work, and with what has become of that.
+type Stamp struct {
 	Turns    int         `json:"turns"`
 	Landings int         `json:"landings"`
 	Review   task.Review `json:"review"`
 }
 
-func stampOf(t *state.Task) stamp {
-	s := stamp{Turns: len(t.Turns), Review: t.Review()}
+// StampOf returns the Stamp of a task as it is now.
+func StampOf(t *state.Task) Stamp {
+	s := Stamp{Turns: len(t.Turns), Review: t.Review()}
 	for _, turn := range t.Turns {
 		if turn.Undone {
 			s.Landings++
@@ -81,11 +82,11 @@ func stampOf(t *state.Task) stamp {
 }
 
 // stamps leaves out the tasks that cannot be read.
-func (j *Job) stamps() map[string]stamp {
-	stamps := map[string]stamp{}
+func (j *Job) stamps() map[string]Stamp {
+	stamps := map[string]Stamp{}
 	for _, id := range j.TaskIDs {
 		if t, err := j.store.Get(id); err == nil {
-			stamps[id] = stampOf(t)
+			stamps[id] = StampOf(t)
 		}
 	}
 	return stamps
@@ -170,7 +171,7 @@ func (j *Job) Earlier() *Job {
 }
 
 // Outdated reports whether a task has changed since its job ended.
-func (j *Job) Outdated(t *state.Task) bool { return j.Result.After[t.ID] != stampOf(t) }
+func (j *Job) Outdated(t *state.Task) bool { return j.Result.After[t.ID] != StampOf(t) }
 
 // Taken reports whether a call has returned the job's result.
 func (j *Job) Taken() bool { return !missing(j.file("taken")) }

@@ -118,6 +118,18 @@ func (f *Finder) Batch(ctx context.Context, ref string) (members batch.Members, 
 	return members, nil
 }
 
+// TaskOrBatch is Batch for a batch's id, and otherwise Find.
+func (f *Finder) TaskOrBatch(ctx context.Context, ref string) ([]*state.Task, error) {
+	if task.IsBatchID(ref) {
+		return f.Batch(ctx, ref)
+	}
+	t, err := f.Find(ctx, ref, "")
+	if err != nil {
+		return nil, err
+	}
+	return []*state.Task{t}, nil
+}
+
 // latestBatch skips the batches that agents started, unless the caller is that agent.
 func (f *Finder) latestBatch(ctx context.Context) (string, error) {
 	projects, err := f.Projects(ctx, "")

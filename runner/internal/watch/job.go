@@ -3,6 +3,7 @@ package watch
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/coppice/coppice/runner/internal/detached"
@@ -236,4 +237,29 @@ func (w Watcher) withJobs(ctx context.Context, records []*state.Task) ([]*state.
 		}
 	}
 	return records, err
+}
+
+// JobOf returns what there is to show of the jobs of a task or a batch.
+func (w Watcher) JobOf(ctx context.Context, id string) (*task.JobState, error) {
+	records, err := w.Finder.TaskOrBatch(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	js, err := w.findJobs(ctx, nil, records)
+	if err != nil {
+		return nil, err
+	}
+	now := &task.JobState{}
+	var shown *state.Task
+	for _, r := range records {
+		job := js.summarize(r)
+		now.Stamp += fmt.Sprint(detached.StampOf(r), job != nil && !job.Running())
+		if job.Running() || job != nil && shown == nil {
+			shown = r
+		}
+	}
+	if shown != nil {
+		now.TaskID, now.Job = shown.ID, js.describe(ctx, shown)
+	}
+	return now, nil
 }

@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"slices"
 
+	"github.com/coppice/coppice/runner/internal/detached"
 	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/transcript"
 	"github.com/coppice/coppice/runner/task"
@@ -26,7 +27,7 @@ func (w Watcher) Overview(ctx context.Context, t *state.Task) task.Overview {
 			o.FilesTouchedCount = cmp.Or(o.FilesTouchedCount, &turn.Result.FilesTouchedCount)
 		}
 	}
-	o.Work = fmt.Sprint(len(t.Turns), o.Review, o.UndoRevision)
+	o.Work = fmt.Sprint(detached.StampOf(t))
 	if wt := t.Worktree; wt != nil {
 		o.Target, o.Work = wt.Target, fmt.Sprint(o.Work, wt.Target, wt.PendingBase.Tree, wt.Work.Tree)
 	}

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"context"
 	"net/http"
 	"slices"
 	"strings"
@@ -22,11 +21,11 @@ type BatchHeading struct {
 	Finished bool
 }
 
-// readBatch returns a batch's tasks as they are now, each after those that it depends on.
-func (s *Server) readBatch(ctx context.Context, ref, tab string) (BatchHeading, *task.Waited, error) {
-	batch, err := s.runner.Wait(ctx, task.WaitRequest{BatchID: ref, WaitMS: new(0)}, nil)
+// namedBatch returns a batch's tasks as they are now, each after those that it depends on.
+func (s *Server) namedBatch(r *http.Request, tab string) (BatchHeading, *task.Waited, error) {
+	batch, err := s.runner.Wait(r.Context(), task.WaitRequest{BatchID: r.PathValue("id"), WaitMS: new(0)}, nil)
 	if err != nil {
-		return BatchHeading{}, nil, err
+		return BatchHeading{}, nil, withWayBack(err, task.ActionList, "")
 	}
 	h := BatchHeading{BatchID: batch.BatchID, Tab: tab, Finished: true}
 	var ids []string
@@ -37,14 +36,6 @@ func (s *Server) readBatch(ctx context.Context, ref, tab string) (BatchHeading, 
 		}
 	}
 	h.Members = strings.Join(ids, " ")
-	return h, batch, nil
-}
-
-func (s *Server) namedBatch(r *http.Request, tab string) (BatchHeading, *task.Waited, error) {
-	h, batch, err := s.readBatch(r.Context(), r.PathValue("id"), tab)
-	if err != nil {
-		return h, nil, withWayBack(err, task.ActionList, "")
-	}
 	return h, batch, byID(r, h.BatchID)
 }
 

@@ -26,7 +26,7 @@ type jobs struct {
 
 type job struct {
 	id string
-	// outcome is nil while the job runs. It holds for as long as the subject's work is as in after.
+	// outcome is nil while the job runs. It holds for as long as the subject has the stamp in after.
 	outcome *outcome
 	after   string
 }
@@ -80,7 +80,7 @@ func (s *Server) asJob(do action) action {
 		if strings.TrimSpace(c.fields.Get("revision")) == "" && (c.action != "publish" || c.fields.Get("feedback") != "true") {
 			return outcome{}, task.Invalid("revision", "the form names none; reload the page")
 		}
-		if _, _, err := s.workOf(ctx, subject); err != nil {
+		if _, err := s.runner.JobOf(ctx, subject); err != nil {
 			return outcome{}, err
 		}
 		if !s.jobs.set(subject, j) {
@@ -94,33 +94,13 @@ func (s *Server) asJob(do action) action {
 				o = s.refusal(err, &c)
 			}
 			j.outcome = &o
-			j.after, _, _ = s.workOf(ctx, subject)
+			if now, err := s.runner.JobOf(ctx, subject); err == nil {
+				j.after = now.Stamp
+			}
 			s.jobs.set(subject, j)
 		}()
 		return outcome{}, nil
 	}
-}
-
-// workOf returns a text that changes with the work of a task or a batch, and the id of its task that has a job, if any.
-func (s *Server) workOf(ctx context.Context, subject string) (work, withJob string, err error) {
-	ids := []string{subject}
-	if isBatch(subject) {
-		h, _, err := s.readBatch(ctx, subject, "")
-		if err != nil {
-			return "", "", err
-		}
-		ids = strings.Fields(h.Members)
-	}
-	for _, id := range ids {
-		t, err := s.monitor.Task(ctx, id)
-		if err != nil {
-			return "", "", err
-		}
-		if work += fmt.Sprint(t.Work, t.Job != nil && !t.Job.Running()); t.Job.Running() || t.Job != nil && withJob == "" {
-			withJob = t.TaskID
-		}
-	}
-	return work, withJob, nil
 }
 
 type jobView struct {
@@ -134,26 +114,23 @@ type jobView struct {
 // jobPart shows a job that runs, whoever started it, or else the outcome of the last one.
 func (s *Server) jobPart(r *http.Request) (view, error) {
 	own := s.jobs.get(r.PathValue("id"))
-	work, withJob, err := s.workOf(r.Context(), r.PathValue("id"))
-	v, j := jobView{ID: own.id}, (*task.Job)(nil)
-	if err == nil && withJob != "" {
-		var watched *task.Watch
-		if watched, err = s.runner.Watch(r.Context(), task.WatchRequest{TaskID: withJob, Brief: true}, nil); err == nil {
-			j = watched.Job
-		}
+	now, err := s.runner.JobOf(r.Context(), r.PathValue("id"))
+	if err != nil {
+		return view{}, err
 	}
+	v, j := jobView{ID: own.id}, now.Job
 	switch {
 	case j.Running():
-		v.Doing, v.TaskID, v.Output = words.Job(j), withJob, j.Output
+		v.Doing, v.TaskID, v.Output = words.Job(j), now.TaskID, j.Output
 	case own.running():
 		v.Doing = "working"
-	case own.after == work:
+	case own.after == now.Stamp:
 		v.Outcome = own.outcome
 	case j != nil:
 		v.Outcome = new(s.describeJob(j))
-		v.ID = digest(work + v.Outcome.Title + v.Outcome.Cause)
+		v.ID = digest(now.Stamp + v.Outcome.Title + v.Outcome.Cause)
 	}
-	return view{"job", v}, err
+	return view{"job", v}, nil
 }
 
 // describeJob words a job whose caller did not wait for it.

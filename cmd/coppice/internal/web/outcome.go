@@ -96,7 +96,7 @@ func (s *Server) actionStep(next task.NextStep) step {
 		page = s.link("/")
 	}
 	cancel := step{Label: "Cancel it", Action: "cancel", Fields: fields("task_id", id)}
-	if isBatch(id) {
+	if task.IsBatchID(id) {
 		cancel.Fields = fields("batch_id", id)
 	}
 	st := map[task.Action]step{

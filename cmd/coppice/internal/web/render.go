@@ -123,13 +123,11 @@ func (s *Server) link(path string, query ...any) string {
 
 // pathOf returns the path of a task's or a batch's page.
 func pathOf(id string) string {
-	if isBatch(id) {
+	if task.IsBatchID(id) {
 		return "/batches/" + id
 	}
 	return "/tasks/" + id
 }
-
-func isBatch(id string) bool { return strings.HasPrefix(id, "batch_") }
 
 // number returns a parameter of the query that is a whole number, or else 0.
 func number(r *http.Request, name string) int {

@@ -71,7 +71,7 @@ func Step(next task.NextStep) string {
 
 // Command returns the command line that does an action to a task or a batch.
 func Command(action task.Action, id string) string {
-	if strings.HasPrefix(id, "batch_") {
+	if task.IsBatchID(id) {
 		id = "--batch " + id
 	}
 	return "coppice " + strings.Replace(commands[action], "TASK", cmp.Or(id, "TASK"), 1)
