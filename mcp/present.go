@@ -29,7 +29,7 @@ func Present(reply any) any {
 	case *task.List:
 		return presentList(*reply)
 	case *task.Merge:
-		return presentMerge(reply.Worded(wordProblem))
+		return presentMerge(wordMerge(reply))
 	case *task.Revised:
 		revised := *reply
 		if reply.Problem != nil {
@@ -99,7 +99,7 @@ func clipJob(whole *task.Job, room int) *task.Job {
 		job.Published = p
 	}
 	if job.Merge != nil {
-		m := job.Merge.Worded(wordProblem)
+		m := wordMerge(job.Merge)
 		m.Error, m.Warnings = text.Head(m.Error, max(room, 300)), text.Fit(m.Warnings, room)
 		m.Paths, m.Checks = text.Fit(m.Paths, room), text.Fit(m.Checks, room)
 		if m.Verify != nil {
@@ -197,9 +197,6 @@ func presentList(list task.List) *task.List {
 
 // presentMerge changes m, which is a copy.
 func presentMerge(m *task.Merge) *task.Merge {
-	if m.InProgress {
-		m.Note = jobNote
-	}
 	m.Paths = text.Fit(first(m.Paths, maxPaths), 8000)
 	// Verify repeats one of the checks, so theirs is the output to cut.
 	m.Checks = slices.Clone(m.Checks)

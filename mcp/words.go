@@ -50,6 +50,17 @@ func wordStep(next task.NextStep) string {
 	return "pass " + next.Argument
 }
 
+// wordMerge returns a copy with its problems and its note written out.
+func wordMerge(reply *task.Merge) *task.Merge {
+	m := reply.Worded(wordProblem)
+	if m.InProgress {
+		m.Note = jobNote
+	} else if m.Unchecked() {
+		m.Note = "No check ran."
+	}
+	return m
+}
+
 // wordResume gives the exact call that carries on. The first release stored only a sentence.
 func wordResume(resume *task.Resume, stored string) string {
 	if resume == nil {

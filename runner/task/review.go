@@ -127,7 +127,7 @@ type Merge struct {
 	Tasks   []Landed `json:"tasks,omitzero"`
 	Merged  bool     `json:"merged"`
 	Undone  bool     `json:"undone,omitempty"`
-	// InProgress says that the wait ran out first. A face says in Note what to do.
+	// InProgress says that the wait ran out first. A face says in Note what to do, or that the merge is Unchecked.
 	InProgress bool   `json:"in_progress,omitempty"`
 	Note       string `json:"note,omitempty"`
 	Refused    Code   `json:"refused,omitempty"`
@@ -161,6 +161,13 @@ type Merge struct {
 
 // Failed reports whether the merge was refused.
 func (m *Merge) Failed() bool { return m.Refused != "" || m.Error != "" || m.Problem != nil }
+
+// Unchecked reports whether work has just landed, and no check ran.
+func (m *Merge) Unchecked() bool {
+	justLanded := func(t Landed) bool { return t.Merged && t.Note == "" }
+	landed := m.Merged && len(m.Tasks) == 0 || slices.ContainsFunc(m.Tasks, justLanded)
+	return landed && len(m.Checks) == 0
+}
 
 // Worded returns a copy in which each Problem is written out in a face's words.
 func (m *Merge) Worded(word func(error) string) *Merge {

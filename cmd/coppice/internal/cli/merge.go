@@ -103,7 +103,7 @@ func printChecks(m *task.Merge) {
 	for _, v := range checks {
 		printCheck(v)
 	}
-	if len(checks) == 0 && m.Merged && m.TaskID != "" {
+	if m.Unchecked() {
 		say("no check ran")
 	}
 }
@@ -139,7 +139,7 @@ func printBatchMerge(m *task.Merge) {
 	if len(shown) == 0 {
 		printChecks(m)
 	}
-	if m.ChecksRun != nil {
+	if m.ChecksRun != nil && !m.Unchecked() {
 		say("%s ran", words.Plural(*m.ChecksRun, "check"))
 	}
 	remark("coppice", m.Error)

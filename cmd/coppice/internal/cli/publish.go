@@ -92,7 +92,9 @@ func printPublished(r *task.Published, feedback bool) {
 		remark("coppice", jobGoesOn)
 		return
 	}
-	printChecks(&task.Merge{Checks: r.Checks})
+	for _, check := range r.Checks {
+		printCheck(check)
+	}
 	branch := r.Remote + "/" + r.Branch
 	switch {
 	case r.State == task.RequestMerged:

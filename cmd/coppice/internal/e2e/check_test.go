@@ -190,3 +190,18 @@ func TestHooksSeeTheTargetAsTheirBranch(t *testing.T) {
 	w.refusesMerge(c, id, nil, task.RefusedHookFailed)
 	c.land(id, args{"target": "topic"})
 }
+
+func TestEveryKindOfMergeSaysWhenNoCheckRan(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	for _, name := range []string{"a", "b", "c", "d", "e", "f"} {
+		c.work("touch "+name, args{"name": name})
+	}
+	contains(t, "the tool's reply", w.coppice("merge", "a", "--json").stdout, `"note":"No check ran."`)
+	contains(t, "two tasks", w.coppice("merge", "b", "c").stdout, "no check ran")
+	together := w.coppice("merge", "d", "e", "--verify-together").stdout
+	contains(t, "together", together, "no check ran")
+	lacks(t, "together", together, "1 check ran")
+	lacks(t, "a repeat", w.coppice("merge", "b", "c").stdout, "no check ran")
+	lacks(t, "with a check", w.coppice("merge", "f", "--verify", "true", "--json").stdout, "No check ran")
+}

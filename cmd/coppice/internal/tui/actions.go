@@ -176,6 +176,10 @@ func (m *model) merge(name string, req task.MergeRequest) {
 }
 
 func describeMerge(merge *task.Merge) outcome {
+	unchecked := ""
+	if merge.Unchecked() {
+		unchecked = "; no check ran"
+	}
 	switch warnings := strings.Join(merge.Warnings, "\n"); {
 	case merge.InProgress:
 		return outcome{summary: "the merge goes on"}
@@ -187,9 +191,9 @@ func describeMerge(merge *task.Merge) outcome {
 	case merge.Undone:
 		return outcome{"taken back from " + merge.Target, warnings}
 	case merge.Strategy == task.StrategyApply:
-		return outcome{"applied to " + merge.Target + ", uncommitted", warnings}
+		return outcome{"applied to " + merge.Target + ", uncommitted" + unchecked, warnings}
 	default:
-		return outcome{fmt.Sprintf("merged into %s as %.7s", merge.Target, merge.Commit), warnings}
+		return outcome{fmt.Sprintf("merged into %s as %.7s", merge.Target, merge.Commit) + unchecked, warnings}
 	}
 }
 

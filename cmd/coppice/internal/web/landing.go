@@ -42,7 +42,7 @@ func (s *Server) describeMerge(m *task.Merge, c *call) (o outcome) {
 	default:
 		o.Title = fmt.Sprintf("Merged into %s as %.7s.", m.Target, m.Commit)
 	}
-	if o.Checks, o.Warnings = m.Checks, m.Warnings; m.Merged && m.TaskID != "" && len(m.Checks) == 0 {
+	if o.Checks, o.Warnings = m.Checks, m.Warnings; m.Unchecked() {
 		o.Notes = append(o.Notes, "No check ran.")
 	}
 	for _, t := range m.Tasks {
