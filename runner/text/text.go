@@ -6,8 +6,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/coppice/coppice/runner/task"
 )
@@ -118,4 +121,13 @@ func Fenced(words string) string {
 	}
 	fence := strings.Repeat("`", max(3, longest+1))
 	return fence + "\n" + task.Printable(words) + "\n" + fence
+}
+
+// Quote returns text as one word for a shell. If all of it is printable, any POSIX shell takes that word.
+func Quote(text string) string {
+	quoted, err := syntax.Quote(text, syntax.LangBash)
+	if err != nil { // it has a NUL byte, which no shell can pass
+		return strconv.Quote(text)
+	}
+	return quoted
 }

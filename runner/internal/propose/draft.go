@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
 	"github.com/coppice/coppice/worktree"
@@ -144,12 +142,7 @@ func (s step) line() string {
 	if s.dir == "." {
 		return s.command
 	}
-	return fmt.Sprintf("(cd %s && %s)", quote("./"+s.dir), s.command)
-}
-
-func quote(word string) string {
-	quoted, _ := syntax.Quote(word, syntax.LangPOSIX) // it fails only for what isPrintable has left out
-	return quoted
+	return fmt.Sprintf("(cd %s && %s)", text.Quote("./"+s.dir), s.command)
 }
 
 func (d *draft) add(key, value, why string) {

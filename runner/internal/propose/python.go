@@ -78,9 +78,9 @@ func (d *draft) installUV(p *plan, py pyproject) {
 	}
 	switch source := py.find("pytest"); {
 	case source.extra != "":
-		command += " --extra " + quote(source.extra)
+		command += " --extra " + text.Quote(source.extra)
 	case source.group != "" && source.group != "dev":
-		command += " --group " + quote(source.group)
+		command += " --group " + text.Quote(source.group)
 	}
 	p.install(command, why)
 }
@@ -100,9 +100,9 @@ func (d *draft) installPoetry(p *plan, py pyproject) {
 	}
 	switch source := py.find("pytest"); {
 	case source.extra != "":
-		command += " --extras " + quote(source.extra)
+		command += " --extras " + text.Quote(source.extra)
 	case py.Tool.Poetry != nil && py.Tool.Poetry.Group[source.group].Optional:
-		command += " --with " + quote(source.group)
+		command += " --with " + text.Quote(source.group)
 	}
 	p.install(command, why)
 }

@@ -129,7 +129,8 @@ func isNested(dir string, others []string) bool {
 
 // holds reports whether name is dir or lies in it.
 func holds(dir, name string) bool {
-	return dir == "." || dir == name || strings.HasPrefix(name, dir+"/")
+	_, inside := config.Within(dir, name)
+	return inside
 }
 
 func depth(dir string) int {

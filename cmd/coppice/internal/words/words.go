@@ -1,17 +1,15 @@
 // Package words puts the runner's problems and next steps as commands and flags. Of Coppice's
-// packages it imports only task.
+// packages it imports only task and text.
 package words
 
 import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"github.com/coppice/coppice/runner/task"
+	"github.com/coppice/coppice/runner/text"
 )
 
 // commands has the command for each action. TASK stands for the task or the batch.
@@ -55,7 +53,7 @@ func Problem(err error) string {
 func Step(next task.NextStep) string {
 	switch flag := "--" + FlagName(next.Argument); {
 	case next.Action != "" && next.Argument != "":
-		return "run `" + Command(next.Action, next.TaskID) + " " + flag + " " + Quote(next.Value) + "`"
+		return "run `" + Command(next.Action, next.TaskID) + " " + flag + " " + text.Quote(next.Value) + "`"
 	case next.Action != "":
 		return "run `" + Command(next.Action, next.TaskID) + "`"
 	case slices.Contains(positional, next.Argument):
@@ -65,7 +63,7 @@ func Step(next task.NextStep) string {
 	case next.Value == "false":
 		return "pass " + flag + "=false"
 	default:
-		return "pass " + flag + " " + Quote(next.Value)
+		return "pass " + flag + " " + text.Quote(next.Value)
 	}
 }
 
@@ -95,34 +93,25 @@ func Resume(result *task.Result) string {
 	if result.Resume.ReadOnly {
 		line += " --tool explore"
 	}
-	line += " --continue-task " + Quote(call.ContinueTask) + Grants(call.AllowCommands, call.AddDirs)
+	line += " --continue-task " + text.Quote(call.ContinueTask) + Grants(call.AllowCommands, call.AddDirs)
 	if call.AutoApprove {
 		line += " --auto-approve"
 	}
 	if call.OutputSchema != nil {
-		line += " --output-schema " + Quote(string(call.OutputSchema))
+		line += " --output-schema " + text.Quote(string(call.OutputSchema))
 	}
-	return result.Resume.Preface(Step) + result.Resume.Sentence(": "+line+" "+Quote(call.Prompt))
+	return result.Resume.Preface(Step) + result.Resume.Sentence(": "+line+" "+text.Quote(call.Prompt))
 }
 
 // Grants returns the flags that allow commands and folders, each after a space.
 func Grants(commands, dirs []string) (flags string) {
 	for _, command := range commands {
-		flags += " --allow-commands " + Quote(command)
+		flags += " --allow-commands " + text.Quote(command)
 	}
 	for _, dir := range dirs {
-		flags += " --add-dirs " + Quote(dir)
+		flags += " --add-dirs " + text.Quote(dir)
 	}
 	return flags
-}
-
-// Quote returns text as one word for a shell.
-func Quote(text string) string {
-	quoted, err := syntax.Quote(text, syntax.LangBash)
-	if err != nil { // it has a NUL byte, which no shell can pass
-		return strconv.Quote(text)
-	}
-	return quoted
 }
 
 // Plural returns a count with its noun.
