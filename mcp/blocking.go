@@ -133,7 +133,20 @@ func (w *wait) keepTo(waited *task.Waited) {
 	}
 }
 
+// watching serves both of watch_task's jobs: a task's history, and its present state.
+func watching(r *runner.Runner) func(context.Context, watchRequest) (any, error) {
+	return func(ctx context.Context, req watchRequest) (any, error) {
+		if req.History || req.BatchID != "" {
+			return historyPage(ctx, r, req)
+		}
+		return watchTask(ctx, r, req.WatchRequest)
+	}
+}
+
 func watchTask(ctx context.Context, r *runner.Runner, req task.WatchRequest) (any, error) {
+	if req.Wait || req.Cancel {
+		req.WaitMS = cmp.Or(req.WaitMS, r.DefaultWait(clientName(ctx)))
+	}
 	if req.Cancel || req.Acknowledge || param.Check(&req) != nil {
 		return r.Watch(ctx, req, follower(ctx))
 	}
@@ -175,4 +188,21 @@ func addWarning(reply any, warning string) {
 		return
 	}
 	*warnings = slices.Concat([]string{warning}, *warnings)
+}
+
+// asJob wraps a call that runs as a job, such as a merge. The call waits as long as the client can, unless it has its
+// own wait_ms. If the connection ends, the job goes on and the next call gets its result.
+func asJob[Request, Reply any](
+	r *runner.Runner, call func(context.Context, Request) (Reply, error),
+) func(context.Context, Request) (Reply, error) {
+	return func(ctx context.Context, req Request) (Reply, error) {
+		waitMS := argument[*int](&req, "wait_ms")
+		*waitMS = cmp.Or(*waitMS, r.DefaultWait(clientName(ctx)))
+		if c := connectionOf(ctx); c != nil {
+			ctx = runner.WithConnection(ctx, c.up)
+		}
+		ctx, stop := untilReplaced(ctx)
+		defer stop()
+		return call(ctx, req)
+	}
 }

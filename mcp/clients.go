@@ -50,14 +50,24 @@ func trackClients(o Options) []server.ServerOption {
 	})
 	identify := func(next server.ToolHandlerFunc) server.ToolHandlerFunc {
 		return func(ctx context.Context, call mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			id := ""
-			if session := server.ClientSessionFromContext(ctx); session != nil && o.shared {
-				id = session.SessionID()
+			id, kind := "", runner.SoleClient
+			if o.shared {
+				kind = runner.Sessionless
+				if session := server.ClientSessionFromContext(ctx); session != nil && session.SessionID() != "" {
+					id, kind = session.SessionID(), runner.SessionClient
+				}
 			}
-			known, _ := clients.LoadOrStore(id, &client{tasks: runner.NewClient(o.shared && id == "")})
+			known, _ := clients.LoadOrStore(id, &client{tasks: runner.NewClient(kind)})
 			c := known.(*client)
 			return next(runner.WithClient(context.WithValue(ctx, clientKey{}, c), c.tasks), call)
 		}
 	}
 	return []server.ServerOption{server.WithHooks(hooks), server.WithToolHandlerMiddleware(identify)}
+}
+
+func clientName(ctx context.Context) string {
+	if session, ok := server.ClientSessionFromContext(ctx).(server.SessionWithClientInfo); ok {
+		return session.GetClientInfo().Name
+	}
+	return ""
 }

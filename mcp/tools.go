@@ -1,10 +1,7 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
-
-	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/coppice/coppice/runner"
 	"github.com/coppice/coppice/runner/task"
@@ -36,18 +33,7 @@ func tools(r *runner.Runner, o Options) []Tool {
 		define(tool{
 			name: "watch_task", effect: writes,
 			description: "See a task's transcript or full result, or cancel it. Next: message_task or diff_task.",
-		}, func(ctx context.Context, req watchRequest) (any, error) {
-			if req.History || req.BatchID != "" {
-				return historyPage(ctx, r, req)
-			}
-			if o.shared && req.Cancel && req.TaskID+req.StreamFile == "" {
-				return nil, task.Invalid("task_id", "this server has many clients, so name the task to cancel")
-			}
-			if req.Wait || req.Cancel {
-				req.WaitMS = cmp.Or(req.WaitMS, r.DefaultWait(clientName(ctx)))
-			}
-			return watchTask(ctx, r, req.WatchRequest)
-		}),
+		}, watching(r)),
 		define(tool{
 			name: "wait_tasks", effect: writes,
 			description: "Wait for started tasks; repeat until finished. Next: diff_task, or answer_task for requests.",
@@ -79,11 +65,11 @@ func tools(r *runner.Runner, o Options) []Tool {
 		define(tool{
 			name: "merge_task", effect: destroys,
 			description: "Check and land reviewed work. Next: repeat if in_progress; if refused, do as error says.",
-		}, asJob(r, r.Merge, func(req *task.MergeRequest) **int { return &req.WaitMS })),
+		}, asJob(r, r.Merge)),
 		define(tool{
 			name: "publish_task", effect: destroys,
 			description: "Only if the user asks: check work and push a branch. Next: repeat if in_progress.",
-		}, asJob(r, r.Publish, func(req *task.PublishRequest) **int { return &req.WaitMS })),
+		}, asJob(r, r.Publish)),
 		define(tool{
 			name: "discard_task", effect: writes,
 			description: "Give up unwanted work; a copy is kept. Next: restore, if needed.",
@@ -119,30 +105,5 @@ func tools(r *runner.Runner, o Options) []Tool {
 			req.Version = o.Version
 			return r.Health(ctx, req)
 		}),
-	}
-}
-
-func clientName(ctx context.Context) string {
-	if session, ok := server.ClientSessionFromContext(ctx).(server.SessionWithClientInfo); ok {
-		return session.GetClientInfo().Name
-	}
-	return ""
-}
-
-// asJob wraps a call that runs as a job, such as a merge. The call waits as long as the client can, unless
-// the field that waitMS finds is set. If the connection ends, the job goes on and the next call gets its result.
-func asJob[Request, Reply any](
-	r *runner.Runner, call func(context.Context, Request) (Reply, error), waitMS func(*Request) **int,
-) func(context.Context, Request) (Reply, error) {
-	return func(ctx context.Context, req Request) (Reply, error) {
-		if wait := waitMS(&req); *wait == nil {
-			*wait = r.DefaultWait(clientName(ctx))
-		}
-		if c := connectionOf(ctx); c != nil {
-			ctx = runner.WithConnection(ctx, c.up)
-		}
-		ctx, stop := untilReplaced(ctx)
-		defer stop()
-		return call(ctx, req)
 	}
 }

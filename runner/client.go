@@ -13,9 +13,16 @@ import (
 // that it started itself, if it started any.
 type Client struct{ own lookup.Client }
 
-// NewClient returns a Client. One that is shared stands for callers who cannot be told apart, so once any of them has
-// started a task, they must name the task to change.
-func NewClient(shared bool) *Client { return &Client{lookup.Client{Shared: shared}} }
+// The kinds of client: the only one of its server, one of many, and all the callers who cannot be told apart. Once
+// any of the last has started a task, they must name the task to change.
+const (
+	SoleClient    = lookup.SoleClient
+	SessionClient = lookup.SessionClient
+	Sessionless   = lookup.Sessionless
+)
+
+// NewClient returns a Client of one of those kinds.
+func NewClient(kind lookup.ClientKind) *Client { return &Client{lookup.Client{Kind: kind}} }
 
 type clientKey struct{}
 
@@ -48,7 +55,9 @@ func (r *Runner) resolveLatestInWatch(ctx context.Context, req *task.WatchReques
 		return nil
 	case req.StreamFile != "":
 		return r.resolveLatestTask(ctx, "stream_file", &req.StreamFile, "")
-	case req.TaskID == "" && !req.Cancel: // a cancel that names no task has a stricter rule
+	case req.TaskID == "" && req.Cancel:
+		return clientOf(ctx).CheckUnnamedCancel()
+	case req.TaskID == "":
 		req.TaskID = store.Latest
 	}
 	return r.resolveLatestTask(ctx, "task_id", &req.TaskID, "")

@@ -16,14 +16,23 @@ import (
 // A Client is one caller of a server. It remembers what it started, so that its "latest" cannot change another's task.
 // A nil Client has started nothing.
 type Client struct {
-	// Shared says that it stands for callers who cannot be told apart.
-	Shared bool
+	Kind ClientKind
 
 	mu sync.Mutex
 	// tasks has the newest task in each project.
 	tasks []started
 	batch started
 }
+
+// A ClientKind says whether a server has other clients, and whether it can tell them apart.
+type ClientKind int
+
+// The kinds of client. Sessionless stands for all the callers who cannot be told apart.
+const (
+	SoleClient ClientKind = iota
+	SessionClient
+	Sessionless
+)
 
 type started struct {
 	id, project string
@@ -68,7 +77,7 @@ func (f *Finder) OwnTask(ctx context.Context, c *Client, ref, cwd string) (strin
 	if strings.TrimSpace(ref) != store.Latest || len(tasks) == 0 {
 		return ref, nil
 	}
-	if c.Shared {
+	if c.Kind == Sessionless {
 		return "", task.Invalid("", "%w", errManyClients)
 	}
 	own := slices.MaxFunc(tasks, func(a, b started) int { return a.at.Compare(b.at) })
@@ -91,8 +100,16 @@ func (c *Client) OwnBatch(ref string) (string, error) {
 	switch {
 	case strings.TrimSpace(ref) != store.Latest || batch == "":
 		return ref, nil
-	case c.Shared:
+	case c.Kind == Sessionless:
 		return "", task.Invalid("", "%w", errManyClients)
 	}
 	return batch, nil
+}
+
+// CheckUnnamedCancel refuses a cancel that names no task, if the task that it would pick may be another client's.
+func (c *Client) CheckUnnamedCancel() error {
+	if c == nil || c.Kind == SoleClient {
+		return nil
+	}
+	return task.Invalid("task_id", "this server has many clients, so name the task to cancel")
 }
