@@ -77,7 +77,7 @@ linters:
             - pkg: charm.land/bubbles/v2/textinput
         # Inside runner, in the rows of docs/architecture.md from the bottom up.
         leaves:
-          files: ["${base-path}/runner/internal/{agentconfig,checkline,config,confine,forge,owncode,policy,poolworker,proc,queue,schema,secret,wake}/**", "!$test"]
+          files: ["${base-path}/runner/internal/{agentconfig,checkline,config,confine,forge,owncode,planfile,policy,poolworker,proc,queue,schema,secret,wake}/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/coppice/coppice/runner/internal/config

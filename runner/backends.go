@@ -53,11 +53,10 @@ func (r *Runner) openBackend(ctx context.Context, req *task.BackendRequest) (bac
 		return nil, "", task.About("backend", err)
 	}
 	// A project's own agents show only from its folder; any folder does for the rest.
-	dir, err := r.config.WorkDir("")
-	if err != nil {
+	dir, checkout, _ := project.CheckoutAt(ctx, r.config, "")
+	if dir == "" {
 		dir = r.config.Root
 	}
-	checkout, _ := checkoutAt(ctx, dir, r.config.Home)
 	return agent, project.ListingDir(r.finder.Store, checkout, dir, registry.TraitsOf(r.config, req.Backend).Agent), nil
 }
 

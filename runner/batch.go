@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/coppice/coppice/runner/internal/planfile"
 	"github.com/coppice/coppice/runner/internal/watch"
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
@@ -29,4 +30,15 @@ func (r *Runner) Batch(ctx context.Context, req task.BatchRequest, follow func(t
 		until = time.Now()
 	}
 	return r.watcher.AwaitBatch(ctx, members, until, req.IgnoreAttention, follow)
+}
+
+// MaxPlanBytes is the limit on a plan's file.
+const MaxPlanBytes = planfile.MaxBytes
+
+// ParseBatch reads a plan that a person saved, in JSON or TOML. Its errors name the line.
+func ParseBatch(data []byte) (task.BatchRequest, error) { return planfile.Parse(data) }
+
+// LocateInPlan adds a line to an error that is about a task or a key of req, which was read from data.
+func LocateInPlan(err error, req task.BatchRequest, data []byte) error {
+	return planfile.Locate(err, req, data)
 }

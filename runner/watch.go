@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/coppice/coppice/runner/internal/transcript"
 	"github.com/coppice/coppice/runner/param"
 	"github.com/coppice/coppice/runner/task"
 )
@@ -64,16 +63,5 @@ func (r *Runner) History(ctx context.Context, req task.HistoryRequest) (*task.Hi
 
 // Transcript returns one page of what was said and done in a task. A number past the last page gives the last.
 func (r *Runner) Transcript(ctx context.Context, taskID string, page int) (*task.TranscriptPage, error) {
-	t, err := r.finder.Find(ctx, taskID, "")
-	if err != nil {
-		return nil, err
-	}
-	read, err := transcript.Page(t.TranscriptFile, page)
-	if err != nil {
-		return nil, err
-	}
-	for i, entry := range read.Entries {
-		read.Entries[i].Step = entry.Step.Within(t.WorkDir())
-	}
-	return read, nil
+	return r.watcher.Transcript(ctx, taskID, page)
 }

@@ -9,20 +9,16 @@ import (
 
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/forge"
+	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/task"
-	"github.com/coppice/coppice/worktree"
 )
 
 const forgeTimeout = 10 * time.Second
 
 // checkForges checks each known forge that the present repository has a remote on. Outside a repository it checks none.
 func checkForges(ctx context.Context, c config.Config) (checks []task.Check) {
-	dir, err := c.WorkDir("")
-	if err != nil {
-		return nil
-	}
-	repo, err := worktree.Open(ctx, dir, c.Home)
-	if err != nil {
+	dir, repo, _ := project.CheckoutAt(ctx, c, "")
+	if repo == nil {
 		return nil
 	}
 	settings, _ := repo.Settings(ctx)

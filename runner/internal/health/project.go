@@ -14,15 +14,11 @@ import (
 
 // checkProject checks the settings of the present repository. Outside a checkout there is nothing to check.
 func checkProject(ctx context.Context, s *store.Store) []task.Check {
-	dir, err := s.Config.WorkDir("")
-	if err != nil {
+	_, repo, _ := project.CheckoutAt(ctx, s.Config, "")
+	if repo == nil || repo.Root == "" {
 		return nil
 	}
-	repo, err := worktree.Open(ctx, dir, s.Config.Home)
-	if err != nil || repo.Root == "" {
-		return nil
-	}
-	return []task.Check{checkSettings(ctx, s, repo)}
+	return []task.Check{checkSettings(ctx, s, *repo)}
 }
 
 // checkSettings only warns, since the installation is sound whatever one repository has.

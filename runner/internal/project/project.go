@@ -98,6 +98,20 @@ func At(ctx context.Context, s *store.Store, cwd string) (Project, error) {
 	return Load(s, repo)
 }
 
+// CheckoutAt resolves a cwd argument, and returns the checkout that it is in, or nil outside git.
+func CheckoutAt(ctx context.Context, c config.Config, cwd string) (dir string, checkout *worktree.Repo, err error) {
+	if dir, err = c.WorkDir(cwd); err != nil {
+		return "", nil, err
+	}
+	repo, err := worktree.Open(ctx, dir, c.Home)
+	if errors.Is(err, worktree.ErrNotRepository) {
+		return dir, nil, nil
+	} else if err != nil {
+		return dir, nil, task.About("cwd", err)
+	}
+	return dir, &repo, nil
+}
+
 // usersCheckout returns the checkout that a task's worktree came from, since the agent may have rewritten
 // the worktree's settings. If that checkout has gone, it returns another of the user's, so that the
 // repository's check still runs.

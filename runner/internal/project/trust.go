@@ -1,6 +1,8 @@
 package project
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -105,9 +107,50 @@ func (p Project) TrustedAllowCommands() ([]string, error) {
 		"the user must read it and run coppice trust in %s", ConfigName, p.Checkout.Root)
 }
 
-// Trust lets the project's commands and the given files run until they change. Files that
+// SetTrust trusts the commands and agents' files that apply in the request's folder, or takes all trust back. A
+// folder outside git has no settings, but can be trusted.
+func SetTrust(ctx context.Context, s *store.Store, req task.TrustRequest) (*task.Trust, error) {
+	if s.Config.Depth > 0 {
+		return nil, errors.New("only the user can trust a repository, and this call comes from inside a task")
+	}
+	dir, checkout, err := CheckoutAt(ctx, s.Config, req.Cwd)
+	if err != nil {
+		return nil, err
+	}
+	p, trust := Project{trustFile: s.TrustFile(dir)}, &task.Trust{Trusted: !req.Revoke, AgentFiles: []string{}}
+	if checkout != nil {
+		if p, err = Load(s, *checkout); err != nil {
+			return nil, err
+		}
+		trust.File = filepath.Join(p.Checkout.Root, ConfigName)
+	}
+	trust.Setup, trust.Verify, trust.AllowCommands = p.Setup, p.Verify, text.List(p.AllowCommands)
+	trust.Teardown = p.Teardown
+	files := AgentFiles(s, checkout, dir).Files
+	for _, f := range files {
+		trust.AgentFiles = append(trust.AgentFiles, f.Path)
+	}
+	if req.Revoke {
+		return trust, os.RemoveAll(p.trustFile)
+	}
+	if err := p.CheckAllProtect(); err != nil {
+		return nil, err
+	}
+	switch {
+	case p.RemovedCheck() != "": // the user confirms that the check has gone
+	case p.Setup == "" && p.Teardown == "" && p.Verify == "" && len(p.AllowCommands) == 0 && len(files) == 0:
+		return nil, fmt.Errorf("%s has nothing to trust: no command in a %s, and no hook or MCP server for an agent",
+			dir, ConfigName)
+	}
+	if err := s.Init(); err != nil {
+		return nil, err
+	}
+	return trust, p.saveTrust(files)
+}
+
+// saveTrust lets the project's commands and the given files run until they change. Files that
 // were trusted before stay so, since another branch or folder may have them.
-func (p Project) Trust(files []agentconfig.File) error {
+func (p Project) saveTrust(files []agentconfig.File) error {
 	lines := slices.DeleteFunc(readTrust(p.trustFile),
 		func(line string) bool { return !strings.HasPrefix(line, agentFilePrefix) })
 	for _, f := range files {
@@ -120,9 +163,6 @@ func (p Project) Trust(files []agentconfig.File) error {
 	}
 	return os.WriteFile(p.trustFile, []byte(strings.Join(lines, "\n")+"\n"), 0o600)
 }
-
-// Distrust undoes Trust.
-func (p Project) Distrust() error { return os.RemoveAll(p.trustFile) }
 
 // AgentFiles finds what would make an agent run programs in dir, and marks what is trusted.
 // checkout is nil outside git.
@@ -146,7 +186,3 @@ func ListingDir(s *store.Store, checkout *worktree.Repo, dir string, agent agent
 	}
 	return dir
 }
-
-// Outside returns the project of a folder that is in no repository. It has no settings, but
-// can be trusted.
-func Outside(s *store.Store, dir string) Project { return Project{trustFile: s.TrustFile(dir)} }

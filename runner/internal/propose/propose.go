@@ -14,7 +14,6 @@ import (
 	"github.com/coppice/coppice/runner/internal/store"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
-	"github.com/coppice/coppice/worktree"
 )
 
 // Init proposes the settings of the repository that the request's folder is in, and writes them if it is asked to.
@@ -59,17 +58,15 @@ func Init(ctx context.Context, s *store.Store, req task.InitRequest) (*task.Init
 
 // open returns the project, and the request's folder.
 func open(ctx context.Context, s *store.Store, req task.InitRequest) (p project.Project, dir string, err error) {
-	if dir, err = s.Config.WorkDir(req.Cwd); err != nil {
+	dir, repo, err := project.CheckoutAt(ctx, s.Config, req.Cwd)
+	if err != nil {
 		return p, "", err
 	}
-	repo, err := worktree.Open(ctx, dir, s.Config.Home)
-	if errors.Is(err, worktree.ErrNotRepository) {
+	if repo == nil {
 		return p, "", task.Refuse(task.RefusedInvalid, "%s is in no git repository, and only a repository has settings", dir).
 			Advise("run git init there first")
-	} else if err != nil {
-		return p, "", task.About("cwd", err)
 	}
-	if p, err = project.Load(s, repo); err != nil {
+	if p, err = project.Load(s, *repo); err != nil {
 		return p, "", err
 	}
 	switch {

@@ -137,3 +137,19 @@ func describeLandings(ctx context.Context, t *state.Task) []task.PastLanding {
 	}
 	return described
 }
+
+// Transcript returns one page of what was said and done in a task. A number past the last page gives the last.
+func (w Watcher) Transcript(ctx context.Context, taskID string, page int) (*task.TranscriptPage, error) {
+	t, err := w.Finder.Find(ctx, taskID, "")
+	if err != nil {
+		return nil, err
+	}
+	read, err := transcript.Page(t.TranscriptFile, page)
+	if err != nil {
+		return nil, err
+	}
+	for i, entry := range read.Entries {
+		read.Entries[i].Step = entry.Step.Within(t.WorkDir())
+	}
+	return read, nil
+}

@@ -1,4 +1,6 @@
-package runner
+// Package planfile reads the plan of a batch from a file, and finds the lines of its mistakes. It imports none of
+// the core.
+package planfile
 
 import (
 	"cmp"
@@ -15,40 +17,40 @@ import (
 	"github.com/coppice/coppice/runner/textfile"
 )
 
-// MaxPlanBytes is the limit on a plan's file. It has room for a full batch of the longest prompts.
-const MaxPlanBytes = 128 << 20
+// MaxBytes is the limit on a plan's file. It has room for a full batch of the longest prompts.
+const MaxBytes = 128 << 20
 
 // startsAsJSON matches an object, a comment or a list of objects, none of which can start TOML.
 var startsAsJSON = text.Pattern(`^\s*([{/]|\[\s*[{/\]])`)
 
-// ParseBatch reads a plan that a person saved: a BatchRequest in JSON or TOML, or
+// Parse reads a plan that a person saved: a BatchRequest in JSON or TOML, or
 // a JSON list of tasks. Its errors name the line.
-func ParseBatch(data []byte) (req task.BatchRequest, err error) {
-	arguments, keys, err := parsePlan(data)
+func Parse(data []byte) (req task.BatchRequest, err error) {
+	arguments, keys, err := standardize(data)
 	if err != nil {
 		return req, err
 	}
-	// A plan that Plan made also has these, which are only for people to read.
+	// A plan that an agent made also has these, which are only for people to read.
 	params := append(param.Of(&req),
 		param.Param{Name: "summary", Field: new(string)},
 		param.Param{Name: "risks", Field: new([]string)},
 		param.Param{Name: "open_questions", Field: new([]string)},
 	)
-	if err := checkPlanKeys(keys, param.Names(params)); err != nil {
+	if err := checkKeys(keys, param.Names(params)); err != nil {
 		return req, err
 	}
 	err = param.Decode(arguments, params)
 	return req, withLine(err, keys, req.Tasks)
 }
 
-// LocateInPlan adds a line to an error that is about a task or a key of req, which was read from data.
-func LocateInPlan(err error, req task.BatchRequest, data []byte) error {
-	_, keys, _ := parsePlan(data)
+// Locate adds a line to an error that is about a task or a key of req, which was read from data.
+func Locate(err error, req task.BatchRequest, data []byte) error {
+	_, keys, _ := standardize(data)
 	return withLine(err, keys, req.Tasks)
 }
 
-// parsePlan returns a plan as a standard JSON object, and its keys.
-func parsePlan(data []byte) (arguments []byte, keys textfile.Keys, err error) {
+// standardize returns a plan as a standard JSON object, and its keys.
+func standardize(data []byte) (arguments []byte, keys textfile.Keys, err error) {
 	content, err := textfile.Decode(data)
 	if err != nil {
 		return nil, nil, err
@@ -71,8 +73,8 @@ func parsePlan(data []byte) (arguments []byte, keys textfile.Keys, err error) {
 	return slices.Concat([]byte(`{"tasks":`), arguments, []byte("}")), keys, nil
 }
 
-// checkPlanKeys refuses the first key that the batch or a task does not take.
-func checkPlanKeys(keys textfile.Keys, ofBatch []string) error {
+// checkKeys refuses the first key that the batch or a task does not take.
+func checkKeys(keys textfile.Keys, ofBatch []string) error {
 	ofTask := param.Names(param.Of(new(task.BatchTask)))
 	for _, key := range keys {
 		name, known, others, home := key.Path[0], ofBatch, ofTask, "in a task"

@@ -1,4 +1,4 @@
-package runner
+package planfile
 
 import (
 	"fmt"
@@ -21,12 +21,12 @@ func TestAPlanReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"tasks = [\n{prompt = \"café\\n// b\"},\n{prompt = 'c'},\n]\n",
 	} {
 		for form, saved := range textfiletest.Readable(plan) {
-			if got, err := ParseBatch([]byte(saved)); err != nil || !reflect.DeepEqual(got, want) {
+			if got, err := Parse([]byte(saved)); err != nil || !reflect.DeepEqual(got, want) {
 				t.Errorf("%q, %s: %+v, %v", plan, form, got.Tasks, err)
 			}
 		}
 		for form, saved := range textfiletest.Unreadable(plan) {
-			if _, err := ParseBatch([]byte(saved)); !strings.Contains(fmt.Sprint(err), "not UTF-8") {
+			if _, err := Parse([]byte(saved)); !strings.Contains(fmt.Sprint(err), "not UTF-8") {
 				t.Errorf("%q, %s: %v", plan, form, err)
 			}
 		}
@@ -49,7 +49,7 @@ func TestAMistakeInAPlanIsRefusedWithItsLine(t *testing.T) {
 		{"{\n\"concurrency\": \"2\"}", "line 2: concurrency: it must be a whole number"},
 		{"[{\"prompt\": \"a\"}\n{\"prompt\": \"b\"}]", "line 2, column 1: invalid character"},
 	} {
-		if _, err := ParseBatch([]byte(c.plan)); !strings.HasPrefix(fmt.Sprint(err), c.want) {
+		if _, err := Parse([]byte(c.plan)); !strings.HasPrefix(fmt.Sprint(err), c.want) {
 			t.Errorf("%q: %v, want %q", c.plan, err, c.want)
 		}
 	}
@@ -57,7 +57,7 @@ func TestAMistakeInAPlanIsRefusedWithItsLine(t *testing.T) {
 
 func TestALaterProblemIsLocatedInThePlan(t *testing.T) {
 	plan := []byte("model = 'm'\n[[tasks]]\nname = 'a'\neffort = 'low'\n[[tasks]]\neffort = 'low'")
-	req, err := ParseBatch(plan)
+	req, err := Parse(plan)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -69,7 +69,7 @@ func TestALaterProblemIsLocatedInThePlan(t *testing.T) {
 		{"", "cwd", ""},
 	} {
 		problem := task.Within(c.subject, task.Invalid(c.argument, "no"))
-		if got := task.AsProblem(LocateInPlan(problem, req, plan)).Subject; got != c.want {
+		if got := task.AsProblem(Locate(problem, req, plan)).Subject; got != c.want {
 			t.Errorf("%+v: %q", c, got)
 		}
 	}
