@@ -28,6 +28,7 @@ var actionWords = map[task.Action]string{
 	task.ActionList:       "list_tasks",
 	task.ActionListModels: "list_models",
 	task.ActionInit:       "coppice init in a terminal",
+	task.ActionTrust:      "coppice trust",
 }
 
 // wordProblem words any error for a model that calls tools.
@@ -38,6 +39,8 @@ func wordProblem(err error) string {
 
 func wordStep(next task.NextStep) string {
 	switch {
+	case next.Action == task.ActionTrust: // only the user may decide that
+		return "ask the user to run " + actionWords[next.Action]
 	case next.Action != "" && next.Argument != "":
 		return fmt.Sprintf("use %s and %s: %s on %s", actionWords[next.Action], next.Argument, next.Value, next.TaskID)
 	case next.Action != "" && next.TaskID != "":

@@ -29,10 +29,15 @@ func TestEveryActionNamesATool(t *testing.T) {
 		task.ActionList:       "list_tasks",
 		task.ActionListModels: "list_models",
 		task.ActionInit:       "coppice init in a terminal",
+		task.ActionTrust:      "coppice trust",
 	}
 	for _, action := range task.Actions() {
 		got := wordProblem(task.Refuse(task.RefusedFailed, "no").Do(action, "task_x", ""))
-		if want[action] == "" || got != "no; use "+want[action]+" on task_x" {
+		words := "use " + want[action] + " on task_x"
+		if action == task.ActionTrust { // a model must not do that itself
+			words = "ask the user to run " + want[action]
+		}
+		if want[action] == "" || got != "no; "+words {
 			t.Errorf("%s: %s", action, got)
 		}
 	}

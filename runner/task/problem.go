@@ -61,6 +61,7 @@ const (
 	ActionList       Action = "list"
 	ActionListModels Action = "models"
 	ActionInit       Action = "init"
+	ActionTrust      Action = "trust"
 )
 
 // Actions lists every Action, so that each face can test that it has words for them.
@@ -68,7 +69,7 @@ func Actions() []Action {
 	return []Action{
 		ActionContinue, ActionSync, ActionExplore, ActionWait, ActionCancel, ActionDiff, ActionMerge, ActionUndo,
 		ActionDiscard, ActionRestore, ActionPath, ActionList, ActionListModels, ActionSyncAlone, ActionComment, ActionReview,
-		ActionPublish, ActionInit,
+		ActionPublish, ActionInit, ActionTrust,
 	}
 }
 

@@ -55,3 +55,23 @@ func (l *keyList) add(path []string, offset int) Key {
 
 // below returns a new path that goes on from path.
 func below(path []string, names ...string) []string { return slices.Concat(path, names) }
+
+// WrongType says that a key was given a value of one type, where it is read into a Go type of another.
+func WrongType(key, given, goType string) string {
+	expected := "a table of keys"
+	switch {
+	case goType == "string":
+		expected = "a string"
+	case goType == "bool":
+		expected = "true or false"
+	case goType == "int":
+		expected = "a whole number"
+	case goType == "float64":
+		expected = "a number"
+	case goType == "[]string":
+		expected = "a list of strings"
+	case strings.HasPrefix(goType, "[]"), goType == "slice":
+		expected = "a list"
+	}
+	return fmt.Sprintf("%s does not take a value of type %s; it needs %s", key, given, expected)
+}

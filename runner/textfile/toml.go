@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	wrongType     = text.Pattern(`cannot decode TOML (\w+) into .*`)
+	wrongType     = text.Pattern(`cannot (?:decode TOML (.+?) into (?:struct field \S+ of type )?|store an? (.+?) in a )(.+)`)
 	bareText      = text.Pattern(`^[^="']+=\s*[\pL“”‘’]`)
 	webhookSecret = text.Pattern(`whsec_[\w+/=]*`)
 )
@@ -36,8 +36,10 @@ func TOML(content []byte, v any) error {
 		line, _ := malformed.Position()
 		lines := strings.Split(string(content), "\n")
 		source := webhookSecret().ReplaceAllString(lines[min(line, len(lines))-1], "whsec_…")
-		problem := wrongType().ReplaceAllString(malformed.Error(), "this key does not take a value of type $1")
-		if bareText().MatchString(source) && !wrongType().MatchString(malformed.Error()) {
+		problem := malformed.Error()
+		if match := wrongType().FindStringSubmatch(problem); match != nil {
+			problem = WrongType("this key", match[1]+match[2], match[3])
+		} else if bareText().MatchString(source) {
 			problem += `; text goes in straight quotes, as in "this"`
 		}
 		// Quoting makes a stray carriage return or no-break space visible.

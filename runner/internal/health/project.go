@@ -30,13 +30,11 @@ func checkSettings(ctx context.Context, s *store.Store, repo worktree.Repo) task
 	}
 	file := p.Checkout.Abs(project.ConfigName)
 	if _, err := os.Lstat(file); err == nil {
-		if err := p.Untrusted(); err != nil {
-			return warning(name, file+" is not trusted", err.Error())
+		if p.NeedsTrust() {
+			return warningWithStep(name, file+" is not trusted", task.ActionTrust, "after reading its commands")
 		}
 		if p.Verify == "" && propose.HasCheck(ctx, p) {
-			check := warning(name, file+" has no verify, so no merge is checked", "")
-			check.Next = task.NextStep{Action: task.ActionInit, Purpose: "to see the one proposed"}
-			return check
+			return warningWithStep(name, file+" has no verify, so no merge is checked", task.ActionInit, "to see the one proposed")
 		}
 		return fine(name, "%s", file)
 	}
@@ -44,7 +42,13 @@ func checkSettings(ctx context.Context, s *store.Store, repo worktree.Repo) task
 	if len(tools) == 0 {
 		return fine(name, "no %s", project.ConfigName)
 	}
-	check := warning(name, "no "+project.ConfigName+", so no worktree is set up and no merge is checked", "")
-	check.Next = task.NextStep{Action: task.ActionInit, Purpose: "to see the settings proposed for " + strings.Join(tools, ", ")}
+	return warningWithStep(name, "no "+project.ConfigName+", so no worktree is set up and no merge is checked",
+		task.ActionInit, "to see the settings proposed for "+strings.Join(tools, ", "))
+}
+
+// warningWithStep leaves the fix for a face to word.
+func warningWithStep(name, detail string, action task.Action, purpose string) task.Check {
+	check := warning(name, detail, "")
+	check.Next = task.NextStep{Action: action, Purpose: purpose}
 	return check
 }

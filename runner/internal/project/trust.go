@@ -89,13 +89,10 @@ func (p Project) Trusted(command string) error {
 		"the user must read them and run coppice trust in %s", ConfigName, text.Line(command, 200), p.Checkout.Root)
 }
 
-// Untrusted returns an error, with the remedy, if the project has any command that is not trusted as it now is.
-func (p Project) Untrusted() error {
+// NeedsTrust reports whether the project has any command that is not trusted as it now is.
+func (p Project) NeedsTrust() bool {
 	_, notAllowed := p.TrustedAllowCommands()
-	if notAllowed == nil && p.Trusted(p.Setup+p.Teardown+p.Verify) == nil {
-		return nil
-	}
-	return fmt.Errorf("the user must read the commands in %s and run coppice trust in %s", ConfigName, p.Checkout.Root)
+	return notAllowed != nil || p.Trusted(p.Setup+p.Teardown+p.Verify) != nil
 }
 
 // TrustedAllowCommands returns AllowCommands, or else an error that says how to trust them.

@@ -52,7 +52,7 @@ func Init(ctx context.Context, s *store.Store, req task.InitRequest) (*task.Init
 	if p, err = project.Load(s, p.Checkout); err != nil {
 		return nil, err
 	}
-	reply.NeedsTrust = p.Untrusted() != nil
+	reply.NeedsTrust = p.NeedsTrust()
 	return reply, nil
 }
 

@@ -25,8 +25,17 @@ func (a *app) mergeCommand() *cobra.Command {
 	})
 }
 
+// undoHelp replaces the help of the flags that undo shares with merge.
+var undoHelp = map[string]string{
+	"message":          "The message of the revert, if it needs one.",
+	"revision":         "From coppice show --json: refuse if it would take back another revision.",
+	"allow-unfinished": "Undo a turn in place that was lost, or shared the checkout.",
+	"dry-run":          "Only show what would be taken back.",
+	"wait-ms":          "Wait at most this long; the undo goes on.",
+}
+
 func (a *app) undoCommand() *cobra.Command {
-	return a.merging(&task.MergeRequest{Undo: true}, &cobra.Command{
+	cmd := a.merging(&task.MergeRequest{Undo: true}, &cobra.Command{
 		Use:   "undo TASK...",
 		Short: "Take a task's last landing back",
 		Long: "Take a task's last landing back, and make its work pending again. The branch moves\n" +
@@ -36,6 +45,10 @@ func (a *app) undoCommand() *cobra.Command {
 		Example: "  coppice undo fix-auth",
 	}, "undo", "strategy", "target", "branch", "paths", "verify", "verify_together",
 		"skip_checks", "allow_scope_violations", "allow_files", "keep_task_side", "keep_worktree")
+	for name, help := range undoHelp {
+		cmd.Flags().Lookup(name).Usage = help
+	}
+	return cmd
 }
 
 func (a *app) merging(req *task.MergeRequest, cmd *cobra.Command, without ...string) *cobra.Command {

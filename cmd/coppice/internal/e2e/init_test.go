@@ -99,7 +99,8 @@ func TestACheckThatLacksItsDependenciesPointsToInit(t *testing.T) {
 	contains(t, "the refusal", w.coppice("merge", r.TaskID, "--allow-unfinished").stderr, "run `coppice init` to have a setup proposed")
 
 	w.sh("coppice init --write")
-	contains(t, "doctor", w.coppice("doctor").stdout, ".coppice.toml is not trusted", "coppice trust")
+	contains(t, "doctor", w.coppice("doctor").stdout, ".coppice.toml is not trusted", "fix\trun `coppice trust` after reading")
+	contains(t, "health", w.coppice("doctor", "--json").stdout, "ask the user to run coppice trust")
 	w.sh("coppice trust")
 	contains(t, "doctor", w.coppice("doctor").stdout, "ok\tproject\t")
 	ended(t, c.run("true", args{"continue_task": r.TaskID}), task.Success, task.Completed)

@@ -59,8 +59,8 @@ func (r *Registration) readEntry(existing []byte, keys textfile.Keys) (old exist
 		if wrong.Field != "" {
 			path = append(path, strings.TrimPrefix(wrong.Field, "entry."))
 		}
-		return old, fmt.Errorf("line %d: %s does not take a value of type %s",
-			keys.Line(path...), strings.Join(path, "."), wrong.Value)
+		return old, fmt.Errorf("line %d: %s",
+			keys.Line(path...), textfile.WrongType(strings.Join(path, "."), wrong.Value, wrong.Type.String()))
 	}
 	return old, err
 }

@@ -123,6 +123,7 @@ func (s *Server) actionStep(next task.NextStep) step {
 		task.ActionPath:       {Label: "Show its folder", Link: page + "#folder"},
 		task.ActionExplore:    {Label: "Ask a question", Link: s.link("/") + "#new-task"},
 		task.ActionInit:       {Label: "Run coppice init in a terminal", Link: page},
+		task.ActionTrust:      {Label: "Run coppice trust in a terminal", Link: page},
 		task.ActionList:       {Label: "Show all tasks", Link: s.link("/")},
 	}[next.Action]
 	if next.Argument != "" && st.Fields != nil {

@@ -32,6 +32,7 @@ var commands = map[task.Action]string{
 	task.ActionList:       "list",
 	task.ActionListModels: "models",
 	task.ActionInit:       "init",
+	task.ActionTrust:      "trust",
 }
 
 // positional are the arguments that commands take without a flag.
