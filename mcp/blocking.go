@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"slices"
 
 	"github.com/coppice/coppice/runner"
 	"github.com/coppice/coppice/runner/param"
@@ -165,29 +164,6 @@ func watchTask(ctx context.Context, r *runner.Runner, req task.WatchRequest) (an
 		}
 		return r.Watch(ctx, req, follower(ctx))
 	})
-}
-
-// addWarning changes a reply.
-func addWarning(reply any, warning string) {
-	var warnings *[]string
-	switch reply := reply.(type) {
-	case *task.Handle:
-		warnings = &reply.Warnings
-	case *task.Result:
-		warnings = &reply.Warnings
-	case *task.Waited:
-		warnings = &reply.Warnings
-	case *task.Revised:
-		warnings = &reply.Warnings
-	case *task.MessageReceipt:
-		warnings = &reply.Warnings
-	case *task.Watch:
-		reply.Hint = warning + ". "
-		return
-	default:
-		return
-	}
-	*warnings = slices.Concat([]string{warning}, *warnings)
 }
 
 // asJob wraps a call that runs as a job, such as a merge. The call waits as long as the client can, unless it has its

@@ -247,3 +247,26 @@ func clipFailedCheck(check *task.Verify, room int) *task.Verify {
 	clipped.Command, clipped.OutputTail = text.Head(check.Command, room), text.Tail(check.OutputTail, room)
 	return &clipped
 }
+
+// addWarning changes a reply.
+func addWarning(reply any, warning string) {
+	var warnings *[]string
+	switch reply := reply.(type) {
+	case *task.Handle:
+		warnings = &reply.Warnings
+	case *task.Result:
+		warnings = &reply.Warnings
+	case *task.Waited:
+		warnings = &reply.Warnings
+	case *task.Revised:
+		warnings = &reply.Warnings
+	case *task.MessageReceipt:
+		warnings = &reply.Warnings
+	case *task.Watch:
+		reply.Hint = warning + ". "
+		return
+	default:
+		return
+	}
+	*warnings = slices.Concat([]string{warning}, *warnings)
+}

@@ -1,5 +1,5 @@
 // Package mcp offers a runner's calls as Model Context Protocol tools, and words, clips and pages
-// their results for a model. Of Coppice it imports only runner, with its task and param.
+// their results for a model. Of Coppice it imports only runner, with its task, param and text.
 package mcp
 
 import (

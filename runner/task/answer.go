@@ -1,5 +1,7 @@
 package task
 
+import "strings"
+
 // A RequestKind is what an agent asks for.
 type RequestKind string
 
@@ -66,4 +68,32 @@ type Answered struct {
 	Decision  Decision `json:"decision"`
 	// Requests are those that still need an answer.
 	Requests []AgentRequest `json:"requests,omitempty"`
+}
+
+// Asks says what an agent that makes such a request does.
+func (k RequestKind) Asks() string {
+	switch k {
+	case RequestCommand:
+		return "asks to run"
+	case RequestEdit:
+		return "asks to edit"
+	case RequestRead:
+		return "asks to read"
+	case RequestQuestion:
+		return "asks"
+	default:
+		return "asks for"
+	}
+}
+
+// Remarks returns what a person must know besides the target before answering, each on one line.
+func (r AgentRequest) Remarks() (lines []string) {
+	oneLine := func(text string) string { return strings.ReplaceAll(Verbatim(text), "\n", "↵") }
+	if r.Note != "" {
+		lines = append(lines, "Note: "+oneLine(r.Note))
+	}
+	if len(r.AlwaysAllows) > 0 {
+		lines = append(lines, "Always allows, for the rest of the task: "+oneLine(strings.Join(r.AlwaysAllows, ", ")))
+	}
+	return lines
 }

@@ -71,7 +71,7 @@ const (
 	Discarded Review = "discarded"
 )
 
-// A Reply answers a Request. It is a *Result, a *Handle or a *DryRun.
+// A Reply answers a Request. It is a *Result, a *Handle or a *DryRun, or for a ReviseRequest a *Revised.
 type Reply interface{ isReply() }
 
 func (*Result) isReply() {}

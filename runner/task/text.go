@@ -1,6 +1,7 @@
 package task
 
 import (
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -67,4 +68,18 @@ func Printable(text string) string {
 		}
 		return r
 	}, strings.ReplaceAll(text, "\r\n", "\n"))
+}
+
+// Verbatim returns text for a person to approve. It hides nothing, unlike Printable: whatever cannot be seen, other
+// than a space, a tab or a line break, is written as an escape.
+func Verbatim(text string) string {
+	var shown strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) && r != utf8.RuneError || r == '\n' || r == '\t' {
+			shown.WriteRune(r)
+		} else {
+			fmt.Fprintf(&shown, "<U+%04X>", r)
+		}
+	}
+	return shown.String()
 }

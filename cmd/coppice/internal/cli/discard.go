@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/coppice/coppice/cmd/coppice/internal/words"
 	"github.com/coppice/coppice/runner"
 	"github.com/coppice/coppice/runner/task"
 )
@@ -29,7 +28,7 @@ func (a *app) restoreCommand() *cobra.Command {
 func printDiscard(d *task.Discard) {
 	switch {
 	case d.Failed():
-		remark("refused ("+string(d.Refused)+")", words.Problem(d.Problem))
+		printRefusal(d.Refused, d.Problem)
 	case d.Restored:
 		say("%s is back in %s", d.TaskID, d.Path)
 	default:

@@ -115,7 +115,7 @@ func printPublished(r *task.Published, feedback bool) {
 	}
 	switch {
 	case r.Failed():
-		remark("refused ("+string(r.Refused)+")", words.Problem(r.Problem))
+		printRefusal(r.Refused, r.Problem)
 	case feedback && r.CommentsCount > 0:
 		say("added %s. Send with: coppice comment %s --send", words.Plural(r.CommentsCount, "draft"), r.Comments[0].TaskID)
 	case feedback:

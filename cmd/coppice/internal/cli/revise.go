@@ -100,19 +100,14 @@ func (a *app) revise(ctx context.Context, req task.ReviseRequest, forPeople func
 	}
 	revised := reply.(*task.Revised)
 	a.show(revised, func() {
-		if !printRefusal(revised) {
+		if revised.Failed() {
+			printRefusal(revised.Refused, revised.Problem)
+		} else {
 			forPeople(revised)
 		}
 		warn(revised.Warnings)
 	})
 	return exitFor(revised)
-}
-
-func printRefusal(r *task.Revised) (refused bool) {
-	if r.Failed() {
-		remark("refused ("+string(r.Refused)+")", words.Problem(r.Problem))
-	}
-	return r.Failed()
 }
 
 func printDrafts(r *task.Revised) {

@@ -1,5 +1,5 @@
 // Package cli parses the command line and prints replies. What the commands do is in
-// package runner; of the core, it imports only that, with its task, param and textfile.
+// package runner; of the core, it imports only that, with its task, param, text and textfile.
 package cli
 
 import (

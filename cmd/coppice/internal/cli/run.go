@@ -80,7 +80,9 @@ func (a *app) showReply(reply task.Reply, background bool, printEnded func(*task
 		}
 	case *task.Revised: // the drafts were not sent
 		a.show(reply, func() {})
-		printRefusal(reply)
+		if reply.Failed() {
+			printRefusal(reply.Refused, reply.Problem)
+		}
 	case *task.DryRun:
 		a.show(reply, func() {
 			warn(reply.Warnings)
