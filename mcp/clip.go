@@ -23,3 +23,9 @@ func fitPaths(paths []task.Path, room int) []task.Path {
 	}
 	return nil
 }
+
+// clipCheck keeps so many characters of the start of a check's command, and of the end of its output.
+func clipCheck(check task.Verify, command, output int) task.Verify {
+	check.Command, check.OutputTail = text.Head(check.Command, command), text.Tail(check.OutputTail, output)
+	return check
+}

@@ -74,9 +74,7 @@ func clipHistory(h task.History, room int) task.History {
 		turn.Response, turn.Messages = text.Tail(turn.Response, room), text.Fit(turn.Messages, room)
 		turn.Files, turn.Comments = text.Fit(turn.Files, room), fitComments(turn.Comments, room)
 		if turn.Verify != nil {
-			check := *turn.Verify
-			check.Command, check.OutputTail = text.Head(check.Command, room), text.Tail(check.OutputTail, room/4)
-			turn.Verify = &check
+			turn.Verify = new(clipCheck(*turn.Verify, room, room/4))
 		}
 	}
 	return h

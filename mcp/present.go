@@ -103,9 +103,7 @@ func clipJob(whole *task.Job, room int) *task.Job {
 		m.Error, m.Warnings = text.Head(m.Error, max(room, 300)), text.Fit(m.Warnings, room)
 		m.Paths, m.Checks = text.Fit(m.Paths, room), text.Fit(m.Checks, room)
 		if m.Verify != nil {
-			verify := *m.Verify
-			verify.Command, verify.OutputTail = text.Head(verify.Command, 200), text.Tail(verify.OutputTail, room)
-			m.Verify = &verify
+			m.Verify = new(clipCheck(*m.Verify, 200, room))
 		}
 		for i := range m.Tasks {
 			t := &m.Tasks[i]
@@ -202,8 +200,7 @@ func presentMerge(m *task.Merge) *task.Merge {
 	m.Checks = slices.Clone(m.Checks)
 	for room := 2000; room > 0 && spare(m) < 0; room /= 2 {
 		for i, check := range m.Checks {
-			m.Checks[i].Command = text.Head(check.Command, max(room, 200))
-			m.Checks[i].OutputTail = text.Tail(check.OutputTail, room)
+			m.Checks[i] = clipCheck(check, max(room, 200), room)
 		}
 	}
 	for room := 2000; room > 0 && len(m.Tasks) > 0 && spare(m) < 0; room /= 2 {
@@ -227,7 +224,7 @@ func presentPublished(p task.Published) *task.Published {
 	p.Paths, p.RemoteChecks, p.Warnings = fitPaths(p.Paths, 2000), text.Fit(p.RemoteChecks, 3000), text.Fit(p.Warnings, 2000)
 	p.Checks, p.Comments = slices.Clone(p.Checks), slices.Clone(p.Comments)
 	for i, check := range p.Checks {
-		p.Checks[i].Command, p.Checks[i].OutputTail = text.Head(check.Command, 200), text.Tail(check.OutputTail, 4000/len(p.Checks))
+		p.Checks[i] = clipCheck(check, 200, 4000/len(p.Checks))
 	}
 	if spare(p) < 0 {
 		for i, c := range p.Comments {
@@ -243,9 +240,7 @@ func clipFailedCheck(check *task.Verify, room int) *task.Verify {
 	if check == nil || room < 30 {
 		return nil
 	}
-	clipped := *check
-	clipped.Command, clipped.OutputTail = text.Head(check.Command, room), text.Tail(check.OutputTail, room)
-	return &clipped
+	return new(clipCheck(*check, room, room))
 }
 
 // addWarning changes a reply.

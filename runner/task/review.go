@@ -49,6 +49,15 @@ type Diff struct {
 	Whole *io.SectionReader `json:"-"`
 }
 
+// Patches returns each change's part of Whole, unread.
+func (d *Diff) Patches() (patches []*io.SectionReader) {
+	var start int64
+	for _, c := range d.Changes {
+		patches, start = append(patches, io.NewSectionReader(d.Whole, start, c.PatchSize)), start+c.PatchSize
+	}
+	return patches
+}
+
 // A BatchPart is one task in the diff of a batch. If it is not Included, Note says why.
 type BatchPart struct {
 	TaskID   string `json:"task_id"`

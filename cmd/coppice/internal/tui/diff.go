@@ -39,7 +39,7 @@ func (p *pane) setDiff(diff *task.Diff, rows []table.Row) {
 	if same < 0 && p.path != "" {
 		file = p.files.Cursor()
 	}
-	p.diff, p.patches, p.loading = diff, splitPatch(diff), false
+	p.diff, p.patches, p.loading = diff, diff.Patches(), false
 	p.files.SetRows(rows)
 	p.files.SetCursor(max(0, file))
 	if p.showFile(); same >= 0 {

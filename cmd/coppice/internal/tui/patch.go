@@ -61,15 +61,6 @@ func span(lines []diffLine, side task.Side) (first, last int) {
 	return first, last
 }
 
-// splitPatch returns each file's part of the patch, unread.
-func splitPatch(diff *task.Diff) (patches []*io.SectionReader) {
-	var start int64
-	for _, change := range diff.Changes {
-		patches, start = append(patches, io.NewSectionReader(diff.Whole, start, change.PatchSize)), start+change.PatchSize
-	}
-	return patches
-}
-
 // readPatch returns a file's first hunks, under a title in place of git's headers.
 func readPatch(change task.Change, whole *io.SectionReader) []diffLine {
 	const shownBytes = 500_000

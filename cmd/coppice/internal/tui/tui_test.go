@@ -120,7 +120,7 @@ func TestADiffIsShownFileByFile(t *testing.T) {
 	})
 }
 
-func TestSplitPatchKeepsFilesApart(t *testing.T) {
+func TestEachFilesPatchIsReadByItself(t *testing.T) {
 	diff := &task.Diff{Changes: []task.Change{
 		{Status: "type_changed", Path: "link", NewMode: "120000"}, {Status: "renamed", Path: "new", OldPath: "old"},
 		{Status: "added", Path: "image"}, {Status: "added", Path: "patch"}, {Status: "added", Path: "long"},
@@ -136,7 +136,7 @@ func TestSplitPatchKeepsFilesApart(t *testing.T) {
 	}
 	diff.Whole = io.NewSectionReader(strings.NewReader(diff.Patch), 0, int64(len(diff.Patch)))
 	var got []string
-	for i, patch := range splitPatch(diff) {
+	for i, patch := range diff.Patches() {
 		got = append(got, "")
 		for _, line := range readPatch(diff.Changes[i], patch) {
 			got[i] += line.text + "\n"

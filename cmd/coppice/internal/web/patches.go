@@ -49,14 +49,11 @@ func (s *Server) patchOf(ctx context.Context, e ends, file, earlier task.Path) (
 	if err != nil {
 		return filePatch{}, err
 	}
-	var start int64
-	for _, c := range diff.Changes {
-		if c.Path == file {
-			made := filePatch{e, c, io.NewSectionReader(diff.Whole, start, c.PatchSize)}
-			s.patches.keep(made)
-			return made, nil
-		}
-		start += c.PatchSize
+	i := slices.IndexFunc(diff.Changes, func(c task.Change) bool { return c.Path == file })
+	if i < 0 {
+		return filePatch{}, task.Refuse(task.RefusedNotFound, "%s is not in this diff", file)
 	}
-	return filePatch{}, task.Refuse(task.RefusedNotFound, "%s is not in this diff", file)
+	made := filePatch{e, diff.Changes[i], diff.Patches()[i]}
+	s.patches.keep(made)
+	return made, nil
 }
