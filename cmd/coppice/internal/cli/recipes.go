@@ -36,7 +36,8 @@ func recipeCommand[Request any](
 		if err != nil {
 			return err
 		}
-		return a.showReply(reply, cmd.Flags().Changed("background"), printRecipeOutput)
+		background, _ := cmd.Flags().GetBool("background") // every recipe has it
+		return a.showReply(reply, background, printRecipeOutput)
 	})
 	addFlags(cmd, &req, positional...)
 	return cmd

@@ -194,6 +194,13 @@ func TestBrainstormGivesScoredIdeas(t *testing.T) {
 	contains(t, "the output", out.stdout+out.stderr, "1. Cache it (feasibility 5, impact 3, novelty 1)", "gave 1 ideas, not 2")
 }
 
+func TestARecipeThatIsNotInTheBackgroundExitsThreeWhileItGoesOn(t *testing.T) {
+	w := newWorld(t)
+	w.scripted(asJSON(args{"ideas": []args{}}))
+	out := w.sh("coppice brainstorm x --backend scripted --background=false --wait-ms 0 || echo status $?; coppice wait || true")
+	contains(t, "the output", out, "status 3")
+}
+
 func TestAPartThatFailsKeepsWhatWasFoundAndGivesNoVerdict(t *testing.T) {
 	w := newWorld(t)
 	w.sh("seq 70000 >big")

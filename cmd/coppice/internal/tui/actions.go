@@ -137,7 +137,10 @@ func (m *model) showStarted(id string) {
 
 func (m *model) watch(name string, req task.WatchRequest, summary string) {
 	m.act(name, func() (outcome, error) {
-		_, err := m.runner.Watch(m.ctx, req, nil)
+		watched, err := m.runner.Watch(m.ctx, req, nil)
+		if err == nil && watched.Problem != nil {
+			err = watched.Problem
+		}
 		return outcome{summary: summary}, err
 	})
 }

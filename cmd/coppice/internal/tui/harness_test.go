@@ -27,6 +27,7 @@ type fakeRunner struct {
 	discard task.Discard
 	revised task.Revised
 	history task.History
+	watched task.Watch
 	err     error
 	calls   []any
 
@@ -100,7 +101,7 @@ func (f *fakeRunner) Run(_ context.Context, req task.Request, _ func(string)) (t
 func (f *fakeRunner) Watch(ctx context.Context, req task.WatchRequest, _ func(string)) (*task.Watch, error) {
 	if req.Cancel || req.Acknowledge {
 		f.record(req)
-		return &task.Watch{}, f.err
+		return &f.watched, f.err
 	}
 	select {
 	case content := <-f.output:

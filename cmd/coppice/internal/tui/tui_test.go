@@ -247,6 +247,13 @@ func TestAnErrorIsShownAndLosesNoPrompt(t *testing.T) {
 	})
 }
 
+func TestATaskThatHasGoneIsNotSaidToBeCancelled(t *testing.T) {
+	withDashboard(t, []task.Summary{running("a")}, func(d *dashboard) {
+		d.watched.Problem = task.Refuse(task.RefusedNotFound, "no such task")
+		d.press("x", "y").shows("^That did not work · a\n\nno such task")
+	})
+}
+
 func TestNextStepsAreKeysOrElseCommands(t *testing.T) {
 	problem := task.Refuse(task.RefusedScope, "no").Give("strategy", "apply", "").Give("allow_scope_violations", "true", "").
 		Give("target", "", "").Do(task.ActionDiscard, "", "").Do(task.ActionWait, "id", "first")
