@@ -28,6 +28,7 @@ func TestEveryActionHasACommand(t *testing.T) {
 		task.ActionList:       "list",
 		task.ActionListModels: "models",
 		task.ActionInit:       "init",
+		task.ActionTrust:      "trust",
 	}
 	for _, action := range task.Actions() {
 		got := Problem(task.Refuse(task.RefusedFailed, "no").Do(action, "task_x", ""))
