@@ -174,8 +174,9 @@ func TestWithoutBashNoPipePassesUnjudged(t *testing.T) {
 
 func TestScriptsThatACheckRuns(t *testing.T) {
 	repo := fstest.MapFS{
-		"Makefile":         {Data: []byte("test: main.c\n\t@./ci/unit --all\n\tcc main.c\n")},
-		"web/package.json": {Data: []byte(`{"scripts": {"test": "node run.js && eslint app.js"}}`)},
+		"Makefile": {Data: []byte("test: main.c\n\t@./ci/unit --all\n\tcc main.c\n")},
+		"web/package.json": {Data: []byte(`{"main": "app.js", "scripts": {"start": "node app.js", "pretest": "../check.sh",
+			"test": "npm run unit && eslint app.js", "unit": "node run.js"}}`)},
 	}
 	files := strings.Split("Makefile,check.sh,ci/my check.sh,ci/unit,main.c,web/app.js,web/package.json,web/run.js", ",")
 	absent := func(file string) bool { return !slices.Contains(files, file) }
@@ -187,7 +188,8 @@ func TestScriptsThatACheckRuns(t *testing.T) {
 		{"web", `../check.sh; "$COPPICE_WORKTREE/ci/unit"`, "check.sh,ci/unit"},
 		{"", "make test", "Makefile,ci/unit"},
 		{"web", "make -C .. test", "Makefile,ci/unit"},
-		{"", "cd web && npm test", "web/package.json,web/run.js"},
+		{"", "cd web && npm test", "check.sh,web/package.json,web/run.js"},
+		{"web", "yarn unit", "web/package.json,web/run.js"},
 		{"", "test -e check.sh && grep make main.c", ""},
 	} {
 		found := slices.DeleteFunc(Scripts(repo, c.dir, c.line), absent)

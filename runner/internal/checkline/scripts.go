@@ -1,6 +1,7 @@
 package checkline
 
 import (
+	"encoding/json"
 	"io/fs"
 	"path"
 	"slices"
@@ -35,6 +36,9 @@ func Scripts(repo fs.FS, dir, line string) []string {
 	for _, file := range recipes {
 		if scripts = append(scripts, file); repo != nil {
 			content, _ := fs.ReadFile(repo, file)
+			if path.Base(file) == "package.json" {
+				content = packageScripts(content, line)
+			}
 			inner, _ := named(path.Dir(file), string(content))
 			scripts = append(scripts, inner...)
 		}
@@ -43,7 +47,25 @@ func Scripts(repo fs.FS, dir, line string) []string {
 	return slices.Compact(scripts)
 }
 
-// named goes by words and not by a shell's grammar, so that it also reads sh -c, a Makefile and JSON.
+// packageScripts returns the lines of the scripts in a package.json that a command names, and of those that they name.
+func packageScripts(manifest []byte, command string) (lines []byte) {
+	var parsed struct{ Scripts map[string]string }
+	_ = json.Unmarshal(manifest, &parsed) // npm runs none of a faulty file
+	for pending := []string{command}; len(pending) > 0; pending = pending[1:] {
+		for _, called := range word().FindAllString(separator().ReplaceAllString(pending[0], " "), -1) {
+			for name, line := range parsed.Scripts {
+				// Runners such as run-s take a pattern.
+				if matches, _ := path.Match(called, name); matches || name == "pre"+called || name == "post"+called {
+					lines, pending = append(lines, line+"\n"...), append(pending, line)
+					delete(parsed.Scripts, name)
+				}
+			}
+		}
+	}
+	return lines
+}
+
+// named goes by words and not by a shell's grammar, so that it also reads sh -c and a Makefile.
 func named(dir, commands string) (scripts, recipes []string) {
 	// A cd may have been in a subshell, so each folder that one led to counts.
 	dirs := []string{dir}
@@ -62,9 +84,6 @@ func named(dir, commands string) (scripts, recipes []string) {
 		for i, w := range words {
 			w = strings.Trim(w, `"'`)
 			switch program := path.Base(w); {
-			case w == ":": // a value of JSON's follows
-				starts = true
-				continue
 			case prefix().MatchString(w):
 				continue
 			case starts && w == "cd" && i+1 < len(words):
