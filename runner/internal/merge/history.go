@@ -17,15 +17,17 @@ import (
 // A history is the agent's replayed commits, with what they hold that no diff shows.
 type history struct {
 	commits []worktree.Commit
-	// tainted has the commits whose trees hold one of the unsafe versions.
+	// tainted has the commits whose trees hold one of the unsafe versions, or a dropped hunk.
 	tainted map[worktree.CommitID]bool
 	unsafe  []task.UnsafeFile
+	// dropped has the files of those hunks.
+	dropped map[string]bool
 	// unseen has the files of which an untainted commit has lines that are in neither end of the change.
 	unseen map[string]bool
 }
 
 // screenHistory looks at the versions of files that lie between root and the reviewed tree. It combines a commit
-// that holds an unsafe one with the next, and warns of the others.
+// that holds an unsafe or a dropped one with the next, and warns of the others.
 func (r *replayer) screenHistory(
 	ctx context.Context, root worktree.Point, tree worktree.TreeID, replayed workspace.Replayed,
 ) (workspace.Replayed, error) {
@@ -40,11 +42,17 @@ func (r *replayer) screenHistory(
 		r.warnings = append(r.warnings, "the agent's commits have content that was changed again later, and so is in no "+
 			"diff, in: "+nameAll(slices.Sorted(maps.Keys(h.unseen))))
 	}
-	if len(h.unsafe) == 0 {
+	if len(h.unsafe)+len(h.dropped) == 0 {
 		return replayed, nil
 	}
-	r.warnings = append(r.warnings, "the agent's commits that held an unsafe version of a file are combined with the "+
-		"next, so that version is left out: "+workspace.DescribeUnsafe(workspace.JoinUnsafe(h.unsafe)))
+	if len(h.unsafe) > 0 {
+		r.warnings = append(r.warnings, "the agent's commits that held an unsafe version of a file are combined with the "+
+			"next, so that version is left out: "+workspace.DescribeUnsafe(workspace.JoinUnsafe(h.unsafe)))
+	}
+	if len(h.dropped) > 0 {
+		r.warnings = append(r.warnings, "the agent's commits that held a dropped hunk are combined with the next, so it "+
+			"is in no history: "+nameAll(slices.Sorted(maps.Keys(h.dropped))))
+	}
 	clean := workspace.Replayed{Tip: root}
 	for _, c := range h.commits {
 		if h.tainted[c.Commit] {
@@ -72,10 +80,14 @@ func (r *replayer) readHistory(ctx context.Context, root, tip worktree.Point, tr
 	for _, c := range final {
 		reviewed[c.Path] = c
 	}
+	droppedFrom, err := r.filesDroppedFrom(ctx)
+	if err != nil {
+		return h, err
+	}
 	screen, reader := r.space.Screen(ctx), r.repo.Reader(ctx)
 	defer screen.Close()
 	defer reader.Close()
-	h.tainted, h.unseen = map[worktree.CommitID]bool{}, map[string]bool{}
+	h.tainted, h.unseen, h.dropped = map[worktree.CommitID]bool{}, map[string]bool{}, map[string]bool{}
 	walk := newVersionWalk(root.Tree)
 	// tainting has the unsafe files of the commit at hand, and unread its versions that are yet to be compared.
 	tainting, unread := map[string]bool{}, map[string]worktree.Change{}
@@ -102,22 +114,63 @@ func (r *replayer) readHistory(ctx context.Context, root, tip worktree.Point, tr
 		for _, file := range unsafe {
 			tainting[string(file.Path)], h.unsafe = true, append(h.unsafe, file)
 		}
+		dropped, err := withUnseenLines(reader, unread, reviewed, func(path string) bool {
+			return worktree.Among(droppedFrom, path) && !tainting[path]
+		})
+		if err != nil {
+			return h, err
+		}
+		for _, path := range dropped {
+			tainting[path], h.dropped[path] = true, true
+		}
 		if h.tainted[commit.Commit] = len(tainting) > 0; len(tainting) > 0 {
 			continue
 		}
-		for path, c := range unread {
-			if c.Submodule() || h.unseen[path] {
-				continue
-			}
-			if seen, err := linesAreInDiff(reader, c, reviewed[path]); err != nil {
-				return h, err
-			} else if !seen {
-				h.unseen[path] = true
-			}
+		unseen, err := withUnseenLines(reader, unread, reviewed, func(path string) bool { return !h.unseen[path] })
+		if err != nil {
+			return h, err
+		}
+		for _, path := range unseen {
+			h.unseen[path] = true
 		}
 		unread = map[string]worktree.Change{}
 	}
 	return h, nil
+}
+
+// filesDroppedFrom lists, sorted, the files that the task's drops changed.
+func (r *replayer) filesDroppedFrom(ctx context.Context) (files []string, err error) {
+	for _, turn := range r.space.Task().Turns {
+		if turn.Drop == nil {
+			continue
+		}
+		changed, err := r.repo.ChangedPaths(ctx, turn.Drop.From, turn.Drop.To)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, changed...)
+	}
+	slices.Sort(files)
+	return files, nil
+}
+
+// withUnseenLines returns the paths of the wanted versions that have a line which the reviewed change does not show.
+func withUnseenLines(
+	reader *worktree.Reader, versions, reviewed map[string]worktree.Change, wanted func(path string) bool,
+) (paths []string, err error) {
+	for path, version := range versions {
+		if version.Submodule() || !wanted(path) {
+			continue
+		}
+		seen, err := linesAreInDiff(reader, version, reviewed[path])
+		if err != nil {
+			return nil, err
+		}
+		if !seen {
+			paths = append(paths, path)
+		}
+	}
+	return paths, nil
 }
 
 // A versionWalk turns each commit's own changes into changes from the tree that the first commit began on.

@@ -339,3 +339,17 @@ func TestARevisionDoesNotCoverTakingBackWhatASyncBrought(t *testing.T) {
 	w.refusesMerge(c, r.TaskID, args{"revision": r.Revision}, task.RefusedStaleRevision)
 	same(t, "since", changedLines(c.diff(r.TaskID, args{"since": r.Revision}).Patch), "-fix ")
 }
+
+func TestADroppedHunkIsInNoHistory(t *testing.T) {
+	w := newWorld(t)
+	w.sh("seq 30 >list; git add list; git commit -qm list")
+	c := w.serve()
+	id := c.work(`echo 1 >first; git add .; git commit -qm first
+		{ echo unwanted; seq 30; } >list; git commit -qam second
+		echo wanted >>list; git commit -qam third`).TaskID
+	c.revise(id, args{"drop": []string{"list:1"}})
+	m := c.land(id, args{"strategy": "merge"})
+	contains(t, "the warnings", lines(m.Warnings), "held a dropped hunk")
+	same(t, "the added lines in the history", w.sh("git log -p --format= HEAD^1..HEAD^2 | grep '^+[a-z0-9]'"), "+wanted\n+1")
+	contains(t, "the messages", w.sh("git log --format=%B"), "first", "second", "third")
+}
