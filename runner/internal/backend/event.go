@@ -23,6 +23,8 @@ type StepStart struct {
 	Kind   task.StepKind `json:"kind"`
 	Label  string        `json:"label"`
 	Target string        `json:"target,omitempty"`
+	// ReportedLate says that the agent tells of a step only once it has ended.
+	ReportedLate bool `json:"-"`
 }
 
 // Text is the next piece of what the agent says.

@@ -3,6 +3,7 @@ package merge
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 
@@ -28,7 +29,8 @@ func (m *merge) runInPlace(ctx context.Context) error {
 	case !t.Finished():
 		return workspace.StillRunning(t, "")
 	case t.Repo == nil:
-		return task.Refuse(task.RefusedInPlace, "%s ran outside git, so no copy of the earlier files was kept", t.Label())
+		return task.Refuse(task.RefusedInPlace, "%s ran outside git, so there is no snapshot to go back to; "+
+			"a turn's warnings say where the earlier versions of the files that it changed are", t.Label())
 	case !t.Repo.Exists():
 		return task.Refuse(task.RefusedNoTarget, "%s is no longer a git checkout", t.Repo.Root)
 	case m.req.Message != "":
@@ -45,7 +47,9 @@ func (m *merge) runInPlace(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	m.warnOfLost(lost)
+	if len(lost) > 0 {
+		m.warn("%s", m.cannotGiveBack(lost))
+	}
 	return task.Refuse(task.RefusedEmpty, "%s has no turn to take back", t.Label())
 }
 
@@ -95,7 +99,8 @@ func (m *merge) tryUndo(ctx context.Context, numbers []int, lost []string) (p Pl
 			return p, err
 		}
 	}
-	left, err := m.selectReverse(ctx, before.Tree, after.Tree)
+	others := m.othersEdits(numbers)
+	left, err := m.selectReverse(ctx, before.Tree, after.Tree, others)
 	if err != nil {
 		return p, err
 	}
@@ -120,7 +125,11 @@ func (m *merge) tryUndo(ctx context.Context, numbers []int, lost []string) (p Pl
 		}
 	}
 	if lost = slices.Concat(lost, left); len(lost) > 0 {
-		p.warn(cannotGiveBack, text.Some(lost))
+		p.warn("%s", m.cannotGiveBack(lost))
+	}
+	if len(others) > 0 {
+		p.warn("these files seem to have been changed by somebody else during the turn, so they stay as they are: %s",
+			text.Some(others))
 	}
 	if len(effects) == 0 {
 		p.warn("%s no longer had the changes of turn %d, so nothing was written", p.Place, number)
@@ -135,9 +144,26 @@ func (m *merge) tryUndo(ctx context.Context, numbers []int, lost []string) (p Pl
 	return p, m.writeFiles(ctx, writer, files, p)
 }
 
-// selectReverse selects the change that leads back from a turn. It leaves out, and returns, submodules and
-// the files that only look new: those that git ignored before the turn may have been there all along.
-func (m *merge) selectReverse(ctx context.Context, before, after worktree.TreeID) (left []string, err error) {
+// othersEdits lists the files that were not changed by the agent in some turns, unless the caller takes all back.
+func (m *merge) othersEdits(numbers []int) (paths []string) {
+	if m.req.AllowUnfinished {
+		return nil
+	}
+	for _, number := range numbers {
+		for _, path := range m.task().Turns[number-1].OthersEdits {
+			paths = append(paths, string(path))
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+// selectReverse selects the change that leads back from a turn, apart from the sorted paths in others. It also leaves
+// out, and returns, submodules and the files that only look new: those that git ignored before the turn may have been
+// there all along.
+func (m *merge) selectReverse(
+	ctx context.Context, before, after worktree.TreeID, others []string,
+) (left []string, err error) {
 	reverse, err := m.repo.Changes(ctx, after, before)
 	if err != nil {
 		return nil, err
@@ -156,8 +182,10 @@ func (m *merge) selectReverse(ctx context.Context, before, after worktree.TreeID
 	}
 	left = append(left, hidden...)
 	m.base, m.work = after, before
-	m.changes = slices.DeleteFunc(reverse, func(c worktree.Change) bool { return slices.Contains(left, c.Path) })
-	if len(left) > 0 {
+	m.changes = slices.DeleteFunc(reverse, func(c worktree.Change) bool {
+		return slices.Contains(left, c.Path) || worktree.Among(others, c.Path)
+	})
+	if len(left)+len(others) > 0 {
 		m.work, err = m.repo.EditTree(ctx, after, m.changes)
 	}
 	return left, err
@@ -180,13 +208,21 @@ func (m *merge) checkTurnIsKnown(p *Plan, number int) error {
 		number, why, text.Some(p.Paths)).At(p.Paths).Give("allow_unfinished", "true", "to take all of that back")
 }
 
-const cannotGiveBack = "no snapshot holds ignored or large files, or those in another repository, " +
-	"so the task's changes to these stay: %s"
-
-func (m *merge) warnOfLost(lost []string) {
-	if len(lost) > 0 {
-		m.warn(cannotGiveBack, text.Some(lost))
+// cannotGiveBack words the warning about changes that an undo leaves, and says where earlier versions are.
+func (m *merge) cannotGiveBack(lost []string) string {
+	warning := "no snapshot holds ignored or large files, or those in another repository, " +
+		"so the task's changes to these stay: " + text.Some(lost)
+	var folders []string
+	for number := range len(m.task().Turns) {
+		dir := m.space.CopiesDir(number + 1)
+		if _, err := os.Stat(dir); err == nil {
+			folders = append(folders, dir)
+		}
 	}
+	if len(folders) > 0 {
+		warning += "; earlier versions are in " + text.Some(folders)
+	}
+	return warning
 }
 
 // changedOutsideSnapshots lists what the turns from this one on changed, and their snapshots do not hold.

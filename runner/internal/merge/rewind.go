@@ -18,7 +18,7 @@ func (mr *Merger) TakeBack(ctx context.Context, id string, number int, dryRun bo
 		return nil, err
 	}
 	if t.Repo == nil {
-		return nil, task.Invalid("from_turn", "%s ran outside git, so no copy of the earlier files was kept", t.Label())
+		return nil, task.Invalid("from_turn", "%s ran outside git, so there is no snapshot to go back to", t.Label())
 	}
 	ran := slices.DeleteFunc(t.TurnsTo(number), func(turn *state.Turn) bool { return !turn.Ran() })
 	if len(ran) > 0 && ran[len(ran)-1].AsRun != nil {

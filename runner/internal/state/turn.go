@@ -89,6 +89,8 @@ type Turn struct {
 	Rebased  worktree.Point `json:"rebased,omitzero"`
 	Warnings []string       `json:"warnings,omitempty"`
 	Result   *task.Result   `json:"result,omitempty"`
+	// OthersEdits are the files that changed during a turn in place while its agent could not have written them.
+	OthersEdits []task.Path `json:"others_edits,omitempty"`
 	// Undone says that a turn in place was taken back. From that turn on, Before and After are then
 	// the same, and AsRun has what they were.
 	Undone bool  `json:"undone,omitempty"`

@@ -22,6 +22,7 @@ func (r *run) audit(ctx context.Context, result *task.Result) {
 		defer r.describeAttached(result)
 	}
 	if t.Repo == nil {
+		r.space.KeepChangedCopies()
 		result.AuditNote = "cwd is not in a git checkout, so there is no audit: " +
 			"what the agent changed is unknown, and no scope was checked"
 		return
@@ -45,6 +46,14 @@ func (r *run) audit(ctx context.Context, result *task.Result) {
 	r.warn(r.space.Caveats()...)
 	if note := workspace.UntrackedNote(findings.Snapshot, findings.Touched); note != "" {
 		r.warn(note)
+	}
+	if others := r.othersEdits(findings.Touched); len(others) > 0 {
+		findings.Doubts = append(findings.Doubts, "these files changed while the agent ran nothing that writes, so "+
+			"they seem to be somebody else's edits, and an undo leaves them: "+text.Some(others))
+		r.note(func(t *state.Task) error {
+			t.Turn().OthersEdits = task.Paths(others)
+			return nil
+		})
 	}
 	r.auditDoubts = distinct(r.earlierDoubts, r.doubts(findings), outsideDoubts)
 	result.AuditNote = strings.Join(r.auditDoubts, "; ")

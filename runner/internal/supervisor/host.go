@@ -100,7 +100,11 @@ func (h *host) Emit(event backend.Event) {
 		if e.Kind != task.PhaseStep {
 			h.steps.start(e.ID, h.mayWrite(e))
 		}
+		if h.mayWrite(e) {
+			h.activity.startStep(e, time.Now())
+		}
 	case backend.StepEnd:
+		h.activity.endStep(e.ID, time.Now())
 		h.steps.end(e)
 		h.spend(e.Usage)
 	case backend.Spent:

@@ -72,7 +72,7 @@ func (r *run) prepare(ctx context.Context) error {
 func (r *run) openFolder(ctx context.Context, seenAfter time.Time) error {
 	t := r.task()
 	if t.Repo == nil {
-		return nil
+		return r.space.SaveCopiesOutsideGit(ctx)
 	}
 	if t.Worktree == nil {
 		if err := r.announceInCheckout(); err != nil {

@@ -47,8 +47,9 @@ type run struct {
 	// steered has the messages that the turn's agents have taken, besides its prompt.
 	steered []task.Message
 	// stderr has the end of the agent's standard error.
-	stderr text.Recent
-	steps  stepCounts
+	stderr   text.Recent
+	steps    stepCounts
+	activity activity
 	// outsideDigest is the state of the files that no tree holds, as a read-only turn found them.
 	outsideDigest string
 	outside       *workspace.OutsideMonitor

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/coppice/coppice/runner/internal/backend"
 	"github.com/coppice/coppice/runner/internal/project"
@@ -17,6 +18,7 @@ import (
 // agent for as long as retries are left.
 func (h *host) runAndVerify(ctx context.Context, agent backend.Backend, request backend.Request) backend.Outcome {
 	var outcome backend.Outcome
+	h.activity.began = cmp.Or(h.activity.began, time.Now())
 	for ; ; h.retried++ {
 		outcome = h.runPastRefusals(ctx, agent, request).After(outcome)
 		if outcome.Reason == task.Completed {
@@ -57,7 +59,10 @@ func (h *host) check(ctx context.Context, command string) (*task.Verify, error) 
 	// A check has its own time limit, and does not count as a stall.
 	h.attention.stall.Stop()
 	defer h.attention.stall.Reset(h.store.Config.StallAfter())
-	return h.space.Verify(ctx, command)
+	start := time.Now()
+	ran, err := h.space.Verify(ctx, command)
+	h.activity.periods = append(h.activity.periods, period{start, time.Now()})
+	return ran, err
 }
 
 // checkLacksSetup reports whether the turn's check seems to have failed because nothing set its worktree up.

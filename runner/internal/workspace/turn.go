@@ -43,11 +43,11 @@ func (w Workspace) openInPlace(ctx context.Context) (before worktree.Point, err 
 		return before, err
 	}
 	defer files.Close()
+	if err := w.saveCopies(ctx, files); err != nil {
+		return before, fmt.Errorf("copy the ignored files: %w", err)
+	}
 	if _, err := files.SaveBaseline(ctx, w.baselineDir()); err != nil {
 		return before, err
-	}
-	if err := w.copyIgnored(files.Ignored); err != nil {
-		return before, fmt.Errorf("copy the ignored files: %w", err)
 	}
 	if files.Ignores(w.Task().Subdir) {
 		w.Warn("git ignores cwd, so changes there are not in files_touched or the diff")
@@ -137,7 +137,7 @@ func (w Workspace) mendAfterTurn(ctx context.Context) error {
 }
 
 func (w Workspace) closeInPlace(ctx context.Context) (found snapshot.Snapshot, err error) {
-	w.keepChangedCopies()
+	defer w.KeepChangedCopies()
 	if !w.repo.Exists() {
 		return found, fmt.Errorf("%s is no longer a git checkout", w.repo.Root)
 	}

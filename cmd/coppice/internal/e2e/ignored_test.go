@@ -4,6 +4,8 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -184,7 +186,7 @@ func TestADamagedWorktreeKeepsItsBranchesAndIgnoredFiles(t *testing.T) {
 func TestATurnInPlaceKeepsTheEarlierVersionsOfIgnoredFiles(t *testing.T) {
 	w := newWorld(t)
 	w.sh("echo '*.local' >>.gitignore; echo edited >a.local; echo removed >src/b.local; echo same >docs/c.local")
-	w.sh("touch $(seq -f %g.log 205)") // more than are copied
+	w.sh("touch $(seq -f %g.log 205)")
 	c := w.serve()
 	r := c.run("echo new >a.local; rm src/b.local; touch docs/c.local")
 	ended(t, r, task.Success, task.Completed)
@@ -192,4 +194,54 @@ func TestATurnInPlaceKeepsTheEarlierVersionsOfIgnoredFiles(t *testing.T) {
 	c.run("true", args{"continue_task": r.TaskID})
 	same(t, "the copies", w.sh("cd ../state/records/"+r.TaskID+"; find before-turn-* | sort; cat before-turn-1/a.local before-turn-1/src/*"),
 		"before-turn-1\nbefore-turn-1/a.local\nbefore-turn-1/src\nbefore-turn-1/src/b.local\nedited\nremoved")
+}
+
+func TestATurnInPlaceKeepsWhatNoSnapshotHolds(t *testing.T) {
+	w := newWorld(t)
+	w.sh(`printf 'data/\nnode_modules/\n' >>.gitignore; mkdir -p data/deep node_modules/x; echo built >node_modules/x/index.js
+		echo rows >data/deep/rows.csv; echo same >data/deep/same.csv; echo first >run.log
+		git init -q inner; cd inner; echo old | tee clean >edited; git add .; git commit -qm first; echo mine >edited`)
+	sparse := func(name string, size int64) {
+		w.sh("touch " + name)
+		must(t, os.Truncate(filepath.Join(w.repo, name), size))
+	}
+	sparse("large.bin", 11<<20)
+	for _, name := range []string{"huge.bin", "data/written.img", "data/idle.img"} {
+		sparse(name, 300<<20)
+	}
+	c := w.serve()
+	r := c.run(`echo gone | tee data/deep/rows.csv large.bin inner/edited inner/clean node_modules/x/index.js
+		echo more | tee -a run.log data/written.img; rm huge.bin`)
+	ended(t, r, task.Success, task.Completed)
+	contains(t, "the warnings", lines(r.Warnings),
+		"before-turn-1: data/deep/rows.csv, huge.bin, inner/edited, large.bin", "could not be read: data/written.img")
+	copies := w.in(filepath.Join(w.state, "records", r.TaskID, "before-turn-1"))
+	same(t, "the copies", copies.sh("find . -type f | sort; cat data/deep/rows.csv inner/edited; wc -c <huge.bin; wc -c <large.bin"),
+		"./data/deep/rows.csv\n./huge.bin\n./inner/edited\n./large.bin\nrows\nmine\n314572800\n11534336")
+	same(t, "the links to a file that stayed", w.sh("find data -name idle.img -links 1"), "data/idle.img")
+
+	sparse("huge.bin", 300<<20)
+	idle := c.run("true")
+	same(t, "a turn that changes nothing", fmt.Sprint(idle.FilesTouched, idle.IgnoredTouched, idle.Warnings), "[] [] []")
+}
+
+func TestAnUndoInPlaceLeavesWhatTheUserSavedMeanwhile(t *testing.T) {
+	w, c := agyWorld(t)
+	// The stand-in's hidden side effect is an editor's save. It comes before the agent's step by more than the
+	// delay that Coppice allows a report.
+	r := c.run("@secretly echo mine >>src/a.txt; sleep 2.2\n@write made x")
+	contains(t, "audit_note", r.AuditNote, "somebody else's edits", "leaves them: src/a.txt")
+	m := c.merge(r.TaskID, args{"undo": true})
+	contains(t, "the warnings", lines(m.Warnings), "stay as they are: src/a.txt")
+	same(t, "the files", w.sh("git status --short; tail -1 src/a.txt"), " M src/a.txt\nmine")
+}
+
+func TestATurnOutsideGitKeepsEarlierVersions(t *testing.T) {
+	w := newWorld(t)
+	dir := t.TempDir()
+	w.in(dir).sh("mkdir sub; echo first | tee same edited >sub/removed")
+	r := w.serve().run("echo second >edited; rm sub/removed", args{"cwd": dir})
+	contains(t, "the warnings", lines(r.Warnings), "before-turn-1: edited, sub/removed")
+	same(t, "the copies", w.sh("cd ../state/records/*/before-turn-1; find . -type f | sort; cat edited sub/removed"),
+		"./edited\n./sub/removed\nfirst\nfirst")
 }

@@ -65,6 +65,7 @@ func (r reader) Event(e event) {
 		if part.Tool == "invalid" {
 			step = backend.DescribeTool(state.Input.Tool, "")
 		}
+		step.ReportedLate = true
 		r.Begin(part.CallID, step)
 		by := DeniedBy(state.Error, state.Output)
 		if by == task.ByRule && lacksFolder().MatchString(state.Error) {
