@@ -40,11 +40,16 @@ func (c Copies) copy(path string) string     { return filepath.Join(c.Dir, filep
 
 // Save copies the files at and below some paths, except in the folders that can be built again and those in skip. A
 // link changes a file's stamp, so Save must come before the baseline.
-func (c Copies) Save(ctx context.Context, paths, skip []string) error {
+func (c Copies) Save(ctx context.Context, paths, skip []string) (err error) {
 	chosen := mostValuable(c.filesBelow(paths, skip))
 	if len(chosen) == 0 {
 		return nil
 	}
+	defer func() {
+		if err != nil {
+			_ = os.RemoveAll(c.Dir)
+		}
+	}()
 	stamps, room := map[rawPath]disk.Stamp{}, int64(maxCopiedBytes)
 	for _, file := range chosen {
 		source, target := c.original(file.path), c.copy(file.path)

@@ -21,8 +21,10 @@ func (r *run) audit(ctx context.Context, result *task.Result) {
 	if t.Turn().Attached {
 		defer r.describeAttached(result)
 	}
+	if t.Worktree == nil {
+		defer r.space.KeepChangedCopies() // after the last snapshot, which would see a link go as a change
+	}
 	if t.Repo == nil {
-		r.space.KeepChangedCopies()
 		result.AuditNote = "cwd is not in a git checkout, so there is no audit: " +
 			"what the agent changed is unknown, and no scope was checked"
 		return

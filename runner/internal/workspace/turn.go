@@ -137,7 +137,6 @@ func (w Workspace) mendAfterTurn(ctx context.Context) error {
 }
 
 func (w Workspace) closeInPlace(ctx context.Context) (found snapshot.Snapshot, err error) {
-	defer w.KeepChangedCopies()
 	if !w.repo.Exists() {
 		return found, fmt.Errorf("%s is no longer a git checkout", w.repo.Root)
 	}
