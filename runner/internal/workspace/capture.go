@@ -50,7 +50,7 @@ func (w Workspace) Capture(ctx context.Context) (snapshot.Snapshot, error) {
 	if !w.Present() {
 		return w.lastCapture(), nil
 	}
-	if err := w.mend(ctx); err != nil {
+	if err := w.reconnect(ctx); err != nil {
 		return snapshot.Snapshot{}, fmt.Errorf("link the worktree to its repository: %w", err)
 	}
 	if err := w.returnKeptFiles(); err != nil {

@@ -12,9 +12,9 @@ import (
 	"github.com/coppice/coppice/worktree"
 )
 
-// upToDate returns the checkpoint recorded for a turn, with the landings and undos since then in its pending base. past
+// withLaterLandings returns the checkpoint recorded for a turn, with the landings and undos since then in its pending base. past
 // says that a landing which stands has work of a later time, and so is left out with those after it.
-func (w Workspace) upToDate(
+func (w Workspace) withLaterLandings(
 	ctx context.Context, number int, recorded *state.Checkpoint, standing []state.Landing,
 ) (c state.Checkpoint, past bool, err error) {
 	t, wt := w.Task(), w.worktree()
@@ -100,7 +100,7 @@ func (w Workspace) PlanFork(ctx context.Context, number int, asItIs bool) (state
 	}
 	active := w.worktree().ActiveLandings()
 	landed := active[:len(active)-len(w.worktree().BranchLandings())]
-	c, _, err := w.upToDate(ctx, number, recorded, landed)
+	c, _, err := w.withLaterLandings(ctx, number, recorded, landed)
 	c.Synced.Conflicts = (&state.Worktree{Synced: c.Synced, Landings: landed}).UnsettledConflicts()
 	return c, err
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/coppice/coppice/worktree"
 )
 
-// mend joins the task's folder to the repository and to a private git folder, whatever has become of those: the
+// reconnect joins the task's folder to the repository and to a private git folder, whatever has become of those: the
 // repository may be a fresh clone, the state folder may have moved, or the first release may have made the folder.
-func (w Workspace) mend(ctx context.Context) error {
+func (w Workspace) reconnect(ctx context.Context) error {
 	w.adoptInstalled()
 	checkout, own := w.Checkout(), w.worktree().Own
 	if !checkout.HasEntry() {
@@ -34,7 +34,7 @@ func (w Workspace) mend(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return w.follow(ctx, own)
+	return w.updatePrivateGit(ctx, own)
 }
 
 // restoreEntry lists the worktree again, on its branch if the private git folder still has that at head.
@@ -52,9 +52,9 @@ func (w Workspace) restoreEntry(ctx context.Context, head worktree.CommitID) err
 	return checkout.Attach(ctx, worktree.AttachRequest{Branch: branch})
 }
 
-// follow brings the worktree's copies of the user's refs, config and hooks up to date. If its private git folder
+// updatePrivateGit brings the worktree's copies of the user's refs, config and hooks up to date. If its private git folder
 // has to be made, that gets own too.
-func (w Workspace) follow(ctx context.Context, own worktree.OwnRefs) error {
+func (w Workspace) updatePrivateGit(ctx context.Context, own worktree.OwnRefs) error {
 	credentials, err := w.carriedCredentials(ctx)
 	if err != nil {
 		return err

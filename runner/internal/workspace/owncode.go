@@ -18,8 +18,8 @@ import (
 // standInsName is the folder that has a worktree's own build folders and virtual environments.
 const standInsName = "stand-ins"
 
-// move says what a worktree of the task's stands in for.
-func (w Workspace) move(checkout worktree.Repo) owncode.Move {
+// codeMove describes the checkouts whose paths must lead to a worktree of the task's instead.
+func (w Workspace) codeMove(checkout worktree.Repo) owncode.Move {
 	m := owncode.Move{To: checkout.Root, State: w.store.Config.Home}
 	m.Siblings = filepath.Join(filepath.Dir(checkout.Root), "task_")
 	tasks := filepath.Dir(w.store.WorktreePath(w.repo, w.Task().ID))
@@ -33,7 +33,7 @@ func (w Workspace) move(checkout worktree.Repo) owncode.Move {
 
 // environment returns what makes a program in dir, a folder of a worktree, run that worktree's code.
 func (w Workspace) environment(checkout worktree.Repo, dir string) (owncode.Environment, error) {
-	return w.move(checkout).Environment(dir, w.fileFor(checkout, standInsName))
+	return w.codeMove(checkout).Environment(dir, w.fileFor(checkout, standInsName))
 }
 
 func (w Workspace) folders(checkout worktree.Repo) []owncode.Folder {
@@ -43,7 +43,7 @@ func (w Workspace) folders(checkout worktree.Repo) []owncode.Folder {
 // adopt makes files and folders that came from another checkout the worktree's own.
 func (w Workspace) adopt(ctx context.Context, checkout worktree.Repo, brought []string) error {
 	brought = slices.DeleteFunc(slices.Clone(brought), agentconfig.IsLocal)
-	adopted, err := w.move(checkout).Adopt(brought)
+	adopted, err := w.codeMove(checkout).Adopt(brought)
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (w Workspace) relink(
 	if len(links) == 0 {
 		return nil, false, nil
 	}
-	m := w.move(checkout)
+	m := w.codeMove(checkout)
 	for _, link := range sortedUnion(links) {
 		moved, err := m.Relink(link)
 		if err != nil {

@@ -68,6 +68,11 @@ func sortedUnion(lists ...[]string) []string {
 	return slices.Compact(all)
 }
 
+// without returns those of paths that sorted lacks.
+func without(paths, sorted []string) []string {
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return worktree.Among(sorted, path) })
+}
+
 // DescribeChanges words changes for a reply.
 func DescribeChanges(changes []worktree.Change) []task.Change {
 	words := map[byte]string{'A': "added", 'D': "deleted", 'M': "modified", 'R': "renamed", 'T': "type_changed"}

@@ -16,7 +16,7 @@ func (w Workspace) FollowMove(ctx context.Context) error {
 	if !w.Task().Finished() || !w.Moved() {
 		return nil
 	}
-	return w.mend(ctx)
+	return w.reconnect(ctx)
 }
 
 // adoptInstalled makes the virtual environments and packages in a folder that has moved run the code in its new place.

@@ -54,7 +54,7 @@ func (w Workspace) refresh(ctx context.Context) error {
 	if err := w.repo.ExportAny(ctx, w.worktree().Own.Tips()); err != nil {
 		return err
 	}
-	return w.follow(ctx, worktree.OwnRefs{})
+	return w.updatePrivateGit(ctx, worktree.OwnRefs{})
 }
 
 // exportHead returns the commit for a new folder to check out, which the user's repository then has.
@@ -135,7 +135,7 @@ func (w Workspace) completeFolder(ctx context.Context, head worktree.Point, file
 func (w Workspace) fillFolder(ctx context.Context, head worktree.Point, files *snapshot.Files, tree worktree.TreeID) error {
 	wt := w.worktree()
 	if wt.PendingBase.Tree != wt.Upstream().Tree {
-		if err := w.follow(ctx, worktree.OwnRefs{}); err != nil { // to keep carried credentials from git add
+		if err := w.updatePrivateGit(ctx, worktree.OwnRefs{}); err != nil { // to keep carried credentials from git add
 			return err
 		}
 	}

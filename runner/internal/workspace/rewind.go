@@ -16,7 +16,7 @@ import (
 // PlanRewind returns what the worktree becomes if it goes back to the end of a turn, or refuses. It changes nothing.
 func (w Workspace) PlanRewind(ctx context.Context, number int) (state.Checkpoint, error) {
 	t := w.Task()
-	c, past, err := w.upToDate(ctx, number, t.CheckpointAt(number), t.Worktree.ActiveLandings())
+	c, past, err := w.withLaterLandings(ctx, number, t.CheckpointAt(number), t.Worktree.ActiveLandings())
 	if err != nil {
 		return c, err
 	}

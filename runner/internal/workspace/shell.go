@@ -75,7 +75,7 @@ func (w Workspace) argv(s shellStep) ([]string, error) {
 	if w.worktree() == nil {
 		return checkline.Argv(s.line), nil
 	}
-	line, err := w.move(s.checkout).Check(s.line)
+	line, err := w.codeMove(s.checkout).Check(s.line)
 	return checkline.Argv(line), err
 }
 

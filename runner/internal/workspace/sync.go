@@ -95,7 +95,7 @@ func (w Workspace) planSync(ctx context.Context, newTarget state.Destination) (s
 	s.headBase = wt.Synced.Base
 	s.Sync = state.Sync{PendingBase: was.PendingBase, Work: was.Work, Head: wt.Head, Addition: wt.Synced.Addition}
 	s.Destination = cmp.Or(newTarget, wt.Destination)
-	target, err := w.lookAt(ctx, s.Destination)
+	target, err := w.readTarget(ctx, s.Destination)
 	if err != nil {
 		return s, nil, err
 	}
@@ -180,11 +180,7 @@ func (w Workspace) withoutUntracked(
 	if err != nil {
 		return "", err
 	}
-	untracked := sortedUnion(notInTarget, target.Untracked)
-	return w.repo.Without(ctx, tree, slices.DeleteFunc(added, func(path string) bool {
-		_, found := slices.BinarySearch(untracked, path)
-		return !found
-	}))
+	return w.repo.Without(ctx, tree, worktree.Intersect(added, sortedUnion(notInTarget, target.Untracked)))
 }
 
 // advanceBase returns a pending base with the target's changes. What it has beyond the target stays:

@@ -54,7 +54,7 @@ func (w Workspace) withDependencies(
 		return "", nil, err
 	}
 	for i, d := range dependencies {
-		if other := w.usable(members, d); other != nil {
+		if other := w.sourceOf(members, d); other != nil {
 			tree, dependencies[i], err = w.addLatestWork(ctx, tree, other, tip)
 		} else {
 			tree, err = w.addEarlierWork(ctx, tree, d)
@@ -66,8 +66,8 @@ func (w Workspace) withDependencies(
 	return tree, dependencies, nil
 }
 
-// usable returns the task to take a dependency's work from, or nil if it has nothing sound to give.
-func (w Workspace) usable(members batch.Members, d state.Dependency) *state.Task {
+// sourceOf returns the task to take a dependency's work from, or nil if it has nothing sound to give.
+func (w Workspace) sourceOf(members batch.Members, d state.Dependency) *state.Task {
 	landed := members.Landed(d.Task)
 	if landed != nil && !hasFollowUp(landed) {
 		return landed

@@ -71,7 +71,7 @@ func (w Workspace) LandsOn(ctx context.Context) (tree worktree.TreeID, localBran
 	if localBranch != "" {
 		d = state.Destination{Target: localBranch}
 	}
-	target, err := w.lookAt(ctx, d)
+	target, err := w.readTarget(ctx, d)
 	return target.Tree, localBranch, err
 }
 
@@ -110,7 +110,7 @@ func (w Workspace) localBranchAhead(ctx context.Context, d state.Destination) (s
 	return local, nil
 }
 
-func (w Workspace) lookAt(ctx context.Context, d state.Destination) (t Target, err error) {
+func (w Workspace) readTarget(ctx context.Context, d state.Destination) (t Target, err error) {
 	checkout, hasFiles, err := w.FilesOf(ctx, d)
 	if err != nil {
 		return t, err

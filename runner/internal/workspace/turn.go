@@ -89,7 +89,7 @@ func (w Workspace) CloseTurn(ctx context.Context) (Findings, error) {
 }
 
 func (w Workspace) closeWorktree(ctx context.Context) (snapshot.Snapshot, error) {
-	relinkErr := w.mendAfterTurn(ctx)
+	relinkErr := w.reconnectAfterTurn(ctx)
 	found, read, err := w.readFolder(ctx)
 	if err != nil {
 		return found, err
@@ -128,12 +128,12 @@ func (w Workspace) updateRefs(ctx context.Context) {
 	w.updateBranch(ctx)
 }
 
-// mendAfterTurn is mend for a folder whose .git file the agent may have deleted, if not the whole folder.
-func (w Workspace) mendAfterTurn(ctx context.Context) error {
+// reconnectAfterTurn is reconnect for a folder whose .git file the agent may have deleted, if not the whole folder.
+func (w Workspace) reconnectAfterTurn(ctx context.Context) error {
 	if !exists(w.worktree().Path) {
 		return nil
 	}
-	return w.mend(ctx)
+	return w.reconnect(ctx)
 }
 
 func (w Workspace) closeInPlace(ctx context.Context) (found snapshot.Snapshot, err error) {

@@ -96,11 +96,6 @@ func (w Workspace) removedByGit(ctx context.Context, head worktree.CommitID, del
 	return ignored
 }
 
-// without returns those of paths that sorted lacks.
-func without(paths, sorted []string) []string {
-	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return worktree.Among(sorted, path) })
-}
-
 // untrackedOnPurpose returns the files of a snapshot that were untracked before and still are, and those of dropped
 // that are now ignored or were plainly meant to be untracked.
 func (w Workspace) untrackedOnPurpose(ctx context.Context, found snapshot.Snapshot, dropped []string) ([]string, error) {

@@ -75,7 +75,7 @@ func (m *baseMove) gainWithdrawn(ctx context.Context) error {
 	if base == m.base {
 		return nil
 	}
-	e, err := m.w.weigh(ctx, m.base, base, m.work)
+	e, err := m.w.evidenceOf(ctx, m.base, base, m.work)
 	if m.next.ByContent = true; !e.missing {
 		m.base = base
 	}

@@ -147,11 +147,11 @@ func (w Workspace) Unpin(ctx context.Context, keepWork bool) error {
 	if err != nil {
 		return err
 	}
-	doomed := map[string]worktree.CommitID{}
+	deletions := map[string]worktree.CommitID{}
 	for ref := range refs {
 		if stays := keepWork && ref == w.WorkRef() || w.Task().FirstFormat && isSetAside(ref); !stays {
-			doomed[ref] = ""
+			deletions[ref] = ""
 		}
 	}
-	return w.repo.SetRefs(ctx, doomed)
+	return w.repo.SetRefs(ctx, deletions)
 }

@@ -19,7 +19,7 @@ import (
 )
 
 // A Workspace is a task's folder, with the task as this process last read or changed it. Its methods
-// save each change as they make it. Outside git, only Command and Verify work.
+// save each change as they make it. Outside git, only Command, Verify and the copies of files work.
 type Workspace struct {
 	// Emit gets the steps and the output of setup and of checks.
 	Emit func(backend.Event)

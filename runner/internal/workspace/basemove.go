@@ -190,7 +190,7 @@ func (m *baseMove) gain(ctx context.Context, commit worktree.CommitID, accept fu
 		return false, err
 	}
 	if accept != nil {
-		if e, err := m.w.weigh(ctx, m.base, base, m.work); err != nil || !accept(e) {
+		if e, err := m.w.evidenceOf(ctx, m.base, base, m.work); err != nil || !accept(e) {
 			return false, err
 		}
 	}
@@ -242,7 +242,7 @@ func (m *baseMove) stepBack(ctx context.Context, behind baseMove, rewritten comm
 	if err := behind.gainAll(ctx); err != nil {
 		return err
 	}
-	e, err := m.w.weigh(ctx, behind.base, m.base, m.work)
+	e, err := m.w.evidenceOf(ctx, behind.base, m.base, m.work)
 	if err != nil {
 		return err
 	}

@@ -86,7 +86,7 @@ func (m *baseMove) gainPicked(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		e, err := m.w.weigh(ctx, m.base, base, m.work)
+		e, err := m.w.evidenceOf(ctx, m.base, base, m.work)
 		if err != nil {
 			return err
 		}
@@ -128,7 +128,7 @@ func (m *baseMove) newPicks(ctx context.Context) (originals []worktree.CommitID,
 		if err != nil {
 			return nil, err
 		}
-		e, err := m.w.weigh(ctx, change.Base, change.Theirs, target.Tree)
+		e, err := m.w.evidenceOf(ctx, change.Base, change.Theirs, target.Tree)
 		if err != nil {
 			return nil, err
 		}
@@ -173,8 +173,8 @@ func (e evidence) holds() bool  { return e.some && !e.missing }
 func (e evidence) whole() bool  { return e.holds() && !e.conflicts }
 func (e evidence) absent() bool { return e.missing && !e.some }
 
-// weigh tries the change that leads from one tree to another on some files, both forward and back.
-func (w Workspace) weigh(ctx context.Context, from, to, files worktree.TreeID) (e evidence, err error) {
+// evidenceOf tries the change that leads from one tree to another on some files, both forward and back.
+func (w Workspace) evidenceOf(ctx context.Context, from, to, files worktree.TreeID) (e evidence, err error) {
 	applied, conflicts, err := w.repo.Overlay(ctx, worktree.ThreeWay{Base: from, Ours: to, Theirs: files})
 	if err != nil {
 		return e, err

@@ -46,7 +46,7 @@ func (w Workspace) updateSetup(ctx context.Context) error {
 			return err
 		}
 	}
-	return w.carry(context.WithoutCancel(ctx), func() (private []string, err error) {
+	return w.runAsSetup(context.WithoutCancel(ctx), func() (private []string, err error) {
 		copied, err := w.include(ctx, snapshot.CopyRequest{From: p.Checkout, To: checkout, Patterns: patterns})
 		if err != nil {
 			return nil, err
@@ -61,9 +61,9 @@ func (w Workspace) updateSetup(ctx context.Context) error {
 	})
 }
 
-// carry runs a step that writes to the folder, and counts what it changes as carried, even if it fails. The step
+// runAsSetup runs a step that writes to the folder, and counts what it changes as carried, even if it fails. The step
 // returns the paths that may enter no tree. Files that the task had changed are put back as the task left them.
-func (w Workspace) carry(ctx context.Context, step func() (private []string, err error)) error {
+func (w Workspace) runAsSetup(ctx context.Context, step func() (private []string, err error)) error {
 	baseline, err := snapshot.OpenBaseline(w.Checkout(), w.baselineDir())
 	if err != nil {
 		return err
