@@ -189,6 +189,8 @@ func TestScriptsThatACheckRuns(t *testing.T) {
 		{"", "make test", "Makefile,ci/unit"},
 		{"web", "make -C .. test", "Makefile,ci/unit"},
 		{"", "cd web && npm test", "check.sh,web/package.json,web/run.js"},
+		{"web", "npm t", "check.sh,web/package.json,web/run.js"},
+		{"web", `npm run "$SUITE"`, "check.sh,web/app.js,web/package.json,web/run.js"},
 		{"web", "yarn unit", "web/package.json,web/run.js"},
 		{"", "test -e check.sh && grep make main.c", ""},
 	} {

@@ -1,8 +1,10 @@
 package checkline
 
 import (
+	"bytes"
 	"encoding/json"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -37,7 +39,7 @@ func Scripts(repo fs.FS, dir, line string) []string {
 		if scripts = append(scripts, file); repo != nil {
 			content, _ := fs.ReadFile(repo, file)
 			if path.Base(file) == "package.json" {
-				content = packageScripts(content, line)
+				content = []byte(packageScripts(content, line))
 			}
 			inner, _ := named(path.Dir(file), string(content))
 			scripts = append(scripts, inner...)
@@ -47,22 +49,33 @@ func Scripts(repo fs.FS, dir, line string) []string {
 	return slices.Compact(scripts)
 }
 
+// npmAliases has the words for which npm runs scripts of another name.
+var npmAliases = strings.NewReplacer(
+	" t ", " test ", " tst ", " test ", " it ", " test install prepare ", " cit ", " test install prepare ",
+	" ci ", " install prepare ", " i ", " install prepare ", " install ", " install prepare ", "npm:", "")
+
 // packageScripts returns the lines of the scripts in a package.json that a command names, and of those that they name.
-func packageScripts(manifest []byte, command string) (lines []byte) {
+// If it names none, as through a variable, any of them may run.
+func packageScripts(manifest []byte, command string) string {
 	var parsed struct{ Scripts map[string]string }
-	_ = json.Unmarshal(manifest, &parsed) // npm runs none of a faulty file
-	for pending := []string{command}; len(pending) > 0; pending = pending[1:] {
-		for _, called := range word().FindAllString(separator().ReplaceAllString(pending[0], " "), -1) {
+	_ = json.Unmarshal(bytes.TrimPrefix(manifest, []byte("\uFEFF")), &parsed) // npm runs none of a faulty file
+	lines := []string{command}
+	for i := 0; i < len(lines); i++ {
+		words := npmAliases.Replace(separator().ReplaceAllString(lines[i], " ") + " ")
+		for _, called := range word().FindAllString(words, -1) {
 			for name, line := range parsed.Scripts {
 				// Runners such as run-s take a pattern.
 				if matches, _ := path.Match(called, name); matches || name == "pre"+called || name == "post"+called {
-					lines, pending = append(lines, line+"\n"...), append(pending, line)
+					lines = append(lines, line)
 					delete(parsed.Scripts, name)
 				}
 			}
 		}
 	}
-	return lines
+	if len(lines) == 1 {
+		lines = slices.AppendSeq(lines, maps.Values(parsed.Scripts))
+	}
+	return strings.Join(lines[1:], "\n")
 }
 
 // named goes by words and not by a shell's grammar, so that it also reads sh -c and a Makefile.
