@@ -17,10 +17,10 @@ import (
 // A history is the agent's replayed commits, with what they hold that no diff shows.
 type history struct {
 	commits []worktree.Commit
-	// tainted has the commits whose trees hold one of the unsafe versions, or a dropped hunk.
+	// tainted has the commits whose trees hold one of the unsafe versions, or perhaps a dropped line.
 	tainted map[worktree.CommitID]bool
 	unsafe  []task.UnsafeFile
-	// dropped has the files of those hunks.
+	// dropped has the files with such lines.
 	dropped map[string]bool
 	// unseen has the files of which an untainted commit has lines that are in neither end of the change.
 	unseen map[string]bool
@@ -50,8 +50,8 @@ func (r *replayer) screenHistory(
 			"next, so that version is left out: "+workspace.DescribeUnsafe(workspace.JoinUnsafe(h.unsafe)))
 	}
 	if len(h.dropped) > 0 {
-		r.warnings = append(r.warnings, "the agent's commits that held a dropped hunk are combined with the next, so it "+
-			"is in no history: "+nameAll(slices.Sorted(maps.Keys(h.dropped))))
+		r.warnings = append(r.warnings, "so that no dropped line is in the history, the agent's commits are combined "+
+			"for as long as they have lines that are in no diff, in: "+nameAll(slices.Sorted(maps.Keys(h.dropped))))
 	}
 	clean := workspace.Replayed{Tip: root}
 	for _, c := range h.commits {
@@ -80,10 +80,8 @@ func (r *replayer) readHistory(ctx context.Context, root, tip worktree.Point, tr
 	for _, c := range final {
 		reviewed[c.Path] = c
 	}
-	droppedFrom, err := r.filesDroppedFrom(ctx)
-	if err != nil {
-		return h, err
-	}
+	// A dropped hunk may have been in a file of another name, so after a drop no line outside the diff may stay.
+	hasDrops := r.space.Task().HasDrops()
 	screen, reader := r.space.Screen(ctx), r.repo.Reader(ctx)
 	defer screen.Close()
 	defer reader.Close()
@@ -114,9 +112,7 @@ func (r *replayer) readHistory(ctx context.Context, root, tip worktree.Point, tr
 		for _, file := range unsafe {
 			tainting[string(file.Path)], h.unsafe = true, append(h.unsafe, file)
 		}
-		dropped, err := withUnseenLines(reader, unread, reviewed, func(path string) bool {
-			return worktree.Among(droppedFrom, path) && !tainting[path]
-		})
+		dropped, err := withUnseenLines(reader, unread, reviewed, func(path string) bool { return hasDrops && !tainting[path] })
 		if err != nil {
 			return h, err
 		}
@@ -136,22 +132,6 @@ func (r *replayer) readHistory(ctx context.Context, root, tip worktree.Point, tr
 		unread = map[string]worktree.Change{}
 	}
 	return h, nil
-}
-
-// filesDroppedFrom lists, sorted, the files that the task's drops changed.
-func (r *replayer) filesDroppedFrom(ctx context.Context) (files []string, err error) {
-	for _, turn := range r.space.Task().Turns {
-		if turn.Drop == nil {
-			continue
-		}
-		changed, err := r.repo.ChangedPaths(ctx, turn.Drop.From, turn.Drop.To)
-		if err != nil {
-			return nil, err
-		}
-		files = append(files, changed...)
-	}
-	slices.Sort(files)
-	return files, nil
 }
 
 // withUnseenLines returns the paths of the wanted versions that have a line which the reviewed change does not show.

@@ -16,6 +16,11 @@ type Drop struct {
 	Note string `json:"note"`
 }
 
+// HasDrops reports whether anything was ever dropped from the work, also before it was forked.
+func (t *Task) HasDrops() bool {
+	return t.Source().Dropped != "" || slices.ContainsFunc(t.Turns, func(turn *Turn) bool { return turn.Drop != nil })
+}
+
 // Kind says who or what takes the turn.
 func (turn *Turn) Kind() task.TurnKind {
 	switch {

@@ -346,10 +346,11 @@ func TestADroppedHunkIsInNoHistory(t *testing.T) {
 	c := w.serve()
 	id := c.work(`echo 1 >first; git add .; git commit -qm first
 		{ echo unwanted; seq 30; } >list; git commit -qam second
-		echo wanted >>list; git commit -qam third`).TaskID
-	c.revise(id, args{"drop": []string{"list:1"}})
-	m := c.land(id, args{"strategy": "merge"})
-	contains(t, "the warnings", lines(m.Warnings), "held a dropped hunk")
+		echo wanted >>list; git mv list moved; git commit -qam third`).TaskID
+	c.revise(id, args{"drop": []string{"moved:1"}})
+	fork := c.fork(id, "true")
+	m := c.land(fork.TaskID, args{"strategy": "merge"})
+	contains(t, "the warnings", lines(m.Warnings), "no dropped line is in the history")
 	same(t, "the added lines in the history", w.sh("git log -p --format= HEAD^1..HEAD^2 | grep '^+[a-z0-9]'"), "+wanted\n+1")
 	contains(t, "the messages", w.sh("git log --format=%B"), "first", "second", "third")
 }
