@@ -131,7 +131,7 @@ func (m *merge) tryUndo(ctx context.Context, numbers []int, lost []string) (p Pl
 		p.warn("these files seem to have been changed by somebody else during the turn, so they stay as they are: %s",
 			text.Some(others))
 	}
-	if len(effects) == 0 {
+	if len(effects)+len(others) == 0 {
 		p.warn("%s no longer had the changes of turn %d, so nothing was written", p.Place, number)
 	}
 	if head, _ := m.repo.Resolve(ctx, string(m.task().Turns[number-1].Before.Commit)+"^"); head != files.Head {
@@ -220,7 +220,7 @@ func (m *merge) cannotGiveBack(lost []string) string {
 		}
 	}
 	if len(folders) > 0 {
-		warning += "; earlier versions are in " + text.Some(folders)
+		warning += "; the earlier versions that could be copied are in " + text.Some(folders)
 	}
 	return warning
 }

@@ -1,9 +1,8 @@
 package supervisor
 
 import (
-	"path"
+	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/coppice/coppice/runner/internal/backend"
@@ -15,33 +14,39 @@ import (
 // eventDelay allows for an agent that reports a step a little before or after it happens.
 const eventDelay = 2 * time.Second
 
-// A period has a zero end while it lasts.
-type period struct{ start, end time.Time }
-
-func (p period) covers(moment time.Time) bool {
-	return !moment.Before(p.start.Add(-eventDelay)) && (p.end.IsZero() || !moment.After(p.end.Add(eventDelay)))
+// A period is that of a step or a check. Its end is zero while it lasts.
+type period struct {
+	start, end time.Time
+	// file is the one that the step says it writes, as an absolute path. That holds however late the report came.
+	file string
 }
 
-// An activity records when a turn could have written files, and what its steps named.
+func (p period) explains(file string, changed time.Time) bool {
+	begun := file == p.file || !changed.Before(p.start.Add(-eventDelay))
+	return begun && (p.end.IsZero() || !changed.After(p.end.Add(eventDelay)))
+}
+
+// An activity records when a turn could have written files.
 type activity struct {
 	// began is when the agent was first started.
-	began time.Time
-	// periods are those of the steps that could write and of the checks. open has the places there of the steps
-	// that are under way.
+	began   time.Time
 	periods []period
-	open    map[int]int
-	targets []string
+	// open has the places in periods of the steps that are under way.
+	open map[int]int
 }
 
-func (a *activity) startStep(step backend.StepStart, now time.Time) {
+func (a *activity) startStep(step backend.StepStart, dir string, now time.Time) {
 	if a.open == nil {
 		a.open = map[int]int{}
 	}
+	p := period{start: now, file: step.Target}
 	if step.ReportedLate {
-		now = a.began
+		p.start = a.began
 	}
-	a.open[step.ID] = len(a.periods)
-	a.periods, a.targets = append(a.periods, period{start: now}), append(a.targets, step.Target)
+	if !filepath.IsAbs(p.file) {
+		p.file = filepath.Join(dir, p.file)
+	}
+	a.open[step.ID], a.periods = len(a.periods), append(a.periods, p)
 }
 
 func (a *activity) endStep(id int, now time.Time) {
@@ -54,8 +59,7 @@ func (a *activity) endStep(id int, now time.Time) {
 // rulesOut reports whether the turn cannot have made the last change to a file, which was at a given time.
 func (a *activity) rulesOut(file string, changed time.Time) bool {
 	return !a.began.IsZero() && changed.After(a.began) &&
-		!slices.ContainsFunc(a.periods, func(p period) bool { return p.covers(changed) }) &&
-		!slices.ContainsFunc(a.targets, func(target string) bool { return strings.Contains(target, path.Base(file)) })
+		!slices.ContainsFunc(a.periods, func(p period) bool { return p.explains(file, changed) })
 }
 
 // othersEdits returns those of the files that somebody else must have changed during an editing turn in place.
@@ -65,6 +69,6 @@ func (r *run) othersEdits(files []string) []string {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(files), func(file string) bool {
-		return !r.activity.rulesOut(file, time.Unix(0, t.Repo.Stamp(file).Changed))
+		return !r.activity.rulesOut(t.Repo.Abs(file), time.Unix(0, t.Repo.Stamp(file).Changed))
 	})
 }

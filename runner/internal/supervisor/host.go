@@ -101,7 +101,7 @@ func (h *host) Emit(event backend.Event) {
 			h.steps.start(e.ID, h.mayWrite(e))
 		}
 		if h.mayWrite(e) {
-			h.activity.startStep(e, time.Now())
+			h.activity.startStep(e, h.task().WorkDir(), time.Now())
 		}
 	case backend.StepEnd:
 		h.activity.endStep(e.ID, time.Now())

@@ -61,7 +61,7 @@ func (h *host) check(ctx context.Context, command string) (*task.Verify, error) 
 	defer h.attention.stall.Reset(h.store.Config.StallAfter())
 	start := time.Now()
 	ran, err := h.space.Verify(ctx, command)
-	h.activity.periods = append(h.activity.periods, period{start, time.Now()})
+	h.activity.periods = append(h.activity.periods, period{start: start, end: time.Now()})
 	return ran, err
 }
 

@@ -39,14 +39,19 @@ func (w Workspace) saveCopies(ctx context.Context, files *snapshot.Files) error 
 	if err != nil {
 		return err
 	}
+	if holdsHome(w.repo.Root) { // a repository of dotfiles
+		paths = nil
+		if subdir := w.Task().Subdir; !holdsHome(w.Task().Cwd) && files.Ignores(subdir) {
+			paths = []string{subdir}
+		}
+	}
 	p, _ := w.project() // with faulty settings, the caches are copied too
 	return w.copies().Save(ctx, paths, slices.Concat(p.Cache, w.stateFolders()))
 }
 
-// SaveCopiesOutsideGit copies the files of a task's folder that is in no checkout, unless that is the home folder or
-// one above it.
+// SaveCopiesOutsideGit copies the files of a task's folder that is in no checkout.
 func (w Workspace) SaveCopiesOutsideGit(ctx context.Context) error {
-	if _, holdsHome := config.Within(w.Task().Cwd, config.Resolve(config.ExpandHome("~"))); holdsHome || w.Task().Turn().ReadOnly {
+	if holdsHome(w.Task().Cwd) || w.Task().Turn().ReadOnly {
 		return nil
 	}
 	entries, err := os.ReadDir(w.Task().Cwd)
@@ -58,6 +63,12 @@ func (w Workspace) SaveCopiesOutsideGit(ctx context.Context) error {
 		paths = append(paths, entry.Name())
 	}
 	return w.copies().Save(ctx, paths, w.stateFolders())
+}
+
+// holdsHome spots a folder that is no project: it has the user's keys, and other programs change it all the time.
+func holdsHome(dir string) bool {
+	_, holds := config.Within(dir, config.Resolve(config.ExpandHome("~")))
+	return holds
 }
 
 // stateFolders lists Coppice's own folders among those that are copied.
@@ -83,6 +94,6 @@ func (w Workspace) KeepChangedCopies() {
 			"are in %s: %s", copies.Dir, text.Some(kept)))
 	}
 	if len(lost) > 0 {
-		w.Warn("these files changed during the turn, and were too large to copy or could not be read: " + text.Some(lost))
+		w.Warn("these files changed during the turn, and have no copy, since they were too large, too many or unreadable: " + text.Some(lost))
 	}
 }

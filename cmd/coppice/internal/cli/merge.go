@@ -91,6 +91,9 @@ func printMerge(m *task.Merge) {
 		say("%s would change %s: %s", m.TaskID, m.Target, files)
 	case m.Undone && m.Review == task.NoReview:
 		say("a turn of %s is taken back from %s: %s", m.TaskID, m.Target, files)
+		for _, path := range m.Paths {
+			say("  %s", path)
+		}
 	case m.Undone && m.PathsCount == 0:
 		say("%s is pending again, but nothing was taken back from %s", m.TaskID, m.Target)
 	case m.Undone && m.Commit != "":

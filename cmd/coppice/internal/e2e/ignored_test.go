@@ -214,10 +214,10 @@ func TestATurnInPlaceKeepsWhatNoSnapshotHolds(t *testing.T) {
 		echo more | tee -a run.log data/written.img; rm huge.bin`)
 	ended(t, r, task.Success, task.Completed)
 	contains(t, "the warnings", lines(r.Warnings),
-		"before-turn-1: data/deep/rows.csv, huge.bin, inner/edited, large.bin", "could not be read: data/written.img")
+		"before-turn-1: ", "data/deep/rows.csv", "or unreadable: data/written.img")
 	copies := w.in(filepath.Join(w.state, "records", r.TaskID, "before-turn-1"))
 	same(t, "the copies", copies.sh("find . -type f | sort; cat data/deep/rows.csv inner/edited; wc -c <huge.bin; wc -c <large.bin"),
-		"./data/deep/rows.csv\n./huge.bin\n./inner/edited\n./large.bin\nrows\nmine\n314572800\n11534336")
+		"./data/deep/rows.csv\n./huge.bin\n./inner/clean\n./inner/edited\n./large.bin\nrows\nmine\n314572800\n11534336")
 	same(t, "the links to a file that stayed", w.sh("find data -name idle.img -links 1"), "data/idle.img")
 
 	sparse("huge.bin", 300<<20)
@@ -244,4 +244,13 @@ func TestATurnOutsideGitKeepsEarlierVersions(t *testing.T) {
 	contains(t, "the warnings", lines(r.Warnings), "before-turn-1: edited, sub/removed")
 	same(t, "the copies", w.sh("cd ../state/records/*/before-turn-1; find . -type f | sort; cat edited sub/removed"),
 		"./edited\n./sub/removed\nfirst\nfirst")
+}
+
+func TestCopiesSurviveAnAppendALinkAndADeletedRepository(t *testing.T) {
+	w := newWorld(t)
+	w.sh(`echo '*.local' >>.gitignore; echo one >grown.local; echo secret >../real; ln -s ../real link.local
+		git init -q inner; cd inner; echo old >file; git add .; git commit -qm only`)
+	r := w.serve().run("echo two >>grown.local; echo other >link.local; rm -rf inner")
+	copies := w.in(filepath.Join(w.state, "records", r.TaskID, "before-turn-1"))
+	same(t, "the copies", copies.sh("cat grown.local link.local; git -C inner log --format=%s"), "one\nsecret\nonly")
 }
