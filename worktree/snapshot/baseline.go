@@ -94,11 +94,15 @@ func (f *Files) saveBaseline(ctx context.Context, dir, refs string) (*Baseline, 
 	if r.IsTaskFolder() {
 		worktree.Reserve(r.StateDir, index.Size)
 	}
+	return b, b.save()
+}
+
+func (b *Baseline) save() error {
 	data, err := json.Marshal(b.state)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return b, atomicwriter.WriteFile(filepath.Join(dir, "baseline.json"), data, 0o600)
+	return atomicwriter.WriteFile(filepath.Join(b.dir, "baseline.json"), data, 0o600)
 }
 
 // OpenBaseline reads the baseline in dir. The error is fs.ErrNotExist if none

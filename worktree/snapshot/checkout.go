@@ -96,7 +96,7 @@ func (c *checkoutLook) lookAndSave(ctx context.Context) (status, error) {
 	return found, nil
 }
 
-// lastLook returns what the manifest says, if it holds and a look that began after a time has borne it out.
+// lastLook returns the manifest's status, if that is still valid and comes from a look that began after the given time.
 func (c *checkoutLook) lastLook(after time.Time) (found status, recent bool) {
 	m := c.manifest
 	info, err := os.Stat(c.repo.ManifestFile())

@@ -2,12 +2,11 @@ package snapshot
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
-	"path/filepath"
+	"slices"
+	"strings"
 
-	"github.com/moby/sys/atomicwriter"
-
+	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/pathset"
 )
@@ -20,20 +19,35 @@ func (b *Baseline) Extend(ctx context.Context, private []string) error {
 	if err != nil {
 		return err
 	}
-	if b.state.Ignored == nil {
-		b.state.Ignored = map[rawPath]disk.Stamp{}
-	}
-	maps.Copy(b.state.Ignored, stampAll(b.repo, now.Ignored))
+	b.addIgnored(now.Ignored)
 	if err := b.addToInventory(ctx, now.Ignored); err != nil {
 		return err
 	}
 	return b.save()
 }
 
-func (b *Baseline) save() error {
-	data, err := json.Marshal(b.state)
-	if err != nil {
+// ExtendSince adds to the baseline the ignored files that have changed since the mark, and had not before it.
+func (b *Baseline) ExtendSince(ctx context.Context, m Mark, now Snapshot) error {
+	if len(now.Ignored) == 0 {
+		return nil
+	}
+	stamps, skipped := b.stampInside(ctx, now.Ignored)
+	// A folder may be listed whole now, and only by its entries at the mark.
+	for _, earlier := range fromRaw(slices.Concat(m.Inside, m.Ignored)) {
+		delete(stamps, strings.TrimSuffix(earlier, "/"))
+	}
+	later := worktree.ApartFrom(now.Ignored, fromRaw(m.Ignored))
+	if err := b.extendInventory(stamps, later, skipped); err != nil {
 		return err
 	}
-	return atomicwriter.WriteFile(filepath.Join(b.dir, "baseline.json"), data, 0o600)
+	b.addIgnored(later)
+	return b.save()
+}
+
+// addIgnored stamps ignored paths as they are now.
+func (b *Baseline) addIgnored(paths []string) {
+	if b.state.Ignored == nil {
+		b.state.Ignored = map[rawPath]disk.Stamp{}
+	}
+	maps.Copy(b.state.Ignored, stampAll(b.repo, paths))
 }

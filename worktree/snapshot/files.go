@@ -2,14 +2,13 @@ package snapshot
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 
 	"github.com/coppice/coppice/worktree"
 	"github.com/coppice/coppice/worktree/internal/disk"
+	"github.com/coppice/coppice/worktree/internal/git"
 	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
@@ -101,19 +100,6 @@ func (ix *index) files(ctx context.Context, look func(context.Context) (status, 
 	return f, nil
 }
 
-func isUnreadable(file string) bool {
-	info, err := os.Lstat(file)
-	if err != nil || !info.Mode().IsRegular() {
-		return errors.Is(err, fs.ErrPermission)
-	}
-	opened, err := os.Open(file)
-	if err != nil {
-		return errors.Is(err, fs.ErrPermission)
-	}
-	_ = opened.Close()
-	return false
-}
-
 // Refresh reads the files again. All that Tree had counts as tracked.
 func (f *Files) Refresh(ctx context.Context, private ...string) error {
 	now, err := f.index.files(ctx, f.index.look, private)
@@ -154,14 +140,25 @@ func (f *Files) Close() { f.index.close() }
 // Apply turns the working files into tree and leaves the user's index alone. If
 // a file that must change was edited since the snapshot, nothing is written.
 func (f *Files) Apply(ctx context.Context, tree worktree.TreeID) error {
-	// The user's index will not hold the change, so a file outside a sparse checkout must be written too.
-	g := f.index.git.Config("core.sparseCheckout=false")
+	g := f.gitForWriting()
 	if err := f.index.checkOut(ctx, tree, func() error { return g.CheckOut(ctx, string(f.Tree), string(tree)) }); err != nil {
 		return err
 	}
 	f.Tree = tree
 	return nil
 }
+
+// Land is Apply for a checkout of the user's. It writes through the checkout's stage, which the caller settles.
+func (f *Files) Land(ctx context.Context, tree worktree.TreeID) error {
+	r := f.index.repo
+	if err := f.index.load(ctx); err != nil {
+		return err
+	}
+	return r.Stage(r.StageName()).Write(ctx, worktree.WriteRequest{From: f.Tree, To: tree, Index: f.gitForWriting()})
+}
+
+// gitForWriting also writes the files outside a sparse checkout, since the user's index will not hold the change.
+func (f *Files) gitForWriting() git.Git { return f.index.git.Config("core.sparseCheckout=false") }
 
 // Overwrite is Apply for a worktree that nobody works in yet, so that a failure may leave it half written.
 func (f *Files) Overwrite(ctx context.Context, tree worktree.TreeID) error {

@@ -18,7 +18,7 @@ import (
 // git would read every file again, since they are as new as its index. That is needless where it can only find
 // what it wrote.
 func ReadFresh(ctx context.Context, r worktree.Repo, at worktree.Point) (*Files, error) {
-	ix, err := newCheckoutsIndex(ctx, r, r.IndexFile(), at.Tree)
+	ix, err := newStampedIndex(ctx, r, r.IndexFile(), at.Tree)
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +43,8 @@ func ReadFresh(ctx context.Context, r worktree.Repo, at worktree.Point) (*Files,
 	return ix.filesOrClose(ctx, nil)
 }
 
-func newCheckoutsIndex(ctx context.Context, r worktree.Repo, file string, tree worktree.TreeID) (*index, error) {
+// newStampedIndex returns the index of a file that holds tree. Each of its looks leaves a manifest.
+func newStampedIndex(ctx context.Context, r worktree.Repo, file string, tree worktree.TreeID) (*index, error) {
 	settings, err := r.ContentSettings(ctx)
 	if err != nil {
 		return nil, err
@@ -94,7 +95,7 @@ func indexHeader(r worktree.Repo) (version, entries int) {
 
 // StampSpare scans a spare checkout of tree, and leaves a manifest beside its index, which is a private file.
 func StampSpare(ctx context.Context, r worktree.Repo, indexFile string, tree worktree.TreeID) error {
-	ix, err := newCheckoutsIndex(ctx, r, indexFile, tree)
+	ix, err := newStampedIndex(ctx, r, indexFile, tree)
 	if err != nil {
 		return err
 	}
@@ -109,7 +110,7 @@ func StampSpare(ctx context.Context, r worktree.Repo, indexFile string, tree wor
 // ReadSpare is ReadFiles for a worktree whose files were a spare's, in which git has checked out at. The spare's
 // index is never written in place.
 func ReadSpare(ctx context.Context, r worktree.Repo, indexFile string, at worktree.Point) (*Files, error) {
-	ix, err := newCheckoutsIndex(ctx, r, indexFile, at.Tree)
+	ix, err := newStampedIndex(ctx, r, indexFile, at.Tree)
 	if err != nil {
 		return nil, err
 	}

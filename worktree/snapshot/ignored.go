@@ -3,96 +3,16 @@ package snapshot
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/gob"
 	"encoding/hex"
-	"errors"
 	"fmt"
-	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/moby/sys/atomicwriter"
-
 	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/pathset"
 )
-
-// An inventory lists what was in the ignored folders of a task's worktree at its baseline. The user's own checkout
-// gets none: its ignored folders can be of any size, and Coppice never removes them.
-type inventory struct {
-	Stamps map[string]disk.Stamp
-	// Listed holds the ignored folders, and Skipped those in them that can be built again and were not entered.
-	Listed, Skipped pathset.Set
-}
-
-func (b *Baseline) inventoryFile() string { return filepath.Join(b.dir, "inventory") }
-
-// addToInventory lists what is now in the folders among some ignored paths.
-func (b *Baseline) addToInventory(ctx context.Context, ignored []string) error {
-	folders := slices.DeleteFunc(slices.Clone(ignored), func(path string) bool { return !strings.HasSuffix(path, "/") })
-	if len(folders) == 0 || !b.repo.IsTaskFolder() {
-		return nil
-	}
-	all := inventory{Stamps: map[string]disk.Stamp{}, Listed: pathset.New(folders), Skipped: pathset.Set{}}
-	maps.Copy(all.Stamps, b.inventory.Stamps)
-	maps.Copy(all.Listed, b.inventory.Listed)
-	maps.Copy(all.Skipped, b.inventory.Skipped)
-	rebuildable := b.rebuildable(ctx, nil)
-	for _, folder := range folders {
-		b.walkIgnored(folder, rebuildable, func(path string, skipped bool) bool {
-			if all.Stamps[path] = disk.StampOf(b.repo.Abs(path)); skipped {
-				all.Skipped[path] = true
-			}
-			return true
-		})
-	}
-	return b.saveInventory(all)
-}
-
-func (b *Baseline) saveInventory(all inventory) error {
-	b.inventory = all
-	file, err := atomicwriter.New(b.inventoryFile(), 0o600)
-	if err != nil {
-		return err
-	}
-	return errors.Join(gob.NewEncoder(file).Encode(all), file.Close())
-}
-
-// loadInventory leaves the inventory empty if the baseline has none.
-func (b *Baseline) loadInventory() error {
-	file, err := os.Open(b.inventoryFile())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	defer file.Close()
-	return gob.NewDecoder(file).Decode(&b.inventory)
-}
-
-// walkIgnored visits an ignored folder and all that it holds, until visit returns false. It does not enter a
-// folder that can be built again.
-func (b *Baseline) walkIgnored(folder string, rebuildable *rebuildable, visit func(path string, skipped bool) bool) {
-	folder = strings.TrimSuffix(folder, "/")
-	if rebuildable.surrounds(folder) {
-		visit(folder, true)
-		return
-	}
-	root := b.repo.Abs(folder)
-	_ = filepath.WalkDir(root, func(file string, entry fs.DirEntry, _ error) error {
-		path := folder + filepath.ToSlash(file[len(root):])
-		skipped := entry != nil && entry.IsDir() && rebuildable.is(path)
-		if !visit(path, skipped) {
-			return fs.SkipAll
-		} else if skipped {
-			return fs.SkipDir
-		}
-		return nil
-	})
-}
 
 // changedInside returns the baseline's ignored folders in which anything has changed, at any depth.
 func (b *Baseline) changedInside(ctx context.Context) (folders []string) {

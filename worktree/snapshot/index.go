@@ -59,7 +59,7 @@ func (ix *index) resume(m *manifest) {
 	ix.manifest, ix.tree, ix.submodules, ix.fileHoldsTree = m, m.Tree, m.Submodules, false
 }
 
-// leaveFileBehind has the index go on by its tree alone. git rewrites the file when that is next needed.
+// leaveFileBehind marks the private file as out of date. catchUp rewrites it from the tree when it is next needed.
 func (ix *index) leaveFileBehind() { ix.fileHoldsTree = false }
 
 func (ix *index) file() string { return filepath.Join(ix.dir, "index") }
@@ -111,7 +111,7 @@ func (ix *index) checkOut(ctx context.Context, tree worktree.TreeID, write func(
 	return nil
 }
 
-func update(ctx context.Context, g git.Git, paths []string, flags ...string) error {
+func updateIndex(ctx context.Context, g git.Git, paths []string, flags ...string) error {
 	if len(paths) == 0 {
 		return nil
 	}

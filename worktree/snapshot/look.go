@@ -134,7 +134,7 @@ func (c *comparison) sortPaths(found *status, edited map[string]bool) {
 	}
 }
 
-// sortRetracked takes a path that the user has added to their index, changed there, or dropped from it.
+// sortRetracked classifies a path that the user has added to their index, changed there, or dropped from it.
 func (c *comparison) sortRetracked(path string) {
 	if mode := c.entry(path).Mode; mode != filemode.Empty && mode != filemode.Dir {
 		return
@@ -148,7 +148,7 @@ func (c *comparison) sortRetracked(path string) {
 
 func (c *comparison) doubtIf(doubt bool) { c.doubt = c.doubt || doubt }
 
-// setOf keeps the slash of a folder, which tells it from a file that has taken its place.
+// setOf differs from pathset.New in keeping a folder's slash, which tells it from a file that has taken its place.
 func setOf(paths []string) map[string]bool {
 	set := make(map[string]bool, len(paths))
 	for _, path := range paths {

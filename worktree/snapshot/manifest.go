@@ -74,7 +74,7 @@ func (m *manifest) save(file string) {
 	}
 }
 
-// rulesDigest takes the repository's content settings.
+// rulesDigest changes with the repository's content settings, and with its rule files outside the checkout.
 func rulesDigest(r worktree.Repo, settings map[string]string) string {
 	return disk.Digest(fmt.Sprint(settings, disk.DigestOfFiles(r.RuleFiles(settings))))
 }

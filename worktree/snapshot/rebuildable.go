@@ -37,7 +37,7 @@ func (b *Baseline) rebuildable(ctx context.Context, caches []string) *rebuildabl
 	}}
 }
 
-// is takes a folder that is ignored as a whole.
+// is reports whether a folder, which must be ignored as a whole, can be built again.
 func (r *rebuildable) is(folder string) bool {
 	dir := filepath.Join(r.root, filepath.FromSlash(folder))
 	return r.caches[folder] || path.Base(folder) == "node_modules" ||

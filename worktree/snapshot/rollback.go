@@ -25,16 +25,12 @@ func RollBack(ctx context.Context, r worktree.Repo, req RollBackRequest) (kept [
 	if err != nil {
 		return nil, err
 	}
-	paths := make([]string, len(reverse))
-	for i, c := range reverse {
-		paths[i] = c.Path
-	}
 	files, err := ReadFiles(ctx, r)
 	if err != nil {
 		return nil, err
 	}
 	defer files.Close()
-	if err := files.Include(ctx, paths); err != nil {
+	if err := files.Include(ctx, worktree.PathsOf(reverse)); err != nil {
 		return nil, err
 	}
 	sinceFrom, err := r.ChangedPaths(ctx, req.From, files.Tree)

@@ -48,7 +48,7 @@ func (ix *index) stageInFile(ctx context.Context, paths []string) (worktree.Tree
 	if err := ix.load(ctx); err != nil {
 		return "", err
 	}
-	if err := update(ctx, ix.git, gone, "--force-remove"); err != nil {
+	if err := updateIndex(ctx, ix.git, gone, "--force-remove"); err != nil {
 		return "", err
 	}
 	if err := ix.store(ctx, ix.git, present); err != nil {
@@ -70,10 +70,10 @@ func (ix *index) store(ctx context.Context, g git.Git, files []string, flags ...
 		}
 	}
 	flags = append(flags, "--add", "--replace", "--remove")
-	if err := update(ctx, g, small, flags...); err != nil {
+	if err := updateIndex(ctx, g, small, flags...); err != nil {
 		return err
 	}
-	return update(ctx, g.Config("core.fsyncMethod=fsync"), large, flags...)
+	return updateIndex(ctx, g.Config("core.fsyncMethod=fsync"), large, flags...)
 }
 
 func (ix *index) sortByPresence(paths []string) (present, gone []string, err error) {

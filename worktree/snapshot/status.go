@@ -108,7 +108,7 @@ func (ix *index) scanReplacedFiles(ctx context.Context, found *status) error {
 	if len(folders) == 0 {
 		return nil
 	}
-	if err := update(ctx, ix.git, folders, "--force-remove"); err != nil {
+	if err := updateIndex(ctx, ix.git, folders, "--force-remove"); err != nil {
 		return err
 	}
 	again, err := scan(ctx, ix.git, "dirty")

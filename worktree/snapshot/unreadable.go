@@ -12,6 +12,19 @@ import (
 	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
+func isUnreadable(file string) bool {
+	info, err := os.Lstat(file)
+	if err != nil || !info.Mode().IsRegular() {
+		return errors.Is(err, fs.ErrPermission)
+	}
+	opened, err := os.Open(file)
+	if err != nil {
+		return errors.Is(err, fs.ErrPermission)
+	}
+	_ = opened.Close()
+	return false
+}
+
 // unreadableIn returns the path that a line of git's warnings says it could not read, if the line is of that kind.
 func unreadableIn(warning string) (path string, found bool) {
 	if _, rest, isFolder := strings.Cut(warning, "could not open directory '"); isFolder {
@@ -25,14 +38,7 @@ func unreadableIn(warning string) (path string, found bool) {
 // dropUnreadable returns the files that git will be able to store, and notes the others in found.
 func (b *Baseline) dropUnreadable(found *status, files []string) []string {
 	return slices.DeleteFunc(files, func(file string) bool {
-		info, err := b.repo.Lstat(file)
-		if err == nil && info.Mode().IsRegular() {
-			var opened *os.File
-			if opened, err = os.Open(b.repo.Abs(file)); err == nil {
-				_ = opened.Close()
-			}
-		}
-		if !errors.Is(err, fs.ErrPermission) {
+		if _, err := b.repo.Lstat(file); disk.IsGone(err) || !isUnreadable(b.repo.Abs(file)) {
 			return false
 		}
 		found.unreadable = append(found.unreadable, file)
