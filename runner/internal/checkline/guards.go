@@ -1,7 +1,6 @@
 package checkline
 
 import (
-	"path"
 	"slices"
 	"strings"
 
@@ -153,6 +152,7 @@ func (g *guards) judge(s *syntax.Stmt, at place, source string) {
 	}
 }
 
+// andOr guards both sides of && or ||.
 func (g *guards) andOr(c *syntax.BinaryCmd, at place) {
 	left := at
 	switch chain, _ := c.X.Cmd.(*syntax.BinaryCmd); {
@@ -170,18 +170,6 @@ func (g *guards) andOr(c *syntax.BinaryCmd, at place) {
 	}
 	g.statement(c.X, left)
 	g.statement(c.Y, at)
-}
-
-// givesUp reports whether s ends in a failure on purpose, as exit 1 does.
-func givesUp(s *syntax.Stmt) bool {
-	switch c := s.Cmd.(type) {
-	case *syntax.Block:
-		return len(c.Stmts) > 0 && !s.Negated && givesUp(c.Stmts[len(c.Stmts)-1])
-	case *syntax.CallExpr:
-		withStatus := len(c.Args) == 2 && strings.Trim(c.Args[1].Lit(), "0") != ""
-		return !s.Negated && (runs(s, "false") || runs(s, "exit", "return") && withStatus)
-	}
-	return false
 }
 
 // call guards a simple command, and reports whether its status is still to be judged.
@@ -209,20 +197,6 @@ func (g *guards) call(s *syntax.Stmt, c *syntax.CallExpr, at place, source strin
 		return false
 	}
 	return true
-}
-
-var (
-	searches = []string{"grep", "egrep", "fgrep", "rg"}
-	// stopsEarly lists the programs that may exit before their input ends.
-	stopsEarly = append([]string{"head", "sed", "awk"}, searches...)
-	// neverHeld lists the programs whose output does not tell an answer from a failure, as with grep -c.
-	neverHeld = append([]string{"diff", "cmp", "which", "type", "false", "echo", "test", "["}, searches...)
-)
-
-// isCleanup reports whether a call of trap sets a command for the shell's exit.
-func isCleanup(c *syntax.CallExpr) bool {
-	onExit := func(signal *syntax.Word) bool { return signal.Lit() == "0" || strings.EqualFold(signal.Lit(), "EXIT") }
-	return len(c.Args) > 2 && !strings.HasPrefix(c.Args[1].Lit(), "-") && slices.ContainsFunc(c.Args[2:], onExit)
 }
 
 // substitutions guards the commands inside a node's words.
@@ -256,19 +230,7 @@ func (g *guards) answering(stmts []*syntax.Stmt, at place) []*syntax.Stmt {
 	return []*syntax.Stmt{all}
 }
 
-func isPipe(s *syntax.Stmt) bool {
-	c, ok := s.Cmd.(*syntax.BinaryCmd)
-	return ok && (c.Op == syntax.Pipe || c.Op == syntax.PipeAll)
-}
-
-func stages(s *syntax.Stmt) []*syntax.Stmt {
-	if !isPipe(s) {
-		return []*syntax.Stmt{s}
-	}
-	c := s.Cmd.(*syntax.BinaryCmd)
-	return append(stages(c.X), stages(c.Y)...)
-}
-
+// pipeline guards the stages of a pipe.
 func (g *guards) pipeline(stages []*syntax.Stmt, at place) {
 	g.hasPipe = true
 	last := len(stages) - 1
@@ -295,64 +257,8 @@ func (g *guards) pipeline(stages []*syntax.Stmt, at place) {
 	}
 }
 
-// isEndless spots a command that writes until its reader has gone.
-func isEndless(s *syntax.Stmt) (endless bool) {
-	isLog := runs(s, "tail", "journalctl", "docker", "kubectl")
-	syntax.Walk(s, func(node syntax.Node) bool {
-		if word, ok := node.(*syntax.Word); ok {
-			device := slices.Contains([]string{"/dev/zero", "/dev/random", "/dev/urandom"}, word.Lit())
-			follows := word.Lit() == "--follow" || strings.EqualFold(word.Lit(), "-f")
-			endless = endless || device && !runs(s, "head", "dd") || follows && isLog
-		}
-		return true
-	})
-	return endless || runs(s, "yes")
-}
-
-// nameOf returns the program of a simple command, or "". One that is not literal text is ".".
-func nameOf(s *syntax.Stmt) string {
-	c, ok := s.Cmd.(*syntax.CallExpr)
-	if !ok || len(c.Args) == 0 {
-		return ""
-	}
-	name := c.Args[0].Lit()
-	if name == "" || path.IsAbs(name) { // a project's scripts/test is not the shell's test
-		return path.Base(name)
-	}
-	return name
-}
-
-func runs(s *syntax.Stmt, programs ...string) bool { return slices.Contains(programs, nameOf(s)) }
-
 // quote returns the start of s, as the user wrote it, as one word of the shell.
 func (g *guards) quote(s *syntax.Stmt) string {
 	from, to := min(int(s.Pos().Offset()), len(g.line)), min(int(s.End().Offset()), len(g.line))
 	return quote(text.Line(strings.ToValidUTF8(strings.TrimRight(g.line[from:max(from, to)], "; &"), "?"), 200))
-}
-
-func quote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
-
-// follow turns s into { s || next; }, or the same with &&.
-func follow(s *syntax.Stmt, op syntax.BinCmdOperator, next string) {
-	replace(s, &syntax.Stmt{Cmd: &syntax.BinaryCmd{Op: op, X: bare(s), Y: parse(next)}})
-}
-
-// surround turns s into { before; s; after; }.
-func surround(s *syntax.Stmt, before, after string) {
-	replace(s, parse("{ "+before+"; }"), bare(s), parse(after))
-}
-
-// bare returns a copy of s that does not run in the background.
-func bare(s *syntax.Stmt) *syntax.Stmt {
-	return &syntax.Stmt{Cmd: s.Cmd, Redirs: s.Redirs, Negated: s.Negated}
-}
-
-func replace(s *syntax.Stmt, with ...*syntax.Stmt) {
-	s.Cmd, s.Redirs, s.Negated = &syntax.Block{Stmts: with}, nil, false
-}
-
-// parse returns one of the guards' own statements.
-func parse(statement string) *syntax.Stmt {
-	file, _ := syntax.NewParser().Parse(strings.NewReader(statement), "")
-	return file.Stmts[0]
 }
