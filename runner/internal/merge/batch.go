@@ -15,6 +15,18 @@ import (
 	"github.com/coppice/coppice/runner/text"
 )
 
+// A batchMerge is one request on the tasks of a batch or a list.
+type batchMerge struct {
+	*Merger
+	job     *job
+	members batch.Members
+	// listed says that the call named the members, which then need not be of one batch, or of any.
+	listed bool
+	// reviewed is set if the call gave a revision.
+	reviewed map[string]task.BatchPart
+	reply    *task.Merge
+}
+
 // mergeBatch lands each task of a batch or a list, or takes each back, and goes on past a refusal.
 func (mr *Merger) mergeBatch(ctx context.Context, req task.MergeRequest, j *job) (_ *task.Merge, err error) {
 	b := batchMerge{Merger: mr, job: j, listed: req.BatchID == "", reply: newReply(req)}
@@ -50,6 +62,12 @@ func (mr *Merger) mergeBatch(ctx context.Context, req task.MergeRequest, j *job)
 			b.reply.Tasks = append(b.reply.Tasks, b.mergeMember(ctx, b.requestFor(t, req), t))
 		}
 	}
+	b.sumUp(req.Undo)
+	return b.reply, nil
+}
+
+// sumUp gives the whole reply its outcome, from those of its tasks.
+func (b batchMerge) sumUp(undo bool) {
 	var through int
 	var refused []string
 	for _, landed := range b.reply.Tasks {
@@ -69,9 +87,8 @@ func (mr *Merger) mergeBatch(ctx context.Context, req task.MergeRequest, j *job)
 	case through == 0:
 		refuse(b.reply, task.Refuse(task.RefusedEmpty, "no task of the batch has anything to land or take back"))
 	default:
-		b.reply.Merged, b.reply.Undone = !req.Undo, req.Undo
+		b.reply.Merged, b.reply.Undone = !undo, undo
 	}
-	return b.reply, nil
 }
 
 // reviewedWork returns each task's part in the batch's diff, if that is still at the given revision. With no revision
@@ -115,17 +132,6 @@ func (b batchMerge) order(undo bool) batch.Members {
 		}
 	}
 	return append(merged, rest...)
-}
-
-type batchMerge struct {
-	*Merger
-	job     *job
-	members batch.Members
-	// listed says that the call named the members, which then need not be of one batch, or of any.
-	listed bool
-	// reviewed is set if the call gave a revision.
-	reviewed map[string]task.BatchPart
-	reply    *task.Merge
 }
 
 // requestFor returns one task's share of the request.
@@ -206,6 +212,13 @@ func (b batchMerge) addReply(ctx context.Context, req task.MergeRequest, landed 
 		return slices.Contains(forOneTask, next.Argument)
 	})
 	return refuseMember(landed, &problem)
+}
+
+// noteChecks gives a batch's reply the checks of its first task that failed one, or else of the last that ran any.
+func noteChecks(whole, member *task.Merge) {
+	if member.Verify != nil && (whole.Verify == nil || whole.Verify.Passed) {
+		whole.Checks, whole.Verify = member.Checks, member.Verify
+	}
 }
 
 // confirmMerged refuses unless all the work of a task that was merged before is where req would put

@@ -15,7 +15,7 @@ import (
 // runHooks adds to a verdict what the commit hooks make of a plan. What they change never lands unreviewed: it goes
 // to the task as a new revision, or is left out.
 func (m *merge) runHooks(ctx context.Context, scratch *workspace.CheckWorktree, p Plan, v *verdict) error {
-	result, err := m.runGuards(ctx, scratch, m.candidate(p))
+	result, err := m.runBeforeCommit(ctx, scratch, m.candidate(p))
 	if failed, ok := errors.AsType[*worktree.HookError](err); ok {
 		v.refusal = m.hookFailed(failed)
 		return ctx.Err()
@@ -49,9 +49,9 @@ func (m *merge) runHooks(ctx context.Context, scratch *workspace.CheckWorktree, 
 	return err
 }
 
-// dropped returns the files of a plan that the hooks took out of the commit, as git reset, rm or stash would. That is
-// no edit to give the task, since it would erase the work. onDisk lists the files whose content the hooks changed.
-func (m *merge) dropped(ctx context.Context, p Plan, edits []worktree.Change, onDisk []string) ([]string, error) {
+// takenOutByHooks returns the files of a plan that the hooks took out of the commit, as git reset, rm or stash would.
+// Giving that edit to the task would erase the work. onDisk lists the files whose content the hooks changed.
+func (m *merge) takenOutByHooks(ctx context.Context, p Plan, edits []worktree.Change, onDisk []string) ([]string, error) {
 	effects, err := m.repo.Changes(ctx, p.Onto.Tree, p.To.Tree)
 	if err != nil {
 		return nil, err
@@ -60,7 +60,7 @@ func (m *merge) dropped(ctx context.Context, p Plan, edits []worktree.Change, on
 	for _, edit := range edits {
 		edited[edit.Path] = edit
 	}
-	var reverted, dropped []string
+	var reverted, takenOut []string
 	for _, effect := range effects {
 		edit, ok := edited[effect.Path]
 		back := ok && edit.NewID == effect.OldID && edit.NewMode == effect.OldMode
@@ -69,16 +69,19 @@ func (m *merge) dropped(ctx context.Context, p Plan, edits []worktree.Change, on
 		}
 		// A formatter may take a change of layout back, but then it rewrites the file.
 		if ok && edit.Status == 'D' || back && !worktree.Among(onDisk, effect.Path) {
-			dropped = append(dropped, effect.Path)
+			takenOut = append(takenOut, effect.Path)
 		}
 	}
 	if len(reverted) == len(effects) {
 		return reverted, nil
 	}
-	return dropped, nil
+	return takenOut, nil
 }
 
-func (m *merge) runGuards(ctx context.Context, scratch *workspace.CheckWorktree, c candidate) (worktree.HookResult, error) {
+// runBeforeCommit runs the hooks that can stop a commit, under the time limit.
+func (m *merge) runBeforeCommit(
+	ctx context.Context, scratch *workspace.CheckWorktree, c candidate,
+) (worktree.HookResult, error) {
 	limit := m.store.Config.CommandTimeout()
 	tooSlow := &worktree.HookError{Message: fmt.Sprintf("a commit hook was stopped after %s (command_timeout_ms)", limit)}
 	ctx, stop := context.WithTimeoutCause(ctx, limit, tooSlow)
@@ -117,12 +120,12 @@ func (m *merge) handOver(
 		}
 		return task.Refuse(task.RefusedHookFailed, "%s", sentence).At(paths)
 	}
-	dropped, err := m.dropped(ctx, p, edits, onDisk)
+	takenOut, err := m.takenOutByHooks(ctx, p, edits, onDisk)
 	if err != nil {
 		return nil, err
 	}
-	if len(dropped) > 0 {
-		return refuse(", and took the task's change to %s out of the commit. The work stays as it is", text.Some(dropped)).
+	if len(takenOut) > 0 {
+		return refuse(", and took the task's change to %s out of the commit. The work stays as it is", text.Some(takenOut)).
 			Do(task.ActionContinue, id, "to have the agent meet the hooks"), nil
 	}
 	if m.req.DryRun {

@@ -6,8 +6,9 @@
 //	apply   the plan, in a way that survives a kill              (apply.go, package landing)
 //
 // Tasks that are verified together take the same steps as one stack: see together.go.
+// A push takes them too, up to its commits: see publish.go.
 //
-// The undo of a turn that ran in place has no check, and is all in inplace.go.
+// The undo of a turn that ran in place has no check: see inplace.go and rewind.go.
 //
 // land, below, goes round the last three. A dry run stops before apply. A refusal at any step is a
 // task.Problem, and changes nothing of the user's.

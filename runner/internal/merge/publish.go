@@ -78,7 +78,7 @@ type pushStack struct {
 	trees  []worktree.TreeID
 	tree   worktree.TreeID
 	checks []workspace.Check
-	// usersWork is what the branch lacks of starts, the user's trees that the tasks were built on.
+	// starts has the user's trees that the tasks were built on, and usersWork what the branch lacks of those.
 	usersWork []worktree.Change
 	starts    []worktree.Point
 }

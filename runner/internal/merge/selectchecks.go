@@ -126,10 +126,3 @@ func (m *merge) checkRemoved() error {
 	m.warn("%s, so it did not run; %s", gone, remedy)
 	return nil
 }
-
-// noteChecks gives a batch's reply the checks of its first task that failed one, or else of the last that ran any.
-func noteChecks(whole, member *task.Merge) {
-	if member.Verify != nil && (whole.Verify == nil || whole.Verify.Passed) {
-		whole.Checks, whole.Verify = member.Checks, member.Verify
-	}
-}

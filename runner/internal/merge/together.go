@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/coppice/coppice/runner/internal/batch"
 	"github.com/coppice/coppice/runner/task"
 )
 
@@ -64,7 +63,6 @@ func (b batchMerge) mergeTogether(ctx context.Context, req task.MergeRequest) ([
 func (b batchMerge) landStack(
 	ctx context.Context, req task.MergeRequest, ids []string, refused func(*merge, error),
 ) (*stack, error) {
-	var locked batch.Members
 	locked, unlock, err := b.Finder.LockAll(ctx, ids)
 	if err != nil {
 		return nil, err

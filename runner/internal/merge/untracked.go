@@ -34,11 +34,11 @@ func (m *merge) spareUntracked(ctx context.Context, found *snapshot.Snapshot) er
 	untracked = worktree.Intersect(slices.Sorted(slices.Values(uncommitted)), untracked)
 	var spared []string
 	m.changes = slices.DeleteFunc(m.changes, func(c worktree.Change) bool {
-		_, isUntracked := slices.BinarySearch(untracked, c.Path)
-		if c.Status == 'D' && isUntracked {
+		spare := c.Status == 'D' && worktree.Among(untracked, c.Path)
+		if spare {
 			spared = append(spared, c.Path)
 		}
-		return c.Status == 'D' && isUntracked
+		return spare
 	})
 	if len(spared) == 0 {
 		return nil
@@ -63,8 +63,8 @@ func (m *merge) untracking() []string {
 	return slices.Sorted(slices.Values(worktree.Intersect(worktree.PathsOf(changes), files)))
 }
 
-// planUntracking leaves the user's copies of those files as they are, so that their edits are in nobody's way. What
-// they have staged still is, since only the index has that.
+// planUntracking leaves the user's copies of those files as they are, so their edits to them do not block the landing.
+// Staged edits still do, since only the index has them.
 func (m *merge) planUntracking(p *Plan, files *snapshot.Files) {
 	untracking := m.untracking()
 	switch names := text.Some(untracking); {
@@ -84,12 +84,11 @@ func (m *merge) planUntracking(p *Plan, files *snapshot.Files) {
 	untouched := p.Checkout.OnDisk(untracking)
 	p.Untouched = task.Paths(untouched)
 	p.Uncommitted = slices.DeleteFunc(slices.Clone(p.Uncommitted), func(path string) bool {
-		_, stays := slices.BinarySearch(untouched, path)
-		return stays && !slices.Contains(files.Staged, path)
+		return worktree.Among(untouched, path) && !slices.Contains(files.Staged, path)
 	})
 }
 
-// mergeUntracking merges the change into the target. In working files, one that only leaves git does not change.
+// mergeUntracking merges the change into the target. An apply leaves alone a file that the task only stopped tracking.
 func (m *merge) mergeUntracking(ctx context.Context, p *Plan) (_ worktree.TreeID, conflicts []string, err error) {
 	trees := worktree.ThreeWay{Base: m.base, Ours: p.Onto.Tree, Theirs: m.work}
 	switch {

@@ -42,8 +42,7 @@ func (s *pushStack) noteUsersWork(ctx context.Context, m *merge) error {
 			return err
 		}
 		s.usersWork = append(s.usersWork, slices.DeleteFunc(changes, func(c worktree.Change) bool {
-			_, isUsers := slices.BinarySearch(paths, c.Path)
-			return !isUsers
+			return !worktree.Among(paths, c.Path)
 		})...)
 	}
 	return nil
