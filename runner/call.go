@@ -58,29 +58,12 @@ func (r *Runner) OpenCall(ctx context.Context, origin CallOrigin) (_ *Call, err 
 		}
 	})
 	if origin.Started == (Started{}) && c.Started() != (Started{}) {
-		if c.Repeated, err = c.wasAdmitted(context.WithoutCancel(ctx)); err != nil {
+		if c.Repeated, err = submit.WasAdmitted(context.WithoutCancel(ctx), r.finder.Store, c.stored); err != nil {
 			c.Close()
 			return nil, err
 		}
 	}
 	return c, nil
-}
-
-// wasAdmitted reports whether the turn in the note exists, and otherwise clears the note.
-func (c *Call) wasAdmitted(ctx context.Context) (bool, error) {
-	unlock, err := c.runner.finder.Store.LockAdmission(ctx)
-	if err != nil {
-		return false, err
-	}
-	t, err := c.runner.finder.Store.Get(c.Started().TaskID)
-	unlock()
-	switch {
-	case err == nil && c.Started().In(t):
-		return true, nil
-	case err == nil || errors.Is(err, store.ErrNotFound):
-		return false, c.stored.Update(func(n *store.CallNote) { n.Started = Started{} })
-	}
-	return false, err
 }
 
 // Close ends the call.

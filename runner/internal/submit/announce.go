@@ -2,6 +2,7 @@ package submit
 
 import (
 	"context"
+	"errors"
 
 	"github.com/coppice/coppice/runner/internal/store"
 )
@@ -28,4 +29,22 @@ func announce(ctx context.Context, first *submission) error {
 		started.BatchID = first.task.Batch.ID
 	}
 	return call.Update(func(n *store.CallNote) { n.Started = started })
+}
+
+// WasAdmitted reports whether the turn that a call announced exists, and otherwise clears the call's note.
+func WasAdmitted(ctx context.Context, s *store.Store, call *store.Call) (bool, error) {
+	unlock, err := s.LockAdmission(ctx)
+	if err != nil {
+		return false, err
+	}
+	started := call.Note().Started
+	t, err := s.Get(started.TaskID)
+	unlock()
+	switch {
+	case err == nil && started.In(t):
+		return true, nil
+	case err == nil || errors.Is(err, store.ErrNotFound):
+		return false, call.Update(func(n *store.CallNote) { n.Started = store.Started{} })
+	}
+	return false, err
 }
