@@ -24,9 +24,6 @@ func LocalFiles(root, folder string) (paths []string) {
 	entries, _ := os.ReadDir(filepath.Join(root, folder))
 	for _, entry := range entries {
 		for _, name := range localFiles {
-			if !strings.HasPrefix(name, entry.Name()) {
-				continue
-			}
 			if first, _, _ := strings.Cut(name, "/"); first != entry.Name() || first != name && !entry.IsDir() {
 				continue
 			}

@@ -27,7 +27,7 @@ func SetupWouldHelp(ctx context.Context, p project.Project, ran *task.Verify) bo
 	return err == nil && len(d.under(keySetup)) > 0
 }
 
-// Tools names those that settings would be proposed for.
+// Tools names the build tools that were found, unless the project has all the settings that would be proposed.
 func Tools(ctx context.Context, p project.Project) (tools []string, err error) {
 	d, err := newDraft(ctx, p.Checkout, p.Checkout.Root)
 	if err != nil || len(d.configFile(p.File).Entries) == 0 {
@@ -38,4 +38,10 @@ func Tools(ctx context.Context, p project.Project) (tools []string, err error) {
 	}
 	slices.Sort(tools)
 	return slices.Compact(tools), nil
+}
+
+// HasCheck reports whether a check would be proposed for a project.
+func HasCheck(ctx context.Context, p project.Project) bool {
+	d, err := newDraft(ctx, p.Checkout, p.Checkout.Root)
+	return err == nil && slices.ContainsFunc(d.configFile(p.File).Entries, func(e task.InitEntry) bool { return e.Key == keyVerify })
 }

@@ -27,7 +27,7 @@ func (d *draft) include(file, why string) {
 	}
 }
 
-// includeFile proposes the files on which the present patterns are silent. One that they exclude stays out.
+// includeFile proposes the files that the present patterns neither include nor exclude.
 func (d *draft) includeFile(present []byte) task.InitFile {
 	var patterns []gitignore.Pattern
 	for line := range strings.SplitSeq(string(present), "\n") {

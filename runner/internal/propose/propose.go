@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
 
 	"github.com/coppice/coppice/runner/internal/project"
 	"github.com/coppice/coppice/runner/internal/store"
@@ -93,10 +92,4 @@ func create(path, content string) error {
 		return errors.Join(err, os.Remove(path)) // half a file would be kept by the next call
 	}
 	return nil
-}
-
-// HasCheck reports whether a check would be proposed for a project.
-func HasCheck(ctx context.Context, p project.Project) bool {
-	d, err := newDraft(ctx, p.Checkout, p.Checkout.Root)
-	return err == nil && slices.ContainsFunc(d.configFile(p.File).Entries, func(e task.InitEntry) bool { return e.Key == keyVerify })
 }

@@ -1,6 +1,7 @@
 package propose
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path"
@@ -91,12 +92,7 @@ func (r repository) foldersWith(names ...string) (dirs []string) {
 			dirs = append(dirs, path.Dir(file))
 		}
 	}
-	slices.SortFunc(dirs, func(a, b string) int {
-		if depth(a) != depth(b) {
-			return depth(a) - depth(b)
-		}
-		return strings.Compare(a, b)
-	})
+	slices.SortFunc(dirs, func(a, b string) int { return cmp.Or(depth(a)-depth(b), strings.Compare(a, b)) })
 	return slices.Compact(dirs)
 }
 
@@ -106,8 +102,8 @@ var notProjects = []string{
 	"example", "examples", "sample", "samples", "template", "templates",
 }
 
-// projectFolders is foldersWith for those that look like the repository's own projects. One that the user asks
-// from always does.
+// projectFolders is foldersWith, less the folders that are deep, hidden or in notProjects. It keeps those that the
+// user is in.
 func (r repository) projectFolders(names ...string) []string {
 	const deepest = 3
 	isAside := func(name string) bool {

@@ -64,7 +64,7 @@ func Run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	s.err = s.open(ctx, homeFiles)
+	s.err = setUp(ctx, s)
 	s.say("This demo drives the real MCP server in a scratch repository.")
 	s.say("Its agents are shell commands, not models, so it needs no account.")
 	delegate(ctx, s)
@@ -78,6 +78,17 @@ func Run(ctx context.Context, out io.Writer) error {
 	}
 	s.say("\nThe scratch folder is deleted. Next: coppice run --help")
 	return nil
+}
+
+// setUp writes homeFiles, commits the repository and starts the server.
+func setUp(ctx context.Context, s *scratch) error {
+	if err := s.write(homeFiles); err != nil {
+		return err
+	}
+	if s.shell(ctx, "git init -q && git add README.md src ci && git commit -qm 'Open the shop'"); s.err != nil {
+		return s.err
+	}
+	return s.startServer(ctx)
 }
 
 func delegate(ctx context.Context, s *scratch) {

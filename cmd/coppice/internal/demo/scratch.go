@@ -52,17 +52,6 @@ func (s *scratch) write(files map[string]string) error {
 	return nil
 }
 
-// open writes the files, commits the repository and starts the server.
-func (s *scratch) open(ctx context.Context, files map[string]string) error {
-	if err := s.write(files); err != nil {
-		return err
-	}
-	if s.shell(ctx, "git init -q && git add README.md src ci && git commit -qm 'Open the shop'"); s.err != nil {
-		return s.err
-	}
-	return s.startServer(ctx)
-}
-
 // startServer starts the MCP server, with env added to its environment and to that of its tasks.
 func (s *scratch) startServer(ctx context.Context, env ...string) error {
 	// An interrupt must not kill the server: close lets it cancel its tasks first.
