@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"syscall"
 	"testing"
 
 	"github.com/coppice/coppice/runner/task"
@@ -187,9 +186,7 @@ func TestAPushWhoseOutcomeWasLostIsFoundAgain(t *testing.T) {
 	eventually(t, "the push has arrived", func() bool { return w.has("../hook") && w.read("../hook") != "" })
 	w.killJob(id)
 	_ = publishing.Wait()
-	group, err := syscall.Getpgid(w.pid("hook"))
-	must(t, err)
-	must(t, syscall.Kill(-group, syscall.SIGKILL))
+	eventually(t, "the caller has ended what the killed push left running", func() bool { return !alive(w.pid("hook")) })
 
 	p := c.publish(id)
 	same(t, "the retry", fmt.Sprint(p.Error, p.Pushed, p.NeedsSync, p.Commit), fmt.Sprint(false, false, w.remote("rev-parse coppice/job")))
