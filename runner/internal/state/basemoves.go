@@ -52,14 +52,15 @@ func (f BaseMoves) Foreign() []worktree.CommitID {
 	return append(f.Earlier[:len(f.Earlier):len(f.Earlier)], f.Tips...)
 }
 
-// MoveBase gives the task the position that a capture found for the files in work.
-func (t *Task) MoveBase(to BasePosition, work worktree.TreeID) error {
+// MoveBase gives the task the position that a capture found. ambiguous says that the files are as before, and
+// make a change from there that they did not make from the last position.
+func (t *Task) MoveBase(to BasePosition, ambiguous bool) error {
 	if err := t.needFolder("move its base", Ready); err != nil {
 		return err
 	}
 	if w := t.Worktree; to != w.BasePosition() {
-		if work == w.Work.Tree && to.PendingBase.Tree != w.PendingBase.Tree {
-			w.AmbiguousRevision = work
+		if ambiguous {
+			w.AmbiguousRevision = w.Work.Tree
 		}
 		w.PendingBase, w.Synced.Tip, w.Ref.Of = to.PendingBase, to.Tip, ""
 	}

@@ -75,10 +75,12 @@ func (w Workspace) Capture(ctx context.Context) (snapshot.Snapshot, error) {
 type reading struct {
 	state.Capture
 	position state.BasePosition
+	// ambiguous is as for MoveBase.
+	ambiguous bool
 }
 
 func (r reading) record(t *state.Task) error {
-	if err := t.MoveBase(r.position, r.Work.Tree); err != nil {
+	if err := t.MoveBase(r.position, r.ambiguous); err != nil {
 		return err
 	}
 	return t.Capture(r.Capture)
@@ -107,6 +109,11 @@ func (w Workspace) readFolder(ctx context.Context) (found snapshot.Snapshot, c r
 	}
 	if c.position, c.BaseMoves, err = w.positionFor(ctx, found); err != nil {
 		return found, c, fmt.Errorf("tell the task's commits from others: %w", err)
+	}
+	if c.Work.Tree == wt.Work.Tree {
+		if c.ambiguous, err = w.growsWithBase(ctx, wt.PendingBase.Tree, c.position.PendingBase.Tree, c.Work.Tree); err != nil {
+			return found, c, err
+		}
 	}
 	c.DirtyRepos = task.Paths(sortedUnion(found.DirtyRepos))
 	c.IgnoredOutput = len(found.Ignored)+len(found.Repos)+len(found.OutsideTree) > 0

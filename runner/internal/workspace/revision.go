@@ -57,14 +57,22 @@ func (w Workspace) diffHasGrown(ctx context.Context, base, work worktree.TreeID)
 		if c.Capture.Work.Tree != work || c.PendingBase.Tree == base || onlyLanded {
 			continue
 		}
-		moved, err := w.repo.ChangedPaths(ctx, c.PendingBase.Tree, base)
-		if err != nil {
-			return false, err
-		}
-		pending, err := w.repo.ChangedPaths(ctx, base, work)
-		if err != nil || len(worktree.Intersect(moved, pending)) > 0 {
-			return err == nil, err
+		if grown, err := w.growsWithBase(ctx, c.PendingBase.Tree, base, work); err != nil || grown {
+			return grown, err
 		}
 	}
 	return false, nil
+}
+
+// growsWithBase reports whether some work makes a change from a new base that it did not make from the old one.
+func (w Workspace) growsWithBase(ctx context.Context, oldBase, newBase, work worktree.TreeID) (bool, error) {
+	if oldBase == newBase {
+		return false, nil
+	}
+	moved, err := w.repo.ChangedPaths(ctx, oldBase, newBase)
+	if err != nil {
+		return false, err
+	}
+	pending, err := w.repo.ChangedPaths(ctx, newBase, work)
+	return len(worktree.Intersect(moved, pending)) > 0, err
 }

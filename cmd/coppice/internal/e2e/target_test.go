@@ -224,6 +224,15 @@ func TestARevisionIsStaleOnceItsBaseHasMoved(t *testing.T) {
 	w.refusesMerge(c, id, args{"revision": reviewed}, task.RefusedStaleRevision)
 }
 
+func TestARevisionStandsIfItsDiffHasOnlyShrunk(t *testing.T) {
+	w := newWorld(t)
+	c := w.serve()
+	r := c.work("echo same >both; echo own >own; git add .; git commit -qm task")
+	w.sh("echo same >both; git add both; git commit -qm user")
+	c.work("git merge -q --no-edit main", next(r.TaskID))
+	same(t, "what landed", fmt.Sprint(c.land(r.TaskID, args{"revision": r.Revision}).Paths), "[own]")
+}
+
 func TestAHookThatFormatsADependencyDoesNotStrandItsDependant(t *testing.T) {
 	w := newWorld(t)
 	w.hook(".git/hooks/pre-commit", "sed -i s/ugly/neat/ lib; git add lib")
