@@ -58,24 +58,14 @@ func (r Repo) notExported(reader *Reader, commit CommitID) (missing []string, su
 
 // exportSmall copies a commit of a few small objects without git, and reports whether it could.
 func (r Repo) exportSmall(ctx context.Context, commit CommitID) bool {
-	const few = 30
 	reader := r.Reader(ctx)
 	defer reader.Close()
 	missing, sure := r.notExported(reader, commit)
 	// A repository that several users share has permissions of its own.
-	if !sure || len(missing) > few || len(missing) > 0 && r.hasSetting(ctx, "core.sharedrepository") {
+	if !sure || len(missing) > 0 && r.hasSetting(ctx, "core.sharedrepository") {
 		return false
 	}
-	for _, id := range slices.Backward(missing) { // so that no object is there before those that it names
-		object, found := reader.archived.Read(id)
-		if !found {
-			return false
-		}
-		if _, err := reader.users.Write(object, len(id)); err != nil {
-			return false
-		}
-	}
-	return true
+	return reader.archived.CopyFew(missing, reader.users)
 }
 
 // ExportAny is Export for commits that the user's git gc may have pruned. It passes over those whose history is lost.

@@ -110,10 +110,10 @@ func (r Repo) fillArchive(
 			unrelated = append(unrelated, commit)
 		}
 	}
-	if _, err := a.pack(ctx, r.Shared().Git(), missing); err != nil {
+	if err := r.copyToArchive(ctx, reader, missing); err != nil {
 		return err
 	}
-	if err := r.copyWholeTrees(ctx, unrelated); err != nil {
+	if err := r.copyWholeTrees(ctx, reader, unrelated); err != nil {
 		return err
 	}
 	reader.archived.Close() // to see the new packs
@@ -160,7 +160,7 @@ func (r *Reader) nearest(commit CommitID, fits func(CommitID) bool) CommitID {
 
 func (r *Reader) usersLack(id string) bool { return !r.users.Has(id) }
 
-func (r Repo) copyWholeTrees(ctx context.Context, commits []CommitID) error {
+func (r Repo) copyWholeTrees(ctx context.Context, reader *Reader, commits []CommitID) error {
 	a, ids := r.archive(), nonEmpty[string](commits)
 	if len(ids) == 0 {
 		return nil
@@ -180,7 +180,15 @@ func (r Repo) copyWholeTrees(ctx context.Context, commits []CommitID) error {
 			missing = append(missing, id)
 		}
 	}
-	_, err = a.pack(ctx, r.Shared().Git(), missing)
+	return r.copyToArchive(ctx, reader, missing)
+}
+
+// copyToArchive copies objects of the user's. A few stay loose, since each pack slows every later look for an object.
+func (r Repo) copyToArchive(ctx context.Context, reader *Reader, objects []string) error {
+	if reader.users.CopyFew(objects, reader.archived) {
+		return nil
+	}
+	_, err := r.archive().pack(ctx, r.Shared().Git(), objects)
 	return err
 }
 

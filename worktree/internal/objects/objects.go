@@ -15,6 +15,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -162,4 +163,23 @@ func (f *Folder) Write(o Object, digits int) (id string, err error) {
 		return "", err
 	}
 	return id, atomicwriter.WriteFile(file, encoded.Bytes(), 0o444)
+}
+
+// CopyFew writes objects into another folder as loose files, and reports whether it could. It cannot if they are many,
+// or one is large. An object must be listed before those that it names, and is written after them.
+func (f *Folder) CopyFew(ids []string, to *Folder) bool {
+	const few = 30
+	if len(ids) > few {
+		return false
+	}
+	for _, id := range slices.Backward(ids) {
+		object, found := f.Read(id)
+		if !found {
+			return false
+		}
+		if _, err := to.Write(object, len(id)); err != nil {
+			return false
+		}
+	}
+	return true
 }

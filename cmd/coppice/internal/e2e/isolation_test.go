@@ -413,13 +413,14 @@ func TestIsolationHoldsInEveryKindOfRepository(t *testing.T) {
 
 func TestADamagedArchiveIsMendedOrStopsARemoval(t *testing.T) {
 	w := newWorld(t)
+	w.sh("for i in $(seq 40); do echo $i >enough-for-a-pack-$i; done; git add -A; git commit -qm more")
 	c := w.serve()
 	small := c.work("echo small >small; git hash-object small")
 	loose := "objects/" + small.Response[:2] + "/" + small.Response[2:]
 	w.sh("chmod u+w .git/" + loose + "; : >.git/" + loose + "; rm -f .git/" + loose + "; git update-ref -d refs/coppice/" + small.TaskID + "/work")
 	same(t, "the archive's copy is its own", w.sh("git -C ../state/archive/* cat-file blob "+small.Response), "small")
 
-	w.sh("rm -f ../state/archive/*/objects/pack/*; git commit -q --allow-empty -m later")
+	w.sh("ls ../state/archive/*/objects/pack/*.pack; rm -f ../state/archive/*/objects/pack/*; git commit -q --allow-empty -m later")
 	later := c.work("touch later")
 	same(t, "a lost pack is made up for", w.sh("git -C ../state/archive/* show "+later.Revision+":src/b.txt"), "b")
 
