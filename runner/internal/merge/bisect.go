@@ -15,8 +15,9 @@ type trial struct {
 	tree   worktree.TreeID
 	parent worktree.Point
 	checks []workspace.Check
-	// host is the task in whose name they run, and under whose confinement.
-	host *merge
+	// host is the task in whose name they run, and space confines them.
+	host  *merge
+	space workspace.Workspace
 }
 
 // trialOf returns the trial of the lowest n layers, which has each distinct check that they need.
@@ -27,7 +28,7 @@ func (s *stack) trialOf(n int) trial {
 	for _, l := range s.layers[:n] {
 		merges, t.checks = append(merges, l.merge), appendDistinct(t.checks, l.needs)
 	}
-	t.host = mostConfined(merges, top.merge)
+	t.host, t.space = checkHost(merges, top.merge)
 	return t
 }
 
@@ -42,7 +43,7 @@ func appendDistinct(checks, more []workspace.Check) []workspace.Check {
 
 // prepareChecker readies the checker for a trial, and returns the plan to give it.
 func (s *stack) prepareChecker(t trial) (p Plan) {
-	s.checker.space, s.checker.project, s.checker.checks = t.host.space, t.host.project, t.checks
+	s.checker.space, s.checker.project, s.checker.checks = t.space, t.host.project, t.checks
 	p.Onto, p.To.Tree = t.parent, t.tree
 	return p
 }
@@ -128,7 +129,7 @@ func (s *stack) bisect(ctx context.Context) (int, error) {
 func (s *stack) blame(ctx context.Context, n int) error {
 	culprit, with := s.layers[n-1], s.trialOf(n)
 	v, _ := s.verdictOn(with)
-	without := trial{tree: with.parent.Tree, parent: with.parent, host: with.host, checks: with.failed(v)}
+	without := trial{tree: with.parent.Tree, parent: with.parent, host: with.host, space: with.space, checks: with.failed(v)}
 	place := culprit.planned.Place
 	if n > 1 {
 		place += " with the tasks before it"

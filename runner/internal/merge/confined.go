@@ -1,23 +1,20 @@
 package merge
 
 import (
-	"math"
-	"slices"
+	"github.com/coppice/coppice/runner/internal/state"
+	"github.com/coppice/coppice/runner/internal/workspace"
 )
 
-// mostConfined returns the merge under whose confinement a check of several tasks' work runs: the one that may write
-// to the fewest places, and the last of equals. It returns otherwise if none of the tasks was ever confined.
-func mostConfined(merges []*merge, otherwise *merge) *merge {
-	chosen, fewest := otherwise, math.MaxInt
+// checkHost returns the merge in whose name a check of several tasks' work runs, and a workspace that holds the check to
+// the confinement of them all. The host is the last task that was ever confined, since Coppice ignores the git config
+// of such a task's worktrees, or else it is otherwise.
+func checkHost(merges []*merge, otherwise *merge) (*merge, workspace.Workspace) {
+	host := otherwise
+	var tasks []*state.Task
 	for _, m := range merges {
-		// A task that is no longer confined limits no writes, but Coppice still ignores its worktree's git config.
-		places := math.MaxInt
-		if writable := m.task().Rules().Writable; writable != nil {
-			places = len(slices.Compact(slices.Sorted(slices.Values(writable))))
-		}
-		if m.task().WasConfined() && places <= fewest {
-			chosen, fewest = m, places
+		if tasks = append(tasks, m.task()); m.task().WasConfined() {
+			host = m
 		}
 	}
-	return chosen
+	return host, host.space.SharedWith(tasks)
 }

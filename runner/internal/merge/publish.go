@@ -235,16 +235,16 @@ func (m *merge) requirePass(ctx context.Context, p Plan) (v verdict, err error) 
 }
 
 // checkAndCommit runs a task's hooks on a plan, and makes its commit, with a second parent if one is given. On the top
-// of the stack it runs all the checks too, in the name of the task that is confined most.
+// of the stack it runs all the checks too, under the confinement of every task.
 func (s *pushStack) checkAndCommit(ctx context.Context, m *merge, p Plan, merged worktree.CommitID) (worktree.Point, error) {
 	var checker *merge
-	host := mostConfined(s.merges, m)
+	host, space := checkHost(s.merges, m)
 	switch m.checks = nil; {
 	case p.To.Tree != s.tree:
 	case host == m:
-		m.checks = s.checks
+		m.checks, m.space = s.checks, space
 	case len(s.checks) > 0:
-		checker = &merge{store: m.store, repo: m.repo, job: m.job, reply: m.reply, space: host.space, project: host.project}
+		checker = &merge{store: m.store, repo: m.repo, job: m.job, reply: m.reply, space: space, project: host.project}
 		checker.checks = s.checks
 	}
 	v, err := m.requirePass(ctx, p)

@@ -157,7 +157,7 @@ func (c *CheckWorktree) Verify(ctx context.Context, check Check) (*task.Verify, 
 	if err := mkdir.All(dir, 0o777); err != nil {
 		return nil, err
 	}
-	return c.space.shell(ctx, shellStep{checkLabel, check.Command, c.Checkout, dir, c.space.Task().Rules().Writable})
+	return c.space.shell(ctx, shellStep{checkLabel, check.Command, c.Checkout, dir, c.space.writable()})
 }
 
 // Rewritten takes a snapshot, and returns the files that the last check changed or deleted.

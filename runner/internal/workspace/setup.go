@@ -64,7 +64,7 @@ func (w Workspace) saveSetupNote(checkout worktree.Repo, note setupNote) error {
 // confined too, since it may run scripts that the agent wrote.
 func (w Workspace) setupStep(label, line string, checkout worktree.Repo) shellStep {
 	var writable []string
-	if limits := w.Task().Rules().Writable; limits != nil && w.worktree().BaseFinal {
+	if limits := w.writable(); limits != nil && w.worktree().BaseFinal {
 		writable = slices.Concat(limits, checkout.WritablePaths())
 	}
 	return shellStep{label, line, checkout, checkout.Root, writable}

@@ -33,6 +33,8 @@ type Workspace struct {
 	store  *store.Store
 	repo   worktree.Repo
 	latest *atomic.Pointer[state.Task]
+	// sharers are the tasks whose confinement applies too.
+	sharers []*state.Task
 }
 
 // Of returns a task's workspace.

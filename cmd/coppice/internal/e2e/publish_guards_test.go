@@ -138,23 +138,31 @@ func TestChecksOnSeveralTasksAreConfinedIfOneOfThemWas(t *testing.T) {
 }
 
 func TestChecksOnSeveralTasksGetTheTightestConfinement(t *testing.T) {
-	loosenings := map[string]args{"is freed": {"confine": false}, "gains a folder": {"add_dirs": []string{"../open"}}}
+	type loosening struct {
+		tightOpens []string
+		later      args
+	}
+	loosenings := map[string]loosening{
+		"is freed":            {[]string{}, args{"confine": false}},
+		"gains a folder":      {[]string{}, args{"add_dirs": []string{"../open"}}},
+		"gains fewer folders": {[]string{"../one", "../two"}, args{"add_dirs": []string{"../open"}}},
+	}
 	for tight, loose := range map[string]string{"a": "b", "b": "a"} {
-		for how, later := range loosenings {
+		for how, change := range loosenings {
 			t.Run(loose+" "+how, func(t *testing.T) {
 				w := newWorld(t)
 				w.withRemote()
-				w.sh("mkdir ../open")
+				w.sh("mkdir ../open ../one ../two")
 				c := w.serve()
 				c.needsConfinement()
 				tasks := map[string]args{}
 				for _, name := range []string{"a", "b"} {
 					tasks[name] = args{"name": name, "prompt": "touch " + name, "confine": true}
 				}
-				tasks[tight]["verify"] = "! touch ~/open/escaped"
+				tasks[tight]["verify"], tasks[tight]["add_dirs"] = "! touch ~/open/escaped", change.tightOpens
 				plan := args{"backend": "sh", "tasks": []args{tasks["a"], tasks["b"]}}
 				batch := args{"batch_id": call[task.Waited](c, "batch_tasks", plan).BatchID}
-				c.work("touch more", next(loose), later)
+				c.work("touch more", next(loose), change.later)
 
 				p := call[task.Published](c, "publish_task", batch)
 				same(t, "the push", fmt.Sprint(p.Error, p.Pushed, len(p.Checks)), "true 1")
