@@ -31,7 +31,8 @@ type fakeRunner struct {
 	err     error
 	calls   []any
 
-	forecasts map[string]*task.Forecast
+	forecasts  map[string]*task.Forecast
+	unreadable []string
 	// changes tells of other tasks, and forecast of a new forecast.
 	changes, forecast chan struct{}
 	// output is the next piece of a transcript, and gate holds merges and new turns if it is set.
@@ -60,6 +61,7 @@ func (f *fakeRunner) fleet() *task.Fleet {
 		work := fmt.Sprint(t.Review, t.DurationSeconds)
 		fleet.Tasks = append(fleet.Tasks, task.Overview{Summary: t, Work: work, Forecast: f.forecasts[t.TaskID]})
 	}
+	fleet.Warnings = f.unreadable
 	return fleet
 }
 

@@ -5,8 +5,8 @@ import (
 	"charm.land/bubbles/v2/key"
 )
 
-const marksHelp = "\n\nMarks:  ? waits for an answer    M has messages that it has not taken" +
-	"\n        ! wants attention    S out of scope    U unsafe file    C would conflict"
+const marksHelp = "\n\nMarks:  ? waits for an answer   M has messages waiting   U unsafe file" +
+	"\n        ! wants attention   S out of scope   c may conflict   C would conflict"
 
 // helpSheet just fills a screen of 80 by 24.
 func helpSheet() string {

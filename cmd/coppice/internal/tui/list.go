@@ -21,6 +21,8 @@ type taskList struct {
 	all, shown         []task.Overview
 	loaded, namesRepos bool
 	filter             string
+	// unreadable counts the tasks that are left out, since their records cannot be read.
+	unreadable int
 	// merging counts each task's merges that are under way.
 	merging map[string]int
 }
@@ -32,7 +34,7 @@ func (m *model) followList() tea.Msg {
 			m.send(err)
 			return
 		}
-		m.send(func() { m.list.all, m.list.loaded = fleet.Tasks, true })
+		m.send(func() { m.list.all, m.list.unreadable, m.list.loaded = fleet.Tasks, len(fleet.Warnings), true })
 	})
 }
 
@@ -91,7 +93,7 @@ func (l *taskList) row(t task.Overview) table.Row {
 	if t.Review != task.Merged && t.Review != task.Discarded {
 		marks += mark("!", t.Attention != "" && t.Attention != task.AttentionCompleted) +
 			mark("S", t.ScopeViolationsCount != nil && *t.ScopeViolationsCount > 0) +
-			mark("C", t.Forecast != nil && len(t.Forecast.Conflicts)+len(t.Forecast.ConflictsWith) > 0)
+			conflictMark(t.Forecast)
 	}
 	caption := strings.TrimPrefix(t.Name+": ", ": ") + t.Prompt
 	if l.namesRepos {
@@ -118,6 +120,13 @@ func waitMark(t task.Summary) string {
 		return "?"
 	}
 	return mark("M", len(t.Messages) > 0)
+}
+
+func conflictMark(f *task.Forecast) string {
+	if f != nil && len(f.Conflicts)+len(f.ConflictsWith) > 0 {
+		return "C"
+	}
+	return mark("c", f != nil && f.Unknown)
 }
 
 func describeState(t task.Summary) (string, paint.Style) {

@@ -29,6 +29,13 @@ func TestRowsShowStateMarksAndCounts(t *testing.T) {
 	})
 }
 
+func TestWhatCouldNotBeReadOrWorkedOutIsShown(t *testing.T) {
+	withDashboard(t, nil, func(d *dashboard) {
+		d.forecasts["id-a"], d.unreadable = &task.Forecast{Unknown: true}, []string{"a damaged record"}
+		d.setTasks(pending("a")).shows(`1 to review · 1 unreadable`).shows(`\n   c a: `)
+	})
+}
+
 func TestItFitsAnySizeWideCharactersAndAThousandTasks(t *testing.T) {
 	var tasks []task.Summary
 	for i := range 1000 {

@@ -88,6 +88,9 @@ func (m *model) title() string {
 	if requests > 0 {
 		title += paint.Yellow.On(fmt.Sprintf(" · %d to answer", requests))
 	}
+	if m.list.unreadable > 0 {
+		title += paint.Red.On(fmt.Sprintf(" · %d unreadable", m.list.unreadable))
+	}
 	if m.list.filter != "" {
 		title += paint.Yellow.On(fmt.Sprintf(" · %d match", len(m.list.shown)))
 	}
