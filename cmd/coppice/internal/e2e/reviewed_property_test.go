@@ -31,6 +31,9 @@ type story struct {
 	words      int
 	landed     []string
 	rewritten  bool
+	// patches has each patch that a revision has stood for, and ambiguous the revisions whose patch gained a change.
+	patches   map[string][]string
+	ambiguous map[string]bool
 }
 
 func TestTheTargetGainsExactlyTheReviewedChange(t *testing.T) {
@@ -39,7 +42,7 @@ func TestTheTargetGainsExactlyTheReviewedChange(t *testing.T) {
 	w.write("../check", loggingCheck)
 	c, outcomes := w.in(w.dir).serve(), map[string]int{}
 	rapid.Check(t, func(rt *rapid.T) {
-		s := &story{hand: hand{w, rt}, c: c}
+		s := &story{hand: hand{w, rt}, c: c, patches: map[string][]string{}, ambiguous: map[string]bool{}}
 		s.begin()
 		for rounds := rapid.IntRange(1, 3).Draw(rt, "rounds"); rounds > 0; rounds-- {
 			s.turn()
@@ -123,6 +126,19 @@ func (s *story) turn() {
 		s.rt.Fatalf("the turn ended as %s: %s", r.FinishedReason, r.Error)
 	}
 	s.id, s.folder = r.TaskID, r.Worktree.Path
+	s.diff()
+}
+
+// diff reads the whole diff, and compares it with the earlier ones of the same files.
+func (s *story) diff() *task.Diff {
+	d := s.c.diff(s.id)
+	for _, earlier := range s.patches[d.Revision] {
+		for section := range strings.SplitSeq(d.Patch, "diff --git ") {
+			s.ambiguous[d.Revision] = s.ambiguous[d.Revision] || !strings.Contains(earlier, section)
+		}
+	}
+	s.patches[d.Revision] = append(s.patches[d.Revision], d.Patch)
+	return d
 }
 
 // reviewed returns the trees that the diff leads from and to, worked out from the agent's files and the patch.
@@ -162,7 +178,7 @@ func (s *story) merge(last bool) (outcome string) {
 	if s.rewritten && rapid.Bool().Draw(s.rt, "name the target") {
 		request["target"] = "main"
 	}
-	whole := s.c.diff(s.id)
+	whole := s.diff()
 	part := whole
 	if len(whole.Changes) > 1 && rapid.IntRange(0, 2).Draw(s.rt, "in part") == 0 {
 		request["paths"] = []task.Path{rapid.SampledFrom(whole.Changes).Draw(s.rt, "path").Path}
@@ -172,6 +188,10 @@ func (s *story) merge(last bool) (outcome string) {
 	base, work := s.reviewed(whole, part)
 	before, onto := s.state(), s.sh("git rev-parse main; : >../checked")
 	m := s.c.merge(s.id, request)
+	if m.Refused == task.RefusedStaleRevision && s.ambiguous[whole.Revision] {
+		delete(request, "revision") // as the refusal advises
+		m = s.c.merge(s.id, request)
+	}
 	if strings.Contains(m.Error, "keep_task_side") && rapid.Bool().Draw(s.rt, "keep the task's side") {
 		request["keep_task_side"] = slices.DeleteFunc(m.Paths, func(p task.Path) bool { return p != "binary" && p != "link" })
 		m = s.c.merge(s.id, request)
