@@ -1,5 +1,5 @@
 // Package checkline reads the command line of a check: it makes a shell fail it when any of its commands fails, and
-// finds the scripts that it runs. It imports only text.
+// finds the scripts that it runs. It imports only text and textfile.
 package checkline
 
 import (

@@ -1,7 +1,6 @@
 package checkline
 
 import (
-	"bytes"
 	"encoding/json"
 	"io/fs"
 	"maps"
@@ -10,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/coppice/coppice/runner/text"
+	"github.com/coppice/coppice/runner/textfile"
 )
 
 // recipeFiles has, for each program that runs recipes by name, the files that may define them.
@@ -38,6 +38,7 @@ func Scripts(repo fs.FS, dir, line string) []string {
 	for _, file := range recipes {
 		if scripts = append(scripts, file); repo != nil {
 			content, _ := fs.ReadFile(repo, file)
+			content, _ = textfile.DecodeUnchecked(content)
 			if path.Base(file) == "package.json" {
 				content = []byte(packageScripts(content, line))
 			}
@@ -58,7 +59,7 @@ var npmAliases = strings.NewReplacer(
 // If it names none, as through a variable, any of them may run.
 func packageScripts(manifest []byte, command string) string {
 	var parsed struct{ Scripts map[string]string }
-	_ = json.Unmarshal(bytes.TrimPrefix(manifest, []byte("\uFEFF")), &parsed) // npm runs none of a faulty file
+	_ = json.Unmarshal(manifest, &parsed) // npm runs none of a faulty file
 	lines := []string{command}
 	for i := 0; i < len(lines); i++ {
 		words := npmAliases.Replace(separator().ReplaceAllString(lines[i], " ") + " ")

@@ -35,18 +35,23 @@ func (w Workspace) saveCopies(ctx context.Context, files *snapshot.Files) error 
 	if w.Task().Turn().ReadOnly || inside && !files.Ignores(filepath.ToSlash(home)) {
 		return nil
 	}
-	paths, err := files.OutsideTree(ctx)
+	paths, err := w.pathsToCopy(ctx, files)
 	if err != nil {
 		return err
 	}
-	if holdsHome(w.repo.Root) { // a repository of dotfiles
-		paths = nil
-		if subdir := w.Task().Subdir; !holdsHome(w.Task().Cwd) && files.Ignores(subdir) {
-			paths = []string{subdir}
-		}
-	}
 	p, _ := w.project() // with faulty settings, the caches are copied too
 	return w.copies().Save(ctx, paths, slices.Concat(p.Cache, w.stateFolders()))
+}
+
+// pathsToCopy is all that is outside the snapshot. In a repository of dotfiles, it is at most the task's own folder.
+func (w Workspace) pathsToCopy(ctx context.Context, files *snapshot.Files) ([]string, error) {
+	if !holdsHome(w.repo.Root) {
+		return files.OutsideTree(ctx)
+	}
+	if subdir := w.Task().Subdir; !holdsHome(w.Task().Cwd) && files.Ignores(subdir) {
+		return []string{subdir}, nil
+	}
+	return nil, nil
 }
 
 // SaveCopiesOutsideGit copies the files of a task's folder that is in no checkout.
