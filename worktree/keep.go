@@ -13,7 +13,6 @@ import (
 
 	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/git"
-	"github.com/coppice/coppice/worktree/internal/pathset"
 	"github.com/coppice/coppice/worktree/mkdir"
 )
 
@@ -96,15 +95,18 @@ func (r Repo) fillArchive(
 	a := r.archive()
 	var missing []string
 	var unrelated []CommitID
+	mayBeLoose := map[CommitID][]string{}
 	commits = slices.Compact(slices.Sorted(slices.Values(commits)))
 	for _, commit := range commits {
-		base := reader.nearest(commit, func(c CommitID) bool { return isKept(c) && a.staysWhole(reader, c) })
+		base := reader.nearest(commit, isKept)
+		loose, whole := a.staysWhole(reader, base)
 		added, found := reader.addedSince(base, commit)
+		mayBeLoose[commit] = append(loose, added...)
 		added = slices.DeleteFunc(added, isSafe)
 		if damaged := slices.IndexFunc(added, reader.archived.Has); damaged >= 0 {
 			return fmt.Errorf("the archive's copy of the object %s is damaged", added[damaged])
 		}
-		if found && !slices.ContainsFunc(added, reader.usersLack) {
+		if whole && found && !slices.ContainsFunc(added, reader.usersLack) {
 			missing = append(missing, added...)
 		} else {
 			unrelated = append(unrelated, commit)
@@ -113,36 +115,19 @@ func (r Repo) fillArchive(
 	if err := r.copyToArchive(ctx, reader, missing); err != nil {
 		return err
 	}
-	if err := r.copyWholeTrees(ctx, reader, unrelated); err != nil {
+	inWholeTrees, err := r.copyWholeTrees(ctx, reader, unrelated)
+	if err != nil {
 		return err
 	}
-	reader.archived.Close() // to see the new packs
-	a.noteWhole(commits, reader.archived.Packs())
-	return nil
-}
-
-// wholeFile lists the packs that the archive had when a commit was last seen to be whole there.
-func (a Archive) wholeFile(commit CommitID) string { return a.path("whole", string(commit)) }
-
-// noteWhole is a best effort: without the note, git looks at the whole tree again.
-func (a Archive) noteWhole(commits []CommitID, packs []string) {
-	note := strings.Join(append(packs, "."), " ") // the end tells it from one that was cut short
-	_ = mkdir.All(a.path("whole"), 0o700)
-	for _, commit := range commits {
-		if was, _ := os.ReadFile(a.wholeFile(commit)); string(was) != note {
-			_ = os.WriteFile(a.wholeFile(commit), []byte(note), 0o600)
-		}
+	inWholeTrees = slices.DeleteFunc(inWholeTrees, func(id string) bool { return !reader.archived.IsLoose(id) })
+	for _, commit := range unrelated {
+		mayBeLoose[commit] = inWholeTrees
 	}
-}
-
-// staysWhole reports whether a commit was seen to be whole, and the archive still has it and each pack that it had.
-func (a Archive) staysWhole(reader *Reader, commit CommitID) bool {
-	note, _ := os.ReadFile(a.wholeFile(commit))
-	packs, complete := strings.CutSuffix(string(note), ".")
-	present := pathset.New(reader.archived.Packs())
-	tree, _ := reader.findCommit(commit)
-	return complete && !slices.ContainsFunc(strings.Fields(packs), func(pack string) bool { return !present[pack] }) &&
-		reader.archived.Has(string(commit)) && reader.archived.Has(string(tree))
+	reader.archived.Close() // to see the new packs
+	for _, commit := range commits {
+		a.noteWhole(reader, commit, mayBeLoose[commit])
+	}
+	return nil
 }
 
 // nearest returns the commit, or a near one on its line of first parents, that fits; or else "".
@@ -160,19 +145,21 @@ func (r *Reader) nearest(commit CommitID, fits func(CommitID) bool) CommitID {
 
 func (r *Reader) usersLack(id string) bool { return !r.users.Has(id) }
 
-func (r Repo) copyWholeTrees(ctx context.Context, reader *Reader, commits []CommitID) error {
+// copyWholeTrees copies what the archive lacks of the commits' trees, and lists all of their objects.
+func (r Repo) copyWholeTrees(ctx context.Context, reader *Reader, commits []CommitID) ([]string, error) {
 	a, ids := r.archive(), nonEmpty[string](commits)
 	if len(ids) == 0 {
-		return nil
+		return nil, nil
 	}
 	// A partial clone's own missing objects stay with its remote.
 	needed, _, err := r.Shared().Git().StdinLines(ids).Capture(ctx, append(listObjects, "--missing=allow-promisor")...)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	found, _, err := a.alone().Stdin(needed).Capture(ctx, "cat-file", "--batch-check=%(objectname)", "--buffer")
+	// Asked for its type, git also counts an object whose file is empty as missing.
+	found, _, err := a.alone().Stdin(needed).Capture(ctx, "cat-file", "--batch-check=%(objecttype)", "--buffer")
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var missing []string
 	for line := range strings.Lines(found) {
@@ -180,7 +167,7 @@ func (r Repo) copyWholeTrees(ctx context.Context, reader *Reader, commits []Comm
 			missing = append(missing, id)
 		}
 	}
-	return r.copyToArchive(ctx, reader, missing)
+	return strings.Fields(needed), r.copyToArchive(ctx, reader, missing)
 }
 
 // copyToArchive copies objects of the user's. A few stay loose, since each pack slows every later look for an object.

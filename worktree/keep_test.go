@@ -29,3 +29,44 @@ func TestKeepingSmallCommitsAddsNoPacks(t *testing.T) {
 		wt.Same(t, script+": the files", wt.Sh(t, archive, files), wt.Sh(t, r.Root, files))
 	}
 }
+
+func TestALostLooseObjectIsCopiedAgain(t *testing.T) {
+	t.Parallel()
+	for _, damage := range []string{"rm -f $file", "rm -f $file; : >$file"} {
+		for _, noticedBy := range []string{"Keep", "ConfirmKept"} {
+			r := wt.New(t, "git init -q; for i in $(seq 40); do echo $i >$i; done; "+wt.Commit)
+			keep := func(script string) worktree.CommitID {
+				head := worktree.CommitID(wt.Sh(t, r.Root, script+"; git rev-parse HEAD"))
+				wt.Same(t, script, r.Keep(t.Context(), worktree.KeepRequest{Owner: "task", Commits: []worktree.CommitID{head}}), nil)
+				return head
+			}
+			keep("true")
+			keep("echo lost >1; git commit -qam first")
+			origin := keep("echo other >2; git commit -qam second")
+			work := keep("echo work >3; git commit -qam third")
+
+			archive, id := string(worktree.Archives(r.StateDir)[0]), wt.Sh(t, r.Root, "git rev-parse HEAD:1")
+			wt.Sh(t, archive, fmt.Sprintf("file=objects/%s/%s; ls $file; %s", id[:2], id[2:], damage))
+			if noticedBy == "Keep" {
+				keep("echo later >4; git commit -qam fourth")
+			} else {
+				wt.Same(t, "confirming", r.ConfirmKept(t.Context(), origin, work), nil)
+			}
+			wt.Same(t, damage+", then "+noticedBy, wt.Sh(t, archive, "git cat-file blob "+id), "lost")
+		}
+	}
+}
+
+func TestDamagedWorkIsFoundWithoutTheNoteOfItsOrigin(t *testing.T) {
+	t.Parallel()
+	r := wt.New(t, wt.Simple)
+	origin := worktree.CommitID(wt.Sh(t, r.Root, "git rev-parse HEAD"))
+	work := worktree.CommitID(wt.Sh(t, r.Root, "echo work >new; git add new; git commit -qm work; git rev-parse HEAD"))
+	wt.Same(t, "keeping", r.Keep(t.Context(), worktree.KeepRequest{Owner: "task", Commits: []worktree.CommitID{origin, work}}), nil)
+
+	id := wt.Sh(t, r.Root, "git rev-parse HEAD:new")
+	wt.Sh(t, string(worktree.Archives(r.StateDir)[0]), fmt.Sprintf(
+		"rm -r whole; file=objects/%s/%s; ls $file; rm -f $file; echo other | git hash-object -w --stdin >id; "+
+			`cp objects/$(sed 's,..,&/,' id) $file`, id[:2], id[2:]))
+	wt.Same(t, "confirming", r.ConfirmKept(t.Context(), origin, work), "the archive's copy of the object "+id+" is damaged")
+}
