@@ -6,7 +6,7 @@ import (
 )
 
 const marksHelp = "\n\nMarks:  ? waits for an answer   M has messages waiting   U unsafe file" +
-	"\n        ! wants attention   S out of scope   c may conflict   C would conflict"
+	"\n        ! wants attention   S out of scope   ~ may conflict   C would conflict"
 
 // helpSheet just fills a screen of 80 by 24.
 func helpSheet() string {

@@ -126,7 +126,7 @@ func conflictMark(f *task.Forecast) string {
 	if f != nil && len(f.Conflicts)+len(f.ConflictsWith) > 0 {
 		return "C"
 	}
-	return mark("c", f != nil && f.Unknown)
+	return mark("~", f != nil && f.Unknown)
 }
 
 func describeState(t task.Summary) (string, paint.Style) {

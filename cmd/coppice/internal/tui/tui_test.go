@@ -32,7 +32,8 @@ func TestRowsShowStateMarksAndCounts(t *testing.T) {
 func TestWhatCouldNotBeReadOrWorkedOutIsShown(t *testing.T) {
 	withDashboard(t, nil, func(d *dashboard) {
 		d.forecasts["id-a"], d.unreadable = &task.Forecast{Unknown: true}, []string{"a damaged record"}
-		d.setTasks(pending("a")).shows(`1 to review · 1 unreadable`).shows(`\n   c a: `)
+		d.setTasks().shows("No task here can be read")
+		d.setTasks(pending("a")).shows(`1 to review · 1 unreadable`).shows(`\n   ~ a: `)
 	})
 }
 

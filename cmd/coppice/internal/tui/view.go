@@ -105,6 +105,8 @@ func (m *model) listView() string {
 		return "\n     loading…"
 	case len(m.list.all) > 0:
 		return "\n     No task matches. Press esc."
+	case m.list.unreadable > 0:
+		return "\n     No task here can be read. coppice list says why."
 	}
 	return "\n     No tasks here yet. Press n to start one."
 }
