@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/coppice/coppice/runner/internal/state"
 	"github.com/coppice/coppice/runner/internal/workspace"
 	"github.com/coppice/coppice/runner/task"
 	"github.com/coppice/coppice/runner/text"
@@ -15,7 +16,7 @@ type trial struct {
 	tree   worktree.TreeID
 	parent worktree.Point
 	checks []workspace.Check
-	// host is the task in whose name they run, and space confines them.
+	// host is the task in whose name they run, and space has the confinement of all the layers.
 	host  *merge
 	space workspace.Workspace
 }
@@ -24,12 +25,18 @@ type trial struct {
 func (s *stack) trialOf(n int) trial {
 	top := s.layers[n-1]
 	t := trial{tree: top.planned.To.Tree, parent: top.planned.Onto}
-	var merges []*merge
+	t.host, t.space = top.merge, top.space.SharedWith(tasksOf(s.layers[:n]))
 	for _, l := range s.layers[:n] {
-		merges, t.checks = append(merges, l.merge), appendDistinct(t.checks, l.needs)
+		t.checks = appendDistinct(t.checks, l.needs)
 	}
-	t.host, t.space = checkHost(merges, top.merge)
 	return t
+}
+
+func tasksOf(layers []*layer) (tasks []*state.Task) {
+	for _, l := range layers {
+		tasks = append(tasks, l.task())
+	}
+	return tasks
 }
 
 func appendDistinct(checks, more []workspace.Check) []workspace.Check {

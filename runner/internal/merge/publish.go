@@ -235,22 +235,17 @@ func (m *merge) requirePass(ctx context.Context, p Plan) (v verdict, err error) 
 }
 
 // checkAndCommit runs a task's hooks on a plan, and makes its commit, with a second parent if one is given. On the top
-// of the stack it runs all the checks too, under the confinement of every task.
+// of the stack it runs all the checks too. Setup and checks are held to every task's confinement.
 func (s *pushStack) checkAndCommit(ctx context.Context, m *merge, p Plan, merged worktree.CommitID) (worktree.Point, error) {
-	var checker *merge
-	host, space := checkHost(s.merges, m)
-	switch m.checks = nil; {
-	case p.To.Tree != s.tree:
-	case host == m:
-		m.checks, m.space = s.checks, space
-	case len(s.checks) > 0:
-		checker = &merge{store: m.store, repo: m.repo, job: m.job, reply: m.reply, space: space, project: host.project}
-		checker.checks = s.checks
+	var tasks []*state.Task
+	for _, other := range s.merges {
+		tasks = append(tasks, other.task())
+	}
+	m.checks, m.space = nil, m.space.SharedWith(tasks)
+	if p.To.Tree == s.tree {
+		m.checks = s.checks
 	}
 	v, err := m.requirePass(ctx, p)
-	if err == nil && checker != nil {
-		_, err = checker.requirePass(ctx, p)
-	}
 	if err != nil {
 		return p.Onto, err
 	}

@@ -197,6 +197,7 @@ func (s *stack) makeCommit(ctx context.Context, l *layer) (err error) {
 	v, known := l.verdict(l.planned)
 	if !known {
 		revision := l.worktree().Work
+		l.space = l.space.SharedWith(tasksOf(s.layers))
 		if v, err = l.runHooksAndChecks(ctx, l.planned); err != nil {
 			return err
 		}

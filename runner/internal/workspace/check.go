@@ -73,16 +73,20 @@ func (c *CheckWorktree) closeFiles() {
 	}
 }
 
+func (c *CheckWorktree) hasConfinedWork() bool {
+	return c.space.Task().WasConfined() || c.space.others.wasConfined
+}
+
 // guarded is Checkout for Coppice's own git commands, which must not run a filter that a confined check has set.
 func (c *CheckWorktree) guarded() worktree.Repo {
-	if c.space.Task().WasConfined() {
+	if c.hasConfinedWork() {
 		return c.Checkout.IgnoringOwnConfig()
 	}
 	return c.Checkout
 }
 
 func (c *CheckWorktree) prepare(ctx context.Context) (err error) {
-	if c.space.Task().WasConfined() {
+	if c.hasConfinedWork() {
 		c.closeFiles()
 		if c.files, err = snapshot.ReadFiles(ctx, c.guarded()); err != nil {
 			return err
@@ -157,7 +161,7 @@ func (c *CheckWorktree) Verify(ctx context.Context, check Check) (*task.Verify, 
 	if err := mkdir.All(dir, 0o777); err != nil {
 		return nil, err
 	}
-	return c.space.shell(ctx, shellStep{checkLabel, check.Command, c.Checkout, dir, c.space.writable()})
+	return c.space.shell(ctx, shellStep{checkLabel, check.Command, c.Checkout, dir, c.space.writable(c.Checkout)})
 }
 
 // Rewritten takes a snapshot, and returns the files that the last check changed or deleted.

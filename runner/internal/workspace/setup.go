@@ -27,6 +27,8 @@ type setupNote struct {
 	// NeedsTeardown is set from before setup starts until teardown has run. Port is the one that setup was given.
 	NeedsTeardown bool `json:"needs_teardown"`
 	Port          int  `json:"port"`
+	// OthersWritable is the limit that other tasks put on a check worktree. Its teardown may come after a kill.
+	OthersWritable []string `json:"others_writable,omitzero"`
 }
 
 func (w Workspace) project() (project.Project, error) {
@@ -64,7 +66,7 @@ func (w Workspace) saveSetupNote(checkout worktree.Repo, note setupNote) error {
 // confined too, since it may run scripts that the agent wrote.
 func (w Workspace) setupStep(label, line string, checkout worktree.Repo) shellStep {
 	var writable []string
-	if limits := w.writable(); limits != nil && w.worktree().BaseFinal {
+	if limits := w.writable(checkout); limits != nil && w.worktree().BaseFinal {
 		writable = slices.Concat(limits, checkout.WritablePaths())
 	}
 	return shellStep{label, line, checkout, checkout.Root, writable}
@@ -76,7 +78,7 @@ func (w Workspace) runSetup(
 ) error {
 	note.Command = ""
 	if p.Setup != "" || hook.Exists() {
-		note.NeedsTeardown, note.Port = true, w.Task().Port
+		note.NeedsTeardown, note.Port, note.OthersWritable = true, w.Task().Port, w.others.writable
 	}
 	if err := w.saveSetupNote(checkout, note); err != nil {
 		return err
@@ -124,6 +126,7 @@ func (w Workspace) tearDown(ctx context.Context, checkout worktree.Repo) {
 	p, loadErr := w.project()
 	note := w.setupNote(checkout, p)
 	if note.NeedsTeardown {
+		w.others.writable = note.OthersWritable
 		if err := cmp.Or(loadErr, w.runTeardown(ctx, checkout, p, note.Port)); err != nil {
 			w.Warn("teardown: " + err.Error())
 		}

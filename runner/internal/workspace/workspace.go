@@ -33,8 +33,7 @@ type Workspace struct {
 	store  *store.Store
 	repo   worktree.Repo
 	latest *atomic.Pointer[state.Task]
-	// sharers are the tasks whose confinement applies too.
-	sharers []*state.Task
+	others confinement
 }
 
 // Of returns a task's workspace.

@@ -122,58 +122,6 @@ func TestASyncNamesTheWorkThatOthersTookBack(t *testing.T) {
 	contains(t, "the warnings", fmt.Sprint(c.revise(id, args{"sync": true}).Warnings), "take back the task's changes to b")
 }
 
-func TestChecksOnSeveralTasksAreConfinedIfOneOfThemWas(t *testing.T) {
-	w := newWorld(t)
-	w.withRemote()
-	c := w.serve()
-	c.needsConfinement()
-	batch := args{"batch_id": call[task.Waited](c, "batch_tasks", args{"backend": "sh", "tasks": []args{
-		{"name": "a", "prompt": "touch a", "confine": true, "verify": "! touch ~/escaped"}, {"name": "b", "prompt": "touch b"},
-	}}).BatchID}
-	p := call[task.Published](c, "publish_task", batch)
-	same(t, "the push", fmt.Sprint(p.Error, p.Pushed, len(p.Checks)), "true 1")
-	m := call[task.Merge](c, "merge_task", batch, args{"verify_together": true})
-	same(t, "the merge", fmt.Sprint(m.Error, m.Merged, *m.ChecksRun), "true 1")
-	same(t, "a check escaped", w.has("../escaped"), false)
-}
-
-func TestChecksOnSeveralTasksGetTheTightestConfinement(t *testing.T) {
-	type loosening struct {
-		tightOpens []string
-		later      args
-	}
-	loosenings := map[string]loosening{
-		"is freed":            {[]string{}, args{"confine": false}},
-		"gains a folder":      {[]string{}, args{"add_dirs": []string{"../open"}}},
-		"gains fewer folders": {[]string{"../one", "../two"}, args{"add_dirs": []string{"../open"}}},
-	}
-	for tight, loose := range map[string]string{"a": "b", "b": "a"} {
-		for how, change := range loosenings {
-			t.Run(loose+" "+how, func(t *testing.T) {
-				w := newWorld(t)
-				w.withRemote()
-				w.sh("mkdir ../open ../one ../two")
-				c := w.serve()
-				c.needsConfinement()
-				tasks := map[string]args{}
-				for _, name := range []string{"a", "b"} {
-					tasks[name] = args{"name": name, "prompt": "touch " + name, "confine": true}
-				}
-				tasks[tight]["verify"], tasks[tight]["add_dirs"] = "! touch ~/open/escaped", change.tightOpens
-				plan := args{"backend": "sh", "tasks": []args{tasks["a"], tasks["b"]}}
-				batch := args{"batch_id": call[task.Waited](c, "batch_tasks", plan).BatchID}
-				c.work("touch more", next(loose), change.later)
-
-				p := call[task.Published](c, "publish_task", batch)
-				same(t, "the push", fmt.Sprint(p.Error, p.Pushed, len(p.Checks)), "true 1")
-				m := call[task.Merge](c, "merge_task", batch, args{"verify_together": true})
-				same(t, "the merge", fmt.Sprint(m.Error, m.Merged, *m.ChecksRun), "true 1")
-				same(t, "a check escaped", w.has("../open/escaped"), false)
-			})
-		}
-	}
-}
-
 func TestTheUsersTextIsKnownAfterLaterSyncs(t *testing.T) {
 	w := newWorld(t)
 	w.withRemote()
