@@ -66,6 +66,7 @@ func (s *story) begin() {
 	s.write("../writes", s.choose("a check writes", "", "echo check >coverage.out", "echo check >>two; rm -f old"))
 	s.sh(`git init -q; seq 12 >one; seq 21 32 >two; echo old >old; printf '\0' >binary; ln -s one link
 		git add -A; git commit -qm first; coppice trust; ` + s.edit("user") + `; git add -A; git commit -qm user`)
+	s.patches[s.sh("git rev-parse HEAD:")] = []string{""} // the diff of a task that has only begun
 }
 
 // edit returns a command that changes one file.
