@@ -15,6 +15,7 @@ import (
 )
 
 func TestTheDemoIsReviewedAndMergedOnScreen(t *testing.T) {
+	takesLong(t)
 	needsBrowser(t)
 	d := serveFleetDemo(t)
 	b := d.user.openBrowser(d.address)
