@@ -14,6 +14,7 @@ import (
 )
 
 func TestTheBrowserShowsTheFleetLive(t *testing.T) {
+	takesLong(t)
 	needsBrowser(t)
 	w := newWorld(t)
 	c, b := w.serve(), w.browse()
