@@ -32,9 +32,9 @@ func (s *stack) trialOf(n int) trial {
 	return t
 }
 
-func tasksOf(layers []*layer) (tasks []*state.Task) {
-	for _, l := range layers {
-		tasks = append(tasks, l.task())
+func tasksOf[M interface{ task() *state.Task }](merges []M) (tasks []*state.Task) {
+	for _, m := range merges {
+		tasks = append(tasks, m.task())
 	}
 	return tasks
 }

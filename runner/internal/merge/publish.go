@@ -237,11 +237,7 @@ func (m *merge) requirePass(ctx context.Context, p Plan) (v verdict, err error) 
 // checkAndCommit runs a task's hooks on a plan, and makes its commit, with a second parent if one is given. On the top
 // of the stack it runs all the checks too. Setup and checks are held to every task's confinement.
 func (s *pushStack) checkAndCommit(ctx context.Context, m *merge, p Plan, merged worktree.CommitID) (worktree.Point, error) {
-	var tasks []*state.Task
-	for _, other := range s.merges {
-		tasks = append(tasks, other.task())
-	}
-	m.checks, m.space = nil, m.space.SharedWith(tasks)
+	m.checks, m.space = nil, m.space.SharedWith(tasksOf(s.merges))
 	if p.To.Tree == s.tree {
 		m.checks = s.checks
 	}
