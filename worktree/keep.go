@@ -13,6 +13,7 @@ import (
 
 	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/git"
+	"github.com/coppice/coppice/worktree/internal/objects"
 	"github.com/coppice/coppice/worktree/mkdir"
 )
 
@@ -55,7 +56,7 @@ func (r Repo) Keep(ctx context.Context, req KeepRequest) error {
 	reader := r.Reader(ctx)
 	defer reader.Close()
 	isKept := func(commit CommitID) bool { return disk.Exists(a.keptDir(commit)) }
-	if err := r.fillArchive(ctx, reader, commits, isKept, reader.archived.Has); err != nil {
+	if err := r.fillArchive(ctx, reader, commits, isKept, reader.archived.Find); err != nil {
 		return fmt.Errorf("save the work in the state folder: %w", err)
 	}
 	for _, commit := range commits {
@@ -75,7 +76,7 @@ func (r Repo) ConfirmKept(ctx context.Context, origin CommitID, commits ...Commi
 	reader := r.Reader(ctx)
 	defer reader.Close()
 	isOrigin := func(commit CommitID) bool { return commit == origin }
-	return r.fillArchive(ctx, reader, nonEmpty[CommitID](append(commits, origin)), isOrigin, reader.archived.IsIntact)
+	return r.fillArchive(ctx, reader, nonEmpty[CommitID](append(commits, origin)), isOrigin, reader.archived.Verify)
 }
 
 // Unshared returns the tips and their ancestors, newest first, without what the user's refs or others have.
@@ -90,7 +91,7 @@ var listObjects = []string{"rev-list", "--objects", "--no-object-names", "--no-w
 // fillArchive copies what the archive lacks of the commits' trees. It need look only at what a commit adds to an
 // ancestor that is kept, and was seen to be whole.
 func (r Repo) fillArchive(
-	ctx context.Context, reader *Reader, commits []CommitID, isKept func(CommitID) bool, isSafe func(id string) bool,
+	ctx context.Context, reader *Reader, commits []CommitID, isKept func(CommitID) bool, look func(id string) objects.Condition,
 ) error {
 	a := r.archive()
 	var missing []string
@@ -102,12 +103,12 @@ func (r Repo) fillArchive(
 		loose, whole := a.staysWhole(reader, base)
 		added, found := reader.addedSince(base, commit)
 		mayBeLoose[commit] = append(loose, added...)
-		added = slices.DeleteFunc(added, isSafe)
-		if damaged := slices.IndexFunc(added, reader.archived.Has); damaged >= 0 {
-			return fmt.Errorf("the archive's copy of the object %s is damaged", added[damaged])
+		absent, err := absentOf(added, look)
+		if err != nil {
+			return err
 		}
-		if whole && found && !slices.ContainsFunc(added, reader.usersLack) {
-			missing = append(missing, added...)
+		if whole && found && !slices.ContainsFunc(absent, reader.usersLack) {
+			missing = append(missing, absent...)
 		} else {
 			unrelated = append(unrelated, commit)
 		}
@@ -128,6 +129,20 @@ func (r Repo) fillArchive(
 		a.noteWhole(reader, commit, mayBeLoose[commit])
 	}
 	return nil
+}
+
+// absentOf returns the objects that the archive lacks. It looks at each only once, since other tasks add objects.
+func absentOf(ids []string, look func(id string) objects.Condition) (absent []string, err error) {
+	for _, id := range ids {
+		switch look(id) {
+		case objects.Absent:
+			absent = append(absent, id)
+		case objects.Damaged:
+			return nil, fmt.Errorf("the archive's copy of the object %s is damaged", id)
+		case objects.Present:
+		}
+	}
+	return absent, nil
 }
 
 // nearest returns the commit, or a near one on its line of first parents, that fits; or else "".
@@ -171,19 +186,19 @@ func (r Repo) copyWholeTrees(ctx context.Context, reader *Reader, commits []Comm
 }
 
 // copyToArchive copies objects of the user's. A few stay loose, since each pack slows every later look for an object.
-func (r Repo) copyToArchive(ctx context.Context, reader *Reader, objects []string) error {
-	if reader.users.CopyFew(objects, reader.archived) {
+func (r Repo) copyToArchive(ctx context.Context, reader *Reader, ids []string) error {
+	if reader.users.CopyFew(ids, reader.archived) {
 		return nil
 	}
-	_, err := r.archive().pack(ctx, r.Shared().Git(), objects)
+	_, err := r.archive().pack(ctx, r.Shared().Git(), ids)
 	return err
 }
 
 // pack has source write objects into a new pack of the archive, and returns the pack's hash.
-func (a Archive) pack(ctx context.Context, source git.Git, objects []string) (string, error) {
-	if len(objects) == 0 {
+func (a Archive) pack(ctx context.Context, source git.Git, ids []string) (string, error) {
+	if len(ids) == 0 {
 		return "", nil
 	}
-	return streaming(source).Config("pack.packSizeLimit=0").StdinLines(objects).
+	return streaming(source).Config("pack.packSizeLimit=0").StdinLines(ids).
 		Line(ctx, "pack-objects", "--quiet", "--window=0", a.path("objects", "pack", "pack"))
 }

@@ -3,7 +3,9 @@
 package worktree_test
 
 import (
+	"errors"
 	"fmt"
+	"sync"
 	"testing"
 
 	"github.com/coppice/coppice/worktree"
@@ -69,4 +71,25 @@ func TestDamagedWorkIsFoundWithoutTheNoteOfItsOrigin(t *testing.T) {
 		"rm -r whole; file=objects/%s/%s; ls $file; rm -f $file; echo other | git hash-object -w --stdin >id; "+
 			`cp objects/$(sed 's,..,&/,' id) $file`, id[:2], id[2:]))
 	wt.Same(t, "confirming", r.ConfirmKept(t.Context(), origin, work), "the archive's copy of the object "+id+" is damaged")
+}
+
+func TestTasksKeepTheSameCommitAtOnce(t *testing.T) {
+	t.Parallel()
+	r := wt.New(t, wt.Simple)
+	var origin worktree.CommitID
+	for round := range 12 {
+		script := fmt.Sprintf("for i in $(seq 25); do echo %d $i >$i; done; git add -A; git commit -qm more", round)
+		head := worktree.CommitID(wt.Sh(t, r.Root, script+"; git rev-parse HEAD"))
+		var tasks sync.WaitGroup
+		for i := range 16 {
+			tasks.Go(func() {
+				err := r.Keep(t.Context(), worktree.KeepRequest{Owner: fmt.Sprint("task", i), Commits: []worktree.CommitID{head}})
+				if err = errors.Join(err, r.ConfirmKept(t.Context(), origin, head)); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		tasks.Wait()
+		origin = head
+	}
 }

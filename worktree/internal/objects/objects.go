@@ -94,10 +94,34 @@ func (f *Folder) Has(id string) bool {
 	return holder != nil
 }
 
-// IsIntact is Has, and also reads the object unless it is large.
-func (f *Folder) IsIntact(id string) bool {
-	_, err := f.read(id)
-	return err == nil || errors.Is(err, errTooLarge)
+// A Condition is what one look at an object found. Another process may write the object before a second look.
+type Condition int
+
+// The conditions of an object.
+const (
+	Absent Condition = iota
+	Present
+	Damaged
+)
+
+// Find is Has as a Condition. It reads nothing, so it finds no damage.
+func (f *Folder) Find(id string) Condition {
+	if f.Has(id) {
+		return Present
+	}
+	return Absent
+}
+
+// Verify is Find, and also reads the object unless it is large.
+func (f *Folder) Verify(id string) Condition {
+	switch _, err := f.read(id); {
+	case err == nil, errors.Is(err, errTooLarge):
+		return Present
+	case errors.Is(err, fs.ErrNotExist):
+		return Absent
+	default:
+		return Damaged
+	}
 }
 
 // Read returns an object, unless it is absent, large or damaged.
@@ -150,7 +174,7 @@ func (f *Folder) Write(o Object, digits int) (id string, err error) {
 	id = o.ID(digits)
 	file := f.LooseFile(id)
 	// Its time says that it is in use, to whoever prunes.
-	if now := time.Now(); f.IsLoose(id) && f.IsIntact(id) && os.Chtimes(file, now, now) == nil {
+	if now := time.Now(); f.IsLoose(id) && f.Verify(id) == Present && os.Chtimes(file, now, now) == nil {
 		return id, nil
 	}
 	var encoded bytes.Buffer
