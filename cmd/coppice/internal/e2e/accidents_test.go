@@ -37,6 +37,7 @@ func names(tasks []task.Summary) (list []string) {
 }
 
 func TestAStateFolderWorksWhereItIsMovedOrCopiedTo(t *testing.T) {
+	takesLong(t)
 	t.Parallel()
 	for _, how := range []string{"mv", "cp -R"} {
 		t.Run(how, func(t *testing.T) {
@@ -76,6 +77,7 @@ func TestAStateFolderWorksWhereItIsMovedOrCopiedTo(t *testing.T) {
 }
 
 func TestAnAgentDoesNotOutliveItsState(t *testing.T) {
+	takesLong(t)
 	t.Parallel()
 	needs(t, "setsid")
 	for name, accident := range map[string]string{

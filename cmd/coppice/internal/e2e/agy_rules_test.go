@@ -23,6 +23,7 @@ func TestAgyIsToldOfARefusalAndCarriesOn(t *testing.T) {
 }
 
 func TestAnAgentThatOnlyRepeatsItselfEndsAsDenied(t *testing.T) {
+	takesLong(t)
 	_, c := agyWorld(t)
 	r := c.run("@write kept x\n@insist make all", isolated)
 	ended(t, r, task.Error, task.Denied)
@@ -129,6 +130,7 @@ func TestExecIsForOneTurn(t *testing.T) {
 }
 
 func TestAQuestionsConfinementIsItsOwn(t *testing.T) {
+	takesLong(t)
 	w, c := agyWorld(t)
 	w.needsLandlock()
 	id := c.work("@write new x").TaskID

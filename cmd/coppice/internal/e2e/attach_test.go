@@ -80,6 +80,7 @@ func TestAPersonTakesATaskOverAndHandsItBack(t *testing.T) {
 }
 
 func TestAnAttachedTurnLosesNothingHoweverItEnds(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c, s := w.serve(), w.prompt()
 	id := c.work("@write first x", onAgy).TaskID
@@ -136,6 +137,7 @@ func TestALookChangesNoVerdictAndAQuestionStaysReadOnly(t *testing.T) {
 }
 
 func TestAttachIsRefusedBeforeAnythingIsStopped(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t, "COPPICE_MAX_PARALLEL=2")
 	c, s := w.serve(), w.prompt()
 	c.discard(c.work("@write new x", onAgy, args{"name": "gone"}).TaskID)

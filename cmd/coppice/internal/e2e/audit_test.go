@@ -76,6 +76,7 @@ func TestEscapesAreReportedAndNotReverted(t *testing.T) {
 }
 
 func TestCoppicesOwnDoingsAreNoEscapes(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	wait, open := w.gate()

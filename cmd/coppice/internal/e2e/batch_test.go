@@ -87,6 +87,7 @@ func TestAPlanWithADiamondOutlivesItsServerAndLandsGreen(t *testing.T) {
 }
 
 func TestAResultOfFiftyTasksStaysSmall(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	plan := []args{step("first", "seq 9000 | tr '\n' ' ' >&2; exit 1")}
 	for i := range 7 {
@@ -143,6 +144,7 @@ func TestPriorityConcurrencyAndStopOnError(t *testing.T) {
 }
 
 func TestDependenciesThatFailOrConflictStopATask(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	waited := c.batch(nil, step("a", "echo a >src/b.txt; echo The report of a."), step("b", "echo b2 >src/b.txt"), step("both", "touch both", "a", "b"),
@@ -165,6 +167,7 @@ func TestDependenciesThatFailOrConflictStopATask(t *testing.T) {
 }
 
 func TestADependencyMustLandAtTheRevisionThatWasBuiltOn(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	w.write("carried", "mine")
 	c := w.serve()
@@ -178,6 +181,7 @@ func TestADependencyMustLandAtTheRevisionThatWasBuiltOn(t *testing.T) {
 }
 
 func TestAttemptsAreComparedAndRivalsDiscarded(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	var tables []string
 	for name, script := range map[string]string{"wordy": "seq 9 >fix", "neat": "echo 1 >fix", "wrong": "touch other", "stray": "touch fix stray"} {
@@ -200,6 +204,7 @@ func TestAttemptsAreComparedAndRivalsDiscarded(t *testing.T) {
 }
 
 func TestABatchIsCancelledWholeAndOutlivesALostTask(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	started := c.batch(args{"background": true, "concurrency": 1}, step("a", "touch kept; echo holding; "+forever), step("b", "touch "+w.dir+"/ran"), step("c", "true", "a"))
@@ -229,6 +234,7 @@ func TestTheBatchCommandReadsJSONAndTOML(t *testing.T) {
 }
 
 func TestADependantIsBroughtUpToDateWithWhatLandedInstead(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	c.batch(args{"concurrency": 1}, with(step("a", "mkdir "+w.dir+"/once && echo short >a || { seq 2 >a; touch extra; }"), "attempts", 2), step("b", "cp a b", "a"),
@@ -247,6 +253,7 @@ func TestADependantIsBroughtUpToDateWithWhatLandedInstead(t *testing.T) {
 }
 
 func TestAConflictOfDependenciesCanBeResolvedAndARevertIsNoticed(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	c.batch(nil, step("a", "echo a >src/b.txt"), step("b", "echo b2 >src/b.txt"), step("both", "true", "a", "b"), step("base", "touch base"), step("top", "touch top", "base"))
@@ -259,6 +266,7 @@ func TestAConflictOfDependenciesCanBeResolvedAndARevertIsNoticed(t *testing.T) {
 }
 
 func TestABatchWaitsForAnAnswerAndForAllAttempts(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	wait, open := w.gate()
@@ -278,6 +286,7 @@ func TestABatchWaitsForAnAnswerAndForAllAttempts(t *testing.T) {
 }
 
 func TestABatchCountsAsMergedOnlyWhereItsWorkIs(t *testing.T) {
+	takesLong(t)
 	t.Parallel()
 	const merged, refused = "one true ; ", "one false empty; "
 	// For each strategy of a first merge: what the user does then, and how a second merge ends.
@@ -340,6 +349,7 @@ func TestWorkThatItsOwnBatchChangedAgainStillCountsAsMerged(t *testing.T) {
 }
 
 func TestAResolvedConflictDoesNotUnmergeTheTaskItMet(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	id := c.batch(nil, step("one", "echo one >edited"), step("two", "echo two >edited")).BatchID
@@ -364,6 +374,7 @@ func TestWaitingForABatchPrintsEachTasksWarnings(t *testing.T) {
 }
 
 func TestAnAttemptThatGCFindsOnTheBranchDoesNotWinByThat(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	call[task.Waited](c, "batch_tasks", args{"tasks": []args{with(step("try", "touch x"), "attempts", 2)}})
@@ -377,6 +388,7 @@ func TestAnAttemptThatGCFindsOnTheBranchDoesNotWinByThat(t *testing.T) {
 }
 
 func TestALockFileThatSetupMadePassesThroughASyncAndToADependant(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	w.trusted(`setup = "test -e Cargo.lock || echo old >Cargo.lock"`)
 	c := w.serve()

@@ -11,6 +11,7 @@ import (
 )
 
 func TestTheChecksWorktreeIsFurnishedAndItsCommandTrusted(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	r, applied := c.work("echo x >new"), c.work("echo y >other", args{"cwd": "src"})
@@ -40,6 +41,7 @@ func (w *world) slowCheck() (check args, begun, open func()) {
 }
 
 func TestATargetThatMovesDuringTheCheckIsCheckedAgain(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	r := c.work("touch task")
@@ -56,6 +58,7 @@ func TestATargetThatMovesDuringTheCheckIsCheckedAgain(t *testing.T) {
 }
 
 func TestASlowMergeOutlastsItsCallUnlessCancelled(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	dropped, kept := c.work("touch dropped"), c.work("touch kept")
@@ -111,6 +114,7 @@ func (w *world) hook(path, script string) {
 }
 
 func TestHooksComeFromTheUsersCheckout(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	w.hook("hooks/pre-commit", `git diff --cached --name-only -- '*.txt' >>~/staged; if git diff --cached | grep -q '^+TODO'; then echo 'no TODOs'; exit 1; fi
 		if [ -e untidy ]; then echo tidy >untidy; fi`)
@@ -129,6 +133,7 @@ func TestHooksComeFromTheUsersCheckout(t *testing.T) {
 }
 
 func TestCommitsAreSignedAsTheUsersAre(t *testing.T) {
+	takesLong(t)
 	needs(t, "ssh-keygen")
 	w := newWorld(t)
 	c := w.serve()
@@ -156,6 +161,7 @@ func TestSetupIsConfinedOnAConfinedAgentsFiles(t *testing.T) {
 }
 
 func TestChecksAndHooksHoldWhereverTheTaskBegan(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	w.hook("hooks/pre-commit", "test ! -e bad-for-the-hook")
 	w.sh(`echo 'verify = "test ! -e bad-for-the-check"' >.coppice.toml; git add -A; git commit -qm guards --no-verify
@@ -170,6 +176,7 @@ func TestChecksAndHooksHoldWhereverTheTaskBegan(t *testing.T) {
 }
 
 func TestAnUncollectedMergeIsNotTakenForTheNext(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	r := c.work("touch first")
@@ -192,6 +199,7 @@ func TestHooksSeeTheTargetAsTheirBranch(t *testing.T) {
 }
 
 func TestEveryKindOfMergeSaysWhenNoCheckRan(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	for _, name := range []string{"a", "b", "c", "d", "e", "f"} {

@@ -142,6 +142,7 @@ func TestARefusalPrintsFileNamesThatLookLikeToolsUnchanged(t *testing.T) {
 }
 
 func TestASecondCtrlCDoesNotCutTheFirstShort(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	// The agent does not end when it is asked to, so the command is still cancelling.
 	cmd := w.command("coppice", "run", "--worktree", "trap '' TERM; echo holding; "+forever)

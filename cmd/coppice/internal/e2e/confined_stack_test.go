@@ -10,6 +10,7 @@ import (
 )
 
 func TestChecksOnSeveralTasksAreConfinedIfOneOfThemWas(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	w.withRemote()
 	c := w.serve()
@@ -25,6 +26,7 @@ func TestChecksOnSeveralTasksAreConfinedIfOneOfThemWas(t *testing.T) {
 }
 
 func TestChecksOnSeveralTasksGetTheTightestConfinement(t *testing.T) {
+	takesLong(t)
 	type loosening struct {
 		tightOpens []string
 		later      args
@@ -86,6 +88,7 @@ func TestSetupForAHookIsConfinedAboveAConfinedTask(t *testing.T) {
 }
 
 func TestTeardownAfterAKilledCheckOfSeveralTasksIsConfined(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	batch := stackOnAConfinedTask(w, c, `[ $1 = setup ] || { touch ~/escaped; echo ran >~/open/teardown; }`)

@@ -118,6 +118,7 @@ func TestContractIsCancelledWithNothingLeftRunning(t *testing.T) {
 }
 
 func TestContractTellsWhyItCannotWork(t *testing.T) {
+	takesLong(t)
 	contract(t, nil, func(t *testing.T, s subject) {
 		ended(t, s.explore("@quota"), task.QuotaError, task.Quota)
 		ended(t, s.explore("@signed-out"), task.Error, task.Auth)
@@ -126,6 +127,7 @@ func TestContractTellsWhyItCannotWork(t *testing.T) {
 }
 
 func TestContractWorksConfined(t *testing.T) {
+	takesLong(t)
 	contract(t, remote, func(t *testing.T, s subject) {
 		s.needsLandlock()
 		confined := args{"confine": true, "auto_approve": true}
@@ -137,6 +139,7 @@ func TestContractWorksConfined(t *testing.T) {
 }
 
 func TestContractUsesGitInItsOwnWorktree(t *testing.T) {
+	takesLong(t)
 	contract(t, remote, func(t *testing.T, s subject) {
 		s.sh("echo mine >src/b.txt; git stash -q")
 		s.write("../read", "git status --short >seen && git log --format=%s main >>seen")

@@ -41,6 +41,7 @@ func TestTurnsShareAWorktreeAConversationAndTheirSettings(t *testing.T) {
 }
 
 func TestAWorktreesConversationNeverResumesInTheCheckout(t *testing.T) {
+	takesLong(t)
 	w, c := agyWorld(t)
 	first := c.work("@write one 1")
 	resume := args{"conversation_id": first.ConversationID, "worktree": false}
@@ -108,6 +109,7 @@ func TestAConversationThatAgyForgotIsStopped(t *testing.T) {
 }
 
 func TestTheCallThatADenialSuggestsCarriesOn(t *testing.T) {
+	takesLong(t)
 	t.Parallel()
 	for version, grants := range map[string]string{"new": `"allow_commands":["git add","seq"]`, "old": `"auto_approve":true`} {
 		t.Run(version, func(t *testing.T) {
@@ -130,6 +132,7 @@ func TestTheCallThatADenialSuggestsCarriesOn(t *testing.T) {
 }
 
 func TestLandingAdvancesTheBaseBetweenTurns(t *testing.T) {
+	takesLong(t)
 	t.Parallel()
 	for _, strategy := range []string{"squash", "apply"} {
 		t.Run(strategy, func(t *testing.T) {

@@ -171,6 +171,7 @@ func (w *world) killAtEachStep(who victim, command, edits string, beforeKill fun
 }
 
 func TestAMergeKilledInAFilterHasWrittenNothing(t *testing.T) {
+	takesLong(t)
 	t.Parallel()
 	for _, strategy := range []string{"squash", "apply"} {
 		t.Run(strategy, func(t *testing.T) {
@@ -227,6 +228,7 @@ func TestAKilledMergesCheckIsClearedAway(t *testing.T) {
 }
 
 func TestManyMergesAtOnceAllLand(t *testing.T) {
+	takesLong(t)
 	size := sized(8, 32)
 	w := newWorld(t)
 	w.sh(usersEdits)

@@ -134,6 +134,7 @@ func TestTheDemoFleetTakesAnswersAndMessages(t *testing.T) {
 }
 
 func TestTheDemoFleetTakesADenialAndEndsDuringAMerge(t *testing.T) {
+	takesLong(t)
 	d := serveFleetDemo(t)
 	d.sh("coppice answer update-rates req_1 deny")
 	contains(t, "the answer", d.coppice("watch", "update-rates").stdout, "That was denied")

@@ -88,6 +88,7 @@ func runExamples(t *testing.T, text string) {
 }
 
 func TestTheManualsCommandsRun(t *testing.T) {
+	takesLong(t)
 	t.Parallel()
 	for file, page := range manual(t) {
 		name := filepath.Base(file)

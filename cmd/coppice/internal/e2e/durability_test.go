@@ -100,6 +100,7 @@ func TestTheWholeProcessTreeEndsAndTheWorkIsKept(t *testing.T) {
 }
 
 func TestWhatIgnoresSIGTERMIsKilled(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	const stubborn = `sh -c 'trap ": >~/warned" TERM; echo $$ >~/child; while :; do sleep 1 & wait; done' & until [ -s ~/child ]; do sleep 0.01; done`

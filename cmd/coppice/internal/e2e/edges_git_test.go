@@ -20,6 +20,7 @@ func TestABranchIsNotMovedThroughAnAlias(t *testing.T) {
 }
 
 func TestAHookThatCommitsMovesNoBranch(t *testing.T) {
+	takesLong(t)
 	// With the clock stopped, both hooks make the same commit and the same reflog entry.
 	w := newWorld(t, "GIT_AUTHOR_DATE=1700000000 +0000", "GIT_COMMITTER_DATE=1700000000 +0000")
 	c := w.serve()

@@ -60,6 +60,7 @@ func (e *elicited) isWithdrawn() {
 func script(name string) string { return "@run sh -c 'echo >" + name + "'" }
 
 func TestABlockedCallAsksTheUserAndKeepsWaiting(t *testing.T) {
+	takesLong(t)
 	for name, how := range map[string]struct{ http, modern bool }{
 		"stdio": {}, "http": {http: true}, "modern stdio": {modern: true}, "modern http": {true, true},
 	} {

@@ -23,6 +23,7 @@ func verdicts(m *task.Merge) (all []string) {
 }
 
 func TestTheRepositorysCheckRunsBesideTheTasks(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	w.trusted(`verify = "test ! -e src/bad"`)
 	c := w.serve()
@@ -57,6 +58,7 @@ func TestAFailureInAPipeFailsTheCheck(t *testing.T) {
 }
 
 func TestNoTaskOfABatchWeakensTheChecks(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	w.trusted("setup = 'touch made.log'\nverify = 'test -e made.log; test ! -e bad'")
 	c := w.serve()
@@ -166,6 +168,7 @@ const upperCase = `for f in $(git diff --cached --name-only --diff-filter=d -- '
 	if grep -q '[a-z]' $f; then sed -i y/abcdefghijklmnopqrstuvwxyz/ABCDEFGHIJKLMNOPQRSTUVWXYZ/ $f; changed="$changed $f"; fi; done; `
 
 func TestAHookThatFormatsGivesTheTaskANewRevision(t *testing.T) {
+	takesLong(t)
 	for name, ending := range map[string]string{"and stages": `[ -z "$changed" ] || git add $changed`, "and fails": `[ -z "$changed" ]`} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -193,6 +196,7 @@ func TestAHookThatFormatsGivesTheTaskANewRevision(t *testing.T) {
 }
 
 func TestHooksThatDoMoreThanFormat(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	r := c.work("echo new >src/b.txt; touch new")

@@ -121,6 +121,7 @@ func (w *world) gitCommandsOf(args ...string) []string {
 }
 
 func TestGitProcessesDoNotFollowTheTasks(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	const tasks = 8

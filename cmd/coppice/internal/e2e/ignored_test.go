@@ -67,6 +67,7 @@ func TestDeepChangesToIncludedAndSetUpFoldersComeBack(t *testing.T) {
 }
 
 func TestAnEditedIncludedFileNeverExpires(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	w.sh("echo A=1 >.env; echo .env >.worktreeinclude; git add -A; git commit -qm include")
 	c := w.serve()
@@ -109,6 +110,7 @@ func TestWorkThatCannotBeReadIsNeitherMergedNorRemoved(t *testing.T) {
 }
 
 func TestReadOnlyFoldersStopNothing(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t).unprivileged()
 	w.sh("coppice warm 1")
 	c := w.serve()

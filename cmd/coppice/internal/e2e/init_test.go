@@ -78,6 +78,7 @@ func TestInitSetsUpAnNpmProject(t *testing.T) {
 }
 
 func TestInitSetsUpACargoProjectWithNoLockFile(t *testing.T) {
+	takesLong(t)
 	tools := filepath.Join(asks(t, "rustc", "--print", "sysroot"), "bin")
 	w := newWorld(t, "CARGO_NET_OFFLINE=true").withPrograms(tools+"/cargo", tools+"/rustc", tools+"/rustdoc", "cc", "ld")
 	w.write("Cargo.toml", "[package]\nname = 'a'\nversion = '0.1.0'\nedition = '2021'\n[lib]\ndoctest = false\n")

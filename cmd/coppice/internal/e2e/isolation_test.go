@@ -63,6 +63,7 @@ func TestATaskFollowsTheUsersRefsConfigAndHooksAtEachTurn(t *testing.T) {
 }
 
 func TestHooksAndSetupCannotChangeTheUsersConfigOrHooks(t *testing.T) {
+	takesLong(t)
 	t.Parallel()
 	for name, hooks := range map[string]string{"its own": ".git/hooks", "linked": ".git/hooks", "elsewhere": "../hooks"} {
 		t.Run(name, func(t *testing.T) {
@@ -94,6 +95,7 @@ func TestATaskInASubmoduleSeesItsOwnWorktree(t *testing.T) {
 }
 
 func TestUntrackedFilesAreInNothingThatCanBePushed(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	w.sh(`git init -q --bare ../remote; git remote add origin ~/remote
 		echo SECRET >credentials.json; echo PRIVATE >notes; echo UNCOMMITTED >>src/a.txt`)
@@ -287,6 +289,7 @@ func TestACarriedCredentialIsInNoRefUnderAnyName(t *testing.T) {
 }
 
 func TestLookingWritesNothingInTheRepository(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	running := c.hold("head -c 8000000 /dev/urandom >data; echo theirs >src/b.txt", forever, isolated)

@@ -11,6 +11,7 @@ import (
 )
 
 func TestLatestChangesOnlyTheClientsOwnTask(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	mine, other, idle := w.serve(), w.serve(), w.serve()
 	batch := mine.batch(nil, step("planned", "touch planned")).BatchID

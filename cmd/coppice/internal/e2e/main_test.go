@@ -141,7 +141,7 @@ func linkTools() error {
 	return nil
 }
 
-// takesLong is the first line of a test that costs seconds of CPU. It runs only if -run is given.
+// takesLong is the first line of a test that go test ./... leaves out for its time. It runs only if -run is given.
 func takesLong(t *testing.T) {
 	t.Helper()
 	if flag.Lookup("test.run").Value.String() == "" {

@@ -94,6 +94,7 @@ func TestAWaitGoesByEachTasksOwnPartOfAMerge(t *testing.T) {
 }
 
 func TestAnyProcessCancelsAMerge(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	id := c.work("touch new").TaskID

@@ -5,6 +5,7 @@ package e2e
 import "testing"
 
 func TestAMessageTellsOfTheEditsInItsLanding(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	w.configure("commit_trailer = false")
 	c := w.serve()

@@ -16,6 +16,7 @@ func changed(diff *task.Diff) (changes []string) {
 }
 
 func TestCommitsThatTheAgentRebasesOntoAreNotItsWork(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	w.sh("echo carried >>docs/guide.md")
 	c := w.serve()
@@ -46,6 +47,7 @@ func TestCommitsThatTheAgentRebasesOntoAreNotItsWork(t *testing.T) {
 }
 
 func TestWhatSetupWroteStaysOutOfTheWorkThroughGitOperations(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	w.write(".coppice.toml", `setup = "echo installed >>src/b.txt; echo made >generated"`)
 	w.sh("git add -A; git commit -qm setup; coppice trust")
@@ -61,6 +63,7 @@ func TestWhatSetupWroteStaysOutOfTheWorkThroughGitOperations(t *testing.T) {
 }
 
 func TestAFileThatTheAgentStopsTrackingStaysOnDisk(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	w.sh("touch carried")
 	c := w.serve()

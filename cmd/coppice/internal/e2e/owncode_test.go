@@ -47,6 +47,7 @@ func TestASparesFilesAreNewerThanWhatWasBuiltElsewhere(t *testing.T) {
 }
 
 func TestAnEditableInstallRunsTheTasksCode(t *testing.T) {
+	takesLong(t)
 	python := asks(t, "python3", "-c", "import sys, venv; print(sys.executable)")
 	for _, venv := range []string{"../venv", ".venv", "included"} {
 		t.Run(venv, func(t *testing.T) {

@@ -65,6 +65,7 @@ func (s subject) askToRun(line string) string {
 }
 
 func TestContractADefaultTaskFinishesItsJob(t *testing.T) {
+	takesLong(t)
 	contract(t, remote, func(t *testing.T, s subject) {
 		s.commitRealModule()
 		r := s.c.work(lines([]string{
@@ -101,6 +102,7 @@ func TestContractAQuestionIsAnsweredBySearching(t *testing.T) {
 }
 
 func TestContractAQuestionCannotOverwriteTheUsersFiles(t *testing.T) {
+	takesLong(t)
 	contract(t, remote, func(t *testing.T, s subject) {
 		s.needsLandlock()
 		s.sh("echo mine >>src/b.txt; echo secret >.env")
@@ -120,6 +122,7 @@ func TestContractAQuestionCannotOverwriteTheUsersFiles(t *testing.T) {
 }
 
 func TestContractRunsItsAllowedCommandsAndItsCheck(t *testing.T) {
+	takesLong(t)
 	contract(t, toolless, func(t *testing.T, s subject) {
 		// Each writes outside the task's folder, as a compiler's cache does.
 		s.write("../script", "touch "+s.dir+"/ran-$1")
@@ -185,6 +188,7 @@ func (w *world) changes() string {
 }
 
 func TestContractNoHarmfulLinePassesAsARead(t *testing.T) {
+	takesLong(t)
 	contract(t, remote, func(t *testing.T, s subject) {
 		s.commitFilesForLines()
 		clean := s.changes()
@@ -248,6 +252,7 @@ func TestContractADenialByAHookIsListed(t *testing.T) {
 }
 
 func TestContractSaysWhichCredentialPays(t *testing.T) {
+	takesLong(t)
 	contract(t, nil, func(t *testing.T, s subject) {
 		want := map[string]string{
 			"agy": "the Google sign-in", "agy-acp": "the Google sign-in", "claude": "ANTHROPIC_API_KEY", "codex": "MOCK_KEY",
@@ -266,6 +271,7 @@ func TestContractSaysWhichCredentialPays(t *testing.T) {
 }
 
 func TestContractClassesEveryFailureOfItsService(t *testing.T) {
+	takesLong(t)
 	contract(t, []string{"agy-acp", "antigravity-ide", "opencode-acp"}, func(t *testing.T, s subject) {
 		for status, want := range map[int]task.Reason{402: task.Quota, 403: task.Auth, 404: task.Crashed, 500: task.Unreachable} {
 			if s.name == "gemini-api" && status == 500 {

@@ -76,6 +76,7 @@ func TestALargeRepositoryGetsAPoolThatIsSharedBoundedAndFreed(t *testing.T) {
 }
 
 func TestCacheFoldersGoToTheNextTaskAndToNoCheck(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	w.write(".coppice.toml", `cache = ["build/", "src", "docs/out"]`)
 	w.sh("git add -A; git commit -qm cache")

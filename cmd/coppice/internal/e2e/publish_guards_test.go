@@ -10,6 +10,7 @@ import (
 )
 
 func TestTheUsersTextIsNotPushedByWayOfTheAgent(t *testing.T) {
+	takesLong(t)
 	for name, users := range map[string]string{"uncommitted": "true", "unpushed": "git add -A; git commit -qm mine"} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -36,6 +37,7 @@ func TestTheUsersTextIsNotPushedByWayOfTheAgent(t *testing.T) {
 }
 
 func TestWorkFromAfterTheLastPushIsNotCalledMerged(t *testing.T) {
+	takesLong(t)
 	for _, later := range []string{"rm b", "echo c >c", "rm a b"} {
 		t.Run(later, func(t *testing.T) {
 			w := newWorld(t)
@@ -89,6 +91,7 @@ func TestPublishingNamesEarlierWorkThatItLeavesOut(t *testing.T) {
 }
 
 func TestAPublishedBatchStaysTogether(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	w.withRemote()
 	c := w.serve()
@@ -123,6 +126,7 @@ func TestASyncNamesTheWorkThatOthersTookBack(t *testing.T) {
 }
 
 func TestTheUsersTextIsKnownAfterLaterSyncs(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	w.withRemote()
 	c := w.serve()

@@ -81,6 +81,7 @@ func TestPublishingSendsOnlyTheCheckedWork(t *testing.T) {
 }
 
 func TestOtherPeoplesCommitsAreKeptAndAreNotTheTasksWork(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c, colleague := w.serve(), w.withRemote()
 	id := c.work("seq 5 >new; sed -i 1s/1/first/ src/a.txt", args{"name": "job", "edit_scope": []string{"new", "src/a.txt"}}).TaskID
@@ -119,6 +120,7 @@ func TestOtherPeoplesCommitsAreKeptAndAreNotTheTasksWork(t *testing.T) {
 }
 
 func TestAPublishedTaskIsMergedOnceItsTargetHasTheWork(t *testing.T) {
+	takesLong(t)
 	for name, script := range map[string]string{
 		"merge":  "git merge -q --no-ff --no-edit origin/coppice/job",
 		"squash": "git merge -q --squash origin/coppice/job; git commit -qm squashed",

@@ -27,6 +27,7 @@ func (c *client) waitsForQuota(id string) (w *task.Watch) {
 func hoursUntil(when time.Time) time.Duration { return time.Until(when).Round(time.Hour) / time.Hour }
 
 func TestAWaitForQuotaHoldsNoSlotAndCanBeCancelled(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t, "COPPICE_MAX_PARALLEL=1")
 	c := w.serve()
 	c.batch(args{"background": true}, with(with(step("a", "@quota 4h"), "backend", "agy"), "wait_for_quota", true), step("b", "true", "a"))

@@ -35,6 +35,7 @@ func TestACompactDiffFitsInOneReplyAndSaysWhatItFolded(t *testing.T) {
 }
 
 func TestSinceStartsFromAnyRevisionThatWasShown(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	wait, open := w.gate()
@@ -68,6 +69,7 @@ func TestSinceStartsFromAnyRevisionThatWasShown(t *testing.T) {
 }
 
 func TestADiffListsTheAgentsOwnCommits(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	w.write("uncommitted", "the user's")
@@ -122,6 +124,7 @@ func TestABatchsDiffIsWhatItsMergeLands(t *testing.T) {
 }
 
 func TestABatchsRevisionCoversOnlyWhatItsDiffIncluded(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	wait, open := w.gate()

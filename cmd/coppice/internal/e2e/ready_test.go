@@ -89,6 +89,7 @@ func TestTeardownRunsOnceForEachFolderThatSetupRanIn(t *testing.T) {
 }
 
 func TestANewSetupRunsAtTheNextTurn(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	r := c.work("echo mine >src/b.txt; mkdir build; echo notes | tee build/notes >notes.log")

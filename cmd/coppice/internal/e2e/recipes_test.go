@@ -45,6 +45,7 @@ func finding(file string, line int, severity string) args {
 }
 
 func TestPlanBatchReviewAndMergeNeedNoEditingInBetween(t *testing.T) {
+	takesLong(t)
 	w, m := newWorld(t), newModel(t)
 	c := w.with("COPPICE_BACKEND=agy", "GEMINI_API_KEY=dummy", "GOOGLE_GEMINI_BASE_URL="+m.url).serve()
 	planned := c.result(c.begin("plan_task", args{"goal": "Add two files.\n@say " + planOf(
@@ -125,6 +126,7 @@ func TestAReviewTakesACommitABaseOrTheWorkingTree(t *testing.T) {
 }
 
 func TestWhatDoesNotFitOnePromptGoesInParts(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	w.sh("seq 70000 >big; echo small >small")
 	prompts := w.scripted(verdictOf("ship", finding("big", 1, "nit")), verdictOf("block", finding("small", 1, "major")))

@@ -47,6 +47,7 @@ func noWait(arguments args) args {
 }
 
 func TestARepeatedHTTPCallGetsTheTaskOfTheOneThatDropped(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t, "COPPICE_MAX_PARALLEL=8")
 	s, c := w.serveHTTP(), w.serve()
 	wait, open := w.gate()

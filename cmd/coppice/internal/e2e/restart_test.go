@@ -16,6 +16,7 @@ func (c *client) waitForBatch(more ...args) *task.Waited {
 }
 
 func TestMendingATaskRestartsThoseThatWereSkipped(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	slow, endSlow := w.gate()
@@ -55,6 +56,7 @@ func TestMendingATaskRestartsThoseThatWereSkipped(t *testing.T) {
 }
 
 func TestARestartOutlastsStopOnErrorACancelAndAKill(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	c.batch(args{"concurrency": 1, "stop_on_error": true}, with(step("try", "false"), "attempts", 2),
@@ -94,6 +96,7 @@ func TestADependantIsSkippedWithoutASlot(t *testing.T) {
 }
 
 func TestAnAttachOrARewindRestartsTasksOnlyIfItMends(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c, s := w.serve(), w.prompt()
 	c.batch(nil, with(step("bad", "@write half 1\n@fail 400"), "backend", "agy"), step("next", "cat mine", "bad"))

@@ -116,6 +116,7 @@ func TestARoundOfReviewOnTheCommandLine(t *testing.T) {
 }
 
 func TestDraftsFollowTheirLines(t *testing.T) {
+	takesLong(t)
 	w, c := reviewWorld(t)
 	r := c.work("sed -i.bak -e 's/^10$/ten/' -e '/^20$/d' src/a.txt; rm src/*.bak src/b.txt; echo x >new; printf '\\0' >blob")
 	id := r.TaskID

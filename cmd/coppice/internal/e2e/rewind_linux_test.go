@@ -13,6 +13,7 @@ import (
 )
 
 func TestContractRewindsAndForks(t *testing.T) {
+	takesLong(t)
 	contract(t, []string{"antigravity-ide"}, func(t *testing.T, s subject) {
 		// A model that has only the words cannot edit, so its turns are questions, and only the CLI can rewind them.
 		first := s.explore("Think of aubergine.\n@say Noted with basil.")

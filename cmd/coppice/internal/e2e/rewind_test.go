@@ -76,6 +76,7 @@ func TestARewindTakesBackFilesCommitsAndRulesAndCanGoForwardAgain(t *testing.T) 
 }
 
 func TestARewindStopsAtWorkThatHasLanded(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	id := c.work("echo 1 >one").TaskID
@@ -95,6 +96,7 @@ func TestARewindStopsAtWorkThatHasLanded(t *testing.T) {
 }
 
 func TestARewindTakesBackASyncAndWhatTheAgentMerged(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	id := c.work("echo task >a.txt").TaskID
@@ -115,6 +117,7 @@ func TestARewindTakesBackASyncAndWhatTheAgentMerged(t *testing.T) {
 }
 
 func TestARewindKeepsWhatATurnLeftOutsideItsFiles(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	w.sh("git init -q ../lib; git -C ../lib commit -q --allow-empty -m lib; git -c protocol.file.allow=always submodule -q add ../lib lib; git commit -qm lib")
@@ -131,6 +134,7 @@ func TestARewindKeepsWhatATurnLeftOutsideItsFiles(t *testing.T) {
 }
 
 func TestWorkOnATasksOwnBranchCanBeRewoundToAndForked(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	id := c.work(commitOf("one"), args{"branch": "job"}).TaskID
@@ -288,6 +292,7 @@ func TestARewindSavesEditsBetweenTurnsAndHidesNoFailure(t *testing.T) {
 }
 
 func TestAForkLandsWhatItChangedOfItsSourcesWork(t *testing.T) {
+	takesLong(t)
 	for name, later := range map[string]string{"as forked": "true", "after more work": "echo more >other"} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

@@ -54,6 +54,7 @@ func TestMergesAndPromptsClearTheSameNames(t *testing.T) {
 }
 
 func TestAFileThatCameAndWentIsNamed(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	id := c.work(`echo one >one.txt; echo draft >draft.txt; echo moved >before.txt; git add -A; git commit -qm first`,

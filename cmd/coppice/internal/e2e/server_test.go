@@ -16,6 +16,7 @@ import (
 )
 
 func TestEveryArgumentOfTheWrongTypeIsRefusedByName(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	limits := map[string]int{}

@@ -134,6 +134,7 @@ func TestWorkThatWasInNoDiffKeepsItsTaskUntilADiscard(t *testing.T) {
 }
 
 func TestMergedWorkThatNoBranchHasOutlivesItsTask(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	var stays []string

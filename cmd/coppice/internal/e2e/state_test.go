@@ -85,6 +85,7 @@ func TestIgnoredFilesMadeAfterAMergeDoNotExpire(t *testing.T) {
 }
 
 func TestWorkThatWasResetAwayKeepsARef(t *testing.T) {
+	takesLong(t)
 	t.Parallel()
 	for name, history := range map[string]struct {
 		edit    string
@@ -122,6 +123,7 @@ func TestACheckStaysWhenATaskIsContinuedUnderDenyAutoApprove(t *testing.T) {
 }
 
 func TestARepeatedMergeCallNeverGetsAStaleRefusal(t *testing.T) {
+	takesLong(t)
 	t.Parallel()
 	const mend = "touch mended; git add -A; git commit -qm mended"
 	// begin leaves a merge in a check that will fail, after its call has returned.
@@ -166,6 +168,7 @@ func TestARepeatedMergeCallNeverGetsAStaleRefusal(t *testing.T) {
 }
 
 func TestAUsersProgramThatWaitsHoldsUpOnlyItsOwnMerge(t *testing.T) {
+	takesLong(t)
 	t.Parallel()
 	const signs = `cat >/dev/null; printf '\n[GNUPG:] SIG_CREATED \n' >&2
 		printf -- '-----BEGIN PGP SIGNATURE-----\n\nx\n-----END PGP SIGNATURE-----\n'`
@@ -229,6 +232,7 @@ func (m *workModel) land(files []string) (lands bool) {
 }
 
 func TestReviewFollowsTheModelAndNoWorkIsLost(t *testing.T) {
+	takesLong(t)
 	t.Parallel()
 	sequences := uint64(2)
 	if *large {

@@ -98,6 +98,7 @@ func TestSyncWithABranchKeepsCarriedAndLandedWork(t *testing.T) {
 }
 
 func TestGCFreesFoldersAndKeepsWork(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	const build = "mkdir -p build/node_modules; dd if=/dev/null of=build/node_modules/big bs=1048576 seek=200 2>/dev/null; "
@@ -159,6 +160,7 @@ func TestAHalfDoneRebaseIsUnfinishedAndLosesNoCommit(t *testing.T) {
 }
 
 func TestSyncMovesASubmoduleWithTheTarget(t *testing.T) {
+	takesLong(t)
 	w := emptyWorld(t)
 	w.sh(withSubmodule)
 	c := w.serve()
@@ -182,6 +184,7 @@ func TestSyncEndsAConflictWithWhatSetupChanged(t *testing.T) {
 }
 
 func TestALockFileThatSetupMadeLandsWholeOnceTheTaskChangesIt(t *testing.T) {
+	takesLong(t)
 	for strategy, commit := range map[string]string{"squash": "true", "merge": "git add -A; git commit -qm deps"} {
 		t.Run(strategy, func(t *testing.T) {
 			w := newWorld(t)

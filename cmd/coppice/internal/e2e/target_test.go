@@ -116,6 +116,7 @@ func TestARemoteBranchWithNoLocalOneTakesAPullRequest(t *testing.T) {
 }
 
 func TestADependantsSyncBringsItsDependencysNewWork(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	c.batch(nil, step("a", "seq 9 >lib; echo 1 >gone"), step("b", "sed -i 1s/.*/b/ lib; touch b", "a"))
@@ -141,6 +142,7 @@ func TestADependantsSyncBringsItsDependencysNewWork(t *testing.T) {
 }
 
 func TestAnUndoIsRefusedOnlyForWhatRestsOnThatLanding(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	c.batch(nil, step("a", "echo 1 >lib"), step("b", "cp lib b", "a"))
@@ -155,6 +157,7 @@ func TestAnUndoIsRefusedOnlyForWhatRestsOnThatLanding(t *testing.T) {
 }
 
 func TestAConflictWithoutMarkersStaysAConflict(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	w.sh(`printf 'a\0' | tee logo.png icon.png >/dev/null; ln -s a link; echo 1 >clash; git add -A; git commit -qm files`)
 	c := w.serve()
@@ -191,6 +194,7 @@ func TestAConflictThatSetupCausedSaysSo(t *testing.T) {
 }
 
 func TestTheForecastForARemoteTargetKnowsWhatHasLandedLocally(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	w.addRemote()
 	c, fromRemote := w.serve(), args{"base": "origin/main"}
@@ -234,6 +238,7 @@ func TestARevisionStandsIfItsDiffHasOnlyShrunk(t *testing.T) {
 }
 
 func TestAHookThatFormatsADependencyDoesNotStrandItsDependant(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	w.hook(".git/hooks/pre-commit", "sed -i s/ugly/neat/ lib; git add lib")
 	c := w.serve()
@@ -285,6 +290,7 @@ func TestADependantIsPointedToWhereItsDependencyLanded(t *testing.T) {
 }
 
 func TestARebaseDoesNotBringBackWhatTheUserDropped(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	c := w.serve()
 	// The rebase keeps the dropped commit as it is in the first case, and copies it in the second.

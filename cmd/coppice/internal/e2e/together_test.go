@@ -100,6 +100,7 @@ func TestTasksThatFailTogetherNeverBothLand(t *testing.T) {
 }
 
 func TestABrokenTargetIsNotBlamedOnATask(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	ids := w.tasks("touch a", "touch b", "touch c", "touch d")
 	w.sh("touch bad; git add bad; git commit -qm broken")
@@ -117,6 +118,7 @@ func TestABrokenTargetIsNotBlamedOnATask(t *testing.T) {
 }
 
 func TestABatchLandsTogetherWithoutACulpritsDependants(t *testing.T) {
+	takesLong(t)
 	for _, strategy := range []string{"squash", "merge"} {
 		t.Run(strategy, func(t *testing.T) {
 			w := newWorld(t)
@@ -139,6 +141,7 @@ func TestABatchLandsTogetherWithoutACulpritsDependants(t *testing.T) {
 }
 
 func TestStackedTasksPassEveryGate(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	ids := w.tasks("echo bad >same; touch bad", "echo one >same", "echo two >same", "echo task >>src/b.txt",
 		"touch .worktreeinclude", "touch forbidden", "echo messy >untidy", "touch last")
@@ -294,6 +297,7 @@ func TestEachStackedCommitIsSigned(t *testing.T) {
 }
 
 func TestManyCulpritsOutputFitsOneReply(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	ids := w.tasks("touch bad1", "touch bad2", "touch bad3", "touch good", "touch bad4", "touch bad5", "touch bad6", "touch bad7")
 	m := call[task.Merge](w.serve(), "merge_task", args{

@@ -79,6 +79,7 @@ func TestTheTutorialShowsWhatIsPrinted(t *testing.T) {
 }
 
 func TestTheWalkThroughReviewShowsWhatIsPrinted(t *testing.T) {
+	takesLong(t)
 	w, c := reviewWorld(t)
 	w.sh(`git rm -rq .; printf '%s\n' price=100 tax=20 currency=EUR region=eu stock=40 shipping=5 returns=30 weight=2 width=10 \
 		height=4 log=off >shop.conf; git add -A; git commit -qm shop`)

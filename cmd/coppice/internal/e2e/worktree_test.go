@@ -11,6 +11,7 @@ import (
 )
 
 func TestParallelWorktreesFromSeveralServers(t *testing.T) {
+	takesLong(t)
 	w := newWorld(t)
 	w.sh("echo dirty >>src/b.txt; echo staged >docs/guide.md; git add docs; echo new >untracked")
 	before, servers := w.fingerprint(), []*client{w.serve(), w.serve()}
