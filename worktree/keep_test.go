@@ -93,3 +93,22 @@ func TestTasksKeepTheSameCommitAtOnce(t *testing.T) {
 		origin = head
 	}
 }
+
+func TestPruneSparesAnObjectThatIsWrittenAgainMeanwhile(t *testing.T) {
+	t.Parallel()
+	r := wt.New(t, wt.Simple)
+	head := worktree.CommitID(wt.Sh(t, r.Root, "git rev-parse HEAD"))
+	wt.Same(t, "keeping", r.Keep(t.Context(), worktree.KeepRequest{Owner: "task", Commits: []worktree.CommitID{head}}), nil)
+	archive := worktree.Archives(r.StateDir)[0]
+	unused := wt.Sh(t, string(archive), "echo unused | git hash-object -w --stdin")
+	again := wt.Sh(t, string(archive), "echo again | git hash-object -w --stdin")
+	wt.Sh(t, string(archive), "touch -t 200001010000 objects/??/*; mkdir -p objects/info; mkfifo objects/info/alternates")
+
+	// The pipe holds up the git that lists the live objects, which starts after Prune has listed the old ones.
+	pruned := make(chan error)
+	go func() { pruned <- archive.Prune(t.Context(), func(string) bool { return true }) }()
+	wt.Sh(t, string(archive), "exec 3>objects/info/alternates; rm objects/info/alternates; echo again | git hash-object -w --stdin")
+	wt.Same(t, "pruning", <-pruned, nil)
+	wt.Same(t, "what is left", wt.Sh(t, string(archive), fmt.Sprintf(`printf '%s\n%s\n' | git cat-file --batch-check`, unused, again)),
+		unused+" missing "+again+" blob 6")
+}

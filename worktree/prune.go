@@ -45,11 +45,13 @@ func (a Archive) Prune(ctx context.Context, exists func(owner string) bool) erro
 	live := strings.Fields(listed)
 	// The loose objects that nobody needs go first, since a full disk has no room for a new pack.
 	isLive := pathset.New(live)
-	dead := slices.DeleteFunc(slices.Clone(loose), func(file string) bool {
-		return isLive[filepath.Base(filepath.Dir(file))+filepath.Base(file)]
-	})
-	if err := removeFiles(dead); err != nil {
-		return err
+	for _, file := range loose {
+		// A task may have written it again since it was listed.
+		if id := filepath.Base(filepath.Dir(file)) + filepath.Base(file); !isLive[id] && isOld(file) {
+			if err := os.RemoveAll(file); err != nil {
+				return err
+			}
+		}
 	}
 	newPack, err := a.pack(ctx, a.alone(), live)
 	if err != nil {
@@ -93,11 +95,16 @@ func (a Archive) old(pattern string) (files []string) {
 		if extension := path.Ext(name); extension != "" {
 			dated = strings.TrimSuffix(name, extension) + ".pack" // a pack's index goes with the pack
 		}
-		if info, err := os.Stat(a.path(dated)); err == nil && time.Since(info.ModTime()) > pruneAfter {
+		if isOld(a.path(dated)) {
 			files = append(files, a.path(name))
 		}
 	}
 	return files
+}
+
+func isOld(file string) bool {
+	info, err := os.Stat(file)
+	return err == nil && time.Since(info.ModTime()) > pruneAfter
 }
 
 func removeFiles(files []string) error {
