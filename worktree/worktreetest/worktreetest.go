@@ -1,14 +1,20 @@
+//go:build unix
+
 // Package worktreetest gives tests real git repositories that take nothing from the machine's settings. It imports
 // only worktree.
 package worktreetest
 
 import (
+	"flag"
 	"fmt"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/coppice/coppice/worktree"
@@ -22,8 +28,22 @@ const (
 	Simple = "git init -q; " + Files + Commit
 )
 
+// PreferMemory puts temporary files in memory, which is faster than a disk that must sync. Setting TMPDIR chooses
+// another place.
+func PreferMemory() {
+	const memory, noExec = "/dev/shm", 8
+	var mount syscall.Statfs_t
+	roomy := syscall.Statfs(memory, &mount) == nil && mount.Bavail > 1<<20 && mount.Flags&noExec == 0
+	if roomy && os.Getenv("TMPDIR") == "" {
+		_ = os.Setenv("TMPDIR", memory)
+	}
+}
+
 // Main runs a package's tests with a scratch home, and a PATH of only git's folder and the system's tools.
 func Main(m *testing.M) {
+	PreferMemory()
+	// These tests spend much of their time waiting for other processes.
+	_ = flag.Set("test.parallel", strconv.Itoa(4*runtime.GOMAXPROCS(0)))
 	git, _ := exec.LookPath("git")
 	home, err := os.MkdirTemp("", "home")
 	if err != nil {

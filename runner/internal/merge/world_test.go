@@ -15,8 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/coppice/coppice/runner/internal/cleanup"
 	"github.com/coppice/coppice/runner/internal/config"
 	"github.com/coppice/coppice/runner/internal/detached"
@@ -42,10 +40,6 @@ func TestMain(m *testing.M) {
 			fmt.Fprintln(os.Stderr, err)
 		}
 		return
-	}
-	// Memory is much faster than a disk that must sync. Setting TMPDIR chooses another place.
-	if os.Getenv("TMPDIR") == "" && unix.Access("/dev/shm", unix.W_OK) == nil {
-		_ = os.Setenv("TMPDIR", "/dev/shm")
 	}
 	worktreetest.Main(m)
 }

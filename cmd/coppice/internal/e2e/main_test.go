@@ -20,6 +20,7 @@ import (
 	// Importing the product makes go test run again when it changes.
 	_ "github.com/coppice/coppice/cmd/coppice/internal/cli"
 	"github.com/coppice/coppice/scripts/browser"
+	"github.com/coppice/coppice/worktree/worktreetest"
 )
 
 var update = flag.Bool("update", false, "rewrite the schema snapshot and the generated docs")
@@ -78,7 +79,9 @@ func runTests(m *testing.M) error {
 			return err
 		}
 	}
-	preferMemory() // only now, because programs start faster from a disk's cache
+	if *agentsDir == "" && !*large {
+		worktreetest.PreferMemory() // only now, because programs start faster from a disk's cache
+	}
 	m.Run()
 	stopBrowser()
 	return nil
@@ -96,16 +99,6 @@ func makeFirstRepository() error {
 		return fmt.Errorf("make the first repository: %w\n%s", err, out)
 	}
 	return nil
-}
-
-// preferMemory saves a fifth of the time. Setting TMPDIR puts the tests on a disk.
-func preferMemory() {
-	const memory, noExec = "/dev/shm", 8
-	var mount syscall.Statfs_t
-	roomy := syscall.Statfs(memory, &mount) == nil && mount.Bavail > 1<<20 && mount.Flags&noExec == 0
-	if roomy && os.Getenv("TMPDIR") == "" && *agentsDir == "" && !*large {
-		_ = os.Setenv("TMPDIR", memory)
-	}
 }
 
 func build() error {
