@@ -39,11 +39,14 @@ func PreferMemory() {
 	}
 }
 
+// RaiseParallelism runs several tests on each core, since they spend much of their time waiting for other processes.
+// Call it before the flags are parsed, so that -parallel still wins.
+func RaiseParallelism() { _ = flag.Set("test.parallel", strconv.Itoa(4*runtime.GOMAXPROCS(0))) }
+
 // Main runs a package's tests with a scratch home, and a PATH of only git's folder and the system's tools.
 func Main(m *testing.M) {
 	PreferMemory()
-	// These tests spend much of their time waiting for other processes.
-	_ = flag.Set("test.parallel", strconv.Itoa(4*runtime.GOMAXPROCS(0)))
+	RaiseParallelism()
 	git, _ := exec.LookPath("git")
 	home, err := os.MkdirTemp("", "home")
 	if err != nil {

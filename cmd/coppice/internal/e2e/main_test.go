@@ -9,10 +9,8 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"runtime"
 	"runtime/debug"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -45,9 +43,8 @@ func TestMain(m *testing.M) {
 		runScribe()
 		return
 	}
+	worktreetest.RaiseParallelism()
 	for name, value := range map[string]string{
-		// These tests spend much of their time waiting for other processes.
-		"test.parallel": strconv.Itoa(4 * runtime.GOMAXPROCS(0)),
 		// The property tests are short and repeatable unless flags say otherwise.
 		"rapid.checks": "5", "rapid.seed": "1", "rapid.nofailfile": "true", "rapid.shrinktime": "10s",
 	} {
