@@ -36,19 +36,26 @@ func (c Cleaner) expired(t *state.Task) bool {
 	return !at.IsZero() && !at.After(time.Now())
 }
 
-// Sweep deletes the tasks that have expired, and old scratch files.
+// Sweep deletes the tasks that have expired, what only they needed of the archives, and old scratch files.
 func (c Cleaner) Sweep(ctx context.Context) error {
-	retention := c.Store.Config.Retention
 	c.Store.SweepScratch()
-	defer c.tidyArchives(ctx)
+	swept, err := c.sweepTasks(ctx)
+	c.tidyArchives(ctx)
+	if swept > 0 {
+		slog.Info("swept old tasks", "count", swept)
+	}
+	return err
+}
+
+func (c Cleaner) sweepTasks(ctx context.Context) (swept int, err error) {
+	retention := c.Store.Config.Retention
 	if retention == 0 {
-		return nil
+		return 0, nil
 	}
 	ids, err := c.Store.IDs()
 	if err != nil {
-		return err
+		return 0, err
 	}
-	swept := 0
 	for _, id := range ids {
 		if saved, err := c.Store.LastSaved(id); err != nil || time.Since(saved) < retention || ctx.Err() != nil {
 			continue
@@ -61,10 +68,9 @@ func (c Cleaner) Sweep(ctx context.Context) error {
 	}
 	c.sweepStrayTranscripts(retention)
 	if swept == 0 {
-		return nil
+		return 0, nil
 	}
-	slog.Info("swept old tasks", "count", swept)
-	return c.Store.CompactIndex(ctx)
+	return swept, c.Store.CompactIndex(ctx)
 }
 
 func (c Cleaner) deleteIfExpired(ctx context.Context, id string) (deleted bool, err error) {
