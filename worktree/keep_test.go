@@ -112,3 +112,16 @@ func TestPruneSparesAnObjectThatIsWrittenAgainMeanwhile(t *testing.T) {
 	wt.Same(t, "what is left", wt.Sh(t, string(archive), fmt.Sprintf(`printf '%s\n%s\n' | git cat-file --batch-check`, unused, again)),
 		unused+" missing "+again+" blob 6")
 }
+
+func TestPruneTakesAPacksOtherFilesWithIt(t *testing.T) {
+	t.Parallel()
+	r := wt.New(t, wt.Simple)
+	head := worktree.CommitID(wt.Sh(t, r.Root, "git rev-parse HEAD"))
+	wt.Same(t, "keeping", r.Keep(t.Context(), worktree.KeepRequest{Owner: "task", Commits: []worktree.CommitID{head}}), nil)
+	archive := worktree.Archives(r.StateDir)[0]
+	wt.Sh(t, string(archive), `mkdir -p objects/pack; cd objects/pack
+		touch -t 200001010000 old.idx old.pack old.rev used.idx used.rev without-pack.idx; touch used.pack`)
+
+	wt.Same(t, "pruning", archive.Prune(t.Context(), func(string) bool { return false }), nil)
+	wt.Same(t, "what is left", wt.Sh(t, string(archive), "ls objects/pack"), "used.idx used.pack used.rev")
+}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/coppice/coppice/worktree/internal/disk"
 	"github.com/coppice/coppice/worktree/internal/pathset"
 )
 
@@ -32,7 +32,7 @@ func (a Archive) Prune(ctx context.Context, exists func(owner string) bool) erro
 	}
 	loose, packs := a.old("objects/??/*"), a.old("objects/pack/*")
 	if len(kept) == 0 {
-		return removeFiles(slices.Concat(loose, packs, a.old("lfs/objects/*/*/*")))
+		return removeIfOld(slices.Concat(loose, packs, a.old("lfs/objects/*/*/*")))
 	}
 	const filesOfAFewPacks = 30
 	if !released && len(loose) == 0 && len(packs) < filesOfAFewPacks {
@@ -45,20 +45,17 @@ func (a Archive) Prune(ctx context.Context, exists func(owner string) bool) erro
 	live := strings.Fields(listed)
 	// The loose objects that nobody needs go first, since a full disk has no room for a new pack.
 	isLive := pathset.New(live)
-	for _, file := range loose {
-		// A task may have written it again since it was listed.
-		if id := filepath.Base(filepath.Dir(file)) + filepath.Base(file); !isLive[id] && isOld(file) {
-			if err := os.RemoveAll(file); err != nil {
-				return err
-			}
-		}
+	unneeded := slices.DeleteFunc(loose, func(file string) bool {
+		return isLive[filepath.Base(filepath.Dir(file))+filepath.Base(file)]
+	})
+	if err := removeIfOld(unneeded); err != nil {
+		return err
 	}
 	newPack, err := a.pack(ctx, a.alone(), live)
 	if err != nil {
 		return err
 	}
-	// git touches the file of an object that it is asked to write again, so look at the times afresh.
-	return removeFiles(slices.DeleteFunc(slices.Concat(a.old("objects/??/*"), a.old("objects/pack/*")),
+	return removeIfOld(slices.DeleteFunc(slices.Concat(a.old("objects/??/*"), a.old("objects/pack/*")),
 		func(file string) bool { return strings.Contains(file, newPack) }))
 }
 
@@ -91,26 +88,32 @@ func (a Archive) release(exists func(owner string) bool) (kept []string, release
 func (a Archive) old(pattern string) (files []string) {
 	matches, _ := fs.Glob(os.DirFS(string(a)), pattern)
 	for _, name := range matches {
-		dated := name
-		if extension := path.Ext(name); extension != "" {
-			dated = strings.TrimSuffix(name, extension) + ".pack" // a pack's index goes with the pack
-		}
-		if isOld(a.path(dated)) {
+		if isOld(a.path(name)) {
 			files = append(files, a.path(name))
 		}
 	}
 	return files
 }
 
+// isOld reports whether a file has gone unused for pruneAfter. A pack's index counts as used whenever the pack is.
 func isOld(file string) bool {
+	if extension := filepath.Ext(file); extension != "" {
+		if pack := strings.TrimSuffix(file, extension) + ".pack"; disk.Exists(pack) {
+			file = pack
+		}
+	}
 	info, err := os.Stat(file)
 	return err == nil && time.Since(info.ModTime()) > pruneAfter
 }
 
-func removeFiles(files []string) error {
+// removeIfOld looks at each file's time just before it deletes it: a task that writes an object again only touches
+// the file that has it.
+func removeIfOld(files []string) error {
 	for _, file := range files {
-		if err := os.RemoveAll(file); err != nil {
-			return err
+		if isOld(file) {
+			if err := os.RemoveAll(file); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
