@@ -120,8 +120,8 @@ func TestPruneTakesAPacksOtherFilesWithIt(t *testing.T) {
 	wt.Same(t, "keeping", r.Keep(t.Context(), worktree.KeepRequest{Owner: "task", Commits: []worktree.CommitID{head}}), nil)
 	archive := worktree.Archives(r.StateDir)[0]
 	wt.Sh(t, string(archive), `mkdir -p objects/pack; cd objects/pack
-		touch -t 200001010000 old.idx old.pack old.rev used.idx used.rev without-pack.idx; touch used.pack`)
+		touch -t 200001010000 old.idx old.pack old.rev used.idx used.rev without-pack.idx; touch used.pack young.idx`)
 
 	wt.Same(t, "pruning", archive.Prune(t.Context(), func(string) bool { return false }), nil)
-	wt.Same(t, "what is left", wt.Sh(t, string(archive), "ls objects/pack"), "used.idx used.pack used.rev")
+	wt.Same(t, "what is left", wt.Sh(t, string(archive), "ls objects/pack"), "used.idx used.pack used.rev young.idx")
 }

@@ -47,6 +47,7 @@ func TestAStateFolderWorksWhereItIsMovedOrCopiedTo(t *testing.T) {
 				touch build/env/pyvenv.cfg; echo "$PWD/src" >build/env/lib/site-packages/own.pth`, args{"name": "job"})
 			nested := c.run("echo nested >two", args{"cwd": first.Worktree.Path + "/src"})
 			c.quit()
+			w.awaitRest()
 			there := w.at(w.dir + `/it's "new" here`)
 			there.sh(how + ` ../state "$COPPICE_HOME"`)
 			const everything = `cd ../state 2>/dev/null || exit 0; find . -type f -exec git hash-object {} + -o -print`
@@ -82,7 +83,8 @@ func TestAnAgentDoesNotOutliveItsState(t *testing.T) {
 	needs(t, "setsid")
 	for name, accident := range map[string]string{
 		"deleted": "mv state doomed; rm -rf doomed", "moved": "mv state moved",
-		"records": "rm state/records/*/record.json", "queue": "rm -rf state/queue",
+		"records": "rm state/records/*/record.json",
+		"queue":   "rm -rf state/queue || rm -rf state/queue", // a supervisor may add a file meanwhile
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, "COPPICE_MAX_PARALLEL=1")
@@ -134,7 +136,8 @@ func TestACopyOfTheStateFolderLeavesARunningAgentAlone(t *testing.T) {
 	c := w.serve()
 	wait, open := w.gate()
 	id := c.hold("echo 1 >one", wait+"; echo 2 >two; git add two; git branch later", isolated).TaskID
-	w.sh("cp -R ../state ../copy")
+	// cp fails if the supervisor renames a file that it has listed.
+	eventually(t, "a whole copy", func() bool { return run(w.command("sh", "-c", "rm -rf ../copy; cp -R ../state ../copy")).code == 0 })
 	copied := w.at(w.dir + "/copy").serve().wait(id)
 	ended(t, copied, task.Error, task.Lost)
 	contains(t, "the error", copied.Error, "copied during this turn")

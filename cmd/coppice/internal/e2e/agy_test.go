@@ -65,6 +65,7 @@ Created it.
 	same(t, "step_count", watched.StepCount, 5)
 	same(t, "a step", watched.Steps[3], task.Step{Kind: task.ReadStep, Label: "Read", Target: w.path("hello.txt"), DurSeconds: 0.02, Output: "1 lines, 6 bytes"})
 	same(t, "usage_latest", watched.UsageLatest.TotalTokens, 100)
+	w.awaitRest()
 	same(t, "private files", w.sh("find "+w.state+" -path '*/records/*' -perm /077 -o -path '*/tasks*' -perm /077"), "")
 }
 

@@ -319,6 +319,7 @@ func TestABatchCountsAsMergedOnlyWhereItsWorkIs(t *testing.T) {
 			c, home := w.serve(), w.in(w.dir)
 			id := c.batch(nil, step("one", "echo work >one; echo more >notes")).BatchID
 			same(t, "the first merge", c.mergeBatch(id, args{"strategy": first}).Merged, true)
+			w.awaitRest()
 			home.sh("mkdir saved; cp -a repo state/records saved")
 			for _, each := range cases {
 				w.sh("git update-index --refresh; " + each.then)
@@ -326,6 +327,7 @@ func TestABatchCountsAsMergedOnlyWhereItsWorkIs(t *testing.T) {
 				what := each.then + ", then " + each.second
 				same(t, what+": the landings", landings(again), each.want)
 				same(t, what+": merged", again.Merged, each.want == merged)
+				w.awaitRest()
 				// The server is in the repository's folder, so only what that holds is replaced.
 				home.sh("rm -rf repo/* repo/.git state/records/*; cp -a saved/repo .; cp -a saved/records state")
 			}
@@ -363,6 +365,7 @@ func TestAResolvedConflictDoesNotUnmergeTheTaskItMet(t *testing.T) {
 func TestMergingABatchSaysThatSomeOfItIsMissing(t *testing.T) {
 	w := newWorld(t)
 	batch := w.serve().batch(nil, step("one", "touch one"), step("two", "touch two"))
+	w.awaitRest()
 	w.sh("rm -r " + w.state + "/records/" + batch.Tasks[1].TaskID)
 	contains(t, "stderr", w.coppice("merge", "--batch", batch.BatchID).stderr, "1 of the batch's 2 tasks are missing")
 }

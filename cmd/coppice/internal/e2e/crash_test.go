@@ -158,7 +158,7 @@ func (w *world) killAtEachStep(who victim, command, edits string, beforeKill fun
 		afterKill()
 		landed = cli[task.List](w, "list").Tasks[0].Review == landedAs
 		outcomes[landed]++
-		eventually(w.t, "git has let go", func() bool { return w.sh("find .git -name '*.lock'") == "" })
+		w.awaitGit()
 		want := map[bool]string{false: before, true: after}[landed]
 		same(w.t, fmt.Sprint("after a kill at step ", step), w.sh(wholeState), want)
 	}

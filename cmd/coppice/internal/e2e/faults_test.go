@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"bytes"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -11,7 +10,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -33,39 +31,6 @@ echo done >>~/ledger/$COPPICE_TASK_ID`
 
 // faultText is how a full disk or a pruned object shows in an error.
 var faultText = regexp.MustCompile(`(?i)no space|full disk|I/O error|write error|unable to|couldn.t write|bad object|missing`)
-
-type ownProcess struct {
-	pid        int
-	role, task string
-}
-
-// processes returns what this world has started: those with its scratch HOME.
-func (w *world) processes() (own []ownProcess) {
-	dirs, _ := filepath.Glob("/proc/[0-9]*")
-	for _, dir := range dirs {
-		environ, _ := os.ReadFile(dir + "/environ")
-		env := strings.Split(string(environ), "\x00")
-		if !slices.Contains(env, "HOME="+w.dir) {
-			continue
-		}
-		cmdline, _ := os.ReadFile(dir + "/cmdline")
-		argv := append(strings.Split(string(cmdline), "\x00"), "", "")
-		p := ownProcess{role: strings.Join(argv[:2], " ")}
-		p.pid, _ = strconv.Atoi(filepath.Base(dir))
-		status, _ := os.ReadFile(dir + "/status")
-		_, parent, _ := strings.Cut(string(status), "PPid:")
-		// Until it has started its program, a child looks just like its parent.
-		if forked, _ := os.ReadFile("/proc/" + strings.Fields(parent + " 0")[0] + "/cmdline"); bytes.Equal(forked, cmdline) {
-			p.role = "fork"
-		} else if argv[1] == "_supervise" {
-			p.role, p.task = "supervisor", argv[2]
-		} else if _, after, found := bytes.Cut(environ, []byte("COPPICE_TASK_ID=")); found && argv[0] == "sh" {
-			p.role, p.task = "agent", string(after[:len("task_00000000")])
-		}
-		own = append(own, p)
-	}
-	return own
-}
 
 func TestRandomKillsLeaveOnlyTrueStates(t *testing.T) {
 	takesLong(t)

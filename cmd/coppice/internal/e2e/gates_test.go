@@ -121,6 +121,7 @@ func TestWhatACheckWritesIsNoPartOfTheWork(t *testing.T) {
 	m := c.land(r.TaskID)
 	same(t, "what landed", w.sh("git show --format= --name-only; cat src/new"), "src/mended\nsrc/new\nmine")
 	contains(t, "the merge's warnings", lines(m.Warnings), "passed after it changed files", "src/new")
+	w.awaitRest()
 	same(t, "what is kept", w.sh("find ../state -path '*/attic/files/*' -type f | sed 's,.*/files/,,' | sort"), ".env\nbuild/agent.o")
 }
 

@@ -128,6 +128,7 @@ func TestReadOnlyFoldersStopNothing(t *testing.T) {
 	eventually(t, "a spare", func() bool { return len(w.spares("ready")) > 0 })
 	c.work("touch src/other other; echo x >>src/a.txt; test ! -e build")
 	w.sh("coppice gc --drop-ignored")
+	w.awaitRest()
 	same(t, "what is left", w.sh("find ../state -name out -o -name run.log"), "")
 }
 

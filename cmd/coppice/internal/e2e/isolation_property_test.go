@@ -63,6 +63,7 @@ func TestAgentsGitCommandsLeaveTheUsersRepositoryAlone(t *testing.T) {
 			}
 		}
 		if cases++; cases%20 == 0 { // so that thousands of cases do not pile up
+			w.awaitRest()
 			w.sh("rm -rf ../state; " + deleteRefs + "; git prune")
 		}
 	})

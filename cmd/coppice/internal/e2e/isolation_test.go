@@ -311,6 +311,7 @@ func TestGCFreesTheObjectsThatNoTaskNeeds(t *testing.T) {
 	expired, pending := c.work(large+"; git add data"), c.work(large)
 	c.discard(expired.TaskID)
 	w.age(expired.TaskID, 400)
+	w.awaitRest()
 	w.sh("find ../state/archive -type f -exec touch -t 200001010000 {} +; coppice gc")
 	has := func(id string) string {
 		return w.sh("git -C ../state/archive/* cat-file -t " + id + " 2>/dev/null || true")

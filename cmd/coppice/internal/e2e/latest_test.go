@@ -36,7 +36,7 @@ func TestLatestChangesOnlyTheClientsOwnTask(t *testing.T) {
 	mine.run("true", args{"continue_task": own})
 	same(t, "after a turn of an older task", mine.merge("latest", args{"dry_run": true}).TaskID, own)
 
-	must(t, os.RemoveAll(filepath.Dir(w.recordFile(own))))
+	must(t, os.Rename(filepath.Dir(w.recordFile(own)), w.dir+"/gone")) // the merge may still be writing there
 	contains(t, "a task that is gone", mine.refusal("discard_task", args{"task_id": "latest"}), own, "is gone")
 	same(t, "the other's task", other.watch(theirs).Status, task.Running)
 }

@@ -33,6 +33,7 @@ func TestVariablesAndProgramsLeadToTheWorktree(t *testing.T) {
 	same(t, "what ran", strings.Fields(r.Response), []string{"mine", "mine", "theirs", r.Worktree.Path + "/src:/x", w.repo + "/key.log"})
 	w.hook(".git/hooks/pre-commit", `test "$(tool)" = mine`)
 	c.land(r.TaskID, args{"verify": `test "$(tool)$(` + w.repo + `/bin/tool)" = minemine && mkdir $CARGO_TARGET_DIR $CARGO_BUILD_TARGET_DIR`})
+	w.awaitRest()
 	same(t, "build folders that are left", w.sh("cd ..; find . -name target -o -name shared -o -name '*stand-ins'"), "")
 }
 

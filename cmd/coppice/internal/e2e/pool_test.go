@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -17,13 +15,6 @@ import (
 func (w *world) spares(state string) []string {
 	dirs, _ := filepath.Glob(w.state + "/pool/*/" + state + "-*")
 	return dirs
-}
-
-func (w *world) awaitKeepers() {
-	w.t.Helper()
-	eventually(w.t, "the pool is at rest", func() bool {
-		return !slices.ContainsFunc(w.processes(), func(p ownProcess) bool { return strings.HasSuffix(p.role, " _keep") })
-	})
 }
 
 const inodeOfA = "ls -i src/a.txt"
@@ -52,7 +43,7 @@ func TestALargeRepositoryGetsAPoolThatIsSharedBoundedAndFreed(t *testing.T) {
 	servers := []*client{w.serve(), w.serve()}
 	c := servers[0]
 	c.discard(c.work("touch x").TaskID)
-	w.awaitKeepers()
+	w.awaitRest()
 	same(t, "the pool is filled", len(w.spares("ready")) >= 2, true)
 	var starts []pending
 	for i := range 4 {
@@ -61,10 +52,10 @@ func TestALargeRepositoryGetsAPoolThatIsSharedBoundedAndFreed(t *testing.T) {
 	for i, p := range starts {
 		same(t, "files_touched", decode[task.Result](servers[i%2], p).FilesTouched, paths(task.Path(fmt.Sprint("own-", i))))
 	}
-	w.awaitKeepers()
+	w.awaitRest()
 	same(t, "pools in a dry run", len(cli[task.GC](w, "gc", "--dry-run").Pools), 1)
 	w.coppice("gc")
-	w.awaitKeepers()
+	w.awaitRest()
 	same(t, "what gc left", w.sh("find ../large -name big"), "")
 
 	w.configure("pool_max_mb = 1")

@@ -251,6 +251,7 @@ func TestABlindPlannerGetsTheFileNamesAndNoHistoryOutlivesItsTask(t *testing.T) 
 	contains(t, "the request", m.lastRequest(), "docs/guide.md")
 	w.sh("seq 200000 >big")
 	same(t, "parts", call[task.Result](c, "review_changes", args{"focus": "All.\n@say " + verdictOf("ship")}).Parts, 2)
+	w.awaitRest()
 	w.sh("find ../state -type f -exec touch -d 2001-01-01 {} +; coppice gc")
 	same(t, "what is left", fmt.Sprint(len(c.list()), w.sh("ls ../state/conversations")), "0")
 }

@@ -227,6 +227,7 @@ func TestAForkHasItsSourcesWorkAndOutlivesIt(t *testing.T) {
 
 	c.discard(id)
 	c.discard("early")
+	w.awaitRest()
 	w.sh("git branch -D job; rm -r $COPPICE_HOME/records/" + id + "; git for-each-ref --format='delete %(refname)' refs/coppice | git update-ref --stdin")
 	w.sh("find $COPPICE_HOME -path '*/objects/*' -exec touch -t 200001010000 {} +; git reflog expire --expire=now --all; coppice gc; git gc -q --prune=now")
 	c.discard("early", args{"restore": true})

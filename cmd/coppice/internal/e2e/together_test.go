@@ -248,7 +248,7 @@ func TestAKilledStackLeavesAllOrNothing(t *testing.T) {
 		for _, other := range listed {
 			same(t, fmt.Sprint("a task's review after a kill at step ", step), other.Review, listed[0].Review)
 		}
-		eventually(t, "git has let go", func() bool { return w.sh("find .git -name '*.lock'") == "" })
+		w.awaitGit()
 		same(t, fmt.Sprint("after a kill at step ", step), w.sh(wholeState), map[bool]string{false: before, true: after}[landed])
 	}
 	t.Logf("kills that left it before: %d; after: %d", outcomes[false], outcomes[true])
@@ -269,7 +269,7 @@ func TestAKilledStackThatTheUserCommitsIsMergedForEveryTask(t *testing.T) {
 		if !killed.runAndKill(callerAndMerge, "merge --verify-together "+ids[0]+" "+ids[1]) {
 			t.Fatalf("no kill at step %d", step)
 		}
-		eventually(t, "git has let go", func() bool { return w.sh("find .git -name '*.lock'") == "" })
+		w.awaitGit()
 		if !w.has("a") || !w.has("b") {
 			w.sh("coppice list")
 		}

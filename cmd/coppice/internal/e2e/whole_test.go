@@ -32,7 +32,7 @@ func (w *world) interrupt(r *task.Result, strategy string) {
 		killed = killed.with("BLOCK=" + block)
 	}
 	killed.asCaller("merge " + r.TaskID + " --strategy " + strategy)
-	eventually(w.t, "git has let go", func() bool { return w.sh("find .git -name '*.lock'") == "" })
+	w.awaitGit()
 	_ = os.Remove(block)
 	w.sh("mv zzz .git/coppice-landing-*/files/new/")
 }
